@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.20)
+project(stackline VERSION 0.1.0 LANGUAGES C)
+
+option(STACKLINE_WERROR "Treat warnings as errors" OFF)
+option(STACKLINE_TESTS "Build the unit tests and the programs that tests and benchmarks run" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+    -Wvla -Wno-unused-parameter $<$<BOOL:${STACKLINE_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE STACKLINE_VERSION="${PROJECT_VERSION}")
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libelf libdw libzstd liblzma zlib)
+find_library(IBERTY iberty REQUIRED)
+
+# Everything but main(), so that the unit tests can link it. Each folder is one layer.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|app/main\\.c)$")
+add_library(stackline_core STATIC ${sources})
+target_include_directories(stackline_core PUBLIC src)
+target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} m)
+
+add_executable(stackline src/app/main.c)
+target_link_libraries(stackline PRIVATE stackline_core)
+install(TARGETS stackline)
+
+if(STACKLINE_TESTS)
+    add_subdirectory(tests/unit)
+endif()

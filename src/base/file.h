@@ -1,0 +1,18 @@
+// Whole-file helpers.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// Opens a regular file for reading, and returns -1 with errno set for anything else. It never
+// blocks and never opens a device, whatever is at that path.
+int file_open_regular(int dir_fd, const char *path);
+
+// Appends what is left to read of `fd`, up to `limit` bytes. False, with errno set, on failure.
+bool file_read_fd(int fd, size_t limit, struct buffer *out);
+
+// The same for a regular file (those under /proc count) by its path.
+bool file_read(const char *path, size_t limit, struct buffer *out);
+
+// False, with errno set, unless all was written.
+must_use bool file_write_all(int fd, struct bytes bytes);

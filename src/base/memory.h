@@ -1,0 +1,13 @@
+// Allocation that cannot fail. Sizes that come from untrusted input are bounded before they get
+// here, so running out of memory ends the program with a message and status 125.
+#pragma once
+
+#include "base/types.h"
+
+#define allocator __attribute__((returns_nonnull, warn_unused_result))
+
+allocator void *memory_zeroed(size_t count, size_t size);
+allocator void *memory_resize(void *memory, size_t count, size_t size);
+allocator void *memory_copy(const void *memory, size_t size);
+
+#define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))

@@ -1,0 +1,32 @@
+// Small string helpers, and the escapes that keep a target's names from being anything but text.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/memory.h"
+
+// The caller frees the result of these three.
+allocator char *text_copy(const char *text);
+allocator printf_like(1) char *text_format(const char *format, ...);
+allocator __attribute__((format(printf, 1, 0))) char *text_vformat(const char *format,
+                                                                   va_list args);
+
+bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+// What follows the last '/'.
+const char *text_base_name(const char *path);
+
+// Decodes the code point that starts `text`, and returns its size: 0 where it is not valid UTF-8.
+size_t text_decode_utf8(struct bytes text, u32 *code_point);
+void text_add_code_point(struct buffer *out, u32 code_point);
+
+// Appends valid UTF-8: NUL, and each byte outside a valid sequence, becomes \xNN.
+void text_add_utf8(struct buffer *out, struct bytes raw);
+
+// Appends text that is safe on a terminal and stays on one line: as text_add_utf8, and control
+// characters, line separators and bidirectional overrides become \xNN or \uNNNN.
+void text_add_printable(struct buffer *out, const char *text);
+
+// Appends the bytes as lower-case hexadecimal digits.
+void text_add_hex(struct buffer *out, struct bytes bytes);

@@ -1,0 +1,70 @@
+"""Runs every linter (`lint`) or every formatter (`format`), on the given files or on all."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import layers
+
+
+def tracked_files() -> list[str]:
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return [name for name in names.split("\0") if Path(name).is_file()]
+
+
+def run(command: Sequence[str], files: Sequence[str]) -> bool:
+    """True if there are no files, or the command accepts them. It is quiet unless it fails."""
+    if not files:
+        return True
+    result = subprocess.run([*command, *files], capture_output=True, text=True)
+    if result.returncode:
+        print(f"{command[0]} failed:\n{result.stdout}{result.stderr}", file=sys.stderr)
+    return result.returncode == 0
+
+
+def clang_tidy(files: Sequence[str]) -> bool:
+    entries = json.loads(Path("build/compile_commands.json").read_text())
+    built = {Path(entry["file"]).resolve() for entry in entries}
+
+    def check(name: str) -> bool:
+        return run(["clang-tidy-14", "--quiet", "-p", "build"], [name])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return all(list(pool.map(check, [name for name in files if Path(name).resolve() in built])))
+
+
+def main(task: str, *chosen: str) -> int:
+    files = list(chosen) or tracked_files()
+    c_files = [name for name in files if name.endswith((".c", ".h", ".cc"))]
+    python_files = [name for name in files if name.endswith(".py")]
+    scripts = [name for name in files if name in ("dev", ".ci/run") or name.endswith(".sh")]
+
+    if task == "format":
+        results = [
+            run(["clang-format-14", "-i"], c_files),
+            run(["ruff", "check", "--select", "I", "--fix"], python_files),
+            run(["ruff", "format"], python_files),
+        ]
+        return 0 if all(results) else 1
+
+    os.environ["MYPYPATH"] = "tests"
+    results = [
+        run(["clang-format-14", "--dry-run", "--Werror"], c_files),
+        run(["ruff", "check"], python_files),
+        run(["ruff", "format", "--check"], python_files),
+        run(["mypy"], [name for name in python_files if not name.startswith("tests/")]),
+        run(["shellcheck"], scripts),
+        layers.check(c_files),
+        clang_tidy(c_files),
+    ]
+    print("lint passed" if all(results) else "lint failed")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
