@@ -1,0 +1,4 @@
+// Each command gets its own name as argv[0], and returns the exit status.
+#pragma once
+
+int command_export(int argc, char **argv);

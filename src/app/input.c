@@ -1,0 +1,126 @@
+#include "app/input.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/scope.h"
+
+void selection_print_help(void)
+{
+    fputs(
+        "Selection:\n"
+        "      --measure WHAT     cpu, the time on a processor\n"
+        "      --frames WHICH     mixed (default) hides the interpreter's call plumbing; python;\n"
+        "                         all\n"
+        "      --root WHAT        the frame under every stack: exe (default), process, thread,\n"
+        "                         none\n"
+        "      --pid N            only this process\n"
+        "      --thread NAME|TID  only these threads\n"
+        "      --from TIME        only samples from this long after the start, like 1.5s\n"
+        "      --to TIME          only samples before this\n"
+        "      --focus REGEX      only stacks with a frame that matches\n"
+        "  -t, --threads          the same as --root thread\n"
+        "  -F, --function         give each function its first line, not the current one\n"
+        "      --nolineno         give no lines\n"
+        "      --full-filenames   give Python files their whole path\n",
+        stdout);
+}
+
+static struct error *set_time(struct selection *selection, int code, const char *value)
+{
+    struct error *err = code == OPTION_FROM ? cli_parse_time("--from", value, &selection->from_ns)
+                                            : cli_parse_time("--to", value, &selection->to_ns);
+    if (!err && (code == OPTION_TO || selection->to_ns) && selection->to_ns <= selection->from_ns)
+        return error_new("--to must be later than --from");
+    return err;
+}
+
+struct error *selection_set(struct selection *selection, int code, const char *value)
+{
+    struct error *err = NULL;
+    u32 choice = 0;
+    switch (code) {
+    case OPTION_MEASURE:
+        err = cli_parse_choice("--measure", value, "cpu|wall|off-cpu|gil-wait", &choice);
+        selection->measure = MEASURE_CPU + choice;
+        break;
+    case OPTION_FRAMES:
+        err = cli_parse_choice("--frames", value, "mixed|python|all", &choice);
+        selection->frames = choice;
+        break;
+    case OPTION_ROOT:
+        err = cli_parse_choice("--root", value, "exe|process|thread|none", &choice);
+        selection->root = choice;
+        break;
+    case OPTION_PID:
+        return cli_parse_uint("--pid", value, 1, INT32_MAX, &selection->pid);
+    case OPTION_FROM:
+    case OPTION_TO:
+        return set_time(selection, code, value);
+    case OPTION_THREAD:
+        selection->thread = value;
+        break;
+    case OPTION_ZONE:
+        selection->zone = value;
+        break;
+    case OPTION_FOCUS:
+        selection->focus = value;
+        break;
+    case 't':
+        selection->root = ROOT_THREAD;
+        break;
+    case 'F':
+        selection->lines = LINES_FIRST;
+        break;
+    case OPTION_NOLINENO:
+        selection->lines = LINES_NONE;
+        break;
+    case OPTION_FULL_FILENAMES:
+        selection->full_filenames = true;
+        break;
+    default:
+        break;
+    }
+    return err;
+}
+
+struct error *input_open(struct input *input, char *const *paths, size_t count,
+                         const struct selection *selection)
+{
+    static const char *const default_paths[] = { DEFAULT_RECORDING };
+
+    *input = (struct input){ 0 };
+    struct error *err =
+        count ? recording_open((const char *const *)paths, count, &input->recording)
+              : recording_open(default_paths, array_count(default_paths), &input->recording);
+    if (err && !count && err->code == ENOENT)
+        return error_hint(err, "Name a recording, or make one: stackline record -- COMMAND");
+    if (err)
+        return err;
+
+    const struct recording *recording = input->recording;
+    for (size_t i = recording->first_reader_note; i < recording->notes.count; i++)
+        cli_warn("%s", tables_text(&recording->tables, recording->notes.items[i]));
+    return profile_open(&input->profile, input->recording, selection);
+}
+
+void input_close(struct input *input)
+{
+    profile_close(&input->profile);
+    recording_close(take(input->recording));
+}
+
+struct error *input_check_output(const struct input *input, const char *path)
+{
+    struct stat output;
+    if (stat(path, &output) < 0)
+        return NULL;
+    for (size_t i = 0; i < input->recording->files.count; i++) {
+        struct stat file;
+        if (stat(input->recording->files.items[i].path, &file) == 0 &&
+            file.st_dev == output.st_dev && file.st_ino == output.st_ino)
+            return error_new("cannot write %s: it is the recording that is being read", path);
+    }
+    return NULL;
+}

@@ -1,0 +1,55 @@
+// Folded stacks: "root;caller;leaf count", sorted, each stack once.
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/format.h"
+#include "recording/call_tree.h"
+
+// The format has no quoting, so a name's own semicolons are escaped like its control characters.
+static void add_name(struct buffer *line, const char *name, struct buffer *scratch)
+{
+    scratch->count = 0;
+    text_add_printable(scratch, name);
+    for (size_t i = 0; i < scratch->count; i++) {
+        if (scratch->items[i] == ';')
+            buffer_add_text(line, "\\x3b");
+        else
+            buffer_add_byte(line, scratch->items[i]);
+    }
+}
+
+static void write_line(struct output *out, struct bytes stack, u64 count)
+{
+    if (!count)
+        return;
+    buffer_add(&out->buffer, stack.data, stack.size);
+    buffer_add_byte(&out->buffer, ' ');
+    buffer_add_decimal(&out->buffer, count, 0);
+    buffer_add_byte(&out->buffer, '\n');
+    output_drain(out);
+}
+
+struct error *folded_write(const struct profile *profile, struct output *out)
+{
+    static const char no_frames[] = "[no frames]";
+
+    scoped(call_tree_free) struct call_tree tree;
+    call_tree_build(&tree, profile, TREE_BY_FRAME);
+    write_line(out, (struct bytes){ (const u8 *)no_frames, sizeof(no_frames) - 1 },
+               tree.nodes.items[0].self_samples);
+
+    scoped(buffer_free) struct buffer line = { 0 };
+    scoped(buffer_free) struct buffer scratch = { 0 };
+    scoped(vector_release) u64_vector line_sizes = { 0 }; // By depth.
+    u32 depth = 0;
+    for (u32 index = 0; (index = call_tree_next(&tree, index, &depth));) {
+        const struct call_node *node = &tree.nodes.items[index];
+        vector_resize(&line_sizes, depth + 1);
+        line.count = line_sizes.items[depth - 1];
+        if (depth > 1)
+            buffer_add_byte(&line, ';');
+        add_name(&line, interner_text(&tree.labels, node->label), &scratch);
+        line_sizes.items[depth] = line.count;
+        write_line(out, buffer_bytes(&line), node->self_samples);
+    }
+    return NULL;
+}

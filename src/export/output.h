@@ -1,0 +1,31 @@
+// A stream to a file or to standard output, gzipped on request. A regular file is written under
+// another name and moved into place at the end, so a failure leaves the old one and nothing else.
+//
+// Writers append to `buffer` in any way they like, and call output_drain now and then to keep it
+// small. The first failure is kept for output_finish.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct output {
+    struct buffer buffer;
+
+    int fd;
+    char *name;
+    char *final_path; // Both NULL when writing in place.
+    char *temporary_path;
+    struct z_stream_s *gzip;
+    struct error *failure;
+};
+
+// "-" is standard output. Close it after a failure too.
+must_use struct error *output_open(struct output *out, const char *path, bool gzip);
+
+// Passes the buffer on, if it has grown large.
+void output_drain(struct output *out);
+
+must_use struct error *output_finish(struct output *out);
+
+// Discards a file that was not finished.
+void output_close(struct output *out);

@@ -1,0 +1,98 @@
+// The container of a recording: a file header, then checksummed and compressed chunks, most of
+// which hold a block of rows of integers. docs/format.md is the specification.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+#define RECORDING_MAGIC "\x89STACKLN"
+
+enum {
+    RECORDING_VERSION = 1,
+    CHUNK_MAX_SIZE = 16 << 20, // After decompression.
+    ROWS_MAX_COUNT = 1 << 16,
+    ROWS_MAX_COLUMNS = 16, // That a reader keeps.
+    STRING_MAX_SIZE = 1 << 16,
+};
+
+struct file_header {
+    char magic[8];
+    u32 version;
+    u32 reserved;
+};
+_Static_assert(sizeof(struct file_header) == 16, "stored on disk");
+
+// In the order in which a flush writes them: each refers only to kinds before it.
+enum chunk_kind {
+    CHUNK_STRINGS = 1,
+    CHUNK_SESSION,
+    CHUNK_MODULES,
+    CHUNK_FUNCTIONS,
+    CHUNK_FRAMES,
+    CHUNK_STACKS,
+    CHUNK_PROCESSES,
+    CHUNK_THREADS,
+    CHUNK_NOTES,
+    CHUNK_SAMPLES,
+    CHUNK_PROGRESS,
+    CHUNK_KIND_COUNT,
+};
+
+struct chunk {
+    u32 kind;
+    u32 raw_size;
+    struct bytes stored;
+};
+
+enum chunk_status { CHUNK_OK, CHUNK_END, CHUNK_TRUNCATED, CHUNK_CORRUPT };
+
+// Holds the compressor's and decompressor's state between chunks. All zeros is a new one.
+struct chunk_codec {
+    struct ZSTD_CCtx_s *compressor;
+    struct ZSTD_DCtx_s *decompressor;
+};
+
+void chunk_codec_free(struct chunk_codec *codec);
+
+// Appends a whole chunk to `out`. False if the compressor failed.
+must_use bool chunk_encode(struct chunk_codec *codec, u32 kind, struct bytes raw,
+                           struct buffer *out);
+
+// After CHUNK_CORRUPT, `in` is at the next intact chunk or at the end.
+enum chunk_status chunk_next(struct cursor *in, struct chunk *out);
+
+// Replaces the contents of `raw`.
+must_use bool chunk_decode(struct chunk_codec *codec, const struct chunk *chunk,
+                           struct buffer *raw);
+
+// A block of rows, which is row-major here and column-major in the file.
+struct rows {
+    u64 first_id;
+    size_t columns;
+    u64_vector cells;
+};
+
+static inline size_t rows_count(const struct rows *rows)
+{
+    return rows->columns ? rows->cells.count / rows->columns : 0;
+}
+
+static inline const u64 *rows_at(const struct rows *rows, size_t index)
+{
+    return rows->cells.items + index * rows->columns;
+}
+
+void rows_encode(const struct rows *rows, struct buffer *out);
+
+// Gives ROWS_MAX_COLUMNS columns whatever the file has: those that it lacks are zero.
+must_use bool rows_decode(struct bytes raw, struct rows *out);
+
+static inline u64 zigzag_encode(s64 value)
+{
+    return (u64)value << 1 ^ (value < 0 ? ~0ULL : 0);
+}
+
+static inline s64 zigzag_decode(u64 value)
+{
+    return (s64)(value >> 1 ^ (0 - (value & 1)));
+}

@@ -1,0 +1,271 @@
+#include "recording/load.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+// Bounds times read from a file, so that sums of them cannot overflow.
+#define TIME_MAX_NS (1ULL << 61)
+
+struct loader {
+    struct recording *recording;
+    struct tables *tables;
+    struct recording_file *file;
+    struct id_map string_ids, module_ids, function_ids, frame_ids;
+    struct map process_ids;
+    u32_vector depths; // By merged stack id.
+    struct chunk_codec codec;
+    struct buffer raw;
+    struct buffer text;
+    struct rows rows;
+};
+
+static void loader_free(struct loader *loader)
+{
+    id_map_free(&loader->string_ids);
+    id_map_free(&loader->module_ids);
+    id_map_free(&loader->function_ids);
+    id_map_free(&loader->frame_ids);
+    map_free(&loader->process_ids);
+    vector_free(&loader->depths);
+    chunk_codec_free(&loader->codec);
+    buffer_free(&loader->raw);
+    buffer_free(&loader->text);
+    vector_free(&loader->rows.cells);
+}
+
+static string_id string_of(struct loader *loader, u64 file_id)
+{
+    return id_map_get(&loader->string_ids, file_id, 0);
+}
+
+static frame_id lost_frame(struct loader *loader)
+{
+    return tables_add_named_frame(loader->tables, FUNCTION_NATIVE, FUNCTION_LOST, "[lost symbol]",
+                                  0);
+}
+
+static stack_id damaged_stack(struct loader *loader)
+{
+    frame_id mark = tables_add_named_frame(loader->tables, FUNCTION_MARK, 0, "[stack error]", 0);
+    return tables_add_stack(loader->tables, 0, mark);
+}
+
+static bool load_strings(struct loader *loader)
+{
+    struct cursor in = cursor_over(buffer_bytes(&loader->raw));
+    u64 first_id = cursor_varint(&in);
+    u64 count = cursor_varint(&in);
+    if (count > ROWS_MAX_COUNT)
+        return false;
+    for (u64 i = 0; i < count; i++) {
+        struct bytes raw = cursor_bytes(&in, cursor_varint(&in));
+        if (in.failed || raw.size > STRING_MAX_SIZE)
+            return false;
+        loader->text.count = 0;
+        text_add_utf8(&loader->text, raw);
+        id_map_add(&loader->string_ids, first_id + i,
+                   interner_add(&loader->tables->strings, loader->text.items, loader->text.count));
+    }
+    return !in.failed;
+}
+
+static void load_session(struct loader *loader, u64 id, const u64 *row)
+{
+    struct recording_file *file = loader->file;
+    file->rate_hz = (u32)min_u64(row[0], NS_PER_S);
+    file->start_unix_ns = min_u64(row[1], 2 * TIME_MAX_NS);
+    file->start_monotonic_ns = row[2];
+    file->cpu_count = (u32)row[3];
+    file->engine = string_of(loader, row[4]);
+    file->command = string_of(loader, row[5]);
+    file->host = string_of(loader, row[6]);
+    file->kernel = string_of(loader, row[7]);
+}
+
+static void load_module(struct loader *loader, u64 id, const u64 *row)
+{
+    struct module_row module = { string_of(loader, row[0]), string_of(loader, row[1]) };
+    id_map_add(&loader->module_ids, id, tables_add_module(loader->tables, module));
+}
+
+static void load_function(struct loader *loader, u64 id, const u64 *row)
+{
+    struct function_row function = {
+        .kind = row[0] < FUNCTION_ROOT ? (u32)row[0] : FUNCTION_NATIVE,
+        .flags = (u32)row[1],
+        .name = string_of(loader, row[2]),
+        .file = string_of(loader, row[3]),
+        .short_file = string_of(loader, row[4]),
+        .first_line = (u32)row[5],
+        .module = id_map_get(&loader->module_ids, row[6], 0),
+    };
+    if (function.name)
+        id_map_add(&loader->function_ids, id, tables_add_function(loader->tables, function));
+}
+
+static void load_frame(struct loader *loader, u64 id, const u64 *row)
+{
+    struct frame_row frame = {
+        .function = id_map_get(&loader->function_ids, row[0], 0),
+        .file = string_of(loader, row[1]),
+        .line = (u32)row[2],
+        .flags = (u32)row[3],
+    };
+    if (frame.function)
+        id_map_add(&loader->frame_ids, id, tables_add_frame(loader->tables, frame));
+}
+
+static void load_stack(struct loader *loader, u64 id, const u64 *row)
+{
+    stack_id parent = id_map_get(&loader->file->stack_ids, id - row[0], UINT32_MAX);
+    if (parent == UINT32_MAX)
+        parent = damaged_stack(loader);
+    frame_id frame = id_map_get(&loader->frame_ids, row[1], 0);
+
+    vector_resize(&loader->depths, loader->tables->stacks.count + 1);
+    u32 depth = loader->depths.items[parent];
+    stack_id stack = parent;
+    if (depth < STACK_MAX_DEPTH) {
+        stack = tables_add_stack(loader->tables, parent, frame ? frame : lost_frame(loader));
+        loader->depths.items[stack] = depth + 1;
+    }
+    id_map_add(&loader->file->stack_ids, id, stack);
+}
+
+static process_id process_of(struct loader *loader, u64 file_id)
+{
+    process_id *id = map_insert(&loader->process_ids, &file_id, NULL);
+    if (!*id) {
+        *id = (u32)loader->recording->processes.count;
+        vector_push(&loader->recording->processes, (struct process_row){ 0 });
+    }
+    return *id;
+}
+
+static void load_process(struct loader *loader, u64 id, const u64 *row)
+{
+    process_id process = process_of(loader, row[0]);
+    loader->recording->processes.items[process] = (struct process_row){
+        .pid = (u32)row[1],
+        .ppid = (u32)row[2],
+        .inner_pid = (u32)row[3],
+        .exe = string_of(loader, row[4]),
+        .program = string_of(loader, row[5]),
+        .command = string_of(loader, row[6]),
+        .runtime = string_of(loader, row[7]),
+        .container = string_of(loader, row[8]),
+        .start_ns = min_u64(row[9], TIME_MAX_NS),
+        .end_ns = min_u64(row[10], TIME_MAX_NS),
+    };
+}
+
+static void load_thread(struct loader *loader, u64 id, const u64 *row)
+{
+    thread_id *thread = map_insert(&loader->file->thread_ids, &row[0], NULL);
+    if (!*thread) {
+        *thread = (u32)loader->recording->threads.count;
+        vector_push(&loader->recording->threads, (struct thread_row){ 0 });
+    }
+    loader->recording->threads.items[*thread] = (struct thread_row){
+        .process = process_of(loader, row[1]),
+        .tid = (u32)row[2],
+        .inner_tid = (u32)row[3],
+        .name = string_of(loader, row[4]),
+        .pthread_id = row[5],
+        .start_ns = min_u64(row[6], TIME_MAX_NS),
+        .end_ns = min_u64(row[7], TIME_MAX_NS),
+    };
+}
+
+static void load_note(struct loader *loader, u64 id, const u64 *row)
+{
+    string_id note = string_of(loader, row[0]);
+    if (note)
+        vector_push(&loader->recording->notes, note);
+}
+
+static void load_progress(struct loader *loader, u64 id, const u64 *row)
+{
+    loader->file->duration_ns = min_u64(row[0], TIME_MAX_NS);
+    loader->file->losses = (struct losses){ .samples = row[1], .events = row[2] };
+    loader->file->finished = row[3];
+}
+
+static bool load_chunk(struct loader *loader, const struct chunk *chunk)
+{
+    static void (*const load_row[CHUNK_KIND_COUNT])(struct loader *, u64, const u64 *) = {
+        [CHUNK_SESSION] = load_session,    [CHUNK_MODULES] = load_module,
+        [CHUNK_FUNCTIONS] = load_function, [CHUNK_FRAMES] = load_frame,
+        [CHUNK_STACKS] = load_stack,       [CHUNK_PROCESSES] = load_process,
+        [CHUNK_THREADS] = load_thread,     [CHUNK_NOTES] = load_note,
+        [CHUNK_PROGRESS] = load_progress,
+    };
+
+    if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
+        return true; // From a later release.
+    if (chunk->kind == CHUNK_SAMPLES) {
+        vector_push(&loader->file->sample_chunks, *chunk);
+        return true;
+    }
+    if (!chunk_decode(&loader->codec, chunk, &loader->raw))
+        return false;
+    if (chunk->kind == CHUNK_STRINGS)
+        return load_strings(loader);
+    if (!rows_decode(buffer_bytes(&loader->raw), &loader->rows))
+        return false;
+    for (size_t i = 0; i < rows_count(&loader->rows); i++)
+        load_row[chunk->kind](loader, loader->rows.first_id + i, rows_at(&loader->rows, i));
+    return true;
+}
+
+static struct error *check_header(struct recording_file *file)
+{
+    struct file_header header = { 0 };
+    if (file->mapped.size >= sizeof(header))
+        memcpy(&header, file->mapped.data, sizeof(header));
+    if (memcmp(header.magic, RECORDING_MAGIC, sizeof(header.magic)) != 0) {
+        if (memcmp(header.magic, "PERFILE2", sizeof(header.magic)) == 0)
+            return error_new("%s is a perf recording: convert it with \"stackline import\"",
+                             file->path);
+        return error_new("%s is not a stackline recording%s", file->path,
+                         file->mapped.size ? "" : ": it is empty");
+    }
+    if (!header.version || header.version > RECORDING_VERSION)
+        return error_new("%s has format version %u, and this stackline reads up to version %u",
+                         file->path, header.version, RECORDING_VERSION);
+    file->format_version = header.version;
+    return NULL;
+}
+
+struct error *recording_load_file(struct recording *recording, struct recording_file *file)
+{
+    struct error *err = check_header(file);
+    if (err)
+        return err;
+
+    scoped(loader_free) struct loader loader = {
+        .recording = recording,
+        .tables = &recording->tables,
+        .file = file,
+        .process_ids = map_of(u64, process_id),
+    };
+    file->thread_ids = map_of(u64, thread_id);
+
+    struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
+    struct chunk chunk;
+    for (enum chunk_status status; (status = chunk_next(&in, &chunk)) != CHUNK_END;) {
+        if (status == CHUNK_CORRUPT || (status == CHUNK_OK && !load_chunk(&loader, &chunk)))
+            file->damaged_chunks++;
+    }
+
+    if (file->damaged_chunks) {
+        recording->damaged_stack = damaged_stack(&loader);
+        recording->damaged_thread = (u32)recording->threads.count;
+        struct thread_row unknown = {
+            .process = process_of(&loader, 0),
+            .name = interner_add_text(&recording->tables.strings, "unknown"),
+        };
+        vector_push(&recording->threads, unknown);
+    }
+    return NULL;
+}

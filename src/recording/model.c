@@ -1,0 +1,41 @@
+#include "recording/model.h"
+
+enum stack_status stack_end_status(enum stack_end end)
+{
+    if (end == END_ROOT)
+        return STACK_COMPLETE;
+    return end == END_TOO_DEEP || end == END_COPY_EXHAUSTED ? STACK_TRUNCATED : STACK_ERROR;
+}
+
+const char *stack_end_reason(enum stack_end end)
+{
+    static const char *const reasons[STACK_END_COUNT] = {
+        [END_ROOT] = "",
+        [END_TOO_DEEP] = "deeper than the frame limit",
+        [END_COPY_EXHAUSTED] = "beyond the copy of the stack",
+        [END_NO_UNWIND_INFO] = "no unwind information",
+        [END_UNREADABLE_STACK] = "unreadable stack memory",
+        [END_UNMAPPED_CODE] = "address outside all code",
+        [END_BAD_FRAME] = "implausible frame",
+        [END_CODE_CHANGED] = "code was mapped during the walk",
+        [END_UNREADABLE_FILE] = "unreadable or corrupt file",
+        [END_PYTHON_UNREADABLE] = "unreadable Python frames",
+        [END_PYTHON_MISMATCH] = "Python frames do not fit the native stack",
+        [END_UNKNOWN] = "unknown reason",
+    };
+    return reasons[end];
+}
+
+const char *stack_status_name(enum stack_status status)
+{
+    static const char *const names[] = { "complete", "truncated", "error" };
+    return names[status];
+}
+
+const char *function_kind_name(enum function_kind kind)
+{
+    static const char *const names[FUNCTION_KIND_COUNT] = {
+        "native", "python", "kernel", "jit", "mark", "root",
+    };
+    return names[kind];
+}

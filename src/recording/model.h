@@ -1,0 +1,153 @@
+// What a recording is made of. Rows refer to each other by id, and id 0 of every table means
+// "none": the empty string, the empty stack, and so on. The numbers of the enums are stored in
+// files, so they only ever grow at the end. docs/format.md has the encoding.
+#pragma once
+
+#include "base/types.h"
+
+typedef u32 string_id;
+typedef u32 module_id;
+typedef u32 function_id;
+typedef u32 frame_id;
+typedef u32 stack_id;
+typedef u32 process_id;
+typedef u32 thread_id;
+
+// A file that holds code.
+struct module_row {
+    string_id path;
+    string_id build_id; // In hexadecimal.
+};
+
+enum function_kind {
+    FUNCTION_NATIVE,
+    FUNCTION_PYTHON,
+    FUNCTION_KERNEL,
+    FUNCTION_JIT,
+    FUNCTION_MARK, // No code: [truncated stack], [stack error], [garbage collection].
+    FUNCTION_ROOT, // Put under a stack by --root; never stored.
+    FUNCTION_KIND_COUNT,
+};
+
+enum function_flag {
+    FUNCTION_PLUMBING = 1, // The interpreter's own call machinery, hidden by --frames mixed.
+    FUNCTION_UNNAMED = 2,  // Has no symbol: the name is like [libfoo.so+0x1a40].
+    FUNCTION_LOST = 4,     // Has a name that was not recovered: [lost symbol].
+};
+
+struct function_row {
+    u32 kind;  // enum function_kind
+    u32 flags; // enum function_flag
+    string_id name;
+    string_id file;       // Python: the code's file. Root: the executable's path.
+    string_id short_file; // Python: the file from its top package on.
+    u32 first_line;
+    module_id module;
+};
+
+enum frame_flag {
+    FRAME_INLINED = 1, // Compiled into the frame before it in the stack.
+};
+
+// A place in a function. File and line are 0 where unknown.
+struct frame_row {
+    function_id function;
+    string_id file;
+    u32 line;
+    u32 flags; // enum frame_flag
+};
+
+// A stack is its innermost frame and the stack of its callers, which always has a lower id.
+struct stack_row {
+    stack_id parent;
+    frame_id frame;
+};
+
+// One program run by one process: after an exec, the same pid has another row.
+// Times here and below count from the start of the recording.
+struct process_row {
+    u32 pid;
+    u32 ppid;
+    u32 inner_pid;     // In its own PID namespace; 0 where that is the recorder's.
+    string_id exe;     // The path that the kernel ran. Empty for kernel threads.
+    string_id program; // The path of the program: `exe`, unless that is the dynamic loader.
+    string_id command;
+    string_id runtime; // "native", "kernel", or like "python 3.11.2".
+    string_id container;
+    u64 start_ns;
+    u64 end_ns;
+};
+
+struct thread_row {
+    process_id process;
+    u32 tid;
+    u32 inner_tid;
+    string_id name; // Python's name for it where it has one, else the kernel's.
+    u64 pthread_id; // 0 where unknown.
+    u64 start_ns;
+    u64 end_ns;
+};
+
+// Why the walk of a stack ended.
+enum stack_end {
+    END_ROOT,
+    END_TOO_DEEP,
+    END_COPY_EXHAUSTED,
+    END_NO_UNWIND_INFO,
+    END_UNREADABLE_STACK,
+    END_UNMAPPED_CODE,
+    END_BAD_FRAME,
+    END_CODE_CHANGED,
+    END_UNREADABLE_FILE,
+    END_PYTHON_UNREADABLE,
+    END_PYTHON_MISMATCH,
+    END_UNKNOWN,
+    STACK_END_COUNT,
+};
+
+enum stack_status { STACK_COMPLETE, STACK_TRUNCATED, STACK_ERROR };
+
+enum python_place {
+    PYTHON_ABSENT,  // The process runs no Python that we know.
+    PYTHON_OUTSIDE, // It does, but this stack has no Python frame.
+    PYTHON_INSIDE,
+    PYTHON_PLACE_COUNT,
+};
+
+enum gil_state {
+    GIL_UNKNOWN, // Not a Python process.
+    GIL_THIS_THREAD,
+    GIL_OTHER_THREAD,
+    GIL_NOBODY,
+    GIL_NOT_INITIALISED,
+    GIL_UNREADABLE,
+    GIL_DISABLED, // A free-threaded build, running without it.
+    GIL_STATE_COUNT,
+};
+
+// Whether something that was found in the interpreter agrees with the thread that was sampled.
+enum thread_match { MATCH_NOT_FOUND, MATCH_YES, MATCH_NO, THREAD_MATCH_COUNT };
+
+struct sample {
+    u64 time_ns;   // Stored to the microsecond.
+    u64 weight_ns; // The time that it stands for. Set by the reader.
+    thread_id thread;
+    stack_id stack;
+    u32 cpu;
+    u8 end;           // enum stack_end
+    u8 python;        // enum python_place
+    u8 gil;           // enum gil_state
+    u8 state_match;   // enum thread_match: the thread state's frames lie on this thread's stack.
+    u8 pthread_match; // enum thread_match: the thread state holds this thread's pthread id.
+};
+
+// Running totals of what never reached the file.
+struct losses {
+    u64 samples;
+    u64 events; // Notices of mappings, forks and exits.
+};
+
+enum stack_status stack_end_status(enum stack_end end);
+const char *stack_end_reason(enum stack_end end); // "" for END_ROOT.
+const char *stack_status_name(enum stack_status status);
+const char *function_kind_name(enum function_kind kind);

@@ -1,0 +1,206 @@
+#include "recording/profile.h"
+
+#include <stdio.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "recording/reshape.h"
+
+struct shown_key {
+    thread_id thread;
+    stack_id recorded;
+};
+
+struct shown {
+    struct reshaped reshaped;
+    u32 total; // Index into the profile's totals.
+};
+
+static void add_label(const struct profile *profile, struct function_row function, u32 line,
+                      struct buffer *out)
+{
+    buffer_add_text(out, tables_text(profile->tables, function.name));
+    if (function.kind == FUNCTION_KERNEL)
+        buffer_add_text(out, "_[k]");
+    if (function.kind != FUNCTION_PYTHON || !function.file)
+        return;
+
+    bool full = profile->selection.full_filenames || !function.short_file;
+    buffer_add_text(out, " (");
+    buffer_add_text(out, tables_text(profile->tables, full ? function.file : function.short_file));
+    if (line)
+        buffer_printf(out, ":%u", line);
+    buffer_add_byte(out, ')');
+}
+
+void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out)
+{
+    add_label(profile, tables_frame_function(profile->tables, frame),
+              profile->tables->frames.items[frame].line, out);
+}
+
+void profile_function_label(const struct profile *profile, function_id function, struct buffer *out)
+{
+    add_label(profile, profile->tables->functions.items[function], 0, out);
+}
+
+const char *profile_process_name(const struct profile *profile, process_id process)
+{
+    const struct process_row *row = &profile->recording->processes.items[process];
+    const char *name = text_base_name(tables_text(profile->tables, row->program));
+    if (*name)
+        return name;
+    return text_equal(tables_text(profile->tables, row->runtime), "kernel") ? "kernel" : "unknown";
+}
+
+static bool thread_matches(const struct profile *profile, const struct thread_row *thread)
+{
+    const struct selection *selection = &profile->selection;
+    if (selection->pid &&
+        profile->recording->processes.items[thread->process].pid != selection->pid)
+        return false;
+    if (!selection->thread)
+        return true;
+    char tid[16];
+    snprintf(tid, sizeof(tid), "%u", thread->tid);
+    return text_equal(selection->thread, tid) ||
+           text_equal(selection->thread, tables_text(profile->tables, thread->name));
+}
+
+static struct error *select_threads(struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    const struct selection *selection = &profile->selection;
+    profile->thread_selected = memory_zeroed(recording->threads.count, sizeof(bool));
+    bool any = false;
+    for (size_t i = 1; i < recording->threads.count; i++) {
+        profile->thread_selected[i] = thread_matches(profile, &recording->threads.items[i]);
+        any |= profile->thread_selected[i];
+    }
+    if (any || (!selection->thread && !selection->pid))
+        return NULL;
+    if (!selection->thread)
+        return error_hint(error_new("the recording has no process %u", selection->pid),
+                          "\"stackline info\" lists its processes.");
+    return error_hint(error_new("the recording has no thread \"%s\"%s", selection->thread,
+                                selection->pid ? " in that process" : ""),
+                      "\"stackline report --by thread\" lists its threads.");
+}
+
+static struct error *check_selection(const struct selection *selection)
+{
+    if (selection->measure > MEASURE_CPU)
+        return error_new("the recording holds only time on the CPU, so --measure must be cpu");
+    if (selection->zone)
+        return error_new("the recording has no zone \"%s\"", selection->zone);
+    return NULL;
+}
+
+static bool sample_selected(const struct profile *profile, const struct sample *sample)
+{
+    const struct selection *selection = &profile->selection;
+    return profile->thread_selected[sample->thread] && sample->time_ns >= selection->from_ns &&
+           (!selection->to_ns || sample->time_ns < selection->to_ns);
+}
+
+static const struct shown *show_stack(struct profile *profile, struct reshaper *reshaper,
+                                      struct map *total_indexes, const struct sample *sample)
+{
+    bool added;
+    struct shown *shown =
+        map_insert(&profile->shown, &(struct shown_key){ sample->thread, sample->stack }, &added);
+    if (!added)
+        return shown;
+    shown->reshaped = reshaper_apply(reshaper, sample->thread, sample->stack);
+    if (!shown->reshaped.in_focus)
+        return shown;
+
+    struct shown_key key = { sample->thread, shown->reshaped.stack };
+    u32 *index = map_insert(total_indexes, &key, &added);
+    if (added) {
+        *index = (u32)profile->totals.count;
+        vector_push(&profile->totals, (struct stack_total){ key.thread, key.recorded, 0, 0 });
+    }
+    shown->total = *index;
+    return shown;
+}
+
+static void count_sample(struct profile *profile, const struct shown *shown,
+                         const struct sample *sample)
+{
+    struct profile_counts *counts = &profile->counts;
+    profile->first_ns =
+        counts->samples ? min_u64(profile->first_ns, sample->time_ns) : sample->time_ns;
+    profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
+    counts->samples++;
+    counts->weight_ns += sample->weight_ns;
+    counts->by_end[sample->end]++;
+    counts->by_status[stack_end_status(sample->end)]++;
+    counts->lost_symbols += shown->reshaped.lost_symbols;
+    profile->totals.items[shown->total].samples++;
+    profile->totals.items[shown->total].weight_ns += sample->weight_ns;
+}
+
+struct error *profile_open(struct profile *profile, struct recording *recording,
+                           const struct selection *selection)
+{
+    *profile = (struct profile){
+        .recording = recording,
+        .tables = &recording->tables,
+        .selection = *selection,
+        .shown = map_of(struct shown_key, struct shown),
+    };
+    profile->selection.measure = MEASURE_CPU;
+
+    scoped(reshaper_free) struct reshaper reshaper = { 0 };
+    struct error *err = check_selection(selection);
+    if (!err)
+        err = select_threads(profile);
+    if (!err)
+        err = reshaper_init(&reshaper, profile);
+    if (err)
+        return err;
+
+    scoped(map_free) struct map total_indexes = map_of(struct shown_key, u32);
+    scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
+    for (struct sample sample; sample_reader_next(&in, &sample);) {
+        if (!sample_selected(profile, &sample))
+            continue;
+        const struct shown *shown = show_stack(profile, &reshaper, &total_indexes, &sample);
+        if (shown->reshaped.in_focus)
+            count_sample(profile, shown, &sample);
+    }
+    return NULL;
+}
+
+void profile_close(struct profile *profile)
+{
+    vector_free(&profile->totals);
+    map_free(&profile->shown);
+    free(take(profile->thread_selected));
+}
+
+struct profile_reader profile_read(const struct profile *profile)
+{
+    return (struct profile_reader){ profile, { .recording = profile->recording } };
+}
+
+bool profile_reader_next(struct profile_reader *in, struct sample *out)
+{
+    while (sample_reader_next(&in->samples, out)) {
+        if (!sample_selected(in->profile, out))
+            continue;
+        const struct shown *shown =
+            map_find(&in->profile->shown, &(struct shown_key){ out->thread, out->stack });
+        if (shown && shown->reshaped.in_focus) {
+            out->stack = shown->reshaped.stack;
+            return true;
+        }
+    }
+    return false;
+}
+
+void profile_reader_free(struct profile_reader *in)
+{
+    sample_reader_free(&in->samples);
+}

@@ -1,0 +1,89 @@
+// A profile is a recording seen through a selection: the samples that pass its filters, with
+// stacks that have their root frame and only the frames asked for. Reports and exports read
+// profiles, so the selection options mean the same in all of them.
+//
+// The selected stacks are interned in the recording's own tables, which do not change between
+// profile_open and profile_close.
+#pragma once
+
+#include "recording/recording.h"
+
+enum measure { MEASURE_DEFAULT, MEASURE_CPU, MEASURE_WALL, MEASURE_OFF_CPU, MEASURE_GIL_WAIT };
+enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL };
+enum root_frame { ROOT_EXE, ROOT_PROCESS, ROOT_THREAD, ROOT_NONE };
+enum lines_shown { LINES_CURRENT, LINES_FIRST, LINES_NONE };
+
+// All zeros is the default selection.
+struct selection {
+    enum measure measure;
+    enum frames_shown frames;
+    enum root_frame root;
+    enum lines_shown lines;
+    bool full_filenames;
+
+    u32 pid;            // 0 for all.
+    const char *thread; // A name or a tid.
+    const char *zone;
+    const char *focus; // An extended regular expression that some frame's label must match.
+    u64 from_ns;
+    u64 to_ns; // Exclusive; 0 for the end.
+};
+
+// What the selected samples of one thread with one stack add up to.
+struct stack_total {
+    thread_id thread;
+    stack_id stack;
+    u64 samples;
+    u64 weight_ns;
+};
+
+// How far the selected samples can be trusted.
+struct profile_counts {
+    u64 samples;
+    u64 weight_ns;
+    u64 by_end[STACK_END_COUNT];
+    u64 by_status[STACK_ERROR + 1];
+    u64 lost_symbols; // Frames, summed over samples.
+};
+
+struct profile {
+    struct recording *recording;
+    const struct tables *tables;
+    struct selection selection;
+    vector(struct stack_total) totals; // In order of first appearance.
+    struct profile_counts counts;
+    u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
+
+    bool *thread_selected; // By thread id.
+    struct map shown;      // Thread and recorded stack -> what it became.
+};
+
+// Reads all samples once. The recording and the selection's strings must outlive the profile.
+// Close it after a failure too.
+must_use struct error *profile_open(struct profile *profile, struct recording *recording,
+                                    const struct selection *selection);
+void profile_close(struct profile *profile);
+
+// Reads the selected samples, each with its selected stack. That is empty only under --root none.
+//
+//     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+//     for (struct sample sample; profile_reader_next(&in, &sample);) ...
+struct profile_reader {
+    const struct profile *profile;
+    struct sample_reader samples;
+};
+
+struct profile_reader profile_read(const struct profile *profile);
+bool profile_reader_next(struct profile_reader *in, struct sample *out);
+void profile_reader_free(struct profile_reader *in);
+
+// Appends a frame's spelling: "Class.method (package/file.py:42)", "name" or "name_[k]". Like all
+// of a target's names it still needs the escapes of the output that it goes to.
+void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out);
+
+// The same without a line.
+void profile_function_label(const struct profile *profile, function_id function,
+                            struct buffer *out);
+
+// The base name of the process's program, "kernel", or "unknown".
+const char *profile_process_name(const struct profile *profile, process_id process);

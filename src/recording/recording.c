@@ -1,0 +1,182 @@
+#include "recording/recording.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "recording/load.h"
+
+enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
+
+// The processes and threads that one file added.
+struct file_rows {
+    size_t first_process, end_process;
+    size_t first_thread, end_thread;
+};
+
+typedef vector(struct file_rows) file_rows_vector;
+
+static struct error *map_file(struct recording_file *file)
+{
+    scoped(fd_close) int fd = file_open_regular(AT_FDCWD, file->path);
+    if (fd < 0 && errno == EINVAL)
+        return error_new("cannot read %s: it is not a regular file", file->path);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_from_errno("cannot read %s", file->path);
+    if (!status.st_size)
+        return NULL;
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return error_from_errno("cannot map %s", file->path);
+    file->mapped = (struct bytes){ data, (size_t)status.st_size };
+    return NULL;
+}
+
+static struct error *add_file(struct recording *recording, const char *path, file_rows_vector *rows)
+{
+    vector_push(&recording->files, (struct recording_file){ .path = text_copy(path) });
+    struct recording_file *file = &vector_last(&recording->files);
+    struct file_rows added = {
+        .first_process = recording->processes.count,
+        .first_thread = recording->threads.count,
+    };
+    struct error *err = map_file(file);
+    if (!err)
+        err = recording_load_file(recording, file);
+    added.end_process = recording->processes.count;
+    added.end_thread = recording->threads.count;
+    vector_push(rows, added);
+    return err;
+}
+
+static int is_recording_name(const struct dirent *entry)
+{
+    return text_ends_with(entry->d_name, ".sl");
+}
+
+static struct error *add_path(struct recording *recording, const char *path, file_rows_vector *rows)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        return add_file(recording, path, rows);
+
+    scoped(memory_free) struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_recording_name, alphasort);
+    if (count < 0)
+        return error_from_errno("cannot read %s", path);
+    struct error *err = count ? NULL : error_new("%s is a folder with no .sl recording", path);
+    for (int i = 0; i < count; i++) {
+        scoped(memory_free) char *member = text_format("%s/%s", path, entries[i]->d_name);
+        free(entries[i]);
+        if (!err)
+            err = add_file(recording, member, rows);
+    }
+    return err;
+}
+
+static void place_span(const struct recording_file *file, u64 *start_ns, u64 *end_ns)
+{
+    *end_ns = max_u64(*start_ns, *end_ns ? *end_ns : file->duration_ns) + file->offset_ns;
+    *start_ns += file->offset_ns;
+}
+
+static void add_note(struct recording *recording, char *owned_text)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    text_add_utf8(&text, (struct bytes){ (const u8 *)owned_text, strlen(owned_text) });
+    vector_push(&recording->notes,
+                interner_add(&recording->tables.strings, text.items, text.count));
+    free(owned_text);
+}
+
+// Puts a file on the common time axis and adds it to the totals.
+static void place_file(struct recording *recording, struct recording_file *file,
+                       struct file_rows rows)
+{
+    if (file->start_unix_ns)
+        file->offset_ns = file->start_unix_ns - recording->start_unix_ns;
+    for (size_t i = rows.first_process; i < rows.end_process; i++)
+        place_span(file, &recording->processes.items[i].start_ns,
+                   &recording->processes.items[i].end_ns);
+    for (size_t i = rows.first_thread; i < rows.end_thread; i++)
+        place_span(file, &recording->threads.items[i].start_ns,
+                   &recording->threads.items[i].end_ns);
+
+    recording->duration_ns = max_u64(recording->duration_ns, file->offset_ns + file->duration_ns);
+    recording->losses.samples += file->losses.samples;
+    recording->losses.events += file->losses.events;
+
+    if (file->damaged_chunks)
+        add_note(recording,
+                 text_format("%s has %u damaged chunk%s; the rest of it was read", file->path,
+                             file->damaged_chunks, file->damaged_chunks == 1 ? "" : "s"));
+    if (!file->finished)
+        add_note(recording,
+                 text_format("%s was not finished; it ends at its last flush", file->path));
+    if (!file->rate_hz) {
+        file->rate_hz = FALLBACK_RATE_HZ;
+        add_note(recording, text_format("%s has lost its sampling rate; times assume %u Hz",
+                                        file->path, file->rate_hz));
+    }
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return compare_u64(((const struct recording_file *)a)->offset_ns,
+                       ((const struct recording_file *)b)->offset_ns);
+}
+
+struct error *recording_open(const char *const *paths, size_t count, struct recording **out)
+{
+    scoped(recording_release) struct recording *recording = memory_new(struct recording);
+    tables_init(&recording->tables);
+    vector_resize(&recording->processes, 1);
+    vector_resize(&recording->threads, 1);
+
+    scoped(vector_release) file_rows_vector rows = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        struct error *err = add_path(recording, paths[i], &rows);
+        if (err)
+            return err;
+    }
+
+    for (size_t i = 0; i < rows.count; i++) {
+        u64 start_ns = recording->files.items[i].start_unix_ns;
+        if (start_ns && (!recording->start_unix_ns || start_ns < recording->start_unix_ns))
+            recording->start_unix_ns = start_ns;
+    }
+    recording->first_reader_note = recording->notes.count;
+    for (size_t i = 0; i < rows.count; i++)
+        place_file(recording, &recording->files.items[i], rows.items[i]);
+    vector_sort(&recording->files, compare_starts);
+
+    *out = take(recording);
+    return NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    for (size_t i = 0; i < recording->files.count; i++) {
+        struct recording_file *file = &recording->files.items[i];
+        if (file->mapped.size)
+            munmap((void *)file->mapped.data, file->mapped.size);
+        free(file->path);
+        vector_free(&file->sample_chunks);
+        id_map_free(&file->stack_ids);
+        map_free(&file->thread_ids);
+    }
+    vector_free(&recording->files);
+    vector_free(&recording->processes);
+    vector_free(&recording->threads);
+    vector_free(&recording->notes);
+    tables_free(&recording->tables);
+    free(recording);
+}

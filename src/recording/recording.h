@@ -1,0 +1,80 @@
+// One or more recordings, opened and merged. The tables are held in memory; samples stay in the
+// files and are read as a stream, as often as needed. All times count from the earliest start.
+#pragma once
+
+#include "base/error.h"
+#include "recording/chunk.h"
+#include "recording/id_map.h"
+#include "recording/tables.h"
+
+enum { STACK_MAX_DEPTH = 1 << 15 }; // A file's deeper stacks lose their inner frames.
+
+struct recording_file {
+    char *path;
+    struct bytes mapped;
+    u32 format_version;
+    u32 rate_hz;
+    u32 cpu_count;
+    string_id engine, command, host, kernel;
+    u64 start_unix_ns;
+    u64 start_monotonic_ns;
+    u64 offset_ns; // Of its start, from the earliest.
+    u64 duration_ns;
+    struct losses losses;
+    u32 damaged_chunks;
+    bool finished; // False if the recorder was killed or the file was cut.
+
+    vector(struct chunk) sample_chunks;
+    struct id_map stack_ids;
+    struct map thread_ids;
+};
+
+struct recording {
+    struct tables tables;
+    // Row 0 of both is all zeros. Rows are not interned, and an end_ns is always set.
+    vector(struct process_row) processes;
+    vector(struct thread_row) threads;
+    vector(struct recording_file) files; // At least one, in order of start.
+
+    // String ids: the recorder's warnings, then the reader's about the state of the files.
+    u32_vector notes;
+    size_t first_reader_note;
+
+    u64 start_unix_ns;
+    u64 duration_ns;
+    struct losses losses;
+
+    // Stand-ins for what a damaged chunk held; 0 in an intact recording.
+    stack_id damaged_stack;
+    thread_id damaged_thread;
+};
+
+// A path that is a folder stands for the .sl files in it. On success the caller owns *out.
+must_use struct error *recording_open(const char *const *paths, size_t count,
+                                      struct recording **out);
+void recording_close(struct recording *recording);
+
+// For scoped().
+static inline void recording_release(struct recording **recording)
+{
+    recording_close(*recording);
+}
+
+// Reads the samples file by file; each thread's come in order of time. A sample's thread is never
+// 0, and its enums are in range.
+//
+//     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
+//     for (struct sample sample; sample_reader_next(&in, &sample);) ...
+struct sample_reader {
+    const struct recording *recording;
+    size_t file;
+    size_t next_chunk;
+    size_t next_row;
+    u64 time_us;
+    struct chunk_codec codec;
+    struct buffer raw;
+    struct rows rows;
+};
+
+bool sample_reader_next(struct sample_reader *in, struct sample *out);
+void sample_reader_free(struct sample_reader *in);

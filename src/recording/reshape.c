@@ -1,0 +1,138 @@
+#include "recording/reshape.h"
+
+#include "base/text.h"
+
+// What a recorded stack last became. Stacks share their callers, so this makes the work follow the
+// number of stacks and not their depth.
+struct reshape_memo {
+    bool has_python;
+    bool valid;
+    bool hid_plumbing;
+    stack_id root;
+    struct reshaped result;
+};
+
+struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile)
+{
+    struct tables *tables = &profile->recording->tables;
+    *reshaper = (struct reshaper){ .profile = profile, .tables = tables };
+
+    const char *focus = profile->selection.focus;
+    int code = focus ? regcomp(&reshaper->focus, focus, REG_EXTENDED | REG_NOSUB) : 0;
+    if (code) {
+        char reason[128];
+        regerror(code, &reshaper->focus, reason, sizeof(reason));
+        return error_new("--focus \"%s\" is not a regular expression: %s", focus, reason);
+    }
+    reshaper->has_focus = focus != NULL;
+
+    vector_resize(&reshaper->roots, profile->recording->threads.count);
+    vector_resize(&reshaper->frame_focus, tables->frames.count);
+    vector_resize(&reshaper->memo, tables->stacks.count);
+    for (size_t id = 1; id < tables->stacks.count; id++) {
+        struct stack_row stack = tables->stacks.items[id];
+        reshaper->memo.items[id].has_python =
+            reshaper->memo.items[stack.parent].has_python ||
+            tables_frame_function(tables, stack.frame).kind == FUNCTION_PYTHON;
+    }
+    return NULL;
+}
+
+void reshaper_free(struct reshaper *reshaper)
+{
+    if (reshaper->has_focus)
+        regfree(&reshaper->focus);
+    vector_free(&reshaper->roots);
+    vector_free(&reshaper->frame_focus);
+    vector_free(&reshaper->memo);
+    vector_free(&reshaper->pending);
+    buffer_free(&reshaper->label);
+}
+
+static stack_id root_of(struct reshaper *reshaper, thread_id id)
+{
+    const struct profile *profile = reshaper->profile;
+    if (profile->selection.root == ROOT_NONE || reshaper->roots.items[id])
+        return reshaper->roots.items[id];
+
+    const struct thread_row *thread = &profile->recording->threads.items[id];
+    const struct process_row *process = &profile->recording->processes.items[thread->process];
+    const char *thread_name = tables_text(reshaper->tables, thread->name);
+    const char *name = profile_process_name(profile, thread->process);
+    if (!process->program && *thread_name && !text_equal(name, "kernel"))
+        name = thread_name;
+
+    struct buffer *label = &reshaper->label;
+    label->count = 0;
+    if (profile->selection.root == ROOT_THREAD)
+        buffer_printf(label, "%s (tid %u)", *thread_name ? thread_name : name, thread->tid);
+    else if (profile->selection.root == ROOT_PROCESS)
+        buffer_printf(label, "%s (pid %u)", name, process->pid);
+    else
+        buffer_add_text(label, name);
+
+    frame_id frame = tables_add_named_frame(reshaper->tables, FUNCTION_ROOT, 0, buffer_text(label),
+                                            process->program);
+    reshaper->roots.items[id] = tables_add_stack(reshaper->tables, 0, frame);
+    return reshaper->roots.items[id];
+}
+
+static bool frame_in_focus(struct reshaper *reshaper, frame_id frame)
+{
+    u8 *known = &reshaper->frame_focus.items[frame];
+    if (!*known) {
+        reshaper->label.count = 0;
+        profile_frame_label(reshaper->profile, frame, &reshaper->label);
+        *known = regexec(&reshaper->focus, buffer_text(&reshaper->label), 0, NULL, 0) ? 1 : 2;
+    }
+    return *known == 2;
+}
+
+static struct reshaped add_frame(struct reshaper *reshaper, struct reshaped callers, frame_id id,
+                                 bool hide_plumbing)
+{
+    const struct selection *selection = &reshaper->profile->selection;
+    struct frame_row frame = reshaper->tables->frames.items[id];
+    struct function_row function = reshaper->tables->functions.items[frame.function];
+
+    callers.lost_symbols += !!(function.flags & FUNCTION_LOST);
+    if (hide_plumbing && function.flags & FUNCTION_PLUMBING)
+        return callers;
+    if (selection->frames == FRAMES_PYTHON && function.kind != FUNCTION_PYTHON &&
+        function.kind != FUNCTION_MARK)
+        return callers;
+
+    callers.in_focus = callers.in_focus || frame_in_focus(reshaper, id);
+    if (selection->lines != LINES_CURRENT) {
+        frame.line = selection->lines == LINES_FIRST ? function.first_line : 0;
+        id = tables_add_frame(reshaper->tables, frame);
+    }
+    callers.stack = tables_add_stack(reshaper->tables, callers.stack, id);
+    return callers;
+}
+
+struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stack_id recorded)
+{
+    struct reshape_memo *memo = reshaper->memo.items;
+    stack_id root = root_of(reshaper, thread);
+    // Without a Python frame to stand for it, the interpreter's machinery is all there is to show.
+    bool hide_plumbing =
+        reshaper->profile->selection.frames == FRAMES_MIXED && memo[recorded].has_python;
+
+    struct reshaped result = { .stack = root, .in_focus = !reshaper->has_focus };
+    reshaper->pending.count = 0;
+    for (stack_id id = recorded; id; id = reshaper->tables->stacks.items[id].parent) {
+        if (memo[id].valid && memo[id].root == root && memo[id].hid_plumbing == hide_plumbing) {
+            result = memo[id].result;
+            break;
+        }
+        vector_push(&reshaper->pending, id);
+    }
+    while (reshaper->pending.count) {
+        stack_id id = reshaper->pending.items[--reshaper->pending.count];
+        result =
+            add_frame(reshaper, result, reshaper->tables->stacks.items[id].frame, hide_plumbing);
+        memo[id] = (struct reshape_memo){ memo[id].has_python, true, hide_plumbing, root, result };
+    }
+    return result;
+}

@@ -1,0 +1,31 @@
+// Turns a recorded stack into the one that a selection shows: --root, --frames, the line options
+// and --focus. Private to this folder.
+#pragma once
+
+#include <regex.h>
+
+#include "recording/profile.h"
+
+struct reshaped {
+    stack_id stack;
+    u32 lost_symbols;
+    bool in_focus;
+};
+
+struct reshaper {
+    struct profile *profile;
+    struct tables *tables;
+    regex_t focus;
+    bool has_focus;
+    u32_vector roots;                 // By thread id.
+    vector(u8) frame_focus;           // By frame id: 0 not yet tried, 1 no match, 2 match.
+    vector(struct reshape_memo) memo; // By recorded stack id.
+    u32_vector pending;
+    struct buffer label;
+};
+
+// Free it after a failure too.
+must_use struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile);
+void reshaper_free(struct reshaper *reshaper);
+
+struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stack_id recorded);

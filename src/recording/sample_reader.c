@@ -1,0 +1,63 @@
+#include "recording/recording.h"
+
+// Makes `rows` the next block that has a row.
+static bool next_block(struct sample_reader *in)
+{
+    const struct recording *recording = in->recording;
+    while (in->file < recording->files.count) {
+        const struct recording_file *file = &recording->files.items[in->file];
+        if (in->next_chunk == file->sample_chunks.count) {
+            in->file++;
+            in->next_chunk = 0;
+            continue;
+        }
+        const struct chunk *chunk = &file->sample_chunks.items[in->next_chunk++];
+        if (chunk_decode(&in->codec, chunk, &in->raw) &&
+            rows_decode(buffer_bytes(&in->raw), &in->rows) && rows_count(&in->rows)) {
+            in->next_row = 0;
+            in->time_us = 0;
+            return true;
+        }
+    }
+    in->rows.cells.count = 0;
+    return false;
+}
+
+static u8 enum_or(u64 value, u64 count, u8 fallback)
+{
+    return value < count ? (u8)value : fallback;
+}
+
+bool sample_reader_next(struct sample_reader *in, struct sample *out)
+{
+    const struct recording *recording = in->recording;
+    do {
+        if (in->next_row * ROWS_MAX_COLUMNS >= in->rows.cells.count && !next_block(in))
+            return false;
+        const struct recording_file *file = &recording->files.items[in->file];
+        const u64 *row = rows_at(&in->rows, in->next_row++);
+        const thread_id *thread = map_find(&file->thread_ids, &row[1]);
+        in->time_us += (u64)zigzag_decode(row[0]);
+
+        *out = (struct sample){
+            .time_ns = file->offset_ns + min_u64(in->time_us, 1ULL << 51) * NS_PER_US,
+            .weight_ns = NS_PER_S / file->rate_hz,
+            .thread = thread ? *thread : recording->damaged_thread,
+            .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
+            .cpu = (u32)row[3],
+            .end = enum_or(row[4], STACK_END_COUNT, END_UNKNOWN),
+            .python = enum_or(row[5], PYTHON_PLACE_COUNT, PYTHON_ABSENT),
+            .gil = enum_or(row[6], GIL_STATE_COUNT, GIL_UNKNOWN),
+            .state_match = enum_or(row[7], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
+            .pthread_match = enum_or(row[8], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
+        };
+    } while (!out->thread); // Only a file that we did not write names a thread that it never had.
+    return true;
+}
+
+void sample_reader_free(struct sample_reader *in)
+{
+    chunk_codec_free(&in->codec);
+    buffer_free(&in->raw);
+    vector_free(&in->rows.cells);
+}

@@ -1,0 +1,273 @@
+#include "recording/writer.h"
+
+#include "base/file.h"
+#include "base/interner.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "recording/chunk.h"
+
+enum {
+    INDEX_MAX_ROWS = 3 << 17, // Three quarters of a power of two: the map's fullest state.
+    INDEX_MAX_STRING_BYTES = 16 << 20,
+    NOTES_MAX_COUNT = 200,
+};
+
+struct table {
+    struct rows pending;
+    struct map index; // Row -> id, for the tables that are interned.
+    u32 last_id;
+};
+
+struct writer {
+    int fd;
+    char *name;
+    struct error *failure;
+    u64 bytes_written;
+    struct chunk_codec codec;
+    struct buffer raw;
+    struct buffer encoded;
+
+    struct interner strings;
+    u32 string_base; // Added to the interner's ids, which start again when it is forgotten.
+    u32 strings_encoded;
+    size_t string_bytes;
+    size_t pending_string_bytes;
+
+    struct table tables[CHUNK_KIND_COUNT];
+    u64 last_sample_us;
+};
+
+static void encode_chunk(struct writer *writer, enum chunk_kind kind)
+{
+    if (!chunk_encode(&writer->codec, kind, buffer_bytes(&writer->raw), &writer->encoded) &&
+        !writer->failure)
+        writer->failure = error_new("cannot compress %s", writer->name);
+    writer->raw.count = 0;
+}
+
+static void encode_strings(struct writer *writer)
+{
+    u32 first = writer->strings_encoded + 1;
+    u32 end = interner_count(&writer->strings);
+    if (first == end)
+        return;
+    buffer_add_varint(&writer->raw, writer->string_base + first);
+    buffer_add_varint(&writer->raw, end - first);
+    for (u32 id = first; id < end; id++) {
+        struct bytes text = interner_bytes(&writer->strings, id);
+        buffer_add_varint(&writer->raw, text.size);
+        buffer_add(&writer->raw, text.data, text.size);
+    }
+    encode_chunk(writer, CHUNK_STRINGS);
+    writer->strings_encoded = end - 1;
+    writer->pending_string_bytes = 0;
+
+    if (writer->string_bytes > INDEX_MAX_STRING_BYTES) {
+        writer->string_base += end - 1;
+        writer->strings_encoded = 0;
+        writer->string_bytes = 0;
+        interner_free(&writer->strings);
+    }
+}
+
+static void write_pending(struct writer *writer)
+{
+    encode_strings(writer);
+    for (u32 kind = CHUNK_STRINGS + 1; kind < CHUNK_KIND_COUNT; kind++) {
+        struct table *table = &writer->tables[kind];
+        if (!table->pending.cells.count)
+            continue;
+        rows_encode(&table->pending, &writer->raw);
+        encode_chunk(writer, kind);
+        table->pending.cells.count = 0;
+    }
+    writer->last_sample_us = 0;
+
+    if (!writer->failure) {
+        if (file_write_all(writer->fd, buffer_bytes(&writer->encoded)))
+            writer->bytes_written += writer->encoded.count;
+        else
+            writer->failure = error_from_errno("cannot write %s", writer->name);
+    }
+    writer->encoded.count = 0;
+}
+
+// `id` is 0 for the tables whose rows are not numbered by position.
+static void add_cells(struct writer *writer, enum chunk_kind kind, u32 id, const u64 *cells,
+                      size_t count)
+{
+    struct rows *rows = &writer->tables[kind].pending;
+    if (!rows->cells.count)
+        rows->first_id = id;
+    rows->columns = count;
+    vector_reserve(&rows->cells, rows->cells.count + count);
+    memcpy(rows->cells.items + rows->cells.count, cells, count * sizeof(*cells));
+    rows->cells.count += count;
+    if (rows->cells.count == ROWS_MAX_COUNT * count)
+        write_pending(writer);
+}
+
+#define add_row(writer, kind, id, ...)                              \
+    add_cells((writer), (kind), (id), (const u64[]){ __VA_ARGS__ }, \
+              array_count(((const u64[]){ __VA_ARGS__ })))
+
+// True if the row is new, and so has to be added.
+static bool intern_row(struct writer *writer, enum chunk_kind kind, const void *row, u32 *id)
+{
+    struct table *table = &writer->tables[kind];
+    if (table->index.count >= INDEX_MAX_ROWS)
+        map_free(&table->index);
+    bool added;
+    u32 *known = map_insert(&table->index, row, &added);
+    if (added)
+        *known = ++table->last_id;
+    *id = *known;
+    return added;
+}
+
+struct writer *writer_new(int fd, const char *name, const struct session *session)
+{
+    struct writer *writer = memory_new(struct writer);
+    writer->fd = fd;
+    writer->name = text_copy(name);
+    writer->tables[CHUNK_MODULES].index = map_of(struct module_row, u32);
+    writer->tables[CHUNK_FUNCTIONS].index = map_of(struct function_row, u32);
+    writer->tables[CHUNK_FRAMES].index = map_of(struct frame_row, u32);
+    writer->tables[CHUNK_STACKS].index = map_of(struct stack_row, u32);
+    writer->tables[CHUNK_NOTES].index = map_of(u64, u32);
+
+    struct file_header header = { .version = RECORDING_VERSION };
+    memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
+    buffer_add(&writer->encoded, &header, sizeof(header));
+
+    string_id engine = writer_string(writer, session->engine);
+    string_id command = writer_string(writer, session->command);
+    string_id host = writer_string(writer, session->host);
+    string_id kernel = writer_string(writer, session->kernel);
+    add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
+            session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel);
+    return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+    if (!writer)
+        return;
+    for (size_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
+        vector_free(&writer->tables[kind].pending.cells);
+        map_free(&writer->tables[kind].index);
+    }
+    interner_free(&writer->strings);
+    chunk_codec_free(&writer->codec);
+    buffer_free(&writer->raw);
+    buffer_free(&writer->encoded);
+    error_free(writer->failure);
+    free(writer->name);
+    free(writer);
+}
+
+string_id writer_string(struct writer *writer, const char *text)
+{
+    size_t size = text ? strnlen(text, STRING_MAX_SIZE) : 0;
+    if (!size)
+        return 0;
+    u32 known_count = interner_count(&writer->strings);
+    u32 index = interner_add(&writer->strings, text, size);
+    string_id id = writer->string_base + index;
+    if (index == known_count) {
+        writer->string_bytes += size;
+        writer->pending_string_bytes += size;
+        if (writer->pending_string_bytes > CHUNK_MAX_SIZE / 2 ||
+            index - writer->strings_encoded == ROWS_MAX_COUNT)
+            write_pending(writer);
+    }
+    return id;
+}
+
+module_id writer_module(struct writer *writer, struct module_row module)
+{
+    module_id id;
+    if (intern_row(writer, CHUNK_MODULES, &module, &id))
+        add_row(writer, CHUNK_MODULES, id, module.path, module.build_id);
+    return id;
+}
+
+function_id writer_function(struct writer *writer, struct function_row function)
+{
+    function_id id;
+    if (intern_row(writer, CHUNK_FUNCTIONS, &function, &id))
+        add_row(writer, CHUNK_FUNCTIONS, id, function.kind, function.flags, function.name,
+                function.file, function.short_file, function.first_line, function.module);
+    return id;
+}
+
+frame_id writer_frame(struct writer *writer, struct frame_row frame)
+{
+    frame_id id;
+    if (intern_row(writer, CHUNK_FRAMES, &frame, &id))
+        add_row(writer, CHUNK_FRAMES, id, frame.function, frame.file, frame.line, frame.flags);
+    return id;
+}
+
+stack_id writer_stack(struct writer *writer, stack_id parent, frame_id frame)
+{
+    stack_id id;
+    if (intern_row(writer, CHUNK_STACKS, &(struct stack_row){ parent, frame }, &id))
+        add_row(writer, CHUNK_STACKS, id, id - parent, frame);
+    return id;
+}
+
+process_id writer_process(struct writer *writer, process_id id, const struct process_row *process)
+{
+    id = id ? id : ++writer->tables[CHUNK_PROCESSES].last_id;
+    add_row(writer, CHUNK_PROCESSES, 0, id, process->pid, process->ppid, process->inner_pid,
+            process->exe, process->program, process->command, process->runtime, process->container,
+            process->start_ns, process->end_ns);
+    return id;
+}
+
+thread_id writer_thread(struct writer *writer, thread_id id, const struct thread_row *thread)
+{
+    id = id ? id : ++writer->tables[CHUNK_THREADS].last_id;
+    add_row(writer, CHUNK_THREADS, 0, id, thread->process, thread->tid, thread->inner_tid,
+            thread->name, thread->pthread_id, thread->start_ns, thread->end_ns);
+    return id;
+}
+
+void writer_sample(struct writer *writer, const struct sample *sample)
+{
+    u64 time_us = sample->time_ns / NS_PER_US;
+    u64 step = zigzag_encode((s64)(time_us - writer->last_sample_us));
+    writer->last_sample_us = time_us;
+    add_row(writer, CHUNK_SAMPLES, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
+            sample->python, sample->gil, sample->state_match, sample->pthread_match);
+}
+
+void writer_note(struct writer *writer, const char *text)
+{
+    u64 hash = hash_bytes(text, strlen(text));
+    u32 number;
+    if (writer->tables[CHUNK_NOTES].last_id > NOTES_MAX_COUNT ||
+        !intern_row(writer, CHUNK_NOTES, &hash, &number))
+        return;
+    string_id note =
+        writer_string(writer, number > NOTES_MAX_COUNT ? "further warnings were dropped" : text);
+    add_row(writer, CHUNK_NOTES, 0, note);
+}
+
+struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses losses,
+                           bool finished)
+{
+    add_row(writer, CHUNK_PROGRESS, 0, elapsed_ns, losses.samples, losses.events, finished);
+    write_pending(writer);
+    if (!writer->failure)
+        return NULL;
+    struct error *copy = error_new("%s", writer->failure->message);
+    copy->code = writer->failure->code;
+    return copy;
+}
+
+u64 writer_bytes_written(const struct writer *writer)
+{
+    return writer->bytes_written;
+}

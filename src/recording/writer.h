@@ -1,0 +1,49 @@
+// Writes a recording as a stream. It interns what it is given and keeps only what is not yet
+// flushed, and an index of bounded size: when that is full it is forgotten, and rows are written
+// again under new ids, which the reader merges. An id, once given out, is valid for good.
+//
+// The first failure to write is kept, and returned by every later flush.
+#pragma once
+
+#include "base/error.h"
+#include "recording/model.h"
+
+struct writer;
+
+struct session {
+    const char *engine;
+    const char *command; // What was recorded, for people: the command line, or like "pid 42".
+    const char *host;
+    const char *kernel;
+    u32 rate_hz;
+    u32 cpu_count;
+    u64 start_unix_ns;
+    u64 start_monotonic_ns;
+};
+
+// `fd` stays the caller's. `name` is for messages. Nothing is written before the first flush.
+struct writer *writer_new(int fd, const char *name, const struct session *session);
+void writer_free(struct writer *writer);
+
+string_id writer_string(struct writer *writer, const char *text); // NULL counts as "".
+module_id writer_module(struct writer *writer, struct module_row module);
+function_id writer_function(struct writer *writer, struct function_row function);
+frame_id writer_frame(struct writer *writer, struct frame_row frame);
+stack_id writer_stack(struct writer *writer, stack_id parent, frame_id frame);
+
+// With id 0 these add a row and return its id; with that id they replace it. An end_ns of 0 means
+// "still running".
+process_id writer_process(struct writer *writer, process_id id, const struct process_row *process);
+thread_id writer_thread(struct writer *writer, thread_id id, const struct thread_row *thread);
+
+// A thread's samples must come in order of time.
+void writer_sample(struct writer *writer, const struct sample *sample);
+
+// A warning for whoever reads the recording. A repeat is dropped.
+void writer_note(struct writer *writer, const char *text);
+
+// Writes out all that is pending. `finished` says that nothing will follow.
+must_use struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses losses,
+                                    bool finished);
+
+u64 writer_bytes_written(const struct writer *writer);

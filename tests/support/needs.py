@@ -1,0 +1,83 @@
+"""What a test needs from the machine. Lacking it skips the test, and under CI=true fails it.
+
+Whatever can be fetched is kept outside the checkout, in STACKLINE_DEV_CACHE.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+CACHE = Path(os.environ.get("STACKLINE_DEV_CACHE") or Path.home() / ".cache" / "stackline")
+
+
+def lack(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"CI must run every test, but {reason}", pytrace=False)
+    pytest.skip(reason)
+
+
+def tool(name):
+    return shutil.which(name) or lack(f"{name} is not installed")
+
+
+def root():
+    if os.geteuid() != 0:
+        lack("this test needs root")
+
+
+def cached(name, recipe, make):
+    """The folder CACHE/name, which `make(folder)` fills once for each `recipe` (any text)."""
+    folder = CACHE / name
+    stamp = folder.with_name(folder.name + ".ready")
+    digest = hashlib.sha256(recipe.encode()).hexdigest()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_name(folder.name + ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder.exists() and stamp.exists() and stamp.read_text() == digest):
+            stamp.unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            stamp.write_text(digest)
+    return folder
+
+
+def install(command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=550, **options)
+    if result.returncode:
+        lack(f"{' '.join(map(str, command))} failed: {(result.stderr or result.stdout)[-600:]}")
+
+
+def conda(name, *arguments):
+    """The prefix of a conda-forge environment; `arguments` are its packages and any flags."""
+
+    def make(folder):
+        create = [tool("micromamba"), "create", "-q", "-y", "-p", folder]
+        install([*create, "--override-channels", "-c", "conda-forge", *arguments])
+
+    return cached(f"conda/{name}", " ".join(arguments), make)
+
+
+def pip(name, *packages, python="/usr/bin/python3"):
+    """The prefix of a virtual environment with these packages."""
+
+    def make(folder):
+        install([python, "-m", "venv", folder])
+        install([folder / "bin/pip", "install", "-q", *packages])
+
+    return cached(f"pip/{name}", " ".join([str(python), *packages]), make)
+
+
+def npm(name, *packages):
+    """The node_modules folder that holds these packages."""
+
+    def make(folder):
+        folder.mkdir()
+        flags = ["--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund"]
+        install([tool("npm"), "install", *flags, *packages])
+
+    return cached(f"npm/{name}", " ".join(packages), make) / "node_modules"

@@ -1,0 +1,170 @@
+"""Writes recordings whose content a test chooses, from docs/format.md and none of the C code.
+
+made = Synthetic()
+thread = made.thread(made.process(100, "/usr/bin/app"), 100, "main")
+made.samples(thread, ["main", python("work", "/src/pkg/job.py", 7), kernel("read")], count=5)
+made.save("a.sl")
+"""
+
+import struct
+import zlib
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
+PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
+NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
+PLUMBING, UNNAMED, LOST = 1, 2, 4
+END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
+MAX_ROWS = 1 << 16
+
+
+class Frame(NamedTuple):
+    """Texts may be bytes. In a stack, a plain text stands for a native frame of that name."""
+
+    name: str | bytes
+    kind: int = NATIVE
+    file: str | bytes = ""
+    line: int = 0
+    module: str | bytes = "/usr/bin/app"
+    short_file: str | bytes = ""
+    first_line: int = 0
+    flags: int = 0
+    inlined: bool = False
+
+
+def python(name, file, line, first_line=1):
+    slash = b"/" if isinstance(file, bytes) else "/"
+    short_file = slash.join(file.split(slash)[-2:])
+    return Frame(name, PYTHON, file, line, "", short_file, first_line)
+
+
+def kernel(name):
+    return Frame(name, KERNEL, module="[kernel]")
+
+
+def mark(name):
+    return Frame(name, MARK, module="")
+
+
+def varint(value):
+    out = bytearray()
+    while value > 0x7F:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    out.append(value)
+    return bytes(out)
+
+
+def chunk(kind, raw):
+    stored = zstandard.compress(raw)
+    checked = struct.pack("<III", kind, len(stored), len(raw)) + stored
+    return b"\xf1SLC" + struct.pack("<I", zlib.crc32(checked)) + checked
+
+
+def rows_chunk(kind, first_id, rows):
+    cells = [cell for column in zip(*rows, strict=True) for cell in column]
+    return chunk(kind, b"".join(map(varint, [first_id, len(rows), len(rows[0]), *cells])))
+
+
+def blocks(rows):
+    return [(at + 1, rows[at : at + MAX_ROWS]) for at in range(0, len(rows), MAX_ROWS)]
+
+
+class Synthetic:
+    def __init__(self, rate=1000, start_unix_ns=1_700_000_000 * 10**9, command="app"):
+        self.rate = rate
+        self.lost_samples = 0
+        self.lost_events = 0
+        self.finished = True
+        self.ids = defaultdict(dict)
+        self.rows = defaultdict(list)
+        self.stack_ids = {}
+        self.clocks_us = defaultdict(int)
+        names = [self.string(text) for text in ("bpf", command, "host", "6.1.0")]
+        self.rows[SESSION].append((rate, start_unix_ns, 10**12, 2, *names))
+
+    def intern(self, kind, row):
+        return self.ids[kind].setdefault(row, len(self.ids[kind]) + 1)
+
+    def string(self, text):
+        raw = text if isinstance(text, bytes) else text.encode()
+        return self.intern(STRINGS, raw) if raw else 0
+
+    def frame(self, frame):
+        frame = frame if isinstance(frame, Frame) else Frame(frame)
+        module = self.intern(MODULES, (self.string(frame.module), 0)) if frame.module else 0
+        file = self.string(frame.file)
+        own_file = file if frame.kind == PYTHON else 0
+        texts = self.string(frame.name), own_file, self.string(frame.short_file)
+        function = self.intern(
+            FUNCTIONS, (frame.kind, frame.flags, *texts, frame.first_line, module)
+        )
+        return self.intern(FRAMES, (function, file, frame.line, int(frame.inlined)))
+
+    def stack(self, frames):
+        frames = tuple(frames)
+        if frames not in self.stack_ids:
+            stack = 0
+            for frame in frames:
+                stack = self.intern(STACKS, (stack, self.frame(frame)))
+            self.stack_ids[frames] = stack
+        return self.stack_ids[frames]
+
+    def process(self, pid, exe, ppid=1, command=None, runtime="native", **more):
+        """`more` may hold inner_pid, program, container, start_ns and end_ns."""
+        texts = exe, more.get("program", exe), command or exe, runtime, more.get("container", "")
+        ids = len(self.rows[PROCESSES]) + 1, pid, ppid, more.get("inner_pid", 0)
+        span = more.get("start_ns", 0), more.get("end_ns", 0)
+        self.rows[PROCESSES].append((*ids, *map(self.string, texts), *span))
+        return ids[0]
+
+    def thread(self, process, tid, name, pthread_id=0, inner_tid=0, start_ns=0, end_ns=0):
+        thread = len(self.rows[THREADS]) + 1
+        row = thread, process, tid, inner_tid, self.string(name), pthread_id, start_ns, end_ns
+        self.rows[THREADS].append(row)
+        self.clocks_us[thread] = start_ns // 1000
+        return thread
+
+    def note(self, text):
+        self.rows[NOTES].append((self.string(text),))
+
+    def samples(self, thread, frames, count=1, at_us=None, end=END_ROOT, trust=(0, 0, 0, 0)):
+        """Adds samples one period apart, from `at_us` or from where the thread's last one ended.
+
+        `frames` is root first. `trust` is the last four columns of a sample.
+        """
+        stack = self.stack(frames)
+        if at_us is not None:
+            self.clocks_us[thread] = at_us
+        for _ in range(count):
+            self.rows[SAMPLES].append((self.clocks_us[thread], thread, stack, 0, end, *trust))
+            self.clocks_us[thread] += 10**6 // self.rate
+
+    def table_rows(self, kind):
+        if kind == STACKS:
+            return [(own - parent, frame) for (parent, frame), own in self.ids[kind].items()]
+        if kind == PROGRESS:
+            elapsed_ns = max(self.clocks_us.values(), default=0) * 1000
+            return [(elapsed_ns, self.lost_samples, self.lost_events, int(self.finished))]
+        return sorted(self.rows[kind]) if kind == SAMPLES else self.rows[kind] or [*self.ids[kind]]
+
+    def chunks(self):
+        for first, texts in blocks([*self.ids[STRINGS]]):
+            body = b"".join(varint(len(text)) + text for text in texts)
+            yield chunk(STRINGS, varint(first) + varint(len(texts)) + body)
+        for kind in range(SESSION, PROGRESS + 1):
+            for first, rows in blocks(self.table_rows(kind)):
+                if kind == SAMPLES:
+                    before = [0] + [row[0] for row in rows]
+                    steps = zip(rows, before, strict=False)
+                    rows = [(2 * (row[0] - last), *row[1:]) for row, last in steps]
+                yield rows_chunk(kind, first if MODULES <= kind <= STACKS else 0, rows)
+
+    def save(self, path, version=1):
+        header = b"\x89STACKLN" + struct.pack("<II", version, 0)
+        Path(path).write_bytes(header + b"".join(self.chunks()))
+        return Path(path)

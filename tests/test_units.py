@@ -1,0 +1,16 @@
+"""Runs each cmocka suite under tests/unit."""
+
+import subprocess
+
+import pytest
+from support.cli import BUILD, ROOT
+
+SUITES = sorted(path.stem for path in (ROOT / "tests/unit").glob("test_*.c"))
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_unit_suite(suite):
+    result = subprocess.run([BUILD / "tests/unit" / suite], capture_output=True, timeout=120)
+    output = (result.stdout + result.stderr).decode(errors="replace")
+    assert result.returncode == 0, output
+    assert "[       OK ]" in output
