@@ -1,0 +1,250 @@
+#include "binary/elf_file.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/cursor.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+enum { COMPRESS_ZSTD = 2 };
+#define INFLATED_MAX_SIZE (2ULL << 30)
+
+struct elf_inflated {
+    Elf_Scn *handle;
+    struct bytes data;
+};
+
+static void elf_file_release(struct elf_file **file)
+{
+    elf_file_close(*file);
+}
+
+static struct bytes image_range(const struct elf_file *file, u64 offset, u64 size)
+{
+    struct cursor in = cursor_at(file->image, offset);
+    return cursor_bytes(&in, size);
+}
+
+static struct bytes find_build_id(struct bytes notes)
+{
+    for (struct cursor in = cursor_over(notes); cursor_left(&in);) {
+        u64 name_size = cursor_u32(&in);
+        u64 value_size = cursor_u32(&in);
+        u32 type = cursor_u32(&in);
+        struct bytes name = cursor_bytes(&in, (name_size + 3) & ~3ULL);
+        struct bytes value = cursor_bytes(&in, value_size);
+        if (!in.failed && type == NT_GNU_BUILD_ID && name_size == 4 && value_size <= 64 &&
+            memcmp(name.data, "GNU", 4) == 0)
+            return value;
+        cursor_skip(&in, -value_size & 3);
+    }
+    return (struct bytes){ 0 };
+}
+
+static struct error *read_headers(struct elf_file *file)
+{
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory((char *)file->image.data, file->image.size);
+    GElf_Ehdr header;
+    if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &header))
+        return error_new("it is not an ELF file");
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
+        return error_new("it is not x86-64 code");
+    file->entry = header.e_entry;
+
+    GElf_Phdr segment;
+    for (int i = 0; i < header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++) {
+        vector_push(&file->segments,
+                    (struct elf_segment){ segment.p_vaddr, segment.p_offset, segment.p_filesz,
+                                          segment.p_memsz, segment.p_type, segment.p_flags });
+        if (segment.p_type == PT_NOTE && !file->build_id.size)
+            file->build_id = find_build_id(image_range(file, segment.p_offset, segment.p_filesz));
+    }
+    if (!file->build_id.size)
+        file->build_id = find_build_id(elf_file_section(file, ".note.gnu.build-id").data);
+    return NULL;
+}
+
+static struct error *open_image(struct bytes image, bool mapped, struct elf_file **out)
+{
+    scoped(elf_file_release) struct elf_file *file = memory_new(struct elf_file);
+    file->image = image;
+    file->mapped = mapped;
+    struct error *err = read_headers(file);
+    if (!err)
+        *out = take(file);
+    return err;
+}
+
+struct error *elf_file_open(int fd, struct elf_file **out)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno("stat");
+    if (status.st_size < (off_t)sizeof(Elf64_Ehdr))
+        return error_new("it is not an ELF file");
+    // Writable, though private: libelf updates section headers in place when it decompresses.
+    size_t size = (size_t)status.st_size;
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    if (data == MAP_FAILED)
+        return error_from_errno("mmap");
+    return open_image((struct bytes){ data, size }, true, out);
+}
+
+struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out)
+{
+    return open_image((struct bytes){ memory_copy(image.data, image.size), image.size }, false,
+                      out);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    if (file->mapped)
+        munmap((void *)file->image.data, file->image.size);
+    else
+        free((void *)file->image.data);
+    for (size_t i = 0; i < file->inflated.count; i++)
+        free((void *)file->inflated.items[i].data.data);
+    vector_free(&file->inflated);
+    vector_free(&file->segments);
+    free(file);
+}
+
+// libelf 0.188 cannot read zstd, so both kinds are done here.
+static struct bytes inflate_section(struct bytes stored)
+{
+    struct cursor in = cursor_over(stored);
+    u32 type = (u32)cursor_u64(&in);
+    u64 size = cursor_u64(&in);
+    cursor_skip(&in, sizeof(u64));
+    u8 *data = in.failed || size > INFLATED_MAX_SIZE ? NULL : malloc(size + 1);
+    if (!data)
+        return (struct bytes){ 0 };
+
+    uLongf got = size;
+    if (type == COMPRESS_ZSTD)
+        got = ZSTD_decompress(data, size, in.at, cursor_left(&in));
+    else if (type != ELFCOMPRESS_ZLIB || uncompress(data, &got, in.at, cursor_left(&in)) != Z_OK)
+        got = size + 1;
+    if (got == size)
+        return (struct bytes){ data, size };
+    free(data);
+    return (struct bytes){ 0 };
+}
+
+static struct bytes section_data(struct elf_file *file, Elf_Scn *handle, const GElf_Shdr *header)
+{
+    if (header->sh_type == SHT_NOBITS)
+        return (struct bytes){ 0 };
+    struct bytes stored = image_range(file, header->sh_offset, header->sh_size);
+    if (!(header->sh_flags & SHF_COMPRESSED))
+        return stored;
+    for (size_t i = 0; i < file->inflated.count; i++) {
+        if (file->inflated.items[i].handle == handle)
+            return file->inflated.items[i].data;
+    }
+    vector_push(&file->inflated, (struct elf_inflated){ handle, inflate_section(stored) });
+    return vector_last(&file->inflated).data;
+}
+
+struct elf_section elf_file_section(struct elf_file *file, const char *name)
+{
+    size_t names;
+    if (elf_getshdrstrndx(file->elf, &names) < 0)
+        return (struct elf_section){ 0 };
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
+        GElf_Shdr header;
+        const char *own_name =
+            gelf_getshdr(handle, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+        if (own_name && text_equal(own_name, name))
+            return (struct elf_section){ handle, header.sh_addr, header.sh_size,
+                                         section_data(file, handle, &header) };
+    }
+    return (struct elf_section){ 0 };
+}
+
+const struct elf_segment *elf_file_segment(const struct elf_file *file, u32 type)
+{
+    for (size_t i = 0; i < file->segments.count; i++) {
+        if (file->segments.items[i].type == type)
+            return &file->segments.items[i];
+    }
+    return NULL;
+}
+
+struct bytes elf_file_bytes_at(const struct elf_file *file, u64 elf_addr)
+{
+    for (size_t i = 0; i < file->segments.count; i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
+        u64 offset = elf_addr - segment->elf_addr;
+        if (segment->type != PT_LOAD || offset >= segment->file_size)
+            continue;
+        struct cursor in = cursor_at(file->image, segment->file_offset);
+        cursor_skip(&in, offset);
+        return cursor_bytes(&in, min_u64(segment->file_size - offset, cursor_left(&in)));
+    }
+    return (struct bytes){ 0 };
+}
+
+bool elf_file_mapped_addr(const struct elf_file *file, u64 file_offset, u64 size, u64 *elf_addr)
+{
+    // Segments can share a page of the file, and then the one with code is meant.
+    bool found = false;
+    for (size_t i = 0; i < file->segments.count; i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
+        if (segment->type != PT_LOAD || segment->file_offset >= file_offset + size ||
+            segment->file_offset + segment->file_size <= file_offset)
+            continue;
+        if (!found || segment->flags & PF_X)
+            *elf_addr = segment->elf_addr - segment->file_offset + file_offset;
+        if (segment->flags & PF_X)
+            return true;
+        found = true;
+    }
+    return found;
+}
+
+static bool visit_table(struct elf_file *file, u32 type,
+                        bool (*visit)(void *context, const struct elf_symbol *symbol),
+                        void *context)
+{
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
+        GElf_Shdr header;
+        GElf_Shdr names_header;
+        if (!gelf_getshdr(handle, &header) || header.sh_type != type ||
+            !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names_header))
+            continue;
+        struct bytes table = image_range(file, header.sh_offset, header.sh_size);
+        struct bytes names = image_range(file, names_header.sh_offset, names_header.sh_size);
+        while (names.size && names.data[names.size - 1])
+            names.size--;
+
+        Elf64_Sym entry;
+        for (size_t at = 0; at + sizeof(entry) <= table.size; at += sizeof(entry)) {
+            memcpy(&entry, table.data + at, sizeof(entry));
+            if (entry.st_shndx == SHN_UNDEF || !entry.st_name || entry.st_name >= names.size)
+                continue;
+            struct elf_symbol symbol = { (const char *)names.data + entry.st_name, entry.st_value,
+                                         entry.st_size, ELF64_ST_TYPE(entry.st_info),
+                                         ELF64_ST_BIND(entry.st_info) };
+            if (!visit(context, &symbol))
+                return false;
+        }
+    }
+    return true;
+}
+
+void elf_file_each_symbol(struct elf_file *file,
+                          bool (*visit)(void *context, const struct elf_symbol *symbol),
+                          void *context)
+{
+    if (visit_table(file, SHT_DYNSYM, visit, context))
+        visit_table(file, SHT_SYMTAB, visit, context);
+}

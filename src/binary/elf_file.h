@@ -1,0 +1,65 @@
+// An x86-64 ELF executable or shared object, mapped for reading. Its bytes are untrusted. An
+// `elf_addr` is an address as the file's own headers count them, before it is loaded anywhere.
+#pragma once
+
+#include <gelf.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+struct elf_segment {
+    u64 elf_addr;
+    u64 file_offset;
+    u64 file_size;
+    u64 memory_size;
+    u32 type;  // PT_*
+    u32 flags; // PF_*
+};
+
+struct elf_section {
+    Elf_Scn *handle; // NULL if there is no such section.
+    u64 elf_addr;
+    u64 size;
+    struct bytes data; // Decompressed; empty for SHT_NOBITS. It lives as long as the file.
+};
+
+struct elf_file {
+    Elf *elf;
+    struct bytes image;
+    bool mapped;
+    u64 entry;
+    vector(struct elf_segment) segments;
+    struct bytes build_id; // Empty if it has none.
+    vector(struct elf_inflated) inflated;
+};
+
+// Neither keeps its argument: the descriptor may be closed, and the bytes are copied. On success
+// the caller owns *out.
+must_use struct error *elf_file_open(int fd, struct elf_file **out);
+must_use struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out);
+void elf_file_close(struct elf_file *file);
+
+struct elf_section elf_file_section(struct elf_file *file, const char *name);
+
+// The first segment of that type, or NULL.
+const struct elf_segment *elf_file_segment(const struct elf_file *file, u32 type);
+
+// The file's bytes from `elf_addr` to the end of its segment; empty if it has none there.
+struct bytes elf_file_bytes_at(const struct elf_file *file, u64 elf_addr);
+
+// The elf_addr that `file_offset` has in a mapping of `size` bytes that holds code. False if the
+// mapping covers no loadable segment.
+bool elf_file_mapped_addr(const struct elf_file *file, u64 file_offset, u64 size, u64 *elf_addr);
+
+struct elf_symbol {
+    const char *name;
+    u64 elf_addr;
+    u64 size;
+    u8 type;    // STT_*
+    u8 binding; // STB_*
+};
+
+// Visits each defined symbol of .dynsym and then of .symtab, until `visit` returns false.
+void elf_file_each_symbol(struct elf_file *file,
+                          bool (*visit)(void *context, const struct elf_symbol *symbol),
+                          void *context);

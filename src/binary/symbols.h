@@ -1,0 +1,37 @@
+// Names the code of one ELF file. An address gets a name only from something whose range holds it.
+#pragma once
+
+#include "binary/elf_file.h"
+
+// Where separate debug files are looked for, beyond the standard places. Shared by all files.
+struct symbol_search;
+
+struct symbol_search *symbol_search_new(const char *const *folders, size_t count);
+void symbol_search_free(struct symbol_search *search);
+
+// One level of an address's inline chain. The texts are never NULL, and are valid until the next
+// call on the same `struct symbols`.
+struct symbol_frame {
+    const char *name; // Demangled.
+    const char *file; // Of the line; "" if unknown.
+    u32 line;         // For all but the innermost, the line of the inlined call. 0 if unknown.
+    u32 first_line;   // Of the function; 0 if unknown.
+};
+
+typedef vector(struct symbol_frame) symbol_frames;
+
+struct symbols;
+
+// Cheap: nothing is read before the first look-up. `path` is the file's path as its process sees
+// it, and `root_fd` that process's root folder, or -1 if it is ours. `file`, `search` and `root_fd`
+// must outlive the result.
+struct symbols *symbols_new(struct elf_file *file, const char *path, int root_fd,
+                            struct symbol_search *search);
+void symbols_free(struct symbols *symbols);
+
+// Replaces the contents of `out`: the function that holds the address, then each one inlined into
+// it. Empty if nothing names the address.
+void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out);
+
+// What was found corrupt so far, like "its symbol table is corrupt", or NULL.
+const char *symbols_problem(const struct symbols *symbols);

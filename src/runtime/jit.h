@@ -1,0 +1,38 @@
+// Names the generated code of one process, from the perf map and the jitdump files that it writes.
+// Both are untrusted, and both grow while the process runs.
+#pragma once
+
+#include "base/types.h"
+
+struct jit_names;
+
+// The texts are never NULL, and are valid until the next call on the same `struct jit_names`.
+struct jit_symbol {
+    const char *name;
+    const char *file; // "" if unknown.
+    u32 line;
+};
+
+// `inner_pid` is the pid in the process's own namespace, `root_fd` its root folder (-1 if it is
+// ours; it must outlive the result), and `uid` its user. Files that were last written before
+// `start_unix_ns` belong to an earlier process with that pid.
+struct jit_names *jit_names_new(u32 inner_pid, int root_fd, u32 uid, u64 start_unix_ns);
+void jit_names_free(struct jit_names *names);
+
+// Whether mapping a file of that path announces a jitdump.
+bool jit_is_dump_path(const char *path);
+
+// Takes the descriptor of an announced jitdump.
+void jit_names_add_dump(struct jit_names *names, int fd, const char *path);
+
+// Reads what has been appended to the files since the last call.
+void jit_names_refresh(struct jit_names *names);
+
+// The code that was at `address` at that time, on CLOCK_MONOTONIC.
+bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct jit_symbol *out);
+
+// Whether the process has written any such file.
+bool jit_names_present(const struct jit_names *names);
+
+// The next problem not yet reported, which names its file, or NULL. Valid until the next call.
+const char *jit_names_next_problem(struct jit_names *names);

@@ -1,0 +1,15 @@
+// The walk port. The code in this folder is compiled into the kernel program and into user space,
+// so it has no libc, no allocation, no globals and no loop over frames. The file that includes it
+// defines `struct walk_port` and the two reads below, and owns the loop.
+#pragma once
+
+#include "walk/types.h"
+
+struct walk_port;
+
+// Reads a word, at any alignment that the port can serve: a multiple of 8 always works. Words near
+// the last one are nearly free, so use this for stacks and for frames that lie together.
+walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out);
+
+// Reads all of `size` bytes or fails. In the kernel, the verifier must be able to bound `size`.
+walk_inline bool port_read(struct walk_port *port, u64 address, void *out, u32 size);
