@@ -15,6 +15,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
 add_compile_definitions(_GNU_SOURCE STACKLINE_VERSION="${PROJECT_VERSION}")
 
 include(GNUInstallDirs)
+include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libelf libdw libzstd liblzma zlib)
 find_library(IBERTY iberty REQUIRED)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import javascript_tools
 import layers
 
 
@@ -38,6 +39,25 @@ def clang_tidy(files: Sequence[str]) -> bool:
         return all(list(pool.map(check, [name for name in files if Path(name).resolve() in built])))
 
 
+def javascript(task: str, files: Sequence[str]) -> bool:
+    scripts = [name for name in files if name.endswith((".js", ".mjs", ".cjs"))]
+    formatted = scripts + [name for name in files if name.endswith(".css")]
+    if not formatted:
+        return True
+    folder = javascript_tools.install()
+    programs = folder / "node_modules/.bin"
+    prettier = [f"{programs}/prettier", "--cache", "--cache-location=build/prettier.json"]
+    if task == "format":
+        return run([*prettier, "--write"], formatted)
+    viewer_changed = any(name.startswith("viewer/") for name in scripts)
+    results = [
+        run([*prettier, "--check"], formatted),
+        run([f"{programs}/eslint", "--config", f"{folder}/eslint.config.js"], scripts),
+        run([f"{programs}/tsc", "--project"], ["viewer"] if viewer_changed else []),
+    ]
+    return all(results)
+
+
 def main(task: str, *chosen: str) -> int:
     files = list(chosen) or tracked_files()
     c_files = [name for name in files if name.endswith((".c", ".h", ".cc"))]
@@ -49,6 +69,7 @@ def main(task: str, *chosen: str) -> int:
             run(["clang-format-14", "-i"], c_files),
             run(["ruff", "check", "--select", "I", "--fix"], python_files),
             run(["ruff", "format"], python_files),
+            javascript(task, files),
         ]
         return 0 if all(results) else 1
 
@@ -59,6 +80,7 @@ def main(task: str, *chosen: str) -> int:
         run(["ruff", "format", "--check"], python_files),
         run(["mypy"], [name for name in python_files if not name.startswith("tests/")]),
         run(["shellcheck"], scripts),
+        javascript(task, files),
         layers.check(c_files),
         clang_tidy(c_files),
     ]

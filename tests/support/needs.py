@@ -6,6 +6,7 @@ Whatever can be fetched is kept outside the checkout, in STACKLINE_DEV_CACHE.
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -72,12 +73,24 @@ def pip(name, *packages, python="/usr/bin/python3"):
     return cached(f"pip/{name}", " ".join([str(python), *packages]), make)
 
 
-def npm(name, *packages):
-    """The node_modules folder that holds these packages."""
+def node(at_least=18):
+    """The path of a Node.js of that major version or later: the machine's, else conda-forge's."""
+    if found := shutil.which("node"):
+        version = subprocess.run([found, "--version"], capture_output=True, text=True).stdout
+        major = re.match(r"v(\d+)", version)
+        if major and int(major[1]) >= at_least and Path(found).with_name("npm").exists():
+            return Path(found)
+    return conda("nodejs", "nodejs=24") / "bin/node"
+
+
+def npm(name, *packages, node_at_least=18):
+    """The node_modules folder that holds these packages. Run them with node(node_at_least)."""
 
     def make(folder):
+        programs = node(node_at_least).parent
         folder.mkdir()
         flags = ["--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund"]
-        install([tool("npm"), "install", *flags, *packages])
+        environment = {**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"}
+        install([programs / "npm", "install", *flags, *packages], env=environment)
 
     return cached(f"npm/{name}", " ".join(packages), make) / "node_modules"
