@@ -2,14 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 
-int file_open_regular(int dir_fd, const char *path)
+// Takes `path_fd`, which is an O_PATH descriptor or -1.
+static int reopen_regular(int path_fd)
 {
-    scoped(fd_close) int handle = openat(dir_fd, path, O_PATH | O_CLOEXEC);
+    scoped(fd_close) int handle = path_fd;
     struct stat status;
     if (handle < 0 || fstat(handle, &status) < 0)
         return -1;
@@ -21,6 +26,42 @@ int file_open_regular(int dir_fd, const char *path)
     char reopen[32];
     snprintf(reopen, sizeof(reopen), "/proc/self/fd/%d", handle);
     return open(reopen, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int file_open_regular(int dir_fd, const char *path)
+{
+    return reopen_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC));
+}
+
+// Without openat2, the way to stay inside a root is to follow no link at all.
+static int walk_without_links(int root_fd, const char *path)
+{
+    scoped(memory_free) char *parts = text_copy(path);
+    scoped(fd_close) int at = openat(root_fd, ".", O_PATH | O_CLOEXEC);
+    for (char *rest = parts, *part; at >= 0 && (part = strsep(&rest, "/"));) {
+        if (text_equal(part, "..")) {
+            errno = EXDEV;
+            return -1;
+        }
+        if (*part) {
+            scoped(fd_close) int parent = at;
+            at = openat(parent, part, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+        }
+    }
+    return take_fd(&at);
+}
+
+int file_open_in_root(int root_fd, const char *path, int flags)
+{
+    flags |= O_PATH | O_CLOEXEC;
+    if (root_fd < 0)
+        return reopen_regular(open(path, flags));
+    struct open_how how = { .flags = (u64)flags,
+                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    if (handle < 0 && (errno == ENOSYS || errno == EPERM))
+        handle = walk_without_links(root_fd, path);
+    return reopen_regular(handle);
 }
 
 bool file_read_fd(int fd, size_t limit, struct buffer *out)

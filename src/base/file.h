@@ -8,6 +8,11 @@
 // blocks and never opens a device, whatever is at that path.
 int file_open_regular(int dir_fd, const char *path);
 
+// The same for a path as a process sees it whose root folder is `root_fd` (-1 for ours): no link
+// and no ".." leads out of that root. `flags` is 0, or O_NOFOLLOW to refuse a link as the last
+// part.
+int file_open_in_root(int root_fd, const char *path, int flags);
+
 // Appends what is left to read of `fd`, up to `limit` bytes. False, with errno set, on failure.
 bool file_read_fd(int fd, size_t limit, struct buffer *out);
 
