@@ -218,10 +218,14 @@ static bool visit_table(struct elf_file *file, u32 type,
     for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
         GElf_Shdr header;
         GElf_Shdr names_header;
-        if (!gelf_getshdr(handle, &header) || header.sh_type != type ||
-            !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names_header))
+        if (!gelf_getshdr(handle, &header) || header.sh_type != type)
             continue;
         struct bytes table = image_range(file, header.sh_offset, header.sh_size);
+        if (!gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names_header) ||
+            names_header.sh_type != SHT_STRTAB || table.size != header.sh_size) {
+            file->bad_symbols = true;
+            continue;
+        }
         struct bytes names = image_range(file, names_header.sh_offset, names_header.sh_size);
         while (names.size && names.data[names.size - 1])
             names.size--;
@@ -229,11 +233,15 @@ static bool visit_table(struct elf_file *file, u32 type,
         Elf64_Sym entry;
         for (size_t at = 0; at + sizeof(entry) <= table.size; at += sizeof(entry)) {
             memcpy(&entry, table.data + at, sizeof(entry));
+            file->bad_symbols |= entry.st_name >= names.size;
             if (entry.st_shndx == SHN_UNDEF || !entry.st_name || entry.st_name >= names.size)
                 continue;
-            struct elf_symbol symbol = { (const char *)names.data + entry.st_name, entry.st_value,
-                                         entry.st_size, ELF64_ST_TYPE(entry.st_info),
-                                         ELF64_ST_BIND(entry.st_info) };
+            struct elf_symbol symbol = { (const char *)names.data + entry.st_name,
+                                         entry.st_value,
+                                         entry.st_size,
+                                         ELF64_ST_TYPE(entry.st_info),
+                                         ELF64_ST_BIND(entry.st_info),
+                                         entry.st_shndx };
             if (!visit(context, &symbol))
                 return false;
         }

@@ -30,6 +30,7 @@ struct elf_file {
     u64 entry;
     vector(struct elf_segment) segments;
     struct bytes build_id; // Empty if it has none.
+    bool bad_symbols;      // Whether elf_file_each_symbol() has met a corrupt table or entry.
     vector(struct elf_inflated) inflated;
 };
 
@@ -57,6 +58,7 @@ struct elf_symbol {
     u64 size;
     u8 type;    // STT_*
     u8 binding; // STB_*
+    u16 section;
 };
 
 // Visits each defined symbol of .dynsym and then of .symtab, until `visit` returns false.

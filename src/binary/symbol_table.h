@@ -1,0 +1,20 @@
+// The code symbols of one or more ELF files that describe the same program, by address.
+#pragma once
+
+#include "binary/elf_file.h"
+#include "binary/range_index.h"
+
+// All zeros is an empty table.
+struct symbol_table {
+    range_index ranges; // A value is an index of `names`.
+    vector(struct table_name) names;
+};
+
+// The file must outlive the table. Seal the table after the last one.
+void symbol_table_add(struct symbol_table *table, struct elf_file *file);
+void symbol_table_seal(struct symbol_table *table);
+void symbol_table_free(struct symbol_table *table);
+
+// The name, still mangled, of the innermost symbol that holds the address, or NULL. Of several
+// names for the same code it is the most public one.
+const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr);

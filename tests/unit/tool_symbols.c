@@ -1,0 +1,88 @@
+// tool_symbols FILE [ROOT [FOLDER...]]: for each hexadecimal address on standard input, prints one
+// line of its frames, each as name, file, line and first line, with tabs between all. FILE may be
+// "[vdso]" or a kallsyms file, and ROOT "-".
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "binary/kallsyms.h"
+#include "binary/symbols.h"
+
+static bool next_address(u64 *address)
+{
+    char line[64];
+    fflush(stdout);
+    if (!fgets(line, sizeof(line), stdin))
+        return false;
+    *address = strtoull(line, NULL, 16);
+    return true;
+}
+
+static void print_kernel(const char *path)
+{
+    struct kallsyms *kallsyms = kallsyms_new(path);
+    for (u64 address; next_address(&address);) {
+        struct kernel_symbol symbol;
+        if (kallsyms_lookup(kallsyms, address, &symbol))
+            printf("%s\t%s\t0\t0", symbol.name, symbol.module);
+        putchar('\n');
+    }
+    fputs(kallsyms_problem(kallsyms) ?: "", stderr);
+    kallsyms_free(kallsyms);
+}
+
+static void print_frames(struct symbols *symbols)
+{
+    scoped(vector_release) symbol_frames frames = { 0 };
+    scoped(buffer_free) struct buffer line = { 0 };
+    for (u64 address; next_address(&address); line.count = 0) {
+        symbols_lookup(symbols, address, &frames);
+        for (size_t i = 0; i < frames.count; i++) {
+            buffer_add_text(&line, i ? "\t" : "");
+            text_add_printable(&line, frames.items[i].name);
+            buffer_add_byte(&line, '\t');
+            text_add_printable(&line, frames.items[i].file);
+            buffer_printf(&line, "\t%u\t%u", frames.items[i].line, frames.items[i].first_line);
+        }
+        puts(buffer_text(&line));
+    }
+    fputs(symbols_problem(symbols) ?: "", stderr);
+}
+
+static struct error *open_file(const char *path, int root_fd, struct elf_file **out)
+{
+    if (text_equal(path, "[vdso]")) {
+        const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+        size_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+        return elf_file_from_bytes((struct bytes){ (const u8 *)header, size }, out);
+    }
+    scoped(fd_close) int fd = file_open_in_root(root_fd, path, 0);
+    return fd < 0 ? error_from_errno("open") : elf_file_open(fd, out);
+}
+
+int main(int argc, char **argv)
+{
+    if (text_ends_with(argv[1], "kallsyms")) {
+        print_kernel(argv[1]);
+        return 0;
+    }
+    scoped(fd_close) int root_fd = argc > 2 ? open(argv[2], O_PATH | O_DIRECTORY) : -1;
+    struct elf_file *file = NULL;
+    struct error *err = open_file(argv[1], root_fd, &file);
+    if (err) {
+        fputs(err->message, stderr);
+        error_free(err);
+        return 1;
+    }
+    struct symbol_search *search =
+        symbol_search_new((const char *const *)argv + 3, argc > 3 ? (size_t)argc - 3 : 0);
+    struct symbols *symbols = symbols_new(file, argv[1], root_fd, search);
+    print_frames(symbols);
+    symbols_free(symbols);
+    symbol_search_free(search);
+    elf_file_close(file);
+    return 0;
+}
