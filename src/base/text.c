@@ -128,6 +128,16 @@ void text_add_printable(struct buffer *out, const char *text)
     add_escaped(out, (struct bytes){ (const u8 *)text, strlen(text) }, is_unprintable);
 }
 
+void text_add_replacing(struct buffer *out, struct bytes text, u8 byte, const char *replacement)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == byte)
+            buffer_add_text(out, replacement);
+        else
+            buffer_add_byte(out, text.data[i]);
+    }
+}
+
 void text_add_hex(struct buffer *out, struct bytes bytes)
 {
     for (size_t i = 0; i < bytes.size; i++)

@@ -28,5 +28,14 @@ void text_add_utf8(struct buffer *out, struct bytes raw);
 // characters, line separators and bidirectional overrides become \xNN or \uNNNN.
 void text_add_printable(struct buffer *out, const char *text);
 
+// Appends the text with `replacement` in place of each `byte`.
+void text_add_replacing(struct buffer *out, struct bytes text, u8 byte, const char *replacement);
+
+// The ending of a noun that is counted: "" for one, else "s".
+static inline const char *text_plural(u64 count)
+{
+    return count == 1 ? "" : "s";
+}
+
 // Appends the bytes as lower-case hexadecimal digits.
 void text_add_hex(struct buffer *out, struct bytes bytes);
