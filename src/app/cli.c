@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -32,6 +33,14 @@ int cli_fail_usage(const char *command, struct error *err)
         return STATUS_OK;
     cli_fail(err->hint ? err : error_hint(err, "See \"stackline %s --help\".", command));
     return STATUS_USAGE;
+}
+
+int cli_finish(struct error *err)
+{
+    if (!err || err->code != EPIPE)
+        return cli_fail(err);
+    error_free(err);
+    return 128 + SIGPIPE; // As where the signal is not ignored.
 }
 
 void cli_warn(const char *format, ...)
@@ -98,6 +107,22 @@ struct error *cli_parse_uint(const char *option, const char *text, u32 least, u3
     return NULL;
 }
 
+// What follows the decimal number that starts `text`, or NULL if none does.
+static const char *parse_decimal(const char *text, double *out)
+{
+    char *end;
+    *out = strtod(text, &end);
+    return end != text && end == text + strspn(text, "0123456789.") ? end : NULL;
+}
+
+struct error *cli_parse_percent(const char *option, const char *text, double *out)
+{
+    const char *end = parse_decimal(text, out);
+    if (end && (!*end || text_equal(end, "%")))
+        return NULL;
+    return error_new("%s takes a percentage such as 5 or 0.5, not \"%s\"", option, text);
+}
+
 struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns)
 {
     static const struct {
@@ -107,10 +132,9 @@ struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns)
         { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 }, { "m", 60e9 }, { "h", 3600e9 },
     };
 
-    char *end;
-    double value = strtod(text, &end);
-    bool plain_number = end != text && end == text + strspn(text, "0123456789.");
-    for (size_t i = 0; plain_number && i < array_count(units); i++) {
+    double value;
+    const char *end = parse_decimal(text, &value);
+    for (size_t i = 0; end && i < array_count(units); i++) {
         if (text_equal(end, units[i].name) && value * units[i].ns < 1e18) {
             *out_ns = (u64)__builtin_llround(value * units[i].ns);
             return NULL;

@@ -33,12 +33,18 @@ must_use bool cli_parse(struct command_line *line, int argc, char **argv, int *s
 int cli_fail(struct error *err);
 int cli_fail_usage(const char *command, struct error *err);
 
+// As cli_fail, for a command that writes data: a reader that has left, like `head`, gets no
+// message.
+int cli_finish(struct error *err);
+
 printf_like(1) void cli_warn(const char *format, ...);
 
 // Each names `option` in its error.
 must_use struct error *cli_parse_uint(const char *option, const char *text, u32 least, u32 most,
                                       u32 *out);
 must_use struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns);
+// "5", "2.5" or "5%".
+must_use struct error *cli_parse_percent(const char *option, const char *text, double *out);
 // `choices` is like "mixed|python|all", and *out becomes the position in it.
 must_use struct error *cli_parse_choice(const char *option, const char *text, const char *choices,
                                         u32 *out);

@@ -2,3 +2,4 @@
 #pragma once
 
 int command_export(int argc, char **argv);
+int command_info(int argc, char **argv);

@@ -78,5 +78,5 @@ int command_export(int argc, char **argv)
         options.format = format_by_ending(options.path);
     if (!options.format)
         return cli_fail_usage(line.command, error_new("say which format to write, with -f FORMAT"));
-    return cli_fail(run(&options, &line));
+    return cli_finish(run(&options, &line));
 }

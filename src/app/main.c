@@ -10,6 +10,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     { "export", "write a recording in another format", command_export },
+    { "info", "say what a recording holds, and how far to trust it", command_info },
 };
 
 static void print_help(FILE *out)

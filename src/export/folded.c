@@ -9,12 +9,7 @@ static void add_name(struct buffer *line, const char *name, struct buffer *scrat
 {
     scratch->count = 0;
     text_add_printable(scratch, name);
-    for (size_t i = 0; i < scratch->count; i++) {
-        if (scratch->items[i] == ';')
-            buffer_add_text(line, "\\x3b");
-        else
-            buffer_add_byte(line, scratch->items[i]);
-    }
+    text_add_replacing(line, buffer_bytes(scratch), ';', "\\x3b");
 }
 
 static void write_line(struct output *out, struct bytes stack, u64 count)
@@ -30,7 +25,7 @@ static void write_line(struct output *out, struct bytes stack, u64 count)
 
 struct error *folded_write(const struct profile *profile, struct output *out)
 {
-    static const char no_frames[] = "[no frames]";
+    static const char no_frames[] = NO_FRAMES_LABEL;
 
     scoped(call_tree_free) struct call_tree tree;
     call_tree_build(&tree, profile, TREE_BY_FRAME);

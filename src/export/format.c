@@ -12,6 +12,13 @@ static const struct format formats[] = {
         .default_path = "-",
         .write = folded_write,
     },
+    {
+        .name = "samples",
+        .summary = "every sample as text, with how far to trust it",
+        .endings = { ".samples" },
+        .default_path = "-",
+        .write = samples_write,
+    },
 };
 
 const struct format *format_at(size_t index)

@@ -32,3 +32,4 @@ must_use struct error *format_write(const struct format *format, const struct pr
                                     struct output *out);
 
 struct error *folded_write(const struct profile *profile, struct output *out);
+struct error *samples_write(const struct profile *profile, struct output *out);

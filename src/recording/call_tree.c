@@ -5,7 +5,8 @@
 struct builder {
     struct call_tree *tree;
     const struct profile *profile;
-    enum call_tree_key key;
+    struct frame_naming naming;
+    // Both hold one more than the value, and 0 for what is not yet known.
     u32_vector frame_labels; // By frame id.
     u32_vector stack_nodes;  // By stack id.
     u32_vector pending;
@@ -26,16 +27,27 @@ static u32 label_of(struct builder *builder, frame_id frame)
 {
     u32 *label = &builder->frame_labels.items[frame];
     if (!*label) {
-        const struct profile *profile = builder->profile;
-        builder->text.count = 0;
-        if (builder->key == TREE_BY_FRAME)
-            profile_frame_label(profile, frame, &builder->text);
-        else
-            profile_function_label(profile, profile->tables->frames.items[frame].function,
-                                   &builder->text);
-        *label = interner_add(&builder->tree->labels, builder->text.items, builder->text.count);
+        struct buffer *text = &builder->text;
+        text->count = 0;
+        builder->naming.label(builder->profile, frame, builder->naming.context, text);
+        *label = 1 + interner_add(&builder->tree->labels, text->items, text->count);
     }
-    return *label;
+    return *label - 1;
+}
+
+static u32 child_of(struct builder *builder, u32 parent, frame_id frame)
+{
+    struct call_tree *tree = builder->tree;
+    u32 label = label_of(builder, frame);
+    if (!label || (builder->naming.fold_recursion && label == tree->nodes.items[parent].label))
+        return parent;
+    u32 *child = map_insert(&builder->children, (u32[]){ parent, label }, NULL);
+    if (!*child) {
+        *child = (u32)tree->nodes.count;
+        vector_push(&tree->nodes,
+                    (struct call_node){ .parent = parent, .label = label, .frame = frame });
+    }
+    return *child;
 }
 
 static u32 node_of(struct builder *builder, stack_id stack)
@@ -44,17 +56,11 @@ static u32 node_of(struct builder *builder, stack_id stack)
     for (; stack && !builder->stack_nodes.items[stack]; stack = stacks[stack].parent)
         vector_push(&builder->pending, stack);
 
-    u32 node = builder->stack_nodes.items[stack];
+    u32 node = stack ? builder->stack_nodes.items[stack] - 1 : 0;
     while (builder->pending.count) {
         stack = builder->pending.items[--builder->pending.count];
-        struct call_node child = { .parent = node, .frame = stacks[stack].frame };
-        child.label = label_of(builder, child.frame);
-        u32 *known = map_insert(&builder->children, (u32[]){ node, child.label }, NULL);
-        if (!*known) {
-            *known = (u32)builder->tree->nodes.count;
-            vector_push(&builder->tree->nodes, child);
-        }
-        node = builder->stack_nodes.items[stack] = *known;
+        node = child_of(builder, node, stacks[stack].frame);
+        builder->stack_nodes.items[stack] = node + 1;
     }
     return node;
 }
@@ -90,14 +96,37 @@ static void link_children(struct call_tree *tree)
     }
 }
 
+static void label_frame(const struct profile *profile, frame_id frame, const void *context,
+                        struct buffer *out)
+{
+    profile_frame_label(profile, frame, out);
+}
+
+static void label_function(const struct profile *profile, frame_id frame, const void *context,
+                           struct buffer *out)
+{
+    profile_function_label(profile, profile->tables->frames.items[frame].function, out);
+}
+
+struct frame_naming call_tree_naming(enum call_tree_key key)
+{
+    return (struct frame_naming){ .label = key == TREE_BY_FRAME ? label_frame : label_function };
+}
+
 void call_tree_build(struct call_tree *tree, const struct profile *profile, enum call_tree_key key)
+{
+    call_tree_build_named(tree, profile, call_tree_naming(key));
+}
+
+void call_tree_build_named(struct call_tree *tree, const struct profile *profile,
+                           struct frame_naming naming)
 {
     *tree = (struct call_tree){ 0 };
     vector_resize(&tree->nodes, 1);
     scoped(builder_free) struct builder builder = {
         .tree = tree,
         .profile = profile,
-        .key = key,
+        .naming = naming,
         .children = map_of(u32[2], u32),
     };
     vector_resize(&builder.frame_labels, profile->tables->frames.count);

@@ -21,7 +21,21 @@ struct call_tree {
     struct interner labels;
 };
 
+// Says which frames are alike.
+struct frame_naming {
+    // Appends the frame's label, or nothing to leave the frame out. What follows a NUL tells
+    // frames apart without being part of the text.
+    void (*label)(const struct profile *profile, frame_id frame, const void *context,
+                  struct buffer *out);
+    const void *context;
+    bool fold_recursion; // A frame with its caller's label is left out.
+};
+
+struct frame_naming call_tree_naming(enum call_tree_key key);
+
 void call_tree_build(struct call_tree *tree, const struct profile *profile, enum call_tree_key key);
+void call_tree_build_named(struct call_tree *tree, const struct profile *profile,
+                           struct frame_naming naming);
 void call_tree_free(struct call_tree *tree);
 
 // The node after `node` in depth-first order, or 0 at the end. Start from 0. *depth, which starts

@@ -16,6 +16,12 @@ struct shown {
     u32 total; // Index into the profile's totals.
 };
 
+static const char *python_file(const struct profile *profile, struct function_row function)
+{
+    bool full = profile->selection.full_filenames || !function.short_file;
+    return tables_text(profile->tables, full ? function.file : function.short_file);
+}
+
 static void add_label(const struct profile *profile, struct function_row function, u32 line,
                       struct buffer *out)
 {
@@ -25,9 +31,8 @@ static void add_label(const struct profile *profile, struct function_row functio
     if (function.kind != FUNCTION_PYTHON || !function.file)
         return;
 
-    bool full = profile->selection.full_filenames || !function.short_file;
     buffer_add_text(out, " (");
-    buffer_add_text(out, tables_text(profile->tables, full ? function.file : function.short_file));
+    buffer_add_text(out, python_file(profile, function));
     if (line)
         buffer_printf(out, ":%u", line);
     buffer_add_byte(out, ')');
@@ -42,6 +47,16 @@ void profile_frame_label(const struct profile *profile, frame_id frame, struct b
 void profile_function_label(const struct profile *profile, function_id function, struct buffer *out)
 {
     add_label(profile, profile->tables->functions.items[function], 0, out);
+}
+
+const char *profile_function_module(const struct profile *profile, function_id function)
+{
+    struct function_row row = profile->tables->functions.items[function];
+    if (row.kind == FUNCTION_PYTHON)
+        return python_file(profile, row);
+    if (!row.module && row.kind == FUNCTION_KERNEL)
+        return "[kernel]";
+    return tables_text(profile->tables, profile->tables->modules.items[row.module].path);
 }
 
 const char *profile_process_name(const struct profile *profile, process_id process)

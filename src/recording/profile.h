@@ -13,6 +13,9 @@ enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL };
 enum root_frame { ROOT_EXE, ROOT_PROCESS, ROOT_THREAD, ROOT_NONE };
 enum lines_shown { LINES_CURRENT, LINES_FIRST, LINES_NONE };
 
+// What reports call the time of stacks that the selection leaves empty.
+#define NO_FRAMES_LABEL "[no frames]"
+
 // All zeros is the default selection.
 struct selection {
     enum measure measure;
@@ -84,6 +87,10 @@ void profile_frame_label(const struct profile *profile, frame_id frame, struct b
 // The same without a line.
 void profile_function_label(const struct profile *profile, function_id function,
                             struct buffer *out);
+
+// The path of what holds a function's code: its ELF file, or its Python file as labels spell it.
+// "" where there is none.
+const char *profile_function_module(const struct profile *profile, function_id function);
 
 // The base name of the process's program, "kernel", or "unknown".
 const char *profile_process_name(const struct profile *profile, process_id process);

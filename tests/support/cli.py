@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STACKLINE_BUILD") or ROOT / "build")
@@ -31,3 +34,31 @@ def folded(path, *options):
         assert frames not in stacks
         stacks[frames] = int(count)
     return stacks
+
+
+class SampleFrame(NamedTuple):
+    label: str
+    kind: str
+    module: str = ""
+    source: str = ""  # file:line
+    inlined: bool = False
+
+
+def parse_sample(text):
+    head, *lines = text.split("\n")
+    numbers = dict.fromkeys(["pid", "inner_pid", "tid", "inner_tid", "cpu"], int) | {"time": float}
+    fields = dict.fromkeys([*numbers, "reason", "place", "gil", "thread_state", "pthread_id"])
+    for key, quoted, bare in re.findall(r'(\w+)=(?:"([^"]*)"|(\S+))', head):
+        fields[key] = numbers.get(key, str)(quoted or bare)
+    cells = [line.split("\t")[1:] for line in reversed(lines)]
+    frames = [SampleFrame(*row[:4], inlined=row[4:] == ["inlined"]) for row in cells]
+    return SimpleNamespace(**fields, frames=frames, stack=tuple(frame.label for frame in frames))
+
+
+def samples(path, *options):
+    """Each has the keys of its first line as attributes, None where the line lacks one.
+
+    `frames` are SampleFrames and `stack` their labels, both root first as in folded().
+    """
+    text = stackline("export", path, "-f", "samples", *options).stdout
+    return [parse_sample(sample) for sample in text.split("\n\n")[:-1]]

@@ -1,0 +1,168 @@
+#include "app/summary.h"
+
+#include <inttypes.h>
+
+#include "app/columns.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, NOTES_SHOWN = 8 };
+
+// A Python function's label has its file already.
+static const char *module_cell(const struct profile *profile, frame_id frame)
+{
+    if (tables_frame_function(profile->tables, frame).kind == FUNCTION_PYTHON)
+        return "[python]";
+    function_id function = profile->tables->frames.items[frame].function;
+    return text_base_name(profile_function_module(profile, function));
+}
+
+void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
+                           size_t count, size_t line_width, struct buffer *out)
+{
+    scoped(columns_free) struct columns table = columns_new("rrrrll", line_width);
+    columns_add_titles(&table, "|Self||Total|Module|Function");
+    for (size_t i = 0; i < count; i++) {
+        const struct ranking_row *row = &ranking->rows.items[i];
+        columns_add_share(&table, row->self_ns, profile->counts.weight_ns);
+        columns_add_seconds(&table, row->self_ns);
+        columns_add_share(&table, row->total_ns, profile->counts.weight_ns);
+        columns_add_seconds(&table, row->total_ns);
+        columns_add(&table, "%s", module_cell(profile, row->frame));
+        columns_add(&table, "%s", row->name);
+    }
+    columns_print(&table, out);
+}
+
+static size_t count_with_self_time(const struct ranking *ranking, size_t most)
+{
+    size_t count = 0;
+    while (count < min_u64(most, ranking->rows.count) && ranking->rows.items[count].self_ns)
+        count++;
+    return count;
+}
+
+// False, with nothing added, if Python has too little of the time to be worth a table.
+static bool add_python_functions(const struct profile *profile, size_t line_width,
+                                 struct buffer *out)
+{
+    scoped(ranking_free) struct ranking ranking;
+    ranking_build(&ranking, profile, RANK_BY_PYTHON_FUNCTION);
+    scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
+    columns_add_titles(&table, "|Self||Total|Python function, with the native code it calls");
+    u64 all_ns = profile->counts.weight_ns;
+    u64 python_ns = all_ns;
+    for (size_t i = 0, shown = 0; i < ranking.rows.count; i++) {
+        const struct ranking_row *row = &ranking.rows.items[i];
+        if (!row->frame) {
+            python_ns -= row->self_ns;
+        } else if (row->self_ns && shown++ < TOP_ROWS_EACH) {
+            columns_add_share(&table, row->self_ns, all_ns);
+            columns_add_seconds(&table, row->self_ns);
+            columns_add_share(&table, row->total_ns, all_ns);
+            columns_add_seconds(&table, row->total_ns);
+            columns_add(&table, "%s", row->name);
+        }
+    }
+    if (python_ns <= all_ns / 100)
+        return false;
+    columns_print(&table, out);
+    buffer_add_byte(out, '\n');
+    return true;
+}
+
+static void add_top_functions(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    bool has_python = add_python_functions(profile, line_width, out);
+    if (has_python && profile->selection.frames == FRAMES_PYTHON)
+        return;
+    scoped(ranking_free) struct ranking ranking;
+    ranking_build(&ranking, profile, RANK_BY_FUNCTION);
+    size_t count = count_with_self_time(&ranking, has_python ? TOP_ROWS_EACH : TOP_ROWS);
+    summary_add_functions(profile, &ranking, count, line_width, out);
+    buffer_add_byte(out, '\n');
+}
+
+static void add_share(struct buffer *out, u64 part, u64 whole)
+{
+    double percent = 100.0 * (double)part / (double)whole;
+    if (percent < 0.05)
+        buffer_add_text(out, " (under 0.1%)");
+    else
+        buffer_printf(out, " (%.1f%%)", percent);
+}
+
+static void add_status(const struct profile_counts *counts, enum stack_status status,
+                       const char *title, struct buffer *out)
+{
+    if (!counts->by_status[status])
+        return;
+    buffer_printf(out, "%s: %" PRIu64, title, counts->by_status[status]);
+    add_share(out, counts->by_status[status], counts->samples);
+    const char *separator = ": ";
+    for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+        if (stack_end_status(end) != status || !counts->by_end[end])
+            continue;
+        buffer_printf(out, "%s%s", separator, stack_end_reason(end));
+        if (counts->by_end[end] != counts->by_status[status])
+            buffer_printf(out, " (%" PRIu64 ")", counts->by_end[end]);
+        separator = ", ";
+    }
+    buffer_add_byte(out, '\n');
+}
+
+void summary_add_losses(const struct profile *profile, struct buffer *out)
+{
+    struct losses losses = profile->recording->losses;
+    if (losses.samples)
+        buffer_printf(out, "Lost samples: %" PRIu64 ", whose time is missing here\n",
+                      losses.samples);
+    if (losses.events)
+        buffer_printf(out, "Lost events: %" PRIu64 " notices of mappings, forks or exits\n",
+                      losses.events);
+    add_status(&profile->counts, STACK_TRUNCATED, "Truncated stacks", out);
+    add_status(&profile->counts, STACK_ERROR, "Stack errors", out);
+    if (profile->counts.lost_symbols)
+        buffer_printf(out, "Lost symbols: %" PRIu64 ", shown as [lost symbol]\n",
+                      profile->counts.lost_symbols);
+}
+
+void summary_add_notes(const struct recording *recording, size_t most, struct buffer *out)
+{
+    size_t count = recording->first_reader_note;
+    for (size_t i = 0; i < min_u64(count, most); i++) {
+        buffer_add_text(out, "Note: ");
+        text_add_printable(out, tables_text(&recording->tables, recording->notes.items[i]));
+        buffer_add_byte(out, '\n');
+    }
+    if (count > most)
+        buffer_printf(out, "Note: \"stackline info\" lists %zu more.\n", count - most);
+}
+
+void summary_add_empty_hint(const struct profile *profile, struct buffer *out)
+{
+    const struct selection *selection = &profile->selection;
+    if (selection->pid || selection->thread || selection->focus || selection->from_ns ||
+        selection->to_ns)
+        buffer_add_text(out, "No samples match the selection.\n");
+    else
+        buffer_add_text(out, "No samples: nothing ran on a CPU for long enough. "
+                             "Time spent waiting needs --idle.\n");
+}
+
+void summary_print(const struct profile *profile, FILE *out)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    buffer_add_byte(&text, '\n');
+    if (profile->counts.samples)
+        add_top_functions(profile, columns_of_terminal(fileno(out)), &text);
+
+    size_t before_remarks = text.count;
+    if (!profile->counts.samples)
+        summary_add_empty_hint(profile, &text);
+    summary_add_losses(profile, &text);
+    summary_add_notes(profile->recording, NOTES_SHOWN, &text);
+    if (text.count > before_remarks)
+        buffer_add_byte(&text, '\n');
+    fwrite(text.items, 1, text.count, out);
+}

@@ -1,0 +1,23 @@
+// The short account of a profile that `record` ends with, and the parts of it that reports share.
+#pragma once
+
+#include <stdio.h>
+
+#include "recording/ranking.h"
+
+// The top functions, then what was lost and the recorder's notes. It starts and ends with an empty
+// line. Of a profile without samples it says why that may be.
+void summary_print(const struct profile *profile, FILE *out);
+
+// Appends a line for each kind of loss, with its reasons, and nothing if there was none.
+void summary_add_losses(const struct profile *profile, struct buffer *out);
+
+// Appends a line for each of the recorder's notes, up to `most`.
+void summary_add_notes(const struct recording *recording, size_t most, struct buffer *out);
+
+// Appends a line that says why a profile may have no samples.
+void summary_add_empty_hint(const struct profile *profile, struct buffer *out);
+
+// Appends the table of the first `count` rows of a ranking by function or line.
+void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
+                           size_t count, size_t line_width, struct buffer *out);

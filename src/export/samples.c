@@ -1,0 +1,148 @@
+// Every sample as text: a line of key=value pairs, a line for each frame from the innermost on, and
+// an empty line. docs/reports.md describes it.
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/format.h"
+
+// What is said of a thread or a frame is spelled once, at first use.
+struct spellings {
+    const struct profile *profile;
+    struct arena arena;
+    struct bytes *threads;
+    struct bytes *frames;
+    struct buffer text;
+    struct buffer scratch;
+};
+
+static void spellings_free(struct spellings *spellings)
+{
+    arena_free(&spellings->arena);
+    free(spellings->threads);
+    free(spellings->frames);
+    buffer_free(&spellings->text);
+    buffer_free(&spellings->scratch);
+}
+
+static struct bytes keep_text(struct spellings *spellings)
+{
+    size_t size = spellings->text.count;
+    spellings->text.count = 0;
+    return (struct bytes){ (u8 *)arena_text(&spellings->arena, spellings->text.items, size), size };
+}
+
+static void add_quoted(struct spellings *spellings, const char *key, const char *value)
+{
+    buffer_printf(&spellings->text, " %s=\"", key);
+    spellings->scratch.count = 0;
+    text_add_printable(&spellings->scratch, value);
+    text_add_replacing(&spellings->text, buffer_bytes(&spellings->scratch), '"', "\\x22");
+    buffer_add_byte(&spellings->text, '"');
+}
+
+static struct bytes spell_thread(struct spellings *spellings, thread_id id)
+{
+    const struct profile *profile = spellings->profile;
+    const struct thread_row *thread = &profile->recording->threads.items[id];
+    const struct process_row *process = &profile->recording->processes.items[thread->process];
+    buffer_printf(&spellings->text, " pid=%u", process->pid);
+    if (process->inner_pid)
+        buffer_printf(&spellings->text, " inner_pid=%u", process->inner_pid);
+    buffer_printf(&spellings->text, " tid=%u", thread->tid);
+    if (thread->inner_tid)
+        buffer_printf(&spellings->text, " inner_tid=%u", thread->inner_tid);
+    add_quoted(spellings, "process", profile_process_name(profile, thread->process));
+    add_quoted(spellings, "thread", tables_text(profile->tables, thread->name));
+    return keep_text(spellings);
+}
+
+static struct bytes spell_frame(struct spellings *spellings, frame_id id)
+{
+    const struct profile *profile = spellings->profile;
+    struct frame_row frame = profile->tables->frames.items[id];
+    enum function_kind kind = tables_frame_function(profile->tables, id).kind;
+    struct buffer *text = &spellings->text;
+
+    spellings->scratch.count = 0;
+    profile_frame_label(profile, id, &spellings->scratch);
+    buffer_add_byte(text, '\t');
+    text_add_printable(text, buffer_text(&spellings->scratch));
+    buffer_printf(text, "\t%s\t", function_kind_name(kind));
+    if (kind != FUNCTION_PYTHON)
+        text_add_printable(text, profile_function_module(profile, frame.function));
+    buffer_add_byte(text, '\t');
+    text_add_printable(text, tables_text(profile->tables, frame.file));
+    if (frame.file && frame.line)
+        buffer_printf(text, ":%u", frame.line);
+    if (frame.flags & FRAME_INLINED)
+        buffer_add_text(text, "\tinlined");
+    while (vector_last(text) == '\t')
+        text->count--;
+    buffer_add_byte(text, '\n');
+    return keep_text(spellings);
+}
+
+static void add_trust(struct buffer *out, const struct sample *sample)
+{
+    static const char *const gil_states[GIL_STATE_COUNT] = {
+        [GIL_UNKNOWN] = "unknown",
+        [GIL_THIS_THREAD] = "held by this thread",
+        [GIL_OTHER_THREAD] = "held by another thread",
+        [GIL_NOBODY] = "held by none",
+        [GIL_NOT_INITIALISED] = "not initialised",
+        [GIL_UNREADABLE] = "unreadable",
+        [GIL_DISABLED] = "disabled",
+    };
+    static const char *const matches[THREAD_MATCH_COUNT] = { "\"not found\"", "match", "mismatch" };
+
+    buffer_add_text(out, " status=");
+    buffer_add_text(out, stack_status_name(stack_end_status(sample->end)));
+    if (sample->end != END_ROOT)
+        buffer_printf(out, " reason=\"%s\"", stack_end_reason(sample->end));
+    if (sample->python == PYTHON_ABSENT)
+        return;
+    buffer_add_text(out, sample->python == PYTHON_INSIDE ? " place=\"in Python\" gil=\""
+                                                         : " place=\"outside Python\" gil=\"");
+    buffer_add_text(out, gil_states[sample->gil]);
+    buffer_add_text(out, "\" thread_state=");
+    buffer_add_text(out, matches[sample->state_match]);
+    buffer_add_text(out, " pthread_id=");
+    buffer_add_text(out, matches[sample->pthread_match]);
+}
+
+static void add_sample(struct buffer *out, struct spellings *spellings, const struct sample *sample)
+{
+    buffer_add_text(out, "time=");
+    buffer_add_decimal(out, sample->time_ns / NS_PER_US, 6);
+    struct bytes *thread = &spellings->threads[sample->thread];
+    if (!thread->size)
+        *thread = spell_thread(spellings, sample->thread);
+    buffer_add(out, thread->data, thread->size);
+    buffer_add_text(out, " cpu=");
+    buffer_add_decimal(out, sample->cpu, 0);
+    add_trust(out, sample);
+    buffer_add_byte(out, '\n');
+
+    const struct stack_row *stacks = spellings->profile->tables->stacks.items;
+    for (stack_id stack = sample->stack; stack; stack = stacks[stack].parent) {
+        struct bytes *frame = &spellings->frames[stacks[stack].frame];
+        if (!frame->size)
+            *frame = spell_frame(spellings, stacks[stack].frame);
+        buffer_add(out, frame->data, frame->size);
+    }
+    buffer_add_byte(out, '\n');
+}
+
+struct error *samples_write(const struct profile *profile, struct output *out)
+{
+    scoped(spellings_free) struct spellings spellings = {
+        .profile = profile,
+        .threads = memory_zeroed(profile->recording->threads.count, sizeof(struct bytes)),
+        .frames = memory_zeroed(profile->tables->frames.count, sizeof(struct bytes)),
+    };
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; !out->failure && profile_reader_next(&in, &sample);) {
+        add_sample(&out->buffer, &spellings, &sample);
+        output_drain(out);
+    }
+    return NULL;
+}

@@ -1,0 +1,213 @@
+#include "recording/ranking.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+static void add_source_line(const struct profile *profile, struct frame_row frame,
+                            struct buffer *out)
+{
+    const char *file = tables_text(profile->tables, frame.file);
+    if (*file && frame.line)
+        buffer_printf(out, " (%s:%u)",
+                      profile->selection.full_filenames ? file : text_base_name(file), frame.line);
+}
+
+static void add_module_name(const char *module, enum function_kind kind, struct buffer *out)
+{
+    if (!*module)
+        buffer_add_text(out, kind == FUNCTION_JIT ? "[jit]" : "[unknown]");
+    else
+        buffer_add_text(out, kind == FUNCTION_PYTHON ? module : text_base_name(module));
+}
+
+static void label_row(const struct profile *profile, frame_id id, const void *context,
+                      struct buffer *out)
+{
+    enum ranking_key key = *(const enum ranking_key *)context;
+    struct frame_row frame = profile->tables->frames.items[id];
+    enum function_kind kind = tables_frame_function(profile->tables, id).kind;
+    const char *module = profile_function_module(profile, frame.function);
+    if (kind == FUNCTION_ROOT || (key == RANK_BY_MODULE && kind == FUNCTION_MARK) ||
+        (key == RANK_BY_PYTHON_FUNCTION && kind != FUNCTION_PYTHON))
+        return;
+
+    if (key == RANK_BY_MODULE)
+        add_module_name(module, kind, out);
+    else if (key == RANK_BY_LINE)
+        profile_frame_label(profile, id, out);
+    else
+        profile_function_label(profile, frame.function, out);
+    if (key == RANK_BY_LINE && kind != FUNCTION_PYTHON)
+        add_source_line(profile, frame, out);
+
+    // Each program has a main of its own.
+    buffer_add_byte(out, 0);
+    buffer_add_text(out, module);
+}
+
+static int compare_self(const void *left, const void *right)
+{
+    const struct ranking_row *a = left, *b = right;
+    int order = compare_u64(b->self_ns, a->self_ns);
+    order = order ? order : compare_u64(b->total_ns, a->total_ns);
+    order = order ? order : strcmp(a->name, b->name);
+    order = order ? order : compare_u64(a->frame, b->frame);
+    order = order ? order : compare_u64(a->process, b->process);
+    return order ? order : compare_u64(a->thread, b->thread);
+}
+
+static int compare_total(const void *left, const void *right)
+{
+    const struct ranking_row *a = left, *b = right;
+    int order = compare_u64(b->total_ns, a->total_ns);
+    return order ? order : compare_self(a, b);
+}
+
+static void add_own_time(struct ranking_row *row, u64 samples, u64 weight_ns)
+{
+    row->self_samples += samples;
+    row->total_samples += samples;
+    row->self_ns += weight_ns;
+    row->total_ns += weight_ns;
+}
+
+// Row i is that of label i. Only the outermost node with a label adds to its total.
+static void add_nodes(struct ranking_row *rows, const struct call_tree *tree)
+{
+    scoped(memory_free) u32 *times_on_path =
+        memory_zeroed(interner_count(&tree->labels), sizeof(u32));
+    scoped(vector_release) u32_vector path = { 0 };
+    u32 depth = 0;
+    for (u32 index = 0; (index = call_tree_next(tree, index, &depth));) {
+        const struct call_node *node = &tree->nodes.items[index];
+        while (path.count && path.count >= depth)
+            times_on_path[path.items[--path.count]]--;
+        vector_push(&path, node->label);
+
+        struct ranking_row *row = &rows[node->label];
+        row->name = interner_text(&tree->labels, node->label);
+        row->frame = node->frame;
+        row->self_samples += node->self_samples;
+        row->self_ns += node->self_ns;
+        if (!times_on_path[node->label]++) {
+            row->total_samples += node->total_samples;
+            row->total_ns += node->total_ns;
+        }
+    }
+}
+
+void ranking_from_tree(struct ranking *ranking, struct call_tree *tree)
+{
+    *ranking = (struct ranking){ 0 };
+    vector_resize(&ranking->rows, interner_count(&tree->labels));
+    struct ranking_row *rows = ranking->rows.items;
+    add_nodes(rows, tree);
+    rows[0].name = NO_FRAMES_LABEL;
+    add_own_time(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_ns);
+    if (!rows[0].total_samples)
+        rows[0] = rows[--ranking->rows.count];
+
+    ranking->names = tree->labels;
+    tree->labels = (struct interner){ 0 };
+    vector_sort(&ranking->rows, compare_self);
+}
+
+// What stays the same of a process or thread from one file of an agent's folder to the next.
+struct identity {
+    u32 pid, tid;
+    string_id exe, command, thread_name;
+};
+
+static struct identity identify(const struct recording *recording, struct thread_row thread)
+{
+    const struct process_row *process = &recording->processes.items[thread.process];
+    return (struct identity){ process->pid, thread.tid, process->exe, process->command,
+                              thread.name };
+}
+
+static u32 row_of(struct ranking *ranking, struct map *indexes, struct identity identity,
+                  struct ranking_row row)
+{
+    bool added;
+    u32 *index = map_insert(indexes, &identity, &added);
+    if (added) {
+        *index = (u32)ranking->rows.count;
+        row.name = interner_text(&ranking->names, interner_add_text(&ranking->names, row.name));
+        vector_push(&ranking->rows, row);
+    }
+    return *index;
+}
+
+static u32 process_row_of(struct ranking *ranking, struct map *indexes,
+                          const struct profile *profile, process_id id)
+{
+    return row_of(ranking, indexes,
+                  identify(profile->recording, (struct thread_row){ .process = id }),
+                  (struct ranking_row){ .name = profile_process_name(profile, id), .process = id });
+}
+
+// Both fill in the row of each thread.
+static void add_processes(struct ranking *ranking, const struct profile *profile, u32 *thread_rows)
+{
+    const struct recording *recording = profile->recording;
+    scoped(map_free) struct map indexes = map_of(struct identity, u32);
+    scoped(map_free) struct map counted = map_of(u32[2], bool);
+    for (process_id id = 1; id < recording->processes.count; id++)
+        process_row_of(ranking, &indexes, profile, id);
+    for (thread_id id = 1; id < recording->threads.count; id++) {
+        const struct thread_row *thread = &recording->threads.items[id];
+        thread_rows[id] = process_row_of(ranking, &indexes, profile, thread->process);
+        bool added;
+        map_insert(&counted, (u32[]){ thread_rows[id], thread->tid }, &added);
+        ranking->rows.items[thread_rows[id]].thread_count += added;
+    }
+}
+
+static void add_threads(struct ranking *ranking, const struct profile *profile, u32 *thread_rows)
+{
+    const struct recording *recording = profile->recording;
+    scoped(map_free) struct map indexes = map_of(struct identity, u32);
+    for (thread_id id = 1; id < recording->threads.count; id++) {
+        struct thread_row thread = recording->threads.items[id];
+        struct ranking_row row = {
+            .name = thread.name ? tables_text(profile->tables, thread.name)
+                                : profile_process_name(profile, thread.process),
+            .thread = id,
+            .process = thread.process,
+        };
+        thread_rows[id] = row_of(ranking, &indexes, identify(recording, thread), row);
+    }
+}
+
+void ranking_build(struct ranking *ranking, const struct profile *profile, enum ranking_key key)
+{
+    if (key != RANK_BY_THREAD && key != RANK_BY_PROCESS) {
+        scoped(call_tree_free) struct call_tree tree;
+        struct frame_naming naming = { label_row, &key, .fold_recursion = true };
+        call_tree_build_named(&tree, profile, naming);
+        ranking_from_tree(ranking, &tree);
+        return;
+    }
+
+    *ranking = (struct ranking){ 0 };
+    scoped(memory_free) u32 *thread_rows =
+        memory_zeroed(profile->recording->threads.count, sizeof(u32));
+    (key == RANK_BY_THREAD ? add_threads : add_processes)(ranking, profile, thread_rows);
+    for (size_t i = 0; i < profile->totals.count; i++) {
+        const struct stack_total *total = &profile->totals.items[i];
+        add_own_time(&ranking->rows.items[thread_rows[total->thread]], total->samples,
+                     total->weight_ns);
+    }
+    vector_sort(&ranking->rows, compare_self);
+}
+
+void ranking_sort_by_total(struct ranking *ranking)
+{
+    vector_sort(&ranking->rows, compare_total);
+}
+
+void ranking_free(struct ranking *ranking)
+{
+    vector_free(&ranking->rows);
+    interner_free(&ranking->names);
+}
