@@ -1,0 +1,25 @@
+"""Every CPython that stackline supports, from conda-forge, and Debian's stripped one."""
+
+from pathlib import Path
+
+from support import needs
+
+WITH_GIL = [f"3.{minor}" for minor in range(6, 16)]
+FREE_THREADED = ["3.13t", "3.14t"]  # conda-forge has no 3.15t.
+VERSIONS = [*WITH_GIL, *FREE_THREADED]
+ALL = [*VERSIONS, "debian"]
+
+
+def prefix(version):
+    """`version` is like 3.12, 3.12.0 or 3.14t."""
+    number = version.removesuffix("t")
+    build = f"=*_cp3{minor(version)}t" if version.endswith("t") else ""
+    return needs.conda(f"python-{version}", f"python={number}{build}")
+
+
+def python(version):
+    return Path("/usr/bin/python3") if version == "debian" else prefix(version) / "bin/python3"
+
+
+def minor(version):
+    return 11 if version == "debian" else int(version.removesuffix("t").split(".")[1])

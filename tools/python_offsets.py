@@ -1,0 +1,243 @@
+"""Prints src/runtime/python_rows.c, with the offsets that each CPython's own headers give.
+
+    python tools/python_offsets.py PREFIX... > src/runtime/python_rows.c
+
+Each PREFIX is an installed CPython. With "+t" after it, its headers are read as a free-threaded
+build reads them. tests/test_python_files.py says which ones the table has.
+"""
+
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+PROBE = """
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+#if PY_MINOR_VERSION == 7
+#include <internal/pystate.h>
+#elif PY_MINOR_VERSION >= 8
+#include <internal/pycore_pystate.h>
+#endif
+#if PY_MINOR_VERSION >= 9
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#endif
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
+#include <internal/pycore_frame.h>
+#include <internal/pycore_object.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+#ifdef Py_GIL_DISABLED
+#define FREE_THREADED 1
+#else
+#define FREE_THREADED 0
+#endif
+
+static int kind_shift(void)
+{
+    PyASCIIObject string = { 0 };
+    string.state.kind = 1;
+    unsigned bits;
+    memcpy(&bits, &string.state, sizeof(bits));
+    return __builtin_ctz(bits);
+}
+
+int main(void)
+{
+"""
+
+# A field's value from each minor version on: "Type.member" is an offset, and all else is C.
+Values = dict[int, str]
+
+
+def frame(member: str) -> str:
+    return f"_PyInterpreterFrame.{member}"
+
+
+LAYOUT: dict[str, Values] = {
+    "chain": {6: "0", 11: "1", 13: "2"},
+    "free_threaded": {6: "FREE_THREADED"},
+    "interpreter_next": {6: "PyInterpreterState.next"},
+    "interpreter_threads": {
+        6: "PyInterpreterState.tstate_head",
+        11: "PyInterpreterState.threads.head",
+    },
+    "interpreter_gil": {12: "PyInterpreterState.ceval.gil"},
+    "gil_holder": {12: "struct _gil_runtime_state.last_holder"},
+    "gil_locked": {12: "struct _gil_runtime_state.locked"},
+    "object_type": {6: "PyObject.ob_type"},
+    "object_length": {6: "PyVarObject.ob_size"},
+    "type_name": {6: "PyTypeObject.tp_name"},
+    "bytes_data": {6: "PyBytesObject.ob_sval"},
+    "string_length": {6: "PyASCIIObject.length"},
+    "string_ascii_data": {6: "sizeof(PyASCIIObject)"},
+    "string_data": {6: "sizeof(PyCompactUnicodeObject)"},
+    "string_kind_shift": {6: "kind_shift()"},
+    "state_previous": {6: "PyThreadState.prev"},
+    "state_next": {6: "PyThreadState.next"},
+    "state_interpreter": {6: "PyThreadState.interp"},
+    "state_pthread_id": {6: "PyThreadState.thread_id"},
+    "state_tid": {11: "PyThreadState.native_thread_id"},
+    "state_frame": {6: "PyThreadState.frame", 11: "0", 13: "PyThreadState.current_frame"},
+    "state_cframe": {10: "PyThreadState.cframe", 13: "0"},
+    "state_base_frame": {15: "PyThreadState.base_frame"},
+    "state_tracing": {6: "PyThreadState.tracing", 11: "0"},
+    "cframe_frame": {11: "_PyCFrame.current_frame", 13: "0"},
+    "frame_previous": {6: "PyFrameObject.f_back", 11: frame("previous")},
+    "frame_code": {6: "PyFrameObject.f_code", 11: frame("f_code"), 13: frame("f_executable")},
+    "frame_position": {6: "PyFrameObject.f_lasti", 11: frame("prev_instr"), 13: frame("instr_ptr")},
+    "frame_owner": {11: frame("owner")},
+    "frame_status": {6: "PyFrameObject.f_executing", 10: "PyFrameObject.f_state", 11: "0"},
+    "frame_suspended": {10: "(unsigned char)FRAME_SUSPENDED", 11: "0"},
+    "position_shift": {10: "1", 11: "0"},
+    "code_size": {6: "sizeof(PyCodeObject)", 11: "PyCodeObject.co_code_adaptive"},
+    "code_name": {6: "PyCodeObject.co_name", 11: "PyCodeObject.co_qualname"},
+    "code_file": {6: "PyCodeObject.co_filename"},
+    "code_lines": {6: "PyCodeObject.co_lnotab", 10: "PyCodeObject.co_linetable"},
+    "code_first_line": {6: "PyCodeObject.co_firstlineno"},
+    "code_version": {12: "PyCodeObject.co_version"},
+    "code_first_traceable": {11: "PyCodeObject._co_firsttraceable"},
+}
+
+FREE_THREADED_LAYOUT: dict[str, Values] = {
+    "frame_copy": {14: frame("tlbc_index")},
+    "code_copies": {14: "PyCodeObject.co_tlbc"},
+    "copies_items": {14: "_PyCodeArray.entries"},
+}
+
+ROW: dict[str, Values] = {
+    "minor": {6: "PY_MINOR_VERSION"},
+    "runtime_size": {7: "sizeof(_PyRuntimeState)", 12: "0"},
+    "runtime_interpreters": {7: "_PyRuntimeState.interpreters.head"},
+    "runtime_holder": {7: "_PyRuntimeState.gilstate.tstate_current", 12: "0"},
+    "interpreter_modules": {
+        6: "PyInterpreterState.modules",
+        12: "PyInterpreterState.imports.modules",
+    },
+    "object_size": {6: "sizeof(PyObject)"},
+    "type_size": {6: "PyTypeObject.tp_basicsize"},
+    "type_flags": {6: "PyTypeObject.tp_flags"},
+    "type_dict_offset": {6: "PyTypeObject.tp_dictoffset"},
+    "type_shared_keys": {11: "PyHeapTypeObject.ht_cached_keys"},
+    "managed_dict": {11: "-24", 13: "MANAGED_DICT_OFFSET"},
+    "dict_keys": {6: "PyDictObject.ma_keys"},
+    "dict_values": {6: "PyDictObject.ma_values"},
+    "values_items": {11: "PyDictValues.values"},
+    # Before 3.11 no installed header has the keys.
+    "keys_size": {6: "8", 11: "PyDictKeysObject.dk_log2_size"},
+    "keys_kind": {11: "PyDictKeysObject.dk_kind"},
+    "keys_count": {6: "32", 11: "PyDictKeysObject.dk_nentries"},
+    "keys_indices": {6: "40", 11: "PyDictKeysObject.dk_indices"},
+}
+
+# Where _Py_DebugOffsets has its word on a field.
+PUBLISHED: dict[str, Values] = {
+    name: {15 if name == "state_base_frame" else 13: f"_Py_DebugOffsets.{member}"}
+    for name, member in {
+        "runtime_interpreters": "runtime_state.interpreters_head",
+        "interpreter_next": "interpreter_state.next",
+        "interpreter_threads": "interpreter_state.threads_head",
+        "interpreter_gil": "interpreter_state.ceval_gil",
+        "interpreter_modules": "interpreter_state.imports_modules",
+        "state_frame": "thread_state.current_frame",
+        "state_base_frame": "thread_state.base_frame",
+        "state_pthread_id": "thread_state.thread_id",
+        "state_tid": "thread_state.native_thread_id",
+        "frame_previous": "interpreter_frame.previous",
+        "frame_position": "interpreter_frame.instr_ptr",
+        "frame_owner": "interpreter_frame.owner",
+        "code_name": "code_object.qualname",
+        "code_first_line": "code_object.firstlineno",
+        "code_size": "code_object.co_code_adaptive",
+        "object_type": "pyobject.ob_type",
+        "string_ascii_data": "unicode_object.asciiobject_size",
+    }.items()
+}
+
+# What the walk takes for granted, from each minor version on.
+ASSUMED: list[Values] = [
+    {6: "offsetof(PyASCIIObject, hash) == offsetof(PyASCIIObject, length) + 8"},
+    {6: "offsetof(PyASCIIObject, state) == offsetof(PyASCIIObject, length) + 16"},
+    {11: "FRAME_OWNED_BY_GENERATOR == 1 && DICT_KEYS_GENERAL == 0"},
+    {11: "offsetof(_PyCFrame, previous) == offsetof(_PyCFrame, current_frame) + 8", 13: "1"},
+    {11: "Py_TPFLAGS_MANAGED_DICT == 16"},
+    {12: "FRAME_OWNED_BY_CSTACK == 3", 14: "FRAME_OWNED_BY_INTERPRETER == 3"},
+    {12: "offsetof(struct _gil_runtime_state, locked) <= 28"},
+    {13: "Py_TPFLAGS_INLINE_VALUES == 4"},
+]
+
+
+def expression(values: Values, minor: int, otherwise: str) -> str:
+    text = next((values[since] for since in reversed(values) if since <= minor), otherwise)
+    struct, dot, member = text.partition(".")
+    return f"offsetof({struct}, {member})" if dot else text
+
+
+def probe(version: str) -> Iterator[str]:
+    """The C program that prints a row. `version` is like 7m, 12 or 14t."""
+    minor = int(version.rstrip("mt"))
+    layout = LAYOUT | (FREE_THREADED_LAYOUT if version.endswith("t") else {})
+    if version.endswith("t"):
+        yield "#define Py_GIL_DISABLED 1"
+    yield PROBE
+    for values in ASSUMED:
+        yield f'_Static_assert({expression(values, minor, "1")}, "");'
+    for part, fields in (("row", ROW), ("layout", layout), ("published", PUBLISHED)):
+        for name, values in fields.items():
+            yield f'printf("{part} {name} %ld\\n", (long)({expression(values, minor, "0")}));'
+    yield "}"
+
+
+def measure(prefix: str) -> dict[str, list[str]]:
+    """The initialisers of each part of a row, without those that are 0."""
+    include = next(Path(prefix.removesuffix("+t")).glob("include/python3.*/Python.h")).parent
+    version = include.name.removeprefix("python3.") + ("t" if prefix.endswith("+t") else "")
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "probe")
+        paths = [f"-I{include}", f"-I{include}/internal", f"-I{include}/internal/mimalloc"]
+        command = ["gcc", "-w", *paths, "-x", "c", "-", "-o", str(program)]
+        subprocess.run(command, input="\n".join(probe(version)), text=True, check=True)
+        output = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    parts: dict[str, list[str]] = {}
+    for part, name, value in map(str.split, output.splitlines()):
+        if value != "0":
+            parts.setdefault(part, []).append(f".{name}~=~{value},")
+    return parts
+
+
+def wrapped(initialisers: list[str], indent: int) -> str:
+    margin = " " * indent
+    text = textwrap.fill(
+        " ".join(initialisers), 100, initial_indent=margin, subsequent_indent=margin
+    )
+    return text.replace("~", " ")
+
+
+def row(prefix: str) -> Iterator[str]:
+    parts = measure(prefix)
+    yield "    {"
+    yield wrapped(parts.pop("row"), 8)
+    for part, initialisers in parts.items():
+        yield f"        .{part} = {{\n{wrapped(initialisers, 12)}\n        }},"
+    yield "    },"
+
+
+def main(*prefixes: str) -> None:
+    print("// Generated by tools/python_offsets.py from each version's headers. Do not edit.")
+    print('#include "runtime/python_row.h"\n\n// clang-format off')
+    print("const struct python_row python_rows[] = {")
+    for prefix in prefixes:
+        print("\n".join(row(prefix)))
+    print("};\n// clang-format on\n\nconst size_t python_row_count = array_count(python_rows);")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
