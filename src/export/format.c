@@ -19,6 +19,42 @@ static const struct format formats[] = {
         .default_path = "-",
         .write = samples_write,
     },
+    {
+        .name = "speedscope",
+        .summary = "a profile per thread, for speedscope",
+        .endings = { ".speedscope.json", ".speedscope" },
+        .default_path = "stackline.speedscope.json",
+        .write = speedscope_write,
+    },
+    {
+        .name = "chrometrace",
+        .summary = "a flame chart, for Perfetto and Chrome DevTools",
+        .endings = { ".trace.json", ".chrometrace.json", ".chrome.json" },
+        .default_path = "stackline.trace.json",
+        .write = chrometrace_write,
+    },
+    {
+        .name = "perfetto",
+        .summary = "timed samples, for Perfetto and its SQL",
+        .endings = { ".pftrace", ".perfetto-trace", ".perfetto" },
+        .default_path = "stackline.pftrace",
+        .write = perfetto_write,
+    },
+    {
+        .name = "firefox",
+        .summary = "timed samples, for the Firefox Profiler",
+        .endings = { ".firefox.json" },
+        .default_path = "stackline.firefox.json.gz",
+        .write = firefox_write,
+    },
+    {
+        .name = "pprof",
+        .summary = "totals with labels, for go tool pprof",
+        .endings = { ".pprof", ".pb" },
+        .default_path = "stackline.pprof",
+        .always_gzip = true,
+        .write = pprof_write,
+    },
 };
 
 const struct format *format_at(size_t index)

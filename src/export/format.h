@@ -33,3 +33,8 @@ must_use struct error *format_write(const struct format *format, const struct pr
 
 struct error *folded_write(const struct profile *profile, struct output *out);
 struct error *samples_write(const struct profile *profile, struct output *out);
+struct error *speedscope_write(const struct profile *profile, struct output *out);
+struct error *chrometrace_write(const struct profile *profile, struct output *out);
+struct error *perfetto_write(const struct profile *profile, struct output *out);
+struct error *firefox_write(const struct profile *profile, struct output *out);
+struct error *pprof_write(const struct profile *profile, struct output *out);

@@ -1,0 +1,253 @@
+// A Perfetto trace: track descriptors, interned call stacks, and a PerfSample packet per sample.
+// The field numbers are those of protos/perfetto/trace in Perfetto's source.
+#include <string.h>
+
+#include "base/scope.h"
+#include "export/format.h"
+#include "export/protobuf.h"
+#include "export/stack_table.h"
+#include "export/tracks.h"
+
+enum { TRACE_PACKET = 1 };
+enum {
+    PACKET_TIMESTAMP = 8,
+    PACKET_SEQUENCE_ID = 10,
+    PACKET_INTERNED_DATA = 12,
+    PACKET_SEQUENCE_FLAGS = 13,
+    PACKET_DEFAULTS = 59,
+    PACKET_TRACK_DESCRIPTOR = 60,
+    PACKET_PERF_SAMPLE = 66,
+};
+enum { SEQUENCE_STATE_CLEARED = 1, SEQUENCE_NEEDS_STATE = 2 };
+enum { DEFAULTS_PERF_SAMPLE = 12, PERF_DEFAULTS_TIMEBASE = 1 };
+enum { TIMEBASE_FREQUENCY = 2, TIMEBASE_COUNTER = 4, COUNTER_CPU_CLOCK = 1 };
+enum { TRACK_UUID = 1, TRACK_PROCESS = 3, TRACK_THREAD = 4 };
+enum { PROCESS_PID = 1, PROCESS_COMMAND_LINE = 2, PROCESS_NAME = 6 };
+enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
+enum {
+    INTERNED_FUNCTION_NAME = 5,
+    INTERNED_FRAME = 6,
+    INTERNED_CALLSTACK = 7,
+    INTERNED_MAPPING_PATH = 17,
+    INTERNED_MAPPING = 19,
+};
+enum { ENTRY_ID = 1, STRING_TEXT = 2, MAPPING_PATH_PART = 7, CALLSTACK_FRAME = 2 };
+enum { FRAME_NAME = 2, FRAME_MAPPING = 3, FRAME_ADDRESS = 4 };
+enum {
+    SAMPLE_CPU = 1,
+    SAMPLE_PID = 2,
+    SAMPLE_TID = 3,
+    SAMPLE_CALLSTACK = 4,
+    SAMPLE_CPU_MODE = 5,
+    SAMPLE_TIMEBASE_COUNT = 6,
+    SAMPLE_RECORDS_LOST = 17,
+};
+enum { MODE_KERNEL = 1, MODE_USER = 2 };
+enum { MAX_CPUS = 4096 }; // The trace processor refuses more.
+
+struct trace {
+    struct output *out;
+    struct buffer *bytes; // The output's.
+    struct stack_table table;
+    struct tracks tracks;
+    struct interner mappings;
+    struct buffer text;
+};
+
+// A packet, and the one message in it.
+struct packet {
+    size_t start;
+    size_t message;
+};
+
+static struct packet begin_packet(struct trace *trace, u64 time_ns, u32 flags, u32 field)
+{
+    output_drain(trace->out);
+    size_t start = protobuf_begin(trace->bytes, TRACE_PACKET);
+    protobuf_uint(trace->bytes, PACKET_TIMESTAMP, time_ns);
+    protobuf_uint(trace->bytes, PACKET_SEQUENCE_ID, 1);
+    protobuf_uint(trace->bytes, PACKET_SEQUENCE_FLAGS, flags);
+    return (struct packet){ start, protobuf_begin(trace->bytes, field) };
+}
+
+// For what has no time of its own. The trace starts with its earliest packet.
+static struct packet begin_preamble(struct trace *trace, u32 flags, u32 field)
+{
+    return begin_packet(trace, trace->table.profile->first_ns, flags, field);
+}
+
+static void end_packet(struct trace *trace, struct packet packet)
+{
+    protobuf_end(trace->bytes, packet.message);
+    protobuf_end(trace->bytes, packet.start);
+}
+
+static void write_defaults(struct trace *trace, const struct recording *recording)
+{
+    struct packet packet = begin_preamble(trace, SEQUENCE_STATE_CLEARED, PACKET_DEFAULTS);
+    size_t defaults = protobuf_begin(trace->bytes, DEFAULTS_PERF_SAMPLE);
+    size_t timebase = protobuf_begin(trace->bytes, PERF_DEFAULTS_TIMEBASE);
+    protobuf_uint(trace->bytes, TIMEBASE_FREQUENCY, recording->files.items[0].rate_hz);
+    protobuf_uint(trace->bytes, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
+    protobuf_end(trace->bytes, timebase);
+    protobuf_end(trace->bytes, defaults);
+    end_packet(trace, packet);
+
+    if (!recording->losses.samples)
+        return;
+    packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
+    protobuf_uint(trace->bytes, SAMPLE_RECORDS_LOST, recording->losses.samples);
+    end_packet(trace, packet);
+}
+
+static void write_process(struct trace *trace, const struct track *track)
+{
+    const struct profile *profile = trace->tracks.profile;
+    string_id command = profile->recording->processes.items[track->process].command;
+
+    struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
+    protobuf_uint(trace->bytes, TRACK_UUID, 2 * (u64)track->process + 1);
+    size_t process = protobuf_begin(trace->bytes, TRACK_PROCESS);
+    protobuf_uint(trace->bytes, PROCESS_PID, track->pid.unique);
+    protobuf_text(trace->bytes, PROCESS_COMMAND_LINE, tables_text(profile->tables, command));
+    protobuf_text(trace->bytes, PROCESS_NAME,
+                  tracks_process_title(&trace->tracks, track, &trace->text));
+    protobuf_end(trace->bytes, process);
+    end_packet(trace, packet);
+}
+
+static void write_thread(struct trace *trace, const struct track *track)
+{
+    trace->text.count = 0;
+    buffer_add_text(&trace->text, tracks_thread_name(trace->tracks.profile, track->thread));
+    if (track->tid.repeat)
+        buffer_printf(&trace->text, " (tid %u)", track->tid.real);
+
+    struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
+    protobuf_uint(trace->bytes, TRACK_UUID, 2 * (u64)track->thread);
+    size_t thread = protobuf_begin(trace->bytes, TRACK_THREAD);
+    protobuf_uint(trace->bytes, THREAD_PID, track->pid.unique);
+    protobuf_uint(trace->bytes, THREAD_TID, track->tid.unique);
+    protobuf_bytes(trace->bytes, THREAD_NAME, buffer_bytes(&trace->text));
+    protobuf_end(trace->bytes, thread);
+    end_packet(trace, packet);
+}
+
+static size_t begin_entry(struct trace *trace, u32 field, u32 id)
+{
+    size_t entry = protobuf_begin(trace->bytes, field);
+    protobuf_uint(trace->bytes, ENTRY_ID, id);
+    return entry;
+}
+
+static void add_string(struct trace *trace, u32 field, u32 id, const char *text)
+{
+    size_t entry = begin_entry(trace, field, id);
+    protobuf_text(trace->bytes, STRING_TEXT, text);
+    protobuf_end(trace->bytes, entry);
+}
+
+// Every frame needs a mapping, so code that is in no file gets one that is named after its kind.
+// Build IDs are left out: with them, Perfetto's tools would rename frames by their address, 0.
+static u32 add_mapping(struct trace *trace, struct function_row function)
+{
+    const struct tables *tables = trace->table.profile->tables;
+    const char *path = tables_text(tables, tables->modules.items[function.module].path);
+    path += strspn(path, "/"); // The reader puts one back.
+    if (!*path)
+        path = function_kind_name(function.kind);
+
+    u32 next_id = interner_count(&trace->mappings);
+    u32 id = interner_add_text(&trace->mappings, path);
+    if (id == next_id) {
+        add_string(trace, INTERNED_MAPPING_PATH, id, path);
+        size_t entry = begin_entry(trace, INTERNED_MAPPING, id);
+        protobuf_uint(trace->bytes, MAPPING_PATH_PART, id);
+        protobuf_end(trace->bytes, entry);
+    }
+    return id;
+}
+
+static void write_frame(struct trace *trace, u32 frame)
+{
+    struct packet packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_INTERNED_DATA);
+    u32 mapping = add_mapping(trace, stack_table_function(&trace->table, frame));
+    add_string(trace, INTERNED_FUNCTION_NAME, frame,
+               stack_table_label(&trace->table, frame, &trace->text));
+    size_t entry = begin_entry(trace, INTERNED_FRAME, frame);
+    protobuf_uint(trace->bytes, FRAME_NAME, frame);
+    protobuf_uint(trace->bytes, FRAME_MAPPING, mapping);
+    protobuf_uint(trace->bytes, FRAME_ADDRESS, 0);
+    protobuf_end(trace->bytes, entry);
+    end_packet(trace, packet);
+}
+
+static void write_callstacks(struct trace *trace, const struct profile *profile)
+{
+    scoped(memory_free) bool *written = memory_zeroed(trace->table.stacks.count, sizeof(bool));
+    scoped(vector_release) u32_vector frames = { 0 };
+    for (size_t i = 0; i < profile->totals.count; i++) {
+        u32 stack = trace->table.by_stack_id.items[profile->totals.items[i].stack];
+        if (written[stack])
+            continue;
+        written[stack] = true;
+        stack_table_frames(&trace->table, stack, &frames);
+
+        struct packet packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_INTERNED_DATA);
+        size_t entry = begin_entry(trace, INTERNED_CALLSTACK, stack);
+        for (size_t j = 0; j < frames.count; j++)
+            protobuf_uint(trace->bytes, CALLSTACK_FRAME, frames.items[j]);
+        protobuf_end(trace->bytes, entry);
+        end_packet(trace, packet);
+    }
+}
+
+static void write_samples(struct trace *trace, const struct profile *profile)
+{
+    const struct stack_table *table = &trace->table;
+    scoped(memory_free) u64 *busy_ns = memory_zeroed(MAX_CPUS, sizeof(u64));
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        const struct track *track = tracks_find(&trace->tracks, sample.thread);
+        u32 stack = table->by_stack_id.items[sample.stack];
+        u32 kind = stack_table_function(table, table->stacks.items[stack].frame).kind;
+        u32 cpu = sample.cpu < MAX_CPUS ? sample.cpu : 0;
+        busy_ns[cpu] += sample.weight_ns;
+
+        struct packet packet =
+            begin_packet(trace, sample.time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
+        protobuf_uint(trace->bytes, SAMPLE_CPU, cpu);
+        protobuf_uint(trace->bytes, SAMPLE_PID, track->pid.unique);
+        protobuf_uint(trace->bytes, SAMPLE_TID, track->tid.unique);
+        protobuf_uint(trace->bytes, SAMPLE_CALLSTACK, stack);
+        protobuf_uint(trace->bytes, SAMPLE_CPU_MODE,
+                      kind == FUNCTION_KERNEL ? MODE_KERNEL : MODE_USER);
+        protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, busy_ns[cpu]);
+        end_packet(trace, packet);
+    }
+}
+
+struct error *perfetto_write(const struct profile *profile, struct output *out)
+{
+    struct trace trace = { .out = out, .bytes = &out->buffer };
+    stack_table_build(&trace.table, profile, DETAIL_LABELS);
+    tracks_build(&trace.tracks, profile);
+
+    write_defaults(&trace, profile->recording);
+    for (size_t i = 0; i < trace.tracks.list.count; i++) {
+        const struct track *track = &trace.tracks.list.items[i];
+        if (track->starts_process)
+            write_process(&trace, track);
+        write_thread(&trace, track);
+    }
+    for (u32 frame = 1; frame < trace.table.frames.count; frame++)
+        write_frame(&trace, frame);
+    write_callstacks(&trace, profile);
+    write_samples(&trace, profile);
+
+    stack_table_free(&trace.table);
+    tracks_free(&trace.tracks);
+    interner_free(&trace.mappings);
+    buffer_free(&trace.text);
+    return NULL;
+}

@@ -1,0 +1,243 @@
+// pprof's profile.proto: one sample for each thread and stack, with its count and its time.
+#include <stdio.h>
+
+#include "base/scope.h"
+#include "export/format.h"
+#include "export/protobuf.h"
+#include "export/remarks.h"
+#include "export/stack_table.h"
+#include "export/tracks.h"
+
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION = 10,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
+    PROFILE_COMMENT = 13,
+};
+enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
+enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_INLINE_FRAMES = 10,
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
+enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_START_LINE = 5 };
+
+struct pprof {
+    struct output *out;
+    struct buffer *bytes; // The output's.
+    struct stack_table table;
+    struct interner strings;
+    struct map function_ids; // Function and file -> id.
+    u32_vector mapping_ids;  // By module id.
+    u32 mapping_count;
+    bool *frame_is_location; // A location is a frame and its hosts, and has that frame's id.
+    thread_id labelled;      // The thread whose labels are in `labels`.
+    struct buffer labels;
+    struct buffer text;
+};
+
+static void add_string(struct pprof *pprof, struct buffer *out, u32 field, const char *text)
+{
+    protobuf_uint(out, field, interner_add_text(&pprof->strings, text));
+}
+
+static void write_value_type(struct pprof *pprof, u32 field, const char *name, const char *unit)
+{
+    size_t type = protobuf_begin(pprof->bytes, field);
+    add_string(pprof, pprof->bytes, VALUE_TYPE_NAME, name);
+    add_string(pprof, pprof->bytes, VALUE_TYPE_UNIT, unit);
+    protobuf_end(pprof->bytes, type);
+}
+
+static void write_header(struct pprof *pprof, const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "cpu-samples", "count");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "cpu-time", "nanoseconds");
+    write_value_type(pprof, PROFILE_PERIOD_TYPE, "cpu-time", "nanoseconds");
+    protobuf_uint(pprof->bytes, PROFILE_PERIOD, NS_PER_S / recording->files.items[0].rate_hz);
+
+    u64 to_ns = profile->selection.to_ns ? profile->selection.to_ns : UINT64_MAX;
+    u64 end_ns = min_u64(to_ns, recording->duration_ns);
+    u64 start_ns = min_u64(profile->selection.from_ns, end_ns);
+    protobuf_uint(pprof->bytes, PROFILE_TIME, recording->start_unix_ns + start_ns);
+    protobuf_uint(pprof->bytes, PROFILE_DURATION, end_ns - start_ns);
+
+    scoped(interner_free) struct interner remarks = { 0 };
+    remarks_collect(profile, &remarks);
+    for (u32 id = 1; id < interner_count(&remarks); id++)
+        add_string(pprof, pprof->bytes, PROFILE_COMMENT, interner_text(&remarks, id));
+}
+
+static void add_label(struct pprof *pprof, const char *key, const char *text)
+{
+    size_t label = protobuf_begin(&pprof->labels, SAMPLE_LABEL);
+    add_string(pprof, &pprof->labels, LABEL_KEY, key);
+    add_string(pprof, &pprof->labels, LABEL_TEXT, text);
+    protobuf_end(&pprof->labels, label);
+}
+
+static void add_id_label(struct pprof *pprof, const char *key, u32 id)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", id);
+    add_label(pprof, key, text);
+}
+
+static struct bytes labels_of(struct pprof *pprof, thread_id id)
+{
+    const struct profile *profile = pprof->table.profile;
+    const struct thread_row *thread = &profile->recording->threads.items[id];
+    if (pprof->labelled != id) {
+        pprof->labelled = id;
+        pprof->labels.count = 0;
+        add_id_label(pprof, "process_id", profile->recording->processes.items[thread->process].pid);
+        add_label(pprof, "process name", profile_process_name(profile, thread->process));
+        add_id_label(pprof, "thread id", thread->tid);
+        add_label(pprof, "thread name", tracks_thread_name(profile, id));
+    }
+    return buffer_bytes(&pprof->labels);
+}
+
+static void write_sample(struct pprof *pprof, const struct stack_total *total)
+{
+    const struct stack_table *table = &pprof->table;
+    size_t sample = protobuf_begin(pprof->bytes, PROFILE_SAMPLE);
+    size_t list = protobuf_begin(pprof->bytes, SAMPLE_LOCATIONS);
+    bool is_host = false;
+    for (u32 id = table->by_stack_id.items[total->stack]; id; id = table->stacks.items[id].parent) {
+        u32 frame = table->stacks.items[id].frame;
+        if (!is_host) {
+            buffer_add_varint(pprof->bytes, frame);
+            pprof->frame_is_location[frame] = true;
+        }
+        is_host = table->frames.items[frame].host;
+    }
+    protobuf_end(pprof->bytes, list);
+
+    list = protobuf_begin(pprof->bytes, SAMPLE_VALUES);
+    buffer_add_varint(pprof->bytes, total->samples);
+    buffer_add_varint(pprof->bytes, total->weight_ns);
+    protobuf_end(pprof->bytes, list);
+
+    struct bytes labels = labels_of(pprof, total->thread);
+    buffer_add(pprof->bytes, labels.data, labels.size);
+    protobuf_end(pprof->bytes, sample);
+    output_drain(pprof->out);
+}
+
+// Writes the mapping at its first use. It claims to have everything, or pprof would look for the
+// file and name the locations by their address, 0.
+static u32 mapping_of(struct pprof *pprof, module_id module)
+{
+    const struct tables *tables = pprof->table.profile->tables;
+    u32 *id = &pprof->mapping_ids.items[module];
+    if (!module || *id)
+        return *id;
+    *id = ++pprof->mapping_count;
+    struct module_row row = tables->modules.items[module];
+    size_t mapping = protobuf_begin(pprof->bytes, PROFILE_MAPPING);
+    protobuf_uint(pprof->bytes, MAPPING_ID, *id);
+    add_string(pprof, pprof->bytes, MAPPING_FILE, tables_text(tables, row.path));
+    add_string(pprof, pprof->bytes, MAPPING_BUILD_ID, tables_text(tables, row.build_id));
+    for (u32 field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
+        protobuf_uint(pprof->bytes, field, true);
+    protobuf_end(pprof->bytes, mapping);
+    return *id;
+}
+
+// Writes the function at its first use. It gets no system name: given one that equals the name,
+// pprof takes both for C++ and drops whatever is in brackets, as in "<module>".
+static u32 function_of(struct pprof *pprof, u32 frame)
+{
+    struct table_frame row = pprof->table.frames.items[frame];
+    struct function_row function = stack_table_function(&pprof->table, frame);
+    u32 *id = map_insert(&pprof->function_ids, (u32[]){ row.function, row.file }, NULL);
+    if (*id)
+        return *id;
+    *id = (u32)pprof->function_ids.count;
+
+    size_t message = protobuf_begin(pprof->bytes, PROFILE_FUNCTION);
+    protobuf_uint(pprof->bytes, FUNCTION_ID, *id);
+    add_string(pprof, pprof->bytes, FUNCTION_NAME,
+               function.kind == FUNCTION_PYTHON
+                   ? stack_table_name(&pprof->table, frame)
+                   : stack_table_label(&pprof->table, frame, &pprof->text));
+    add_string(pprof, pprof->bytes, FUNCTION_FILE,
+               tables_text(pprof->table.profile->tables, row.file));
+    protobuf_uint(pprof->bytes, FUNCTION_START_LINE, function.first_line);
+    protobuf_end(pprof->bytes, message);
+    return *id;
+}
+
+static void write_locations(struct pprof *pprof)
+{
+    const struct table_frame *frames = pprof->table.frames.items;
+    scoped(vector_release) u32_vector functions = { 0 }; // By frame.
+    vector_resize(&functions, pprof->table.frames.count);
+    for (u32 id = 1; id < functions.count; id++) {
+        output_drain(pprof->out);
+        functions.items[id] = function_of(pprof, id);
+        if (!pprof->frame_is_location[id])
+            continue;
+
+        u32 mapping = mapping_of(pprof, stack_table_function(&pprof->table, id).module);
+        size_t location = protobuf_begin(pprof->bytes, PROFILE_LOCATION);
+        protobuf_uint(pprof->bytes, LOCATION_ID, id);
+        if (mapping)
+            protobuf_uint(pprof->bytes, LOCATION_MAPPING, mapping);
+        for (u32 frame = id; frame; frame = frames[frame].host) {
+            size_t line = protobuf_begin(pprof->bytes, LOCATION_LINE);
+            protobuf_uint(pprof->bytes, LINE_FUNCTION, functions.items[frame]);
+            protobuf_uint(pprof->bytes, LINE_NUMBER, frames[frame].line);
+            protobuf_end(pprof->bytes, line);
+        }
+        protobuf_end(pprof->bytes, location);
+    }
+}
+
+static void pprof_free(struct pprof *pprof)
+{
+    stack_table_free(&pprof->table);
+    interner_free(&pprof->strings);
+    map_free(&pprof->function_ids);
+    vector_free(&pprof->mapping_ids);
+    free(pprof->frame_is_location);
+    buffer_free(&pprof->labels);
+    buffer_free(&pprof->text);
+}
+
+struct error *pprof_write(const struct profile *profile, struct output *out)
+{
+    scoped(pprof_free) struct pprof pprof = {
+        .out = out,
+        .bytes = &out->buffer,
+        .function_ids = map_of(u32[2], u32),
+    };
+    stack_table_build(&pprof.table, profile, DETAIL_FULL);
+    vector_resize(&pprof.mapping_ids, profile->tables->modules.count);
+    pprof.frame_is_location = memory_zeroed(pprof.table.frames.count, sizeof(bool));
+
+    write_header(&pprof, profile);
+    for (size_t i = 0; i < profile->totals.count; i++)
+        write_sample(&pprof, &profile->totals.items[i]);
+    write_locations(&pprof);
+    for (u32 id = 0; id < interner_count(&pprof.strings); id++) {
+        protobuf_bytes(pprof.bytes, PROFILE_STRING, interner_bytes(&pprof.strings, id));
+        output_drain(out);
+    }
+    return NULL;
+}

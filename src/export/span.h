@@ -1,0 +1,20 @@
+// Lays one thread's samples out on a time axis. A sample lasts as long as its weight, so that spans
+// add up to the thread's time on the CPU. Samples that are about a period apart touch, whatever
+// their jitter, and a longer silence is left as a gap.
+#pragma once
+
+#include "base/types.h"
+
+// Whole microseconds, since viewers that add fractions in floating point get the nesting wrong.
+struct span {
+    u64 start_us;
+    u64 end_us;   // After start_us.
+    bool follows; // It starts where the one before it ended.
+};
+
+// Start each thread with all zeros.
+struct span_clock {
+    u64 end_ns;
+};
+
+struct span span_place(struct span_clock *clock, u64 time_ns, u64 weight_ns);
