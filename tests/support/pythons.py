@@ -23,3 +23,12 @@ def python(version):
 
 def minor(version):
     return 11 if version == "debian" else int(version.removesuffix("t").split(".")[1])
+
+
+def with_debug_offset(version, path, offset, value):
+    """Writes a copy of the interpreter that has other bytes at `offset` in its _Py_DebugOffsets."""
+    image = bytearray(python(version).read_bytes())
+    start = image.index(b"xdebugpy\xf0") + offset
+    image[start : start + len(value)] = value
+    path.write_bytes(image)
+    path.chmod(0o755)
