@@ -8,9 +8,8 @@ long tail, so a million samples have some hundred thousand distinct stacks.
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from support.synthetic import Frame, Synthetic, kernel, python
+from support.synthetic import SAMPLES, STACKS, Frame, Synthetic, kernel, python
 
 RATE_HZ = 999
 PROCESSES = 4
@@ -21,7 +20,7 @@ NOUNS = ["request", "session", "query", "row", "cache", "token", "template", "st
 VERBS = ["load", "parse", "render", "resolve", "encode", "dispatch", "validate", "flush", "merge"]
 
 
-def make_frame(rng: random.Random, kind: str, number: int) -> Any:  # noqa: ANN401
+def make_frame(rng: random.Random, kind: str, number: int) -> object:
     noun, verb, line = rng.choice(NOUNS), rng.choice(VERBS), rng.randrange(20, 900)
     if kind == "python":
         file = f"/srv/shop/{rng.choice(NOUNS)}s/{noun}_{number % 12}.py"
@@ -40,10 +39,14 @@ def make_frame(rng: random.Random, kind: str, number: int) -> Any:  # noqa: ANN4
 class CallGraph:
     """Each function calls a few of the next level, the first far more often than the rest."""
 
-    def __init__(self, rng: random.Random) -> None:
+    def __init__(self, made: Synthetic, rng: random.Random) -> None:
+        self.made = made
         self.rng = rng
         self.frames = [
-            [make_frame(rng, kind, level * 1000 + i) for i in range(FUNCTIONS_PER_LEVEL)]
+            [
+                made.frame(make_frame(rng, kind, level * 1000 + i))
+                for i in range(FUNCTIONS_PER_LEVEL)
+            ]
             for level, kind in enumerate(LEVELS)
         ]
         self.callees = [
@@ -56,24 +59,24 @@ class CallGraph:
         in_framework = level < 8
         return [hot] if in_framework else [hot] * 42 + [warm] * 5 + [cold]
 
-    def walk(self) -> Iterator[tuple[Any, ...]]:
-        """One thread's stacks, sample after sample."""
-        path, stack = [0], [self.frames[0][0]]
+    def walk(self) -> Iterator[int]:
+        """The ids of one thread's stacks, sample after sample."""
+        path, stacks = [0], [self.made.intern(STACKS, (0, self.frames[0][0]))]
         while True:
             returns = len(path) if self.rng.random() < 0.05 else int(self.rng.expovariate(0.2))
             keep = max(1, len(path) - returns)
-            del path[keep:], stack[keep:]
+            del path[keep:], stacks[keep:]
             depth = min(len(LEVELS), max(keep, int(self.rng.gauss(28, 5))))
             for level in range(keep, depth):
                 path.append(self.rng.choice(self.callees[level - 1][path[-1]]))
-                stack.append(self.frames[level][path[-1]])
-            yield tuple(stack)
+                stacks.append(self.made.intern(STACKS, (stacks[-1], self.frames[level][path[-1]])))
+            yield stacks[-1]
 
 
 def write_recording(path: Path, samples: int = 1_000_000, seed: int = 1) -> Path:
     rng = random.Random(seed)
-    graph = CallGraph(rng)
     made = Synthetic(rate=RATE_HZ, command="python3 -m shop.serve")
+    graph = CallGraph(made, rng)
     thread_count = PROCESSES * THREADS_EACH
     for number in range(thread_count):
         index = number % THREADS_EACH
@@ -85,6 +88,7 @@ def write_recording(path: Path, samples: int = 1_000_000, seed: int = 1) -> Path
         for _, stack in zip(range(share), graph.walk(), strict=False):
             if rng.random() < 0.02:
                 made.clocks_us[thread] += rng.randrange(2_000, 50_000)
-            made.samples(thread, stack)
+            made.rows[SAMPLES].append((made.clocks_us[thread], thread, stack, number % 2))
+            made.clocks_us[thread] += 10**6 // RATE_HZ
     made.save(path)
     return path
