@@ -19,13 +19,14 @@ include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libelf libdw libzstd liblzma zlib)
 find_library(IBERTY iberty REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
 
 # Everything but main(), so that the unit tests can link it. Each folder is one layer.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|app/main\\.c)$")
 add_library(stackline_core STATIC ${sources})
 target_include_directories(stackline_core PUBLIC src)
-target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} m)
+target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS} m)
 
 add_executable(stackline src/app/main.c)
 target_link_libraries(stackline PRIVATE stackline_core)

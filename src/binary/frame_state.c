@@ -1,0 +1,204 @@
+#include "binary/frame_state.h"
+
+#include "binary/unwind_rows.h"
+
+// rbx, rbp, rsp and r12 to r15.
+enum { KEPT_BY_CALLEE = 0xf0c8, DEPTH_MAX = 1 << 28 };
+
+struct frame_state frame_state_at_entry(void)
+{
+    return (struct frame_state){
+        .depths[REGISTER_SP] = 8,
+        .known = 1 << REGISTER_SP,
+        .fp.intact = true,
+        .bx.intact = true,
+        .return_place = RETURN_ON_STACK,
+    };
+}
+
+static bool is_known(const struct frame_state *state, u8 number)
+{
+    return state->known >> number & 1;
+}
+
+s32 frame_state_depth(const struct frame_state *state)
+{
+    return is_known(state, REGISTER_SP) ? state->depths[REGISTER_SP] : -1;
+}
+
+bool frame_state_has_frame_pointer(const struct frame_state *state)
+{
+    return is_known(state, REGISTER_FP) && state->depths[REGISTER_FP] == 16 &&
+           state->fp.slot == -16;
+}
+
+static struct kept_register *kept(struct frame_state *state, u8 number)
+{
+    return number == REGISTER_FP ? &state->fp : number == REGISTER_BX ? &state->bx : NULL;
+}
+
+static void overwrite(struct frame_state *state, u32 registers)
+{
+    state->known &= (u16)~registers;
+    state->fp.intact &= !(registers >> REGISTER_FP & 1);
+    state->bx.intact &= !(registers >> REGISTER_BX & 1);
+    if (state->return_place < REGISTER_COUNT && registers >> state->return_place & 1)
+        state->return_place = NO_REGISTER;
+}
+
+// The place of base + offset, counted from the CFA; 0 if that is unknown or too far for a rule.
+static s16 slot_of(const struct frame_state *state, u8 base, s32 offset)
+{
+    s64 slot = (s64)offset - state->depths[base];
+    return is_known(state, base) && slot == (s16)slot ? (s16)slot : 0;
+}
+
+static void copy(struct frame_state *state, u8 to, u8 base, s32 offset)
+{
+    s64 depth = (s64)state->depths[base] - offset;
+    bool known = is_known(state, base) && depth > -DEPTH_MAX && depth < DEPTH_MAX;
+    bool rises = to == REGISTER_SP && known && depth < frame_state_depth(state);
+    overwrite(state, 1U << to);
+    if (known) {
+        state->known |= (u16)(1U << to);
+        state->depths[to] = (s32)depth;
+    }
+    if (rises && state->fp.intact && state->fp.slot < -depth)
+        state->fp.slot = 0;
+    if (rises && state->bx.intact && state->bx.slot < -depth)
+        state->bx.slot = 0;
+}
+
+static void store(struct frame_state *state, u8 from, s16 slot)
+{
+    struct kept_register *saved = kept(state, from);
+    if (slot == -8)
+        state->return_place =
+            from == state->return_place && from != NO_REGISTER ? RETURN_ON_STACK : NO_REGISTER;
+    else if (saved && saved->intact && !saved->slot && slot < 0)
+        saved->slot = slot;
+}
+
+static void load(struct frame_state *state, u8 to, s16 slot)
+{
+    struct kept_register *saved = kept(state, to);
+    overwrite(state, 1U << to);
+    if (saved && slot && slot == saved->slot)
+        saved->intact = true;
+}
+
+static void pop(struct frame_state *state, u8 to)
+{
+    s16 slot = slot_of(state, REGISTER_SP, 0);
+    load(state, to, slot);
+    if (slot == -8 && state->return_place == RETURN_ON_STACK)
+        state->return_place = to;
+    copy(state, REGISTER_SP, REGISTER_SP, 8);
+}
+
+void frame_state_step(struct frame_state *state, const struct instruction *instruction)
+{
+    u8 operand = instruction->operand;
+    switch (instruction->effect) {
+    case EFFECT_PUSH:
+        copy(state, REGISTER_SP, REGISTER_SP, -8);
+        store(state, operand, slot_of(state, REGISTER_SP, 0));
+        break;
+    case EFFECT_POP:
+        pop(state, operand);
+        break;
+    case EFFECT_COPY:
+        copy(state, operand, instruction->base, instruction->offset);
+        break;
+    case EFFECT_STORE:
+        store(state, operand, slot_of(state, instruction->base, instruction->offset));
+        break;
+    case EFFECT_LOAD:
+        load(state, operand, slot_of(state, instruction->base, instruction->offset));
+        break;
+    case EFFECT_LEAVE:
+        copy(state, REGISTER_SP, REGISTER_FP, 0);
+        pop(state, REGISTER_FP);
+        break;
+    default:
+        overwrite(state,
+                  instruction->flow == FLOW_CALL ? (u16)~KEPT_BY_CALLEE : instruction->overwritten);
+    }
+}
+
+static bool same_depth(const struct frame_state *a, const struct frame_state *b, u8 number)
+{
+    return is_known(a, number) && is_known(b, number) && a->depths[number] == b->depths[number];
+}
+
+static bool kept_agrees(struct kept_register a, struct kept_register b)
+{
+    bool lost = (!a.intact && !a.slot) || (!b.intact && !b.slot);
+    return lost || a.slot == b.slot || (a.intact && b.intact);
+}
+
+bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b)
+{
+    // With a register that holds on to the frame, the stack pointer is free to vary.
+    bool anchored = same_depth(a, b, REGISTER_FP) || same_depth(a, b, REGISTER_BX);
+    bool depth_unknown = !is_known(a, REGISTER_SP) || !is_known(b, REGISTER_SP);
+    return (anchored || depth_unknown || same_depth(a, b, REGISTER_SP)) &&
+           kept_agrees(a->fp, b->fp);
+}
+
+static bool merge_kept(struct kept_register *own, struct kept_register other)
+{
+    struct kept_register both = { own->slot == other.slot ? own->slot : 0,
+                                  own->intact && other.intact };
+    bool changed = both.slot != own->slot || both.intact != own->intact;
+    *own = both;
+    return changed;
+}
+
+bool frame_state_merge(struct frame_state *state, const struct frame_state *other)
+{
+    u16 known = 0;
+    for (u8 number = 0; number < REGISTER_COUNT; number++)
+        known |= (u16)(same_depth(state, other, number) << number);
+    u8 return_place =
+        state->return_place == other->return_place ? state->return_place : NO_REGISTER;
+    bool changed = known != state->known || return_place != state->return_place;
+    state->known = known;
+    state->return_place = return_place;
+    changed |= merge_kept(&state->fp, other->fp);
+    changed |= merge_kept(&state->bx, other->bx);
+    return changed;
+}
+
+// The register to count the CFA from, or NO_REGISTER. Outer frames have only the first three.
+static u8 cfa_register(const struct frame_state *state)
+{
+    static const u8 best_first[] = { REGISTER_SP, REGISTER_FP, REGISTER_BX };
+    if (frame_state_has_frame_pointer(state))
+        return REGISTER_FP;
+    for (size_t i = 0; i < array_count(best_first); i++) {
+        if (is_known(state, best_first[i]))
+            return best_first[i];
+    }
+    return state->known ? (u8)__builtin_ctz(state->known) : NO_REGISTER;
+}
+
+struct unwind_rule frame_state_rule(const struct frame_state *state)
+{
+    u8 base = cfa_register(state);
+    bool on_stack = state->return_place == RETURN_ON_STACK;
+    if (base == NO_REGISTER || state->return_place == NO_REGISTER ||
+        (base == REGISTER_SP && frame_state_depth(state) < (on_stack ? 8 : 0)))
+        return unwind_rule_of_kind(RULE_NONE);
+
+    struct unwind_rule rule = unwind_rule_at_offset(base, state->depths[base]);
+    if (!on_stack) {
+        rule.flags = RULE_RETURN_IN_REGISTER;
+        rule.return_offset = state->return_place;
+    }
+    rule.fp_offset = state->fp.slot;
+    rule.bx_offset = state->bx.slot;
+    rule.flags |= state->fp.slot ? RULE_FP_SAVED : state->fp.intact ? 0 : RULE_FP_LOST;
+    rule.flags |= state->bx.slot ? RULE_BX_SAVED : state->bx.intact ? 0 : RULE_BX_LOST;
+    return rule;
+}

@@ -1,0 +1,42 @@
+// What is known of a function's frame at one instruction, from following its code.
+#pragma once
+
+#include "binary/instruction.h"
+#include "walk/registers.h"
+#include "walk/rule.h"
+
+// A register whose value the caller expects back.
+struct kept_register {
+    s16 slot;    // The value is at CFA + this, unless this is 0.
+    bool intact; // The value is in the register.
+};
+
+enum { RETURN_ON_STACK = NO_REGISTER + 1 };
+
+struct frame_state {
+    // For each register with its bit in `known`: CFA = register + depth.
+    s32 depths[REGISTER_COUNT];
+    u16 known;
+    struct kept_register fp;
+    struct kept_register bx;
+    u8 return_place; // RETURN_ON_STACK, a register, or NO_REGISTER.
+};
+
+struct frame_state frame_state_at_entry(void);
+
+// Moves the state past the instruction.
+void frame_state_step(struct frame_state *state, const struct instruction *instruction);
+
+// Whether two paths with these states can meet in a sound function.
+bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b);
+
+// Keeps what holds in both, and returns whether that changed `state`.
+bool frame_state_merge(struct frame_state *state, const struct frame_state *other);
+
+// CFA - sp, or -1 if that is not known.
+s32 frame_state_depth(const struct frame_state *state);
+
+// Whether fp points at the caller's fp, just below the return address.
+bool frame_state_has_frame_pointer(const struct frame_state *state);
+
+struct unwind_rule frame_state_rule(const struct frame_state *state);

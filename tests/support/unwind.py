@@ -1,0 +1,120 @@
+"""Unwind rows as stackline makes them, and as readelf prints them."""
+
+import bisect
+import re
+import struct
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from support import needs
+from support.cli import BUILD
+
+NONE, ROOT, OFFSET, DEREF, PLT, SIGNAL, FRAME_POINTER = range(7)
+RETURN_IN_REGISTER, SAVED_FROM_FP, FP_SAVED, FP_LOST, BX_SAVED, BX_LOST = 1, 2, 4, 8, 16, 32
+OTHER_STACK, AFTER_CLONE = 64, 128
+REGISTERS = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
+REGISTERS += [f"r{number}" for number in range(8, 16)]
+FP, SP = 6, 7
+PT_GNU_EH_FRAME = 0x6474E550
+
+
+class Rule(NamedTuple):
+    kind: int
+    register: int = 0
+    flags: int = 0
+    offset: int = 0
+    addend: int = 0
+    return_offset: int = 0
+    fp_offset: int = 0
+    bx_offset: int = 0
+
+
+class Rows:
+    """The rows of a whole file, or of the (start, end) ranges, which must ascend."""
+
+    def __init__(self, path, *ranges):
+        bounds = [str(bound) for pair in ranges for bound in pair]
+        lines = output(BUILD / "tests/unit/tool_unwind", path, *bounds).splitlines()
+        self.problem = lines.pop()[8:] if lines and lines[-1].startswith("problem") else None
+        self.addresses, self.rules, seen = [], [], {}
+        for line in lines:
+            address, _, fields = line.partition(" ")
+            if fields not in seen:
+                seen[fields] = Rule(*map(int, fields.split()))
+            self.addresses.append(int(address, 16))
+            self.rules.append(seen[fields])
+
+    def at(self, address):
+        return self.rules[bisect.bisect_right(self.addresses, address) - 1]
+
+    def within(self, start, end):
+        first = bisect.bisect_right(self.addresses, start) - 1
+        return set(self.rules[first : bisect.bisect_left(self.addresses, end)])
+
+
+def output(*command, **options):
+    return subprocess.run(
+        command, capture_output=True, text=True, check=True, timeout=300, **options
+    ).stdout
+
+
+def readelf_rows(path):
+    """Yields (start, end, {column: text}) for each row of each FDE."""
+    text = output(needs.tool("readelf"), "--debug-dump=frames-interp,no-follow-links", path)
+    initial = {}
+    for record in re.sub(r"r\d+ \((\w+)\)", r"\1", text).split("\n\n"):
+        head, *lines = record.strip("\n").split("\n")
+        columns = lines[0].split()[1:] if lines else []
+        rows = [
+            (int(line[:16], 16), dict(zip(columns, line.split()[1:], strict=True)))
+            for line in lines[1:]
+        ]
+        if " CIE " in head:
+            initial[head[:8]] = rows[0][1] if rows else {}
+        elif found := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", head):
+            start, end = int(found[2], 16), int(found[3], 16)
+            rows = rows or [(start, initial[found[1]])]
+            for (address, row), (after, _) in zip(rows, [*rows[1:], (end, None)], strict=True):
+                if start and address < min(after, end):
+                    yield address, min(after, end), row
+
+
+def instructions(path, *options):
+    """[(address, text)], without the padding."""
+    text = output(needs.tool("objdump"), "-d", "--no-show-raw-insn", *options, path)
+    found = re.findall(r"^ *(\w+):\t(.*)", text, re.MULTILINE)
+    padding = re.compile(r"nop|int3|xchg +%ax,%ax")
+    return [(int(address, 16), line) for address, line in found if not padding.search(line)]
+
+
+def symbols(path):
+    """{name: (start, end)}"""
+    lines = output(needs.tool("nm"), "-S", "--defined-only", path).splitlines()
+    rows = [line.split(maxsplit=3) for line in lines]
+    return {r[3]: (int(r[0], 16), int(r[0], 16) + int(r[1], 16)) for r in rows if len(r) == 4}
+
+
+def section(path, name):
+    """(address, file offset, size)"""
+    text = output(needs.tool("readelf"), "-SW", path)
+    found = re.search(rf" {re.escape(name)} +\w+ +(\w+) (\w+) (\w+)", text)
+    return tuple(int(field, 16) for field in found.groups())
+
+
+def without_header(image):
+    """The image, with nothing that points to .eh_frame_hdr."""
+    image = bytearray(image)
+    (table,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
+    for place in range(table, table + 56 * count, 56):
+        if struct.unpack_from("<I", image, place) == (PT_GNU_EH_FRAME,):
+            struct.pack_into("<I", image, place, 0)
+    return bytes(image)
+
+
+def without_cfi(path, copy):
+    copy = Path(copy)
+    copy.write_bytes(
+        without_header(Path(path).read_bytes()).replace(b".eh_frame\0", b".no_frame\0")
+    )
+    return copy
