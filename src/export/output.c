@@ -53,6 +53,13 @@ struct error *output_open(struct output *out, const char *path, bool gzip)
     return NULL;
 }
 
+struct error *output_open_fd(struct output *out, int fd, const char *name)
+{
+    *out = (struct output){ .name = text_copy(name) };
+    out->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return out->fd < 0 ? error_from_errno("cannot write %s", name) : NULL;
+}
+
 static void write_bytes(struct output *out, struct bytes bytes)
 {
     if (!out->failure && !file_write_all(out->fd, bytes))

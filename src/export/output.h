@@ -22,6 +22,9 @@ struct output {
 // "-" is standard output. Close it after a failure too.
 must_use struct error *output_open(struct output *out, const char *path, bool gzip);
 
+// Writes in place, to a copy of `fd`. `name` is for messages.
+must_use struct error *output_open_fd(struct output *out, int fd, const char *name);
+
 // Passes the buffer on, if it has grown large.
 void output_drain(struct output *out);
 
