@@ -27,6 +27,8 @@ list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|app/main\\.c)$")
 add_library(stackline_core STATIC ${sources})
 target_include_directories(stackline_core PUBLIC src)
 target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS} m)
+target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} m)
+include(cmake/viewer.cmake)
 
 add_executable(stackline src/app/main.c)
 target_link_libraries(stackline PRIVATE stackline_core)

@@ -2,4 +2,5 @@
 #pragma once
 
 int command_export(int argc, char **argv);
+int command_view(int argc, char **argv);
 int command_info(int argc, char **argv);

@@ -23,7 +23,8 @@ void selection_print_help(void)
         "  -t, --threads          the same as --root thread\n"
         "  -F, --function         give each function its first line, not the current one\n"
         "      --nolineno         give no lines\n"
-        "      --full-filenames   give Python files their whole path\n",
+        "      --full-filenames   give Python files their whole path\n"
+        "      --no-source        put no source code in an html page\n",
         stdout);
 }
 
@@ -75,6 +76,9 @@ struct error *selection_set(struct selection *selection, int code, const char *v
         break;
     case OPTION_NOLINENO:
         selection->lines = LINES_NONE;
+        break;
+    case OPTION_NO_SOURCE:
+        selection->no_source = true;
         break;
     case OPTION_FULL_FILENAMES:
         selection->full_filenames = true;

@@ -18,6 +18,7 @@ enum {
     OPTION_FOCUS,
     OPTION_NOLINENO,
     OPTION_FULL_FILENAMES,
+    OPTION_NO_SOURCE,
 };
 
 // Rows for a command's table of options. The first group is also what `record -f` takes.
@@ -28,6 +29,7 @@ enum {
     { "threads", no_argument, NULL, 't' },                          \
     { "function", no_argument, NULL, 'F' },                         \
     { "nolineno", no_argument, NULL, OPTION_NOLINENO },             \
+    { "no-source", no_argument, NULL, OPTION_NO_SOURCE },           \
     { "full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES }
 
 #define SELECTION_OPTIONS                                           \

@@ -10,6 +10,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     { "export", "write a recording in another format", command_export },
+    { "view", "open a recording in your browser", command_view },
     { "info", "say what a recording holds, and how far to trust it", command_info },
 };
 

@@ -20,6 +20,13 @@ static const struct format formats[] = {
         .write = samples_write,
     },
     {
+        .name = "html",
+        .summary = "stackline's viewer with the profile inside, as one page",
+        .endings = { ".html", ".htm" },
+        .default_path = "stackline.html",
+        .write = html_write,
+    },
+    {
         .name = "speedscope",
         .summary = "a profile per thread, for speedscope",
         .endings = { ".speedscope.json", ".speedscope" },

@@ -33,6 +33,7 @@ must_use struct error *format_write(const struct format *format, const struct pr
 
 struct error *folded_write(const struct profile *profile, struct output *out);
 struct error *samples_write(const struct profile *profile, struct output *out);
+struct error *html_write(const struct profile *profile, struct output *out);
 struct error *speedscope_write(const struct profile *profile, struct output *out);
 struct error *chrometrace_write(const struct profile *profile, struct output *out);
 struct error *perfetto_write(const struct profile *profile, struct output *out);

@@ -23,6 +23,7 @@ struct selection {
     enum root_frame root;
     enum lines_shown lines;
     bool full_filenames;
+    bool no_source; // Put no source text in an export.
 
     u32 pid;            // 0 for all.
     const char *thread; // A name or a tid.

@@ -1,0 +1,16 @@
+// The parts of the html export. Each adds keys to the one JSON object in the page, whose shape
+// viewer/profile.js states.
+#pragma once
+
+#include "export/json.h"
+#include "recording/profile.h"
+
+// Names come from the target: control characters are spelled out, as on a terminal.
+void html_put_name(struct json *json, const char *key, const char *name);
+
+// Writes the stacks, frames, functions and files that the profile uses, numbered anew. Returns the
+// new number of each stack by its id, which the caller frees.
+u32 *html_write_tables(struct json *json, const struct profile *profile);
+
+// Writes the samples, and the threads and processes that have any.
+void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers);

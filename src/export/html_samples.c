@@ -1,0 +1,175 @@
+// The samples of the viewer's page, as rows of thread, time, stack, count and weight. A row is one
+// sample, unless there are more than a browser handles well. Then time is cut into slots, and a row
+// is all of a thread's samples with one stack in one slot: totals stay exact.
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/html.h"
+#include "export/packed.h"
+
+enum { ROWS_WANTED = 4000000, SLOTS_AT_LEAST = 1000 };
+
+struct row {
+    stack_id stack;
+    u64 samples;
+    u64 weight_ns;
+};
+
+struct track {
+    u32 number;
+    u64 row_count;
+    u64 written_us;        // The time of the last row written.
+    u64 written_weight_ns; // That of the last row with one sample.
+    u64 open_us;           // The time of the rows in `open`.
+    vector(struct row) open;
+};
+
+struct row_writer {
+    struct packed packed;
+    const u32 *stack_numbers;
+    u64 slot_us;            // 0 for a row per sample.
+    struct map open_places; // Thread and stack -> where in `open` that row last was.
+};
+
+static u64 rows_at_most(const struct profile *profile, u64 slots)
+{
+    u64 rows = 0;
+    for (size_t i = 0; i < profile->totals.count; i++)
+        rows += min_u64(profile->totals.items[i].samples, slots);
+    return rows;
+}
+
+// The shortest of 1, 2, 5, 10 ... ms that is sure to be enough, or else still draws a timeline.
+static u64 choose_slot_us(const struct profile *profile)
+{
+    if (profile->counts.samples <= ROWS_WANTED)
+        return 0;
+    u64 span_us = (profile->last_ns - profile->first_ns) / NS_PER_US;
+    for (u64 slot_us = 1000, step = 0;; step++) {
+        u64 next_us = step % 3 == 1 ? slot_us / 2 * 5 : slot_us * 2;
+        if (span_us / next_us < SLOTS_AT_LEAST ||
+            rows_at_most(profile, span_us / slot_us + 2) <= ROWS_WANTED)
+            return slot_us;
+        slot_us = next_us;
+    }
+}
+
+// Most rows have one sample with the weight of the last; the others say so in the lowest bit.
+static void write_row(struct row_writer *writer, struct track *track, struct row row)
+{
+    bool usual = row.samples == 1 && row.weight_ns == track->written_weight_ns;
+    packed_add(&writer->packed, (u64)track->number * 2 + !usual);
+    packed_add(&writer->packed, track->open_us - track->written_us);
+    packed_add(&writer->packed, writer->stack_numbers[row.stack]);
+    if (!usual) {
+        packed_add(&writer->packed, row.samples);
+        packed_add(&writer->packed, row.weight_ns);
+    }
+    if (row.samples == 1)
+        track->written_weight_ns = row.weight_ns;
+    track->written_us = track->open_us;
+    track->row_count++;
+}
+
+static void write_open_rows(struct row_writer *writer, struct track *track)
+{
+    for (size_t i = 0; i < track->open.count; i++)
+        write_row(writer, track, track->open.items[i]);
+    track->open.count = 0;
+}
+
+static void add_sample(struct row_writer *writer, struct track *track, const struct sample *sample)
+{
+    // Time runs backwards only in a file that we did not write.
+    u64 time_us = max_u64(sample->time_ns / NS_PER_US, track->open_us);
+    if (!writer->slot_us) {
+        track->open_us = time_us;
+        write_row(writer, track, (struct row){ sample->stack, 1, sample->weight_ns });
+        return;
+    }
+    if (time_us - track->open_us >= writer->slot_us) {
+        write_open_rows(writer, track);
+        track->open_us = time_us - time_us % writer->slot_us;
+    }
+    u32 *place = map_insert(&writer->open_places, (u32[]){ sample->thread, sample->stack }, NULL);
+    if (*place >= track->open.count || track->open.items[*place].stack != sample->stack) {
+        *place = (u32)track->open.count;
+        vector_push(&track->open, (struct row){ .stack = sample->stack });
+    }
+    track->open.items[*place].samples++;
+    track->open.items[*place].weight_ns += sample->weight_ns;
+}
+
+static void write_threads(struct json *json, const struct profile *profile,
+                          const struct track *tracks, const u32_vector *threads)
+{
+    json_key(json, "threads");
+    json_begin_array(json);
+    for (size_t i = 0; i < threads->count; i++) {
+        const struct thread_row *thread = &profile->recording->threads.items[threads->items[i]];
+        json_begin_object(json);
+        html_put_name(json, "name", tables_text(profile->tables, thread->name));
+        json_put_uint(json, "tid", thread->tid);
+        json_put_uint(json, "process", thread->process);
+        json_put_uint(json, "from", thread->start_ns);
+        json_put_uint(json, "to", thread->end_ns);
+        json_put_uint(json, "rows", tracks[threads->items[i]].row_count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_processes(struct json *json, const struct profile *profile,
+                            const u32_vector *threads)
+{
+    const struct recording *recording = profile->recording;
+    scoped(memory_free) bool *written = memory_zeroed(recording->processes.count, sizeof(bool));
+    json_key(json, "processes");
+    json_begin_array(json);
+    for (size_t i = 0; i < threads->count; i++) {
+        process_id id = recording->threads.items[threads->items[i]].process;
+        if (written[id])
+            continue;
+        written[id] = true;
+        const struct process_row *process = &recording->processes.items[id];
+        json_begin_object(json);
+        json_put_uint(json, "id", id);
+        json_put_uint(json, "pid", process->pid);
+        html_put_name(json, "name", profile_process_name(profile, id));
+        html_put_name(json, "command", tables_text(profile->tables, process->command));
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers)
+{
+    scoped(memory_free) struct track *tracks =
+        memory_zeroed(profile->recording->threads.count, sizeof(*tracks));
+    scoped(vector_release) u32_vector threads = { 0 };
+    struct row_writer writer = {
+        .packed = packed_begin(json, "rows"),
+        .stack_numbers = stack_numbers,
+        .slot_us = choose_slot_us(profile),
+        .open_places = map_of(u32[2], u32),
+    };
+
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        struct track *track = &tracks[sample.thread];
+        if (!track->row_count && !track->open.count) {
+            track->number = (u32)threads.count;
+            vector_push(&threads, sample.thread);
+        }
+        add_sample(&writer, track, &sample);
+    }
+    for (size_t i = 0; i < threads.count; i++) {
+        write_open_rows(&writer, &tracks[threads.items[i]]);
+        vector_free(&tracks[threads.items[i]].open);
+    }
+    packed_end(&writer.packed);
+    map_free(&writer.open_places);
+
+    json_put_uint(json, "slot", writer.slot_us * NS_PER_US);
+    write_threads(json, profile, tracks, &threads);
+    write_processes(json, profile, &threads);
+}

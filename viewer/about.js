@@ -1,0 +1,98 @@
+// What the page says about the recording as a whole: its facts, its losses, or why it is empty.
+
+/** @import { Profile } from "./profile.js" */
+import { byId, definitions, make, showDialog } from "./dom.js";
+import { MEASURE_NAMES, count, counted, duration, percent } from "./format.js";
+
+/**
+ * @param {Profile} profile
+ * @param {boolean} withReasons
+ */
+function lossesOf({ losses, session }, withReasons) {
+    const lines = [];
+    if (losses.samples) lines.push(`${counted(losses.samples, "sample")} lost`);
+    if (losses.events) lines.push(`${counted(losses.events, "process event")} lost`);
+    const cut = losses.stacks.reduce((sum, { samples }) => sum + samples, 0);
+    if (cut) {
+        const reasons = losses.stacks.map(({ reason, samples }) => `${count(samples)} ${reason}`);
+        const line = `${counted(cut, "stack")} incomplete (${percent(cut, session.samples)})`;
+        lines.push(withReasons ? `${line}: ${reasons.join("; ")}` : line);
+    }
+    if (losses.symbols) lines.push(`${counted(losses.symbols, "frame")} with a lost name`);
+    return [...lines, ...losses.notes.map(({ text }) => text)];
+}
+
+/** @param {string[]} items */
+function bullets(items) {
+    const list = make("ul");
+    for (const item of items) list.append(make("li", "", item));
+    return list;
+}
+
+/** @param {Profile} profile */
+export function showAbout(profile) {
+    const { session, span, slot, processes, threads, files } = profile;
+    /** @type {[string, string][]} */
+    const facts = [
+        ["Command", session.command],
+        ["Started", new Date(session.startUnixMs).toLocaleString()],
+        ["Length", duration(span.to - span.from)],
+        ["Measure", MEASURE_NAMES[session.measure]],
+        [
+            "Samples",
+            `${count(session.samples)} at ${session.rate} Hz, by the ${session.engine} engine`,
+        ],
+        [
+            "Sampled",
+            `${counted(threads.length, "thread")} in ${counted(processes.length, "process", "processes")}`,
+        ],
+    ];
+    if (session.recordings > 1)
+        facts.push(["Merged from", counted(session.recordings, "recording")]);
+    if (session.filtered) facts.push(["Filtered", "This page holds a selection of the recording."]);
+    if (slot) facts.push(["Resolution", `${duration(slot)}; export with --from and --to for more`]);
+
+    const losses = lossesOf(profile, true);
+    const sources = files.filter(({ text }) => text !== undefined).map(({ path }) => path);
+    showDialog("about", "About this recording", [
+        definitions(facts),
+        make("h3", "", "Losses and warnings"),
+        losses.length ? bullets(losses) : make("div", "", "None"),
+        make("h3", "", "Source files inside this page"),
+        sources.length ? bullets(sources.sort()) : make("div", "", "None"),
+    ]);
+}
+
+/** @param {Profile} profile */
+export function fillHeader(profile) {
+    const { session, span, slot } = profile;
+    const title = session.command || "Recording";
+    document.title = `${title} · stackline`;
+    Object.assign(byId("command"), { textContent: title, title });
+    const facts = [
+        duration(span.to - span.from),
+        `${MEASURE_NAMES[session.measure]} at ${session.rate} Hz`,
+    ];
+    if (slot) facts.push(`in steps of ${duration(slot)}`);
+    if (session.filtered) facts.push("filtered");
+    byId("facts").textContent = facts.join(" · ");
+
+    const losses = lossesOf(profile, false);
+    Object.assign(byId("losses"), { textContent: losses.join(" · "), hidden: !losses.length });
+    for (const id of ["facts", "losses"])
+        byId(id).addEventListener("click", () => showAbout(profile));
+}
+
+/** @param {Profile} profile */
+export function explainEmpty({ session }) {
+    const unfiltered = [
+        "If the program was waiting, it used no CPU. Record with --idle to see where it waits.",
+        `If it ended quickly, run it for longer, or sample faster than ${session.rate} Hz with --rate.`,
+    ];
+    const filtered =
+        "The options that select samples, like --focus and --from, may have left none.";
+    byId("message").replaceChildren(
+        make("h2", "", "This profile has no samples"),
+        bullets(session.filtered ? [filtered, ...unfiltered] : unfiltered),
+    );
+}

@@ -1,0 +1,68 @@
+// Builds elements. A string always becomes text, never markup, which is what keeps a target's names
+// harmless.
+
+/** @import { Fn } from "./profile.js" */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {(Node | string)[]} children
+ */
+export function make(tag, className = "", ...children) {
+    const element = document.createElement(tag);
+    if (className) element.className = className;
+    element.append(...children);
+    return element;
+}
+
+/**
+ * @param {string} className
+ * @param {() => void} action
+ * @param {(Node | string)[]} children
+ */
+export function button(className, action, ...children) {
+    const element = make("button", className, ...children);
+    element.addEventListener("click", action);
+    return element;
+}
+
+/** @param {string} id */
+export function byId(id) {
+    const element = document.getElementById(id);
+    if (!element) throw new Error(`the page has no #${id}`);
+    return element;
+}
+
+/** @param {Fn["kind"]} kind */
+export function dot(kind) {
+    return make("span", `dot ${kind}`);
+}
+
+/**
+ * Like "package/file.py:42" or "libc.so.6".
+ * @param {Fn} fn
+ */
+export function placeOf({ place, line }) {
+    return line ? `${place}:${line}` : place;
+}
+
+/** @param {[Node | string, string][]} pairs */
+export function definitions(pairs) {
+    const list = make("dl");
+    for (const [term, text] of pairs) list.append(make("dt", "", term), make("dd", "", text));
+    return list;
+}
+
+/**
+ * A click outside the dialog closes it, as Escape does.
+ * @param {string} id
+ * @param {string} title
+ * @param {Node[]} content
+ */
+export function showDialog(id, title, content) {
+    const dialog = /** @type {HTMLDialogElement} */ (byId(id));
+    dialog.replaceChildren(make("div", "", make("h2", "", title), ...content));
+    dialog.onclick = (event) => event.target === dialog && dialog.close();
+    dialog.showModal();
+}

@@ -1,0 +1,186 @@
+// The profile in the page, as src/export/html*.c writes it. All times are nanoseconds. Functions,
+// files and frames are numbered from 1, and 0 means none.
+
+/** @import { Tree } from "./tree.js" */
+import { Packed } from "./packed.js";
+import { mergeTree, orderTree } from "./tree.js";
+
+/**
+ * @typedef {"python" | "native" | "kernel" | "jit" | "mark" | "root"} Kind
+ * @typedef {{from: number, to: number}} Span
+ * @typedef {{name: string, place: string, kind: Kind, line?: number}} Fn
+ * @typedef {{path: string, text?: string, newer?: boolean, missing?: string}} SourceFile
+ * @typedef {{id: number, pid: number, name: string, command: string}} Process
+ * @typedef {Span & {name: string, tid: number, process: number, rows: number}} ThreadFacts
+ *
+ * @typedef {object} Session
+ * @property {string} command
+ * @property {string} engine
+ * @property {"cpu" | "wall" | "off-cpu" | "gil-wait"} measure
+ * @property {number} rate
+ * @property {number} recordings
+ * @property {number} samples
+ * @property {number} startUnixMs
+ * @property {number} from
+ * @property {number} to
+ * @property {boolean} filtered Whether the export chose among the samples.
+ *
+ * @typedef {object} Losses
+ * @property {number} samples
+ * @property {number} events
+ * @property {number} symbols
+ * @property {{reason: string, samples: number}[]} stacks Those that are incomplete.
+ * @property {{text: string}[]} notes
+ *
+ * @typedef {object} Exported
+ * @property {Session} session
+ * @property {Losses} losses
+ * @property {Fn[]} functions
+ * @property {SourceFile[]} files
+ * @property {Process[]} processes
+ * @property {ThreadFacts[]} threads
+ * @property {number} slot The time that a row covers, or 0 if each is one sample.
+ * @property {number} stackCount
+ * @property {number} frameCount
+ * @property {string[]} stacks
+ * @property {string[]} frames
+ * @property {string[]} rows
+ *
+ * @typedef {object} Rows A thread's samples, in order of time.
+ * @property {Float64Array} time
+ * @property {Uint32Array} stack
+ * @property {Uint32Array} samples
+ * @property {Float64Array} weight
+ * @property {number} total Of the weights.
+ * @property {number} longest The most time that one row covers.
+ *
+ * @typedef {ThreadFacts & Rows} Thread
+ * @typedef {Awaited<ReturnType<typeof readProfile>>} Profile
+ */
+
+/** @type {Kind[]} */
+export const KINDS = ["python", "native", "jit", "kernel", "mark", "root"];
+
+/**
+ * @param {Packed} packed
+ * @param {number} count
+ */
+function readStacks(packed, count) {
+    const parents = new Uint32Array(count + 1);
+    const frames = new Uint32Array(count + 1);
+    for (let stack = 1; stack <= count; stack++) {
+        parents[stack] = stack - packed.next();
+        frames[stack] = packed.next();
+    }
+    return orderTree(parents, frames);
+}
+
+/**
+ * @param {Packed} packed
+ * @param {number} count
+ */
+function readFrames(packed, count) {
+    const [fn, file, line] = [0, 1, 2].map(() => new Uint32Array(count + 1));
+    for (let frame = 1; frame <= count; frame++) {
+        fn[frame] = packed.next();
+        file[frame] = packed.next();
+        line[frame] = packed.next();
+    }
+    return { fn, file, line };
+}
+
+/**
+ * @param {Packed} packed
+ * @param {Exported} exported
+ * @param {Uint32Array} stackOf
+ * @returns {Thread[]}
+ */
+function readThreads(packed, exported, stackOf) {
+    const threads = exported.threads.map(({ rows, ...facts }) => ({
+        ...facts,
+        rows,
+        time: new Float64Array(rows),
+        stack: new Uint32Array(rows),
+        samples: new Uint32Array(rows),
+        weight: new Float64Array(rows),
+        total: 0,
+        longest: 0,
+    }));
+    const filled = new Uint32Array(threads.length);
+    const usualWeight = new Float64Array(threads.length);
+    for (let left = threads.reduce((sum, thread) => sum + thread.rows, 0); left > 0; left--) {
+        const head = packed.next();
+        const index = head >>> 1;
+        const { time, stack, samples, weight } = threads[index];
+        const row = filled[index]++;
+        time[row] = (row ? time[row - 1] : 0) + packed.next() * 1000;
+        stack[row] = stackOf[packed.next()];
+        samples[row] = head & 1 ? packed.next() : 1;
+        weight[row] = head & 1 ? packed.next() : usualWeight[index];
+        if (samples[row] === 1) usualWeight[index] = weight[row];
+    }
+    for (const thread of threads) {
+        let [total, heaviest] = [0, 0];
+        for (let row = 0; row < thread.rows; row++) {
+            total += thread.weight[row];
+            heaviest = Math.max(heaviest, thread.weight[row]);
+        }
+        thread.total = total;
+        thread.longest = exported.slot || heaviest;
+    }
+    return threads;
+}
+
+/** @param {string} json */
+export async function readProfile(json) {
+    /** @type {Exported} */
+    const exported = JSON.parse(json);
+    const [packedStacks, packedFrames, packedRows] = await Promise.all(
+        [exported.stacks, exported.frames, exported.rows].map(Packed.open),
+    );
+    const stacks = readStacks(packedStacks, exported.stackCount);
+    const frames = readFrames(packedFrames, exported.frameCount);
+    const threads = readThreads(packedRows, exported, stacks.nodeOf);
+    const calls = mergeTree(stacks.tree, frames.fn);
+
+    const span = { from: exported.session.from, to: exported.session.to };
+    for (const { time, rows, longest } of threads) {
+        span.from = Math.min(span.from, time[0]);
+        span.to = Math.max(span.to, time[rows - 1] + longest);
+    }
+    /** @type {Fn} */
+    const noFunction = { name: "[no frames]", place: "", kind: "mark" };
+    return {
+        session: exported.session,
+        losses: exported.losses,
+        processes: exported.processes,
+        slot: exported.slot,
+        functions: [noFunction, ...exported.functions],
+        /** @type {SourceFile[]} */
+        files: [{ path: "" }, ...exported.files],
+        frames,
+        /** @type {Tree} Labelled by frame. */
+        stacks: stacks.tree,
+        /** @type {Tree} Labelled by function. */
+        calls: calls.tree,
+        /** Each stack's node in `calls`. */
+        callOf: calls.nodeOf,
+        threads,
+        span,
+    };
+}
+
+/**
+ * The first of the thread's rows that starts at `time` or later.
+ * @param {Thread} thread
+ * @param {number} time
+ */
+export function rowAt(thread, time) {
+    let [low, high] = [0, thread.rows];
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (thread.time[middle] < time) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,105 @@
+// The source of the selected function, with the time on each line.
+
+/** @import { Store } from "./store.js" */
+/** @import { Totals } from "./totals.js" */
+import { byId, make } from "./dom.js";
+import { remember } from "./store.js";
+import { List, timeCell } from "./table.js";
+import { heaviestFirst, sumLines } from "./totals.js";
+
+const LONGEST_LINE = 2000;
+
+export class Source {
+    element = byId("source");
+    #title = make("div", "file");
+    #list = new List();
+    #fillOnce = remember(this.#fill.bind(this));
+    /** @type {number | undefined} */
+    #scrolledTo;
+
+    /** @param {Store} store */
+    constructor(store) {
+        this.store = store;
+        const heading = make(
+            "div",
+            "row heading",
+            make("span", "cell time", "Self"),
+            make("span", "cell time", "Total"),
+        );
+        this.element.append(this.#title, heading, this.#list.element);
+    }
+
+    render() {
+        if (!this.element.hidden) this.#fillOnce(this.store.totals, this.store.state.fn);
+    }
+
+    /**
+     * @param {KeyboardEvent} event
+     * @returns {boolean} Whether the key meant something here.
+     */
+    onKey({ key }) {
+        const step = this.#list.stepOf(key);
+        if (step) this.#list.scrollBy(step);
+        return step !== undefined;
+    }
+
+    /**
+     * What to show when nothing is selected: the busiest function whose source is in the page.
+     * @param {Totals} totals
+     */
+    #busiest({ fnSelf, fnTotal }) {
+        const { frames, files } = this.store.profile;
+        const readable = new Set(frames.fn.filter((_, frame) => files[frames.file[frame]].text));
+        const ranked = [...heaviestFirst(fnSelf), ...heaviestFirst(fnTotal)];
+        return ranked.find((fn) => readable.has(fn)) ?? ranked[0] ?? 0;
+    }
+
+    /**
+     * @param {Totals} totals
+     * @param {number | null} selected
+     */
+    #fill(totals, selected) {
+        const fn = selected ?? this.#busiest(totals);
+        const { name, kind } = this.store.profile.functions[fn];
+        const found = sumLines(this.store.profile, totals, fn);
+        if (!found) {
+            const advice = kind === "native" ? " Native code needs debug information (-g)." : "";
+            this.#title.replaceChildren(`The profile has no lines for ${name}.${advice}`);
+            this.#list.setRows(0, () => make("div"));
+            this.#scrolledTo = undefined;
+            return;
+        }
+        const { file, lines } = found;
+        this.#title.replaceChildren(file.path);
+        const stale = file.newer ? "Changed since the recording: its lines may have moved." : "";
+        const warning = file.missing ? `The source is not shown: ${file.missing}.` : stale;
+        if (warning) this.#title.append(make("span", "warning", warning));
+
+        // Without the text, the lines that have time are still worth seeing.
+        const text = file.text?.replace(/\r?\n$/, "").split(/\r?\n/);
+        const numbers = text?.map((_, i) => i + 1) ?? [...lines.keys()].sort((a, b) => a - b);
+        let [longest, hottest, hottestTotal] = [0, 0, -1];
+        for (const [number, { total, own }] of lines) {
+            longest = Math.max(longest, total);
+            if (own && total > hottestTotal) [hottest, hottestTotal] = [number, total];
+        }
+        this.#list.setRows(numbers.length, (index) => {
+            const line = lines.get(numbers[index]);
+            const code = text?.[index] ?? "";
+            const shown = code.length > LONGEST_LINE ? `${code.slice(0, LONGEST_LINE)}…` : code;
+            const row = make(
+                "div",
+                `row ${kind}`,
+                timeCell(line?.self ?? 0, totals.weight, longest),
+                timeCell(line?.total ?? 0, totals.weight, longest),
+                make("span", "cell number", String(numbers[index])),
+                make("span", "cell code", shown),
+            );
+            row.setAttribute("aria-selected", String(numbers[index] === hottest));
+            return row;
+        });
+        if (this.#scrolledTo !== fn)
+            this.#list.scrollTo(numbers.indexOf(hottest) - Math.floor(this.#list.pageRows / 2));
+        this.#scrolledTo = fn;
+    }
+}

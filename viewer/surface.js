@@ -1,0 +1,94 @@
+// A canvas that fills a scrolling element and stays put, so that content of any height costs only
+// what is in view.
+
+import { make } from "./dom.js";
+
+export class Surface {
+    canvas = make("canvas");
+    #content = make("div", "", this.canvas);
+    pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+
+    /**
+     * @param {HTMLElement} scroller
+     * @param {() => void} onChange For when it has scrolled or changed size.
+     */
+    constructor(scroller, onChange) {
+        this.scroller = scroller;
+        scroller.append(this.#content);
+        scroller.addEventListener("scroll", onChange);
+        new ResizeObserver(onChange).observe(scroller);
+    }
+
+    get width() {
+        return this.scroller.clientWidth;
+    }
+
+    get height() {
+        return this.scroller.clientHeight;
+    }
+
+    get top() {
+        return this.scroller.scrollTop;
+    }
+
+    /**
+     * Clears the canvas, and returns a pen that draws in CSS pixels.
+     * @param {number} contentHeight
+     */
+    begin(contentHeight) {
+        const { canvas, pen, width, height } = this;
+        this.#content.style.height = `${Math.max(contentHeight, height)}px`;
+        const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+        if (canvas.width !== across || canvas.height !== down)
+            Object.assign(canvas, { width: across, height: down });
+        Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+        pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+        pen.clearRect(0, 0, width, height);
+        pen.textBaseline = "middle";
+        return pen;
+    }
+
+    /**
+     * Where a mouse event is on the canvas.
+     * @param {MouseEvent} event
+     */
+    locate(event) {
+        const { left, top } = this.canvas.getBoundingClientRect();
+        return { x: event.clientX - left, y: event.clientY - top };
+    }
+
+    /**
+     * Draws as much of the text as fits in `room`, and returns the width that it took.
+     * @param {string} text
+     * @param {number} x
+     * @param {number} y
+     * @param {number} room
+     */
+    write(text, x, y, room) {
+        const { pen } = this;
+        let shown = text.slice(0, Math.max(0, room / 2));
+        let { width } = pen.measureText(shown);
+        for (let length = shown.length; width > room || length < text.length; ) {
+            length = Math.min(length - 1, Math.floor((length * room) / width));
+            if (!(length > 0)) return 0;
+            shown = `${text.slice(0, length)}…`;
+            width = pen.measureText(shown).width;
+            if (width <= room) break;
+        }
+        pen.fillText(shown, x, y);
+        return width;
+    }
+}
+
+/**
+ * Scrolls as little as brings a part of the content into view.
+ * @param {HTMLElement} scroller
+ * @param {number} top
+ * @param {number} bottom
+ */
+export function reveal(scroller, top, bottom) {
+    scroller.scrollTop = Math.min(
+        top,
+        Math.max(scroller.scrollTop, bottom - scroller.clientHeight),
+    );
+}

@@ -1,0 +1,84 @@
+// The style sheet's colours, in the form that a canvas needs.
+
+/** @import { Fn, Kind } from "./profile.js" */
+import { KINDS } from "./profile.js";
+import { remember } from "./store.js";
+
+/** @typedef {ReturnType<typeof readTheme>} Theme */
+
+const SHADES = 5;
+
+/**
+ * @param {string} colour Like "#rrggbb", as is `paper`.
+ * @param {string} paper
+ * @param {number} strength
+ */
+function tint(colour, paper, strength) {
+    const channels = [1, 3, 5].map((at) => {
+        const [own, under] = [colour, paper].map((hex) => parseInt(hex.slice(at, at + 2), 16));
+        return Math.round(under + (own - under) * strength);
+    });
+    return `rgb(${channels.join(" ")})`;
+}
+
+/** @param {boolean} dark */
+function readTheme(dark) {
+    document.documentElement.dataset.theme = dark ? "dark" : "light";
+    const style = getComputedStyle(document.documentElement);
+    const read = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`).trim();
+    const paper = read("paper");
+    /** @param {string} name */
+    const shades = (name) =>
+        Array.from({ length: SHADES }, (_, i) => tint(read(name), paper, 0.42 + i * 0.055));
+    return {
+        paper,
+        panel: read("panel"),
+        rule: read("rule"),
+        ink: read("ink"),
+        faint: read("faint"),
+        accent: read("accent"),
+        picked: read("picked"),
+        veil: read("veil"),
+        match: read("match"),
+        matchBox: tint(read("match"), paper, 0.6),
+        font: read("sans"),
+        /** In the order of KINDS. */
+        kinds: KINDS.map(read),
+        boxes: /** @type {Record<Kind, string[]>} */ (
+            Object.fromEntries(KINDS.map((kind) => [kind, shades(kind)]))
+        ),
+    };
+}
+
+/** Also puts the page in that theme. */
+export const useTheme = remember(readTheme);
+
+/**
+ * The hue is the kind of frame, and the shade tells one file or library from the next.
+ * @param {Theme} theme
+ * @param {Fn} fn
+ */
+export function boxColour(theme, { kind, place }) {
+    let hash = 0;
+    for (let i = 0; i < place.length; i++) hash = (hash * 31 + place.charCodeAt(i)) % 65521;
+    return theme.boxes[kind][hash % SHADES];
+}
+
+/** The user's last choice, or else the system's. */
+export function prefersDark() {
+    const system = matchMedia("(prefers-color-scheme: dark)").matches;
+    try {
+        return (localStorage.getItem("stackline-theme") ?? (system ? "dark" : "light")) === "dark";
+    } catch {
+        return system;
+    }
+}
+
+/** @param {boolean} dark */
+export function keepPreference(dark) {
+    try {
+        localStorage.setItem("stackline-theme", dark ? "dark" : "light");
+    } catch {
+        // Some browsers give a local file no storage; the choice then lasts as long as the page.
+    }
+}

@@ -1,0 +1,258 @@
+// What the mouse and the keyboard do on the timeline.
+
+/** @import { Span } from "./profile.js" */
+/** @import { Store } from "./store.js" */
+/** @import { Track } from "./tracks.js" */
+import { byId, dot, make, placeOf } from "./dom.js";
+import { clamp, duration, instant } from "./format.js";
+import { rowAt } from "./profile.js";
+import { reveal } from "./surface.js";
+import {
+    FOLD_WIDTH,
+    LABEL_WIDTH,
+    RULER_HEIGHT,
+    TRACK_HEIGHT,
+    TimelineCanvas,
+} from "./timeline_canvas.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+import { Tracks } from "./tracks.js";
+
+const SHORTEST_WINDOW = 1e5;
+const DRAG_PIXELS = 3;
+const TOOLTIP_FRAMES = 8;
+
+export class Timeline {
+    element = byId("tracks");
+    #cursor = -1;
+    /** @type {{x: number, anchor: number, moved: boolean} | null} */
+    #drag = null;
+
+    /** @param {Store} store */
+    constructor(store) {
+        this.store = store;
+        this.tracks = new Tracks(store.profile);
+        this.surface = new TimelineCanvas(this.element, store);
+
+        const { canvas } = this.surface;
+        canvas.addEventListener("pointerdown", (event) => this.#onPress(event));
+        canvas.addEventListener("pointermove", (event) => this.#onMove(event));
+        canvas.addEventListener("pointerup", (event) => this.#onRelease(event));
+        canvas.addEventListener("pointercancel", () => (this.#drag = null));
+        canvas.addEventListener("pointerleave", hideTooltip);
+        canvas.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
+        this.element.addEventListener("blur", () => store.update());
+        this.element.addEventListener("focus", () => {
+            if (this.element.matches(":focus-visible")) this.#moveCursor(0);
+        });
+        byId("order").addEventListener("click", () => this.toggleOrder());
+        this.#allowResizing();
+    }
+
+    render() {
+        byId("order").textContent = this.tracks.busiestFirst ? "Busiest first ↓" : "By start ↓";
+        const focused = document.activeElement === this.element;
+        this.surface.draw(this.tracks.shown, focused ? this.#cursor : -1);
+    }
+
+    toggleOrder() {
+        this.tracks.busiestFirst = !this.tracks.busiestFirst;
+        this.tracks.arrange();
+        this.store.update();
+    }
+
+    /**
+     * Shows that time, or what is nearest to it within the recording.
+     * @param {Span} wanted
+     */
+    show(wanted) {
+        const { span } = this.store.profile;
+        const whole = span.to - span.from;
+        const length = Math.min(whole, Math.max(SHORTEST_WINDOW, wanted.to - wanted.from));
+        const from = clamp(wanted.from, span.from, span.to - length);
+        this.store.update({ window: length === whole ? span : { from, to: from + length } });
+    }
+
+    /**
+     * @param {number} factor Above 1 zooms in.
+     * @param {number} [pivot] The time that stays where it is.
+     */
+    zoom(factor, pivot) {
+        const { from, to } = this.store.state.window;
+        const at = pivot ?? (from + to) / 2;
+        const by = Math.min(factor, (to - from) / SHORTEST_WINDOW);
+        this.show({ from: at - (at - from) / by, to: at + (to - at) / by });
+    }
+
+    /** @param {number} part Of the window's length. */
+    pan(part) {
+        const { from, to } = this.store.state.window;
+        this.show({ from: from + (to - from) * part, to: to + (to - from) * part });
+    }
+
+    /**
+     * @param {KeyboardEvent} event
+     * @returns {boolean} Whether the key meant something here.
+     */
+    onKey({ key }) {
+        const track = this.tracks.shown[this.#cursor];
+        if (key === "ArrowUp" || key === "ArrowDown") this.#moveCursor(key === "ArrowUp" ? -1 : 1);
+        else if (!track) return false;
+        else if (key === "ArrowLeft" || key === "ArrowRight")
+            this.#fold(track, key === "ArrowRight");
+        else if (key === " " || key === "Enter") this.#pick(track, key === " ");
+        else return false;
+        return true;
+    }
+
+    /** @param {number} by */
+    #moveCursor(by) {
+        this.#cursor = clamp(this.#cursor + by, 0, this.tracks.shown.length - 1);
+        const top = this.#cursor * TRACK_HEIGHT;
+        reveal(this.element, top, top + RULER_HEIGHT + TRACK_HEIGHT);
+        this.store.update();
+    }
+
+    /**
+     * @param {Track} track
+     * @param {boolean} open
+     */
+    #fold(track, open) {
+        track.open = open;
+        this.tracks.arrange();
+        this.store.update();
+    }
+
+    /**
+     * Picks the track's threads, or if they are what is picked, lets them go.
+     * @param {Track} track
+     * @param {boolean} keepOthers
+     */
+    #pick({ threads }, keepOthers) {
+        const before = this.store.state.picked;
+        const had = threads.every((thread) => before.has(thread));
+        const picked = new Set(keepOthers ? before : []);
+        for (const thread of threads) {
+            if (had && (keepOthers || before.size === threads.length)) picked.delete(thread);
+            else picked.add(thread);
+        }
+        this.store.update({ picked });
+    }
+
+    /**
+     * If an edge of the range is at `x`, the time of its other edge.
+     * @param {number} x
+     */
+    #oppositeEdge(x) {
+        const { range } = this.store.state;
+        const near = (/** @type {number} */ time) => Math.abs(this.surface.xOf(time) - x) <= 4;
+        if (!range) return undefined;
+        return near(range.to) ? range.from : near(range.from) ? range.to : undefined;
+    }
+
+    /** @param {PointerEvent} event */
+    #onPress(event) {
+        if (event.button !== 0) return;
+        const { x } = this.surface.locate(event);
+        this.#drag = { x, anchor: this.#oppositeEdge(x) ?? this.#timeNear(x), moved: false };
+        this.surface.canvas.setPointerCapture(event.pointerId);
+    }
+
+    /** @param {number} x */
+    #timeNear(x) {
+        const { window } = this.store.state;
+        const { slot } = this.store.profile;
+        const time = clamp(this.surface.timeAt(x), window.from, window.to);
+        // A slot's samples cannot be told apart, so a range holds whole slots.
+        if (!slot) return time;
+        return (time === window.to ? Math.ceil : Math.round)(time / slot) * slot;
+    }
+
+    /** @param {PointerEvent} event */
+    #onMove(event) {
+        const { x, y } = this.surface.locate(event);
+        const drag = this.#drag;
+        if (drag && Math.max(x, drag.x) >= LABEL_WIDTH)
+            drag.moved ||= Math.abs(x - drag.x) >= DRAG_PIXELS;
+        if (drag?.moved) {
+            const [from, to] = [drag.anchor, this.#timeNear(x)].sort((a, b) => a - b);
+            this.store.update({ range: to > from ? { from, to } : null });
+            showTooltip(event, [[duration(to - from)]]);
+            return;
+        }
+        const track = this.tracks.shown[this.surface.trackAt(y)];
+        const overTime = this.#oppositeEdge(x) === undefined ? "text" : "ew-resize";
+        this.surface.canvas.style.cursor = x < LABEL_WIDTH ? "pointer" : overTime;
+        if (track) showTooltip(event, this.#describe(track, x));
+        else hideTooltip();
+    }
+
+    /** @param {PointerEvent} event */
+    #onRelease(event) {
+        const drag = this.#drag;
+        this.#drag = null;
+        if (!drag) return;
+        hideTooltip();
+        if (drag.moved) return;
+        const { x, y } = this.surface.locate(event);
+        const track = this.tracks.shown[this.surface.trackAt(y)];
+        if (track && x < FOLD_WIDTH && track.children.length) this.#fold(track, !track.open);
+        else if (track) this.#pick(track, event.ctrlKey || event.metaKey || event.shiftKey);
+        else this.store.update({ range: null });
+    }
+
+    /** @param {WheelEvent} event */
+    #onWheel(event) {
+        const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : TRACK_HEIGHT;
+        if (event.ctrlKey || event.metaKey) {
+            const pivot = this.surface.timeAt(Math.max(LABEL_WIDTH, this.surface.locate(event).x));
+            this.zoom(2 ** clamp((-event.deltaY * pixels) / 100, -0.6, 0.6), pivot);
+        } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+            this.pan(((event.deltaX || event.deltaY) * pixels) / this.surface.width);
+        } else {
+            return;
+        }
+        event.preventDefault();
+    }
+
+    /**
+     * The track, and for one thread the innermost frames of the sample at `x`.
+     * @param {Track} track
+     * @param {number} x
+     */
+    #describe(track, x) {
+        const time = this.surface.timeAt(x);
+        const { scale } = this.surface;
+        const detail = x < LABEL_WIDTH ? duration(track.total) : `at ${instant(time, scale)}`;
+        /** @type {(Node | string)[][]} */
+        const lines = [[make("b", "", track.name), make("span", "place", detail)]];
+        if (x < LABEL_WIDTH) return [...lines, [make("span", "quiet", track.about)]];
+
+        const { stacks, frames, functions, slot } = this.store.profile;
+        const [thread] = track.threads;
+        const row = rowAt(thread, time + scale) - 1;
+        const covered = row >= 0 && thread.time[row] + thread.weight[row] > time - scale;
+        if (track.threads.length > 1 || slot || !covered) return lines;
+        for (let stack = thread.stack[row]; stack; stack = stacks.parent[stack]) {
+            if (lines.length > TOOLTIP_FRAMES) return [...lines, ["…"]];
+            const frame = stacks.label[stack];
+            const fn = functions[frames.fn[frame]];
+            const place = placeOf({ ...fn, line: fn.kind === "python" ? frames.line[frame] : 0 });
+            lines.push([dot(fn.kind), fn.name, make("span", "place", place)]);
+        }
+        return lines;
+    }
+
+    #allowResizing() {
+        const [section, divider] = [byId("timeline"), byId("divider")];
+        const needed = RULER_HEIGHT + this.tracks.shown.length * TRACK_HEIGHT;
+        section.style.height = `min(${needed}px, 34vh)`;
+        divider.addEventListener("pointerdown", (event) => {
+            event.preventDefault();
+            divider.setPointerCapture(event.pointerId);
+        });
+        divider.addEventListener("pointermove", (event) => {
+            if (!divider.hasPointerCapture(event.pointerId)) return;
+            section.style.height = `${event.clientY - section.getBoundingClientRect().top}px`;
+        });
+    }
+}

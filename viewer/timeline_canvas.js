@@ -1,0 +1,206 @@
+// Draws the timeline: a ruler, and below it the tracks that are in view.
+
+/** @import { Activity } from "./activity.js" */
+/** @import { Span } from "./profile.js" */
+/** @import { Store } from "./store.js" */
+/** @import { Theme } from "./theme.js" */
+/** @import { Track } from "./tracks.js" */
+import { drawActivity, measureActivity, stackLayers } from "./activity.js";
+import { duration, instant } from "./format.js";
+import { remember } from "./store.js";
+import { Surface } from "./surface.js";
+import { useTheme } from "./theme.js";
+
+export const RULER_HEIGHT = 24;
+export const TRACK_HEIGHT = 24;
+export const LABEL_WIDTH = 250;
+export const FOLD_WIDTH = 26;
+const COLUMN_WIDTH = 2;
+const TICK_ROOM = 90;
+
+/**
+ * The least round step, on the clock from a second on, that is at least `least`.
+ * @param {number} least
+ */
+function tickStep(least) {
+    const clock = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map((s) => s * 1e9);
+    const unit = least > 1800e9 ? 3600e9 : 1;
+    const power = unit * 10 ** Math.floor(Math.log10(least / unit));
+    const round = [1, 2, 5, 10].map((times) => times * power);
+    return (least > 1e9 && unit === 1 ? clock : round).find((step) => step >= least) ?? least;
+}
+
+export class TimelineCanvas extends Surface {
+    #layers = remember(stackLayers);
+    /** @type {(...inputs: unknown[]) => Map<Track, Activity>} Empty again when an input changes. */
+    #activities = remember(() => new Map());
+
+    /**
+     * @param {HTMLElement} scroller
+     * @param {Store} store
+     */
+    constructor(scroller, store) {
+        super(scroller, () => store.update());
+        this.store = store;
+    }
+
+    get #columns() {
+        return Math.max(1, Math.floor((this.width - LABEL_WIDTH - 4) / COLUMN_WIDTH));
+    }
+
+    /** Nanoseconds to a pixel. */
+    get scale() {
+        const { from, to } = this.store.state.window;
+        return (to - from) / (this.#columns * COLUMN_WIDTH);
+    }
+
+    /** @param {number} time */
+    xOf(time) {
+        return LABEL_WIDTH + (time - this.store.state.window.from) / this.scale;
+    }
+
+    /** @param {number} x */
+    timeAt(x) {
+        return this.store.state.window.from + (x - LABEL_WIDTH) * this.scale;
+    }
+
+    /**
+     * The number of the track there; negative on the ruler.
+     * @param {number} y
+     */
+    trackAt(y) {
+        return y < RULER_HEIGHT ? -1 : Math.floor((y - RULER_HEIGHT + this.top) / TRACK_HEIGHT);
+    }
+
+    /**
+     * @param {Track[]} tracks
+     * @param {number} cursor The track that the keyboard is on, or -1.
+     */
+    draw(tracks, cursor) {
+        const theme = useTheme(this.store.state.dark);
+        const pen = this.begin(RULER_HEIGHT + tracks.length * TRACK_HEIGHT);
+        const last = Math.min(tracks.length - 1, this.trackAt(this.height));
+        for (let i = Math.max(0, this.trackAt(RULER_HEIGHT)); i <= last; i++) {
+            const y = RULER_HEIGHT + i * TRACK_HEIGHT - Math.round(this.top);
+            this.#drawTrack(tracks[i], y, theme);
+            pen.strokeStyle = theme.accent;
+            if (i === cursor) pen.strokeRect(1.5, y + 0.5, LABEL_WIDTH - 4, TRACK_HEIGHT - 1);
+        }
+        this.#drawRuler(theme);
+        if (this.store.state.range) this.#drawRange(this.store.state.range, theme);
+    }
+
+    /** @param {Track} track */
+    #activityOf(track) {
+        const { profile, matches, state } = this.store;
+        const [window, columns] = [state.window, this.#columns];
+        const layers = this.#layers(profile, matches);
+        const known = this.#activities(window, columns, layers);
+        const activity =
+            known.get(track) ??
+            measureActivity({
+                threads: track.threads,
+                window,
+                columns,
+                layers,
+                slot: profile.slot,
+            });
+        known.set(track, activity);
+        return activity;
+    }
+
+    /**
+     * @param {Track} track
+     * @param {number} y
+     * @param {Theme} theme
+     */
+    #drawTrack(track, y, theme) {
+        const { pen, width } = this;
+        const { picked } = this.store.state;
+        if (picked.size && track.threads.every((thread) => picked.has(thread))) {
+            pen.fillStyle = theme.picked;
+            pen.fillRect(0, y, LABEL_WIDTH, TRACK_HEIGHT);
+        }
+        this.#drawLabel(track, y + TRACK_HEIGHT / 2 + 0.5, theme);
+
+        const area = { x: LABEL_WIDTH, y: y + 3, step: COLUMN_WIDTH, height: TRACK_HEIGHT - 5 };
+        if (track.threads.length === 1) {
+            const born = Math.max(LABEL_WIDTH, this.xOf(track.threads[0].from));
+            const ended = Math.min(width, this.xOf(track.threads[0].to));
+            pen.fillStyle = theme.panel;
+            pen.fillRect(born, area.y, Math.max(0, ended - born), area.height);
+        }
+        drawActivity(pen, this.#activityOf(track), area, theme, this.store.matches !== null);
+
+        pen.fillStyle = theme.rule;
+        if (!track.nested) pen.fillRect(0, y - 1, width, 1);
+        pen.fillStyle = theme.veil;
+        if (picked.size && !track.threads.some((thread) => picked.has(thread)))
+            pen.fillRect(0, y, width, TRACK_HEIGHT - 1);
+    }
+
+    /**
+     * @param {Track} track
+     * @param {number} y
+     * @param {Theme} theme
+     */
+    #drawLabel(track, y, theme) {
+        const { pen } = this;
+        pen.fillStyle = theme.faint;
+        if (track.children.length) {
+            const shape = track.open ? "m-4 -2h8l-4 5z" : "m-2 -4v8l5 -4z";
+            pen.fill(new Path2D(`M16 ${y - 1}${shape}`));
+        }
+        pen.font = `11px ${theme.font}`;
+        const total = duration(track.total);
+        const right = LABEL_WIDTH - 10 - pen.measureText(total).width;
+        pen.fillText(total, right, y);
+
+        const left = FOLD_WIDTH + (track.nested ? 10 : 0);
+        const room = right - left - 14 - pen.measureText(track.id).width;
+        pen.font = `${track.nested ? 400 : 600} 12px ${theme.font}`;
+        pen.fillStyle = theme.ink;
+        const used = this.write(track.name, left, y, room);
+        pen.font = `11px ${theme.font}`;
+        pen.fillStyle = theme.faint;
+        pen.fillText(track.id, left + used + 6, y);
+    }
+
+    /** @param {Theme} theme */
+    #drawRuler(theme) {
+        const { pen, width } = this;
+        const { from, to } = this.store.state.window;
+        pen.fillStyle = theme.paper;
+        pen.fillRect(0, 0, width, RULER_HEIGHT);
+        pen.font = `11px ${theme.font}`;
+        const step = tickStep(TICK_ROOM * this.scale);
+        for (let tick = Math.ceil(from / step); tick * step <= to; tick++) {
+            const x = Math.round(this.xOf(tick * step));
+            pen.fillStyle = theme.rule;
+            pen.fillRect(x, 5, 1, RULER_HEIGHT - 5);
+            pen.fillStyle = theme.faint;
+            const text = instant(tick * step, step);
+            if (x + 5 + pen.measureText(text).width < width)
+                pen.fillText(text, x + 5, RULER_HEIGHT / 2);
+        }
+        pen.fillStyle = theme.rule;
+        pen.fillRect(0, RULER_HEIGHT - 1, width, 1);
+    }
+
+    /**
+     * @param {Span} range
+     * @param {Theme} theme
+     */
+    #drawRange(range, theme) {
+        const { pen, width, height } = this;
+        const edges = [range.from, range.to].map((time) => Math.round(this.xOf(time)));
+        const [left, right] = edges.map((x) => Math.max(LABEL_WIDTH, Math.min(width, x)));
+        pen.fillStyle = theme.veil;
+        pen.fillRect(LABEL_WIDTH, RULER_HEIGHT, left - LABEL_WIDTH, height);
+        pen.fillRect(right, RULER_HEIGHT, width - right, height);
+        pen.fillStyle = theme.accent;
+        pen.fillRect(left, RULER_HEIGHT - 3, right - left, 3);
+        for (const x of edges)
+            if (x >= LABEL_WIDTH) pen.fillRect(x - 1, RULER_HEIGHT - 3, 1, height);
+    }
+}

@@ -1,0 +1,98 @@
+// The bar between the timeline and the panes: tabs, the filters in force, and what they select.
+
+/** @import { Flame } from "./flame.js" */
+/** @import { Kind } from "./profile.js" */
+/** @import { Store, Tab } from "./store.js" */
+/** @import { Totals } from "./totals.js" */
+import { button, byId, dot, make } from "./dom.js";
+import { counted, duration, instant, percent } from "./format.js";
+import { remember } from "./store.js";
+
+/** @type {Tab[]} */
+export const TABS = ["flame", "inverted", "functions", "source"];
+
+/** @type {[Kind, string][]} */
+const LEGEND = [
+    ["python", "Python"],
+    ["native", "Native"],
+    ["jit", "JIT"],
+    ["kernel", "Kernel"],
+];
+
+export class Toolbar {
+    #sumOnce = remember(this.#showSums.bind(this));
+    /** @type {(...inputs: unknown[]) => void} */
+    #chipsOnce = remember(() => byId("chips").replaceChildren(...this.#chips()));
+
+    /**
+     * @param {Store} store
+     * @param {Partial<Record<Tab, Flame>>} flames
+     */
+    constructor(store, flames) {
+        this.store = store;
+        this.flames = flames;
+        for (const tab of TABS) {
+            byId(`tab-${tab}`).addEventListener("click", () => {
+                store.update({ tab });
+                byId(`tab-${tab}`).blur(); // So that Enter goes to the pane.
+            });
+        }
+    }
+
+    render() {
+        const { state, totals } = this.store;
+        for (const tab of TABS) {
+            byId(`tab-${tab}`).setAttribute("aria-selected", String(tab === state.tab));
+            byId(tab).hidden = tab !== state.tab;
+        }
+        byId("nothing").hidden = totals.samples > 0;
+        this.#sumOnce(totals);
+        this.#chipsOnce(state.range, state.picked, state.window, this.flames[state.tab]?.zoomed);
+    }
+
+    /** @param {Totals} totals */
+    #showSums({ fnSelf, samples, weight }) {
+        byId("selected").textContent = `${duration(weight)} · ${counted(samples, "sample")}`;
+        /** @type {Map<Kind, number>} */
+        const sums = new Map();
+        this.store.profile.functions.forEach(({ kind }, fn) => {
+            sums.set(kind, (sums.get(kind) ?? 0) + fnSelf[fn]);
+        });
+        const entries = LEGEND.filter(([kind]) => sums.has(kind)).map(([kind, name]) => {
+            const entry = make(
+                "span",
+                "",
+                dot(kind),
+                `${name} ${percent(sums.get(kind) ?? 0, weight)}`,
+            );
+            entry.title = "The share of time with this kind of frame innermost";
+            return entry;
+        });
+        byId("legend").replaceChildren(...entries);
+    }
+
+    /** One for each filter and zoom in force, which a click undoes. */
+    *#chips() {
+        const { store } = this;
+        const { range, picked, window, tab } = store.state;
+        const { span, functions } = store.profile;
+        if (range) {
+            const [from, to] = [range.from, range.to].map((time) =>
+                instant(time, (range.to - range.from) / 50),
+            );
+            yield button("chip", () => store.update({ range: null }), `${from} – ${to}`);
+        }
+        if (picked.size) {
+            const [{ name, tid }] = picked;
+            const text = picked.size > 1 ? counted(picked.size, "thread") : name || `thread ${tid}`;
+            yield button("chip", () => store.update({ picked: new Set() }), text);
+        }
+        if (window !== span) {
+            const text = `Showing ${duration(window.to - window.from)}`;
+            yield button("chip", () => store.update({ window: span }), text);
+        }
+        const flame = this.flames[tab];
+        if (flame?.zoomed.parent)
+            yield button("chip", () => flame.zoomOut(), `Zoom: ${functions[flame.zoomed.fn].name}`);
+    }
+}

@@ -1,0 +1,102 @@
+// What the selected samples add up to: by stack, by function, by caller and by line.
+
+/** @import { Profile, Span, Thread } from "./profile.js" */
+import { rowAt } from "./profile.js";
+import { accumulate, sumOutermost } from "./tree.js";
+
+/** @typedef {ReturnType<typeof sumSelection>} Totals */
+
+/**
+ * @param {Profile} profile
+ * @param {Iterable<Thread>} threads
+ * @param {Span} range
+ */
+export function sumSelection(profile, threads, range) {
+    const { calls, callOf, functions } = profile;
+    const stackSelf = new Float64Array(callOf.length);
+    let samples = 0;
+    for (const thread of threads) {
+        const { stack, weight, samples: counts } = thread;
+        const end = rowAt(thread, range.to);
+        for (let row = rowAt(thread, range.from); row < end; row++) {
+            stackSelf[stack[row]] += weight[row];
+            samples += counts[row];
+        }
+    }
+
+    const callSelf = new Float64Array(calls.label.length);
+    const fnSelf = new Float64Array(functions.length);
+    for (let stack = 0; stack < callOf.length; stack++) callSelf[callOf[stack]] += stackSelf[stack];
+    for (let call = 0; call < callSelf.length; call++) fnSelf[calls.label[call]] += callSelf[call];
+    const callTotal = accumulate(calls, callSelf);
+    const fnTotal = sumOutermost(calls, callTotal, functions.length, (call) => calls.label[call]);
+    fnTotal[0] = fnSelf[0];
+    return { samples, weight: callTotal[0], stackSelf, callSelf, callTotal, fnSelf, fnTotal };
+}
+
+/**
+ * The numbers of the weights that are not 0, heaviest first.
+ * @param {Float64Array} weights
+ */
+export function heaviestFirst(weights) {
+    const numbers = [];
+    for (let i = 0; i < weights.length; i++) if (weights[i]) numbers.push(i);
+    return numbers.sort((a, b) => weights[b] - weights[a]);
+}
+
+/**
+ * By function, the time in which it directly called `fn`, and in which `fn` directly called it.
+ * @param {Profile} profile
+ * @param {Totals} totals
+ * @param {number} fn
+ */
+export function sumNeighbours({ calls, functions }, totals, fn) {
+    const { label, parent } = calls;
+    /** @param {(call: number) => number} keyOf */
+    const sum = (keyOf) => sumOutermost(calls, totals.callTotal, functions.length, keyOf);
+    return {
+        callers: sum((call) => (label[call] === fn ? label[parent[call]] : 0)),
+        callees: sum((call) => (parent[call] && label[parent[call]] === fn ? label[call] : 0)),
+    };
+}
+
+/**
+ * The file in which `fn` spent most time, with the time on each line of that file, whichever
+ * function it was in. Null if the profile has no line of `fn`.
+ * @param {Profile} profile
+ * @param {Totals} totals
+ * @param {number} fn
+ */
+export function sumLines({ stacks, frames, files }, totals, fn) {
+    const { label } = stacks;
+    const stackTotal = accumulate(stacks, totals.stackSelf);
+    const byFile = new Float64Array(files.length);
+    for (let stack = 1; stack < label.length; stack++) {
+        const frame = label[stack];
+        // At least 1, so that a function outside the selection still has its file.
+        if (frames.fn[frame] === fn && frames.line[frame])
+            byFile[frames.file[frame]] += stackTotal[stack] + 1;
+    }
+    const file = heaviestFirst(byFile).find(Boolean);
+    if (!file) return null;
+
+    // Lines get dense keys, since their numbers can be anything.
+    /** @type {Map<number, {key: number, self: number, total: number, own: boolean}>} */
+    const lines = new Map();
+    const keys = frames.line.map((number, frame) => {
+        if (!number || frames.file[frame] !== file) return 0;
+        const line = lines.get(number) ?? { key: lines.size + 1, self: 0, total: 0, own: false };
+        line.own ||= frames.fn[frame] === fn;
+        lines.set(number, line);
+        return line.key;
+    });
+    const total = sumOutermost(stacks, stackTotal, lines.size + 1, (stack) => keys[label[stack]]);
+    const self = new Float64Array(lines.size + 1);
+    for (let stack = 1; stack < label.length; stack++)
+        self[keys[label[stack]]] += totals.stackSelf[stack];
+    for (const line of lines.values()) {
+        line.self = self[line.key];
+        line.total = total[line.key];
+    }
+    return { file: files[file], lines };
+}
