@@ -2,36 +2,55 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 
 enum { DRAIN_SIZE = 128 * 1024, GZIP_WINDOW_BITS = 15 + 16 };
 
+// A file without a name leaves nothing behind even if we are killed. Not all file systems have
+// them.
 static void open_beside(struct output *out, const char *path)
 {
     // A symbolic link stays one: the file that it names is replaced.
     char *resolved = realpath(path, NULL);
     out->final_path = resolved ? resolved : text_copy(path);
     int folder_size = (int)(text_base_name(out->final_path) - out->final_path);
-    out->temporary_path = text_format("%.*s.stackline-XXXXXX", folder_size, out->final_path);
-    out->fd = mkostemp(out->temporary_path, O_CLOEXEC);
+    scoped(memory_free) char *folder = text_format("%.*s.", folder_size, out->final_path);
+    out->temporary_path = text_format("%sstackline-%d-%" PRIx64, folder, getpid(), clock_now_ns());
+
+    out->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     if (out->fd < 0) {
-        free(take(out->temporary_path));
-        return;
+        out->fd = open(out->temporary_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+        out->temporary_exists = out->fd >= 0;
     }
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(out->fd, 0666 & ~mask);
+    struct stat old;
+    if (out->fd >= 0 && stat(out->final_path, &old) == 0)
+        fchmod(out->fd, old.st_mode & 0777);
+}
+
+static bool move_into_place(struct output *out)
+{
+    scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", out->fd);
+    if (!out->temporary_exists &&
+        linkat(AT_FDCWD, handle, AT_FDCWD, out->temporary_path, AT_SYMLINK_FOLLOW) < 0)
+        return false;
+    out->temporary_exists = true;
+    if (close(take_fd(&out->fd)) < 0 || rename(out->temporary_path, out->final_path) < 0)
+        return false;
+    out->temporary_exists = false;
+    return true;
 }
 
 struct error *output_open(struct output *out, const char *path, bool gzip)
 {
-    bool standard = text_equal(path, "-");
+    bool standard = text_equal(path, "-") || text_equal(path, "/dev/stdout");
     *out = (struct output){ .fd = -1, .name = text_copy(standard ? "standard output" : path) };
 
     struct stat status;
@@ -99,10 +118,8 @@ struct error *output_finish(struct output *out)
     flush(out, true);
     if (out->failure)
         return take(out->failure);
-    if (close(take_fd(&out->fd)) < 0 ||
-        (out->temporary_path && rename(out->temporary_path, out->final_path) < 0))
+    if (out->final_path ? !move_into_place(out) : close(take_fd(&out->fd)) < 0)
         return error_from_errno("cannot write %s", out->name);
-    free(take(out->temporary_path));
     return NULL;
 }
 
@@ -111,7 +128,7 @@ void output_close(struct output *out)
     if (!out->name)
         return;
     fd_close(&out->fd);
-    if (out->temporary_path)
+    if (out->temporary_exists)
         unlink(out->temporary_path);
     if (out->gzip)
         deflateEnd(out->gzip);

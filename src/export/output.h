@@ -15,6 +15,7 @@ struct output {
     char *name;
     char *final_path; // Both NULL when writing in place.
     char *temporary_path;
+    bool temporary_exists;
     struct z_stream_s *gzip;
     struct error *failure;
 };
