@@ -1,10 +1,12 @@
 #include "app/input.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 
 void selection_print_help(void)
 {
@@ -106,7 +108,12 @@ struct error *input_open(struct input *input, char *const *paths, size_t count,
     const struct recording *recording = input->recording;
     for (size_t i = recording->first_reader_note; i < recording->notes.count; i++)
         cli_warn("%s", tables_text(&recording->tables, recording->notes.items[i]));
-    return profile_open(&input->profile, input->recording, selection);
+    err = profile_open(&input->profile, input->recording, selection);
+    u64 skipped = input->profile.counts.undecodable_chunks;
+    if (skipped)
+        cli_warn("%" PRIu64 " chunk%s of samples could not be decoded", skipped,
+                 text_plural(skipped));
+    return err;
 }
 
 void input_close(struct input *input)

@@ -185,6 +185,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         if (shown->reshaped.in_focus)
             count_sample(profile, shown, &sample);
     }
+    profile->counts.undecodable_chunks = in.undecodable_chunks;
     return NULL;
 }
 

@@ -48,6 +48,7 @@ struct profile_counts {
     u64 by_end[STACK_END_COUNT];
     u64 by_status[STACK_ERROR + 1];
     u64 lost_symbols; // Frames, summed over samples.
+    u64 undecodable_chunks;
 };
 
 struct profile {

@@ -60,6 +60,15 @@ static int is_recording_name(const struct dirent *entry)
     return text_ends_with(entry->d_name, ".sl");
 }
 
+// An agent may be at work in the folder: its newest file can be empty, and its oldest gone.
+static struct error *add_member(struct recording *recording, const char *path,
+                                file_rows_vector *rows)
+{
+    struct stat status;
+    bool absent = stat(path, &status) < 0 ? errno == ENOENT : !status.st_size;
+    return absent ? NULL : add_file(recording, path, rows);
+}
+
 static struct error *add_path(struct recording *recording, const char *path, file_rows_vector *rows)
 {
     struct stat status;
@@ -70,14 +79,30 @@ static struct error *add_path(struct recording *recording, const char *path, fil
     int count = scandir(path, &entries, is_recording_name, alphasort);
     if (count < 0)
         return error_from_errno("cannot read %s", path);
-    struct error *err = count ? NULL : error_new("%s is a folder with no .sl recording", path);
+    size_t files_before = recording->files.count;
+    struct error *err = NULL;
     for (int i = 0; i < count; i++) {
         scoped(memory_free) char *member = text_format("%s/%s", path, entries[i]->d_name);
         free(entries[i]);
         if (!err)
-            err = add_file(recording, member, rows);
+            err = add_member(recording, member, rows);
     }
+    if (!err && recording->files.count == files_before)
+        return error_new("%s is a folder with no .sl recording", path);
     return err;
+}
+
+static void drop_repeated_notes(struct recording *recording)
+{
+    scoped(map_free) struct map seen = map_of(string_id, bool);
+    size_t kept = 0;
+    for (size_t i = 0; i < recording->notes.count; i++) {
+        bool added;
+        map_insert(&seen, &recording->notes.items[i], &added);
+        if (added)
+            recording->notes.items[kept++] = recording->notes.items[i];
+    }
+    recording->notes.count = kept;
 }
 
 static void place_span(const struct recording_file *file, u64 *start_ns, u64 *end_ns)
@@ -115,7 +140,7 @@ static void place_file(struct recording *recording, struct recording_file *file,
     if (file->damaged_chunks)
         add_note(recording,
                  text_format("%s has %u damaged chunk%s; the rest of it was read", file->path,
-                             file->damaged_chunks, file->damaged_chunks == 1 ? "" : "s"));
+                             file->damaged_chunks, text_plural(file->damaged_chunks)));
     if (!file->finished)
         add_note(recording,
                  text_format("%s was not finished; it ends at its last flush", file->path));
@@ -151,6 +176,7 @@ struct error *recording_open(const char *const *paths, size_t count, struct reco
         if (start_ns && (!recording->start_unix_ns || start_ns < recording->start_unix_ns))
             recording->start_unix_ns = start_ns;
     }
+    drop_repeated_notes(recording);
     recording->first_reader_note = recording->notes.count;
     for (size_t i = 0; i < rows.count; i++)
         place_file(recording, &recording->files.items[i], rows.items[i]);

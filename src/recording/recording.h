@@ -49,7 +49,8 @@ struct recording {
     thread_id damaged_thread;
 };
 
-// A path that is a folder stands for the .sl files in it. On success the caller owns *out.
+// A path that is a folder stands for the .sl files in it that are not empty. On success the caller
+// owns *out.
 must_use struct error *recording_open(const char *const *paths, size_t count,
                                       struct recording **out);
 void recording_close(struct recording *recording);
@@ -71,6 +72,7 @@ struct sample_reader {
     size_t next_chunk;
     size_t next_row;
     u64 time_us;
+    u64 undecodable_chunks; // So far. They passed their checksums, so no note tells of them.
     struct chunk_codec codec;
     struct buffer raw;
     struct rows rows;

@@ -2,20 +2,22 @@
 
 #include "base/text.h"
 
-// What a recorded stack last became. Stacks share their callers, so this makes the work follow the
-// number of stacks and not their depth.
-struct reshape_memo {
-    bool has_python;
-    bool valid;
-    bool hid_plumbing;
+// Stacks share their callers, so remembering what each became makes the work follow the number of
+// stacks and not their depth.
+struct memo_key {
     stack_id root;
-    struct reshaped result;
+    stack_id recorded;
+    u32 hide_plumbing;
 };
 
 struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile)
 {
     struct tables *tables = &profile->recording->tables;
-    *reshaper = (struct reshaper){ .profile = profile, .tables = tables };
+    *reshaper = (struct reshaper){
+        .profile = profile,
+        .tables = tables,
+        .memo = map_of(struct memo_key, struct reshaped),
+    };
 
     const char *focus = profile->selection.focus;
     int code = focus ? regcomp(&reshaper->focus, focus, REG_EXTENDED | REG_NOSUB) : 0;
@@ -28,11 +30,11 @@ struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile)
 
     vector_resize(&reshaper->roots, profile->recording->threads.count);
     vector_resize(&reshaper->frame_focus, tables->frames.count);
-    vector_resize(&reshaper->memo, tables->stacks.count);
+    vector_resize(&reshaper->has_python, tables->stacks.count);
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct stack_row stack = tables->stacks.items[id];
-        reshaper->memo.items[id].has_python =
-            reshaper->memo.items[stack.parent].has_python ||
+        reshaper->has_python.items[id] =
+            reshaper->has_python.items[stack.parent] ||
             tables_frame_function(tables, stack.frame).kind == FUNCTION_PYTHON;
     }
     return NULL;
@@ -44,7 +46,8 @@ void reshaper_free(struct reshaper *reshaper)
         regfree(&reshaper->focus);
     vector_free(&reshaper->roots);
     vector_free(&reshaper->frame_focus);
-    vector_free(&reshaper->memo);
+    vector_free(&reshaper->has_python);
+    map_free(&reshaper->memo);
     vector_free(&reshaper->pending);
     buffer_free(&reshaper->label);
 }
@@ -113,26 +116,25 @@ static struct reshaped add_frame(struct reshaper *reshaper, struct reshaped call
 
 struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stack_id recorded)
 {
-    struct reshape_memo *memo = reshaper->memo.items;
-    stack_id root = root_of(reshaper, thread);
     // Without a Python frame to stand for it, the interpreter's machinery is all there is to show.
     bool hide_plumbing =
-        reshaper->profile->selection.frames == FRAMES_MIXED && memo[recorded].has_python;
+        reshaper->profile->selection.frames == FRAMES_MIXED && reshaper->has_python.items[recorded];
+    struct memo_key key = { root_of(reshaper, thread), recorded, hide_plumbing };
 
-    struct reshaped result = { .stack = root, .in_focus = !reshaper->has_focus };
-    reshaper->pending.count = 0;
-    for (stack_id id = recorded; id; id = reshaper->tables->stacks.items[id].parent) {
-        if (memo[id].valid && memo[id].root == root && memo[id].hid_plumbing == hide_plumbing) {
-            result = memo[id].result;
+    struct reshaped result = { .stack = key.root, .in_focus = !reshaper->has_focus };
+    for (; key.recorded; key.recorded = reshaper->tables->stacks.items[key.recorded].parent) {
+        const struct reshaped *known = map_find(&reshaper->memo, &key);
+        if (known) {
+            result = *known;
             break;
         }
-        vector_push(&reshaper->pending, id);
+        vector_push(&reshaper->pending, key.recorded);
     }
     while (reshaper->pending.count) {
-        stack_id id = reshaper->pending.items[--reshaper->pending.count];
-        result =
-            add_frame(reshaper, result, reshaper->tables->stacks.items[id].frame, hide_plumbing);
-        memo[id] = (struct reshape_memo){ memo[id].has_python, true, hide_plumbing, root, result };
+        key.recorded = reshaper->pending.items[--reshaper->pending.count];
+        frame_id frame = reshaper->tables->stacks.items[key.recorded].frame;
+        result = add_frame(reshaper, result, frame, hide_plumbing);
+        *(struct reshaped *)map_insert(&reshaper->memo, &key, NULL) = result;
     }
     return result;
 }

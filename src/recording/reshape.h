@@ -17,9 +17,10 @@ struct reshaper {
     struct tables *tables;
     regex_t focus;
     bool has_focus;
-    u32_vector roots;                 // By thread id.
-    vector(u8) frame_focus;           // By frame id: 0 not yet tried, 1 no match, 2 match.
-    vector(struct reshape_memo) memo; // By recorded stack id.
+    u32_vector roots;        // By thread id.
+    vector(u8) frame_focus;  // By frame id: 0 not yet tried, 1 no match, 2 match.
+    vector(bool) has_python; // By recorded stack id.
+    struct map memo;
     u32_vector pending;
     struct buffer label;
 };

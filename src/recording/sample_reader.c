@@ -12,8 +12,10 @@ static bool next_block(struct sample_reader *in)
             continue;
         }
         const struct chunk *chunk = &file->sample_chunks.items[in->next_chunk++];
-        if (chunk_decode(&in->codec, chunk, &in->raw) &&
-            rows_decode(buffer_bytes(&in->raw), &in->rows) && rows_count(&in->rows)) {
+        if (!chunk_decode(&in->codec, chunk, &in->raw) ||
+            !rows_decode(buffer_bytes(&in->raw), &in->rows)) {
+            in->undecodable_chunks++;
+        } else if (rows_count(&in->rows)) {
             in->next_row = 0;
             in->time_us = 0;
             return true;
@@ -26,6 +28,13 @@ static bool next_block(struct sample_reader *in)
 static u8 enum_or(u64 value, u64 count, u8 fallback)
 {
     return value < count ? (u8)value : fallback;
+}
+
+static bool rests_on(const struct tables *tables, stack_id stack, stack_id base)
+{
+    while (stack > base)
+        stack = tables->stacks.items[stack].parent;
+    return stack == base;
 }
 
 bool sample_reader_next(struct sample_reader *in, struct sample *out)
@@ -51,6 +60,9 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
             .state_match = enum_or(row[7], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
             .pthread_match = enum_or(row[8], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
         };
+        if (file->damaged_chunks && out->end == END_ROOT &&
+            rests_on(&recording->tables, out->stack, recording->damaged_stack))
+            out->end = END_UNREADABLE_FILE;
     } while (!out->thread); // Only a file that we did not write names a thread that it never had.
     return true;
 }

@@ -34,6 +34,7 @@ class Frame(NamedTuple):
     first_line: int = 0
     flags: int = 0
     inlined: bool = False
+    build_id: str = ""
 
 
 def python(name, file, line, first_line=1):
@@ -57,6 +58,10 @@ def varint(value):
         value >>= 7
     out.append(value)
     return bytes(out)
+
+
+def header(version=1):
+    return b"\x89STACKLN" + struct.pack("<II", version, 0)
 
 
 def chunk(kind, raw):
@@ -96,7 +101,8 @@ class Synthetic:
 
     def frame(self, frame):
         frame = frame if isinstance(frame, Frame) else Frame(frame)
-        module = self.intern(MODULES, (self.string(frame.module), 0)) if frame.module else 0
+        module_row = self.string(frame.module), self.string(frame.build_id)
+        module = self.intern(MODULES, module_row) if frame.module else 0
         file = self.string(frame.file)
         own_file = file if frame.kind == PYTHON else 0
         texts = self.string(frame.name), own_file, self.string(frame.short_file)
@@ -165,6 +171,14 @@ class Synthetic:
                 yield rows_chunk(kind, first if MODULES <= kind <= STACKS else 0, rows)
 
     def save(self, path, version=1):
-        header = b"\x89STACKLN" + struct.pack("<II", version, 0)
-        Path(path).write_bytes(header + b"".join(self.chunks()))
+        Path(path).write_bytes(header(version) + b"".join(self.chunks()))
         return Path(path)
+
+
+def one_thread(stacks, **session):
+    """A Synthetic with the samples of {stack: count}. A text like "main;work" is a stack too."""
+    made = Synthetic(**session)
+    thread = made.thread(made.process(100, "/usr/bin/app"), 100, "main")
+    for stack, count in stacks.items():
+        made.samples(thread, stack.split(";") if isinstance(stack, str) else stack, count)
+    return made
