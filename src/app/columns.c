@@ -106,6 +106,12 @@ void columns_add_titles(struct columns *table, const char *titles)
     }
 }
 
+void columns_add_empty_row(struct columns *table)
+{
+    for (size_t i = 0; table->alignments[i]; i++)
+        columns_add(table, "%s", "");
+}
+
 void columns_add_seconds(struct columns *table, u64 duration_ns)
 {
     columns_add(table, "%.3f s", (double)duration_ns / NS_PER_S);
@@ -113,7 +119,16 @@ void columns_add_seconds(struct columns *table, u64 duration_ns)
 
 void columns_add_share(struct columns *table, u64 part, u64 whole)
 {
-    columns_add(table, "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0);
+    if (part)
+        columns_add(table, "%.1f%%", 100.0 * (double)part / (double)whole);
+    else
+        columns_add(table, "%s", "");
+}
+
+void columns_add_time(struct columns *table, u64 part_ns, u64 whole_ns)
+{
+    columns_add_share(table, part_ns, whole_ns);
+    columns_add_seconds(table, part_ns);
 }
 
 void columns_add_id(struct columns *table, u32 id, u32 inner_id)

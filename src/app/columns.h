@@ -28,9 +28,13 @@ printf_like(2) void columns_add(struct columns *table, const char *format, ...);
 
 // Adds a cell for each part of "one|two|three".
 void columns_add_titles(struct columns *table, const char *titles);
+void columns_add_empty_row(struct columns *table);
 
 void columns_add_seconds(struct columns *table, u64 duration_ns);
+// Empty for a part of 0.
 void columns_add_share(struct columns *table, u64 part, u64 whole);
+// Two cells: the share and the seconds.
+void columns_add_time(struct columns *table, u64 part_ns, u64 whole_ns);
 // A pid or tid, and the one in its own namespace where that is not 0.
 void columns_add_id(struct columns *table, u32 id, u32 inner_id);
 

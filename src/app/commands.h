@@ -1,6 +1,8 @@
 // Each command gets its own name as argv[0], and returns the exit status.
 #pragma once
 
+int command_diff(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_view(int argc, char **argv);
 int command_info(int argc, char **argv);
+int command_report(int argc, char **argv);

@@ -9,9 +9,11 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    { "report", "say where the time went", command_report },
     { "export", "write a recording in another format", command_export },
     { "view", "open a recording in your browser", command_view },
     { "info", "say what a recording holds, and how far to trust it", command_info },
+    { "diff", "say what got slower and faster between two recordings", command_diff },
 };
 
 static void print_help(FILE *out)

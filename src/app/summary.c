@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "app/columns.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -17,6 +16,13 @@ static const char *module_cell(const struct profile *profile, frame_id frame)
     return text_base_name(profile_function_module(profile, function));
 }
 
+void summary_add_times(struct columns *table, const struct profile *profile,
+                       const struct ranking_row *row)
+{
+    columns_add_time(table, row->self_ns, profile->counts.weight_ns);
+    columns_add_time(table, row->total_ns, profile->counts.weight_ns);
+}
+
 void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
                            size_t count, size_t line_width, struct buffer *out)
 {
@@ -24,10 +30,7 @@ void summary_add_functions(const struct profile *profile, const struct ranking *
     columns_add_titles(&table, "|Self||Total|Module|Function");
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
-        columns_add_share(&table, row->self_ns, profile->counts.weight_ns);
-        columns_add_seconds(&table, row->self_ns);
-        columns_add_share(&table, row->total_ns, profile->counts.weight_ns);
-        columns_add_seconds(&table, row->total_ns);
+        summary_add_times(&table, profile, row);
         columns_add(&table, "%s", module_cell(profile, row->frame));
         columns_add(&table, "%s", row->name);
     }
@@ -57,10 +60,7 @@ static bool add_python_functions(const struct profile *profile, size_t line_widt
         if (!row->frame) {
             python_ns -= row->self_ns;
         } else if (row->self_ns && shown++ < TOP_ROWS_EACH) {
-            columns_add_share(&table, row->self_ns, all_ns);
-            columns_add_seconds(&table, row->self_ns);
-            columns_add_share(&table, row->total_ns, all_ns);
-            columns_add_seconds(&table, row->total_ns);
+            summary_add_times(&table, profile, row);
             columns_add(&table, "%s", row->name);
         }
     }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "app/columns.h"
 #include "recording/ranking.h"
 
 // The top functions, then what was lost and the recorder's notes. It starts and ends with an empty
@@ -17,6 +18,10 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
 
 // Appends a line that says why a profile may have no samples.
 void summary_add_empty_hint(const struct profile *profile, struct buffer *out);
+
+// Adds four cells: the self time and the total, each as a share and in seconds.
+void summary_add_times(struct columns *table, const struct profile *profile,
+                       const struct ranking_row *row);
 
 // Appends the table of the first `count` rows of a ranking by function or line.
 void summary_add_functions(const struct profile *profile, const struct ranking *ranking,

@@ -13,6 +13,13 @@ static const struct format formats[] = {
         .write = folded_write,
     },
     {
+        .name = "flamegraph",
+        .summary = "a picture with zoom and search, for any browser",
+        .endings = { ".svg" },
+        .default_path = "stackline.svg",
+        .write = flamegraph_write,
+    },
+    {
         .name = "samples",
         .summary = "every sample as text, with how far to trust it",
         .endings = { ".samples" },

@@ -31,6 +31,7 @@ must_use struct error *format_open(const struct format *format, const char *path
 must_use struct error *format_write(const struct format *format, const struct profile *profile,
                                     struct output *out);
 
+struct error *flamegraph_write(const struct profile *profile, struct output *out);
 struct error *folded_write(const struct profile *profile, struct output *out);
 struct error *samples_write(const struct profile *profile, struct output *out);
 struct error *html_write(const struct profile *profile, struct output *out);

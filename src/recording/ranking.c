@@ -72,7 +72,8 @@ static void add_own_time(struct ranking_row *row, u64 samples, u64 weight_ns)
 }
 
 // Row i is that of label i. Only the outermost node with a label adds to its total.
-static void add_nodes(struct ranking_row *rows, const struct call_tree *tree)
+static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
+                      const struct tables *tables)
 {
     scoped(memory_free) u32 *times_on_path =
         memory_zeroed(interner_count(&tree->labels), sizeof(u32));
@@ -82,6 +83,12 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree)
         const struct call_node *node = &tree->nodes.items[index];
         while (path.count && path.count >= depth)
             times_on_path[path.items[--path.count]]--;
+        if (tables_frame_function(tables, node->frame).kind == FUNCTION_ROOT) {
+            add_own_time(&rows[0], node->self_samples, node->self_ns);
+            vector_push(&path, 0);
+            times_on_path[0]++;
+            continue;
+        }
         vector_push(&path, node->label);
 
         struct ranking_row *row = &rows[node->label];
@@ -96,19 +103,22 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree)
     }
 }
 
-void ranking_from_tree(struct ranking *ranking, struct call_tree *tree)
+void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
+                       const struct tables *tables)
 {
     *ranking = (struct ranking){ 0 };
     vector_resize(&ranking->rows, interner_count(&tree->labels));
     struct ranking_row *rows = ranking->rows.items;
-    add_nodes(rows, tree);
+    add_nodes(rows, tree, tables);
     rows[0].name = NO_FRAMES_LABEL;
     add_own_time(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_ns);
-    if (!rows[0].total_samples)
-        rows[0] = rows[--ranking->rows.count];
 
-    ranking->names = tree->labels;
-    tree->labels = (struct interner){ 0 };
+    size_t kept = 0;
+    for (size_t i = 0; i < ranking->rows.count; i++) {
+        if (rows[i].total_samples)
+            rows[kept++] = rows[i];
+    }
+    ranking->rows.count = kept;
     vector_sort(&ranking->rows, compare_self);
 }
 
@@ -185,7 +195,9 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
         scoped(call_tree_free) struct call_tree tree;
         struct frame_naming naming = { label_row, &key, .fold_recursion = true };
         call_tree_build_named(&tree, profile, naming);
-        ranking_from_tree(ranking, &tree);
+        ranking_from_tree(ranking, &tree, profile->tables);
+        ranking->names = tree.labels;
+        tree.labels = (struct interner){ 0 };
         return;
     }
 

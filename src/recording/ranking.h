@@ -14,8 +14,8 @@ enum ranking_key {
 };
 
 struct ranking_row {
-    const char *name; // Held by the ranking.
-    u32 depth;        // Only in an outline.
+    const char *name;
+    u32 depth; // Only in an outline.
     // One of what it stands for, or 0. A row of a thread also has its process.
     frame_id frame;
     thread_id thread;
@@ -35,9 +35,10 @@ struct ranking {
 // if they have no sample, and one row however many of the merged files they appear in.
 void ranking_build(struct ranking *ranking, const struct profile *profile, enum ranking_key key);
 
-// One row for each label of the tree, and one for the samples that have none. The ranking takes the
-// tree's labels.
-void ranking_from_tree(struct ranking *ranking, struct call_tree *tree);
+// One row for each label of the tree but those of roots, and one for the samples that have no
+// other. The names stay the tree's.
+void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
+                       const struct tables *tables);
 
 void ranking_sort_by_total(struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

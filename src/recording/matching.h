@@ -1,0 +1,22 @@
+// Labels under which the functions of two builds of a program meet. They leave out what a rebuild
+// or a move changes: lines, folders, the compiler's suffixes, addresses and process ids.
+#pragma once
+
+#include "recording/call_tree.h"
+
+enum side { BEFORE, AFTER, SIDE_COUNT };
+
+struct matching {
+    const struct profile *profiles[SIDE_COUNT];
+    // Hash of a text -> a bit for each side that has it.
+    struct map build_ids;
+    struct map python_files;
+    struct map unmatched_base_names; // Of the Python files that only one side has.
+};
+
+void matching_init(struct matching *matching, const struct profile *before,
+                   const struct profile *after);
+void matching_free(struct matching *matching);
+
+// For either of the two profiles.
+struct frame_naming matching_naming(const struct matching *matching);
