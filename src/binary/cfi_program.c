@@ -162,6 +162,22 @@ static u64 finish_row(struct machine *machine)
     return UINT64_MAX;
 }
 
+// In the epilogue of a function that realigns its stack, gcc goes on saying that fp points at the
+// saved registers after it has restored them all. They are back by the four-byte `lea` that takes
+// the CFA from a register to sp.
+static void add_row(unwind_rows *out, u64 start, u64 elf_addr, struct unwind_rule rule)
+{
+    if (rule.flags & RULE_SAVED_FROM_FP && rule.kind == RULE_OFFSET &&
+        rule.cfa_register == REGISTER_SP && rule.cfa_offset <= 16) {
+        rule = unwind_rule_at_offset(REGISTER_SP, rule.cfa_offset);
+        struct unwind_rule before = vector_last(out).rule;
+        if (before.flags & RULE_SAVED_FROM_FP && before.kind == RULE_OFFSET && elf_addr > start)
+            unwind_rows_add(out, max_u64(elf_addr - 4, start),
+                            unwind_rule_at_offset(before.cfa_register, before.cfa_offset));
+    }
+    unwind_rows_add(out, max_u64(elf_addr, start), rule);
+}
+
 void cfi_program_rows(struct cfi_table *table, const struct cfi_entry *entry, u64 start, u64 end,
                       unwind_rows *out)
 {
@@ -176,14 +192,15 @@ void cfi_program_rows(struct cfi_table *table, const struct cfi_entry *entry, u6
     };
     bool sound = finish_row(&machine) == UINT64_MAX && !machine.in.failed;
     machine.initial = machine.row;
+    unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
     machine.in = cursor_over(entry->program);
 
     while (sound && machine.elf_addr < end) {
         u64 next = finish_row(&machine);
         sound = !machine.in.failed && next >= machine.elf_addr;
         if (next > start)
-            unwind_rows_add(out, max_u64(machine.elf_addr, start),
-                            cfi_rule(&machine.row, entry->common.is_signal_frame));
+            add_row(out, start, machine.elf_addr,
+                    cfi_rule(&machine.row, entry->common.is_signal_frame));
         machine.elf_addr = next;
     }
     if (!sound) {

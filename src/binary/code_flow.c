@@ -124,7 +124,7 @@ static void follow_line(struct flow *flow, u32 index)
     struct frame_state state = finding->state;
     frame_state_step(&state, instruction);
 
-    bool loses_fp = !state.fp.intact && !state.fp.slot;
+    bool loses_fp = !state.fp.intact && !state.fp.slot && state.realigned.stage != REALIGNED_FRAME;
     bool loses_return = state.return_place != RETURN_ON_STACK ||
                         (state.known >> REGISTER_SP & 1 && frame_state_depth(&state) < 8);
     bool opens_second_frame = frame_state_has_frame_pointer(&finding->state) &&
@@ -161,15 +161,20 @@ static void follow_return(struct flow *flow, u32 call)
         go_to(flow, call + 1, &state, call);
 }
 
-// Only a function's start saves a register and then aligns the stack for a call.
+// Only a function's start makes a frame and then calls with an aligned stack, or enters a switch.
 static bool looks_like_prologue(const struct flow *flow)
 {
     if (frame_state_depth(&flow->findings[flow->reached.items[0]].state) != 8)
         return false;
+    bool has_frame = false;
     for (size_t i = 0; i < flow->reached.count; i++) {
-        const struct finding *finding = &flow->findings[flow->reached.items[i]];
-        if (instruction_of(flow, flow->reached.items[i])->flow == FLOW_CALL)
-            return frame_state_depth(&finding->state) % 16 == 0;
+        s32 depth = frame_state_depth(&flow->findings[flow->reached.items[i]].state);
+        enum instruction_flow kind = instruction_of(flow, flow->reached.items[i])->flow;
+        has_frame |= depth > 8;
+        if (kind == FLOW_CALL)
+            return depth % 16 == 0;
+        if (kind == FLOW_COMPUTED_JUMP && has_frame)
+            return true;
     }
     return false;
 }

@@ -96,7 +96,7 @@ static void pop(struct frame_state *state, u8 to)
     copy(state, REGISTER_SP, REGISTER_SP, 8);
 }
 
-void frame_state_step(struct frame_state *state, const struct instruction *instruction)
+static void step_registers(struct frame_state *state, const struct instruction *instruction)
 {
     u8 operand = instruction->operand;
     switch (instruction->effect) {
@@ -123,6 +123,57 @@ void frame_state_step(struct frame_state *state, const struct instruction *instr
     default:
         overwrite(state,
                   instruction->flow == FLOW_CALL ? (u16)~KEPT_BY_CALLEE : instruction->overwritten);
+    }
+}
+
+// `state` is the one before the instruction.
+static struct realigned_frame step_realigned(const struct frame_state *state,
+                                             const struct instruction *instruction)
+{
+    struct realigned_frame frame = state->realigned;
+    u8 pushed = instruction->effect == EFFECT_PUSH ? instruction->operand : NO_REGISTER;
+    bool moves_sp = instruction->overwritten >> REGISTER_SP & 1;
+    bool moves_fp = instruction->overwritten >> REGISTER_FP & 1;
+    if (frame.stage == NOT_REALIGNED) {
+        if (pushed == REGISTER_FP && state->fp.intact && !is_known(state, REGISTER_SP))
+            frame.stage = REALIGNED_FP_PUSHED;
+    } else if (frame.stage == REALIGNED_FP_PUSHED && instruction->effect == EFFECT_COPY &&
+               moves_fp && instruction->base == REGISTER_SP && !instruction->offset) {
+        frame = (struct realigned_frame){ .stage = REALIGNED_FRAME, .next_push = -8 };
+    } else if (moves_fp || (frame.stage == REALIGNED_FP_PUSHED && moves_sp)) {
+        frame = (struct realigned_frame){ 0 };
+    } else if (pushed != NO_REGISTER && frame.next_push) {
+        if (is_known(state, pushed) && !state->depths[pushed]) {
+            frame.cfa_slot = frame.next_push;
+            frame.cfa_register = pushed;
+        }
+        if (pushed == REGISTER_BX && state->bx.intact)
+            frame.bx_slot = frame.next_push;
+        frame.next_push = (s16)(frame.next_push > -128 ? frame.next_push - 8 : 0);
+    } else if (moves_sp) {
+        frame.next_push = 0;
+    }
+    return frame;
+}
+
+void frame_state_step(struct frame_state *state, const struct instruction *instruction)
+{
+    struct realigned_frame before = state->realigned;
+    state->realigned = step_realigned(state, instruction);
+    step_registers(state, instruction);
+    if (before.stage != REALIGNED_FRAME)
+        return;
+
+    // gcc's epilogue takes back what its prologue pushed.
+    bool reloads = instruction->effect == EFFECT_POP ||
+                   (instruction->effect == EFFECT_LOAD && instruction->base == REGISTER_FP);
+    if (instruction->effect == EFFECT_LEAVE || (reloads && instruction->operand == REGISTER_FP))
+        state->fp.intact = true;
+    if (reloads && instruction->operand == REGISTER_BX && before.bx_slot)
+        state->bx.intact = true;
+    if (reloads && instruction->operand == before.cfa_register && before.cfa_slot) {
+        state->known |= (u16)(1U << instruction->operand);
+        state->depths[instruction->operand] = 0;
     }
 }
 
@@ -165,6 +216,11 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *othe
     bool changed = known != state->known || return_place != state->return_place;
     state->known = known;
     state->return_place = return_place;
+    if (state->realigned.stage &&
+        memcmp(&state->realigned, &other->realigned, sizeof(other->realigned)) != 0) {
+        state->realigned = (struct realigned_frame){ 0 };
+        changed = true;
+    }
     changed |= merge_kept(&state->fp, other->fp);
     changed |= merge_kept(&state->bx, other->bx);
     return changed;
@@ -183,10 +239,28 @@ static u8 cfa_register(const struct frame_state *state)
     return state->known ? (u8)__builtin_ctz(state->known) : NO_REGISTER;
 }
 
+static struct unwind_rule realigned_rule(const struct frame_state *state, u8 base)
+{
+    const struct realigned_frame *frame = &state->realigned;
+    struct unwind_rule rule = unwind_rule_at_offset(REGISTER_FP, frame->cfa_slot);
+    if (frame->cfa_slot)
+        rule.kind = RULE_DEREF;
+    else if (base != NO_REGISTER)
+        rule = unwind_rule_at_offset(base, state->depths[base]);
+    else
+        return unwind_rule_of_kind(RULE_NONE);
+    rule.flags = RULE_SAVED_FROM_FP | RULE_FP_SAVED;
+    rule.flags |= frame->bx_slot ? RULE_BX_SAVED : state->bx.intact ? 0 : RULE_BX_LOST;
+    rule.bx_offset = frame->bx_slot;
+    return rule;
+}
+
 struct unwind_rule frame_state_rule(const struct frame_state *state)
 {
     u8 base = cfa_register(state);
     bool on_stack = state->return_place == RETURN_ON_STACK;
+    if (on_stack && state->realigned.stage == REALIGNED_FRAME)
+        return realigned_rule(state, base);
     if (base == NO_REGISTER || state->return_place == NO_REGISTER ||
         (base == REGISTER_SP && frame_state_depth(state) < (on_stack ? 8 : 0)))
         return unwind_rule_of_kind(RULE_NONE);

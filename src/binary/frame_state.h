@@ -11,6 +11,18 @@ struct kept_register {
     bool intact; // The value is in the register.
 };
 
+enum realigned_stage { NOT_REALIGNED, REALIGNED_FP_PUSHED, REALIGNED_FRAME };
+
+// To realign the stack, gcc puts the CFA in a register, makes a frame at an unknown distance from
+// it, and pushes that register. All here counts from that frame's fp, and 0 is "none".
+struct realigned_frame {
+    s16 stage; // enum realigned_stage
+    s16 next_push;
+    s16 cfa_slot;
+    s16 cfa_register;
+    s16 bx_slot;
+};
+
 enum { RETURN_ON_STACK = NO_REGISTER + 1 };
 
 struct frame_state {
@@ -19,6 +31,7 @@ struct frame_state {
     u16 known;
     struct kept_register fp;
     struct kept_register bx;
+    struct realigned_frame realigned;
     u8 return_place; // RETURN_ON_STACK, a register, or NO_REGISTER.
 };
 

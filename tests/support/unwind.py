@@ -4,6 +4,7 @@ import bisect
 import re
 import struct
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,32 +60,34 @@ def output(*command, **options):
     ).stdout
 
 
-def readelf_rows(path):
-    """Yields (start, end, {column: text}) for each row of each FDE."""
+def readelf_rows(path, wanted=bool):
+    """Yields (start, end, {column: text}) for each row of each FDE whose start is `wanted`."""
     text = output(needs.tool("readelf"), "--debug-dump=frames-interp,no-follow-links", path)
     initial = {}
-    for record in re.sub(r"r\d+ \((\w+)\)", r"\1", text).split("\n\n"):
-        head, *lines = record.strip("\n").split("\n")
-        columns = lines[0].split()[1:] if lines else []
-        rows = [
-            (int(line[:16], 16), dict(zip(columns, line.split()[1:], strict=True)))
-            for line in lines[1:]
-        ]
+    for record in text.split("\n\n"):
+        head, _, table = record.strip("\n").partition("\n")
         if " CIE " in head:
-            initial[head[:8]] = rows[0][1] if rows else {}
+            initial[head[:8]] = dict(table_rows(table)).get(0, {})
         elif found := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", head):
             start, end = int(found[2], 16), int(found[3], 16)
-            rows = rows or [(start, initial[found[1]])]
-            for (address, row), (after, _) in zip(rows, [*rows[1:], (end, None)], strict=True):
-                if start and address < min(after, end):
+            rows = (table_rows(table) or [(start, initial[found[1]])]) if wanted(start) else []
+            for (address, row), (after, _) in pairwise([*rows, (end, None)]):
+                if address < min(after, end):
                     yield address, min(after, end), row
+
+
+def table_rows(table):
+    lines = [line.split() for line in re.sub(r"r\d+ \((\w+)\)", r"\1", table).splitlines()]
+    return [
+        (int(cells[0], 16), dict(zip(lines[0][1:], cells[1:], strict=True))) for cells in lines[1:]
+    ]
 
 
 def instructions(path, *options):
     """[(address, text)], without the padding."""
     text = output(needs.tool("objdump"), "-d", "--no-show-raw-insn", *options, path)
     found = re.findall(r"^ *(\w+):\t(.*)", text, re.MULTILINE)
-    padding = re.compile(r"nop|int3|xchg +%ax,%ax")
+    padding = re.compile(r"nop|int3|xchg +%ax,%ax|add +%al,\(%rax\)")
     return [(int(address, 16), line) for address, line in found if not padding.search(line)]
 
 

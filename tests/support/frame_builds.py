@@ -1,0 +1,64 @@
+"""The workloads for native stacks, built in each way that changes what there is to unwind with."""
+
+import os
+from pathlib import Path
+
+from support import needs
+from support.cli import ROOT
+from support.readers import go
+from support.unwind import output
+
+WORKLOADS = ROOT / "tests/workloads"
+NO_TABLES = "-fno-asynchronous-unwind-tables"
+C_BUILDS = {
+    "plain": "gcc",
+    "static": "gcc -static",
+    "debug_frame": f"gcc -g {NO_TABLES}",
+    "compressed_debug_frame": f"gcc -g -gz {NO_TABLES}",
+    "no_tables": f"gcc {NO_TABLES}",
+    "frame_pointers": f"gcc {NO_TABLES} -fno-omit-frame-pointer",
+    "stripped": "gcc -s",
+    "musl": "musl-gcc",
+    "musl_static": "musl-gcc -static",
+    "lld": "gcc -fuse-ld=lld -B/usr/lib/llvm-14/bin",
+    "mold": "gcc -fuse-ld=mold",
+}
+OLD_GO = Path("/usr/lib/go-1.19/bin/go")
+# Whether it uses the old Go and cgo, and its flags.
+GO_BUILDS = {
+    "plain": (False, False, []),
+    "stripped": (False, False, ["-ldflags=-s -w"]),
+    "cgo_pie": (False, True, ["-buildmode=pie", "-ldflags=-w"]),
+    "old": (True, False, []),
+    "old_cgo_pie": (True, True, ["-buildmode=pie", "-ldflags=-w"]),
+}
+
+
+def c_frames(build):
+    source = WORKLOADS / "native_frames.c"
+    compiler, *flags = C_BUILDS[build].split()
+    needs.tool({"lld": "ld.lld-14", "mold": "mold"}.get(build, compiler))
+    command = [compiler, "-O2", "-fno-builtin-labs", "-pthread", *flags, source]
+
+    def make(folder):
+        folder.mkdir()
+        output(*command, "-o", folder / "native_frames")
+
+    recipe = C_BUILDS[build] + source.read_text()
+    return needs.cached(f"native_frames/{build}", recipe, make) / "native_frames"
+
+
+def go_frames(build):
+    old, cgo, flags = GO_BUILDS[build]
+    compiler = needs.tool(OLD_GO) if old else go()
+    sources = WORKLOADS / "go_frames"
+    environment = os.environ | {"CGO_ENABLED": str(int(cgo)), "GOTOOLCHAIN": "local", "CC": "gcc"}
+    environment.pop("GOROOT", None)
+
+    def make(folder):
+        command = [compiler, "build", "-buildvcs=false", *flags, "-o", folder / "go_frames"]
+        output(*command, cwd=sources, env=environment)
+
+    texts = [path.read_text() for path in sorted(sources.iterdir())]
+    recipe = str([output(compiler, "version", env=environment), cgo, flags, texts])
+    return needs.cached(f"go_frames/{build}", recipe, make) / "go_frames"
