@@ -21,12 +21,16 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libelf libdw li
 find_library(IBERTY iberty REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
 
+find_package(Threads REQUIRED)
+include(cmake/bpf.cmake)
+
 # Everything but main(), so that the unit tests can link it. Each folder is one layer.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|app/main\\.c)$")
-add_library(stackline_core STATIC ${sources})
+add_library(stackline_core STATIC ${bpf_skeleton} ${sources})
 target_include_directories(stackline_core PUBLIC src)
-target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS} m)
+target_include_directories(stackline_core SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(stackline_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${IBERTY} ${ZYDIS} m)
 include(cmake/viewer.cmake)
 embed_files(stackline_core flamegraph_script viewer/flamegraph/flamegraph.js)
 

@@ -2,6 +2,7 @@
 #pragma once
 
 int command_diff(int argc, char **argv);
+int command_record(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_view(int argc, char **argv);
 int command_info(int argc, char **argv);

@@ -9,9 +9,10 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    { "record", "profile a command, a process, a cgroup or the whole system", command_record },
     { "report", "say where the time went", command_report },
-    { "export", "write a recording in another format", command_export },
     { "view", "open a recording in your browser", command_view },
+    { "export", "write a recording in another format", command_export },
     { "info", "say what a recording holds, and how far to trust it", command_info },
     { "diff", "say what got slower and faster between two recordings", command_diff },
 };

@@ -148,7 +148,7 @@ struct unwind_rule cfi_rule(const struct cfi_row *row, bool is_signal_frame)
     if (row->cfa_expression.size && !read_term(row->cfa_expression, &cfa))
         return plt_rule(row->cfa_expression);
     if (is_signal_frame && cfa.dereferenced && cfa.base == REGISTER_SP &&
-        cfa.offset == signal_context_offset(REGISTER_SP))
+        cfa.offset == SIGNAL_CONTEXT_OFFSET + 8 * signal_context_index(REGISTER_SP))
         return unwind_rule_of_kind(RULE_SIGNAL);
     if (sp->kind != CFI_UNCHANGED && (sp->kind != CFI_IS_OFFSET || sp->number))
         return jump_rule(row);

@@ -1,6 +1,14 @@
+// The state of a native walk, and the frames that it yields. Shared with the kernel.
 #pragma once
 
-#include "walk/types.h"
+#include "walk/registers.h"
+
+enum {
+    // 1,024 of a program's own frames, and room for those that start it and that it calls.
+    FRAME_LIMIT = 1152,
+    // Before 3.11 each Python call takes up to five native frames.
+    PYTHON_NATIVE_FRAME_LIMIT = 6144,
+};
 
 struct native_frame {
     // Inside the instruction that the frame is at: a return address has had 1 taken off.
@@ -8,3 +16,30 @@ struct native_frame {
     u64 sp;
 };
 _Static_assert(sizeof(struct native_frame) == 16, "shared with the kernel");
+
+enum native_status {
+    NATIVE_MORE,
+    NATIVE_ROOT,
+    NATIVE_TOO_DEEP,
+    NATIVE_NO_RULE,
+    NATIVE_UNREADABLE,
+    NATIVE_BAD_FRAME,
+};
+
+#define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
+
+// To start, set the registers, `known` to ALL_REGISTERS and `interrupted` to 1.
+struct native_walk {
+    struct registers registers;
+    u32 known;       // One bit for each register whose value is this frame's.
+    u32 interrupted; // The pc is the next instruction to run, and not a return address.
+    u64 signal_context[REGISTER_COUNT + 1];
+};
+_Static_assert(sizeof(struct native_walk) == 280, "shared with the kernel");
+
+// The frame that the walk is at. Its address is the one to find the rule for.
+walk_inline struct native_frame native_walk_frame(const struct native_walk *walk)
+{
+    return (struct native_frame){ walk->registers.pc - !walk->interrupted,
+                                  walk->registers.general[REGISTER_SP] };
+}

@@ -18,11 +18,11 @@ struct registers {
 // A function may keep data this far below the stack pointer.
 #define RED_ZONE_SIZE 128
 
-// Where the kernel saves a register, from the stack pointer at the signal trampoline.
-walk_inline u32 signal_context_offset(u32 number)
-{
-    // One digit per register, lowest first: its place among the ucontext's general registers.
-    return 40 + 8 * (u32)(0x76543210fa89becdULL >> 4 * number & 0xf);
-}
+// At the signal trampoline, the interrupted registers and then the pc lie this far above sp.
+#define SIGNAL_CONTEXT_OFFSET 40
 
-#define SIGNAL_CONTEXT_PC_OFFSET (40 + 8 * 16)
+// A register's place among them.
+walk_inline u32 signal_context_index(u32 number)
+{
+    return (u32)(0x76543210fa89becdULL >> 4 * number & 0xf); // One digit each, lowest first.
+}

@@ -1,0 +1,23 @@
+// The file that a new recording goes to. It is made under another name and takes its place only
+// once recording has begun, so that a failed start leaves an earlier recording as it was.
+#pragma once
+
+#include "base/error.h"
+
+struct destination {
+    int fd;
+    char *path;      // NULL for standard output, a pipe or a device, which cannot be read back.
+    char *temporary; // The file's name until it is put in place.
+};
+
+// "-" is standard output. Close it after a failure too.
+must_use struct error *destination_open(struct destination *destination, const char *path);
+
+// Gives the file its name. A recording that had that name is kept as NAME.old.
+must_use struct error *destination_place(struct destination *destination);
+
+// Removes the file if it was never put in place.
+void destination_close(struct destination *destination);
+
+// Under sudo, gives a file that we made to the user who ran it.
+void destination_hand_over(int fd);

@@ -1,0 +1,27 @@
+// What ends a recording: the target's exit, or a signal to us.
+#pragma once
+
+#include "capture/launch.h"
+
+struct watch {
+    int signal_fd;
+    int process_fd;        // -1 unless the target is one process.
+    struct launch *launch; // NULL unless the target is a command.
+    u32 signal_count;
+    bool target_ended;
+    int command_status;
+};
+
+// From here on INT, TERM and HUP do not end us. `pid` is 0 for no single process. Close it after a
+// failure too.
+must_use struct error *watch_open(struct watch *watch, u32 pid, struct launch *launch);
+void watch_close(struct watch *watch);
+
+// Takes note of what has happened, and passes signals on to a command.
+void watch_check(struct watch *watch);
+
+// A command gets the first signal, and its answer to that is still recorded.
+bool watch_says_stop(const struct watch *watch);
+
+// Waits until the command has ended, and returns false if `timeout_ns` passes first.
+bool watch_await_command(struct watch *watch, u64 timeout_ns);

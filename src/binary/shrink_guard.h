@@ -1,0 +1,5 @@
+#pragma once
+
+// Reading a mapped file past its end raises SIGBUS, and anyone who owns a file can cut it at any
+// time. After this call, such a page reads as zeros, which every parser has to bear anyway.
+void shrink_guard_install(void);

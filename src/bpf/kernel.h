@@ -1,0 +1,83 @@
+// The few kernel types that the program reads. Only the names count: the loader relocates each
+// field by the running kernel's BTF.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "walk/types.h"
+
+enum {
+    PF_IO_WORKER = 0x10,
+    PF_KTHREAD = 0x200000,
+    PID_NAMESPACE_DEPTH_LIMIT = 32,
+};
+
+// This layout is part of the x86-64 ABI.
+struct saved_registers {
+    u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+struct bpf_perf_event_data {
+    struct saved_registers regs;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct mm_struct {
+    unsigned long start_code;
+    unsigned long start_stack;
+    unsigned long arg_start, arg_end;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct kernfs_node {
+    const char *name;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+    unsigned int flags;
+    struct mm_struct *mm;
+    int pid, tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    u64 start_time;
+    u64 self_exec_id;
+    struct css_set *cgroups;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop

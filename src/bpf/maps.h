@@ -1,0 +1,121 @@
+// The program's maps, and each CPU's working memory.
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/shared.h"
+
+// Makes the compiler keep a bounds check that it could prove needless, for the verifier's sake.
+#define opaque(variable) asm volatile("" : "+r"(variable))
+
+enum {
+    WINDOW_BYTES = 1024,
+    RULE_CACHE_SLOTS = 1024,
+    PAYLOAD_BYTES = PYTHON_NATIVE_FRAME_LIMIT * sizeof(struct native_frame) +
+                    PYTHON_ENTRY_LIMIT * sizeof(struct python_frame) +
+                    KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct native_walk),
+};
+
+// The last aligned block of target memory that was read.
+struct walk_port {
+    u64 window_address;
+    u64 window[WINDOW_BYTES / sizeof(u64)];
+};
+
+#include "bpf/port.h"
+#include "walk/python.h"
+
+struct cached_rule {
+    u64 address;
+    u64 tables; // Which kernel_process it came from.
+    struct unwind_rule rule;
+};
+
+// Loop state lives here and not on the stack: the verifier would follow each value that a counter
+// on the stack can take.
+struct scratch {
+    struct kernel_process process;
+    u64 image_hash; // Of the process and the program that it runs.
+    u64 text_start, text_end;
+    u64 copy_next, copy_end;
+    u32 payload_size;
+    u32 frame_limit;
+    u32 in_interpreter;
+    u32 python_code_count;
+    u32 wake_reader;
+    u64 last_code;
+    struct unwind_rule rule;
+    struct python_span spans[PYTHON_CODE_SPANS];
+    struct saved_registers saved;
+    struct native_walk native;
+    struct python_walk python;
+    struct walk_port port;
+
+    struct sample_record sample;
+    u8 payload[PAYLOAD_BYTES];
+
+    struct copy_record copy;
+    u8 copy_bytes[PAGE_BYTES];
+
+    struct cached_rule rule_cache[RULE_CACHE_SLOTS];
+};
+
+const volatile struct settings settings = { 0 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct shared_tables));
+} tables_map SEC(".maps");
+
+// One entry for each CPU: the values of a per-CPU map cannot be this large.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct scratch));
+} scratch_map SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, PROCESS_LIMIT);
+    __type(key, u32);
+    __type(value, struct kernel_process);
+} processes SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, u32);
+} cgroup_map SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, PAGE_BYTES);
+} ring SEC(".maps");
+
+walk_inline struct shared_tables *shared_tables(void)
+{
+    u32 key = 0;
+    return bpf_map_lookup_elem(&tables_map, &key);
+}
+
+walk_inline struct scratch *scratch_of(u32 cpu)
+{
+    return bpf_map_lookup_elem(&scratch_map, &cpu);
+}
+
+walk_inline void *pool_at(struct shared_tables *tables, u32 word)
+{
+    return &tables->pool[word % POOL_WORDS];
+}
+
+// Where the next `size` bytes of the payload go, or NULL. `size` is a constant.
+walk_inline void *payload_room(struct scratch *scratch, u32 size)
+{
+    u64 used = scratch->payload_size;
+    opaque(used);
+    return used <= PAYLOAD_BYTES - size ? scratch->payload + used : NULL;
+}

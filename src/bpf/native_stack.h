@@ -1,0 +1,143 @@
+// The loop of the native walk, and the look-up of rules in the shared tables.
+#pragma once
+
+#include "bpf/maps.h"
+#include "walk/native.h"
+
+// The halves of a binary search, without a branch for the verifier to follow.
+walk_inline u32 half_if_at_most(u32 half, u64 value, u64 bound)
+{
+    u64 above = bound - value;
+    opaque(above);
+    return half & (u32) ~((s64)above >> 63);
+}
+
+// The directory word of the page that holds `address`, a DIRECTORY_ value, or 0 if it is missing.
+__noinline int find_page(u32 first, u32 count, u64 address)
+{
+    enum { WORDS = sizeof(struct kernel_mapping) / sizeof(u32) };
+
+    struct shared_tables *tables = shared_tables();
+    if (!tables || !count)
+        return 0;
+    for (u32 round = 0; round < 11 && count > 1; round++) {
+        u32 half = count / 2;
+        const struct kernel_mapping *middle = pool_at(tables, first + half * WORDS);
+        first += half_if_at_most(half, middle->start, address) * WORDS;
+        count -= half;
+    }
+    const struct kernel_mapping *mapping = pool_at(tables, first);
+    u64 page = (address - mapping->start) >> PAGE_BITS;
+    if (page >= mapping->pages)
+        return 0;
+    if (mapping->directory < POOL_FIRST_WORD)
+        return (int)mapping->directory;
+    return *(int *)pool_at(tables, mapping->directory + (u32)page);
+}
+
+__noinline int find_rule_id(u32 page, u32 offset)
+{
+    struct shared_tables *tables = shared_tables();
+    if (!tables)
+        return 0;
+    u32 count = *(u32 *)pool_at(tables, page);
+    u32 first = page + 1;
+    for (u32 round = 0; round < PAGE_BITS && count > 1; round++) {
+        u32 half = count / 2;
+        first += half_if_at_most(half, *(u32 *)pool_at(tables, first + half) >> 16, offset);
+        count -= half;
+    }
+    return (int)(*(u32 *)pool_at(tables, first) & 0xffff);
+}
+
+// Sets scratch->rule, or returns 0 if the tables do not cover the address yet.
+__noinline int find_rule(u32 cpu, u64 address)
+{
+    struct scratch *scratch = scratch_of(cpu);
+    struct shared_tables *tables = shared_tables();
+    if (!scratch || !tables)
+        return 0;
+
+    u64 identity = (u64)scratch->process.epoch << 32 | scratch->process.mappings;
+    struct cached_rule *cached = &scratch->rule_cache[(address ^ address >> 10) % RULE_CACHE_SLOTS];
+    if (cached->address != address || cached->tables != identity) {
+        u32 page = find_page(scratch->process.mappings, scratch->process.mapping_count, address);
+        if (!page)
+            return 0;
+        if (page == DIRECTORY_GENERATED_CODE) {
+            native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
+            return 1;
+        }
+        u32 id = page == DIRECTORY_NO_RULES ? 0 : find_rule_id(page, address % PAGE_BYTES);
+        cached->address = address;
+        cached->tables = identity;
+        cached->rule = tables->rules[id % RULE_LIMIT];
+    }
+    scratch->rule = cached->rule;
+    return 1;
+}
+
+// Returns 1 to go on. Where the tables fall short, the status stays NATIVE_MORE.
+__noinline int walk_native_frame(u32 cpu)
+{
+    struct scratch *scratch = scratch_of(cpu);
+    if (!scratch)
+        return 0;
+    struct native_frame frame = native_walk_frame(&scratch->native);
+    struct native_frame *slot = payload_room(scratch, sizeof(*slot));
+    if (!slot || scratch->sample.native_count >= scratch->frame_limit) {
+        scratch->sample.native_status = NATIVE_TOO_DEEP;
+        return 0;
+    }
+    if (!find_rule(cpu, frame.address))
+        return 0;
+
+    *slot = frame;
+    scratch->payload_size += sizeof(*slot);
+    scratch->sample.native_count++;
+    if (frame.address - scratch->text_start < scratch->text_end - scratch->text_start)
+        scratch->in_interpreter = 1;
+
+    enum native_status status = native_walk_step(&scratch->native, &scratch->port, &scratch->rule);
+    scratch->sample.native_status = status;
+    return status == NATIVE_MORE;
+}
+
+static long native_iteration(u32 index, u32 *cpu)
+{
+    return !walk_native_frame(*cpu);
+}
+
+walk_inline void start_native_walk(struct native_walk *walk, const struct saved_registers *saved)
+{
+    u64 *general = walk->registers.general;
+    general[0] = saved->ax;
+    general[1] = saved->dx;
+    general[2] = saved->cx;
+    general[3] = saved->bx;
+    general[4] = saved->si;
+    general[5] = saved->di;
+    general[6] = saved->bp;
+    general[7] = saved->sp;
+    general[8] = saved->r8;
+    general[9] = saved->r9;
+    general[10] = saved->r10;
+    general[11] = saved->r11;
+    general[12] = saved->r12;
+    general[13] = saved->r13;
+    general[14] = saved->r14;
+    general[15] = saved->r15;
+    walk->registers.pc = saved->ip;
+    walk->known = ALL_REGISTERS;
+    walk->interrupted = 1;
+}
+
+walk_inline void walk_native_stack(struct scratch *scratch, u32 cpu, struct task_struct *task)
+{
+    bpf_probe_read_kernel(&scratch->saved, sizeof(scratch->saved),
+                          (const void *)bpf_task_pt_regs(task));
+    start_native_walk(&scratch->native, &scratch->saved);
+    scratch->sample.native_status = NATIVE_MORE;
+    if (scratch->process.mapping_count)
+        bpf_loop(PYTHON_NATIVE_FRAME_LIMIT + 1, native_iteration, &cpu, 0);
+}

@@ -1,0 +1,196 @@
+// The kernel side of the bpf engine: one sample for each tick that meets a selected task.
+#include "bpf/native_stack.h"
+#include "bpf/python_stack.h"
+#include "bpf/selection.h"
+
+// bpf_probe_read_user is only offered to programs under a licence that the kernel's can combine
+// with.
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+walk_inline void start_sample(struct scratch *scratch, u32 cpu, struct task_struct *task, u32 pid)
+{
+    scratch->sample = (struct sample_record){
+        .header = { .kind = RECORD_SAMPLE, .cpu = cpu, .time_ns = bpf_ktime_get_ns() },
+        .thread_pointer = task->thread.fsbase,
+        .pid = pid,
+        .tid = task_tid(task),
+        .inner_pid = task_inner_tid(task->group_leader),
+        .inner_tid = task_inner_tid(task),
+        .uid = (u32)bpf_get_current_uid_gid(),
+        .native_status = NATIVE_ROOT,
+        .flags = task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0,
+    };
+    bpf_get_current_comm(scratch->sample.comm, sizeof(scratch->sample.comm));
+    scratch->payload_size = 0;
+    scratch->wake_reader = 0;
+}
+
+// A task has no user stack if it is the kernel's own, has given up its memory on the way out, or
+// is in an exec that has replaced the old program and not yet started the new one.
+walk_inline bool has_user_stack(struct task_struct *task)
+{
+    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm && task->mm->start_code;
+}
+
+walk_inline void load_process(struct scratch *scratch, struct shared_tables *tables)
+{
+    const struct kernel_process *process = bpf_map_lookup_elem(&processes, &scratch->sample.pid);
+    if (process)
+        scratch->process = *process;
+    if (!process || scratch->process.epoch != tables->epoch)
+        scratch->process = (struct kernel_process){ 0 };
+    scratch->sample.tables_as_of_ns = scratch->process.as_of_ns;
+
+    scratch->frame_limit = FRAME_LIMIT;
+    scratch->text_start = scratch->text_end = 0;
+    scratch->in_interpreter = 0;
+    if (scratch->process.python) {
+        const struct python_process *python = pool_at(tables, scratch->process.python);
+        scratch->frame_limit = PYTHON_NATIVE_FRAME_LIMIT;
+        scratch->text_start = python->text_start;
+        scratch->text_end = python->text_end;
+    }
+}
+
+__noinline int walk_user_stacks(u32 cpu)
+{
+    struct scratch *scratch = scratch_of(cpu);
+    struct shared_tables *tables = shared_tables();
+    if (!scratch || !tables)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct sample_record *sample = &scratch->sample;
+
+    load_process(scratch, tables);
+    scratch->port.window_address = ~0ULL;
+    walk_native_stack(scratch, cpu, task);
+    if (scratch->process.python) {
+        scratch->image_hash =
+            hash_word(hash_word(task->group_leader->start_time, task->self_exec_id), sample->pid);
+        walk_python_stack(cpu);
+    }
+    if (sample->tables_as_of_ns && scratch->process.epoch != *(volatile u32 *)&tables->epoch)
+        sample->flags |= SAMPLE_TABLES_CHANGED;
+
+    if (sample->native_status == NATIVE_MORE) {
+        copy_stack(cpu, scratch->native.registers.general[REGISTER_SP], task->mm->start_stack,
+                   sample->thread_pointer);
+        scratch->wake_reader = 1;
+    }
+    return 0;
+}
+
+walk_inline void add_kernel_stack(struct scratch *scratch, struct bpf_perf_event_data *tick)
+{
+    u64 *addresses = payload_room(scratch, KERNEL_FRAME_LIMIT * sizeof(u64));
+    if (!addresses || tick->regs.cs & 3)
+        return;
+    long size = bpf_get_stack(tick, addresses, KERNEL_FRAME_LIMIT * sizeof(u64), 0);
+    if (size <= 0)
+        return;
+    scratch->sample.kernel_count = (u64)size / sizeof(u64);
+    scratch->payload_size += size;
+}
+
+__noinline int send_sample(u32 cpu)
+{
+    struct scratch *scratch = scratch_of(cpu);
+    struct shared_tables *tables = shared_tables();
+    if (!scratch || !tables)
+        return 0;
+    struct native_walk *resume = payload_room(scratch, sizeof(*resume));
+    if (resume && scratch->sample.native_status == NATIVE_MORE) {
+        *resume = scratch->native;
+        scratch->payload_size += sizeof(*resume);
+    }
+
+    // Waking the reader costs ten times as much as the record, so it mostly comes by itself.
+    bool wake = scratch->wake_reader ||
+                bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
+    u64 size = scratch->payload_size;
+    opaque(size);
+    if (size > PAYLOAD_BYTES ||
+        bpf_ringbuf_output(&ring, &scratch->sample, sizeof(scratch->sample) + size,
+                           wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&tables->lost_samples, 1);
+    return 0;
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *tick)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct shared_tables *tables = shared_tables();
+    u32 pid = task_pid(task);
+    if (!tables || !current_is_selected(tables, pid))
+        return 0;
+
+    u32 cpu = bpf_get_smp_processor_id();
+    struct scratch *scratch = scratch_of(cpu);
+    if (!scratch)
+        return 0;
+    start_sample(scratch, cpu, task, pid);
+    if (has_user_stack(task))
+        walk_user_stacks(cpu);
+    add_kernel_stack(scratch, tick);
+    send_sample(cpu);
+    return 0;
+}
+
+// A child is followed if its parent is, and starts with the parent's tables. Both are also cleared
+// here for any other child, whose pid may have been a followed one's.
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *arguments)
+{
+    struct task_struct *parent = (struct task_struct *)arguments[0];
+    struct task_struct *child = (struct task_struct *)arguments[1];
+    struct shared_tables *tables = shared_tables();
+    if (!tables || child->pid != child->tgid)
+        return 0;
+    u32 parent_pid = task_pid(parent);
+    u32 pid = task_pid(child);
+
+    bool selected = current_is_selected(tables, parent_pid);
+    if (selected)
+        __sync_fetch_and_or(followed_word(tables, pid), 1ULL << pid % 64);
+    else
+        __sync_fetch_and_and(followed_word(tables, pid), ~(1ULL << pid % 64));
+
+    const struct kernel_process *process =
+        selected ? bpf_map_lookup_elem(&processes, &parent_pid) : NULL;
+    if (process)
+        bpf_map_update_elem(&processes, &pid, process, BPF_ANY);
+    else
+        bpf_map_delete_elem(&processes, &pid);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct shared_tables *tables = shared_tables();
+    u32 pid = task_pid(task);
+    bpf_map_delete_elem(&processes, &pid);
+    if (!tables || !current_is_selected(tables, pid))
+        return 0;
+
+    struct exec_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+    if (!record)
+        return 0;
+    record->header = (struct record_header){ .kind = RECORD_EXEC, .time_ns = bpf_ktime_get_ns() };
+    record->pid = pid;
+    record->inner_pid = task_inner_tid(task);
+    bpf_probe_read_kernel_str(record->cgroup, sizeof(record->cgroup),
+                              BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
+
+    u64 start = task->mm->arg_start;
+    u64 size = task->mm->arg_end - start;
+    opaque(size);
+    if (size > sizeof(record->arguments))
+        size = sizeof(record->arguments);
+    record->arguments_size =
+        bpf_probe_read_user(record->arguments, size, (const void *)start) ? 0 : size;
+    bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}

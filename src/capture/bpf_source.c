@@ -1,0 +1,257 @@
+#include "capture/bpf_source.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/cursor.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "capture/bpf_loader.h"
+#include "capture/kernel_tables.h"
+#include "capture/side_band.h"
+#include "target/copied_memory.h"
+#include "target/procfs.h"
+
+// So that a drain ends, and tables go out, even while records come faster than they are handled.
+enum { RECORDS_PER_ROUND = 2048, ROUNDS_PER_DRAIN = 64 };
+
+// The copies that came for one CPU's next sample.
+struct cpu_copies {
+    u64 time_ns;
+    struct copied_memory memory;
+};
+
+struct bpf_source {
+    struct source source;
+    struct source_options options;
+    struct collector *collector;
+
+    struct sampler_bpf *program;
+    struct shared_tables *shared;
+    struct ring_buffer *ring;
+    vector(int) tick_fds;
+    struct side_band band;
+    struct kernel_tables tables;
+    vector(struct cpu_copies) copies; // By CPU.
+
+    u64 events_until_ns;
+    u64 reported_losses;
+    u32 round_records;
+};
+
+static struct copied_memory *copies_for(struct bpf_source *bpf, const struct record_header *header)
+{
+    while (bpf->copies.count <= header->cpu)
+        vector_push(&bpf->copies, (struct cpu_copies){ .memory = copied_memory_new() });
+    struct cpu_copies *copies = &bpf->copies.items[header->cpu];
+    if (copies->time_ns != header->time_ns)
+        copied_memory_clear(&copies->memory);
+    copies->time_ns = header->time_ns;
+    return &copies->memory;
+}
+
+static void on_copy(struct bpf_source *bpf, const struct copy_record *record, size_t size)
+{
+    copied_memory_add(copies_for(bpf, &record->header), record->address,
+                      (struct bytes){ (const u8 *)(record + 1), size - sizeof(*record) });
+}
+
+static const void *take_items(struct cursor *in, size_t count, size_t item_size)
+{
+    return cursor_bytes(in, count * item_size).data;
+}
+
+static void on_sample(struct bpf_source *bpf, const struct sample_record *record, size_t size)
+{
+    struct raw_sample sample = {
+        .time_ns = record->header.time_ns,
+        .pid = record->pid,
+        .tid = record->tid ? record->tid : record->pid,
+        .inner_pid = record->inner_pid,
+        .inner_tid = record->inner_tid,
+        .uid = record->uid,
+        .cpu = record->header.cpu,
+        .thread_pointer = record->thread_pointer,
+        .comm = record->comm,
+        .is_kernel_thread = record->flags & SAMPLE_KERNEL_THREAD,
+        .kernel_count = record->kernel_count,
+        .native_count = record->native_count,
+        .native_status = record->native_status,
+        .tables_as_of_ns = record->tables_as_of_ns,
+        .tables_were_torn = record->flags & SAMPLE_TABLES_CHANGED,
+        .walked_python = record->flags & SAMPLE_WALKED_PYTHON,
+        .python_count = record->python_count,
+        .python_outcome = record->python,
+        .memory = &copies_for(bpf, &record->header)->memory,
+    };
+    struct cursor in = cursor_at((struct bytes){ (const u8 *)record, size }, sizeof(*record));
+    sample.native = take_items(&in, sample.native_count, sizeof(*sample.native));
+    sample.python = take_items(&in, sample.python_count, sizeof(*sample.python));
+    sample.kernel = take_items(&in, sample.kernel_count, sizeof(*sample.kernel));
+    sample.resume = take_items(&in, sample.native_status == NATIVE_MORE, sizeof(*sample.resume));
+    if (in.failed)
+        collector_lost(bpf->collector, (struct losses){ .samples = 1 });
+    else
+        collector_sample(bpf->collector, &sample);
+}
+
+static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
+{
+    struct exec_details details = {
+        .time_ns = record->header.time_ns,
+        .pid = record->pid,
+        .inner_pid = record->inner_pid,
+        .arguments = { (const u8 *)record->arguments, record->arguments_size },
+        .cgroup = record->cgroup,
+    };
+    if (collector_exec_details(bpf->collector, &details))
+        return;
+    // The kernel takes a task's perf events away when it runs a set-uid program.
+    enum target_kind kind = bpf->options.target.kind;
+    if (kind == TARGET_COMMAND || kind == TARGET_PROCESS)
+        error_free(side_band_follow(&bpf->band, record->pid));
+    collector_adopt(bpf->collector, record->pid, record->header.time_ns);
+    collector_exec_details(bpf->collector, &details);
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+    struct bpf_source *bpf = context;
+    const struct record_header *header = data;
+    if (header->time_ns > bpf->events_until_ns)
+        bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
+
+    if (header->kind == RECORD_SAMPLE)
+        on_sample(bpf, data, size);
+    else if (header->kind == RECORD_COPY)
+        on_copy(bpf, data, size);
+    else
+        on_exec(bpf, data);
+    return ++bpf->round_records < RECORDS_PER_ROUND ? 0 : -EAGAIN;
+}
+
+static void bpf_drain(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
+        u64 complete_ns = bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
+        kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+        bpf->round_records = 0;
+        bool emptied = ring_buffer__consume(bpf->ring) >= 0;
+        kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+        if (emptied) {
+            collector_advance(bpf->collector, complete_ns);
+            break;
+        }
+    }
+    u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+    collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
+    bpf->reported_losses = lost;
+}
+
+// The clock ticks on every CPU, whatever runs there, and the program drops the ticks that are not
+// ours. A clock for each thread would never reach the threads that live less than one period.
+static struct error *start_ticks(struct bpf_source *bpf)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = NS_PER_S / bpf->options.rate_hz,
+        .exclude_idle = 1,
+        .disabled = 1,
+    };
+    for (size_t i = 0; i < bpf->band.cpus.count; i++) {
+        int fd = perf_event_open(&attributes, -1, bpf->band.cpus.items[i], 0);
+        if (fd < 0)
+            return error_from_errno("cannot open the clock of CPU %u", bpf->band.cpus.items[i]);
+        vector_push(&bpf->tick_fds, fd);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(bpf->program->progs.on_tick)) < 0 ||
+            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return error_from_errno("cannot attach the BPF program to the clock");
+    }
+    return NULL;
+}
+
+static void follow_process(void *context, u32 pid)
+{
+    struct bpf_source *bpf = context;
+    __atomic_fetch_or(&bpf->shared->followed[pid % PID_LIMIT / 64], 1ULL << pid % 64,
+                      __ATOMIC_SEQ_CST);
+}
+
+static struct error *bpf_start(struct source *source, struct collector *collector)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    bpf->collector = collector;
+    kernel_tables_init(&bpf->tables, bpf->shared, bpf_map__fd(bpf->program->maps.processes),
+                       collector);
+    if (sampler_bpf__attach(bpf->program) < 0)
+        return error_from_errno("cannot attach to the scheduler's tracepoints");
+    struct error *err =
+        side_band_subscribe(&bpf->band, &bpf->options.target, collector, follow_process, bpf);
+    if (err)
+        return err;
+    bpf_drain(source);
+    return start_ticks(bpf);
+}
+
+static void bpf_stop(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    for (size_t i = 0; i < bpf->tick_fds.count; i++)
+        close(bpf->tick_fds.items[i]);
+    vector_free(&bpf->tick_fds);
+}
+
+static void bpf_close(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    bpf_stop(source);
+    side_band_close(&bpf->band);
+    kernel_tables_free(&bpf->tables);
+    for (size_t i = 0; i < bpf->copies.count; i++)
+        copied_memory_free(&bpf->copies.items[i].memory);
+    vector_free(&bpf->copies);
+    ring_buffer__free(bpf->ring);
+    if (bpf->shared)
+        munmap(bpf->shared, sizeof(*bpf->shared));
+    sampler_bpf__destroy(bpf->program);
+    free(bpf);
+}
+
+static struct error *connect_maps(struct bpf_source *bpf)
+{
+    void *shared = mmap(NULL, sizeof(*bpf->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(bpf->program->maps.tables_map), 0);
+    if (shared == MAP_FAILED)
+        return error_from_errno("cannot map the kernel's tables");
+    bpf->shared = shared;
+
+    int ring_fd = bpf_map__fd(bpf->program->maps.ring);
+    struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+    bpf->ring = ring_buffer__new(ring_fd, on_record, bpf, NULL);
+    if (!bpf->ring || epoll_ctl(bpf->options.epoll_fd, EPOLL_CTL_ADD, ring_fd, &wanted) < 0)
+        return error_from_errno("cannot map the ring of samples");
+    return NULL;
+}
+
+struct error *bpf_source_open(const struct source_options *options, struct source **out)
+{
+    struct bpf_source *bpf = memory_new(struct bpf_source);
+    bpf->source = (struct source){ "bpf", bpf_start, bpf_drain, bpf_stop, bpf_close };
+    bpf->options = *options;
+
+    struct error *err = perf_check_rate(options->rate_hz);
+    if (!err)
+        err = bpf_load(&options->target, &bpf->program);
+    if (!err)
+        err = connect_maps(bpf);
+    if (!err)
+        err = side_band_open(&bpf->band, options->epoll_fd);
+    if (err)
+        bpf_close(&bpf->source);
+    else
+        *out = &bpf->source;
+    return err;
+}

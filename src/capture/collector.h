@@ -1,0 +1,73 @@
+// The collector turns the events of any source into a recording. It follows processes, threads and
+// mappings through time, completes and names stacks, and counts what is lost.
+//
+// Events other than samples must come in order of time, and before any sample that is later.
+// Repeats do no harm. Every call but the first and the last needs the lock.
+#pragma once
+
+#include "capture/native_stack.h"
+
+struct collector;
+
+struct collector_options {
+    u64 start_ns; // Of the recording.
+    bool gil_only;
+    const char *const *symbol_folders;
+    size_t symbol_folder_count;
+};
+
+// The writer stays the caller's.
+struct collector *collector_new(struct writer *writer, const struct collector_options *options);
+void collector_free(struct collector *collector);
+
+void collector_lock(struct collector *collector);
+void collector_unlock(struct collector *collector);
+
+// Reads a process that is already running from /proc. Subscribe to its events first. `exec_ns` is
+// when it began to run its program, or 0 if that was before the recording.
+void collector_adopt(struct collector *collector, u32 pid, u64 exec_ns);
+
+// Our own child, which is of no interest until its exec.
+void collector_expect(struct collector *collector, u32 pid);
+
+// A new thread, or a new process if `pid` equals `tid`.
+void collector_fork(struct collector *collector, u64 time_ns, u32 pid, u32 tid, u32 parent_pid,
+                    u32 parent_tid);
+void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const char *comm);
+void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid, const char *comm);
+void collector_mapping(struct collector *collector, const struct mapping_event *mapping);
+void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid);
+
+// What a source saw at the end of an exec. False if the collector was not told of that exec.
+struct exec_details {
+    u64 time_ns;
+    u32 pid, inner_pid;
+    struct bytes arguments; // Separated by NULs.
+    const char *cgroup;
+};
+bool collector_exec_details(struct collector *collector, const struct exec_details *details);
+
+void collector_sample(struct collector *collector, const struct raw_sample *sample);
+void collector_lost(struct collector *collector, struct losses more);
+
+// For a source that keeps tables of its own: it is told which code is in use, and asks for the
+// processes whose tables are due. One that has ended is due too.
+void collector_observe_code(struct collector *collector, struct code_observer observer);
+struct process *collector_next_due(struct collector *collector);
+void collector_make_all_due(struct collector *collector);
+struct rules *collector_rules(struct collector *collector);
+
+// Says that all events up to that time have been delivered.
+void collector_advance(struct collector *collector, u64 time_ns);
+
+// Names the samples so far. Both let go of the lock for a while; only one thread may call them.
+void collector_name(struct collector *collector);
+must_use struct error *collector_flush(struct collector *collector, bool finished);
+
+struct collector_progress {
+    u64 samples;
+    u64 bytes;
+    struct losses losses;
+};
+
+struct collector_progress collector_progress(const struct collector *collector);

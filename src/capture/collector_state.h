@@ -1,0 +1,38 @@
+// Shared by collector.c, which handles samples, and collector_events.c, which handles the rest.
+#pragma once
+
+#include "capture/collector.h"
+#include "capture/process_table.h"
+#include "capture/stack_builder.h"
+
+struct collector {
+    pthread_mutex_t lock;
+    struct writer *writer;
+    bool gil_only;
+
+    struct modules modules;
+    struct rules rules;
+    struct process_table processes;
+    struct naming naming;
+    struct stack_builder builder;
+    struct native_stack native;
+
+    struct code_observer observer;
+    u32_vector due_pids;
+
+    u64 now_ns; // Up to which all events have been delivered.
+    u64 next_census_ns;
+    u64 samples;
+    struct losses losses;
+};
+
+void collector_make_due(struct collector *collector, struct process *process);
+
+// Reads a process's mappings from /proc again, because an event must have gone missing.
+void collector_rescan(struct collector *collector, struct process *process, u32 tid);
+
+// A process of which nothing was announced. It is read from /proc if it is still there.
+struct process *collector_discover(struct collector *collector, u32 pid, u64 start_ns);
+
+// Ends the processes that have gone without a word, as those do that leave a cgroup.
+void collector_take_census(struct collector *collector);

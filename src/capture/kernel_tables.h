@@ -1,0 +1,23 @@
+// Fills the tables that the kernel program walks with. They hold only what samples have needed, in
+// one pool. When that is full it is emptied, and filled again as samples need.
+#pragma once
+
+#include "bpf/shared.h"
+#include "capture/collector.h"
+
+struct kernel_tables {
+    struct shared_tables *shared;
+    int processes_fd;
+    struct collector *collector;
+    u32 next_word;
+    size_t rule_count;
+    vector(struct kernel_mapping) mappings;
+};
+
+// Borrows all three, and observes the collector from now on.
+void kernel_tables_init(struct kernel_tables *tables, struct shared_tables *shared,
+                        int processes_fd, struct collector *collector);
+void kernel_tables_free(struct kernel_tables *tables);
+
+// Publishes the processes that are due. The collector has had all events up to `as_of_ns`.
+void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns);

@@ -1,0 +1,56 @@
+// A module is a file of code, opened once for all the processes that map it.
+#pragma once
+
+#include "base/map.h"
+#include "binary/symbols.h"
+#include "binary/unwind.h"
+#include "recording/model.h"
+#include "runtime/python.h"
+#include "target/mapping_event.h"
+#include "target/root.h"
+
+struct module {
+    char *path;
+    char *problem; // Why `elf` is NULL, if it is.
+    struct elf_file *elf;
+    struct unwind_table *unwind;
+    struct python_file *python; // NULL if it holds no interpreter.
+    bool is_program;            // Made to be run, and not to be loaded.
+    struct root *root;
+
+    u32 users; // Mappings, past ones included.
+    u64 last_used_ns;
+
+    struct map rule_blocks; // See rules.h.
+
+    // For kernel_tables.c.
+    u32 kernel_epoch;
+    u32 kernel_directory;
+
+    // For naming.c, which works without the collector's lock, and so on a view of its own.
+    struct elf_file *naming_elf;
+    struct symbols *symbols;
+    struct map names;
+    u32_vector name_frames;
+    module_id id;
+};
+
+struct modules {
+    struct map by_file;    // What stat says of the file -> module.
+    struct map by_mapping; // What a mapping says of it -> the module that it last stood for.
+    vector(struct module *) all;
+    struct module *vdso;
+    struct symbol_search *search;
+};
+
+void modules_init(struct modules *modules, const char *const *symbol_folders, size_t count);
+void modules_free(struct modules *modules);
+
+// The module of a mapping, which the caller holds until module_release. NULL for generated code.
+struct module *modules_acquire(struct modules *modules, const struct mapping_event *mapping,
+                               struct root *root);
+struct module *module_share(struct module *module);
+void module_release(struct module *module, u64 time_ns);
+
+// Closes the modules that nothing has held since then.
+void modules_sweep(struct modules *modules, u64 unused_since_ns);

@@ -1,0 +1,225 @@
+#include "capture/naming.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+// Where an address's frames are in its module's `name_frames`.
+struct frame_span {
+    u32 first, count;
+};
+
+void naming_init(struct naming *naming, struct writer *writer, pthread_mutex_t *lock)
+{
+    *naming = (struct naming){
+        .writer = writer,
+        .lock = lock,
+        .kallsyms = kallsyms_new("/proc/kallsyms"),
+        .kernel_frames = map_of(u64, frame_id),
+    };
+}
+
+void naming_free(struct naming *naming)
+{
+    vector_free(&naming->queue.samples);
+    vector_free(&naming->queue.frames);
+    vector_free(&naming->batch.samples);
+    vector_free(&naming->batch.frames);
+    kallsyms_free(naming->kallsyms);
+    map_free(&naming->kernel_frames);
+    vector_free(&naming->symbols);
+}
+
+static frame_id plain_frame(struct naming *naming, enum function_kind kind, u32 flags,
+                            const char *name, module_id module)
+{
+    struct function_row function = {
+        .kind = kind,
+        .flags = flags,
+        .name = writer_string(naming->writer, name),
+        .module = module,
+    };
+    return writer_frame(naming->writer, (struct frame_row){ .function = writer_function(
+                                                                naming->writer, function) });
+}
+
+frame_id naming_mark(struct naming *naming, const char *name)
+{
+    return plain_frame(naming, FUNCTION_MARK, 0, name, 0);
+}
+
+frame_id naming_lost(struct naming *naming, enum function_kind kind, module_id module)
+{
+    return plain_frame(naming, kind, FUNCTION_LOST, "[lost symbol]", module);
+}
+
+static module_id named_module(struct naming *naming, const char *path, struct bytes build_id)
+{
+    scoped(buffer_free) struct buffer digits = { 0 };
+    text_add_hex(&digits, build_id);
+    struct module_row row = {
+        .path = writer_string(naming->writer, path),
+        .build_id = writer_string(naming->writer, buffer_text(&digits)),
+    };
+    return writer_module(naming->writer, row);
+}
+
+static void note_problem(struct naming *naming, const struct module *module, const char *problem)
+{
+    if (!problem)
+        return;
+    scoped(memory_free) char *note = text_format("%s: %s", module->path, problem);
+    writer_note(naming->writer, note);
+}
+
+static u32 plumbing_flag(const struct module *module, const char *name)
+{
+    return module->python && python_file_is_plumbing(module->python, name) ? FUNCTION_PLUMBING : 0;
+}
+
+static frame_id unnamed_frame(struct naming *naming, struct module *module, u64 elf_addr)
+{
+    if (!module->elf)
+        return naming_lost(naming, FUNCTION_NATIVE, module->id);
+    u64 start, end;
+    if (!unwind_table_function(module->unwind, elf_addr, &start, &end))
+        start = elf_addr;
+    const char *file = module->path[0] == '[' ? "vdso" : text_base_name(module->path);
+    scoped(memory_free) char *name = text_format("[%s+0x%lx]", file, start);
+    return plain_frame(naming, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
+                       name, module->id);
+}
+
+// Appends the frames of one address to the module's `name_frames`, outermost first.
+static void name_address(struct naming *naming, struct module *module, u64 elf_addr)
+{
+    struct writer *writer = naming->writer;
+    if (!module->id)
+        module->id = named_module(naming, module->path,
+                                  module->elf ? module->elf->build_id : (struct bytes){ 0 });
+
+    naming->symbols.count = 0;
+    if (module->elf) {
+        pthread_mutex_unlock(naming->lock);
+        symbols_lookup(module->symbols, elf_addr, &naming->symbols);
+        pthread_mutex_lock(naming->lock);
+        note_problem(naming, module, symbols_problem(module->symbols));
+        note_problem(naming, module, unwind_table_problem(module->unwind));
+    }
+    note_problem(naming, module, module->problem);
+
+    if (!naming->symbols.count)
+        vector_push(&module->name_frames, unnamed_frame(naming, module, elf_addr));
+    for (size_t i = 0; i < naming->symbols.count; i++) {
+        const struct symbol_frame *symbol = &naming->symbols.items[i];
+        struct function_row function = {
+            .kind = FUNCTION_NATIVE,
+            .flags = plumbing_flag(module, symbol->name),
+            .name = writer_string(writer, symbol->name),
+            .first_line = symbol->first_line,
+            .module = module->id,
+        };
+        struct frame_row frame = {
+            .function = writer_function(writer, function),
+            .file = writer_string(writer, symbol->file),
+            .line = symbol->line,
+            .flags = i ? FRAME_INLINED : 0,
+        };
+        vector_push(&module->name_frames, writer_frame(writer, frame));
+    }
+}
+
+static stack_id add_file_frames(struct naming *naming, stack_id stack, struct module *module,
+                                u64 elf_addr)
+{
+    if (!module->names.key_size)
+        module->names = map_of(u64, struct frame_span);
+    struct frame_span *span = map_insert(&module->names, &elf_addr, NULL);
+    if (!span->count) {
+        span->first = (u32)module->name_frames.count;
+        name_address(naming, module, elf_addr);
+        span->count = (u32)module->name_frames.count - span->first;
+    }
+    for (u32 i = 0; i < span->count; i++)
+        stack = writer_stack(naming->writer, stack, module->name_frames.items[span->first + i]);
+    return stack;
+}
+
+static frame_id kernel_frame(struct naming *naming, u64 address)
+{
+    frame_id *frame = map_insert(&naming->kernel_frames, &address, NULL);
+    if (*frame)
+        return *frame;
+
+    struct kernel_symbol symbol = { .module = "" };
+    pthread_mutex_unlock(naming->lock);
+    bool found = kallsyms_lookup(naming->kallsyms, address, &symbol);
+    pthread_mutex_lock(naming->lock);
+    if (kallsyms_problem(naming->kallsyms))
+        writer_note(naming->writer, kallsyms_problem(naming->kallsyms));
+
+    scoped(memory_free) char *path = text_format("[%s]", *symbol.module ? symbol.module : "kernel");
+    module_id module = named_module(naming, path, (struct bytes){ 0 });
+    *frame = found ? plain_frame(naming, FUNCTION_KERNEL, 0, symbol.name, module)
+                   : naming_lost(naming, FUNCTION_KERNEL, module);
+    return *frame;
+}
+
+static frame_id generated_frame(struct naming *naming, const struct pending_sample *pending,
+                                u64 address)
+{
+    struct writer *writer = naming->writer;
+    struct jit_names *jit = process_jit(pending->process);
+    struct jit_symbol symbol;
+    bool found = jit_names_lookup(jit, address, pending->monotonic_ns, &symbol);
+    module_id module = named_module(naming, "[jit]", (struct bytes){ 0 });
+
+    frame_id frame;
+    if (found) {
+        struct function_row function = {
+            .kind = FUNCTION_JIT,
+            .name = writer_string(writer, symbol.name),
+            .module = module,
+        };
+        frame = writer_frame(writer, (struct frame_row){ writer_function(writer, function),
+                                                         writer_string(writer, symbol.file),
+                                                         symbol.line, 0 });
+    } else {
+        frame = plain_frame(naming, FUNCTION_JIT, FUNCTION_UNNAMED, "[jit code]", module);
+    }
+    for (const char *problem; (problem = jit_names_next_problem(jit));)
+        writer_note(writer, problem);
+    return frame;
+}
+
+static stack_id add_frame(struct naming *naming, stack_id stack,
+                          const struct pending_sample *pending, const struct pending_frame *frame)
+{
+    switch (frame->kind) {
+    case PENDING_FILE:
+        return add_file_frames(naming, stack, frame->module, frame->address);
+    case PENDING_GENERATED:
+        return writer_stack(naming->writer, stack,
+                            generated_frame(naming, pending, frame->address));
+    case PENDING_KERNEL:
+        return writer_stack(naming->writer, stack, kernel_frame(naming, frame->address));
+    default:
+        return writer_stack(naming->writer, stack, frame->named);
+    }
+}
+
+void naming_run(struct naming *naming)
+{
+    struct pending_queue batch = naming->queue;
+    naming->queue = naming->batch;
+
+    const struct pending_frame *frames = batch.frames.items;
+    for (size_t i = 0; i < batch.samples.count; i++) {
+        struct pending_sample *pending = &batch.samples.items[i];
+        for (size_t j = pending->frame_count; j--;)
+            pending->sample.stack = add_frame(naming, pending->sample.stack, pending, &frames[j]);
+        writer_sample(naming->writer, &pending->sample);
+        frames += pending->frame_count;
+    }
+    batch.samples.count = batch.frames.count = 0;
+    naming->batch = batch;
+}

@@ -1,0 +1,57 @@
+// Gives native, generated and kernel frames their names, and writes the samples.
+//
+// A first look-up in a large file can take long, and meanwhile new processes need their tables.
+// So samples wait in a queue here, and another thread may name them: it holds the collector's lock
+// except during look-ups, which touch nothing that the collector uses.
+#pragma once
+
+#include <pthread.h>
+
+#include "binary/kallsyms.h"
+#include "capture/process.h"
+
+enum pending_kind { PENDING_NAMED, PENDING_FILE, PENDING_GENERATED, PENDING_KERNEL };
+
+struct pending_frame {
+    u32 kind;
+    frame_id named;        // For PENDING_NAMED.
+    u64 address;           // For PENDING_FILE, an elf_addr.
+    struct module *module; // For PENDING_FILE.
+};
+
+struct pending_sample {
+    struct sample sample; // Without its stack.
+    struct process *process;
+    u64 monotonic_ns;
+    size_t frame_count;
+};
+
+// Each sample's frames follow those of the one before, innermost first.
+struct pending_queue {
+    vector(struct pending_sample) samples;
+    vector(struct pending_frame) frames;
+};
+
+struct naming {
+    struct writer *writer;
+    pthread_mutex_t *lock;
+    struct pending_queue queue; // The collector appends to it.
+
+    struct pending_queue batch;
+    struct kallsyms *kallsyms;
+    struct map kernel_frames; // Address -> frame.
+    symbol_frames symbols;
+};
+
+void naming_init(struct naming *naming, struct writer *writer, pthread_mutex_t *lock);
+void naming_free(struct naming *naming);
+
+// A frame that is only a name, like [stack error].
+frame_id naming_mark(struct naming *naming, const char *name);
+
+// [lost symbol]
+frame_id naming_lost(struct naming *naming, enum function_kind kind, module_id module);
+
+// Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
+// must stay until it returns.
+void naming_run(struct naming *naming);

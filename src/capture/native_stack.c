@@ -1,0 +1,120 @@
+#include "capture/native_stack.h"
+
+#include <string.h>
+
+#include "target/walk_port.h"
+#include "walk/native.h"
+
+static enum stack_end end_of(enum native_status status, bool over_copy)
+{
+    switch (status) {
+    case NATIVE_ROOT:
+        return END_ROOT;
+    case NATIVE_TOO_DEEP:
+        return END_TOO_DEEP;
+    case NATIVE_NO_RULE:
+        return END_NO_UNWIND_INFO;
+    case NATIVE_UNREADABLE:
+        return over_copy ? END_COPY_EXHAUSTED : END_UNREADABLE_STACK;
+    default:
+        return END_BAD_FRAME;
+    }
+}
+
+static struct unwind_rule rule_in(struct rules *rules, const struct mapping *mapping, u64 address)
+{
+    if (!mapping->module)
+        return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+    if (!mapping->module->elf)
+        return (struct unwind_rule){ .kind = RULE_NONE };
+    return rules_find(rules, mapping->module, address - mapping->bias);
+}
+
+// The source's tables lag behind the process. A step through code that was replaced in between
+// used the old code's rule, which is only good if the new code's is the same.
+static bool step_was_right(struct rules *rules, const struct process *process,
+                           const struct raw_sample *sample, u64 address)
+{
+    const struct address_space *space = &process->space;
+    const struct mapping *assumed = address_space_find(space, address, sample->tables_as_of_ns);
+    const struct mapping *actual = address_space_find(space, address, sample->time_ns);
+    if (assumed == actual || !assumed || !actual)
+        return assumed == actual;
+    struct unwind_rule used = rule_in(rules, assumed, address);
+    struct unwind_rule right = rule_in(rules, actual, address);
+    return memcmp(&used, &right, sizeof(used)) == 0;
+}
+
+// False if the stack had to be cut.
+static bool take_walked_frames(struct native_stack *out, struct rules *rules,
+                               const struct process *process, const struct raw_sample *sample)
+{
+    bool own_tables = sample->tables_as_of_ns != 0;
+    bool all_wrong =
+        sample->tables_were_torn || (own_tables && sample->tables_as_of_ns < process->exec_ns);
+    bool suspect = own_tables && process->space.replaced.count;
+
+    for (size_t i = 0; i < sample->native_count; i++) {
+        struct native_frame frame = sample->native[i];
+        vector_push(&out->frames, frame);
+        if (all_wrong || (suspect && !step_was_right(rules, process, sample, frame.address)))
+            return false;
+    }
+    return true;
+}
+
+static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
+                              const struct process *process, const struct raw_sample *sample,
+                              const struct code_observer *observer)
+{
+    size_t limit = process->python ? PYTHON_NATIVE_FRAME_LIMIT : FRAME_LIMIT;
+    struct walk_port port = { sample->memory };
+    struct native_walk walk = *sample->resume;
+    enum native_status status = NATIVE_MORE;
+    while (status == NATIVE_MORE) {
+        if (out->frames.count >= limit)
+            return END_TOO_DEEP;
+        struct native_frame frame = native_walk_frame(&walk);
+        const struct mapping *mapping =
+            address_space_find(&process->space, frame.address, sample->time_ns);
+        // The innermost address is real wherever it lies. Any other may be a misreading.
+        if (mapping || !out->frames.count)
+            vector_push(&out->frames, frame);
+        if (!mapping)
+            return END_UNMAPPED_CODE;
+
+        struct unwind_rule rule = rule_in(rules, mapping, frame.address);
+        if (!mapping->module)
+            native_generated_rule(&walk, &port, &rule);
+        else if (mapping->module->elf && observer->on_code)
+            observer->on_code(observer->context, mapping->module, frame.address - mapping->bias);
+        status = native_walk_step(&walk, &port, &rule);
+    }
+    return end_of(status, true);
+}
+
+static bool ends_in_unreadable_file(const struct native_stack *stack, const struct process *process,
+                                    u64 time_ns)
+{
+    const struct mapping *mapping =
+        stack->frames.count
+            ? address_space_find(&process->space, vector_last(&stack->frames).address, time_ns)
+            : NULL;
+    return mapping && mapping->module && !mapping->module->elf;
+}
+
+void native_stack_complete(struct native_stack *out, struct rules *rules,
+                           const struct process *process, const struct raw_sample *sample,
+                           const struct code_observer *observer)
+{
+    out->frames.count = 0;
+    if (!take_walked_frames(out, rules, process, sample))
+        out->end = END_CODE_CHANGED;
+    else if (sample->native_status == NATIVE_MORE)
+        out->end = walk_on(out, rules, process, sample, observer);
+    else
+        out->end = end_of(sample->native_status, false);
+
+    if (out->end == END_NO_UNWIND_INFO && ends_in_unreadable_file(out, process, sample->time_ns))
+        out->end = END_UNREADABLE_FILE;
+}

@@ -1,0 +1,23 @@
+// Completes the native stack of a sample: checks the frames that the source walked, and walks the
+// rest over the sample's copy of the stack.
+#pragma once
+
+#include "capture/process.h"
+#include "capture/raw_sample.h"
+#include "capture/rules.h"
+
+// Told of each address that user space had to find a rule for.
+struct code_observer {
+    void (*on_code)(void *context, struct module *module, u64 elf_addr);
+    void *context;
+};
+
+struct native_stack {
+    vector(struct native_frame) frames; // Innermost first.
+    enum stack_end end;
+};
+
+// Replaces the contents of `out`.
+void native_stack_complete(struct native_stack *out, struct rules *rules,
+                           const struct process *process, const struct raw_sample *sample,
+                           const struct code_observer *observer);

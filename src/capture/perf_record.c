@@ -1,0 +1,80 @@
+#include "capture/perf_record.h"
+
+#include <linux/perf_event.h>
+#include <sys/sysmacros.h>
+
+#include "base/cursor.h"
+
+static void apply_mapping(struct collector *collector, u32 type, u16 misc, struct cursor *in,
+                          u64 time_ns)
+{
+    struct mapping_event mapping = { .time_ns = time_ns };
+    mapping.pid = cursor_u32(in);
+    mapping.tid = cursor_u32(in);
+    mapping.start = cursor_u64(in);
+    mapping.size = cursor_u64(in);
+    mapping.file_offset = cursor_u64(in);
+    if (type == PERF_RECORD_MMAP2) {
+        u32 major_number = cursor_u32(in);
+        u32 minor_number = cursor_u32(in);
+        mapping.device = makedev(major_number, minor_number);
+        mapping.inode = cursor_u64(in);
+        mapping.inode_generation = cursor_u64(in);
+        cursor_skip(in, 2 * sizeof(u32)); // Protection and flags.
+    }
+    mapping.path = cursor_text(in);
+    if (!in->failed && !(misc & PERF_RECORD_MISC_MMAP_DATA))
+        collector_mapping(collector, &mapping);
+}
+
+static void apply_comm(struct collector *collector, u16 misc, struct cursor *in, u64 time_ns)
+{
+    u32 pid = cursor_u32(in);
+    u32 tid = cursor_u32(in);
+    const char *comm = cursor_text(in);
+    if (in->failed || !pid)
+        return;
+    if (misc & PERF_RECORD_MISC_COMM_EXEC)
+        collector_exec(collector, time_ns, pid, comm);
+    else
+        collector_rename(collector, time_ns, pid, tid, comm);
+}
+
+static void apply_task(struct collector *collector, u32 type, struct cursor *in, u64 time_ns)
+{
+    u32 pid = cursor_u32(in);
+    u32 parent_pid = cursor_u32(in);
+    u32 tid = cursor_u32(in);
+    u32 parent_tid = cursor_u32(in);
+    if (in->failed || !pid) // A task outside our PID namespace has the id 0.
+        return;
+    if (type == PERF_RECORD_FORK)
+        collector_fork(collector, time_ns, pid, tid, parent_pid, parent_tid);
+    else
+        collector_exit(collector, time_ns, pid, tid);
+}
+
+void perf_record_apply(struct collector *collector, u32 type, u16 misc, struct bytes body,
+                       u64 time_ns)
+{
+    struct cursor in = cursor_over(body);
+    switch (type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        apply_mapping(collector, type, misc, &in, time_ns);
+        break;
+    case PERF_RECORD_COMM:
+        apply_comm(collector, misc, &in, time_ns);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        apply_task(collector, type, &in, time_ns);
+        break;
+    case PERF_RECORD_LOST:
+        cursor_skip(&in, sizeof(u64));
+        collector_lost(collector, (struct losses){ .events = cursor_u64(&in) });
+        break;
+    default:
+        break;
+    }
+}

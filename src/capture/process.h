@@ -1,0 +1,77 @@
+// One program run by one process, with its threads. After an exec the pid has a new one. Times are
+// on CLOCK_MONOTONIC, and an end of 0 means that it is still running.
+#pragma once
+
+#include "capture/address_space.h"
+#include "recording/writer.h"
+#include "runtime/jit.h"
+
+struct thread {
+    u32 tid, inner_tid;
+    u64 start_ns, end_ns;
+    u64 pthread_id;
+    char comm[16];
+    char *python_name;
+    u64 next_name_check_ns;
+    u64 name_check_interval_ns;
+    thread_id id; // 0 until it has a row.
+    bool row_is_current;
+};
+
+struct process {
+    struct process *earlier; // With the same pid, and not yet forgotten.
+    u32 pid, ppid, inner_pid, uid;
+    u64 start_ns, end_ns;
+    u64 exec_ns; // When its program started, which for the child of a fork is before start_ns.
+    char *exe, *program, *command, *container; // NULL while unknown.
+    bool exe_may_be_loader;
+    bool is_kernel;
+    bool is_prelude;     // What runs between a fork and an exec, which has a row only if sampled.
+    bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
+    bool awaits_details; // Of its exec.
+    bool was_missing;    // At the last census.
+    u64 next_rescan_ns;
+
+    struct address_space space;
+    struct root *root;
+    struct map threads; // tid -> struct thread
+    u32 live_threads;
+
+    struct module *python_module;
+    u64 python_bias;
+    struct python *python;    // NULL also if that interpreter's frames cannot be walked.
+    struct map python_frames; // For stack_builder.c.
+    struct jit_names *jit;    // NULL until it is needed.
+
+    // For kernel_tables.c.
+    bool tables_are_due;
+    u32 kernel_epoch;
+    u32 kernel_mappings, kernel_mapping_count, kernel_python;
+
+    process_id id; // 0 until it has a row.
+    bool row_is_current;
+};
+
+struct process *process_new(u32 pid, u64 start_ns);
+void process_free(struct process *process);
+
+// Takes on the program, code and root folder of the parent.
+void process_inherit(struct process *process, const struct process *parent);
+
+// Takes over the hold on `module`. True if the kernel's tables for the process are now wrong.
+bool process_map(struct process *process, const struct mapping_event *event, struct module *module);
+
+// The arguments are separated by NULs.
+void process_set_command(struct process *process, struct bytes arguments);
+
+// Takes the container id from any text that holds a cgroup's name. False if there is none in it.
+bool process_set_container(struct process *process, const char *cgroup);
+
+// Adds the thread if it is unknown. Valid until the next thread is added.
+struct thread *process_thread(struct process *process, u32 tid, u64 time_ns);
+void process_end_thread(struct process *process, struct thread *thread, u64 time_ns);
+void process_end(struct process *process, u64 time_ns);
+
+void thread_set_comm(struct thread *thread, const char *comm);
+
+struct jit_names *process_jit(struct process *process);

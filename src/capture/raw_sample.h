@@ -1,0 +1,40 @@
+// A sample as a source hands it to the collector. Everything in it is borrowed.
+#pragma once
+
+#include "target/memory.h"
+#include "walk/native_frame.h"
+#include "walk/python_types.h"
+
+struct raw_sample {
+    u64 time_ns;
+    u32 pid, tid;
+    u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.
+    u32 uid;
+    u32 cpu;
+    u64 thread_pointer; // 0 if unknown.
+    const char *comm;   // NULL if unknown.
+    bool is_kernel_thread;
+
+    // All frames are innermost first. All kernel addresses but the first are return addresses.
+    const u64 *kernel;
+    size_t kernel_count;
+
+    // The frames that the source has walked already, and why it stopped. With NATIVE_MORE, the
+    // collector goes on from `resume`, over `memory`. No user stack at all is NATIVE_ROOT.
+    const struct native_frame *native;
+    size_t native_count;
+    enum native_status native_status;
+    const struct native_walk *resume;
+
+    // If the source walked with tables of its own: the time of the mappings that they reflect.
+    u64 tables_as_of_ns;
+    bool tables_were_torn;
+
+    bool walked_python;
+    const struct python_frame *python;
+    size_t python_count;
+    struct python_outcome python_outcome;
+
+    // What was copied out of the target at the moment of the sample. Never NULL.
+    struct memory *memory;
+};

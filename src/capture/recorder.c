@@ -1,0 +1,239 @@
+#include "capture/recorder.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "capture/bpf_source.h"
+#include "capture/collector.h"
+#include "target/procfs.h"
+
+// A sample waits for the next drain and then for the next flush: together less than a second.
+#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+#define NAMING_INTERVAL_NS (250 * NS_PER_MS)
+enum { NAMINGS_PER_FLUSH = 3 };
+
+// After a wake-up, so that a burst of events costs a few and not one each.
+#define REST_NS (300 * NS_PER_US)
+
+enum { HIGHEST_PRIORITY = -20 };
+
+struct recorder {
+    int epoll_fd;
+    struct source *source;
+    struct writer *writer;
+    struct collector *collector;
+    u64 start_ns;
+    bool was_woken;
+
+    pthread_t writing_thread;
+    bool has_thread;
+    sem_t stop;
+    struct error *failure; // Under the collector's lock.
+};
+
+static struct timespec timespec_of(u64 time_ns)
+{
+    return (struct timespec){ (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
+}
+
+static void *write_periodically(void *context)
+{
+    struct recorder *recorder = context;
+    u64 due_ns = clock_now_ns();
+    for (u64 round = 1;; round++) {
+        due_ns = max_u64(due_ns + NAMING_INTERVAL_NS, clock_now_ns());
+        struct timespec due = timespec_of(due_ns);
+        if (sem_clockwait(&recorder->stop, CLOCK_MONOTONIC, &due) == 0)
+            return NULL;
+
+        collector_lock(recorder->collector);
+        if (round % NAMINGS_PER_FLUSH || recorder->failure)
+            collector_name(recorder->collector);
+        else
+            recorder->failure = collector_flush(recorder->collector, false);
+        collector_unlock(recorder->collector);
+    }
+}
+
+static void stop_writing_thread(struct recorder *recorder)
+{
+    if (!recorder->has_thread)
+        return;
+    sem_post(&recorder->stop);
+    pthread_join(recorder->writing_thread, NULL);
+    recorder->has_thread = false;
+}
+
+struct error *recorder_check_process(u32 *pid)
+{
+    struct error *err = procfs_check();
+    if (err)
+        return err;
+    struct procfs_status status;
+    if (!procfs_status(*pid, &status))
+        return error_new("there is no process %u", *pid);
+    *pid = status.pid;
+
+    scoped(vector_release) u32_vector tids = { 0 };
+    procfs_threads(*pid, &tids);
+    if (status.state == 'Z' && tids.count <= 1)
+        return error_new("process %u has already exited", *pid);
+    return NULL;
+}
+
+// We take little time, but must get it at once: among a thousand busy threads a fair share would
+// come too late for the rings. Neither change is needed, so neither may fail the recording.
+static void claim_resources(void)
+{
+    setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static void open_collector(struct recorder *recorder, const struct recorder_options *options,
+                           int fd, const char *name)
+{
+    struct utsname system = { 0 };
+    uname(&system);
+    recorder->start_ns = clock_now_ns();
+    struct session session = {
+        .engine = recorder->source->engine,
+        .command = options->description,
+        .host = system.nodename,
+        .kernel = system.release,
+        .rate_hz = options->rate_hz,
+        .cpu_count = (u32)sysconf(_SC_NPROCESSORS_ONLN),
+        .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
+        .start_monotonic_ns = recorder->start_ns,
+    };
+    recorder->writer = writer_new(fd, name, &session);
+    struct collector_options collecting = {
+        .start_ns = recorder->start_ns,
+        .gil_only = options->gil_only,
+        .symbol_folders = options->symbol_folders,
+        .symbol_folder_count = options->symbol_folder_count,
+    };
+    recorder->collector = collector_new(recorder->writer, &collecting);
+}
+
+static struct error *start(struct recorder *recorder, const struct recorder_options *options,
+                           int fd, const char *name)
+{
+    if (recorder->epoll_fd < 0)
+        return error_from_errno("epoll_create");
+    struct source_options sourcing = { options->target, options->rate_hz, recorder->epoll_fd };
+    struct error *err = procfs_check();
+    if (!err)
+        err = bpf_source_open(&sourcing, &recorder->source);
+    if (err)
+        return err;
+
+    open_collector(recorder, options, fd, name);
+    collector_lock(recorder->collector);
+    // A first flush shows that the output takes data, and makes it a valid file from the start.
+    err = collector_flush(recorder->collector, false);
+    if (!err)
+        err = recorder->source->start(recorder->source, recorder->collector);
+    collector_unlock(recorder->collector);
+    if (err)
+        return err;
+
+    recorder->has_thread =
+        pthread_create(&recorder->writing_thread, NULL, write_periodically, recorder) == 0;
+    return recorder->has_thread ? NULL : error_new("cannot start a thread");
+}
+
+struct error *recorder_start(const struct recorder_options *options, int fd, const char *name,
+                             struct recorder **out)
+{
+    claim_resources();
+    struct recorder *recorder = memory_new(struct recorder);
+    recorder->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    sem_init(&recorder->stop, 0, 0);
+    struct error *err = start(recorder, options, fd, name);
+    if (err)
+        recorder_close(recorder);
+    else
+        *out = recorder;
+    return err;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    stop_writing_thread(recorder);
+    if (recorder->source)
+        recorder->source->close(recorder->source);
+    collector_free(recorder->collector);
+    writer_free(recorder->writer);
+    error_free(recorder->failure);
+    fd_close(&recorder->epoll_fd);
+    sem_destroy(&recorder->stop);
+    free(recorder);
+}
+
+const char *recorder_engine(const struct recorder *recorder)
+{
+    return recorder->source->engine;
+}
+
+void recorder_watch(struct recorder *recorder, int fd)
+{
+    struct epoll_event wanted = { .events = EPOLLIN, .data.u64 = 1 };
+    epoll_ctl(recorder->epoll_fd, EPOLL_CTL_ADD, fd, &wanted);
+}
+
+static struct recorder_progress progress_of(const struct recorder *recorder)
+{
+    struct collector_progress so_far = collector_progress(recorder->collector);
+    return (struct recorder_progress){ clock_now_ns() - recorder->start_ns, so_far.samples,
+                                       so_far.bytes, so_far.losses, recorder->failure != NULL };
+}
+
+bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_progress *progress)
+{
+    if (recorder->was_woken) {
+        struct timespec rest = timespec_of(REST_NS);
+        nanosleep(&rest, NULL);
+    }
+    struct epoll_event events[64];
+    u64 timeout_ms = (min_u64(timeout_ns, DRAIN_INTERVAL_NS) + NS_PER_MS - 1) / NS_PER_MS;
+    int count = epoll_wait(recorder->epoll_fd, events, array_count(events), (int)timeout_ms);
+    recorder->was_woken = count > 0;
+    bool watched_is_ready = false;
+    for (int i = 0; i < count; i++)
+        watched_is_ready |= events[i].data.u64 != 0;
+
+    collector_lock(recorder->collector);
+    recorder->source->drain(recorder->source);
+    *progress = progress_of(recorder);
+    collector_unlock(recorder->collector);
+    return watched_is_ready;
+}
+
+struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress)
+{
+    collector_lock(recorder->collector);
+    recorder->source->stop(recorder->source);
+    recorder->source->drain(recorder->source);
+    *progress = progress_of(recorder);
+    collector_unlock(recorder->collector);
+    stop_writing_thread(recorder);
+
+    collector_lock(recorder->collector);
+    struct error *err = collector_flush(recorder->collector, true);
+    progress->bytes = writer_bytes_written(recorder->writer);
+    collector_unlock(recorder->collector);
+    return err;
+}

@@ -1,0 +1,213 @@
+#include "capture/side_band.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/scope.h"
+#include "capture/perf_record.h"
+#include "target/procfs.h"
+
+enum { RING_BYTES = 512 << 10, ATTACH_ROUND_LIMIT = 16 };
+
+struct timed_record {
+    u64 time_ns;
+    size_t offset;
+};
+
+static struct perf_event_attr quiet_attributes(void)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        // A file is best opened at once, while its process lives and it is still there.
+        .watermark = 1,
+        .wakeup_watermark = 1,
+    };
+}
+
+// Each ring belongs to an event on ourselves that writes nothing, so that it outlives any thread
+// of the target.
+struct error *side_band_open(struct side_band *band, int epoll_fd)
+{
+    *band = (struct side_band){ 0 };
+    struct error *err = perf_online_cpus(&band->cpus);
+    for (size_t i = 0; !err && i < band->cpus.count; i++) {
+        struct perf_event_attr attributes = quiet_attributes();
+        attributes.disabled = 1;
+        int fd = perf_event_open(&attributes, 0, band->cpus.items[i], 0);
+        if (fd < 0)
+            return error_from_errno("cannot open a perf event");
+        vector_resize(&band->rings, i + 1);
+        err = perf_ring_open(&band->rings.items[i], fd, RING_BYTES);
+        struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+        if (!err && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &wanted) < 0)
+            err = error_from_errno("cannot watch a perf ring");
+    }
+    return err;
+}
+
+void side_band_close(struct side_band *band)
+{
+    for (size_t i = 0; i < band->event_fds.count; i++)
+        close(band->event_fds.items[i]);
+    for (size_t i = 0; i < band->rings.count; i++)
+        perf_ring_close(&band->rings.items[i]);
+    vector_free(&band->event_fds);
+    vector_free(&band->rings);
+    vector_free(&band->cpus);
+    vector_free(&band->order);
+    buffer_free(&band->records);
+    buffer_free(&band->spare);
+}
+
+// An inherited event can only write to a ring if it is bound to that ring's CPU.
+static struct error *open_events(struct side_band *band, int pid, unsigned long flags)
+{
+    struct perf_event_attr attributes = quiet_attributes();
+    attributes.inherit = pid >= 0 && !flags;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
+    attributes.task = 1;
+    for (size_t i = 0; i < band->cpus.count; i++) {
+        int fd = perf_event_open(&attributes, pid, band->cpus.items[i], flags);
+        if (fd < 0 && errno == ESRCH)
+            return NULL;
+        if (fd < 0 && errno == EMFILE)
+            return error_hint(error_from_errno("cannot follow every thread on every CPU"),
+                              "Raise the limit on open files: ulimit -Hn");
+        if (fd < 0)
+            return error_from_errno("cannot subscribe to the target's events");
+        vector_push(&band->event_fds, fd);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, band->rings.items[i].fd) < 0)
+            return error_from_errno("cannot connect a perf event to its ring");
+    }
+    return NULL;
+}
+
+struct error *side_band_follow(struct side_band *band, u32 tid)
+{
+    return open_events(band, (int)tid, 0);
+}
+
+// A thread may start another before we have subscribed to it, so this goes on until a round finds
+// no new one. If new ones never stop coming, by then they come from threads that we follow.
+static struct error *follow_family(struct side_band *band, u32 pid, u32_vector *pids,
+                                   void (*on_process)(void *context, u32 pid), void *context)
+{
+    scoped(map_free) struct map followed = map_of(u32, u8);
+    scoped(vector_release) u32_vector tids = { 0 };
+    for (size_t round = 0, known = SIZE_MAX; round < ATTACH_ROUND_LIMIT && known != followed.count;
+         round++) {
+        known = followed.count;
+        pids->count = tids.count = 0;
+        procfs_family(pid, pids);
+        for (size_t i = 0; i < pids->count; i++) {
+            on_process(context, pids->items[i]);
+            procfs_threads(pids->items[i], &tids);
+        }
+        for (size_t i = 0; i < tids.count; i++) {
+            bool added;
+            map_insert(&followed, &tids.items[i], &added);
+            struct error *err = added ? side_band_follow(band, tids.items[i]) : NULL;
+            if (err)
+                return err;
+        }
+    }
+    return NULL;
+}
+
+static struct error *follow_cgroup(struct side_band *band, const char *folder, u32_vector *pids)
+{
+    scoped(fd_close) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno("cannot open the cgroup %s", folder);
+    struct error *err = open_events(band, fd, PERF_FLAG_PID_CGROUP);
+    if (err && err->code == ENOENT)
+        err = error_hint(err,
+                         "The perf_event controller must not be mounted as a cgroup v1 hierarchy.");
+    procfs_cgroup_processes(folder, pids);
+    return err;
+}
+
+struct error *side_band_subscribe(struct side_band *band, const struct target *target,
+                                  struct collector *collector,
+                                  void (*on_process)(void *context, u32 pid), void *context)
+{
+    scoped(vector_release) u32_vector running = { 0 };
+    struct error *err = NULL;
+    switch (target->kind) {
+    case TARGET_COMMAND:
+        on_process(context, target->pid);
+        collector_expect(collector, target->pid);
+        return side_band_follow(band, target->pid);
+    case TARGET_PROCESS:
+        err = follow_family(band, target->pid, &running, on_process, context);
+        break;
+    case TARGET_CGROUP:
+        err = follow_cgroup(band, target->cgroup, &running);
+        break;
+    case TARGET_SYSTEM:
+        err = open_events(band, -1, 0);
+        procfs_processes(&running);
+        break;
+    }
+    for (size_t i = 0; !err && i < running.count; i++)
+        collector_adopt(collector, running.items[i], 0);
+    return err;
+}
+
+static int compare_records(const void *a, const void *b)
+{
+    const struct timed_record *left = a;
+    const struct timed_record *right = b;
+    int order = compare_u64(left->time_ns, right->time_ns);
+    return order ? order : compare_u64(left->offset, right->offset);
+}
+
+// Each record ends in its time.
+static void sort_records(struct side_band *band)
+{
+    band->order.count = 0;
+    for (size_t offset = 0; offset < band->records.count;) {
+        const struct perf_event_header *header = (void *)(band->records.items + offset);
+        size_t end = offset + header->size;
+        struct cursor tail = cursor_at(buffer_bytes(&band->records), end - sizeof(u64));
+        vector_push(&band->order, (struct timed_record){ cursor_u64(&tail), offset });
+        offset = end;
+    }
+    vector_sort(&band->order, compare_records);
+}
+
+// A record that is later than the start of the drain waits for the next one: its cause may have
+// been written to a ring after that ring was read.
+u64 side_band_drain(struct side_band *band, struct collector *collector)
+{
+    u64 now_ns = clock_now_ns();
+    for (size_t i = 0; i < band->rings.count; i++)
+        perf_ring_take(&band->rings.items[i], &band->records);
+    sort_records(band);
+
+    struct buffer later = band->spare;
+    later.count = 0;
+    for (size_t i = 0; i < band->order.count; i++) {
+        struct timed_record record = band->order.items[i];
+        const struct perf_event_header *header = (void *)(band->records.items + record.offset);
+        struct bytes body = { (const u8 *)(header + 1), header->size - sizeof(*header) };
+        if (record.time_ns > now_ns)
+            buffer_add(&later, header, header->size);
+        else
+            perf_record_apply(collector, header->type, header->misc, body, record.time_ns);
+    }
+    band->spare = band->records;
+    band->records = later;
+    return now_ns;
+}

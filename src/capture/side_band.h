@@ -1,0 +1,32 @@
+// The kernel's notices of a target's forks, execs, mappings and exits, in order of time.
+#pragma once
+
+#include "capture/collector.h"
+#include "capture/perf_event.h"
+#include "capture/source.h"
+
+struct side_band {
+    u32_vector cpus;
+    vector(struct perf_ring) rings; // One for each of `cpus`.
+    vector(int) event_fds;
+    struct buffer records; // Taken from the rings and not yet delivered.
+    struct buffer spare;
+    vector(struct timed_record) order;
+};
+
+// Close it after a failure too.
+must_use struct error *side_band_open(struct side_band *band, int epoll_fd);
+void side_band_close(struct side_band *band);
+
+// Subscribes to the target, and then has the collector adopt what is running. `on_process` is told
+// of each process of a command or a process tree before it is subscribed to.
+must_use struct error *side_band_subscribe(struct side_band *band, const struct target *target,
+                                           struct collector *collector,
+                                           void (*on_process)(void *context, u32 pid),
+                                           void *context);
+
+// Subscribes to one thread and all that it will start. A thread that has gone is no error.
+must_use struct error *side_band_follow(struct side_band *band, u32 tid);
+
+// Delivers all that happened up to the time that it returns.
+u64 side_band_drain(struct side_band *band, struct collector *collector);

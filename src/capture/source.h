@@ -1,0 +1,37 @@
+// A source of events for the collector: one engine, set up for one target.
+#pragma once
+
+#include "base/error.h"
+
+struct collector;
+
+enum target_kind {
+    TARGET_COMMAND, // Our child, which waits to exec. With it, all that it starts.
+    TARGET_PROCESS, // With its threads and descendants, present and future.
+    TARGET_CGROUP,
+    TARGET_SYSTEM,
+};
+
+struct target {
+    enum target_kind kind;
+    u32 pid;
+    const char *cgroup; // Its folder.
+};
+
+struct source_options {
+    struct target target;
+    u32 rate_hz;
+    int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
+};
+
+// All but `close` are called with the collector's lock held.
+struct source {
+    const char *engine;
+    // Subscribes to the target, tells the collector what is there already, and begins to sample.
+    struct error *(*start)(struct source *source, struct collector *collector);
+    // Delivers what has happened, and says up to what time that is complete.
+    void (*drain)(struct source *source);
+    // Takes no more samples. A last drain follows.
+    void (*stop)(struct source *source);
+    void (*close)(struct source *source);
+};

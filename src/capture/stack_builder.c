@@ -1,0 +1,168 @@
+#include "capture/stack_builder.h"
+
+#include "base/text.h"
+#include "target/copied_memory.h"
+
+enum { PYTHON_FRAME_CACHE_LIMIT = 3 << 14 };
+
+// One sample under construction.
+struct build {
+    struct naming *naming;
+    struct process *process;
+    const struct raw_sample *raw;
+};
+
+void stack_builder_free(struct stack_builder *builder)
+{
+    vector_free(&builder->joined);
+}
+
+static void push_named(const struct build *build, frame_id frame)
+{
+    vector_push(&build->naming->queue.frames,
+                (struct pending_frame){ .kind = PENDING_NAMED, .named = frame });
+}
+
+static const struct mapping *mapping_at(const struct build *build, u64 address)
+{
+    return address_space_find(&build->process->space, address, build->raw->time_ns);
+}
+
+static void push_native(const struct build *build, u64 address)
+{
+    const struct mapping *mapping = mapping_at(build, address);
+    if (!mapping) {
+        push_named(build, naming_lost(build->naming, FUNCTION_NATIVE, 0));
+        return;
+    }
+    struct pending_frame frame = {
+        .kind = mapping->module ? PENDING_FILE : PENDING_GENERATED,
+        .address = address - mapping->bias,
+        .module = mapping->module,
+    };
+    vector_push(&build->naming->queue.frames, frame);
+}
+
+// 0 if its code object is not to be had.
+static frame_id name_python_frame(const struct build *build, const struct python_frame *frame)
+{
+    struct live_memory live = live_memory_of(build->raw->tid);
+    struct layered_memory memory = layered_memory_of(build->raw->memory, &live.memory);
+    struct python_name name;
+    if (!python_name_frame(build->process->python, &memory.memory, frame, &name))
+        return 0;
+
+    struct writer *writer = build->naming->writer;
+    struct function_row function = {
+        .kind = FUNCTION_PYTHON,
+        .name = writer_string(writer, *name.name ? name.name : "<no name>"),
+        .file = writer_string(writer, name.file),
+        .short_file = writer_string(writer, name.short_file),
+        .first_line = name.first_line,
+    };
+    return writer_frame(writer, (struct frame_row){ writer_function(writer, function),
+                                                    function.file, name.line, 0 });
+}
+
+static void push_python(const struct build *build, const struct python_frame *frame)
+{
+    struct map *cache = &build->process->python_frames;
+    if (!cache->key_size || cache->count >= PYTHON_FRAME_CACHE_LIMIT) {
+        map_free(cache);
+        *cache = map_of(struct python_frame, frame_id);
+    }
+    frame_id *id = map_insert(cache, frame, NULL);
+    if (!*id)
+        *id = name_python_frame(build, frame);
+    push_named(build, *id ? *id : naming_lost(build->naming, FUNCTION_PYTHON, 0));
+}
+
+static bool switches_stacks(void *build, u64 address)
+{
+    const struct mapping *mapping = mapping_at(build, address);
+    const char *name = mapping && mapping->module ? text_base_name(mapping->module->path) : "";
+    return text_starts_with(name, "_greenlet.") || text_starts_with(name, "greenlet.");
+}
+
+static void judge_python(const struct raw_sample *raw, enum join_result result, struct sample *out)
+{
+    static const u8 gil_states[] = {
+        [PYTHON_GIL_UNKNOWN] = GIL_UNREADABLE,
+        [PYTHON_GIL_THIS_THREAD] = GIL_THIS_THREAD,
+        [PYTHON_GIL_OTHER_THREAD] = GIL_OTHER_THREAD,
+        [PYTHON_GIL_NOBODY] = GIL_NOBODY,
+        [PYTHON_GIL_NOT_INITIALISED] = GIL_NOT_INITIALISED,
+        [PYTHON_GIL_UNREADABLE] = GIL_UNREADABLE,
+        [PYTHON_GIL_DISABLED] = GIL_DISABLED,
+    };
+
+    struct python_outcome outcome = raw->python_outcome;
+    out->gil = outcome.gil < array_count(gil_states) ? gil_states[outcome.gil] : GIL_UNREADABLE;
+    if (outcome.found != PYTHON_FOUND_NONE) {
+        out->state_match = result == JOIN_MISMATCH ? MATCH_NO : MATCH_YES;
+        out->pthread_match = outcome.found == PYTHON_FOUND_BY_PTHREAD_ID ? MATCH_YES : MATCH_NO;
+    }
+
+    if (result == JOIN_OWN_ROOT)
+        out->end = END_ROOT;
+    else if (result == JOIN_CUT && outcome.end == PYTHON_END_TOO_DEEP)
+        out->end = END_TOO_DEEP;
+    else if (result == JOIN_CUT || (result == JOIN_MISMATCH && !raw->walked_python))
+        out->end = END_PYTHON_UNREADABLE;
+    else if (result == JOIN_MISMATCH)
+        out->end = END_PYTHON_MISMATCH;
+}
+
+static void push_joined(struct build *build, const struct native_stack *native,
+                        joined_frames *joined, struct sample *out)
+{
+    const struct raw_sample *raw = build->raw;
+    struct python_stacks stacks = {
+        .native = native->frames.items,
+        .native_count = native->frames.count,
+        .native_whole = native->end == END_ROOT,
+        .python = raw->python,
+        .python_count = native->end == END_CODE_CHANGED ? 0 : raw->python_count,
+        .outcome = raw->python_outcome,
+        .switches_stacks = switches_stacks,
+        .context = build,
+    };
+    judge_python(raw, python_join(build->process->python, &stacks, joined), out);
+
+    out->python = PYTHON_OUTSIDE;
+    for (size_t i = 0; i < joined->count; i++) {
+        struct joined_frame frame = joined->items[i];
+        if (frame.kind == JOINED_NATIVE) {
+            push_native(build, stacks.native[frame.index].address);
+        } else if (frame.kind == JOINED_PYTHON) {
+            push_python(build, &stacks.python[frame.index]);
+            out->python = PYTHON_INSIDE;
+        } else {
+            push_named(build, naming_mark(build->naming, "[garbage collection]"));
+        }
+    }
+}
+
+void stack_builder_add(struct stack_builder *builder, struct process *process,
+                       const struct raw_sample *raw, const struct native_stack *native,
+                       struct sample *out)
+{
+    struct build build = { builder->naming, process, raw };
+    for (size_t i = 0; i < raw->kernel_count; i++)
+        vector_push(
+            &build.naming->queue.frames,
+            (struct pending_frame){ .kind = PENDING_KERNEL, .address = raw->kernel[i] - (i > 0) });
+
+    out->end = (u8)native->end;
+    if (process->python) {
+        push_joined(&build, native, &builder->joined, out);
+    } else {
+        for (size_t i = 0; i < native->frames.count; i++)
+            push_native(&build, native->frames.items[i].address);
+    }
+
+    enum stack_status status = stack_end_status(out->end);
+    if (status != STACK_COMPLETE)
+        push_named(&build, naming_mark(build.naming, status == STACK_TRUNCATED ? "[truncated stack]"
+                                                                               : "[stack error]"));
+}

@@ -1,0 +1,17 @@
+// Puts the kernel, native and Python frames of a sample in one stack, in naming's queue.
+#pragma once
+
+#include "capture/naming.h"
+#include "capture/native_stack.h"
+
+struct stack_builder {
+    struct naming *naming;
+    joined_frames joined;
+};
+
+void stack_builder_free(struct stack_builder *builder);
+
+// Queues the frames, and sets the fields of `out` that say how far they can be trusted.
+void stack_builder_add(struct stack_builder *builder, struct process *process,
+                       const struct raw_sample *raw, const struct native_stack *native,
+                       struct sample *out);

@@ -1,0 +1,24 @@
+// Memory that is made of pieces copied out of a target.
+#pragma once
+
+#include "base/buffer.h"
+#include "target/memory.h"
+
+struct copied_memory {
+    struct memory memory;
+    struct buffer bytes;
+    vector(struct copied_piece) pieces;
+};
+
+struct copied_memory copied_memory_new(void);
+void copied_memory_add(struct copied_memory *copies, u64 address, struct bytes bytes);
+void copied_memory_clear(struct copied_memory *copies);
+void copied_memory_free(struct copied_memory *copies);
+
+// Reads from `first`, and what that lacks from `second`.
+struct layered_memory {
+    struct memory memory;
+    struct memory *first, *second;
+};
+
+struct layered_memory layered_memory_of(struct memory *first, struct memory *second);

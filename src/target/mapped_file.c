@@ -1,0 +1,62 @@
+#include "target/mapped_file.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/scope.h"
+
+// A time in the future comes from another machine's clock, and says nothing.
+static bool written_since(const struct stat *status, u64 time_ns)
+{
+    u64 elapsed_ns = clock_now_ns() - time_ns;
+    u64 written_ns = (u64)status->st_mtim.tv_sec * NS_PER_S + (u64)status->st_mtim.tv_nsec;
+    return clock_read_ns(CLOCK_REALTIME) - written_ns < elapsed_ns;
+}
+
+// Overlay and btrfs file systems show stat another device than they show in a mapping, and
+// overlays may use the inode number's high bits, so the device counts only where `exact` is set.
+static bool is_mapped_file(int fd, const struct mapping_event *mapping, bool exact)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || (u32)status.st_ino != (u32)mapping->inode ||
+        (exact && status.st_dev != mapping->device))
+        return false;
+    long generation = 0;
+    return !mapping->inode_generation || status.st_dev != mapping->device ||
+           ioctl(fd, FS_IOC_GETVERSION, &generation) < 0 ||
+           (u32)generation == (u32)mapping->inode_generation;
+}
+
+static int keep_if(int fd, bool keep)
+{
+    if (!keep)
+        fd_close(&fd);
+    return fd;
+}
+
+static int open_by_path(const struct mapping_event *mapping, int folder_fd, bool exact)
+{
+    int fd = file_open_in_root(folder_fd, mapping->path, 0);
+    struct stat status;
+    return keep_if(fd, fd >= 0 && is_mapped_file(fd, mapping, exact) && fstat(fd, &status) == 0 &&
+                           !written_since(&status, mapping->time_ns));
+}
+
+int mapped_file_open(const struct mapping_event *mapping, const struct root *root)
+{
+    char link[80];
+    snprintf(link, sizeof(link), "/proc/%u/map_files/%lx-%lx", mapping->tid, mapping->start,
+             mapping->start + mapping->size);
+    int fd = file_open_regular(AT_FDCWD, link);
+    fd = keep_if(fd, fd >= 0 && is_mapped_file(fd, mapping, false));
+    if (fd < 0)
+        fd = open_by_path(mapping, root_fd(root), false);
+    if (fd < 0 && root)
+        fd = open_by_path(mapping, -1, true);
+    return fd;
+}

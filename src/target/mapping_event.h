@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/types.h"
+
+// Code that was mapped into a process, as the kernel describes it.
+struct mapping_event {
+    u64 time_ns;
+    u32 pid, tid;
+    u64 start, size;
+    u64 file_offset;
+    u64 device; // As makedev() gives it.
+    u64 inode;
+    u64 inode_generation; // 0 if unknown.
+    const char *path;     // As the process sees it, or like "[vdso]" or "//anon".
+};

@@ -1,0 +1,125 @@
+// One step of the native walk: from a frame and its rule to the caller's frame.
+#pragma once
+
+#include "walk/native_frame.h"
+#include "walk/port.h"
+#include "walk/rule.h"
+
+// Reads the word at base + offset into a register, or marks the register unknown.
+walk_inline void native_restore(struct native_walk *walk, struct walk_port *port, u32 number,
+                                u64 address)
+{
+    if (port_read_word(port, address, &walk->registers.general[number]))
+        walk->known |= 1U << number;
+    else
+        walk->known &= ~(1U << number);
+}
+
+walk_inline enum native_status native_leave_signal(struct native_walk *walk, struct walk_port *port)
+{
+    u64 context = walk->registers.general[REGISTER_SP] + SIGNAL_CONTEXT_OFFSET;
+    if (!port_read(port, context, walk->signal_context, sizeof(walk->signal_context)))
+        return NATIVE_UNREADABLE;
+    for (u32 number = 0; number < REGISTER_COUNT; number++)
+        walk->registers.general[number] = walk->signal_context[signal_context_index(number)];
+    walk->registers.pc = walk->signal_context[REGISTER_COUNT];
+    walk->known = ALL_REGISTERS;
+    walk->interrupted = 1;
+    return NATIVE_MORE;
+}
+
+walk_inline enum native_status native_find_cfa(const struct native_walk *walk,
+                                               struct walk_port *port,
+                                               const struct unwind_rule *rule, u64 *cfa)
+{
+    u32 number = rule->kind == RULE_PLT ? REGISTER_SP : rule->cfa_register % REGISTER_COUNT;
+    if (!(walk->known >> number & 1))
+        return NATIVE_NO_RULE;
+    *cfa = walk->registers.general[number] + (u64)(s64)rule->cfa_offset;
+    if (rule->kind == RULE_PLT && (s64)(walk->registers.pc & 15) >= rule->cfa_addend)
+        *cfa += 8;
+    if (rule->kind == RULE_DEREF) {
+        if (!port_read_word(port, *cfa, cfa))
+            return NATIVE_UNREADABLE;
+        *cfa += (u64)(s64)rule->cfa_addend;
+    }
+    return NATIVE_MORE;
+}
+
+// Spells out what the kinds that need no fields imply.
+walk_inline void native_expand_rule(struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_PLT)
+        rule->return_offset = -8;
+    if (rule->kind != RULE_FRAME_POINTER)
+        return;
+    rule->cfa_register = REGISTER_FP;
+    rule->cfa_offset = 16;
+    rule->return_offset = -8;
+    rule->fp_offset = -16;
+    rule->flags |= RULE_FP_SAVED | RULE_BX_LOST;
+}
+
+// The rule for generated code, which has frame pointers and no tables. An interrupted frame may
+// be in its prologue or at its return, where the frame pointer is still, or again, the caller's.
+walk_inline void native_generated_rule(const struct native_walk *walk, struct walk_port *port,
+                                       struct unwind_rule *rule)
+{
+    *rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+    u32 code = 0; // The byte before the pc, and three from it on.
+    if (!walk->interrupted || !port_read(port, walk->registers.pc - 1, &code, sizeof(code)))
+        return;
+    u8 opcode = (u8)(code >> 8);
+    bool at_push = opcode == 0x55;
+    bool at_return = opcode == 0xc3 || opcode == 0xc2;
+    bool after_push = code == 0xe5894855 || code == 0xec8b4855; // At "mov %rsp, %rbp".
+    if (at_push || at_return || after_push)
+        *rule = (struct unwind_rule){ .kind = RULE_OFFSET,
+                                      .cfa_register = REGISTER_SP,
+                                      .cfa_offset = after_push ? 16 : 8,
+                                      .return_offset = -8 };
+}
+
+// Changes `rule`. After anything but NATIVE_MORE the walk cannot go on.
+walk_inline enum native_status native_walk_step(struct native_walk *walk, struct walk_port *port,
+                                                struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_NONE)
+        return NATIVE_NO_RULE;
+    if (rule->kind == RULE_ROOT)
+        return NATIVE_ROOT;
+    if (rule->kind == RULE_SIGNAL)
+        return native_leave_signal(walk, port);
+
+    native_expand_rule(rule);
+    u64 cfa = 0;
+    enum native_status status = native_find_cfa(walk, port, rule, &cfa);
+    if (status != NATIVE_MORE)
+        return status;
+
+    u64 *general = walk->registers.general;
+    if (rule->flags & RULE_RETURN_IN_REGISTER) {
+        u32 number = (u16)rule->return_offset % REGISTER_COUNT;
+        if (!(walk->known >> number & 1))
+            return NATIVE_NO_RULE;
+        walk->registers.pc = general[number];
+    } else if (cfa <= general[REGISTER_SP] && !(rule->flags & RULE_OTHER_STACK)) {
+        return NATIVE_BAD_FRAME;
+    } else if (!port_read_word(port, cfa + (u64)(s64)rule->return_offset, &walk->registers.pc)) {
+        return NATIVE_UNREADABLE;
+    }
+
+    u64 base = rule->flags & RULE_SAVED_FROM_FP ? general[REGISTER_FP] : cfa;
+    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BX;
+    if (rule->flags & RULE_FP_LOST)
+        walk->known &= ~(1U << REGISTER_FP);
+    if (rule->flags & RULE_BX_LOST)
+        walk->known &= ~(1U << REGISTER_BX);
+    if (rule->flags & RULE_FP_SAVED)
+        native_restore(walk, port, REGISTER_FP, base + (u64)(s64)rule->fp_offset);
+    if (rule->flags & RULE_BX_SAVED)
+        native_restore(walk, port, REGISTER_BX, base + (u64)(s64)rule->bx_offset);
+    general[REGISTER_SP] = cfa;
+    walk->interrupted = 0;
+    return walk->registers.pc ? NATIVE_MORE : NATIVE_BAD_FRAME;
+}

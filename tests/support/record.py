@@ -1,0 +1,62 @@
+"""Builds and records workloads."""
+
+import subprocess
+from pathlib import Path
+
+from support import needs
+from support.cli import ROOT, folded, stackline, stackline_json
+
+WORKLOADS = ROOT / "tests/workloads"
+
+
+def compile_c(source, *flags, output=None, compiler="gcc"):
+    """Builds a file of tests/workloads, optimised and without frame pointers, in this folder."""
+    output = Path(output or Path(source).stem).resolve()
+    command = [needs.tool(compiler), "-O2", "-fomit-frame-pointer", "-pthread", "-o", output]
+    subprocess.run([*command, WORKLOADS / source, *flags], check=True, timeout=120)
+    return output
+
+
+class Recorded:
+    def __init__(self, path, result=None):
+        self.path = Path(path)
+        self.stdout = result and result.stdout
+        self.stderr = result and result.stderr
+        self.info = stackline_json("info", self.path)
+
+    def stacks(self, *options):
+        """{(root, ..., leaf): samples}"""
+        return folded(self.path, *options)
+
+    def count(self, *names, options=()):
+        """The samples whose stacks have frames of these names in this order, root first."""
+        stacks = self.stacks(*options).items()
+        return sum(count for stack, count in stacks if in_order(stack, names))
+
+    @property
+    def complete_share(self):
+        return self.info["complete_stacks"] / self.info["samples"]
+
+    def broken_stacks(self):
+        """For the message of a failed assertion."""
+        stacks = self.stacks("--frames", "all", "--root", "none").items()
+        marks = ("[stack error]", "[truncated stack]")
+        broken = sorted(((n, stack) for stack, n in stacks if stack[0] in marks), reverse=True)
+        return "\n".join(f"{count} {';'.join(stack[:6])}" for count, stack in broken[:12])
+
+
+def function_of(frame):
+    """A frame's name, without the file and line of a Python frame."""
+    return frame.rpartition(" (")[0] if frame.endswith(")") and " (" in frame else frame
+
+
+def in_order(stack, names):
+    rest = map(function_of, stack)
+    return all(name in rest for name in names)
+
+
+def record(*command, options=(), output="test.sl", **run_options):
+    """Records a command. `run_options` go to stackline(), and so may hold `status` and `env`."""
+    needs.root()
+    result = stackline("record", "-o", output, *options, "--", *command, **run_options)
+    return Recorded(output, result)
