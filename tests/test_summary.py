@@ -1,0 +1,58 @@
+"""The summary that `record` ends with."""
+
+import subprocess
+
+from support.cli import BUILD
+from support.synthetic import (
+    END_COPY_EXHAUSTED,
+    END_TOO_DEEP,
+    Frame,
+    Synthetic,
+    mark,
+    one_thread,
+    python,
+)
+
+
+def summary(made):
+    command = [BUILD / "tests/unit/tool_summary", made.save("a.sl")]
+    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
+
+
+def test_python_functions_come_before_native_leaves():
+    top, pack = python("<module>", "a.py", 9), python("pack", "a.py", 2)
+    deflate = Frame("deflate", module="/lib/libz.so.1")
+    made = one_thread({(top, pack, deflate): 70, (top, pack): 10, (top,): 5, "main": 15})
+    assert summary(made).split("\n") == [
+        "",
+        "            Self           Total  Python function, with the native code it calls",
+        "  80.0%  0.080 s  80.0%  0.080 s  pack (a.py)",
+        "   5.0%  0.005 s  85.0%  0.085 s  <module> (a.py)",
+        "",
+        "            Self           Total  Module     Function",
+        "  70.0%  0.070 s  70.0%  0.070 s  libz.so.1  deflate",
+        "  15.0%  0.015 s  15.0%  0.015 s  app        main",
+        "  10.0%  0.010 s  80.0%  0.080 s  [python]   pack (a.py)",
+        "   5.0%  0.005 s  85.0%  0.085 s  [python]   <module> (a.py)",
+        "",
+        "",
+    ]
+
+
+def test_losses_come_with_their_reasons():
+    made = one_thread({"main": 7})
+    assert "Python" not in summary(made) and ":" not in summary(made)
+    made.samples(1, [mark("[truncated stack]"), "f"], 2, end=END_TOO_DEEP)
+    made.samples(1, [mark("[truncated stack]"), "f"], 1, end=END_COPY_EXHAUSTED)
+    made.lost_events = 4
+    for number in range(10):
+        made.note(f"number {number}")
+    text = summary(made)
+    reasons = "deeper than the frame limit (2), beyond the copy of the stack (1)"
+    assert f"Truncated stacks: 3 (30.0%): {reasons}\n" in text
+    assert "Lost events: 4" in text
+    assert 'Note: number 7\nNote: "stackline info" lists 2 more.\n' in text
+
+
+def test_no_samples_get_a_hint():
+    assert "--idle" in summary(Synthetic())
