@@ -43,11 +43,9 @@ def test_flamegraph_pl_reads_folded_and_draws_the_same_boxes():
     assert theirs.stderr == b""
     Path("theirs.svg").write_bytes(theirs.stdout)
     stackline("export", path, "-f", "flamegraph")
-    # It drops the mark of kernel frames, and makes angle brackets round.
+    # It makes angle brackets round.
     rounded = str.maketrans("<>", "()")
-    ours = [
-        (name.removesuffix("_[k]").translate(rounded), n) for name, n in counts("stackline.svg")
-    ]
+    ours = [(name.translate(rounded), n) for name, n in counts("stackline.svg")]
     assert counts("theirs.svg") == ours
 
 
