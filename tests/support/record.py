@@ -1,10 +1,12 @@
 """Builds and records workloads."""
 
+import contextlib
 import subprocess
+import time
 from pathlib import Path
 
 from support import needs
-from support.cli import ROOT, folded, stackline, stackline_json
+from support.cli import ROOT, STACKLINE, folded, stackline, stackline_json
 
 WORKLOADS = ROOT / "tests/workloads"
 
@@ -60,3 +62,31 @@ def record(*command, options=(), output="test.sl", **run_options):
     needs.root()
     result = stackline("record", "-o", output, *options, "--", *command, **run_options)
     return Recorded(output, result)
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """A process that does not outlive the block."""
+    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def recording(*arguments, output="test.sl", **options):
+    """`stackline record ARGUMENTS` as a process, from the moment that it is sampling."""
+    needs.root()
+    Path(output).unlink(missing_ok=True)
+    options.setdefault("stderr", subprocess.PIPE)
+    with running(STACKLINE, "record", "-o", output, *arguments, **options) as recorder:
+        wait_for(lambda: Path(output).exists() or recorder.poll() is not None)
+        yield recorder

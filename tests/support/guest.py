@@ -1,0 +1,107 @@
+"""Runs a script as root in a QEMU guest with one of Debian's kernels, and no network.
+
+The whole system is only ever profiled here, never on the machine that runs the tests.
+"""
+
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from support import needs
+from support.cli import STACKLINE
+
+KERNELS = ["6.1", "6.12"]
+PYTHON = Path("/usr/bin/python3").resolve()
+
+# What the script leaves in its folder comes back as a tar archive, over the second serial port.
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+export PATH=/bin:/usr/bin
+mkdir -p /proc /sys /dev /tmp /etc /out
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+chmod 1777 /tmp /out
+printf 'root:x:0:0::/:/bin/sh\\nnobody:x:65534:65534::/:/bin/sh\\n' > /etc/passwd
+cd /out
+sh -x /script > log 2>&1
+stty -F /dev/ttyS1 raw
+tar cz . > /dev/ttyS1
+reboot -f
+"""
+
+
+def kernel_image(series):
+    def make(folder):
+        pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*-cloud-amd64$"
+        search = [needs.tool("apt-cache"), "search", "--names-only", pattern]
+        needs.install(["apt-get", "update", "-qq"])
+        names = re.findall(r"^\S+", subprocess.check_output(search, text=True), re.MULTILINE)
+        if not names:
+            needs.lack(f"no Debian package has Linux {series}")
+        newest = max(names, key=lambda name: [int(n) for n in re.findall(r"\d+", name)])
+        folder.mkdir()
+        needs.install(["apt-get", "download", newest], cwd=folder)
+        extract = "dpkg-deb --fsys-tarfile *.deb | tar x --wildcards './boot/vmlinuz*' && rm *.deb"
+        needs.install(["sh", "-c", extract], cwd=folder)
+
+    return next(needs.cached(f"kernels/{series}", series, make).glob("boot/vmlinuz*"))
+
+
+def add_file(root, source, destination=None):
+    target = root / str(destination or source).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+
+
+def add_program(root, program, destination):
+    add_file(root, program, destination)
+    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    for library in re.findall(r"(/\S+) \(0x", listing):
+        add_file(root, library)
+
+
+def add_python(root):
+    """Debian's interpreter, with the modules that it needs to start and to run threads."""
+    add_program(root, PYTHON, PYTHON)
+    (root / "usr/bin/python3").symlink_to(PYTHON.name)
+    listing = "import os, sys, threading, encodings.ascii\n"
+    listing += "for m in [*sys.modules.values()]: print(getattr(m, '__file__', ''))"
+    for path in subprocess.check_output([PYTHON, "-I", "-S", "-c", listing], text=True).split():
+        add_file(root, path)
+    (root / "usr/lib" / PYTHON.name / "lib-dynload").mkdir(exist_ok=True)
+
+
+def run_in_guest(series, script, folder, files=(), timeout=500):
+    """Returns the folder that holds what the script left in its own, with its output as `log`.
+
+    The guest has busybox, stackline and python3 on its PATH, and `files` in /bin.
+    """
+    root = folder / "root"
+    add_file(root, needs.tool("busybox"), "bin/busybox")
+    for file in [STACKLINE, *files]:
+        add_program(root, file, f"bin/{Path(file).name}")
+    add_python(root)
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    pack = f"find . | {needs.tool('cpio')} --quiet -o -H newc > ../initramfs"
+    subprocess.run(pack, shell=True, check=True, cwd=root)
+
+    machine = "-accel tcg -cpu max -smp 2 -m 1024 -nic none -display none -no-reboot".split()
+    boot = ["-kernel", kernel_image(series), "-initrd", "initramfs"]
+    boot += ["-append", "console=ttyS0 panic=-1 quiet mitigations=off"]
+    ports = ["-serial", "file:console", "-serial", "file:out.tar.gz"]
+    command = [needs.tool("qemu-system-x86_64"), *machine, *boot, *ports]
+    subprocess.run(command, check=True, cwd=folder, timeout=timeout, stdin=subprocess.DEVNULL)
+
+    archive = folder / "out.tar.gz"
+    assert archive.stat().st_size, (folder / "console").read_text(errors="replace")
+    with tarfile.open(archive) as results:
+        results.extractall(folder / "out")
+    shutil.rmtree(root)
+    (folder / "initramfs").unlink()
+    return folder / "out"

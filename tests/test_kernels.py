@@ -1,0 +1,139 @@
+"""Debian's kernels, the whole system and cgroups, in a QEMU guest."""
+
+import os
+import re
+
+import pytest
+from support import needs
+from support.cli import samples, stackline
+from support.guest import KERNELS, run_in_guest
+from support.record import WORKLOADS, Recorded, compile_c
+
+VERIFIER_LIMIT = 1_000_000
+CONTAINER_ID = "0123456789abcdef" * 4
+
+SCRIPT = f"""
+STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o native.sl -- family deep 30 1500 2> load
+stackline record --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
+
+enter() {{ mkdir -p "$1"; group=$1; shift; sh -c "echo \\$\\$ > $group/cgroup.procs; exec $*"; }}
+container=/sys/fs/cgroup/apps/docker-{CONTAINER_ID}.scope
+await() {{ until [ -e "$1" ]; do sleep 0.1; done; }}
+
+family one 1 60000 &
+early=$!
+stackline record --engine bpf -a -o system.sl &
+recorder=$!
+await system.sl
+enter $container family threads 2 500
+enter $container python3 -S /bin/guest_job.py 1
+/lib64/ld-linux-x86-64.so.2 /bin/family deep 5 500
+# Thousands of files to free, which is a kernel thread's job.
+for round in 1 2 3; do unshare -m sh -c 'mount -t tmpfs x /tmp; cd /tmp; seq 3000 | xargs touch'; done
+kill -TERM $recorder; wait $recorder
+
+enter /sys/fs/cgroup/apps/old family deep 7 60000 &
+sleep 1
+stackline record --engine bpf --cgroup /sys/fs/cgroup/apps -r 199 -o cgroup.sl &
+recorder=$!
+await cgroup.sl
+enter $container family threads 2 500
+kill -TERM $recorder; wait $recorder
+stackline record --cgroup /tmp 2> no-cgroup
+"""
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def guest(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]
+    out = run_in_guest(request.param, SCRIPT, folder, files)
+    assert (out / "cgroup.sl").exists(), (out / "log").read_text() + (out / "load").read_text()
+    return out
+
+
+@pytest.mark.slow
+def test_the_verifier_has_headroom(guest):
+    counts = [int(n) for n in re.findall(r"processed (\d+) insns", (guest / "load").read_text())]
+    assert len(counts) >= 3
+    assert max(counts) < VERIFIER_LIMIT / 2
+
+
+@pytest.mark.slow
+def test_native_profile(guest):
+    made = Recorded(guest / "native.sl")
+    assert made.info["samples"] > 100
+    assert made.complete_share >= 0.99, made.broken_stacks()
+    assert made.count("_start", "main", *["descend"] * 30) > 0.9 * made.info["samples"]
+    assert made.count(*["descend"] * 31) == 0
+
+
+@pytest.mark.slow
+def test_python_profile(guest):
+    made = Recorded(guest / "python.sl")
+    assert made.complete_share >= 0.99, made.broken_stacks()
+    assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 100
+
+
+@pytest.mark.slow
+def test_the_whole_system(guest):
+    made = Recorded(guest / "system.sl")
+    assert (made.info["rate_hz"], made.info["lost_samples"]) == (99, 0)
+    assert made.complete_share >= 0.97, made.broken_stacks()
+    assert made.count("family", "main", "work") > 50  # It was running before.
+    assert made.count("family", "thread_main", "work") > 30
+    assert made.count("python3.11", "arrange", "weigh") > 30
+
+    by_command = {process["command"]: process for process in made.info["processes"]}
+    gone = by_command["family threads 2 500"]
+    assert (gone["exe"], gone["container"]) == ("/bin/family", CONTAINER_ID)
+    assert not by_command["family one 1 60000"]["container"]
+    assert by_command["[kthreadd]"]["runtime"] == "kernel"
+
+
+@pytest.mark.slow
+def test_kernel_threads_have_kernel_stacks(guest):
+    made = Recorded(guest / "system.sl")
+    stacks = [stack for stack in made.stacks() if stack[0] == "kernel"]
+    assert any("kthread_[k]" in stack for stack in stacks)
+    assert all(frame.endswith("_[k]") for stack in stacks for frame in stack[1:])
+
+
+@pytest.mark.slow
+def test_a_program_run_through_the_loader_is_named_as_itself(guest):
+    made = Recorded(guest / "system.sl")
+    [process] = [p for p in made.info["processes"] if p["command"].endswith("family deep 5 500")]
+    assert process["exe"].endswith("ld-linux-x86-64.so.2")
+    assert {stack[0] for stack in made.stacks("--pid", process["pid"])} == {"family"}
+
+
+@pytest.mark.slow
+def test_one_cgroup(guest):
+    made = Recorded(guest / "cgroup.sl")
+    assert made.count("main", *["descend"] * 7) > 50  # It was in a cgroup below before.
+    assert made.count("thread_main", "work") > 50
+    assert made.count("main", "work") == 0  # It spins outside.
+    assert {sample.stack[0] for sample in samples(made.path)} <= {"family", "busybox"}
+    assert "not a folder of the cgroup v2 file system" in (guest / "no-cgroup").read_text()
+
+
+@pytest.mark.parametrize(
+    ("release", "version", "refused"),
+    [
+        ("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", True),
+        ("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)", False),
+        ("5.19.0", "#1 SMP", True),
+        ("6.2.16", "#1 SMP", True),
+        ("6.3.9-arch1-1", "#1 SMP", True),
+        ("6.3.10-arch1-1", "#1 SMP", False),
+        ("6.4.0", "#1 SMP", False),
+    ],
+)
+def test_kernels_that_could_lock_up_never_get_the_bpf_engine(release, version, refused):
+    needs.root()
+    fake = compile_c("fake_uname.c", "-shared", "-fPIC")
+    env = os.environ | {"LD_PRELOAD": str(fake), "FAKE_RELEASE": release, "FAKE_VERSION": version}
+    command = "record", "--engine", "bpf", "--", "echo", "ran"
+    result = stackline(*command, env=env, status=125 if refused else 0)
+    assert ("lock up" in result.stderr) == refused
+    assert ("ran" in result.stdout) != refused

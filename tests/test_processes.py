@@ -1,0 +1,212 @@
+"""Threads, children, namespaces and files that change: all seen, whole and rightly named."""
+
+import os
+import shutil
+import subprocess
+from subprocess import PIPE
+
+import pytest
+from support import needs
+from support.cli import STACKLINE, samples
+from support.record import Recorded, compile_c, record, recording, running
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def family(tmp_path_factory):
+    return compile_c("family.c", output=tmp_path_factory.mktemp("family") / "family")
+
+
+def assert_nothing_lost(made, complete=0.99):
+    assert (made.info["lost_samples"], made.info["lost_events"]) == (0, 0)
+    assert made.complete_share >= complete, made.broken_stacks()
+
+
+def assert_samples_follow_cpu_time(made):
+    expected = float(made.stdout.split()[-1]) * made.info["rate_hz"]
+    assert made.info["samples"] == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("rate", [199, 999, 4999])
+def test_samples_follow_cpu_time(family, rate):
+    assert_samples_follow_cpu_time(record(family, "threads", 2, 1500, options=["-r", rate]))
+
+
+def test_threads_that_live_less_than_one_period_are_sampled(family):
+    made = record(family, "pools", 1500, 0.4)
+    assert_nothing_lost(made)
+    assert_samples_follow_cpu_time(made)
+
+
+def test_a_thousand_threads(family):
+    made = record(family, "threads", 1000, 5)
+    assert_nothing_lost(made)
+    assert_samples_follow_cpu_time(made)
+    assert made.info["processes"][0]["threads"] == 1001
+    assert made.count("thread_main", "work", options=["--thread", "worker"]) > 4000
+
+
+@pytest.mark.parametrize(("count", "milliseconds"), [(500, 12), (2000, 3)])
+def test_many_short_programs(family, count, milliseconds):
+    made = record(family, "programs", count, milliseconds)
+    assert_nothing_lost(made)
+    assert_samples_follow_cpu_time(made)
+    commands = [process["command"] for process in made.info["processes"]]
+    assert commands.count(f"{family} one 1 {milliseconds}") == count
+    assert made.count("family", "_start", "main", "work") > 0.9 * count * milliseconds
+
+
+def test_no_native_stack_is_impossible():
+    made = record(compile_c("chains.c"), 2.2, options=["-r", 4999])
+    assert made.info["samples"] >= 10_000
+    assert_nothing_lost(made, complete=0.999)
+    for stack in made.stacks("--frames", "all"):
+        chain = [frame for frame in stack if frame.startswith("chain_")]
+        assert len(set(chain)) <= 1 and len(chain) <= 30, stack
+        assert not chain or stack[stack.index(chain[0]) - 1] == "main", stack
+
+
+def test_1024_frames_are_whole_and_far_more_are_marked(family):
+    whole = record(family, "deep", 1024, 300)
+    assert whole.info["truncated_stacks"] == 0
+    assert whole.count("_start", "main", *["descend"] * 1024) > 0.9 * whole.info["samples"]
+
+    cut = record(family, "deep", 2000, 300)
+    assert cut.count("[truncated stack]", *["descend"] * 1024) == cut.info["truncated_stacks"]
+    assert cut.info["truncated_stacks"] > 0.9 * cut.info["samples"]
+
+
+def record_attached(*command):
+    """Attaches to a program that says "ready", and then closes its standard input."""
+    with running(*command, stdin=PIPE, stdout=PIPE) as target:
+        assert target.stdout.readline() == "ready\n"
+        with recording("-p", target.pid) as recorder:
+            target.stdin.close()
+            assert recorder.wait(100) == 0, recorder.stderr.read()
+        assert target.wait(10) == 0
+    return Recorded("test.sl")
+
+
+def test_attaching_finds_the_threads_and_children_that_are_there(family):
+    made = record_attached(family, "server", 4, 200)
+    assert_nothing_lost(made)
+    assert len(made.info["processes"]) == 5
+    for process in made.info["processes"]:
+        assert (process["exe"], process["command"]) == (str(family), f"{family} server 4 200")
+        assert made.count("thread_main", "work", options=["--pid", process["pid"]]) > 120
+
+
+def test_a_process_whose_main_thread_has_exited(family):
+    for made in (
+        record_attached(family, "leaderless", 1, 300),
+        record(family, "leaderless", 1, 300, stdin=subprocess.DEVNULL),
+    ):
+        assert_nothing_lost(made)
+        assert made.count("family", "outlive_main", "work") > 200
+
+
+def test_an_exec_from_another_thread_than_the_first(family):
+    made = record(family, "thread-exec", 1, 300)
+    assert_nothing_lost(made)
+    assert made.count("_start", "main", "work") > 200
+
+
+def test_a_parent_that_only_starts_the_program(family):
+    made = record("sh", "-c", f"{family} one 1 100; exec {family} deep 3 100")
+    by_command = {process["command"]: process for process in made.info["processes"]}
+    child, same = by_command[f"{family} one 1 100"], by_command[f"{family} deep 3 100"]
+    assert child["ppid"] == same["pid"]
+    assert made.count("family", "work") > 60
+    assert made.count("family", "descend") > 60
+
+
+def test_another_busy_process_is_left_out(family):
+    with running(family, "deep", 3, 20000):
+        made = record(family, "one", 1, 300)
+    assert len(made.info["processes"]) == 1
+    assert made.count("descend") == 0
+
+
+def test_a_binary_that_is_only_in_a_mount_namespace(tmp_path):
+    os.mkdir("apps")
+    compile_c("family.c", "-DWORK=outside", output="apps/app")
+    compile_c("family.c", "-DWORK=inside", output="hidden")
+    script = "mount -t tmpfs none apps; mv hidden apps/app; apps/app programs 20 15"
+    made = record(needs.tool("unshare"), "-m", "sh", "-ec", script)
+    assert_nothing_lost(made)
+    assert made.count("app", "main", "inside") > 200
+    assert made.count("outside") == 0
+
+
+def test_a_target_in_a_pid_namespace_has_both_ids(family):
+    made = record(needs.tool("unshare"), "-pf", family, "threads", 1, 200)
+    [process] = [p for p in made.info["processes"] if p["exe"] == str(family)]
+    assert process["inner_pid"] == 1 != process["pid"]
+    working = [sample for sample in samples(made.path) if "work" in sample.stack]
+    assert len(working) > 120
+    assert {(s.pid, s.inner_pid, s.inner_tid) for s in working} == {(process["pid"], 1, 2)}
+
+
+@pytest.mark.parametrize("deeper", [[], ["unshare", "-pf"]])
+def test_the_profiler_in_a_pid_namespace(family, deeper):
+    needs.root()
+    inside = [STACKLINE, "record", "-o", "test.sl", "--", *deeper, family, "programs", "3", "100"]
+    subprocess.run([needs.tool("unshare"), "-pf", "--mount-proc", *inside], check=True, timeout=60)
+    made = Recorded("test.sl")
+    assert_nothing_lost(made)
+    children = [p for p in made.info["processes"] if p["command"].endswith("one 1 100")]
+    assert len(children) == 3
+    for child in children:
+        assert child["pid"] < 10
+        assert not deeper or child["inner_pid"] in (2, 3, 4)
+        assert made.count("main", "work", options=["--pid", child["pid"]]) > 60
+
+
+def test_two_plugins_at_one_address_with_one_build_id():
+    for name, size in (("first", 64), ("second", 512)):
+        flags = f"-DNAME={name}", f"-DFRAME_BYTES={size}", "-Wl,--build-id=0x1234"
+        compile_c("plugin.c", "-shared", "-fPIC", *flags, output=f"{name}.so")
+    made = record(compile_c("plugin.c"), 20, "./first.so", "./second.so")
+    assert len(set(made.stdout.split())) == 1, "the plugins were meant to share an address"
+    assert made.count("main", "run_first", "run", "first") > 400
+    assert made.count("main", "run_second", "run", "second") > 400
+    assert made.count("run_first", "second") == made.count("run_second", "first") == 0
+    for stack in made.stacks("--root", "none"):
+        if {"first", "second"} & set(stack) and stack[0] != "[stack error]":
+            assert stack[stack.index("run") - 2] == "main"
+
+
+def test_a_binary_that_is_rewritten_in_place_between_runs():
+    compile_c("family.c", "-DWORK=old_name", output="app")
+    compile_c("family.c", "-DWORK=new_name", output="next")
+    made = record("sh", "-c", "./app one 1 100; sleep 1.2; cat next > app; ./app one 1 300")
+    assert 60 < made.count("old_name") < 140
+    assert 240 < made.count("new_name") < 360
+
+
+def test_a_mapped_library_that_is_cut_does_not_end_the_recorder(family):
+    shutil.copy(family, "app")
+    made = record("sh", "-c", f"./app one 1 20; : > app; {family} deep 3 600")
+    assert made.count("descend") > 400
+
+
+def test_names_outlive_the_binary(family):
+    shutil.copy(family, "app")
+    made = record("sh", "-c", "./app one 1 200 & sleep 0.1; rm app; wait")
+    assert made.count("app", "main", "work") > 120
+
+
+def test_kernel_frames_lie_above_the_system_call():
+    made = record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150")
+    assert made.count("dd", "read", "do_syscall_64_[k]", "vfs_read_[k]") > made.info["samples"] / 2
+
+
+def test_a_set_uid_program_is_still_followed(family, tmp_path):
+    """Root runs a program that is set-uid to another user, which costs it its perf events."""
+    needs.root()
+    shutil.copy(family, "app")
+    os.chown("app", 65534, 65534)
+    os.chmod("app", 0o4755)
+    made = record("sh", "-c", "./app threads 2 200; true")
+    assert made.count("app", "thread_main", "work") > 300
