@@ -1,0 +1,68 @@
+"""Targets that measure the time taken from them, and a way to run a profiler over one."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import needs
+
+WORKLOADS = Path(__file__).parent / "workloads"
+DEPTH = 30
+
+Command = Sequence[str | Path]
+
+
+def build(source: str, folder: Path, *flags: str) -> Path:
+    output = folder / (Path(source).stem + (".so" if "-shared" in flags else ""))
+    compile_command: Command = ["gcc", "-O2", "-fomit-frame-pointer", *flags, "-o", output]
+    subprocess.run([*compile_command, WORKLOADS / source], check=True)
+    return output
+
+
+def native_target(folder: Path, seconds: float) -> Command:
+    return [build("gaps.c", folder), str(DEPTH), str(seconds)]
+
+
+def python_target(
+    folder: Path, seconds: float, idle_threads: int = 0, python: str | Path = "/usr/bin/python3"
+) -> Command:
+    library = build("gaps.c", folder, "-shared", "-fPIC")
+    return [python, WORKLOADS / "gaps.py", library, str(DEPTH), str(seconds), str(idle_threads)]
+
+
+def py_spy() -> Path:
+    return Path(needs.pip("py-spy", "py-spy==0.4.2")) / "bin/py-spy"
+
+
+@dataclass
+class Run:
+    short_gaps_s: float  # Interrupts.
+    all_gaps_s: float  # Pauses and preemption too.
+    own_cpu_s: float  # The profiler's, without that of the target.
+    output: str
+
+
+def run_profiler(command: Command) -> Run:
+    """Runs a command line that ends in one of the targets."""
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        # While it is a zombie, its CPU clock still has the sum of its own threads.
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        own_cpu_s = process_cpu_seconds(process.pid)
+        process.wait()
+        log.seek(0)
+        output = log.read()
+    gaps = re.search(r"gaps (\S+) (\S+)", output)
+    if not gaps:
+        raise RuntimeError(f"{command[0]} failed: {output}")
+    return Run(float(gaps[1]), float(gaps[2]), own_cpu_s, output)
+
+
+def process_cpu_seconds(pid: int) -> float:
+    scheduler_clock = 2
+    return time.clock_gettime(~pid << 3 | scheduler_clock)
