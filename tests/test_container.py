@@ -1,11 +1,11 @@
-"""Files that are damaged, from another release, or no recordings at all."""
+"""Files from earlier and later releases, damaged files, and files that are no recordings."""
 
 import os
 from pathlib import Path
 
 import pytest
 from support import synthetic
-from support.cli import folded, stackline, stackline_json
+from support.cli import ROOT, folded, samples, stackline, stackline_json
 from support.synthetic import chunk, header, one_thread, rows_chunk
 
 STACKS = {"main;a": 3, "main;b": 2}
@@ -42,6 +42,25 @@ def test_what_cannot_be_read_gets_one_line(make, message):
         result = stackline(*command.split(), status=1)
         assert (result.stdout, result.stderr) == ("", f"stackline: {message}\n")
     assert not Path("out.svg").exists()
+
+
+def test_a_real_recording_of_version_1_stays_readable():
+    """Its program sums for 0.2 s of CPU time on one thread, and compresses for 0.1 s on another."""
+    path = ROOT / "tests/recordings/v1.sl"
+    info = stackline_json("info", path)
+    assert (info["format_version"], info["engine"], info["rate_hz"]) == (1, "bpf", 999)
+    assert (info["samples"], info["complete_stacks"], info["warnings"]) == (323, 323, [])
+    python, shell = info["processes"]
+    assert (python["command"], python["runtime"]) == ("python3 -I -S shapes.py", "python 3.11.2")
+    assert (shell["exe"], shell["pid"]) == ("/usr/bin/dash", python["ppid"])
+
+    spin, pack = stackline_json("report", path, "--frames", "python")["rows"][:2]
+    assert (spin["name"], spin["self_s"]) == ("spin (shapes.py)", pytest.approx(0.2, rel=0.05))
+    assert (pack["name"], pack["self_s"]) == ("pack (shapes.py)", pytest.approx(0.1, rel=0.05))
+    deflating = samples(path, "--focus", "^deflate$")
+    assert {sample.thread for sample in deflating} == {"packer"}
+    assert all("pack (shapes.py:9)" in sample.stack for sample in deflating)
+    assert {sample.gil for sample in deflating} <= {"held by another thread", "held by none"}
 
 
 def test_later_releases_may_add_chunks_and_columns(monkeypatch):
