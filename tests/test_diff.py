@@ -133,6 +133,7 @@ def test_normalize_compares_shares():
     paths = pair({"a": 800, "b": 200}, {"a": 2400, "b": 600})
     assert findings(*paths)["total"] == "slower"
     assert findings(*paths, "--normalize") == {}
+    assert "No function's share changed" in stackline("diff", *paths).stdout
     paths = pair({"a": 800, "b": 200}, {"a": 1500, "b": 1500})
     assert findings(*paths, "--normalize")["a", "self"] == "faster"
 

@@ -119,16 +119,20 @@ void columns_add_seconds(struct columns *table, u64 duration_ns)
 
 void columns_add_share(struct columns *table, u64 part, u64 whole)
 {
-    if (part)
-        columns_add(table, "%.1f%%", 100.0 * (double)part / (double)whole);
+    double percent = part ? 100.0 * (double)part / (double)whole : 0;
+    if (percent >= 0.05)
+        columns_add(table, "%.1f%%", percent);
     else
-        columns_add(table, "%s", "");
+        columns_add(table, "%s", part ? "<0.1%" : "");
 }
 
 void columns_add_time(struct columns *table, u64 part_ns, u64 whole_ns)
 {
     columns_add_share(table, part_ns, whole_ns);
-    columns_add_seconds(table, part_ns);
+    if (part_ns)
+        columns_add_seconds(table, part_ns);
+    else
+        columns_add(table, "%s", "");
 }
 
 void columns_add_id(struct columns *table, u32 id, u32 inner_id)

@@ -191,16 +191,35 @@ static void add_losses(const struct profile *profile, const char *side, struct b
         buffer_printf(out, "\nIn the %s recording:\n%s", side, buffer_text(&text));
 }
 
+static bool shares_changed(const struct comparison *comparison)
+{
+    const struct profile *const *profiles = comparison->matching.profiles;
+    scoped(comparison_free) struct comparison shares;
+    comparison_build(&shares, profiles[BEFORE], profiles[AFTER], true);
+    return shares.real_count;
+}
+
+static void add_remark_on_total(const struct comparison *comparison, struct buffer *out)
+{
+    struct change whole = comparison->whole;
+    if (!whole.before_ns || !whole.after_ns)
+        return;
+    if (!whole.real)
+        buffer_printf(out,
+                      "With this many samples, the total must change by about %.1f%% to show.\n",
+                      100 * comparison_resolution_ns(comparison) / (double)whole.before_ns);
+    else if (!shares_changed(comparison))
+        buffer_add_text(out, "No function's share changed beyond noise: the amount of work, or the "
+                             "machine's speed, may differ.\n");
+}
+
 static void write_text(const struct comparison *comparison, const struct diff_options *options,
                        struct output *out)
 {
     difference_add_headline(&out->buffer, comparison);
     buffer_add_byte(&out->buffer, '\n');
-    if (comparison->whole.before_ns && !comparison->whole.real && !options->normalise)
-        buffer_printf(&out->buffer,
-                      "With this many samples, the total must change by about %.1f%% to show.\n",
-                      100 * comparison_resolution_ns(comparison) /
-                          (double)comparison->whole.before_ns);
+    if (!options->normalise)
+        add_remark_on_total(comparison, &out->buffer);
     if (!comparison->real_count)
         buffer_add_text(&out->buffer, "\nNo function changed beyond sampling noise.\n");
     for (size_t i = 0; i < array_count(sections) - !options->all; i++)
@@ -281,13 +300,7 @@ int command_diff(int argc, char **argv)
         { 0 },
     };
     struct diff_options options = { .limit = DEFAULT_LIMIT, .selection.root = ROOT_NONE };
-    struct command_line line = {
-        .command = "diff",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &options,
-    };
+    struct command_line line = { "diff", print_help, table, on_option, .context = &options };
     int status;
     if (!cli_parse(&line, argc, argv, &status))
         return status;

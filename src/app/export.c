@@ -63,13 +63,7 @@ int command_export(int argc, char **argv)
         { 0 },
     };
     struct export_options options = { 0 };
-    struct command_line line = {
-        .command = "export",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &options,
-    };
+    struct command_line line = { "export", print_help, table, on_option, .context = &options };
     int status;
     if (!cli_parse(&line, argc, argv, &status))
         return status;

@@ -271,13 +271,7 @@ int command_info(int argc, char **argv)
 {
     static const struct option table[] = { { "json", no_argument, NULL, OPTION_JSON }, { 0 } };
     bool as_json = false;
-    struct command_line line = {
-        .command = "info",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &as_json,
-    };
+    struct command_line line = { "info", print_help, table, on_option, .context = &as_json };
     int status;
     return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&line, as_json)) : status;
 }

@@ -185,13 +185,7 @@ int command_report(int argc, char **argv)
         { 0 },
     };
     struct report_options options = { 0 };
-    struct command_line line = {
-        .command = "report",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &options,
-    };
+    struct command_line line = { "report", print_help, table, on_option, .context = &options };
     int status;
     return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&options, &line)) : status;
 }

@@ -7,13 +7,16 @@
 
 enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, NOTES_SHOWN = 8 };
 
-// A Python function's label has its file already.
-static const char *module_cell(const struct profile *profile, frame_id frame)
+// Without its version, which would widen every row. A Python function's label has its file already.
+static void add_module(struct columns *table, const struct profile *profile, frame_id frame)
 {
-    if (tables_frame_function(profile->tables, frame).kind == FUNCTION_PYTHON)
-        return "[python]";
     function_id function = profile->tables->frames.items[frame].function;
-    return text_base_name(profile_function_module(profile, function));
+    const char *name = profile->tables->functions.items[function].kind == FUNCTION_PYTHON
+                           ? "[python]"
+                           : text_base_name(profile_function_module(profile, function));
+    const char *python_tag = strstr(name, ".cpython-"), *version = strstr(name, ".so.");
+    const char *end = python_tag ? python_tag : version ? version + strlen(".so") : strchr(name, 0);
+    columns_add(table, "%.*s", (int)(end - name), name);
 }
 
 void summary_add_times(struct columns *table, const struct profile *profile,
@@ -31,7 +34,7 @@ void summary_add_functions(const struct profile *profile, const struct ranking *
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
         summary_add_times(&table, profile, row);
-        columns_add(&table, "%s", module_cell(profile, row->frame));
+        add_module(&table, profile, row->frame);
         columns_add(&table, "%s", row->name);
     }
     columns_print(&table, out);
@@ -59,7 +62,8 @@ static bool add_python_functions(const struct profile *profile, size_t line_widt
         const struct ranking_row *row = &ranking.rows.items[i];
         if (!row->frame) {
             python_ns -= row->self_ns;
-        } else if (row->self_ns && shown++ < TOP_ROWS_EACH) {
+        } else if (row->self_ns && (!shown || row->self_ns >= all_ns / 100) &&
+                   shown++ < TOP_ROWS_EACH) {
             summary_add_times(&table, profile, row);
             columns_add(&table, "%s", row->name);
         }

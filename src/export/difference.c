@@ -218,6 +218,7 @@ void difference_write_html(const struct comparison *comparison, const char *titl
     buffer_add_text(&out->buffer,
                     "</title>\n<style>"
                     "body{margin:0;background:#fff;color:#1b1f24;font:13px system-ui,sans-serif}"
+                    "main{max-height:60vh;overflow:hidden auto;border-bottom:1px solid #dde1e6}"
                     "table,p{margin:10px}"
                     "table{border-collapse:collapse;font-variant-numeric:tabular-nums}"
                     "td,th{padding:3px 10px;text-align:right;white-space:nowrap;"
@@ -225,8 +226,9 @@ void difference_write_html(const struct comparison *comparison, const char *titl
                     "tr>:last-child{text-align:left;white-space:normal;overflow-wrap:anywhere}"
                     ".slower{color:#c62f24;font-weight:600}.faster{color:#0b62c4;font-weight:600}"
                     ".same{color:#6e7781}"
-                    "</style>\n<body>\n");
+                    "</style>\n<body><main>\n");
     write_graph(comparison, title, out);
+    buffer_add_text(&out->buffer, "</main>\n");
     add_table(comparison, &out->buffer);
     buffer_add_text(&out->buffer, "</body></html>\n");
 }

@@ -81,7 +81,7 @@
     searchFrame.append(search);
 
     function draw() {
-        const width = Math.max(document.documentElement.clientWidth - 2 * margin, 200);
+        const width = Math.max(graph.getBoundingClientRect().width - 2 * margin, 200);
         frames.setAttribute("width", String(width));
         searchFrame.setAttribute("x", String(margin + width - SEARCH_WIDTH));
         reset.classList.toggle("hidden", zoomed === all);
