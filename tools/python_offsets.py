@@ -138,6 +138,26 @@ ROW: dict[str, Values] = {
     "keys_indices": {6: "40", 11: "PyDictKeysObject.dk_indices"},
 }
 
+INSIDE: dict[str, Values] = {
+    "frame_locals": {6: "PyFrameObject.f_localsplus", 11: frame("localsplus")},
+    "code_flags": {6: "PyCodeObject.co_flags"},
+    "code_arguments": {6: "PyCodeObject.co_argcount"},
+    "code_keywords": {6: "PyCodeObject.co_kwonlyargcount"},
+    "code_locals": {6: "PyCodeObject.co_varnames", 11: "PyCodeObject.co_localsplusnames"},
+    "code_cells": {6: "PyCodeObject.co_cellvars", 11: "0"},
+    "code_free": {6: "PyCodeObject.co_freevars", 11: "0"},
+    "code_kinds": {11: "PyCodeObject.co_localspluskinds"},
+    "type_base": {6: "PyTypeObject.tp_base"},
+    "tuple_items": {6: "PyTupleObject.ob_item"},
+    "list_items": {6: "PyListObject.ob_item"},
+    "dict_used": {6: "PyDictObject.ma_used"},
+    "set_used": {6: "PySetObject.used"},
+    "set_mask": {6: "PySetObject.mask"},
+    "set_table": {6: "PySetObject.table"},
+    "runtime_gil": {7: "_PyRuntimeState.ceval.gil", 12: "0"},
+    "gil_size": {7: "sizeof(struct _gil_runtime_state)"},
+}
+
 # Where _Py_DebugOffsets has its word on a field.
 PUBLISHED: dict[str, Values] = {
     name: {15 if name == "state_base_frame" else 13: f"_Py_DebugOffsets.{member}"}
@@ -166,6 +186,10 @@ PUBLISHED: dict[str, Values] = {
 ASSUMED: list[Values] = [
     {6: "offsetof(PyASCIIObject, hash) == offsetof(PyASCIIObject, length) + 8"},
     {6: "offsetof(PyASCIIObject, state) == offsetof(PyASCIIObject, length) + 16"},
+    {6: "offsetof(PyCellObject, ob_ref) == sizeof(PyObject)"},
+    {6: "offsetof(PyFloatObject, ob_fval) == sizeof(PyObject)"},
+    {6: "PyLong_SHIFT == 30 && sizeof(setentry) == 16"},
+    {11: "CO_FAST_CELL == 0x40 && CO_FAST_FREE == 0x80"},
     {11: "FRAME_OWNED_BY_GENERATOR == 1 && DICT_KEYS_GENERAL == 0"},
     {11: "offsetof(_PyCFrame, previous) == offsetof(_PyCFrame, current_frame) + 8", 13: "1"},
     {11: "Py_TPFLAGS_MANAGED_DICT == 16"},
@@ -190,7 +214,8 @@ def probe(version: str) -> Iterator[str]:
     yield PROBE
     for values in ASSUMED:
         yield f'_Static_assert({expression(values, minor, "1")}, "");'
-    for part, fields in (("row", ROW), ("layout", layout), ("published", PUBLISHED)):
+    parts = {"row": ROW, "layout": layout, "inside": INSIDE, "published": PUBLISHED}
+    for part, fields in parts.items():
         for name, values in fields.items():
             yield f'printf("{part} {name} %ld\\n", (long)({expression(values, minor, "0")}));'
     yield "}"

@@ -15,7 +15,8 @@ u64 python_read_field(const struct python_heap *heap, u64 object, s64 offset)
     return object && memory_read(heap->memory, object + (u64)offset, &word, 8) ? word : 0;
 }
 
-bool python_read_string(const struct python_heap *heap, u64 string, struct buffer *out)
+bool python_read_characters(const struct python_heap *heap, u64 string, u32 *out, size_t limit,
+                            u64 *length)
 {
     const struct python_layout *layout = &heap->row->layout;
     struct walk_port port = { heap->memory };
@@ -28,16 +29,30 @@ bool python_read_string(const struct python_heap *heap, u64 string, struct buffe
     u64 data = python_string_is_compact(layout, &header)
                    ? string + python_string_header_size(layout, &header)
                    : python_read_field(heap, string, layout->string_data);
-    u8 characters[MAX_STRING_LENGTH * 4 - 128]; // What a span holds, less the header.
-    u64 size = min_u64(header.length, sizeof(characters) / 4) * width;
-    if (size && !memory_read(heap->memory, data, characters, size))
+    size_t count = min_u64(header.length, limit);
+    if (count && !memory_read(heap->memory, data, out, count * width))
+        return false;
+    // Widened in place, and so from the end.
+    for (size_t i = count; i--;) {
+        struct cursor in = cursor_over((struct bytes){ (const u8 *)out + i * width, width });
+        out[i] = (u32)cursor_uint(&in, width);
+        if (out[i] > 0x10ffff)
+            return false;
+    }
+    *length = header.length;
+    return true;
+}
+
+bool python_read_string(const struct python_heap *heap, u64 string, struct buffer *out)
+{
+    u32 characters[MAX_STRING_LENGTH - 32]; // What a span holds, less the header.
+    u64 length;
+    if (!python_read_characters(heap, string, characters, array_count(characters), &length))
         return false;
 
     out->count = 0;
-    for (struct cursor in = cursor_over((struct bytes){ characters, size }); cursor_left(&in);) {
-        u32 character = (u32)cursor_uint(&in, width);
-        if (character > 0x10ffff)
-            return false;
+    for (size_t i = 0; i < min_u64(length, array_count(characters)); i++) {
+        u32 character = characters[i];
         if (character >= 0xdc80 && character <= 0xdcff)
             buffer_add_byte(out, (u8)character);
         else if (!character || (character >= 0xd800 && character <= 0xdfff))
@@ -83,7 +98,7 @@ static bool read_keys(const struct python_heap *heap, u64 address, struct keys *
         .entry_words = row->keys_kind && copy.bytes[row->keys_kind] ? 2 : 3,
     };
     out->entries = out->indices + slots * out->index_size;
-    return out->entry_count && out->entry_count <= min_u64(slots, MAX_ENTRIES);
+    return out->entry_count && out->entry_count <= slots;
 }
 
 // The hash of a string differs from run to run, so this goes through the entries. `values` is 0
@@ -92,7 +107,7 @@ static u64 keys_get(const struct python_heap *heap, u64 address, u64 values, con
                     u64 *key_hint)
 {
     struct keys keys;
-    if (!read_keys(heap, address, &keys))
+    if (!read_keys(heap, address, &keys) || keys.entry_count > MAX_ENTRIES)
         return 0;
     scoped(memory_free) u64 *words = memory_zeroed(keys.entry_count * keys.entry_words, 8);
     if (!memory_read(heap->memory, keys.entries, words, keys.entry_count * keys.entry_words * 8))
@@ -139,6 +154,26 @@ u64 python_dict_get_by_hash(const struct python_heap *heap, u64 dict, u64 hash)
         slot = 5 * slot + perturbation + 1;
     }
     return 0;
+}
+
+size_t python_dict_items(const struct python_heap *heap, u64 dict, struct python_item *out,
+                         size_t limit)
+{
+    struct keys keys;
+    if (!read_keys(heap, python_read_field(heap, dict, heap->row->dict_keys), &keys))
+        return 0;
+    u64 values = python_read_field(heap, dict, heap->row->dict_values);
+    size_t count = 0;
+    for (u64 i = 0; i < min_u64(keys.entry_count, MAX_ENTRIES) && count < limit; i++) {
+        struct python_item *item = &out[count];
+        u64 pair = keys.entries + ((i + 1) * keys.entry_words - 2) * 8;
+        if (!memory_read(heap->memory, pair, item, sizeof(*item)))
+            break;
+        if (values)
+            item->value = python_read_field(heap, values, (s64)(heap->row->values_items + 8 * i));
+        count += item->key && item->value;
+    }
+    return count;
 }
 
 u64 python_dict_signature(const struct python_heap *heap, u64 dict)

@@ -14,6 +14,10 @@ struct python_heap {
 // The word at `offset` in an object.
 u64 python_read_field(const struct python_heap *heap, u64 object, s64 offset);
 
+// Reads up to `limit` of a string's characters, and gives its whole length.
+bool python_read_characters(const struct python_heap *heap, u64 string, u32 *out, size_t limit,
+                            u64 *length);
+
 // Replaces the contents of `out` with the string in UTF-8. The surrogates that stand for a file
 // name's undecodable bytes become those bytes again.
 bool python_read_string(const struct python_heap *heap, u64 string, struct buffer *out);
@@ -24,6 +28,14 @@ u64 python_dict_get(const struct python_heap *heap, u64 dict, const char *key, u
 
 // The value of the key with that hash, which for an integer below 2^61 - 1 is the integer.
 u64 python_dict_get_by_hash(const struct python_heap *heap, u64 dict, u64 hash);
+
+struct python_item {
+    u64 key, value;
+};
+
+// Reads up to `limit` of a dict's first items, and returns how many.
+size_t python_dict_items(const struct python_heap *heap, u64 dict, struct python_item *out,
+                         size_t limit);
 
 // Changes when a key is added to the dict.
 u64 python_dict_signature(const struct python_heap *heap, u64 dict);

@@ -18,6 +18,15 @@ struct python_row {
     u32 keys_size, keys_kind, keys_count, keys_indices;
     struct python_layout layout;
 
+    // What it takes to show local variables, and to tell who waits for the GIL.
+    struct python_inside {
+        u16 frame_locals;
+        u16 code_flags, code_arguments, code_keywords;
+        u16 code_locals, code_cells, code_free, code_kinds;
+        u16 type_base, tuple_items, list_items, dict_used, set_used, set_mask, set_table;
+        u16 runtime_gil, gil_size;
+    } inside;
+
     // From 3.13, where in _Py_DebugOffsets the interpreter has its own word on a field.
     struct python_published {
         u16 runtime_interpreters;

@@ -15,6 +15,12 @@ const struct python_row python_rows[] = {
             .frame_code = 32, .frame_position = 120, .frame_status = 132, .code_size = 144,
             .code_name = 104, .code_file = 96, .code_lines = 112, .code_first_line = 36,
         },
+        .inside = {
+            .frame_locals = 376, .code_flags = 32, .code_arguments = 16, .code_keywords = 20,
+            .code_locals = 64, .code_cells = 80, .code_free = 72, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40,
+        },
     },
     {
         .minor = 7, .runtime_size = 1520, .runtime_interpreters = 24, .runtime_holder = 1480,
@@ -28,6 +34,12 @@ const struct python_row python_rows[] = {
             .state_pthread_id = 176, .state_frame = 24, .state_tracing = 44, .frame_previous = 24,
             .frame_code = 32, .frame_position = 104, .frame_status = 116, .code_size = 144,
             .code_name = 104, .code_file = 96, .code_lines = 112, .code_first_line = 36,
+        },
+        .inside = {
+            .frame_locals = 360, .code_flags = 32, .code_arguments = 16, .code_keywords = 20,
+            .code_locals = 64, .code_cells = 80, .code_free = 72, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40, .runtime_gil = 1264, .gil_size = 208,
         },
     },
     {
@@ -43,6 +55,12 @@ const struct python_row python_rows[] = {
             .frame_code = 32, .frame_position = 104, .frame_status = 116, .code_size = 176,
             .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
         },
+        .inside = {
+            .frame_locals = 360, .code_flags = 36, .code_arguments = 16, .code_keywords = 24,
+            .code_locals = 72, .code_cells = 88, .code_free = 80, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40, .runtime_gil = 1152, .gil_size = 208,
+        },
     },
     {
         .minor = 9, .runtime_size = 656, .runtime_interpreters = 32, .runtime_holder = 568,
@@ -56,6 +74,12 @@ const struct python_row python_rows[] = {
             .state_pthread_id = 176, .state_frame = 24, .state_tracing = 44, .frame_previous = 24,
             .frame_code = 32, .frame_position = 104, .frame_status = 116, .code_size = 176,
             .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
+        },
+        .inside = {
+            .frame_locals = 360, .code_flags = 36, .code_arguments = 16, .code_keywords = 24,
+            .code_locals = 72, .code_cells = 88, .code_free = 80, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40, .runtime_gil = 352, .gil_size = 208,
         },
     },
     {
@@ -72,6 +96,12 @@ const struct python_row python_rows[] = {
             .frame_suspended = 255, .position_shift = 1, .code_size = 176, .code_name = 112,
             .code_file = 104, .code_lines = 120, .code_first_line = 40,
         },
+        .inside = {
+            .frame_locals = 352, .code_flags = 36, .code_arguments = 16, .code_keywords = 24,
+            .code_locals = 72, .code_cells = 88, .code_free = 80, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40, .runtime_gil = 352, .gil_size = 208,
+        },
     },
     {
         .minor = 11, .runtime_size = 166688, .runtime_interpreters = 40, .runtime_holder = 576,
@@ -86,6 +116,12 @@ const struct python_row python_rows[] = {
             .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_owner = 69,
             .code_size = 184, .code_name = 128, .code_file = 112, .code_lines = 136,
             .code_first_line = 72, .code_first_traceable = 168,
+        },
+        .inside = {
+            .frame_locals = 72, .code_flags = 48, .code_arguments = 56, .code_keywords = 64,
+            .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 24,
+            .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
+            .runtime_gil = 360, .gil_size = 208,
         },
     },
     {
@@ -103,6 +139,12 @@ const struct python_row python_rows[] = {
             .code_file = 112, .code_lines = 136, .code_first_line = 68, .code_version = 92,
             .code_first_traceable = 176,
         },
+        .inside = {
+            .frame_locals = 72, .code_flags = 48, .code_arguments = 52, .code_keywords = 60,
+            .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 24,
+            .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
+            .gil_size = 208,
+        },
     },
     {
         .minor = 13, .runtime_interpreters = 632, .interpreter_modules = 7656, .object_size = 16,
@@ -118,6 +160,12 @@ const struct python_row python_rows[] = {
             .frame_previous = 8, .frame_position = 56, .frame_owner = 70, .code_size = 200,
             .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
             .code_version = 92, .code_first_traceable = 184,
+        },
+        .inside = {
+            .frame_locals = 72, .code_flags = 48, .code_arguments = 52, .code_keywords = 60,
+            .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 24,
+            .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
+            .gil_size = 208,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
@@ -142,6 +190,12 @@ const struct python_row python_rows[] = {
             .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
             .code_version = 92, .code_first_traceable = 192,
         },
+        .inside = {
+            .frame_locals = 80, .code_flags = 48, .code_arguments = 52, .code_keywords = 60,
+            .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 32,
+            .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
+            .gil_size = 208,
+        },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
             .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
@@ -165,6 +219,12 @@ const struct python_row python_rows[] = {
             .code_size = 208, .code_name = 128, .code_file = 112, .code_lines = 136,
             .code_first_line = 68, .code_version = 92, .code_first_traceable = 192,
         },
+        .inside = {
+            .frame_locals = 80, .code_flags = 48, .code_arguments = 52, .code_keywords = 60,
+            .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 32,
+            .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
+            .gil_size = 208,
+        },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
             .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
@@ -187,6 +247,12 @@ const struct python_row python_rows[] = {
             .frame_previous = 8, .frame_position = 56, .frame_owner = 70, .code_size = 216,
             .code_name = 144, .code_file = 128, .code_lines = 152, .code_first_line = 84,
             .code_version = 108, .code_first_traceable = 200,
+        },
+        .inside = {
+            .frame_locals = 72, .code_flags = 64, .code_arguments = 68, .code_keywords = 76,
+            .code_locals = 112, .code_kinds = 120, .type_base = 272, .tuple_items = 40,
+            .list_items = 40, .dict_used = 32, .set_used = 40, .set_mask = 48, .set_table = 56,
+            .gil_size = 216,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
@@ -212,6 +278,12 @@ const struct python_row python_rows[] = {
             .code_version = 108, .code_first_traceable = 208, .frame_copy = 72, .code_copies = 224,
             .copies_items = 8,
         },
+        .inside = {
+            .frame_locals = 80, .code_flags = 64, .code_arguments = 68, .code_keywords = 76,
+            .code_locals = 112, .code_kinds = 120, .type_base = 272, .tuple_items = 48,
+            .list_items = 40, .dict_used = 32, .set_used = 40, .set_mask = 48, .set_table = 56,
+            .gil_size = 216,
+        },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
             .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
@@ -233,6 +305,12 @@ const struct python_row python_rows[] = {
             .frame_code = 32, .frame_position = 104, .frame_status = 116, .code_size = 144,
             .code_name = 104, .code_file = 96, .code_lines = 112, .code_first_line = 36,
         },
+        .inside = {
+            .frame_locals = 360, .code_flags = 32, .code_arguments = 16, .code_keywords = 20,
+            .code_locals = 64, .code_cells = 80, .code_free = 72, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40, .runtime_gil = 1176, .gil_size = 208,
+        },
     },
     {
         .minor = 15, .runtime_interpreters = 936, .interpreter_modules = 7592, .object_size = 32,
@@ -249,6 +327,12 @@ const struct python_row python_rows[] = {
             .code_size = 232, .code_name = 144, .code_file = 128, .code_lines = 152,
             .code_first_line = 84, .code_version = 108, .code_first_traceable = 208,
             .frame_copy = 72, .code_copies = 224, .copies_items = 8,
+        },
+        .inside = {
+            .frame_locals = 80, .code_flags = 64, .code_arguments = 68, .code_keywords = 76,
+            .code_locals = 112, .code_kinds = 120, .type_base = 272, .tuple_items = 48,
+            .list_items = 40, .dict_used = 32, .set_used = 40, .set_mask = 48, .set_table = 56,
+            .gil_size = 216,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,

@@ -15,9 +15,12 @@ void python_walker_run(struct python_stack *out, struct memory *memory,
     python_walk_begin(&walk, &port, process, thread);
 
     out->frames.count = 0;
+    if (out->places)
+        out->places->count = 0;
     enum python_step step = PYTHON_STEP_AGAIN;
     for (u32 steps = 0, codes = 0; steps < STEP_LIMIT && step != PYTHON_STEP_DONE; steps++) {
         struct python_frame frame;
+        u64 place = walk.frame;
         step = python_walk_step(&walk, &port, process, &frame);
         if (step != PYTHON_STEP_FRAME)
             continue;
@@ -25,6 +28,8 @@ void python_walker_run(struct python_stack *out, struct memory *memory,
         if (codes > FRAME_LIMIT || out->frames.count >= ENTRY_LIMIT)
             break;
         vector_push(&out->frames, frame);
+        if (out->places)
+            vector_push(out->places, place);
     }
     out->outcome = walk.outcome;
     if (step != PYTHON_STEP_DONE)

@@ -9,7 +9,8 @@
 struct python_stack {
     vector(struct python_frame) frames; // Innermost first.
     struct python_outcome outcome;
-    u64 known_state; // The hint for this thread's next walk.
+    u64 known_state;    // The hint for this thread's next walk.
+    u64_vector *places; // If set, it gets for each frame where the interpreter keeps it.
 };
 
 // Replaces the contents of `out`. The thread must stand still in `memory`.
