@@ -54,5 +54,9 @@ def test_losses_come_with_their_reasons():
     assert 'Note: number 7\nNote: "stackline info" lists 2 more.\n' in text
 
 
-def test_no_samples_get_a_hint():
-    assert "--idle" in summary(Synthetic())
+def test_a_target_that_waited_gets_a_hint():
+    assert "No samples" in summary(Synthetic())
+    made = one_thread({"start": 1})
+    assert "--idle" not in summary(made)
+    made.samples(1, ["exit"], at_us=1_000_000)
+    assert "--idle" in summary(made)

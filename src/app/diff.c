@@ -184,8 +184,7 @@ static void add_section(const struct comparison *comparison, const struct sectio
 static void add_losses(const struct profile *profile, const char *side, struct buffer *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };
-    if (!profile->counts.samples)
-        summary_add_empty_hint(profile, &text);
+    summary_add_idle_hint(profile, &text);
     summary_add_losses(profile, &text);
     if (text.count)
         buffer_printf(out, "\nIn the %s recording:\n%s", side, buffer_text(&text));

@@ -134,15 +134,14 @@ void report_write_text(const struct report *report, struct output *out)
         buffer_printf(text, "%.3f s of CPU time in %" PRIu64 " sample%s\n\n",
                       (double)profile->counts.weight_ns / NS_PER_S, samples, text_plural(samples));
         add_rows(report, columns_of_terminal(out->fd), text);
-    } else {
-        summary_add_empty_hint(profile, text);
     }
 
     scoped(buffer_free) struct buffer remarks = { 0 };
+    summary_add_idle_hint(profile, &remarks);
     if (!report->complete)
         buffer_add_text(&remarks, "Some rows are left out; --all shows them.\n");
     summary_add_losses(profile, &remarks);
     summary_add_notes(profile->recording, NOTES_SHOWN, &remarks);
     if (remarks.count)
-        buffer_printf(text, "\n%s", buffer_text(&remarks));
+        buffer_printf(text, "%s%s", samples ? "\n" : "", buffer_text(&remarks));
 }

@@ -143,15 +143,19 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
         buffer_printf(out, "Note: \"stackline info\" lists %zu more.\n", count - most);
 }
 
-void summary_add_empty_hint(const struct profile *profile, struct buffer *out)
+void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
 {
     const struct selection *selection = &profile->selection;
-    if (selection->pid || selection->thread || selection->focus || selection->from_ns ||
-        selection->to_ns)
+    bool filtered = selection->pid || selection->thread || selection->focus || selection->from_ns ||
+                    selection->to_ns;
+    bool empty = !profile->counts.samples;
+    if (filtered && empty)
         buffer_add_text(out, "No samples match the selection.\n");
-    else
-        buffer_add_text(out, "No samples: nothing ran on a CPU for long enough. "
-                             "Time spent waiting needs --idle.\n");
+    if (!filtered && (empty || profile->counts.weight_ns < profile->recording->duration_ns / 20))
+        buffer_printf(out,
+                      "%s: the target hardly ran on a CPU. Time spent waiting needs --idle, which "
+                      "this version lacks.\n",
+                      empty ? "No samples" : "Mostly idle");
 }
 
 void summary_print(const struct profile *profile, FILE *out)
@@ -162,8 +166,7 @@ void summary_print(const struct profile *profile, FILE *out)
         add_top_functions(profile, columns_of_terminal(fileno(out)), &text);
 
     size_t before_remarks = text.count;
-    if (!profile->counts.samples)
-        summary_add_empty_hint(profile, &text);
+    summary_add_idle_hint(profile, &text);
     summary_add_losses(profile, &text);
     summary_add_notes(profile->recording, NOTES_SHOWN, &text);
     if (text.count > before_remarks)

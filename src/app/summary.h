@@ -16,8 +16,8 @@ void summary_add_losses(const struct profile *profile, struct buffer *out);
 // Appends a line for each of the recorder's notes, up to `most`.
 void summary_add_notes(const struct recording *recording, size_t most, struct buffer *out);
 
-// Appends a line that says why a profile may have no samples.
-void summary_add_empty_hint(const struct profile *profile, struct buffer *out);
+// Appends a line that says why a profile has no samples or hardly any, if that is so.
+void summary_add_idle_hint(const struct profile *profile, struct buffer *out);
 
 // Adds four cells: the self time and the total, each as a share and in seconds.
 void summary_add_times(struct columns *table, const struct profile *profile,
