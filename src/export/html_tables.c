@@ -75,13 +75,13 @@ static int compare_weights(const void *a, const void *b)
     return order ? order : compare_u64(left->path, right->path);
 }
 
-// The files of the frames in use, with the busiest first: they get the room for source.
+// The files of the lines in use, with the busiest first: they get the room for source.
 static void find_files(const struct tables *tables, const u64 *weights, file_uses *out)
 {
     scoped(numbering_free) struct numbering paths = { 0 };
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct frame_row frame = tables->frames.items[tables->stacks.items[id].frame];
-        if (!weights[id] || !frame.file)
+        if (!weights[id] || !frame.file || !frame.line)
             continue;
         u32 number = number_of(&paths, frame.file);
         vector_resize(out, paths.ids.count);
@@ -99,8 +99,6 @@ static const char *write_source(struct json *json, const struct profile *profile
 {
     if (profile->selection.no_source)
         return "this page was made with --no-source";
-    if (!use->last_line)
-        return "the profile has none of its lines";
     if (!*room)
         return "this page has no room for more source";
 
@@ -184,7 +182,7 @@ u32 *html_write_tables(struct json *json, const struct profile *profile)
     for (size_t i = 0; i < frames.ids.count; i++) {
         struct frame_row frame = tables->frames.items[frames.ids.items[i]];
         packed_add(&packed, number_of(&functions, frame.function));
-        packed_add(&packed, number_of(&files, frame.file));
+        packed_add(&packed, frame.line ? number_of(&files, frame.file) : 0);
         packed_add(&packed, frame.line);
     }
     packed_end(&packed);
