@@ -4,6 +4,7 @@
 /** @import { Matches } from "./search.js" */
 /** @import { Theme } from "./theme.js" */
 import { KINDS, rowAt } from "./profile.js";
+import { channelsOf } from "./theme.js";
 
 /** Samples that the search finds are a layer of their own, at the bottom. The kinds follow. */
 const LAYERS = KINDS.length + 1;
@@ -63,34 +64,30 @@ function columnLoad(load, column) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * A picture with one pixel to a column, to be stretched across the track.
  * @param {Activity} activity
- * @param {{x: number, y: number, step: number, height: number}} area `step` is a column's width.
+ * @param {number} height In the screen's own pixels.
  * @param {Theme} theme
  * @param {boolean} searching
  */
-export function drawActivity(pen, { columns, load, peak }, area, theme, searching) {
-    const paths = Array.from({ length: LAYERS }, () => new Path2D());
+export function paintActivity({ columns, load, peak }, height, theme, searching) {
+    const colours = [theme.match, ...theme.kinds].map((colour, layer) => [
+        ...channelsOf(colour),
+        searching && layer ? 75 : 230,
+    ]);
+    const inks = new Uint32Array(Uint8Array.from(colours.flat()).buffer);
+    const image = new ImageData(columns, height);
+    const pixels = new Uint32Array(image.data.buffer);
     for (let column = 0; column < columns; column++) {
         const sum = columnLoad(load, column);
-        if (!sum) continue;
         // A lone sample in a long recording must still show.
-        const scale = Math.max(1.5, area.height * Math.min(1, sum / peak)) / sum;
-        let below = 0;
-        let bottom = 0;
-        for (let layer = 0; layer < LAYERS; layer++) {
-            below += load[column * LAYERS + layer] * scale;
-            const top = Math.round(below * devicePixelRatio) / devicePixelRatio;
-            const x = area.x + column * area.step;
-            if (top > bottom)
-                paths[layer].rect(x, area.y + area.height - top, area.step, top - bottom);
-            bottom = top;
+        const scale = sum && Math.max(2, height * Math.min(1, sum / peak)) / sum;
+        for (let layer = 0, top = 0, y = 0; layer < LAYERS; layer++) {
+            top += load[column * LAYERS + layer] * scale;
+            for (; y + 0.5 < top; y++) pixels[(height - 1 - y) * columns + column] = inks[layer];
         }
     }
-    paths.forEach((path, layer) => {
-        pen.fillStyle = layer ? theme.kinds[layer - 1] : theme.match;
-        pen.globalAlpha = searching && layer ? 0.3 : 0.9;
-        pen.fill(path);
-    });
-    pen.globalAlpha = 1;
+    const picture = new OffscreenCanvas(columns, height);
+    picture.getContext("2d")?.putImageData(image, 0, 0);
+    return picture;
 }

@@ -172,20 +172,21 @@ export class Flame {
         const faded = !found && (matches !== null || box.depth < zoomed.depth);
         const filled = width > 2 ? width - 1 : width * 0.75;
 
-        pen.globalAlpha = faded ? 0.4 : 1;
+        pen.globalAlpha = faded ? 0.3 : 1;
         pen.fillStyle = found ? theme.matchBox : box.parent ? boxColour(theme, fn) : theme.rule;
         pen.beginPath();
         pen.roundRect(x, y, filled, ROW_HEIGHT - 1, width > 8 ? 2.5 : 0);
         pen.fill();
         pen.globalAlpha = faded ? 0.7 : 1;
-        pen.fillStyle = theme.ink;
+        pen.fillStyle = faded || !box.parent ? theme.ink : theme.boxInk;
         if (box.parent && box.fn === state.fn) pen.fillRect(x, y + ROW_HEIGHT - 3, filled, 2);
         if (width < NARROWEST_LABEL) return;
 
         const middle = y + ROW_HEIGHT / 2;
         const used = this.surface.write(box.parent ? fn.name : "all", x + 5, middle, width - 9);
-        const extra = box.parent ? (fn.kind === "root" ? "" : fn.place) : duration(box.weight);
-        pen.globalAlpha *= 0.6;
+        const place = fn.kind === "root" || fn.name.startsWith(`[${fn.place}+`) ? "" : fn.place;
+        const extra = box.parent ? place : duration(box.weight);
+        pen.globalAlpha *= 0.65;
         if (used + 18 + pen.measureText(extra).width < width)
             pen.fillText(extra, x + used + 12, middle);
     }

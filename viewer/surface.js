@@ -2,6 +2,7 @@
 // what is in view.
 
 import { make } from "./dom.js";
+import { hideTooltip } from "./tooltip.js";
 
 export class Surface {
     canvas = make("canvas");
@@ -16,6 +17,7 @@ export class Surface {
         this.scroller = scroller;
         scroller.append(this.#content);
         scroller.addEventListener("scroll", onChange);
+        scroller.addEventListener("wheel", hideTooltip, { passive: true });
         new ResizeObserver(onChange).observe(scroller);
     }
 
@@ -45,6 +47,7 @@ export class Surface {
         pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
         pen.clearRect(0, 0, width, height);
         pen.textBaseline = "middle";
+        pen.letterSpacing = "0.01px"; // Any spacing stops a font from drawing 0x1 as 0×1.
         return pen;
     }
 

@@ -8,17 +8,20 @@ import { remember } from "./store.js";
 
 const SHADES = 5;
 
+/** @param {string} colour Like "#rrggbb". */
+export function channelsOf(colour) {
+    return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+}
+
 /**
- * @param {string} colour Like "#rrggbb", as is `paper`.
+ * @param {string} colour
  * @param {string} paper
  * @param {number} strength
  */
 function tint(colour, paper, strength) {
-    const channels = [1, 3, 5].map((at) => {
-        const [own, under] = [colour, paper].map((hex) => parseInt(hex.slice(at, at + 2), 16));
-        return Math.round(under + (own - under) * strength);
-    });
-    return `rgb(${channels.join(" ")})`;
+    const own = channelsOf(colour);
+    const mixed = channelsOf(paper).map((under, i) => under + (own[i] - under) * strength);
+    return `rgb(${mixed.map(Math.round).join(" ")})`;
 }
 
 /** @param {boolean} dark */
@@ -27,9 +30,13 @@ function readTheme(dark) {
     const style = getComputedStyle(document.documentElement);
     const read = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`).trim();
     const paper = read("paper");
+    // Boxes are light in both themes, since orange turns brown on a dark page.
+    /** @type {(name: string, strength: number) => string} */
+    const boxTint = (name, strength) =>
+        dark ? tint(read(name), "#d8d8d8", strength + 0.2) : tint(read(name), paper, strength);
     /** @param {string} name */
     const shades = (name) =>
-        Array.from({ length: SHADES }, (_, i) => tint(read(name), paper, 0.42 + i * 0.055));
+        Array.from({ length: SHADES }, (_, i) => boxTint(name, 0.42 + i * 0.055));
     return {
         paper,
         panel: read("panel"),
@@ -40,7 +47,8 @@ function readTheme(dark) {
         picked: read("picked"),
         veil: read("veil"),
         match: read("match"),
-        matchBox: tint(read("match"), paper, 0.6),
+        matchBox: boxTint("match", 0.6),
+        boxInk: read("box-ink"),
         font: read("sans"),
         /** In the order of KINDS. */
         kinds: KINDS.map(read),

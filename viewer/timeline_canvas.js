@@ -1,11 +1,10 @@
 // Draws the timeline: a ruler, and below it the tracks that are in view.
 
-/** @import { Activity } from "./activity.js" */
 /** @import { Span } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
 /** @import { Track } from "./tracks.js" */
-import { drawActivity, measureActivity, stackLayers } from "./activity.js";
+import { measureActivity, paintActivity, stackLayers } from "./activity.js";
 import { duration, instant } from "./format.js";
 import { remember } from "./store.js";
 import { Surface } from "./surface.js";
@@ -16,6 +15,8 @@ export const TRACK_HEIGHT = 24;
 export const LABEL_WIDTH = 250;
 export const FOLD_WIDTH = 26;
 const COLUMN_WIDTH = 2;
+const ACTIVITY_HEIGHT = TRACK_HEIGHT - 5;
+const PICTURES_KEPT = 256;
 const TICK_ROOM = 90;
 
 /**
@@ -32,8 +33,8 @@ function tickStep(least) {
 
 export class TimelineCanvas extends Surface {
     #layers = remember(stackLayers);
-    /** @type {(...inputs: unknown[]) => Map<Track, Activity>} Empty again when an input changes. */
-    #activities = remember(() => new Map());
+    /** @type {(...inputs: unknown[]) => Map<Track, OffscreenCanvas>} Empty for new inputs. */
+    #pictures = remember(() => new Map());
 
     /**
      * @param {HTMLElement} scroller
@@ -90,23 +91,30 @@ export class TimelineCanvas extends Surface {
         if (this.store.state.range) this.#drawRange(this.store.state.range, theme);
     }
 
-    /** @param {Track} track */
-    #activityOf(track) {
+    /**
+     * @param {Track} track
+     * @param {Theme} theme
+     */
+    #pictureOf(track, theme) {
         const { profile, matches, state } = this.store;
-        const [window, columns] = [state.window, this.#columns];
+        const [window, columns, slot] = [state.window, this.#columns, profile.slot];
+        const height = Math.round(ACTIVITY_HEIGHT * devicePixelRatio);
         const layers = this.#layers(profile, matches);
-        const known = this.#activities(window, columns, layers);
-        const activity =
-            known.get(track) ??
-            measureActivity({
+        const known = this.#pictures(window, columns, height, layers, theme);
+        let picture = known.get(track);
+        if (!picture) {
+            const activity = measureActivity({
                 threads: track.threads,
                 window,
                 columns,
                 layers,
-                slot: profile.slot,
+                slot,
             });
-        known.set(track, activity);
-        return activity;
+            picture = paintActivity(activity, height, theme, matches !== null);
+            if (known.size === PICTURES_KEPT) known.clear();
+            known.set(track, picture);
+        }
+        return picture;
     }
 
     /**
@@ -123,14 +131,15 @@ export class TimelineCanvas extends Surface {
         }
         this.#drawLabel(track, y + TRACK_HEIGHT / 2 + 0.5, theme);
 
-        const area = { x: LABEL_WIDTH, y: y + 3, step: COLUMN_WIDTH, height: TRACK_HEIGHT - 5 };
         if (track.threads.length === 1) {
             const born = Math.max(LABEL_WIDTH, this.xOf(track.threads[0].from));
             const ended = Math.min(width, this.xOf(track.threads[0].to));
             pen.fillStyle = theme.panel;
-            pen.fillRect(born, area.y, Math.max(0, ended - born), area.height);
+            pen.fillRect(born, y + 3, Math.max(0, ended - born), ACTIVITY_HEIGHT);
         }
-        drawActivity(pen, this.#activityOf(track), area, theme, this.store.matches !== null);
+        const picture = this.#pictureOf(track, theme);
+        pen.imageSmoothingEnabled = false;
+        pen.drawImage(picture, LABEL_WIDTH, y + 3, picture.width * COLUMN_WIDTH, ACTIVITY_HEIGHT);
 
         pen.fillStyle = theme.rule;
         if (!track.nested) pen.fillRect(0, y - 1, width, 1);

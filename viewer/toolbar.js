@@ -17,6 +17,7 @@ const LEGEND = [
     ["native", "Native"],
     ["jit", "JIT"],
     ["kernel", "Kernel"],
+    ["mark", "Other"],
 ];
 
 export class Toolbar {
@@ -56,7 +57,8 @@ export class Toolbar {
         /** @type {Map<Kind, number>} */
         const sums = new Map();
         this.store.profile.functions.forEach(({ kind }, fn) => {
-            sums.set(kind, (sums.get(kind) ?? 0) + fnSelf[fn]);
+            const key = kind === "root" ? "mark" : kind;
+            if (fnSelf[fn]) sums.set(key, (sums.get(key) ?? 0) + fnSelf[fn]);
         });
         const entries = LEGEND.filter(([kind]) => sums.has(kind)).map(([kind, name]) => {
             const entry = make(

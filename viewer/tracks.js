@@ -3,6 +3,9 @@
 /** @import { Process, Profile, Thread } from "./profile.js" */
 import { counted } from "./format.js";
 
+/** With more than about fit on a screen, the busiest come first. */
+const THREADS_IN_VIEW = 10;
+
 /**
  * @typedef {object} Track
  * @property {string} name
@@ -55,7 +58,6 @@ function processTrack({ name, pid, command }, threads) {
 }
 
 export class Tracks {
-    busiestFirst = false;
     /** @type {Track[]} Those that are not folded away, from the top. */
     shown = [];
     #processes;
@@ -70,6 +72,7 @@ export class Tracks {
         const about = `${counted(threads.length, "thread")} with samples`;
         const name = `All ${counted(processes.length, "process", "processes")}`;
         this.#overview = processes.length > 1 ? [makeTrack({ name, id: "", about, threads })] : [];
+        this.busiestFirst = threads.length > THREADS_IN_VIEW;
         this.arrange();
     }
 
