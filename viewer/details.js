@@ -2,7 +2,7 @@
 
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
-import { button, byId, dot, make, placeOf } from "./dom.js";
+import { button, byId, dot, make, placeBeside, placeOf } from "./dom.js";
 import { count, duration, percent } from "./format.js";
 import { remember } from "./store.js";
 import { heaviestFirst, sumNeighbours } from "./totals.js";
@@ -112,7 +112,7 @@ export class Details {
         const entry = button(
             `entry ${facts.kind}`,
             () => this.store.update({ fn }),
-            make("span", "name", facts.name),
+            make("span", "name", facts.name, make("span", "place", placeBeside(facts))),
             make("span", "", duration(weight)),
             make("span", "share", percent(weight, whole)),
         );

@@ -47,6 +47,14 @@ export function placeOf({ place, line }) {
     return line ? `${place}:${line}` : place;
 }
 
+/**
+ * The file or library, unless the name says it already, as [libz.so+0x4990] does.
+ * @param {Fn} fn
+ */
+export function placeBeside({ name, place, kind }) {
+    return kind === "root" || name.startsWith(`[${place}+`) ? "" : place;
+}
+
 /** @param {[Node | string, string][]} pairs */
 export function definitions(pairs) {
     const list = make("dl");

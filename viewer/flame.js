@@ -5,7 +5,7 @@
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
 /** @import { Totals } from "./totals.js" */
-import { dot, make, placeOf } from "./dom.js";
+import { dot, make, placeBeside, placeOf } from "./dom.js";
 import { layOut } from "./flame_nodes.js";
 import { duration, percent } from "./format.js";
 import { remember } from "./store.js";
@@ -16,6 +16,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 const ROW_HEIGHT = 20;
 const MARGIN = 6;
 const NARROWEST_BOX = 0.75;
+const NARROWEST_ROUNDED = 8;
 const NARROWEST_LABEL = 26;
 
 export class Flame {
@@ -25,6 +26,9 @@ export class Flame {
     #cursorPath = [];
     /** @type {Box[][]} */
     #rows = [];
+    /** As of the last render: asking the page for each box would be slow. */
+    #width = 0;
+    #top = 0;
     #layOut = remember(layOut);
 
     /**
@@ -55,10 +59,6 @@ export class Flame {
         return this.#root.follow(this.#zoomPath);
     }
 
-    get #width() {
-        return this.surface.width - 2 * MARGIN;
-    }
-
     zoomOut() {
         this.#zoom(this.#root);
     }
@@ -66,6 +66,8 @@ export class Flame {
     render() {
         if (this.element.hidden) return;
         const { surface, zoomed } = this;
+        this.#width = surface.width - 2 * MARGIN;
+        this.#top = Math.round(surface.top);
         const screens = Math.ceil(surface.top / Math.max(1, surface.height)) + 2;
         const rowsNeeded = zoomed.depth + (screens * surface.height) / ROW_HEIGHT;
         this.#rows = this.#layOut(
@@ -134,7 +136,7 @@ export class Flame {
 
     /** @param {number} y */
     #rowAt(y) {
-        return Math.floor((y + this.surface.top - MARGIN) / ROW_HEIGHT);
+        return Math.floor((y + this.#top - MARGIN) / ROW_HEIGHT);
     }
 
     /**
@@ -142,7 +144,7 @@ export class Flame {
      * @param {Box} zoomed
      */
     #place(box, zoomed) {
-        const y = MARGIN + box.depth * ROW_HEIGHT - Math.round(this.surface.top);
+        const y = MARGIN + box.depth * ROW_HEIGHT - this.#top;
         if (box.depth <= zoomed.depth) return { x: MARGIN, y, width: this.#width };
         const scale = this.#width / zoomed.weight;
         return { x: MARGIN + (box.offset - zoomed.offset) * scale, y, width: box.weight * scale };
@@ -174,9 +176,13 @@ export class Flame {
 
         pen.globalAlpha = faded ? 0.3 : 1;
         pen.fillStyle = found ? theme.matchBox : box.parent ? boxColour(theme, fn) : theme.rule;
-        pen.beginPath();
-        pen.roundRect(x, y, filled, ROW_HEIGHT - 1, width > 8 ? 2.5 : 0);
-        pen.fill();
+        if (width > NARROWEST_ROUNDED) {
+            pen.beginPath();
+            pen.roundRect(x, y, filled, ROW_HEIGHT - 1, 2.5);
+            pen.fill();
+        } else {
+            pen.fillRect(x, y, filled, ROW_HEIGHT - 1);
+        }
         pen.globalAlpha = faded ? 0.7 : 1;
         pen.fillStyle = faded || !box.parent ? theme.ink : theme.boxInk;
         if (box.parent && box.fn === state.fn) pen.fillRect(x, y + ROW_HEIGHT - 3, filled, 2);
@@ -184,8 +190,7 @@ export class Flame {
 
         const middle = y + ROW_HEIGHT / 2;
         const used = this.surface.write(box.parent ? fn.name : "all", x + 5, middle, width - 9);
-        const place = fn.kind === "root" || fn.name.startsWith(`[${fn.place}+`) ? "" : fn.place;
-        const extra = box.parent ? place : duration(box.weight);
+        const extra = box.parent ? placeBeside(fn) : duration(box.weight);
         pen.globalAlpha *= 0.65;
         if (used + 18 + pen.measureText(extra).width < width)
             pen.fillText(extra, x + used + 12, middle);

@@ -53,7 +53,7 @@ function processTrack({ name, pid, command }, threads) {
     if (threads.length > 1) return makeTrack({ name, id: String(pid), about, threads, children });
     // The kernel cuts a thread's name, which by default is the program's, to 15 bytes.
     const own = threads[0].name;
-    const title = name.startsWith(own) ? name : `${name} · ${own}`;
+    const title = name.startsWith(own) || own === "MainThread" ? name : `${own} · ${name}`;
     return makeTrack({ name: title, id: String(pid), about, threads });
 }
 
