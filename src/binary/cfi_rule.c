@@ -21,9 +21,10 @@ static bool read_constant(struct cursor *in, u8 operation, u64 *out)
     if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31) {
         *out = operation - DW_OP_lit0;
     } else if (operation >= DW_OP_const1u && operation <= DW_OP_const8s) {
-        unsigned size = 1U << (operation - DW_OP_const1u) / 2;
-        unsigned spare_bits = (operation - DW_OP_const1u) % 2 ? 64 - 8 * size : 0;
-        *out = (u64)((s64)(cursor_uint(in, size) << spare_bits) >> spare_bits);
+        // Unsigned and signed take turns, for each size.
+        static const u64 sign_bits[] = { 0, 0x80, 0, 0x8000, 0, 0x80000000, 0, 0 };
+        u64 sign = sign_bits[operation - DW_OP_const1u];
+        *out = (cursor_uint(in, 1U << (operation - DW_OP_const1u) / 2) ^ sign) - sign;
     } else if (operation == DW_OP_constu) {
         *out = cursor_varint(in);
     } else if (operation == DW_OP_consts) {

@@ -128,7 +128,7 @@ static bool read_common(struct cfi_table *table, u64 offset, struct cfi_common *
     struct cursor *in = &record.body;
     u8 version = cursor_u8(in);
     const char *augmentation = cursor_text(in);
-    if (version == 4 && (cursor_u8(in) != sizeof(u64) || cursor_u8(in) != 0))
+    if (version == 4 && cursor_u16(in) != sizeof(u64)) // The address size, and no segment.
         return false;
     *out = (struct cfi_common){ .code_alignment = cursor_varint(in) };
     out->data_alignment = cursor_signed_varint(in);

@@ -31,6 +31,7 @@ struct flow {
     bool is_guess;
     bool borne_out;
     bool contradicted;
+    bool inherits_frame; // It takes down a frame that it did not make.
     u32 blamed_call;
     u32_vector reached;
     u32_vector pending;
@@ -117,23 +118,38 @@ static void check_call(struct flow *flow, const struct finding *call)
         contradict(flow, call->last_call);
 }
 
+static void check_step(struct flow *flow, const struct instruction *instruction,
+                       const struct finding *before, const struct frame_state *after)
+{
+    bool sets_sp_from_fp = instruction->effect == EFFECT_LEAVE ||
+                           (instruction->effect == EFFECT_COPY &&
+                            instruction->operand == REGISTER_SP && instruction->base == REGISTER_FP);
+    if (sets_sp_from_fp && before->state.fp.intact) {
+        flow->inherits_frame = true;
+        contradict(flow, NO_LINE);
+    }
+    bool opens_second_frame = frame_state_has_frame_pointer(&before->state) &&
+                              instruction->effect == EFFECT_PUSH &&
+                              instruction->operand == REGISTER_FP;
+    if (opens_second_frame && before->last_call != NO_LINE)
+        contradict(flow, before->last_call);
+
+    // Only hand-written code does these, so they need a start that is beyond doubt.
+    bool loses_fp =
+        !after->fp.intact && !after->fp.slot && after->realigned.stage != REALIGNED_FRAME;
+    bool loses_return = after->return_place != RETURN_ON_STACK ||
+                        (after->known >> REGISTER_SP & 1 && frame_state_depth(after) < 8);
+    if (flow->is_guess && (loses_fp || loses_return))
+        contradict(flow, before->last_call);
+}
+
 static void follow_line(struct flow *flow, u32 index)
 {
     const struct instruction *instruction = instruction_of(flow, index);
-    struct finding *finding = &flow->findings[index];
+    const struct finding *finding = &flow->findings[index];
     struct frame_state state = finding->state;
     frame_state_step(&state, instruction);
-
-    bool loses_fp = !state.fp.intact && !state.fp.slot && state.realigned.stage != REALIGNED_FRAME;
-    bool loses_return = state.return_place != RETURN_ON_STACK ||
-                        (state.known >> REGISTER_SP & 1 && frame_state_depth(&state) < 8);
-    bool opens_second_frame = frame_state_has_frame_pointer(&finding->state) &&
-                              instruction->effect == EFFECT_PUSH &&
-                              instruction->operand == REGISTER_FP;
-    if ((flow->is_guess && (loses_fp || loses_return)) ||
-        (opens_second_frame && finding->last_call != NO_LINE))
-        contradict(flow, finding->last_call);
-
+    check_step(flow, instruction, finding, &state);
     if (instruction->flow == FLOW_CALL) {
         check_call(flow, finding);
         vector_push(&flow->pending_calls, index);
@@ -181,7 +197,7 @@ static bool looks_like_prologue(const struct flow *flow)
 
 static void attempt(struct flow *flow, u32 first, const struct frame_state *state)
 {
-    flow->borne_out = flow->contradicted = false;
+    flow->borne_out = flow->contradicted = flow->inherits_frame = false;
     flow->reached.count = flow->pending.count = flow->pending_calls.count = 0;
     reach(flow, first, state, NO_LINE);
     for (size_t calls_done = 0; !flow->contradicted;) {
@@ -273,8 +289,9 @@ static void follow_all(struct flow *flow)
 {
     const struct code_listing *listing = flow->listing;
     for (u32 i = 0; i < listing->lines.count; i++) {
-        if (listing->lines.items[i].starts_function)
-            follow(flow, i, frame_state_at_entry(), false);
+        if (listing->lines.items[i].starts_function &&
+            !follow(flow, i, frame_state_at_entry(), false) && flow->inherits_frame)
+            follow(flow, i, frame_state_in_frame(), false);
     }
     // A piece may be borne out only by one that comes after it.
     for (int pass = 0; pass < 2; pass++) {

@@ -16,6 +16,16 @@ struct frame_state frame_state_at_entry(void)
     };
 }
 
+struct frame_state frame_state_in_frame(void)
+{
+    return (struct frame_state){
+        .depths[REGISTER_FP] = 16,
+        .known = 1 << REGISTER_FP,
+        .fp.slot = -16,
+        .return_place = RETURN_ON_STACK,
+    };
+}
+
 static bool is_known(const struct frame_state *state, u8 number)
 {
     return state->known >> number & 1;
@@ -72,9 +82,10 @@ static void copy(struct frame_state *state, u8 to, u8 base, s32 offset)
 static void store(struct frame_state *state, u8 from, s16 slot)
 {
     struct kept_register *saved = kept(state, from);
-    if (slot == -8)
-        state->return_place =
-            from == state->return_place && from != NO_REGISTER ? RETURN_ON_STACK : NO_REGISTER;
+    if (slot == -8 && state->return_place == RETURN_ON_STACK)
+        state->return_place = NO_REGISTER;
+    else if (slot == -8 && from != NO_REGISTER && from == state->return_place)
+        state->return_place = RETURN_ON_STACK;
     else if (saved && saved->intact && !saved->slot && slot < 0)
         saved->slot = slot;
 }
@@ -85,6 +96,20 @@ static void load(struct frame_state *state, u8 to, s16 slot)
     overwrite(state, 1U << to);
     if (saved && slot && slot == saved->slot)
         saved->intact = true;
+}
+
+static void push(struct frame_state *state, u8 from)
+{
+    // V8 takes the return address off the stack to add or drop arguments under it. Wherever it
+    // comes to lie again, a return will find it there.
+    if (from != NO_REGISTER && from == state->return_place && state->fp.intact) {
+        bool bx_intact = state->bx.intact;
+        *state = frame_state_at_entry();
+        state->bx.intact = bx_intact;
+        return;
+    }
+    copy(state, REGISTER_SP, REGISTER_SP, -8);
+    store(state, from, slot_of(state, REGISTER_SP, 0));
 }
 
 static void pop(struct frame_state *state, u8 to)
@@ -101,8 +126,7 @@ static void step_registers(struct frame_state *state, const struct instruction *
     u8 operand = instruction->operand;
     switch (instruction->effect) {
     case EFFECT_PUSH:
-        copy(state, REGISTER_SP, REGISTER_SP, -8);
-        store(state, operand, slot_of(state, REGISTER_SP, 0));
+        push(state, operand);
         break;
     case EFFECT_POP:
         pop(state, operand);
@@ -190,8 +214,9 @@ static bool kept_agrees(struct kept_register a, struct kept_register b)
 
 bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b)
 {
-    // With a register that holds on to the frame, the stack pointer is free to vary.
+    // With a register that holds on to the frame or to the return address, the stack pointer is free to vary.
     bool anchored = same_depth(a, b, REGISTER_FP) || same_depth(a, b, REGISTER_BX);
+    anchored |= a->return_place != RETURN_ON_STACK && b->return_place != RETURN_ON_STACK;
     bool depth_unknown = !is_known(a, REGISTER_SP) || !is_known(b, REGISTER_SP);
     return (anchored || depth_unknown || same_depth(a, b, REGISTER_SP)) &&
            kept_agrees(a->fp, b->fp);
@@ -209,7 +234,7 @@ static bool merge_kept(struct kept_register *own, struct kept_register other)
 bool frame_state_merge(struct frame_state *state, const struct frame_state *other)
 {
     u16 known = 0;
-    for (u8 number = 0; number < REGISTER_COUNT; number++)
+    for (int number = 0; number < REGISTER_COUNT; number++)
         known |= (u16)(same_depth(state, other, number) << number);
     u8 return_place =
         state->return_place == other->return_place ? state->return_place : NO_REGISTER;
@@ -255,21 +280,30 @@ static struct unwind_rule realigned_rule(const struct frame_state *state, u8 bas
     return rule;
 }
 
+// What lies on the stack meanwhile counts as the caller's.
+static struct unwind_rule return_in_register_rule(const struct frame_state *state)
+{
+    if (state->return_place == NO_REGISTER || !state->fp.intact)
+        return unwind_rule_of_kind(RULE_NONE);
+    return (struct unwind_rule){
+        .kind = RULE_OFFSET,
+        .cfa_register = REGISTER_SP,
+        .flags = RULE_RETURN_IN_REGISTER | (state->bx.intact ? 0 : RULE_BX_LOST),
+        .return_offset = state->return_place,
+    };
+}
+
 struct unwind_rule frame_state_rule(const struct frame_state *state)
 {
+    if (state->return_place != RETURN_ON_STACK)
+        return return_in_register_rule(state);
     u8 base = cfa_register(state);
-    bool on_stack = state->return_place == RETURN_ON_STACK;
-    if (on_stack && state->realigned.stage == REALIGNED_FRAME)
+    if (state->realigned.stage == REALIGNED_FRAME)
         return realigned_rule(state, base);
-    if (base == NO_REGISTER || state->return_place == NO_REGISTER ||
-        (base == REGISTER_SP && frame_state_depth(state) < (on_stack ? 8 : 0)))
+    if (base == NO_REGISTER || (base == REGISTER_SP && frame_state_depth(state) < 8))
         return unwind_rule_of_kind(RULE_NONE);
 
     struct unwind_rule rule = unwind_rule_at_offset(base, state->depths[base]);
-    if (!on_stack) {
-        rule.flags = RULE_RETURN_IN_REGISTER;
-        rule.return_offset = state->return_place;
-    }
     rule.fp_offset = state->fp.slot;
     rule.bx_offset = state->bx.slot;
     rule.flags |= state->fp.slot ? RULE_FP_SAVED : state->fp.intact ? 0 : RULE_FP_LOST;

@@ -37,6 +37,9 @@ struct frame_state {
 
 struct frame_state frame_state_at_entry(void);
 
+// In the body of a function that has a frame pointer, and of which nothing else is known.
+struct frame_state frame_state_in_frame(void);
+
 // Moves the state past the instruction.
 void frame_state_step(struct frame_state *state, const struct instruction *instruction);
 

@@ -5,8 +5,6 @@
 #include "base/cursor.h"
 #include "walk/registers.h"
 
-enum { REGISTER_AX = 0 };
-
 // Of the general register that `name` is all or part of.
 static u8 register_number(ZydisRegister name)
 {

@@ -4,6 +4,7 @@
 #include "walk/types.h"
 
 enum {
+    REGISTER_AX = 0,
     REGISTER_BX = 3,
     REGISTER_FP = 6,
     REGISTER_SP = 7,
