@@ -121,9 +121,10 @@ static void check_call(struct flow *flow, const struct finding *call)
 static void check_step(struct flow *flow, const struct instruction *instruction,
                        const struct finding *before, const struct frame_state *after)
 {
-    bool sets_sp_from_fp = instruction->effect == EFFECT_LEAVE ||
-                           (instruction->effect == EFFECT_COPY &&
-                            instruction->operand == REGISTER_SP && instruction->base == REGISTER_FP);
+    bool sets_sp_from_fp =
+        instruction->effect == EFFECT_LEAVE ||
+        (instruction->effect == EFFECT_COPY && instruction->operand == REGISTER_SP &&
+         instruction->base == REGISTER_FP);
     if (sets_sp_from_fp && before->state.fp.intact) {
         flow->inherits_frame = true;
         contradict(flow, NO_LINE);

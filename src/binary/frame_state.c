@@ -214,7 +214,8 @@ static bool kept_agrees(struct kept_register a, struct kept_register b)
 
 bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b)
 {
-    // With a register that holds on to the frame or to the return address, the stack pointer is free to vary.
+    // With a register that holds on to the frame or to the return address, the stack pointer is
+    // free to vary.
     bool anchored = same_depth(a, b, REGISTER_FP) || same_depth(a, b, REGISTER_BX);
     anchored |= a->return_place != RETURN_ON_STACK && b->return_place != RETURN_ON_STACK;
     bool depth_unknown = !is_known(a, REGISTER_SP) || !is_known(b, REGISTER_SP);

@@ -91,6 +91,7 @@ static void add_trust(struct buffer *out, const struct sample *sample)
         [GIL_NOT_INITIALISED] = "not initialised",
         [GIL_UNREADABLE] = "unreadable",
         [GIL_DISABLED] = "disabled",
+        [GIL_AWAITED] = "awaited by this thread",
     };
     static const char *const matches[THREAD_MATCH_COUNT] = { "\"not found\"", "match", "mismatch" };
 

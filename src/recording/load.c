@@ -80,6 +80,7 @@ static void load_session(struct loader *loader, u64 id, const u64 *row)
     file->command = string_of(loader, row[5]);
     file->host = string_of(loader, row[6]);
     file->kernel = string_of(loader, row[7]);
+    file->has_waits = row[8];
 }
 
 static void load_module(struct loader *loader, u64 id, const u64 *row)

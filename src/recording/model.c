@@ -32,6 +32,14 @@ const char *stack_status_name(enum stack_status status)
     return names[status];
 }
 
+const char *thread_state_name(enum thread_state state)
+{
+    static const char *const names[THREAD_STATE_COUNT] = {
+        "running", "runnable", "sleeping", "blocked on I/O", "blocked on a lock", "blocked",
+    };
+    return names[state];
+}
+
 const char *function_kind_name(enum function_kind kind)
 {
     static const char *const names[FUNCTION_KIND_COUNT] = {

@@ -122,18 +122,44 @@ enum gil_state {
     GIL_NOT_INITIALISED,
     GIL_UNREADABLE,
     GIL_DISABLED, // A free-threaded build, running without it.
+    GIL_AWAITED,  // This thread is off the CPU in the middle of taking it.
     GIL_STATE_COUNT,
 };
 
 // Whether something that was found in the interpreter agrees with the thread that was sampled.
 enum thread_match { MATCH_NOT_FOUND, MATCH_YES, MATCH_NO, THREAD_MATCH_COUNT };
 
+enum thread_state {
+    STATE_ON_CPU,
+    STATE_RUNNABLE, // Waiting for a CPU.
+    STATE_SLEEPING, // Until a time, a signal or a child's exit; or stopped.
+    STATE_IO,
+    STATE_LOCK,    // Or a condition, a semaphore, a thread's exit: anything built on a futex.
+    STATE_BLOCKED, // One of the three above.
+    THREAD_STATE_COUNT,
+};
+
+// What ended a wait.
+enum waker_kind {
+    WAKER_UNKNOWN, // Also where it had not ended.
+    WAKER_THREAD,
+    WAKER_INTERRUPT, // A timer or a device.
+    WAKER_OUTSIDE,   // A task that was not being recorded.
+    WAKER_KIND_COUNT,
+};
+
+// A tick on the CPU, or a wait. A wait of one period or more is one sample, from its start and with
+// its length as the weight. Shorter ones are sampled: one of them stands for a whole period.
 struct sample {
-    u64 time_ns;   // Stored to the microsecond.
-    u64 weight_ns; // The time that it stands for. Set by the reader.
+    u64 time_ns; // Stored to the microsecond, as the weight is.
+    // The time that it stands for. To the writer 0 means one period, which the reader fills in.
+    u64 weight_ns;
     thread_id thread;
     stack_id stack;
+    thread_id waker; // For WAKER_THREAD.
     u32 cpu;
+    u8 state;         // enum thread_state
+    u8 waker_kind;    // enum waker_kind
     u8 end;           // enum stack_end
     u8 python;        // enum python_place
     u8 gil;           // enum gil_state
@@ -150,4 +176,5 @@ struct losses {
 enum stack_status stack_end_status(enum stack_end end);
 const char *stack_end_reason(enum stack_end end); // "" for END_ROOT.
 const char *stack_status_name(enum stack_status status);
+const char *thread_state_name(enum thread_state state); // Like "blocked on I/O".
 const char *function_kind_name(enum function_kind kind);

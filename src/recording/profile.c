@@ -102,20 +102,50 @@ static struct error *select_threads(struct profile *profile)
                       "\"stackline report --by thread\" lists its threads.");
 }
 
-static struct error *check_selection(const struct selection *selection)
+static struct error *settle_selection(struct profile *profile)
 {
-    if (selection->measure > MEASURE_CPU)
-        return error_new("the recording holds only time on the CPU, so --measure must be cpu");
+    struct selection *selection = &profile->selection;
+    bool has_waits = recording_has_waits(profile->recording);
+    if (selection->measure == MEASURE_DEFAULT)
+        selection->measure = has_waits ? MEASURE_WALL : MEASURE_CPU;
+    if (selection->measure != MEASURE_CPU && !has_waits)
+        return error_hint(
+            error_new("the recording holds only time on the CPU, so --measure must be cpu"),
+            "Record with --idle to get the time off the CPU too.");
     if (selection->zone)
         return error_new("the recording has no zone \"%s\"", selection->zone);
     return NULL;
 }
 
-static bool sample_selected(const struct profile *profile, const struct sample *sample)
+static bool is_measured(enum measure measure, const struct sample *sample)
+{
+    switch (measure) {
+    case MEASURE_CPU:
+        return sample->state == STATE_ON_CPU;
+    case MEASURE_OFF_CPU:
+        return sample->state != STATE_ON_CPU;
+    case MEASURE_GIL_WAIT:
+        return sample->gil == GIL_AWAITED;
+    default:
+        return true;
+    }
+}
+
+// A wait is cut to the part of it that lies in the selected time.
+static bool select_sample(const struct profile *profile, struct sample *sample)
 {
     const struct selection *selection = &profile->selection;
-    return profile->thread_selected[sample->thread] && sample->time_ns >= selection->from_ns &&
-           (!selection->to_ns || sample->time_ns < selection->to_ns);
+    u64 to_ns = selection->to_ns ? selection->to_ns : UINT64_MAX;
+    if (!profile->thread_selected[sample->thread] || !is_measured(selection->measure, sample))
+        return false;
+    if (sample->state == STATE_ON_CPU)
+        return sample->time_ns >= selection->from_ns && sample->time_ns < to_ns;
+
+    u64 start_ns = max_u64(sample->time_ns, selection->from_ns);
+    u64 end_ns = min_u64(sample->time_ns + sample->weight_ns, to_ns);
+    sample->time_ns = start_ns;
+    sample->weight_ns = end_ns - start_ns;
+    return start_ns < end_ns;
 }
 
 static const struct shown *show_stack(struct profile *profile, struct reshaper *reshaper,
@@ -165,10 +195,9 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         .selection = *selection,
         .shown = map_of(struct shown_key, struct shown),
     };
-    profile->selection.measure = MEASURE_CPU;
 
     scoped(reshaper_free) struct reshaper reshaper = { 0 };
-    struct error *err = check_selection(selection);
+    struct error *err = settle_selection(profile);
     if (!err)
         err = select_threads(profile);
     if (!err)
@@ -179,7 +208,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
     scoped(map_free) struct map total_indexes = map_of(struct shown_key, u32);
     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
     for (struct sample sample; sample_reader_next(&in, &sample);) {
-        if (!sample_selected(profile, &sample))
+        if (!select_sample(profile, &sample))
             continue;
         const struct shown *shown = show_stack(profile, &reshaper, &total_indexes, &sample);
         if (shown->reshaped.in_focus)
@@ -204,7 +233,7 @@ struct profile_reader profile_read(const struct profile *profile)
 bool profile_reader_next(struct profile_reader *in, struct sample *out)
 {
     while (sample_reader_next(&in->samples, out)) {
-        if (!sample_selected(in->profile, out))
+        if (!select_sample(in->profile, out))
             continue;
         const struct shown *shown =
             map_find(&in->profile->shown, &(struct shown_key){ out->thread, out->stack });

@@ -206,3 +206,12 @@ void recording_close(struct recording *recording)
     tables_free(&recording->tables);
     free(recording);
 }
+
+bool recording_has_waits(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->files.count; i++) {
+        if (!recording->files.items[i].has_waits)
+            return false;
+    }
+    return true;
+}

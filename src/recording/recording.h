@@ -15,6 +15,7 @@ struct recording_file {
     u32 format_version;
     u32 rate_hz;
     u32 cpu_count;
+    bool has_waits;
     string_id engine, command, host, kernel;
     u64 start_unix_ns;
     u64 start_monotonic_ns;
@@ -54,6 +55,9 @@ struct recording {
 must_use struct error *recording_open(const char *const *paths, size_t count,
                                       struct recording **out);
 void recording_close(struct recording *recording);
+
+// Whether every file was recorded with --idle.
+bool recording_has_waits(const struct recording *recording);
 
 // For scoped().
 static inline void recording_release(struct recording **recording)

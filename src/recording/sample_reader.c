@@ -1,5 +1,7 @@
 #include "recording/recording.h"
 
+#define WEIGHT_MAX_US (1ULL << 44) // Half a year.
+
 // Makes `rows` the next block that has a row.
 static bool next_block(struct sample_reader *in)
 {
@@ -37,6 +39,17 @@ static bool rests_on(const struct tables *tables, stack_id stack, stack_id base)
     return stack == base;
 }
 
+static void find_waker(const struct recording_file *file, u64 file_id, struct sample *sample)
+{
+    if (sample->waker_kind != WAKER_THREAD)
+        return;
+    const thread_id *waker = map_find(&file->thread_ids, &file_id);
+    if (waker)
+        sample->waker = *waker;
+    else
+        sample->waker_kind = WAKER_UNKNOWN;
+}
+
 bool sample_reader_next(struct sample_reader *in, struct sample *out)
 {
     const struct recording *recording = in->recording;
@@ -50,7 +63,8 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
 
         *out = (struct sample){
             .time_ns = file->offset_ns + min_u64(in->time_us, 1ULL << 51) * NS_PER_US,
-            .weight_ns = NS_PER_S / file->rate_hz,
+            .weight_ns =
+                row[9] ? min_u64(row[9], WEIGHT_MAX_US) * NS_PER_US : NS_PER_S / file->rate_hz,
             .thread = thread ? *thread : recording->damaged_thread,
             .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
             .cpu = (u32)row[3],
@@ -59,7 +73,10 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
             .gil = enum_or(row[6], GIL_STATE_COUNT, GIL_UNKNOWN),
             .state_match = enum_or(row[7], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
             .pthread_match = enum_or(row[8], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
+            .state = enum_or(row[10], THREAD_STATE_COUNT, STATE_BLOCKED),
+            .waker_kind = enum_or(row[11], WAKER_KIND_COUNT, WAKER_UNKNOWN),
         };
+        find_waker(file, row[12], out);
         if (file->damaged_chunks && out->end == END_ROOT &&
             rests_on(&recording->tables, out->stack, recording->damaged_stack))
             out->end = END_UNREADABLE_FILE;

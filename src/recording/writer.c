@@ -145,7 +145,8 @@ struct writer *writer_new(int fd, const char *name, const struct session *sessio
     string_id host = writer_string(writer, session->host);
     string_id kernel = writer_string(writer, session->kernel);
     add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
-            session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel);
+            session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel,
+            session->has_waits);
     return writer;
 }
 
@@ -239,8 +240,11 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     u64 time_us = sample->time_ns / NS_PER_US;
     u64 step = zigzag_encode((s64)(time_us - writer->last_sample_us));
     writer->last_sample_us = time_us;
+    u64 weight_us =
+        sample->weight_ns ? max_u64((sample->weight_ns + NS_PER_US / 2) / NS_PER_US, 1) : 0;
     add_row(writer, CHUNK_SAMPLES, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
-            sample->python, sample->gil, sample->state_match, sample->pthread_match);
+            sample->python, sample->gil, sample->state_match, sample->pthread_match, weight_us,
+            sample->state, sample->waker_kind, sample->waker);
 }
 
 void writer_note(struct writer *writer, const char *text)

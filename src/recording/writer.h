@@ -17,6 +17,7 @@ struct session {
     const char *kernel;
     u32 rate_hz;
     u32 cpu_count;
+    bool has_waits; // Time off the CPU is recorded too.
     u64 start_unix_ns;
     u64 start_monotonic_ns;
 };

@@ -88,7 +88,8 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
         return NATIVE_NO_RULE;
     if (rule->kind == RULE_ROOT)
         return NATIVE_ROOT;
-    if (rule->flags & RULE_AFTER_CLONE && walk->interrupted && !walk->registers.general[REGISTER_AX])
+    if (rule->flags & RULE_AFTER_CLONE && walk->interrupted &&
+        !walk->registers.general[REGISTER_AX])
         return NATIVE_ROOT;
     if (rule->kind == RULE_SIGNAL)
         return native_leave_signal(walk, port);

@@ -19,6 +19,7 @@ PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
 PLUMBING, UNNAMED, LOST = 1, 2, 4
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
+ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
 MAX_ROWS = 1 << 16
 
 
@@ -80,7 +81,7 @@ def blocks(rows):
 
 
 class Synthetic:
-    def __init__(self, rate=1000, start_unix_ns=1_700_000_000 * 10**9, command="app"):
+    def __init__(self, rate=1000, start_unix_ns=1_700_000_000 * 10**9, command="app", idle=False):
         self.rate = rate
         self.lost_samples = 0
         self.lost_events = 0
@@ -90,7 +91,7 @@ class Synthetic:
         self.stack_ids = {}
         self.clocks_us = defaultdict(int)
         names = [self.string(text) for text in ("bpf", command, "host", "6.1.0")]
-        self.rows[SESSION].append((rate, start_unix_ns, 10**12, 2, *names))
+        self.rows[SESSION].append((rate, start_unix_ns, 10**12, 2, *names, int(idle)))
 
     def intern(self, kind, row):
         return self.ids[kind].setdefault(row, len(self.ids[kind]) + 1)
@@ -141,14 +142,21 @@ class Synthetic:
     def samples(self, thread, frames, count=1, at_us=None, end=END_ROOT, trust=(0, 0, 0, 0)):
         """Adds samples one period apart, from `at_us` or from where the thread's last one ended.
 
-        `frames` is root first. `trust` is the last four columns of a sample.
+        `frames` is root first. `trust` is the columns from `python` to `pthread_match`.
         """
         stack = self.stack(frames)
         if at_us is not None:
             self.clocks_us[thread] = at_us
         for _ in range(count):
-            self.rows[SAMPLES].append((self.clocks_us[thread], thread, stack, 0, end, *trust))
+            row = self.clocks_us[thread], thread, stack, 0, end, *trust
+            self.rows[SAMPLES].append((*row, 0, ON_CPU, 0, 0))
             self.clocks_us[thread] += 10**6 // self.rate
+
+    def wait(self, thread, frames, length_us, state=SLEEPING, waker=0, trust=(0, 0, 0, 0)):
+        """Adds one wait from where the thread's last sample ended. `waker` is a thread."""
+        row = self.clocks_us[thread], thread, self.stack(frames), 0, END_ROOT, *trust
+        self.rows[SAMPLES].append((*row, length_us, state, int(bool(waker)), waker))
+        self.clocks_us[thread] += length_us
 
     def table_rows(self, kind):
         if kind == STACKS:
