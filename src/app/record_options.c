@@ -4,28 +4,36 @@
 #include <sys/stat.h>
 
 #include "app/formats.h"
+#include "base/scope.h"
 #include "base/text.h"
 
 enum { DEFAULT_RATE_HZ = 999, SYSTEM_RATE_HZ = 99, HIGHEST_RATE_HZ = 100000 };
 
 enum { OPTION_CGROUP = OPTION_OWN, OPTION_ENGINE, OPTION_USER, OPTION_SYMBOL_DIR, OPTION_IGNORED };
 
-static void print_help(void)
+void record_options_print_help(void)
 {
-    fputs("usage: stackline record [OPTIONS] (-p PID | -a | --cgroup DIR | [--] COMMAND...)\n\n"
-          "Samples the kernel, native and Python stacks of a program, its threads and its "
-          "children.\n\n"
-          "  -p, --pid PID          attach to a running process\n"
+    fputs("  -p, --pid PID          attach to a running process\n"
           "  -a, --all              the whole system\n"
           "      --cgroup DIR       the processes of one cgroup and those below it\n"
-          "  -o, --output FILE      default " DEFAULT_RECORDING "; an old one is kept as FILE.old\n"
-          "  -f, --format FORMAT    write that export instead; the ending of FILE may tell\n"
           "  -r, --rate HZ          samples for each second on a CPU: 999, or 99 with -a\n"
           "  -d, --duration TIME    like 2, 1.5s, 200ms or 5m; a COMMAND then gets SIGTERM\n"
           "  -g, --gil              keep only samples of threads that hold the GIL\n"
           "      --engine ENGINE    auto (default) or bpf\n"
           "      --user NAME        run COMMAND as that user\n"
-          "      --symbol-dir DIR   also look for debug files there; may be repeated\n"
+          "      --symbol-dir DIR   also look for debug files there; may be repeated\n",
+          stdout);
+}
+
+static void print_help(void)
+{
+    fputs("usage: stackline record [OPTIONS] (-p PID | -a | --cgroup DIR | [--] COMMAND...)\n\n"
+          "Samples the kernel, native and Python stacks of a program, its threads and its "
+          "children.\n\n",
+          stdout);
+    record_options_print_help();
+    fputs("  -o, --output FILE      default " DEFAULT_RECORDING "; an old one is kept as FILE.old\n"
+          "  -f, --format FORMAT    write that export instead; the ending of FILE may tell\n"
           "  -q, --quiet            no progress and no summary\n\n"
           "An export takes --frames, --root, -t, -F, --nolineno and --full-filenames as in\n"
           "\"stackline export\". For py-spy's and samply's command lines, -s, -n, --subprocesses,\n"
@@ -80,6 +88,8 @@ static struct error *add_symbol_folder(struct record_options *options, const cha
 static struct error *on_option(void *context, int code, const char *value)
 {
     struct record_options *options = context;
+    if (code >= OPTION_EXTRA && code < OPTION_SELECTION)
+        return options->extra->on_option(options->extra->context, code, value);
     switch (code) {
     case 'p':
     case 'a':
@@ -137,7 +147,7 @@ static void choose_output(struct record_options *options)
 {
     if (options->output && !options->format)
         options->format = format_by_ending(options->output);
-    if (options->output)
+    if (options->output || options->extra)
         return;
     // Not standard output, which is the command's.
     const struct format *format = options->format;
@@ -172,7 +182,8 @@ static struct error *complete(struct record_options *options, const struct comma
     return NULL;
 }
 
-bool record_options_parse(struct record_options *options, int argc, char **argv, int *status)
+bool record_options_parse(struct record_options *options, const struct command_line *extra,
+                          int argc, char **argv, int *status)
 {
     static const struct option table[] = {
         { "pid", required_argument, NULL, 'p' },
@@ -194,13 +205,19 @@ bool record_options_parse(struct record_options *options, int argc, char **argv,
         { "save-only", no_argument, NULL, OPTION_IGNORED },
         { "no-open", no_argument, NULL, OPTION_IGNORED },
         SPELLING_OPTIONS,
-        { 0 },
     };
-    *options = (struct record_options){ 0 };
+    scoped(vector_release) vector(struct option) rows = { 0 };
+    for (size_t i = 0; i < array_count(table); i++)
+        vector_push(&rows, table[i]);
+    for (const struct option *row = extra ? extra->options : NULL; row && row->name; row++)
+        vector_push(&rows, *row);
+    vector_push(&rows, (struct option){ 0 });
+
+    *options = (struct record_options){ .extra = extra };
     struct command_line line = {
-        .command = "record",
-        .print_help = print_help,
-        .options = table,
+        .command = extra ? extra->command : "record",
+        .print_help = extra ? extra->print_help : print_help,
+        .options = rows.items,
         .on_option = on_option,
         .context = options,
         .stop_at_operand = true,

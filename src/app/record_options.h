@@ -1,4 +1,4 @@
-// The command line of `record`.
+// The command line of `record`, and of the commands that take its options.
 #pragma once
 
 #include "app/input.h"
@@ -16,13 +16,21 @@ struct record_options {
     const struct format *format; // NULL to write a recording.
     struct selection selection;  // For the export and the summary.
 
+    const struct command_line *extra;
     u32 target_count;
     vector(const char *) symbol_folders;
     struct buffer description;
     struct buffer default_output;
 };
 
+enum { OPTION_EXTRA = OPTION_OWN + 50 };
+
+// Prints the lines of --help for the options that say what to sample and how.
+void record_options_print_help(void);
+
+// `extra` is NULL for `record`. Another command gives its name, its help, and its own options, with
+// codes from OPTION_EXTRA on, and then gets no default output.
 // False if the command should end with *status. Free the options in either case.
-must_use bool record_options_parse(struct record_options *options, int argc, char **argv,
-                                   int *status);
+must_use bool record_options_parse(struct record_options *options, const struct command_line *extra,
+                                   int argc, char **argv, int *status);
 void record_options_free(struct record_options *options);

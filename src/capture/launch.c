@@ -47,7 +47,8 @@ static const struct passwd *find_account(const char *user)
     return account;
 }
 
-struct error *launch_prepare(struct launch *launch, char *const *arguments, const char *user)
+struct error *launch_prepare(struct launch *launch, char *const *arguments, const char *user,
+                             const int *streams)
 {
     *launch = (struct launch){ .channel_fd = -1, .arguments = arguments };
     const struct passwd *account = user ? find_account(user) : NULL;
@@ -66,6 +67,10 @@ struct error *launch_prepare(struct launch *launch, char *const *arguments, cons
         return error_from_errno("cannot start %s", arguments[0]);
     if (pid == 0) {
         close(our_end);
+        for (int fd = 0; streams && fd <= STDERR_FILENO; fd++) {
+            if (streams[fd] >= 0)
+                dup2(streams[fd], fd);
+        }
         run_child(child_end, arguments, account);
     }
     signal(SIGCHLD, SIG_DFL); // Were it ignored, the status would be lost.

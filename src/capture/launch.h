@@ -10,9 +10,10 @@ struct launch {
     char *const *arguments;
 };
 
-// `user` may be NULL. The arguments must outlive the launch.
+// `user` may be NULL. `streams` is NULL, or the three descriptors that become the command's
+// standard ones, with -1 where it inherits ours. The arguments must outlive the launch.
 must_use struct error *launch_prepare(struct launch *launch, char *const *arguments,
-                                      const char *user);
+                                      const char *user, const int *streams);
 
 // Lets the child exec. If it cannot, *status is 127 or 126, as from a shell.
 must_use struct error *launch_release(struct launch *launch, int *status);

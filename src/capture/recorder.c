@@ -31,6 +31,7 @@ struct recorder {
     struct collector *collector;
     u64 start_ns;
     bool was_woken;
+    bool live;
 
     pthread_t writing_thread;
     bool has_thread;
@@ -54,7 +55,7 @@ static void *write_periodically(void *context)
             return NULL;
 
         collector_lock(recorder->collector);
-        if (round % NAMINGS_PER_FLUSH || recorder->failure)
+        if ((!recorder->live && round % NAMINGS_PER_FLUSH) || recorder->failure)
             collector_name(recorder->collector);
         else
             recorder->failure = collector_flush(recorder->collector, false);
@@ -159,6 +160,7 @@ struct error *recorder_start(const struct recorder_options *options, int fd, con
     claim_resources();
     struct recorder *recorder = memory_new(struct recorder);
     recorder->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    recorder->live = options->live;
     sem_init(&recorder->stop, 0, 0);
     struct error *err = start(recorder, options, fd, name);
     if (err)

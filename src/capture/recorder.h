@@ -11,6 +11,7 @@ struct recorder_options {
     struct target target;
     u32 rate_hz;
     bool gil_only;
+    bool live;               // The file is read as it grows, so flush more often.
     const char *description; // Of the target, for people.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
