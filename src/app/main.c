@@ -15,6 +15,7 @@ static const struct command {
     { "export", "write a recording in another format", command_export },
     { "info", "say what a recording holds, and how far to trust it", command_info },
     { "diff", "say what got slower and faster between two recordings", command_diff },
+    { "import", "make a recording from a perf.data", command_import },
 };
 
 static void print_help(FILE *out)

@@ -21,11 +21,13 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
     pthread_mutex_init(&collector->lock, NULL);
     collector->writer = writer;
     collector->gil_only = options->gil_only;
+    collector->replay = options->replay;
     collector->now_ns = options->start_ns;
     collector->next_census_ns = options->start_ns + CENSUS_INTERVAL_NS;
     modules_init(&collector->modules, options->symbol_folders, options->symbol_folder_count);
     rules_init(&collector->rules);
     process_table_init(&collector->processes, writer, options->start_ns);
+    collector->modules.replay = collector->processes.replay = options->replay;
     naming_init(&collector->naming, writer, &collector->lock);
     collector->builder.naming = &collector->naming;
     return collector;
@@ -93,7 +95,7 @@ static void update_process(struct process *process, const struct raw_sample *raw
         process->inner_pid = raw->inner_pid;
         process->uid = raw->uid;
     }
-    if (raw->is_kernel_thread && !process->is_kernel) {
+    if (raw->is_kernel_thread && !process->is_kernel && !(process->replay && process->exe)) {
         process->is_kernel = true;
         process->row_is_current = false;
     }
@@ -132,7 +134,7 @@ static void complete_native_stack(struct collector *collector, struct process *p
     native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
 
     // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
-    if (native->end == END_UNMAPPED_CODE && !process->end_ns &&
+    if (native->end == END_UNMAPPED_CODE && !collector->replay && !process->end_ns &&
         raw->time_ns >= process->next_rescan_ns) {
         process->next_rescan_ns = raw->time_ns + RESCAN_INTERVAL_NS;
         collector_rescan(collector, process, raw->tid);
@@ -185,7 +187,7 @@ void collector_lost(struct collector *collector, struct losses more)
 void collector_advance(struct collector *collector, u64 time_ns)
 {
     collector->now_ns = max_u64(collector->now_ns, time_ns);
-    if (time_ns >= collector->next_census_ns) {
+    if (time_ns >= collector->next_census_ns && !collector->replay) {
         collector->next_census_ns = time_ns + CENSUS_INTERVAL_NS;
         collector_take_census(collector);
     }
@@ -217,5 +219,5 @@ struct error *collector_flush(struct collector *collector, bool finished)
 struct collector_progress collector_progress(const struct collector *collector)
 {
     return (struct collector_progress){ collector->samples, writer_bytes_written(collector->writer),
-                                        collector->losses };
+                                        collector->losses, collector->native.stacks_with_gaps };
 }

@@ -14,6 +14,7 @@ struct collector_options {
     bool gil_only;
     const char *const *symbol_folders;
     size_t symbol_folder_count;
+    const struct replay *replay; // NULL for a live source. It must outlive the collector.
 };
 
 // The writer stays the caller's.
@@ -68,6 +69,7 @@ struct collector_progress {
     u64 samples;
     u64 bytes;
     struct losses losses;
+    u64 stacks_with_gaps; // Where frame pointers skipped a caller.
 };
 
 struct collector_progress collector_progress(const struct collector *collector);

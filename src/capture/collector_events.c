@@ -45,7 +45,9 @@ static void add_mapping(struct collector *collector, struct process *process,
     if (!mapping->size || mapping->start + mapping->size < mapping->start)
         return;
     if (jit_is_dump_path(mapping->path)) {
-        int fd = mapped_file_open(mapping, process->root);
+        if (collector->replay)
+            writer_note(collector->writer, "a jitdump was not read; \"perf inject --jit\" adds it");
+        int fd = collector->replay ? -1 : mapped_file_open(mapping, process->root);
         if (fd >= 0)
             jit_names_add_dump(process_jit(process), fd, mapping->path);
         return;
@@ -53,6 +55,8 @@ static void add_mapping(struct collector *collector, struct process *process,
 
     struct module *module = modules_acquire(&collector->modules, mapping, process->root);
     const char *problem = module && module->python ? python_file_problem(module->python) : NULL;
+    if (module && module->python && collector->replay)
+        problem = "perf does not record Python frames";
     if (problem) {
         scoped(memory_free) char *note =
             text_format("%s: only native frames are shown: %s", module->path, problem);
@@ -121,7 +125,7 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
 {
     struct process *process = process_table_add(&collector->processes, pid, start_ns);
     process->awaits_details = true; // It may be in the middle of an exec.
-    u32 tid = adopt_threads(process);
+    u32 tid = collector->replay ? 0 : adopt_threads(process);
     if (!tid || process->is_kernel)
         return process;
 
@@ -192,10 +196,10 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     thread_set_comm(process_thread(process, pid, time_ns), comm);
 
     // Its root may be new. If the process is gone already, the old one is the best guess.
-    process->root = root_open(pid);
+    process->root = collector->replay ? NULL : root_open(pid);
     if (!before)
         return;
-    if (!process->root && kill((pid_t)pid, 0) < 0)
+    if (!process->root && !collector->replay && kill((pid_t)pid, 0) < 0)
         process->root = root_share(before->root);
     before->is_prelude = true;
     process->ppid = before->ppid;
@@ -225,16 +229,23 @@ bool collector_exec_details(struct collector *collector, const struct exec_detai
     return true;
 }
 
-void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid, const char *comm)
+// In a replay, such events are all that is ever said of a process that was running already.
+static struct process *subject_of_event(struct collector *collector, u32 pid, u64 time_ns)
 {
     struct process *process = process_table_live(&collector->processes, pid);
+    return process || !collector->replay ? process : collector_discover(collector, pid, time_ns);
+}
+
+void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid, const char *comm)
+{
+    struct process *process = subject_of_event(collector, pid, time_ns);
     if (process)
         thread_set_comm(process_thread(process, tid, time_ns), comm);
 }
 
 void collector_mapping(struct collector *collector, const struct mapping_event *mapping)
 {
-    struct process *process = process_table_live(&collector->processes, mapping->pid);
+    struct process *process = subject_of_event(collector, mapping->pid, mapping->time_ns);
     if (process && !process->is_ours)
         add_mapping(collector, process, mapping);
 }

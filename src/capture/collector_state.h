@@ -9,6 +9,7 @@ struct collector {
     pthread_mutex_t lock;
     struct writer *writer;
     bool gil_only;
+    const struct replay *replay;
 
     struct modules modules;
     struct rules rules;

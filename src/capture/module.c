@@ -155,22 +155,31 @@ struct module *modules_acquire(struct modules *modules, const struct mapping_eve
 {
     if (is_anonymous(mapping->path))
         return NULL;
-    if (text_equal(mapping->path, "[vdso]") && mapping->start > UINT32_MAX)
+    const struct replay *replay = modules->replay;
+    if (text_equal(mapping->path, "[vdso]") && mapping->start > UINT32_MAX &&
+        (!replay || replay->has_our_vdso))
         return module_share(vdso_module(modules));
 
-    scoped(fd_close) int fd = mapping->inode ? mapped_file_open(mapping, root) : -1;
+    const char *problem = "it was gone, or had changed, before it could be opened";
+    scoped(fd_close) int fd = -1;
+    if (replay)
+        fd = replay->open_file(replay->context, mapping, &problem);
+    else if (mapping->inode)
+        fd = mapped_file_open(mapping, root);
     if (is_code_cache(mapping, fd))
         return NULL;
 
     struct mapping_key key = { mapping->device, mapping->inode, mapping->inode_generation };
     if (!mapping->inode)
         key.generation = hash_bytes(mapping->path, strlen(mapping->path));
+    if (mapping->build_id.size)
+        key.device = hash_bytes(mapping->build_id.data, mapping->build_id.size);
     struct module **known = map_insert(&modules->by_mapping, &key, NULL);
     if (fd >= 0) {
         *known = file_module(modules, mapping, root, fd);
-    } else if (!*known) {
+    } else if (!*known || (replay && (*known)->elf)) {
         *known = add_module(modules, mapping->path, NULL);
-        (*known)->problem = text_copy("it was gone, or had changed, before it could be opened");
+        (*known)->problem = text_copy(problem);
     }
     return module_share(*known);
 }

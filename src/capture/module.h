@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "binary/symbols.h"
 #include "binary/unwind.h"
+#include "capture/replay.h"
 #include "recording/model.h"
 #include "runtime/python.h"
 #include "target/mapping_event.h"
@@ -41,6 +42,7 @@ struct modules {
     vector(struct module *) all;
     struct module *vdso;
     struct symbol_search *search;
+    const struct replay *replay; // NULL for a live source.
 };
 
 void modules_init(struct modules *modules, const char *const *symbol_folders, size_t count);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "capture/frame_chain.h"
 #include "target/walk_port.h"
 #include "walk/native.h"
 
@@ -21,15 +22,6 @@ static enum stack_end end_of(enum native_status status, bool over_copy)
     }
 }
 
-static struct unwind_rule rule_in(struct rules *rules, const struct mapping *mapping, u64 address)
-{
-    if (!mapping->module)
-        return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
-    if (!mapping->module->elf)
-        return (struct unwind_rule){ .kind = RULE_NONE };
-    return rules_find(rules, mapping->module, address - mapping->bias);
-}
-
 // The source's tables lag behind the process. A step through code that was replaced in between
 // used the old code's rule, which is only good if the new code's is the same.
 static bool step_was_right(struct rules *rules, const struct process *process,
@@ -40,8 +32,8 @@ static bool step_was_right(struct rules *rules, const struct process *process,
     const struct mapping *actual = address_space_find(space, address, sample->time_ns);
     if (assumed == actual || !assumed || !actual)
         return assumed == actual;
-    struct unwind_rule used = rule_in(rules, assumed, address);
-    struct unwind_rule right = rule_in(rules, actual, address);
+    struct unwind_rule used = rules_in_mapping(rules, assumed, address);
+    struct unwind_rule right = rules_in_mapping(rules, actual, address);
     return memcmp(&used, &right, sizeof(used)) == 0;
 }
 
@@ -83,7 +75,7 @@ static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
         if (!mapping)
             return END_UNMAPPED_CODE;
 
-        struct unwind_rule rule = rule_in(rules, mapping, frame.address);
+        struct unwind_rule rule = rules_in_mapping(rules, mapping, frame.address);
         if (!mapping->module)
             native_generated_rule(&walk, &port, &rule);
         else if (mapping->module->elf && observer->on_code)
@@ -108,13 +100,16 @@ void native_stack_complete(struct native_stack *out, struct rules *rules,
                            const struct code_observer *observer)
 {
     out->frames.count = 0;
-    if (!take_walked_frames(out, rules, process, sample))
+    if (sample->from_frame_pointers)
+        out->end = frame_chain_take(out, rules, process, sample);
+    else if (!take_walked_frames(out, rules, process, sample))
         out->end = END_CODE_CHANGED;
     else if (sample->native_status == NATIVE_MORE)
         out->end = walk_on(out, rules, process, sample, observer);
     else
         out->end = end_of(sample->native_status, false);
 
-    if (out->end == END_NO_UNWIND_INFO && ends_in_unreadable_file(out, process, sample->time_ns))
+    if ((out->end == END_NO_UNWIND_INFO || out->end == END_NO_FRAME_POINTER) &&
+        ends_in_unreadable_file(out, process, sample->time_ns))
         out->end = END_UNREADABLE_FILE;
 }

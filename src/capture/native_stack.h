@@ -15,6 +15,7 @@ struct code_observer {
 struct native_stack {
     vector(struct native_frame) frames; // Innermost first.
     enum stack_end end;
+    u64 stacks_with_gaps; // How many so far have had SKIPPED_FRAMES in them.
 };
 
 // Replaces the contents of `out`.

@@ -5,26 +5,48 @@
 
 #include "base/cursor.h"
 
-static void apply_mapping(struct collector *collector, u32 type, u16 misc, struct cursor *in,
+static void read_file_identity(u16 misc, struct cursor *in, struct mapping_event *out)
+{
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        u8 size = (u8)cursor_u32(in);
+        out->build_id = cursor_bytes(in, 20);
+        out->build_id.size = min_u64(out->build_id.size, size);
+        return;
+    }
+    u32 major_number = cursor_u32(in);
+    u32 minor_number = cursor_u32(in);
+    out->device = makedev(major_number, minor_number);
+    out->inode = cursor_u64(in);
+    out->inode_generation = cursor_u64(in);
+}
+
+bool perf_record_mapping(u32 type, u16 misc, struct bytes body, struct mapping_event *out)
+{
+    if ((type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2) ||
+        misc & PERF_RECORD_MISC_MMAP_DATA)
+        return false;
+    struct cursor in = cursor_over(body);
+    *out = (struct mapping_event){ .pid = cursor_u32(&in) };
+    out->tid = cursor_u32(&in);
+    out->start = cursor_u64(&in);
+    out->size = cursor_u64(&in);
+    out->file_offset = cursor_u64(&in);
+    if (type == PERF_RECORD_MMAP2) {
+        read_file_identity(misc, &in, out);
+        cursor_skip(&in, 2 * sizeof(u32)); // Protection and flags.
+    }
+    out->path = cursor_text(&in);
+    return !in.failed;
+}
+
+static void apply_mapping(struct collector *collector, u32 type, u16 misc, struct bytes body,
                           u64 time_ns)
 {
-    struct mapping_event mapping = { .time_ns = time_ns };
-    mapping.pid = cursor_u32(in);
-    mapping.tid = cursor_u32(in);
-    mapping.start = cursor_u64(in);
-    mapping.size = cursor_u64(in);
-    mapping.file_offset = cursor_u64(in);
-    if (type == PERF_RECORD_MMAP2) {
-        u32 major_number = cursor_u32(in);
-        u32 minor_number = cursor_u32(in);
-        mapping.device = makedev(major_number, minor_number);
-        mapping.inode = cursor_u64(in);
-        mapping.inode_generation = cursor_u64(in);
-        cursor_skip(in, 2 * sizeof(u32)); // Protection and flags.
-    }
-    mapping.path = cursor_text(in);
-    if (!in->failed && !(misc & PERF_RECORD_MISC_MMAP_DATA))
-        collector_mapping(collector, &mapping);
+    struct mapping_event mapping;
+    if (!perf_record_mapping(type, misc, body, &mapping))
+        return;
+    mapping.time_ns = time_ns;
+    collector_mapping(collector, &mapping);
 }
 
 static void apply_comm(struct collector *collector, u16 misc, struct cursor *in, u64 time_ns)
@@ -61,7 +83,7 @@ void perf_record_apply(struct collector *collector, u32 type, u16 misc, struct b
     switch (type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        apply_mapping(collector, type, misc, &in, time_ns);
+        apply_mapping(collector, type, misc, body, time_ns);
         break;
     case PERF_RECORD_COMM:
         apply_comm(collector, misc, &in, time_ns);

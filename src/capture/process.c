@@ -49,7 +49,7 @@ static void set_python(struct process *process, struct module *module, u64 bias)
 {
     process->python_module = module_share(module);
     process->python_bias = bias;
-    if (!python_file_problem(module->python))
+    if (!python_file_problem(module->python) && !process->replay)
         process->python = python_attach(module->python, bias, root_fd(process->root));
     process->row_is_current = false;
 }
@@ -209,7 +209,12 @@ void thread_set_comm(struct thread *thread, const char *comm)
 
 struct jit_names *process_jit(struct process *process)
 {
-    if (!process->jit) {
+    const struct replay *replay = process->replay;
+    if (!process->jit && replay) {
+        u64 age_ns = process->start_ns - replay->start_ns; // 0 if it was running already.
+        process->jit = jit_names_new(process->pid, -1, replay->uid,
+                                     age_ns ? replay->start_unix_ns + age_ns : 0);
+    } else if (!process->jit) {
         // A process that we found running has a start of 0, which here becomes the time of boot.
         u64 start_unix_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - process->start_ns);
         process->jit =

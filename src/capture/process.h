@@ -31,6 +31,7 @@ struct process {
     bool awaits_details; // Of its exec.
     bool was_missing;    // At the last census.
     u64 next_rescan_ns;
+    const struct replay *replay; // NULL unless it ran earlier.
 
     struct address_space space;
     struct root *root;

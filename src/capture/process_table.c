@@ -4,7 +4,7 @@
 
 void process_table_init(struct process_table *table, struct writer *writer, u64 start_ns)
 {
-    *table = (struct process_table){ map_of(u32, struct process *), writer, start_ns };
+    *table = (struct process_table){ map_of(u32, struct process *), writer, start_ns, NULL };
 }
 
 void process_table_free(struct process_table *table)
@@ -23,6 +23,7 @@ struct process *process_table_add(struct process_table *table, u32 pid, u64 star
 {
     struct process **latest = map_insert(&table->by_pid, &pid, NULL);
     struct process *process = process_new(pid, start_ns);
+    process->replay = table->replay;
     process->earlier = *latest;
     if (process->earlier)
         process_end(process->earlier, start_ns);

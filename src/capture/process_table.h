@@ -7,6 +7,7 @@ struct process_table {
     struct map by_pid; // -> the latest struct process *
     struct writer *writer;
     u64 start_ns; // Of the recording.
+    const struct replay *replay;
 };
 
 void process_table_init(struct process_table *table, struct writer *writer, u64 start_ns);

@@ -25,6 +25,7 @@ struct raw_sample {
     size_t native_count;
     enum native_status native_status;
     const struct native_walk *resume;
+    bool from_frame_pointers; // The frames are a chain that nothing has checked.
 
     // If the source walked with tables of its own: the time of the mappings that they reflect.
     u64 tables_as_of_ns;

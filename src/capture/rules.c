@@ -61,6 +61,15 @@ struct unwind_rule rules_find(struct rules *rules, struct module *module, u64 el
     return rules->by_id.items[row & 0xffff];
 }
 
+struct unwind_rule rules_in_mapping(struct rules *rules, const struct mapping *mapping, u64 address)
+{
+    if (!mapping->module)
+        return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+    if (!mapping->module->elf)
+        return (struct unwind_rule){ .kind = RULE_NONE };
+    return rules_find(rules, mapping->module, address - mapping->bias);
+}
+
 void rules_forget(struct module *module)
 {
     for (struct map_entry entry = { 0 }; map_next(&module->rule_blocks, &entry);)

@@ -2,7 +2,7 @@
 // block's rows are made when a sample first touches it. A row is (offset in block << 16 | rule id).
 #pragma once
 
-#include "capture/module.h"
+#include "capture/address_space.h"
 
 enum { RULE_BLOCK_BITS = 16, RULE_BLOCK_BYTES = 1 << RULE_BLOCK_BITS };
 
@@ -25,6 +25,10 @@ const u32_vector *rules_block(struct rules *rules, struct module *module, u64 el
 size_t rules_row_at(const u32_vector *block, u32 offset);
 
 struct unwind_rule rules_find(struct rules *rules, struct module *module, u64 elf_addr);
+
+// The same for an address of a process. Generated code is taken to have frame pointers.
+struct unwind_rule rules_in_mapping(struct rules *rules, const struct mapping *mapping,
+                                    u64 address);
 
 // Frees a module's blocks.
 void rules_forget(struct module *module);

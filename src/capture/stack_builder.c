@@ -1,6 +1,7 @@
 #include "capture/stack_builder.h"
 
 #include "base/text.h"
+#include "capture/frame_chain.h"
 #include "target/copied_memory.h"
 
 enum { PYTHON_FRAME_CACHE_LIMIT = 3 << 14 };
@@ -31,6 +32,10 @@ static const struct mapping *mapping_at(const struct build *build, u64 address)
 static void push_native(const struct build *build, u64 address)
 {
     const struct mapping *mapping = mapping_at(build, address);
+    if (address == SKIPPED_FRAMES) {
+        push_named(build, naming_mark(build->naming, "[unknown frames]"));
+        return;
+    }
     if (!mapping) {
         push_named(build, naming_lost(build->naming, FUNCTION_NATIVE, 0));
         return;

@@ -22,6 +22,7 @@ const char *stack_end_reason(enum stack_end end)
         [END_PYTHON_UNREADABLE] = "unreadable Python frames",
         [END_PYTHON_MISMATCH] = "Python frames do not fit the native stack",
         [END_UNKNOWN] = "unknown reason",
+        [END_NO_FRAME_POINTER] = "code without frame pointers",
     };
     return reasons[end];
 }

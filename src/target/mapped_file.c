@@ -20,7 +20,7 @@ static bool written_since(const struct stat *status, u64 time_ns)
 
 // Overlay and btrfs file systems show stat another device than they show in a mapping, and
 // overlays may use the inode number's high bits, so the device counts only where `exact` is set.
-static bool is_mapped_file(int fd, const struct mapping_event *mapping, bool exact)
+bool mapped_file_matches(int fd, const struct mapping_event *mapping, bool exact)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || (u32)status.st_ino != (u32)mapping->inode ||
@@ -43,8 +43,8 @@ static int open_by_path(const struct mapping_event *mapping, int folder_fd, bool
 {
     int fd = file_open_in_root(folder_fd, mapping->path, 0);
     struct stat status;
-    return keep_if(fd, fd >= 0 && is_mapped_file(fd, mapping, exact) && fstat(fd, &status) == 0 &&
-                           !written_since(&status, mapping->time_ns));
+    return keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, exact) &&
+                           fstat(fd, &status) == 0 && !written_since(&status, mapping->time_ns));
 }
 
 int mapped_file_open(const struct mapping_event *mapping, const struct root *root)
@@ -53,7 +53,7 @@ int mapped_file_open(const struct mapping_event *mapping, const struct root *roo
     snprintf(link, sizeof(link), "/proc/%u/map_files/%lx-%lx", mapping->tid, mapping->start,
              mapping->start + mapping->size);
     int fd = file_open_regular(AT_FDCWD, link);
-    fd = keep_if(fd, fd >= 0 && is_mapped_file(fd, mapping, false));
+    fd = keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, false));
     if (fd < 0)
         fd = open_by_path(mapping, root_fd(root), false);
     if (fd < 0 && root)

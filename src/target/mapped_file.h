@@ -7,3 +7,6 @@
 
 // -1 if that file is no longer to be had.
 int mapped_file_open(const struct mapping_event *mapping, const struct root *root);
+
+// Whether `fd` has the inode of the mapping, and with `exact` also its device.
+bool mapped_file_matches(int fd, const struct mapping_event *mapping, bool exact);

@@ -10,6 +10,7 @@ struct mapping_event {
     u64 file_offset;
     u64 device; // As makedev() gives it.
     u64 inode;
-    u64 inode_generation; // 0 if unknown.
-    const char *path;     // As the process sees it, or like "[vdso]" or "//anon".
+    u64 inode_generation;  // 0 if unknown.
+    struct bytes build_id; // Given instead of the three above, if perf was asked to.
+    const char *path;      // As the process sees it, or like "[vdso]" or "//anon".
 };
