@@ -7,11 +7,12 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include "base/scope.h"
 #include "base/text.h"
 
 enum {
-    NAME_MAX_SIZE = 4096,
     CXX_MAX_SIZE = DEMANGLE_RECURSION_LIMIT / 2, // libiberty refuses longer ones.
+    PACK_MAX_NODES = 20000,
 };
 
 struct sink {
@@ -71,12 +72,60 @@ static void drop_clone_suffixes(char *name)
     }
 }
 
+// Whether the tree, with its back references spelled out, has at most *budget nodes.
+static bool fits(const struct demangle_component *node, unsigned *budget)
+{
+    if (!node || !*budget)
+        return !node;
+    --*budget;
+    switch (node->type) {
+    case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_CHARACTER:
+    case DEMANGLE_COMPONENT_CTOR:
+    case DEMANGLE_COMPONENT_DTOR:
+    case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+    case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+    case DEMANGLE_COMPONENT_NAME:
+    case DEMANGLE_COMPONENT_NUMBER:
+    case DEMANGLE_COMPONENT_OPERATOR:
+    case DEMANGLE_COMPONENT_SUB_STD:
+    case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+    case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+        return true;
+    case DEMANGLE_COMPONENT_DEFAULT_ARG:
+    case DEMANGLE_COMPONENT_FIXED_TYPE:
+    case DEMANGLE_COMPONENT_LAMBDA:
+        return fits(node->u.s_unary_num.sub, budget);
+    default:
+        return fits(node->u.s_binary.left, budget) && fits(node->u.s_binary.right, budget);
+    }
+}
+
+// To expand or count a parameter pack, libiberty first searches a subtree. That prints nothing, so
+// the sink cannot end it.
+static bool has_huge_pack(const char *name)
+{
+    if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ") && !strstr(name, "sP"))
+        return false;
+    scoped(memory_free) void *nodes = NULL;
+    unsigned budget = PACK_MAX_NODES;
+    const struct demangle_component *tree =
+        cplus_demangle_v3_components(name, DMGL_NO_OPTS, &nodes);
+    return !tree || !fits(tree, &budget);
+}
+
 static bool expand_cxx(const char *name, struct buffer *out)
 {
     // The parameters come last and are not read, so the start of a long name is often enough.
     char start[CXX_MAX_SIZE + 1] = { 0 };
     memcpy(start, name, strnlen(name, CXX_MAX_SIZE));
-    return expand(cplus_demangle_v3_callback, start, out);
+    return !has_huge_pack(start) && expand(cplus_demangle_v3_callback, start, out);
+}
+
+bool is_mangled(const char *symbol)
+{
+    return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
 }
 
 void demangle(const char *symbol, struct buffer *out)
@@ -90,9 +139,6 @@ void demangle(const char *symbol, struct buffer *out)
     drop_clone_suffixes(name);
 
     // Rust goes first, because its legacy names are valid C++ too.
-    bool maybe_cxx = text_starts_with(name, "_Z");
-    if ((maybe_cxx || text_starts_with(name, "_R")) && expand(rust_demangle_callback, name, out))
-        return;
-    if (!maybe_cxx || !expand_cxx(name, out))
+    if (!is_mangled(name) || !(expand(rust_demangle_callback, name, out) || expand_cxx(name, out)))
         buffer_add_text(out, name);
 }

@@ -154,20 +154,54 @@ static struct bytes section_data(struct elf_file *file, Elf_Scn *handle, const G
     return vector_last(&file->inflated).data;
 }
 
-struct elf_section elf_file_section(struct elf_file *file, const char *name)
+static Elf_Scn *find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
     size_t names;
     if (elf_getshdrstrndx(file->elf, &names) < 0)
-        return (struct elf_section){ 0 };
+        return NULL;
     for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
-        GElf_Shdr header;
         const char *own_name =
-            gelf_getshdr(handle, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+            gelf_getshdr(handle, header) ? elf_strptr(file->elf, names, header->sh_name) : NULL;
         if (own_name && text_equal(own_name, name))
-            return (struct elf_section){ handle, header.sh_addr, header.sh_size,
-                                         section_data(file, handle, &header) };
+            return handle;
     }
-    return (struct elf_section){ 0 };
+    return NULL;
+}
+
+struct elf_section elf_file_section(struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Scn *handle = find_section(file, name, &header);
+    if (!handle)
+        return (struct elf_section){ 0 };
+    return (struct elf_section){ handle, header.sh_addr, header.sh_size,
+                                 section_data(file, handle, &header) };
+}
+
+bool elf_file_sections_readable(const struct elf_file *file)
+{
+    GElf_Ehdr header;
+    size_t names;
+    return gelf_getehdr(file->elf, &header) &&
+           (!header.e_shoff ||
+            (elf_getshdrstrndx(file->elf, &names) == 0 && elf_strptr(file->elf, names, 0)));
+}
+
+bool elf_file_has_section(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    return find_section(file, name, &header) && header.sh_type != SHT_NOBITS && header.sh_size;
+}
+
+bool elf_file_is_code(const struct elf_file *file, u64 elf_addr)
+{
+    for (size_t i = 0; elf_addr >= sizeof(Elf64_Ehdr) && i < file->segments.count; i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            elf_addr - segment->elf_addr < segment->memory_size)
+            return true;
+    }
+    return false;
 }
 
 const struct elf_segment *elf_file_segment(const struct elf_file *file, u32 type)

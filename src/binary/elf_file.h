@@ -42,6 +42,15 @@ void elf_file_close(struct elf_file *file);
 
 struct elf_section elf_file_section(struct elf_file *file, const char *name);
 
+// False if it claims to have sections, but their headers or names cannot be read.
+bool elf_file_sections_readable(const struct elf_file *file);
+
+// Whether it has that section with contents. This decompresses nothing.
+bool elf_file_has_section(const struct elf_file *file, const char *name);
+
+// Whether code can be there. Debug data leaves discarded code at address 0 or 1, which is not.
+bool elf_file_is_code(const struct elf_file *file, u64 elf_addr);
+
 // The first segment of that type, or NULL.
 const struct elf_segment *elf_file_segment(const struct elf_file *file, u32 type);
 

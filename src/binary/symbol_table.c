@@ -4,6 +4,7 @@
 
 struct table_name {
     const char *text;
+    u32 room; // Of a label: the bytes up to the end of its section.
     u8 binding;
     u8 type;
 };
@@ -13,18 +14,29 @@ struct adding {
     struct elf_file *file;
 };
 
+// How much of the symbol's section follows it; 0 unless that is code.
+static u32 room_after(struct elf_file *file, const struct elf_symbol *symbol)
+{
+    GElf_Shdr section;
+    if (!gelf_getshdr(elf_getscn(file->elf, symbol->section), &section) ||
+        !(section.sh_flags & SHF_EXECINSTR) || symbol->elf_addr - section.sh_addr > section.sh_size)
+        return 0;
+    return (u32)min_u64(section.sh_addr + section.sh_size - symbol->elf_addr, UINT32_MAX);
+}
+
 static bool add_symbol(void *context, const struct elf_symbol *symbol)
 {
     struct adding *adding = context;
     struct symbol_table *table = adding->table;
-    bool is_code = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC ||
-                   (symbol->type == STT_NOTYPE && symbol->size);
-    if (!is_code || symbol->section == SHN_ABS)
+    bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+    if ((!is_function && symbol->type != STT_NOTYPE) || symbol->section == SHN_ABS)
         return true;
-    if (range_index_add(&table->ranges, symbol->elf_addr, max_u64(symbol->size, 1),
-                        table->names.count))
-        vector_push(&table->names,
-                    (struct table_name){ symbol->name, symbol->binding, symbol->type });
+    struct table_name name = { symbol->name, 0, symbol->binding, symbol->type };
+    if (!symbol->size && !(name.room = room_after(adding->file, symbol)))
+        return true;
+    table->has_locals |= is_function && symbol->binding == STB_LOCAL;
+    if (range_index_add(&table->ranges, symbol->elf_addr, symbol->size, table->names.count))
+        vector_push(&table->names, name);
     else
         adding->file->bad_symbols = true;
     return true;
@@ -51,6 +63,7 @@ static u64 obscurity(const struct table_name *name)
 {
     const char *version = strchrnul(name->text, '@');
     u64 score = name->type == STT_GNU_IFUNC; // Its range is that of the resolver.
+    score = score << 1 | (name->type == STT_NOTYPE);
     score = score << 1 | (name->binding == STB_LOCAL);
     score = score << 8 | min_u64(strspn(name->text, "_"), 255);
     score = score << 1 | (*version && version[1] != '@');
@@ -73,4 +86,48 @@ const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr)
         }
     }
     return best->text;
+}
+
+// Of the symbols that start last at or before the address, the most public one that `wanted` takes.
+static const struct table_name *find_nearest(const struct symbol_table *table, u64 elf_addr,
+                                             bool (*wanted)(const struct table_name *), u64 *start)
+{
+    const struct table_name *best = NULL;
+    size_t rank = range_index_rank(&table->ranges, elf_addr);
+    *start = rank ? table->ranges.items[rank - 1].start : 0;
+    for (; rank && table->ranges.items[rank - 1].start == *start; rank--) {
+        const struct table_name *name = &table->names.items[table->ranges.items[rank - 1].value];
+        if (wanted(name) && (!best || obscurity(name) <= obscurity(best)))
+            best = name;
+    }
+    return best;
+}
+
+static bool is_indirect(const struct table_name *name)
+{
+    return name->type == STT_GNU_IFUNC;
+}
+
+const char *symbol_table_find_indirect(const struct symbol_table *table, u64 elf_addr)
+{
+    u64 start;
+    const struct table_name *name = find_nearest(table, elf_addr, is_indirect, &start);
+    return name && start == elf_addr ? name->text : NULL;
+}
+
+static bool is_label(const struct table_name *name)
+{
+    return name->room;
+}
+
+bool symbol_table_find_label(const struct symbol_table *table, u64 elf_addr,
+                             struct symbol_label *out)
+{
+    u64 start;
+    const struct table_name *name = find_nearest(table, elf_addr, is_label, &start);
+    // A label on or inside a symbol with a size does not outlast that symbol.
+    if (!name || elf_addr - start >= name->room || range_index_find(&table->ranges, start))
+        return false;
+    *out = (struct symbol_label){ name->text, start, table->has_locals };
+    return true;
 }

@@ -8,6 +8,7 @@
 struct symbol_table {
     range_index ranges; // A value is an index of `names`.
     vector(struct table_name) names;
+    bool has_locals;
 };
 
 // The file must outlive the table. Seal the table after the last one.
@@ -18,3 +19,17 @@ void symbol_table_free(struct symbol_table *table);
 // The name, still mangled, of the innermost symbol that holds the address, or NULL. Of several
 // names for the same code it is the most public one.
 const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr);
+
+// The name of the indirect function whose resolver starts at the address, or NULL.
+const char *symbol_table_find_indirect(const struct symbol_table *table, u64 elf_addr);
+
+// A symbol without a size, as assembly often has.
+struct symbol_label {
+    const char *name;
+    u64 elf_addr;
+    bool among_locals; // Its table kept local functions, so no stripped one can follow it.
+};
+
+// The label that precedes the address in its section, with no other symbol between them.
+bool symbol_table_find_label(const struct symbol_table *table, u64 elf_addr,
+                             struct symbol_label *out);

@@ -1,35 +1,39 @@
 #include "binary/symbols.h"
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "binary/debug_file.h"
+#include "binary/debug_info.h"
 #include "binary/demangle.h"
-#include "binary/symbol_table.h"
+#include "binary/go_table.h"
+#include "binary/stubs.h"
+#include "binary/unwind.h"
 
-struct symbol_search {
-    size_t count;
-};
+enum { GO_FRAMES_MAX = 64 };
 
 struct symbols {
     struct elf_file *file;
+    char *path;
+    int root_fd;
+    struct symbol_search *search;
+    bool asked;
     bool loaded;
+    bool bad_sections;
+    struct go_table *go;
+    struct debug_files files;
+    struct debug_info *debug;
     struct symbol_table table;
+    struct unwind_table *unwind; // For the bounds of functions whose symbols have none.
     struct buffer name;
 };
-
-struct symbol_search *symbol_search_new(const char *const *folders, size_t count)
-{
-    return memory_new(struct symbol_search);
-}
-
-void symbol_search_free(struct symbol_search *search)
-{
-    free(search);
-}
 
 struct symbols *symbols_new(struct elf_file *file, const char *path, int root_fd,
                             struct symbol_search *search)
 {
     struct symbols *symbols = memory_new(struct symbols);
-    symbols->file = file;
+    *symbols = (struct symbols){
+        .file = file, .path = text_copy(path), .root_fd = root_fd, .search = search
+    };
     return symbols;
 }
 
@@ -37,27 +41,120 @@ void symbols_free(struct symbols *symbols)
 {
     if (!symbols)
         return;
+    if (symbols->unwind)
+        unwind_table_free(symbols->unwind);
+    if (symbols->go)
+        go_table_free(symbols->go);
+    debug_info_free(symbols->debug);
     symbol_table_free(&symbols->table);
+    debug_files_free(&symbols->files);
     buffer_free(&symbols->name);
+    free(symbols->path);
     free(symbols);
+}
+
+static void load(struct symbols *symbols)
+{
+    symbols->loaded = true;
+    struct debug_files *files = &symbols->files;
+    debug_files_find(files, symbols->file, symbols->path, symbols->root_fd, symbols->search);
+    struct elf_file *const sources[] = { symbols->file, files->separate, files->mini };
+    for (size_t i = 0; i < array_count(sources); i++) {
+        if (sources[i])
+            symbol_table_add(&symbols->table, sources[i]);
+    }
+    symbol_table_seal(&symbols->table);
+    symbols->bad_sections = !elf_file_sections_readable(symbols->file);
+    struct elf_file *debug = files->separate ?: symbols->file;
+    if (elf_file_has_section(debug, ".debug_info"))
+        symbols->debug = debug_info_new(symbols->file, debug, files->supplement);
+}
+
+static bool find_function(struct symbols *symbols, u64 elf_addr, u64 *start)
+{
+    if (!symbols->unwind)
+        symbols->unwind = unwind_table_new(symbols->file);
+    return unwind_table_function(symbols->unwind, elf_addr, start, &(u64){ 0 });
+}
+
+// A label names the function that unwind data puts around it. Where there is none, as in much
+// assembly, it reaches to the next symbol, unless that one may have been stripped.
+static const char *find_label(struct symbols *symbols, u64 elf_addr)
+{
+    struct symbol_label label;
+    u64 start;
+    if (!symbol_table_find_label(&symbols->table, elf_addr, &label))
+        return NULL;
+    if (find_function(symbols, elf_addr, &start))
+        return start <= label.elf_addr ? label.name : NULL;
+    bool reaches = elf_addr == label.elf_addr ||
+                   (label.among_locals && !find_function(symbols, label.elf_addr, &start));
+    return reaches ? label.name : NULL;
+}
+
+// The name of the whole function from anything but DWARF, or "".
+static const char *function_name(struct symbols *symbols, u64 elf_addr)
+{
+    const char *name = symbol_table_find(&symbols->table, elf_addr);
+    const char *target = name ? NULL : stub_plt_target(symbols->file, &symbols->table, elf_addr);
+    name = name ?: target ?: find_label(symbols, elf_addr);
+    u64 start;
+    if (!name && text_equal(symbols->path, "[vdso]") && find_function(symbols, elf_addr, &start))
+        name = stub_jumping_to(symbols->file, &symbols->table, start);
+    symbols->name.count = 0;
+    demangle(name ?: "", &symbols->name);
+    buffer_add_text(&symbols->name, target ? "@plt" : "");
+    return buffer_text(&symbols->name);
+}
+
+// Go's own table says all that its DWARF does, and is neither stripped nor compressed.
+static bool lookup_go(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
+{
+    if (!symbols->asked)
+        symbols->go = go_table_new(symbols->file);
+    symbols->asked = true;
+    struct go_frame frames[GO_FRAMES_MAX];
+    size_t count = symbols->go ? go_table_frames(symbols->go, elf_addr, frames, GO_FRAMES_MAX) : 0;
+    while (count--) {
+        const struct go_frame *frame = &frames[count];
+        vector_push(
+            out, (struct symbol_frame){ frame->name, frame->file, frame->line, frame->first_line });
+    }
+    return out->count;
 }
 
 void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
 {
-    if (!symbols->loaded) {
-        symbols->loaded = true;
-        symbol_table_add(&symbols->table, symbols->file);
-        symbol_table_seal(&symbols->table);
-    }
-    out->count = symbols->name.count = 0;
-    const char *name = symbol_table_find(&symbols->table, elf_addr);
-    if (!name)
+    out->count = 0;
+    if (lookup_go(symbols, elf_addr, out))
         return;
-    demangle(name, &symbols->name);
-    vector_push(out, (struct symbol_frame){ .name = buffer_text(&symbols->name), .file = "" });
+    if (!symbols->loaded)
+        load(symbols);
+    if (symbols->debug)
+        debug_info_lookup(symbols->debug, elf_addr, out);
+    if (!out->count)
+        vector_push(out, (struct symbol_frame){ .name = "", .file = "" });
+    // The symbol table has the name that callers know, where DWARF has an internal alias.
+    const char *name = function_name(symbols, elf_addr);
+    if (*name)
+        out->items[0].name = name;
+    size_t named = 0;
+    while (named < out->count && *out->items[named].name)
+        named++;
+    out->count = named;
 }
 
 const char *symbols_problem(const struct symbols *symbols)
 {
-    return symbols->file->bad_symbols ? "its symbol table is corrupt" : NULL;
+    const struct debug_files *files = &symbols->files;
+    if (symbols->bad_sections)
+        return "its section headers are corrupt";
+    if (symbols->file->bad_symbols)
+        return "its symbol table is corrupt";
+    if (symbols->go && go_table_corrupt(symbols->go))
+        return "its .gopclntab is corrupt";
+    if ((symbols->debug && debug_info_corrupt(symbols->debug)) ||
+        (files->separate && files->separate->bad_symbols))
+        return "its debug information is corrupt";
+    return files->problem;
 }

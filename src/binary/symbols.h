@@ -33,5 +33,5 @@ void symbols_free(struct symbols *symbols);
 // it. Empty if nothing names the address.
 void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out);
 
-// What was found corrupt so far, like "its symbol table is corrupt", or NULL.
+// What was found corrupt or unusable so far, like "its symbol table is corrupt", or NULL.
 const char *symbols_problem(const struct symbols *symbols);

@@ -1,9 +1,8 @@
 // tool_symbols FILE [ROOT [FOLDER...]]: for each hexadecimal address on standard input, prints one
 // line of its frames, each as name, file, line and first line, with tabs between all. FILE may be
-// "[vdso]" or a kallsyms file, and ROOT "-".
+// a kallsyms file, and ROOT "-".
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 
 #include "base/file.h"
 #include "base/scope.h"
@@ -54,11 +53,6 @@ static void print_frames(struct symbols *symbols)
 
 static struct error *open_file(const char *path, int root_fd, struct elf_file **out)
 {
-    if (text_equal(path, "[vdso]")) {
-        const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-        size_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
-        return elf_file_from_bytes((struct bytes){ (const u8 *)header, size }, out);
-    }
     scoped(fd_close) int fd = file_open_in_root(root_fd, path, 0);
     return fd < 0 ? error_from_errno("open") : elf_file_open(fd, out);
 }

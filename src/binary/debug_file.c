@@ -1,0 +1,236 @@
+#include "binary/debug_file.h"
+
+#include <lzma.h>
+#include <zlib.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "binary/debuginfod.h"
+
+#define SYSTEM_FOLDER "/usr/lib/debug"
+enum { MINI_MAX_SIZE = 256 << 20, CHECKSUM_MAX_SIZE = INT32_MAX };
+
+struct symbol_search {
+    vector(char *) folders;
+    struct debuginfod debuginfod;
+};
+
+// One file that is being looked for.
+struct hunt {
+    struct symbol_search *search;
+    int root_fd;
+    struct elf_file *program; // NULL when it is a supplement that is wanted.
+    struct bytes build_id;
+    const char *link; // The name that it is known by, or "".
+    u32 link_crc;
+    struct elf_file *found;
+    char *found_path;
+    bool done; // Nothing better can be found.
+    char *problem;
+};
+
+struct symbol_search *symbol_search_new(const char *const *folders, size_t count)
+{
+    struct symbol_search *search = memory_new(struct symbol_search);
+    for (size_t i = 0; i < count; i++)
+        vector_push(&search->folders, text_copy(folders[i]));
+    return search;
+}
+
+void symbol_search_free(struct symbol_search *search)
+{
+    if (!search)
+        return;
+    for (size_t i = 0; i < search->folders.count; i++)
+        free(search->folders.items[i]);
+    vector_free(&search->folders);
+    debuginfod_close(&search->debuginfod);
+    free(search);
+}
+
+static bool same_bytes(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
+// Different programs can have one build ID, so the code must agree too, as far as it can be seen.
+static bool belongs(const struct hunt *hunt, struct elf_file *candidate)
+{
+    if (!same_bytes(hunt->build_id, candidate->build_id))
+        return false;
+    if (!hunt->program)
+        return true;
+    struct elf_section ours = elf_file_section(hunt->program, ".text");
+    struct elf_section theirs = elf_file_section(candidate, ".text");
+    if (ours.handle && (ours.elf_addr != theirs.elf_addr || ours.size != theirs.size))
+        return false;
+    if (ours.handle && theirs.data.size)
+        return same_bytes(ours.data, theirs.data);
+    return hunt->build_id.size ||
+           (*hunt->link && candidate->image.size <= CHECKSUM_MAX_SIZE &&
+            crc32_z(0, candidate->image.data, candidate->image.size) == hunt->link_crc);
+}
+
+// Takes the descriptor, which may be -1.
+static void consider(struct hunt *hunt, int fd, const char *path)
+{
+    scoped(fd_close) int owned = fd;
+    if (owned < 0)
+        return;
+    struct elf_file *candidate = NULL;
+    error_free(elf_file_open(owned, &candidate));
+    if (!candidate || !belongs(hunt, candidate)) {
+        if (!hunt->problem)
+            hunt->problem = text_format("the debug file %s was ignored: it is %s", path,
+                                        candidate ? "of another build" : "corrupt");
+        elf_file_close(candidate);
+        return;
+    }
+    hunt->done = !hunt->program || elf_file_has_section(candidate, ".debug_info");
+    if (!hunt->done && (hunt->found || !elf_file_has_section(candidate, ".symtab"))) {
+        elf_file_close(candidate);
+        return;
+    }
+    elf_file_close(hunt->found);
+    free(hunt->found_path);
+    hunt->found = candidate;
+    hunt->found_path = text_copy(path);
+}
+
+printf_like(3) static void try_path(struct hunt *hunt, int root_fd, const char *format, ...)
+{
+    if (hunt->done)
+        return;
+    va_list args;
+    va_start(args, format);
+    scoped(memory_free) char *path = text_vformat(format, args);
+    va_end(args);
+    consider(hunt, file_open_in_root(root_fd, path, 0), path);
+}
+
+static void try_build_id(struct hunt *hunt, int root_fd, const char *folder)
+{
+    if (hunt->build_id.size < 2)
+        return;
+    scoped(buffer_free) struct buffer hex = { 0 };
+    text_add_hex(&hex, hunt->build_id);
+    const char *id = buffer_text(&hex);
+    try_path(hunt, root_fd, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+    try_path(hunt, root_fd, "%s/%s/debuginfo", folder, id); // As debuginfod's cache has it.
+}
+
+// `path` is that of the file with the link.
+static void try_root(struct hunt *hunt, int root_fd, const char *path)
+{
+    try_build_id(hunt, root_fd, SYSTEM_FOLDER);
+    int folder_size = (int)(text_base_name(path) - path);
+    if (*hunt->link == '/') {
+        try_path(hunt, root_fd, "%s", hunt->link);
+    } else if (*hunt->link && folder_size) {
+        try_path(hunt, root_fd, "%.*s%s", folder_size, path, hunt->link);
+        try_path(hunt, root_fd, "%.*s.debug/%s", folder_size, path, hunt->link);
+        try_path(hunt, root_fd, SYSTEM_FOLDER "%.*s%s", folder_size, path, hunt->link);
+    }
+}
+
+static void try_folder(struct hunt *hunt, const char *folder, const char *path)
+{
+    try_build_id(hunt, -1, folder);
+    if (*hunt->link)
+        try_path(hunt, -1, "%s/%s", folder, text_base_name(hunt->link));
+    const char *const names[] = { text_base_name(path), path + (*path == '/') };
+    for (size_t i = 0; hunt->program && i < array_count(names); i++) {
+        try_path(hunt, -1, "%s/%s.debug", folder, names[i]);
+        try_path(hunt, -1, "%s/%s", folder, names[i]);
+    }
+}
+
+static void try_everywhere(struct hunt *hunt, const char *path)
+{
+    for (size_t i = 0; i < hunt->search->folders.count; i++)
+        try_folder(hunt, hunt->search->folders.items[i], path);
+    try_root(hunt, hunt->root_fd, path);
+    if (hunt->root_fd >= 0)
+        try_root(hunt, -1, path);
+    const char *problem = NULL;
+    if (!hunt->done)
+        consider(hunt, debuginfod_fetch(&hunt->search->debuginfod, hunt->build_id, &problem),
+                 "from debuginfod");
+    if (hunt->found)
+        free(take(hunt->problem));
+    if (problem && !hunt->problem)
+        hunt->problem = text_copy(problem);
+}
+
+static void find_supplement(struct debug_files *out, struct elf_file *debug, const char *path,
+                            struct hunt hunt)
+{
+    struct cursor in = cursor_over(elf_file_section(debug, ".gnu_debugaltlink").data);
+    hunt.link = cursor_text(&in);
+    hunt.build_id = cursor_bytes(&in, cursor_left(&in));
+    if (!hunt.build_id.size || hunt.build_id.size > 64)
+        return;
+    try_everywhere(&hunt, path);
+    out->supplement = hunt.found;
+    if (!hunt.found && !out->problem)
+        out->problem = text_format("its debug information needs %s, which is missing", hunt.link);
+    free(hunt.found_path);
+    free(hunt.problem);
+}
+
+static struct elf_file *unpack_mini(struct bytes packed)
+{
+    lzma_stream stream = LZMA_STREAM_INIT;
+    lzma_ret status = lzma_stream_decoder(&stream, MINI_MAX_SIZE, 0);
+    stream.next_in = packed.data;
+    stream.avail_in = packed.size;
+    scoped(buffer_free) struct buffer image = { 0 };
+    while (status == LZMA_OK && image.count < MINI_MAX_SIZE) {
+        vector_reserve(&image, image.count + 4 * 1024);
+        stream.next_out = image.items + image.count;
+        stream.avail_out = image.capacity - image.count;
+        status = lzma_code(&stream, LZMA_FINISH);
+        image.count = stream.total_out;
+    }
+    lzma_end(&stream);
+    struct elf_file *mini = NULL;
+    if (status == LZMA_STREAM_END)
+        error_free(elf_file_from_bytes(buffer_bytes(&image), &mini));
+    return mini;
+}
+
+void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path, int root_fd,
+                      struct symbol_search *search)
+{
+    const struct hunt blank = { .search = search, .root_fd = root_fd };
+    struct hunt hunt = blank;
+    if (!elf_file_has_section(file, ".debug_info")) {
+        struct cursor in = cursor_over(elf_file_section(file, ".gnu_debuglink").data);
+        hunt.program = file;
+        hunt.build_id = file->build_id;
+        hunt.link = text_base_name(cursor_text(&in));
+        cursor_skip(&in, cursor_left(&in) - sizeof(u32));
+        hunt.link_crc = cursor_u32(&in);
+        try_everywhere(&hunt, path);
+    }
+    *out = (struct debug_files){ .separate = hunt.found, .problem = hunt.problem };
+    find_supplement(out, hunt.found ?: file, hunt.found_path ?: path, blank);
+    free(hunt.found_path);
+
+    struct bytes packed = elf_file_section(file, ".gnu_debugdata").data;
+    if (out->separate || !packed.size)
+        return;
+    out->mini = unpack_mini(packed);
+    if (!out->mini && !out->problem)
+        out->problem = text_copy("its MiniDebugInfo is corrupt");
+}
+
+void debug_files_free(struct debug_files *files)
+{
+    elf_file_close(files->separate);
+    elf_file_close(files->supplement);
+    elf_file_close(files->mini);
+    free(files->problem);
+}

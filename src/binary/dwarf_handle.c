@@ -1,0 +1,109 @@
+#include "binary/dwarf_handle.h"
+
+#include <dwarf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+
+enum { SECTION_COUNT = 8, FIRST_SECTION = 2 };
+
+struct stand_in {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[FIRST_SECTION + SECTION_COUNT];
+    char names[SECTION_COUNT][24];
+};
+
+static const struct stand_in blank = {
+    .header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                             EV_CURRENT },
+                .e_type = ET_DYN,
+                .e_machine = EM_X86_64,
+                .e_version = EV_CURRENT,
+                .e_shoff = offsetof(struct stand_in, sections),
+                .e_ehsize = sizeof(Elf64_Ehdr),
+                .e_shentsize = sizeof(Elf64_Shdr),
+                .e_shnum = FIRST_SECTION + SECTION_COUNT,
+                .e_shstrndx = 1 },
+    .sections[1] = { .sh_name = sizeof(blank.names) - 1,
+                     .sh_type = SHT_STRTAB,
+                     .sh_offset = offsetof(struct stand_in, names),
+                     .sh_size = sizeof(blank.names) },
+    .names = { ".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets",
+               ".debug_line_str", ".debug_addr", ".debug_ranges", ".debug_rnglists" },
+};
+
+// libdw 0.188 trusts a string section to end in NUL.
+static struct bytes terminated(struct bytes strings)
+{
+    while (strings.size && strings.data[strings.size - 1])
+        strings.size--;
+    return strings;
+}
+
+bool dwarf_handle_open(struct dwarf_handle *handle, struct elf_file *file)
+{
+    struct stand_in *image = handle->image = memory_copy(&blank, sizeof(blank));
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        image->sections[FIRST_SECTION + i] = (Elf64_Shdr){ .sh_name = i * sizeof(image->names[0]),
+                                                           .sh_type = SHT_PROGBITS,
+                                                           .sh_size = 1 };
+    handle->elf = elf_memory((char *)image, sizeof(*image));
+    for (size_t i = 0; i < SECTION_COUNT; i++) {
+        Elf_Data *data = elf_getdata(elf_getscn(handle->elf, FIRST_SECTION + i), NULL);
+        if (!data)
+            return false;
+        struct bytes real = elf_file_section(file, image->names[i]).data;
+        if (text_ends_with(image->names[i], "_str"))
+            real = terminated(real);
+        data->d_buf = (void *)real.data;
+        data->d_size = real.size;
+    }
+    handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
+    return handle->dwarf;
+}
+
+void dwarf_handle_close(struct dwarf_handle *handle)
+{
+    dwarf_end(handle->dwarf);
+    elf_end(handle->elf);
+    free(handle->image);
+    *handle = (struct dwarf_handle){ 0 };
+}
+
+// Whether it is a regular file that no other user can swap for a FIFO or a device.
+static bool is_settled_file(char *path)
+{
+    struct stat status;
+    for (char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        char separator = *end;
+        *end = 0;
+        int result = lstat(path, &status);
+        *end = separator;
+        if (result < 0 || (status.st_uid && status.st_uid != geteuid()))
+            return false;
+        if (!separator)
+            return S_ISREG(status.st_mode);
+        if (!S_ISDIR(status.st_mode) || (status.st_mode & S_IWOTH && !(status.st_mode & S_ISVTX)))
+            return false;
+    }
+    return false;
+}
+
+// libdw opens the file by its path itself, and checks the unit's id.
+bool dwarf_handle_split_unit(Dwarf_Die *skeleton, Dwarf_Die *out)
+{
+    Dwarf_Attribute attribute;
+    const char *name =
+        dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
+                             ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
+    const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
+    if (!name)
+        return false;
+    scoped(memory_free) char *path =
+        *name == '/' ? text_copy(name) : text_format("%s/%s", folder ?: ".", name);
+    return *path == '/' && is_settled_file(path) &&
+           dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, out, NULL, NULL, NULL) == 0 && out->addr;
+}
