@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import browser
-from support.cli import stackline
+from support.cli import ROOT, stackline, stackline_json
 from support.synthetic import END_NO_UNWIND_INFO, LOST, Frame, Synthetic, kernel, mark, python
 from support.viewer import view
 
@@ -372,3 +372,15 @@ def test_an_hour_of_fifty_threads_is_merged_into_slots_with_exact_totals(chromiu
             ("late", "60,000 s", "60,000 s"),
             ("always", "30,000 s", "30,000 s"),
         ]
+
+
+def test_a_real_recording_agrees_with_the_report(chromium):
+    recording = ROOT / "tests/recordings/v1.sl"
+    rows = stackline_json("report", recording)["rows"]
+    with view(chromium, recording) as viewer:
+        samples = stackline_json("info", recording)["samples"]
+        assert viewer.text("#selected").endswith(f" {samples:,} samples")
+        shown = [time.split() for _, time in viewer.ranking("busiest")[:5]]
+    seconds = [float(number) * {"s": 1, "ms": 0.001}[unit] for number, unit in shown]
+    busiest = sorted((row["self_s"] for row in rows), reverse=True)[:5]
+    assert seconds == pytest.approx(busiest, rel=0.005)
