@@ -83,6 +83,7 @@ __noinline int walk_python_stack(u32 cpu)
     struct python_thread thread = {
         .thread_pointer = sample->thread_pointer,
         .known_state = *known_state,
+        .stack_pointer = scratch->saved.sp,
         .tid = sample->inner_tid,
         .in_interpreter = scratch->in_interpreter | (sample->native_status != NATIVE_ROOT),
     };

@@ -158,26 +158,44 @@ static size_t interleave(struct join *join, size_t eval_count, bool whole)
             return i;
         innermost &= !eval;
         place_native(join, i);
+        if (eval && !join->python_whole && join->next == join->python->entries.count)
+            return i;
     }
     return join->end;
 }
 
-// Halfway through a switch the stack is one greenlet's and the Python frames are another's.
-static enum join_result give_up(struct join *join)
+static size_t count_inside_eval(const struct join *join)
 {
-    enum join_result result = JOIN_MISMATCH;
     size_t count = 0;
-    for (; count < join->stacks->native_count && !is_eval(join, count); count++)
-        if (switches_stacks(join, count))
-            break;
-    if (count < join->stacks->native_count && switches_stacks(join, count)) {
+    while (count < join->stacks->native_count && !is_eval(join, count))
         count++;
-        result = JOIN_OWN_ROOT;
-    }
+    return count;
+}
+
+static void keep_only_native(struct join *join, size_t count)
+{
     join->out->count = 0;
     for (size_t i = 0; i < count; i++)
         place_native(join, i);
-    return result;
+}
+
+static enum join_result give_up(struct join *join)
+{
+    keep_only_native(join, count_inside_eval(join));
+    return JOIN_MISMATCH;
+}
+
+// The frames up to where the switching library was entered, if that is inside every eval frame.
+static size_t count_in_switch(const struct join *join)
+{
+    size_t limit = count_inside_eval(join), count = 0;
+    for (size_t i = 0; i < limit; i++) {
+        if (switches_stacks(join, i))
+            count = i + 1;
+        else if (count)
+            break;
+    }
+    return count;
 }
 
 // The native walk broke off, and the Python frames beyond are still worth having.
@@ -194,6 +212,24 @@ static enum join_result place_rest(struct join *join)
     return join->python_whole ? JOIN_OK : JOIN_CUT;
 }
 
+static enum join_result join_entries(struct join *join)
+{
+    size_t eval_count;
+    size_t own_root = find_own_root(join, &eval_count);
+    bool whole = own_root || join->stacks->native_whole;
+    join->end = own_root ? own_root : join->stacks->native_count;
+    size_t placed = interleave(join, eval_count, whole);
+    bool entries_left = join->next < join->python->entries.count;
+
+    if (!entries_left && !join->python_whole)
+        return JOIN_CUT;
+    if (placed < join->end || (entries_left && whole))
+        return give_up(join);
+    if (entries_left)
+        return place_rest(join);
+    return own_root ? JOIN_OWN_ROOT : JOIN_OK;
+}
+
 enum join_result python_join(struct python *python, const struct python_stacks *stacks,
                              joined_frames *out)
 {
@@ -208,19 +244,14 @@ enum join_result python_join(struct python *python, const struct python_stacks *
     if (!python->file->problem)
         python_find_landmarks(python->file);
     split_entries(&join);
+    enum join_result result = join_entries(&join);
+    if (result == JOIN_OWN_ROOT || (result == JOIN_OK && stacks->native_whole))
+        return result;
 
-    size_t eval_count;
-    size_t own_root = find_own_root(&join, &eval_count);
-    bool whole = own_root || stacks->native_whole;
-    join.end = own_root ? own_root : stacks->native_count;
-    size_t placed = interleave(&join, eval_count, whole);
-    bool entries_left = join.next < python->entries.count;
-
-    if (placed < join.end && !entries_left && !join.python_whole)
-        return JOIN_CUT;
-    if (placed < join.end || (entries_left && whole))
-        return give_up(&join);
-    if (entries_left)
-        return place_rest(&join);
-    return own_root ? JOIN_OWN_ROOT : JOIN_OK;
+    // Halfway through a switch, the stack and the Python frames belong to no one greenlet.
+    size_t in_switch = count_in_switch(&join);
+    if (!in_switch)
+        return result;
+    keep_only_native(&join, in_switch);
+    return JOIN_OWN_ROOT;
 }

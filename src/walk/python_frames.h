@@ -118,13 +118,13 @@ walk_inline bool python_frame_read(struct python_walk *walk, struct walk_port *p
     return out->owner <= PYTHON_OWNER_LAST;
 }
 
-// throw() links a suspended generator into the chain while its delegate runs. That one has no entry
-// of its own, unlike one that is being resumed and has got no further than a trace function.
-walk_inline bool python_frame_has_entry(const struct python_walk *walk,
-                                        const struct python_layout *layout, s32 position)
+// While throw() runs a generator's delegate, it links the suspended generator into the chain, with
+// no entry of its own. A frame also looks suspended to a trace function, and just before it runs.
+walk_inline bool python_frame_is_suspended(const struct python_walk *walk,
+                                           const struct python_layout *layout, s32 position)
 {
-    return walk->copy.bytes[layout->frame_status] != layout->frame_suspended || position < 0 ||
-           walk->innermost || walk->tracing;
+    return walk->copy.bytes[layout->frame_status] != layout->frame_running && position >= 0 &&
+           !walk->tracing;
 }
 
 // How many bytes into its bytecode the frame is. Negative before the first instruction.
@@ -161,17 +161,23 @@ walk_inline enum python_step python_step_frame(struct python_walk *walk, struct 
     walk->marker_position = 0;
     if (layout->chain == PYTHON_CHAIN_CFRAMES && fields.previous == walk->outer.frame)
         walk->phase = PYTHON_PHASE_MARKER;
-    if (fields.owner >= PYTHON_OWNER_SHIM)
-        return layout->chain == PYTHON_CHAIN_SHIMS ? python_yield_marker(walk, frame, 0, out)
-                                                   : PYTHON_STEP_AGAIN;
+    if (fields.owner >= PYTHON_OWNER_SHIM) {
+        if (layout->chain == PYTHON_CHAIN_SHIMS)
+            return python_yield_marker(walk, frame, 0, out);
+        // In 3.12 the shim ends its entry, and may be the last thing to be linked.
+        return walk->phase == PYTHON_PHASE_MARKER ? PYTHON_STEP_AGAIN
+                                                  : python_chain_broken(walk, layout);
+    }
 
     const struct python_code *code = python_code_at(walk, port, layout, fields.code);
     if (!code)
         return python_chain_broken(walk, layout);
     s64 offset = (s32)fields.position;
     if (layout->chain == PYTHON_CHAIN_OBJECTS) {
-        if (python_frame_has_entry(walk, layout, (s32)offset))
+        if (!python_frame_is_suspended(walk, layout, (s32)offset))
             walk->phase = PYTHON_PHASE_MARKER;
+        else if (walk->innermost && walk->frame)
+            return PYTHON_STEP_AGAIN; // The join allows for an innermost eval frame without it.
         offset = (s64)((u64)offset << (layout->position_shift & 1));
     } else {
         // 3.11 clears a frame, and may free its code, before it takes the frame off the chain.

@@ -25,7 +25,7 @@ struct python_layout {
     u8 state_frame, state_cframe, state_base_frame, state_tracing;
     u8 cframe_frame;
     u8 frame_size, frame_previous, frame_code, frame_position, frame_owner, frame_copy;
-    u8 frame_status, frame_suspended, position_shift;
+    u8 frame_status, frame_running, position_shift;
     u8 code_size, code_name, code_file, code_lines, code_first_line, code_version;
     u8 code_first_traceable, code_copies, copies_items;
     u8 reserved[3];

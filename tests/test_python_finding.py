@@ -1,0 +1,137 @@
+"""Python is found however it was built, named, started or embedded."""
+
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import needs, pythons
+from support.cli import stackline
+from support.python_runs import Run, record_python
+from support.record import WORKLOADS, compile_c
+
+pytestmark = pytest.mark.slow
+
+BUSY = WORKLOADS / "python_busy.py"
+PYTHON = pythons.python("debian")
+
+
+def check_busy(run, runtime="python 3.11."):
+    samples = run.under("Busy.spin")
+    assert len(samples) >= 30
+    assert all(s.python_names[-2:] == ["<module>", "Busy.spin"] for s in samples)
+    assert {s.status for s in samples} == {"complete"}
+    runtimes = [p["runtime"] for p in run.info["processes"] if p["pid"] == samples[0].pid]
+    assert any((text or "").startswith(runtime) for text in runtimes)
+    return samples
+
+
+@pytest.mark.parametrize("version", ["3.6", "3.9", "3.13", "3.14t"])
+def test_a_stripped_copy_under_another_name(version, monkeypatch):
+    subprocess.run([needs.tool("strip"), "-o", "app", pythons.python(version)], check=True)
+    monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
+    check_busy(record_python("./app", BUSY), f"python {version.removesuffix('t')}.")
+
+
+@pytest.mark.parametrize("command", ['"$0" "$1"; true', 'exec "$0" "$1"'])
+def test_under_a_shell(command):
+    run = record_python("sh", "-c", command, PYTHON, BUSY)
+    check_busy(run)
+    assert "warning" not in run.stderr
+
+
+def test_under_uv():
+    uv = needs.pip("uv", "uv==0.13.15") / "bin/uv"
+    flags = ["--offline", "--no-project", "--no-cache", "--no-config", "--python", PYTHON]
+    check_busy(record_python(uv, "run", *flags, BUSY))
+
+
+def test_through_the_dynamic_loader():
+    run = record_python("/lib64/ld-linux-x86-64.so.2", PYTHON, BUSY)
+    samples = check_busy(run)
+    assert {s.names[0] for s in samples} <= {"python3", "python3.11"}
+    assert "ld-linux" in run.info["processes"][-1]["exe"]
+
+
+def test_in_a_program_that_links_libpython():
+    compile_c("python_host.c", "-DLINKED", "-fno-pie", "-no-pie", "-lpython3.11")
+    assert all(
+        s.has_in_order("main", "<module>") for s in check_busy(record_python("./python_host", BUSY))
+    )
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.12"])
+def test_in_a_program_that_loads_libpython_later(version, monkeypatch):
+    compile_c("python_host.c")
+    monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
+    library = pythons.prefix(version) / f"lib/libpython{version}.so.1.0"
+    check_busy(record_python("./python_host", BUSY, library), f"python {version}.")
+
+
+def test_in_uwsgi():
+    # The script runs as the application is loaded, and uWSGI then gives up for want of one.
+    options = ["--plugin", "python3", "--socket", "uwsgi.socket", "--need-app", "--lazy-apps"]
+    check_busy(record_python(needs.tool("uwsgi"), *options, "--wsgi-file", BUSY, status=None))
+
+
+def test_in_a_pyinstaller_bundle():
+    tools = needs.pip("pyinstaller", "pyinstaller==6.22.3")
+
+    def make(folder):
+        places = ["--distpath", folder, "--workpath", "work", "--specpath", "work"]
+        needs.install([tools / "bin/pyinstaller", "--onefile", *places, BUSY])
+
+    bundle = needs.cached("pyinstaller-bundle", BUSY.read_text(), make) / "python_busy"
+    check_busy(record_python(bundle))
+
+
+@pytest.mark.parametrize("replacement", [None, "3.13"])
+@pytest.mark.parametrize("embedded", [False, True])
+def test_attaching_when_the_file_is_gone(embedded, replacement):
+    needs.root()
+    Path("ready.py").write_text(f"print(flush=True)\n{BUSY.read_text()}")
+    if embedded:
+        compile_c("python_host.c")
+        shutil.copy("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1.0", "file")
+        command = ["./python_host", "ready.py", "./file"]
+    else:
+        shutil.copy(PYTHON, "file")
+        command = ["./file", "ready.py"]
+    environment = os.environ | {"BUSY_SECONDS": "60", "PYTHONHOME": "/usr"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as target:
+        try:
+            target.stdout.readline()
+            os.unlink("file")
+            if replacement:
+                shutil.copy(pythons.python(replacement), "file")
+            result = stackline("record", "-p", target.pid, "-d", "1")
+        finally:
+            target.kill()
+    check_busy(Run("stackline.sl", result))
+
+
+def test_an_unknown_version_gets_native_frames_and_a_reason(monkeypatch):
+    pythons.with_debug_offset("3.13", Path("app"), 8, struct.pack("<Q", 0x031100F0))
+    monkeypatch.setenv("PYTHONHOME", str(pythons.prefix("3.13")))
+    run = record_python("./app", BUSY)
+    assert "stackline knows CPython 3.6 to 3.15, and not 3.17" in run.stderr
+    assert not any(s.python for s in run.samples)
+    samples = run.under("builtin_sum")
+    assert samples
+    assert all(s.has_in_order("_PyEval_EvalFrameDefault", "builtin_sum") for s in samples)
+    assert {s.status for s in samples} == {"complete"}
+
+
+def test_blocked_threads_add_no_cpu_time():
+    Path("blocked.py").write_text(
+        "import threading, time\n"
+        "lock = threading.Lock()\n"
+        "lock.acquire()\n"
+        "for _ in range(100): threading.Thread(target=lock.acquire, daemon=True).start()\n"
+        "while time.process_time() < 1: pass\n"
+        "print(time.process_time())\n"
+    )
+    run = record_python(PYTHON, "blocked.py")
+    assert len(run.samples) / 999 == pytest.approx(float(run.stdout), rel=0.1)

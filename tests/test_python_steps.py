@@ -1,0 +1,39 @@
+"""A sample may fall on any instruction, so this takes one at each, and checks them all."""
+
+import itertools
+import subprocess
+
+import pytest
+from support import pythons
+from support.cli import BUILD, ROOT
+
+SCRIPT = ROOT / "tests/workloads/python_steps.py"
+CALLS = {
+    number: line.partition("  # ")[2].split()
+    for number, line in enumerate(SCRIPT.read_text().splitlines(), 1)
+}
+THROW_LINE = next(number for number, names in CALLS.items() if names == ["delegator", "shared"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", pythons.ALL)
+def test_every_instruction_has_a_true_stack(version):
+    command = [BUILD / "tests/unit/tool_python_steps", pythons.python(version), SCRIPT]
+    output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200).stdout
+    seen, failing = set(), set()
+    throwing = False
+    for line in output.splitlines():
+        address, result, *frames = line.split()
+        stack = [frame.rpartition(".")[2].split(":") for frame in frames if frame != "*"]
+        assert all(b[0] in CALLS[int(a[1])] for a, b in itertools.pairwise(stack)), line
+        if result == "ok":
+            assert stack[0][0] == "<module>", line
+            seen |= {name for name, _ in stack}
+            throwing = ["right", str(THROW_LINE)] in stack
+        elif not (throwing and version == "3.9"):
+            failing.add(address)
+    assert seen >= {"leaf", "other", "inner", "__init__", "shared", "delegator", "raiser"}
+
+    # 3.9's throw() cuts a generator off from its callers, and that of 3.10 does for a moment.
+    # 3.11 and 3.12 publish a cframe before they link it.
+    assert len(failing) <= {10: 3, 11: 6, 12: 2}.get(pythons.minor(version), 0), sorted(failing)

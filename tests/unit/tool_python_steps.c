@@ -1,0 +1,158 @@
+// Takes a sample at every instruction: tool_python_steps PYTHON ARGUMENT...
+//
+// From the program's first SIGUSR1 to its second, this prints a line for each instruction in the
+// interpreter's file: its address, the join's result, and the Python frames from the outermost on.
+// A "*" stands for each eval frame. Frames outside that file end the native walk.
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "runtime/python_state.h"
+#include "target/walk_port.h"
+#include "walk/native.h"
+#include "walk/python.h"
+
+enum { MAX_STEPS = 1000000, MAX_FRAMES = 256 };
+
+struct stepper {
+    struct live_memory live;
+    struct python *python;
+    unwind_rows rows;
+    joined_frames joined;
+    struct python_walk walk;
+    struct native_frame native[MAX_FRAMES];
+    struct python_frame frames[MAX_FRAMES];
+};
+
+static size_t walk_native(struct stepper *stepper, const struct user_regs_struct *r)
+{
+    const struct python *python = stepper->python;
+    struct walk_port port = { &stepper->live.memory };
+    struct native_walk walk = {
+        .registers = { { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
+                         r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15 },
+                       r->rip },
+        .known = ALL_REGISTERS,
+        .interrupted = 1,
+    };
+    for (size_t count = 0; count < MAX_FRAMES;) {
+        struct native_frame frame = stepper->native[count++] = native_walk_frame(&walk);
+        u64 elf_addr = frame.address - python->bias;
+        if (elf_addr < python->file->text.start || elf_addr >= python->file->text.end)
+            return count;
+        unwind_table_rows(python->file->unwind, elf_addr, elf_addr + 1, &stepper->rows);
+        if (native_walk_step(&walk, &port, &stepper->rows.items[0].rule) != NATIVE_MORE)
+            break;
+    }
+    return 0;
+}
+
+static size_t walk_python(struct stepper *stepper, const struct user_regs_struct *registers)
+{
+    const struct python_process *process = python_describe(stepper->python);
+    struct walk_port port = { &stepper->live.memory };
+    struct python_thread thread = {
+        .thread_pointer = registers->fs_base,
+        .known_state = stepper->walk.known_state,
+        .in_interpreter = 1,
+    };
+    python_walk_begin(&stepper->walk, &port, process, &thread);
+    size_t count = 0;
+    for (size_t i = 0; i < MAX_FRAMES; i++) {
+        enum python_step step =
+            python_walk_step(&stepper->walk, &port, process, &stepper->frames[count]);
+        if (step == PYTHON_STEP_DONE)
+            return count;
+        count += step == PYTHON_STEP_FRAME;
+    }
+    stepper->walk.outcome.end = PYTHON_END_TOO_DEEP;
+    return count;
+}
+
+static void print_sample(struct stepper *stepper, const struct user_regs_struct *registers)
+{
+    struct python *python = stepper->python;
+    struct python_stacks stacks = {
+        .native = stepper->native,
+        .native_count = walk_native(stepper, registers),
+        .native_whole = true,
+        .python = stepper->frames,
+    };
+    if (stacks.native_count < 2)
+        return;
+    stacks.python_count = walk_python(stepper, registers);
+    stacks.outcome = stepper->walk.outcome;
+    enum join_result result = python_join(python, &stacks, &stepper->joined);
+    printf("%" PRIx64 " %s", (u64)registers->rip - python->bias,
+           result == JOIN_OK ? "ok" : "error");
+    for (size_t i = stepper->joined.count; i--;) {
+        struct joined_frame frame = stepper->joined.items[i];
+        struct python_name name = { .name = "[lost]" };
+        if (frame.kind == JOINED_PYTHON) {
+            python_name_frame(python, &stepper->live.memory, &stepper->frames[frame.index], &name);
+            printf(" %s:%u", name.name, name.line);
+        } else if (frame.kind == JOINED_NATIVE &&
+                   code_ranges_hold(&python->file->eval,
+                                    stepper->native[frame.index].address - python->bias)) {
+            printf(" *");
+        }
+    }
+    putchar('\n');
+}
+
+static u64 entry_address(pid_t pid)
+{
+    scoped(memory_free) char *path = text_format("/proc/%d/auxv", pid);
+    scoped(buffer_free) struct buffer pairs = { 0 };
+    file_read(path, 4096, &pairs);
+    struct cursor in = cursor_over(buffer_bytes(&pairs));
+    while (cursor_left(&in) && cursor_u64(&in) != AT_ENTRY)
+        cursor_u64(&in);
+    return cursor_u64(&in);
+}
+
+// The signal that stopped it, or 0 if it has ended.
+static int wait_for_stop(pid_t pid)
+{
+    int status;
+    return waitpid(pid, &status, 0) == pid && WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+}
+
+int main(int argc, char **argv)
+{
+    scoped(fd_close) int fd = argc > 1 ? file_open_regular(AT_FDCWD, argv[1]) : -1;
+    struct elf_file *elf;
+    if (elf_file_open(fd, &elf))
+        return 1;
+    pid_t pid = fork();
+    if (!pid) {
+        ptrace(PTRACE_TRACEME, 0, 0, 0);
+        execv(argv[1], argv + 1);
+        _exit(127);
+    }
+    if (!wait_for_stop(pid) || ptrace(PTRACE_SETOPTIONS, pid, 0, PTRACE_O_EXITKILL) ||
+        ptrace(PTRACE_CONT, pid, 0, 0) || wait_for_stop(pid) != SIGUSR1)
+        return 1;
+
+    static struct stepper stepper;
+    stepper.live = live_memory_of((u32)pid);
+    stepper.python = python_attach(python_file_recognise(elf, unwind_table_new(elf)),
+                                   entry_address(pid) - elf->entry, -1);
+    for (int i = 0; i < MAX_STEPS; i++) {
+        struct user_regs_struct registers;
+        int signal = ptrace(PTRACE_SINGLESTEP, pid, 0, 0) ? 0 : wait_for_stop(pid);
+        if (signal != SIGTRAP || ptrace(PTRACE_GETREGS, pid, 0, &registers))
+            return signal != SIGUSR1;
+        print_sample(&stepper, &registers);
+    }
+    return 1;
+}
