@@ -95,10 +95,12 @@ static void mark_signal_return(const struct elf_file *file, struct code_range ra
     u64 start = code_matches(file, syscall - 7, set_rax)   ? syscall - 7
                 : code_matches(file, syscall - 5, set_eax) ? syscall - 5
                                                            : 0;
-    // A return address is looked up one byte early.
+    // A return address is looked up one byte early, and during the call the pc is past its end.
+    struct bytes after = elf_file_bytes_at(file, syscall + 2);
+    u64 end = syscall + 2 + (after.size && after.data[0] == 0xcc);
     if (start)
-        overlay(rows, range, code_matches(file, start - 1, plain_return) ? start : start - 1,
-                syscall + 2, unwind_rule_of_kind(RULE_SIGNAL));
+        overlay(rows, range, code_matches(file, start - 1, plain_return) ? start : start - 1, end,
+                unwind_rule_of_kind(RULE_SIGNAL));
 }
 
 static void mark_clone(const struct elf_file *file, struct code_range range, u64 after,

@@ -111,9 +111,14 @@ static void add_rows(struct unwind_table *table, enum source source, u64 start, 
 {
     if (start >= end)
         return;
-    unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
-    if (source != SOURCE_EH_FRAME && is_padding(table, start, end))
+    if (source != SOURCE_EH_FRAME && is_padding(table, start, end)) {
+        // During the signal trampoline's system call, the pc is just past its end.
+        start += vector_last(out).rule.kind == RULE_SIGNAL;
+        if (start < end)
+            unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
         return;
+    }
+    unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
     if (source == SOURCE_CODE) {
         code_rules_rows(&table->code, surroundings(table, start, end, asked),
                         (struct code_range){ start, end }, out);

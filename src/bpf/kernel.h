@@ -14,6 +14,8 @@ enum {
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
     PID_NAMESPACE_DEPTH_LIMIT = 32,
+    SYSCALL_SIGRETURN = 15,
+    SYSCALL_SIZE = 2, // Of the instruction.
 };
 
 // This layout is part of the x86-64 ABI.
@@ -76,6 +78,7 @@ struct task_struct {
     struct pid *thread_pid;
     u64 start_time;
     u64 self_exec_id;
+    unsigned long sas_ss_sp, sas_ss_size;
     struct css_set *cgroups;
     struct thread_struct thread;
 };

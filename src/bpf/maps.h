@@ -30,6 +30,13 @@ struct cached_rule {
     struct unwind_rule rule;
 };
 
+// A search in one stack for the way to another.
+struct stack_search {
+    u64 start, size;
+    u64 next;
+    u64 other_sp; // 0 until it is found.
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 struct scratch {
@@ -43,6 +50,7 @@ struct scratch {
     u32 python_code_count;
     u32 wake_reader;
     u64 last_code;
+    struct stack_search search;
     struct unwind_rule rule;
     struct python_span spans[PYTHON_CODE_SPANS];
     struct saved_registers saved;

@@ -127,7 +127,8 @@ walk_inline void start_native_walk(struct native_walk *walk, const struct saved_
     general[13] = saved->r13;
     general[14] = saved->r14;
     general[15] = saved->r15;
-    walk->registers.pc = saved->ip;
+    // The signal trampoline ends with its system call, and musl has another function right after.
+    walk->registers.pc = saved->orig_ax == SYSCALL_SIGRETURN ? saved->ip - SYSCALL_SIZE : saved->ip;
     walk->known = ALL_REGISTERS;
     walk->interrupted = 1;
 }

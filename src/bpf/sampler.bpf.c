@@ -73,8 +73,7 @@ __noinline int walk_user_stacks(u32 cpu)
         sample->flags |= SAMPLE_TABLES_CHANGED;
 
     if (sample->native_status == NATIVE_MORE) {
-        copy_stack(cpu, scratch->native.registers.general[REGISTER_SP], task->mm->start_stack,
-                   sample->thread_pointer);
+        copy_stack(cpu);
         scratch->wake_reader = 1;
     }
     return 0;

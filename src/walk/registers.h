@@ -19,6 +19,9 @@ struct registers {
 // A function may keep data this far below the stack pointer.
 #define RED_ZONE_SIZE 128
 
+// At the signal trampoline, the address of the thread's signal stack lies this far above sp.
+#define SIGNAL_STACK_OFFSET 16
+
 // At the signal trampoline, the interrupted registers and then the pc lie this far above sp.
 #define SIGNAL_CONTEXT_OFFSET 40
 

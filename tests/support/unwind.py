@@ -98,6 +98,17 @@ def symbols(path):
     return {r[3]: (int(r[0], 16), int(r[0], 16) + int(r[1], 16)) for r in rows if len(r) == 4}
 
 
+def starts(path):
+    """{name: address}, also of the symbols that have no size."""
+    lines = output(needs.tool("nm"), "--defined-only", path).splitlines()
+    return {line[19:]: int(line[:16], 16) for line in lines}
+
+
+def entry_point(path):
+    with Path(path).open("rb") as file:
+        return int.from_bytes(file.read(32)[24:], "little")
+
+
 def section(path, name):
     """(address, file offset, size)"""
     text = output(needs.tool("readelf"), "-SW", path)

@@ -131,6 +131,19 @@ FRAME void in_signal(void)
     sink++;
 }
 
+FRAME void brief_handler(int number)
+{
+    sink++;
+}
+
+// Much of the time goes into the kernel's return from the handler.
+FRAME void in_many_signals(void)
+{
+    signal(SIGUSR1, brief_handler);
+    while (has_time())
+        raise(SIGUSR1);
+}
+
 FRAME void in_alternate_stack(void)
 {
     static char memory[256 << 10];
@@ -205,6 +218,7 @@ int main(int argc, char **argv)
         { "large_frame", in_large_frame },
         { "signal", in_signal },
         { "alternate_stack", in_alternate_stack },
+        { "many_signals", in_many_signals },
         { "vdso", in_vdso },
         { "noreturn", in_noreturn },
         { "vfork", in_vfork },

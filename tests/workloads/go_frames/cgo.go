@@ -12,6 +12,7 @@ static __attribute__((noinline)) void in_c(void) {
 import "C"
 
 //export backInGo
+//go:noinline
 func backInGo() { calls() }
 
 func init() { throughC = func() { C.in_c() } }

@@ -1,0 +1,52 @@
+"""Unmodified programs, built without frame pointers, give stacks that reach a thread's root."""
+
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import unwind
+from support.programs import PROGRAMS, record_program
+
+pytestmark = pytest.mark.slow
+
+GO_ROOT = r"runtime\.(goexit|mstart|mcall|morestack|rt0_go|clone|sigtramp)|gogo|_rt0_amd64"
+NAMED_ROOT = re.compile(rf"(_start|_dl_start_user|_*clone3?|{GO_ROOT}(_linux)?)(\.abi0)?")
+
+
+def mapped_files(programs):
+    libraries = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=False)
+    paths = [
+        Path(path).resolve() for path in [*programs, *re.findall(r"/[^\s:]+", libraries.stdout)]
+    ]
+    return {path.name: path for path in paths}
+
+
+def is_root(frame, files):
+    """In a stripped file, a root is at the entry point or where the CFI says there is no caller."""
+    unnamed = re.fullmatch(r"\[(.+)\+(0x\w+)\]", frame)
+    if not unnamed:
+        return bool(NAMED_ROOT.fullmatch(frame))
+    path, address = files[unnamed[1]], int(unnamed[2], 16)
+    entry = unwind.entry_point(path)
+    if entry <= address < entry + 64:
+        return True
+    # clone's last instructions before parent and child part lie between two entries.
+    rows = unwind.readelf_rows(path, lambda start: address <= start < address + 16)
+    return any(row.get("ra") == "u" for _, _, row in rows)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_stacks_are_complete(name):
+    recorded = record_program(name, Path.cwd(), samples=2000)
+    assert recorded.complete_share >= 0.995, recorded.broken_stacks()
+
+    roots = Counter()
+    for stack, count in recorded.stacks("--root", "none", "--frames", "all").items():
+        # A process on its way out has only the kernel's frames.
+        if not stack[0].endswith("_[k]") and stack[0] not in ("[stack error]", "[truncated stack]"):
+            roots[stack[0]] += count
+    assert roots.total() >= 0.95 * recorded.info["samples"]
+    files = mapped_files({process["exe"] for process in recorded.info["processes"]} - {""})
+    assert [root for root in roots if not is_root(root, files)] == []
