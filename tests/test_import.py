@@ -162,9 +162,12 @@ def test_without_callers_or_times(with_frames):
 
 
 def test_a_process_that_was_already_running(without_frames):
-    with subprocess.Popen([without_frames, "split", "20000"]) as target:
+    with subprocess.Popen([without_frames, "held", "200"]) as target:
         try:
-            perf.record(*RATE, *DWARF, "-p", target.pid, "sleep", 1)
+            os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+            is_done = f"grep -q ') T' /proc/{target.pid}/stat"
+            script = f"kill -CONT {target.pid}; until {is_done}; do sleep 0.05; done"
+            perf.record(*RATE, *DWARF, "-p", target.pid, "sh", "-c", script)
         finally:
             target.kill()
     ours = imported()

@@ -65,13 +65,17 @@ def test_what_is_no_such_file():
     assert "No such file" in refusal("missing")
     Path("folder").mkdir()
     assert "it is a folder" in refusal("folder")
-    os.mkfifo("fifo")
-    assert "it is empty" in refusal("fifo")
     assert "not a file that" in refusal("/dev/zero")
     assert "a stackline recording already" in refusal(Synthetic().save("a.sl"))
     assert "also the output" in refusal("a.sl", "-o", "a.sl")
     assert "names an export" in stackline("import", "-o", "a.pprof", status=2).stderr
     assert "one file" in stackline("import", "a", "b", status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_fifo_that_nobody_writes_to():
+    os.mkfifo("fifo")
+    assert "it is empty" in refusal("fifo")
 
 
 @pytest.mark.slow
@@ -110,6 +114,7 @@ def test_seeded_corruption(kind, recorded):
             data[at : at + len(patch)] = patch
         Path("perf.data").write_bytes(data)
         result = stackline("import", status=None, errors="replace")
+        assert result.returncode in (0, 1), result.stderr
         assert result.returncode == 0 or "cannot import perf.data: " in result.stderr
         outcomes.add(result.returncode)
     assert outcomes == {0, 1}

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -16,6 +17,7 @@
 #include "export/format.h"
 
 enum { OPTION_SYMBOL_DIR = OPTION_OWN };
+enum { WRITER_WAIT_MS = 3000 };
 
 struct options {
     const char *output;
@@ -86,7 +88,6 @@ static struct error *keep_stream(int *fd)
 // The caller closes *fd, after a failure too.
 static struct error *open_input(const char *path, const char *output, int *fd)
 {
-    // Opened so, a FIFO that nobody writes to is empty, and no reason to hang.
     *fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     struct stat in, out;
@@ -100,6 +101,8 @@ static struct error *open_input(const char *path, const char *output, int *fd)
         return error_new("it is a terminal");
     if (S_ISREG(in.st_mode))
         return NULL;
+    // A FIFO gets a while to find a writer, and then counts as empty.
+    poll(&(struct pollfd){ .fd = *fd, .events = POLLIN }, 1, WRITER_WAIT_MS);
     fcntl(*fd, F_SETFL, fcntl(*fd, F_GETFL) & ~O_NONBLOCK);
     return keep_stream(fd);
 }

@@ -2,6 +2,7 @@
 // usage: known_shares MODE MILLISECONDS
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -123,6 +124,10 @@ int main(int argc, char **argv)
         touch_pages();
     } else if (strcmp(argv[1], "deep") == 0) {
         descend(300);
+    } else if (strcmp(argv[1], "held") == 0) {
+        raise(SIGSTOP);
+        HEAVY();
+        raise(SIGSTOP);
     } else if (strcmp(argv[1], "sort") == 0) {
         sort();
     } else if (strcmp(argv[1], "frameless") == 0) {
