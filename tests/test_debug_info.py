@@ -21,6 +21,7 @@ from support.symbols import (
     names,
     places,
     run,
+    sections,
 )
 
 CHAIN = ["churn", "stir", "mix"]
@@ -277,11 +278,6 @@ def test_a_stalled_debuginfod_is_given_up(debuginfod):
     chains, problem = ask("app", addresses, env=debuginfod.environment)
     assert chains[0][0].name == "churn"
     assert "debuginfod took over" in problem
-
-
-def sections(path):
-    rows = re.findall(r"\] (\.\S+) +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", path))
-    return {name: range(int(at, 16), int(at, 16) + int(size, 16)) for name, at, size in rows}
 
 
 @pytest.mark.parametrize("section", [".debug_info", ".debug_abbrev", ".debug_line"])

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 struct table_name {
     const char *text;
     u32 room; // Of a label: the bytes up to the end of its section.
@@ -65,6 +67,8 @@ static u64 obscurity(const struct table_name *name)
     u64 score = name->type == STT_GNU_IFUNC; // Its range is that of the resolver.
     score = score << 1 | (name->type == STT_NOTYPE);
     score = score << 1 | (name->binding == STB_LOCAL);
+    // The vDSO's plain names would pass for libc's functions, which call it.
+    score = score << 1 | !text_starts_with(name->text, "__vdso_");
     score = score << 8 | min_u64(strspn(name->text, "_"), 255);
     score = score << 1 | (*version && version[1] != '@');
     return score << 32 | (u32)(version - name->text);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/shrink_guard.h"
 #include "capture/collector_state.h"
+#include "capture/naming_jit.h"
 
 enum { QUEUE_FRAME_LIMIT = 4 << 20 };
 
@@ -142,6 +143,14 @@ static void complete_native_stack(struct collector *collector, struct process *p
     }
     if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
         collector_make_due(collector, process);
+
+    size_t trusted =
+        naming_jit_trusted_frames(&collector->processes, process, raw->tid, native->frames.items,
+                                  native->frames.count, raw->time_ns);
+    if (trusted < native->frames.count) {
+        native->frames.count = trusted;
+        native->end = END_NO_UNWIND_INFO;
+    }
 }
 
 void collector_sample(struct collector *collector, const struct raw_sample *raw)
@@ -209,6 +218,7 @@ struct error *collector_flush(struct collector *collector, bool finished)
     // they refer to.
     u64 named_until_ns = collector->now_ns;
     naming_run(&collector->naming);
+    naming_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
     process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
     modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
     return writer_flush(collector->writer,

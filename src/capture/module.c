@@ -40,6 +40,7 @@ static void module_free(struct module *module)
     elf_file_close(module->elf);
     elf_file_close(module->naming_elf);
     root_release(module->root);
+    cython_free(module->cython);
     map_free(&module->names);
     vector_free(&module->name_frames);
     free(module->problem);

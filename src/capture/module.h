@@ -6,6 +6,7 @@
 #include "binary/unwind.h"
 #include "capture/replay.h"
 #include "recording/model.h"
+#include "runtime/cython.h"
 #include "runtime/python.h"
 #include "target/mapping_event.h"
 #include "target/root.h"
@@ -31,6 +32,7 @@ struct module {
     // For naming.c, which works without the collector's lock, and so on a view of its own.
     struct elf_file *naming_elf;
     struct symbols *symbols;
+    struct cython *cython;
     struct map names;
     u32_vector name_frames;
     module_id id;

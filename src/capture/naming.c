@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/naming_jit.h"
 
 // Where an address's frames are in its module's `name_frames`.
 struct frame_span {
@@ -89,10 +90,60 @@ static frame_id unnamed_frame(struct naming *naming, struct module *module, u64 
                        name, module->id);
 }
 
+static bool find_cython_place(struct naming *naming, struct module *module,
+                              const struct symbol_frame *symbol, struct cython_place *out)
+{
+    if (!cython_may_own(symbol->name))
+        return false;
+    if (!module->cython)
+        module->cython = cython_new(module->path, root_fd(module->root));
+    pthread_mutex_unlock(naming->lock);
+    bool found = cython_lookup(module->cython, symbol, out);
+    pthread_mutex_lock(naming->lock);
+    return found;
+}
+
+static struct frame_row symbol_frame_row(struct naming *naming, struct module *module,
+                                         const struct symbol_frame *symbol)
+{
+    struct writer *writer = naming->writer;
+    struct cython_place place;
+    bool is_cython = find_cython_place(naming, module, symbol, &place);
+    if (is_cython && !place.is_wrapper) {
+        struct function_row function = {
+            .kind = FUNCTION_PYTHON,
+            .name = writer_string(writer, place.function),
+            .file = writer_string(writer, place.file),
+            .short_file = writer_string(writer, place.short_file),
+            .first_line = place.first_line,
+        };
+        return (struct frame_row){ writer_function(writer, function), function.file, place.line,
+                                   0 };
+    }
+    struct function_row function = {
+        .kind = FUNCTION_NATIVE,
+        .flags = is_cython || cython_is_plumbing(symbol->name)
+                     ? FUNCTION_PLUMBING
+                     : plumbing_flag(module, symbol->name),
+        .name = writer_string(writer, symbol->name),
+        .first_line = symbol->first_line,
+        .module = module->id,
+    };
+    return (struct frame_row){ writer_function(writer, function),
+                               writer_string(writer, symbol->file), symbol->line, 0 };
+}
+
+// gcc splits a function in two, and describes the second half as a call from its first line.
+static bool is_split_off(const struct symbol_frame *outer, const struct symbol_frame *inner)
+{
+    return outer->line == outer->first_line && outer->first_line == inner->first_line &&
+           text_equal(outer->name, inner->name);
+}
+
 // Appends the frames of one address to the module's `name_frames`, outermost first.
 static void name_address(struct naming *naming, struct module *module, u64 elf_addr)
 {
-    struct writer *writer = naming->writer;
+    size_t first = module->name_frames.count;
     if (!module->id)
         module->id = named_module(naming, module->path,
                                   module->elf ? module->elf->build_id : (struct bytes){ 0 });
@@ -111,20 +162,11 @@ static void name_address(struct naming *naming, struct module *module, u64 elf_a
         vector_push(&module->name_frames, unnamed_frame(naming, module, elf_addr));
     for (size_t i = 0; i < naming->symbols.count; i++) {
         const struct symbol_frame *symbol = &naming->symbols.items[i];
-        struct function_row function = {
-            .kind = FUNCTION_NATIVE,
-            .flags = plumbing_flag(module, symbol->name),
-            .name = writer_string(writer, symbol->name),
-            .first_line = symbol->first_line,
-            .module = module->id,
-        };
-        struct frame_row frame = {
-            .function = writer_function(writer, function),
-            .file = writer_string(writer, symbol->file),
-            .line = symbol->line,
-            .flags = i ? FRAME_INLINED : 0,
-        };
-        vector_push(&module->name_frames, writer_frame(writer, frame));
+        if (i + 1 < naming->symbols.count && is_split_off(symbol, symbol + 1))
+            continue;
+        struct frame_row frame = symbol_frame_row(naming, module, symbol);
+        frame.flags = module->name_frames.count > first ? FRAME_INLINED : 0;
+        vector_push(&module->name_frames, writer_frame(naming->writer, frame));
     }
 }
 
@@ -164,33 +206,6 @@ static frame_id kernel_frame(struct naming *naming, u64 address)
     return *frame;
 }
 
-static frame_id generated_frame(struct naming *naming, const struct pending_sample *pending,
-                                u64 address)
-{
-    struct writer *writer = naming->writer;
-    struct jit_names *jit = process_jit(pending->process);
-    struct jit_symbol symbol;
-    bool found = jit_names_lookup(jit, address, pending->monotonic_ns, &symbol);
-    module_id module = named_module(naming, "[jit]", (struct bytes){ 0 });
-
-    frame_id frame;
-    if (found) {
-        struct function_row function = {
-            .kind = FUNCTION_JIT,
-            .name = writer_string(writer, symbol.name),
-            .module = module,
-        };
-        frame = writer_frame(writer, (struct frame_row){ writer_function(writer, function),
-                                                         writer_string(writer, symbol.file),
-                                                         symbol.line, 0 });
-    } else {
-        frame = plain_frame(naming, FUNCTION_JIT, FUNCTION_UNNAMED, "[jit code]", module);
-    }
-    for (const char *problem; (problem = jit_names_next_problem(jit));)
-        writer_note(writer, problem);
-    return frame;
-}
-
 static stack_id add_frame(struct naming *naming, stack_id stack,
                           const struct pending_sample *pending, const struct pending_frame *frame)
 {
@@ -199,7 +214,8 @@ static stack_id add_frame(struct naming *naming, stack_id stack,
         return add_file_frames(naming, stack, frame->module, frame->address);
     case PENDING_GENERATED:
         return writer_stack(naming->writer, stack,
-                            generated_frame(naming, pending, frame->address));
+                            naming_jit_frame(naming->writer, pending->process, frame->address,
+                                             pending->monotonic_ns));
     case PENDING_KERNEL:
         return writer_stack(naming->writer, stack, kernel_frame(naming, frame->address));
     default:

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/hotspot.h"
 #include "target/procfs.h"
 
 enum { CONTAINER_ID_DIGITS = 64, COMMAND_LIMIT = 4096 };
@@ -36,6 +37,7 @@ void process_free(struct process *process)
     drop_python(process, process->end_ns);
     if (process->jit)
         jit_names_free(process->jit);
+    map_free(&process->jit_drafts);
     address_space_free(&process->space, process->end_ns);
     root_release(process->root);
     free(process->exe);
@@ -122,6 +124,9 @@ bool process_map(struct process *process, const struct mapping_event *event, str
     };
     bool tables_wrong = address_space_add(&process->space, mapping, event->time_ns);
 
+    if (module && hotspot_is_library(module->path))
+        process->jvm_address = mapping.start;
+
     // The first interpreter is the one that counts, for as long as it is there.
     if (module && module->python && (!process->python_module || !python_is_mapped(process))) {
         drop_python(process, event->time_ns);
@@ -207,18 +212,28 @@ void thread_set_comm(struct thread *thread, const char *comm)
     thread->row_is_current = false;
 }
 
-struct jit_names *process_jit(struct process *process)
+// 0 if unknown.
+static u64 start_unix_ns(const struct process *process)
 {
     const struct replay *replay = process->replay;
-    if (!process->jit && replay) {
+    if (replay) {
         u64 age_ns = process->start_ns - replay->start_ns; // 0 if it was running already.
-        process->jit = jit_names_new(process->pid, -1, replay->uid,
-                                     age_ns ? replay->start_unix_ns + age_ns : 0);
-    } else if (!process->jit) {
-        // A process that we found running has a start of 0, which here becomes the time of boot.
-        u64 start_unix_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - process->start_ns);
-        process->jit =
-            jit_names_new(process->inner_pid, root_fd(process->root), process->uid, start_unix_ns);
+        return age_ns ? replay->start_unix_ns + age_ns : 0;
     }
+    // A process that we found running has a start of 0.
+    u64 age_ns = process->start_ns ? clock_now_ns() - process->start_ns
+                                   : clock_read_ns(CLOCK_BOOTTIME) - procfs_start_ns(process->pid);
+    return clock_read_ns(CLOCK_REALTIME) - age_ns;
+}
+
+struct jit_names *process_jit(struct process *process)
+{
+    if (!process->jit)
+        process->jit = jit_names_new(start_unix_ns(process));
+    if (process->replay)
+        jit_names_set_process(process->jit, process->pid, -1, process->replay->uid);
+    else
+        jit_names_set_process(process->jit, process->inner_pid, root_fd(process->root),
+                              process->uid);
     return process->jit;
 }

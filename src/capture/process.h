@@ -18,6 +18,8 @@ struct thread {
     bool row_is_current;
 };
 
+enum jvm_frames { JVM_FRAMES_UNKNOWN, JVM_FRAMES_KEPT, JVM_FRAMES_OMITTED };
+
 struct process {
     struct process *earlier; // With the same pid, and not yet forgotten.
     u32 pid, ppid, inner_pid, uid;
@@ -43,6 +45,12 @@ struct process {
     struct python *python;    // NULL also if that interpreter's frames cannot be walked.
     struct map python_frames; // For stack_builder.c.
     struct jit_names *jit;    // NULL until it is needed.
+
+    // For naming_jit.c.
+    struct map jit_drafts;
+    u64 jit_unnamed, jit_rounds;
+    u64 jvm_address; // In the code of libjvm.so; 0 if it is no JVM.
+    enum jvm_frames jvm_frames;
 
     // For kernel_tables.c.
     bool tables_are_due;

@@ -35,6 +35,7 @@ enum chunk_kind {
     CHUNK_NOTES,
     CHUNK_SAMPLES,
     CHUNK_PROGRESS,
+    CHUNK_REPLACEMENTS,
     CHUNK_KIND_COUNT,
 };
 

@@ -12,6 +12,8 @@ struct loader {
     struct recording_file *file;
     struct id_map string_ids, module_ids, function_ids, frame_ids;
     struct map process_ids;
+    struct map replacements; // A frame's id in the file -> the merged frame that it stands for.
+    vector(struct chunk) stack_chunks;
     u32_vector depths; // By merged stack id.
     struct chunk_codec codec;
     struct buffer raw;
@@ -26,6 +28,8 @@ static void loader_free(struct loader *loader)
     id_map_free(&loader->function_ids);
     id_map_free(&loader->frame_ids);
     map_free(&loader->process_ids);
+    map_free(&loader->replacements);
+    vector_free(&loader->stack_chunks);
     vector_free(&loader->depths);
     chunk_codec_free(&loader->codec);
     buffer_free(&loader->raw);
@@ -116,12 +120,20 @@ static void load_frame(struct loader *loader, u64 id, const u64 *row)
         id_map_add(&loader->frame_ids, id, tables_add_frame(loader->tables, frame));
 }
 
+static void load_replacement(struct loader *loader, u64 id, const u64 *row)
+{
+    frame_id frame = id_map_get(&loader->frame_ids, row[1], 0);
+    if (frame)
+        *(frame_id *)map_insert(&loader->replacements, &row[0], NULL) = frame;
+}
+
 static void load_stack(struct loader *loader, u64 id, const u64 *row)
 {
     stack_id parent = id_map_get(&loader->file->stack_ids, id - row[0], UINT32_MAX);
     if (parent == UINT32_MAX)
         parent = damaged_stack(loader);
-    frame_id frame = id_map_get(&loader->frame_ids, row[1], 0);
+    const frame_id *replaced = map_find(&loader->replacements, &row[1]);
+    frame_id frame = replaced ? *replaced : id_map_get(&loader->frame_ids, row[1], 0);
 
     vector_resize(&loader->depths, loader->tables->stacks.count + 1);
     u32 depth = loader->depths.items[parent];
@@ -199,7 +211,7 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk)
         [CHUNK_FUNCTIONS] = load_function, [CHUNK_FRAMES] = load_frame,
         [CHUNK_STACKS] = load_stack,       [CHUNK_PROCESSES] = load_process,
         [CHUNK_THREADS] = load_thread,     [CHUNK_NOTES] = load_note,
-        [CHUNK_PROGRESS] = load_progress,
+        [CHUNK_PROGRESS] = load_progress,  [CHUNK_REPLACEMENTS] = load_replacement,
     };
 
     if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
@@ -249,15 +261,20 @@ struct error *recording_load_file(struct recording *recording, struct recording_
         .tables = &recording->tables,
         .file = file,
         .process_ids = map_of(u64, process_id),
+        .replacements = map_of(u64, frame_id),
     };
     file->thread_ids = map_of(u64, thread_id);
 
     struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
     struct chunk chunk;
     for (enum chunk_status status; (status = chunk_next(&in, &chunk)) != CHUNK_END;) {
-        if (status == CHUNK_CORRUPT || (status == CHUNK_OK && !load_chunk(&loader, &chunk)))
+        if (status == CHUNK_OK && chunk.kind == CHUNK_STACKS)
+            vector_push(&loader.stack_chunks, chunk); // Their frames may yet be replaced.
+        else if (status == CHUNK_CORRUPT || (status == CHUNK_OK && !load_chunk(&loader, &chunk)))
             file->damaged_chunks++;
     }
+    for (size_t i = 0; i < loader.stack_chunks.count; i++)
+        file->damaged_chunks += !load_chunk(&loader, &loader.stack_chunks.items[i]);
 
     if (file->damaged_chunks) {
         recording->damaged_stack = damaged_stack(&loader);

@@ -210,6 +210,18 @@ frame_id writer_frame(struct writer *writer, struct frame_row frame)
     return id;
 }
 
+frame_id writer_draft_frame(struct writer *writer, struct frame_row frame)
+{
+    frame_id id = ++writer->tables[CHUNK_FRAMES].last_id;
+    add_row(writer, CHUNK_FRAMES, id, frame.function, frame.file, frame.line, frame.flags);
+    return id;
+}
+
+void writer_replace_frame(struct writer *writer, frame_id draft, frame_id replacement)
+{
+    add_row(writer, CHUNK_REPLACEMENTS, 0, draft, replacement);
+}
+
 stack_id writer_stack(struct writer *writer, stack_id parent, frame_id frame)
 {
     stack_id id;

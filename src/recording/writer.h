@@ -32,6 +32,10 @@ function_id writer_function(struct writer *writer, struct function_row function)
 frame_id writer_frame(struct writer *writer, struct frame_row frame);
 stack_id writer_stack(struct writer *writer, stack_id parent, frame_id frame);
 
+// A frame with an id of its own, which can be replaced later in all stacks that hold it.
+frame_id writer_draft_frame(struct writer *writer, struct frame_row frame);
+void writer_replace_frame(struct writer *writer, frame_id draft, frame_id replacement);
+
 // With id 0 these add a row and return its id; with that id they replace it. An end_ns of 0 means
 // "still running".
 process_id writer_process(struct writer *writer, process_id id, const struct process_row *process);

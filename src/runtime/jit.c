@@ -33,6 +33,7 @@ struct dump_file {
 
 struct jit_names {
     int root_fd;
+    u32 inner_pid;
     u32 uid;
     u64 start_unix_ns;
     u64 refreshed_ns;
@@ -43,15 +44,23 @@ struct jit_names {
     struct buffer message;
 };
 
-struct jit_names *jit_names_new(u32 inner_pid, int root_fd, u32 uid, u64 start_unix_ns)
+struct jit_names *jit_names_new(u64 start_unix_ns)
 {
     struct jit_names *names = memory_new(struct jit_names);
-    *names = (struct jit_names){
-        .root_fd = root_fd, .uid = uid, .start_unix_ns = start_unix_ns, .map_fd = -1
-    };
-    names->map_file.path = text_format("/tmp/perf-%u.map", inner_pid);
+    *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .map_fd = -1 };
     jit_table_init(&names->map_file.table);
     return names;
+}
+
+void jit_names_set_process(struct jit_names *names, u32 inner_pid, int root_fd, u32 uid)
+{
+    names->root_fd = root_fd;
+    names->uid = uid;
+    if (names->map_file.path && names->inner_pid == inner_pid)
+        return;
+    names->inner_pid = inner_pid;
+    free(names->map_file.path);
+    names->map_file.path = text_format("/tmp/perf-%u.map", inner_pid);
 }
 
 static void jit_file_free(struct jit_file *file)
@@ -103,7 +112,8 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
 {
     scoped(fd_close) int owned = fd;
     struct dump_file dump = { 0 };
-    dump.file.problem = objection(names, owned, &dump.file.status);
+    if (fstat(owned, &dump.file.status) < 0)
+        return;
     for (size_t i = 0; i < names->dumps.count; i++) {
         if (same_file(&names->dumps.items[i].file.status, &dump.file.status))
             return;
@@ -112,7 +122,7 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
         return;
     dump.file.path = text_copy(path);
     jit_table_init(&dump.file.table);
-    jitdump_init(&dump.reader, dump.file.problem ? -1 : take_fd(&owned));
+    jitdump_init(&dump.reader, take_fd(&owned));
     vector_push(&names->dumps, dump);
     names->refreshed_ns = 0;
 }
@@ -160,7 +170,12 @@ void jit_names_refresh(struct jit_names *names)
     judge(&names->map_file, names->map.bad_lines);
     for (size_t i = 0; i < names->dumps.count; i++) {
         struct dump_file *dump = &names->dumps.items[i];
-        jitdump_read(&dump->reader, now_ns, &dump->file.table);
+        // Its owner is checked this late because the process's user may be unknown at first.
+        const char *problem =
+            dump->reader.offset ? NULL : objection(names, dump->reader.fd, &dump->file.status);
+        dump->file.problem = problem;
+        if (!problem)
+            jitdump_read(&dump->reader, now_ns, &dump->file.table);
         judge(&dump->file, dump->reader.corrupt);
     }
 }
@@ -184,6 +199,15 @@ bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct 
     // A perf map's writer may buffer its lines, so one can arrive after its code has run.
     enum jit_answer answer = find(&names->map_file, address, time_ns, out);
     return answer == JIT_NAMED || answer == JIT_LATER;
+}
+
+bool jit_names_cover(const struct jit_names *names, u64 time_ns)
+{
+    for (size_t i = 0; i < names->dumps.count; i++) {
+        if (names->dumps.items[i].reader.latest_ns < time_ns)
+            return false;
+    }
+    return jit_names_present(names);
 }
 
 bool jit_names_present(const struct jit_names *names)

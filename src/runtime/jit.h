@@ -13,11 +13,13 @@ struct jit_symbol {
     u32 line;
 };
 
-// `inner_pid` is the pid in the process's own namespace, `root_fd` its root folder (-1 if it is
-// ours; it must outlive the result), and `uid` its user. Files that were last written before
-// `start_unix_ns` belong to an earlier process with that pid.
-struct jit_names *jit_names_new(u32 inner_pid, int root_fd, u32 uid, u64 start_unix_ns);
+// Files that were last written before `start_unix_ns` belong to an earlier process with that pid.
+struct jit_names *jit_names_new(u64 start_unix_ns);
 void jit_names_free(struct jit_names *names);
+
+// Says whose files are wanted, before a refresh or a look-up. `inner_pid` is the pid in the
+// process's own namespace, `root_fd` its root folder (-1 if it is ours), and `uid` its user.
+void jit_names_set_process(struct jit_names *names, u32 inner_pid, int root_fd, u32 uid);
 
 // Whether mapping a file of that path announces a jitdump.
 bool jit_is_dump_path(const char *path);
@@ -31,6 +33,9 @@ void jit_names_refresh(struct jit_names *names);
 // The code that was at `address` at that time, on CLOCK_MONOTONIC. It refreshes the names first if
 // they are older than that. False also where the files leave a doubt.
 bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct jit_symbol *out);
+
+// Whether the files have got as far as that time, so that a name from them is final.
+bool jit_names_cover(const struct jit_names *names, u64 time_ns);
 
 // Whether the process has written any such file.
 bool jit_names_present(const struct jit_names *names);

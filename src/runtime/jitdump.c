@@ -162,6 +162,7 @@ static bool add_record(struct jitdump *dump, u64 file_size, struct jit_table *ta
     struct jit_code times = { .after_ns = time_ns, .by_ns = time_ns };
     if (dump->own_clock || time_ns > now_ns)
         times = (struct jit_code){ .after_ns = dump->read_ns, .by_ns = now_ns };
+    dump->latest_ns = max_u64(dump->latest_ns, times.after_ns);
     if (kind == RECORD_LOAD)
         dump->corrupt |= !add_load(dump, in, size, times, table);
     else if (kind == RECORD_MOVE)

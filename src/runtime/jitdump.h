@@ -8,6 +8,7 @@ struct jitdump {
     int fd;
     u64 offset;
     u64 read_ns;
+    u64 latest_ns;    // Of its records.
     bool own_clock;   // Its times are not on CLOCK_MONOTONIC.
     bool corrupt;     // Some records were bad.
     bool lost;        // The start of the next record is unknown, so reading has ended.

@@ -217,3 +217,13 @@ long procfs_setting(const char *path, long fallback)
     return file_read(path, 64, &text) && text.count ? strtol(buffer_text(&text), NULL, 10)
                                                     : fallback;
 }
+
+u64 procfs_start_ns(u32 pid)
+{
+    enum { NAME_FIELD = 2, START_FIELD = 22 };
+    scoped(buffer_free) struct buffer stat = { 0 };
+    const char *at = procfs_read(pid, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
+    for (int field = NAME_FIELD; at && field < START_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK)) : 0;
+}

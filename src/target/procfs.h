@@ -42,3 +42,6 @@ char *procfs_plain_path(const char *path);
 
 // The number in a file under /proc/sys.
 long procfs_setting(const char *path, long fallback);
+
+// When the process started, on CLOCK_BOOTTIME and to a tick; 0 if it is gone.
+u64 procfs_start_ns(u32 pid);

@@ -99,3 +99,9 @@ def llvm_symbolizer(path, addresses):
 def places(chain):
     """The files and lines of a chain, in a form that does not depend on who wrote it."""
     return [(os.path.basename(frame.file), frame.line) if frame.line else None for frame in chain]
+
+
+def sections(path):
+    """{name: its offsets in the file}"""
+    rows = re.findall(r"\] (\.\S+) +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", path))
+    return {name: range(int(at, 16), int(at, 16) + int(size, 16)) for name, at, size in rows}

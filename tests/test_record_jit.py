@@ -1,0 +1,101 @@
+"""Whole runs of real JITs."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import needs
+from support.record import WORKLOADS, compile_c, record
+from support.symbols import run
+
+pytestmark = pytest.mark.slow
+
+SOURCES = WORKLOADS / "jit"
+JAVA_MAP = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+
+
+def record_jit(*command, **options):
+    recorded = record(*command, **options)
+    for process in recorded.info["processes"]:
+        Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
+    return recorded
+
+
+def share(recorded, pattern):
+    """Of the samples whose stack, joined with semicolons, matches."""
+    stacks = recorded.stacks().items()
+    matching = sum(count for stack, count in stacks if re.search(pattern, ";".join(stack)))
+    return matching / recorded.info["samples"]
+
+
+def assert_chain(recorded, spelling, at_least):
+    whole = ";".join(spelling.format(name) for name in ("outer", "middle", "inner"))
+    assert share(recorded, whole) > at_least
+    assert share(recorded, whole) > 0.95 * share(recorded, spelling.format("inner"))
+    assert recorded.complete_share > 0.97, recorded.broken_stacks()
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node_functions_have_names(flag):
+    flags = [flag, "--interpreted-frames-native-stack", "--no-turbo-inlining"]
+    recorded = record_jit(needs.node(), *flags, SOURCES / "chain.js")
+    assert_chain(recorded, r"\w+:\W?{} [^;]*chain.js[^;]*", 0.5)
+    assert share(recorded, r"\[jit code\]") < 0.02
+    assert "JavaScript" not in recorded.stderr
+
+
+def test_plain_node_is_told_its_flags():
+    recorded = record_jit(needs.node(), SOURCES / "chain.js")
+    assert share(recorded, r"node::Start;.*\[jit code\]$") > 0.5
+    assert "--perf-basic-prof" in recorded.stderr
+    assert "--interpreted-frames-native-stack" in recorded.stderr
+
+
+def java(*flags, **options):
+    run(needs.tool("javac"), "-d", ".", SOURCES / "Chain.java")
+    return record_jit(needs.tool("java"), "-XX:-Inline", *flags, "Chain", **options)
+
+
+def test_a_map_that_java_writes_at_exit_names_earlier_samples():
+    environment = {**os.environ, "JAVA_TOOL_OPTIONS": "-XX:+PreserveFramePointer"}
+    recorded = java(*JAVA_MAP, env=environment)
+    assert share(recorded, r"JavaMain;.*Chain.inner\(long\)") > 0.5
+    assert share(recorded, r"Chain.outer\(long\);long Chain.middle\(long\);long Chain.inner") > 0.2
+    assert share(recorded, r"Chain.(main|outer)[^;]*;long Chain.inner") < 0.01
+    assert recorded.complete_share > 0.97, recorded.broken_stacks()
+    assert "run java with" not in recorded.stderr
+
+
+def test_java_without_frame_pointers_skips_no_frame_silently():
+    recorded = java(*JAVA_MAP)
+    inner = share(recorded, r"Chain.inner")
+    assert inner > 0.5
+    assert share(recorded, r"^java;\[stack error\];long Chain.inner") == inner
+    assert "-XX:+PreserveFramePointer" in recorded.stderr
+    assert "DumpPerfMapAtExit" not in recorded.stderr
+
+
+def test_java_without_a_map_is_told_its_flags():
+    assert " ".join(JAVA_MAP) in " ".join(java("-XX:+PreserveFramePointer").stderr.split())
+
+
+def julia(**variables):
+    program = needs.conda("julia", "julia=1.12.5") / "bin/julia"
+    environment = {**os.environ, "JITDUMPDIR": str(Path.cwd()), **variables}
+    return record_jit(program, "--startup-file=no", SOURCES / "chain.jl", env=environment)
+
+
+def test_julia_functions_have_names():
+    assert_chain(julia(ENABLE_JITPROFILING="1"), r"julia_{}_\d+", 0.1)
+
+
+def test_plain_julia_is_told_its_variable():
+    assert "ENABLE_JITPROFILING=1" in julia().stderr
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_garbage_in_a_jit_file_is_named_and_costs_nothing_else(kind):
+    recorded = record_jit(compile_c("jit/tiny_jit.c", "-fno-omit-frame-pointer"), kind)
+    assert share(recorded, "_start;.*;main;generated_loop") > 0.8
+    assert f"{recorded.stdout.strip()} is corrupt" in recorded.stderr
