@@ -13,8 +13,9 @@ VERIFIER_LIMIT = 1_000_000
 CONTAINER_ID = "0123456789abcdef" * 4
 
 SCRIPT = f"""
-STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o native.sl -- family deep 30 1500 2> load
-stackline record --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
+stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
+STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c 'sleep 9 & sleep 1' 2> load
+stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
 
 enter() {{ mkdir -p "$1"; group=$1; shift; sh -c "echo \\$\\$ > $group/cgroup.procs; exec $*"; }}
 container=/sys/fs/cgroup/apps/docker-{CONTAINER_ID}.scope
@@ -22,7 +23,7 @@ await() {{ until [ -e "$1" ]; do sleep 0.1; done; }}
 
 family one 1 60000 &
 early=$!
-stackline record --engine bpf -a -o system.sl &
+stackline record -q --engine bpf -a -o system.sl &
 recorder=$!
 await system.sl
 enter $container family threads 2 500
@@ -34,7 +35,7 @@ kill -TERM $recorder; wait $recorder
 
 enter /sys/fs/cgroup/apps/old family deep 7 60000 &
 sleep 1
-stackline record --engine bpf --cgroup /sys/fs/cgroup/apps -r 199 -o cgroup.sl &
+stackline record -q --engine bpf --cgroup /sys/fs/cgroup/apps -r 199 -o cgroup.sl &
 recorder=$!
 await cgroup.sl
 enter $container family threads 2 500
@@ -55,7 +56,7 @@ def guest(request, tmp_path_factory):
 @pytest.mark.slow
 def test_the_verifier_has_headroom(guest):
     counts = [int(n) for n in re.findall(r"processed (\d+) insns", (guest / "load").read_text())]
-    assert len(counts) >= 3
+    assert len(counts) >= 8
     assert max(counts) < VERIFIER_LIMIT / 2
 
 
@@ -73,6 +74,15 @@ def test_python_profile(guest):
     made = Recorded(guest / "python.sl")
     assert made.complete_share >= 0.99, made.broken_stacks()
     assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 100
+
+
+@pytest.mark.slow
+def test_waits(guest):
+    made = Recorded(guest / "idle.sl")
+    assert made.info["lost_samples"] == 0
+    waits = [(us, stack) for stack, us in made.stacks().items() if "hrtimer_nanosleep_[k]" in stack]
+    assert sum(us for us, _ in waits) > 1.5e6  # One that ended, and one that had not.
+    assert not any(stack[1] in ("[stack error]", "[truncated stack]") for _, stack in waits)
 
 
 @pytest.mark.slow

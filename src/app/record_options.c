@@ -18,6 +18,7 @@ void record_options_print_help(void)
           "      --cgroup DIR       the processes of one cgroup and those below it\n"
           "  -r, --rate HZ          samples for each second on a CPU: 999, or 99 with -a\n"
           "  -d, --duration TIME    like 2, 1.5s, 200ms or 5m; a COMMAND then gets SIGTERM\n"
+          "  -i, --idle             also record time off the CPU, with stacks\n"
           "  -g, --gil              keep only samples of threads that hold the GIL\n"
           "      --engine ENGINE    auto (default) or bpf\n"
           "      --user NAME        run COMMAND as that user\n"
@@ -105,7 +106,8 @@ static struct error *on_option(void *context, int code, const char *value)
     case 'd':
         return set_duration(options, value);
     case 'i':
-        return error_new("this version records only time on the CPU, and so has no --idle");
+        options->recorder.idle = true;
+        return NULL;
     case 'g':
         options->recorder.gil_only = true;
         return NULL;

@@ -11,6 +11,7 @@
 #include "walk/types.h"
 
 enum {
+    PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
     PID_NAMESPACE_DEPTH_LIMIT = 32,
@@ -70,8 +71,22 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+typedef struct {
+    unsigned int val;
+} kuid_t;
+
+struct cred {
+    kuid_t uid;
+};
+
 struct task_struct {
+    unsigned int __state;
+    void *stack;
     unsigned int flags;
+    unsigned int on_cpu; // Unsigned, so that the loader may narrow it.
+    unsigned int in_iowait : 1;
+    const struct cred *real_cred;
+    char comm[16];
     struct mm_struct *mm;
     int pid, tgid;
     struct task_struct *group_leader;
@@ -81,6 +96,17 @@ struct task_struct {
     unsigned long sas_ss_sp, sas_ss_size;
     struct css_set *cgroups;
     struct thread_struct thread;
+};
+
+struct seq_file;
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -12,7 +12,8 @@ enum {
     RULE_CACHE_SLOTS = 1024,
     PAYLOAD_BYTES = PYTHON_NATIVE_FRAME_LIMIT * sizeof(struct native_frame) +
                     PYTHON_ENTRY_LIMIT * sizeof(struct python_frame) +
-                    KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct native_walk),
+                    KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct wait_details) +
+                    sizeof(struct native_walk),
 };
 
 // The last aligned block of target memory that was read.
@@ -37,6 +38,15 @@ struct stack_search {
     u64 other_sp; // 0 until it is found.
 };
 
+// A thread that has just got this CPU back, and whose stack is to be taken.
+struct resumption {
+    u32 tid; // 0 for none.
+    u32 kernel_count;
+    u64 pc, sp; // In user mode.
+    struct wait_details wait;
+    u64 kernel[KERNEL_FRAME_LIMIT];
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 struct scratch {
@@ -57,6 +67,7 @@ struct scratch {
     struct native_walk native;
     struct python_walk python;
     struct walk_port port;
+    struct resumption resumed;
 
     struct sample_record sample;
     u8 payload[PAYLOAD_BYTES];

@@ -1,7 +1,7 @@
 // The loop of the native walk, and the look-up of rules in the shared tables.
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/task.h"
 #include "walk/native.h"
 
 // The halves of a binary search, without a branch for the verifier to follow.
@@ -135,8 +135,7 @@ walk_inline void start_native_walk(struct native_walk *walk, const struct saved_
 
 walk_inline void walk_native_stack(struct scratch *scratch, u32 cpu, struct task_struct *task)
 {
-    bpf_probe_read_kernel(&scratch->saved, sizeof(scratch->saved),
-                          (const void *)bpf_task_pt_regs(task));
+    read_saved_registers(task, &scratch->saved);
     start_native_walk(&scratch->native, &scratch->saved);
     scratch->sample.native_status = NATIVE_MORE;
     if (scratch->process.mapping_count)

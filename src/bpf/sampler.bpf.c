@@ -1,35 +1,18 @@
-// The kernel side of the bpf engine: one sample for each tick that meets a selected task.
+// The kernel side of the bpf engine: a sample for each tick that meets a selected task, and with
+// --idle for its waits.
 #include "bpf/native_stack.h"
 #include "bpf/python_stack.h"
-#include "bpf/selection.h"
+#include "bpf/waits.h"
 
 // bpf_probe_read_user is only offered to programs under a licence that the kernel's can combine
 // with.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-walk_inline void start_sample(struct scratch *scratch, u32 cpu, struct task_struct *task, u32 pid)
+walk_inline void start_sample(struct scratch *scratch, struct task_struct *task)
 {
-    scratch->sample = (struct sample_record){
-        .header = { .kind = RECORD_SAMPLE, .cpu = cpu, .time_ns = bpf_ktime_get_ns() },
-        .thread_pointer = task->thread.fsbase,
-        .pid = pid,
-        .tid = task_tid(task),
-        .inner_pid = task_inner_tid(task->group_leader),
-        .inner_tid = task_inner_tid(task),
-        .uid = (u32)bpf_get_current_uid_gid(),
-        .native_status = NATIVE_ROOT,
-        .flags = task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0,
-    };
-    bpf_get_current_comm(scratch->sample.comm, sizeof(scratch->sample.comm));
+    describe_task(&scratch->sample, task, bpf_ktime_get_ns());
     scratch->payload_size = 0;
     scratch->wake_reader = 0;
-}
-
-// A task has no user stack if it is the kernel's own, has given up its memory on the way out, or
-// is in an exec that has replaced the old program and not yet started the new one.
-walk_inline bool has_user_stack(struct task_struct *task)
-{
-    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm && task->mm->start_code;
 }
 
 walk_inline void load_process(struct scratch *scratch, struct shared_tables *tables)
@@ -128,7 +111,9 @@ int on_tick(struct bpf_perf_event_data *tick)
     struct scratch *scratch = scratch_of(cpu);
     if (!scratch)
         return 0;
-    start_sample(scratch, cpu, task, pid);
+    start_sample(scratch, task);
+    if (settings.idle)
+        scratch->sample.cpu_ns = take_cpu_time(task, scratch->sample.header.time_ns);
     if (has_user_stack(task))
         walk_user_stacks(cpu);
     add_kernel_stack(scratch, tick);
@@ -144,12 +129,16 @@ int on_fork(u64 *arguments)
     struct task_struct *parent = (struct task_struct *)arguments[0];
     struct task_struct *child = (struct task_struct *)arguments[1];
     struct shared_tables *tables = shared_tables();
-    if (!tables || child->pid != child->tgid)
+    if (!tables)
         return 0;
     u32 parent_pid = task_pid(parent);
-    u32 pid = task_pid(child);
-
     bool selected = current_is_selected(tables, parent_pid);
+    if (selected && settings.idle)
+        start_clock(child, PHASE_RUNNABLE, BPF_ANY);
+    if (child->pid != child->tgid)
+        return 0;
+
+    u32 pid = task_pid(child);
     if (selected)
         __sync_fetch_and_or(followed_word(tables, pid), 1ULL << pid % 64);
     else
@@ -191,5 +180,92 @@ int on_exec(u64 *arguments)
     record->arguments_size =
         bpf_probe_read_user(record->arguments, size, (const void *)start) ? 0 : size;
     bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+// The programs from here on are loaded only with --idle.
+
+SEC("?tp_btf/sched_switch")
+int on_switch(u64 *arguments)
+{
+    u64 now_ns = 0;
+    switch_out((struct task_struct *)arguments[1], arguments[0], &now_ns);
+    switch_in(arguments, (struct task_struct *)arguments[2], now_ns);
+    return 0;
+}
+
+SEC("?tp_btf/sched_waking")
+int on_waking(u64 *arguments)
+{
+    note_waking((struct task_struct *)arguments[0], arguments);
+    return 0;
+}
+
+walk_inline void add_wait(struct scratch *scratch)
+{
+    u64 *addresses = payload_room(scratch, sizeof(scratch->resumed.kernel));
+    u64 size = scratch->resumed.kernel_count * sizeof(u64);
+    opaque(size);
+    if (addresses && size <= sizeof(scratch->resumed.kernel) &&
+        !bpf_probe_read_kernel(addresses, size, scratch->resumed.kernel)) {
+        scratch->sample.kernel_count = scratch->resumed.kernel_count;
+        scratch->payload_size += size;
+    }
+    struct wait_details *wait = payload_room(scratch, sizeof(*wait));
+    if (wait) {
+        *wait = scratch->resumed.wait;
+        scratch->payload_size += sizeof(*wait);
+    }
+    scratch->sample.flags |= SAMPLE_WAIT;
+}
+
+// The interrupt that on_switch raised.
+SEC("?tp_btf/irq_work_entry")
+int on_resume(u64 *arguments)
+{
+    u32 cpu = bpf_get_smp_processor_id();
+    struct scratch *scratch = scratch_of(cpu);
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!scratch || !scratch->resumed.tid || scratch->resumed.tid != (u32)task->pid)
+        return 0;
+    scratch->resumed.tid = 0;
+
+    start_sample(scratch, task);
+    read_saved_registers(task, &scratch->saved);
+    if (scratch->saved.ip != scratch->resumed.pc || scratch->saved.sp != scratch->resumed.sp)
+        scratch->sample.native_status = NATIVE_UNREADABLE; // It came too late.
+    else if (has_user_stack(task))
+        walk_user_stacks(cpu);
+    add_wait(scratch);
+    send_sample(cpu);
+    return 0;
+}
+
+SEC("?iter/task")
+int start_clocks(struct bpf_iter__task *iteration)
+{
+    struct task_struct *task = iteration->task;
+    struct shared_tables *tables = shared_tables();
+    if (!task || !tables || task->flags & PF_EXITING)
+        return 0;
+    enum thread_phase phase = task->__state == TASK_RUNNING ? PHASE_RUNNABLE : PHASE_BLOCKED;
+    if (settings.scope == SCOPE_SYSTEM || is_followed(tables, task_pid(task)))
+        start_clock(task, task->on_cpu ? PHASE_ON_CPU : phase, BPF_NOEXIST);
+    return 0;
+}
+
+// An iterator can be interrupted by a tick, so it has memory of its own.
+static struct waiting_record waiting;
+static struct saved_registers waiting_registers;
+
+SEC("?iter/task")
+int list_waiting(struct bpf_iter__task *iteration)
+{
+    struct task_struct *task = iteration->task;
+    const struct thread_clock *clock = task ? clock_of(task) : NULL;
+    if (!task || !clock || clock->phase == PHASE_ON_CPU || task->on_cpu)
+        return 0;
+    describe_waiting(&waiting, task, clock, &waiting_registers);
+    bpf_seq_write(iteration->meta->seq, &waiting, sizeof(waiting));
     return 0;
 }

@@ -50,13 +50,18 @@ walk_inline u64 *followed_word(struct shared_tables *tables, u32 pid)
     return &tables->followed[pid % PID_LIMIT / 64];
 }
 
+walk_inline bool is_followed(struct shared_tables *tables, u32 pid)
+{
+    return *followed_word(tables, pid) >> pid % 64 & 1;
+}
+
 // `pid` is the current task's.
 walk_inline bool current_is_selected(struct shared_tables *tables, u32 pid)
 {
     if (!pid)
         return false;
     if (settings.scope == SCOPE_FOLLOWED)
-        return *followed_word(tables, pid) >> pid % 64 & 1;
+        return is_followed(tables, pid);
     if (settings.scope == SCOPE_CGROUP)
         return bpf_current_task_under_cgroup(&cgroup_map, 0) == 1;
     return true;

@@ -13,6 +13,7 @@ enum {
     RULE_LIMIT = 1 << 14,
     POOL_WORDS = 1 << 21,
     PROCESS_LIMIT = 1 << 14,
+    THREAD_LIMIT = 1 << 16, // Whose waits are recorded.
     PROCESS_MAPPING_LIMIT = 1 << 11,
     SEEN_CODE_SLOTS = 1 << 16,
     THREAD_HINT_SLOTS = 1 << 14,
@@ -28,6 +29,8 @@ struct settings {
     u32 pid_namespace;    // The inode number of the recorder's, or 0 for the outermost.
     u64 ring_wake_bytes;  // Wake the reader when this much is waiting.
     u64 ring_stack_bytes; // Copy no stack when this much is, and so keep room for samples.
+    u32 period_ns;
+    u32 idle; // Time off the CPU is recorded too.
 };
 
 // Values of `directory` that are no place in the pool.
@@ -77,15 +80,48 @@ enum sample_flag {
     SAMPLE_KERNEL_THREAD = 1,
     SAMPLE_TABLES_CHANGED = 2, // The pool was emptied during the walk.
     SAMPLE_WALKED_PYTHON = 4,
+    SAMPLE_WAIT = 8,
 };
 
+enum thread_phase { PHASE_ON_CPU, PHASE_RUNNABLE, PHASE_BLOCKED };
+
+enum woken_by { WOKEN_BY_UNKNOWN, WOKEN_BY_THREAD, WOKEN_BY_INTERRUPT, WOKEN_FROM_OUTSIDE };
+
+struct waker {
+    u32 kind; // enum woken_by
+    u32 pid, tid;
+};
+
+// Where a thread's time goes. A credit is the waiting that no sample stands for yet.
+struct thread_clock {
+    u64 since_ns; // The start of the phase, or the last tick.
+    u64 woken_ns; // 0 if it has not been woken since it last got a CPU.
+    u64 cpu_ns;   // That no sample stands for yet.
+    u32 blocked_credit_ns, runnable_credit_ns;
+    u32 phase; // enum thread_phase
+    struct waker waker;
+};
+_Static_assert(sizeof(struct thread_clock) == 48, "shared with the kernel");
+
+// One stay off the CPU: blocked from its start until it was woken, and runnable from then on.
+struct wait_details {
+    u64 start_ns, woken_ns;
+    u64 blocked_ns, runnable_ns; // The weights of the two parts.
+    s64 system_call;             // Negative for none.
+    u64 arguments[2];
+    struct waker waker;
+    u32 on_device;
+};
+_Static_assert(sizeof(struct wait_details) == 72, "shared with the kernel");
+
 // After it come its native frames, its Python frames and its kernel addresses, each innermost
-// first. If `native_status` is NATIVE_MORE, the tables lacked something: a struct native_walk
-// comes last, for user space to go on from.
+// first, and with SAMPLE_WAIT a struct wait_details. If `native_status` is NATIVE_MORE, the tables
+// lacked something: a struct native_walk comes last, for user space to go on from.
 struct sample_record {
     struct record_header header;
     u64 tables_as_of_ns; // 0 if the process had none.
     u64 thread_pointer;
+    u64 cpu_ns; // With `idle`, since the thread's last tick.
     u32 pid, tid;
     u32 inner_pid, inner_tid;
     u32 uid;
@@ -95,7 +131,16 @@ struct sample_record {
     u8 flags;         // enum sample_flag
     char comm[16];
 };
-_Static_assert(sizeof(struct sample_record) == 80, "shared with the kernel");
+_Static_assert(sizeof(struct sample_record) == 88, "shared with the kernel");
+
+// A thread that is still off the CPU when the recording ends.
+struct waiting_record {
+    struct sample_record sample;
+    u64 kernel_tid; // The key of its clock.
+    struct wait_details wait;
+    struct native_walk walk;
+    u64 kernel[KERNEL_FRAME_LIMIT];
+};
 
 // Target memory for the next sample of that CPU, which has the same time. The bytes follow.
 struct copy_record {

@@ -40,8 +40,20 @@ static struct error *explain_refusal(int code)
                       "Set STACKLINE_BPF_LOG=1 to see why.");
 }
 
-static struct error *configure(struct sampler_bpf *program, const struct target *target)
+static void enable_waits(struct sampler_bpf *program)
 {
+    struct bpf_program *const programs[] = {
+        program->progs.on_switch,    program->progs.on_waking,    program->progs.on_resume,
+        program->progs.start_clocks, program->progs.list_waiting,
+    };
+    for (size_t i = 0; i < array_count(programs); i++)
+        bpf_program__set_autoload(programs[i], true);
+    bpf_map__set_max_entries(program->maps.clocks, THREAD_LIMIT);
+}
+
+static struct error *configure(struct sampler_bpf *program, const struct source_options *options)
+{
+    const struct target *target = &options->target;
     int cpu_count = libbpf_num_possible_cpus();
     if (cpu_count <= 0)
         return error_new("cannot tell how many CPUs there may be: is /sys mounted?");
@@ -58,7 +70,11 @@ static struct error *configure(struct sampler_bpf *program, const struct target 
         .pid_namespace = space.st_ino == OUTERMOST_PID_NAMESPACE ? 0 : (u32)space.st_ino,
         .ring_wake_bytes = ring_bytes / 8,
         .ring_stack_bytes = ring_bytes / 4 * 3,
+        .period_ns = (u32)(NS_PER_S / options->rate_hz),
+        .idle = options->idle,
     };
+    if (options->idle)
+        enable_waits(program);
     if (target->kind == TARGET_CGROUP || target->kind == TARGET_SYSTEM)
         program->rodata->settings.scope =
             target->kind == TARGET_CGROUP ? SCOPE_CGROUP : SCOPE_SYSTEM;
@@ -79,8 +95,9 @@ static struct error *set_cgroup(struct sampler_bpf *program, const char *folder)
     return NULL;
 }
 
-struct error *bpf_load(const struct target *target, struct sampler_bpf **out)
+struct error *bpf_load(const struct source_options *options, struct sampler_bpf **out)
 {
+    const struct target *target = &options->target;
     struct error *err = kernel_check();
     if (err)
         return err;
@@ -88,12 +105,12 @@ struct error *bpf_load(const struct target *target, struct sampler_bpf **out)
     // Level 4 adds the verifier's statistics to the log.
     bool logging = getenv("STACKLINE_BPF_LOG") != NULL;
     libbpf_set_print(logging ? print_log : NULL);
-    LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_level = logging ? 4 : 0);
-    scoped(sampler_release) struct sampler_bpf *program = sampler_bpf__open_opts(&options);
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? 4 : 0);
+    scoped(sampler_release) struct sampler_bpf *program = sampler_bpf__open_opts(&opening);
     if (!program)
         return error_from_errno("cannot open the embedded BPF program");
 
-    err = configure(program, target);
+    err = configure(program, options);
     if (err)
         return err;
     int code = -sampler_bpf__load(program);

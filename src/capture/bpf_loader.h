@@ -8,4 +8,4 @@
 #include "sampler.skel.h"
 
 // The program is set up for the target, and not yet attached. On success the caller owns *out.
-must_use struct error *bpf_load(const struct target *target, struct sampler_bpf **out);
+must_use struct error *bpf_load(const struct source_options *options, struct sampler_bpf **out);

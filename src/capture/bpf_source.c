@@ -4,10 +4,11 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "capture/bpf_loader.h"
+#include "capture/bpf_waits.h"
 #include "capture/kernel_tables.h"
 #include "capture/side_band.h"
 #include "target/copied_memory.h"
@@ -33,9 +34,11 @@ struct bpf_source {
     vector(int) tick_fds;
     struct side_band band;
     struct kernel_tables tables;
+    struct bpf_waits waits;
     vector(struct cpu_copies) copies; // By CPU.
 
     u64 events_until_ns;
+    u64 stopped_ns; // 0 until then.
     u64 reported_losses;
     u32 round_records;
 };
@@ -62,38 +65,36 @@ static const void *take_items(struct cursor *in, size_t count, size_t item_size)
     return cursor_bytes(in, count * item_size).data;
 }
 
+// The scheduler's tracepoints go on until the last waits have been collected.
+static void cut_wait(struct raw_wait *wait, u64 end_ns)
+{
+    wait->blocked_ns = min_u64(wait->blocked_ns, end_ns - min_u64(end_ns, wait->start_ns));
+    wait->runnable_ns = min_u64(wait->runnable_ns, end_ns - min_u64(end_ns, wait->woken_ns));
+}
+
 static void on_sample(struct bpf_source *bpf, const struct sample_record *record, size_t size)
 {
-    struct raw_sample sample = {
-        .time_ns = record->header.time_ns,
-        .pid = record->pid,
-        .tid = record->tid ? record->tid : record->pid,
-        .inner_pid = record->inner_pid,
-        .inner_tid = record->inner_tid,
-        .uid = record->uid,
-        .cpu = record->header.cpu,
-        .thread_pointer = record->thread_pointer,
-        .comm = record->comm,
-        .is_kernel_thread = record->flags & SAMPLE_KERNEL_THREAD,
-        .kernel_count = record->kernel_count,
-        .native_count = record->native_count,
-        .native_status = record->native_status,
-        .tables_as_of_ns = record->tables_as_of_ns,
-        .tables_were_torn = record->flags & SAMPLE_TABLES_CHANGED,
-        .walked_python = record->flags & SAMPLE_WALKED_PYTHON,
-        .python_count = record->python_count,
-        .python_outcome = record->python,
-        .memory = &copies_for(bpf, &record->header)->memory,
-    };
+    struct raw_sample sample = bpf_raw_sample(record);
+    sample.memory = &copies_for(bpf, &record->header)->memory;
     struct cursor in = cursor_at((struct bytes){ (const u8 *)record, size }, sizeof(*record));
     sample.native = take_items(&in, sample.native_count, sizeof(*sample.native));
     sample.python = take_items(&in, sample.python_count, sizeof(*sample.python));
     sample.kernel = take_items(&in, sample.kernel_count, sizeof(*sample.kernel));
+    bool is_wait = record->flags & SAMPLE_WAIT;
+    const struct wait_details *details = take_items(&in, is_wait, sizeof(*details));
     sample.resume = take_items(&in, sample.native_status == NATIVE_MORE, sizeof(*sample.resume));
-    if (in.failed)
+    if (in.failed) {
         collector_lost(bpf->collector, (struct losses){ .samples = 1 });
-    else
-        collector_sample(bpf->collector, &sample);
+        return;
+    }
+    struct raw_wait wait;
+    if (is_wait) {
+        wait = bpf_raw_wait(details);
+        if (bpf->stopped_ns)
+            cut_wait(&wait, bpf->stopped_ns);
+        sample.wait = &wait;
+    }
+    collector_sample(bpf->collector, &sample);
 }
 
 static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
@@ -141,7 +142,7 @@ static void bpf_drain(struct source *source)
         bool emptied = ring_buffer__consume(bpf->ring) >= 0;
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
         if (emptied) {
-            collector_advance(bpf->collector, complete_ns);
+            collector_advance(bpf->collector, bpf->stopped_ns ? bpf->stopped_ns : complete_ns);
             break;
         }
     }
@@ -193,21 +194,35 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
     if (err)
         return err;
     bpf_drain(source);
-    return start_ticks(bpf);
+    collector_begin(collector, clock_now_ns());
+    err = bpf->options.idle ? bpf_waits_start(&bpf->waits) : NULL;
+    return err ? err : start_ticks(bpf);
 }
 
-static void bpf_stop(struct source *source)
+static void stop_ticks(struct bpf_source *bpf)
 {
-    struct bpf_source *bpf = (struct bpf_source *)source;
     for (size_t i = 0; i < bpf->tick_fds.count; i++)
         close(bpf->tick_fds.items[i]);
     vector_free(&bpf->tick_fds);
 }
 
+static void bpf_stop(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    stop_ticks(bpf);
+    bpf->stopped_ns = clock_now_ns();
+    if (!bpf->options.idle)
+        return;
+    bpf_waits_stop(&bpf->waits);
+    bpf_drain(source);
+    bpf_waits_finish(&bpf->waits, bpf->collector);
+}
+
 static void bpf_close(struct source *source)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
-    bpf_stop(source);
+    stop_ticks(bpf);
+    bpf_waits_close(&bpf->waits);
     side_band_close(&bpf->band);
     kernel_tables_free(&bpf->tables);
     for (size_t i = 0; i < bpf->copies.count; i++)
@@ -244,11 +259,13 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
 
     struct error *err = perf_check_rate(options->rate_hz);
     if (!err)
-        err = bpf_load(&options->target, &bpf->program);
+        err = bpf_load(options, &bpf->program);
     if (!err)
         err = connect_maps(bpf);
     if (!err)
         err = side_band_open(&bpf->band, options->epoll_fd);
+    if (!err && options->idle)
+        err = bpf_waits_open(&bpf->waits, bpf->program, &bpf->band.cpus);
     if (err)
         bpf_close(&bpf->source);
     else

@@ -1,19 +1,14 @@
-// How the collector handles samples, and writes them out.
-#include <string.h>
-
-#include "base/text.h"
+// The collector's start, upkeep and end.
+#include "base/memory.h"
 #include "binary/shrink_guard.h"
 #include "capture/collector_state.h"
 #include "capture/naming_jit.h"
-
-enum { QUEUE_FRAME_LIMIT = 4 << 20 };
 
 // A task runs on for a while after its exit is announced, to free its memory.
 #define AFTERLIFE_NS (2 * NS_PER_S)
 // A build runs the same compiler again and again.
 #define MODULE_KEEP_NS (60 * NS_PER_S)
 #define CENSUS_INTERVAL_NS (5 * NS_PER_S)
-#define RESCAN_INTERVAL_NS (250 * NS_PER_MS)
 
 struct collector *collector_new(struct writer *writer, const struct collector_options *options)
 {
@@ -22,6 +17,7 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
     pthread_mutex_init(&collector->lock, NULL);
     collector->writer = writer;
     collector->gil_only = options->gil_only;
+    collector->has_waits = options->has_waits;
     collector->replay = options->replay;
     collector->now_ns = options->start_ns;
     collector->next_census_ns = options->start_ns + CENSUS_INTERVAL_NS;
@@ -44,6 +40,7 @@ void collector_free(struct collector *collector)
     modules_free(&collector->modules);
     rules_free(&collector->rules);
     vector_free(&collector->native.frames);
+    vector_free(&collector->python.frames);
     vector_free(&collector->due_pids);
     pthread_mutex_destroy(&collector->lock);
     free(collector);
@@ -69,128 +66,15 @@ struct rules *collector_rules(struct collector *collector)
     return &collector->rules;
 }
 
-// A thread gets its name some time after it starts, and may change it, so the checks begin close
-// together and draw apart. Reading through the thread's own id makes sure that it is still alive,
-// and so that its pthread id has not passed to another.
-static void check_python_name(struct process *process, struct thread *thread, u64 time_ns)
-{
-    if (time_ns < thread->next_name_check_ns || thread->end_ns)
-        return;
-    u64 interval_ns = min_u64(2 * thread->name_check_interval_ns + NS_PER_MS, NS_PER_S);
-    thread->name_check_interval_ns = interval_ns;
-    thread->next_name_check_ns = time_ns + interval_ns;
-
-    struct live_memory live = live_memory_of(thread->tid);
-    const char *name = python_thread_name(process->python, &live.memory, thread->pthread_id);
-    if (!name || (thread->python_name && text_equal(name, thread->python_name)))
-        return;
-    free(thread->python_name);
-    thread->python_name = text_copy(name);
-    thread->row_is_current = false;
-}
-
-static void update_process(struct process *process, const struct raw_sample *raw)
-{
-    if (raw->inner_pid) {
-        process->row_is_current &= process->inner_pid == raw->inner_pid;
-        process->inner_pid = raw->inner_pid;
-        process->uid = raw->uid;
-    }
-    if (raw->is_kernel_thread && !process->is_kernel && !(process->replay && process->exe)) {
-        process->is_kernel = true;
-        process->row_is_current = false;
-    }
-    if (process->end_ns && process->end_ns < raw->time_ns) {
-        process->end_ns = raw->time_ns;
-        process->row_is_current = false;
-    }
-}
-
-static struct thread *update_thread(struct process *process, const struct raw_sample *raw)
-{
-    struct thread *thread = process_thread(process, raw->tid, raw->time_ns);
-    if (raw->comm)
-        thread_set_comm(thread, raw->comm);
-    if (raw->inner_tid && thread->inner_tid != raw->inner_tid) {
-        thread->inner_tid = raw->inner_tid;
-        thread->row_is_current = false;
-    }
-    if (raw->thread_pointer && thread->pthread_id != raw->thread_pointer) {
-        thread->pthread_id = raw->thread_pointer;
-        thread->row_is_current = false;
-    }
-    if (thread->end_ns && thread->end_ns < raw->time_ns) {
-        thread->end_ns = raw->time_ns;
-        thread->row_is_current = false;
-    }
-    if (process->python && raw->python_outcome.found != PYTHON_FOUND_NONE)
-        check_python_name(process, thread, raw->time_ns);
-    return thread;
-}
-
-static void complete_native_stack(struct collector *collector, struct process *process,
-                                  const struct raw_sample *raw)
-{
-    struct native_stack *native = &collector->native;
-    native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
-
-    // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
-    if (native->end == END_UNMAPPED_CODE && !collector->replay && !process->end_ns &&
-        raw->time_ns >= process->next_rescan_ns) {
-        process->next_rescan_ns = raw->time_ns + RESCAN_INTERVAL_NS;
-        collector_rescan(collector, process, raw->tid);
-        native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
-    }
-    if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
-        collector_make_due(collector, process);
-
-    size_t trusted =
-        naming_jit_trusted_frames(&collector->processes, process, raw->tid, native->frames.items,
-                                  native->frames.count, raw->time_ns);
-    if (trusted < native->frames.count) {
-        native->frames.count = trusted;
-        native->end = END_NO_UNWIND_INFO;
-    }
-}
-
-void collector_sample(struct collector *collector, const struct raw_sample *raw)
-{
-    struct process *process = process_table_find(&collector->processes, raw->pid, raw->time_ns);
-    if (!process)
-        process = collector_discover(collector, raw->pid, raw->time_ns);
-    if (process->is_ours)
-        return;
-    update_process(process, raw);
-    complete_native_stack(collector, process, raw);
-    struct thread *thread = update_thread(process, raw);
-
-    struct pending_queue *queue = &collector->naming.queue;
-    size_t first_frame = queue->frames.count;
-    if (first_frame > QUEUE_FRAME_LIMIT) {
-        collector->losses.samples++;
-        return;
-    }
-    struct sample sample = {
-        .time_ns = process_table_time(&collector->processes, raw->time_ns),
-        .cpu = raw->cpu,
-    };
-    stack_builder_add(&collector->builder, process, raw, &collector->native, &sample);
-    bool runs_python = sample.gil == GIL_THIS_THREAD ||
-                       (sample.gil == GIL_DISABLED && sample.python == PYTHON_INSIDE);
-    if (collector->gil_only && !runs_python) {
-        queue->frames.count = first_frame;
-        return;
-    }
-    sample.thread = process_table_thread_id(&collector->processes, process, thread);
-    vector_push(&queue->samples, (struct pending_sample){ sample, process, raw->time_ns,
-                                                          queue->frames.count - first_frame });
-    collector->samples++;
-}
-
 void collector_lost(struct collector *collector, struct losses more)
 {
     collector->losses.samples += more.samples;
     collector->losses.events += more.events;
+}
+
+void collector_begin(struct collector *collector, u64 time_ns)
+{
+    collector->processes.begin_ns = time_ns;
 }
 
 void collector_advance(struct collector *collector, u64 time_ns)

@@ -12,6 +12,7 @@ struct collector;
 struct collector_options {
     u64 start_ns; // Of the recording.
     bool gil_only;
+    bool has_waits;
     const char *const *symbol_folders;
     size_t symbol_folder_count;
     const struct replay *replay; // NULL for a live source. It must outlive the collector.
@@ -49,6 +50,12 @@ struct exec_details {
 bool collector_exec_details(struct collector *collector, const struct exec_details *details);
 
 void collector_sample(struct collector *collector, const struct raw_sample *sample);
+
+// For a thread that is off the CPU and not stopped, whose stacks are both still to be walked over
+// live memory. The sample counts only if `has_stayed`, called afterwards, says so.
+void collector_sample_still(struct collector *collector, const struct raw_sample *sample,
+                            bool (*has_stayed)(void *context), void *context);
+
 void collector_lost(struct collector *collector, struct losses more);
 
 // For a source that keeps tables of its own: it is told which code is in use, and asks for the
@@ -57,6 +64,9 @@ void collector_observe_code(struct collector *collector, struct code_observer ob
 struct process *collector_next_due(struct collector *collector);
 void collector_make_all_due(struct collector *collector);
 struct rules *collector_rules(struct collector *collector);
+
+// Says when sampling began. Threads that were there before count from then.
+void collector_begin(struct collector *collector, u64 time_ns);
 
 // Says that all events up to that time have been delivered.
 void collector_advance(struct collector *collector, u64 time_ns);

@@ -1,14 +1,16 @@
-// Shared by collector.c, which handles samples, and collector_events.c, which handles the rest.
+// Shared by the collector's files: its samples, its other events, and its upkeep.
 #pragma once
 
 #include "capture/collector.h"
 #include "capture/process_table.h"
 #include "capture/stack_builder.h"
+#include "runtime/python_walker.h"
 
 struct collector {
     pthread_mutex_t lock;
     struct writer *writer;
     bool gil_only;
+    bool has_waits;
     const struct replay *replay;
 
     struct modules modules;
@@ -17,6 +19,7 @@ struct collector {
     struct naming naming;
     struct stack_builder builder;
     struct native_stack native;
+    struct python_stack python;
 
     struct code_observer observer;
     u32_vector due_pids;

@@ -231,6 +231,8 @@ void naming_run(struct naming *naming)
     const struct pending_frame *frames = batch.frames.items;
     for (size_t i = 0; i < batch.samples.count; i++) {
         struct pending_sample *pending = &batch.samples.items[i];
+        if (pending->repeats_stack)
+            pending->sample.stack = pending[-1].sample.stack;
         for (size_t j = pending->frame_count; j--;)
             pending->sample.stack = add_frame(naming, pending->sample.stack, pending, &frames[j]);
         writer_sample(naming->writer, &pending->sample);

@@ -24,6 +24,7 @@ struct pending_sample {
     struct process *process;
     u64 monotonic_ns;
     size_t frame_count;
+    bool repeats_stack; // It has no frames of its own, but those of the sample before it.
 };
 
 // Each sample's frames follow those of the one before, innermost first.

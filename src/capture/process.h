@@ -14,6 +14,7 @@ struct thread {
     char *python_name;
     u64 next_name_check_ns;
     u64 name_check_interval_ns;
+    u64 last_sample_ns;
     thread_id id; // 0 until it has a row.
     bool row_is_current;
 };
@@ -33,6 +34,7 @@ struct process {
     bool awaits_details; // Of its exec.
     bool was_missing;    // At the last census.
     u64 next_rescan_ns;
+    u64 next_gil_search_ns;
     const struct replay *replay; // NULL unless it ran earlier.
 
     struct address_space space;

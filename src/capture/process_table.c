@@ -4,7 +4,9 @@
 
 void process_table_init(struct process_table *table, struct writer *writer, u64 start_ns)
 {
-    *table = (struct process_table){ map_of(u32, struct process *), writer, start_ns, NULL };
+    *table = (struct process_table){ .by_pid = map_of(u32, struct process *),
+                                     .writer = writer,
+                                     .start_ns = start_ns };
 }
 
 void process_table_free(struct process_table *table)
@@ -90,7 +92,7 @@ static void write_thread(struct process_table *table, struct process *process,
         .name =
             writer_string(table->writer, thread->python_name ? thread->python_name : thread->comm),
         .pthread_id = thread->pthread_id,
-        .start_ns = process_table_time(table, thread->start_ns),
+        .start_ns = process_table_time(table, max_u64(thread->start_ns, table->begin_ns)),
         .end_ns = end_time(table, thread->end_ns),
     };
     thread->id = writer_thread(table->writer, thread->id, &row);

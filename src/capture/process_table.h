@@ -7,6 +7,7 @@ struct process_table {
     struct map by_pid; // -> the latest struct process *
     struct writer *writer;
     u64 start_ns; // Of the recording.
+    u64 begin_ns; // Of sampling.
     const struct replay *replay;
 };
 

@@ -5,8 +5,21 @@
 #include "walk/native_frame.h"
 #include "walk/python_types.h"
 
+// One stay off the CPU: blocked from its start until it was woken, and runnable from then on.
+struct raw_wait {
+    u64 start_ns, woken_ns;
+    u64 blocked_ns, runnable_ns; // The weights of the two parts; either may be 0.
+    s64 system_call;             // Negative for none, or if unknown.
+    u64 arguments[2];
+    bool on_device; // The kernel counts it as waiting for I/O.
+    u8 waker_kind;  // enum waker_kind
+    u32 waker_pid, waker_tid;
+};
+
 struct raw_sample {
-    u64 time_ns;
+    u64 time_ns;                 // When the stack was taken.
+    const struct raw_wait *wait; // NULL for a tick on the CPU.
+    u64 weight_ns;               // Of a tick; 0 for one period.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.
     u32 uid;

@@ -114,6 +114,7 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .kernel = system.release,
         .rate_hz = options->rate_hz,
         .cpu_count = (u32)sysconf(_SC_NPROCESSORS_ONLN),
+        .has_waits = options->idle,
         .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
         .start_monotonic_ns = recorder->start_ns,
     };
@@ -121,6 +122,7 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
     struct collector_options collecting = {
         .start_ns = recorder->start_ns,
         .gil_only = options->gil_only,
+        .has_waits = options->idle,
         .symbol_folders = options->symbol_folders,
         .symbol_folder_count = options->symbol_folder_count,
     };
@@ -132,7 +134,8 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
 {
     if (recorder->epoll_fd < 0)
         return error_from_errno("epoll_create");
-    struct source_options sourcing = { options->target, options->rate_hz, recorder->epoll_fd };
+    struct source_options sourcing = { options->target, options->rate_hz, options->idle,
+                                       recorder->epoll_fd };
     struct error *err = procfs_check();
     if (!err)
         err = bpf_source_open(&sourcing, &recorder->source);

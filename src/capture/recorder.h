@@ -10,6 +10,7 @@ struct recorder;
 struct recorder_options {
     struct target target;
     u32 rate_hz;
+    bool idle;
     bool gil_only;
     bool live;               // The file is read as it grows, so flush more often.
     const char *description; // Of the target, for people.

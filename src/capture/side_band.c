@@ -160,8 +160,10 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
         procfs_processes(&running);
         break;
     }
-    for (size_t i = 0; !err && i < running.count; i++)
+    for (size_t i = 0; !err && i < running.count; i++) {
+        on_process(context, running.items[i]);
         collector_adopt(collector, running.items[i], 0);
+    }
     return err;
 }
 

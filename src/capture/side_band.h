@@ -19,7 +19,7 @@ must_use struct error *side_band_open(struct side_band *band, int epoll_fd);
 void side_band_close(struct side_band *band);
 
 // Subscribes to the target, and then has the collector adopt what is running. `on_process` is told
-// of each process of a command or a process tree before it is subscribed to.
+// of each process, and of those of a command or a process tree before they are subscribed to.
 must_use struct error *side_band_subscribe(struct side_band *band, const struct target *target,
                                            struct collector *collector,
                                            void (*on_process)(void *context, u32 pid),

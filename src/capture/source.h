@@ -21,6 +21,7 @@ struct target {
 struct source_options {
     struct target target;
     u32 rate_hz;
+    bool idle;    // Record time off the CPU too.
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };
 

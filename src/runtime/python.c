@@ -97,6 +97,7 @@ void python_detach(struct python *python)
     map_free(&python->packages);
     buffer_free(&python->thread_name);
     vector_free(&python->entries);
+    vector_free(&python->gils);
     free(python);
 }
 

@@ -65,5 +65,8 @@ struct python {
     struct python_name_hints hints;
     struct buffer thread_name;
 
+    code_ranges gils; // At their addresses in the process.
+    bool gils_are_fixed;
+
     vector(struct python_entry) entries; // Room for the join.
 };

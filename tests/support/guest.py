@@ -3,6 +3,7 @@
 The whole system is only ever profiled here, never on the machine that runs the tests.
 """
 
+import contextlib
 import re
 import shutil
 import subprocess
@@ -27,7 +28,8 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 chmod 1777 /tmp /out
 printf 'root:x:0:0::/:/bin/sh\\nnobody:x:65534:65534::/:/bin/sh\\n' > /etc/passwd
 cd /out
-sh -x /script > log 2>&1
+touch log; tail -f log &
+sh -x /script >> log 2>&1
 stty -F /dev/ttyS1 raw
 tar cz . > /dev/ttyS1
 reboot -f
@@ -96,7 +98,8 @@ def run_in_guest(series, script, folder, files=(), timeout=500):
     boot += ["-append", "console=ttyS0 panic=-1 quiet mitigations=off"]
     ports = ["-serial", "file:console", "-serial", "file:out.tar.gz"]
     command = [needs.tool("qemu-system-x86_64"), *machine, *boot, *ports]
-    subprocess.run(command, check=True, cwd=folder, timeout=timeout, stdin=subprocess.DEVNULL)
+    with contextlib.suppress(subprocess.TimeoutExpired):  # The console then says where it hung.
+        subprocess.run(command, check=True, cwd=folder, timeout=timeout, stdin=subprocess.DEVNULL)
 
     archive = folder / "out.tar.gz"
     assert archive.stat().st_size, (folder / "console").read_text(errors="replace")

@@ -1,0 +1,218 @@
+// Time off the CPU. Every switch of a selected thread is timed, but few are unwound: a wait's stack
+// is taken when the wait has ended and its length is known. One that lasted a period or more is
+// always sent. Shorter ones add up, and the one that completes a period is sent to stand for it,
+// so each is chosen in proportion to its length.
+//
+// At the switch, the resuming thread's memory is not yet in place. So the switch only raises an
+// interrupt, which arrives as soon as it is, and before the thread has moved.
+#pragma once
+
+#include "bpf/native_stack.h"
+
+enum { TASK_RUNNING = 0, TASK_DEAD = 0x80, KERNEL_STACK_BYTES = 32 << 10 };
+
+// By the kernel's own tid.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct thread_clock);
+} clocks SEC(".maps");
+
+// A perf event for each CPU, which nobody reads or waits on. Waking the readers of one is how a
+// program can raise an interrupt on its own CPU.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(u32));
+} interrupters SEC(".maps");
+
+walk_inline struct thread_clock *clock_of(struct task_struct *task)
+{
+    u32 tid = task->pid;
+    return bpf_map_lookup_elem(&clocks, &tid);
+}
+
+// The credits start at random, or short waits would go unseen in every short thread.
+walk_inline void start_clock(struct task_struct *task, enum thread_phase phase, u64 flags)
+{
+    u32 tid = task->pid;
+    struct thread_clock clock = {
+        .since_ns = bpf_ktime_get_ns(),
+        .blocked_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
+        .runnable_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
+        .phase = phase,
+    };
+    bpf_map_update_elem(&clocks, &tid, &clock, flags);
+}
+
+// The time on the CPU since the thread's last tick, which makes its times add up exactly.
+walk_inline u64 take_cpu_time(struct task_struct *task, u64 now_ns)
+{
+    struct thread_clock *clock = clock_of(task);
+    if (!clock)
+        return 0;
+    u64 cpu_ns = clock->cpu_ns + (now_ns - clock->since_ns);
+    clock->phase = PHASE_ON_CPU;
+    clock->cpu_ns = 0;
+    clock->since_ns = now_ns;
+    return cpu_ns;
+}
+
+// The weight that a wait is sent with, or 0.
+walk_inline u64 weigh_wait(u32 *credit_ns, u64 length_ns)
+{
+    if (length_ns >= settings.period_ns)
+        return length_ns;
+    *credit_ns += length_ns;
+    if (*credit_ns < settings.period_ns)
+        return 0;
+    *credit_ns -= settings.period_ns;
+    return settings.period_ns;
+}
+
+// When the thread became runnable, or `now_ns` if it has not.
+walk_inline u64 blocked_until(const struct thread_clock *clock, u64 now_ns)
+{
+    if (clock->phase != PHASE_BLOCKED)
+        return clock->since_ns;
+    if (!clock->woken_ns || clock->woken_ns > now_ns)
+        return now_ns;
+    // A waker on another CPU can be a little ahead of the switch.
+    return clock->woken_ns > clock->since_ns ? clock->woken_ns : clock->since_ns;
+}
+
+walk_inline void describe_wait(struct wait_details *wait, const struct thread_clock *clock,
+                               struct task_struct *task, const struct saved_registers *saved)
+{
+    wait->start_ns = clock->since_ns;
+    wait->system_call = task->flags & PF_KTHREAD ? -1 : (s64)saved->orig_ax;
+    wait->arguments[0] = saved->di;
+    wait->arguments[1] = saved->si;
+    wait->waker = clock->waker;
+    wait->on_device = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+}
+
+walk_inline void switch_out(struct task_struct *task, bool preempted, u64 *now_ns)
+{
+    struct thread_clock *clock = clock_of(task);
+    u32 state = task->__state;
+    enum thread_phase phase = preempted || state == TASK_RUNNING ? PHASE_RUNNABLE : PHASE_BLOCKED;
+    if (!clock) {
+        struct shared_tables *tables = shared_tables();
+        if (tables && !(state & TASK_DEAD) && current_is_selected(tables, task_pid(task)))
+            start_clock(task, phase, BPF_NOEXIST);
+        return;
+    }
+    if (state & TASK_DEAD) {
+        u32 tid = task->pid;
+        bpf_map_delete_elem(&clocks, &tid);
+        return;
+    }
+    *now_ns = bpf_ktime_get_ns();
+    clock->cpu_ns += *now_ns - clock->since_ns;
+    clock->since_ns = *now_ns;
+    clock->phase = phase;
+}
+
+walk_inline bool raise_interrupt(void *context)
+{
+    u32 nothing = 0;
+    return !bpf_perf_event_output(context, &interrupters, BPF_F_CURRENT_CPU, &nothing,
+                                  sizeof(nothing));
+}
+
+walk_inline void request_stack(void *context, struct task_struct *task,
+                               const struct thread_clock *clock, const struct wait_details *times)
+{
+    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
+    struct shared_tables *tables = shared_tables();
+    if (!scratch || !tables)
+        return;
+    struct resumption *resumed = &scratch->resumed;
+    if (resumed->tid || !raise_interrupt(context))
+        __sync_fetch_and_add(&tables->lost_samples, 1);
+
+    read_saved_registers(task, &scratch->saved);
+    resumed->tid = task->pid;
+    resumed->pc = scratch->saved.ip;
+    resumed->sp = scratch->saved.sp;
+    resumed->wait = *times;
+    describe_wait(&resumed->wait, clock, task, &scratch->saved);
+    long size = bpf_get_task_stack(task, resumed->kernel, sizeof(resumed->kernel), 0);
+    resumed->kernel_count = size > 0 ? (u64)size / sizeof(u64) : 0;
+}
+
+// `now_ns` is 0 if the clock has not been read yet.
+walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns)
+{
+    struct thread_clock *clock = clock_of(task);
+    if (!clock)
+        return;
+    if (!now_ns)
+        now_ns = bpf_ktime_get_ns();
+    if (clock->phase != PHASE_ON_CPU && now_ns > clock->since_ns) {
+        struct wait_details times = { .woken_ns = blocked_until(clock, now_ns) };
+        times.blocked_ns = weigh_wait(&clock->blocked_credit_ns, times.woken_ns - clock->since_ns);
+        times.runnable_ns = weigh_wait(&clock->runnable_credit_ns, now_ns - times.woken_ns);
+        if (times.blocked_ns || times.runnable_ns)
+            request_stack(context, task, clock, &times);
+    }
+    clock->phase = PHASE_ON_CPU;
+    clock->since_ns = now_ns;
+    clock->woken_ns = 0;
+    clock->waker = (struct waker){ 0 };
+}
+
+// An interrupt runs on a stack of its own, unless it came in user mode, and then the saved
+// registers are those of no system call. `here` is any address on the stack in use.
+walk_inline bool in_interrupt(struct task_struct *task, u64 here)
+{
+    if (here - (u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_BYTES)
+        return true;
+    const struct saved_registers *saved = (const void *)bpf_task_pt_regs(task);
+    s64 system_call = 0;
+    bpf_probe_read_kernel(&system_call, sizeof(system_call), &saved->orig_ax);
+    return system_call < 0 && !(task->flags & (PF_KTHREAD | PF_EXITING));
+}
+
+walk_inline void note_waking(struct task_struct *task, void *stack_address)
+{
+    struct thread_clock *clock = clock_of(task);
+    struct shared_tables *tables = shared_tables();
+    if (!clock || !tables)
+        return;
+    clock->woken_ns = bpf_ktime_get_ns();
+    if (clock->woken_ns - clock->since_ns + clock->blocked_credit_ns < settings.period_ns)
+        return; // This wait will not be sent.
+
+    u64 here = 0;
+    bpf_probe_read_kernel(&here, sizeof(here), &stack_address); // Makes a number of the pointer.
+    struct task_struct *current = bpf_get_current_task_btf();
+    if (!current->pid || in_interrupt(current, here))
+        clock->waker = (struct waker){ .kind = WOKEN_BY_INTERRUPT };
+    else if (current_is_selected(tables, task_pid(current)))
+        clock->waker = (struct waker){ WOKEN_BY_THREAD, task_pid(current), task_tid(current) };
+    else
+        clock->waker = (struct waker){ .kind = WOKEN_FROM_OUTSIDE };
+}
+
+// Describes a thread that is off the CPU, for user space to take its stack.
+walk_inline void describe_waiting(struct waiting_record *record, struct task_struct *task,
+                                  const struct thread_clock *clock, struct saved_registers *saved)
+{
+    u64 now_ns = bpf_ktime_get_ns();
+    describe_task(&record->sample, task, now_ns);
+    record->kernel_tid = task->pid;
+    record->wait.woken_ns = blocked_until(clock, now_ns);
+    record->wait.blocked_ns = record->wait.woken_ns - clock->since_ns;
+    record->wait.runnable_ns = now_ns - record->wait.woken_ns;
+    read_saved_registers(task, saved);
+    describe_wait(&record->wait, clock, task, saved);
+    if (has_user_stack(task)) {
+        start_native_walk(&record->walk, saved);
+        record->sample.native_status = NATIVE_MORE;
+    }
+    long size = bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);
+    record->sample.kernel_count = size > 0 ? (u64)size / sizeof(u64) : 0;
+}

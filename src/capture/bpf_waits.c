@@ -1,0 +1,155 @@
+#include "capture/bpf_waits.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "capture/perf_event.h"
+#include "target/cached_memory.h"
+
+enum { INTERRUPTER_BYTES = 2 * PAGE_BYTES };
+
+struct raw_sample bpf_raw_sample(const struct sample_record *record)
+{
+    return (struct raw_sample){
+        .time_ns = record->header.time_ns,
+        .weight_ns = record->cpu_ns,
+        .pid = record->pid,
+        .tid = record->tid ? record->tid : record->pid,
+        .inner_pid = record->inner_pid,
+        .inner_tid = record->inner_tid,
+        .uid = record->uid,
+        .cpu = record->header.cpu,
+        .thread_pointer = record->thread_pointer,
+        .comm = record->comm,
+        .is_kernel_thread = record->flags & SAMPLE_KERNEL_THREAD,
+        .kernel_count = record->kernel_count,
+        .native_count = record->native_count,
+        .native_status = record->native_status,
+        .tables_as_of_ns = record->tables_as_of_ns,
+        .tables_were_torn = record->flags & SAMPLE_TABLES_CHANGED,
+        .walked_python = record->flags & SAMPLE_WALKED_PYTHON,
+        .python_count = record->python_count,
+        .python_outcome = record->python,
+    };
+}
+
+struct raw_wait bpf_raw_wait(const struct wait_details *details)
+{
+    static const u8 waker_kinds[] = {
+        [WOKEN_BY_UNKNOWN] = WAKER_UNKNOWN,
+        [WOKEN_BY_THREAD] = WAKER_THREAD,
+        [WOKEN_BY_INTERRUPT] = WAKER_INTERRUPT,
+        [WOKEN_FROM_OUTSIDE] = WAKER_OUTSIDE,
+    };
+    return (struct raw_wait){
+        .start_ns = details->start_ns,
+        .woken_ns = details->woken_ns,
+        .blocked_ns = details->blocked_ns,
+        .runnable_ns = details->runnable_ns,
+        .system_call = details->system_call,
+        .arguments = { details->arguments[0], details->arguments[1] },
+        .on_device = details->on_device,
+        .waker_kind = waker_kinds[details->waker.kind % array_count(waker_kinds)],
+        .waker_pid = details->waker.pid,
+        .waker_tid = details->waker.tid,
+    };
+}
+
+// Runs an iterator over all tasks, and appends what it writes.
+static bool run_iterator(struct bpf_link *link, struct buffer *out)
+{
+    scoped(fd_close) int fd = bpf_iter_create(bpf_link__fd(link));
+    if (fd < 0)
+        return false;
+    // The kernel breaks off a read that has gone through many tasks without a result.
+    while (!file_read_fd(fd, SIZE_MAX, out)) {
+        if (errno != EAGAIN)
+            return false;
+    }
+    return true;
+}
+
+// A ring that is mapped read-only overwrites itself, and so needs no reader.
+static struct error *add_interrupter(struct bpf_waits *waits, u32 cpu)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_BPF_OUTPUT,
+        .sample_type = PERF_SAMPLE_RAW,
+        .sample_period = 1,
+        .wakeup_events = 1,
+    };
+    scoped(fd_close) int fd = perf_event_open(&attributes, -1, cpu, 0);
+    void *ring = fd < 0 ? MAP_FAILED : mmap(NULL, INTERRUPTER_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+    if (ring != MAP_FAILED)
+        vector_push(&waits->rings, ring);
+    if (ring == MAP_FAILED ||
+        bpf_map_update_elem(bpf_map__fd(waits->program->maps.interrupters), &cpu, &fd, BPF_ANY) < 0)
+        return error_from_errno("cannot set up --idle on CPU %u", cpu);
+    return NULL;
+}
+
+struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
+                             const u32_vector *cpus)
+{
+    waits->program = program;
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < cpus->count; i++)
+        err = add_interrupter(waits, cpus->items[i]);
+    return err;
+}
+
+struct error *bpf_waits_start(struct bpf_waits *waits)
+{
+    return run_iterator(waits->program->links.start_clocks, &waits->listing)
+               ? NULL
+               : error_from_errno("cannot find the threads that are waiting");
+}
+
+void bpf_waits_stop(struct bpf_waits *waits)
+{
+    run_iterator(waits->program->links.list_waiting, &waits->listing);
+}
+
+struct listed_wait {
+    int clocks_fd;
+    const struct waiting_record *record;
+};
+
+// Taking the thread's clock away keeps the kernel from sending that wait a second time. If the
+// thread has run, the kernel has sent it.
+static bool has_stayed(void *context)
+{
+    const struct listed_wait *listed = context;
+    struct thread_clock clock;
+    return bpf_map_lookup_and_delete_elem(listed->clocks_fd, &listed->record->kernel_tid, &clock) ==
+               0 &&
+           clock.since_ns == listed->record->wait.start_ns && clock.phase != PHASE_ON_CPU;
+}
+
+void bpf_waits_finish(struct bpf_waits *waits, struct collector *collector)
+{
+    const struct waiting_record *records = (const void *)waits->listing.items;
+    for (size_t i = 0; i < waits->listing.count / sizeof(*records); i++) {
+        struct listed_wait listed = { bpf_map__fd(waits->program->maps.clocks), &records[i] };
+        struct live_memory live = live_memory_of(records[i].sample.tid);
+        scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(&live.memory);
+        struct raw_wait wait = bpf_raw_wait(&records[i].wait);
+        struct raw_sample sample = bpf_raw_sample(&records[i].sample);
+        sample.wait = &wait;
+        sample.kernel = records[i].kernel;
+        sample.resume = &records[i].walk;
+        sample.memory = &memory.memory;
+        collector_sample_still(collector, &sample, has_stayed, &listed);
+    }
+}
+
+void bpf_waits_close(struct bpf_waits *waits)
+{
+    for (size_t i = 0; i < waits->rings.count; i++)
+        munmap(waits->rings.items[i], INTERRUPTER_BYTES);
+    vector_free(&waits->rings);
+    buffer_free(&waits->listing);
+}

@@ -1,0 +1,32 @@
+// The bpf engine's side of --idle, beyond the samples that come through the ring: the threads that
+// are already waiting at the start, and those that are still waiting at the end.
+#pragma once
+
+#include "base/buffer.h"
+#include "capture/bpf_loader.h"
+#include "capture/collector.h"
+
+struct bpf_waits {
+    struct sampler_bpf *program; // NULL without --idle.
+    vector(void *) rings;
+    struct buffer listing; // Of struct waiting_record.
+};
+
+// Before the program is attached. Close it after a failure too.
+must_use struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
+                                      const u32_vector *cpus);
+
+// Starts the clocks of the selected threads.
+must_use struct error *bpf_waits_start(struct bpf_waits *waits);
+
+// Lists the threads that are off the CPU. Drain before the next call, to keep samples in order.
+void bpf_waits_stop(struct bpf_waits *waits);
+
+// Delivers a sample for each of them.
+void bpf_waits_finish(struct bpf_waits *waits, struct collector *collector);
+
+void bpf_waits_close(struct bpf_waits *waits);
+
+// Everything that the two records say alike.
+struct raw_sample bpf_raw_sample(const struct sample_record *record);
+struct raw_wait bpf_raw_wait(const struct wait_details *details);

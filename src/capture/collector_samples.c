@@ -1,0 +1,236 @@
+// How the collector handles samples.
+#include "base/text.h"
+#include "capture/collector_state.h"
+#include "capture/naming_jit.h"
+#include "capture/wait_reason.h"
+#include "runtime/python_gil.h"
+
+enum { QUEUE_FRAME_LIMIT = 4 << 20 };
+
+#define RESCAN_INTERVAL_NS (250 * NS_PER_MS)
+#define GIL_SEARCH_INTERVAL_NS (100 * NS_PER_MS)
+
+// A thread gets its name some time after it starts, and may change it, so the checks begin close
+// together and draw apart. Reading through the thread's own id makes sure that it is still alive,
+// and so that its pthread id has not passed to another.
+static void check_python_name(struct process *process, struct thread *thread, u64 time_ns)
+{
+    if (time_ns < thread->next_name_check_ns || thread->end_ns)
+        return;
+    u64 interval_ns = min_u64(2 * thread->name_check_interval_ns + NS_PER_MS, NS_PER_S);
+    thread->name_check_interval_ns = interval_ns;
+    thread->next_name_check_ns = time_ns + interval_ns;
+
+    struct live_memory live = live_memory_of(thread->tid);
+    const char *name = python_thread_name(process->python, &live.memory, thread->pthread_id);
+    if (!name || (thread->python_name && text_equal(name, thread->python_name)))
+        return;
+    free(thread->python_name);
+    thread->python_name = text_copy(name);
+    thread->row_is_current = false;
+}
+
+static void update_process(struct process *process, const struct raw_sample *raw)
+{
+    if (raw->inner_pid) {
+        process->row_is_current &= process->inner_pid == raw->inner_pid;
+        process->inner_pid = raw->inner_pid;
+        process->uid = raw->uid;
+    }
+    if (raw->is_kernel_thread && !process->is_kernel && !(process->replay && process->exe)) {
+        process->is_kernel = true;
+        process->row_is_current = false;
+    }
+    if (process->end_ns && process->end_ns < raw->time_ns) {
+        process->end_ns = raw->time_ns;
+        process->row_is_current = false;
+    }
+}
+
+static struct thread *update_thread(struct process *process, const struct raw_sample *raw)
+{
+    struct thread *thread = process_thread(process, raw->tid, raw->time_ns);
+    if (raw->comm)
+        thread_set_comm(thread, raw->comm);
+    if (raw->inner_tid && thread->inner_tid != raw->inner_tid) {
+        thread->inner_tid = raw->inner_tid;
+        thread->row_is_current = false;
+    }
+    if (raw->thread_pointer && thread->pthread_id != raw->thread_pointer) {
+        thread->pthread_id = raw->thread_pointer;
+        thread->row_is_current = false;
+    }
+    if (thread->end_ns && thread->end_ns < raw->time_ns) {
+        thread->end_ns = raw->time_ns;
+        thread->row_is_current = false;
+    }
+    if (process->python && raw->python_outcome.found != PYTHON_FOUND_NONE)
+        check_python_name(process, thread, raw->time_ns);
+    return thread;
+}
+
+static void complete_native_stack(struct collector *collector, struct process *process,
+                                  const struct raw_sample *raw)
+{
+    struct native_stack *native = &collector->native;
+    native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
+
+    // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
+    if (native->end == END_UNMAPPED_CODE && !collector->replay && !process->end_ns &&
+        raw->time_ns >= process->next_rescan_ns) {
+        process->next_rescan_ns = raw->time_ns + RESCAN_INTERVAL_NS;
+        collector_rescan(collector, process, raw->tid);
+        native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
+    }
+    if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
+        collector_make_due(collector, process);
+
+    size_t trusted =
+        naming_jit_trusted_frames(&collector->processes, process, raw->tid, native->frames.items,
+                                  native->frames.count, raw->time_ns);
+    if (trusted < native->frames.count) {
+        native->frames.count = trusted;
+        native->end = END_NO_UNWIND_INFO;
+    }
+}
+
+static bool awaits_gil(struct process *process, const struct raw_sample *raw)
+{
+    if (!process->python || raw->python_outcome.found == PYTHON_FOUND_NONE)
+        return false;
+    // At every kind of sample, since a short process may be gone by its first wait for the GIL.
+    if (raw->time_ns >= process->next_gil_search_ns) {
+        struct live_memory live = live_memory_of(raw->tid);
+        python_find_gils(process->python, &live.memory);
+        process->next_gil_search_ns = raw->time_ns + GIL_SEARCH_INTERVAL_NS;
+    }
+    return raw->wait && python_is_gil_address(process->python, wait_futex(raw->wait));
+}
+
+static void set_waker(struct collector *collector, const struct raw_wait *wait,
+                      struct sample *sample)
+{
+    sample->waker_kind = wait->waker_kind;
+    if (wait->waker_kind != WAKER_THREAD)
+        return;
+    struct process *process =
+        process_table_find(&collector->processes, wait->waker_pid, wait->woken_ns);
+    struct thread *thread = process ? map_find(&process->threads, &wait->waker_tid) : NULL;
+    if (thread)
+        sample->waker = process_table_thread_id(&collector->processes, process, thread);
+    else
+        sample->waker_kind = WAKER_UNKNOWN;
+}
+
+static void enqueue(struct collector *collector, struct thread *thread,
+                    struct pending_sample pending, u64 time_ns)
+{
+    thread->last_sample_ns = max_u64(thread->last_sample_ns, time_ns);
+    pending.sample.time_ns = process_table_time(&collector->processes, thread->last_sample_ns);
+    vector_push(&collector->naming.queue.samples, pending);
+    collector->samples++;
+}
+
+static void enqueue_wait(struct collector *collector, struct thread *thread,
+                         struct pending_sample pending, const struct raw_sample *raw)
+{
+    const struct raw_wait *wait = raw->wait;
+    if (wait->blocked_ns) {
+        struct pending_sample blocked = pending;
+        blocked.sample.state = wait_reason(wait, raw->is_kernel_thread);
+        blocked.sample.weight_ns = wait->blocked_ns;
+        set_waker(collector, wait, &blocked.sample);
+        enqueue(collector, thread, blocked, wait->start_ns);
+        pending.repeats_stack = true;
+        pending.frame_count = 0;
+    }
+    if (wait->runnable_ns) {
+        pending.sample.state = STATE_RUNNABLE;
+        pending.sample.weight_ns = wait->runnable_ns;
+        enqueue(collector, thread, pending, wait->woken_ns);
+    }
+}
+
+// The native stack is complete.
+static void add_sample(struct collector *collector, struct process *process,
+                       const struct raw_sample *raw)
+{
+    struct thread *thread = update_thread(process, raw);
+    struct pending_queue *queue = &collector->naming.queue;
+    size_t first_frame = queue->frames.count;
+    if (first_frame > QUEUE_FRAME_LIMIT) {
+        collector->losses.samples++;
+        return;
+    }
+    struct sample sample = { .cpu = raw->cpu, .weight_ns = raw->weight_ns };
+    stack_builder_add(&collector->builder, process, raw, &collector->native, &sample);
+    if (collector->has_waits && awaits_gil(process, raw))
+        sample.gil = GIL_AWAITED;
+
+    bool runs_python = sample.gil == GIL_THIS_THREAD ||
+                       (sample.gil == GIL_DISABLED && sample.python == PYTHON_INSIDE);
+    if ((collector->gil_only && !runs_python) ||
+        (raw->wait && !raw->wait->blocked_ns && !raw->wait->runnable_ns)) {
+        queue->frames.count = first_frame;
+        return;
+    }
+    sample.thread = process_table_thread_id(&collector->processes, process, thread);
+    struct pending_sample pending = {
+        .sample = sample,
+        .process = process,
+        .monotonic_ns = raw->time_ns,
+        .frame_count = queue->frames.count - first_frame,
+    };
+    if (raw->wait)
+        enqueue_wait(collector, thread, pending, raw);
+    else
+        enqueue(collector, thread, pending, raw->time_ns);
+}
+
+// NULL if its samples are not wanted.
+static struct process *sampled_process(struct collector *collector, const struct raw_sample *raw)
+{
+    struct process *process = process_table_find(&collector->processes, raw->pid, raw->time_ns);
+    if (!process)
+        process = collector_discover(collector, raw->pid, raw->time_ns);
+    if (process->is_ours)
+        return NULL;
+    update_process(process, raw);
+    return process;
+}
+
+void collector_sample(struct collector *collector, const struct raw_sample *raw)
+{
+    struct process *process = sampled_process(collector, raw);
+    if (!process)
+        return;
+    complete_native_stack(collector, process, raw);
+    add_sample(collector, process, raw);
+}
+
+void collector_sample_still(struct collector *collector, const struct raw_sample *raw,
+                            bool (*has_stayed)(void *context), void *context)
+{
+    struct process *process = sampled_process(collector, raw);
+    if (!process)
+        return;
+    complete_native_stack(collector, process, raw);
+
+    struct raw_sample walked = *raw;
+    if (process->python && raw->native_status == NATIVE_MORE) {
+        struct python_thread thread = {
+            .thread_pointer = raw->thread_pointer,
+            .stack_pointer = raw->resume->registers.general[REGISTER_SP],
+            .tid = raw->inner_tid,
+            .in_interpreter = 1,
+        };
+        python_walker_run(&collector->python, raw->memory, python_describe(process->python),
+                          &thread);
+        walked.walked_python = true;
+        walked.python = collector->python.frames.items;
+        walked.python_count = collector->python.frames.count;
+        walked.python_outcome = collector->python.outcome;
+    }
+    if (has_stayed(context))
+        add_sample(collector, process, &walked);
+}

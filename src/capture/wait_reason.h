@@ -1,0 +1,10 @@
+// Tells what a blocked thread waits for, by the system call that it is in.
+#pragma once
+
+#include "capture/raw_sample.h"
+#include "recording/model.h"
+
+enum thread_state wait_reason(const struct raw_wait *wait, bool is_kernel_thread);
+
+// The address of the futex that it waits on, or 0.
+u64 wait_futex(const struct raw_wait *wait);

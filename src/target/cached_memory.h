@@ -1,0 +1,21 @@
+// Memory that reads each page of another only once, and keeps it.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "target/memory.h"
+
+struct cached_memory {
+    struct memory memory;
+    struct memory *source; // Set it to NULL to leave only what has been read so far.
+    struct map pages;      // Address -> offset in `bytes`.
+    struct buffer bytes;
+};
+
+struct cached_memory cached_memory_of(struct memory *source);
+
+// Reads a range ahead, in one piece. False unless all of it is there.
+bool cached_memory_load(struct cached_memory *cache, u64 start, u64 end);
+
+// Leaves an empty cache of the same source.
+void cached_memory_clear(struct cached_memory *cache);
