@@ -21,7 +21,7 @@ PYTHON = pythons.python("debian")
 def check_busy(run, runtime="python 3.11."):
     samples = run.under("Busy.spin")
     assert len(samples) >= 30
-    assert all(s.python_names[-2:] == ["<module>", "Busy.spin"] for s in samples)
+    assert {tuple(s.python_names[:2]) for s in samples} == {("<module>", "Busy.spin")}
     assert {s.status for s in samples} == {"complete"}
     runtimes = [p["runtime"] for p in run.info["processes"] if p["pid"] == samples[0].pid]
     assert any((text or "").startswith(runtime) for text in runtimes)

@@ -9,7 +9,7 @@ import re
 import pytest
 from support import needs, pythons
 from support.python_runs import record_python
-from support.record import WORKLOADS
+from support.record import WORKLOADS, function_of, in_order
 
 pytestmark = pytest.mark.slow
 
@@ -77,6 +77,14 @@ def test_plumbing_is_hidden(scenes):
     for sample in scenes.under("café", "spin"):
         names = sample.names[sample.names.index("<module>") :]
         assert names[:7] == ["<module>", "lines", "café", "кириллица", "𠀀", "probe", "spin"]
+
+
+def test_code_inlined_into_the_eval_loop_is_inside_its_python_frame(scenes):
+    stacks = [s for s in scenes.stacks("--frames", "all") if in_order(s, ["alone", "spin"])]
+    assert stacks
+    for stack in stacks:
+        after = stack[[*map(function_of, stack)].index("spin") + 1 :]
+        assert after[0].startswith(("_PyEval_EvalFrameDefault", "[python3", "cpu_time")), stack
 
 
 def test_python_stays_above_zlib_without_the_gil(scenes, version):

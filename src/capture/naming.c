@@ -120,9 +120,11 @@ static struct frame_row symbol_frame_row(struct naming *naming, struct module *m
         return (struct frame_row){ writer_function(writer, function), function.file, place.line,
                                    0 };
     }
+    // What is inlined into the interpreter's plumbing is plumbing too.
+    bool in_plumbing = plumbing_flag(module, naming->symbols.items[0].name);
     struct function_row function = {
         .kind = FUNCTION_NATIVE,
-        .flags = is_cython || cython_is_plumbing(symbol->name)
+        .flags = is_cython || in_plumbing || cython_is_plumbing(symbol->name)
                      ? FUNCTION_PLUMBING
                      : plumbing_flag(module, symbol->name),
         .name = writer_string(writer, symbol->name),

@@ -152,12 +152,14 @@ static size_t interleave(struct join *join, size_t eval_count, bool whole)
     for (size_t i = 0; i < join->end; i++) {
         bool eval = is_eval(join, i);
         bool may_lack_entry = eval && innermost && is_unpublished(join, i, eval_count, whole);
-        if ((join->by_marker || !may_lack_entry) && entry_fits(join, i))
-            place_entry(join);
-        else if (eval && !may_lack_entry)
+        bool has_entry = (join->by_marker || !may_lack_entry) && entry_fits(join, i);
+        if (eval && !has_entry && !may_lack_entry)
             return i;
         innermost &= !eval;
+        // The eval frame goes inside: what is inlined into it works for the innermost Python frame.
         place_native(join, i);
+        if (has_entry)
+            place_entry(join);
         if (eval && !join->python_whole && join->next == join->python->entries.count)
             return i;
     }
@@ -221,7 +223,7 @@ static enum join_result join_entries(struct join *join)
     size_t placed = interleave(join, eval_count, whole);
     bool entries_left = join->next < join->python->entries.count;
 
-    if (!entries_left && !join->python_whole)
+    if (!entries_left && !join->python_whole && (eval_count || join->next))
         return JOIN_CUT;
     if (placed < join->end || (entries_left && whole))
         return give_up(join);

@@ -27,7 +27,8 @@ walk_inline void python_walk_begin(struct python_walk *walk, struct walk_port *p
     if (!process->runtime_address)
         return;
     if (!port_read(port, process->interpreters_address, &walk->next_interpreter, 8))
-        walk->outcome.gil = PYTHON_GIL_UNREADABLE;
+        walk->outcome =
+            (struct python_outcome){ .end = PYTHON_END_UNREADABLE, .gil = PYTHON_GIL_UNREADABLE };
     else if (!walk->next_interpreter)
         walk->outcome.gil = PYTHON_GIL_NOT_INITIALISED;
     else
