@@ -158,6 +158,22 @@ INSIDE: dict[str, Values] = {
     "gil_size": {7: "sizeof(struct _gil_runtime_state)"},
 }
 
+AWAITS: dict[str, Values] = {
+    "generator_frame": {11: "PyGenObject.gi_iframe"},
+    "generator_state": {11: "PyGenObject.gi_frame_state"},
+    "created": {11: "FRAME_CREATED"},
+    "suspended": {11: "FRAME_SUSPENDED"},
+    "delegating": {11: "FRAME_SUSPENDED", 13: "FRAME_SUSPENDED_YIELD_FROM"},
+    "executing": {11: "FRAME_EXECUTING"},
+    "frame_top": {11: frame("stacktop"), 14: frame("stackpointer")},
+    "state_dict": {11: "PyThreadState.dict", 13: "0"},
+    "state_loop": {13: "_PyThreadStateImpl.asyncio_running_loop", 14: "0"},
+    "type_dealloc": {11: "PyTypeObject.tp_dealloc"},
+    "method_self": {11: "PyMethodObject.im_self"},
+    "function_name": {11: "PyFunctionObject.func_qualname"},
+    "function_closure": {11: "PyFunctionObject.func_closure"},
+}
+
 # Where _Py_DebugOffsets has its word on a field.
 PUBLISHED: dict[str, Values] = {
     name: {15 if name == "state_base_frame" else 13: f"_Py_DebugOffsets.{member}"}
@@ -189,6 +205,8 @@ ASSUMED: list[Values] = [
     {6: "offsetof(PyCellObject, ob_ref) == sizeof(PyObject)"},
     {6: "offsetof(PyFloatObject, ob_fval) == sizeof(PyObject)"},
     {6: "PyLong_SHIFT == 30 && sizeof(setentry) == 16"},
+    {11: "offsetof(PyWeakReference, wr_object) == sizeof(PyObject)"},
+    {11: "CO_COROUTINE == 0x80 && CO_ASYNC_GENERATOR == 0x200"},
     {11: "CO_FAST_CELL == 0x40 && CO_FAST_FREE == 0x80"},
     {11: "FRAME_OWNED_BY_GENERATOR == 1 && DICT_KEYS_GENERAL == 0"},
     {11: "offsetof(_PyCFrame, previous) == offsetof(_PyCFrame, current_frame) + 8", 13: "1"},
@@ -214,7 +232,13 @@ def probe(version: str) -> Iterator[str]:
     yield PROBE
     for values in ASSUMED:
         yield f'_Static_assert({expression(values, minor, "1")}, "");'
-    parts = {"row": ROW, "layout": layout, "inside": INSIDE, "published": PUBLISHED}
+    parts = {
+        "row": ROW,
+        "layout": layout,
+        "inside": INSIDE,
+        "awaits": AWAITS,
+        "published": PUBLISHED,
+    }
     for part, fields in parts.items():
         for name, values in fields.items():
             yield f'printf("{part} {name} %ld\\n", (long)({expression(values, minor, "0")}));'

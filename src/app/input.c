@@ -45,7 +45,7 @@ struct error *selection_set(struct selection *selection, int code, const char *v
     u32 choice = 0;
     switch (code) {
     case OPTION_MEASURE:
-        err = cli_parse_choice("--measure", value, "cpu|wall|off-cpu|gil-wait", &choice);
+        err = cli_parse_choice("--measure", value, "cpu|wall|off-cpu|gil-wait|task", &choice);
         selection->measure = MEASURE_CPU + choice;
         break;
     case OPTION_FRAMES:

@@ -8,6 +8,7 @@
 #include "app/input.h"
 #include "base/scope.h"
 #include "recording/outline.h"
+#include "recording/task_ranking.h"
 
 enum { OPTION_BY = OPTION_OWN, OPTION_JSON, OPTION_ALL, OPTION_DEPTH, OPTION_MIN, OPTION_SORT };
 
@@ -33,7 +34,7 @@ static void print_help(void)
     fputs("usage: stackline report [FILE...] [--by WHAT] [--json] [SELECTION]\n\n"
           "Says where the time of recordings (default " DEFAULT_RECORDING ") went.\n\n"
           "      --by WHAT          function (default), line, tree, callers, module, thread,\n"
-          "                         process\n"
+          "                         process, task\n"
           "      --sort ORDER       self (default) or total, for the lists\n"
           "  -n, --limit N          keep the N heaviest rows; 0 for no limit\n"
           "      --min-percent P    leave out rows with under P% of the time\n"
@@ -104,7 +105,10 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
         [REPORT_PROCESS] = RANK_BY_PROCESS,
     };
     struct ranking *ranking = &report->ranking;
-    ranking_build(ranking, report->profile, keys[report->kind]);
+    if (report->kind == REPORT_TASK)
+        task_ranking_build(ranking, report->profile);
+    else
+        ranking_build(ranking, report->profile, keys[report->kind]);
     if (by_total)
         ranking_sort_by_total(ranking);
 
@@ -143,7 +147,6 @@ static struct error *check_kind(enum report_kind kind)
     static const char *const needs[] = {
         [REPORT_WAIT] = "waits",
         [REPORT_GIL] = "waits for the GIL",
-        [REPORT_TASK] = "asyncio tasks",
         [REPORT_ZONE] = "zones",
     };
     if (!needs[kind])
@@ -155,8 +158,11 @@ static struct error *run(const struct report_options *options, const struct comm
 {
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
-    struct error *err =
-        input_open(&input, line->operands, line->operand_count, &options->selection);
+    struct selection selection = options->selection;
+    selection.tasks_only = options->kind == REPORT_TASK;
+    if (selection.tasks_only && selection.measure == MEASURE_DEFAULT)
+        selection.measure = MEASURE_TASK;
+    struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
     if (!err)
         err = check_kind(options->kind);
     if (!err)

@@ -8,10 +8,11 @@
 
 enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3 };
 
-static void add_modules(struct columns *table, const struct report *report)
+static void add_names(struct columns *table, const struct report *report)
 {
     table->alignments = "rrrrl";
-    columns_add_titles(table, "|Self||Total|Module");
+    columns_add_titles(table, report->kind == REPORT_TASK ? "|Self||Total|Coroutine"
+                                                          : "|Self||Total|Module");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
         summary_add_times(table, report->profile, row);
@@ -118,8 +119,8 @@ static void add_rows(const struct report *report, size_t line_width, struct buff
     scoped(columns_free) struct columns table = columns_new("", line_width);
     if (report_is_outline(report->kind))
         add_outline(&table, report);
-    else if (report->kind == REPORT_MODULE)
-        add_modules(&table, report);
+    else if (report->kind == REPORT_MODULE || report->kind == REPORT_TASK)
+        add_names(&table, report);
     else
         add_tasks(&table, report);
     columns_print(&table, out);

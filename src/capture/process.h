@@ -45,7 +45,7 @@ struct process {
     struct module *python_module;
     u64 python_bias;
     struct python *python;    // NULL also if that interpreter's frames cannot be walked.
-    struct map python_frames; // For stack_builder.c.
+    struct map python_frames; // For python_naming.c.
     struct jit_names *jit;    // NULL until it is needed.
 
     // For naming_jit.c.

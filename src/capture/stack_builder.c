@@ -1,16 +1,24 @@
 #include "capture/stack_builder.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "capture/frame_chain.h"
+#include "capture/python_naming.h"
+#include "runtime/asyncio_roles.h"
 #include "target/copied_memory.h"
-
-enum { PYTHON_FRAME_CACHE_LIMIT = 3 << 14 };
 
 // One sample under construction.
 struct build {
     struct naming *naming;
     struct process *process;
     const struct raw_sample *raw;
+
+    // The task is the innermost coroutine that an event loop's step has called.
+    function_id task;
+    bool task_is_settled;
+    function_id called_coroutine; // The last Python frame's function, if that is a coroutine.
+    bool passed_uvloop;           // Since that frame.
 };
 
 void stack_builder_free(struct stack_builder *builder)
@@ -48,44 +56,44 @@ static void push_native(const struct build *build, u64 address)
     vector_push(&build->naming->queue.frames, frame);
 }
 
-// 0 if its code object is not to be had.
-static frame_id name_python_frame(const struct build *build, const struct python_frame *frame)
+static const char *file_name_at(const struct build *build, u64 address)
+{
+    const struct mapping *mapping = mapping_at(build, address);
+    return mapping && mapping->module ? text_base_name(mapping->module->path) : "";
+}
+
+// The frame that was pushed last is called from here, or from a loop in native code.
+static void note_caller(struct build *build, enum asyncio_role role)
+{
+    if (build->task_is_settled || (role != ASYNCIO_STEPS && role != ASYNCIO_FORKED))
+        return;
+    build->task = role == ASYNCIO_STEPS ? build->called_coroutine : 0;
+    build->task_is_settled = build->task || role == ASYNCIO_FORKED;
+}
+
+static void push_python(struct build *build, const struct python_frame *frame)
 {
     struct live_memory live = live_memory_of(build->raw->tid);
     struct layered_memory memory = layered_memory_of(build->raw->memory, &live.memory);
-    struct python_name name;
-    if (!python_name_frame(build->process->python, &memory.memory, frame, &name))
-        return 0;
+    struct named_python_frame named =
+        python_naming_frame(build->naming, build->process, &memory.memory, frame);
+    push_named(build, named.frame);
 
-    struct writer *writer = build->naming->writer;
-    struct function_row function = {
-        .kind = FUNCTION_PYTHON,
-        .name = writer_string(writer, *name.name ? name.name : "<no name>"),
-        .file = writer_string(writer, name.file),
-        .short_file = writer_string(writer, name.short_file),
-        .first_line = name.first_line,
-    };
-    return writer_frame(writer, (struct frame_row){ writer_function(writer, function),
-                                                    function.file, name.line, 0 });
+    // Between two coroutines, uvloop's code is one of its own coroutines and not its loop.
+    note_caller(build, build->passed_uvloop && !named.coroutine ? ASYNCIO_STEPS : named.role);
+    build->called_coroutine = named.coroutine;
+    build->passed_uvloop = false;
 }
 
-static void push_python(const struct build *build, const struct python_frame *frame)
+static bool is_uvloop(const struct build *build, u64 address)
 {
-    struct map *cache = &build->process->python_frames;
-    if (!cache->key_size || cache->count >= PYTHON_FRAME_CACHE_LIMIT) {
-        map_free(cache);
-        *cache = map_of(struct python_frame, frame_id);
-    }
-    frame_id *id = map_insert(cache, frame, NULL);
-    if (!*id)
-        *id = name_python_frame(build, frame);
-    push_named(build, *id ? *id : naming_lost(build->naming, FUNCTION_PYTHON, 0));
+    return text_starts_with(file_name_at(build, address), "loop.cpython-") &&
+           strstr(mapping_at(build, address)->module->path, "/uvloop/");
 }
 
 static bool switches_stacks(void *build, u64 address)
 {
-    const struct mapping *mapping = mapping_at(build, address);
-    const char *name = mapping && mapping->module ? text_base_name(mapping->module->path) : "";
+    const char *name = file_name_at(build, address);
     return text_starts_with(name, "_greenlet.") || text_starts_with(name, "greenlet.");
 }
 
@@ -138,21 +146,25 @@ static void push_joined(struct build *build, const struct native_stack *native,
     for (size_t i = 0; i < joined->count; i++) {
         struct joined_frame frame = joined->items[i];
         if (frame.kind == JOINED_NATIVE) {
-            push_native(build, stacks.native[frame.index].address);
+            u64 address = stacks.native[frame.index].address;
+            push_native(build, address);
+            build->passed_uvloop |= build->called_coroutine && is_uvloop(build, address);
         } else if (frame.kind == JOINED_PYTHON) {
             push_python(build, &stacks.python[frame.index]);
             out->python = PYTHON_INSIDE;
         } else {
             push_named(build, naming_mark(build->naming, "[garbage collection]"));
+            build->called_coroutine = 0;
         }
     }
+    out->task = build->task;
 }
 
 void stack_builder_add(struct stack_builder *builder, struct process *process,
                        const struct raw_sample *raw, const struct native_stack *native,
                        struct sample *out)
 {
-    struct build build = { builder->naming, process, raw };
+    struct build build = { .naming = builder->naming, .process = process, .raw = raw };
     for (size_t i = 0; i < raw->kernel_count; i++)
         vector_push(
             &build.naming->queue.frames,

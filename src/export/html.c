@@ -19,10 +19,8 @@ void html_put_name(struct json *json, const char *key, const char *name)
 static void write_session(struct json *json, const struct profile *profile)
 {
     static const char *const measures[] = {
-        [MEASURE_CPU] = "cpu",
-        [MEASURE_WALL] = "wall",
-        [MEASURE_OFF_CPU] = "off-cpu",
-        [MEASURE_GIL_WAIT] = "gil-wait",
+        [MEASURE_CPU] = "cpu",           [MEASURE_WALL] = "wall", [MEASURE_OFF_CPU] = "off-cpu",
+        [MEASURE_GIL_WAIT] = "gil-wait", [MEASURE_TASK] = "task",
     };
     const struct recording *recording = profile->recording;
     const struct recording_file *first = &recording->files.items[0];

@@ -110,6 +110,19 @@ static void add_trust(struct buffer *out, const struct sample *sample)
     buffer_add_text(out, matches[sample->pthread_match]);
 }
 
+static void add_task(struct buffer *out, struct spellings *spellings, const struct sample *sample)
+{
+    if (sample->task) {
+        scoped(buffer_free) struct buffer label = { 0 };
+        profile_function_label(spellings->profile, sample->task, &label);
+        add_quoted(spellings, "task", buffer_text(&label));
+        buffer_add(out, spellings->text.items, spellings->text.count);
+        spellings->text.count = 0;
+    }
+    if (sample->suspended_tasks)
+        buffer_printf(out, " suspended_tasks=%u", sample->suspended_tasks);
+}
+
 static void add_sample(struct buffer *out, struct spellings *spellings, const struct sample *sample)
 {
     buffer_add_text(out, "time=");
@@ -120,6 +133,7 @@ static void add_sample(struct buffer *out, struct spellings *spellings, const st
     buffer_add(out, thread->data, thread->size);
     buffer_add_text(out, " cpu=");
     buffer_add_decimal(out, sample->cpu, 0);
+    add_task(out, spellings, sample);
     add_trust(out, sample);
     buffer_add_byte(out, '\n');
 

@@ -10,7 +10,7 @@ struct loader {
     struct recording *recording;
     struct tables *tables;
     struct recording_file *file;
-    struct id_map string_ids, module_ids, function_ids, frame_ids;
+    struct id_map string_ids, module_ids, frame_ids;
     struct map process_ids;
     struct map replacements; // A frame's id in the file -> the merged frame that it stands for.
     vector(struct chunk) stack_chunks;
@@ -25,7 +25,6 @@ static void loader_free(struct loader *loader)
 {
     id_map_free(&loader->string_ids);
     id_map_free(&loader->module_ids);
-    id_map_free(&loader->function_ids);
     id_map_free(&loader->frame_ids);
     map_free(&loader->process_ids);
     map_free(&loader->replacements);
@@ -105,13 +104,13 @@ static void load_function(struct loader *loader, u64 id, const u64 *row)
         .module = id_map_get(&loader->module_ids, row[6], 0),
     };
     if (function.name)
-        id_map_add(&loader->function_ids, id, tables_add_function(loader->tables, function));
+        id_map_add(&loader->file->function_ids, id, tables_add_function(loader->tables, function));
 }
 
 static void load_frame(struct loader *loader, u64 id, const u64 *row)
 {
     struct frame_row frame = {
-        .function = id_map_get(&loader->function_ids, row[0], 0),
+        .function = id_map_get(&loader->file->function_ids, row[0], 0),
         .file = string_of(loader, row[1]),
         .line = (u32)row[2],
         .flags = (u32)row[3],

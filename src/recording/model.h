@@ -30,9 +30,10 @@ enum function_kind {
 };
 
 enum function_flag {
-    FUNCTION_PLUMBING = 1, // The interpreter's own call machinery, hidden by --frames mixed.
-    FUNCTION_UNNAMED = 2,  // Has no symbol: the name is like [libfoo.so+0x1a40].
-    FUNCTION_LOST = 4,     // Has a name that was not recovered: [lost symbol].
+    FUNCTION_PLUMBING = 1,  // The interpreter's own call machinery, hidden by --frames mixed.
+    FUNCTION_UNNAMED = 2,   // Has no symbol: the name is like [libfoo.so+0x1a40].
+    FUNCTION_LOST = 4,      // Has a name that was not recovered: [lost symbol].
+    FUNCTION_COROUTINE = 8, // Python's `async def`.
 };
 
 struct function_row {
@@ -157,7 +158,11 @@ struct sample {
     u64 weight_ns;
     thread_id thread;
     stack_id stack;
-    thread_id waker; // For WAKER_THREAD.
+    thread_id waker;  // For WAKER_THREAD.
+    function_id task; // The coroutine function of the asyncio task that it is in.
+    // If not 0, this is no time of the thread's. It stands for that many suspended tasks of the
+    // thread's event loop, all with this await chain, and its weight is the sum of theirs.
+    u32 suspended_tasks;
     u32 cpu;
     u8 state;         // enum thread_state
     u8 waker_kind;    // enum waker_kind

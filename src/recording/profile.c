@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/reshape.h"
+#include "recording/task_stacks.h"
 
 struct shown_key {
     thread_id thread;
@@ -108,17 +109,21 @@ static struct error *settle_selection(struct profile *profile)
     bool has_waits = recording_has_waits(profile->recording);
     if (selection->measure == MEASURE_DEFAULT)
         selection->measure = has_waits ? MEASURE_WALL : MEASURE_CPU;
-    if (selection->measure != MEASURE_CPU && !has_waits)
+    if (selection->measure != MEASURE_CPU && selection->measure != MEASURE_TASK && !has_waits)
         return error_hint(
             error_new("the recording holds only time on the CPU, so --measure must be cpu"),
             "Record with --idle to get the time off the CPU too.");
     if (selection->zone)
         return error_new("the recording has no zone \"%s\"", selection->zone);
-    return NULL;
+    selection->tasks_only |= selection->measure == MEASURE_TASK;
+    return selection->tasks_only ? task_stacks_build(&profile->task_stacks, profile->recording)
+                                 : NULL;
 }
 
 static bool is_measured(enum measure measure, const struct sample *sample)
 {
+    if (sample->suspended_tasks)
+        return measure == MEASURE_TASK;
     switch (measure) {
     case MEASURE_CPU:
         return sample->state == STATE_ON_CPU;
@@ -138,7 +143,9 @@ static bool select_sample(const struct profile *profile, struct sample *sample)
     u64 to_ns = selection->to_ns ? selection->to_ns : UINT64_MAX;
     if (!profile->thread_selected[sample->thread] || !is_measured(selection->measure, sample))
         return false;
-    if (sample->state == STATE_ON_CPU)
+    if (selection->tasks_only && !task_stacks_cut(&profile->task_stacks, sample))
+        return false;
+    if (sample->state == STATE_ON_CPU || sample->suspended_tasks)
         return sample->time_ns >= selection->from_ns && sample->time_ns < to_ns;
 
     u64 start_ns = max_u64(sample->time_ns, selection->from_ns);
@@ -221,6 +228,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
 void profile_close(struct profile *profile)
 {
     vector_free(&profile->totals);
+    map_free(&profile->task_stacks);
     map_free(&profile->shown);
     free(take(profile->thread_selected));
 }

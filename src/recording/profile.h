@@ -8,7 +8,14 @@
 
 #include "recording/recording.h"
 
-enum measure { MEASURE_DEFAULT, MEASURE_CPU, MEASURE_WALL, MEASURE_OFF_CPU, MEASURE_GIL_WAIT };
+enum measure {
+    MEASURE_DEFAULT,
+    MEASURE_CPU,
+    MEASURE_WALL,
+    MEASURE_OFF_CPU,
+    MEASURE_GIL_WAIT,
+    MEASURE_TASK, // Of asyncio's tasks, running or suspended. Many of them pass it side by side.
+};
 enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL };
 enum root_frame { ROOT_EXE, ROOT_PROCESS, ROOT_THREAD, ROOT_NONE };
 enum lines_shown { LINES_CURRENT, LINES_FIRST, LINES_NONE };
@@ -22,6 +29,8 @@ struct selection {
     enum frames_shown frames;
     enum root_frame root;
     enum lines_shown lines;
+    bool tasks_only; // Only samples in asyncio tasks, from the task's frame on. MEASURE_TASK sets
+                     // it.
     bool full_filenames;
     bool no_source; // Put no source text in an export.
 
@@ -59,8 +68,9 @@ struct profile {
     struct profile_counts counts;
     u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
 
-    bool *thread_selected; // By thread id.
-    struct map shown;      // Thread and recorded stack -> what it became.
+    bool *thread_selected;  // By thread id.
+    struct map task_stacks; // See task_stacks.h.
+    struct map shown;       // Thread and recorded stack -> what it became.
 };
 
 // Reads all samples once. The recording and the selection's strings must outlive the profile.

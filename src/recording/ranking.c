@@ -213,6 +213,11 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
     vector_sort(&ranking->rows, compare_self);
 }
 
+void ranking_sort_by_self(struct ranking *ranking)
+{
+    vector_sort(&ranking->rows, compare_self);
+}
+
 void ranking_sort_by_total(struct ranking *ranking)
 {
     vector_sort(&ranking->rows, compare_total);

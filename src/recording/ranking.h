@@ -40,5 +40,6 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
 void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
                        const struct tables *tables);
 
+void ranking_sort_by_self(struct ranking *ranking);
 void ranking_sort_by_total(struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

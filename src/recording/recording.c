@@ -196,6 +196,7 @@ void recording_close(struct recording *recording)
             munmap((void *)file->mapped.data, file->mapped.size);
         free(file->path);
         vector_free(&file->sample_chunks);
+        id_map_free(&file->function_ids);
         id_map_free(&file->stack_ids);
         map_free(&file->thread_ids);
     }

@@ -26,7 +26,7 @@ struct recording_file {
     bool finished; // False if the recorder was killed or the file was cut.
 
     vector(struct chunk) sample_chunks;
-    struct id_map stack_ids;
+    struct id_map function_ids, stack_ids;
     struct map thread_ids;
 };
 
@@ -65,8 +65,8 @@ static inline void recording_release(struct recording **recording)
     recording_close(*recording);
 }
 
-// Reads the samples file by file; each thread's come in order of time. A sample's thread is never
-// 0, and its enums are in range.
+// Reads the samples file by file; each thread's come in order of time, but for those of suspended
+// tasks. A sample's thread is never 0, and its enums are in range.
 //
 //     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
 //     for (struct sample sample; sample_reader_next(&in, &sample);) ...

@@ -67,6 +67,8 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
                 row[9] ? min_u64(row[9], WEIGHT_MAX_US) * NS_PER_US : NS_PER_S / file->rate_hz,
             .thread = thread ? *thread : recording->damaged_thread,
             .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
+            .task = id_map_get(&file->function_ids, row[13], 0),
+            .suspended_tasks = (u32)row[14],
             .cpu = (u32)row[3],
             .end = enum_or(row[4], STACK_END_COUNT, END_UNKNOWN),
             .python = enum_or(row[5], PYTHON_PLACE_COUNT, PYTHON_ABSENT),

@@ -256,7 +256,8 @@ void writer_sample(struct writer *writer, const struct sample *sample)
         sample->weight_ns ? max_u64((sample->weight_ns + NS_PER_US / 2) / NS_PER_US, 1) : 0;
     add_row(writer, CHUNK_SAMPLES, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
             sample->python, sample->gil, sample->state_match, sample->pthread_match, weight_us,
-            sample->state, sample->waker_kind, sample->waker);
+            sample->state, sample->waker_kind, sample->waker, sample->task,
+            sample->suspended_tasks);
 }
 
 void writer_note(struct writer *writer, const char *text)

@@ -41,7 +41,7 @@ void writer_replace_frame(struct writer *writer, frame_id draft, frame_id replac
 process_id writer_process(struct writer *writer, process_id id, const struct process_row *process);
 thread_id writer_thread(struct writer *writer, thread_id id, const struct thread_row *thread);
 
-// A thread's samples must come in order of time.
+// A thread's samples must come in order of time, but for those of suspended tasks.
 void writer_sample(struct writer *writer, const struct sample *sample);
 
 // A warning for whoever reads the recording. A repeat is dropped.

@@ -17,6 +17,7 @@ enum { MAX_CODE_BYTES = 16 << 20, MAX_LINE_TABLE_SIZE = 8 << 20 };
 struct named_code {
     u32 references;
     u32 size;
+    u32 flags;
     u32 first_line;
     u32 range_count;
     const char *name, *file, *short_file;
@@ -184,7 +185,10 @@ static struct named_code *read_code(struct python *python, struct memory *memory
         !read_lines(&heap, python_word(&reader.code, layout->code_lines), first_line, &ranges) ||
         !is_that_code(python, memory, key, &reader))
         return NULL;
-    return named_code_new(python, buffer_text(&name), buffer_text(&file), first_line, &ranges);
+    struct named_code *code =
+        named_code_new(python, buffer_text(&name), buffer_text(&file), first_line, &ranges);
+    code->flags = python_half(&reader.code, (u8)python->file->row.inside.code_flags);
+    return code;
 }
 
 bool python_name_frame(struct python *python, struct memory *memory,
@@ -206,6 +210,7 @@ bool python_name_frame(struct python *python, struct memory *memory,
         .name = code->name,
         .file = code->file,
         .short_file = code->short_file,
+        .flags = code->flags,
         .first_line = code->first_line,
         .line = frame->position < 0
                     ? code->first_line

@@ -43,6 +43,7 @@ struct python_name {
     const char *name; // Qualified.
     const char *file;
     const char *short_file; // From the top package on.
+    u32 flags;              // The code's co_flags.
     u32 first_line;
     u32 line; // 0 for an instruction that has none.
 };

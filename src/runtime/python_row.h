@@ -27,6 +27,15 @@ struct python_row {
         u16 runtime_gil, gil_size;
     } inside;
 
+    // From 3.11, what it takes to follow coroutines that are suspended.
+    struct python_awaits {
+        u16 generator_frame, generator_state;
+        s8 created, suspended, delegating, executing; // Values of that state.
+        u16 frame_top;                                // An index, and from 3.14 a pointer.
+        u16 state_dict, state_loop;                   // Where a thread has its running loop.
+        u16 type_dealloc, method_self, function_name, function_closure;
+    } awaits;
+
     // From 3.13, where in _Py_DebugOffsets the interpreter has its own word on a field.
     struct python_published {
         u16 runtime_interpreters;

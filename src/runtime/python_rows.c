@@ -127,6 +127,11 @@ const struct python_row python_rows[] = {
             .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
             .runtime_gil = 360, .gil_size = 208,
         },
+        .awaits = {
+            .generator_frame = 80, .generator_state = 75, .created = -2, .suspended = -1,
+            .delegating = -1, .frame_top = 64, .state_dict = 128, .type_dealloc = 48,
+            .method_self = 24, .function_name = 40, .function_closure = 72,
+        },
     },
     {
         .minor = 12, .runtime_interpreters = 40, .interpreter_modules = 944, .object_size = 16,
@@ -149,6 +154,11 @@ const struct python_row python_rows[] = {
             .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
             .gil_size = 208,
         },
+        .awaits = {
+            .generator_frame = 72, .generator_state = 67, .created = -2, .suspended = -1,
+            .delegating = -1, .frame_top = 64, .state_dict = 112, .type_dealloc = 48,
+            .method_self = 24, .function_name = 40, .function_closure = 72,
+        },
     },
     {
         .minor = 13, .runtime_interpreters = 632, .interpreter_modules = 7656, .object_size = 16,
@@ -170,6 +180,11 @@ const struct python_row python_rows[] = {
             .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 24,
             .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
             .gil_size = 208,
+        },
+        .awaits = {
+            .generator_frame = 72, .generator_state = 67, .created = -3, .suspended = -2,
+            .delegating = -1, .frame_top = 64, .state_loop = 312, .type_dealloc = 48,
+            .method_self = 24, .function_name = 40, .function_closure = 72,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
@@ -200,6 +215,11 @@ const struct python_row python_rows[] = {
             .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
             .gil_size = 208,
         },
+        .awaits = {
+            .generator_frame = 72, .generator_state = 67, .created = -3, .suspended = -2,
+            .delegating = -1, .frame_top = 64, .type_dealloc = 48, .method_self = 24,
+            .function_name = 40, .function_closure = 72,
+        },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
             .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
@@ -228,6 +248,11 @@ const struct python_row python_rows[] = {
             .code_locals = 96, .code_kinds = 104, .type_base = 256, .tuple_items = 32,
             .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32, .set_table = 40,
             .gil_size = 208,
+        },
+        .awaits = {
+            .generator_frame = 72, .generator_state = 67, .suspended = 1, .delegating = 2,
+            .executing = 4, .frame_top = 64, .type_dealloc = 48, .method_self = 24,
+            .function_name = 40, .function_closure = 72,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
@@ -258,6 +283,11 @@ const struct python_row python_rows[] = {
             .list_items = 40, .dict_used = 32, .set_used = 40, .set_mask = 48, .set_table = 56,
             .gil_size = 216,
         },
+        .awaits = {
+            .generator_frame = 88, .generator_state = 83, .created = -3, .suspended = -2,
+            .delegating = -1, .frame_top = 64, .state_loop = 312, .type_dealloc = 64,
+            .method_self = 40, .function_name = 56, .function_closure = 88,
+        },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
             .interpreter_gil = 112, .interpreter_modules = 88, .state_frame = 184,
@@ -287,6 +317,11 @@ const struct python_row python_rows[] = {
             .code_locals = 112, .code_kinds = 120, .type_base = 272, .tuple_items = 48,
             .list_items = 40, .dict_used = 32, .set_used = 40, .set_mask = 48, .set_table = 56,
             .gil_size = 216,
+        },
+        .awaits = {
+            .generator_frame = 88, .generator_state = 83, .created = -3, .suspended = -2,
+            .delegating = -1, .frame_top = 64, .type_dealloc = 64, .method_self = 40,
+            .function_name = 56, .function_closure = 88,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
@@ -338,6 +373,11 @@ const struct python_row python_rows[] = {
             .code_locals = 112, .code_kinds = 120, .type_base = 272, .tuple_items = 48,
             .list_items = 40, .dict_used = 32, .set_used = 40, .set_mask = 48, .set_table = 56,
             .gil_size = 216,
+        },
+        .awaits = {
+            .generator_frame = 88, .generator_state = 83, .suspended = 1, .delegating = 2,
+            .executing = 4, .frame_top = 64, .type_dealloc = 64, .method_self = 40,
+            .function_name = 56, .function_closure = 88,
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,

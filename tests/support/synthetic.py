@@ -17,7 +17,7 @@ import zstandard
 STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
-PLUMBING, UNNAMED, LOST = 1, 2, 4
+PLUMBING, UNNAMED, LOST, COROUTINE = 1, 2, 4, 8
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
 MAX_ROWS = 1 << 16
@@ -42,6 +42,10 @@ def python(name, file, line, first_line=1):
     slash = b"/" if isinstance(file, bytes) else "/"
     short_file = slash.join(file.split(slash)[-2:])
     return Frame(name, PYTHON, file, line, "", short_file, first_line)
+
+
+def coroutine(name, file, line):
+    return python(name, file, line)._replace(flags=COROUTINE)
 
 
 def kernel(name):
@@ -100,16 +104,16 @@ class Synthetic:
         raw = text if isinstance(text, bytes) else text.encode()
         return self.intern(STRINGS, raw) if raw else 0
 
-    def frame(self, frame):
-        frame = frame if isinstance(frame, Frame) else Frame(frame)
+    def function(self, frame):
         module_row = self.string(frame.module), self.string(frame.build_id)
         module = self.intern(MODULES, module_row) if frame.module else 0
-        file = self.string(frame.file)
-        own_file = file if frame.kind == PYTHON else 0
+        own_file = self.string(frame.file) if frame.kind == PYTHON else 0
         texts = self.string(frame.name), own_file, self.string(frame.short_file)
-        function = self.intern(
-            FUNCTIONS, (frame.kind, frame.flags, *texts, frame.first_line, module)
-        )
+        return self.intern(FUNCTIONS, (frame.kind, frame.flags, *texts, frame.first_line, module))
+
+    def frame(self, frame):
+        frame = frame if isinstance(frame, Frame) else Frame(frame)
+        function, file = self.function(frame), self.string(frame.file)
         return self.intern(FRAMES, (function, file, frame.line, int(frame.inlined)))
 
     def stack(self, frames):
@@ -139,24 +143,34 @@ class Synthetic:
     def note(self, text):
         self.rows[NOTES].append((self.string(text),))
 
-    def samples(self, thread, frames, count=1, at_us=None, end=END_ROOT, trust=(0, 0, 0, 0)):
+    def samples(
+        self, thread, frames, count=1, at_us=None, end=END_ROOT, trust=(0, 0, 0, 0), task=None
+    ):
         """Adds samples one period apart, from `at_us` or from where the thread's last one ended.
 
         `frames` is root first. `trust` is the columns from `python` to `pthread_match`.
+        `task` is the frame of a coroutine.
         """
         stack = self.stack(frames)
         if at_us is not None:
             self.clocks_us[thread] = at_us
         for _ in range(count):
             row = self.clocks_us[thread], thread, stack, 0, end, *trust
-            self.rows[SAMPLES].append((*row, 0, ON_CPU, 0, 0))
+            self.rows[SAMPLES].append(
+                (*row, 0, ON_CPU, 0, 0, self.function(task) if task else 0, 0)
+            )
             self.clocks_us[thread] += 10**6 // self.rate
 
     def wait(self, thread, frames, length_us, state=SLEEPING, waker=0, trust=(0, 0, 0, 0)):
         """Adds one wait from where the thread's last sample ended. `waker` is a thread."""
         row = self.clocks_us[thread], thread, self.stack(frames), 0, END_ROOT, *trust
-        self.rows[SAMPLES].append((*row, length_us, state, int(bool(waker)), waker))
+        self.rows[SAMPLES].append((*row, length_us, state, int(bool(waker)), waker, 0, 0))
         self.clocks_us[thread] += length_us
+
+    def suspended(self, thread, frames, tasks, each_us, at_us=0):
+        """Adds the await chain of some tasks, whose coroutine is the first frame."""
+        row = at_us, thread, self.stack(frames), 0, END_ROOT, 0, 0, 0, 0, tasks * each_us, BLOCKED
+        self.rows[SAMPLES].append((*row, 0, 0, self.function(frames[0]), tasks))
 
     def table_rows(self, kind):
         if kind == STACKS:
