@@ -19,7 +19,7 @@ stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_jo
 
 enter() {{ mkdir -p "$1"; group=$1; shift; sh -c "echo \\$\\$ > $group/cgroup.procs; exec $*"; }}
 container=/sys/fs/cgroup/apps/docker-{CONTAINER_ID}.scope
-await() {{ until [ -e "$1" ]; do sleep 0.1; done; }}
+await() {{ until [ -e "$1" ]; do sleep 0.5; done 2> /dev/null; }}
 
 family one 1 60000 &
 early=$!

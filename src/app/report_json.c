@@ -24,7 +24,9 @@ static void put_task(struct json *json, const struct profile *profile,
     const struct process_row *process = &profile->recording->processes.items[row->process];
     json_put_uint(json, "pid", process->pid);
     if (row->thread) {
-        json_put_uint(json, "tid", profile->recording->threads.items[row->thread].tid);
+        const struct thread_row *thread = &profile->recording->threads.items[row->thread];
+        json_put_uint(json, "tid", thread->tid);
+        json_put_seconds(json, "lifetime_s", thread->end_ns - thread->start_ns);
         json_put_text(json, "process", profile_process_name(profile, row->process));
     } else {
         json_put_uint(json, "threads", row->thread_count);
