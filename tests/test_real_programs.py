@@ -1,13 +1,15 @@
 """Unmodified programs, built without frame pointers, give stacks that reach a thread's root."""
 
+import os
 import re
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import unwind
+from support import needs, unwind
 from support.programs import PROGRAMS, record_program
+from support.record import record
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +37,21 @@ def is_root(frame, files):
     # clone's last instructions before parent and child part lie between two entries.
     rows = unwind.readelf_rows(path, lambda start: address <= start < address + 16)
     return any(row.get("ra") == "u" for _, _, row in rows)
+
+
+def test_openssl_assembly_that_keeps_its_frame_in_a_scratch_register():
+    speed = [needs.tool("openssl"), "speed", "-seconds", "1", "-bytes", "8192"]
+    recorded = record(*speed, "-evp", "aes-128-gcm", options=["-r", "3999"])
+    assert recorded.complete_share >= 0.995, recorded.broken_stacks()
+
+
+def test_v8_builtins_are_found_without_symbols():
+    node = Path(needs.node()).resolve()
+    unwind.output(needs.tool("strip"), "-o", "node", node)
+    environment = os.environ | {"LD_LIBRARY_PATH": str(node.parents[1] / "lib")}
+    script = "let n = 0; for (let i = 0; i < 1e6; i++) n += [i, 1].map(String).join().length"
+    recorded = record("./node", "-e", script, options=["-r", "3999"], env=environment)
+    assert recorded.complete_share >= 0.995, recorded.broken_stacks()
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -24,6 +24,7 @@ struct finding {
 struct flow {
     const struct code_listing *listing;
     struct finding *findings;
+    bool trusts_prologues;
     s64 steps_left;
     u32_vector computed_jumps; // The settled ones.
 
@@ -181,7 +182,8 @@ static void follow_return(struct flow *flow, u32 call)
 // Only a function's start makes a frame and then calls with an aligned stack, or enters a switch.
 static bool looks_like_prologue(const struct flow *flow)
 {
-    if (frame_state_depth(&flow->findings[flow->reached.items[0]].state) != 8)
+    if (!flow->trusts_prologues ||
+        frame_state_depth(&flow->findings[flow->reached.items[0]].state) != 8)
         return false;
     bool has_frame = false;
     for (size_t i = 0; i < flow->reached.count; i++) {
@@ -305,12 +307,24 @@ static void follow_all(struct flow *flow)
     }
 }
 
+static struct unwind_rule rule_of(const struct flow *flow, u32 index)
+{
+    if (flow->findings[index].progress != SETTLED)
+        return unwind_rule_of_kind(RULE_NONE);
+    // A call's rule is used while the callee runs, and so must do without the scratch registers.
+    struct frame_state state = flow->findings[index].state;
+    if (instruction_of(flow, index)->flow == FLOW_CALL)
+        frame_state_step(&state, instruction_of(flow, index));
+    return frame_state_rule(&state);
+}
+
 void code_flow_rows(const struct code_listing *listing, u64 start, u64 end,
                     struct unwind_rule otherwise, unwind_rows *out)
 {
     struct flow flow = {
         .listing = listing,
         .findings = memory_zeroed(listing->lines.count + 1, sizeof(struct finding)),
+        .trusts_prologues = otherwise.kind == RULE_NONE, // The weakest evidence, and a last resort.
         .steps_left = (s64)listing->lines.count * STEPS_PER_LINE,
     };
     follow_all(&flow);
@@ -318,9 +332,7 @@ void code_flow_rows(const struct code_listing *listing, u64 start, u64 end,
         const struct instruction *instruction = instruction_of(&flow, i);
         if (instruction->elf_addr + instruction->size <= start || instruction->elf_addr >= end)
             continue;
-        struct unwind_rule rule = otherwise;
-        if (flow.findings[i].progress == SETTLED)
-            rule = frame_state_rule(&flow.findings[i].state);
+        struct unwind_rule rule = rule_of(&flow, i);
         unwind_rows_add(out, max_u64(instruction->elf_addr, start), rule.kind ? rule : otherwise);
     }
     free(flow.findings);

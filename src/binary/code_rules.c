@@ -1,12 +1,14 @@
 #include "binary/code_rules.h"
 
-#include "base/cursor.h"
 #include "base/text.h"
 #include "binary/code_flow.h"
 #include "binary/unwind_rows.h"
 
 // The start-up stubs that every file has are smaller, and not worth a pass over its symbols.
 enum { SYMBOLS_WANTED_FROM_SIZE = 256 };
+
+// v8::V8::GetVersion(), which a stripped file still exports.
+#define V8_SYMBOL "_ZN2v82V810GetVersionEv"
 
 struct code_section {
     struct code_range range;
@@ -56,11 +58,7 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
         // The split-off part of a function runs in the middle of that function's frame.
         if (!strstr(symbol->name, ".cold"))
             vector_push(&rules->functions, symbol->elf_addr);
-    } else if (text_equal(symbol->name, "v8_Default_embedded_blob_code_")) {
-        rules->v8_builtins.start = symbol->elf_addr;
-    } else if (text_equal(symbol->name, "v8_Default_embedded_blob_code_size_")) {
-        struct cursor in = cursor_over(elf_file_bytes_at(rules->file, symbol->elf_addr));
-        rules->v8_builtins.end = cursor_u32(&in);
+        rules->has_v8 |= text_equal(symbol->name, V8_SYMBOL);
     }
     return true;
 }
@@ -69,7 +67,6 @@ static void read_symbols(struct code_rules *rules)
 {
     rules->symbols_read = true;
     elf_file_each_symbol(rules->file, note_symbol, rules);
-    rules->v8_builtins.end += rules->v8_builtins.start;
 }
 
 static struct code_range overlap(struct code_range a, struct code_range b)
@@ -91,9 +88,8 @@ static void infer_rows(struct code_rules *rules, struct code_range context,
         code_listing_new(code, context.start, wants_symbols ? &rules->functions : &no_functions);
 
     // V8's builtins follow conventions of their own, but like its JIT code they keep the chain of
-    // frame pointers whole.
-    struct code_range builtins = overlap(wanted, rules->v8_builtins);
-    bool in_v8 = builtins.start < builtins.end;
+    // frame pointers whole. Beside V8, no other code goes on for so long without unwind data.
+    bool in_v8 = rules->has_v8 && size > CODE_CONTEXT_SIZE;
     code_flow_rows(&listing, wanted.start, wanted.end,
                    unwind_rule_of_kind(in_v8 ? RULE_FRAME_POINTER : RULE_NONE), out);
     code_listing_free(&listing);

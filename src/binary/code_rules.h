@@ -13,7 +13,7 @@ struct code_rules {
     vector(struct code_section) sections;
     bool symbols_read;
     u64_vector functions;
-    struct code_range v8_builtins;
+    bool has_v8;
 };
 
 void code_rules_free(struct code_rules *rules);

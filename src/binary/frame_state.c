@@ -2,8 +2,7 @@
 
 #include "binary/unwind_rows.h"
 
-// rbx, rbp, rsp and r12 to r15.
-enum { KEPT_BY_CALLEE = 0xf0c8, DEPTH_MAX = 1 << 28 };
+enum { DEPTH_MAX = 1 << 28 };
 
 struct frame_state frame_state_at_entry(void)
 {
@@ -146,7 +145,7 @@ static void step_registers(struct frame_state *state, const struct instruction *
         break;
     default:
         overwrite(state,
-                  instruction->flow == FLOW_CALL ? (u16)~KEPT_BY_CALLEE : instruction->overwritten);
+                  instruction->flow == FLOW_CALL ? SCRATCH_REGISTERS : instruction->overwritten);
     }
 }
 

@@ -113,7 +113,10 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     }
 
     u64 base = rule->flags & RULE_SAVED_FROM_FP ? general[REGISTER_FP] : cfa;
-    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BX;
+    // A rule at a call can only name a scratch register if the callee leaves it alone, as the
+    // helpers of OpenSSL's AES-GCM do.
+    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BX |
+                   (walk->interrupted ? SCRATCH_REGISTERS : 0);
     if (rule->flags & RULE_FP_LOST)
         walk->known &= ~(1U << REGISTER_FP);
     if (rule->flags & RULE_BX_LOST)

@@ -11,6 +11,9 @@ enum {
     REGISTER_COUNT = 16,
 };
 
+// One bit for each register that a function need not preserve.
+#define SCRATCH_REGISTERS 0x0f37U
+
 struct registers {
     u64 general[REGISTER_COUNT];
     u64 pc;

@@ -2,7 +2,8 @@
 // address, is the caller's stack pointer.
 //
 // All registers are known in the innermost frame and in one that a signal interrupted. In the
-// others the walk keeps only the stack pointer, the frame pointer and rbx.
+// others the walk keeps the stack pointer, the frame pointer and rbx, and for one more frame the
+// scratch registers.
 #pragma once
 
 #include "walk/types.h"

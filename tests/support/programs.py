@@ -106,7 +106,7 @@ def python3(folder):
 def tsc(folder):
     compiler = needs.npm("typescript", "typescript@5.4.5") / "typescript/lib/tsc.js"
     source = write(folder / "input.ts", TYPESCRIPT, 50)
-    return [needs.tool("node"), compiler, "--strict", "--target", "es2020", source]
+    return [needs.node(), compiler, "--strict", "--target", "es2020", source]
 
 
 def gofmt(folder):
