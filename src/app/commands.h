@@ -1,6 +1,7 @@
 // Each command gets its own name as argv[0], and returns the exit status.
 #pragma once
 
+int command_doctor(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_export(int argc, char **argv);

@@ -14,6 +14,7 @@ static const struct command {
     { "view", "open a recording in your browser", command_view },
     { "export", "write a recording in another format", command_export },
     { "info", "say what a recording holds, and how far to trust it", command_info },
+    { "doctor", "say which engines work here, and what stands in the way", command_doctor },
     { "diff", "say what got slower and faster between two recordings", command_diff },
     { "import", "make a recording from a perf.data", command_import },
 };

@@ -47,8 +47,10 @@ static struct error *open_outputs(struct record_job *job)
 static struct error *set_up(struct record_job *job)
 {
     struct error *err = record_run_prepare(&job->run, NULL);
-    if (!err)
-        err = open_outputs(job);
+    if (err)
+        return err;
+    watch_defer_suspension(&job->run.watch);
+    err = open_outputs(job);
     return err ? err : record_run_start(&job->run, job->destination.fd, job->options->output);
 }
 
@@ -80,6 +82,8 @@ static void print_summary(const struct record_job *job, const struct input *inpu
         buffer_add_byte(&line, ')');
     }
     fprintf(stderr, "%s.\n", buffer_text(&line));
+    if (job->run.advice)
+        fprintf(stderr, "%s\n", job->run.advice);
     if (!input->recording)
         return;
 

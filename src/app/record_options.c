@@ -7,20 +7,21 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-enum { DEFAULT_RATE_HZ = 999, SYSTEM_RATE_HZ = 99, HIGHEST_RATE_HZ = 100000 };
+enum { HIGHEST_RATE_HZ = 100000 };
 
-enum { OPTION_CGROUP = OPTION_OWN, OPTION_ENGINE, OPTION_USER, OPTION_SYMBOL_DIR, OPTION_IGNORED };
+enum { OPTION_CGROUP = OPTION_OWN, OPTION_ENGINE, OPTION_NONBLOCKING, OPTION_USER, OPTION_SYMBOL_DIR, OPTION_IGNORED };
 
 void record_options_print_help(void)
 {
     fputs("  -p, --pid PID          attach to a running process\n"
           "  -a, --all              the whole system\n"
           "      --cgroup DIR       the processes of one cgroup and those below it\n"
-          "  -r, --rate HZ          samples for each second on a CPU: 999, or 99 with -a\n"
+          "  -r, --rate HZ          samples for each second on a CPU: 999; 99 with -a or ptrace\n"
           "  -d, --duration TIME    like 2, 1.5s, 200ms or 5m; a COMMAND then gets SIGTERM\n"
           "  -i, --idle             also record time off the CPU, with stacks\n"
           "  -g, --gil              keep only samples of threads that hold the GIL\n"
-          "      --engine ENGINE    auto (default) or bpf\n"
+          "      --engine ENGINE    auto (default), bpf, perf or ptrace; see \"stackline doctor\"\n"
+          "      --nonblocking      never pause a thread, as the ptrace engine otherwise does\n"
           "      --user NAME        run COMMAND as that user\n"
           "      --symbol-dir DIR   also look for debug files there; may be repeated\n",
           stdout);
@@ -38,7 +39,7 @@ static void print_help(void)
           "  -q, --quiet            no progress and no summary\n\n"
           "An export takes --frames, --root, -t, -F, --nolineno and --full-filenames as in\n"
           "\"stackline export\". For py-spy's and samply's command lines, -s, -n, --subprocesses,\n"
-          "--native, --nonblocking, --save-only and --no-open are accepted.\n\n",
+          "--native, --save-only and --no-open are accepted.\n\n",
           stdout);
     formats_print_help();
     fputs("\nExamples:\n"
@@ -60,12 +61,11 @@ static struct error *set_target(struct record_options *options, int code, const 
     return NULL;
 }
 
-static struct error *set_engine(const char *value)
+static struct error *set_engine(struct record_options *options, const char *value)
 {
-    u32 choice;
-    struct error *err = cli_parse_choice("--engine", value, "auto|bpf|perf|ptrace", &choice);
-    if (!err && choice > 1)
-        return error_new("this version has no %s engine, only bpf", value);
+    u32 choice = ENGINE_AUTO;
+    struct error *err = cli_parse_choice("--engine", value, ENGINE_NAMES, &choice);
+    options->recorder.engine = choice;
     return err;
 }
 
@@ -115,7 +115,10 @@ static struct error *on_option(void *context, int code, const char *value)
         options->quiet = true;
         return NULL;
     case OPTION_ENGINE:
-        return set_engine(value);
+        return set_engine(options, value);
+    case OPTION_NONBLOCKING:
+        options->recorder.nonblocking = true;
+        return NULL;
     case OPTION_USER:
         options->user = value;
         return NULL;
@@ -174,9 +177,10 @@ static struct error *complete(struct record_options *options, const struct comma
     if (options->user && !options->command)
         return error_new("--user needs a COMMAND to run");
 
-    if (!recorder->rate_hz)
-        recorder->rate_hz =
-            recorder->target.kind == TARGET_SYSTEM ? SYSTEM_RATE_HZ : DEFAULT_RATE_HZ;
+    if (recorder->gil_only && recorder->engine == ENGINE_PERF)
+        return error_new("--gil needs Python's state, which the perf engine cannot read");
+
+    recorder->target.arguments = options->command;
     recorder->symbol_folders = options->symbol_folders.items;
     recorder->symbol_folder_count = options->symbol_folders.count;
     describe_target(options);
@@ -203,7 +207,7 @@ bool record_options_parse(struct record_options *options, const struct command_l
         { "quiet", no_argument, NULL, 'q' },
         { "subprocesses", no_argument, NULL, 's' },
         { "native", no_argument, NULL, 'n' },
-        { "nonblocking", no_argument, NULL, OPTION_IGNORED },
+        { "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
         { "save-only", no_argument, NULL, OPTION_IGNORED },
         { "no-open", no_argument, NULL, OPTION_IGNORED },
         SPELLING_OPTIONS,

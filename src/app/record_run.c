@@ -22,6 +22,7 @@ void record_run_close(struct record_run *run)
     recorder_close(take(run->recorder));
     launch_close(&run->launch);
     watch_close(&run->watch);
+    free(take(run->advice));
 }
 
 struct error *record_run_prepare(struct record_run *run, const int *streams)
@@ -54,7 +55,7 @@ struct error *record_run_start(struct record_run *run, int fd, const char *name)
 bool record_run_step(struct record_run *run)
 {
     u64 timeout_ns = run->end_ns ? run->end_ns - run->progress.elapsed_ns : 0;
-    if (recorder_step(run->recorder, timeout_ns, &run->progress))
+    if (recorder_step(run->recorder, timeout_ns, &run->progress) || run->watch.process_fd < 0)
         watch_check(&run->watch);
     // Attaching takes a while, and does not count.
     u64 duration_ns = run->options->duration_ns;
@@ -69,8 +70,9 @@ bool record_run_step(struct record_run *run)
 
 struct error *record_run_finish(struct record_run *run)
 {
-    run->engine = recorder_engine(run->recorder);
     struct error *err = recorder_finish(run->recorder, &run->progress);
+    run->engine = recorder_engine(run->recorder);
+    run->advice = recorder_advice(run->recorder);
     recorder_close(take(run->recorder));
     return err;
 }

@@ -12,6 +12,7 @@ struct record_run {
     struct recorder *recorder;
     struct recorder_progress progress;
     const char *engine;
+    char *advice;   // As recorder_advice gives it.
     u64 end_ns;     // On the clock of `progress`; 0 before the first step.
     bool cut_short; // By --duration or by the user: a command gets SIGTERM, and the status is 0.
     int failure_status; // To exit with if a step fails.

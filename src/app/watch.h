@@ -1,11 +1,15 @@
 // What ends a recording: the target's exit, or a signal to us.
 #pragma once
 
+#include <signal.h>
+
 #include "capture/launch.h"
 
 struct watch {
     int signal_fd;
-    int process_fd;        // -1 unless the target is one process.
+    sigset_t signals;
+    u32 pid;               // 0 unless the target is one process.
+    int process_fd;        // -1 then too, and before Linux 5.3: watch_check must be called often.
     struct launch *launch; // NULL unless the target is a command.
     u32 signal_count;
     bool target_ended;
@@ -16,6 +20,9 @@ struct watch {
 // failure too.
 must_use struct error *watch_open(struct watch *watch, u32 pid, struct launch *launch);
 void watch_close(struct watch *watch);
+
+// Has Ctrl-Z stop us a moment later than the target, which may need us to pass the signal on.
+void watch_defer_suspension(struct watch *watch);
 
 // Takes note of what has happened, and passes signals on to a command.
 void watch_check(struct watch *watch);

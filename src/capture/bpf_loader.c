@@ -2,13 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/scope.h"
 #include "capture/kernel_check.h"
+#include "capture/obstacle.h"
 
 #define OUTERMOST_PID_NAMESPACE 0xeffffffcU
 
@@ -28,9 +27,7 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
 static struct error *explain_refusal(int code)
 {
     if (code == EPERM || code == ENOSYS || geteuid() != 0)
-        return error_hint(error_new("the bpf engine is not permitted here: %s", strerror(code)),
-                          "Run with sudo. In a container, add the SYS_ADMIN and SYS_PTRACE "
-                          "capabilities.");
+        return obstacle_to_bpf(code);
     if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
         return error_hint(error_new("the bpf engine needs the kernel's type information"),
                           "Use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys.");
@@ -83,12 +80,10 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
 
 static struct error *set_cgroup(struct sampler_bpf *program, const char *folder)
 {
+    struct error *err = obstacle_to_cgroup(folder);
+    if (err)
+        return err;
     scoped(fd_close) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct statfs system;
-    if (fd < 0 || fstatfs(fd, &system) < 0)
-        return error_from_errno("cannot open the cgroup %s", folder);
-    if (system.f_type != CGROUP2_SUPER_MAGIC)
-        return error_new("%s is not a folder of the cgroup v2 file system", folder);
     u32 key = 0;
     if (bpf_map_update_elem(bpf_map__fd(program->maps.cgroup_map), &key, &fd, BPF_ANY) < 0)
         return error_from_errno("cannot select the cgroup %s", folder);

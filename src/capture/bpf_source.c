@@ -162,10 +162,11 @@ static struct error *start_ticks(struct bpf_source *bpf)
         .exclude_idle = 1,
         .disabled = 1,
     };
-    for (size_t i = 0; i < bpf->band.cpus.count; i++) {
-        int fd = perf_event_open(&attributes, -1, bpf->band.cpus.items[i], 0);
+    for (size_t i = 0; i < bpf->band.rings.cpus.count; i++) {
+        u32 cpu = bpf->band.rings.cpus.items[i];
+        int fd = perf_event_open(&attributes, -1, cpu, 0);
         if (fd < 0)
-            return error_from_errno("cannot open the clock of CPU %u", bpf->band.cpus.items[i]);
+            return error_from_errno("cannot open the clock of CPU %u", cpu);
         vector_push(&bpf->tick_fds, fd);
         if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(bpf->program->progs.on_tick)) < 0 ||
             ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
@@ -263,9 +264,9 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
     if (!err)
         err = connect_maps(bpf);
     if (!err)
-        err = side_band_open(&bpf->band, options->epoll_fd);
+        err = side_band_open(&bpf->band, SIDE_BAND_BYTES, options->epoll_fd);
     if (!err && options->idle)
-        err = bpf_waits_open(&bpf->waits, bpf->program, &bpf->band.cpus);
+        err = bpf_waits_open(&bpf->waits, bpf->program, &bpf->band.rings.cpus);
     if (err)
         bpf_close(&bpf->source);
     else

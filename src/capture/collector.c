@@ -77,6 +77,16 @@ void collector_begin(struct collector *collector, u64 time_ns)
     collector->processes.begin_ns = time_ns;
 }
 
+void collector_note(struct collector *collector, const char *text)
+{
+    writer_note(collector->writer, text);
+}
+
+struct process *collector_process(struct collector *collector, u32 pid, u64 time_ns)
+{
+    return process_table_find(&collector->processes, pid, time_ns);
+}
+
 void collector_advance(struct collector *collector, u64 time_ns)
 {
     collector->now_ns = max_u64(collector->now_ns, time_ns);

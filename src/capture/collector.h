@@ -57,6 +57,10 @@ void collector_sample_still(struct collector *collector, const struct raw_sample
                             bool (*has_stayed)(void *context), void *context);
 
 void collector_lost(struct collector *collector, struct losses more);
+void collector_note(struct collector *collector, const char *text);
+
+// What had that pid at that time, or NULL. Valid while the lock is held.
+struct process *collector_process(struct collector *collector, u32 pid, u64 time_ns);
 
 // For a source that keeps tables of its own: it is told which code is in use, and asks for the
 // processes whose tables are due. One that has ended is due too.

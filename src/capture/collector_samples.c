@@ -77,7 +77,7 @@ static void complete_native_stack(struct collector *collector, struct process *p
 
     // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
     if (native->end == END_UNMAPPED_CODE && !collector->replay && !process->end_ns &&
-        raw->time_ns >= process->next_rescan_ns) {
+        !raw->mappings_are_checked && raw->time_ns >= process->next_rescan_ns) {
         process->next_rescan_ns = raw->time_ns + RESCAN_INTERVAL_NS;
         collector_rescan(collector, process, raw->tid);
         native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
@@ -184,7 +184,7 @@ static void add_sample(struct collector *collector, struct process *process,
     if (raw->wait)
         enqueue_wait(collector, thread, pending, raw);
     else
-        enqueue(collector, thread, pending, raw->time_ns);
+        enqueue(collector, thread, pending, raw->time_ns - raw->backdate_ns);
 }
 
 // NULL if its samples are not wanted.

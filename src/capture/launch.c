@@ -39,6 +39,29 @@ _Noreturn static void run_child(int channel_fd, char *const *arguments,
     _exit(STATUS_NOT_FOUND);
 }
 
+// A tracer in this process shares our children with us, and their stops are not ours to take.
+static bool reap(u32 pid, int *status)
+{
+    siginfo_t info = { 0 };
+    if (waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid ||
+        info.si_code == CLD_TRAPPED)
+        return false;
+    *status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+    waitid(P_PID, pid, &info, WEXITED | WNOHANG);
+    return true;
+}
+
+// For a child that is about to exit.
+static void await_end(struct launch *launch)
+{
+    siginfo_t info;
+    for (int status; !reap(launch->pid, &status);) {
+        if (waitid(P_PID, launch->pid, &info, WEXITED | WNOWAIT) < 0 && errno != EINTR)
+            break;
+    }
+    launch->pid = 0;
+}
+
 static const struct passwd *find_account(const char *user)
 {
     const struct passwd *account = getpwnam(user);
@@ -88,8 +111,7 @@ struct error *launch_release(struct launch *launch, int *status)
         recv(fd, &failure, sizeof(failure), MSG_WAITALL) != sizeof(failure))
         return NULL;
 
-    waitpid((pid_t)launch->pid, NULL, 0);
-    launch->pid = 0;
+    await_end(launch);
     const char *name = launch->arguments[0];
     errno = failure.code;
     if (!failure.in_exec)
@@ -102,11 +124,9 @@ struct error *launch_release(struct launch *launch, int *status)
 
 bool launch_ended(struct launch *launch, int *status)
 {
-    int raw;
-    if (!launch->pid || waitpid((pid_t)launch->pid, &raw, WNOHANG) <= 0)
+    if (!launch->pid || !reap(launch->pid, status))
         return false;
     launch->pid = 0;
-    *status = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
     return true;
 }
 
@@ -115,6 +135,5 @@ void launch_close(struct launch *launch)
     if (!launch->pid || launch->channel_fd < 0)
         return;
     fd_close(&launch->channel_fd);
-    waitpid((pid_t)launch->pid, NULL, 0);
-    launch->pid = 0;
+    await_end(launch);
 }

@@ -55,6 +55,20 @@ static bool take_walked_frames(struct native_stack *out, struct rules *rules,
     return true;
 }
 
+// An epilogue's rule still points at the slot of a register that has been popped. That slot is in
+// the red zone, and the register has its value.
+static void skip_popped_registers(struct unwind_rule *rule, const struct registers *registers)
+{
+    if (rule->kind != RULE_OFFSET || rule->flags & RULE_SAVED_FROM_FP)
+        return;
+    u64 cfa = registers->general[rule->cfa_register % REGISTER_COUNT] + (u64)(s64)rule->cfa_offset;
+    s64 frame_size = (s64)(cfa - registers->general[REGISTER_SP]);
+    if (frame_size + rule->fp_offset < 0)
+        rule->flags &= ~RULE_FP_SAVED;
+    if (frame_size + rule->bx_offset < 0)
+        rule->flags &= ~RULE_BX_SAVED;
+}
+
 static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
                               const struct process *process, const struct raw_sample *sample,
                               const struct code_observer *observer)
@@ -80,6 +94,8 @@ static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
             native_generated_rule(&walk, &port, &rule);
         else if (mapping->module->elf && observer->on_code)
             observer->on_code(observer->context, mapping->module, frame.address - mapping->bias);
+        if (sample->lacks_red_zone && out->frames.count == 1)
+            skip_popped_registers(&rule, &walk.registers);
         status = native_walk_step(&walk, &port, &rule);
     }
     return end_of(status, true);
@@ -100,7 +116,9 @@ void native_stack_complete(struct native_stack *out, struct rules *rules,
                            const struct code_observer *observer)
 {
     out->frames.count = 0;
-    if (sample->from_frame_pointers)
+    if (sample->lacks_native)
+        out->end = END_NOT_PAUSED;
+    else if (sample->from_frame_pointers)
         out->end = frame_chain_take(out, rules, process, sample);
     else if (!take_walked_frames(out, rules, process, sample))
         out->end = END_CODE_CHANGED;
@@ -112,4 +130,9 @@ void native_stack_complete(struct native_stack *out, struct rules *rules,
     if ((out->end == END_NO_UNWIND_INFO || out->end == END_NO_FRAME_POINTER) &&
         ends_in_unreadable_file(out, process, sample->time_ns))
         out->end = END_UNREADABLE_FILE;
+}
+
+void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc)
+{
+    copied_memory_fetch(copies, tid, pc - 1, sizeof(u32));
 }

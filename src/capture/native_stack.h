@@ -5,6 +5,7 @@
 #include "capture/process.h"
 #include "capture/raw_sample.h"
 #include "capture/rules.h"
+#include "target/copied_memory.h"
 
 // Told of each address that user space had to find a rule for.
 struct code_observer {
@@ -22,3 +23,6 @@ struct native_stack {
 void native_stack_complete(struct native_stack *out, struct rules *rules,
                            const struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer);
+
+// Adds what the walk needs of generated code that was interrupted at `pc`.
+void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc);

@@ -17,14 +17,33 @@ must_use struct error *perf_check_rate(u32 rate_hz);
 
 struct perf_ring {
     int fd;
+    u32 cpu;
     struct perf_event_mmap_page *page;
-    size_t data_size;
 };
 
-// Takes the descriptor. It settles for a smaller ring where locked memory is short. Close it after
-// a failure too.
-must_use struct error *perf_ring_open(struct perf_ring *ring, int fd, size_t data_size);
-void perf_ring_close(struct perf_ring *ring);
+// One ring for each CPU that is online, and the events that write to them. All zeros is closed.
+struct perf_rings {
+    u32_vector cpus;
+    vector(struct perf_ring) rings;
+    size_t data_size; // Of each.
+    vector(int) event_fds;
+};
 
-// Moves all whole records to the end of `out`.
-void perf_ring_take(struct perf_ring *ring, struct buffer *out);
+// A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It settles
+// for smaller rings where locked memory is short. Close them after a failure too.
+must_use struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wake_share,
+                                       int epoll_fd);
+void perf_rings_close(struct perf_rings *rings);
+
+// Opens that event on each CPU, on the rings' clock: for a thread and all that it will start, for a
+// cgroup, or with -1 for everything. A thread that has gone is no error.
+must_use struct error *perf_rings_add(struct perf_rings *rings, struct perf_event_attr attributes,
+                                      int pid, unsigned long flags);
+void perf_rings_close_events(struct perf_rings *rings);
+
+// How many bytes wait in the ring.
+size_t perf_ring_filled(const struct perf_ring *ring);
+
+// Appends waiting bytes to `out`, from `offset` on, and leaves them in the ring.
+void perf_ring_peek(const struct perf_ring *ring, size_t offset, size_t size, struct buffer *out);
+void perf_ring_drop(struct perf_ring *ring, size_t size);

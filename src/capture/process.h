@@ -54,6 +54,10 @@ struct process {
     u64 jvm_address; // In the code of libjvm.so; 0 if it is no JVM.
     enum jvm_frames jvm_frames;
 
+    // For perf_source.c.
+    bool was_awaited, was_offered;
+    u64 handed_over_ns; // To the tracer; 0 if it was not.
+
     // For kernel_tables.c.
     bool tables_are_due;
     u32 kernel_epoch;

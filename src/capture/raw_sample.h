@@ -20,6 +20,7 @@ struct raw_sample {
     u64 time_ns;                 // When the stack was taken.
     const struct raw_wait *wait; // NULL for a tick on the CPU.
     u64 weight_ns;               // Of a tick; 0 for one period.
+    u64 backdate_ns; // It stands for a period that ended this much earlier.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.
     u32 uid;
@@ -39,11 +40,15 @@ struct raw_sample {
     enum native_status native_status;
     const struct native_walk *resume;
     bool from_frame_pointers; // The frames are a chain that nothing has checked.
+    bool lacks_red_zone;       // `memory` begins at the stack pointer.
+    bool lacks_native;         // The thread was not paused, so there are only its Python frames.
+    bool mappings_are_checked; // By the source, for this very sample.
 
     // If the source walked with tables of its own: the time of the mappings that they reflect.
     u64 tables_as_of_ns;
     bool tables_were_torn;
 
+    bool lacks_python; // The source cannot have them, so the native frames are all there is.
     bool walked_python;
     const struct python_frame *python;
     size_t python_count;

@@ -10,8 +10,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "capture/bpf_source.h"
+#include "base/text.h"
 #include "capture/collector.h"
+#include "capture/obstacle.h"
 #include "target/procfs.h"
 
 // A sample waits for the next drain and then for the next flush: together less than a second.
@@ -26,7 +27,10 @@ enum { HIGHEST_PRIORITY = -20 };
 
 struct recorder {
     int epoll_fd;
+    struct engine_choice choice;
     struct source *source;
+    struct utsname system;
+    struct session session;
     struct writer *writer;
     struct collector *collector;
     u64 start_ns;
@@ -81,12 +85,20 @@ struct error *recorder_check_process(u32 *pid)
     if (!procfs_status(*pid, &status))
         return error_new("there is no process %u", *pid);
     *pid = status.pid;
-
-    scoped(vector_release) u32_vector tids = { 0 };
-    procfs_threads(*pid, &tids);
-    if (status.state == 'Z' && tids.count <= 1)
+    if (recorder_process_has_ended(*pid))
         return error_new("process %u has already exited", *pid);
-    return NULL;
+    return obstacle_to_process(*pid);
+}
+
+bool recorder_process_has_ended(u32 pid)
+{
+    struct procfs_status status;
+    if (!procfs_status(pid, &status))
+        return true;
+    scoped(vector_release) u32_vector tids = { 0 };
+    if (status.state == 'Z')
+        procfs_threads(pid, &tids);
+    return status.state == 'Z' && tids.count <= 1;
 }
 
 // We take little time, but must get it at once: among a thousand busy threads a fair share would
@@ -104,21 +116,20 @@ static void claim_resources(void)
 static void open_collector(struct recorder *recorder, const struct recorder_options *options,
                            int fd, const char *name)
 {
-    struct utsname system = { 0 };
-    uname(&system);
+    uname(&recorder->system);
     recorder->start_ns = clock_now_ns();
-    struct session session = {
+    recorder->session = (struct session){
         .engine = recorder->source->engine,
         .command = options->description,
-        .host = system.nodename,
-        .kernel = system.release,
-        .rate_hz = options->rate_hz,
+        .host = recorder->system.nodename,
+        .kernel = recorder->system.release,
+        .rate_hz = recorder->choice.rate_hz,
         .cpu_count = (u32)sysconf(_SC_NPROCESSORS_ONLN),
         .has_waits = options->idle,
         .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
         .start_monotonic_ns = recorder->start_ns,
     };
-    recorder->writer = writer_new(fd, name, &session);
+    recorder->writer = writer_new(fd, name, &recorder->session);
     struct collector_options collecting = {
         .start_ns = recorder->start_ns,
         .gil_only = options->gil_only,
@@ -134,11 +145,16 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
 {
     if (recorder->epoll_fd < 0)
         return error_from_errno("epoll_create");
-    struct source_options sourcing = { options->target, options->rate_hz, options->idle,
-                                       recorder->epoll_fd };
+    struct source_options sourcing = {
+        .target = options->target,
+        .rate_hz = options->rate_hz,
+        .idle = options->idle,
+        .nonblocking = options->nonblocking,
+        .epoll_fd = recorder->epoll_fd,
+    };
     struct error *err = procfs_check();
     if (!err)
-        err = bpf_source_open(&sourcing, &recorder->source);
+        err = engine_open(options->engine, sourcing, &recorder->choice, &recorder->source);
     if (err)
         return err;
 
@@ -183,6 +199,7 @@ void recorder_close(struct recorder *recorder)
     collector_free(recorder->collector);
     writer_free(recorder->writer);
     error_free(recorder->failure);
+    free(recorder->choice.advice);
     fd_close(&recorder->epoll_fd);
     sem_destroy(&recorder->stop);
     free(recorder);
@@ -191,6 +208,20 @@ void recorder_close(struct recorder *recorder)
 const char *recorder_engine(const struct recorder *recorder)
 {
     return recorder->source->engine;
+}
+
+char *recorder_advice(const struct recorder *recorder)
+{
+    return recorder->choice.advice ? text_copy(recorder->choice.advice) : NULL;
+}
+
+static void drain(struct recorder *recorder)
+{
+    recorder->source->drain(recorder->source);
+    if (recorder->session.engine == recorder->source->engine)
+        return;
+    recorder->session.engine = recorder->source->engine;
+    writer_session(recorder->writer, &recorder->session);
 }
 
 void recorder_watch(struct recorder *recorder, int fd)
@@ -221,7 +252,7 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
         watched_is_ready |= events[i].data.u64 != 0;
 
     collector_lock(recorder->collector);
-    recorder->source->drain(recorder->source);
+    drain(recorder);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     return watched_is_ready;
@@ -231,7 +262,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
 {
     collector_lock(recorder->collector);
     recorder->source->stop(recorder->source);
-    recorder->source->drain(recorder->source);
+    drain(recorder);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     stop_writing_thread(recorder);

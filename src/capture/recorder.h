@@ -2,14 +2,16 @@
 // out. The caller's thread does the draining, by calling recorder_step again and again.
 #pragma once
 
-#include "capture/source.h"
+#include "capture/engine.h"
 #include "recording/model.h"
 
 struct recorder;
 
 struct recorder_options {
     struct target target;
-    u32 rate_hz;
+    enum engine engine;
+    u32 rate_hz; // 0 for the engine's default.
+    bool nonblocking;
     bool idle;
     bool gil_only;
     bool live;               // The file is read as it grows, so flush more often.
@@ -28,6 +30,7 @@ struct recorder_progress {
 
 // Turns a thread's id into its process's, and fails unless that is a process we can record.
 must_use struct error *recorder_check_process(u32 *pid);
+bool recorder_process_has_ended(u32 pid);
 
 // Begins to record into `fd`, which stays the caller's; `name` is for messages. It raises this
 // process's priority and its limit on open files. On success the caller owns *out.
@@ -36,6 +39,9 @@ must_use struct error *recorder_start(const struct recorder_options *options, in
 void recorder_close(struct recorder *recorder);
 
 const char *recorder_engine(const struct recorder *recorder);
+
+// One line on what a better engine than the chosen one would add, or NULL. The caller frees it.
+char *recorder_advice(const struct recorder *recorder);
 
 // Has recorder_step return true as soon as `fd` is readable.
 void recorder_watch(struct recorder *recorder, int fd);

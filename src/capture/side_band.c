@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -11,86 +9,54 @@
 #include "capture/perf_record.h"
 #include "target/procfs.h"
 
-enum { RING_BYTES = 512 << 10, ATTACH_ROUND_LIMIT = 16 };
+enum { ATTACH_ROUND_LIMIT = 16 };
 
 struct timed_record {
     u64 time_ns;
     size_t offset;
 };
 
-static struct perf_event_attr quiet_attributes(void)
-{
-    return (struct perf_event_attr){
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_TIME,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        // A file is best opened at once, while its process lives and it is still there.
-        .watermark = 1,
-        .wakeup_watermark = 1,
-    };
-}
-
-// Each ring belongs to an event on ourselves that writes nothing, so that it outlives any thread
-// of the target.
-struct error *side_band_open(struct side_band *band, int epoll_fd)
+// A file is best opened at once, while its process lives and it is still there, so each record wakes
+// the reader.
+struct error *side_band_open(struct side_band *band, size_t ring_bytes, int epoll_fd)
 {
     *band = (struct side_band){ 0 };
-    struct error *err = perf_online_cpus(&band->cpus);
-    for (size_t i = 0; !err && i < band->cpus.count; i++) {
-        struct perf_event_attr attributes = quiet_attributes();
-        attributes.disabled = 1;
-        int fd = perf_event_open(&attributes, 0, band->cpus.items[i], 0);
-        if (fd < 0)
-            return error_from_errno("cannot open a perf event");
-        vector_resize(&band->rings, i + 1);
-        err = perf_ring_open(&band->rings.items[i], fd, RING_BYTES);
-        struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
-        if (!err && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &wanted) < 0)
-            err = error_from_errno("cannot watch a perf ring");
-    }
-    return err;
+    return perf_rings_open(&band->rings, ring_bytes, 0, epoll_fd);
 }
 
 void side_band_close(struct side_band *band)
 {
-    for (size_t i = 0; i < band->event_fds.count; i++)
-        close(band->event_fds.items[i]);
-    for (size_t i = 0; i < band->rings.count; i++)
-        perf_ring_close(&band->rings.items[i]);
-    vector_free(&band->event_fds);
-    vector_free(&band->rings);
-    vector_free(&band->cpus);
+    perf_rings_close(&band->rings);
     vector_free(&band->order);
     buffer_free(&band->records);
     buffer_free(&band->spare);
 }
 
-// An inherited event can only write to a ring if it is bound to that ring's CPU.
 static struct error *open_events(struct side_band *band, int pid, unsigned long flags)
 {
-    struct perf_event_attr attributes = quiet_attributes();
-    attributes.inherit = pid >= 0 && !flags;
-    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
-    attributes.task = 1;
-    for (size_t i = 0; i < band->cpus.count; i++) {
-        int fd = perf_event_open(&attributes, pid, band->cpus.items[i], flags);
-        if (fd < 0 && errno == ESRCH)
-            return NULL;
-        if (fd < 0 && errno == EMFILE)
-            return error_hint(error_from_errno("cannot follow every thread on every CPU"),
-                              "Raise the limit on open files: ulimit -Hn");
-        if (fd < 0)
-            return error_from_errno("cannot subscribe to the target's events");
-        vector_push(&band->event_fds, fd);
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, band->rings.items[i].fd) < 0)
-            return error_from_errno("cannot connect a perf event to its ring");
-    }
-    return NULL;
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .sample_id_all = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+    };
+    struct error *err = perf_rings_add(&band->rings, attributes, pid, flags);
+    if (!err && band->listener.on_subscribe)
+        err = band->listener.on_subscribe(band->listener.context, pid, flags);
+    return err;
+}
+
+static void tell_listener(const struct side_band *band, u32 pid, u64 time_ns)
+{
+    if (band->listener.on_news && pid)
+        band->listener.on_news(band->listener.context, pid, time_ns);
 }
 
 struct error *side_band_follow(struct side_band *band, u32 tid)
@@ -111,14 +77,18 @@ static struct error *follow_family(struct side_band *band, u32 pid, u32_vector *
         pids->count = tids.count = 0;
         procfs_family(pid, pids);
         for (size_t i = 0; i < pids->count; i++) {
-            on_process(context, pids->items[i]);
+            if (on_process)
+                on_process(context, pids->items[i]);
             procfs_threads(pids->items[i], &tids);
         }
         for (size_t i = 0; i < tids.count; i++) {
             bool added;
             map_insert(&followed, &tids.items[i], &added);
             struct error *err = added ? side_band_follow(band, tids.items[i]) : NULL;
-            if (err)
+            // A descendant may be beyond our rights, as one that is set-uid is.
+            if (err && err->code == EACCES && followed.count > 1)
+                error_free(err);
+            else if (err)
                 return err;
         }
     }
@@ -146,7 +116,8 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
     struct error *err = NULL;
     switch (target->kind) {
     case TARGET_COMMAND:
-        on_process(context, target->pid);
+        if (on_process)
+            on_process(context, target->pid);
         collector_expect(collector, target->pid);
         return side_band_follow(band, target->pid);
     case TARGET_PROCESS:
@@ -161,8 +132,10 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
         break;
     }
     for (size_t i = 0; !err && i < running.count; i++) {
-        on_process(context, running.items[i]);
+        if (on_process)
+            on_process(context, running.items[i]);
         collector_adopt(collector, running.items[i], 0);
+        tell_listener(band, running.items[i], clock_now_ns());
     }
     return err;
 }
@@ -194,8 +167,12 @@ static void sort_records(struct side_band *band)
 u64 side_band_drain(struct side_band *band, struct collector *collector)
 {
     u64 now_ns = clock_now_ns();
-    for (size_t i = 0; i < band->rings.count; i++)
-        perf_ring_take(&band->rings.items[i], &band->records);
+    for (size_t i = 0; i < band->rings.rings.count; i++) {
+        struct perf_ring *ring = &band->rings.rings.items[i];
+        size_t size = perf_ring_filled(ring);
+        perf_ring_peek(ring, 0, size, &band->records);
+        perf_ring_drop(ring, size);
+    }
     sort_records(band);
 
     struct buffer later = band->spare;
@@ -204,10 +181,14 @@ u64 side_band_drain(struct side_band *band, struct collector *collector)
         struct timed_record record = band->order.items[i];
         const struct perf_event_header *header = (void *)(band->records.items + record.offset);
         struct bytes body = { (const u8 *)(header + 1), header->size - sizeof(*header) };
-        if (record.time_ns > now_ns)
+        if (record.time_ns > now_ns) {
             buffer_add(&later, header, header->size);
-        else
-            perf_record_apply(collector, header->type, header->misc, body, record.time_ns);
+            continue;
+        }
+        perf_record_apply(collector, header->type, header->misc, body, record.time_ns);
+        struct cursor in = cursor_over(body); // All but a loss begin with the pid.
+        if (header->type != PERF_RECORD_LOST)
+            tell_listener(band, cursor_u32(&in), record.time_ns);
     }
     band->spare = band->records;
     band->records = later;

@@ -5,21 +5,32 @@
 #include "capture/perf_event.h"
 #include "capture/source.h"
 
+// For a source that needs more than the collector does. Both may be NULL.
+struct side_band_listener {
+    // Is called for each thread, cgroup or system that is subscribed to, as perf_rings_add is.
+    struct error *(*on_subscribe)(void *context, int pid, unsigned long flags);
+    // The collector has just been told something of that process.
+    void (*on_news)(void *context, u32 pid, u64 time_ns);
+    void *context;
+};
+
 struct side_band {
-    u32_vector cpus;
-    vector(struct perf_ring) rings; // One for each of `cpus`.
-    vector(int) event_fds;
+    struct perf_rings rings;
+    struct side_band_listener listener;
     struct buffer records; // Taken from the rings and not yet delivered.
     struct buffer spare;
     vector(struct timed_record) order;
 };
 
+enum { SIDE_BAND_BYTES = 512 << 10 };
+
 // Close it after a failure too.
-must_use struct error *side_band_open(struct side_band *band, int epoll_fd);
+must_use struct error *side_band_open(struct side_band *band, size_t ring_bytes, int epoll_fd);
 void side_band_close(struct side_band *band);
 
 // Subscribes to the target, and then has the collector adopt what is running. `on_process` is told
 // of each process, and of those of a command or a process tree before they are subscribed to.
+// It may be NULL.
 must_use struct error *side_band_subscribe(struct side_band *band, const struct target *target,
                                            struct collector *collector,
                                            void (*on_process)(void *context, u32 pid),

@@ -15,19 +15,22 @@ enum target_kind {
 struct target {
     enum target_kind kind;
     u32 pid;
-    const char *cgroup; // Its folder.
+    const char *cgroup;     // Its folder.
+    char *const *arguments; // Of a command.
 };
 
 struct source_options {
     struct target target;
     u32 rate_hz;
     bool idle;    // Record time off the CPU too.
+    bool nonblocking;     // No thread may be paused.
+    bool may_use_ptrace; // For what the perf engine cannot do itself.
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };
 
 // All but `close` are called with the collector's lock held.
 struct source {
-    const char *engine;
+    const char *engine; // It may change when a second engine joins in.
     // Subscribes to the target, tells the collector what is there already, and begins to sample.
     struct error *(*start)(struct source *source, struct collector *collector);
     // Delivers what has happened, and says up to what time that is complete.

@@ -171,8 +171,10 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
             (struct pending_frame){ .kind = PENDING_KERNEL, .address = raw->kernel[i] - (i > 0) });
 
     out->end = (u8)native->end;
-    if (process->python) {
+    if (process->python && !raw->lacks_python) {
         push_joined(&build, native, &builder->joined, out);
+        if (out->end == END_NOT_PAUSED && out->python == PYTHON_INSIDE)
+            out->end = END_ROOT;
     } else {
         for (size_t i = 0; i < native->frames.count; i++)
             push_native(&build, native->frames.items[i].address);

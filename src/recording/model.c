@@ -4,7 +4,8 @@ enum stack_status stack_end_status(enum stack_end end)
 {
     if (end == END_ROOT)
         return STACK_COMPLETE;
-    return end == END_TOO_DEEP || end == END_COPY_EXHAUSTED ? STACK_TRUNCATED : STACK_ERROR;
+    bool is_cut = end == END_TOO_DEEP || end == END_COPY_EXHAUSTED || end == END_NOT_PAUSED;
+    return is_cut ? STACK_TRUNCATED : STACK_ERROR;
 }
 
 const char *stack_end_reason(enum stack_end end)
@@ -23,6 +24,7 @@ const char *stack_end_reason(enum stack_end end)
         [END_PYTHON_MISMATCH] = "Python frames do not fit the native stack",
         [END_UNKNOWN] = "unknown reason",
         [END_NO_FRAME_POINTER] = "code without frame pointers",
+        [END_NOT_PAUSED] = "native frames cannot be read without a pause",
     };
     return reasons[end];
 }

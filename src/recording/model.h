@@ -104,6 +104,7 @@ enum stack_end {
     END_PYTHON_MISMATCH,
     END_UNKNOWN,
     END_NO_FRAME_POINTER,
+    END_NOT_PAUSED,
     STACK_END_COUNT,
 };
 

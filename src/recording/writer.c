@@ -125,6 +125,17 @@ static bool intern_row(struct writer *writer, enum chunk_kind kind, const void *
     return added;
 }
 
+void writer_session(struct writer *writer, const struct session *session)
+{
+    string_id engine = writer_string(writer, session->engine);
+    string_id command = writer_string(writer, session->command);
+    string_id host = writer_string(writer, session->host);
+    string_id kernel = writer_string(writer, session->kernel);
+    add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
+            session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel,
+            session->has_waits);
+}
+
 struct writer *writer_new(int fd, const char *name, const struct session *session)
 {
     struct writer *writer = memory_new(struct writer);
@@ -140,13 +151,7 @@ struct writer *writer_new(int fd, const char *name, const struct session *sessio
     memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
     buffer_add(&writer->encoded, &header, sizeof(header));
 
-    string_id engine = writer_string(writer, session->engine);
-    string_id command = writer_string(writer, session->command);
-    string_id host = writer_string(writer, session->host);
-    string_id kernel = writer_string(writer, session->kernel);
-    add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
-            session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel,
-            session->has_waits);
+    writer_session(writer, session);
     return writer;
 }
 

@@ -26,6 +26,9 @@ struct session {
 struct writer *writer_new(int fd, const char *name, const struct session *session);
 void writer_free(struct writer *writer);
 
+// Replaces the session, for what is known only later.
+void writer_session(struct writer *writer, const struct session *session);
+
 string_id writer_string(struct writer *writer, const char *text); // NULL counts as "".
 module_id writer_module(struct writer *writer, struct module_row module);
 function_id writer_function(struct writer *writer, struct function_row function);

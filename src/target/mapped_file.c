@@ -58,5 +58,11 @@ int mapped_file_open(const struct mapping_event *mapping, const struct root *roo
         fd = open_by_path(mapping, root_fd(root), false);
     if (fd < 0 && root)
         fd = open_by_path(mapping, -1, true);
+    // Only root may follow the links in map_files, but anyone that of a deleted executable.
+    if (fd < 0) {
+        snprintf(link, sizeof(link), "/proc/%u/exe", mapping->tid);
+        fd = file_open_regular(AT_FDCWD, link);
+        fd = keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, true));
+    }
     return fd;
 }

@@ -1,0 +1,71 @@
+#include "capture/ptrace_source.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "capture/obstacle.h"
+#include "capture/tracer.h"
+
+struct ptrace_source {
+    struct source source;
+    struct source_options options;
+    struct collector *collector;
+    struct event_queue queue;
+    struct tracer *tracer;
+};
+
+static void ptrace_drain(struct source *source)
+{
+    struct ptrace_source *ptrace = (struct ptrace_source *)source;
+    u64 now_ns = clock_now_ns();
+    queued_events events = event_queue_take(&ptrace->queue, ptrace->collector);
+    queued_events_deliver(&events, ptrace->collector, NULL, NULL);
+    collector_advance(ptrace->collector, now_ns);
+}
+
+static struct error *ptrace_start(struct source *source, struct collector *collector)
+{
+    struct ptrace_source *ptrace = (struct ptrace_source *)source;
+    ptrace->collector = collector;
+    if (ptrace->options.target.kind == TARGET_COMMAND)
+        collector_expect(collector, ptrace->options.target.pid);
+    if (ptrace->options.nonblocking)
+        collector_note(collector, NONBLOCKING_NOTE);
+    struct error *err = tracer_start(&ptrace->options, false, &ptrace->queue, &ptrace->tracer);
+    if (!err)
+        ptrace_drain(source);
+    return err;
+}
+
+static void ptrace_stop(struct source *source)
+{
+    tracer_free(take(((struct ptrace_source *)source)->tracer));
+}
+
+static void ptrace_close(struct source *source)
+{
+    ptrace_stop(source);
+    event_queue_close(&((struct ptrace_source *)source)->queue);
+    free(source);
+}
+
+struct error *ptrace_source_open(const struct source_options *options, struct source **out)
+{
+    if (options->target.kind == TARGET_SYSTEM || options->target.kind == TARGET_CGROUP)
+        return error_hint(error_new("the ptrace engine records only a command or a process"),
+                          "Use another engine for -a and --cgroup.");
+    struct error *err = obstacle_probe_ptrace(&options->target, options->nonblocking);
+    if (err)
+        return err;
+
+    struct ptrace_source *ptrace = memory_new(struct ptrace_source);
+    ptrace->source =
+        (struct source){ "ptrace", ptrace_start, ptrace_drain, ptrace_stop, ptrace_close };
+    ptrace->options = *options;
+    err = event_queue_open(&ptrace->queue, options->epoll_fd);
+    if (err)
+        ptrace_close(&ptrace->source);
+    else
+        *out = &ptrace->source;
+    return err;
+}

@@ -1,0 +1,257 @@
+// How the tracer takes a sample.
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "capture/tracer_state.h"
+#include "target/stack_copy.h"
+
+// One stack stands for no more CPU time than this. What is left is paid at the next ticks.
+#define PAYMENT_LIMIT_NS (100 * NS_PER_MS)
+
+// Maps are read after the pause, except for a process that is so young that it may not live that
+// long, and for one that unloads code.
+enum { YOUNG_SAMPLES = 2 };
+#define UNLOAD_MEMORY_NS (5 * NS_PER_S)
+
+enum { WAKE_UP_SKIP_LIMIT = 8, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
+
+enum code_change tracer_update_code(struct tracer *tracer, struct traced_thread *thread,
+                                    u64 time_ns, bool is_late)
+{
+    struct traced_process *process = thread->process;
+    bool needs_only_python = tracer->on_request || tracer->options.nonblocking;
+    if (needs_only_python && process->code.process->python)
+        return CODE_SAME;
+    struct code_look look = { &tracer->modules, tracer->on_request ? NULL : tracer->queue,
+                              thread->tid, time_ns, is_late };
+    enum code_change change = code_watch_update(&process->code, &look);
+    if (change == CODE_REMOVED)
+        process->unloaded_ns = time_ns;
+    // A file is best opened at once, while it is still there.
+    if (look.queue && (change == CODE_ADDED || change == CODE_REMOVED))
+        event_queue_wake(tracer->queue);
+    return change;
+}
+
+void tracer_give_up(struct tracer *tracer, struct traced_thread *thread, const char *reason)
+{
+    u64 overdue = cpu_debt_overdue(&thread->debt, thread->times.cpu_ns);
+    if (overdue && !thread->process->was_given_up) {
+        thread->process->was_given_up = true;
+        event_queue_note(tracer->queue, "%s cannot be sampled: %s", thread->state.comm, reason);
+    }
+    tracer_write_off(tracer, thread, overdue);
+}
+
+static bool may_wait(s64 system_call)
+{
+    static const s64 calls[] = {
+        SYS_futex,    SYS_nanosleep,  SYS_clock_nanosleep, SYS_poll,    SYS_ppoll,   SYS_select,
+        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait,     SYS_wait4,   SYS_waitid,  SYS_read,
+        SYS_readv,    SYS_recvfrom,   SYS_recvmsg,         SYS_accept,  SYS_accept4, SYS_write,
+        SYS_writev,   SYS_vfork,      SYS_clone,           SYS_clone3,  SYS_fork,    SYS_fsync,
+    };
+    for (size_t i = 0; i < array_count(calls); i++) {
+        if (calls[i] == system_call)
+            return true;
+    }
+    return false;
+}
+
+// A thread counts as running from the moment that it is woken, and may then wait long for a CPU.
+// Its stack says where it slept, and not where its time goes.
+static bool was_only_waiting(struct traced_thread *thread, const struct thread_registers *registers,
+                             bool was_queued)
+{
+    u64 code = -registers->registers.general[0];
+    if (registers->system_call < 0)
+        return false;
+    if (code == EINTR || (code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE))
+        return true;
+    if (!was_queued || !may_wait(registers->system_call))
+        return false;
+    u64 waits = thread_meter_waits(&thread->meter);
+    bool has_slept = waits > thread->waits + thread->stops;
+    thread->waits = waits;
+    thread->stops = 0;
+    return has_slept;
+}
+
+static struct taken_sample *new_sample(const struct tracer *tracer,
+                                       const struct traced_thread *thread, u64 time_ns, u64 due)
+{
+    const struct traced_process *process = thread->process;
+    struct taken_sample *sample = taken_sample_new();
+    sample->raw = (struct raw_sample){
+        .time_ns = time_ns,
+        .pid = process->pid,
+        .tid = thread->tid,
+        .inner_pid = process->inner_pid,
+        .inner_tid = thread->inner_tid,
+        .uid = process->uid,
+        .cpu = thread->state.cpu,
+        .native_status = NATIVE_MORE,
+        .mappings_are_checked = !tracer->on_request,
+    };
+    memcpy(sample->comm, thread->state.comm, sizeof(sample->comm));
+    sample->extra_periods = (u32)min_u64(due - 1, PAYMENT_LIMIT_NS / tracer->period_ns);
+    sample->spread_ns =
+        min_u64(time_ns - thread->sampled_ns, (sample->extra_periods + 1) * tracer->period_ns);
+    return sample;
+}
+
+static struct python_copy_job python_job(struct tracer *tracer, struct traced_thread *thread,
+                                         struct taken_sample *sample)
+{
+    struct traced_process *process = thread->process;
+    return (struct python_copy_job){
+        .process = python_describe(process->code.process->python),
+        .named_code = &process->named_code,
+        .habits = &thread->python,
+        .cache = &tracer->cache,
+        .tid = thread->tid,
+        .inner_tid = thread->inner_tid,
+        .stack = &sample->python,
+        .copies = &tracer->copies,
+    };
+}
+
+static bool copy_stack(struct tracer *tracer, struct traced_thread *thread,
+                       const struct thread_registers *registers)
+{
+    const struct traced_process *process = thread->process;
+    if (thread->thread_pointer != registers->thread_pointer) {
+        thread->thread_pointer = registers->thread_pointer;
+        thread->stack_top = stack_copy_thread_top(thread->tid, thread->thread_pointer);
+    }
+    struct stack_bounds bounds = { process->stack_top, thread->stack_top, process->code.is_go };
+    copied_memory_clear(&tracer->copies);
+    stack_copy_take(&tracer->copies, thread->tid, &registers->registers, &bounds);
+    if (!tracer->copies.bytes.count && errno == EPERM)
+        return false;
+
+    u64 pc = registers->registers.pc;
+    const struct mapping *code = address_space_find(&process->code.process->space, pc, UINT64_MAX);
+    if (!code || !code->module)
+        native_stack_copy_code(&tracer->copies, thread->tid, pc);
+    return true;
+}
+
+static bool reads_maps_in_pause(const struct traced_process *process, u64 now_ns)
+{
+    return process->samples < YOUNG_SAMPLES ||
+           (process->unloaded_ns && now_ns < process->unloaded_ns + UNLOAD_MEMORY_NS);
+}
+
+// 0 if this pause turns out to be of no use.
+static u64 count_due(struct traced_thread *thread, const struct thread_registers *registers,
+                     u64 now_ns)
+{
+    u64 arrivals = thread->times.arrivals;
+    tracer_read_times(thread, now_ns);
+    thread->progressed_ns = now_ns;
+    u64 due = cpu_debt_due(&thread->debt, now_ns, thread->times.cpu_ns);
+    bool is_in_exec = registers->system_call == SYS_execve && !thread->process->is_held;
+    if (!due || is_in_exec)
+        return 0;
+    if (was_only_waiting(thread, registers, thread->times.arrivals != arrivals) &&
+        ++thread->wake_ups_skipped < WAKE_UP_SKIP_LIMIT)
+        return 0;
+    thread->wake_ups_skipped = 0;
+    return due;
+}
+
+struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *thread,
+                                 const struct thread_registers *registers)
+{
+    struct traced_process *process = thread->process;
+    u64 now_ns = clock_now_ns();
+    u64 due = count_due(thread, registers, now_ns);
+    if (!due)
+        return NULL;
+    if (reads_maps_in_pause(process, now_ns))
+        tracer_update_code(tracer, thread, now_ns, false);
+    if (!copy_stack(tracer, thread, registers)) {
+        tracer_give_up(tracer, thread, "its memory may not be read");
+        return NULL;
+    }
+
+    struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);
+    sample->registers = registers->registers;
+    sample->raw.thread_pointer = registers->thread_pointer;
+    sample->raw.walked_python = process->code.process->python != NULL;
+    if (sample->raw.walked_python) {
+        struct python_copy_job job = python_job(tracer, thread, sample);
+        python_copy_stopped(&job, registers->thread_pointer,
+                            registers->registers.general[REGISTER_SP]);
+    }
+    return sample;
+}
+
+static void queue_sample(struct tracer *tracer, struct traced_thread *thread,
+                         struct taken_sample *sample)
+{
+    u64 now_ns = sample->raw.time_ns;
+    // A new thread's name must be read while the thread lives.
+    bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
+    thread->told_state = sample->python.known_state;
+    cpu_debt_pay(&thread->debt, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
+    thread->sampled_ns = now_ns;
+    thread->was_sampled = true;
+    thread->process->samples += thread->process->samples < YOUNG_SAMPLES;
+
+    copied_memory_add_all(&sample->memory, &tracer->copies);
+    event_queue_push(tracer->queue,
+                     (struct queued_event){ .kind = QUEUED_SAMPLE, .sample = sample });
+    if (is_news)
+        event_queue_wake(tracer->queue);
+}
+
+// A sample that is dropped here is still owed, and so is taken again at the next tick.
+void tracer_submit(struct tracer *tracer, struct traced_thread *thread, struct taken_sample *sample)
+{
+    struct traced_process *process = thread->process;
+    u64 time_ns = sample->raw.time_ns;
+    bool is_doubtful = !reads_maps_in_pause(process, time_ns) &&
+                       tracer_update_code(tracer, thread, time_ns, true) == CODE_REMOVED;
+    bool needs_python = tracer->on_request || process->code.process->python;
+    if (is_doubtful || (needs_python && !sample->raw.walked_python)) {
+        map_free(&process->named_code);
+        taken_sample_free(sample);
+    } else {
+        queue_sample(tracer, thread, sample);
+    }
+}
+
+void tracer_sample_running(struct tracer *tracer, struct traced_thread *thread, u64 cpu_ns)
+{
+    u64 now_ns = clock_now_ns();
+    u64 due = cpu_debt_due(&thread->debt, thread->looked_ns, cpu_ns);
+    if (!due)
+        return;
+    if (tracer_update_code(tracer, thread, now_ns, false) == CODE_UNREADABLE) {
+        tracer_give_up(tracer, thread, "its memory may not be read");
+        return;
+    }
+    bool has_python = thread->process->code.process->python;
+    if (!has_python && tracer->on_request)
+        return;
+
+    struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);
+    sample->raw.native_status = NATIVE_ROOT;
+    sample->raw.lacks_native = true;
+    sample->raw.walked_python = has_python;
+    copied_memory_clear(&tracer->copies);
+    if (has_python) {
+        struct python_copy_job job = python_job(tracer, thread, sample);
+        if (!python_copy_running(&job)) {
+            tracer_write_off(tracer, thread, sample->extra_periods + 1);
+            taken_sample_free(sample);
+            return;
+        }
+        sample->raw.thread_pointer = thread->python.pthread_id;
+    }
+    queue_sample(tracer, thread, sample);
+}

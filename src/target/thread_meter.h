@@ -1,0 +1,39 @@
+// Watches a thread from outside through /proc, cheaply enough to do so at each sample.
+#pragma once
+
+#include "base/types.h"
+
+struct thread_meter {
+    u32 tid;
+    int times_fd, state_fd; // -1 unless they are kept open.
+};
+
+struct thread_times {
+    u64 cpu_ns;   // Exact while it is off the CPU, else behind by up to thread_meter_lag_ns().
+    u64 arrivals; // On a CPU. 0 where the kernel does not count them.
+};
+
+struct thread_stat {
+    char state; // 'R' on a CPU or waiting for one.
+    char comm[16];
+    u32 cpu;
+    u64 code_start, stack_top; // Of the program. The top is 0 if we may not know it.
+};
+
+struct thread_meter thread_meter_of(u32 tid);
+
+// Between these two, reading is several times faster and takes two descriptors.
+void thread_meter_hold(struct thread_meter *meter);
+void thread_meter_release(struct thread_meter *meter);
+
+// False if the thread is gone.
+bool thread_meter_times(const struct thread_meter *meter, struct thread_times *out);
+bool thread_meter_state(const struct thread_meter *meter, struct thread_stat *out);
+
+// How often it has left the CPU to wait or to stop. This one is slow.
+u64 thread_meter_waits(const struct thread_meter *meter);
+
+u64 thread_meter_lag_ns(void);
+
+// The CPU time of all of a process's threads, past ones too. False if it is gone.
+bool thread_meter_process_ns(u32 pid, u64 *out);
