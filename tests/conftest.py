@@ -1,4 +1,5 @@
 import pytest
+from support import engines
 
 
 @pytest.fixture(autouse=True)
@@ -6,6 +7,40 @@ def in_scratch_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder of its own, and asks no server for symbols."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def scratch_is_known(tmp_path_factory):
+    engines.scratch = tmp_path_factory.getbasetemp()
+
+
+@pytest.fixture(autouse=True)
+def engine(request):
+    """One of engines.WAYS, or "bpf"."""
+    with engines.using(getattr(request, "param", "bpf")):
+        yield engines.current
+
+
+def pytest_generate_tests(metafunc):
+    if marks := list(metafunc.definition.iter_markers("engines")):
+        names = [name for mark in marks for name in mark.args]
+        first = [] if any(mark.kwargs.get("only") for mark in marks) else ["bpf"]
+        slow = [pytest.param(name, marks=pytest.mark.slow) for name in names]
+        metafunc.parametrize("engine", [*first, *slow], indirect=True)
+
+
+def is_in_matrix(item):
+    for mark in item.iter_markers("engines"):
+        chosen = item.callspec.params
+        if chosen["engine"] in mark.args:
+            return all(
+                chosen[key] in values for key, values in mark.kwargs.items() if key != "only"
+            )
+    return True
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(is_in_matrix, items)
 
 
 def pytest_unconfigure(config):

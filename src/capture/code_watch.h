@@ -6,7 +6,7 @@
 #include "capture/event_queue.h"
 
 struct code_watch {
-    struct process *process;              // Our own, not the collector's.
+    struct process *process;             // Our own, not the collector's.
     vector(struct mapping_event) ranges; // In order of address, without their paths.
     u64 digest;
     u64 next_read_ns;

@@ -13,11 +13,15 @@ static u64 excess(u64 value, u64 base)
     return value > base ? value - base : 0;
 }
 
-u64 cpu_debt_due(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
+double cpu_debt_share(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
 {
     u64 elapsed_ns = max_u64(excess(time_ns, debt->mark_ns), 1);
-    double share = (double)min_u64(excess(cpu_ns, debt->mark_cpu_ns), elapsed_ns) /
-                   (double)elapsed_ns;
+    return (double)min_u64(excess(cpu_ns, debt->mark_cpu_ns), elapsed_ns) / (double)elapsed_ns;
+}
+
+u64 cpu_debt_due(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
+{
+    double share = cpu_debt_share(debt, time_ns, cpu_ns);
     u64 advance_ns = debt->phase_ns + (u64)(share * (double)(debt->period_ns - debt->phase_ns));
     return cpu_debt_overdue(debt, cpu_ns + advance_ns);
 }

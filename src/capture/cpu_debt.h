@@ -1,5 +1,5 @@
-// How many samples a thread is owed. A sampler outside the kernel meets threads at ticks of the wall
-// clock, and cannot tell one that runs from one that waits for a CPU. So it keeps books: each
+// How many samples a thread is owed. A sampler outside the kernel meets threads at ticks of the
+// wall clock, and cannot tell one that runs from one that waits for a CPU. So it keeps books: each
 // sample pays for one period of the thread's CPU time.
 #pragma once
 
@@ -14,6 +14,9 @@ struct cpu_debt {
 
 // The thread had used `cpu_ns` at `time_ns`, and is owed nothing for that.
 struct cpu_debt cpu_debt_new(u64 period_ns, u64 seed, u64 time_ns, u64 cpu_ns);
+
+// Of one CPU, since the last payment.
+double cpu_debt_share(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns);
 
 // The samples to take of a thread that is found running. One that has a CPU to itself gets its
 // sample for the period that begins, so that even a life of less than one period has its chance.

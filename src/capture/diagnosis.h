@@ -10,7 +10,7 @@ must_use struct error *diagnosis_try_engine(enum engine engine, u32 pid);
 
 struct diagnosed_file {
     char *path;
-    char *problem; // Why it cannot be used at all, or NULL.
+    char *problem;                                // Why it cannot be used at all, or NULL.
     bool has_unwind_data, has_symbols, has_lines; // In itself; the symbols beyond the exported.
 };
 

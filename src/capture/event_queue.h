@@ -69,7 +69,8 @@ void event_queue_lose(struct event_queue *queue, u64 samples);
 // Asks for a drain now, and not at the next interval.
 void event_queue_wake(struct event_queue *queue);
 
-// Empties the queue, and tells the collector what was lost. The result is for queued_events_deliver.
+// Empties the queue, and tells the collector what was lost. The result is for
+// queued_events_deliver.
 queued_events event_queue_take(struct event_queue *queue, struct collector *collector);
 
 // Frees the events too. `prepare` may be NULL; it may change a sample, or drop it by returning

@@ -67,11 +67,10 @@ struct error *obstacle_to_perf(int code, bool for_all_processes)
     bool is_exempt = ours.has_perfmon && !ours.in_user_namespace;
     if ((code != EACCES && code != EPERM) || ours.perf_paranoid <= needed || is_exempt)
         return refused("perf events", code);
-    return error_hint(error_new("kernel.perf_event_paranoid is %ld, which forbids %s",
-                                ours.perf_paranoid,
-                                for_all_processes ? "sampling all processes" : "perf events"),
-                      "Run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=%d",
-                      needed);
+    return error_hint(
+        error_new("kernel.perf_event_paranoid is %ld, which forbids %s", ours.perf_paranoid,
+                  for_all_processes ? "sampling all processes" : "perf events"),
+        "Run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=%d", needed);
 }
 
 struct error *obstacle_to_rings(int code)
@@ -80,7 +79,8 @@ struct error *obstacle_to_rings(int code)
     if (code != EPERM || limit == UINT64_MAX)
         return error_new("cannot map a perf ring: %s", strerror(code));
     return error_hint(
-        error_new("the limit of %lu KB of locked memory leaves no room for perf rings", limit >> 10),
+        error_new("the limit of %lu KB of locked memory leaves no room for perf rings",
+                  limit >> 10),
         "End this user's other perf sessions, or raise it: ulimit -l 8192");
 }
 
@@ -113,9 +113,9 @@ struct error *obstacle_to_process(u32 pid)
                           "Run with sudo. In a container, add the SYS_PTRACE capability.");
     const struct passwd *account = getpwuid(status.uid);
     struct error *err =
-        account ? error_new("cannot read process %u: it belongs to user \"%s\"", pid,
-                            account->pw_name)
-                : error_new("cannot read process %u: it belongs to user %u", pid, status.uid);
+        account
+            ? error_new("cannot read process %u: it belongs to user \"%s\"", pid, account->pw_name)
+            : error_new("cannot read process %u: it belongs to user %u", pid, status.uid);
     return error_hint(
         err, "Run as that user or with sudo. In a container, add the SYS_PTRACE capability.");
 }

@@ -1,4 +1,5 @@
-// Turns the kernel's refusals into their real causes. The hint of each error is the smallest remedy.
+// Turns the kernel's refusals into their real causes. The hint of each error is the smallest
+// remedy.
 #pragma once
 
 #include "capture/source.h"

@@ -29,8 +29,8 @@ struct perf_rings {
     vector(int) event_fds;
 };
 
-// A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It settles
-// for smaller rings where locked memory is short. Close them after a failure too.
+// A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It
+// settles for smaller rings where locked memory is short. Close them after a failure too.
 must_use struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wake_share,
                                        int epoll_fd);
 void perf_rings_close(struct perf_rings *rings);

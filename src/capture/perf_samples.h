@@ -1,5 +1,5 @@
-// Samples with stack copies, from perf events. They are so large that the rings hold only a moment's
-// worth, so a thread of their own moves what is used of each into a queue.
+// Samples with stack copies, from perf events. They are so large that the rings hold only a
+// moment's worth, so a thread of their own moves what is used of each into a queue.
 #pragma once
 
 #include "capture/event_queue.h"

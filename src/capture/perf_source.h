@@ -4,5 +4,4 @@
 #include "capture/source.h"
 
 // On success the caller owns *out.
-must_use struct error *perf_source_open(const struct source_options *options,
-                                          struct source **out);
+must_use struct error *perf_source_open(const struct source_options *options, struct source **out);

@@ -20,7 +20,7 @@ struct raw_sample {
     u64 time_ns;                 // When the stack was taken.
     const struct raw_wait *wait; // NULL for a tick on the CPU.
     u64 weight_ns;               // Of a tick; 0 for one period.
-    u64 backdate_ns; // It stands for a period that ended this much earlier.
+    u64 backdate_ns;             // It stands for a period that ended this much earlier.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.
     u32 uid;
@@ -39,7 +39,7 @@ struct raw_sample {
     size_t native_count;
     enum native_status native_status;
     const struct native_walk *resume;
-    bool from_frame_pointers; // The frames are a chain that nothing has checked.
+    bool from_frame_pointers;  // The frames are a chain that nothing has checked.
     bool lacks_red_zone;       // `memory` begins at the stack pointer.
     bool lacks_native;         // The thread was not paused, so there are only its Python frames.
     bool mappings_are_checked; // By the source, for this very sample.

@@ -16,8 +16,8 @@ struct timed_record {
     size_t offset;
 };
 
-// A file is best opened at once, while its process lives and it is still there, so each record wakes
-// the reader.
+// A file is best opened at once, while its process lives and it is still there, so each record
+// wakes the reader.
 struct error *side_band_open(struct side_band *band, size_t ring_bytes, int epoll_fd)
 {
     *band = (struct side_band){ 0 };

@@ -7,7 +7,7 @@
 #include "capture/event_queue.h"
 #include "capture/source.h"
 
-#define NONBLOCKING_NOTE                                                                       \
+#define NONBLOCKING_NOTE                                                                     \
     "--nonblocking: a thread that is not paused shows only its Python frames. A stack that " \
     "changed while it was read counts as lost."
 

@@ -15,6 +15,7 @@
 enum { YOUNG_SAMPLES = 2 };
 #define UNLOAD_MEMORY_NS (5 * NS_PER_S)
 
+#define OWN_CPU_SHARE 0.8
 enum { WAKE_UP_SKIP_LIMIT = 8, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
 
 enum code_change tracer_update_code(struct tracer *tracer, struct traced_thread *thread,
@@ -45,23 +46,17 @@ void tracer_give_up(struct tracer *tracer, struct traced_thread *thread, const c
     tracer_write_off(tracer, thread, overdue);
 }
 
-static bool may_wait(s64 system_call)
+// Whether the scheduler is apt to take the CPU away in that call, however little time it takes.
+// Those that read the thread's CPU time have it notice that a slice is used up.
+static bool yields(s64 system_call)
 {
-    static const s64 calls[] = {
-        SYS_futex,    SYS_nanosleep,  SYS_clock_nanosleep, SYS_poll,    SYS_ppoll,   SYS_select,
-        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait,     SYS_wait4,   SYS_waitid,  SYS_read,
-        SYS_readv,    SYS_recvfrom,   SYS_recvmsg,         SYS_accept,  SYS_accept4, SYS_write,
-        SYS_writev,   SYS_vfork,      SYS_clone,           SYS_clone3,  SYS_fork,    SYS_fsync,
-    };
-    for (size_t i = 0; i < array_count(calls); i++) {
-        if (calls[i] == system_call)
-            return true;
-    }
-    return false;
+    return system_call == SYS_futex || system_call == SYS_sched_yield ||
+           system_call == SYS_clock_gettime || system_call == SYS_getrusage ||
+           system_call == SYS_times;
 }
 
-// A thread counts as running from the moment that it is woken, and may then wait long for a CPU.
-// Its stack says where it slept, and not where its time goes.
+// A thread that waits for a CPU counts as running. If the timer took the CPU from it, where it
+// stands is as good a sample as any. But if it has just been woken, that is where it slept.
 static bool was_only_waiting(struct traced_thread *thread, const struct thread_registers *registers,
                              bool was_queued)
 {
@@ -70,8 +65,8 @@ static bool was_only_waiting(struct traced_thread *thread, const struct thread_r
         return false;
     if (code == EINTR || (code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE))
         return true;
-    if (!was_queued || !may_wait(registers->system_call))
-        return false;
+    if (!was_queued || yields(registers->system_call))
+        return was_queued;
     u64 waits = thread_meter_waits(&thread->meter);
     bool has_slept = waits > thread->waits + thread->stops;
     thread->waits = waits;
@@ -156,7 +151,10 @@ static u64 count_due(struct traced_thread *thread, const struct thread_registers
     bool is_in_exec = registers->system_call == SYS_execve && !thread->process->is_held;
     if (!due || is_in_exec)
         return 0;
-    if (was_only_waiting(thread, registers, thread->times.arrivals != arrivals) &&
+    // One that had a CPU nearly all the time lost it only to us.
+    bool was_queued = thread->times.arrivals != arrivals &&
+                      cpu_debt_share(&thread->debt, now_ns, thread->times.cpu_ns) < OWN_CPU_SHARE;
+    if (was_only_waiting(thread, registers, was_queued) &&
         ++thread->wake_ups_skipped < WAKE_UP_SKIP_LIMIT)
         return 0;
     thread->wake_ups_skipped = 0;

@@ -273,7 +273,8 @@ void tracer_end_thread(struct tracer *tracer, struct traced_thread *thread)
     thread->is_interrupted = false;
     thread->is_gone = process->has_gone_threads = true;
     map_remove(&tracer->by_tid, &thread->tid);
-    announce(tracer, (struct queued_event){ QUEUED_EXIT, clock_now_ns(), process->pid, .tid = thread->tid },
+    announce(tracer,
+             (struct queued_event){ QUEUED_EXIT, clock_now_ns(), process->pid, .tid = thread->tid },
              NULL);
     if (!--process->live_threads)
         map_remove(&tracer->by_pid, &process->pid);

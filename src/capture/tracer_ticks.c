@@ -144,7 +144,8 @@ static void look_at_process(struct tracer *tracer, struct traced_process *proces
             look_at(tracer, process->active.items[i], now_ns);
     }
     bool is_unexplained = total_ns > process->explained_ns + tracer->period_ns / 16;
-    if (process->live_threads && (!exists || (is_unexplained && now_ns >= process->next_search_ns))) {
+    if (process->live_threads &&
+        (!exists || (is_unexplained && now_ns >= process->next_search_ns))) {
         search_idle_threads(tracer, process, now_ns);
         // The rest was used by threads that are gone.
         process->explained_ns = max_u64(process->explained_ns, total_ns);

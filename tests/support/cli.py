@@ -8,6 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from support import engines
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STACKLINE_BUILD") or ROOT / "build")
 STACKLINE = BUILD / "stackline"
@@ -15,7 +17,7 @@ STACKLINE = BUILD / "stackline"
 
 def stackline(*arguments, status=0, timeout=120, text=True, **options):
     """The finished process. Its exit status must be `status`, unless that is None."""
-    command = [STACKLINE, *map(str, arguments)]
+    command = engines.in_current_way([STACKLINE, *arguments], STACKLINE)
     result = subprocess.run(command, capture_output=True, text=text, timeout=timeout, **options)
     assert status is None or result.returncode == status, result.stderr
     return result

@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import needs
+from support import engines, needs
 from support.cli import ROOT, STACKLINE, folded, stackline, stackline_json
 
 WORKLOADS = ROOT / "tests/workloads"
@@ -59,7 +59,7 @@ def in_order(stack, names):
 
 def record(*command, options=(), output="test.sl", **run_options):
     """Records a command. `run_options` go to stackline(), and so may hold `status` and `env`."""
-    needs.root()
+    engines.need_rights()
     result = stackline("record", "-o", output, *options, "--", *command, **run_options)
     return Recorded(output, result)
 
@@ -67,7 +67,8 @@ def record(*command, options=(), output="test.sl", **run_options):
 @contextlib.contextmanager
 def running(*command, **options):
     """A process that does not outlive the block."""
-    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+    command = engines.in_current_way(command, STACKLINE)
+    with subprocess.Popen(command, text=True, **options) as process:
         try:
             yield process
         finally:
@@ -84,7 +85,7 @@ def wait_for(condition, timeout=60):
 @contextlib.contextmanager
 def recording(*arguments, output="test.sl", **options):
     """`stackline record ARGUMENTS` as a process, from the moment that it is sampling."""
-    needs.root()
+    engines.need_rights()
     Path(output).unlink(missing_ok=True)
     options.setdefault("stderr", subprocess.PIPE)
     with running(STACKLINE, "record", "-o", output, *arguments, **options) as recorder:
