@@ -96,3 +96,43 @@ bool file_write_all(int fd, struct bytes bytes)
     }
     return true;
 }
+
+bool file_read_at(int fd, u64 offset, size_t size, struct buffer *out)
+{
+    vector_reserve(out, out->count + size);
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, out->items + out->count, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+        out->count += (size_t)got;
+    }
+    return true;
+}
+
+bool file_copy_start(int fd, u64 size, int out_fd)
+{
+    scoped(buffer_free) struct buffer part = { 0 };
+    for (u64 offset = 0; offset < size; offset += part.count) {
+        part.count = 0;
+        if (!file_read_at(fd, offset, min_u64(size - offset, 1 << 20), &part) ||
+            !file_write_all(out_fd, buffer_bytes(&part)))
+            return false;
+    }
+    return true;
+}
+
+struct error *file_open_private(int *fd)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
+    scoped(memory_free) char *path = text_format("%s/stackline-XXXXXX", folder);
+    *fd = mkostemp(path, O_CLOEXEC);
+    if (*fd < 0)
+        return error_hint(error_from_errno("cannot make a temporary file in %s", folder),
+                          "Set TMPDIR to a folder that you may write to.");
+    unlink(path);
+    return NULL;
+}

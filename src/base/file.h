@@ -21,3 +21,13 @@ bool file_read(const char *path, size_t limit, struct buffer *out);
 
 // False, with errno set, unless all was written.
 must_use bool file_write_all(int fd, struct bytes bytes);
+
+// Appends `size` bytes from `offset` on, and leaves the position of `fd` alone. False, with errno
+// set, unless all were there.
+must_use bool file_read_at(int fd, u64 offset, size_t size, struct buffer *out);
+
+// Writes the first `size` bytes of `fd` to `out_fd`, in the same way.
+must_use bool file_copy_start(int fd, u64 size, int out_fd);
+
+// Makes a file without a name in the temporary folder, for reading and writing.
+must_use struct error *file_open_private(int *fd);
