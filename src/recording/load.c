@@ -10,6 +10,7 @@ struct loader {
     struct recording *recording;
     struct tables *tables;
     struct recording_file *file;
+    bool in_parts;
     struct id_map string_ids, module_ids, frame_ids;
     struct map process_ids;
     struct map replacements; // A frame's id in the file -> the merged frame that it stands for.
@@ -21,7 +22,20 @@ struct loader {
     struct rows rows;
 };
 
-static void loader_free(struct loader *loader)
+struct loader *loader_new(struct recording *recording, struct recording_file *file, bool in_parts)
+{
+    struct loader *loader = memory_new(struct loader);
+    loader->recording = recording;
+    loader->tables = &recording->tables;
+    loader->file = file;
+    loader->process_ids = map_of(u64, process_id);
+    loader->replacements = map_of(u64, frame_id);
+    loader->in_parts = in_parts;
+    file->thread_ids = map_of(u64, thread_id);
+    return loader;
+}
+
+void loader_close(struct loader *loader)
 {
     id_map_free(&loader->string_ids);
     id_map_free(&loader->module_ids);
@@ -34,6 +48,7 @@ static void loader_free(struct loader *loader)
     buffer_free(&loader->raw);
     buffer_free(&loader->text);
     vector_free(&loader->rows.cells);
+    free(loader);
 }
 
 static string_id string_of(struct loader *loader, u64 file_id)
@@ -115,14 +130,23 @@ static void load_frame(struct loader *loader, u64 id, const u64 *row)
         .line = (u32)row[2],
         .flags = (u32)row[3],
     };
-    if (frame.function)
-        id_map_add(&loader->frame_ids, id, tables_add_frame(loader->tables, frame));
+    if (!frame.function)
+        return;
+    frame_id added = (u32)loader->tables->frames.count;
+    if (loader->in_parts)
+        vector_push(&loader->tables->frames, frame);
+    else
+        added = tables_add_frame(loader->tables, frame);
+    id_map_add(&loader->frame_ids, id, added);
 }
 
 static void load_replacement(struct loader *loader, u64 id, const u64 *row)
 {
     frame_id frame = id_map_get(&loader->frame_ids, row[1], 0);
-    if (frame)
+    frame_id draft = id_map_get(&loader->frame_ids, row[0], 0);
+    if (frame && draft && loader->in_parts)
+        loader->tables->frames.items[draft] = loader->tables->frames.items[frame];
+    else if (frame)
         *(frame_id *)map_insert(&loader->replacements, &row[0], NULL) = frame;
 }
 
@@ -203,7 +227,7 @@ static void load_progress(struct loader *loader, u64 id, const u64 *row)
     loader->file->finished = row[3];
 }
 
-static bool load_chunk(struct loader *loader, const struct chunk *chunk)
+bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
 {
     static void (*const load_row[CHUNK_KIND_COUNT])(struct loader *, u64, const u64 *) = {
         [CHUNK_SESSION] = load_session,    [CHUNK_MODULES] = load_module,
@@ -255,34 +279,28 @@ struct error *recording_load_file(struct recording *recording, struct recording_
     if (err)
         return err;
 
-    scoped(loader_free) struct loader loader = {
-        .recording = recording,
-        .tables = &recording->tables,
-        .file = file,
-        .process_ids = map_of(u64, process_id),
-        .replacements = map_of(u64, frame_id),
-    };
-    file->thread_ids = map_of(u64, thread_id);
-
+    struct loader *loader = loader_new(recording, file, false);
     struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
     struct chunk chunk;
     for (enum chunk_status status; (status = chunk_next(&in, &chunk)) != CHUNK_END;) {
         if (status == CHUNK_OK && chunk.kind == CHUNK_STACKS)
-            vector_push(&loader.stack_chunks, chunk); // Their frames may yet be replaced.
-        else if (status == CHUNK_CORRUPT || (status == CHUNK_OK && !load_chunk(&loader, &chunk)))
+            vector_push(&loader->stack_chunks, chunk); // Their frames may yet be replaced.
+        else if (status == CHUNK_CORRUPT ||
+                 (status == CHUNK_OK && !loader_add_chunk(loader, &chunk)))
             file->damaged_chunks++;
     }
-    for (size_t i = 0; i < loader.stack_chunks.count; i++)
-        file->damaged_chunks += !load_chunk(&loader, &loader.stack_chunks.items[i]);
+    for (size_t i = 0; i < loader->stack_chunks.count; i++)
+        file->damaged_chunks += !loader_add_chunk(loader, &loader->stack_chunks.items[i]);
 
     if (file->damaged_chunks) {
-        recording->damaged_stack = damaged_stack(&loader);
+        recording->damaged_stack = damaged_stack(loader);
         recording->damaged_thread = (u32)recording->threads.count;
         struct thread_row unknown = {
-            .process = process_of(&loader, 0),
+            .process = process_of(loader, 0),
             .name = interner_add_text(&recording->tables.strings, "unknown"),
         };
         vector_push(&recording->threads, unknown);
     }
+    loader_close(loader);
     return NULL;
 }

@@ -45,6 +45,11 @@ static void label_row(const struct profile *profile, frame_id id, const void *co
     buffer_add_text(out, module);
 }
 
+struct frame_naming ranking_naming(const enum ranking_key *key)
+{
+    return (struct frame_naming){ label_row, key, .fold_recursion = true };
+}
+
 static int compare_self(const void *left, const void *right)
 {
     const struct ranking_row *a = left, *b = right;
@@ -193,8 +198,7 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
 {
     if (key != RANK_BY_THREAD && key != RANK_BY_PROCESS) {
         scoped(call_tree_free) struct call_tree tree;
-        struct frame_naming naming = { label_row, &key, .fold_recursion = true };
-        call_tree_build_named(&tree, profile, naming);
+        call_tree_build_named(&tree, profile, ranking_naming(&key));
         ranking_from_tree(ranking, &tree, profile->tables);
         ranking->names = tree.labels;
         tree.labels = (struct interner){ 0 };

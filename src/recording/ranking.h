@@ -40,6 +40,9 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
 void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
                        const struct tables *tables);
 
+// How frames become the rows of *key, which must outlive the result. Not for threads or processes.
+struct frame_naming ranking_naming(const enum ranking_key *key);
+
 void ranking_sort_by_self(struct ranking *ranking);
 void ranking_sort_by_total(struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

@@ -99,10 +99,7 @@ static struct reshaped add_frame(struct reshaper *reshaper, struct reshaped call
     struct function_row function = reshaper->tables->functions.items[frame.function];
 
     callers.lost_symbols += !!(function.flags & FUNCTION_LOST);
-    if (hide_plumbing && function.flags & FUNCTION_PLUMBING)
-        return callers;
-    if (selection->frames == FRAMES_PYTHON && function.kind != FUNCTION_PYTHON &&
-        function.kind != FUNCTION_MARK)
+    if (reshape_hides(selection->frames, hide_plumbing, function))
         return callers;
 
     callers.in_focus = callers.in_focus || frame_in_focus(reshaper, id);
@@ -116,7 +113,6 @@ static struct reshaped add_frame(struct reshaper *reshaper, struct reshaped call
 
 struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stack_id recorded)
 {
-    // Without a Python frame to stand for it, the interpreter's machinery is all there is to show.
     bool hide_plumbing =
         reshaper->profile->selection.frames == FRAMES_MIXED && reshaper->has_python.items[recorded];
     struct memo_key key = { root_of(reshaper, thread), recorded, hide_plumbing };

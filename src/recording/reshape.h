@@ -25,6 +25,16 @@ struct reshaper {
     struct buffer label;
 };
 
+// Whether `frames` leaves out a function's frames. In a stack without Python frames, the
+// interpreter's machinery is all there is to show.
+static inline bool reshape_hides(enum frames_shown frames, bool stack_has_python,
+                                 struct function_row function)
+{
+    if (frames == FRAMES_PYTHON)
+        return function.kind != FUNCTION_PYTHON && function.kind != FUNCTION_MARK;
+    return frames == FRAMES_MIXED && stack_has_python && function.flags & FUNCTION_PLUMBING;
+}
+
 // Free it after a failure too.
 must_use struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile);
 void reshaper_free(struct reshaper *reshaper);

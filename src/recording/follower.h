@@ -1,0 +1,25 @@
+// Reads a recording while it is being written. Each advance takes in the whole flushes that have
+// been added since the last, and costs in proportion to them. The tables grow; a sample_reader over
+// the recording gives only the samples of the latest advance. Rows of what still runs have no
+// end_ns.
+#pragma once
+
+#include "recording/recording.h"
+
+struct follower {
+    struct recording *recording;
+    int fd;
+    u64 size;            // Of what has been taken in.
+    struct buffer fresh; // The bytes of the latest advance.
+    bool renamed;        // The latest advance changed frames that were already there.
+    struct loader *loader;
+};
+
+// `fd` stays the caller's and keeps its position. It is a file that this program writes.
+void follower_open(struct follower *follower, int fd);
+void follower_close(struct follower *follower);
+
+must_use struct error *follower_advance(struct follower *follower);
+
+// Writes all that has been taken in as a finished recording. False, with errno set, on failure.
+must_use bool follower_save(const struct follower *follower, int out_fd);
