@@ -4,6 +4,7 @@
 int command_doctor(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_record(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_view(int argc, char **argv);
 int command_import(int argc, char **argv);

@@ -10,6 +10,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     { "record", "profile a command, a process, a cgroup or the whole system", command_record },
+    { "top", "watch where the time goes, live", command_top },
     { "report", "say where the time went", command_report },
     { "view", "open a recording in your browser", command_view },
     { "export", "write a recording in another format", command_export },

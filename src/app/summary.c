@@ -8,7 +8,7 @@
 enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, NOTES_SHOWN = 8 };
 
 // Without its version, which would widen every row. A Python function's label has its file already.
-static void add_module(struct columns *table, const struct profile *profile, frame_id frame)
+struct bytes summary_module_name(const struct profile *profile, frame_id frame)
 {
     function_id function = profile->tables->frames.items[frame].function;
     const char *name = profile->tables->functions.items[function].kind == FUNCTION_PYTHON
@@ -16,7 +16,7 @@ static void add_module(struct columns *table, const struct profile *profile, fra
                            : text_base_name(profile_function_module(profile, function));
     const char *python_tag = strstr(name, ".cpython-"), *version = strstr(name, ".so.");
     const char *end = python_tag ? python_tag : version ? version + strlen(".so") : strchr(name, 0);
-    columns_add(table, "%.*s", (int)(end - name), name);
+    return (struct bytes){ (const u8 *)name, (size_t)(end - name) };
 }
 
 void summary_add_times(struct columns *table, const struct profile *profile,
@@ -34,7 +34,8 @@ void summary_add_functions(const struct profile *profile, const struct ranking *
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
         summary_add_times(&table, profile, row);
-        add_module(&table, profile, row->frame);
+        struct bytes module = summary_module_name(profile, row->frame);
+        columns_add(&table, "%.*s", (int)module.size, module.data);
         columns_add(&table, "%s", row->name);
     }
     columns_print(&table, out);

@@ -19,6 +19,9 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
 // Appends a line that says why a profile has no samples or hardly any, if that is so.
 void summary_add_idle_hint(const struct profile *profile, struct buffer *out);
 
+// What a table calls the module of a frame.
+struct bytes summary_module_name(const struct profile *profile, frame_id frame);
+
 // Adds four cells: the self time and the total, each as a share and in seconds.
 void summary_add_times(struct columns *table, const struct profile *profile,
                        const struct ranking_row *row);

@@ -45,7 +45,7 @@ void watch_defer_suspension(struct watch *watch)
 }
 
 // While the signal is pending, a SIGCONT takes it back.
-static void suspend_soon(void)
+void watch_suspend_soon(void)
 {
     sigset_t suspension;
     sigemptyset(&suspension);
@@ -73,7 +73,7 @@ void watch_check(struct watch *watch)
 {
     for (struct signalfd_siginfo info; read(watch->signal_fd, &info, sizeof(info)) > 0;) {
         if (info.ssi_signo == SIGTSTP) {
-            suspend_soon();
+            watch_suspend_soon();
             continue;
         }
         watch->signal_count++;

@@ -24,6 +24,10 @@ void watch_close(struct watch *watch);
 // Has Ctrl-Z stop us a moment later than the target, which may need us to pass the signal on.
 void watch_defer_suspension(struct watch *watch);
 
+// That stop itself, for a thread that has taken a blocked SIGTSTP. It returns once we are
+// continued.
+void watch_suspend_soon(void);
+
 // Takes note of what has happened, and passes signals on to a command.
 void watch_check(struct watch *watch);
 
