@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from support.cli import stackline
 from support.frame_builds import C_BUILDS, GO_BUILDS, c_frames, go_frames
-from support.record import record
+from support.record import in_order, record
 from support.unwind import entry_point, starts
 
 pytestmark = pytest.mark.slow
@@ -24,14 +24,19 @@ CALLERS = {
 }
 
 
-def run(program, *arguments):
-    """The recording, and its stacks without the kernel's frames."""
-    recorded = record(program, *arguments, options=["-r", "4000"])
+def whole_stacks(recorded):
+    """Without the kernel's frames."""
     stacks = Counter()
     for stack, count in recorded.stacks("--root", "none", "--frames", "all").items():
-        stacks[tuple(frame for frame in stack if not frame.endswith("_[k]"))] += count
+        if stack[0] not in ("[stack error]", "[truncated stack]"):
+            stacks[tuple(frame for frame in stack if not frame.endswith("_[k]"))] += count
+    return stacks
+
+
+def run(program, *arguments):
+    recorded = record(program, *arguments, options=["-r", "4000"])
     assert recorded.complete_share >= 0.995, recorded.broken_stacks()
-    return recorded, stacks
+    return recorded, whole_stacks(recorded)
 
 
 def run_c(build, mode, milliseconds=250):
@@ -40,8 +45,8 @@ def run_c(build, mode, milliseconds=250):
     for stack in stacks:
         for caller, callee in pairwise(stack):
             allowed = {"main"} if callee == f"in_{mode}" else CALLERS.get(callee, {caller})
-            assert caller in allowed | {"[stack error]"}, stack
-        if "main" in stack and stack[0] != "[stack error]":
+            assert caller in allowed, stack
+        if "main" in stack:
             # musl's _start is a symbol without a size.
             unnamed = re.fullmatch(r"\[native_frames\+(\w+)\]", stack[0])
             assert 0 <= int(unnamed[1], 16) - start < 32 if unnamed else stack[0] == "_start"
@@ -61,7 +66,9 @@ def vdso_samples(recorded, caller):
 
 
 def assert_reaches_main(recorded, *callees):
-    assert recorded.count("main", *callees) == recorded.count(callees[-1]) >= 100
+    stacks = with_frame(whole_stacks(recorded), f"^{callees[-1]}$")
+    assert [stack for stack in stacks if not in_order(stack, ["main", *callees])] == []
+    assert stacks.total() >= 100
 
 
 @pytest.mark.parametrize("build", [name for name in C_BUILDS if name != "stripped"])
@@ -126,7 +133,7 @@ def test_the_plt(build):
 
 @pytest.mark.parametrize("build", ["static", "musl_static"])
 def test_threads_from_their_first_instruction(build):
-    recorded, stacks = run_c(build, "new_threads", 150)
+    recorded, stacks = run_c(build, "new_threads", 400)
     clones = [start for name, start in starts(c_frames(build)).items() if "clone" in name]
     for root in {stack[0] for stack in with_frame(stacks, "^thread_main$")}:
         unnamed = re.fullmatch(r"\[native_frames\+(\w+)\]", root)

@@ -258,6 +258,9 @@ def test_go_depths_equal_its_dwarf(build):
         if rule.kind == unwind.OFFSET:
             assert f"rsp+{rule.offset}" == row["CFA"], hex(start)
     assert kinds[unwind.OFFSET] > 0.99 * kinds.total() > 5000
+    # A goroutine is often preempted at the first byte of a function.
+    preempt, _ = unwind.symbols(program)["runtime.asyncPreempt.abi0"]
+    assert rows.at(preempt).flags & unwind.INJECTED_CALL
 
 
 @slow

@@ -13,6 +13,7 @@ struct landmarks {
     u64 fp_saved;   // From here on the caller's fp is just below the return address.
     u64 sp_written; // From here on the stack depths may be untrue.
     u64 cloned;     // From here to `sp_written`, this may be the new thread.
+    bool injected;  // A signal handler makes it look as if the interrupted code had called it.
 };
 
 struct builder {
@@ -101,6 +102,7 @@ static struct unwind_rule depth_rule(const struct landmarks *marks, u64 elf_addr
         return unwind_rule_of_kind(RULE_NONE);
     struct unwind_rule rule = unwind_rule_at_offset(REGISTER_SP, depth + 8);
     rule.flags = RULE_BX_LOST | (elf_addr >= marks->cloned ? RULE_AFTER_CLONE : 0);
+    rule.flags |= marks->injected ? RULE_INJECTED_CALL : 0;
     if (depth && elf_addr >= marks->fp_saved) {
         rule.flags |= RULE_FP_SAVED;
         rule.fp_offset = -16;
@@ -139,7 +141,12 @@ void go_rules_rows(const struct elf_file *file, const struct go_table *table,
 {
     struct builder builder = { file, function, { start, end }, out };
     struct go_steps steps = go_table_stack_depths(table, function);
-    struct landmarks marks = { find_fp_saved(&builder, steps), UINT64_MAX, UINT64_MAX };
+    struct landmarks marks = {
+        .fp_saved = find_fp_saved(&builder, steps),
+        .sp_written = UINT64_MAX,
+        .cloned = UINT64_MAX,
+        .injected = text_equal(function->name, "runtime.asyncPreempt"),
+    };
     if (function->flags & GO_WRITES_SP)
         find_stack_switch(&builder, &marks);
 

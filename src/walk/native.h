@@ -126,6 +126,6 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     if (rule->flags & RULE_BX_SAVED)
         native_restore(walk, port, REGISTER_BX, base + (u64)(s64)rule->bx_offset);
     general[REGISTER_SP] = cfa;
-    walk->interrupted = 0;
+    walk->interrupted = (rule->flags & RULE_INJECTED_CALL) != 0;
     return walk->registers.pc ? NATIVE_MORE : NATIVE_BAD_FRAME;
 }

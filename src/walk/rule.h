@@ -27,6 +27,7 @@ enum rule_flag {
     RULE_BX_LOST = 32,
     RULE_OTHER_STACK = 64,  // The caller may be on another stack, so the CFA need not be above sp.
     RULE_AFTER_CLONE = 128, // With rax zero this is the new thread, and its outermost frame.
+    RULE_INJECTED_CALL = 256, // The caller made no call: it was interrupted at the return address.
 };
 
 // Fields that the kind does not use are zero, so that equal rules are equal bytes. RULE_PLT and

@@ -13,7 +13,7 @@ from support.cli import BUILD
 
 NONE, ROOT, OFFSET, DEREF, PLT, SIGNAL, FRAME_POINTER = range(7)
 RETURN_IN_REGISTER, SAVED_FROM_FP, FP_SAVED, FP_LOST, BX_SAVED, BX_LOST = 1, 2, 4, 8, 16, 32
-OTHER_STACK, AFTER_CLONE = 64, 128
+INJECTED_CALL = 256
 REGISTERS = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
 REGISTERS += [f"r{number}" for number in range(8, 16)]
 FP, SP = 6, 7

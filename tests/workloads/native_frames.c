@@ -194,7 +194,7 @@ FRAME void in_plt(void)
 
 FRAME void *thread_main(void *unused)
 {
-    spin(2000);
+    spin(20000);
     return unused;
 }
 
