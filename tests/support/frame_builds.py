@@ -1,5 +1,6 @@
 """The workloads for native stacks, built in each way that changes what there is to unwind with."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -34,6 +35,12 @@ GO_BUILDS = {
 }
 
 
+def built(name, build, recipe, make):
+    """Checkouts share the cache, so each version of a source gets a folder of its own."""
+    version = hashlib.sha256(recipe.encode()).hexdigest()[:12]
+    return needs.cached(f"{name}/{build}-{version}", recipe, make) / name
+
+
 def c_frames(build):
     source = WORKLOADS / "native_frames.c"
     compiler, *flags = C_BUILDS[build].split()
@@ -45,7 +52,7 @@ def c_frames(build):
         output(*command, "-o", folder / "native_frames")
 
     recipe = C_BUILDS[build] + source.read_text()
-    return needs.cached(f"native_frames/{build}", recipe, make) / "native_frames"
+    return built("native_frames", build, recipe, make)
 
 
 def go_frames(build):
@@ -61,4 +68,4 @@ def go_frames(build):
 
     texts = [path.read_text() for path in sorted(sources.iterdir())]
     recipe = str([output(compiler, "version", env=environment), cgo, flags, texts])
-    return needs.cached(f"go_frames/{build}", recipe, make) / "go_frames"
+    return built("go_frames", build, recipe, make)
