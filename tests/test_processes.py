@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
@@ -210,3 +211,15 @@ def test_a_set_uid_program_is_still_followed(family, tmp_path):
     os.chmod("app", 0o4755)
     made = record("sh", "-c", "./app threads 2 200; true")
     assert made.count("app", "thread_main", "work") > 300
+
+
+def test_stacks_stay_right_when_the_kernels_tables_fill_up():
+    """Each new version of a library with 256 MB of code takes a thirtieth of the pool."""
+    Path("padding.s").write_text('.section .padding, "ax", @nobits\n.skip 256 << 20\n')
+    flags = "-DNAME=first", "-DFRAME_BYTES=64", "padding.s", "-z", "noexecstack"
+    compile_c("plugin.c", "-shared", "-fPIC", *flags, output="large.so")
+    script = "for turn in $(seq 40); do touch -d @$turn large.so; ./plugin 1 ./large.so; done"
+    compile_c("plugin.c")
+    made = record("sh", "-c", script)
+    assert_nothing_lost(made)
+    assert made.count("_start", "main", "run_first", "run", "first") > 0.9 * 40 * 50
