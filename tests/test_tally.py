@@ -123,7 +123,7 @@ def test_waits_are_wall_time_but_no_activity():
     made.samples(first, ["compute"], 30, trust=HOLDS_GIL)
     made.samples(first, ["compress"], 10)
     made.wait(second, ["take"], 30_000, trust=AWAITS_GIL)
-    made.suspended(first, ["awaiting"], 5, 10_000)
+    made.suspended(first, [python("awaiting", "a.py", 1)], 5, 10_000)
     sleep = made.stack(["sleep"])
     path = made.save("waits.sl")
     first_size = path.stat().st_size
@@ -133,7 +133,7 @@ def test_waits_are_wall_time_but_no_activity():
     assert seen.threads == {"0": (40, 30, 30), "1": (40, 30, 0), "2": (0, 0, 30)}
     # The wait began before the interval, and one thread has no more than all of that.
     assert (seen.span, seen.rows["sleep"]) == ((60, 100), (60, 60, 70, 70))
-    assert "awaiting" not in seen.rows  # Suspended tasks take no time of a thread.
+    assert "awaiting (a.py)" not in seen.rows  # A suspended task takes no time of a thread.
     assert set(follow(path, "thread=2").rows) == {"take", "sleep"}
     assert follow(path, f"reset={first_size}").rows == {"sleep": (60,) * 4}
 

@@ -160,10 +160,10 @@ def test_odd_names_at_every_size(terminal, locale):
     terminal.expect(*names)
     assert terminal.ask("pane_title") != "owned"
 
-    for size in (1, 1), (200, 2), (2, 50), (13, 5), (31, 9):
-        terminal.resize(*size)
+    for width, height in (1, 1), (200, 2), (2, 50), (13, 5), (31, 9):
+        terminal.resize(width, height)
         terminal.press("End", "t", "t", "?", "NPage", "q", "o", "o", "/", "x", "Escape")
-        terminal.expect(r"\A(.{0,%d}\n){%d}\Z" % size)
+        terminal.expect(rf"\A(.{{0,{width}}}\n){{{height}}}\Z")
     terminal.expect(r"\Astackline top", r"^ Own time  Function$", r"^\? help  q quit.*\n\Z")
     terminal.resize(150, 40)
     terminal.press("Home")

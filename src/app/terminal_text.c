@@ -69,9 +69,10 @@ static int put(int y, int x, int most, int tail, enum style style, const char *t
     use_style(style);
     scoped(vector_release) wide_text wide = { 0 };
     int width = widen(text, &wide);
+    if (!wide.count)
+        return 0;
     if (width <= most) {
-        if (wide.count)
-            addnwstr(wide.items, (int)wide.count);
+        addnwstr(wide.items, (int)wide.count);
         return width;
     }
 

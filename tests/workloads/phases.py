@@ -1,4 +1,4 @@
-"""Does as the file `order` says, for at most two minutes: work, rest, odd, or exit with status 7."""
+"""Does as the file `order` says, for at most two minutes: work, rest, odd, or exit (with 7)."""
 
 import sys
 import threading
