@@ -19,18 +19,17 @@ stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_jo
 
 enter() {{ mkdir -p "$1"; group=$1; shift; sh -c "echo \\$\\$ > $group/cgroup.procs; exec $*"; }}
 container=/sys/fs/cgroup/apps/docker-{CONTAINER_ID}.scope
-await() {{ until [ -e "$1" ]; do sleep 0.5; done 2> /dev/null; }}
+await() {{ until [ -e "$1" ] || ! kill -0 $recorder; do sleep 0.5; done 2> /dev/null; }}
 
 family one 1 60000 &
-early=$!
 stackline record -q --engine bpf -a -o system.sl &
 recorder=$!
 await system.sl
 enter $container family threads 2 500
 enter $container python3 -S /bin/guest_job.py 1
 /lib64/ld-linux-x86-64.so.2 /bin/family deep 5 500
-# Thousands of files to free, which is a kernel thread's job.
-for round in 1 2 3; do unshare -m sh -c 'mount -t tmpfs x /tmp; cd /tmp; seq 3000 | xargs touch'; done
+# Taking a network namespace apart is a kernel thread's job.
+for round in $(seq 30); do unshare -n true; done
 kill -TERM $recorder; wait $recorder
 
 enter /sys/fs/cgroup/apps/old family deep 7 60000 &

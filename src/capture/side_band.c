@@ -102,8 +102,10 @@ static struct error *follow_cgroup(struct side_band *band, const char *folder, u
         return error_from_errno("cannot open the cgroup %s", folder);
     struct error *err = open_events(band, fd, PERF_FLAG_PID_CGROUP);
     if (err && err->code == ENOENT)
-        err = error_hint(err,
-                         "The perf_event controller must not be mounted as a cgroup v1 hierarchy.");
+        err = error_hint(
+            err,
+            "It lacks the perf_event controller. That must not be mounted as cgroup v1, and only "
+            "reaches a cgroup once some controller is enabled in cgroup.subtree_control.");
     procfs_cgroup_processes(folder, pids);
     return err;
 }

@@ -25,6 +25,7 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+echo +pids > /sys/fs/cgroup/cgroup.subtree_control
 chmod 1777 /tmp /out
 printf 'root:x:0:0::/:/bin/sh\\nnobody:x:65534:65534::/:/bin/sh\\n' > /etc/passwd
 cd /out
@@ -77,7 +78,7 @@ def add_python(root):
     (root / "usr/lib" / PYTHON.name / "lib-dynload").mkdir(exist_ok=True)
 
 
-def run_in_guest(series, script, folder, files=(), timeout=500):
+def run_in_guest(series, script, folder, files=(), timeout=400):
     """Returns the folder that holds what the script left in its own, with its output as `log`.
 
     The guest has busybox, stackline and python3 on its PATH, and `files` in /bin.
