@@ -87,6 +87,14 @@ def test_a_cut_line_waits_for_its_end():
         assert reader.problems == []
 
 
+def test_a_line_that_stays_cut_is_reported():
+    MAP.write_bytes(b"1000 10 whole\n2000 10 cu")
+    with reading() as reader:
+        assert reader.names(0x1000, 0x2000) == ["whole", "-"]
+        last_words, _ = reader.process.communicate(timeout=60)
+        assert last_words.startswith("/tmp/perf-1.map ends in a line without a line feed")
+
+
 def test_a_replaced_entry_keeps_its_time():
     MAP.write_bytes(b"1000 100 old\n")
     with reading() as reader:

@@ -198,6 +198,8 @@ static void settle_process(struct process_table *table, struct process *process,
 {
     struct jit_names *jit = process_jit(process);
     jit_names_refresh(jit);
+    if (last_chance && process->end_ns)
+        jit_names_end(jit);
     settle_drafts(table, process, last_chance);
     for (const char *problem; (problem = jit_names_next_problem(jit));)
         writer_note(table->writer, problem);

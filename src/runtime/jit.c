@@ -180,6 +180,12 @@ void jit_names_refresh(struct jit_names *names)
     }
 }
 
+void jit_names_end(struct jit_names *names)
+{
+    if (names->map.has_cut_line && !names->map_file.problem)
+        names->map_file.problem = "ends in a line without a line feed, which was not used";
+}
+
 // The unread rest of a file that is too large may replace any entry.
 static enum jit_answer find(const struct jit_file *file, u64 address, u64 time_ns,
                             struct jit_symbol *out)

@@ -30,6 +30,9 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path);
 // Reads what has been appended to the files since the last call.
 void jit_names_refresh(struct jit_names *names);
 
+// Says that the process has ended, so that a line without its end is a problem.
+void jit_names_end(struct jit_names *names);
+
 // The code that was at `address` at that time, on CLOCK_MONOTONIC. It refreshes the names first if
 // they are older than that. False also where the files leave a doubt.
 bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct jit_symbol *out);

@@ -75,6 +75,7 @@ static size_t add_lines(struct perf_map *map, struct bytes block, struct jit_tab
         map->in_long_line = false;
         used += line.size + 1;
     }
+    map->has_cut_line = used < block.size;
     if (used || block.size < BLOCK_SIZE)
         return used;
     map->in_long_line = true;

@@ -10,6 +10,7 @@ struct perf_map {
     u64 read_ns;
     u64 bad_lines;
     bool in_long_line;
+    bool has_cut_line; // The file goes on after its last line end.
 };
 
 // Adds the whole lines that are new since the last call. `now_ns` is the time just before the call.

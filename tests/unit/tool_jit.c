@@ -34,6 +34,8 @@ int main(int argc, char **argv)
         printf("%s\t%s\n", buffer_text(&answer), jit_names_next_problem(names) ?: "");
         fflush(stdout);
     }
+    jit_names_end(names);
+    puts(jit_names_next_problem(names) ?: "");
     jit_names_free(names);
     return 0;
 }
