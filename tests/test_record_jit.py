@@ -52,14 +52,17 @@ def test_plain_node_is_told_its_flags():
     assert "--interpreted-frames-native-stack" in recorded.stderr
 
 
-def java(*flags, **options):
+def java(*flags, launcher=(), **options):
     run(needs.tool("javac"), "-d", ".", SOURCES / "Chain.java")
-    return record_jit(needs.tool("java"), "-XX:-Inline", *flags, "Chain", **options)
+    return record_jit(*launcher, needs.tool("java"), "-XX:-Inline", *flags, "Chain", **options)
 
 
 def test_a_map_that_java_writes_at_exit_names_earlier_samples():
+    """In a container, whose /tmp goes away with it."""
+    script = 'mount -t tmpfs none /tmp && cp Chain.class /tmp && cd /tmp && exec "$@"'
+    container = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh"]
     environment = {**os.environ, "JAVA_TOOL_OPTIONS": "-XX:+PreserveFramePointer"}
-    recorded = java(*JAVA_MAP, env=environment)
+    recorded = java(*JAVA_MAP, launcher=container, env=environment)
     assert share(recorded, r"JavaMain;.*Chain.inner\(long\)") > 0.5
     assert share(recorded, r"Chain.outer\(long\);long Chain.middle\(long\);long Chain.inner") > 0.2
     assert share(recorded, r"Chain.(main|outer)[^;]*;long Chain.inner") < 0.01

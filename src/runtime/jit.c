@@ -37,6 +37,7 @@ struct jit_names {
     u32 uid;
     u64 start_unix_ns;
     u64 refreshed_ns;
+    int tmp_fd; // A container's /tmp, which is no longer under its root once it has ended.
     int map_fd;
     struct jit_file map_file;
     struct perf_map map;
@@ -47,7 +48,7 @@ struct jit_names {
 struct jit_names *jit_names_new(u64 start_unix_ns)
 {
     struct jit_names *names = memory_new(struct jit_names);
-    *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .map_fd = -1 };
+    *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .tmp_fd = -1, .map_fd = -1 };
     jit_table_init(&names->map_file.table);
     return names;
 }
@@ -79,6 +80,7 @@ void jit_names_free(struct jit_names *names)
     }
     vector_free(&names->dumps);
     jit_file_free(&names->map_file);
+    fd_close(&names->tmp_fd);
     fd_close(&names->map_fd);
     buffer_free(&names->message);
     free(names);
@@ -131,7 +133,12 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
 static void open_map(struct jit_names *names)
 {
     struct jit_file *file = &names->map_file;
+    if (names->root_fd >= 0 && names->tmp_fd < 0)
+        names->tmp_fd =
+            openat(names->root_fd, "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     scoped(fd_close) int fd = file_open_in_root(names->root_fd, file->path, O_NOFOLLOW);
+    if (fd < 0 && errno == ENOENT && names->tmp_fd >= 0)
+        fd = file_open_in_root(names->tmp_fd, text_base_name(file->path), O_NOFOLLOW);
     if (fd < 0) {
         if (errno == EINVAL || errno == EISDIR)
             file->problem = "was ignored: it is not a plain file";
