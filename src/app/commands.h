@@ -2,6 +2,7 @@
 #pragma once
 
 int command_doctor(int argc, char **argv);
+int command_dump(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -18,6 +18,7 @@ struct symbols {
     struct symbol_search *search;
     bool asked;
     bool loaded;
+    bool omits_lines;
     bool bad_sections;
     struct go_table *go;
     struct debug_files files;
@@ -53,6 +54,11 @@ void symbols_free(struct symbols *symbols)
     free(symbols);
 }
 
+void symbols_omit_lines(struct symbols *symbols)
+{
+    symbols->omits_lines = true;
+}
+
 static void load(struct symbols *symbols)
 {
     symbols->loaded = true;
@@ -66,7 +72,7 @@ static void load(struct symbols *symbols)
     symbol_table_seal(&symbols->table);
     symbols->bad_sections = !elf_file_sections_readable(symbols->file);
     struct elf_file *debug = files->separate ?: symbols->file;
-    if (elf_file_has_section(debug, ".debug_info"))
+    if (!symbols->omits_lines && elf_file_has_section(debug, ".debug_info"))
         symbols->debug = debug_info_new(symbols->file, debug, files->supplement);
 }
 

@@ -29,6 +29,10 @@ struct symbols *symbols_new(struct elf_file *file, const char *path, int root_fd
                             struct symbol_search *search);
 void symbols_free(struct symbols *symbols);
 
+// Spares the time that DWARF takes, and so gives no lines and no inlined functions. It has an
+// effect only before the first look-up.
+void symbols_omit_lines(struct symbols *symbols);
+
 // Replaces the contents of `out`: the function that holds the address, then each one inlined into
 // it. Empty if nothing names the address.
 void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out);

@@ -91,6 +91,15 @@ bool procfs_status(u32 id, struct procfs_status *out)
     return out->pid != 0;
 }
 
+u64 procfs_stat_field(u32 id, int number)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    const char *at = procfs_read(id, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
 char *procfs_plain_path(const char *path)
 {
     static const char mark[] = " (deleted)";
@@ -220,10 +229,6 @@ long procfs_setting(const char *path, long fallback)
 
 u64 procfs_start_ns(u32 pid)
 {
-    enum { NAME_FIELD = 2, START_FIELD = 22 };
-    scoped(buffer_free) struct buffer stat = { 0 };
-    const char *at = procfs_read(pid, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
-    for (int field = NAME_FIELD; at && field < START_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK)) : 0;
+    enum { START_FIELD = 22 };
+    return procfs_stat_field(pid, START_FIELD) * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK));
 }

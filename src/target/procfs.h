@@ -21,6 +21,9 @@ must_use struct error *procfs_check(void);
 
 bool procfs_status(u32 id, struct procfs_status *out);
 
+// A field of /proc/ID/stat after the state, numbered as in proc(5), or 0.
+u64 procfs_stat_field(u32 id, int number);
+
 // Replaces the contents of `out` with those of /proc/ID/NAME, and a NUL after them.
 bool procfs_read(u32 id, const char *name, struct buffer *out);
 

@@ -4,7 +4,6 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
 enum { CODE_SEGMENT_32_BIT = 0x23 };
 
@@ -13,12 +12,10 @@ enum { RESTART_UNLESS_HANDLED = 514 };
 
 enum { CALL_IO_URING_ENTER = 426, CALL_EPOLL_PWAIT2 = 441 };
 
-bool ptrace_thread_registers(u32 tid, struct thread_registers *out)
+struct thread_registers thread_registers_of(const struct user_regs_struct *stored)
 {
-    struct user_regs_struct r;
-    if (ptrace(PTRACE_GETREGS, (pid_t)tid, NULL, &r) < 0)
-        return false;
-    *out = (struct thread_registers){
+    struct user_regs_struct r = *stored;
+    return (struct thread_registers){
         .registers = { { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
                          r.r11, r.r12, r.r13, r.r14, r.r15 },
                        r.rip },
@@ -26,6 +23,14 @@ bool ptrace_thread_registers(u32 tid, struct thread_registers *out)
         .system_call = (s64)r.orig_rax < 0 ? -1 : (s64)r.orig_rax,
         .is_32_bit = r.cs == CODE_SEGMENT_32_BIT,
     };
+}
+
+bool ptrace_thread_registers(u32 tid, struct thread_registers *out)
+{
+    struct user_regs_struct stored;
+    if (ptrace(PTRACE_GETREGS, (pid_t)tid, NULL, &stored) < 0)
+        return false;
+    *out = thread_registers_of(&stored);
     return true;
 }
 

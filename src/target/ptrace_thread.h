@@ -1,6 +1,8 @@
 // A thread that this one traces, and that is in a ptrace stop.
 #pragma once
 
+#include <sys/user.h>
+
 #include "base/types.h"
 #include "walk/registers.h"
 
@@ -10,6 +12,9 @@ struct thread_registers {
     s64 system_call; // The one that it is in or just leaving, or -1.
     bool is_32_bit;
 };
+
+// From the form that ptrace and core files have them in.
+struct thread_registers thread_registers_of(const struct user_regs_struct *stored);
 
 // False if the thread is gone or not stopped.
 bool ptrace_thread_registers(u32 tid, struct thread_registers *out);

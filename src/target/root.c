@@ -23,15 +23,23 @@ static bool is_our_root(int fd)
            theirs.stx_ino == ours.stx_ino;
 }
 
+struct root *root_of_folder(const char *path)
+{
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct root *root = memory_new(struct root);
+    *root = (struct root){ .fd = fd, .users = 1 };
+    return root;
+}
+
 struct root *root_open(u32 id)
 {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%u/root", id);
-    scoped(fd_close) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || is_our_root(fd))
-        return NULL;
-    struct root *root = memory_new(struct root);
-    *root = (struct root){ .fd = take_fd(&fd), .users = 1 };
+    struct root *root = root_of_folder(path);
+    if (root && is_our_root(root->fd))
+        root_release(take(root));
     return root;
 }
 

@@ -9,6 +9,10 @@ struct root;
 // NULL also if the process is gone.
 struct root *root_open(u32 id);
 
+// A folder that stands in for the root of a process that ran elsewhere. NULL, with errno set, if it
+// cannot be opened.
+struct root *root_of_folder(const char *path);
+
 struct root *root_share(struct root *root);
 void root_release(struct root *root);
 

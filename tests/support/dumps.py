@@ -1,0 +1,153 @@
+"""Sets up the scenes of tests/workloads/dump, and dumps them live or through a core."""
+
+import contextlib
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from support import needs, pythons
+from support.cli import stackline_json
+from support.record import WORKLOADS, compile_c
+
+SCENES = WORKLOADS / "dump/scenes.py"
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+def native_program(*flags):
+    def make(folder):
+        folder.mkdir()
+        compile_c("dump/scenes.c", "-g", *flags, output=folder / "scenes")
+
+    recipe = (WORKLOADS / "dump/scenes.c").read_text()
+    return needs.cached("dump/scenes" + "".join(flags), recipe, make) / "scenes"
+
+
+def allow_cores():
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """The process, once its scene is set, with the scene's own account of it as `truth`."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, preexec_fn=allow_cores, **pipes, **options) as process:
+        try:
+            process.truth = json.loads(process.stdout.readline())
+            yield process
+        finally:
+            process.kill()
+
+
+def python_scene(version, *arguments):
+    return running(pythons.python(version), SCENES, *arguments)
+
+
+def native_scene(name, *flags):
+    return running(native_program(*flags), name)
+
+
+def eventually(look, seconds=60):
+    """The first result of `look` that is true."""
+    deadline = time.monotonic() + seconds
+    while not (result := look()):
+        assert time.monotonic() < deadline, "the scene never came about"
+        time.sleep(0.01)
+    return result
+
+
+def thread_status(pid):
+    """{tid: {key: value}}"""
+    return {
+        int(task.name): dict(re.findall(r"(\w+):\t(.*)", (task / "status").read_text()))
+        for task in Path(f"/proc/{pid}/task").iterdir()
+    }
+
+
+def settle(process):
+    """Waits until all threads are asleep, and have been for longer than a wait for the GIL is."""
+
+    def is_still():
+        before = thread_status(process.pid)
+        time.sleep(0.02)
+        return before == thread_status(process.pid) and all(
+            status["State"][0] != "R" for status in before.values()
+        )
+
+    eventually(is_still)
+    return process.pid
+
+
+def dump(process, *options):
+    return stackline_json("dump", "-p", process.pid, *options)
+
+
+def dump_core(core, *options):
+    return stackline_json("dump", "-c", core, *options)
+
+
+def gcore(process):
+    command = [needs.tool("gdb"), "-nx", "-batch", "-readnever", "-p", str(process.pid)]
+    subprocess.run([*command, "-ex", "gcore gcore"], capture_output=True, check=True, timeout=100)
+    return Path("gcore")
+
+
+def need_kernel_cores():
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    if not re.fullmatch(r"core[^/]*\n", pattern):
+        needs.lack("kernel.core_pattern does not write a core into the current folder")
+
+
+def kernel_core(process, kill_with=signal.SIGQUIT):
+    need_kernel_cores()
+    if kill_with:
+        os.kill(process.pid, kill_with)
+    process.wait(100)
+    return next(Path().glob("core*")).rename("kernel-core")
+
+
+def by_name(threads):
+    return {thread["thread_name"]: thread for thread in threads}
+
+
+def names(thread, kind="native"):
+    return [frame["name"] for frame in thread["frames"] if frame["kind"] == kind]
+
+
+def python_lines(thread):
+    """(file, line, unqualified name), innermost first."""
+    frames = (frame for frame in thread["frames"] if frame["kind"] == "python")
+    return [(f["filename"], f["line"], f["name"].rpartition(".")[2]) for f in frames]
+
+
+def waits(threads, labels=None):
+    """{waiter: (kind, owner)}, by their names or else by `labels`, which maps tids."""
+    labels = labels or {thread["os_thread_id"]: thread["thread_name"] for thread in threads}
+    return {
+        labels[thread["os_thread_id"]]: (wait["kind"], labels.get(wait["owner"]))
+        for thread in threads
+        if (wait := thread["waits_for"])
+    }
+
+
+def deadlocks(threads):
+    """The cycles, each as the set of its threads' names."""
+    labels = {thread["os_thread_id"]: thread["thread_name"] for thread in threads}
+    cycles = (thread["deadlock"] for thread in threads if thread["deadlock"])
+    return {frozenset(labels[tid] for tid in cycle) for cycle in cycles}
+
+
+def user_part(threads):
+    """What a core and the live process have in common."""
+    return {
+        thread["os_thread_id"]: (
+            [frame for frame in thread["frames"] if frame["kind"] != "kernel"],
+            *(thread[key] for key in ("thread_id", "owns_gil", "waits_for", "deadlock")),
+        )
+        for thread in threads
+    }
