@@ -5,6 +5,7 @@
 #include "app/columns.h"
 #include "app/commands.h"
 #include "app/input.h"
+#include "app/report.h"
 #include "app/summary.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -78,6 +79,19 @@ static void put_trust(struct json *json, const struct profile *profile)
     json_end_array(json);
 }
 
+static void put_times(struct json *json, const struct profile *profile)
+{
+    const struct profile_counts *counts = &profile->counts;
+    bool has_waits = recording_has_waits(profile->recording);
+    json_put_bool(json, "idle", has_waits);
+    json_put_seconds(json, "cpu_s", counts->by_activity_ns[STATE_ON_CPU]);
+    if (!has_waits)
+        return;
+    json_put_seconds(json, "off_cpu_s", counts->weight_ns - counts->by_activity_ns[STATE_ON_CPU]);
+    json_put_seconds(json, "gil_wait_s", counts->by_activity_ns[ACTIVITY_GIL]);
+    report_put_states(json, profile);
+}
+
 static void put_file(struct json *json, const struct profile *profile,
                      const struct recording_file *file)
 {
@@ -109,7 +123,7 @@ static void write_json(const struct profile *profile, const struct ranking *proc
     json_put_uint(&json, "cpus", first->cpu_count);
     json_put_seconds(&json, "start_unix_s", recording->start_unix_ns);
     json_put_seconds(&json, "duration_s", recording->duration_ns);
-    json_put_seconds(&json, "cpu_s", profile->counts.weight_ns);
+    put_times(&json, profile);
     put_trust(&json, profile);
 
     json_key(&json, "files");
@@ -192,8 +206,15 @@ static void add_trust(struct columns *table, const struct profile *profile)
 {
     const struct profile_counts *counts = &profile->counts;
     columns_add(table, "Samples");
-    columns_add(table, "%" PRIu64 ", for %.3f s of CPU time", counts->samples,
-                (double)counts->weight_ns / NS_PER_S);
+    columns_add(table, "%" PRIu64 ", for %.3f s of %s", counts->samples,
+                (double)counts->weight_ns / NS_PER_S, measure_title(profile->selection.measure));
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        if (profile->selection.measure == MEASURE_WALL && counts->by_activity_ns[activity]) {
+            columns_add(table, "%s", "");
+            columns_add(table, "  %.3f s %s", (double)counts->by_activity_ns[activity] / NS_PER_S,
+                        activity_name(activity));
+        }
+    }
     add_count(table, "Lost samples", profile->recording->losses.samples);
     add_count(table, "Lost events", profile->recording->losses.events);
     add_stacks(table, counts, STACK_COMPLETE, "Complete stacks");

@@ -12,7 +12,8 @@ void selection_print_help(void)
 {
     fputs(
         "Selection:\n"
-        "      --measure WHAT     cpu, the time on a processor\n"
+        "      --measure WHAT     cpu; or after record --idle: wall (then the default), off-cpu,\n"
+        "                         gil-wait; or task, the time of asyncio's tasks\n"
         "      --frames WHICH     mixed (default) hides the interpreter's call plumbing; python;\n"
         "                         all\n"
         "      --root WHAT        the frame under every stack: exe (default), process, thread,\n"

@@ -87,14 +87,14 @@ static void print_summary(const struct record_job *job, const struct input *inpu
     if (!input->recording)
         return;
 
-    summary_print(&input->profile, stderr);
+    const char *next = summary_print(&input->profile, stderr);
     if (options->format || !job->run.progress.samples)
         return;
     bool is_default = text_equal(options->output, DEFAULT_RECORDING);
     const char *space = is_default ? "" : " ";
     const char *operand = is_default ? "" : buffer_text(&name);
-    fprintf(stderr, "Next: stackline view%s%s, or stackline report%s%s --by tree\n", space, operand,
-            space, operand);
+    fprintf(stderr, "Next: stackline view%s%s, or stackline report%s%s --by %s\n", space, operand,
+            space, operand, next);
 }
 
 static struct error *deliver(struct record_job *job)

@@ -6,6 +6,7 @@
 
 #include "app/commands.h"
 #include "app/input.h"
+#include "app/report_waits.h"
 #include "base/scope.h"
 #include "recording/outline.h"
 #include "recording/task_ranking.h"
@@ -34,7 +35,7 @@ static void print_help(void)
     fputs("usage: stackline report [FILE...] [--by WHAT] [--json] [SELECTION]\n\n"
           "Says where the time of recordings (default " DEFAULT_RECORDING ") went.\n\n"
           "      --by WHAT          function (default), line, tree, callers, module, thread,\n"
-          "                         process, task\n"
+          "                         process, task; and after record --idle: wait, gil\n"
           "      --sort ORDER       self (default) or total, for the lists\n"
           "  -n, --limit N          keep the N heaviest rows; 0 for no limit\n"
           "      --min-percent P    leave out rows with under P% of the time\n"
@@ -142,11 +143,39 @@ static void build(struct report *report, const struct report_options *options)
     report->complete = outline_build(&report->ranking, report->profile, &request);
 }
 
-static struct error *check_kind(enum report_kind kind)
+static void write_report(struct report *report, const struct report_options *options,
+                         struct output *out)
 {
+    struct limits limits = chosen_limits(options);
+    struct row_limit limit = { limits.rows, limits.min_percent };
+    if (report->kind == REPORT_WAIT) {
+        report_waits(report, limit, options->json, out);
+    } else if (report->kind == REPORT_GIL) {
+        report_gil(report, limit, options->json, out);
+    } else {
+        build(report, options);
+        (options->json ? report_write_json : report_write_text)(report, out);
+    }
+}
+
+static struct error *check_waits(const struct profile *profile, enum report_kind kind)
+{
+    if (!recording_has_waits(profile->recording))
+        return error_hint(error_new("the recording holds no waits%s, only time on the CPU",
+                                    kind == REPORT_GIL ? " for the GIL" : ""),
+                          "Record with --idle to get the time off the CPU too.");
+    enum measure measure = profile->selection.measure;
+    if (measure == MEASURE_CPU || measure == MEASURE_TASK)
+        return error_new("--measure %s leaves out the waits that this report lists",
+                         measure_name(measure));
+    return NULL;
+}
+
+static struct error *check_kind(const struct profile *profile, enum report_kind kind)
+{
+    if (kind == REPORT_WAIT || kind == REPORT_GIL)
+        return check_waits(profile, kind);
     static const char *const needs[] = {
-        [REPORT_WAIT] = "waits",
-        [REPORT_GIL] = "waits for the GIL",
         [REPORT_ZONE] = "zones",
     };
     if (!needs[kind])
@@ -164,15 +193,16 @@ static struct error *run(const struct report_options *options, const struct comm
         selection.measure = MEASURE_TASK;
     struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
     if (!err)
-        err = check_kind(options->kind);
+        err = check_kind(&input.profile, options->kind);
     if (!err)
         err = output_open(&out, "-", false);
     if (err)
         return err;
 
     struct report report = { .profile = &input.profile, .kind = options->kind };
-    build(&report, options);
-    (options->json ? report_write_json : report_write_text)(&report, &out);
+    write_report(&report, options, &out);
+    if (!options->json)
+        report_add_remarks(&report, &out.buffer);
     ranking_free(&report.ranking);
     return output_finish(&out);
 }

@@ -1,7 +1,7 @@
 // The rows of `stackline report`, and the two ways of writing them.
 #pragma once
 
-#include "export/output.h"
+#include "export/json.h"
 #include "recording/ranking.h"
 
 // In the order of REPORT_KINDS.
@@ -35,3 +35,14 @@ static inline bool report_is_outline(enum report_kind kind)
 
 void report_write_text(const struct report *report, struct output *out);
 void report_write_json(const struct report *report, struct output *out);
+
+// Appends what follows the tables of a text: what was left out, and what was lost.
+void report_add_remarks(const struct report *report, struct buffer *text);
+
+// The parts of the JSON around a report's rows. More keys may follow the first.
+struct json report_begin_json(const struct report *report, struct output *out);
+void report_begin_rows(struct json *json);
+void report_end_json(struct json *json);
+
+// Adds "states": the seconds of each activity.
+void report_put_states(struct json *json, const struct profile *profile);

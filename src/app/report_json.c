@@ -1,5 +1,4 @@
 #include "app/report.h"
-#include "export/json.h"
 
 static void put_code(struct json *json, const struct report *report, frame_id id)
 {
@@ -51,22 +50,48 @@ static void put_row(struct json *json, const struct report *report, const struct
     json_end_object(json);
 }
 
-void report_write_json(const struct report *report, struct output *out)
+struct json report_begin_json(const struct report *report, struct output *out)
 {
     const struct profile *profile = report->profile;
     struct json json = { .out = out };
     json_begin_object(&json);
+    json_put_text(&json, "measure", measure_name(profile->selection.measure));
     json_put_uint(&json, "samples", profile->counts.samples);
     json_put_seconds(&json, "total_s", profile->counts.weight_ns);
     json_put_uint(&json, "lost_samples", profile->recording->losses.samples);
     json_put_uint(&json, "truncated_stacks", profile->counts.by_status[STACK_TRUNCATED]);
     json_put_uint(&json, "error_stacks", profile->counts.by_status[STACK_ERROR]);
     json_put_bool(&json, "all_rows", report->complete);
-    json_key(&json, "rows");
-    json_begin_array(&json);
+    return json;
+}
+
+void report_begin_rows(struct json *json)
+{
+    json_key(json, "rows");
+    json_begin_array(json);
+}
+
+void report_end_json(struct json *json)
+{
+    json_end_array(json);
+    json_end_object(json);
+    buffer_add_byte(&json->out->buffer, '\n');
+}
+
+void report_put_states(struct json *json, const struct profile *profile)
+{
+    json_key(json, "states");
+    json_begin_object(json);
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+        json_put_seconds(json, activity_name(activity), profile->counts.by_activity_ns[activity]);
+    json_end_object(json);
+}
+
+void report_write_json(const struct report *report, struct output *out)
+{
+    struct json json = report_begin_json(report, out);
+    report_begin_rows(&json);
     for (size_t i = 0; i < report->ranking.rows.count; i++)
         put_row(&json, report, &report->ranking.rows.items[i]);
-    json_end_array(&json);
-    json_end_object(&json);
-    buffer_add_byte(&out->buffer, '\n');
+    report_end_json(&json);
 }

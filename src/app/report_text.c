@@ -1,10 +1,7 @@
-#include <inttypes.h>
-
 #include "app/columns.h"
 #include "app/report.h"
 #include "app/summary.h"
 #include "base/scope.h"
-#include "base/text.h"
 
 enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3 };
 
@@ -128,15 +125,16 @@ static void add_rows(const struct report *report, size_t line_width, struct buff
 
 void report_write_text(const struct report *report, struct output *out)
 {
-    const struct profile *profile = report->profile;
-    struct buffer *text = &out->buffer;
-    u64 samples = profile->counts.samples;
-    if (samples) {
-        buffer_printf(text, "%.3f s of CPU time in %" PRIu64 " sample%s\n\n",
-                      (double)profile->counts.weight_ns / NS_PER_S, samples, text_plural(samples));
-        add_rows(report, columns_of_terminal(out->fd), text);
-    }
+    if (!report->profile->counts.samples)
+        return;
+    profile_add_headline(report->profile, &out->buffer);
+    buffer_add_text(&out->buffer, "\n\n");
+    add_rows(report, columns_of_terminal(out->fd), &out->buffer);
+}
 
+void report_add_remarks(const struct report *report, struct buffer *text)
+{
+    const struct profile *profile = report->profile;
     scoped(buffer_free) struct buffer remarks = { 0 };
     summary_add_idle_hint(profile, &remarks);
     if (!report->complete)
@@ -144,5 +142,5 @@ void report_write_text(const struct report *report, struct output *out)
     summary_add_losses(profile, &remarks);
     summary_add_notes(profile->recording, NOTES_SHOWN, &remarks);
     if (remarks.count)
-        buffer_printf(text, "%s%s", samples ? "\n" : "", buffer_text(&remarks));
+        buffer_printf(text, "%s%s", profile->counts.samples ? "\n" : "", buffer_text(&remarks));
 }

@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 
+#include "app/report_waits.h"
 #include "base/scope.h"
 #include "base/text.h"
 
-enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, NOTES_SHOWN = 8 };
+enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, TOP_GIL_ROWS = 3, NOTES_SHOWN = 8 };
+
+#define IDLE_WORTH_A_HINT_NS (100 * NS_PER_MS)
 
 // Without its version, which would widen every row. A Python function's label has its file already.
 struct bytes summary_module_name(const struct profile *profile, frame_id frame)
@@ -150,21 +153,82 @@ void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
     bool filtered = selection->pid || selection->thread || selection->focus || selection->from_ns ||
                     selection->to_ns;
     bool empty = !profile->counts.samples;
-    if (filtered && empty)
-        buffer_add_text(out, "No samples match the selection.\n");
-    if (!filtered && (empty || profile->counts.weight_ns < profile->recording->duration_ns / 20))
-        buffer_printf(out,
-                      "%s: the target hardly ran on a CPU. Time spent waiting needs --idle, which "
-                      "this version lacks.\n",
-                      empty ? "No samples" : "Mostly idle");
+    u64 cpu_ns = profile->counts.weight_ns, wall_ns = profile->recording->duration_ns;
+    if (filtered || recording_has_waits(profile->recording)) {
+        if (empty)
+            buffer_add_text(out, "No samples match the selection.\n");
+        return;
+    }
+    if (empty)
+        buffer_add_text(out, "No samples: the target hardly ran on a CPU.");
+    else if (cpu_ns < wall_ns / 2 && wall_ns - cpu_ns >= IDLE_WORTH_A_HINT_NS)
+        buffer_printf(out, "Mostly idle: %.3f s on a CPU in %.3f s.", (double)cpu_ns / NS_PER_S,
+                      (double)wall_ns / NS_PER_S);
+    else
+        return;
+    buffer_add_text(out, " To see where it waited, record with --idle.\n");
 }
 
-void summary_print(const struct profile *profile, FILE *out)
+static void add_cpu_part(const struct profile *wall, size_t line_width, struct buffer *out)
+{
+    struct selection selection = wall->selection;
+    selection.measure = MEASURE_CPU;
+    scoped(profile_close) struct profile cpu;
+    error_free(profile_open(&cpu, wall->recording, &selection));
+    buffer_printf(out, "On the CPU: %.3f s\n", (double)cpu.counts.weight_ns / NS_PER_S);
+    add_top_functions(&cpu, line_width, out);
+}
+
+static void add_waits(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    scoped(waits_free) struct waits waits;
+    waits_build(&waits, profile);
+    size_t count = 1;
+    while (count < waits.rows.count &&
+           row_limit_admits((struct row_limit){ TOP_ROWS_EACH, 1 }, count,
+                            waits.rows.items[count].weight_ns, waits.weight_ns))
+        count++;
+    buffer_printf(out, "Off the CPU: %.3f s, summed over %u thread%s\n",
+                  (double)waits.weight_ns / NS_PER_S, profile->counts.threads,
+                  text_plural(profile->counts.threads));
+    report_add_waits(profile, &waits, count, line_width, out);
+    buffer_add_byte(out, '\n');
+}
+
+static void add_gil(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    scoped(gil_blame_free) struct gil_blame blame;
+    gil_blame_build(&blame, profile);
+    buffer_printf(out, "Of that, waiting for the GIL: %.3f s\n", (double)blame.weight_ns / NS_PER_S);
+    report_add_gil_rows(profile, &blame, min_u64(blame.rows.count, TOP_GIL_ROWS), line_width, out);
+    buffer_add_byte(out, '\n');
+}
+
+// In one table, idle threads would bury all work under the kernel's few functions that wait.
+static const char *add_tables(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    const struct profile_counts *counts = &profile->counts;
+    u64 cpu_ns = counts->by_activity_ns[STATE_ON_CPU];
+    if (cpu_ns == counts->weight_ns) {
+        add_top_functions(profile, line_width, out);
+        return "tree";
+    }
+    if (cpu_ns)
+        add_cpu_part(profile, line_width, out);
+    add_waits(profile, line_width, out);
+    if (counts->by_activity_ns[ACTIVITY_GIL] <= profile->recording->duration_ns / 50)
+        return "wait";
+    add_gil(profile, line_width, out);
+    return "gil";
+}
+
+const char *summary_print(const struct profile *profile, FILE *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };
     buffer_add_byte(&text, '\n');
+    const char *next = "tree";
     if (profile->counts.samples)
-        add_top_functions(profile, columns_of_terminal(fileno(out)), &text);
+        next = add_tables(profile, columns_of_terminal(fileno(out)), &text);
 
     size_t before_remarks = text.count;
     summary_add_idle_hint(profile, &text);
@@ -173,4 +237,5 @@ void summary_print(const struct profile *profile, FILE *out)
     if (text.count > before_remarks)
         buffer_add_byte(&text, '\n');
     fwrite(text.items, 1, text.count, out);
+    return next;
 }

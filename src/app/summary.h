@@ -7,8 +7,9 @@
 #include "recording/ranking.h"
 
 // The top functions, then what was lost and the recorder's notes. It starts and ends with an empty
-// line. Of a profile without samples it says why that may be.
-void summary_print(const struct profile *profile, FILE *out);
+// line. Of a profile without samples it says why that may be. Of wall time it gives the time on the
+// CPU and the waits apart. Returns the `--by` of the report that is most worth reading next.
+const char *summary_print(const struct profile *profile, FILE *out);
 
 // Appends a line for each kind of loss, with its reasons, and nothing if there was none.
 void summary_add_losses(const struct profile *profile, struct buffer *out);
@@ -16,7 +17,7 @@ void summary_add_losses(const struct profile *profile, struct buffer *out);
 // Appends a line for each of the recorder's notes, up to `most`.
 void summary_add_notes(const struct recording *recording, size_t most, struct buffer *out);
 
-// Appends a line that says why a profile has no samples or hardly any, if that is so.
+// Appends a line that says why a profile has no samples, or far less CPU time than wall time.
 void summary_add_idle_hint(const struct profile *profile, struct buffer *out);
 
 // What a table calls the module of a frame.

@@ -93,7 +93,7 @@ static void write_names(struct trace *trace, size_t index)
 
     u64 pthread_id = profile->recording->threads.items[track->thread].pthread_id;
     trace->text.count = 0;
-    buffer_printf(&trace->text, "%s (tid %u", tracks_thread_name(profile, track->thread),
+    buffer_printf(&trace->text, "%s (tid %u", profile_thread_name(profile, track->thread),
                   track->tid.real);
     if (pthread_id)
         buffer_printf(&trace->text, ", pthread %" PRIu64, pthread_id);

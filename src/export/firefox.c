@@ -222,7 +222,7 @@ static void write_thread(struct json *json, const struct track *track, struct tr
     const struct thread_row *thread = &profile->recording->threads.items[track->thread];
     const struct process_row *process = &profile->recording->processes.items[track->process];
     json_begin_object(json);
-    json_put_text(json, "name", tracks_thread_name(profile, track->thread));
+    json_put_text(json, "name", profile_thread_name(profile, track->thread));
     json_put_text(json, "processName", profile_process_name(profile, track->process));
     json_put_text(json, "processType", "default");
     json_put_bool(json, "isMainThread", track->is_main);

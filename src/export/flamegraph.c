@@ -22,13 +22,19 @@ static u32 colour_of(const struct tables *tables, frame_id frame)
     return flame_blend(legend[frame ? function.kind : FUNCTION_ROOT].colour, 0xffffff, paleness);
 }
 
-static void describe(const struct flame_box *box, const void *context, struct buffer *out)
+static void describe_time(const struct flame_box *box, const void *context, struct buffer *out)
 {
     const struct call_node *node = box->source, *all = context;
-    buffer_printf(out, "%" PRIu64 " sample%s, %.2f%%, %.3f s, self %.3f s", node->total_samples,
-                  text_plural(node->total_samples),
+    buffer_printf(out, "%.2f%%, %.3f s, self %.3f s",
                   100.0 * (double)node->total_ns / (double)all->total_ns,
                   (double)node->total_ns / NS_PER_S, (double)node->self_ns / NS_PER_S);
+}
+
+static void describe_ticks(const struct flame_box *box, const void *context, struct buffer *out)
+{
+    u64 samples = ((const struct call_node *)box->source)->total_samples;
+    buffer_printf(out, "%" PRIu64 " sample%s, ", samples, text_plural(samples));
+    describe_time(box, context, out);
 }
 
 static void add_boxes(struct flame_graph *graph, const struct call_tree *tree,
@@ -66,9 +72,7 @@ struct error *flamegraph_write(const struct profile *profile, struct output *out
 {
     const struct profile_counts *counts = &profile->counts;
     scoped(buffer_free) struct buffer subtitle = { 0 };
-    buffer_printf(&subtitle, "%.3f s of CPU time in %" PRIu64 " sample%s",
-                  (double)counts->weight_ns / NS_PER_S, counts->samples,
-                  text_plural(counts->samples));
+    profile_add_headline(profile, &subtitle);
     add_loss(&subtitle, profile->recording->losses.samples, "lost sample");
     add_loss(&subtitle, counts->by_status[STACK_TRUNCATED], "truncated stack");
     add_loss(&subtitle, counts->by_status[STACK_ERROR], "stack error");
@@ -81,7 +85,7 @@ struct error *flamegraph_write(const struct profile *profile, struct output *out
         .title = command ? tables_text(profile->tables, command) : "Flame graph",
         .subtitle = buffer_text(&subtitle),
         .legend = legend,
-        .describe = describe,
+        .describe = profile->selection.measure == MEASURE_CPU ? describe_ticks : describe_time,
         .context = &tree.nodes.items[0],
     };
     add_boxes(&graph, &tree, profile->tables);

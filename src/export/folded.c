@@ -1,4 +1,5 @@
-// Folded stacks: "root;caller;leaf count", sorted, each stack once.
+// Folded stacks: "root;caller;leaf count", sorted, each stack once. The count is of samples for the
+// measure cpu, and of microseconds for the others.
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/format.h"
@@ -10,6 +11,12 @@ static void add_name(struct buffer *line, const char *name, struct buffer *scrat
     scratch->count = 0;
     text_add_printable(scratch, name);
     text_add_replacing(line, buffer_bytes(scratch), ';', "\\x3b");
+}
+
+static u64 count_of(const struct profile *profile, const struct call_node *node)
+{
+    return profile->selection.measure == MEASURE_CPU ? node->self_samples
+                                                     : (node->self_ns + NS_PER_US / 2) / NS_PER_US;
 }
 
 static void write_line(struct output *out, struct bytes stack, u64 count)
@@ -30,7 +37,7 @@ struct error *folded_write(const struct profile *profile, struct output *out)
     scoped(call_tree_free) struct call_tree tree;
     call_tree_build(&tree, profile, TREE_BY_FRAME);
     write_line(out, (struct bytes){ (const u8 *)no_frames, sizeof(no_frames) - 1 },
-               tree.nodes.items[0].self_samples);
+               count_of(profile, &tree.nodes.items[0]));
 
     scoped(buffer_free) struct buffer line = { 0 };
     scoped(buffer_free) struct buffer scratch = { 0 };
@@ -44,7 +51,7 @@ struct error *folded_write(const struct profile *profile, struct output *out)
             buffer_add_byte(&line, ';');
         add_name(&line, interner_text(&tree.labels, node->label), &scratch);
         line_sizes.items[depth] = line.count;
-        write_line(out, buffer_bytes(&line), node->self_samples);
+        write_line(out, buffer_bytes(&line), count_of(profile, node));
     }
     return NULL;
 }

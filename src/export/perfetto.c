@@ -119,7 +119,7 @@ static void write_process(struct trace *trace, const struct track *track)
 static void write_thread(struct trace *trace, const struct track *track)
 {
     trace->text.count = 0;
-    buffer_add_text(&trace->text, tracks_thread_name(trace->tracks.profile, track->thread));
+    buffer_add_text(&trace->text, profile_thread_name(trace->tracks.profile, track->thread));
     if (track->tid.repeat)
         buffer_printf(&trace->text, " (tid %u)", track->tid.real);
 

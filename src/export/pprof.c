@@ -107,7 +107,7 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
         add_id_label(pprof, "process_id", profile->recording->processes.items[thread->process].pid);
         add_label(pprof, "process name", profile_process_name(profile, thread->process));
         add_id_label(pprof, "thread id", thread->tid);
-        add_label(pprof, "thread name", tracks_thread_name(profile, id));
+        add_label(pprof, "thread name", profile_thread_name(profile, id));
     }
     return buffer_bytes(&pprof->labels);
 }

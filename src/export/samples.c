@@ -123,6 +123,23 @@ static void add_task(struct buffer *out, struct spellings *spellings, const stru
         buffer_printf(out, " suspended_tasks=%u", sample->suspended_tasks);
 }
 
+static void add_state(struct buffer *out, const struct recording *recording,
+                      const struct sample *sample)
+{
+    buffer_add_text(out, " weight=");
+    buffer_add_decimal(out, sample->weight_ns / NS_PER_US, 6);
+    buffer_add_text(out, " state=\"");
+    buffer_add_text(out, thread_state_name(sample->state));
+    buffer_add_byte(out, '"');
+    if (sample->waker_kind == WAKER_UNKNOWN)
+        return;
+    buffer_add_text(out, " waker=");
+    if (sample->waker_kind == WAKER_THREAD)
+        buffer_add_decimal(out, recording->threads.items[sample->waker].tid, 0);
+    else
+        buffer_add_text(out, waker_kind_name(sample->waker_kind));
+}
+
 static void add_sample(struct buffer *out, struct spellings *spellings, const struct sample *sample)
 {
     buffer_add_text(out, "time=");
@@ -134,6 +151,7 @@ static void add_sample(struct buffer *out, struct spellings *spellings, const st
     buffer_add_text(out, " cpu=");
     buffer_add_decimal(out, sample->cpu, 0);
     add_task(out, spellings, sample);
+    add_state(out, spellings->profile->recording, sample);
     add_trust(out, sample);
     buffer_add_byte(out, '\n');
 

@@ -81,7 +81,7 @@ static void write_profile(struct document *document, const struct track *track)
     if (track->samples)
         buffer_printf(&document->text, "%s (pid %u): %s (tid %u)",
                       profile_process_name(profile, track->process), track->pid.real,
-                      tracks_thread_name(profile, track->thread), track->tid.real);
+                      profile_thread_name(profile, track->thread), track->tid.real);
     else
         buffer_add_text(&document->text, "no samples");
 

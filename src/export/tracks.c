@@ -132,13 +132,6 @@ void tracks_free(struct tracks *tracks)
     vector_free(&tracks->by_thread_id);
 }
 
-const char *tracks_thread_name(const struct profile *profile, thread_id thread)
-{
-    const struct thread_row *row = &profile->recording->threads.items[thread];
-    return row->name ? tables_text(profile->tables, row->name)
-                     : profile_process_name(profile, row->process);
-}
-
 const char *tracks_process_title(const struct tracks *tracks, const struct track *track,
                                  struct buffer *scratch)
 {

@@ -32,9 +32,6 @@ struct tracks {
 void tracks_build(struct tracks *tracks, const struct profile *profile);
 void tracks_free(struct tracks *tracks);
 
-// The thread's name, or its process's where it has none.
-const char *tracks_thread_name(const struct profile *profile, thread_id thread);
-
 // The process's name, with its real pid where that has a stand-in. It replaces the contents of
 // `scratch`.
 const char *tracks_process_title(const struct tracks *tracks, const struct track *track,

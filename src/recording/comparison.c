@@ -77,15 +77,6 @@ double comparison_resolution_ns(const struct comparison *comparison)
     return PART_ALARM_DEVIATIONS * sqrt(mean_ns * periods_ns);
 }
 
-// Where merged files differ, the slowest rate is the one that does not understate the noise.
-static double longest_period_ns(const struct recording *recording)
-{
-    u64 period_ns = 0;
-    for (size_t i = 0; i < recording->files.count; i++)
-        period_ns = max_u64(period_ns, NS_PER_S / recording->files.items[i].rate_hz);
-    return (double)period_ns;
-}
-
 // Row i is that of name i + 1.
 static void add_side(struct comparison *comparison, enum side side)
 {
@@ -149,8 +140,8 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
     double scale = normalise && before_ns && after_ns ? (double)before_ns / (double)after_ns : 1;
     *comparison = (struct comparison){
         .after_scale = scale,
-        .period_ns = { longest_period_ns(before->recording),
-                       longest_period_ns(after->recording) * scale },
+        .period_ns = { (double)recording_period_ns(before->recording),
+                       (double)recording_period_ns(after->recording) * scale },
     };
     comparison->whole = comparison_measure(comparison, before_ns, after_ns);
     comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;

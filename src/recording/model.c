@@ -43,6 +43,27 @@ const char *thread_state_name(enum thread_state state)
     return names[state];
 }
 
+enum activity sample_activity(const struct sample *sample)
+{
+    return sample->gil == GIL_AWAITED ? ACTIVITY_GIL : (enum activity)sample->state;
+}
+
+const char *activity_name(enum activity activity)
+{
+    return activity == ACTIVITY_GIL ? "awaiting the GIL" : thread_state_name((u32)activity);
+}
+
+const char *waker_kind_name(enum waker_kind kind)
+{
+    static const char *const names[WAKER_KIND_COUNT] = {
+        "unknown",
+        "thread",
+        "interrupt",
+        "outside",
+    };
+    return names[kind];
+}
+
 const char *function_kind_name(enum function_kind kind)
 {
     static const char *const names[FUNCTION_KIND_COUNT] = {

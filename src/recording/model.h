@@ -142,6 +142,9 @@ enum thread_state {
     THREAD_STATE_COUNT,
 };
 
+// What readers tell apart: the states, and beside them any wait for the GIL. Never stored.
+enum activity { ACTIVITY_GIL = THREAD_STATE_COUNT, ACTIVITY_COUNT };
+
 // What ended a wait.
 enum waker_kind {
     WAKER_UNKNOWN, // Also where it had not ended.
@@ -184,4 +187,7 @@ enum stack_status stack_end_status(enum stack_end end);
 const char *stack_end_reason(enum stack_end end); // "" for END_ROOT.
 const char *stack_status_name(enum stack_status status);
 const char *thread_state_name(enum thread_state state); // Like "blocked on I/O".
+enum activity sample_activity(const struct sample *sample);
+const char *activity_name(enum activity activity);
+const char *waker_kind_name(enum waker_kind kind);
 const char *function_kind_name(enum function_kind kind);

@@ -1,5 +1,6 @@
 #include "recording/profile.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/scope.h"
@@ -67,6 +68,44 @@ const char *profile_process_name(const struct profile *profile, process_id proce
     if (*name)
         return name;
     return text_equal(tables_text(profile->tables, row->runtime), "kernel") ? "kernel" : "unknown";
+}
+
+const char *profile_thread_name(const struct profile *profile, thread_id thread)
+{
+    const struct thread_row *row = &profile->recording->threads.items[thread];
+    return row->name ? tables_text(profile->tables, row->name)
+                     : profile_process_name(profile, row->process);
+}
+
+static const struct {
+    const char *name, *title;
+} measures[] = {
+    [MEASURE_CPU] = { "cpu", "CPU time" },
+    [MEASURE_WALL] = { "wall", "wall time" },
+    [MEASURE_OFF_CPU] = { "off-cpu", "off-CPU time" },
+    [MEASURE_GIL_WAIT] = { "gil-wait", "GIL wait time" },
+    [MEASURE_TASK] = { "task", "task time" },
+};
+
+const char *measure_name(enum measure measure)
+{
+    return measures[measure].name;
+}
+
+const char *measure_title(enum measure measure)
+{
+    return measures[measure].title;
+}
+
+// Waits differ in length, so their number says little. That threads add up says more.
+void profile_add_headline(const struct profile *profile, struct buffer *out)
+{
+    const struct profile_counts *counts = &profile->counts;
+    bool is_cpu = profile->selection.measure == MEASURE_CPU;
+    u64 count = is_cpu ? counts->samples : counts->threads;
+    buffer_printf(out, "%.3f s of %s in %" PRIu64 " %s%s", (double)counts->weight_ns / NS_PER_S,
+                  measure_title(profile->selection.measure), count, is_cpu ? "sample" : "thread",
+                  text_plural(count));
 }
 
 static bool thread_matches(const struct profile *profile, const struct thread_row *thread)
@@ -186,11 +225,21 @@ static void count_sample(struct profile *profile, const struct shown *shown,
     profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
     counts->samples++;
     counts->weight_ns += sample->weight_ns;
+    counts->by_activity_ns[sample_activity(sample)] += sample->weight_ns;
     counts->by_end[sample->end]++;
     counts->by_status[stack_end_status(sample->end)]++;
     counts->lost_symbols += shown->reshaped.lost_symbols;
     profile->totals.items[shown->total].samples++;
     profile->totals.items[shown->total].weight_ns += sample->weight_ns;
+}
+
+static u32 count_threads(const struct profile *profile)
+{
+    scoped(map_free) struct map tids = map_of(u32, bool);
+    for (size_t i = 0; i < profile->totals.count; i++)
+        map_insert(&tids, &profile->recording->threads.items[profile->totals.items[i].thread].tid,
+                   NULL);
+    return (u32)tids.count;
 }
 
 struct error *profile_open(struct profile *profile, struct recording *recording,
@@ -221,6 +270,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         if (shown->reshaped.in_focus)
             count_sample(profile, shown, &sample);
     }
+    profile->counts.threads = count_threads(profile);
     profile->counts.undecodable_chunks = in.undecodable_chunks;
     return NULL;
 }

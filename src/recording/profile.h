@@ -54,6 +54,8 @@ struct stack_total {
 struct profile_counts {
     u64 samples;
     u64 weight_ns;
+    u64 by_activity_ns[ACTIVITY_COUNT];
+    u32 threads; // Those with a sample.
     u64 by_end[STACK_END_COUNT];
     u64 by_status[STACK_ERROR + 1];
     u64 lost_symbols; // Frames, summed over samples.
@@ -92,6 +94,13 @@ struct profile_reader profile_read(const struct profile *profile);
 bool profile_reader_next(struct profile_reader *in, struct sample *out);
 void profile_reader_free(struct profile_reader *in);
 
+// As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time".
+const char *measure_name(enum measure measure);
+const char *measure_title(enum measure measure);
+
+// Appends a phrase like "1.250 s of CPU time in 1250 samples".
+void profile_add_headline(const struct profile *profile, struct buffer *out);
+
 // Appends a frame's spelling: "Class.method (package/file.py:42)", "name" or "name_[k]". Like all
 // of a target's names it still needs the escapes of the output that it goes to.
 void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out);
@@ -106,3 +115,6 @@ const char *profile_function_module(const struct profile *profile, function_id f
 
 // The base name of the process's program, "kernel", or "unknown".
 const char *profile_process_name(const struct profile *profile, process_id process);
+
+// The thread's name, or its process's where it has none.
+const char *profile_thread_name(const struct profile *profile, thread_id thread);

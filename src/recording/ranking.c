@@ -3,13 +3,14 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-static void add_source_line(const struct profile *profile, struct frame_row frame,
-                            struct buffer *out)
+void ranking_line_label(const struct profile *profile, frame_id frame, struct buffer *out)
 {
-    const char *file = tables_text(profile->tables, frame.file);
-    if (*file && frame.line)
+    profile_frame_label(profile, frame, out);
+    struct frame_row row = profile->tables->frames.items[frame];
+    const char *file = tables_text(profile->tables, row.file);
+    if (*file && row.line && tables_frame_function(profile->tables, frame).kind != FUNCTION_PYTHON)
         buffer_printf(out, " (%s:%u)",
-                      profile->selection.full_filenames ? file : text_base_name(file), frame.line);
+                      profile->selection.full_filenames ? file : text_base_name(file), row.line);
 }
 
 static void add_module_name(const char *module, enum function_kind kind, struct buffer *out)
@@ -34,11 +35,9 @@ static void label_row(const struct profile *profile, frame_id id, const void *co
     if (key == RANK_BY_MODULE)
         add_module_name(module, kind, out);
     else if (key == RANK_BY_LINE)
-        profile_frame_label(profile, id, out);
+        ranking_line_label(profile, id, out);
     else
         profile_function_label(profile, frame.function, out);
-    if (key == RANK_BY_LINE && kind != FUNCTION_PYTHON)
-        add_source_line(profile, frame, out);
 
     // Each program has a main of its own.
     buffer_add_byte(out, 0);
@@ -185,8 +184,7 @@ static void add_threads(struct ranking *ranking, const struct profile *profile, 
     for (thread_id id = 1; id < recording->threads.count; id++) {
         struct thread_row thread = recording->threads.items[id];
         struct ranking_row row = {
-            .name = thread.name ? tables_text(profile->tables, thread.name)
-                                : profile_process_name(profile, thread.process),
+            .name = profile_thread_name(profile, id),
             .thread = id,
             .process = thread.process,
         };

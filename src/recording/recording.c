@@ -216,3 +216,11 @@ bool recording_has_waits(const struct recording *recording)
     }
     return true;
 }
+
+u64 recording_period_ns(const struct recording *recording)
+{
+    u64 period_ns = 0;
+    for (size_t i = 0; i < recording->files.count; i++)
+        period_ns = max_u64(period_ns, NS_PER_S / recording->files.items[i].rate_hz);
+    return period_ns;
+}

@@ -59,6 +59,9 @@ void recording_close(struct recording *recording);
 // Whether every file was recorded with --idle.
 bool recording_has_waits(const struct recording *recording);
 
+// The time between ticks; the longest, where merged files differ.
+u64 recording_period_ns(const struct recording *recording);
+
 // For scoped().
 static inline void recording_release(struct recording **recording)
 {

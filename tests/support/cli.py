@@ -28,7 +28,7 @@ def stackline_json(*arguments):
 
 
 def folded(path, *options):
-    """{(root, ..., leaf): samples}"""
+    """{(root, ..., leaf): samples}, or microseconds for any measure but cpu."""
     stacks = {}
     for line in stackline("export", path, "-f", "folded", *options).stdout.split("\n")[:-1]:
         stack, _, count = line.rpartition(" ")
@@ -48,8 +48,11 @@ class SampleFrame(NamedTuple):
 
 def parse_sample(text):
     head, *lines = text.split("\n")
-    numbers = dict.fromkeys(["pid", "inner_pid", "tid", "inner_tid", "cpu"], int) | {"time": float}
+    numbers = dict.fromkeys(["pid", "inner_pid", "tid", "inner_tid", "cpu"], int)
+    numbers |= {"time": float, "weight": float}
     fields = dict.fromkeys([*numbers, "reason", "place", "gil", "thread_state", "pthread_id"])
+    fields["waker"] = None
+    numbers["waker"] = lambda text: int(text) if text.isdigit() else text
     for key, quoted, bare in re.findall(r'(\w+)=(?:"([^"]*)"|(\S+))', head):
         fields[key] = numbers.get(key, str)(quoted or bare)
     cells = [line.split("\t")[1:] for line in reversed(lines)]
@@ -60,6 +63,7 @@ def parse_sample(text):
 def samples(path, *options):
     """Each has the keys of its first line as attributes, None where the line lacks one.
 
+    `time` and `weight` are in seconds. `waker` is a tid, "interrupt" or "outside".
     `frames` are SampleFrames and `stack` their labels, both root first as in folded().
     """
     text = stackline("export", path, "-f", "samples", *options).stdout
