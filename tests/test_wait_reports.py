@@ -46,7 +46,9 @@ def test_samples_have_weight_state_and_waker(path):
 def test_each_measure_has_its_unit_and_heading(path, measure, count, heading):
     assert sum(folded(path, "--measure", measure).values()) == count
     assert stackline("report", path, "--measure", measure).stdout.startswith(heading + "\n")
-    assert heading in stackline("export", path, "-f", "flamegraph", "-o-", "--measure", measure).stdout
+    assert (
+        heading in stackline("export", path, "-f", "flamegraph", "-o-", "--measure", measure).stdout
+    )
 
 
 def test_waits_by_kind_place_and_waker(path):

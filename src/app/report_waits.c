@@ -86,7 +86,8 @@ static void put_wakers(struct json *json, const struct profile *profile, const s
 
 static void put_row(struct json *json, const struct profile *profile, const struct wait_row *row)
 {
-    scoped(memory_free) char *name = text_format("%s: %s", activity_name(row->activity), row->where);
+    scoped(memory_free) char *name =
+        text_format("%s: %s", activity_name(row->activity), row->where);
     json_begin_object(json);
     json_put_text(json, "name", name);
     json_put_seconds(json, "self_s", row->weight_ns);

@@ -199,7 +199,8 @@ static void add_gil(const struct profile *profile, size_t line_width, struct buf
 {
     scoped(gil_blame_free) struct gil_blame blame;
     gil_blame_build(&blame, profile);
-    buffer_printf(out, "Of that, waiting for the GIL: %.3f s\n", (double)blame.weight_ns / NS_PER_S);
+    buffer_printf(out, "Of that, waiting for the GIL: %.3f s\n",
+                  (double)blame.weight_ns / NS_PER_S);
     report_add_gil_rows(profile, &blame, min_u64(blame.rows.count, TOP_GIL_ROWS), line_width, out);
     buffer_add_byte(out, '\n');
 }

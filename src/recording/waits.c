@@ -138,9 +138,10 @@ static u32 row_of(struct builder *builder, enum activity activity, stack_id stac
     u32 *row = map_insert(&builder->by_label, (u32[]){ activity, label }, &added);
     if (added) {
         *row = (u32)waits->rows.count;
-        vector_push(&waits->rows, (struct wait_row){ .activity = activity,
-                                                     .place = place,
-                                                     .where = interner_text(&waits->labels, label) });
+        vector_push(&waits->rows,
+                    (struct wait_row){ .activity = activity,
+                                       .place = place,
+                                       .where = interner_text(&waits->labels, label) });
     }
     return *known = *row;
 }
