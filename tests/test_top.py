@@ -284,6 +284,18 @@ def test_a_command_gets_the_first_interrupt(terminal):
 
 
 @slow
+def test_a_full_disk_loses_no_output(terminal):
+    Path("talk").write_text('seq 1000; seq 1000 | tr 0-9 a-j; exec "$@"')
+    terminal.tmux("pipe-pane", f"cat >{Path('raw').resolve()}")
+    terminal.run("prlimit", "--fsize=5000", STACKLINE, "top", "sh", "talk", *PHASES)
+    terminal.expect("cannot write the temporary recording: File too large")
+    order("exit")
+    assert terminal.status() == 125
+    wait_for(lambda: b"baaa" in Path("raw").read_bytes())
+    assert b"\n998\n999\n1000\n" in Path("raw").read_bytes().replace(b"\r", b"")
+
+
+@slow
 def test_terminals_without_a_screen(terminal):
     before = terminal.modes()
     terminal.run(STACKLINE, "top", "no-such-command")
@@ -360,5 +372,6 @@ def test_idle_shows_wall_time(terminal):
     order("rest")
     start(terminal, "--idle", "--frames", "python", *PHASES)
     terminal.expect("Wall time", r"Active \d?\d%.*GIL wait \d+%", r"[1-9]\.\d+ s .*work_aside \(")
+    terminal.expect("A wait may not show until it ends")
     terminal.press("t")
     terminal.expect("CPU time +GIL wait", r"aside \(tid")
