@@ -35,6 +35,9 @@ struct traced_thread {
 
     u64 waits, stops; // The kernel's count when last read, and our stops of it since.
     u32 wake_ups_skipped;
+    struct {
+        u64 end_ns, length_ns, waits;
+    } timeout; // Of a wait that has been started again.
     u64 thread_pointer, stack_top;
     struct python_habits python;
     u64 told_state; // The Python thread state that the collector last heard of.

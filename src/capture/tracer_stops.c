@@ -1,6 +1,6 @@
 // How the tracer stops threads, and answers the stops that the kernel reports.
 //
-// Stops are only ever peeked at. One that has been waited for loses its signal if we are killed
+// Stops are mostly just peeked at. One that has been waited for loses its signal if we are killed
 // before we pass that on.
 #include <errno.h>
 #include <sched.h>
@@ -22,8 +22,20 @@ bool tracer_seize(u32 tid, bool to_hold)
     return ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, options) == 0;
 }
 
+static bool has_interrupted_thread(const struct traced_process *process)
+{
+    for (size_t i = 0; i < process->active.count; i++) {
+        if (process->active.items[i]->is_interrupted)
+            return true;
+    }
+    return false;
+}
+
 void tracer_interrupt(struct tracer *tracer, struct traced_thread *thread)
 {
+    // A seizure waits for an exec, and an exec waits for us to reap the threads that we trace.
+    if (!thread->process->is_held && has_interrupted_thread(thread->process))
+        return;
     if (!thread->process->is_held && !tracer_seize(thread->tid, false)) {
         if (errno != ESRCH)
             tracer_give_up(tracer, thread, "it is privileged, or a debugger has it");
@@ -75,6 +87,9 @@ static void take_over(struct tracer *tracer, struct traced_thread *thread, u32 f
 static void on_exec(struct tracer *tracer, struct traced_thread *thread)
 {
     struct traced_process *process = thread->process;
+    // The kernel obeys no request for a thread whose id has changed until this stop is waited for.
+    siginfo_t info;
+    waitid(P_PID, thread->tid, &info, WSTOPPED | WNOHANG | __WALL);
     u32 former_tid = event_message(thread->tid);
     if (former_tid != thread->tid)
         take_over(tracer, thread, former_tid);
@@ -92,6 +107,24 @@ static void on_exec(struct tracer *tracer, struct traced_thread *thread)
         tracer_loosen(tracer, process);
 }
 
+// A wait that starts again has its whole timeout again, so a stream of ignored signals would keep an
+// event loop from its timers. So it is not started again once its timeout has passed. It is the same
+// wait if the thread has stopped and slept once since we last met it, and no more.
+static void keep_timeout(struct traced_thread *thread, u64 timeout_ns)
+{
+    u64 now_ns = clock_now_ns();
+    u64 waits = thread_meter_waits(&thread->meter);
+    if (!thread->timeout.end_ns || thread->timeout.length_ns != timeout_ns ||
+        waits > thread->timeout.waits + 2)
+        thread->timeout.end_ns = now_ns + timeout_ns;
+    thread->timeout.length_ns = timeout_ns;
+    thread->timeout.waits = waits;
+    if (now_ns >= thread->timeout.end_ns) {
+        ptrace_thread_time_out(thread->tid);
+        thread->timeout.end_ns = 0;
+    }
+}
+
 // Our own stop must not show as an EINTR, and neither must a signal that is ignored, which wakes a
 // thread only because it is traced.
 static struct taken_sample *on_pause(struct tracer *tracer, struct traced_thread *thread, u32 tid,
@@ -100,7 +133,9 @@ static struct taken_sample *on_pause(struct tracer *tracer, struct traced_thread
     struct thread_registers registers;
     if (!ptrace_thread_registers(tid, &registers))
         return NULL;
-    ptrace_thread_restart_call(tid, &registers);
+    u64 timeout_ns = ptrace_thread_timeout_ns(&registers);
+    if (ptrace_thread_restart_call(tid, &registers) && timeout_ns && thread)
+        keep_timeout(thread, timeout_ns);
     return is_wanted ? tracer_copy(tracer, thread, &registers) : NULL;
 }
 
