@@ -255,7 +255,7 @@ static struct error *connect_maps(struct bpf_source *bpf)
 struct error *bpf_source_open(const struct source_options *options, struct source **out)
 {
     struct bpf_source *bpf = memory_new(struct bpf_source);
-    bpf->source = (struct source){ "bpf", bpf_start, bpf_drain, bpf_stop, bpf_close };
+    bpf->source = (struct source){ "bpf", bpf_start, bpf_drain, bpf_stop, bpf_close, true };
     bpf->options = *options;
 
     struct error *err = perf_check_rate(options->rate_hz);

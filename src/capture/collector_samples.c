@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "capture/collector_state.h"
 #include "capture/naming_jit.h"
+#include "capture/wait_poller.h"
 #include "capture/wait_reason.h"
 #include "runtime/python_gil.h"
 
@@ -70,9 +71,8 @@ static struct thread *update_thread(struct process *process, const struct raw_sa
 }
 
 static void complete_native_stack(struct collector *collector, struct process *process,
-                                  const struct raw_sample *raw)
+                                  const struct raw_sample *raw, struct native_stack *native)
 {
-    struct native_stack *native = &collector->native;
     native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
 
     // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
@@ -151,9 +151,7 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
 }
 
-// The native stack is complete.
-static void add_sample(struct collector *collector, struct process *process,
-                       const struct raw_sample *raw)
+void collector_add_sample(struct collector *collector, struct process *process, const struct raw_sample *raw, const struct native_stack *native)
 {
     struct thread *thread = update_thread(process, raw);
     struct pending_queue *queue = &collector->naming.queue;
@@ -163,7 +161,7 @@ static void add_sample(struct collector *collector, struct process *process,
         return;
     }
     struct sample sample = { .cpu = raw->cpu, .weight_ns = raw->weight_ns };
-    stack_builder_add(&collector->builder, process, raw, &collector->native, &sample);
+    stack_builder_add(&collector->builder, process, raw, native, &sample);
     if (collector->has_waits && awaits_gil(process, raw))
         sample.gil = GIL_AWAITED;
 
@@ -204,8 +202,30 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     struct process *process = sampled_process(collector, raw);
     if (!process)
         return;
-    complete_native_stack(collector, process, raw);
-    add_sample(collector, process, raw);
+    wait_poller_note_tick(collector, process, raw->tid, raw->time_ns - raw->backdate_ns);
+    complete_native_stack(collector, process, raw, &collector->native);
+    collector_add_sample(collector, process, raw, &collector->native);
+}
+
+void collector_walk_still(struct collector *collector, struct process *process,
+                          struct raw_sample *raw, struct native_stack *native,
+                          struct python_stack *python)
+{
+    complete_native_stack(collector, process, raw, native);
+    python->frames.count = 0;
+    if (!process->python || raw->native_status != NATIVE_MORE)
+        return;
+    struct python_thread thread = {
+        .thread_pointer = raw->thread_pointer,
+        .stack_pointer = raw->resume->registers.general[REGISTER_SP],
+        .tid = raw->inner_tid,
+        .in_interpreter = 1,
+    };
+    python_walker_run(python, raw->memory, python_describe(process->python), &thread);
+    raw->walked_python = true;
+    raw->python = python->frames.items;
+    raw->python_count = python->frames.count;
+    raw->python_outcome = python->outcome;
 }
 
 void collector_sample_still(struct collector *collector, const struct raw_sample *raw,
@@ -214,23 +234,8 @@ void collector_sample_still(struct collector *collector, const struct raw_sample
     struct process *process = sampled_process(collector, raw);
     if (!process)
         return;
-    complete_native_stack(collector, process, raw);
-
     struct raw_sample walked = *raw;
-    if (process->python && raw->native_status == NATIVE_MORE) {
-        struct python_thread thread = {
-            .thread_pointer = raw->thread_pointer,
-            .stack_pointer = raw->resume->registers.general[REGISTER_SP],
-            .tid = raw->inner_tid,
-            .in_interpreter = 1,
-        };
-        python_walker_run(&collector->python, raw->memory, python_describe(process->python),
-                          &thread);
-        walked.walked_python = true;
-        walked.python = collector->python.frames.items;
-        walked.python_count = collector->python.frames.count;
-        walked.python_outcome = collector->python.outcome;
-    }
+    collector_walk_still(collector, process, &walked, &collector->native, &collector->python);
     if (has_stayed(context))
-        add_sample(collector, process, &walked);
+        collector_add_sample(collector, process, &walked, &collector->native);
 }

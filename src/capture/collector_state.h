@@ -40,3 +40,12 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
 
 // Ends the processes that have gone without a word, as those do that leave a cgroup.
 void collector_take_census(struct collector *collector);
+
+// Walks both stacks of a thread that stands still, and puts the Python frames into `raw`.
+void collector_walk_still(struct collector *collector, struct process *process,
+                          struct raw_sample *raw, struct native_stack *native,
+                          struct python_stack *python);
+
+// Queues a sample whose stacks have been walked.
+void collector_add_sample(struct collector *collector, struct process *process,
+                          const struct raw_sample *raw, const struct native_stack *native);

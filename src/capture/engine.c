@@ -97,8 +97,6 @@ static struct error *open_one(enum engine engine, struct source_options options,
 struct error *engine_open(enum engine engine, struct source_options options,
                           struct engine_choice *choice, struct source **out)
 {
-    if (options.idle && engine > ENGINE_BPF)
-        return error_new("--idle needs the bpf engine");
     if (engine != ENGINE_AUTO)
         return open_one(engine, options, choice, out);
 
@@ -106,8 +104,6 @@ struct error *engine_open(enum engine engine, struct source_options options,
     struct error *bpf_obstacle = open_one(ENGINE_BPF, options, choice, out);
     if (!bpf_obstacle)
         return NULL;
-    if (options.idle)
-        return error_wrap(bpf_obstacle, "cannot record with --idle");
 
     engine = ENGINE_PERF;
     struct error *err = open_one(engine, options, choice, out);

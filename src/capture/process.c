@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "runtime/hotspot.h"
+#include "capture/polled_thread.h"
 #include "target/procfs.h"
 
 enum { CONTAINER_ID_DIGITS = 64, COMMAND_LIMIT = 4096 };
@@ -29,10 +30,16 @@ static void drop_python(struct process *process, u64 time_ns)
     process->kernel_python = 0;
 }
 
+void thread_free(struct thread *thread)
+{
+    free(thread->python_name);
+    polled_thread_free(thread->polled);
+}
+
 void process_free(struct process *process)
 {
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);)
-        free(((struct thread *)entry.value)->python_name);
+        thread_free(entry.value);
     map_free(&process->threads);
     drop_python(process, process->end_ns);
     if (process->jit)
@@ -170,9 +177,9 @@ bool process_set_container(struct process *process, const char *cgroup)
 
 struct thread *process_thread(struct process *process, u32 tid, u64 time_ns)
 {
-    bool added;
-    struct thread *thread = map_insert(&process->threads, &tid, &added);
-    if (added) {
+    struct thread *thread = map_find(&process->threads, &tid);
+    if (!thread) {
+        thread = map_insert(&process->threads, &tid, NULL);
         *thread = (struct thread){ .tid = tid, .inner_tid = tid, .start_ns = time_ns };
         if (process->end_ns)
             thread->end_ns = time_ns;

@@ -15,6 +15,7 @@ struct thread {
     u64 next_name_check_ns;
     u64 name_check_interval_ns;
     u64 last_sample_ns;
+    struct polled_thread *polled; // NULL unless waits are polled for.
     thread_id id; // 0 until it has a row.
     bool row_is_current;
 };
@@ -87,6 +88,7 @@ struct thread *process_thread(struct process *process, u32 tid, u64 time_ns);
 void process_end_thread(struct process *process, struct thread *thread, u64 time_ns);
 void process_end(struct process *process, u64 time_ns);
 
+void thread_free(struct thread *thread);
 void thread_set_comm(struct thread *thread, const char *comm);
 
 struct jit_names *process_jit(struct process *process);

@@ -112,7 +112,7 @@ void process_table_forget_thread(struct process_table *table, struct process *pr
     struct thread *thread = map_find(&process->threads, &tid);
     if (!thread->row_is_current)
         write_thread(table, process, thread);
-    free(thread->python_name);
+    thread_free(thread);
     map_remove(&process->threads, &tid);
 }
 

@@ -28,6 +28,7 @@ struct raw_sample {
     u64 thread_pointer; // 0 if unknown.
     const char *comm;   // NULL if unknown.
     bool is_kernel_thread;
+    const char *mark; // If set, a frame of that name stands for a stack that is not known.
 
     // All frames are innermost first. All kernel addresses but the first are return addresses.
     const u64 *kernel;

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "capture/collector.h"
 #include "capture/obstacle.h"
+#include "capture/wait_poller.h"
 #include "target/procfs.h"
 
 // A sample waits for the next drain and then for the next flush: together less than a second.
@@ -35,6 +36,7 @@ struct recorder {
     struct collector *collector;
     u64 start_ns;
     bool was_woken;
+    struct wait_poller poller;
     bool live;
 
     pthread_t writing_thread;
@@ -159,6 +161,8 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
         return err;
 
     open_collector(recorder, options, fd, name);
+    if (options->idle && !recorder->source->sees_waits)
+        recorder->poller = (struct wait_poller){ recorder->collector, NS_PER_S / recorder->choice.rate_hz, 0, 0 };
     collector_lock(recorder->collector);
     // A first flush shows that the output takes data, and makes it a valid file from the start.
     err = collector_flush(recorder->collector, false);
@@ -218,6 +222,7 @@ char *recorder_advice(const struct recorder *recorder)
 static void drain(struct recorder *recorder)
 {
     recorder->source->drain(recorder->source);
+    wait_poller_run(&recorder->poller);
     if (recorder->session.engine == recorder->source->engine)
         return;
     recorder->session.engine = recorder->source->engine;
@@ -243,6 +248,8 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
         struct timespec rest = timespec_of(REST_NS);
         nanosleep(&rest, NULL);
     }
+    if (recorder->poller.collector)
+        timeout_ns = min_u64(timeout_ns, recorder->poller.next_ns - min_u64(recorder->poller.next_ns, clock_now_ns()));
     struct epoll_event events[64];
     u64 timeout_ms = (min_u64(timeout_ns, DRAIN_INTERVAL_NS) + NS_PER_MS - 1) / NS_PER_MS;
     int count = epoll_wait(recorder->epoll_fd, events, array_count(events), (int)timeout_ms);
@@ -263,6 +270,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     collector_lock(recorder->collector);
     recorder->source->stop(recorder->source);
     drain(recorder);
+    wait_poller_finish(&recorder->poller);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     stop_writing_thread(recorder);

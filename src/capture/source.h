@@ -38,4 +38,5 @@ struct source {
     // Takes no more samples. A last drain follows.
     void (*stop)(struct source *source);
     void (*close)(struct source *source);
+    bool sees_waits; // It records time off the CPU by itself.
 };

@@ -170,6 +170,9 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
             &build.naming->queue.frames,
             (struct pending_frame){ .kind = PENDING_KERNEL, .address = raw->kernel[i] - (i > 0) });
 
+    if (raw->mark)
+        push_named(&build, naming_mark(build.naming, raw->mark));
+
     out->end = (u8)native->end;
     if (process->python && !raw->lacks_python) {
         push_joined(&build, native, &builder->joined, out);

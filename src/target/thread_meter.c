@@ -88,8 +88,8 @@ bool thread_meter_times(const struct thread_meter *meter, struct thread_times *o
     read_text(meter->tid, meter->times_fd, "schedstat", text, sizeof(text));
     char *at;
     out->cpu_ns = strtoull(text, &at, 10);
-    at += strspn(at, " ");
-    out->arrivals = strtoull(at + strcspn(at, " "), NULL, 10);
+    out->runnable_ns = strtoull(at, &at, 10);
+    out->arrivals = strtoull(at, NULL, 10);
     struct thread_stat state;
     return out->arrivals || read_stat(meter, &state, &out->cpu_ns);
 }

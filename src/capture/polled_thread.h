@@ -1,0 +1,31 @@
+// What wait_poller.c keeps of a thread.
+#pragma once
+
+#include "capture/native_stack.h"
+#include "runtime/python_walker.h"
+#include "target/thread_meter.h"
+
+struct polled_thread {
+    u64 start_ns;              // Of the books.
+    struct thread_times first; // At that moment.
+    u64 looked_ns;
+    struct thread_times last;
+    u64 paid_blocked_ns, paid_runnable_ns;
+
+    // The wait that it was last found in.
+    bool is_waiting;
+    u64 unpaid_since_ns;
+    struct raw_sample sample; // Without its pointers.
+    struct raw_wait wait;
+    struct native_stack native;
+    struct python_stack python;
+};
+
+static inline void polled_thread_free(struct polled_thread *thread)
+{
+    if (!thread)
+        return;
+    vector_free(&thread->native.frames);
+    vector_free(&thread->python.frames);
+    free(thread);
+}

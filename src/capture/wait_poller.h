@@ -1,0 +1,24 @@
+// Time off the CPU for the engines that cannot watch the scheduler. It looks at each thread in
+// /proc, and never pauses one.
+//
+// The kernel's counts give each thread's time on a CPU and waiting for one, and the rest is time
+// blocked. That goes to the stacks that the thread is found blocked in, which stand still and so
+// are read only once.
+#pragma once
+
+#include "capture/collector.h"
+
+struct wait_poller {
+    struct collector *collector; // NULL if there is no polling.
+    u64 period_ns;
+    u64 cost_ns; // Of the last round.
+    u64 next_ns; // When the next round is due.
+};
+
+// Both need the collector's lock.
+void wait_poller_run(struct wait_poller *poller);
+void wait_poller_finish(struct wait_poller *poller);
+
+// For the collector: the thread has been sampled on a CPU, and so has left its wait.
+void wait_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
+                           u64 time_ns);
