@@ -64,7 +64,7 @@ def test_native_profile(guest):
     made = Recorded(guest / "native.sl")
     assert made.info["samples"] > 100
     assert made.complete_share >= 0.99, made.broken_stacks()
-    assert made.count("_start", "main", *["descend"] * 30) > 0.9 * made.info["samples"]
+    assert made.count("_start", "main", *["descend"] * 30) >= 0.99 * made.count("descend") > 100
     assert made.count(*["descend"] * 31) == 0
 
 
@@ -113,7 +113,8 @@ def test_a_program_run_through_the_loader_is_named_as_itself(guest):
     made = Recorded(guest / "system.sl")
     [process] = [p for p in made.info["processes"] if p["command"].endswith("family deep 5 500")]
     assert process["exe"].endswith("ld-linux-x86-64.so.2")
-    assert {stack[0] for stack in made.stacks("--pid", process["pid"])} == {"family"}
+    stacks = made.stacks("--pid", process["pid"])
+    assert {stack[0] for stack in stacks if "descend" in stack} == {"family"}
 
 
 @pytest.mark.slow

@@ -134,7 +134,7 @@ int on_fork(u64 *arguments)
     u32 parent_pid = task_pid(parent);
     bool selected = current_is_selected(tables, parent_pid);
     if (selected && settings.idle)
-        start_clock(child, PHASE_RUNNABLE, BPF_ANY);
+        start_clock(child, PHASE_RUNNABLE, bpf_ktime_get_ns(), BPF_ANY);
     if (child->pid != child->tgid)
         return 0;
 
@@ -250,7 +250,7 @@ int start_clocks(struct bpf_iter__task *iteration)
         return 0;
     enum thread_phase phase = task->__state == TASK_RUNNING ? PHASE_RUNNABLE : PHASE_BLOCKED;
     if (settings.scope == SCOPE_SYSTEM || is_followed(tables, task_pid(task)))
-        start_clock(task, task->on_cpu ? PHASE_ON_CPU : phase, BPF_NOEXIST);
+        start_clock(task, task->on_cpu ? PHASE_ON_CPU : phase, tables->begin_ns, BPF_NOEXIST);
     return 0;
 }
 

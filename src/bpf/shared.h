@@ -59,6 +59,7 @@ _Static_assert(sizeof(struct kernel_process) == 24, "shared with the kernel");
 struct shared_tables {
     u32 epoch; // Goes up when the pool is emptied, which voids every kernel_process.
     u32 reserved;
+    u64 begin_ns; // Of sampling.
     u64 lost_samples;
     u64 followed[PID_LIMIT / 64];        // One bit for each pid.
     u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the code objects that were sent.

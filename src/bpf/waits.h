@@ -34,11 +34,12 @@ walk_inline struct thread_clock *clock_of(struct task_struct *task)
 }
 
 // The credits start at random, or short waits would go unseen in every short thread.
-walk_inline void start_clock(struct task_struct *task, enum thread_phase phase, u64 flags)
+walk_inline void start_clock(struct task_struct *task, enum thread_phase phase, u64 since_ns,
+                             u64 flags)
 {
     u32 tid = task->pid;
     struct thread_clock clock = {
-        .since_ns = bpf_ktime_get_ns(),
+        .since_ns = since_ns,
         .blocked_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
         .runnable_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
         .phase = phase,
@@ -101,7 +102,7 @@ walk_inline void switch_out(struct task_struct *task, bool preempted, u64 *now_n
     if (!clock) {
         struct shared_tables *tables = shared_tables();
         if (tables && !(state & TASK_DEAD) && current_is_selected(tables, task_pid(task)))
-            start_clock(task, phase, BPF_NOEXIST);
+            start_clock(task, phase, bpf_ktime_get_ns(), BPF_NOEXIST);
         return;
     }
     if (state & TASK_DEAD) {

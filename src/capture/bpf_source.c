@@ -65,13 +65,6 @@ static const void *take_items(struct cursor *in, size_t count, size_t item_size)
     return cursor_bytes(in, count * item_size).data;
 }
 
-// The scheduler's tracepoints go on until the last waits have been collected.
-static void cut_wait(struct raw_wait *wait, u64 end_ns)
-{
-    wait->blocked_ns = min_u64(wait->blocked_ns, end_ns - min_u64(end_ns, wait->start_ns));
-    wait->runnable_ns = min_u64(wait->runnable_ns, end_ns - min_u64(end_ns, wait->woken_ns));
-}
-
 static void on_sample(struct bpf_source *bpf, const struct sample_record *record, size_t size)
 {
     struct raw_sample sample = bpf_raw_sample(record);
@@ -89,9 +82,7 @@ static void on_sample(struct bpf_source *bpf, const struct sample_record *record
     }
     struct raw_wait wait;
     if (is_wait) {
-        wait = bpf_raw_wait(details);
-        if (bpf->stopped_ns)
-            cut_wait(&wait, bpf->stopped_ns);
+        wait = bpf_raw_wait(&bpf->waits, details);
         sample.wait = &wait;
     }
     collector_sample(bpf->collector, &sample);
@@ -195,8 +186,9 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
     if (err)
         return err;
     bpf_drain(source);
-    collector_begin(collector, clock_now_ns());
-    err = bpf->options.idle ? bpf_waits_start(&bpf->waits) : NULL;
+    bpf->shared->begin_ns = clock_now_ns();
+    collector_begin(collector, bpf->shared->begin_ns);
+    err = bpf->options.idle ? bpf_waits_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
     return err ? err : start_ticks(bpf);
 }
 
@@ -214,7 +206,7 @@ static void bpf_stop(struct source *source)
     bpf->stopped_ns = clock_now_ns();
     if (!bpf->options.idle)
         return;
-    bpf_waits_stop(&bpf->waits);
+    bpf_waits_stop(&bpf->waits, bpf->stopped_ns);
     bpf_drain(source);
     bpf_waits_finish(&bpf->waits, bpf->collector);
 }

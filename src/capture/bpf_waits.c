@@ -35,7 +35,14 @@ struct raw_sample bpf_raw_sample(const struct sample_record *record)
     };
 }
 
-struct raw_wait bpf_raw_wait(const struct wait_details *details)
+static void cut_part(const struct bpf_waits *waits, u64 *start_ns, u64 *length_ns)
+{
+    u64 end_ns = min_u64(*start_ns + *length_ns, waits->stop_ns ? waits->stop_ns : UINT64_MAX);
+    *start_ns = max_u64(*start_ns, waits->start_ns);
+    *length_ns = waits->start_ns ? end_ns - min_u64(end_ns, *start_ns) : 0;
+}
+
+struct raw_wait bpf_raw_wait(const struct bpf_waits *waits, const struct wait_details *details)
 {
     static const u8 waker_kinds[] = {
         [WOKEN_BY_UNKNOWN] = WAKER_UNKNOWN,
@@ -43,7 +50,7 @@ struct raw_wait bpf_raw_wait(const struct wait_details *details)
         [WOKEN_BY_INTERRUPT] = WAKER_INTERRUPT,
         [WOKEN_FROM_OUTSIDE] = WAKER_OUTSIDE,
     };
-    return (struct raw_wait){
+    struct raw_wait wait = {
         .start_ns = details->start_ns,
         .woken_ns = details->woken_ns,
         .blocked_ns = details->blocked_ns,
@@ -55,6 +62,9 @@ struct raw_wait bpf_raw_wait(const struct wait_details *details)
         .waker_pid = details->waker.pid,
         .waker_tid = details->waker.tid,
     };
+    cut_part(waits, &wait.start_ns, &wait.blocked_ns);
+    cut_part(waits, &wait.woken_ns, &wait.runnable_ns);
+    return wait;
 }
 
 // Runs an iterator over all tasks, and appends what it writes.
@@ -101,15 +111,17 @@ struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *progra
     return err;
 }
 
-struct error *bpf_waits_start(struct bpf_waits *waits)
+struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns)
 {
+    waits->start_ns = time_ns;
     return run_iterator(waits->program->links.start_clocks, &waits->listing)
                ? NULL
                : error_from_errno("cannot find the threads that are waiting");
 }
 
-void bpf_waits_stop(struct bpf_waits *waits)
+void bpf_waits_stop(struct bpf_waits *waits, u64 time_ns)
 {
+    waits->stop_ns = time_ns;
     run_iterator(waits->program->links.list_waiting, &waits->listing);
 }
 
@@ -136,7 +148,7 @@ void bpf_waits_finish(struct bpf_waits *waits, struct collector *collector)
         struct listed_wait listed = { bpf_map__fd(waits->program->maps.clocks), &records[i] };
         struct live_memory live = live_memory_of(records[i].sample.tid);
         scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(&live.memory);
-        struct raw_wait wait = bpf_raw_wait(&records[i].wait);
+        struct raw_wait wait = bpf_raw_wait(waits, &records[i].wait);
         struct raw_sample sample = bpf_raw_sample(&records[i].sample);
         sample.wait = &wait;
         sample.kernel = records[i].kernel;

@@ -9,6 +9,7 @@
 struct bpf_waits {
     struct sampler_bpf *program; // NULL without --idle.
     vector(void *) rings;
+    u64 start_ns, stop_ns; // 0 until then.
     struct buffer listing; // Of struct waiting_record.
 };
 
@@ -17,10 +18,10 @@ must_use struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bp
                                       const u32_vector *cpus);
 
 // Starts the clocks of the selected threads.
-must_use struct error *bpf_waits_start(struct bpf_waits *waits);
+must_use struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns);
 
 // Lists the threads that are off the CPU. Drain before the next call, to keep samples in order.
-void bpf_waits_stop(struct bpf_waits *waits);
+void bpf_waits_stop(struct bpf_waits *waits, u64 time_ns);
 
 // Delivers a sample for each of them.
 void bpf_waits_finish(struct bpf_waits *waits, struct collector *collector);
@@ -29,4 +30,6 @@ void bpf_waits_close(struct bpf_waits *waits);
 
 // Everything that the two records say alike.
 struct raw_sample bpf_raw_sample(const struct sample_record *record);
-struct raw_wait bpf_raw_wait(const struct wait_details *details);
+
+// Cut to the time between the start and the stop, since the tracepoints are there for longer.
+struct raw_wait bpf_raw_wait(const struct bpf_waits *waits, const struct wait_details *details);

@@ -8,6 +8,7 @@
 #define AFTERLIFE_NS (2 * NS_PER_S)
 // A build runs the same compiler again and again.
 #define MODULE_KEEP_NS (60 * NS_PER_S)
+#define NAMING_INTERVAL_NS (50 * NS_PER_MS)
 #define CENSUS_INTERVAL_NS (5 * NS_PER_S)
 
 struct collector *collector_new(struct writer *writer, const struct collector_options *options)
@@ -90,6 +91,10 @@ struct process *collector_process(struct collector *collector, u32 pid, u64 time
 void collector_advance(struct collector *collector, u64 time_ns)
 {
     collector->now_ns = max_u64(collector->now_ns, time_ns);
+    if (collector->has_waits && time_ns >= collector->next_naming_ns) {
+        collector->next_naming_ns = time_ns + NAMING_INTERVAL_NS;
+        collector_name_waiting_threads(collector);
+    }
     if (time_ns >= collector->next_census_ns && !collector->replay) {
         collector->next_census_ns = time_ns + CENSUS_INTERVAL_NS;
         collector_take_census(collector);

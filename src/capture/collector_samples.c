@@ -4,6 +4,7 @@
 #include "capture/naming_jit.h"
 #include "capture/wait_poller.h"
 #include "capture/wait_reason.h"
+#include "runtime/pthread.h"
 #include "runtime/python_gil.h"
 
 enum { QUEUE_FRAME_LIMIT = 4 << 20 };
@@ -29,6 +30,26 @@ static void check_python_name(struct process *process, struct thread *thread, u6
     free(thread->python_name);
     thread->python_name = text_copy(name);
     thread->row_is_current = false;
+}
+
+// A wait is sampled at its end, and the thread may be gone a moment later.
+void collector_name_waiting_threads(struct collector *collector)
+{
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        struct process *process = *(struct process **)entry.value;
+        for (struct map_entry member = { 0 };
+             process->python && map_next(&process->threads, &member);) {
+            struct thread *thread = member.value;
+            if (thread->python_name || thread->end_ns ||
+                thread->name_check_interval_ns >= NS_PER_S ||
+                collector->now_ns < thread->next_name_check_ns)
+                continue;
+            struct live_memory live = live_memory_of(thread->tid);
+            if (!thread->pthread_id)
+                thread->pthread_id = pthread_find_id(&live.memory, thread->tid);
+            check_python_name(process, thread, collector->now_ns);
+        }
+    }
 }
 
 static void update_process(struct process *process, const struct raw_sample *raw)
@@ -151,7 +172,8 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
 }
 
-void collector_add_sample(struct collector *collector, struct process *process, const struct raw_sample *raw, const struct native_stack *native)
+void collector_add_sample(struct collector *collector, struct process *process,
+                          const struct raw_sample *raw, const struct native_stack *native)
 {
     struct thread *thread = update_thread(process, raw);
     struct pending_queue *queue = &collector->naming.queue;

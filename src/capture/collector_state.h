@@ -26,6 +26,7 @@ struct collector {
 
     u64 now_ns; // Up to which all events have been delivered.
     u64 next_census_ns;
+    u64 next_naming_ns; // Of threads that wait.
     u64 samples;
     struct losses losses;
 };
@@ -49,3 +50,6 @@ void collector_walk_still(struct collector *collector, struct process *process,
 // Queues a sample whose stacks have been walked.
 void collector_add_sample(struct collector *collector, struct process *process,
                           const struct raw_sample *raw, const struct native_stack *native);
+
+// Reads the Python names of threads that have no sample yet.
+void collector_name_waiting_threads(struct collector *collector);

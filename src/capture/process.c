@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/hotspot.h"
 #include "capture/polled_thread.h"
+#include "runtime/hotspot.h"
 #include "target/procfs.h"
 
 enum { CONTAINER_ID_DIGITS = 64, COMMAND_LIMIT = 4096 };

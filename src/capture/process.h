@@ -16,7 +16,7 @@ struct thread {
     u64 name_check_interval_ns;
     u64 last_sample_ns;
     struct polled_thread *polled; // NULL unless waits are polled for.
-    thread_id id; // 0 until it has a row.
+    thread_id id;                 // 0 until it has a row.
     bool row_is_current;
 };
 

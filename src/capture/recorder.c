@@ -162,7 +162,8 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
 
     open_collector(recorder, options, fd, name);
     if (options->idle && !recorder->source->sees_waits)
-        recorder->poller = (struct wait_poller){ recorder->collector, NS_PER_S / recorder->choice.rate_hz, 0, 0 };
+        recorder->poller =
+            (struct wait_poller){ recorder->collector, NS_PER_S / recorder->choice.rate_hz, 0, 0 };
     collector_lock(recorder->collector);
     // A first flush shows that the output takes data, and makes it a valid file from the start.
     err = collector_flush(recorder->collector, false);
@@ -249,7 +250,8 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
         nanosleep(&rest, NULL);
     }
     if (recorder->poller.collector)
-        timeout_ns = min_u64(timeout_ns, recorder->poller.next_ns - min_u64(recorder->poller.next_ns, clock_now_ns()));
+        timeout_ns = min_u64(timeout_ns, recorder->poller.next_ns -
+                                             min_u64(recorder->poller.next_ns, clock_now_ns()));
     struct epoll_event events[64];
     u64 timeout_ms = (min_u64(timeout_ns, DRAIN_INTERVAL_NS) + NS_PER_MS - 1) / NS_PER_MS;
     int count = epoll_wait(recorder->epoll_fd, events, array_count(events), (int)timeout_ms);

@@ -1,6 +1,7 @@
 #include "capture/wait_poller.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/scope.h"
 #include "capture/collector_state.h"
 #include "capture/polled_thread.h"
@@ -12,6 +13,7 @@
 #define MOST_INTERVAL_NS (10 * NS_PER_MS)
 // A long wait is written in pieces, so that it is in the file even if we are killed.
 #define PIECE_NS NS_PER_S
+#define YOUTH_NS (200 * NS_PER_MS)
 
 // With many threads, the rounds draw apart so as to take no more than this share of our time.
 enum { POLL_SHARE = 20 };
@@ -131,7 +133,8 @@ static void begin_wait(const struct look *look)
     pay_wait(look, max_u64(polled->looked_ns, polled->unpaid_since_ns + 1));
 }
 
-static struct polled_thread *open_books(const struct look *look, struct thread_times times, u64 now_ns)
+static struct polled_thread *open_books(const struct look *look, struct thread_times times,
+                                        u64 now_ns)
 {
     struct polled_thread *polled = memory_new(struct polled_thread);
     // The kernel's counts begin with the thread, unless it is older than we are or has run an exec.
@@ -161,7 +164,13 @@ static void look_at(struct look *look, u64 period_ns)
     struct polled_thread *polled = look->polled;
     bool has_run = !times.arrivals || times.arrivals != polled->last.arrivals;
     if (has_run)
-        end_wait(look, now_ns - min_u64(now_ns, difference(times.runnable_ns, polled->last.runnable_ns)));
+        end_wait(look,
+                 now_ns - min_u64(now_ns, difference(times.runnable_ns, polled->last.runnable_ns)));
+    // A thread's creator often names it a moment after it has started.
+    struct thread_stat stat;
+    if ((has_run || now_ns < look->thread->start_ns + YOUTH_NS) &&
+        thread_meter_state(&meter, &stat))
+        thread_set_comm(look->thread, stat.comm);
     polled->last = times;
     polled->looked_ns = now_ns;
 
@@ -186,7 +195,8 @@ static void each_thread(struct collector *collector, void (*visit)(struct look *
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
         for (struct process *process = *(struct process **)entry.value; process;
              process = process->earlier) {
-            for (struct map_entry member = { 0 }; !process->is_ours && map_next(&process->threads, &member);) {
+            for (struct map_entry member = { 0 };
+                 !process->is_ours && map_next(&process->threads, &member);) {
                 struct thread *thread = member.value;
                 visit(&(struct look){ collector, process, thread, thread->polled }, value);
             }

@@ -48,3 +48,15 @@ bool resting_thread_has_stayed(u32 tid, const struct resting_thread *earlier)
     return read_call(tid, &now) && read_switches(tid, &now.switches) &&
            now.switches == earlier->switches;
 }
+
+struct native_walk resting_thread_walk(const struct resting_thread *thread)
+{
+    struct native_walk walk = { .known = 1U << REGISTER_SP, .interrupted = 1 };
+    walk.registers.pc = thread->pc;
+    walk.registers.general[REGISTER_SP] = thread->sp;
+    for (size_t i = 0; thread->call.number >= 0 && i < array_count(thread->call.arguments); i++) {
+        walk.registers.general[system_call_register(i)] = thread->call.arguments[i];
+        walk.known |= 1U << system_call_register(i);
+    }
+    return walk;
+}

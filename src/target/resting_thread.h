@@ -3,6 +3,7 @@
 #pragma once
 
 #include "target/system_call.h"
+#include "walk/native_frame.h"
 
 struct resting_thread {
     struct system_call call;
@@ -15,3 +16,6 @@ bool resting_thread_read(u32 tid, struct resting_thread *out);
 
 // Whether it has neither run nor been woken since it was read.
 bool resting_thread_has_stayed(u32 tid, const struct resting_thread *earlier);
+
+// The start of its walk, with the few registers that are known.
+struct native_walk resting_thread_walk(const struct resting_thread *thread);

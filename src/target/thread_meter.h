@@ -9,9 +9,9 @@ struct thread_meter {
 };
 
 struct thread_times {
-    u64 cpu_ns;   // Exact while it is off the CPU, else behind by up to thread_meter_lag_ns().
+    u64 cpu_ns;      // Exact while it is off the CPU, else behind by up to thread_meter_lag_ns().
     u64 runnable_ns; // Waiting for a CPU, up to its last arrival on one.
-    u64 arrivals; // On a CPU. 0 where the kernel does not count them.
+    u64 arrivals;    // On a CPU. 0 where the kernel does not count them.
 };
 
 struct thread_stat {

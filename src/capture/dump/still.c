@@ -53,13 +53,7 @@ static char read_state(struct view *view)
 static void start_from_rest(struct view *view, const struct resting_thread *rest)
 {
     view->call = rest->call;
-    view->start = (struct native_walk){ .known = 1U << REGISTER_SP, .interrupted = 1 };
-    view->start.registers.pc = rest->pc;
-    view->start.registers.general[REGISTER_SP] = rest->sp;
-    for (size_t i = 0; rest->call.number >= 0 && i < array_count(rest->call.arguments); i++) {
-        view->start.registers.general[system_call_register(i)] = rest->call.arguments[i];
-        view->start.known |= 1U << system_call_register(i);
-    }
+    view->start = resting_thread_walk(rest);
 }
 
 static bool read_resting_once(const struct snapshot *snapshot, struct subject *subject)
