@@ -155,9 +155,15 @@ static u32 row_of(struct ranking *ranking, struct map *indexes, struct identity 
 static u32 process_row_of(struct ranking *ranking, struct map *indexes,
                           const struct profile *profile, process_id id)
 {
-    return row_of(ranking, indexes,
-                  identify(profile->recording, (struct thread_row){ .process = id }),
-                  (struct ranking_row){ .name = profile_process_name(profile, id), .process = id });
+    u32 index =
+        row_of(ranking, indexes, identify(profile->recording, (struct thread_row){ .process = id }),
+               (struct ranking_row){ .name = profile_process_name(profile, id), .process = id });
+    // Of a program that executed itself again, the last run says what it is.
+    const struct process_row *processes = profile->recording->processes.items;
+    process_id *shown = &ranking->rows.items[index].process;
+    if (processes[id].start_ns > processes[*shown].start_ns)
+        *shown = id;
+    return index;
 }
 
 // Both fill in the row of each thread.
