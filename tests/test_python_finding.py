@@ -42,6 +42,11 @@ def test_under_a_shell(command):
     assert "warning" not in run.stderr
 
 
+def test_a_program_that_executes_itself_shows_its_last_runtime():
+    compile_c("python_host.c")
+    check_busy(record_python("./python_host", BUSY, "libpython3.11.so.1.0", "again"))
+
+
 def test_under_uv():
     uv = needs.pip("uv", "uv==0.13.15") / "bin/uv"
     flags = ["--offline", "--no-project", "--no-cache", "--no-config", "--python", PYTHON]

@@ -1,8 +1,10 @@
 // Runs a Python script in a C program: python_host SCRIPT, if it is linked with libpython, or else
-// python_host SCRIPT LIBPYTHON, which loads it after a while.
+// python_host SCRIPT LIBPYTHON, which loads it after a while. With one more argument, it first
+// executes itself again.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #ifdef LINKED
 // Referring to it gives the program its own copy, which the library then uses too.
@@ -17,6 +19,8 @@ int main(int argc, char **argv)
     if (argc > 2) {
         while (clock() < CLOCKS_PER_SEC / 3) {
         }
+        if (argc > 3)
+            execl(argv[0], argv[0], argv[1], argv[2], (char *)NULL);
         if (!dlopen(argv[2], RTLD_NOW | RTLD_GLOBAL))
             return 1;
     }
