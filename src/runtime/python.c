@@ -12,10 +12,8 @@
 
 enum { MAX_CODE_BYTES = 16 << 20, MAX_LINE_TABLE_SIZE = 8 << 20 };
 
-// All that is known of a code object, in one block that the processes of a fork share. The texts
-// follow the ranges.
+// All that is known of a code object, in one block. The texts follow the ranges.
 struct named_code {
-    u32 references;
     u32 size;
     u32 flags;
     u32 first_line;
@@ -62,17 +60,8 @@ struct python *python_attach(struct python_file *file, u64 bias, int root_fd)
 
 static void keep_code(struct python *python, const struct code_key *key, struct named_code *code)
 {
-    code->references++;
     python->code_bytes += code->size;
     *(struct code_slot *)map_insert(&python->codes, key, NULL) = (struct code_slot){ code, false };
-}
-
-struct python *python_fork(const struct python *parent)
-{
-    struct python *child = python_attach(parent->file, parent->bias, parent->root_fd);
-    for (struct map_entry e = { 0 }; map_next(&parent->codes, &e);)
-        keep_code(child, e.key, ((struct code_slot *)e.value)->code);
-    return child;
 }
 
 // Keeps up to `kept_bytes` of the code that has been asked for again since the last sweep.
@@ -85,7 +74,7 @@ static void sweep_codes(struct python *python, size_t kept_bytes)
         struct code_slot *slot = e.value;
         if (slot->used && python->code_bytes < kept_bytes)
             keep_code(python, e.key, slot->code);
-        if (!--slot->code->references)
+        else
             free(slot->code);
     }
 }

@@ -32,8 +32,6 @@ struct python;
 // not have run yet.
 struct python *python_attach(struct python_file *file, u64 bias, int root_fd);
 
-// For the child of a fork: a copy that knows the code that the parent has named so far.
-struct python *python_fork(const struct python *parent);
 void python_detach(struct python *python);
 
 const struct python_process *python_describe(const struct python *python);

@@ -39,16 +39,17 @@ walk_inline enum python_found python_state_match(const struct python_walk *walk,
                                                  const struct python_layout *layout)
 {
     const struct python_thread *thread = &walk->thread;
+    bool same_id = python_word(&walk->copy, layout->state_pthread_id) == thread->thread_pointer;
     // Up to 3.12 a subinterpreter lends its creator's state to any thread. A thread's stack ends at
     // its thread pointer, except that the main thread's is above all else.
     u64 cframe = python_word(&walk->copy, layout->state_cframe);
     if (walk->next_interpreter && layout->state_cframe && thread->stack_pointer) {
         u64 stack_size = thread->thread_pointer - thread->stack_pointer;
-        bool on_stack =
-            cframe >= thread->stack_pointer && cframe - thread->stack_pointer < stack_size;
-        return on_stack ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_NONE;
+        if (cframe < thread->stack_pointer || cframe - thread->stack_pointer >= stack_size)
+            return PYTHON_FOUND_NONE;
+        return same_id ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_BY_STACK;
     }
-    if (python_word(&walk->copy, layout->state_pthread_id) == thread->thread_pointer)
+    if (same_id)
         return thread->thread_pointer ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_NONE;
     if (!thread->thread_pointer && layout->state_tid &&
         python_word(&walk->copy, layout->state_tid) == thread->tid)

@@ -48,8 +48,9 @@ enum python_frame_kind {
     PYTHON_FRAME_MARKER, // The frames before it belong to one entry into the interpreter.
 };
 
-// A marker's `address` is in the native frame of that entry, or 0 before 3.11. With this as its
-// `position`, the entry had not filled its cframe in yet, and the frames before it are leftovers.
+// A marker's `address` is in the native frame of that entry. Before 3.10 it is 0, and in 3.10 only
+// a state's first marker has one. With this as its `position`, the entry had not filled its cframe
+// in yet, and the frames before it are leftovers.
 enum { PYTHON_MARKER_VOID = -1 };
 
 struct python_frame {
@@ -77,6 +78,7 @@ enum python_found {
     PYTHON_FOUND_NONE,
     PYTHON_FOUND_BY_PTHREAD_ID,
     PYTHON_FOUND_BY_TID,
+    PYTHON_FOUND_BY_STACK,
 };
 
 struct python_outcome {

@@ -58,6 +58,7 @@ def turns(seconds, n):
             for _ in range(5):
                 left(generator)
                 right(generator)
+    generator.close()  # Or else its finalizer would resume it, under the caller.
 
 
 for microseconds in sys.argv[2:]:
