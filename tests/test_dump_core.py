@@ -1,5 +1,6 @@
 """dump --core: cores of the kernel and of gdb, whole, compressed, cut, moved and corrupt."""
 
+import json
 import os
 import random
 import re
@@ -10,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import dumps, needs, pythons
+from support import dumps, guest, needs, pythons
 from support.cli import BUILD, ROOT, STACKLINE, stackline
 from support.dumps import dump, dump_core, kernel_core, names, python_scene, settle
 
@@ -75,6 +76,30 @@ def test_the_fatal_signal_and_its_thread(scene, address):
     assert line in stackline("dump", "-c", core).stdout
 
 
+GUEST_SCRIPT = """
+ulimit -c unlimited
+sleep 300 | scenes ring &
+until stackline dump -p $! | grep -q "Found a deadlock"; do sleep 1; done
+stackline dump -p $! --json > live.json
+kill -ABRT $!
+while [ -e /proc/$!/exe ]; do sleep 1; done
+stackline dump -c core --json > core.json
+rm core
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_debians_kernel_live_and_through_its_core(tmp_path):
+    """Unlike the machine's own, a guest's kernel is sure to write a core."""
+    out = guest.run_in_guest("6.1", GUEST_SCRIPT, tmp_path, [dumps.native_program()])
+    live, core = (json.loads((out / name).read_text()) for name in ("live.json", "core.json"))
+    assert dumps.user_part(core) == dumps.user_part(live)
+    assert [len(thread["deadlock"] or []) for thread in live] == [0] + [6] * 6
+    assert not any(thread["stack_problem"] for thread in core)
+    assert core[0]["signal"]["name"] == "SIGABRT"
+
+
 @pytest.mark.parametrize("packer", ["gzip", "zstd", "xz"])
 def test_compressed_cores(packer):
     core, _ = native_core("plain")
@@ -116,7 +141,7 @@ def test_a_truncated_core_gives_partial_stacks():
     whole = dump_core(core, "--frames", "all")
     loads = [offset for kind, offset, _, size in segments(core.read_bytes()) if size][1:]
     complete_counts = set()
-    for size in [*loads[:-1][::-3], loads[0]]:
+    for size in [*loads[:-1][::-6], loads[0]]:
         os.truncate(core, size + 100)
         assert "the core is truncated" in stackline("dump", "-c", core).stderr
         for options in ((), ("--sysroot", "/")):

@@ -131,8 +131,10 @@ def test_contention_is_no_deadlock():
 
 
 def wait_for_states(process, letters):
-    statuses = lambda: thread_status(process.pid).values()  # noqa: E731
-    dumps.eventually(lambda: all(status["State"][0] in letters for status in statuses()))
+    def states():
+        return {status["State"][0] for status in thread_status(process.pid).values()}
+
+    dumps.eventually(lambda: states() <= set(letters))
 
 
 def wait_for_delicate_scene(process):

@@ -43,7 +43,7 @@ def test_stacks_agree_with_faulthandler_and_with_a_core(version):
         threads = dump(process, "--locals")
         truth = faulthandler_stacks(process)
         settle(process)
-        from_core = dumps.dump_core(dumps.kernel_core(process), "--locals")
+        from_core = dumps.dump_core(dumps.any_core(process), "--locals")
 
     assert {thread["thread_id"]: python_lines(thread) for thread in threads} == truth
     assert set(by_name(threads)) == {"MainThread", "nested", "coroutine", "event"}
@@ -98,7 +98,7 @@ def test_rlocks_and_joins_name_their_owners(version):
     with python_scene(version, "locks") as process:
         settle(process)
         threads = dump(process)
-        from_core = dumps.dump_core(dumps.kernel_core(process))
+        from_core = dumps.dump_core(dumps.any_core(process))
 
     for found in (threads, from_core):
         assert dumps.waits(found) == {

@@ -97,14 +97,18 @@ def gcore(process):
     return Path("gcore")
 
 
-def need_kernel_cores():
+def kernel_writes_cores_here():
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
-    if not re.fullmatch(r"core[^/]*\n", pattern):
-        needs.lack("kernel.core_pattern does not write a core into the current folder")
+    return re.fullmatch(r"core[^/]*\n", pattern) and resource.getrlimit(resource.RLIMIT_CORE)[1]
+
+
+def any_core(process):
+    return kernel_core(process) if kernel_writes_cores_here() else gcore(process)
 
 
 def kernel_core(process, kill_with=signal.SIGQUIT):
-    need_kernel_cores()
+    if not kernel_writes_cores_here():
+        needs.lack("kernel.core_pattern or ulimit -Hc keeps cores out of the current folder")
     if kill_with:
         os.kill(process.pid, kill_with)
     process.wait(100)
