@@ -372,6 +372,11 @@ def test_idle_shows_wall_time(terminal):
     order("rest")
     start(terminal, "--idle", "--frames", "python", *PHASES)
     terminal.expect("Wall time", r"Active \d?\d%.*GIL wait \d+%", r"[1-9]\.\d+ s .*work_aside \(")
-    terminal.expect("A wait may not show until it ends")
     terminal.press("t")
     terminal.expect("CPU time +GIL wait", r"aside \(tid")
+
+
+@slow
+def test_a_wait_shows_while_it_lasts(terminal):
+    start(terminal, "--idle", "sleep", "60")
+    terminal.expect(r"[1-9]\.\d+ s .*nanosleep")

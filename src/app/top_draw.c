@@ -117,8 +117,6 @@ static void draw_view(const struct top_screen *screen, int y, int width)
     if (text.count) {
         pen_put(&pen, STYLE_PLAIN, "Callers of ");
         terminal_put(y, pen.x, width - pen.x, STYLE_ACCENT, buffer_text(&text));
-    } else if (recording_has_waits(table->tally.profile.recording)) {
-        pen_put(&pen, STYLE_FAINT, "A wait may not show until it ends.");
     }
 }
 

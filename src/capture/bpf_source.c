@@ -17,6 +17,11 @@
 // So that a drain ends, and tables go out, even while records come faster than they are handled.
 enum { RECORDS_PER_ROUND = 2048, ROUNDS_PER_DRAIN = 64 };
 
+// For a live view, waits that have not ended are collected this often, in at most this share of our
+// time.
+#define LISTING_INTERVAL_NS (250 * NS_PER_MS)
+enum { LISTING_SHARE = 20 };
+
 // The copies that came for one CPU's next sample.
 struct cpu_copies {
     u64 time_ns;
@@ -39,6 +44,7 @@ struct bpf_source {
 
     u64 events_until_ns;
     u64 stopped_ns; // 0 until then.
+    u64 next_listing_ns;
     u64 reported_losses;
     u32 round_records;
 };
@@ -123,9 +129,8 @@ static int on_record(void *context, void *data, size_t size)
     return ++bpf->round_records < RECORDS_PER_ROUND ? 0 : -EAGAIN;
 }
 
-static void bpf_drain(struct source *source)
+static void drain_rings(struct bpf_source *bpf)
 {
-    struct bpf_source *bpf = (struct bpf_source *)source;
     for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
         u64 complete_ns = bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
@@ -140,6 +145,26 @@ static void bpf_drain(struct source *source)
     u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
     collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
     bpf->reported_losses = lost;
+}
+
+static void deliver_open_waits(struct bpf_source *bpf)
+{
+    bpf_waits_list(&bpf->waits);
+    drain_rings(bpf);
+    bpf_waits_deliver(&bpf->waits, bpf->collector);
+}
+
+static void bpf_drain(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    drain_rings(bpf);
+    u64 now_ns = bpf->events_until_ns;
+    if (!bpf->options.idle || !bpf->options.live || bpf->stopped_ns ||
+        now_ns < bpf->next_listing_ns)
+        return;
+    deliver_open_waits(bpf);
+    bpf->next_listing_ns =
+        now_ns + max_u64(LISTING_INTERVAL_NS, LISTING_SHARE * (clock_now_ns() - now_ns));
 }
 
 // The clock ticks on every CPU, whatever runs there, and the program drops the ticks that are not
@@ -185,7 +210,7 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
         side_band_subscribe(&bpf->band, &bpf->options.target, collector, follow_process, bpf);
     if (err)
         return err;
-    bpf_drain(source);
+    drain_rings(bpf);
     bpf->shared->begin_ns = clock_now_ns();
     collector_begin(collector, bpf->shared->begin_ns);
     err = bpf->options.idle ? bpf_waits_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
@@ -206,9 +231,8 @@ static void bpf_stop(struct source *source)
     bpf->stopped_ns = clock_now_ns();
     if (!bpf->options.idle)
         return;
-    bpf_waits_stop(&bpf->waits, bpf->stopped_ns);
-    bpf_drain(source);
-    bpf_waits_finish(&bpf->waits, bpf->collector);
+    bpf->waits.stop_ns = bpf->stopped_ns;
+    deliver_open_waits(bpf);
 }
 
 static void bpf_close(struct source *source)

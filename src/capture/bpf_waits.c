@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "capture/perf_event.h"
+#include "capture/wait_reason.h"
 #include "target/cached_memory.h"
 
 enum { INTERRUPTER_BYTES = 2 * PAGE_BYTES };
@@ -35,13 +36,6 @@ struct raw_sample bpf_raw_sample(const struct sample_record *record)
     };
 }
 
-static void cut_part(const struct bpf_waits *waits, u64 *start_ns, u64 *length_ns)
-{
-    u64 end_ns = min_u64(*start_ns + *length_ns, waits->stop_ns ? waits->stop_ns : UINT64_MAX);
-    *start_ns = max_u64(*start_ns, waits->start_ns);
-    *length_ns = waits->start_ns ? end_ns - min_u64(end_ns, *start_ns) : 0;
-}
-
 struct raw_wait bpf_raw_wait(const struct bpf_waits *waits, const struct wait_details *details)
 {
     static const u8 waker_kinds[] = {
@@ -62,8 +56,7 @@ struct raw_wait bpf_raw_wait(const struct bpf_waits *waits, const struct wait_de
         .waker_pid = details->waker.pid,
         .waker_tid = details->waker.tid,
     };
-    cut_part(waits, &wait.start_ns, &wait.blocked_ns);
-    cut_part(waits, &wait.woken_ns, &wait.runnable_ns);
+    wait_cut(&wait, waits->start_ns, waits->stop_ns);
     return wait;
 }
 
@@ -104,7 +97,8 @@ static struct error *add_interrupter(struct bpf_waits *waits, u32 cpu)
 struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
                              const u32_vector *cpus)
 {
-    waits->program = program;
+    *waits =
+        (struct bpf_waits){ .program = program, .start_ns = UINT64_MAX, .stop_ns = UINT64_MAX };
     struct error *err = NULL;
     for (size_t i = 0; !err && i < cpus->count; i++)
         err = add_interrupter(waits, cpus->items[i]);
@@ -119,9 +113,9 @@ struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns)
                : error_from_errno("cannot find the threads that are waiting");
 }
 
-void bpf_waits_stop(struct bpf_waits *waits, u64 time_ns)
+void bpf_waits_list(struct bpf_waits *waits)
 {
-    waits->stop_ns = time_ns;
+    waits->listing.count = 0;
     run_iterator(waits->program->links.list_waiting, &waits->listing);
 }
 
@@ -130,18 +124,16 @@ struct listed_wait {
     const struct waiting_record *record;
 };
 
-// Taking the thread's clock away keeps the kernel from sending that wait a second time. If the
-// thread has run, the kernel has sent it.
+// If the thread has run, the kernel has sent the whole wait.
 static bool has_stayed(void *context)
 {
     const struct listed_wait *listed = context;
     struct thread_clock clock;
-    return bpf_map_lookup_and_delete_elem(listed->clocks_fd, &listed->record->kernel_tid, &clock) ==
-               0 &&
+    return bpf_map_lookup_elem(listed->clocks_fd, &listed->record->kernel_tid, &clock) == 0 &&
            clock.since_ns == listed->record->wait.start_ns && clock.phase != PHASE_ON_CPU;
 }
 
-void bpf_waits_finish(struct bpf_waits *waits, struct collector *collector)
+void bpf_waits_deliver(struct bpf_waits *waits, struct collector *collector)
 {
     const struct waiting_record *records = (const void *)waits->listing.items;
     for (size_t i = 0; i < waits->listing.count / sizeof(*records); i++) {

@@ -9,7 +9,7 @@
 struct bpf_waits {
     struct sampler_bpf *program; // NULL without --idle.
     vector(void *) rings;
-    u64 start_ns, stop_ns; // 0 until then.
+    u64 start_ns, stop_ns; // UINT64_MAX until then.
     struct buffer listing; // Of struct waiting_record.
 };
 
@@ -21,10 +21,10 @@ must_use struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bp
 must_use struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns);
 
 // Lists the threads that are off the CPU. Drain before the next call, to keep samples in order.
-void bpf_waits_stop(struct bpf_waits *waits, u64 time_ns);
+void bpf_waits_list(struct bpf_waits *waits);
 
-// Delivers a sample for each of them.
-void bpf_waits_finish(struct bpf_waits *waits, struct collector *collector);
+// Delivers a sample for each of them, of its wait so far.
+void bpf_waits_deliver(struct bpf_waits *waits, struct collector *collector);
 
 void bpf_waits_close(struct bpf_waits *waits);
 

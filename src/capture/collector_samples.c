@@ -153,12 +153,12 @@ static void enqueue(struct collector *collector, struct thread *thread,
 }
 
 static void enqueue_wait(struct collector *collector, struct thread *thread,
-                         struct pending_sample pending, const struct raw_sample *raw)
+                         struct pending_sample pending, const struct raw_wait *wait,
+                         bool is_kernel_thread)
 {
-    const struct raw_wait *wait = raw->wait;
     if (wait->blocked_ns) {
         struct pending_sample blocked = pending;
-        blocked.sample.state = wait_reason(wait, raw->is_kernel_thread);
+        blocked.sample.state = wait_reason(wait, is_kernel_thread);
         blocked.sample.weight_ns = wait->blocked_ns;
         set_waker(collector, wait, &blocked.sample);
         enqueue(collector, thread, blocked, wait->start_ns);
@@ -187,10 +187,12 @@ void collector_add_sample(struct collector *collector, struct process *process,
     if (collector->has_waits && awaits_gil(process, raw))
         sample.gil = GIL_AWAITED;
 
+    struct raw_wait wait = raw->wait ? *raw->wait : (struct raw_wait){ 0 };
+    wait_cut(&wait, thread->written_until_ns, UINT64_MAX);
     bool runs_python = sample.gil == GIL_THIS_THREAD ||
                        (sample.gil == GIL_DISABLED && sample.python == PYTHON_INSIDE);
     if ((collector->gil_only && !runs_python) ||
-        (raw->wait && !raw->wait->blocked_ns && !raw->wait->runnable_ns)) {
+        (raw->wait && !wait.blocked_ns && !wait.runnable_ns)) {
         queue->frames.count = first_frame;
         return;
     }
@@ -202,7 +204,7 @@ void collector_add_sample(struct collector *collector, struct process *process,
         .frame_count = queue->frames.count - first_frame,
     };
     if (raw->wait)
-        enqueue_wait(collector, thread, pending, raw);
+        enqueue_wait(collector, thread, pending, &wait, raw->is_kernel_thread);
     else
         enqueue(collector, thread, pending, raw->time_ns - raw->backdate_ns);
 }
@@ -258,6 +260,8 @@ void collector_sample_still(struct collector *collector, const struct raw_sample
         return;
     struct raw_sample walked = *raw;
     collector_walk_still(collector, process, &walked, &collector->native, &collector->python);
-    if (has_stayed(context))
-        collector_add_sample(collector, process, &walked, &collector->native);
+    if (!has_stayed(context))
+        return;
+    collector_add_sample(collector, process, &walked, &collector->native);
+    process_thread(process, raw->tid, raw->time_ns)->written_until_ns = raw->time_ns;
 }

@@ -15,6 +15,7 @@ struct thread {
     u64 next_name_check_ns;
     u64 name_check_interval_ns;
     u64 last_sample_ns;
+    u64 written_until_ns;         // Of a wait that had not ended then.
     struct polled_thread *polled; // NULL unless waits are polled for.
     thread_id id;                 // 0 until it has a row.
     bool row_is_current;

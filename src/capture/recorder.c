@@ -151,6 +151,7 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
         .target = options->target,
         .rate_hz = options->rate_hz,
         .idle = options->idle,
+        .live = options->live,
         .nonblocking = options->nonblocking,
         .epoll_fd = recorder->epoll_fd,
     };

@@ -22,8 +22,9 @@ struct target {
 struct source_options {
     struct target target;
     u32 rate_hz;
-    bool idle;           // Record time off the CPU too.
-    bool nonblocking;    // No thread may be paused.
+    bool idle;        // Record time off the CPU too.
+    bool live;        // The recording is read as it grows, so long waits must be written in pieces.
+    bool nonblocking; // No thread may be paused.
     bool may_use_ptrace; // For what the perf engine cannot do itself.
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };

@@ -107,9 +107,9 @@ static void on_exec(struct tracer *tracer, struct traced_thread *thread)
         tracer_loosen(tracer, process);
 }
 
-// A wait that starts again has its whole timeout again, so a stream of ignored signals would keep an
-// event loop from its timers. So it is not started again once its timeout has passed. It is the same
-// wait if the thread has stopped and slept once since we last met it, and no more.
+// A wait that starts again has its whole timeout again, so a stream of ignored signals would keep
+// an event loop from its timers. So it is not started again once its timeout has passed. It is the
+// same wait if the thread has stopped and slept once since we last met it, and no more.
 static void keep_timeout(struct traced_thread *thread, u64 timeout_ns)
 {
     u64 now_ns = clock_now_ns();

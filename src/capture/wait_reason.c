@@ -73,3 +73,16 @@ u64 wait_futex(const struct raw_wait *wait)
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     return wait->system_call == SYS_futex && waits ? wait->arguments[0] : 0;
 }
+
+static void cut_part(u64 *start_ns, u64 *length_ns, u64 from_ns, u64 to_ns)
+{
+    u64 end_ns = min_u64(*start_ns + *length_ns, to_ns);
+    *start_ns = max_u64(*start_ns, from_ns);
+    *length_ns = end_ns - min_u64(end_ns, *start_ns);
+}
+
+void wait_cut(struct raw_wait *wait, u64 from_ns, u64 to_ns)
+{
+    cut_part(&wait->start_ns, &wait->blocked_ns, from_ns, to_ns);
+    cut_part(&wait->woken_ns, &wait->runnable_ns, from_ns, to_ns);
+}

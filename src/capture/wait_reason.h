@@ -8,3 +8,6 @@ enum thread_state wait_reason(const struct raw_wait *wait, bool is_kernel_thread
 
 // The address of the futex that it waits on, or 0.
 u64 wait_futex(const struct raw_wait *wait);
+
+// Leaves only what lies between those times.
+void wait_cut(struct raw_wait *wait, u64 from_ns, u64 to_ns);
