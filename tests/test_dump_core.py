@@ -100,6 +100,7 @@ def test_debians_kernel_live_and_through_its_core(tmp_path):
     assert core[0]["signal"]["name"] == "SIGABRT"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packer", ["gzip", "zstd", "xz"])
 def test_compressed_cores(packer):
     core, _ = native_core("plain")
@@ -234,7 +235,8 @@ def sanitized_program():
     flags = "-DCMAKE_C_FLAGS=-fsanitize=address,undefined -fno-sanitize-recover=all"
     configure = ["cmake", "-S", ROOT, "-B", build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", flags]
     for command in (configure, ["cmake", "--build", build, "--target", "stackline"]):
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout[-4000:] + result.stderr
     return build / "stackline"
 
 

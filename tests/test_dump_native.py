@@ -188,6 +188,7 @@ def test_a_stopped_process_stays_stopped():
     assert [(t["state"], t["stack_problem"]) for t in threads] == [("stopped", None)] * 5
 
 
+@pytest.mark.slow
 def test_a_traced_process():
     """The thread that is being traced runs, and so cannot be read. The others can."""
     with dumps.python_scene("debian", "busy") as process:

@@ -161,6 +161,7 @@ def test_nonblocking_gives_the_python_frames_of_a_running_thread():
     assert dumps.names(thread, "python") == run
 
 
+@pytest.mark.slow
 def test_frames_and_filenames():
     with python_scene("debian", "stacks") as process:
         pid = settle(process)

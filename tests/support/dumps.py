@@ -62,9 +62,10 @@ def eventually(look, seconds=60):
 
 
 def thread_status(pid):
-    """{tid: {key: value}}"""
+    """{tid: {key: value}}, without what others can change, like the user's count of signals."""
+    field = r"(State|TracerPid|\w+_ctxt_switches):\t(.*)"
     return {
-        int(task.name): dict(re.findall(r"(\w+):\t(.*)", (task / "status").read_text()))
+        int(task.name): dict(re.findall(field, (task / "status").read_text()))
         for task in Path(f"/proc/{pid}/task").iterdir()
     }
 
