@@ -36,6 +36,7 @@ void collector_free(struct collector *collector)
     if (!collector)
         return;
     stack_builder_free(&collector->builder);
+    task_sampler_free(&collector->task_sampler);
     naming_free(&collector->naming);
     process_table_free(&collector->processes);
     modules_free(&collector->modules);
@@ -99,6 +100,13 @@ void collector_advance(struct collector *collector, u64 time_ns)
         collector->next_census_ns = time_ns + CENSUS_INTERVAL_NS;
         collector_take_census(collector);
     }
+    if (collector->has_waits && !collector->replay && !collector->gil_only)
+        task_sampler_run(&collector->task_sampler, &collector->processes, &collector->naming);
+}
+
+u64 collector_advance_due_ns(const struct collector *collector)
+{
+    return collector->task_sampler.due_ns ? collector->task_sampler.due_ns : UINT64_MAX;
 }
 
 void collector_name(struct collector *collector)

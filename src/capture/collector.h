@@ -75,6 +75,9 @@ void collector_begin(struct collector *collector, u64 time_ns);
 // Says that all events up to that time have been delivered.
 void collector_advance(struct collector *collector, u64 time_ns);
 
+// When it should next be called, to sample asyncio's tasks. UINT64_MAX if there is no such need.
+u64 collector_advance_due_ns(const struct collector *collector);
+
 // Names the samples so far. Both let go of the lock for a while; only one thread may call them.
 void collector_name(struct collector *collector);
 must_use struct error *collector_flush(struct collector *collector, bool finished);

@@ -4,6 +4,7 @@
 #include "capture/collector.h"
 #include "capture/process_table.h"
 #include "capture/stack_builder.h"
+#include "capture/task_sampler.h"
 #include "runtime/python_walker.h"
 
 struct collector {
@@ -18,6 +19,7 @@ struct collector {
     struct process_table processes;
     struct naming naming;
     struct stack_builder builder;
+    struct task_sampler task_sampler;
     struct native_stack native;
     struct python_stack python;
 

@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "capture/polled_thread.h"
+#include "runtime/asyncio.h"
 #include "runtime/hotspot.h"
 #include "target/procfs.h"
 
@@ -27,6 +28,7 @@ static void drop_python(struct process *process, u64 time_ns)
         python_detach(take(process->python));
     module_release(take(process->python_module), time_ns);
     map_free(&process->python_frames);
+    asyncio_free(take(process->asyncio));
     process->kernel_python = 0;
 }
 

@@ -60,6 +60,11 @@ struct process {
     bool was_awaited, was_offered;
     u64 handed_over_ns; // To the tracer; 0 if it was not.
 
+    // For task_sampler.c.
+    struct asyncio *asyncio;
+    u64 last_tasks_ns;
+    bool runs_loop;
+
     // For kernel_tables.c.
     bool tables_are_due;
     u32 kernel_epoch;

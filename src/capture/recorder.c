@@ -35,6 +35,7 @@ struct recorder {
     struct writer *writer;
     struct collector *collector;
     u64 start_ns;
+    u64 drain_due_ns;
     bool was_woken;
     struct wait_poller poller;
     bool live;
@@ -254,6 +255,8 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
         timeout_ns = min_u64(timeout_ns, recorder->poller.next_ns -
                                              min_u64(recorder->poller.next_ns, clock_now_ns()));
     struct epoll_event events[64];
+    timeout_ns = min_u64(timeout_ns,
+                         recorder->drain_due_ns - min_u64(recorder->drain_due_ns, clock_now_ns()));
     u64 timeout_ms = (min_u64(timeout_ns, DRAIN_INTERVAL_NS) + NS_PER_MS - 1) / NS_PER_MS;
     int count = epoll_wait(recorder->epoll_fd, events, array_count(events), (int)timeout_ms);
     recorder->was_woken = count > 0;
@@ -263,6 +266,7 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
 
     collector_lock(recorder->collector);
     drain(recorder);
+    recorder->drain_due_ns = collector_advance_due_ns(recorder->collector);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     return watched_is_ready;

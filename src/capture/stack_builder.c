@@ -62,7 +62,7 @@ static const char *file_name_at(const struct build *build, u64 address)
     return mapping && mapping->module ? text_base_name(mapping->module->path) : "";
 }
 
-// The frame that was pushed last is called from here, or from a loop in native code.
+// `role` is that of the caller of the last Python frame.
 static void note_caller(struct build *build, enum asyncio_role role)
 {
     if (build->task_is_settled || (role != ASYNCIO_STEPS && role != ASYNCIO_FORKED))
@@ -85,10 +85,15 @@ static void push_python(struct build *build, const struct python_frame *frame)
     build->passed_uvloop = false;
 }
 
-static bool is_uvloop(const struct build *build, u64 address)
+static void note_native_caller(struct build *build, u64 address)
 {
-    return text_starts_with(file_name_at(build, address), "loop.cpython-") &&
-           strstr(mapping_at(build, address)->module->path, "/uvloop/");
+    if (!build->called_coroutine || build->task_is_settled)
+        return;
+    const char *name = file_name_at(build, address);
+    if (text_starts_with(name, "_asyncio.cpython-"))
+        note_caller(build, ASYNCIO_STEPS);
+    else if (text_starts_with(name, "loop.cpython-"))
+        build->passed_uvloop |= strstr(mapping_at(build, address)->module->path, "/uvloop/") != NULL;
 }
 
 static bool switches_stacks(void *build, u64 address)
@@ -148,7 +153,7 @@ static void push_joined(struct build *build, const struct native_stack *native,
         if (frame.kind == JOINED_NATIVE) {
             u64 address = stacks.native[frame.index].address;
             push_native(build, address);
-            build->passed_uvloop |= build->called_coroutine && is_uvloop(build, address);
+            note_native_caller(build, address);
         } else if (frame.kind == JOINED_PYTHON) {
             push_python(build, &stacks.python[frame.index]);
             out->python = PYTHON_INSIDE;

@@ -51,6 +51,14 @@ struct cached_memory cached_memory_of(struct memory *source)
     };
 }
 
+void cached_memory_restart(struct cached_memory *cache, struct memory *source)
+{
+    struct buffer room = { .items = cache->bytes.items, .capacity = cache->bytes.capacity };
+    map_free(&cache->pages);
+    *cache = cached_memory_of(source);
+    cache->bytes = room;
+}
+
 void cached_memory_clear(struct cached_memory *cache)
 {
     map_free(&cache->pages);

@@ -17,5 +17,8 @@ struct cached_memory cached_memory_of(struct memory *source);
 // Reads a range ahead, in one piece. False unless all of it is there.
 bool cached_memory_load(struct cached_memory *cache, u64 start, u64 end);
 
+// Makes it an empty cache of that source, which keeps the room that it has. It may be all zeros.
+void cached_memory_restart(struct cached_memory *cache, struct memory *source);
+
 // Leaves an empty cache of the same source.
 void cached_memory_clear(struct cached_memory *cache);

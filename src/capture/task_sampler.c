@@ -1,0 +1,216 @@
+#include "capture/task_sampler.h"
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "capture/python_naming.h"
+
+#define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
+// For a process in which no loop runs.
+#define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
+// The child of a fork takes a moment to disown its parent's loop.
+#define FORK_GRACE_NS (250 * NS_PER_MS)
+enum { INTERVAL_PER_COST = 40 };
+
+// One process in one round.
+struct visit {
+    struct task_sampler *sampler;
+    struct process_table *processes;
+    struct naming *naming;
+    struct process *process;
+    u64 time_ns, weight_ns;
+};
+
+// Tasks that are the same in all of this share one sample.
+struct sample_key {
+    u64 pthread_id;
+    stack_id stack;
+    function_id task;
+    u64 end; // enum stack_end
+};
+
+void task_sampler_free(struct task_sampler *sampler)
+{
+    cached_memory_clear(&sampler->pages);
+    asyncio_tasks_free(&sampler->tasks);
+    vector_free(&sampler->stacks);
+}
+
+static struct elf_file *file_at(void *context, u64 address)
+{
+    const struct visit *visit = context;
+    const struct mapping *mapping =
+        address_space_find(&visit->process->space, address, visit->time_ns);
+    return mapping && mapping->module ? mapping->module->elf : NULL;
+}
+
+static struct named_python_frame name_frame(const struct visit *visit, struct python_frame frame)
+{
+    return python_naming_frame(visit->naming, visit->process, &visit->sampler->pages.memory,
+                               &frame);
+}
+
+static stack_id stack_of_parent(const struct visit *visit, const struct asyncio_task *task)
+{
+    if (!task->parent)
+        return 0;
+    const struct asyncio_tasks *tasks = &visit->sampler->tasks;
+    const u32 *stacks = visit->sampler->stacks.items;
+    u32 first = tasks->list.items[task->parent - 1].first_frame + task->parent;
+    u32 last = first + task->parent_frames - 1;
+    if (!task->parent_is_busy)
+        return stacks[last];
+    // The line that the parent is at has nothing to do with this task.
+    struct python_frame frame = tasks->frames.items[last - task->parent];
+    frame.position = -1;
+    return writer_stack(visit->naming->writer, stacks[last - 1], name_frame(visit, frame).frame);
+}
+
+// The parent's must have been built.
+static struct sample_key build_stack(const struct visit *visit, u32 index)
+{
+    const struct asyncio_tasks *tasks = &visit->sampler->tasks;
+    const struct asyncio_task *task = &tasks->list.items[index];
+    struct writer *writer = visit->naming->writer;
+    struct sample_key key = { .pthread_id = task->pthread_id };
+    if (task->state == TASK_UNREADABLE) {
+        key.stack = writer_stack(writer, 0, naming_mark(visit->naming, "[stack error]"));
+        key.end = END_PYTHON_UNREADABLE;
+        return key;
+    }
+
+    u32 *stacks = visit->sampler->stacks.items + task->first_frame + index;
+    key.stack = *stacks++ = stack_of_parent(visit, task);
+    for (u32 i = 0; i < task->frame_count; i++) {
+        struct named_python_frame named =
+            name_frame(visit, tasks->frames.items[task->first_frame + i]);
+        key.stack = stacks[i] = writer_stack(writer, key.stack, named.frame);
+        key.task = i ? key.task : named.coroutine;
+    }
+    if (!task->frame_count)
+        key.stack =
+            writer_stack(writer, key.stack, naming_mark(visit->naming, "[unknown coroutine]"));
+    return key;
+}
+
+// With a `pthread_id` of 0, any thread that is alive. NULL if there is none.
+static struct thread *find_thread(const struct process *process, u64 pthread_id)
+{
+    for (struct map_entry e = { 0 }; map_next(&process->threads, &e);) {
+        struct thread *thread = e.value;
+        if (!thread->end_ns && (!pthread_id || thread->pthread_id == pthread_id))
+            return thread;
+    }
+    return NULL;
+}
+
+static void write_sample(const struct visit *visit, struct thread *thread,
+                         const struct sample_key *key, u32 count)
+{
+    struct sample sample = {
+        .time_ns = process_table_time(visit->processes, visit->time_ns),
+        .weight_ns = count * visit->weight_ns,
+        .thread = process_table_thread_id(visit->processes, visit->process, thread),
+        .stack = key->stack,
+        .task = key->task,
+        .suspended_tasks = count,
+        .state = STATE_BLOCKED,
+        .end = (u8)key->end,
+        .python = PYTHON_INSIDE,
+    };
+    writer_sample(visit->naming->writer, &sample);
+}
+
+// A task that waits for its children has its time in theirs, and one that runs in its thread's.
+static void write_samples(const struct visit *visit)
+{
+    const struct asyncio_tasks *tasks = &visit->sampler->tasks;
+    vector_resize(&visit->sampler->stacks, tasks->frames.count + tasks->list.count);
+    scoped(map_free) struct map counts = map_of(struct sample_key, u32);
+    for (size_t i = 0; i < tasks->order.count; i++) {
+        const struct asyncio_task *task = &tasks->list.items[tasks->order.items[i]];
+        if (task->state == TASK_RUNNING)
+            continue;
+        struct sample_key key = build_stack(visit, tasks->order.items[i]);
+        if (!task->awaits_child)
+            ++*(u32 *)map_insert(&counts, &key, NULL);
+    }
+
+    struct thread *thread = NULL;
+    for (struct map_entry e = { 0 }; map_next(&counts, &e);) {
+        const struct sample_key *key = e.key;
+        if (!thread || thread->pthread_id != key->pthread_id)
+            thread = find_thread(visit->process, key->pthread_id);
+        // A thread's pthread id is known from its first sample on.
+        write_sample(visit, thread ? thread : find_thread(visit->process, 0), key, *(u32 *)e.value);
+    }
+}
+
+static void sample_process(struct visit *visit)
+{
+    struct process *process = visit->process;
+    struct task_sampler *sampler = visit->sampler;
+    const struct thread *thread = find_thread(process, 0);
+    if (!thread)
+        return;
+    if (!process->asyncio)
+        process->asyncio = asyncio_new();
+    struct live_memory live = live_memory_of(thread->tid);
+    cached_memory_restart(&sampler->pages, &live.memory);
+    struct asyncio_source source = {
+        .python = process->python,
+        .memory = &live.memory,
+        .cached = &sampler->pages.memory,
+        .inner_pid = process->inner_pid ? process->inner_pid : process->pid,
+        .file_at = file_at,
+        .context = visit,
+    };
+    asyncio_look(process->asyncio, &source, &sampler->tasks);
+    process->runs_loop = sampler->tasks.loop_is_running;
+    if (sampler->tasks.problem) {
+        scoped(memory_free) char *note =
+            text_format("process %u: %s", process->pid, sampler->tasks.problem);
+        writer_note(visit->naming->writer, note);
+    }
+    if (visit->weight_ns)
+        write_samples(visit);
+    sampler->pages.source = NULL;
+}
+
+static bool is_due(const struct process_table *processes, const struct process *process, u64 now_ns)
+{
+    bool is_fork = process->start_ns > max_u64(processes->begin_ns, process->exec_ns);
+    if (!process->python || process->end_ns || process->is_ours ||
+        (is_fork && now_ns < process->start_ns + FORK_GRACE_NS))
+        return false;
+    return process->runs_loop || now_ns >= process->last_tasks_ns + SEARCH_INTERVAL_NS / 2;
+}
+
+void task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
+                      struct naming *naming)
+{
+    if (clock_now_ns() < sampler->due_ns)
+        return;
+    u64 cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    u64 interval_ns = SEARCH_INTERVAL_NS;
+    for (struct map_entry e = { 0 }; map_next(&processes->by_pid, &e);) {
+        struct process *process = *(struct process **)e.value;
+        u64 now_ns = clock_now_ns();
+        if (!is_due(processes, process, now_ns))
+            continue;
+        u64 since_ns =
+            max_u64(process->last_tasks_ns, max_u64(process->start_ns, processes->begin_ns));
+        process->last_tasks_ns = now_ns;
+        struct visit visit = { sampler, processes, naming,
+                               process, now_ns,    now_ns - min_u64(since_ns, now_ns) };
+        sample_process(&visit);
+        interval_ns = process->runs_loop ? SHORTEST_INTERVAL_NS : interval_ns;
+    }
+
+    // Between half and one and a half of the interval, so as not to fall in step with a timer.
+    u64 cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+    interval_ns = max_u64(interval_ns, cost_ns * INTERVAL_PER_COST);
+    sampler->rounds++;
+    sampler->due_ns = clock_now_ns() + interval_ns / 2 +
+                      hash_bytes(&sampler->rounds, sizeof(sampler->rounds)) % interval_ns;
+}

@@ -1,0 +1,25 @@
+// Samples the suspended asyncio tasks of all Python processes, which run on meanwhile.
+//
+// A round takes time in proportion to the number of tasks, and no event is drained during it. So
+// the dearer a round, the later the next, and each sample weighs the time since the one before.
+#pragma once
+
+#include "capture/naming.h"
+#include "capture/process_table.h"
+#include "runtime/asyncio.h"
+#include "target/cached_memory.h"
+
+// All zeros is a new one.
+struct task_sampler {
+    u64 due_ns; // Of the next round.
+    u64 rounds;
+    struct cached_memory pages;
+    struct asyncio_tasks tasks;
+    u32_vector stacks; // For each task in turn: the stack under it, and that up to each frame.
+};
+
+void task_sampler_free(struct task_sampler *sampler);
+
+// Takes a round, if one is due.
+void task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
+                      struct naming *naming);
