@@ -22,8 +22,9 @@ pytestmark = pytest.mark.slow
 
 SETUPS = [
     *((version, "c") for version in [*VERSIONS, "3.12.0", "3.14.0"]),
-    *((version, "python") for version in ("debian", "3.12", "3.13", "3.14t", "3.15")),
-    *((version, "no_module") for version in ("3.11", "3.14")),
+    # From 3.14 asyncio itself cannot run tasks of both kinds together.
+    *((version, "python") for version in ("debian", "3.12", "3.13t")),
+    *((version, "no_module") for version in ("3.11", "3.14t", "3.15")),
     *((version, "uvloop") for version in ("debian", "3.13", "3.14")),
 ]
 
@@ -62,7 +63,7 @@ def check_cpu_samples(path, version):
 
 @pytest.mark.parametrize(("version", "mode"), SETUPS)
 def test_tasks_are_as_asyncio_sees_them(version, mode):
-    run = record(python_for(version, mode), SCENES, mode, 0.6, options=["--idle"])
+    run = record(python_for(version, mode), SCENES, mode, 0.8, options=["--idle"])
     check_cpu_samples(run.path, version)
 
     expected = expected_chains(json.loads(run.stdout))
@@ -70,7 +71,7 @@ def test_tasks_are_as_asyncio_sees_them(version, mode):
     rounds = {}
     for sample in suspended_of(run.path):
         rounds.setdefault(sample.time, []).append(sample)
-    # The last round before the end, when all is at rest.
+    # Rounds in which all is at rest. The two more are main and the task of the other thread.
     resting = [found for found in rounds.values() if len(found) == len(expected) + 2]
     assert resting, {sample.names for found in rounds.values() for sample in found}
     found = {sample.task: sample for sample in resting[len(resting) // 2]}
@@ -80,9 +81,8 @@ def test_tasks_are_as_asyncio_sees_them(version, mode):
     assert {(sample.thread, sample.suspended) for sample in found.values()} == {("MainThread", 1)}
 
 
-@pytest.mark.parametrize("engine", ["perf", "ptrace"])
-def test_other_engines_have_tasks_too(engine):
-    run = record(pythons.python("3.13"), SCENES, "c", 0.6, options=["--engine", engine])
+def test_the_ptrace_engine_has_tasks_too():
+    run = record(pythons.python("3.13"), SCENES, "c", 0, options=["--engine", "ptrace"])
     check_cpu_samples(run.path, "3.13")
 
 

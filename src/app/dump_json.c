@@ -116,6 +116,29 @@ static void write_signal(struct json *json, const struct core_signal *signal, u3
     json_end_object(json);
 }
 
+static void write_tasks(struct json *json, const struct dump_style *style,
+                        const struct dump_thread *thread)
+{
+    struct dump_style without_locals = { .full_filenames = style->full_filenames };
+    json_begin_array(json);
+    for (size_t i = 0; i < thread->tasks.count; i++) {
+        const struct dump_task *task = &thread->tasks.items[i];
+        json_begin_object(json);
+        json_put_uint(json, "id", task->address);
+        put_uint_if(json, "parent", task->parent,
+                    task->parent ? thread->tasks.items[task->parent - 1].address : 0);
+        put_text_or_null(json, "name", task->name);
+        json_put_text(json, "state", task->state);
+        json_key(json, "frames");
+        json_begin_array(json);
+        for (size_t j = 0; j < task->frames.count; j++)
+            write_frame(json, &without_locals, &task->frames.items[j]);
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static const struct dump_process *parent_of(const struct dump *dump,
                                             const struct dump_process *child)
 {
@@ -168,6 +191,8 @@ static void write_thread(struct json *json, const struct dump *dump, const struc
     for (size_t i = 0; i < thread->frames.count; i++)
         write_frame(json, style, &thread->frames.items[i]);
     json_end_array(json);
+    json_key(json, "tasks");
+    write_tasks(json, style, thread);
     json_key(json, "process_info");
     write_process_info(json, dump, process);
     json_end_object(json);

@@ -1,10 +1,12 @@
 #include <string.h>
 
 #include "app/dump_output.h"
+#include "base/scope.h"
 #include "base/text.h"
 
 // As many frames of a recursion are shown as Python's own tracebacks show.
 enum { REPEATS_SHOWN = 3 };
+enum { TASK_INDENT_MAX_LEVELS = 12 };
 
 #define BOLD "\033[1m"
 #define FAINT "\033[2m"
@@ -133,6 +135,63 @@ static void add_frames(const struct page *page, const struct dump_thread *thread
     }
 }
 
+// By task: a hash of its parent's place, and of the states and frames of it and its descendants.
+static u64 *find_likenesses(const struct dump_thread *thread)
+{
+    u64 *hashes = memory_zeroed(thread->tasks.count + 1, sizeof(u64));
+    for (size_t i = thread->tasks.count; i--;) {
+        const struct dump_task *task = &thread->tasks.items[i];
+        u64 hash = hashes[i] + (uintptr_t)task->state;
+        for (size_t j = 0; j < task->frames.count; j++) {
+            const struct dump_frame *frame = &task->frames.items[j];
+            u64 facts[] = { hash, (uintptr_t)frame->name, (uintptr_t)frame->file, frame->line };
+            hash = hash_bytes(facts, sizeof(facts));
+        }
+        if (task->parent)
+            hashes[task->parent - 1] += hash_bytes(&hash, sizeof(hash));
+        hashes[i] = hash + task->parent;
+    }
+    return hashes;
+}
+
+static void add_task(const struct page *page, const struct dump_task *task, u32 others)
+{
+    int indent = 4 * (int)min_u64(task->depth + 1, TASK_INDENT_MAX_LEVELS);
+    buffer_printf(page->out, "%*sTask \"", indent, "");
+    text_add_printable(page->out, task->name);
+    buffer_printf(page->out, "\" (%s)", task->state);
+    if (others)
+        buffer_printf(page->out, ", and %u like it", others);
+    buffer_add_byte(page->out, '\n');
+    for (size_t i = task->frames.count; i--;) {
+        buffer_printf(page->out, "%*s", indent, "");
+        add_frame(page, &task->frames.items[i]);
+    }
+}
+
+static void add_tasks(const struct page *page, const struct dump_thread *thread)
+{
+    if (!thread->tasks.count)
+        return;
+    buffer_add_text(page->out, "  Tasks of its event loop, each from its outermost frame:\n");
+    scoped(memory_free) u64 *likenesses = find_likenesses(thread);
+    scoped(map_free) struct map unshown = map_of(u64, u32);
+    for (size_t i = 0; i < thread->tasks.count; i++)
+        ++*(u32 *)map_insert(&unshown, &likenesses[i], NULL);
+
+    u32 hidden_depth = UINT32_MAX; // Of the repeat whose descendants these are.
+    for (size_t i = 0; i < thread->tasks.count; i++) {
+        const struct dump_task *task = &thread->tasks.items[i];
+        if (task->depth > hidden_depth)
+            continue;
+        u32 *count = map_insert(&unshown, &likenesses[i], NULL);
+        hidden_depth = *count ? UINT32_MAX : task->depth;
+        if (*count)
+            add_task(page, task, *count - 1);
+        *count = 0;
+    }
+}
+
 static void add_thread(const struct page *page, const struct dump_process *process,
                        const struct dump_thread *thread)
 {
@@ -155,6 +214,7 @@ static void add_thread(const struct page *page, const struct dump_process *proce
     add_frames(page, thread);
     if (thread->problem)
         buffer_printf(out, "  the stack is not whole: %s\n", thread->problem);
+    add_tasks(page, thread);
 }
 
 static void add_deadlock(const struct page *page, const struct dump_thread *first)

@@ -101,7 +101,8 @@ void collector_advance(struct collector *collector, u64 time_ns)
         collector_take_census(collector);
     }
     if (collector->has_waits && !collector->replay && !collector->gil_only)
-        task_sampler_run(&collector->task_sampler, &collector->processes, &collector->naming);
+        collector->losses.samples +=
+            task_sampler_run(&collector->task_sampler, &collector->processes, &collector->naming);
 }
 
 u64 collector_advance_due_ns(const struct collector *collector)

@@ -36,6 +36,15 @@ struct dump_wait {
     u32 absent_owner;                // A tid that the lock records, and the process does not have.
 };
 
+// An asyncio task.
+struct dump_task {
+    u64 address;
+    const char *name, *state;
+    u32 parent; // The task that waits for it: one more than its index in the thread's, or 0.
+    u32 depth;
+    vector(struct dump_frame) frames; // Innermost first.
+};
+
 struct dump_thread {
     u32 tid;
     u64 pthread_id;   // 0 if unknown.
@@ -47,6 +56,7 @@ struct dump_thread {
     u32 deadlock;        // The number, from 1, of the cycle of waits that it is part of. Else 0.
     const char *problem; // Why the stack is not whole, or NULL.
     vector(struct dump_frame) frames; // Innermost first.
+    vector(struct dump_task) tasks;   // Of the loop that it runs: each, and then its descendants.
 };
 
 struct dump_process {

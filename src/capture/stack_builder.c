@@ -93,7 +93,8 @@ static void note_native_caller(struct build *build, u64 address)
     if (text_starts_with(name, "_asyncio.cpython-"))
         note_caller(build, ASYNCIO_STEPS);
     else if (text_starts_with(name, "loop.cpython-"))
-        build->passed_uvloop |= strstr(mapping_at(build, address)->module->path, "/uvloop/") != NULL;
+        build->passed_uvloop |=
+            strstr(mapping_at(build, address)->module->path, "/uvloop/") != NULL;
 }
 
 static bool switches_stacks(void *build, u64 address)

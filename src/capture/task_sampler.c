@@ -10,7 +10,7 @@
 #define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
 // The child of a fork takes a moment to disown its parent's loop.
 #define FORK_GRACE_NS (250 * NS_PER_MS)
-enum { INTERVAL_PER_COST = 40 };
+enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8 };
 
 // One process in one round.
 struct visit {
@@ -26,7 +26,8 @@ struct sample_key {
     u64 pthread_id;
     stack_id stack;
     function_id task;
-    u64 end; // enum stack_end
+    u32 inner_tid;
+    u32 end; // enum stack_end
 };
 
 void task_sampler_free(struct task_sampler *sampler)
@@ -38,10 +39,24 @@ void task_sampler_free(struct task_sampler *sampler)
 
 static struct elf_file *file_at(void *context, u64 address)
 {
-    const struct visit *visit = context;
-    const struct mapping *mapping =
-        address_space_find(&visit->process->space, address, visit->time_ns);
+    const struct process *process = context;
+    const struct mapping *mapping = address_space_find(&process->space, address, UINT64_MAX);
     return mapping && mapping->module ? mapping->module->elf : NULL;
+}
+
+struct asyncio_source task_source_of(struct process *process, struct memory *memory,
+                                     struct memory *cached)
+{
+    if (!process->asyncio)
+        process->asyncio = asyncio_new();
+    return (struct asyncio_source){
+        .python = process->python,
+        .memory = memory,
+        .cached = cached,
+        .inner_pid = process->inner_pid ? process->inner_pid : process->pid,
+        .file_at = file_at,
+        .context = process,
+    };
 }
 
 static struct named_python_frame name_frame(const struct visit *visit, struct python_frame frame)
@@ -72,7 +87,7 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
     const struct asyncio_tasks *tasks = &visit->sampler->tasks;
     const struct asyncio_task *task = &tasks->list.items[index];
     struct writer *writer = visit->naming->writer;
-    struct sample_key key = { .pthread_id = task->pthread_id };
+    struct sample_key key = { .pthread_id = task->pthread_id, .inner_tid = task->inner_tid };
     if (task->state == TASK_UNREADABLE) {
         key.stack = writer_stack(writer, 0, naming_mark(visit->naming, "[stack error]"));
         key.end = END_PYTHON_UNREADABLE;
@@ -93,15 +108,37 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
     return key;
 }
 
-// With a `pthread_id` of 0, any thread that is alive. NULL if there is none.
-static struct thread *find_thread(const struct process *process, u64 pthread_id)
+static const struct thread *any_live_thread(const struct process *process)
+{
+    for (struct map_entry e = { 0 }; map_next(&process->threads, &e);)
+        if (!((const struct thread *)e.value)->end_ns)
+            return e.value;
+    return NULL;
+}
+
+// A thread's pthread id is known from its first sample on, and in the child of a fork Python may
+// have its parent's tid. NULL if neither tells.
+static struct thread *find_thread(const struct process *process, const struct sample_key *key)
 {
     for (struct map_entry e = { 0 }; map_next(&process->threads, &e);) {
         struct thread *thread = e.value;
-        if (!thread->end_ns && (!pthread_id || thread->pthread_id == pthread_id))
+        u32 inner_tid = thread->inner_tid ? thread->inner_tid : thread->tid;
+        if (!thread->end_ns && (thread->pthread_id ? thread->pthread_id == key->pthread_id
+                                                   : inner_tid == key->inner_tid))
             return thread;
     }
     return NULL;
+}
+
+// A loop's thread may have rested ever since before it got its name.
+static void name_thread(const struct visit *visit, struct thread *thread, u64 pthread_id)
+{
+    const char *name =
+        python_thread_name(visit->process->python, &visit->sampler->pages.memory, pthread_id);
+    if (!name)
+        return;
+    thread->python_name = text_copy(name);
+    thread->row_is_current = false;
 }
 
 static void write_sample(const struct visit *visit, struct thread *thread,
@@ -140,9 +177,13 @@ static void write_samples(const struct visit *visit)
     for (struct map_entry e = { 0 }; map_next(&counts, &e);) {
         const struct sample_key *key = e.key;
         if (!thread || thread->pthread_id != key->pthread_id)
-            thread = find_thread(visit->process, key->pthread_id);
-        // A thread's pthread id is known from its first sample on.
-        write_sample(visit, thread ? thread : find_thread(visit->process, 0), key, *(u32 *)e.value);
+            thread = find_thread(visit->process, key);
+        if (thread && !thread->python_name)
+            name_thread(visit, thread, key->pthread_id);
+        if (thread)
+            write_sample(visit, thread, key, *(u32 *)e.value);
+        else
+            visit->sampler->lost_samples++;
     }
 }
 
@@ -150,21 +191,12 @@ static void sample_process(struct visit *visit)
 {
     struct process *process = visit->process;
     struct task_sampler *sampler = visit->sampler;
-    const struct thread *thread = find_thread(process, 0);
+    const struct thread *thread = any_live_thread(process);
     if (!thread)
         return;
-    if (!process->asyncio)
-        process->asyncio = asyncio_new();
     struct live_memory live = live_memory_of(thread->tid);
     cached_memory_restart(&sampler->pages, &live.memory);
-    struct asyncio_source source = {
-        .python = process->python,
-        .memory = &live.memory,
-        .cached = &sampler->pages.memory,
-        .inner_pid = process->inner_pid ? process->inner_pid : process->pid,
-        .file_at = file_at,
-        .context = visit,
-    };
+    struct asyncio_source source = task_source_of(process, &live.memory, &sampler->pages.memory);
     asyncio_look(process->asyncio, &source, &sampler->tasks);
     process->runs_loop = sampler->tasks.loop_is_running;
     if (sampler->tasks.problem) {
@@ -186,11 +218,12 @@ static bool is_due(const struct process_table *processes, const struct process *
     return process->runs_loop || now_ns >= process->last_tasks_ns + SEARCH_INTERVAL_NS / 2;
 }
 
-void task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
-                      struct naming *naming)
+u64 task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
+                     struct naming *naming)
 {
     if (clock_now_ns() < sampler->due_ns)
-        return;
+        return 0;
+    sampler->lost_samples = 0;
     u64 cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     u64 interval_ns = SEARCH_INTERVAL_NS;
     for (struct map_entry e = { 0 }; map_next(&processes->by_pid, &e);) {
@@ -207,10 +240,16 @@ void task_sampler_run(struct task_sampler *sampler, struct process_table *proces
         interval_ns = process->runs_loop ? SHORTEST_INTERVAL_NS : interval_ns;
     }
 
-    // Between half and one and a half of the interval, so as not to fall in step with a timer.
+    // A round that meets new code is dearer than the next will be.
     u64 cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-    interval_ns = max_u64(interval_ns, cost_ns * INTERVAL_PER_COST);
+    u64 usual_ns = min_u64(cost_ns, sampler->last_cost_ns);
+    sampler->last_cost_ns = cost_ns;
+    interval_ns = max_u64(interval_ns,
+                          max_u64(usual_ns * INTERVAL_PER_USUAL_COST, cost_ns * INTERVAL_PER_COST));
+
+    // Between half and one and a half of the interval, so as not to fall in step with a timer.
     sampler->rounds++;
     sampler->due_ns = clock_now_ns() + interval_ns / 2 +
                       hash_bytes(&sampler->rounds, sizeof(sampler->rounds)) % interval_ns;
+    return sampler->lost_samples;
 }

@@ -87,7 +87,8 @@ static void read_tasks(struct look *look)
 {
     scoped(vector_release) u64_vector addresses = { 0 };
     asyncio_list_tasks(look, &addresses);
-    u64 loop = 0, pthread_id = 0;
+    u64 loop = 0;
+    const struct loop_thread *thread = NULL;
     for (size_t i = 0; i < addresses.count; i++) {
         u64 address = addresses.items[i];
         struct task_fields fields;
@@ -96,16 +97,17 @@ static void read_tasks(struct look *look)
             continue;
         if (fields.loop != loop) {
             loop = fields.loop;
-            pthread_id = asyncio_thread_of(look, loop);
+            thread = asyncio_thread_of(look, loop);
         }
         struct chain chain;
-        if (!pthread_id || !read_trusted_chain(look, address, &chain))
+        if (!thread || !read_trusted_chain(look, address, &chain))
             continue;
         *(u32 *)map_insert(&look->indexes, &address, NULL) = (u32)look->tasks.count;
         vector_push(&look->tasks, chain.details);
         vector_push(&look->out->list, (struct asyncio_task){
                                           .address = address,
-                                          .pthread_id = pthread_id,
+                                          .pthread_id = thread->pthread_id,
+                                          .inner_tid = (u32)thread->inner_tid,
                                           .state = chain.state,
                                           .first_frame = chain.first_frame,
                                           .frame_count = chain.frame_count,

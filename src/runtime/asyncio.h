@@ -32,8 +32,9 @@ enum asyncio_task_state {
 
 struct asyncio_task {
     u64 address;
-    u64 pthread_id; // Of the thread that runs its loop.
-    u32 state;      // enum asyncio_task_state
+    u64 pthread_id; // Of the thread that runs its loop, as the next is.
+    u32 inner_tid;
+    u32 state; // enum asyncio_task_state
     // A coroutine that is not written in Python has no frame, and hides what it awaits.
     u32 first_frame, frame_count;
 

@@ -150,20 +150,25 @@ bool asyncio_find_threads(struct look *look)
             loop = 0;
         any |= loop != 0;
         u64 pthread_id = python_read_field(heap, state, layout->state_pthread_id);
-        vector_push(&look->threads, (struct loop_thread){ state, pthread_id, loop });
+        u64 tid = python_read_field(heap, state, layout->state_tid);
+        vector_push(&look->threads, (struct loop_thread){ state, pthread_id, tid, loop });
         state = python_read_field(heap, state, layout->state_next);
     }
     return any;
 }
 
-u64 asyncio_thread_of(struct look *look, u64 loop)
+const struct loop_thread *asyncio_thread_of(struct look *look, u64 loop)
 {
     const struct python_heap *heap = &look->cached;
-    if (!look->asyncio->has_c_module)
-        return asyncio_read_int(
-            look, heap, python_attribute(heap, loop, "_thread_id", &look->asyncio->keys.thread_id));
-    for (size_t i = 0; loop && i < look->threads.count; i++)
-        if (look->threads.items[i].loop == loop)
-            return look->threads.items[i].pthread_id;
-    return 0;
+    struct asyncio *asyncio = look->asyncio;
+    u64 id = asyncio->has_c_module
+                 ? 0
+                 : python_attribute(heap, loop, "_thread_id", &asyncio->keys.thread_id);
+    u64 pthread_id = asyncio_read_int(look, heap, id);
+    for (size_t i = 0; loop && i < look->threads.count; i++) {
+        const struct loop_thread *thread = &look->threads.items[i];
+        if (pthread_id ? thread->pthread_id == pthread_id : thread->loop == loop)
+            return thread;
+    }
+    return NULL;
 }

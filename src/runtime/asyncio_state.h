@@ -30,7 +30,7 @@ struct asyncio {
 };
 
 struct loop_thread {
-    u64 state, pthread_id;
+    u64 state, pthread_id, inner_tid;
     u64 loop; // That it runs, or 0.
 };
 
@@ -82,8 +82,8 @@ bool asyncio_find_module(struct look *look);
 // Fills in the threads, and says whether one of them may run a loop.
 bool asyncio_find_threads(struct look *look);
 
-// The pthread id of the thread that runs the loop, or 0.
-u64 asyncio_thread_of(struct look *look, u64 loop);
+// The thread that runs the loop, or NULL.
+const struct loop_thread *asyncio_thread_of(struct look *look, u64 loop);
 
 // asyncio_objects.c
 

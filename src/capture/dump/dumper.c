@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/dump/tasks.h"
 #include "capture/dump/waits.h"
 #include "capture/naming_jit.h"
 #include "runtime/pthread.h"
@@ -273,6 +274,7 @@ struct error *dumper_add(struct dumper *dumper, struct snapshot *snapshot,
     for (size_t i = 0; i < snapshot->views.count; i++)
         queue_sample(dumper->collector, snapshot, &snapshot->views.items[i]);
     add_threads(dumper, snapshot, out);
+    tasks_add(dumper, snapshot, out);
     omit_needless_lines(dumper);
     collector_name(dumper->collector);
     struct error *err = writer_flush(dumper->writer, 0, (struct losses){ 0 }, true);
@@ -294,6 +296,9 @@ void dump_free(struct dump *dump)
             for (size_t k = 0; k < thread->frames.count; k++)
                 vector_free(&thread->frames.items[k].locals);
             vector_free(&thread->frames);
+            for (size_t k = 0; k < thread->tasks.count; k++)
+                vector_free(&thread->tasks.items[k].frames);
+            vector_free(&thread->tasks);
         }
         vector_free(&process->threads);
     }

@@ -57,6 +57,7 @@ async def corrupt():
         addresses = [id(outer), id(inner), id(freed), ctypes.addressof(noise), 8]
         del freed
         repoint(inner, inner.cr_await, addresses[index % len(addresses)])
+    print("ready", flush=True)
     await asyncio.sleep(SECONDS)
     os._exit(0)
 

@@ -163,6 +163,7 @@ async def main():
     if sys.argv[1] == "python":
         loop.set_task_factory(lambda loop, coro, **_: asyncio.tasks._PyTask(coro, loop=loop))
         loop.create_future = lambda: asyncio.futures._PyFuture(loop=loop)
+    asyncio.current_task().set_name("main")
     loop.call_soon(spin_none)
     await asyncio.create_task(worker())
 
