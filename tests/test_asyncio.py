@@ -82,8 +82,10 @@ def test_tasks_are_as_asyncio_sees_them(version, mode):
 
 
 def test_the_ptrace_engine_has_tasks_too():
-    run = record(pythons.python("3.13"), SCENES, "c", 0, options=["--engine", "ptrace"])
+    run = record(pythons.python("3.13"), SCENES, "c", 0.8, options=["--idle", "--engine", "ptrace"])
     check_cpu_samples(run.path, "3.13")
+    chains = {sample.chain for sample in suspended_of(run.path)}
+    assert chains >= set(expected_chains(json.loads(run.stdout)).values())
 
 
 def test_without_idle_tasks_have_their_cpu_time():
