@@ -1,5 +1,6 @@
 """The cost of a sample at 999 Hz: to the target, to the recorder, and on disk."""
 
+import functools
 import re
 import statistics
 import tempfile
@@ -14,7 +15,8 @@ from bench.table import print_table
 from bench.targets import Command, Run
 
 RATE = 999
-SECONDS = 5.0
+SECONDS = 10.0
+SHORT_SECONDS = 0.5  # A run that is nearly all start-up.
 ROUNDS = 3
 
 NONE = "no profiler"
@@ -78,11 +80,15 @@ def measure(profiler: Profiler, target: Command) -> Cost:
     return Cost(profiler.count_samples(run), gaps_s, run.own_cpu_s, size)
 
 
-def compare(title: str, target: Command, contenders: list[Profiler]) -> None:
+def compare(title: str, target_for: Callable[[float], Command], contenders: list[Profiler]) -> None:
+    target, short_target = target_for(SECONDS), target_for(SHORT_SECONDS)
     costs: dict[str, list[Cost]] = {profiler.name: [] for profiler in contenders}
+    short: dict[str, list[Cost]] = {p.name: [] for p in contenders if p.output}
     for _ in range(ROUNDS):
         for profiler in contenders:
             costs[profiler.name].append(measure(profiler, target))
+            if profiler.name in short:
+                short[profiler.name].append(measure(profiler, short_target))
     background_s = statistics.median(cost.gaps_s for cost in costs.pop(NONE))
 
     def per_sample(name: str, amount: Callable[[Cost], float]) -> float:
@@ -94,6 +100,12 @@ def compare(title: str, target: Command, contenders: list[Profiler]) -> None:
     def own_us(name: str) -> float:
         return per_sample(name, lambda cost: 1e6 * cost.own_cpu_s)
 
+    def further_us(name: str) -> float:
+        return statistics.median(
+            1e6 * (long.own_cpu_s - brief.own_cpu_s) / (long.samples - brief.samples)
+            for long, brief in zip(costs[name], short[name], strict=True)
+        )
+
     rows = [
         [
             name,
@@ -101,25 +113,23 @@ def compare(title: str, target: Command, contenders: list[Profiler]) -> None:
             f"{taken_us(name):.1f} µs",
             f"{taken_us(name) / taken_us(FLOOR):.2f}x",
             "" if name == FLOOR else f"{own_us(name):.1f} µs",
+            "" if name == FLOOR else f"{further_us(name):.1f} µs",
             "" if name == FLOOR else f"{per_sample(name, lambda cost: cost.size):.1f}",
         ]
         for name in costs
     ]
-    print_table([title, "Samples", "Taken from target", "Of floor", "Own CPU", "Bytes"], rows)
+    columns = ["Samples", "Taken from target", "Of floor", "Own CPU", "Less start-up", "Bytes"]
+    print_table([title, *columns], rows)
     if PY_SPY in costs:
-        print(
-            f"stackline's own CPU per sample is 1/{own_us(PY_SPY) / own_us(OURS):.0f} of py-spy's.\n"
-        )
+        whole, further = own_us(PY_SPY) / own_us(OURS), further_us(PY_SPY) / further_us(OURS)
+        print(f"Own CPU against py-spy's: 1/{whole:.0f}, and less start-up 1/{further:.0f}.\n")
 
 
 def run() -> None:
-    print(f"Per sample, start-up included. Medians of {ROUNDS} runs of {SECONDS:.0f} s.\n")
+    print(f"Per sample. Medians of {ROUNDS} runs of {SECONDS:.0f} s.\n")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        depth = targets.DEPTH
-        native, python = (
-            targets.native_target(folder, SECONDS),
-            targets.python_target(folder, SECONDS),
-        )
-        compare(f"{depth} native frames", native, profilers(folder, with_py_spy=False))
-        compare(f"{depth} Python frames", python, profilers(folder, with_py_spy=True))
+        native = functools.partial(targets.native_target, folder)
+        python = functools.partial(targets.python_target, folder)
+        compare(f"{targets.DEPTH} native frames", native, profilers(folder, with_py_spy=False))
+        compare(f"{targets.DEPTH} Python frames", python, profilers(folder, with_py_spy=True))

@@ -201,6 +201,7 @@ def test_names_outlive_the_binary(family):
 def test_kernel_frames_lie_above_the_system_call():
     made = record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150")
     assert made.count("dd", "read", "do_syscall_64_[k]", "vfs_read_[k]") > made.info["samples"] / 2
+    assert "coreutils.debug" not in made.stderr  # Debian's dd still has its link to that.
 
 
 def test_a_set_uid_program_is_still_followed(family, tmp_path):

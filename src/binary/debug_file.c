@@ -216,7 +216,9 @@ void debug_files_find(struct debug_files *out, struct elf_file *file, const char
         try_everywhere(&hunt, path);
     }
     *out = (struct debug_files){ .separate = hunt.found, .problem = hunt.problem };
-    find_supplement(out, hunt.found ?: file, hunt.found_path ?: path, blank);
+    // Stripping leaves the link to a supplement, but nothing that needs one.
+    if (elf_file_has_section(hunt.found ?: file, ".debug_info"))
+        find_supplement(out, hunt.found ?: file, hunt.found_path ?: path, blank);
     free(hunt.found_path);
 
     struct bytes packed = elf_file_section(file, ".gnu_debugdata").data;

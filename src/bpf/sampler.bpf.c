@@ -183,6 +183,19 @@ int on_exec(u64 *arguments)
     return 0;
 }
 
+static const char symbol_format[] = "%ps";
+
+// User space runs this one. Reading /proc/kallsyms costs as much as ten thousand samples.
+SEC("syscall")
+int name_address(struct symbol_query *query)
+{
+    static u64 answer[sizeof(query->answer) / sizeof(u64)];
+    __u64 address = query->address;
+    bpf_snprintf((char *)answer, sizeof(answer), symbol_format, &address, sizeof(address));
+    __builtin_memcpy(__builtin_assume_aligned(query->answer, sizeof(u64)), answer, sizeof(answer));
+    return 0;
+}
+
 // The programs from here on are loaded only with --idle.
 
 SEC("?tp_btf/sched_switch")

@@ -1,5 +1,6 @@
 #include "capture/bpf_source.h"
 
+#include <bpf/bpf.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "capture/bpf_waits.h"
 #include "capture/kernel_tables.h"
 #include "capture/side_band.h"
@@ -41,6 +43,8 @@ struct bpf_source {
     struct kernel_tables tables;
     struct bpf_waits waits;
     vector(struct cpu_copies) copies; // By CPU.
+
+    struct symbol_query query; // The naming thread's.
 
     u64 events_until_ns;
     u64 stopped_ns; // 0 until then.
@@ -191,6 +195,21 @@ static struct error *start_ticks(struct bpf_source *bpf)
     return NULL;
 }
 
+static bool name_kernel_address(void *context, u64 address, struct kernel_symbol *out)
+{
+    struct bpf_source *bpf = context;
+    struct symbol_query *query = &bpf->query;
+    *query = (struct symbol_query){ .address = address };
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = query, .ctx_size_in = sizeof(*query));
+    if (bpf_prog_test_run_opts(bpf_program__fd(bpf->program->progs.name_address), &run) < 0 ||
+        !*query->answer || text_starts_with(query->answer, "0x"))
+        return false;
+    char *rest = query->answer;
+    out->name = strsep(&rest, " ");
+    out->module = rest && *rest++ == '[' ? strsep(&rest, " ]") : "";
+    return true;
+}
+
 static void follow_process(void *context, u32 pid)
 {
     struct bpf_source *bpf = context;
@@ -202,6 +221,7 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
     bpf->collector = collector;
+    collector_name_kernel_with(collector, (struct kernel_namer){ name_kernel_address, bpf });
     kernel_tables_init(&bpf->tables, bpf->shared, bpf_map__fd(bpf->program->maps.processes),
                        collector);
     if (sampler_bpf__attach(bpf->program) < 0)

@@ -74,6 +74,11 @@ void collector_lost(struct collector *collector, struct losses more)
     collector->losses.events += more.events;
 }
 
+void collector_name_kernel_with(struct collector *collector, struct kernel_namer namer)
+{
+    collector->naming.kernel_namer = namer;
+}
+
 void collector_begin(struct collector *collector, u64 time_ns)
 {
     collector->processes.begin_ns = time_ns;

@@ -5,6 +5,7 @@
 // Repeats do no harm. Every call but the first and the last needs the lock.
 #pragma once
 
+#include "capture/naming.h"
 #include "capture/native_stack.h"
 
 struct collector;
@@ -68,6 +69,9 @@ void collector_observe_code(struct collector *collector, struct code_observer ob
 struct process *collector_next_due(struct collector *collector);
 void collector_make_all_due(struct collector *collector);
 struct rules *collector_rules(struct collector *collector);
+
+// It is called without the lock, until the last flush.
+void collector_name_kernel_with(struct collector *collector, struct kernel_namer namer);
 
 // Says when sampling began. Threads that were there before count from then.
 void collector_begin(struct collector *collector, u64 time_ns);

@@ -196,7 +196,9 @@ static frame_id kernel_frame(struct naming *naming, u64 address)
 
     struct kernel_symbol symbol = { .module = "" };
     pthread_mutex_unlock(naming->lock);
-    bool found = kallsyms_lookup(naming->kallsyms, address, &symbol);
+    struct kernel_namer namer = naming->kernel_namer;
+    bool found = namer.name ? namer.name(namer.context, address, &symbol)
+                            : kallsyms_lookup(naming->kallsyms, address, &symbol);
     pthread_mutex_lock(naming->lock);
     if (kallsyms_problem(naming->kallsyms))
         writer_note(naming->writer, kallsyms_problem(naming->kallsyms));

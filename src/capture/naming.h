@@ -33,6 +33,12 @@ struct pending_queue {
     vector(struct pending_frame) frames;
 };
 
+// A quicker way to kernel names than /proc/kallsyms. The texts last until the next call.
+struct kernel_namer {
+    bool (*name)(void *context, u64 address, struct kernel_symbol *out);
+    void *context;
+};
+
 struct naming {
     struct writer *writer;
     pthread_mutex_t *lock;
@@ -40,7 +46,8 @@ struct naming {
 
     struct pending_queue batch;
     struct kallsyms *kallsyms;
-    struct map kernel_frames; // Address -> frame.
+    struct kernel_namer kernel_namer; // May be all zeros.
+    struct map kernel_frames;         // Address -> frame.
     symbol_frames symbols;
 };
 

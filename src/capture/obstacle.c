@@ -85,23 +85,11 @@ struct error *obstacle_to_rings(int code)
 }
 
 // A first thread that has exited has no memory to ask about.
-static u32 living_thread(u32 pid, struct procfs_status *status)
-{
-    scoped(vector_release) u32_vector tids = { 0 };
-    procfs_threads(pid, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        if (procfs_status(tids.items[i], status) && status->state != 'Z')
-            return tids.items[i];
-    }
-    *status = (struct procfs_status){ 0 };
-    return pid;
-}
-
 struct error *obstacle_to_process(u32 pid)
 {
     struct procfs_status status;
     char path[32];
-    snprintf(path, sizeof(path), "/proc/%u/maps", living_thread(pid, &status));
+    snprintf(path, sizeof(path), "/proc/%u/maps", procfs_live_thread(pid, &status) ?: pid);
     scoped(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 || (errno != EACCES && errno != EPERM))
         return NULL;
@@ -164,7 +152,7 @@ static u32 tracer_of(u32 tid)
 static struct error *already_traced(u32 pid)
 {
     struct procfs_status status;
-    u32 tracer = tracer_of(living_thread(pid, &status));
+    u32 tracer = tracer_of(procfs_live_thread(pid, &status) ?: pid);
     if (!tracer || !procfs_status(tracer, &status) || status.pid == (u32)getpid())
         return NULL;
     return error_hint(error_new("process %u is being traced by process %u", pid, status.pid),
@@ -213,7 +201,8 @@ struct error *obstacle_probe_ptrace(const struct target *target, bool only_to_re
         return forbidden_by_seccomp("process_vm_readv", "SYS_PTRACE");
 
     struct procfs_status status;
-    struct live_memory live = live_memory_of(living_thread(target->pid, &status));
+    struct live_memory live =
+        live_memory_of(procfs_live_thread(target->pid, &status) ?: target->pid);
     u8 byte;
     if (!memory_read(&live.memory, 0, &byte, 1) && errno != EFAULT && errno != ESRCH)
         return obstacle_to_ptrace(target, errno);

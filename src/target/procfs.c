@@ -232,3 +232,15 @@ u64 procfs_start_ns(u32 pid)
     enum { START_FIELD = 22 };
     return procfs_stat_field(pid, START_FIELD) * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK));
 }
+
+u32 procfs_live_thread(u32 pid, struct procfs_status *status)
+{
+    scoped(vector_release) u32_vector tids = { 0 };
+    procfs_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        if (procfs_status(tids.items[i], status) && status->state != 'Z' && status->state != 'X')
+            return tids.items[i];
+    }
+    *status = (struct procfs_status){ 0 };
+    return 0;
+}

@@ -24,6 +24,9 @@ bool procfs_status(u32 id, struct procfs_status *out);
 // A field of /proc/ID/stat after the state, numbered as in proc(5), or 0.
 u64 procfs_stat_field(u32 id, int number);
 
+// A thread of the process that has not exited, and its status. 0, and all zeros, if there is none.
+u32 procfs_live_thread(u32 pid, struct procfs_status *status);
+
 // Replaces the contents of `out` with those of /proc/ID/NAME, and a NUL after them.
 bool procfs_read(u32 id, const char *name, struct buffer *out);
 

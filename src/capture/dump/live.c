@@ -16,18 +16,6 @@ enum { ATTEMPTS = 3 };
 #define START_SLACK_NS (20 * NS_PER_MS)
 
 // Returns a thread that is alive, the main one if it can, or 0.
-static u32 find_live_thread(u32 pid)
-{
-    scoped(vector_release) u32_vector tids = { 0 };
-    procfs_threads(pid, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        struct procfs_status status;
-        if (procfs_status(tids.items[i], &status) && status.state != 'Z' && status.state != 'X')
-            return tids.items[i];
-    }
-    return 0;
-}
-
 static struct error *check_process(u32 pid, u32 *live_tid)
 {
     struct procfs_status status;
@@ -36,7 +24,7 @@ static struct error *check_process(u32 pid, u32 *live_tid)
     if (status.kernel_thread)
         return error_hint(error_new("process %u is a thread of the kernel", pid),
                           "Its stack is in /proc/%u/stack.", pid);
-    *live_tid = find_live_thread(pid);
+    *live_tid = procfs_live_thread(pid, &status);
     if (!*live_tid)
         return error_new("process %u has ended", pid);
     return obstacle_probe_ptrace(&(struct target){ .kind = TARGET_PROCESS, .pid = pid }, true);
@@ -161,7 +149,7 @@ struct error *dump_live(u32 pid, const struct dump_options *options, struct dump
     for (size_t i = 1; !err && i < family.count; i++) {
         u32 child = family.items[i];
         struct error *skipped = child == (u32)getpid() ? NULL : add_process(&dumper, child);
-        if (skipped && find_live_thread(child))
+        if (skipped && procfs_live_thread(child, &(struct procfs_status){ 0 }))
             dumper_warn(&dumper, "%s", skipped->message);
         error_free(skipped);
     }
