@@ -88,6 +88,17 @@ def test_the_ptrace_engine_has_tasks_too():
     assert chains >= set(expected_chains(json.loads(run.stdout)).values())
 
 
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+def test_a_task_that_waits_throughout_has_the_time_since_the_attach(engine):
+    with running(pythons.python("3.12"), SCENES, "c", 60, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        with recording("--idle", "--engine", engine, "-d", "1.5", "-p", target.pid) as recorder:
+            assert recorder.wait(60) == 0
+    times = [sample.time for sample in suspended_of("test.sl")]
+    total_s = rows_of("test.sl")["of_task"]["total_s"]
+    assert times[-1] - times[0] - 0.001 < total_s < times[-1] + 0.001
+
+
 def test_without_idle_tasks_have_their_cpu_time():
     run = record(pythons.python("debian"), SCENES, "c", 0.2)
     assert not suspended_of(run.path)

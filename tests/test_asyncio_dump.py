@@ -25,7 +25,7 @@ def tasks_of(thread):
 
 
 def check(threads, truth):
-    by_name = {thread["thread_name"]: tasks_of(thread) for thread in threads}
+    by_name = {thread["thread_name"]: tasks_of(thread) for thread in threads if thread["tasks"]}
     assert [task["chain"][0][0] for task in by_name["other"]] == ["in_thread"]
     found = {task["name"]: task for task in by_name["MainThread"]}
     assert found.pop("main")["chain"][0][0] == "main"

@@ -116,18 +116,20 @@ static const struct thread *any_live_thread(const struct process *process)
     return NULL;
 }
 
-// A thread's pthread id is known from its first sample on, and in the child of a fork Python may
-// have its parent's tid. NULL if neither tells.
+// io_uring's threads share the pthread id of their maker, so the tid comes first. But in the child
+// of a fork Python may have its parent's. NULL if neither tells.
 static struct thread *find_thread(const struct process *process, const struct sample_key *key)
 {
+    struct thread *found = NULL;
     for (struct map_entry e = { 0 }; map_next(&process->threads, &e);) {
         struct thread *thread = e.value;
-        u32 inner_tid = thread->inner_tid ? thread->inner_tid : thread->tid;
-        if (!thread->end_ns && (thread->pthread_id ? thread->pthread_id == key->pthread_id
-                                                   : inner_tid == key->inner_tid))
+        if (thread->end_ns)
+            continue;
+        if ((thread->inner_tid ? thread->inner_tid : thread->tid) == key->inner_tid)
             return thread;
+        found = thread->pthread_id == key->pthread_id ? thread : found;
     }
-    return NULL;
+    return found;
 }
 
 // A loop's thread may have rested ever since before it got its name.
@@ -209,9 +211,15 @@ static void sample_process(struct visit *visit)
     sampler->pages.source = NULL;
 }
 
+// A source may deliver events before it says when sampling began.
+static u64 begin_of(const struct process_table *processes)
+{
+    return max_u64(processes->start_ns, processes->begin_ns);
+}
+
 static bool is_due(const struct process_table *processes, const struct process *process, u64 now_ns)
 {
-    bool is_fork = process->start_ns > max_u64(processes->begin_ns, process->exec_ns);
+    bool is_fork = process->start_ns > max_u64(begin_of(processes), process->exec_ns);
     if (!process->python || process->end_ns || process->is_ours ||
         (is_fork && now_ns < process->start_ns + FORK_GRACE_NS))
         return false;
@@ -232,7 +240,7 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
         if (!is_due(processes, process, now_ns))
             continue;
         u64 since_ns =
-            max_u64(process->last_tasks_ns, max_u64(process->start_ns, processes->begin_ns));
+            max_u64(process->last_tasks_ns, max_u64(process->start_ns, begin_of(processes)));
         process->last_tasks_ns = now_ns;
         struct visit visit = { sampler, processes, naming,
                                process, now_ns,    now_ns - min_u64(since_ns, now_ns) };
