@@ -22,6 +22,11 @@ function lossesOf({ losses, session }, withReasons) {
     return [...lines, ...losses.notes.map(({ text }) => text)];
 }
 
+/** @param {Profile} profile */
+function measureOf({ session }) {
+    return session.waits ? "on and off the CPU" : MEASURE_NAMES[session.measure];
+}
+
 /** @param {string[]} items */
 function bullets(items) {
     const list = make("ul");
@@ -37,7 +42,7 @@ export function showAbout(profile) {
         ["Command", session.command],
         ["Started", new Date(session.startUnixMs).toLocaleString()],
         ["Length", duration(span.to - span.from)],
-        ["Measure", MEASURE_NAMES[session.measure]],
+        ["Measure", measureOf(profile)],
         [
             "Samples",
             `${count(session.samples)} at ${session.rate} Hz, by the ${session.engine} engine`,
@@ -71,7 +76,7 @@ export function fillHeader(profile) {
     Object.assign(byId("command"), { textContent: title, title });
     const facts = [
         duration(span.to - span.from),
-        `${MEASURE_NAMES[session.measure]} at ${session.rate} Hz`,
+        `${measureOf(profile)} at ${session.rate} Hz`,
     ];
     if (slot) facts.push(`in steps of ${duration(slot)}`);
     if (session.filtered) facts.push("filtered");

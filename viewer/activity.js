@@ -1,13 +1,17 @@
-// Draws how busy a track's threads were over time, coloured by the kind of the innermost frame.
+// Draws what a track's threads did over time: running, coloured by the kind of the innermost frame,
+// and above that, paler, waiting.
 
-/** @import { Profile, Span, Thread } from "./profile.js" */
+/** @import { Gil, Profile, Rows, Span } from "./profile.js" */
 /** @import { Matches } from "./search.js" */
+/** @import { Measure } from "./states.js" */
 /** @import { Theme } from "./theme.js" */
 import { KINDS, rowAt } from "./profile.js";
-import { channelsOf } from "./theme.js";
+import { STATES, STATE_ORDER, countedStates } from "./states.js";
+import { HOLDER_COLOURS, channelsOf } from "./theme.js";
 
-/** Samples that the search finds are a layer of their own, at the bottom. The kinds follow. */
-const LAYERS = KINDS.length + 1;
+/** Samples that the search finds are a layer of their own, at the bottom. The kinds follow, then the waits. */
+const LAYERS = KINDS.length + STATES.length;
+const WAIT_LAYERS = STATES.map((_, state) => KINDS.length + STATE_ORDER.indexOf(state));
 
 /** @typedef {{columns: number, load: Float32Array, peak: number}} Activity */
 
@@ -25,8 +29,34 @@ export function stackLayers({ functions, frames, stacks }, matches) {
 }
 
 /**
+ * The colour of a thread among the holders of a GIL; -1 if it never held it.
+ * @param {Gil} gil
+ * @param {number} tid
+ */
+export function holderLayer({ tids }, tid) {
+    return Math.min(HOLDER_COLOURS - 1, tids.indexOf(tid));
+}
+
+/**
+ * Red, green, blue and opacity by layer. What the measure or the search leaves out is faint.
+ * @param {Theme} theme
+ * @param {Measure} measure
+ * @param {boolean} searching
+ */
+export function layerColours(theme, measure, searching) {
+    const counted = countedStates(measure);
+    /** @type {(colour: string, state: number) => number[]} */
+    const shade = (colour, state) => [...channelsOf(colour), searching || !counted[state] ? 75 : 230];
+    return [
+        [...channelsOf(theme.match), 230],
+        ...theme.kinds.map((colour) => shade(colour, 0)),
+        ...STATE_ORDER.slice(1).map((state) => shade(theme.states[state], state)),
+    ];
+}
+
+/**
  * For each column and layer, how many threads were busy on average.
- * @param {{threads: Thread[], window: Span, columns: number, layers: Uint8Array, slot: number}} _
+ * @param {{threads: Rows[], window: Span, columns: number, layers: Uint8Array, slot: number}} _
  * @returns {Activity}
  */
 export function measureActivity({ threads, window, columns, layers, slot }) {
@@ -34,15 +64,16 @@ export function measureActivity({ threads, window, columns, layers, slot }) {
     const scale = columns / (window.to - window.from);
     const origin = window.from;
     for (const thread of threads) {
-        const { time, weight, stack } = thread;
+        const { time, weight, stack, state } = thread;
         const end = rowAt(thread, window.to);
         for (let row = rowAt(thread, origin - thread.longest); row < end; row++) {
             // A row is spread over the time that it stands for, or columns would beat with samples.
-            const length = slot || weight[row];
-            const density = slot ? weight[row] / slot : 1;
+            const length = state[row] ? Math.max(slot, weight[row]) : slot || weight[row];
+            const density = slot ? weight[row] / length : 1;
             const left = (time[row] - origin) * scale;
             const right = Math.min(columns, left + length * scale);
-            const layer = layers[stack[row]];
+            const own = layers[stack[row]];
+            const layer = own && state[row] ? WAIT_LAYERS[state[row]] : own;
             for (let at = Math.max(0, left), column = at | 0; at < right; at = ++column)
                 load[column * LAYERS + layer] += (Math.min(right, column + 1) - at) * density;
         }
@@ -67,14 +98,9 @@ function columnLoad(load, column) {
  * A picture with one pixel to a column, to be stretched across the track.
  * @param {Activity} activity
  * @param {number} height In the screen's own pixels.
- * @param {Theme} theme
- * @param {boolean} searching
+ * @param {number[][]} colours
  */
-export function paintActivity({ columns, load, peak }, height, theme, searching) {
-    const colours = [theme.match, ...theme.kinds].map((colour, layer) => [
-        ...channelsOf(colour),
-        searching && layer ? 75 : 230,
-    ]);
+export function paintActivity({ columns, load, peak }, height, colours) {
     const inks = new Uint32Array(Uint8Array.from(colours.flat()).buffer);
     const image = new ImageData(columns, height);
     const pixels = new Uint32Array(image.data.buffer);

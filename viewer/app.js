@@ -8,6 +8,7 @@ import { byId } from "./dom.js";
 import { Flame } from "./flame.js";
 import { invertedRoot, topDownRoot } from "./flame_nodes.js";
 import { FunctionTable } from "./functions.js";
+import { MeasureSwitch } from "./measure_switch.js";
 import { SearchBox } from "./search_box.js";
 import { Source } from "./source.js";
 import { Timeline } from "./timeline.js";
@@ -29,9 +30,10 @@ export class App {
         };
         this.timeline = new Timeline(store);
         this.search = new SearchBox(store);
+        this.measures = new MeasureSwitch(store);
         // The toolbar comes first, since it shows and hides the panes.
         store.views.push(new Toolbar(store, this.flames), this.search, this.timeline);
-        store.views.push(...Object.values(this.panes), new Details(store));
+        store.views.push(...Object.values(this.panes), new Details(store), this.measures);
     }
 
     /** @param {KeyboardEvent} event */
@@ -84,6 +86,7 @@ export class App {
                     text: "Undo a search, zoom or filter",
                     run: () => this.#widen(),
                 },
+                { keys: ["m"], text: "Next measure, after record --idle", run: () => this.measures.next() },
                 { keys: ["i"], text: "About this recording", run: () => showAbout(store.profile) },
             ],
             "Flame graph": [

@@ -34,7 +34,7 @@ export function byId(id) {
     return element;
 }
 
-/** @param {Fn["kind"]} kind */
+/** @param {string} kind Of a function, or the key of a state. */
 export function dot(kind) {
     return make("span", `dot ${kind}`);
 }

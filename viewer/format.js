@@ -1,13 +1,14 @@
 // Numbers as people read them.
 
-/** @import { Session } from "./profile.js" */
+/** @import { Measure } from "./states.js" */
 
-/** @type {Record<Session["measure"], string>} */
+/** @type {Record<Measure, string>} */
 export const MEASURE_NAMES = {
     cpu: "CPU time",
     wall: "wall time",
     "off-cpu": "time off the CPU",
     "gil-wait": "time waiting for the GIL",
+    task: "time of asyncio tasks",
 };
 
 /** @type {[number, string][]} */

@@ -1,8 +1,10 @@
 // The profile in the page, as src/export/html*.c writes it. All times are nanoseconds. Functions,
 // files and frames are numbered from 1, and 0 means none.
 
+/** @import { Measure } from "./states.js" */
 /** @import { Tree } from "./tree.js" */
 import { Packed } from "./packed.js";
+import { STATES } from "./states.js";
 import { mergeTree, orderTree } from "./tree.js";
 
 /**
@@ -12,11 +14,14 @@ import { mergeTree, orderTree } from "./tree.js";
  * @typedef {{path: string, text?: string, newer?: boolean, missing?: string}} SourceFile
  * @typedef {{id: number, pid: number, name: string, command: string}} Process
  * @typedef {Span & {name: string, tid: number, process: number, rows: number}} ThreadFacts
+ * @typedef {{name: string, tid: number, fn: string}} Holder A thread, in a function.
+ * @typedef {{process: number, holders: Holder[], rows: number, holds: string[]}} GilFacts
  *
  * @typedef {object} Session
  * @property {string} command
  * @property {string} engine
- * @property {"cpu" | "wall" | "off-cpu" | "gil-wait"} measure
+ * @property {Measure} measure The one to start with.
+ * @property {boolean} waits Whether samples have states, and so all measures can be shown.
  * @property {number} rate
  * @property {number} recordings
  * @property {number} samples
@@ -39,6 +44,7 @@ import { mergeTree, orderTree } from "./tree.js";
  * @property {SourceFile[]} files
  * @property {Process[]} processes
  * @property {ThreadFacts[]} threads
+ * @property {GilFacts[]} gils
  * @property {number} slot The time that a row covers, or 0 if each is one sample.
  * @property {number} stackCount
  * @property {number} frameCount
@@ -46,15 +52,18 @@ import { mergeTree, orderTree } from "./tree.js";
  * @property {string[]} frames
  * @property {string[]} rows
  *
- * @typedef {object} Rows A thread's samples, in order of time.
+ * @typedef {object} Rows What a track draws, in order of time.
+ * @property {number} rows
  * @property {Float64Array} time
  * @property {Uint32Array} stack
- * @property {Uint32Array} samples
  * @property {Float64Array} weight
- * @property {number} total Of the weights.
+ * @property {Uint8Array} state An index into STATES.
  * @property {number} longest The most time that one row covers.
  *
- * @typedef {ThreadFacts & Rows} Thread
+ * @typedef {{samples: Uint32Array, waker: Uint32Array, byState: Float64Array}} SampleColumns
+ * @typedef {ThreadFacts & Rows & SampleColumns} Thread
+ * @typedef {GilFacts & Rows & {tids: number[]}} Gil Its `stack` is an index into `holders`, and
+ *     `tids` has the holders' threads, longest holder first.
  * @typedef {Awaited<ReturnType<typeof readProfile>>} Profile
  */
 
@@ -103,7 +112,9 @@ function readThreads(packed, exported, stackOf) {
         stack: new Uint32Array(rows),
         samples: new Uint32Array(rows),
         weight: new Float64Array(rows),
-        total: 0,
+        state: new Uint8Array(rows),
+        waker: new Uint32Array(exported.session.waits ? rows : 0),
+        byState: new Float64Array(STATES.length),
         longest: 0,
     }));
     const filled = new Uint32Array(threads.length);
@@ -111,24 +122,49 @@ function readThreads(packed, exported, stackOf) {
     for (let left = threads.reduce((sum, thread) => sum + thread.rows, 0); left > 0; left--) {
         const head = packed.next();
         const index = head >>> 1;
-        const { time, stack, samples, weight } = threads[index];
+        const { time, stack, samples, weight, state, waker } = threads[index];
         const row = filled[index]++;
         time[row] = (row ? time[row - 1] : 0) + packed.next() * 1000;
         stack[row] = stackOf[packed.next()];
         samples[row] = head & 1 ? packed.next() : 1;
         weight[row] = head & 1 ? packed.next() : usualWeight[index];
+        if (exported.session.waits) state[row] = packed.next();
+        if (state[row]) waker[row] = packed.next();
         if (samples[row] === 1) usualWeight[index] = weight[row];
     }
     for (const thread of threads) {
-        let [total, heaviest] = [0, 0];
+        let heaviest = 0;
         for (let row = 0; row < thread.rows; row++) {
-            total += thread.weight[row];
+            thread.byState[thread.state[row]] += thread.weight[row];
             heaviest = Math.max(heaviest, thread.weight[row]);
         }
-        thread.total = total;
-        thread.longest = exported.slot || heaviest;
+        thread.longest = Math.max(exported.slot, heaviest);
     }
     return threads;
+}
+
+/**
+ * @param {GilFacts} facts
+ * @returns {Promise<Gil>}
+ */
+async function readGil(facts) {
+    const packed = await Packed.open(facts.holds);
+    const { rows, holders } = facts;
+    const [time, weight] = [new Float64Array(rows), new Float64Array(rows)];
+    const stack = new Uint32Array(rows);
+    /** @type {Map<number, number>} */
+    const held = new Map();
+    let longest = 0;
+    for (let row = 0; row < rows; row++) {
+        time[row] = (row ? time[row - 1] + weight[row - 1] : 0) + packed.next() * 1000;
+        weight[row] = packed.next() * 1000;
+        stack[row] = packed.next();
+        const { tid } = holders[stack[row]];
+        held.set(tid, (held.get(tid) ?? 0) + weight[row]);
+        longest = Math.max(longest, weight[row]);
+    }
+    const tids = [...held].sort((a, b) => b[1] - a[1]).map(([tid]) => tid);
+    return { ...facts, time, weight, stack, state: new Uint8Array(rows), longest, tids };
 }
 
 /** @param {string} json */
@@ -144,9 +180,9 @@ export async function readProfile(json) {
     const calls = mergeTree(stacks.tree, frames.fn);
 
     const span = { from: exported.session.from, to: exported.session.to };
-    for (const { time, rows, longest } of threads) {
+    for (const { time, rows, weight } of threads) {
         span.from = Math.min(span.from, time[0]);
-        span.to = Math.max(span.to, time[rows - 1] + longest);
+        span.to = Math.max(span.to, time[rows - 1] + Math.max(exported.slot, weight[rows - 1]));
     }
     /** @type {Fn} */
     const noFunction = { name: "[no frames]", place: "", kind: "mark" };
@@ -166,13 +202,14 @@ export async function readProfile(json) {
         /** Each stack's node in `calls`. */
         callOf: calls.nodeOf,
         threads,
+        gils: await Promise.all(exported.gils.map(readGil)),
         span,
     };
 }
 
 /**
  * The first of the thread's rows that starts at `time` or later.
- * @param {Thread} thread
+ * @param {Rows} thread
  * @param {number} time
  */
 export function rowAt(thread, time) {

@@ -2,6 +2,7 @@
 // change it only through `update`.
 
 /** @import { Profile, Span, Thread } from "./profile.js" */
+/** @import { Measure } from "./states.js" */
 import { findMatches } from "./search.js";
 import { sumSelection } from "./totals.js";
 
@@ -12,6 +13,7 @@ import { sumSelection } from "./totals.js";
  * @property {Span} window The time that the timeline shows.
  * @property {Span | null} range The time that is selected.
  * @property {ReadonlySet<Thread>} picked None means all.
+ * @property {Measure} measure
  * @property {number | null} fn The selected function.
  * @property {string} query
  * @property {Tab} tab
@@ -41,9 +43,9 @@ export class Store {
     #scheduled = false;
     #matches = remember(findMatches);
     #totals = remember(
-        /** @type {(picked: State["picked"], range: Span) => ReturnType<typeof sumSelection>} */
-        (picked, range) =>
-            sumSelection(this.profile, picked.size ? picked : this.profile.threads, range),
+        /** @type {(picked: State["picked"], range: Span, measure: Measure) => ReturnType<typeof sumSelection>} */
+        (picked, range, measure) =>
+            sumSelection(this.profile, picked.size ? picked : this.profile.threads, range, measure),
     );
 
     /**
@@ -57,6 +59,7 @@ export class Store {
             window: profile.span,
             range: null,
             picked: new Set(),
+            measure: profile.session.measure,
             fn: null,
             query: "",
             tab: "flame",
@@ -65,7 +68,8 @@ export class Store {
     }
 
     get totals() {
-        return this.#totals(this.state.picked, this.state.range ?? this.profile.span);
+        const { picked, range, measure } = this.state;
+        return this.#totals(picked, range ?? this.profile.span, measure);
     }
 
     get matches() {

@@ -2,11 +2,13 @@
 
 /** @import { Fn, Kind } from "./profile.js" */
 import { KINDS } from "./profile.js";
+import { STATES } from "./states.js";
 import { remember } from "./store.js";
 
 /** @typedef {ReturnType<typeof readTheme>} Theme */
 
 const SHADES = 5;
+export const HOLDER_COLOURS = 6;
 
 /** @param {string} colour Like "#rrggbb". */
 export function channelsOf(colour) {
@@ -52,6 +54,10 @@ function readTheme(dark) {
         font: read("sans"),
         /** In the order of KINDS. */
         kinds: KINDS.map(read),
+        /** In the order of STATES. */
+        states: STATES.map(({ key }) => read(key)),
+        /** For the threads that held a GIL longest; the last is for all the others. */
+        holders: Array.from({ length: HOLDER_COLOURS }, (_, i) => read(`holder-${i}`)),
         boxes: /** @type {Record<Kind, string[]>} */ (
             Object.fromEntries(KINDS.map((kind) => [kind, shades(kind)]))
         ),

@@ -1,11 +1,12 @@
 // What the mouse and the keyboard do on the timeline.
 
-/** @import { Span } from "./profile.js" */
+/** @import { Gil, Rows, Span, Thread } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Track } from "./tracks.js" */
 import { byId, dot, make, placeOf } from "./dom.js";
 import { clamp, duration, instant } from "./format.js";
 import { rowAt } from "./profile.js";
+import { STATES, wakerName } from "./states.js";
 import { reveal } from "./surface.js";
 import {
     FOLD_WIDTH,
@@ -49,6 +50,8 @@ export class Timeline {
     }
 
     render() {
+        const { measure } = this.store.state;
+        if (measure !== this.tracks.measure) this.tracks.weigh(measure);
         byId("order").textContent = this.tracks.busiestFirst ? "Busiest first ↓" : "By start ↓";
         const focused = document.activeElement === this.element;
         this.surface.draw(this.tracks.shown, focused ? this.#cursor : -1);
@@ -227,12 +230,18 @@ export class Timeline {
         const lines = [[make("b", "", track.name), make("span", "place", detail)]];
         if (x < LABEL_WIDTH) return [...lines, [make("span", "quiet", track.about)]];
 
-        const { stacks, frames, functions, slot } = this.store.profile;
+        if (track.gil && !track.threads.length) return [...lines, this.#describeHold(track.gil, time)];
+
+        const { stacks, frames, functions, slot, session } = this.store.profile;
         const [thread] = track.threads;
-        const row = rowAt(thread, time + scale) - 1;
-        const covered = row >= 0 && thread.time[row] + thread.weight[row] > time - scale;
-        if (track.threads.length > 1 || slot || !covered) return lines;
-        for (let stack = thread.stack[row]; stack; stack = stacks.parent[stack]) {
+        const row = this.#rowNear(thread, time);
+        if (track.threads.length > 1 || slot || row < 0) return lines;
+        if (session.waits) lines.push(this.#describeState(thread, row));
+        let stack = thread.stack[row];
+        // Every wait ends in the same few functions of the kernel.
+        while (thread.state[row] && functions[frames.fn[stacks.label[stack]]].kind === "kernel")
+            stack = stacks.parent[stack];
+        for (; stack; stack = stacks.parent[stack]) {
             if (lines.length > TOOLTIP_FRAMES) return [...lines, ["…"]];
             const frame = stacks.label[stack];
             const fn = functions[frames.fn[frame]];
@@ -240,6 +249,39 @@ export class Timeline {
             lines.push([dot(fn.kind), fn.name, make("span", "place", place)]);
         }
         return lines;
+    }
+
+    /**
+     * The row within a pixel of that time, or -1.
+     * @param {Rows} rows
+     * @param {number} time
+     */
+    #rowNear(rows, time) {
+        const { scale } = this.surface;
+        const row = rowAt(rows, time + scale) - 1;
+        return row >= 0 && rows.time[row] + rows.weight[row] > time - scale ? row : -1;
+    }
+
+    /**
+     * @param {Gil} gil
+     * @param {number} time
+     */
+    #describeHold(gil, time) {
+        const row = this.#rowNear(gil, time);
+        if (row < 0) return [make("span", "quiet", "No thread was seen to hold it")];
+        const { name, fn } = gil.holders[gil.stack[row]];
+        return [`Held by ${name}${fn && ` in ${fn}`}`];
+    }
+
+    /**
+     * @param {Thread} thread
+     * @param {number} row
+     */
+    #describeState({ state, weight, waker }, row) {
+        const { key, name } = STATES[state[row]];
+        const ender = wakerName(waker[row], this.store.profile.threads);
+        const detail = state[row] ? `${duration(weight[row])}${ender && `, ended by ${ender}`}` : "";
+        return [dot(key), make("b", "", name), make("span", "place", detail)];
     }
 
     #allowResizing() {

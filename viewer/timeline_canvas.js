@@ -4,11 +4,11 @@
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
 /** @import { Track } from "./tracks.js" */
-import { measureActivity, paintActivity, stackLayers } from "./activity.js";
+import { holderLayer, layerColours, measureActivity, paintActivity, stackLayers } from "./activity.js";
 import { duration, instant } from "./format.js";
 import { remember } from "./store.js";
 import { Surface } from "./surface.js";
-import { useTheme } from "./theme.js";
+import { channelsOf, useTheme } from "./theme.js";
 
 export const RULER_HEIGHT = 24;
 export const TRACK_HEIGHT = 24;
@@ -100,17 +100,21 @@ export class TimelineCanvas extends Surface {
         const [window, columns, slot] = [state.window, this.#columns, profile.slot];
         const height = Math.round(ACTIVITY_HEIGHT * devicePixelRatio);
         const layers = this.#layers(profile, matches);
-        const known = this.#pictures(window, columns, height, layers, theme);
+        const known = this.#pictures(window, columns, height, layers, theme, state.measure);
         let picture = known.get(track);
         if (!picture) {
+            const gil = track.threads.length ? undefined : track.gil;
             const activity = measureActivity({
-                threads: track.threads,
+                threads: gil ? [gil] : track.threads,
                 window,
                 columns,
-                layers,
-                slot,
+                layers: gil ? Uint8Array.from(gil.holders, ({ tid }) => holderLayer(gil, tid)) : layers,
+                slot: gil ? 0 : slot,
             });
-            picture = paintActivity(activity, height, theme, matches !== null);
+            const colours = gil
+                ? theme.holders.map((colour) => [...channelsOf(colour), 230])
+                : layerColours(theme, state.measure, matches !== null);
+            picture = paintActivity(activity, height, colours);
             if (known.size === PICTURES_KEPT) known.clear();
             known.set(track, picture);
         }
@@ -125,7 +129,7 @@ export class TimelineCanvas extends Surface {
     #drawTrack(track, y, theme) {
         const { pen, width } = this;
         const { picked } = this.store.state;
-        if (picked.size && track.threads.every((thread) => picked.has(thread))) {
+        if (track.threads.length && track.threads.every((thread) => picked.has(thread))) {
             pen.fillStyle = theme.picked;
             pen.fillRect(0, y, LABEL_WIDTH, TRACK_HEIGHT);
         }
@@ -144,7 +148,7 @@ export class TimelineCanvas extends Surface {
         pen.fillStyle = theme.rule;
         if (!track.nested) pen.fillRect(0, y - 1, width, 1);
         pen.fillStyle = theme.veil;
-        if (picked.size && !track.threads.some((thread) => picked.has(thread)))
+        if (picked.size && track.threads.length && !track.threads.some((thread) => picked.has(thread)))
             pen.fillRect(0, y, width, TRACK_HEIGHT - 1);
     }
 
@@ -159,6 +163,12 @@ export class TimelineCanvas extends Surface {
         if (track.children.length) {
             const shape = track.open ? "m-4 -2h8l-4 5z" : "m-2 -4v8l5 -4z";
             pen.fill(new Path2D(`M16 ${y - 1}${shape}`));
+        }
+        const layer = track.gil && track.threads.length ? holderLayer(track.gil, track.threads[0].tid) : -1;
+        if (layer >= 0) {
+            pen.fillStyle = theme.holders[layer];
+            pen.fill(new Path2D(`M22 ${y - 0.5}a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0 -7 0`));
+            pen.fillStyle = theme.faint;
         }
         pen.font = `11px ${theme.font}`;
         const total = duration(track.total);

@@ -6,6 +6,7 @@
 /** @import { Totals } from "./totals.js" */
 import { button, byId, dot, make } from "./dom.js";
 import { counted, duration, instant, percent } from "./format.js";
+import { STATES, STATE_ORDER } from "./states.js";
 import { remember } from "./store.js";
 
 /** @type {Tab[]} */
@@ -19,6 +20,17 @@ const LEGEND = [
     ["kernel", "Kernel"],
     ["mark", "Other"],
 ];
+
+/** @param {Totals} totals */
+function stateLegend({ byState }) {
+    const all = byState.reduce((sum, time) => sum + time, 0);
+    return STATE_ORDER.filter((state) => byState[state]).map((state) => {
+        const { key, name } = STATES[state];
+        const entry = make("span", "", dot(key), `${name} ${percent(byState[state], all)}`);
+        entry.title = `${duration(byState[state])} of the threads' wall time`;
+        return entry;
+    });
+}
 
 export class Toolbar {
     #sumOnce = remember(this.#showSums.bind(this));
@@ -52,15 +64,24 @@ export class Toolbar {
     }
 
     /** @param {Totals} totals */
-    #showSums({ fnSelf, samples, weight }) {
-        byId("selected").textContent = `${duration(weight)} · ${counted(samples, "sample")}`;
+    #showSums(totals) {
+        const { profile, state } = this.store;
+        const samples = state.measure === "cpu" ? ` · ${counted(totals.samples, "sample")}` : "";
+        byId("selected").textContent = duration(totals.weight) + samples;
+        byId("legend").replaceChildren(
+            ...(profile.session.waits && state.measure !== "cpu" ? stateLegend(totals) : this.#kindLegend(totals)),
+        );
+    }
+
+    /** @param {Totals} totals */
+    #kindLegend({ fnSelf, weight }) {
         /** @type {Map<Kind, number>} */
         const sums = new Map();
         this.store.profile.functions.forEach(({ kind }, fn) => {
             const key = kind === "root" ? "mark" : kind;
             if (fnSelf[fn]) sums.set(key, (sums.get(key) ?? 0) + fnSelf[fn]);
         });
-        const entries = LEGEND.filter(([kind]) => sums.has(kind)).map(([kind, name]) => {
+        return LEGEND.filter(([kind]) => sums.has(kind)).map(([kind, name]) => {
             const entry = make(
                 "span",
                 "",
@@ -70,7 +91,6 @@ export class Toolbar {
             entry.title = "The share of time with this kind of frame innermost";
             return entry;
         });
-        byId("legend").replaceChildren(...entries);
     }
 
     /** One for each filter and zoom in force, which a click undoes. */

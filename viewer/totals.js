@@ -1,7 +1,9 @@
 // What the selected samples add up to: by stack, by function, by caller and by line.
 
 /** @import { Profile, Span, Thread } from "./profile.js" */
+/** @import { Measure } from "./states.js" */
 import { rowAt } from "./profile.js";
+import { STATES, countedStates } from "./states.js";
 import { accumulate, sumOutermost } from "./tree.js";
 
 /** @typedef {ReturnType<typeof sumSelection>} Totals */
@@ -9,17 +11,27 @@ import { accumulate, sumOutermost } from "./tree.js";
 /**
  * @param {Profile} profile
  * @param {Iterable<Thread>} threads
- * @param {Span} range
+ * @param {Span} range A wait counts with the part of it that is inside.
+ * @param {Measure} measure
  */
-export function sumSelection(profile, threads, range) {
+export function sumSelection(profile, threads, range, measure) {
     const { calls, callOf, functions } = profile;
     const stackSelf = new Float64Array(callOf.length);
+    const byState = new Float64Array(STATES.length);
+    const counted = countedStates(measure);
     let samples = 0;
     for (const thread of threads) {
-        const { stack, weight, samples: counts } = thread;
+        const { time, stack, weight, state, samples: counts } = thread;
         const end = rowAt(thread, range.to);
-        for (let row = rowAt(thread, range.from); row < end; row++) {
-            stackSelf[stack[row]] += weight[row];
+        const reach = profile.session.waits ? thread.longest : 0;
+        for (let row = rowAt(thread, range.from - reach); row < end; row++) {
+            let inside = time[row] < range.from ? 0 : weight[row];
+            if (state[row] && counts[row] === 1)
+                inside = Math.min(range.to, time[row] + weight[row]) - Math.max(range.from, time[row]);
+            if (inside <= 0) continue;
+            byState[state[row]] += inside;
+            if (!counted[state[row]]) continue;
+            stackSelf[stack[row]] += inside;
             samples += counts[row];
         }
     }
@@ -31,7 +43,7 @@ export function sumSelection(profile, threads, range) {
     const callTotal = accumulate(calls, callSelf);
     const fnTotal = sumOutermost(calls, callTotal, functions.length, (call) => calls.label[call]);
     fnTotal[0] = fnSelf[0];
-    return { samples, weight: callTotal[0], stackSelf, callSelf, callTotal, fnSelf, fnTotal };
+    return { samples, weight: callTotal[0], byState, stackSelf, callSelf, callTotal, fnSelf, fnTotal };
 }
 
 /**

@@ -116,6 +116,8 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
 {
     struct json json = { .out = out };
     json_begin_object(&json);
+    json_put_text(&json, "measure",
+                  measure_name(comparison->matching.profiles[BEFORE]->selection.measure));
     put_change(&json, "total", comparison->whole);
     json_key(&json, "resolution_s");
     json_double(&json, comparison_resolution_ns(comparison) / NS_PER_S);
@@ -263,6 +265,19 @@ static struct error *open_side(struct input *input, char *const *operand,
     return err || !options->graph_path ? err : input_check_output(input, options->graph_path);
 }
 
+// By default each side has its own measure, and CPU time is what both are sure to hold.
+static struct error *agree_on_measure(struct input *before, struct input *after)
+{
+    if (before->profile.selection.measure == after->profile.selection.measure)
+        return NULL;
+    cli_warn("only one recording was made with --idle, so this compares CPU time");
+    struct input *wall = before->profile.selection.measure == MEASURE_WALL ? before : after;
+    struct selection selection = wall->profile.selection;
+    selection.measure = MEASURE_CPU;
+    profile_close(&wall->profile);
+    return profile_open(&wall->profile, wall->recording, &selection);
+}
+
 static struct error *run(const struct diff_options *options, char *const *operands)
 {
     scoped(input_close) struct input before = { 0 };
@@ -270,6 +285,8 @@ static struct error *run(const struct diff_options *options, char *const *operan
     struct error *err = open_side(&before, &operands[BEFORE], options);
     if (!err)
         err = open_side(&after, &operands[AFTER], options);
+    if (!err)
+        err = agree_on_measure(&before, &after);
     if (err)
         return err;
 

@@ -171,10 +171,8 @@ void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
 
 static void add_cpu_part(const struct profile *wall, size_t line_width, struct buffer *out)
 {
-    struct selection selection = wall->selection;
-    selection.measure = MEASURE_CPU;
     scoped(profile_close) struct profile cpu;
-    error_free(profile_open(&cpu, wall->recording, &selection));
+    error_free(profile_open_as(&cpu, wall, MEASURE_CPU));
     buffer_printf(out, "On the CPU: %.3f s\n", (double)cpu.counts.weight_ns / NS_PER_S);
     add_top_functions(&cpu, line_width, out);
 }
@@ -210,7 +208,7 @@ static const char *add_tables(const struct profile *profile, size_t line_width, 
 {
     const struct profile_counts *counts = &profile->counts;
     u64 cpu_ns = counts->by_activity_ns[STATE_ON_CPU];
-    if (cpu_ns == counts->weight_ns) {
+    if (cpu_ns == counts->weight_ns || profile->selection.tasks_only) {
         add_top_functions(profile, line_width, out);
         return "tree";
     }

@@ -50,9 +50,9 @@ static void encode_heads(struct trace *trace)
     }
 }
 
-// Small and sequential, since Perfetto merges threads with large ids. It takes a thread whose id is
+// Their ids are small and sequential, since Perfetto merges threads with large ids. It takes a thread whose id is
 // a pid for that process's main thread, so the pids are skipped.
-static void number_lanes(struct trace *trace)
+static void start_lanes(struct trace *trace)
 {
     scoped(map_free) struct map pids = map_of(u32, bool);
     for (size_t i = 0; i < trace->tracks.list.count; i++)
@@ -63,6 +63,7 @@ static void number_lanes(struct trace *trace)
             tid++;
         while (map_find(&pids, &tid));
         trace->lanes[i].tid = tid;
+        trace->lanes[i].clock = span_clock_new(trace->tracks.profile);
     }
 }
 
@@ -148,7 +149,7 @@ static void close_all(struct trace *trace, struct lane *lane)
 static void add_sample(struct trace *trace, const struct sample *sample)
 {
     struct lane *lane = &trace->lanes[trace->tracks.by_thread_id.items[sample->thread]];
-    struct span span = span_place(&lane->clock, sample->time_ns, sample->weight_ns);
+    struct span span = span_place(&lane->clock, sample->time_ns, sample->weight_ns, sample->state == STATE_ON_CPU);
     if (!span.follows)
         close_all(trace, lane);
 
@@ -191,6 +192,7 @@ static void put_metadata(struct json *json, const struct profile *profile)
     json_key(json, "metadata");
     json_begin_object(json);
     json_put_text(json, "source", "stackline " STACKLINE_VERSION);
+    json_put_text(json, "measure", measure_name(profile->selection.measure));
     json_key(json, "notes");
     json_begin_array(json);
     for (u32 id = 1; id < interner_count(&remarks); id++)
@@ -220,7 +222,7 @@ struct error *chrometrace_write(const struct profile *profile, struct output *ou
     stack_table_build(&trace.table, profile, DETAIL_LABELS);
     tracks_build(&trace.tracks, profile);
     trace.lanes = memory_zeroed(trace.tracks.list.count, sizeof(struct lane));
-    number_lanes(&trace);
+    start_lanes(&trace);
     encode_heads(&trace);
 
     json_begin_object(&trace.json);

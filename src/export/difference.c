@@ -1,5 +1,6 @@
 #include "export/difference.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "base/scope.h"
@@ -56,7 +57,8 @@ void difference_add_headline(struct buffer *out, const struct comparison *compar
                       comparison->after_scale, (double)comparison->whole.before_ns / NS_PER_S);
         return;
     }
-    buffer_add_text(out, "CPU time: ");
+    const char *title = measure_title(comparison->matching.profiles[BEFORE]->selection.measure);
+    buffer_printf(out, "%c%s: ", toupper(*title), title + 1);
     add_times(out, comparison->whole);
     buffer_add_byte(out, '.');
 }

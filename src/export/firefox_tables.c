@@ -312,10 +312,12 @@ static void shared_free(struct shared *shared)
     vector_free(&shared->file_sources);
 }
 
-void firefox_put_tables(struct json *json, const struct stack_table *table)
+void firefox_put_tables(struct json *json, const struct stack_table *table, const struct interner *first)
 {
     const struct tables *tables = table->profile->tables;
     scoped(shared_free) struct shared shared = { .table = table, .tables = tables };
+    for (u32 id = 1; id < interner_count(first); id++)
+        interner_add_text(&shared.strings, interner_text(first, id));
     vector_resize(&shared.frames, 1);
     vector_resize(&shared.funcs, 1);
     vector_resize(&shared.resources, 1);

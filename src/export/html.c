@@ -16,12 +16,8 @@ void html_put_name(struct json *json, const char *key, const char *name)
     json_put_text(json, key, buffer_text(&printable));
 }
 
-static void write_session(struct json *json, const struct profile *profile)
+static void write_session(struct json *json, const struct profile *profile, enum measure measure)
 {
-    static const char *const measures[] = {
-        [MEASURE_CPU] = "cpu",           [MEASURE_WALL] = "wall", [MEASURE_OFF_CPU] = "off-cpu",
-        [MEASURE_GIL_WAIT] = "gil-wait", [MEASURE_TASK] = "task",
-    };
     const struct recording *recording = profile->recording;
     const struct recording_file *first = &recording->files.items[0];
     const struct selection *selection = &profile->selection;
@@ -31,7 +27,8 @@ static void write_session(struct json *json, const struct profile *profile)
     json_begin_object(json);
     html_put_name(json, "command", tables_text(profile->tables, first->command));
     html_put_name(json, "engine", tables_text(profile->tables, first->engine));
-    json_put_text(json, "measure", measures[selection->measure]);
+    json_put_text(json, "measure", measure_name(measure));
+    json_put_bool(json, "waits", html_has_states(profile));
     json_put_uint(json, "rate", first->rate_hz);
     json_put_uint(json, "recordings", recording->files.count);
     json_put_uint(json, "samples", profile->counts.samples);
@@ -76,7 +73,8 @@ static void write_losses(struct json *json, const struct profile *profile)
     json_end_object(json);
 }
 
-struct error *html_write(const struct profile *profile, struct output *out)
+// `measure` is the one that the page starts with.
+static struct error *write_page(const struct profile *profile, enum measure measure, struct output *out)
 {
     static const char slot[] = "{ PROFILE }";
     const char *page = (const char *)viewer_page.data;
@@ -87,12 +85,23 @@ struct error *html_write(const struct profile *profile, struct output *out)
 
     struct json json = { .out = out };
     json_begin_object(&json);
-    write_session(&json, profile);
+    write_session(&json, profile, measure);
     write_losses(&json, profile);
     scoped(memory_free) u32 *stack_numbers = html_write_tables(&json, profile);
     html_write_samples(&json, profile, stack_numbers);
+    html_write_gils(&json, profile);
     json_end_object(&json);
 
     buffer_add_text(&out->buffer, at + strlen(slot));
     return NULL;
+}
+
+struct error *html_write(const struct profile *profile, struct output *out)
+{
+    enum measure measure = profile->selection.measure;
+    if (!html_has_states(profile) || measure == MEASURE_WALL)
+        return write_page(profile, measure, out);
+    scoped(profile_close) struct profile wall;
+    struct error *err = profile_open_as(&wall, profile, MEASURE_WALL);
+    return err ? err : write_page(&wall, measure, out);
 }

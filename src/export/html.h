@@ -14,3 +14,12 @@ u32 *html_write_tables(struct json *json, const struct profile *profile);
 
 // Writes the samples, and the threads and processes that have any.
 void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers);
+
+// Writes who held the GIL of each process that has samples.
+void html_write_gils(struct json *json, const struct profile *profile);
+
+// Such a page has a state for each sample, and switches between the measures by itself.
+static inline bool html_has_states(const struct profile *profile)
+{
+    return recording_has_waits(profile->recording) && !profile->selection.tasks_only;
+}

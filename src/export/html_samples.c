@@ -1,10 +1,12 @@
 // The samples of the viewer's page, as rows of thread, time, stack, count and weight. A row is one
 // sample, unless there are more than a browser handles well. Then time is cut into slots, and a row
-// is all of a thread's samples with one stack in one slot: totals stay exact.
+// is all of a thread's samples with one stack in one slot: totals stay exact. With waits, a row
+// also has its activity, and that of a wait what ended it.
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/html.h"
 #include "export/packed.h"
+#include "export/span.h"
 
 enum { ROWS_WANTED = 4000000, SLOTS_AT_LEAST = 1000 };
 
@@ -12,6 +14,8 @@ struct row {
     stack_id stack;
     u64 samples;
     u64 weight_ns;
+    enum activity activity;
+    u64 waker; // Its kind, plus four times its tid. 0 for a slot.
 };
 
 struct track {
@@ -21,13 +25,16 @@ struct track {
     u64 written_weight_ns; // That of the last row with one sample.
     u64 open_us;           // The time of the rows in `open`.
     vector(struct row) open;
+    struct span_clock clock;
 };
 
 struct row_writer {
+    const struct recording *recording;
+    bool has_states;
     struct packed packed;
     const u32 *stack_numbers;
     u64 slot_us;            // 0 for a row per sample.
-    struct map open_places; // Thread and stack -> where in `open` that row last was.
+    struct map open_places; // Thread, stack and activity -> where in `open` that row last was.
 };
 
 static u64 rows_at_most(const struct profile *profile, u64 slots)
@@ -64,6 +71,10 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
         packed_add(&writer->packed, row.samples);
         packed_add(&writer->packed, row.weight_ns);
     }
+    if (writer->has_states)
+        packed_add(&writer->packed, row.activity);
+    if (row.activity)
+        packed_add(&writer->packed, row.waker);
     if (row.samples == 1)
         track->written_weight_ns = row.weight_ns;
     track->written_us = track->open_us;
@@ -79,21 +90,29 @@ static void write_open_rows(struct row_writer *writer, struct track *track)
 
 static void add_sample(struct row_writer *writer, struct track *track, const struct sample *sample)
 {
-    // Time runs backwards only in a file that we did not write.
-    u64 time_us = max_u64(sample->time_ns / NS_PER_US, track->open_us);
+    u64 time_us = sample->time_ns / NS_PER_US;
+    enum activity activity = 0;
+    if (writer->has_states) {
+        bool is_tick = sample->state == STATE_ON_CPU;
+        time_us = span_place(&track->clock, sample->time_ns, sample->weight_ns, is_tick).start_us;
+        activity = sample_activity(sample);
+    }
+    // Time runs backwards only among tasks, or in a file that we did not write.
+    time_us = max_u64(time_us, track->open_us);
     if (!writer->slot_us) {
         track->open_us = time_us;
-        write_row(writer, track, (struct row){ sample->stack, 1, sample->weight_ns });
+        u64 waker = sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
+        write_row(writer, track, (struct row){ sample->stack, 1, sample->weight_ns, activity, waker });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {
         write_open_rows(writer, track);
         track->open_us = time_us - time_us % writer->slot_us;
     }
-    u32 *place = map_insert(&writer->open_places, (u32[]){ sample->thread, sample->stack }, NULL);
-    if (*place >= track->open.count || track->open.items[*place].stack != sample->stack) {
+    u32 *place = map_insert(&writer->open_places, (u32[]){ sample->thread, sample->stack, activity }, NULL);
+    if (*place >= track->open.count || track->open.items[*place].stack != sample->stack || track->open.items[*place].activity != activity) {
         *place = (u32)track->open.count;
-        vector_push(&track->open, (struct row){ .stack = sample->stack });
+        vector_push(&track->open, (struct row){ .stack = sample->stack, .activity = activity });
     }
     track->open.items[*place].samples++;
     track->open.items[*place].weight_ns += sample->weight_ns;
@@ -147,16 +166,19 @@ void html_write_samples(struct json *json, const struct profile *profile, const 
         memory_zeroed(profile->recording->threads.count, sizeof(*tracks));
     scoped(vector_release) u32_vector threads = { 0 };
     struct row_writer writer = {
+        .recording = profile->recording,
+        .has_states = html_has_states(profile),
         .packed = packed_begin(json, "rows"),
         .stack_numbers = stack_numbers,
         .slot_us = choose_slot_us(profile),
-        .open_places = map_of(u32[2], u32),
+        .open_places = map_of(u32[3], u32),
     };
 
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
         struct track *track = &tracks[sample.thread];
         if (!track->row_count && !track->open.count) {
+            track->clock = span_clock_new(profile);
             track->number = (u32)threads.count;
             vector_push(&threads, sample.thread);
         }

@@ -1,4 +1,5 @@
 // A Perfetto trace: track descriptors, interned call stacks, and a PerfSample packet per sample.
+// With waits, there are also slices for the states of threads and the holds of each GIL.
 // The field numbers are those of protos/perfetto/trace in Perfetto's source.
 #include <string.h>
 
@@ -6,12 +7,15 @@
 #include "export/format.h"
 #include "export/protobuf.h"
 #include "export/stack_table.h"
+#include "export/states.h"
 #include "export/tracks.h"
+#include "recording/waits.h"
 
 enum { TRACE_PACKET = 1 };
 enum {
     PACKET_TIMESTAMP = 8,
     PACKET_SEQUENCE_ID = 10,
+    PACKET_TRACK_EVENT = 11,
     PACKET_INTERNED_DATA = 12,
     PACKET_SEQUENCE_FLAGS = 13,
     PACKET_DEFAULTS = 59,
@@ -21,7 +25,9 @@ enum {
 enum { SEQUENCE_STATE_CLEARED = 1, SEQUENCE_NEEDS_STATE = 2 };
 enum { DEFAULTS_PERF_SAMPLE = 12, PERF_DEFAULTS_TIMEBASE = 1 };
 enum { TIMEBASE_FREQUENCY = 2, TIMEBASE_COUNTER = 4, COUNTER_CPU_CLOCK = 1 };
-enum { TRACK_UUID = 1, TRACK_PROCESS = 3, TRACK_THREAD = 4 };
+enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5 };
+enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23 };
+enum { SLICE_BEGIN = 1, SLICE_END = 2, ANNOTATION_TEXT = 6, ANNOTATION_NAME = 10 };
 enum { PROCESS_PID = 1, PROCESS_COMMAND_LINE = 2, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum {
@@ -44,6 +50,9 @@ enum {
 };
 enum { MODE_KERNEL = 1, MODE_USER = 2 };
 enum { MAX_CPUS = 4096 }; // The trace processor refuses more.
+enum { MOST_EVEN_SAMPLES = 1000000 };
+
+#define FIRST_GIL_UUID (1ULL << 40)
 
 struct trace {
     struct output *out;
@@ -202,28 +211,112 @@ static void write_callstacks(struct trace *trace, const struct profile *profile)
     }
 }
 
-static void write_samples(struct trace *trace, const struct profile *profile)
+static void write_sample(struct trace *trace, const struct sample *sample, u64 *busy_ns)
 {
     const struct stack_table *table = &trace->table;
+    const struct track *track = tracks_find(&trace->tracks, sample->thread);
+    u32 stack = table->by_stack_id.items[sample->stack];
+    u32 kind = stack_table_function(table, table->stacks.items[stack].frame).kind;
+    u32 cpu = sample->cpu < MAX_CPUS ? sample->cpu : 0;
+    busy_ns[cpu] += sample->state == STATE_ON_CPU ? sample->weight_ns : 0;
+
+    struct packet packet =
+        begin_packet(trace, sample->time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
+    protobuf_uint(trace->bytes, SAMPLE_CPU, cpu);
+    protobuf_uint(trace->bytes, SAMPLE_PID, track->pid.unique);
+    protobuf_uint(trace->bytes, SAMPLE_TID, track->tid.unique);
+    protobuf_uint(trace->bytes, SAMPLE_CALLSTACK, stack);
+    protobuf_uint(trace->bytes, SAMPLE_CPU_MODE, kind == FUNCTION_KERNEL ? MODE_KERNEL : MODE_USER);
+    protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, busy_ns[cpu]);
+    end_packet(trace, packet);
+}
+
+// Perfetto counts samples and knows no weights, so a long wait becomes many equal samples.
+static void write_samples(struct trace *trace, const struct profile *profile)
+{
+    u64 step_ns = max_u64(recording_period_ns(profile->recording),
+                          profile->counts.weight_ns / MOST_EVEN_SAMPLES);
     scoped(memory_free) u64 *busy_ns = memory_zeroed(MAX_CPUS, sizeof(u64));
+    scoped(memory_free) u64 *passed_ns =
+        memory_zeroed(profile->recording->threads.count, sizeof(u64));
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
-        const struct track *track = tracks_find(&trace->tracks, sample.thread);
-        u32 stack = table->by_stack_id.items[sample.stack];
-        u32 kind = stack_table_function(table, table->stacks.items[stack].frame).kind;
-        u32 cpu = sample.cpu < MAX_CPUS ? sample.cpu : 0;
-        busy_ns[cpu] += sample.weight_ns;
+        u64 before = (passed_ns[sample.thread] + step_ns / 2) / step_ns;
+        passed_ns[sample.thread] += sample.weight_ns;
+        u64 count = (passed_ns[sample.thread] + step_ns / 2) / step_ns - before;
+        if (profile->selection.measure == MEASURE_CPU)
+            count = 1;
+        else
+            sample.weight_ns = step_ns;
+        for (; count; count--) {
+            write_sample(trace, &sample, busy_ns);
+            if (sample.state != STATE_ON_CPU && !sample.suspended_tasks)
+                sample.time_ns += step_ns;
+        }
+    }
+}
 
-        struct packet packet =
-            begin_packet(trace, sample.time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
-        protobuf_uint(trace->bytes, SAMPLE_CPU, cpu);
-        protobuf_uint(trace->bytes, SAMPLE_PID, track->pid.unique);
-        protobuf_uint(trace->bytes, SAMPLE_TID, track->tid.unique);
-        protobuf_uint(trace->bytes, SAMPLE_CALLSTACK, stack);
-        protobuf_uint(trace->bytes, SAMPLE_CPU_MODE,
-                      kind == FUNCTION_KERNEL ? MODE_KERNEL : MODE_USER);
-        protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, busy_ns[cpu]);
-        end_packet(trace, packet);
+struct slice {
+    u64 track;
+    u64 start_ns, end_ns;
+    const char *name;
+    const char *key, *detail; // Left out if the detail is empty.
+};
+
+static void write_slice(struct trace *trace, struct slice slice)
+{
+    struct packet packet =
+        begin_packet(trace, slice.start_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
+    protobuf_uint(trace->bytes, EVENT_TYPE, SLICE_BEGIN);
+    protobuf_uint(trace->bytes, EVENT_TRACK, slice.track);
+    protobuf_text(trace->bytes, EVENT_NAME, slice.name);
+    if (*slice.detail) {
+        size_t annotation = protobuf_begin(trace->bytes, EVENT_ANNOTATION);
+        protobuf_text(trace->bytes, ANNOTATION_NAME, slice.key);
+        protobuf_text(trace->bytes, ANNOTATION_TEXT, slice.detail);
+        protobuf_end(trace->bytes, annotation);
+    }
+    end_packet(trace, packet);
+
+    packet = begin_packet(trace, slice.end_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
+    protobuf_uint(trace->bytes, EVENT_TYPE, SLICE_END);
+    protobuf_uint(trace->bytes, EVENT_TRACK, slice.track);
+    end_packet(trace, packet);
+}
+
+static void write_gil(struct trace *trace, const struct states *states, process_id process)
+{
+    const struct profile *profile = states->profile;
+    struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
+    protobuf_uint(trace->bytes, TRACK_UUID, FIRST_GIL_UUID + process);
+    protobuf_uint(trace->bytes, TRACK_PARENT, 2 * (u64)process + 1);
+    protobuf_text(trace->bytes, TRACK_NAME, "GIL");
+    end_packet(trace, packet);
+
+    struct gil_hold_reader in = states_read_holds(&states->holds, profile, process);
+    for (struct gil_hold hold; gil_hold_next(&in, &hold);) {
+        string_id function = profile->tables->functions.items[hold.function].name;
+        write_slice(trace, (struct slice){ FIRST_GIL_UUID + process, hold.start_ns, hold.end_ns,
+                                           profile_thread_name(profile, hold.thread), "function",
+                                           tables_text(profile->tables, function) });
+    }
+}
+
+static void write_states(struct trace *trace, const struct profile *profile)
+{
+    scoped(states_free) struct states states;
+    states_build(&states, profile);
+    for (size_t i = 0; i < trace->tracks.list.count; i++) {
+        const struct track *track = &trace->tracks.list.items[i];
+        if (track->starts_process && states_has_holds(&states, track->process))
+            write_gil(trace, &states, track->process);
+        size_t count;
+        const struct state_run *run = states_of_thread(&states, track->thread, &count);
+        for (; count--; run++)
+            write_slice(trace, (struct slice){ 2 * (u64)track->thread, run->start_us * NS_PER_US,
+                                               run->end_us * NS_PER_US,
+                                               activity_name(run->activity), "ended_by",
+                                               waker_name(profile, run->waker_kind, run->waker) });
     }
 }
 
@@ -244,6 +337,7 @@ struct error *perfetto_write(const struct profile *profile, struct output *out)
         write_frame(&trace, frame);
     write_callstacks(&trace, profile);
     write_samples(&trace, profile);
+    write_states(&trace, profile);
 
     stack_table_free(&trace.table);
     tracks_free(&trace.tracks);

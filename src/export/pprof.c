@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "export/format.h"
 #include "export/protobuf.h"
 #include "export/remarks.h"
@@ -65,9 +66,12 @@ static void write_value_type(struct pprof *pprof, u32 field, const char *name, c
 static void write_header(struct pprof *pprof, const struct profile *profile)
 {
     const struct recording *recording = profile->recording;
-    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "cpu-samples", "count");
-    write_value_type(pprof, PROFILE_SAMPLE_TYPE, "cpu-time", "nanoseconds");
-    write_value_type(pprof, PROFILE_PERIOD_TYPE, "cpu-time", "nanoseconds");
+    const char *measure = measure_name(profile->selection.measure);
+    scoped(memory_free) char *samples = text_format("%s-samples", measure);
+    scoped(memory_free) char *time = text_format("%s-time", measure);
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
+    write_value_type(pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
     protobuf_uint(pprof->bytes, PROFILE_PERIOD, NS_PER_S / recording->files.items[0].rate_hz);
 
     u64 to_ns = profile->selection.to_ns ? profile->selection.to_ns : UINT64_MAX;

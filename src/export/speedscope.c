@@ -1,5 +1,5 @@
-// speedscope's own format: one "sampled" profile per thread. Its time axis is the thread's time on
-// the CPU, with the gaps taken out.
+// speedscope's own format: one "sampled" profile per thread. Its time axis is the thread's time by
+// the measure, with the gaps taken out.
 #include "base/scope.h"
 #include "export/format.h"
 #include "export/json.h"
@@ -130,8 +130,11 @@ struct error *speedscope_write(const struct profile *profile, struct output *out
     json_begin_object(json);
     json_put_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_put_text(json, "exporter", "stackline@" STACKLINE_VERSION);
-    json_put_text(json, "name",
-                  tables_text(profile->tables, profile->recording->files.items[0].command));
+    buffer_add_text(&document.text,
+                    tables_text(profile->tables, profile->recording->files.items[0].command));
+    if (profile->selection.measure != MEASURE_CPU)
+        buffer_printf(&document.text, " (%s)", measure_title(profile->selection.measure));
+    json_put_text(json, "name", buffer_text(&document.text));
     put_frames(&document);
     put_profiles(&document);
     json_end_object(json);

@@ -4,6 +4,12 @@
 
 enum { MAX_PACKED_SAMPLES = 1 << 21 }; // About 14 MB.
 
+static struct track_sample shorten(const struct sample *sample)
+{
+    return (struct track_sample){ sample->time_ns, sample->weight_ns, sample->stack,
+                                  sample->state == STATE_ON_CPU };
+}
+
 static void drop_packed(struct track_reader *in)
 {
     for (size_t i = 0; i < in->packed.count; i++)
@@ -32,8 +38,8 @@ static void pack_from(struct track_reader *in, size_t first)
         struct packed_track *track = &in->packed.items[index - first];
         buffer_add_varint(&track->bytes, sample.time_ns - track->last.time_ns);
         buffer_add_varint(&track->bytes, sample.weight_ns ^ track->last.weight_ns);
-        buffer_add_varint(&track->bytes, sample.stack);
-        track->last = (struct track_sample){ sample.time_ns, sample.weight_ns, sample.stack };
+        buffer_add_varint(&track->bytes, 2 * (u64)sample.stack + (sample.state == STATE_ON_CPU));
+        track->last = shorten(&sample);
     }
 }
 
@@ -57,7 +63,7 @@ bool track_reader_next(struct track_reader *in, struct track_sample *out)
 {
     for (struct sample sample; in->streamed && profile_reader_next(&in->stream, &sample);) {
         if (sample.thread == in->streamed) {
-            *out = (struct track_sample){ sample.time_ns, sample.weight_ns, sample.stack };
+            *out = shorten(&sample);
             return true;
         }
     }
@@ -65,7 +71,9 @@ bool track_reader_next(struct track_reader *in, struct track_sample *out)
         return false;
     in->last.time_ns += cursor_varint(&in->cursor);
     in->last.weight_ns ^= cursor_varint(&in->cursor);
-    in->last.stack = (stack_id)cursor_varint(&in->cursor);
+    u64 stack_and_tick = cursor_varint(&in->cursor);
+    in->last.stack = (stack_id)(stack_and_tick / 2);
+    in->last.is_tick = stack_and_tick % 2;
     *out = in->last;
     return true;
 }

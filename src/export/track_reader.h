@@ -14,6 +14,7 @@ struct track_sample {
     u64 time_ns;
     u64 weight_ns;
     stack_id stack;
+    bool is_tick;
 };
 
 struct packed_track {

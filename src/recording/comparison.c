@@ -77,6 +77,15 @@ double comparison_resolution_ns(const struct comparison *comparison)
     return PART_ALARM_DEVIATIONS * sqrt(mean_ns * periods_ns);
 }
 
+// The weight that equal samples would need to be as noisy as the profile's. Ticks of unequal weight
+// are noisier than their mean suggests. A long wait is measured, so to count it as samples is safe.
+static double grain_ns(const struct profile *profile)
+{
+    const struct profile_counts *counts = &profile->counts;
+    double of_samples = counts->sampled_squares / (double)max_u64(counts->sampled_ns, 1);
+    return fmax((double)recording_period_ns(profile->recording), round(of_samples));
+}
+
 // Row i is that of name i + 1.
 static void add_side(struct comparison *comparison, enum side side)
 {
@@ -140,8 +149,8 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
     double scale = normalise && before_ns && after_ns ? (double)before_ns / (double)after_ns : 1;
     *comparison = (struct comparison){
         .after_scale = scale,
-        .period_ns = { (double)recording_period_ns(before->recording),
-                       (double)recording_period_ns(after->recording) * scale },
+        .period_ns = { grain_ns(before),
+                       grain_ns(after) * scale },
     };
     comparison->whole = comparison_measure(comparison, before_ns, after_ns);
     comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;

@@ -175,15 +175,9 @@ static bool is_measured(enum measure measure, const struct sample *sample)
     }
 }
 
-// A wait is cut to the part of it that lies in the selected time.
-static bool select_sample(const struct profile *profile, struct sample *sample)
+bool selection_cut_to_time(const struct selection *selection, struct sample *sample)
 {
-    const struct selection *selection = &profile->selection;
     u64 to_ns = selection->to_ns ? selection->to_ns : UINT64_MAX;
-    if (!profile->thread_selected[sample->thread] || !is_measured(selection->measure, sample))
-        return false;
-    if (selection->tasks_only && !task_stacks_cut(&profile->task_stacks, sample))
-        return false;
     if (sample->state == STATE_ON_CPU || sample->suspended_tasks)
         return sample->time_ns >= selection->from_ns && sample->time_ns < to_ns;
 
@@ -192,6 +186,16 @@ static bool select_sample(const struct profile *profile, struct sample *sample)
     sample->time_ns = start_ns;
     sample->weight_ns = end_ns - start_ns;
     return start_ns < end_ns;
+}
+
+static bool select_sample(const struct profile *profile, struct sample *sample)
+{
+    const struct selection *selection = &profile->selection;
+    if (!profile->thread_selected[sample->thread] || !is_measured(selection->measure, sample))
+        return false;
+    if (selection->tasks_only && !task_stacks_cut(&profile->task_stacks, sample))
+        return false;
+    return selection_cut_to_time(selection, sample);
 }
 
 static const struct shown *show_stack(struct profile *profile, struct reshaper *reshaper,
@@ -226,6 +230,10 @@ static void count_sample(struct profile *profile, const struct shown *shown,
     counts->samples++;
     counts->weight_ns += sample->weight_ns;
     counts->by_activity_ns[sample_activity(sample)] += sample->weight_ns;
+    if (sample->state == STATE_ON_CPU || sample->suspended_tasks) {
+        counts->sampled_ns += sample->weight_ns;
+        counts->sampled_squares += (double)sample->weight_ns * (double)sample->weight_ns;
+    }
     counts->by_end[sample->end]++;
     counts->by_status[stack_end_status(sample->end)]++;
     counts->lost_symbols += shown->reshaped.lost_symbols;
@@ -273,6 +281,14 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
     profile->counts.threads = count_threads(profile);
     profile->counts.undecodable_chunks = in.undecodable_chunks;
     return NULL;
+}
+
+struct error *profile_open_as(struct profile *profile, const struct profile *like,
+                              enum measure measure)
+{
+    struct selection selection = like->selection;
+    selection.measure = measure;
+    return profile_open(profile, like->recording, &selection);
 }
 
 void profile_close(struct profile *profile)

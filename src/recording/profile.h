@@ -42,6 +42,9 @@ struct selection {
     u64 to_ns; // Exclusive; 0 for the end.
 };
 
+// Whether the sample is in the selected time. A wait is cut to the part of it that is.
+bool selection_cut_to_time(const struct selection *selection, struct sample *sample);
+
 // What the selected samples of one thread with one stack add up to.
 struct stack_total {
     thread_id thread;
@@ -55,6 +58,9 @@ struct profile_counts {
     u64 samples;
     u64 weight_ns;
     u64 by_activity_ns[ACTIVITY_COUNT];
+    // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their squares.
+    u64 sampled_ns;
+    double sampled_squares;
     u32 threads; // Those with a sample.
     u64 by_end[STACK_END_COUNT];
     u64 by_status[STACK_ERROR + 1];
@@ -79,6 +85,9 @@ struct profile {
 // Close it after a failure too.
 must_use struct error *profile_open(struct profile *profile, struct recording *recording,
                                     const struct selection *selection);
+// The same selection with another measure. This may add to the tables, but changes no id.
+must_use struct error *profile_open_as(struct profile *profile, const struct profile *like,
+                                       enum measure measure);
 void profile_close(struct profile *profile);
 
 // Reads the selected samples, each with its selected stack. That is empty only under --root none.
