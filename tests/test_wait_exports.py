@@ -104,6 +104,7 @@ def test_the_viewer_switches_between_measures(chromium, path):
             totals.append(viewer.text("#selected"))
             viewer.press("m")
         assert totals == ["800 ms", "3.00 s", "600 ms · 600 samples", "2.40 s"]
+        assert sorted(viewer.ranking("busiest")) == [("parse", "400 ms"), ("tick", "400 ms")]
         viewer.click("#measures :text-is('Wall')")
         assert "GIL wait 26.7%" in viewer.text("#legend")
 
@@ -125,7 +126,14 @@ def test_the_timeline_shows_states_and_holders(chromium, path):
             viewer.settle()
             return viewer.text("#tooltip")
 
-        states = [(0.1, main), (0.35, main), (0.8, main), (0.1, worker), (0.8, worker), (0.1, timer)]
+        states = [
+            (0.1, main),
+            (0.35, main),
+            (0.8, main),
+            (0.1, worker),
+            (0.8, worker),
+            (0.1, timer),
+        ]
         assert len({colour(*point) for point in states}) == len(states)
         assert colour(0.1, worker) == colour(0.5, timer)
         assert colour(0.1, gil) == colour(0.35, gil) != colour(0.5, gil)

@@ -1,12 +1,11 @@
 """What the text reports say of time off the CPU and of the GIL."""
 
-import json
 import re
 
 import pytest
 from support import pythons
 from support.cli import folded, samples, stackline, stackline_json
-from support.record import WORKLOADS, record
+from support.record import WORKLOADS, compile_c, record
 from support.synthetic import ON_IO, ON_LOCK, Frame, Synthetic, kernel, one_thread
 from support.waiting import AWAITS, HOLDS, NOBODY_HOLDS, line, service
 
@@ -145,15 +144,14 @@ def test_the_summary_of_an_idle_program_leads_to_where_it_waits():
 @pytest.mark.parametrize("version", ["debian", "3.6", "3.9", "3.12", "3.15"])
 def test_a_sleeper_beside_two_spinners(version):
     workload = WORKLOADS / "gil_contention.py"
-    run = record(pythons.python(version), workload, options=["--idle"])
-    truth = json.loads(run.stdout)
-    lines = workload.read_text().split("\n")
-    nap = next(number for number, text in enumerate(lines, 1) if text.endswith("# the nap"))
+    library = compile_c("gil_contention.c", "-shared", "-fPIC")
+    run = record(pythons.python(version), workload, library, options=["--idle"])
+    nap = workload.read_text().split("\n").index("        woken = library.nap()") + 1
 
     found = stackline_json("report", run.path, "--by", "gil")["rows"]
     waits = [row for row in found if (row["name"], row["line"]) == ("napper", nap)]
     waited = sum(row["total_s"] for row in waits)
-    assert 0.9 * truth["least"] <= waited <= 1.1 * truth["most"]
+    assert waited == pytest.approx(float(run.stdout), rel=0.1)
     named = [row for row in waits if row["holder"] not in ("unknown", "nobody")]
     spinning = sum(row["total_s"] for row in named if row["holder_function"] == "spin")
     assert spinning >= 0.95 * sum(row["total_s"] for row in named)

@@ -74,10 +74,7 @@ export function fillHeader(profile) {
     const title = session.command || "Recording";
     document.title = `${title} · stackline`;
     Object.assign(byId("command"), { textContent: title, title });
-    const facts = [
-        duration(span.to - span.from),
-        `${measureOf(profile)} at ${session.rate} Hz`,
-    ];
+    const facts = [duration(span.to - span.from), `${measureOf(profile)} at ${session.rate} Hz`];
     if (slot) facts.push(`in steps of ${duration(slot)}`);
     if (session.filtered) facts.push("filtered");
     byId("facts").textContent = facts.join(" · ");

@@ -46,7 +46,10 @@ export function holderLayer({ tids }, tid) {
 export function layerColours(theme, measure, searching) {
     const counted = countedStates(measure);
     /** @type {(colour: string, state: number) => number[]} */
-    const shade = (colour, state) => [...channelsOf(colour), searching || !counted[state] ? 75 : 230];
+    const shade = (colour, state) => [
+        ...channelsOf(colour),
+        searching || !counted[state] ? 75 : 230,
+    ];
     return [
         [...channelsOf(theme.match), 230],
         ...theme.kinds.map((colour) => shade(colour, 0)),

@@ -86,7 +86,11 @@ export class App {
                     text: "Undo a search, zoom or filter",
                     run: () => this.#widen(),
                 },
-                { keys: ["m"], text: "Next measure, after record --idle", run: () => this.measures.next() },
+                {
+                    keys: ["m"],
+                    text: "Next measure, after record --idle",
+                    run: () => this.measures.next(),
+                },
                 { keys: ["i"], text: "About this recording", run: () => showAbout(store.profile) },
             ],
             "Flame graph": [

@@ -5,7 +5,7 @@
 import { button, byId, dot, make, placeBeside, placeOf } from "./dom.js";
 import { count, duration, percent } from "./format.js";
 import { remember } from "./store.js";
-import { heaviestFirst, sumNeighbours } from "./totals.js";
+import { heaviestFirst, sumNeighbours, sumOwnCode } from "./totals.js";
 
 const FIRST_ENTRIES = 12;
 const MORE_ENTRIES = 200;
@@ -29,12 +29,11 @@ export class Details {
      */
     #fill(totals, fn) {
         if (fn === null) {
-            const busiest = this.#ranking(
-                "busiest",
-                "Most self time",
-                totals.fnSelf,
-                totals.weight,
-            );
+            const { profile, state } = this.store;
+            const waits = profile.session.waits && state.measure !== "cpu";
+            const title = waits ? "Most time, outside the system" : "Most self time";
+            const weights = waits ? sumOwnCode(profile, totals) : totals.fnSelf;
+            const busiest = this.#ranking("busiest", title, weights, totals.weight);
             this.#element.replaceChildren(busiest);
             return;
         }

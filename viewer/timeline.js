@@ -230,7 +230,8 @@ export class Timeline {
         const lines = [[make("b", "", track.name), make("span", "place", detail)]];
         if (x < LABEL_WIDTH) return [...lines, [make("span", "quiet", track.about)]];
 
-        if (track.gil && !track.threads.length) return [...lines, this.#describeHold(track.gil, time)];
+        if (track.gil && !track.threads.length)
+            return [...lines, this.#describeHold(track.gil, time)];
 
         const { stacks, frames, functions, slot, session } = this.store.profile;
         const [thread] = track.threads;
@@ -280,7 +281,9 @@ export class Timeline {
     #describeState({ state, weight, waker }, row) {
         const { key, name } = STATES[state[row]];
         const ender = wakerName(waker[row], this.store.profile.threads);
-        const detail = state[row] ? `${duration(weight[row])}${ender && `, ended by ${ender}`}` : "";
+        const detail = state[row]
+            ? `${duration(weight[row])}${ender && `, ended by ${ender}`}`
+            : "";
         return [dot(key), make("b", "", name), make("span", "place", detail)];
     }
 

@@ -4,7 +4,13 @@
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
 /** @import { Track } from "./tracks.js" */
-import { holderLayer, layerColours, measureActivity, paintActivity, stackLayers } from "./activity.js";
+import {
+    holderLayer,
+    layerColours,
+    measureActivity,
+    paintActivity,
+    stackLayers,
+} from "./activity.js";
 import { duration, instant } from "./format.js";
 import { remember } from "./store.js";
 import { Surface } from "./surface.js";
@@ -108,7 +114,9 @@ export class TimelineCanvas extends Surface {
                 threads: gil ? [gil] : track.threads,
                 window,
                 columns,
-                layers: gil ? Uint8Array.from(gil.holders, ({ tid }) => holderLayer(gil, tid)) : layers,
+                layers: gil
+                    ? Uint8Array.from(gil.holders, ({ tid }) => holderLayer(gil, tid))
+                    : layers,
                 slot: gil ? 0 : slot,
             });
             const colours = gil
@@ -148,7 +156,11 @@ export class TimelineCanvas extends Surface {
         pen.fillStyle = theme.rule;
         if (!track.nested) pen.fillRect(0, y - 1, width, 1);
         pen.fillStyle = theme.veil;
-        if (picked.size && track.threads.length && !track.threads.some((thread) => picked.has(thread)))
+        if (
+            picked.size &&
+            track.threads.length &&
+            !track.threads.some((thread) => picked.has(thread))
+        )
             pen.fillRect(0, y, width, TRACK_HEIGHT - 1);
     }
 
@@ -164,7 +176,8 @@ export class TimelineCanvas extends Surface {
             const shape = track.open ? "m-4 -2h8l-4 5z" : "m-2 -4v8l5 -4z";
             pen.fill(new Path2D(`M16 ${y - 1}${shape}`));
         }
-        const layer = track.gil && track.threads.length ? holderLayer(track.gil, track.threads[0].tid) : -1;
+        const layer =
+            track.gil && track.threads.length ? holderLayer(track.gil, track.threads[0].tid) : -1;
         if (layer >= 0) {
             pen.fillStyle = theme.holders[layer];
             pen.fill(new Path2D(`M22 ${y - 0.5}a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0 -7 0`));

@@ -69,7 +69,9 @@ export class Toolbar {
         const samples = state.measure === "cpu" ? ` · ${counted(totals.samples, "sample")}` : "";
         byId("selected").textContent = duration(totals.weight) + samples;
         byId("legend").replaceChildren(
-            ...(profile.session.waits && state.measure !== "cpu" ? stateLegend(totals) : this.#kindLegend(totals)),
+            ...(profile.session.waits && state.measure !== "cpu"
+                ? stateLegend(totals)
+                : this.#kindLegend(totals)),
         );
     }
 

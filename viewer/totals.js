@@ -27,7 +27,8 @@ export function sumSelection(profile, threads, range, measure) {
         for (let row = rowAt(thread, range.from - reach); row < end; row++) {
             let inside = time[row] < range.from ? 0 : weight[row];
             if (state[row] && counts[row] === 1)
-                inside = Math.min(range.to, time[row] + weight[row]) - Math.max(range.from, time[row]);
+                inside =
+                    Math.min(range.to, time[row] + weight[row]) - Math.max(range.from, time[row]);
             if (inside <= 0) continue;
             byState[state[row]] += inside;
             if (!counted[state[row]]) continue;
@@ -43,7 +44,16 @@ export function sumSelection(profile, threads, range, measure) {
     const callTotal = accumulate(calls, callSelf);
     const fnTotal = sumOutermost(calls, callTotal, functions.length, (call) => calls.label[call]);
     fnTotal[0] = fnSelf[0];
-    return { samples, weight: callTotal[0], byState, stackSelf, callSelf, callTotal, fnSelf, fnTotal };
+    return {
+        samples,
+        weight: callTotal[0],
+        byState,
+        stackSelf,
+        callSelf,
+        callTotal,
+        fnSelf,
+        fnTotal,
+    };
 }
 
 /**
@@ -54,6 +64,28 @@ export function heaviestFirst(weights) {
     const numbers = [];
     for (let i = 0; i < weights.length; i++) if (weights[i]) numbers.push(i);
     return numbers.sort((a, b) => weights[b] - weights[a]);
+}
+
+/**
+ * By function, the time in which it was the innermost Python function, or in a stack without any,
+ * the innermost outside the kernel and the C library. Those two are where every wait ends.
+ * @param {Profile} profile
+ * @param {Totals} totals
+ */
+export function sumOwnCode({ calls, functions }, { callSelf }) {
+    const ranks = functions.map(({ kind, place }) => {
+        if (kind === "python") return 3;
+        if (kind === "kernel" || kind === "root" || kind === "mark") return 0;
+        return /^lib(c|pthread)[.-]/.test(place) ? 1 : 2;
+    });
+    const owners = new Uint32Array(callSelf.length);
+    const sums = new Float64Array(functions.length);
+    for (let call = 1; call < owners.length; call++) {
+        const [fn, above] = [calls.label[call], owners[calls.parent[call]]];
+        owners[call] = ranks[fn] >= ranks[above] ? fn : above;
+        sums[owners[call]] += callSelf[call];
+    }
+    return sums;
 }
 
 /**

@@ -46,7 +46,8 @@ function makeTrack(facts) {
 function timeOf(threads, measure) {
     const counts = countedStates(measure);
     let sum = 0;
-    for (const { byState } of threads) byState.forEach((time, state) => (sum += counts[state] ? time : 0));
+    for (const { byState } of threads)
+        byState.forEach((time, state) => (sum += counts[state] ? time : 0));
     return sum;
 }
 
@@ -54,7 +55,17 @@ function timeOf(threads, measure) {
 function gilTrack(gil) {
     const about = "Which thread held Python's global interpreter lock";
     const total = gil.weight.reduce((sum, time) => sum + time, 0);
-    return makeTrack({ name: "GIL", id: "held", about, threads: [], gil, nested: true, total, start: -1, busy: Infinity });
+    return makeTrack({
+        name: "GIL",
+        id: "held",
+        about,
+        threads: [],
+        gil,
+        nested: true,
+        total,
+        start: -1,
+        busy: Infinity,
+    });
 }
 
 /**
@@ -76,7 +87,8 @@ function processTrack({ name, pid, command }, threads, gil) {
     );
     const about = `Process ${pid}: ${command}`;
     if (gil) children.push(gilTrack(gil));
-    if (threads.length > 1 || (gil && gil.tids.length > 1)) return makeTrack({ name, id: String(pid), about, threads, children });
+    if (threads.length > 1 || (gil && gil.tids.length > 1))
+        return makeTrack({ name, id: String(pid), about, threads, children });
     // The kernel cuts a thread's name, which by default is the program's, to 15 bytes.
     const own = threads[0].name;
     const title = name.startsWith(own) || own === "MainThread" ? name : `${own} · ${name}`;
@@ -95,7 +107,9 @@ export class Tracks {
         const members = new Map(processes.map(({ id }) => [id, []]));
         for (const thread of threads) members.get(thread.process)?.push(thread);
         const gilOf = new Map(gils.map((gil) => [gil.process, gil]));
-        this.#processes = processes.map((each) => processTrack(each, members.get(each.id) ?? [], gilOf.get(each.id)));
+        this.#processes = processes.map((each) =>
+            processTrack(each, members.get(each.id) ?? [], gilOf.get(each.id)),
+        );
         const about = `${counted(threads.length, "thread")} with samples`;
         const name = `All ${counted(processes.length, "process", "processes")}`;
         this.#overview = processes.length > 1 ? [makeTrack({ name, id: "", about, threads })] : [];

@@ -137,6 +137,11 @@ void report_add_remarks(const struct report *report, struct buffer *text)
     const struct profile *profile = report->profile;
     scoped(buffer_free) struct buffer remarks = { 0 };
     summary_add_idle_hint(profile, &remarks);
+    if (report->kind == REPORT_FUNCTION && profile->selection.measure == MEASURE_WALL &&
+        profile->counts.by_activity_ns[STATE_ON_CPU] < profile->counts.weight_ns / 2)
+        buffer_add_text(&remarks,
+                        "Most of this is waiting: --by wait says where, and --measure cpu "
+                        "leaves it out.\n");
     if (!report->complete)
         buffer_add_text(&remarks, "Some rows are left out; --all shows them.\n");
     summary_add_losses(profile, &remarks);

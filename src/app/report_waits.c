@@ -9,7 +9,9 @@ static void add_wakers(struct columns *table, const struct profile *profile,
                        const struct wait_row *row)
 {
     const struct waker_total *first = row->wakers;
-    const char *name = waker_name(profile, first->kind, first->thread);
+    // A thread that waits for the GIL wakes by the clock to ask for it, which explains nothing.
+    bool polled = row->activity == ACTIVITY_GIL && first->kind == WAKER_INTERRUPT;
+    const char *name = polled ? "" : waker_name(profile, first->kind, first->thread);
     double percent = 100.0 * (double)first->weight_ns / (double)row->weight_ns;
     if (*name && percent < 99.5)
         columns_add(table, "%s (%.0f%%)", name, percent);

@@ -50,8 +50,8 @@ static void encode_heads(struct trace *trace)
     }
 }
 
-// Their ids are small and sequential, since Perfetto merges threads with large ids. It takes a thread whose id is
-// a pid for that process's main thread, so the pids are skipped.
+// Their ids are small and sequential, since Perfetto merges threads with large ids. It takes a
+// thread whose id is a pid for that process's main thread, so the pids are skipped.
 static void start_lanes(struct trace *trace)
 {
     scoped(map_free) struct map pids = map_of(u32, bool);
@@ -149,7 +149,8 @@ static void close_all(struct trace *trace, struct lane *lane)
 static void add_sample(struct trace *trace, const struct sample *sample)
 {
     struct lane *lane = &trace->lanes[trace->tracks.by_thread_id.items[sample->thread]];
-    struct span span = span_place(&lane->clock, sample->time_ns, sample->weight_ns, sample->state == STATE_ON_CPU);
+    struct span span =
+        span_place(&lane->clock, sample->time_ns, sample->weight_ns, sample->state == STATE_ON_CPU);
     if (!span.follows)
         close_all(trace, lane);
 

@@ -155,7 +155,8 @@ static bool counts_samples(const struct profile *profile)
     return profile->selection.measure == MEASURE_CPU;
 }
 
-static void write_cell(struct json *json, const struct profile *profile, enum sample_column column, struct row row)
+static void write_cell(struct json *json, const struct profile *profile, enum sample_column column,
+                       struct row row)
 {
     if (column == COLUMN_TIME)
         json_fixed(json, row.since_last_us, 3);
@@ -189,7 +190,8 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
 
         u64 busy_us = last.end_us - last.start_us;
         if (rows && !span.follows) {
-            write_cell(json, table->profile, column, (struct row){ 0, busy_us, was_tick * busy_us, 0 });
+            write_cell(json, table->profile, column,
+                       (struct row){ 0, busy_us, was_tick * busy_us, 0 });
             rows++;
             busy_us = 0;
         }
@@ -197,7 +199,8 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
             return rows;
         u32 stack = table->by_stack_id.items[sample.stack];
         u64 idle_us = span.start_us - last.end_us;
-        write_cell(json, table->profile, column, (struct row){ stack, busy_us + idle_us, was_tick * busy_us, sample.weight_ns });
+        write_cell(json, table->profile, column,
+                   (struct row){ stack, busy_us + idle_us, was_tick * busy_us, sample.weight_ns });
         rows++;
         last = span;
         was_tick = sample.is_tick;

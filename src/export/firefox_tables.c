@@ -312,7 +312,8 @@ static void shared_free(struct shared *shared)
     vector_free(&shared->file_sources);
 }
 
-void firefox_put_tables(struct json *json, const struct stack_table *table, const struct interner *first)
+void firefox_put_tables(struct json *json, const struct stack_table *table,
+                        const struct interner *first)
 {
     const struct tables *tables = table->profile->tables;
     scoped(shared_free) struct shared shared = { .table = table, .tables = tables };

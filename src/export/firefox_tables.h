@@ -6,4 +6,5 @@
 
 // Writes the members "libs" and "shared". Stack i of `table` becomes stack i - 1, and a frame's
 // category is its function's kind. The strings of `first` keep their ids.
-void firefox_put_tables(struct json *json, const struct stack_table *table, const struct interner *first);
+void firefox_put_tables(struct json *json, const struct stack_table *table,
+                        const struct interner *first);

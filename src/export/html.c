@@ -74,7 +74,8 @@ static void write_losses(struct json *json, const struct profile *profile)
 }
 
 // `measure` is the one that the page starts with.
-static struct error *write_page(const struct profile *profile, enum measure measure, struct output *out)
+static struct error *write_page(const struct profile *profile, enum measure measure,
+                                struct output *out)
 {
     static const char slot[] = "{ PROFILE }";
     const char *page = (const char *)viewer_page.data;

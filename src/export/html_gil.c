@@ -42,7 +42,8 @@ static void write_track(struct json *json, const struct profile *profile,
     for (struct gil_hold hold; gil_hold_next(&in, &hold); last_us = hold.end_ns / NS_PER_US) {
         packed_add(&packed, hold.start_ns / NS_PER_US - last_us);
         packed_add(&packed, hold.end_ns / NS_PER_US - hold.start_ns / NS_PER_US);
-        packed_add(&packed, *(u32 *)map_insert(&numbers, (u32[]){ hold.thread, hold.function }, NULL));
+        packed_add(&packed,
+                   *(u32 *)map_insert(&numbers, (u32[]){ hold.thread, hold.function }, NULL));
     }
     packed_end(&packed);
     json_end_object(json);

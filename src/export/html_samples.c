@@ -101,16 +101,20 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
     time_us = max_u64(time_us, track->open_us);
     if (!writer->slot_us) {
         track->open_us = time_us;
-        u64 waker = sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
-        write_row(writer, track, (struct row){ sample->stack, 1, sample->weight_ns, activity, waker });
+        u64 waker =
+            sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
+        write_row(writer, track,
+                  (struct row){ sample->stack, 1, sample->weight_ns, activity, waker });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {
         write_open_rows(writer, track);
         track->open_us = time_us - time_us % writer->slot_us;
     }
-    u32 *place = map_insert(&writer->open_places, (u32[]){ sample->thread, sample->stack, activity }, NULL);
-    if (*place >= track->open.count || track->open.items[*place].stack != sample->stack || track->open.items[*place].activity != activity) {
+    u32 *place =
+        map_insert(&writer->open_places, (u32[]){ sample->thread, sample->stack, activity }, NULL);
+    if (*place >= track->open.count || track->open.items[*place].stack != sample->stack ||
+        track->open.items[*place].activity != activity) {
         *place = (u32)track->open.count;
         vector_push(&track->open, (struct row){ .stack = sample->stack, .activity = activity });
     }

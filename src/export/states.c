@@ -12,8 +12,8 @@ static void add_sample(struct states *states, struct lane *lane, const struct sa
     struct span span =
         span_place(&lane->clock, sample->time_ns, sample->weight_ns, sample->state == STATE_ON_CPU);
     struct state_run run = {
-        span.start_us, span.end_us,           sample->thread,
-        sample->waker, (u8)sample_activity(sample), sample->waker_kind,
+        span.start_us,      span.end_us, sample->thread, sample->waker, (u8)sample_activity(sample),
+        sample->waker_kind,
     };
     struct state_run *last = span.follows ? &states->runs.items[lane->last_run] : NULL;
     if (last && last->activity == run.activity && last->waker == run.waker &&
@@ -41,7 +41,8 @@ void states_build(struct states *states, const struct profile *profile)
         return;
     gil_holds_build(&states->holds, recording);
 
-    scoped(memory_free) struct lane *lanes = memory_zeroed(recording->threads.count, sizeof(*lanes));
+    scoped(memory_free) struct lane *lanes =
+        memory_zeroed(recording->threads.count, sizeof(*lanes));
     for (size_t i = 0; i < recording->threads.count; i++)
         lanes[i].clock = span_clock_new(profile);
     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };

@@ -149,8 +149,7 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
     double scale = normalise && before_ns && after_ns ? (double)before_ns / (double)after_ns : 1;
     *comparison = (struct comparison){
         .after_scale = scale,
-        .period_ns = { grain_ns(before),
-                       grain_ns(after) * scale },
+        .period_ns = { grain_ns(before), grain_ns(after) * scale },
     };
     comparison->whole = comparison_measure(comparison, before_ns, after_ns);
     comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;

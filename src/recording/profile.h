@@ -58,7 +58,8 @@ struct profile_counts {
     u64 samples;
     u64 weight_ns;
     u64 by_activity_ns[ACTIVITY_COUNT];
-    // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their squares.
+    // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
+    // squares.
     u64 sampled_ns;
     double sampled_squares;
     u32 threads; // Those with a sample.
