@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from support import needs
+from support import engines
 from support.cli import STACKLINE, stackline, stackline_json
 from support.record import Recorded, compile_c, record, recording, running, wait_for
 
@@ -24,8 +24,8 @@ def family(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def as_root():
-    needs.root()
+def with_rights(engine):
+    engines.need_rights()
 
 
 def has_samples(path="test.sl"):
@@ -34,11 +34,13 @@ def has_samples(path="test.sl"):
 
 @pytest.mark.parametrize("times", [1, pytest.param(30, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -SEGV $$", 139)])
+@pytest.mark.engines("perf", "ptrace", "auto", "seccomp", times=[30])
 def test_the_status_is_passed_on(script, status, times):
     for _ in range(times):
         stackline("record", "-q", "--", "sh", "-c", f"ulimit -c 0; {script}", status=status)
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_the_command_keeps_its_input_output_and_surroundings():
     script = "cat; nice; ulimit -n; ls /proc/self/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status"
     plain = subprocess.run(["sh", "-c", script], input="in\n", capture_output=True, text=True)
@@ -86,8 +88,10 @@ def test_the_command_runs_as_another_user():
         (["--user", "no-such-user", "touch", "ran"], 125, 'there is no user "no-such-user"'),
     ],
 )
+@pytest.mark.engines("perf", "ptrace")
 def test_a_failed_start_gets_one_line_and_changes_nothing(arguments, status, message):
     Path("stackline.sl").write_text("earlier")
+    Path("stackline.sl").chmod(0o666)  # For a recorder that runs as another user.
     result = stackline("record", *arguments, status=status)
     assert result.stderr.startswith(f"stackline: {message}")
     assert result.stderr.count("\n") == 1
@@ -114,6 +118,7 @@ def test_wrong_usage(arguments, message):
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 @pytest.mark.slow
+@pytest.mark.engines("perf", "ptrace")
 def test_a_signal_is_passed_on_and_leaves_a_valid_file(family, name):
     number = signal.Signals[name]
 
@@ -129,6 +134,7 @@ def test_a_signal_is_passed_on_and_leaves_a_valid_file(family, name):
 
 
 @pytest.mark.slow
+@pytest.mark.engines("perf", "ptrace")
 def test_ctrl_c_on_a_terminal_reaches_the_command_once():
     script = """
 import signal, time
@@ -159,6 +165,7 @@ print("interrupts:", len(seen))
 
 
 @pytest.mark.slow
+@pytest.mark.engines("perf", "ptrace")
 def test_an_attached_process_is_left_alone(family):
     with running(family, "one", 1, 60000) as target:
         stackline("record", "-p", target.pid, "-d", "300ms", "-o", "test.sl")
@@ -170,6 +177,7 @@ def test_an_attached_process_is_left_alone(family):
 
 
 @pytest.mark.slow
+@pytest.mark.engines("perf", "ptrace")
 def test_the_duration_ends_a_sleeping_command():
     made = record("sleep", 99, options=["-d", 1], timeout=60)
     assert made.info["duration_s"] >= 1
@@ -177,6 +185,7 @@ def test_the_duration_ends_a_sleeping_command():
 
 
 @pytest.mark.slow
+@pytest.mark.engines("perf", "ptrace")
 def test_a_killed_recorder_leaves_a_file_that_opens_and_a_target_that_runs(family):
     chance = random.Random(1)
     with running(family, "one", 1, 100000) as target:
@@ -194,6 +203,7 @@ def test_a_killed_recorder_leaves_a_file_that_opens_and_a_target_that_runs(famil
 
 
 @pytest.mark.slow
+@pytest.mark.engines("perf", "ptrace")
 def test_when_the_disk_fills_the_command_runs_on(family):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500))

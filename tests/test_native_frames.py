@@ -65,6 +65,12 @@ def vdso_samples(recorded, caller):
     return sum("[vdso]" in sample and f"\t{caller}\t" in sample for sample in samples)
 
 
+def assert_cut_where_the_copy_ends(build, mode, *callees):
+    """The kernel copies at most 64 KB for the perf engine, and only of the stack that is in use."""
+    recorded = record(c_frames(build), mode, 250, options=["-r", "4000"])
+    assert recorded.count("[truncated stack]", *callees) == recorded.count(callees[-1]) >= 100
+
+
 def assert_reaches_main(recorded, *callees):
     stacks = with_frame(whole_stacks(recorded), f"^{callees[-1]}$")
     assert [stack for stack in stacks if not in_order(stack, ["main", *callees])] == []
@@ -72,25 +78,36 @@ def assert_reaches_main(recorded, *callees):
 
 
 @pytest.mark.parametrize("build", [name for name in C_BUILDS if name != "stripped"])
+@pytest.mark.engines("perf", "ptrace", build=["plain", "static", "debug_frame", "musl"])
+@pytest.mark.engines("seccomp", build=["plain"])
 def test_short_calls_through_libc(build):
     recorded, _ = run_c(build, "calls")
     assert_reaches_main(recorded, "in_calls", "compare", "switch_frame")
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_recursion_a_thousand_deep():
     recorded, stacks = run_c("plain", "recursion")
     assert_reaches_main(recorded, "in_recursion", "burn")
     assert {stack.count("recurse") for stack in with_frame(stacks, "^burn$")} == {1000}
 
 
-def test_a_frame_of_64_kb():
+@pytest.mark.engines("perf", "ptrace")
+def test_a_frame_of_64_kb(engine):
+    if engine == "perf":
+        assert_cut_where_the_copy_ends("plain", "large_frame", "in_large_frame", "burn")
+        return
     recorded, _ = run_c("plain", "large_frame")
     assert_reaches_main(recorded, "in_large_frame", "burn")
 
 
 @pytest.mark.parametrize("mode", ["signal", "alternate_stack"])
 @pytest.mark.parametrize("build", ["plain", "static", "musl", "musl_static"])
-def test_a_signal_handler(build, mode):
+@pytest.mark.engines("perf", "ptrace", build=["plain", "musl_static"])
+def test_a_signal_handler(build, mode, engine):
+    if (engine, mode) == ("perf", "alternate_stack"):
+        assert_cut_where_the_copy_ends(build, mode, "handler", "burn")
+        return
     recorded, _ = run_c(build, mode)
     assert_reaches_main(recorded, f"in_{mode}", "interrupt", "handler", "burn")
 
@@ -102,6 +119,7 @@ def test_the_way_back_from_a_handler(build):
 
 
 @pytest.mark.parametrize("build", ["plain", "musl"])
+@pytest.mark.engines("perf", "ptrace", build=["plain"])
 def test_the_vdso(build):
     recorded, _ = run_c(build, "vdso")
     assert_reaches_main(recorded, "in_vdso")
@@ -109,21 +127,26 @@ def test_the_vdso(build):
 
 
 @pytest.mark.parametrize("build", ["plain", "no_tables"])
+@pytest.mark.engines("perf", "ptrace", build=["plain"])
 def test_a_callee_that_never_returns(build):
     recorded, _ = run_c(build, "noreturn")
     assert_reaches_main(recorded, "in_noreturn", "never_returns", "burn")
 
 
 @pytest.mark.parametrize("build", ["plain", "musl"])
-def test_a_vfork_loop(build):
-    recorded, stacks = run_c(build, "vfork", 80)
+@pytest.mark.engines("ptrace", build=["plain"])
+def test_a_vfork_loop(build, engine):
+    recorded, stacks = run_c(build, "vfork", 80 if engine == "bpf" else 250)
     assert_reaches_main(recorded, "in_vfork")
     # Parent and child alike, while the return address is in a register.
-    assert recorded.count("in_vfork", "kernel_clone_[k]") == recorded.count("kernel_clone_[k]") > 0
+    in_kernel = recorded.count("kernel_clone_[k]")
+    assert recorded.count("in_vfork", "kernel_clone_[k]") == in_kernel
+    assert (in_kernel > 0) == (engine == "bpf")
     assert with_frame(stacks, "^in_vfork$").total() > 0.9 * (stacks.total() - stacks[()])
 
 
 @pytest.mark.parametrize("build", ["plain", "lld", "mold"])
+@pytest.mark.engines("perf", "ptrace", build=["plain"])
 def test_the_plt(build):
     _, stacks = run_c(build, "plt")
     below_loop = Counter({s: n for s, n in stacks.items() if s[-3:-1] == ("main", "in_plt")})
@@ -145,6 +168,7 @@ def test_threads_from_their_first_instruction(build):
     assert recorded.count("main", "ret_from_fork_[k]") == 0
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_a_stripped_program_gets_whole_stacks_and_no_borrowed_names():
     _, stacks = run(c_frames("stripped"), "recursion", 250)
     deepest = max(stacks, key=stacks.get)
@@ -154,6 +178,7 @@ def test_a_stripped_program_gets_whole_stacks_and_no_borrowed_names():
 
 
 @pytest.mark.parametrize("build", GO_BUILDS)
+@pytest.mark.engines("ptrace", build=["plain", "cgo_pie"])
 def test_go(build):
     old, cgo, _ = GO_BUILDS[build]
     recorded, named = run(go_frames(build), 700)

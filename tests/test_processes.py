@@ -7,7 +7,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from support import needs
+from support import engines, needs
 from support.cli import STACKLINE, samples
 from support.record import Recorded, compile_c, record, recording, running
 
@@ -20,16 +20,24 @@ def family(tmp_path_factory):
 
 
 def assert_nothing_lost(made, complete=0.99):
-    assert (made.info["lost_samples"], made.info["lost_events"]) == (0, 0)
+    # A thread may end before a tracer that is short of CPU has paid it what it is owed.
+    allowed = 0.05 * made.info["samples"] if engines.current in engines.PAUSING else 0
+    assert made.info["lost_samples"] <= allowed
+    assert made.info["lost_events"] == 0
     assert made.complete_share >= complete, made.broken_stacks()
 
 
 def assert_samples_follow_cpu_time(made):
     expected = float(made.stdout.split()[-1]) * made.info["rate_hz"]
-    assert made.info["samples"] == pytest.approx(expected, rel=0.05)
+    if engines.current == "bpf":
+        assert made.info["samples"] == pytest.approx(expected, rel=0.05)
+    else:
+        # Neither sees all of the time in the kernel, nor that of a thread's last period.
+        assert 0.8 < (made.info["samples"] + made.info["lost_samples"]) / expected < 1.05
 
 
 @pytest.mark.parametrize("rate", [199, 999, 4999])
+@pytest.mark.engines("perf", "ptrace", rate=[999])
 def test_samples_follow_cpu_time(family, rate):
     assert_samples_follow_cpu_time(record(family, "threads", 2, 1500, options=["-r", rate]))
 
@@ -38,6 +46,15 @@ def test_threads_that_live_less_than_one_period_are_sampled(family):
     made = record(family, "pools", 1500, 0.4)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
+
+
+@pytest.mark.engines("perf", "ptrace", only=True)
+def test_a_thousand_threads_leave_an_ordinary_user_too_little_cpu(family):
+    """The recorder gets a thousandth of it. What it misses is counted."""
+    made = record(family, "threads", 1000, 5)
+    assert made.info["processes"][0]["threads"] == 1001
+    assert made.complete_share >= 0.99, made.broken_stacks()
+    assert made.info["samples"] + made.info["lost_samples"] > 3000
 
 
 def test_a_thousand_threads(family):
@@ -49,15 +66,18 @@ def test_a_thousand_threads(family):
 
 
 @pytest.mark.parametrize(("count", "milliseconds"), [(500, 12), (2000, 3)])
-def test_many_short_programs(family, count, milliseconds):
+@pytest.mark.engines("perf", "ptrace", count=[500])
+def test_many_short_programs(family, count, milliseconds, engine):
+    least = 0.9 if engine == "bpf" else 0.8
     made = record(family, "programs", count, milliseconds)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
     commands = [process["command"] for process in made.info["processes"]]
     assert commands.count(f"{family} one 1 {milliseconds}") == count
-    assert made.count("family", "_start", "main", "work") > 0.9 * count * milliseconds
+    assert made.count("family", "_start", "main", "work") > least * count * milliseconds
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_no_native_stack_is_impossible():
     made = record(compile_c("chains.c"), 2.2, options=["-r", 4999])
     assert made.info["samples"] >= 10_000
@@ -68,6 +88,16 @@ def test_no_native_stack_is_impossible():
         assert not chain or stack[stack.index(chain[0]) - 1] == "main", stack
 
 
+@pytest.mark.engines("perf", only=True)
+def test_what_lies_beyond_the_copy_is_marked(family):
+    made = record(family, "deep", 1024, 300)
+    assert (
+        made.count("[truncated stack]", *["descend"] * 200) == made.info["truncated_stacks"] > 200
+    )
+    assert "beyond the copy of the stack" in made.stderr
+
+
+@pytest.mark.engines("ptrace")
 def test_1024_frames_are_whole_and_far_more_are_marked(family):
     whole = record(family, "deep", 1024, 300)
     assert whole.info["truncated_stacks"] == 0
@@ -89,6 +119,7 @@ def record_attached(*command):
     return Recorded("test.sl")
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_attaching_finds_the_threads_and_children_that_are_there(family):
     made = record_attached(family, "server", 4, 200)
     assert_nothing_lost(made)
@@ -98,6 +129,7 @@ def test_attaching_finds_the_threads_and_children_that_are_there(family):
         assert made.count("thread_main", "work", options=["--pid", process["pid"]]) > 120
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_a_process_whose_main_thread_has_exited(family):
     for made in (
         record_attached(family, "leaderless", 1, 300),
@@ -107,12 +139,14 @@ def test_a_process_whose_main_thread_has_exited(family):
         assert made.count("family", "outlive_main", "work") > 200
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_an_exec_from_another_thread_than_the_first(family):
     made = record(family, "thread-exec", 1, 300)
     assert_nothing_lost(made)
     assert made.count("_start", "main", "work") > 200
 
 
+@pytest.mark.engines("perf", "ptrace", "seccomp")
 def test_a_parent_that_only_starts_the_program(family):
     made = record("sh", "-c", f"{family} one 1 100; exec {family} deep 3 100")
     by_command = {process["command"]: process for process in made.info["processes"]}
@@ -122,6 +156,7 @@ def test_a_parent_that_only_starts_the_program(family):
     assert made.count("family", "descend") > 60
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_another_busy_process_is_left_out(family):
     with running(family, "deep", 3, 20000):
         made = record(family, "one", 1, 300)
@@ -164,6 +199,7 @@ def test_the_profiler_in_a_pid_namespace(family, deeper):
         assert made.count("main", "work", options=["--pid", child["pid"]]) > 60
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_two_plugins_at_one_address_with_one_build_id():
     for name, size in (("first", 64), ("second", 512)):
         flags = f"-DNAME={name}", f"-DFRAME_BYTES={size}", "-Wl,--build-id=0x1234"
@@ -192,6 +228,7 @@ def test_a_mapped_library_that_is_cut_does_not_end_the_recorder(family):
     assert made.count("descend") > 400
 
 
+@pytest.mark.engines("perf", "ptrace")
 def test_names_outlive_the_binary(family):
     shutil.copy(family, "app")
     made = record("sh", "-c", "./app one 1 200 & sleep 0.1; rm app; wait")

@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import needs, pythons
+from support import engines, needs, pythons
 from support.cli import stackline
 from support.python_runs import Run, record_python
-from support.record import WORKLOADS, compile_c
+from support.record import WORKLOADS, compile_c, running
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +29,7 @@ def check_busy(run, runtime="python 3.11."):
 
 
 @pytest.mark.parametrize("version", ["3.6", "3.9", "3.13", "3.14t"])
+@pytest.mark.engines("ptrace", version=["3.9"])
 def test_a_stripped_copy_under_another_name(version, monkeypatch):
     subprocess.run([needs.tool("strip"), "-o", "app", pythons.python(version)], check=True)
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
@@ -36,6 +37,7 @@ def test_a_stripped_copy_under_another_name(version, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ['"$0" "$1"; true', 'exec "$0" "$1"'])
+@pytest.mark.engines("auto", "seccomp")
 def test_under_a_shell(command):
     run = record_python("sh", "-c", command, PYTHON, BUSY)
     check_busy(run)
@@ -53,6 +55,7 @@ def test_under_uv():
     check_busy(record_python(uv, "run", *flags, BUSY))
 
 
+@pytest.mark.engines("ptrace", "auto")
 def test_through_the_dynamic_loader():
     run = record_python("/lib64/ld-linux-x86-64.so.2", PYTHON, BUSY)
     samples = check_busy(run)
@@ -60,6 +63,7 @@ def test_through_the_dynamic_loader():
     assert "ld-linux" in run.info["processes"][-1]["exe"]
 
 
+@pytest.mark.engines("ptrace", "auto")
 def test_in_a_program_that_links_libpython():
     compile_c("python_host.c", "-DLINKED", "-fno-pie", "-no-pie", "-lpython3.11")
     assert all(
@@ -68,6 +72,7 @@ def test_in_a_program_that_links_libpython():
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.12"])
+@pytest.mark.engines("ptrace", "auto", version=["3.12"])
 def test_in_a_program_that_loads_libpython_later(version, monkeypatch):
     compile_c("python_host.c")
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
@@ -81,6 +86,7 @@ def test_in_uwsgi():
     check_busy(record_python(needs.tool("uwsgi"), *options, "--wsgi-file", BUSY, status=None))
 
 
+@pytest.mark.engines("ptrace")
 def test_in_a_pyinstaller_bundle():
     tools = needs.pip("pyinstaller", "pyinstaller==6.22.3")
 
@@ -94,8 +100,10 @@ def test_in_a_pyinstaller_bundle():
 
 @pytest.mark.parametrize("replacement", [None, "3.13"])
 @pytest.mark.parametrize("embedded", [False, True])
+@pytest.mark.engines("ptrace", "auto", embedded=[False], replacement=["3.13"])
 def test_attaching_when_the_file_is_gone(embedded, replacement):
-    needs.root()
+    """Only root can open a library that has been deleted."""
+    engines.need_rights()
     Path("ready.py").write_text(f"print(flush=True)\n{BUSY.read_text()}")
     if embedded:
         compile_c("python_host.c")
@@ -105,18 +113,16 @@ def test_attaching_when_the_file_is_gone(embedded, replacement):
         shutil.copy(PYTHON, "file")
         command = ["./file", "ready.py"]
     environment = os.environ | {"BUSY_SECONDS": "60", "PYTHONHOME": "/usr"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as target:
-        try:
-            target.stdout.readline()
-            os.unlink("file")
-            if replacement:
-                shutil.copy(pythons.python(replacement), "file")
-            result = stackline("record", "-p", target.pid, "-d", "1")
-        finally:
-            target.kill()
+    with running(*command, stdout=subprocess.PIPE, env=environment) as target:
+        target.stdout.readline()
+        os.unlink("file")
+        if replacement:
+            shutil.copy(pythons.python(replacement), "file")
+        result = stackline("record", "-p", target.pid, "-d", "1")
     check_busy(Run("stackline.sl", result))
 
 
+@pytest.mark.engines("ptrace")
 def test_an_unknown_version_gets_native_frames_and_a_reason(monkeypatch):
     pythons.with_debug_offset("3.13", Path("app"), 8, struct.pack("<Q", 0x031100F0))
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix("3.13")))
@@ -129,6 +135,7 @@ def test_an_unknown_version_gets_native_frames_and_a_reason(monkeypatch):
     assert {s.status for s in samples} == {"complete"}
 
 
+@pytest.mark.engines("ptrace", "auto")
 def test_blocked_threads_add_no_cpu_time():
     Path("blocked.py").write_text(
         "import threading, time\n"

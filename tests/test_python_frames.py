@@ -7,7 +7,7 @@ import os
 import re
 
 import pytest
-from support import needs, pythons
+from support import engines, needs, pythons
 from support.python_runs import record_python
 from support.record import WORKLOADS, function_of, in_order
 
@@ -18,25 +18,39 @@ SCENES += ["deep", "too_deep"]
 COLLECTOR = "[garbage collection]"
 
 
-@pytest.fixture(scope="module", params=pythons.ALL)
-def version(request):
+# For the tests that take `version`, with the engine of each. "auto" hands Python to ptrace.
+CASES = [(version, "bpf") for version in pythons.ALL]
+CASES += [("3.8", "ptrace"), ("debian", "seccomp"), ("3.14", "auto")]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: "-".join(case).removesuffix("-bpf"))
+def case(request):
     return request.param
 
 
+@pytest.fixture
+def version(case):
+    with engines.using(case[1]):
+        yield case[0]
+
+
 @pytest.fixture(scope="module")
-def scenes(version, tmp_path_factory):
+def scenes(case, tmp_path_factory):
+    version, engine = case
     folder = tmp_path_factory.mktemp("scenes")
     script = WORKLOADS / "python_scenes.py"
     scenes = [*SCENES, "lent"] if pythons.minor(version) >= 10 else SCENES
-    return record_python(pythons.python(version), script, *scenes, folder=folder, rate=2000)
+    with engines.using(engine):
+        return record_python(pythons.python(version), script, *scenes, folder=folder, rate=2000)
 
 
-def test_nearly_every_stack_is_complete(scenes):
+def test_nearly_every_stack_is_complete(scenes, case):
     samples = [s for s in scenes.samples if "too_deep" not in s.names and s.status != "truncated"]
     assert sum(s.status == "complete" for s in samples) >= 0.995 * len(samples), (
         scenes.broken_stacks()
     )
-    assert scenes.info["lost_samples"] == 0
+    # A thread may end before a tracer that is short of CPU has paid it what it is owed.
+    assert scenes.info["lost_samples"] <= (0 if case[1] == "bpf" else 0.05 * len(samples))
     assert scenes.info["lost_symbols"] <= 0.001 * len(samples)
 
 
@@ -215,6 +229,7 @@ def with_libraries(request):
     return needs.pip(f"python-libraries-{request.param}", *packages, python=python) / "bin/python"
 
 
+@pytest.mark.engines("ptrace", with_libraries=["debian"])
 def test_numpy_and_its_blas_threads(with_libraries, monkeypatch):
     if len(os.sched_getaffinity(0)) < 2:
         needs.lack("BLAS starts no thread on one CPU")
@@ -231,6 +246,7 @@ def test_numpy_and_its_blas_threads(with_libraries, monkeypatch):
     assert all(s.place == "outside Python" for s in workers)
 
 
+@pytest.mark.engines("ptrace", with_libraries=["debian"])
 def test_greenlets_have_stacks_of_their_own(with_libraries):
     script = WORKLOADS / "python_libraries.py"
     run = record_python(with_libraries, script, "greenlets", rate=4000)

@@ -55,6 +55,8 @@ def test_v8_builtins_are_found_without_symbols():
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.engines("ptrace", name=["cc1", "python3", "tsc", "gofmt", "xz"])
+@pytest.mark.engines("perf", name=["sqlite3", "ripgrep", "xz"])
 def test_stacks_are_complete(name):
     recorded = record_program(name, Path.cwd(), samples=2000)
     assert recorded.complete_share >= 0.995, recorded.broken_stacks()

@@ -147,7 +147,8 @@ static void deliver(struct collector *collector, struct queued_event *event)
         collector_exit(collector, event->time_ns, event->pid, event->tid);
         break;
     case QUEUED_SAMPLE:
-        deliver_sample(collector, event->sample);
+        if (event->sample)
+            deliver_sample(collector, event->sample);
         break;
     case QUEUED_NOTE:
         collector_note(collector, event->text);
@@ -161,8 +162,9 @@ void queued_events_deliver(queued_events *events, struct collector *collector,
 {
     for (size_t i = 0; i < events->count; i++) {
         struct queued_event *event = &events->items[i];
-        if (!event->sample || !prepare || prepare(context, event->sample))
-            deliver(collector, event);
+        if (event->sample && prepare && !prepare(context, event->sample))
+            taken_sample_free(take(event->sample));
+        deliver(collector, event);
         queued_event_free(event);
     }
     vector_free(events);

@@ -1,0 +1,202 @@
+// Checks that being traced changes nothing, and prints what it counted.
+//
+// usage: undisturbed MODE [ARGUMENT]
+#define _GNU_SOURCE
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "busy.h"
+
+static volatile sig_atomic_t handled;
+
+FRAME static void work(double seconds)
+{
+    busy_for(seconds);
+}
+
+static void count_signal(int number)
+{
+    handled++;
+}
+
+static void spin_briefly(void)
+{
+    for (int i = 0; i < 100000; i++)
+        __asm__ volatile("");
+}
+
+// These calls fail with EINTR after any stop, and under a tracer also for an ignored signal.
+static void wait_often(int rounds)
+{
+    int fd = epoll_create1(0);
+    sigset_t never;
+    sigemptyset(&never);
+    sigaddset(&never, SIGUSR2);
+    int interrupted = 0;
+    for (int i = 0; i < rounds; i++) {
+        struct epoll_event event;
+        if (i % 20 == 0 && fork() == 0) {
+            usleep(300);
+            _exit(0);
+        }
+        spin_briefly();
+        interrupted += epoll_wait(fd, &event, 1, 1) < 0;
+        spin_briefly();
+        interrupted +=
+            sigtimedwait(&never, NULL, &(struct timespec){ 0, 1000 }) < 0 && errno == EINTR;
+        waitpid(-1, NULL, WNOHANG);
+    }
+    printf("%d\n", interrupted);
+}
+
+// A signal that has a handler must still interrupt.
+static void be_interrupted(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = count_signal }, NULL);
+    struct epoll_event event;
+    ualarm(20000, 20000);
+    int result = epoll_wait(epoll_create1(0), &event, 1, 30000);
+    printf("%s\n", result < 0 && errno == EINTR ? "interrupted" : "not interrupted");
+}
+
+static void wait_among_ignored_signals(void)
+{
+    signal(SIGALRM, SIG_IGN);
+    pid_t parent = getpid();
+    pid_t child = fork();
+    for (int i = 0; !child && i < 1000; i++) {
+        usleep(20000);
+        kill(parent, SIGALRM);
+    }
+    if (!child)
+        _exit(0);
+    struct epoll_event event;
+    int result = epoll_wait(epoll_create1(0), &event, 1, 300);
+    printf("%d %s\n", result, waitpid(child, NULL, WNOHANG) ? "after the signals" : "among them");
+    kill(child, SIGKILL);
+}
+
+// Real-time signals queue, so each one must arrive.
+static void signal_self(int count)
+{
+    signal(SIGRTMIN, count_signal);
+    for (int i = 0; i < count; i++) {
+        spin_briefly();
+        sigqueue(getpid(), SIGRTMIN, (union sigval){ 0 });
+    }
+    printf("%d\n", (int)handled);
+}
+
+// Until standard input closes; then says how many signals were lost.
+static void signal_self_until_told(void)
+{
+    signal(SIGRTMIN, count_signal);
+    int fd = epoll_create1(0);
+    struct epoll_event event = { .events = EPOLLIN };
+    epoll_ctl(fd, EPOLL_CTL_ADD, 0, &event);
+    alarm(300);
+    int sent = 0;
+    for (; epoll_wait(fd, &event, 1, 0) <= 0; sent++)
+        sigqueue(getpid(), SIGRTMIN, (union sigval){ 0 });
+    printf("%d\n", sent - (int)handled);
+}
+
+static void control_child(void)
+{
+    pid_t child = fork();
+    if (!child) {
+        work(60);
+        _exit(0);
+    }
+    clockid_t clock;
+    clock_getcpuclockid(child, &clock);
+    int right = 0;
+    for (int round = 0; round < 10; round++) {
+        int stop, go;
+        struct timespec before, after;
+        usleep(10000);
+        kill(child, SIGSTOP);
+        waitpid(child, &stop, WUNTRACED);
+        usleep(20000);
+        clock_gettime(clock, &before);
+        usleep(20000);
+        clock_gettime(clock, &after);
+        kill(child, SIGCONT);
+        waitpid(child, &go, WCONTINUED);
+        double ran =
+            (double)(after.tv_sec - before.tv_sec) + (after.tv_nsec - before.tv_nsec) / 1e9;
+        right += WIFSTOPPED(stop) && WSTOPSIG(stop) == SIGSTOP && WIFCONTINUED(go) && ran < 0.001;
+    }
+    int end;
+    kill(child, SIGTERM);
+    waitpid(child, &end, 0);
+    printf("%d %d\n", right, WTERMSIG(end));
+}
+
+static long switches(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+static void *sleep_until_told(void *fd)
+{
+    char byte;
+    long before = switches();
+    return (void *)(read(*(int *)fd, &byte, 1) + switches() - before);
+}
+
+// Prints how often the working thread, and the most often that a sleeping one, left the CPU.
+static void count_pauses(void)
+{
+    enum { SLEEPERS = 64 };
+    int ends[2];
+    pthread_t threads[SLEEPERS];
+    if (pipe(ends) < 0)
+        return;
+    for (int i = 0; i < SLEEPERS; i++)
+        pthread_create(&threads[i], NULL, sleep_until_told, &ends[0]);
+    long before = switches();
+    work(0.4);
+    long own = switches() - before, most = 0;
+    close(ends[1]);
+    for (int i = 0; i < SLEEPERS; i++) {
+        void *count;
+        pthread_join(threads[i], &count);
+        most = (long)count > most ? (long)count : most;
+    }
+    printf("%ld %ld\n", own, most);
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argv[1];
+    if (!strcmp(mode, "wait"))
+        wait_often(atoi(argv[2]));
+    else if (!strcmp(mode, "interrupt"))
+        be_interrupted();
+    else if (!strcmp(mode, "timeout"))
+        wait_among_ignored_signals();
+    else if (!strcmp(mode, "signals"))
+        signal_self(atoi(argv[2]));
+    else if (!strcmp(mode, "storm"))
+        signal_self_until_told();
+    else if (!strcmp(mode, "control"))
+        control_child();
+    else if (!strcmp(mode, "pauses"))
+        count_pauses();
+    else if (!strcmp(mode, "identity"))
+        printf("%d %s %s\n", (int)geteuid(), argv[2], getenv("WORD"));
+    else
+        work(0.2);
+    return 0;
+}
