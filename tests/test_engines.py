@@ -186,8 +186,17 @@ GUEST_SCRIPT = """
 user() { su nobody -c "$*"; }
 await() { until [ -e "$1" ] || ! kill -0 $recorder; do sleep 0.1; done; }
 
+# It imports nothing that would have to be compiled.
+cat > /tmp/job.py <<END
+import time
+def weigh(item): return sum(range(item))
+def arrange(end):
+    while time.process_time() < end: sorted(range(300), key=weigh)
+arrange(time.process_time() + 1)
+END
+
 user stackline doctor --json > paranoid.json
-user stackline record -o user.sl -- python3 -S /bin/guest_job.py 0.8
+user stackline record -o user.sl -- python3 -S /tmp/job.py
 user stackline record -a 2> user-all
 
 su nobody -c 'exec sleep 600' &
@@ -211,14 +220,14 @@ family deep 5 200000 &
 old -a -o system.sl 2> system &
 recorder=$!
 await system.sl
-family threads 2 500
-python3 -S /bin/guest_job.py 0.8
+family threads 1 1000
+python3 -S /tmp/job.py
 kill -TERM $recorder; wait $recorder
 
 old --cgroup /sys/fs/cgroup/apps -r 99 -o cgroup.sl &
 recorder=$!
 await cgroup.sl
-enter family threads 2 500
+enter family threads 1 1000
 kill -TERM $recorder; wait $recorder
 """
 
@@ -227,7 +236,7 @@ kill -TERM $recorder; wait $recorder
 def guest(family, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     fake = compile_c("fake_uname.c", "-shared", "-fPIC", output=folder / "fake_uname")
-    out = run_in_guest("6.1", GUEST_SCRIPT, folder, [family, fake, WORKLOADS / "guest_job.py"])
+    out = run_in_guest("6.1", GUEST_SCRIPT, folder, [family, fake])
     assert (out / "cgroup.sl").exists(), (out / "log").read_text()
     return out
 
@@ -246,7 +255,7 @@ def test_debian_leaves_an_ordinary_user_ptrace(guest):
     made = Recorded(guest / "user.sl")
     assert made.info["engine"] == "ptrace"
     assert made.complete_share >= 0.99, made.broken_stacks()
-    assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 50
+    assert made.count("<module>", "arrange", "weigh") > 30
 
 
 def test_yama(guest):

@@ -112,7 +112,7 @@ def tsc(folder):
 def gofmt(folder):
     formatter = Path(output(go(), "env", "GOROOT").strip()) / "bin/gofmt"
     sources = [write(folder / f"input{n}.go", GO_FUNCTION, 1000, "package p\n") for n in range(24)]
-    return [formatter if formatter.exists() else shutil.which("gofmt"), "-w", *sources]
+    return [formatter if formatter.exists() else shutil.which("gofmt"), *sources]
 
 
 def ripgrep(folder):
@@ -123,7 +123,7 @@ def ripgrep(folder):
 
 def xz(folder):
     (folder / "words.txt").write_text(words(500_000))
-    return [needs.tool("xz"), "-T4", "--block-size=512KiB", "-kf", folder / "words.txt"]
+    return [needs.tool("xz"), "-T4", "--block-size=512KiB", "-c", folder / "words.txt"]
 
 
 # Each writes its input into a folder, and returns its command.
