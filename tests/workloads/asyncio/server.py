@@ -7,6 +7,7 @@ another, and computes a little. At the end it prints the time that it measured i
 import asyncio
 import contextlib
 import json
+import os
 import sys
 import time
 
@@ -49,6 +50,7 @@ async def serve(seconds):
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(done.wait(), seconds)
     print(json.dumps(SPENT | {"cpu": time.process_time()}), flush=True)
+    os._exit(0)  # An orderly exit would take CPU time that the figure lacks.
 
 
 async def client(port, seconds):
