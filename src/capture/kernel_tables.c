@@ -137,6 +137,9 @@ static struct kernel_mapping translate(const struct kernel_tables *tables,
 {
     u64 pages = min_u64((mapping->end - mapping->start) / PAGE_BYTES, UINT32_MAX);
     const struct module *module = mapping->module;
+    // The kernel's search goes by the sign of a difference, so [vsyscall] would hide its neighbour.
+    if (mapping->start > INT64_MAX)
+        return (struct kernel_mapping){ 0 };
     if (!module || !module->elf)
         return (struct kernel_mapping){ mapping->start, (u32)pages,
                                         module ? DIRECTORY_NO_RULES : DIRECTORY_GENERATED_CODE };
