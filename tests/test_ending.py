@@ -226,3 +226,11 @@ def test_a_recording_can_go_to_a_pipe(family):
     result = stackline("record", "-o", "-", family, "one", 1, 100, text=False)
     Path("piped.sl").write_bytes(result.stdout)
     assert Recorded("piped.sl").count("main", "work") > 50
+
+
+def test_a_link_to_standard_output_is_not_replaced():
+    Path("link").symlink_to("/proc/self/fd/1")
+    with Path("test.sl").open("w") as file:
+        subprocess.run([STACKLINE, "record", "-qo", "link", "true"], stdout=file, timeout=60)
+    assert sorted(os.listdir()) == ["link", "test.sl"]
+    assert stackline("info", "test.sl").stderr == ""

@@ -19,10 +19,28 @@ void destination_hand_over(int fd)
     (void)ignored;
 }
 
-static struct error *open_stream(struct destination *destination, const char *path)
+int destination_standard_stream(const char *path)
 {
-    destination->fd = text_equal(path, "-") ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                            : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    static const int streams[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
+
+    if (text_equal(path, "-"))
+        return STDOUT_FILENO;
+    struct stat named;
+    if (lstat(path, &named) < 0 || !S_ISLNK(named.st_mode) || stat(path, &named) < 0)
+        return -1;
+    for (size_t i = 0; i < array_count(streams); i++) {
+        struct stat stream;
+        if (fstat(streams[i], &stream) == 0 && stream.st_dev == named.st_dev &&
+            stream.st_ino == named.st_ino)
+            return streams[i];
+    }
+    return -1;
+}
+
+static struct error *open_stream(struct destination *destination, const char *path, int stream)
+{
+    destination->fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
+                                  : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     if (destination->fd < 0)
         return error_from_errno("cannot write %s", path);
     return isatty(destination->fd) ? error_new("cannot write a recording to a terminal") : NULL;
@@ -32,8 +50,9 @@ struct error *destination_open(struct destination *destination, const char *path
 {
     *destination = (struct destination){ .fd = -1 };
     struct stat status;
-    if (text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return open_stream(destination, path);
+    int stream = destination_standard_stream(path);
+    if (stream >= 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return open_stream(destination, path, stream);
     if (access(path, W_OK) < 0 && (errno != ENOENT || !*text_base_name(path)))
         return error_from_errno("cannot write %s", path);
 

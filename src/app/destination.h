@@ -10,7 +10,10 @@ struct destination {
     char *temporary; // The file's name until it is put in place.
 };
 
-// "-" is standard output. Close it after a failure too.
+// The descriptor that "-" or a link like /dev/stdout stands for, or -1.
+int destination_standard_stream(const char *path);
+
+// Close it after a failure too.
 must_use struct error *destination_open(struct destination *destination, const char *path);
 
 // Gives the file its name. A recording that had that name is kept as NAME.old.
