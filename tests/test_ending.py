@@ -234,3 +234,10 @@ def test_a_link_to_standard_output_is_not_replaced():
         subprocess.run([STACKLINE, "record", "-qo", "link", "true"], stdout=file, timeout=60)
     assert sorted(os.listdir()) == ["link", "test.sl"]
     assert stackline("info", "test.sl").stderr == ""
+
+
+def test_the_commands_output_stays_out_of_a_piped_recording():
+    result = stackline("record", "-q", "-o", "-", "echo", "hello", text=False)
+    assert result.stderr == b"hello\n"
+    Path("piped.sl").write_bytes(result.stdout)
+    assert stackline("info", "piped.sl").stderr == ""

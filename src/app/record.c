@@ -46,7 +46,10 @@ static struct error *open_outputs(struct record_job *job)
 
 static struct error *set_up(struct record_job *job)
 {
-    struct error *err = record_run_prepare(&job->run, NULL);
+    // What the command prints must not get into the data.
+    static const int output_to_errors[] = { -1, STDERR_FILENO, -1 };
+    bool takes_output = destination_standard_stream(job->options->output) == STDOUT_FILENO;
+    struct error *err = record_run_prepare(&job->run, takes_output ? output_to_errors : NULL);
     if (err)
         return err;
     watch_defer_suspension(&job->run.watch);
