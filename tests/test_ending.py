@@ -3,6 +3,7 @@
 import os
 import pty
 import random
+import re
 import resource
 import signal
 import stat
@@ -241,3 +242,15 @@ def test_the_commands_output_stays_out_of_a_piped_recording():
     assert result.stderr == b"hello\n"
     Path("piped.sl").write_bytes(result.stdout)
     assert stackline("info", "piped.sl").stderr == ""
+
+
+@pytest.mark.parametrize("name", ["test.sl", "test.folded"])
+def test_a_signal_ends_the_wait_for_a_fifos_reader(name):
+    os.mkfifo(name)
+    with running(STACKLINE, "record", "-o", name, "touch", "ran") as recorder:
+        call = Path(f"/proc/{recorder.pid}/syscall")
+        openat_to_write = r"257 \S+ \S+ 0x80101 "
+        wait_for(lambda: re.match(openat_to_write, call.read_text()))
+        recorder.terminate()
+        assert recorder.wait(60) == -signal.SIGTERM
+    assert os.listdir() == [name]

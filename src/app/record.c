@@ -1,5 +1,6 @@
 // stackline record
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "app/commands.h"
 #include "app/destination.h"
@@ -46,14 +47,21 @@ static struct error *open_outputs(struct record_job *job)
 
 static struct error *set_up(struct record_job *job)
 {
+    // Opening a FIFO waits for its reader, so that comes before signals are held back.
+    struct stat status;
+    bool awaits_reader = stat(job->options->output, &status) == 0 && S_ISFIFO(status.st_mode);
+    struct error *err = awaits_reader ? open_outputs(job) : NULL;
+    if (err)
+        return err;
+
     // What the command prints must not get into the data.
     static const int output_to_errors[] = { -1, STDERR_FILENO, -1 };
     bool takes_output = destination_standard_stream(job->options->output) == STDOUT_FILENO;
-    struct error *err = record_run_prepare(&job->run, takes_output ? output_to_errors : NULL);
+    err = record_run_prepare(&job->run, takes_output ? output_to_errors : NULL);
     if (err)
         return err;
     watch_defer_suspension(&job->run.watch);
-    err = open_outputs(job);
+    err = awaits_reader ? NULL : open_outputs(job);
     return err ? err : record_run_start(&job->run, job->destination.fd, job->options->output);
 }
 
