@@ -251,6 +251,16 @@ def test_a_set_uid_program_is_still_followed(family, tmp_path):
     assert made.count("app", "thread_main", "work") > 300
 
 
+def test_set_uid_programs_that_have_ended_hold_no_descriptors(family):
+    needs.root()
+    shutil.copy(family, "app")
+    os.chown("app", 65534, 65534)
+    os.chmod("app", 0o4755)
+    script = "for i in $(seq 40); do ./app one 1 10 >&2; ls -l /proc/$PPID/fd | grep -c perf_; done"
+    counts = [int(count) for count in record("sh", "-c", script).stdout.split()]
+    assert max(counts) <= 10 * os.cpu_count()
+
+
 def test_stacks_stay_right_when_the_kernels_tables_fill_up():
     """Each new version of a library with 256 MB of code takes a thirtieth of the pool."""
     Path("padding.s").write_text('.section .padding, "ax", @nobits\n.skip 256 << 20\n')

@@ -1,6 +1,7 @@
 #include "capture/perf_event.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -121,10 +122,26 @@ void perf_rings_close(struct perf_rings *rings)
     vector_free(&rings->cpus);
 }
 
+// An event hangs up once its task has ended, and all that inherited it have too.
+static void close_ended_events(struct perf_rings *rings)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rings->event_fds.count; i++) {
+        struct pollfd event = { .fd = rings->event_fds.items[i] };
+        if (poll(&event, 1, 0) > 0 && event.revents & POLLHUP)
+            close(event.fd);
+        else
+            rings->event_fds.items[kept++] = event.fd;
+    }
+    rings->event_fds.count = rings->swept_count = kept;
+}
+
 // An inherited event can only write to a ring if it is bound to that ring's CPU.
 struct error *perf_rings_add(struct perf_rings *rings, struct perf_event_attr attributes, int pid,
                              unsigned long flags)
 {
+    if (rings->event_fds.count > 2 * rings->swept_count)
+        close_ended_events(rings);
     attributes.inherit = pid >= 0 && !flags;
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;

@@ -27,6 +27,7 @@ struct perf_rings {
     vector(struct perf_ring) rings;
     size_t data_size; // Of each.
     vector(int) event_fds;
+    size_t swept_count; // Of `event_fds`, when the ended ones were last closed.
 };
 
 // A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It
