@@ -163,6 +163,10 @@ static struct process *fork_process(struct collector *collector, u64 time_ns, u3
     struct process *process = process_table_add(&collector->processes, pid, time_ns);
     process->ppid = parent_pid;
     process_inherit(process, parent);
+    // The tables that it inherited may be stale, which shows only while replaced code is
+    // remembered.
+    if (process->space.replaced.count)
+        collector_make_due(collector, process);
     return process;
 }
 
