@@ -160,6 +160,10 @@ int on_exec(u64 *arguments)
     struct shared_tables *tables = shared_tables();
     u32 pid = task_pid(task);
     bpf_map_delete_elem(&processes, &pid);
+    // A later thread has taken over the first one's tid. Its own may go to any task now.
+    u32 former_tid = arguments[1];
+    if (settings.idle && former_tid != (u32)task->pid)
+        bpf_map_delete_elem(&clocks, &former_tid);
     if (!tables || !current_is_selected(tables, pid))
         return 0;
 
