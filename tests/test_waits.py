@@ -99,6 +99,12 @@ def test_waits_shorter_than_a_period_are_counted_without_bias(waits):
     assert dict(seconds) == pytest.approx(own_timings(made), abs=0.12)
 
 
+def test_threads_that_run_for_less_than_a_period_keep_their_cpu_time():
+    made = record(compile_c("family.c"), "pools", 1500, 0.4, options=IDLE)
+    rows = stackline_json("report", made.path, "--by", "process", "--measure", "cpu")["rows"]
+    assert rows[0]["total_s"] == pytest.approx(float(made.stdout), rel=0.15)
+
+
 def attach_for_a_second(*command):
     with running(*command, stdout=subprocess.PIPE) as target:
         assert target.stdout.readline() == "ready\n"

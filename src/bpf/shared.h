@@ -99,7 +99,8 @@ struct thread_clock {
     u64 woken_ns; // 0 if it has not been woken since it last got a CPU.
     u64 cpu_ns;   // That no sample stands for yet.
     u32 blocked_credit_ns, runnable_credit_ns;
-    u32 phase; // enum thread_phase
+    u16 phase; // enum thread_phase
+    u16 has_ticked;
     struct waker waker;
 };
 _Static_assert(sizeof(struct thread_clock) == 48, "shared with the kernel");

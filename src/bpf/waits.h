@@ -47,13 +47,18 @@ walk_inline void start_clock(struct task_struct *task, enum thread_phase phase, 
     bpf_map_update_elem(&clocks, &tid, &clock, flags);
 }
 
-// The time on the CPU since the thread's last tick, which makes its times add up exactly.
+// The time on the CPU since the thread's last tick, which makes its times add up. No tick stands
+// for the time after the last one. The first weighs a whole period to make up for that, or threads
+// that run for less than one would be missed mostly and undercounted otherwise.
 walk_inline u64 take_cpu_time(struct task_struct *task, u64 now_ns)
 {
     struct thread_clock *clock = clock_of(task);
     if (!clock)
         return 0;
     u64 cpu_ns = clock->cpu_ns + (now_ns - clock->since_ns);
+    if (!clock->has_ticked && cpu_ns < settings.period_ns)
+        cpu_ns = settings.period_ns;
+    clock->has_ticked = 1;
     clock->phase = PHASE_ON_CPU;
     clock->cpu_ns = 0;
     clock->since_ns = now_ns;
