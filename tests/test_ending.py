@@ -254,3 +254,12 @@ def test_a_signal_ends_the_wait_for_a_fifos_reader(name):
         recorder.terminate()
         assert recorder.wait(60) == -signal.SIGTERM
     assert os.listdir() == [name]
+
+
+@pytest.mark.parametrize(
+    ("command", "fate"), [("rm stackline.sl", "removed"), ('"$0" record true', "renamed")]
+)
+def test_a_recording_that_loses_its_name_is_reported(command, fate):
+    script = f"timeout 60 sh -c 'until [ -e stackline.sl ]; do sleep 0.01; done'; {command}"
+    result = stackline("record", "-q", "sh", "-c", script, STACKLINE, status=125)
+    assert result.stderr.endswith(f"stackline.sl was {fate} during the recording\n")

@@ -80,6 +80,18 @@ struct error *destination_place(struct destination *destination)
     return NULL;
 }
 
+struct error *destination_check(const struct destination *destination)
+{
+    struct stat ours;
+    struct stat named;
+    if (!destination->path || destination->temporary || fstat(destination->fd, &ours) < 0 ||
+        (stat(destination->path, &named) == 0 && named.st_dev == ours.st_dev &&
+         named.st_ino == ours.st_ino))
+        return NULL;
+    return error_new("%s was %s during the recording", destination->path,
+                     ours.st_nlink ? "renamed" : "removed");
+}
+
 void destination_close(struct destination *destination)
 {
     fd_close(&destination->fd);

@@ -19,6 +19,9 @@ must_use struct error *destination_open(struct destination *destination, const c
 // Gives the file its name. A recording that had that name is kept as NAME.old.
 must_use struct error *destination_place(struct destination *destination);
 
+// Fails if the file has lost its name since, as it does to a second recording with the same one.
+must_use struct error *destination_check(const struct destination *destination);
+
 // Removes the file if it was never put in place.
 void destination_close(struct destination *destination);
 

@@ -115,8 +115,8 @@ static struct error *deliver(struct record_job *job)
     char *path = options->format ? destination->temporary : destination->path;
 
     scoped(input_close) struct input input = { 0 };
-    struct error *err = NULL;
-    if (path && (options->format || !options->quiet))
+    struct error *err = destination_check(destination);
+    if (!err && path && (options->format || !options->quiet))
         err = input_open(&input, &path, 1, &options->selection);
     if (!err && options->format)
         err = format_write(options->format, &input.profile, &job->export);
