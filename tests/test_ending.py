@@ -263,3 +263,7 @@ def test_a_recording_that_loses_its_name_is_reported(command, fate):
     script = f"timeout 60 sh -c 'until [ -e stackline.sl ]; do sleep 0.01; done'; {command}"
     result = stackline("record", "-q", "sh", "-c", script, STACKLINE, status=125)
     assert result.stderr.endswith(f"stackline.sl was {fate} during the recording\n")
+
+
+def test_an_empty_recording_with_gil_names_that_option(family):
+    assert "Record without --gil" in record(family, "one", 1, 20, options=["--gil"]).stderr

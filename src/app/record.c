@@ -95,6 +95,10 @@ static void print_summary(const struct record_job *job, const struct input *inpu
     fprintf(stderr, "%s.\n", buffer_text(&line));
     if (job->run.advice)
         fprintf(stderr, "%s\n", job->run.advice);
+    if (options->recorder.gil_only && !job->run.progress.samples) {
+        fputs("\nNo samples: no thread was seen to hold a GIL. Record without --gil.\n", stderr);
+        return;
+    }
     if (!input->recording)
         return;
 
