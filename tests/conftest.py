@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from support import engines
 
@@ -19,6 +21,13 @@ def engine(request):
     """One of engines.WAYS, or "bpf"."""
     with engines.using(getattr(request, "param", "bpf")):
         yield engines.current
+
+
+def pytest_configure():
+    """A shell ignores these for what it runs in the background, and children inherit that."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):

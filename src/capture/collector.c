@@ -6,8 +6,8 @@
 
 // A task runs on for a while after its exit is announced, to free its memory.
 #define AFTERLIFE_NS (2 * NS_PER_S)
-// A build runs the same compiler again and again.
-#define MODULE_KEEP_NS (60 * NS_PER_S)
+// A build runs the same compiler again and again. But a file that we hold keeps its mount busy.
+#define MODULE_KEEP_NS (10 * NS_PER_S)
 #define NAMING_INTERVAL_NS (50 * NS_PER_MS)
 #define CENSUS_INTERVAL_NS (5 * NS_PER_S)
 
