@@ -78,8 +78,10 @@ def test_many_short_programs(family, count, milliseconds, engine):
 
 
 @pytest.mark.engines("perf", "ptrace")
-def test_no_native_stack_is_impossible():
-    made = record(compile_c("chains.c"), 2.2, options=["-r", 4999])
+def test_no_native_stack_is_impossible(engine):
+    # At the higher rate, a perf ring would hold only 13 ms of stack copies.
+    rate = 999 if engine == "perf" else 4999
+    made = record(compile_c("chains.c"), 11_000 / rate, options=["-r", rate])
     assert made.info["samples"] >= 10_000
     assert_nothing_lost(made, complete=0.999)
     for stack in made.stacks("--frames", "all"):

@@ -43,7 +43,7 @@ def test_a_stripped_function_has_no_neighbours_name_until_its_symbols_are_given(
 
 def test_plt_stubs_have_names():
     recorded = record(compile_c("symbols/stubs.c", "-fno-builtin"), "plt")
-    assert recorded.count("main", "labs@plt") + recorded.count("main", "strcmp@plt") > 0
+    assert recorded.count("main", "fault_in_stub", "labs@plt") > 20
     assert not [stack for stack in recorded.stacks() if stack[-1].startswith("[stubs+")]
 
 

@@ -69,7 +69,8 @@ def confined(build, forbidden=(), user=USER):
     if os.geteuid() != 0 or user is None:
         return [*prefix, *calls, "--"]
 
-    for folder in [scratch, *scratch.iterdir()]:
+    scratch.chmod(0o1777)
+    for folder in scratch.iterdir():
         if not folder.is_symlink():
             folder.chmod(0o777)
     wanted = [Path(__file__).parents[2], build, needs.CACHE, scratch]
