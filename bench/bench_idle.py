@@ -46,7 +46,7 @@ def idle_threads(folder: Path, record: Command) -> None:
         own_cpu_s = statistics.median(run.own_cpu_s for run in runs)
         rows.append([str(count), f"{taken:.2%}", f"{1e3 * own_cpu_s:.0f} ms"])
     print_table(
-        ["Idle Python threads", "Taken from the busy one", f"Own CPU in {SECONDS:.0f} s"], rows
+        ["Idle Python threads", "Gaps in the busy one", f"Own CPU in {SECONDS:.0f} s"], rows
     )
 
 
