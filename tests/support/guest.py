@@ -94,7 +94,8 @@ def run_in_guest(series, script, folder, files=(), timeout=400):
     pack = f"find . | {needs.tool('cpio')} --quiet -o -H newc > ../initramfs"
     subprocess.run(pack, shell=True, check=True, cwd=root)
 
-    machine = "-accel tcg -cpu max -smp 2 -m 1024 -nic none -display none -no-reboot".split()
+    machine = ["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1024"]
+    machine += ["-nic", "none", "-display", "none", "-no-reboot"]
     boot = ["-kernel", kernel_image(series), "-initrd", "initramfs"]
     boot += ["-append", "console=ttyS0 panic=-1 quiet mitigations=off"]
     ports = ["-serial", "file:console", "-serial", "file:out.tar.gz"]
