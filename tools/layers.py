@@ -8,12 +8,13 @@ from pathlib import Path
 MAY_USE: dict[str, set[str]] = {
     "base": set(),
     "walk": set(),
+    "zone": set(),
     "bpf": {"walk"},
     "binary": {"base", "walk"},
     "target": {"base", "walk", "binary"},
     "runtime": {"base", "walk", "binary", "target"},
     "recording": {"base"},
-    "capture": {"base", "walk", "bpf", "binary", "target", "runtime", "recording"},
+    "capture": {"base", "walk", "bpf", "binary", "target", "runtime", "recording", "zone"},
     "export": {"base", "recording"},
     "app": {"base", "recording", "capture", "export"},
 }

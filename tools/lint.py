@@ -1,13 +1,12 @@
 """Runs every linter (`lint`) or every formatter (`format`), on the given files or on all."""
 
-import json
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import clang_tidy
 import javascript_tools
 import layers
 
@@ -26,17 +25,6 @@ def run(command: Sequence[str], files: Sequence[str]) -> bool:
     if result.returncode:
         print(f"{command[0]} failed:\n{result.stdout}{result.stderr}", file=sys.stderr)
     return result.returncode == 0
-
-
-def clang_tidy(files: Sequence[str]) -> bool:
-    entries = json.loads(Path("build/compile_commands.json").read_text())
-    built = {Path(entry["file"]).resolve() for entry in entries}
-
-    def check(name: str) -> bool:
-        return run(["clang-tidy-14", "--quiet", "-p", "build"], [name])
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(check, [name for name in files if Path(name).resolve() in built])))
 
 
 def javascript(task: str, files: Sequence[str]) -> bool:
@@ -82,7 +70,7 @@ def main(task: str, *chosen: str) -> int:
         run(["shellcheck"], scripts),
         javascript(task, files),
         layers.check(c_files),
-        clang_tidy(c_files),
+        clang_tidy.check(c_files),
     ]
     print("lint passed" if all(results) else "lint failed")
     return 0 if all(results) else 1
