@@ -27,7 +27,7 @@ include(cmake/bpf.cmake)
 
 # Everything but main(), so that the unit tests can link it. Each folder is one layer.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|app/main\\.c)$")
+list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|zone/.*|app/main\\.c)$")
 add_library(stackline_core STATIC ${bpf_skeleton} ${sources})
 target_include_directories(stackline_core PUBLIC src)
 target_include_directories(stackline_core SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
