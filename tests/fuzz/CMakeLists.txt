@@ -1,0 +1,10 @@
+# Each fuzz_NAME.c is a libFuzzer target; see fuzz.h.
+add_library(fuzz_support OBJECT fuzz.c)
+target_link_libraries(fuzz_support PUBLIC stackline_core)
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${targets})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE fuzz_support)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -1,0 +1,38 @@
+// An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
+#include "base/scope.h"
+#include "binary/unwind_rows.h"
+#include "fuzz.h"
+
+enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8 };
+
+static void check_rows(struct unwind_table *table, u64 start, u64 end)
+{
+    scoped(vector_release) unwind_rows rows = { 0 };
+    unwind_table_rows(table, start, end, &rows);
+    fuzz_check(rows.count > 0 && rows.items[0].elf_addr == start);
+    fuzz_check(vector_last(&rows).elf_addr < end);
+    for (size_t i = 1; i < rows.count; i++) {
+        fuzz_check(rows.items[i - 1].elf_addr < rows.items[i].elf_addr);
+        fuzz_check(!unwind_rule_equal(&rows.items[i - 1].rule, &rows.items[i].rule));
+    }
+    u64 middle = start + (end - start) / 2, first, last;
+    if (unwind_table_function(table, middle, &first, &last))
+        fuzz_check(first <= middle && middle < last);
+}
+
+void fuzz_one(struct bytes input)
+{
+    struct elf_file *file;
+    if (!fuzz_succeeded(elf_file_from_bytes(input, &file)))
+        return;
+    struct unwind_table *table = unwind_table_new(file);
+    for (size_t i = 0; i < min_u64(file->segments.count, SEGMENT_LIMIT); i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
+        u64 start = segment->elf_addr, end = start + min_u64(segment->memory_size, CODE_LIMIT);
+        if (segment->type == PT_LOAD && segment->flags & PF_X && start < end)
+            check_rows(table, start, end);
+    }
+    fuzz_use_text(unwind_table_problem(table) ?: "");
+    unwind_table_free(table);
+    elf_file_close(file);
+}

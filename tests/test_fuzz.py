@@ -1,0 +1,30 @@
+"""A short run of each fuzzer. Its seed and its length are fixed, so it tries the same inputs."""
+
+import re
+from pathlib import Path
+
+import pytest
+from fuzz import targets
+
+pytestmark = pytest.mark.slow
+
+RUNS = {"jit": 20000}
+
+
+@pytest.mark.timeout(1800)  # The first builds everything.
+@pytest.mark.parametrize("name", targets.NAMES)
+def test_fuzzer_finds_nothing(name):
+    program = targets.build(name)
+    seeds = targets.write_seeds(name, program, Path("seeds"))
+    assert seeds
+    runs = RUNS.get(name, 2000)
+    # The values that comparisons see include addresses and times.
+    fixed = "-seed=1", f"-runs={runs}", "-use_cmp=0", "-reload=0", "-timeout=120"
+    listed = "-seed_inputs=" + ",".join(map(str, seeds))
+    result = targets.run(program, ".", *fixed, listed, capture_output=True, errors="replace")
+    assert result.returncode == 0, result.stderr[-6000:]
+
+    first, last = (
+        int(n) for n in re.findall(r"(?:INITED|DONE) +cov: \d+ ft: (\d+)", result.stderr)
+    )
+    assert last > first, "no mutation reached anything new"
