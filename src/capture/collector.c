@@ -72,6 +72,7 @@ void collector_lost(struct collector *collector, struct losses more)
 {
     collector->losses.samples += more.samples;
     collector->losses.events += more.events;
+    collector->losses.zones += more.zones;
 }
 
 void collector_name_kernel_with(struct collector *collector, struct kernel_namer namer)

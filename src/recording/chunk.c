@@ -5,7 +5,8 @@
 
 #define CHUNK_MARKER "\xf1SLC"
 
-enum { COMPRESSION_LEVEL = 3 };
+// Of compression. Bodies in parts come by the megabyte, and have few repeats to search for.
+enum { LEVEL = 3, PARTS_LEVEL = 1 };
 
 struct chunk_header {
     char marker[4];
@@ -29,20 +30,44 @@ void chunk_codec_free(struct chunk_codec *codec)
     *codec = (struct chunk_codec){ 0 };
 }
 
+// Returns the stored size, or 0 if it does not fit.
+static size_t compress_parts(ZSTD_CCtx *compressor, const struct bytes *parts, size_t count,
+                             size_t raw_size, ZSTD_outBuffer out)
+{
+    ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, count > 1 ? PARTS_LEVEL : LEVEL);
+    ZSTD_CCtx_setPledgedSrcSize(compressor, raw_size);
+    for (size_t i = 0; i < count; i++) {
+        ZSTD_inBuffer in = { .src = parts[i].data, .size = parts[i].size };
+        if (ZSTD_compressStream2(compressor, &out, &in, i + 1 < count ? ZSTD_e_flush : ZSTD_e_end))
+            return 0;
+    }
+    return out.pos;
+}
+
 bool chunk_encode(struct chunk_codec *codec, u32 kind, struct bytes raw, struct buffer *out)
+{
+    return chunk_encode_parts(codec, kind, &raw, 1, out);
+}
+
+bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const struct bytes *parts,
+                        size_t count, struct buffer *out)
 {
     if (!codec->compressor)
         codec->compressor = ZSTD_createCCtx();
     if (!codec->compressor)
         return false;
 
-    struct chunk_header header = { .kind = kind, .raw_size = (u32)raw.size };
-    size_t room = ZSTD_compressBound(raw.size);
+    struct chunk_header header = { .kind = kind };
+    for (size_t i = 0; i < count; i++)
+        header.raw_size += (u32)parts[i].size;
+    size_t room = ZSTD_compressBound(header.raw_size);
     vector_reserve(out, out->count + sizeof(header) + room);
     u8 *chunk = out->items + out->count;
-    size_t stored_size = ZSTD_compressCCtx(codec->compressor, chunk + sizeof(header), room,
-                                           raw.data, raw.size, COMPRESSION_LEVEL);
-    if (ZSTD_isError(stored_size))
+    size_t stored_size =
+        compress_parts(codec->compressor, parts, count, header.raw_size,
+                       (ZSTD_outBuffer){ .dst = chunk + sizeof(header), .size = room });
+    if (!stored_size)
         return false;
 
     memcpy(header.marker, CHUNK_MARKER, sizeof(header.marker));

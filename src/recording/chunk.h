@@ -22,7 +22,7 @@ struct file_header {
 };
 _Static_assert(sizeof(struct file_header) == 16, "stored on disk");
 
-// In the order in which a flush writes them: each refers only to kinds before it.
+// Each refers only to kinds before it.
 enum chunk_kind {
     CHUNK_STRINGS = 1,
     CHUNK_SESSION,
@@ -36,6 +36,9 @@ enum chunk_kind {
     CHUNK_SAMPLES,
     CHUNK_PROGRESS,
     CHUNK_REPLACEMENTS,
+    CHUNK_ZONE_EVENTS,
+    CHUNK_ZONE_RANGES,
+    CHUNK_ZONES,
     CHUNK_KIND_COUNT,
 };
 
@@ -58,6 +61,10 @@ void chunk_codec_free(struct chunk_codec *codec);
 // Appends a whole chunk to `out`. False if the compressor failed.
 must_use bool chunk_encode(struct chunk_codec *codec, u32 kind, struct bytes raw,
                            struct buffer *out);
+
+// The same for a body in parts. Each gets a code of its own, which suits unlike statistics.
+must_use bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const struct bytes *parts,
+                                 size_t count, struct buffer *out);
 
 // After CHUNK_CORRUPT, `in` is at the next intact chunk or at the end.
 enum chunk_status chunk_next(struct cursor *in, struct chunk *out);

@@ -86,7 +86,7 @@ bool follower_save(const struct follower *follower, int out_fd)
         return false;
     const struct recording *recording = follower->recording;
     u64 cells[] = { recording->duration_ns, recording->losses.samples, recording->losses.events,
-                    true };
+                    true, recording->losses.zones };
     struct rows progress = { .columns = array_count(cells),
                              .cells = { .items = cells, .count = array_count(cells) } };
     scoped(buffer_free) struct buffer raw = { 0 };

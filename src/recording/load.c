@@ -223,7 +223,7 @@ static void load_note(struct loader *loader, u64 id, const u64 *row)
 static void load_progress(struct loader *loader, u64 id, const u64 *row)
 {
     loader->file->duration_ns = min_u64(row[0], TIME_MAX_NS);
-    loader->file->losses = (struct losses){ .samples = row[1], .events = row[2] };
+    loader->file->losses = (struct losses){ .samples = row[1], .events = row[2], .zones = row[4] };
     loader->file->finished = row[3];
 }
 
@@ -237,7 +237,7 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         [CHUNK_PROGRESS] = load_progress,  [CHUNK_REPLACEMENTS] = load_replacement,
     };
 
-    if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
+    if (!chunk->kind || chunk->kind >= CHUNK_ZONE_EVENTS)
         return true; // From a later release.
     if (chunk->kind == CHUNK_SAMPLES) {
         vector_push(&loader->file->sample_chunks, *chunk);

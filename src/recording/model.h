@@ -12,6 +12,7 @@ typedef u32 frame_id;
 typedef u32 stack_id;
 typedef u32 process_id;
 typedef u32 thread_id;
+typedef u32 zone_event_id;
 
 // A file that holds code.
 struct module_row {
@@ -87,6 +88,23 @@ struct thread_row {
     u64 pthread_id; // 0 where unknown.
     u64 start_ns;
     u64 end_ns;
+};
+
+// What never changes about a zone, a mark or a counter.
+struct zone_event_row {
+    string_id subsystem;
+    string_id name;
+    string_id function;
+    string_id file;
+    u32 line;
+    u32 color; // 0xRRGGBB; 0 leaves the choice to the viewer.
+};
+
+// A zone that is known only once it is over, as those of marker files are. Ranges may overlap.
+struct zone_range {
+    thread_id thread;
+    zone_event_id event;
+    u64 start_ns, end_ns;
 };
 
 // Why the walk of a stack ended.
@@ -181,6 +199,7 @@ struct sample {
 struct losses {
     u64 samples;
     u64 events; // Notices of mappings, forks and exits.
+    u64 zones;
 };
 
 enum stack_status stack_end_status(enum stack_end end);

@@ -136,6 +136,7 @@ static void place_file(struct recording *recording, struct recording_file *file,
     recording->duration_ns = max_u64(recording->duration_ns, file->offset_ns + file->duration_ns);
     recording->losses.samples += file->losses.samples;
     recording->losses.events += file->losses.events;
+    recording->losses.zones += file->losses.zones;
 
     if (file->damaged_chunks)
         add_note(recording,

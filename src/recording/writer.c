@@ -35,6 +35,9 @@ struct writer {
 
     struct table tables[CHUNK_KIND_COUNT];
     u64 last_sample_us;
+    struct zone_writer *zones;
+    u64 last_range_time;
+    u64 range_count;
 };
 
 static void encode_chunk(struct writer *writer, enum chunk_kind kind)
@@ -70,18 +73,29 @@ static void encode_strings(struct writer *writer)
     }
 }
 
+static void encode_table(struct writer *writer, enum chunk_kind kind)
+{
+    struct table *table = &writer->tables[kind];
+    if (!table->pending.cells.count)
+        return;
+    rows_encode(&table->pending, &writer->raw);
+    encode_chunk(writer, kind);
+    table->pending.cells.count = 0;
+}
+
 static void write_pending(struct writer *writer)
 {
     encode_strings(writer);
     for (u32 kind = CHUNK_STRINGS + 1; kind < CHUNK_KIND_COUNT; kind++) {
-        struct table *table = &writer->tables[kind];
-        if (!table->pending.cells.count)
-            continue;
-        rows_encode(&table->pending, &writer->raw);
-        encode_chunk(writer, kind);
-        table->pending.cells.count = 0;
+        if (kind != CHUNK_PROGRESS && kind != CHUNK_REPLACEMENTS)
+            encode_table(writer, kind);
     }
-    writer->last_sample_us = 0;
+    if (!zone_writer_drain(writer->zones, &writer->encoded) && !writer->failure)
+        writer->failure = error_new("cannot compress %s", writer->name);
+    // These two tell a follower that the flush is whole.
+    encode_table(writer, CHUNK_PROGRESS);
+    encode_table(writer, CHUNK_REPLACEMENTS);
+    writer->last_sample_us = writer->last_range_time = 0;
 
     if (!writer->failure) {
         if (file_write_all(writer->fd, buffer_bytes(&writer->encoded)))
@@ -90,6 +104,11 @@ static void write_pending(struct writer *writer)
             writer->failure = error_from_errno("cannot write %s", writer->name);
     }
     writer->encoded.count = 0;
+}
+
+static void spill_zones(void *writer)
+{
+    write_pending(writer);
 }
 
 // `id` is 0 for the tables whose rows are not numbered by position.
@@ -146,6 +165,8 @@ struct writer *writer_new(int fd, const char *name, const struct session *sessio
     writer->tables[CHUNK_FRAMES].index = map_of(struct frame_row, u32);
     writer->tables[CHUNK_STACKS].index = map_of(struct stack_row, u32);
     writer->tables[CHUNK_NOTES].index = map_of(u64, u32);
+    writer->tables[CHUNK_ZONE_EVENTS].index = map_of(struct zone_event_row, u32);
+    writer->zones = zone_writer_new(spill_zones, writer);
 
     struct file_header header = { .version = RECORDING_VERSION };
     memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
@@ -164,6 +185,7 @@ void writer_free(struct writer *writer)
         map_free(&writer->tables[kind].index);
     }
     interner_free(&writer->strings);
+    zone_writer_free(writer->zones);
     chunk_codec_free(&writer->codec);
     buffer_free(&writer->raw);
     buffer_free(&writer->encoded);
@@ -265,6 +287,34 @@ void writer_sample(struct writer *writer, const struct sample *sample)
             sample->suspended_tasks);
 }
 
+struct zone_writer *writer_zones(struct writer *writer)
+{
+    return writer->zones;
+}
+
+zone_event_id writer_zone_event(struct writer *writer, struct zone_event_row event)
+{
+    zone_event_id id;
+    if (intern_row(writer, CHUNK_ZONE_EVENTS, &event, &id))
+        add_row(writer, CHUNK_ZONE_EVENTS, id, event.subsystem, event.name, event.function,
+                event.file, event.line, event.color);
+    return id;
+}
+
+void writer_zone_range(struct writer *writer, struct zone_range range)
+{
+    u64 step = zigzag_encode((s64)(range.start_ns - writer->last_range_time));
+    writer->last_range_time = range.start_ns;
+    writer->range_count++;
+    add_row(writer, CHUNK_ZONE_RANGES, 0, step, range.end_ns - range.start_ns, range.thread,
+            range.event);
+}
+
+u64 writer_zone_count(const struct writer *writer)
+{
+    return zone_writer_count(writer->zones) + writer->range_count;
+}
+
 void writer_note(struct writer *writer, const char *text)
 {
     u64 hash = hash_bytes(text, strlen(text));
@@ -280,7 +330,8 @@ void writer_note(struct writer *writer, const char *text)
 struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses losses,
                            bool finished)
 {
-    add_row(writer, CHUNK_PROGRESS, 0, elapsed_ns, losses.samples, losses.events, finished);
+    add_row(writer, CHUNK_PROGRESS, 0, elapsed_ns, losses.samples, losses.events, finished,
+            losses.zones);
     write_pending(writer);
     if (!writer->failure)
         return NULL;

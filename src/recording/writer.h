@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "recording/model.h"
+#include "recording/zone_writer.h"
 
 struct writer;
 
@@ -46,6 +46,16 @@ thread_id writer_thread(struct writer *writer, thread_id id, const struct thread
 
 // A thread's samples must come in order of time, but for those of suspended tasks.
 void writer_sample(struct writer *writer, const struct sample *sample);
+
+// The writer's part for zones, which lasts as long as the writer.
+struct zone_writer *writer_zones(struct writer *writer);
+zone_event_id writer_zone_event(struct writer *writer, struct zone_event_row event);
+
+// Ranges may come in any order.
+void writer_zone_range(struct writer *writer, struct zone_range range);
+
+// The blocks, spans and ranges so far.
+u64 writer_zone_count(const struct writer *writer);
 
 // A warning for whoever reads the recording. A repeat is dropped.
 void writer_note(struct writer *writer, const char *text);

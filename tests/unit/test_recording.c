@@ -93,7 +93,7 @@ static int write_file(struct shape shape)
         if ((index + 1) % shape.flush_every == 0)
             assert_null(writer_flush(writer, sample.time_ns, (struct losses){ 0 }, false));
     }
-    assert_null(writer_flush(writer, 99 * NS_PER_S, (struct losses){ 5, 6 }, true));
+    assert_null(writer_flush(writer, 99 * NS_PER_S, (struct losses){ 5, 6, 0 }, true));
     writer_free(writer);
     return fd;
 }
