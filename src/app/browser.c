@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <wordexp.h>
 
+#include "base/rights.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -22,15 +23,14 @@ static const char *setting(const char *name)
 
 static bool under_sudo(void)
 {
-    return geteuid() == 0 && setting("SUDO_UID") && !text_equal(setting("SUDO_UID"), "0");
+    u32 uid, gid;
+    return rights_sudo_user(&uid, &gid);
 }
 
 const struct passwd *browser_sudo_user(void)
 {
-    if (!under_sudo())
-        return NULL;
-    const struct passwd *user = getpwuid((uid_t)strtoul(setting("SUDO_UID"), NULL, 10));
-    return user && user->pw_uid ? user : NULL;
+    u32 uid, gid;
+    return rights_sudo_user(&uid, &gid) ? getpwuid(uid) : NULL;
 }
 
 static bool leave_root(void)

@@ -5,19 +5,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/rights.h"
 #include "base/scope.h"
 #include "base/text.h"
-
-void destination_hand_over(int fd)
-{
-    const char *uid = getenv("SUDO_UID");
-    const char *gid = getenv("SUDO_GID");
-    if (geteuid() != 0 || !uid || !gid)
-        return;
-    // Some file systems have no owners, and the file is as good without one.
-    int ignored = fchown(fd, (uid_t)strtoul(uid, NULL, 10), (gid_t)strtoul(gid, NULL, 10));
-    (void)ignored;
-}
 
 int destination_standard_stream(const char *path)
 {
@@ -37,33 +27,41 @@ int destination_standard_stream(const char *path)
     return -1;
 }
 
-static struct error *open_stream(struct destination *destination, const char *path, int stream)
+// Takes `fd`, which is -1 if it could not be opened.
+static struct error *use_stream(struct destination *destination, const char *path, int fd)
 {
-    destination->fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
-                                  : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    if (destination->fd < 0)
+    destination->fd = fd;
+    if (fd < 0)
         return error_from_errno("cannot write %s", path);
-    return isatty(destination->fd) ? error_new("cannot write a recording to a terminal") : NULL;
+    return isatty(fd) ? error_new("cannot write a recording to a terminal") : NULL;
 }
 
 struct error *destination_open(struct destination *destination, const char *path)
 {
     *destination = (struct destination){ .fd = -1 };
-    struct stat status;
     int stream = destination_standard_stream(path);
-    if (stream >= 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return open_stream(destination, path, stream);
-    if (access(path, W_OK) < 0 && (errno != ENOENT || !*text_base_name(path)))
+    if (stream >= 0)
+        return use_stream(destination, path, fcntl(stream, F_DUPFD_CLOEXEC, 0));
+    scoped(place_close) struct place end;
+    struct error *err = place_find(&end, path, true);
+    if (err)
+        return err;
+    if (place_is_stream(&end))
+        return use_stream(destination, path, place_open_stream(&end));
+    if (!place_is_writable(&end))
         return error_from_errno("cannot write %s", path);
 
-    int folder_size = (int)(text_base_name(path) - path);
-    scoped(memory_free) char *temporary = text_format("%.*s.stackline-XXXXXX", folder_size, path);
-    destination->fd = mkostemp(temporary, O_CLOEXEC);
+    // A link to an earlier recording is set aside as that would be.
+    err = place_find(&destination->place, path, false);
+    if (err)
+        return err;
+    scoped(memory_free) char *name = NULL;
+    destination->fd = place_create_beside(&destination->place, 0600, &name);
     if (destination->fd < 0)
         return error_from_errno("cannot write %s", path);
-    destination_hand_over(destination->fd);
+    rights_hand_over(destination->fd);
     destination->path = text_copy(path);
-    destination->temporary = take(temporary);
+    destination->temporary = place_path_beside(&destination->place, name);
     return NULL;
 }
 
@@ -71,10 +69,12 @@ struct error *destination_place(struct destination *destination)
 {
     if (!destination->temporary)
         return NULL;
-    scoped(memory_free) char *old = text_format("%s.old", destination->path);
+    int folder = destination->place.folder_fd;
+    const char *name = destination->place.name;
+    scoped(memory_free) char *old = text_format("%s.old", name);
     scoped(memory_free) char *temporary = take(destination->temporary);
-    if ((rename(destination->path, old) < 0 && errno != ENOENT) ||
-        rename(temporary, destination->path) < 0)
+    if ((renameat(folder, name, folder, old) < 0 && errno != ENOENT) ||
+        renameat(folder, text_base_name(temporary), folder, name) < 0)
         return error_hint(error_from_errno("cannot replace %s", destination->path),
                           "The recording is in %s.", temporary);
     return NULL;
@@ -96,7 +96,8 @@ void destination_close(struct destination *destination)
 {
     fd_close(&destination->fd);
     if (destination->temporary)
-        unlink(destination->temporary);
+        unlinkat(destination->place.folder_fd, text_base_name(destination->temporary), 0);
+    place_close(&destination->place);
     free(take(destination->temporary));
     free(take(destination->path));
 }

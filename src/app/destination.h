@@ -2,12 +2,13 @@
 // once recording has begun, so that a failed start leaves an earlier recording as it was.
 #pragma once
 
-#include "base/error.h"
+#include "base/place.h"
 
 struct destination {
     int fd;
     char *path;      // NULL for standard output, a pipe or a device, which cannot be read back.
     char *temporary; // The file's name until it is put in place.
+    struct place place;
 };
 
 // The descriptor that "-" or a link like /dev/stdout stands for, or -1.
@@ -24,6 +25,3 @@ must_use struct error *destination_check(const struct destination *destination);
 
 // Removes the file if it was never put in place.
 void destination_close(struct destination *destination);
-
-// Under sudo, gives a file that we made to the user who ran it.
-void destination_hand_over(int fd);

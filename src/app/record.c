@@ -37,11 +37,9 @@ static struct error *open_outputs(struct record_job *job)
         return err;
     const char *folder = getenv("TMPDIR");
     scoped(memory_free) char *path =
-        job->export.final_path
-            ? text_format("%s.sl", job->export.final_path)
+        job->export.place.path
+            ? text_format("%s.sl", job->export.place.path)
             : text_format("%s/stackline-%d.sl", folder && *folder ? folder : "/tmp", getpid());
-    if (job->export.final_path)
-        destination_hand_over(job->export.fd);
     return destination_open(&job->destination, path);
 }
 

@@ -3,9 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "app/destination.h"
 #include "app/input.h"
 #include "app/top_screen.h"
+#include "base/place.h"
+#include "base/rights.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/format.h"
@@ -60,16 +61,25 @@ static bool save(struct top_screen *screen)
         top_screen_say(screen, true, "Save a .sl file; \"stackline export\" converts it.");
         return false;
     }
-    scoped(fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    scoped(place_close) struct place place;
+    struct error *err = place_find(&place, path, false);
+    if (err) {
+        top_screen_say(screen, true, "Not saved: %s.",
+                       err->code ? strerror(err->code) : err->message);
+        error_free(err);
+        return false;
+    }
+    scoped(fd_close) int fd =
+        openat(place.folder_fd, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0) {
         top_screen_say(screen, true, "Not saved: %s.",
                        errno == EEXIST ? "that file exists" : strerror(errno));
         return false;
     }
-    destination_hand_over(fd);
+    rights_hand_over(fd);
     if (!follower_save(&tally->follower, fd) || close(take_fd(&fd)) < 0) {
         top_screen_say(screen, true, "Not saved: %s.", strerror(errno));
-        unlink(path);
+        unlinkat(place.folder_fd, place.name, 0);
         return false;
     }
     top_screen_say(screen, false, "Saved %lu samples in %s.", tally->profile.counts.samples, path);

@@ -2,21 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include "base/map.h"
 #include "base/scope.h"
 #include "base/text.h"
 
-// Takes `path_fd`, which is an O_PATH descriptor or -1.
-static int reopen_regular(int path_fd)
+int file_reopen_regular(int handle)
 {
-    scoped(fd_close) int handle = path_fd;
     struct stat status;
-    if (handle < 0 || fstat(handle, &status) < 0)
+    if (fstat(handle, &status) < 0)
         return -1;
     if (!S_ISREG(status.st_mode)) {
         errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
@@ -30,38 +26,27 @@ static int reopen_regular(int path_fd)
 
 int file_open_regular(int dir_fd, const char *path)
 {
-    return reopen_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC));
+    scoped(fd_close) int handle = openat(dir_fd, path, O_PATH | O_CLOEXEC);
+    return handle < 0 ? -1 : file_reopen_regular(handle);
 }
 
-// Without openat2, the way to stay inside a root is to follow no link at all.
-static int walk_without_links(int root_fd, const char *path)
+bool file_path_of(int fd, char path[static PATH_MAX])
 {
-    scoped(memory_free) char *parts = text_copy(path);
-    scoped(fd_close) int at = openat(root_fd, ".", O_PATH | O_CLOEXEC);
-    for (char *rest = parts, *part; at >= 0 && (part = strsep(&rest, "/"));) {
-        if (text_equal(part, "..")) {
-            errno = EXDEV;
-            return -1;
-        }
-        if (*part) {
-            scoped(fd_close) int parent = at;
-            at = openat(parent, part, O_PATH | O_CLOEXEC | O_NOFOLLOW);
-        }
-    }
-    return take_fd(&at);
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    ssize_t size = readlink(link, path, PATH_MAX - 1);
+    path[size > 0 ? size : 0] = 0;
+    return size > 0;
 }
 
-int file_open_in_root(int root_fd, const char *path, int flags)
+u64 file_birthmark(int fd)
 {
-    flags |= O_PATH | O_CLOEXEC;
-    if (root_fd < 0)
-        return reopen_regular(open(path, flags));
-    struct open_how how = { .flags = (u64)flags,
-                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-    if (handle < 0 && (errno == ENOSYS || errno == EPERM))
-        handle = walk_without_links(root_fd, path);
-    return reopen_regular(handle);
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &status) < 0 ||
+        !S_ISREG(status.stx_mode))
+        return 0;
+    u64 facts[] = { status.stx_ino, (u64)status.stx_btime.tv_sec, status.stx_btime.tv_nsec };
+    return hash_bytes(facts, sizeof(facts));
 }
 
 bool file_read_fd(int fd, size_t limit, struct buffer *out)

@@ -1,17 +1,25 @@
 // Whole-file helpers.
 #pragma once
 
+#include <limits.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
 // Opens a regular file for reading, and returns -1 with errno set for anything else. It never
-// blocks and never opens a device, whatever is at that path.
+// blocks and never opens a device, whatever is at that path. A path that a target chose takes
+// root_open_file() instead.
 int file_open_regular(int dir_fd, const char *path);
 
-// The same for a path as a process sees it whose root folder is `root_fd` (-1 for ours): no link
-// and no ".." leads out of that root. `flags` is 0, or O_NOFOLLOW to refuse a link as the last
-// part.
-int file_open_in_root(int root_fd, const char *path, int flags);
+// The same for what an O_PATH descriptor stands for.
+int file_reopen_regular(int handle);
+
+// The path of an open file, wherever links have led.
+bool file_path_of(int fd, char path[static PATH_MAX]);
+
+// A number that stays with a file when it is renamed or written, that a copy does not share, and
+// that cannot be known before the file is made. 0 for what is not a regular file.
+u64 file_birthmark(int fd);
 
 // Appends what is left to read of `fd`, up to `limit` bytes. False, with errno set, on failure.
 bool file_read_fd(int fd, size_t limit, struct buffer *out);

@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include "base/cursor.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
@@ -17,10 +16,13 @@ struct symbol_search {
     struct debuginfod debuginfod;
 };
 
+// Where a path starts: in the target's root, in ours, or in a folder that our user named.
+enum realm { REALM_TARGET, REALM_HOST, REALM_GIVEN };
+
 // One file that is being looked for.
 struct hunt {
     struct symbol_search *search;
-    int root_fd;
+    const struct root *root;
     struct elf_file *program; // NULL when it is a supplement that is wanted.
     struct bytes build_id;
     const char *link; // The name that it is known by, or "".
@@ -99,51 +101,64 @@ static void consider(struct hunt *hunt, int fd, const char *path)
     hunt->found_path = text_copy(path);
 }
 
-printf_like(3) static void try_path(struct hunt *hunt, int root_fd, const char *format, ...)
+// A folder that our user named is read with our rights, so the target's names must not lead out.
+static int open_in(const struct hunt *hunt, enum realm realm, const char *path, size_t given_size)
+{
+    if (realm == REALM_GIVEN)
+        return strstr(path + given_size, "/../") ? -1 : root_open_file(NULL, path, 0);
+    return realm == REALM_HOST ? root_open_host_file(hunt->root, path)
+                               : root_open_file(hunt->root, path, 0);
+}
+
+// `format` gives what follows `folder`.
+printf_like(4) static void try_path(struct hunt *hunt, enum realm realm, const char *folder,
+                                    const char *format, ...)
 {
     if (hunt->done)
         return;
+    scoped(buffer_free) struct buffer path = { 0 };
+    buffer_add_text(&path, folder);
     va_list args;
     va_start(args, format);
-    scoped(memory_free) char *path = text_vformat(format, args);
+    buffer_vprintf(&path, format, args);
     va_end(args);
-    consider(hunt, file_open_in_root(root_fd, path, 0), path);
+    consider(hunt, open_in(hunt, realm, buffer_text(&path), strlen(folder)), buffer_text(&path));
 }
 
-static void try_build_id(struct hunt *hunt, int root_fd, const char *folder)
+static void try_build_id(struct hunt *hunt, enum realm realm, const char *folder)
 {
     if (hunt->build_id.size < 2)
         return;
     scoped(buffer_free) struct buffer hex = { 0 };
     text_add_hex(&hex, hunt->build_id);
     const char *id = buffer_text(&hex);
-    try_path(hunt, root_fd, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
-    try_path(hunt, root_fd, "%s/%s/debuginfo", folder, id); // As debuginfod's cache has it.
+    try_path(hunt, realm, folder, "/.build-id/%.2s/%s.debug", id, id + 2);
+    try_path(hunt, realm, folder, "/%s/debuginfo", id); // As debuginfod's cache has it.
 }
 
 // `path` is that of the file with the link.
-static void try_root(struct hunt *hunt, int root_fd, const char *path)
+static void try_root(struct hunt *hunt, enum realm realm, const char *path)
 {
-    try_build_id(hunt, root_fd, SYSTEM_FOLDER);
+    try_build_id(hunt, realm, SYSTEM_FOLDER);
     int folder_size = (int)(text_base_name(path) - path);
     if (*hunt->link == '/') {
-        try_path(hunt, root_fd, "%s", hunt->link);
+        try_path(hunt, realm, "", "%s", hunt->link);
     } else if (*hunt->link && folder_size) {
-        try_path(hunt, root_fd, "%.*s%s", folder_size, path, hunt->link);
-        try_path(hunt, root_fd, "%.*s.debug/%s", folder_size, path, hunt->link);
-        try_path(hunt, root_fd, SYSTEM_FOLDER "%.*s%s", folder_size, path, hunt->link);
+        try_path(hunt, realm, "", "%.*s%s", folder_size, path, hunt->link);
+        try_path(hunt, realm, "", "%.*s.debug/%s", folder_size, path, hunt->link);
+        try_path(hunt, realm, SYSTEM_FOLDER, "%.*s%s", folder_size, path, hunt->link);
     }
 }
 
 static void try_folder(struct hunt *hunt, const char *folder, const char *path)
 {
-    try_build_id(hunt, -1, folder);
+    try_build_id(hunt, REALM_GIVEN, folder);
     if (*hunt->link)
-        try_path(hunt, -1, "%s/%s", folder, text_base_name(hunt->link));
+        try_path(hunt, REALM_GIVEN, folder, "/%s", text_base_name(hunt->link));
     const char *const names[] = { text_base_name(path), path + (*path == '/') };
     for (size_t i = 0; hunt->program && i < array_count(names); i++) {
-        try_path(hunt, -1, "%s/%s.debug", folder, names[i]);
-        try_path(hunt, -1, "%s/%s", folder, names[i]);
+        try_path(hunt, REALM_GIVEN, folder, "/%s.debug", names[i]);
+        try_path(hunt, REALM_GIVEN, folder, "/%s", names[i]);
     }
 }
 
@@ -151,9 +166,9 @@ static void try_everywhere(struct hunt *hunt, const char *path)
 {
     for (size_t i = 0; i < hunt->search->folders.count; i++)
         try_folder(hunt, hunt->search->folders.items[i], path);
-    try_root(hunt, hunt->root_fd, path);
-    if (hunt->root_fd >= 0)
-        try_root(hunt, -1, path);
+    try_root(hunt, REALM_TARGET, path);
+    if (root_is_foreign(hunt->root))
+        try_root(hunt, REALM_HOST, path);
     const char *problem = NULL;
     if (!hunt->done)
         consider(hunt, debuginfod_fetch(&hunt->search->debuginfod, hunt->build_id, &problem),
@@ -201,10 +216,10 @@ static struct elf_file *unpack_mini(struct bytes packed)
     return mini;
 }
 
-void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path, int root_fd,
-                      struct symbol_search *search)
+void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path,
+                      const struct root *root, struct symbol_search *search)
 {
-    const struct hunt blank = { .search = search, .root_fd = root_fd };
+    const struct hunt blank = { .search = search, .root = root };
     struct hunt hunt = blank;
     if (!elf_file_has_section(file, ".debug_info")) {
         struct cursor in = cursor_over(elf_file_section(file, ".gnu_debuglink").data);

@@ -12,6 +12,6 @@ struct debug_files {
 };
 
 // The arguments are those of symbols_new().
-void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path, int root_fd,
-                      struct symbol_search *search);
+void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path,
+                      const struct root *root, struct symbol_search *search);
 void debug_files_free(struct debug_files *files);

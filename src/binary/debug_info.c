@@ -22,6 +22,7 @@ struct unit {
 
 struct debug_info {
     const struct elf_file *code;
+    const struct root *root;
     struct dwarf_handle main;
     struct dwarf_handle supplement;
     struct line_sections sections;
@@ -81,10 +82,11 @@ static void scan_units(struct debug_info *info)
 }
 
 struct debug_info *debug_info_new(const struct elf_file *code, struct elf_file *debug,
-                                  struct elf_file *supplement)
+                                  struct elf_file *supplement, const struct root *root)
 {
     struct debug_info *info = memory_new(struct debug_info);
     info->code = code;
+    info->root = root;
     info->units = map_of(Dwarf_CU *, struct unit *);
     info->names = map_of(void *, u32);
     info->corrupt = !dwarf_handle_open(&info->main, debug);
@@ -154,7 +156,7 @@ static void open_unit(struct debug_info *info, struct unit *unit)
         info->corrupt |= line_table_corrupt(unit->lines);
     }
     Dwarf_Die split;
-    if (dwarf_handle_split_unit(root, &split))
+    if (dwarf_handle_split_unit(root, info->root, &split))
         unit->split = unit_of(info, &split);
 }
 

@@ -86,14 +86,16 @@ static bool is_settled_file(char *path)
             return false;
         if (!separator)
             return S_ISREG(status.st_mode);
-        if (!S_ISDIR(status.st_mode) || (status.st_mode & S_IWOTH && !(status.st_mode & S_ISVTX)))
+        bool is_our_group = !status.st_gid || status.st_gid == getegid();
+        bool is_shared = status.st_mode & (is_our_group ? S_IWOTH : S_IWOTH | S_IWGRP);
+        if (!S_ISDIR(status.st_mode) || (is_shared && !(status.st_mode & S_ISVTX)))
             return false;
     }
     return false;
 }
 
 // libdw opens the file by its path itself, and checks the unit's id.
-bool dwarf_handle_split_unit(Dwarf_Die *skeleton, Dwarf_Die *out)
+bool dwarf_handle_split_unit(Dwarf_Die *skeleton, const struct root *root, Dwarf_Die *out)
 {
     Dwarf_Attribute attribute;
     const char *name =
@@ -104,6 +106,7 @@ bool dwarf_handle_split_unit(Dwarf_Die *skeleton, Dwarf_Die *out)
         return false;
     scoped(memory_free) char *path =
         *name == '/' ? text_copy(name) : text_format("%s/%s", folder ?: ".", name);
-    return *path == '/' && is_settled_file(path) &&
+    scoped(fd_close) int fd = *path == '/' ? root_open_host_file(root, path) : -1;
+    return fd >= 0 && is_settled_file(path) &&
            dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, out, NULL, NULL, NULL) == 0 && out->addr;
 }

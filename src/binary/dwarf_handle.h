@@ -7,6 +7,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/root.h"
 #include "binary/elf_file.h"
 
 // All zeros is a closed one.
@@ -20,5 +21,6 @@ struct dwarf_handle {
 bool dwarf_handle_open(struct dwarf_handle *handle, struct elf_file *file);
 void dwarf_handle_close(struct dwarf_handle *handle);
 
-// The root of a skeleton unit's other half, from its .dwo file, if that is safe to open.
-bool dwarf_handle_split_unit(Dwarf_Die *skeleton, Dwarf_Die *out);
+// The root of a skeleton unit's other half, from its .dwo file, if that is safe to open and
+// the user of `root` could read it.
+bool dwarf_handle_split_unit(Dwarf_Die *skeleton, const struct root *root, Dwarf_Die *out);

@@ -14,7 +14,7 @@ enum { GO_FRAMES_MAX = 64 };
 struct symbols {
     struct elf_file *file;
     char *path;
-    int root_fd;
+    const struct root *root;
     struct symbol_search *search;
     bool asked;
     bool loaded;
@@ -28,13 +28,12 @@ struct symbols {
     struct buffer name;
 };
 
-struct symbols *symbols_new(struct elf_file *file, const char *path, int root_fd,
+struct symbols *symbols_new(struct elf_file *file, const char *path, const struct root *root,
                             struct symbol_search *search)
 {
     struct symbols *symbols = memory_new(struct symbols);
-    *symbols = (struct symbols){
-        .file = file, .path = text_copy(path), .root_fd = root_fd, .search = search
-    };
+    *symbols =
+        (struct symbols){ .file = file, .path = text_copy(path), .root = root, .search = search };
     return symbols;
 }
 
@@ -63,7 +62,7 @@ static void load(struct symbols *symbols)
 {
     symbols->loaded = true;
     struct debug_files *files = &symbols->files;
-    debug_files_find(files, symbols->file, symbols->path, symbols->root_fd, symbols->search);
+    debug_files_find(files, symbols->file, symbols->path, symbols->root, symbols->search);
     struct elf_file *const sources[] = { symbols->file, files->separate, files->mini };
     for (size_t i = 0; i < array_count(sources); i++) {
         if (sources[i])
@@ -73,7 +72,7 @@ static void load(struct symbols *symbols)
     symbols->bad_sections = !elf_file_sections_readable(symbols->file);
     struct elf_file *debug = files->separate ?: symbols->file;
     if (!symbols->omits_lines && elf_file_has_section(debug, ".debug_info"))
-        symbols->debug = debug_info_new(symbols->file, debug, files->supplement);
+        symbols->debug = debug_info_new(symbols->file, debug, files->supplement, symbols->root);
 }
 
 static bool find_function(struct symbols *symbols, u64 elf_addr, u64 *start)

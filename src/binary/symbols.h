@@ -1,6 +1,7 @@
 // Names the code of one ELF file. An address gets a name only from something whose range holds it.
 #pragma once
 
+#include "base/root.h"
 #include "binary/elf_file.h"
 
 // Where separate debug files are looked for, beyond the standard places. Shared by all files.
@@ -23,9 +24,9 @@ typedef vector(struct symbol_frame) symbol_frames;
 struct symbols;
 
 // Cheap: nothing is read before the first look-up. `path` is the file's path as its process sees
-// it, and `root_fd` that process's root folder, or -1 if it is ours. `file`, `search` and `root_fd`
+// it, and `root` that process's view of the files. `file`, `search` and `root`
 // must outlive the result.
-struct symbols *symbols_new(struct elf_file *file, const char *path, int root_fd,
+struct symbols *symbols_new(struct elf_file *file, const char *path, const struct root *root,
                             struct symbol_search *search);
 void symbols_free(struct symbols *symbols);
 

@@ -173,6 +173,7 @@ int on_exec(u64 *arguments)
     record->header = (struct record_header){ .kind = RECORD_EXEC, .time_ns = bpf_ktime_get_ns() };
     record->pid = pid;
     record->inner_pid = task_inner_tid(task);
+    record->uid = task->real_cred->uid.val;
     bpf_probe_read_kernel_str(record->cgroup, sizeof(record->cgroup),
                               BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
 

@@ -155,7 +155,7 @@ struct exec_record {
     struct record_header header;
     u32 pid, inner_pid;
     u32 arguments_size;
-    u32 reserved;
+    u32 uid;
     char cgroup[128]; // The last part of its path.
     char arguments[4096];
 };

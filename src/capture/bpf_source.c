@@ -106,6 +106,7 @@ static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
         .inner_pid = record->inner_pid,
         .arguments = { (const u8 *)record->arguments, record->arguments_size },
         .cgroup = record->cgroup,
+        .uid = record->uid,
     };
     if (collector_exec_details(bpf->collector, &details))
         return;

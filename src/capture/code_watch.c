@@ -83,7 +83,9 @@ static void add_mapping(struct code_watch *watch, const struct code_look *look,
 // The collector takes the first file of a process for its executable, as the kernel would have it.
 static void begin(struct code_watch *watch, const struct code_look *look, const mapping_events *now)
 {
-    watch->process->root = root_open(look->tid);
+    struct root *before = watch->process->root;
+    watch->process->root = root_of_process(look->tid, before);
+    root_release(before);
     scoped(memory_free) char *exe = procfs_exe(look->tid);
     for (size_t i = 0; exe && i < now->count; i++) {
         scoped(memory_free) char *path = procfs_plain_path(now->items[i].path);

@@ -47,6 +47,7 @@ struct exec_details {
     u32 pid, inner_pid;
     struct bytes arguments; // Separated by NULs.
     const char *cgroup;
+    u32 uid; // 0 also if the source does not know it.
 };
 bool collector_exec_details(struct collector *collector, const struct exec_details *details);
 

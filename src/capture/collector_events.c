@@ -121,17 +121,22 @@ static u32 adopt_threads(struct process *process)
     return live_tid;
 }
 
+static struct root *find_root(const struct collector *collector, u32 id, struct root *before)
+{
+    return collector->replay ? root_share(collector->replay->root) : root_of_process(id, before);
+}
+
 struct process *collector_discover(struct collector *collector, u32 pid, u64 start_ns)
 {
     struct process *process = process_table_add(&collector->processes, pid, start_ns);
     process->awaits_details = true; // It may be in the middle of an exec.
     u32 tid = collector->replay ? 0 : adopt_threads(process);
+    process->root = find_root(collector, tid ?: pid, NULL);
     if (!tid || process->is_kernel)
         return process;
 
     process->exe = procfs_exe(tid);
     process->exe_may_be_loader = true;
-    process->root = root_open(tid);
     scoped(buffer_free) struct buffer arguments = { 0 };
     if (procfs_read(tid, "cmdline", &arguments))
         process_set_command(process, buffer_bytes(&arguments));
@@ -200,11 +205,9 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     thread_set_comm(process_thread(process, pid, time_ns), comm);
 
     // Its root may be new. If the process is gone already, the old one is the best guess.
-    process->root = collector->replay ? NULL : root_open(pid);
+    process->root = find_root(collector, pid, before ? before->root : NULL);
     if (!before)
         return;
-    if (!process->root && !collector->replay && kill((pid_t)pid, 0) < 0)
-        process->root = root_share(before->root);
     before->is_prelude = true;
     process->ppid = before->ppid;
     process->uid = before->uid;
@@ -222,6 +225,7 @@ bool collector_exec_details(struct collector *collector, const struct exec_detai
         return false;
     process->awaits_details = false;
     process->inner_pid = details->inner_pid;
+    root_note_user(process->root, details->uid);
     process_thread(process, process->pid, process->start_ns)->inner_tid = details->inner_pid;
     process_set_command(process, details->arguments);
     if (!process_set_container(process, details->cgroup) && !process->end_ns)

@@ -57,7 +57,9 @@ static void update_process(struct process *process, const struct raw_sample *raw
     if (raw->inner_pid) {
         process->row_is_current &= process->inner_pid == raw->inner_pid;
         process->inner_pid = raw->inner_pid;
+        process->row_is_current &= process->uid == raw->uid;
         process->uid = raw->uid;
+        root_note_user(process->root, raw->uid);
     }
     if (raw->is_kernel_thread && !process->is_kernel && !(process->replay && process->exe)) {
         process->is_kernel = true;

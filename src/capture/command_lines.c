@@ -56,7 +56,7 @@ void command_lines_settle(struct command_lines *lines, struct collector *collect
         if (is_current && awaited.arguments.count)
             collector_exec_details(
                 collector, &(struct exec_details){ awaited.exec_ns, awaited.pid, awaited.inner_pid,
-                                                   buffer_bytes(&awaited.arguments), "" });
+                                                   buffer_bytes(&awaited.arguments), "", 0 });
         buffer_free(&awaited.arguments);
     }
     lines->awaited.count = kept;

@@ -137,7 +137,7 @@ static void deliver(struct collector *collector, struct queued_event *event)
         collector_exec(collector, event->time_ns, event->pid, event->text);
         collector_exec_details(collector,
                                &(struct exec_details){ event->time_ns, event->pid, event->inner_pid,
-                                                       buffer_bytes(&event->arguments), "" });
+                                                       buffer_bytes(&event->arguments), "", 0 });
         break;
     case QUEUED_MAPPING:
         event->mapping.path = event->text;

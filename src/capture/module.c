@@ -94,8 +94,7 @@ static void finish_opening(struct modules *modules, struct module *module, struc
     module->unwind = unwind_table_new(module->elf);
     module->python = python_file_recognise(module->elf, module->unwind);
     module->is_program = is_program(module->elf);
-    module->symbols =
-        symbols_new(module->naming_elf, module->path, root_fd(module->root), modules->search);
+    module->symbols = symbols_new(module->naming_elf, module->path, module->root, modules->search);
 }
 
 // Every 64-bit process has the same one as we do.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/root.h"
 #include "binary/symbols.h"
 #include "binary/unwind.h"
 #include "capture/replay.h"
@@ -9,7 +10,6 @@
 #include "runtime/cython.h"
 #include "runtime/python.h"
 #include "target/mapping_event.h"
-#include "target/root.h"
 
 struct module {
     char *path;

@@ -96,7 +96,7 @@ static bool find_cython_place(struct naming *naming, struct module *module,
     if (!cython_may_own(symbol->name))
         return false;
     if (!module->cython)
-        module->cython = cython_new(module->path, root_fd(module->root));
+        module->cython = cython_new(module->path, module->root);
     pthread_mutex_unlock(naming->lock);
     bool found = cython_lookup(module->cython, symbol, out);
     pthread_mutex_lock(naming->lock);

@@ -61,7 +61,7 @@ static void set_python(struct process *process, struct module *module, u64 bias)
     process->python_module = module_share(module);
     process->python_bias = bias;
     if (!python_file_problem(module->python) && !process->replay)
-        process->python = python_attach(module->python, bias, root_fd(process->root));
+        process->python = python_attach(module->python, bias, process->root);
     process->row_is_current = false;
 }
 
@@ -79,7 +79,7 @@ void process_inherit(struct process *process, const struct process *parent)
     process->command = copy_or_null(parent->command);
     process->container = copy_or_null(parent->container);
     process->is_kernel = parent->is_kernel;
-    process->root = root_share(parent->root);
+    process->root = root_of_child(process->pid, parent->root);
     address_space_copy(&process->space, &parent->space);
     if (parent->python_module)
         set_python(process, parent->python_module, parent->python_bias);
@@ -240,9 +240,8 @@ struct jit_names *process_jit(struct process *process)
     if (!process->jit)
         process->jit = jit_names_new(start_unix_ns(process));
     if (process->replay)
-        jit_names_set_process(process->jit, process->pid, -1, process->replay->uid);
+        jit_names_set_process(process->jit, process->pid, process->root, process->replay->uid);
     else
-        jit_names_set_process(process->jit, process->inner_pid, root_fd(process->root),
-                              process->uid);
+        jit_names_set_process(process->jit, process->inner_pid, process->root, process->uid);
     return process->jit;
 }

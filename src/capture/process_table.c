@@ -75,6 +75,7 @@ static void write_process(struct process_table *table, struct process *process)
         .container = writer_string(writer, process->container),
         .start_ns = process_table_time(table, process->start_ns),
         .end_ns = end_time(table, process->end_ns),
+        .file_uid = root_host_user(process->root),
     };
     process->id = writer_process(writer, process->id, &row);
     process->row_is_current = true;

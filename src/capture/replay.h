@@ -2,6 +2,7 @@
 // the processes that run here now, so the collector looks at none, and asks the source for files.
 #pragma once
 
+#include "base/root.h"
 #include "target/mapping_event.h"
 
 struct replay {
@@ -10,6 +11,7 @@ struct replay {
     void *context;
     bool has_our_vdso;
     u32 uid;           // Taken for that of every process.
+    struct root *root; // Likewise.
     u64 start_ns;      // Of the recording, on the events' clock.
     u64 start_unix_ns; // The same moment, or an earlier one if that is in doubt.
 };

@@ -15,6 +15,7 @@ struct numbering {
 
 struct file_use {
     string_id path;
+    process_id process; // One that ran its code.
     u32 last_line;
     u64 weight_ns;
 };
@@ -75,9 +76,25 @@ static int compare_weights(const void *a, const void *b)
     return order ? order : compare_u64(left->path, right->path);
 }
 
-// The files of the lines in use, with the busiest first: they get the room for source.
-static void find_files(const struct tables *tables, const u64 *weights, file_uses *out)
+// For each stack in use, a process that it is of. The caller frees them.
+static process_id *stack_processes(const struct profile *profile)
 {
+    const struct tables *tables = profile->tables;
+    process_id *processes = memory_zeroed(tables->stacks.count, sizeof(process_id));
+    for (size_t i = 0; i < profile->totals.count; i++) {
+        struct stack_total total = profile->totals.items[i];
+        process_id process = profile->recording->threads.items[total.thread].process;
+        for (stack_id id = total.stack; id && !processes[id]; id = tables->stacks.items[id].parent)
+            processes[id] = process;
+    }
+    return processes;
+}
+
+// The files of the lines in use, with the busiest first: they get the room for source.
+static void find_files(const struct profile *profile, const u64 *weights, file_uses *out)
+{
+    const struct tables *tables = profile->tables;
+    scoped(memory_free) process_id *processes = stack_processes(profile);
     scoped(numbering_free) struct numbering paths = { 0 };
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct frame_row frame = tables->frames.items[tables->stacks.items[id].frame];
@@ -87,6 +104,7 @@ static void find_files(const struct tables *tables, const u64 *weights, file_use
         vector_resize(out, paths.ids.count);
         struct file_use *use = &out->items[number - 1];
         use->path = frame.file;
+        use->process = use->process ?: processes[id];
         use->last_line = (u32)max_u64(use->last_line, frame.line);
         use->weight_ns += weights[id];
     }
@@ -99,11 +117,15 @@ static const char *write_source(struct json *json, const struct profile *profile
 {
     if (profile->selection.no_source)
         return "this page was made with --no-source";
+    if (!use->process)
+        return "the recording is damaged";
     if (!*room)
         return "this page has no room for more source";
 
     struct source_file source;
-    const char *missing = source_file_read(tables_text(profile->tables, use->path), &source);
+    const char *missing =
+        source_file_read(tables_text(profile->tables, use->path),
+                         &profile->recording->processes.items[use->process], &source);
     if (!missing && source.line_count < use->last_line)
         missing = "it is shorter than the file that was recorded";
     if (!missing) {
@@ -121,7 +143,7 @@ static void write_files(struct json *json, const struct profile *profile, const 
                         struct numbering *files)
 {
     scoped(vector_release) file_uses uses = { 0 };
-    find_files(profile->tables, weights, &uses);
+    find_files(profile, weights, &uses);
     size_t room = SOURCES_MAX_SIZE;
 
     json_key(json, "files");

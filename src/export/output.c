@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "base/rights.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -16,52 +15,65 @@ enum { DRAIN_SIZE = 128 * 1024, GZIP_WINDOW_BITS = 15 + 16 };
 
 // A file without a name leaves nothing behind even if we are killed. Not all file systems have
 // them.
-static void open_beside(struct output *out, const char *path)
+static void open_beside(struct output *out)
 {
-    // A symbolic link stays one: the file that it names is replaced.
-    char *resolved = realpath(path, NULL);
-    out->final_path = resolved ? resolved : text_copy(path);
-    int folder_size = (int)(text_base_name(out->final_path) - out->final_path);
-    scoped(memory_free) char *folder = text_format("%.*s.", folder_size, out->final_path);
-    out->temporary_path = text_format("%sstackline-%d-%" PRIx64, folder, getpid(), clock_now_ns());
-
-    out->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (out->fd < 0) {
-        out->fd = open(out->temporary_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-        out->temporary_exists = out->fd >= 0;
-    }
-    struct stat old;
-    if (out->fd >= 0 && stat(out->final_path, &old) == 0)
-        fchmod(out->fd, old.st_mode & 0777);
+    const struct place *place = &out->place;
+    out->fd = openat(place->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (out->fd < 0)
+        out->fd = place_create_beside(place, 0666, &out->temporary_name);
+    if (out->fd < 0)
+        return;
+    if (place->handle >= 0 && rights_is_trusted(place->status.st_uid))
+        fchmod(out->fd, place->status.st_mode & 0777);
+    rights_hand_over(out->fd);
 }
 
 static bool move_into_place(struct output *out)
 {
-    scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", out->fd);
-    if (!out->temporary_exists &&
-        linkat(AT_FDCWD, handle, AT_FDCWD, out->temporary_path, AT_SYMLINK_FOLLOW) < 0)
+    int folder = out->place.folder_fd;
+    if (!out->temporary_name) {
+        scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", out->fd);
+        scoped(memory_free) char *name = place_temporary_name();
+        if (linkat(AT_FDCWD, handle, folder, name, AT_SYMLINK_FOLLOW) < 0)
+            return false;
+        out->temporary_name = take(name);
+    }
+    if (close(take_fd(&out->fd)) < 0 ||
+        renameat(folder, out->temporary_name, folder, out->place.name) < 0)
         return false;
-    out->temporary_exists = true;
-    if (close(take_fd(&out->fd)) < 0 || rename(out->temporary_path, out->final_path) < 0)
-        return false;
-    out->temporary_exists = false;
+    free(take(out->temporary_name));
     return true;
+}
+
+// A symbolic link stays one: the file that it names is replaced.
+static struct error *open_path(struct output *out, const char *path)
+{
+    scoped(place_close) struct place place;
+    struct error *err = place_find(&place, path, true);
+    if (err)
+        return err;
+    if (place_is_stream(&place)) {
+        out->fd = place_open_stream(&place);
+    } else if (place_is_writable(&place)) {
+        out->place = place;
+        place = (struct place){ 0 };
+        open_beside(out);
+    }
+    return out->fd < 0 ? error_from_errno("cannot write %s", path) : NULL;
 }
 
 struct error *output_open(struct output *out, const char *path, bool gzip)
 {
-    bool standard = text_equal(path, "-") || text_equal(path, "/dev/stdout");
-    *out = (struct output){ .fd = -1, .name = text_copy(standard ? "standard output" : path) };
-
-    struct stat status;
-    if (standard)
-        out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        out->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    else if (access(path, W_OK) == 0 || (errno == ENOENT && *path))
-        open_beside(out, path);
-    if (out->fd < 0)
-        return error_from_errno("cannot write %s", out->name);
+    *out = (struct output){ .fd = -1 };
+    struct error *err;
+    if (text_equal(path, "-") || text_equal(path, "/dev/stdout")) {
+        err = output_open_fd(out, STDOUT_FILENO, "standard output");
+    } else {
+        out->name = text_copy(path);
+        err = open_path(out, path);
+    }
+    if (err)
+        return err;
 
     if (gzip) {
         out->gzip = memory_new(z_stream);
@@ -118,7 +130,7 @@ struct error *output_finish(struct output *out)
     flush(out, true);
     if (out->failure)
         return take(out->failure);
-    if (out->final_path ? !move_into_place(out) : close(take_fd(&out->fd)) < 0)
+    if (out->place.path ? !move_into_place(out) : close(take_fd(&out->fd)) < 0)
         return error_from_errno("cannot write %s", out->name);
     return NULL;
 }
@@ -128,13 +140,13 @@ void output_close(struct output *out)
     if (!out->name)
         return;
     fd_close(&out->fd);
-    if (out->temporary_exists)
-        unlink(out->temporary_path);
+    if (out->temporary_name)
+        unlinkat(out->place.folder_fd, out->temporary_name, 0);
     if (out->gzip)
         deflateEnd(out->gzip);
     free(out->gzip);
-    free(out->temporary_path);
-    free(out->final_path);
+    free(out->temporary_name);
+    place_close(&out->place);
     free(out->name);
     error_free(out->failure);
     buffer_free(&out->buffer);

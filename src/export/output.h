@@ -6,16 +6,15 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "base/place.h"
 
 struct output {
     struct buffer buffer;
 
     int fd;
     char *name;
-    char *final_path; // Both NULL when writing in place.
-    char *temporary_path;
-    bool temporary_exists;
+    struct place place;   // Closed when writing in place.
+    char *temporary_name; // In the place's folder; NULL while the file has none.
     struct z_stream_s *gzip;
     struct error *failure;
 };

@@ -1,12 +1,11 @@
 #include "export/source_file.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/root.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -51,14 +50,37 @@ static bool may_hold_secrets(const char *name, const char *text)
     return *name == '.' || strstr(text, "PRIVATE KEY-----");
 }
 
-// Where links have led. It is asked of the open file, so that the answer cannot be raced.
-static bool resolved_path(int fd, char path[static PATH_MAX])
+static bool is_within(const char *path, const char *folder)
 {
-    char link[32];
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-    ssize_t size = readlink(link, path, PATH_MAX - 1);
-    path[size > 0 ? size : 0] = 0;
-    return size > 0;
+    return text_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+// Being in a project's folder says that its source may be shown. Being at home does not.
+static bool is_offered(const char *path)
+{
+    scoped(memory_free) char *here = getcwd(NULL, 0);
+    scoped(memory_free) char *home = realpath(getenv("HOME") ?: "/root", NULL);
+    bool is_project = here && !text_equal(here, "/") &&
+                      !(home && (text_equal(here, home) || is_within(home, here)));
+    return is_within(path, "/usr") || (is_project && is_within(path, here));
+}
+
+static int open_as(u32 uid, const char *path)
+{
+    struct root *root = root_of_folder(NULL, rights_of_user(uid));
+    int fd = root_open_file(root, path, 0);
+    root_release(root);
+    return fd;
+}
+
+// Both the process's user and the recording's owner may have chosen the path.
+static int open_for(const struct process_row *process, const char *path)
+{
+    scoped(fd_close) int fd = open_as(process->file_uid, path);
+    if (fd < 0 || process->owner_uid == process->file_uid)
+        return take_fd(&fd);
+    scoped(fd_close) int again = open_as(process->owner_uid, path);
+    return again >= 0 && file_birthmark(again) == file_birthmark(fd) ? take_fd(&fd) : -1;
 }
 
 static u64 count_lines(struct bytes text)
@@ -69,22 +91,26 @@ static u64 count_lines(struct bytes text)
     return count;
 }
 
-const char *source_file_read(const char *path, struct source_file *out)
+const char *source_file_read(const char *path, const struct process_row *process,
+                             struct source_file *out)
 {
     *out = (struct source_file){ 0 };
     if (*path != '/')
         return "the recording does not have its full path";
 
-    scoped(fd_close) int fd = file_open_regular(AT_FDCWD, path);
+    scoped(fd_close) int fd = open_for(process, path);
+    if (fd < 0 && errno == EACCES)
+        return "the recorded process's user, or the recording's owner, may not read it";
     struct stat status;
     char resolved[PATH_MAX];
-    if (fd < 0 || fstat(fd, &status) < 0 || !resolved_path(fd, resolved))
+    if (fd < 0 || fstat(fd, &status) < 0 || !file_path_of(fd, resolved))
         return "it was not found when this page was made";
+    if (!process->is_original && !is_offered(resolved))
+        return "the recording is a copy; make the page in a folder that holds this file";
     if (!(status.st_mode & (S_IRGRP | S_IROTH)))
         return "only its owner may read it";
     if (status.st_size > SOURCE_FILE_MAX_SIZE)
         return "it is too large";
-    // The stated size is the limit: under /proc it is 0, and a read there may consume something.
     if (!file_read_fd(fd, (size_t)status.st_size, &out->text))
         return "it could not be read";
     if (!looks_like_source(resolved, &out->text))

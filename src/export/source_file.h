@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "recording/model.h"
 
 enum { SOURCE_FILE_MAX_SIZE = 2 << 20 };
 
@@ -13,5 +14,6 @@ struct source_file {
 };
 
 // NULL, or else why the file is left out, as a phrase like "it was not found". Free `out->text`
-// either way.
-const char *source_file_read(const char *path, struct source_file *out);
+// either way. `process` is one that ran the file's code.
+const char *source_file_read(const char *path, const struct process_row *process,
+                             struct source_file *out);

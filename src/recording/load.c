@@ -99,6 +99,7 @@ static void load_session(struct loader *loader, u64 id, const u64 *row)
     file->host = string_of(loader, row[6]);
     file->kernel = string_of(loader, row[7]);
     file->has_waits = row[8];
+    file->is_original = row[9] && row[9] == file->birthmark;
 }
 
 static void load_module(struct loader *loader, u64 id, const u64 *row)
@@ -192,6 +193,9 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .container = string_of(loader, row[8]),
         .start_ns = min_u64(row[9], TIME_MAX_NS),
         .end_ns = min_u64(row[10], TIME_MAX_NS),
+        .file_uid = (u32)row[11],
+        .owner_uid = loader->file->owner_uid,
+        .is_original = loader->file->is_original,
     };
 }
 

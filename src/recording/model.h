@@ -78,6 +78,10 @@ struct process_row {
     string_id container;
     u64 start_ns;
     u64 end_ns;
+    u32 file_uid; // The user whose rights it had to the files of the recorder's machine.
+    // The reader sets these, from the file that the row is in.
+    u32 owner_uid;
+    bool is_original;
 };
 
 struct thread_row {

@@ -29,6 +29,8 @@ static struct error *map_file(struct recording_file *file)
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_from_errno("cannot read %s", file->path);
+    file->owner_uid = status.st_uid;
+    file->birthmark = file_birthmark(fd);
     if (!status.st_size)
         return NULL;
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);

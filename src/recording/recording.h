@@ -12,6 +12,9 @@ enum { STACK_MAX_DEPTH = 1 << 15 }; // A file's deeper stacks lose their inner f
 struct recording_file {
     char *path;
     struct bytes mapped;
+    u32 owner_uid;
+    u64 birthmark;
+    bool is_original; // It is the very file that was written, and no copy.
     u32 format_version;
     u32 rate_hz;
     u32 cpu_count;

@@ -152,7 +152,7 @@ void writer_session(struct writer *writer, const struct session *session)
     string_id kernel = writer_string(writer, session->kernel);
     add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
             session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel,
-            session->has_waits);
+            session->has_waits, file_birthmark(writer->fd));
 }
 
 struct writer *writer_new(int fd, const char *name, const struct session *session)
@@ -262,7 +262,7 @@ process_id writer_process(struct writer *writer, process_id id, const struct pro
     id = id ? id : ++writer->tables[CHUNK_PROCESSES].last_id;
     add_row(writer, CHUNK_PROCESSES, 0, id, process->pid, process->ppid, process->inner_pid,
             process->exe, process->program, process->command, process->runtime, process->container,
-            process->start_ns, process->end_ns);
+            process->start_ns, process->end_ns, process->file_uid);
     return id;
 }
 

@@ -2,6 +2,7 @@
 // Cython leaves in the C.
 #pragma once
 
+#include "base/root.h"
 #include "binary/symbols.h"
 
 // The generated files of one extension module, each read at its first use.
@@ -24,7 +25,7 @@ bool cython_may_own(const char *c_name);
 bool cython_is_plumbing(const char *c_name);
 
 // The module's path and root folder are as for symbols_new(), and must outlive the result.
-struct cython *cython_new(const char *module_path, int root_fd);
+struct cython *cython_new(const char *module_path, const struct root *root);
 void cython_free(struct cython *cython);
 
 // False unless the C file is at hand, where it was compiled or beside the module, and still has

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "runtime/jitdump.h"
@@ -32,7 +31,7 @@ struct dump_file {
 };
 
 struct jit_names {
-    int root_fd;
+    const struct root *root;
     u32 inner_pid;
     u32 uid;
     u64 start_unix_ns;
@@ -53,9 +52,9 @@ struct jit_names *jit_names_new(u64 start_unix_ns)
     return names;
 }
 
-void jit_names_set_process(struct jit_names *names, u32 inner_pid, int root_fd, u32 uid)
+void jit_names_set_process(struct jit_names *names, u32 inner_pid, const struct root *root, u32 uid)
 {
-    names->root_fd = root_fd;
+    names->root = root;
     names->uid = uid;
     if (names->map_file.path && names->inner_pid == inner_pid)
         return;
@@ -133,12 +132,11 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
 static void open_map(struct jit_names *names)
 {
     struct jit_file *file = &names->map_file;
-    if (names->root_fd >= 0 && names->tmp_fd < 0)
-        names->tmp_fd =
-            openat(names->root_fd, "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    scoped(fd_close) int fd = file_open_in_root(names->root_fd, file->path, O_NOFOLLOW);
+    if (names->tmp_fd < 0)
+        names->tmp_fd = root_hold_folder(names->root, "tmp");
+    scoped(fd_close) int fd = root_open_file(names->root, file->path, O_NOFOLLOW);
     if (fd < 0 && errno == ENOENT && names->tmp_fd >= 0)
-        fd = file_open_in_root(names->tmp_fd, text_base_name(file->path), O_NOFOLLOW);
+        fd = root_open_file_in(names->root, names->tmp_fd, text_base_name(file->path), O_NOFOLLOW);
     if (fd < 0) {
         if (errno == EINVAL || errno == EISDIR)
             file->problem = "was ignored: it is not a plain file";

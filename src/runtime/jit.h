@@ -2,6 +2,7 @@
 // Both are untrusted, and both grow while the process runs.
 #pragma once
 
+#include "base/root.h"
 #include "base/types.h"
 
 struct jit_names;
@@ -18,8 +19,9 @@ struct jit_names *jit_names_new(u64 start_unix_ns);
 void jit_names_free(struct jit_names *names);
 
 // Says whose files are wanted, before a refresh or a look-up. `inner_pid` is the pid in the
-// process's own namespace, `root_fd` its root folder (-1 if it is ours), and `uid` its user.
-void jit_names_set_process(struct jit_names *names, u32 inner_pid, int root_fd, u32 uid);
+// process's own namespace, `root` its view of the files, and `uid` its user.
+void jit_names_set_process(struct jit_names *names, u32 inner_pid, const struct root *root,
+                           u32 uid);
 
 // Whether mapping a file of that path announces a jitdump.
 bool jit_is_dump_path(const char *path);

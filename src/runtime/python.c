@@ -37,12 +37,12 @@ static u64 moved(u64 elf_addr, u64 bias)
     return elf_addr ? elf_addr + bias : 0;
 }
 
-struct python *python_attach(struct python_file *file, u64 bias, int root_fd)
+struct python *python_attach(struct python_file *file, u64 bias, const struct root *root)
 {
     struct python *python = memory_new(struct python);
     python->file = file;
     python->bias = bias;
-    python->root_fd = root_fd;
+    python->root = root;
     python->codes = map_of(struct code_key, struct code_slot);
     python->packages = map_of(u64, bool);
     if (!file->problem)
@@ -136,7 +136,7 @@ static struct named_code *named_code_new(struct python *python, const char *name
 {
     scoped(buffer_free) struct buffer texts = { 0 };
     if (python->file->row.minor < 11)
-        python_add_qualifier(python->root_fd, file, first_line, name, &texts);
+        python_add_qualifier(python->root, file, first_line, name, &texts);
     buffer_add(&texts, name, strlen(name) + 1);
     size_t file_at = texts.count;
     buffer_add(&texts, file, strlen(file) + 1);
@@ -151,7 +151,7 @@ static struct named_code *named_code_new(struct python *python, const char *name
         memcpy(code->ranges, ranges->items, ranges_size);
     code->name = memcpy(code->ranges + ranges->count, texts.items, texts.count);
     code->file = code->name + file_at;
-    code->short_file = python_short_file(&python->packages, python->root_fd, code->file);
+    code->short_file = python_short_file(&python->packages, python->root, code->file);
     return code;
 }
 

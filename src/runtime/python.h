@@ -1,6 +1,7 @@
 // CPython: recognising it in a file, naming its frames, and placing them among the native ones.
 #pragma once
 
+#include "base/root.h"
 #include "binary/unwind.h"
 #include "target/memory.h"
 #include "walk/native_frame.h"
@@ -27,10 +28,10 @@ bool python_file_is_plumbing(const struct python_file *file, const char *name);
 // The interpreter in one process.
 struct python;
 
-// `bias` is what the file's addresses are moved by. `root_fd` is the process's root folder, or -1
-// if it is ours; it and the file must outlive the result. Reads no memory, since the process may
+// `bias` is what the file's addresses are moved by. `root` is the process's;
+// it and the file must outlive the result. Reads no memory, since the process may
 // not have run yet.
-struct python *python_attach(struct python_file *file, u64 bias, int root_fd);
+struct python *python_attach(struct python_file *file, u64 bias, const struct root *root);
 
 void python_detach(struct python *python);
 

@@ -9,7 +9,8 @@
 
 enum { MAX_SOURCE_SIZE = 4 << 20, MAX_REMEMBERED_FOLDERS = 1 << 16 };
 
-static bool is_package(struct map *packages, int root_fd, const char *folder, size_t size)
+static bool is_package(struct map *packages, const struct root *root, const char *folder,
+                       size_t size)
 {
     if (packages->count >= MAX_REMEMBERED_FOLDERS)
         map_free(packages);
@@ -18,13 +19,13 @@ static bool is_package(struct map *packages, int root_fd, const char *folder, si
     bool *known = map_insert(packages, &key, &added);
     if (added) {
         scoped(memory_free) char *path = text_format("%.*s/__init__.py", (int)size, folder);
-        scoped(fd_close) int fd = file_open_in_root(root_fd, path, 0);
+        scoped(fd_close) int fd = root_open_file(root, path, 0);
         *known = fd >= 0;
     }
     return *known;
 }
 
-const char *python_short_file(struct map *packages, int root_fd, const char *file)
+const char *python_short_file(struct map *packages, const struct root *root, const char *file)
 {
     // A relative name is from a folder that we do not know, or is no file at all.
     if (file[0] != '/')
@@ -36,7 +37,7 @@ const char *python_short_file(struct map *packages, int root_fd, const char *fil
             return strstr(file, sites[i]) + strlen(sites[i]);
 
     const char *slash = strrchr(file, '/');
-    while (slash > file && is_package(packages, root_fd, file, (size_t)(slash - file)))
+    while (slash > file && is_package(packages, root, file, (size_t)(slash - file)))
         slash = memrchr(file, '/', (size_t)(slash - file));
     return slash + 1;
 }
@@ -150,13 +151,13 @@ static void add_qualifier(const char *source, u32 first_line, const char *name, 
     }
 }
 
-void python_add_qualifier(int root_fd, const char *file, u32 first_line, const char *name,
-                          struct buffer *out)
+void python_add_qualifier(const struct root *root, const char *file, u32 first_line,
+                          const char *name, struct buffer *out)
 {
     if (name[0] == '<' || !text_ends_with(file, ".py"))
         return;
     // A relative name is tried in our folder, which is where a command that we start begins.
-    scoped(fd_close) int fd = file_open_in_root(root_fd, file, 0);
+    scoped(fd_close) int fd = root_open_file(root, file, 0);
     scoped(buffer_free) struct buffer source = { 0 };
     if (fd >= 0 && file_read_fd(fd, MAX_SOURCE_SIZE, &source))
         add_qualifier(buffer_text(&source), first_line, name, out);

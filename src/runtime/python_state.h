@@ -55,7 +55,7 @@ struct python_entry {
 struct python {
     struct python_file *file;
     u64 bias;
-    int root_fd;
+    const struct root *root;
     struct python_process process;
 
     struct map codes; // See python.c.

@@ -144,7 +144,6 @@ struct error *core_image_open(struct core_image *image, const char *path)
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_from_errno("open");
     image->owner_uid = status.st_uid;
-    image->owner_gid = status.st_gid;
     image->written_unix_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
 
     scoped(unmap) struct bytes stored = { 0 };

@@ -10,7 +10,7 @@ struct core_image {
     struct bytes bytes;
     vector(Elf64_Phdr) headers;
     u64 whole_size; // What the headers say that the file has. More than it has, if it was cut.
-    u32 owner_uid, owner_gid;
+    u32 owner_uid;
     u64 written_unix_ns;
 };
 

@@ -39,9 +39,9 @@ static int keep_if(int fd, bool keep)
     return fd;
 }
 
-static int open_by_path(const struct mapping_event *mapping, int folder_fd, bool exact)
+// Takes `fd`, which was opened by the mapping's path.
+static int keep_if_mapped(int fd, const struct mapping_event *mapping, bool exact)
 {
-    int fd = file_open_in_root(folder_fd, mapping->path, 0);
     struct stat status;
     return keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, exact) &&
                            fstat(fd, &status) == 0 && !written_since(&status, mapping->time_ns));
@@ -55,9 +55,11 @@ int mapped_file_open(const struct mapping_event *mapping, const struct root *roo
     int fd = file_open_regular(AT_FDCWD, link);
     fd = keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, false));
     if (fd < 0)
-        fd = open_by_path(mapping, root_fd(root), false);
-    if (fd < 0 && root)
-        fd = open_by_path(mapping, -1, true);
+        fd = keep_if_mapped(root_open_file(root, mapping->path, 0), mapping, false);
+    if (fd < 0)
+        fd = keep_if_mapped(root_open_held_file(root, mapping->path), mapping, true);
+    if (fd < 0 && root_is_foreign(root))
+        fd = keep_if_mapped(root_open_held_file(NULL, mapping->path), mapping, true);
     // Only root may follow the links in map_files, but anyone that of a deleted executable.
     if (fd < 0) {
         snprintf(link, sizeof(link), "/proc/%u/exe", mapping->tid);

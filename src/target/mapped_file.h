@@ -2,8 +2,8 @@
 // deleted or replaced, and a path in a container can name another file outside it.
 #pragma once
 
+#include "base/root.h"
 #include "target/mapping_event.h"
-#include "target/root.h"
 
 // -1 if that file is no longer to be had.
 int mapped_file_open(const struct mapping_event *mapping, const struct root *root);

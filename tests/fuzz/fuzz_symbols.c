@@ -24,15 +24,16 @@ void fuzz_one(struct bytes input)
     struct elf_file *file;
     if (!fuzz_succeeded(elf_file_from_bytes(input, &file)))
         return;
-    scoped(fd_close) int root_fd = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct root *root = root_of_folder(".", (struct rights){ 0 });
     struct symbol_search *search = symbol_search_new(NULL, 0);
-    struct symbols *symbols = symbols_new(file, "/input", root_fd, search);
+    struct symbols *symbols = symbols_new(file, "/input", root, search);
     for (size_t i = 0; i < min_u64(file->segments.count, SEGMENT_LIMIT); i++) {
         if (file->segments.items[i].type == PT_LOAD && file->segments.items[i].flags & PF_X)
             look_up(symbols, &file->segments.items[i]);
     }
     fuzz_use_text(symbols_problem(symbols) ?: "");
     symbols_free(symbols);
+    root_release(root);
     symbol_search_free(search);
     elf_file_close(file);
 }

@@ -126,11 +126,13 @@ class Synthetic:
         return self.stack_ids[frames]
 
     def process(self, pid, exe, ppid=1, command=None, runtime="native", **more):
-        """`more` may hold inner_pid, program, container, start_ns and end_ns."""
+        """`more` may hold inner_pid, program, container, start_ns, end_ns and file_uid."""
         texts = exe, more.get("program", exe), command or exe, runtime, more.get("container", "")
         ids = len(self.rows[PROCESSES]) + 1, pid, ppid, more.get("inner_pid", 0)
         span = more.get("start_ns", 0), more.get("end_ns", 0)
-        self.rows[PROCESSES].append((*ids, *map(self.string, texts), *span))
+        self.rows[PROCESSES].append(
+            (*ids, *map(self.string, texts), *span, more.get("file_uid", 0))
+        )
         return ids[0]
 
     def thread(self, process, tid, name, pthread_id=0, inner_tid=0, start_ns=0, end_ns=0):

@@ -11,9 +11,9 @@
 
 int main(int argc, char **argv)
 {
-    scoped(fd_close) int root_fd = open(argv[1], O_PATH | O_DIRECTORY);
+    struct root *root = root_of_folder(argv[1], (struct rights){ 0 });
     struct jit_names *names = jit_names_new(strtoull(argv[3], NULL, 10));
-    jit_names_set_process(names, 1, root_fd, (u32)strtoul(argv[2], NULL, 10));
+    jit_names_set_process(names, 1, root, (u32)strtoul(argv[2], NULL, 10));
     if (argc > 4)
         jit_names_add_dump(names, open(argv[4], O_RDONLY), argv[4]);
 
@@ -37,5 +37,6 @@ int main(int argc, char **argv)
     jit_names_end(names);
     puts(jit_names_next_problem(names) ?: "");
     jit_names_free(names);
+    root_release(root);
     return 0;
 }

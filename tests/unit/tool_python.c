@@ -69,7 +69,7 @@ static void qualify(u32 first_line, char *rest)
 {
     const char *name = strsep(&rest, " ");
     scoped(buffer_free) struct buffer qualifier = { 0 };
-    python_add_qualifier(-1, rest ? rest : "", first_line, name, &qualifier);
+    python_add_qualifier(NULL, rest ? rest : "", first_line, name, &qualifier);
     printf("%s%s\n", buffer_text(&qualifier), name);
 }
 

@@ -146,7 +146,7 @@ int main(int argc, char **argv)
     static struct stepper stepper;
     stepper.live = live_memory_of((u32)pid);
     stepper.python = python_attach(python_file_recognise(elf, unwind_table_new(elf)),
-                                   entry_address(pid) - elf->entry, -1);
+                                   entry_address(pid) - elf->entry, NULL);
     for (int i = 0; i < MAX_STEPS; i++) {
         struct user_regs_struct registers;
         int signal = ptrace(PTRACE_SINGLESTEP, pid, 0, 0) ? 0 : wait_for_stop(pid);

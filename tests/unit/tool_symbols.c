@@ -51,9 +51,9 @@ static void print_frames(struct symbols *symbols)
     fputs(symbols_problem(symbols) ?: "", stderr);
 }
 
-static struct error *open_file(const char *path, int root_fd, struct elf_file **out)
+static struct error *open_file(const char *path, const struct root *root, struct elf_file **out)
 {
-    scoped(fd_close) int fd = file_open_in_root(root_fd, path, 0);
+    scoped(fd_close) int fd = root_open_file(root, path, 0);
     return fd < 0 ? error_from_errno("open") : elf_file_open(fd, out);
 }
 
@@ -63,20 +63,22 @@ int main(int argc, char **argv)
         print_kernel(argv[1]);
         return 0;
     }
-    scoped(fd_close) int root_fd = argc > 2 ? open(argv[2], O_PATH | O_DIRECTORY) : -1;
+    struct root *root = argc > 2 ? root_of_folder(argv[2], (struct rights){ 0 }) : NULL;
     struct elf_file *file = NULL;
-    struct error *err = open_file(argv[1], root_fd, &file);
+    struct error *err = open_file(argv[1], root, &file);
     if (err) {
         fputs(err->message, stderr);
         error_free(err);
+        root_release(root);
         return 1;
     }
     struct symbol_search *search =
         symbol_search_new((const char *const *)argv + 3, argc > 3 ? (size_t)argc - 3 : 0);
-    struct symbols *symbols = symbols_new(file, argv[1], root_fd, search);
+    struct symbols *symbols = symbols_new(file, argv[1], root, search);
     print_frames(symbols);
     symbols_free(symbols);
     symbol_search_free(search);
     elf_file_close(file);
+    root_release(root);
     return 0;
 }

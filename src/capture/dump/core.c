@@ -79,15 +79,9 @@ static void read_threads(struct snapshot *snapshot, const struct core_file *core
 }
 
 // What a core says of its user is anyone's claim, so the file's owner counts unless that is root.
-static struct source_access access_of(const struct core_file *core, const struct process *process)
+static struct rights rights_of_core(const struct core_file *core)
 {
-    bool by_owner = core->image.owner_uid != 0;
-    return (struct source_access){
-        .root_fd = root_fd(process->root),
-        .uid = by_owner ? core->image.owner_uid : core->uid,
-        .gid = by_owner ? core->image.owner_gid : core->gid,
-        .not_after_unix_ns = core->image.written_unix_ns,
-    };
+    return rights_of_user(core->image.owner_uid ?: core->uid);
 }
 
 static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
@@ -101,7 +95,7 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
 
     struct process *process = add_process(dumper, core);
     const char *sysroot = dumper->options->sysroot;
-    if (sysroot && !(process->root = root_of_folder(sysroot)))
+    if (!(process->root = root_of_folder(sysroot, rights_of_core(core))))
         return error_from_errno("cannot open --sysroot %s", sysroot);
     scoped(core_code_free) struct core_code code = { dumper, core, process, { 0 } };
     core_code_map(&code);
@@ -110,7 +104,7 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
     snapshot.process = process;
     snapshot.time_ns = clock_now_ns();
     read_threads(&snapshot, core);
-    struct source_access access = access_of(core, process);
+    struct source_access access = { process->root, NULL, image->written_unix_ns };
     struct error *err = dumper_add(dumper, &snapshot, &access);
     vector_last(&dumper->dump->processes).signal = core->signal;
     return err;

@@ -142,7 +142,7 @@ static const char *map_file(struct core_code *code, const struct core_range *fir
         return "the core names too many files";
 
     scoped(memory_free) char *path = procfs_plain_path(first->path);
-    scoped(fd_close) int fd = file_open_in_root(root_fd(code->process->root), path, 0);
+    scoped(fd_close) int fd = root_open_file(code->process->root, path, 0);
     struct elf_file *elf = NULL;
     const char *problem = "it is missing or unreadable; " OTHER_FILE;
     if (fd >= 0) {

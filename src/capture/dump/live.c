@@ -85,17 +85,6 @@ static struct error *take_snapshot(struct dumper *dumper, u32 pid, struct snapsh
     }
 }
 
-static void read_groups(u32 tid, struct source_access *access)
-{
-    scoped(buffer_free) struct buffer status = { 0 };
-    procfs_read(tid, "status", &status);
-    const char *gid = strstr(buffer_text(&status), "\nGid:");
-    access->gid = gid ? (u32)strtoul(gid + strlen("\nGid:"), NULL, 10) : UINT16_MAX - 1;
-    char *at = strstr(buffer_text(&status), "\nGroups:\t");
-    for (at = at ? at + strlen("\nGroups:\t") : ""; *at >= '0' && *at <= '9'; at += *at == ' ')
-        vector_push(&access->groups, (u32)strtoul(at, &at, 10));
-}
-
 static u64 start_unix_ns(u32 pid)
 {
     return clock_read_ns(CLOCK_REALTIME) - (clock_read_ns(CLOCK_BOOTTIME) - procfs_start_ns(pid));
@@ -117,15 +106,11 @@ static struct error *add_process(struct dumper *dumper, u32 pid)
     scoped(memory_free) char *link = text_format("/proc/%u/cwd", live_tid);
     char folder[PATH_MAX] = { 0 };
     struct source_access access = {
-        .root_fd = root_fd(snapshot.process->root),
+        .root = snapshot.process->root,
         .folder = readlink(link, folder, sizeof(folder) - 1) > 0 ? folder : NULL,
-        .uid = snapshot.process->uid,
         .not_after_unix_ns = start_unix_ns(pid) + START_SLACK_NS,
     };
-    read_groups(live_tid, &access);
-    err = dumper_add(dumper, &snapshot, &access);
-    vector_free(&access.groups);
-    return err;
+    return dumper_add(dumper, &snapshot, &access);
 }
 
 struct error *dump_live(u32 pid, const struct dump_options *options, struct dump *out)

@@ -1,8 +1,6 @@
 #include "capture/dump/source_lines.h"
 
-#include <grp.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -19,50 +17,14 @@ struct source {
 
 struct library {
     const struct source_access *access;
-    bool has_their_rights;
     struct map sources; // The address of an interned path -> struct source.
     size_t total_size;
 };
 
-// Ours, while we have the target's.
-struct rights {
-    bool changed;
-    u32_vector groups;
-};
-
-// False if we may not. Under another user's id, root loses its right to any file.
-static bool assume_rights(const struct source_access *access, struct rights *ours)
-{
-    if (access->uid == geteuid())
-        return true;
-    int count = getgroups(0, NULL);
-    vector_resize(&ours->groups, count > 0 ? (size_t)count : 0);
-    if (geteuid() != 0 || getgroups(count, ours->groups.items) < 0 ||
-        setgroups(access->groups.count, access->groups.items) < 0)
-        return false;
-    ours->changed = true;
-    setfsgid(access->gid);
-    setfsuid(access->uid);
-    // They report no failure, but return the id that was in force.
-    return (u32)setfsgid((gid_t)-1) == access->gid && (u32)setfsuid((uid_t)-1) == access->uid;
-}
-
-static void restore_rights(struct rights *ours)
-{
-    if (ours->changed) {
-        setfsuid(geteuid());
-        setfsgid(getegid());
-        setgroups(ours->groups.count, ours->groups.items);
-    }
-    vector_free(&ours->groups);
-}
-
 static bool may_show(const struct library *library, const struct stat *status)
 {
     u64 written_ns = (u64)status->st_mtim.tv_sec * NS_PER_S + (u64)status->st_mtim.tv_nsec;
-    bool is_theirs = status->st_uid == library->access->uid && status->st_mode & S_IRUSR;
-    return (library->has_their_rights || is_theirs || status->st_mode & S_IROTH) &&
-           written_ns <= library->access->not_after_unix_ns && status->st_size <= FILE_LIMIT &&
+    return written_ns <= library->access->not_after_unix_ns && status->st_size <= FILE_LIMIT &&
            library->total_size < TOTAL_LIMIT;
 }
 
@@ -72,9 +34,8 @@ static void read_source(struct library *library, const char *file, struct source
     if (!folder)
         return;
     scoped(memory_free) char *path = text_format("%s/%s", folder, file);
-    scoped(fd_close) int fd = file_open_in_root(library->access->root_fd, path, 0);
+    scoped(fd_close) int fd = root_open_file(library->access->root, path, 0);
     struct stat status;
-    // The stated size is the limit: under /proc it is 0, and a read there may consume something.
     if (fd < 0 || fstat(fd, &status) < 0 || !may_show(library, &status) ||
         !file_read_fd(fd, (size_t)status.st_size, &out->text))
         return;
@@ -112,10 +73,8 @@ static const char *line_of(struct library *library, const struct dump_frame *fra
 void source_lines_add(struct dump_process *process, const struct source_access *access,
                       struct interner *texts)
 {
-    scoped(restore_rights) struct rights ours = { 0 };
     struct library library = {
         .access = access,
-        .has_their_rights = assume_rights(access, &ours),
         .sources = map_of(const char *, struct source),
     };
     for (size_t i = 0; i < process->threads.count; i++) {

@@ -2,13 +2,12 @@
 // the rights of the target's user, and only if it is a regular file of text.
 #pragma once
 
+#include "base/root.h"
 #include "capture/dump.h"
 
 struct source_access {
-    int root_fd;        // -1 for ours.
-    const char *folder; // What a relative path starts from, or NULL if that is unknown.
-    u32 uid, gid;
-    u32_vector groups;
+    const struct root *root;
+    const char *folder;    // What a relative path starts from, or NULL if that is unknown.
     u64 not_after_unix_ns; // A file that was written later may not be what runs.
 };
 

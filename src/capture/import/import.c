@@ -214,9 +214,11 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
         .context = &importer->files,
         .has_our_vdso = importer->kernel.is_running_build,
         .uid = file.st_uid,
+        .root = root_of_folder(NULL, rights_of_user(file.st_uid)),
         .start_ns = importer->now_ns,
         .start_unix_ns = minus(session.start_unix_ns, data->clock_ns ? 0 : GUESSED_TIME_DOUBT_NS),
     };
+    importer->files.root = importer->replay.root;
     struct collector_options collecting = {
         .start_ns = importer->now_ns,
         .symbol_folders = options->symbol_folders,
@@ -233,6 +235,7 @@ static void importer_free(struct importer *importer)
         writer_free(importer->writer);
     sample_stacks_free(&importer->stacks);
     recorded_files_free(&importer->files);
+    root_release(importer->replay.root);
     recorded_kernel_free(&importer->kernel);
     survey_free(&importer->survey);
     perf_data_close(&importer->data);

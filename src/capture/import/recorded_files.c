@@ -128,7 +128,7 @@ int recorded_files_open(const struct recorded_files *files, const struct mapping
         return by_id ? open_cached(id, "vdso") : -1;
     }
 
-    scoped(fd_close) int fd = file_open_regular(AT_FDCWD, mapping->path);
+    scoped(fd_close) int fd = root_open_file(files->root, mapping->path, 0);
     if (fd >= 0)
         *problem = objection(files, fd, mapping, id);
     else

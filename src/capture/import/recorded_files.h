@@ -3,6 +3,7 @@
 // Failing that, perf may have kept a copy in its build-ID cache.
 #pragma once
 
+#include "base/root.h"
 #include "capture/import/perf_data.h"
 #include "target/mapping_event.h"
 
@@ -10,7 +11,8 @@ struct recorded_files {
     const struct perf_data *data;
     // The owner sets these: the time of the last event, and the latest that it can have been.
     u64 end_ns, end_unix_ns;
-    struct map first_files; // Hash of a path -> the first file that was mapped from it.
+    const struct root *root; // The owner sets this too.
+    struct map first_files;  // Hash of a path -> the first file that was mapped from it.
 };
 
 void recorded_files_init(struct recorded_files *files, const struct perf_data *data);

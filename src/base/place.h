@@ -1,0 +1,42 @@
+// Where a file is to be written: a folder that is held open, and a name in it.
+//
+// Root often writes in a folder of the target's user, who could put a link, a FIFO or a device
+// there. So the path is followed part by part, and root goes through only those of someone whom
+// rights_is_trusted(). Working from the held folder leaves nothing to swap afterwards.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+// All zeros is a closed one.
+struct place {
+    char *path;       // With links followed.
+    const char *name; // The end of `path`.
+    int folder_fd;
+    int handle;         // An O_PATH descriptor of what has that name now, or -1.
+    struct stat status; // Of that; all zeros if there is nothing.
+};
+
+// Without `follow_last`, a link at the end is itself the place.
+must_use struct error *place_find(struct place *place, const char *path, bool follow_last);
+void place_close(struct place *place);
+
+// Whether something is there that is not a regular file, and so cannot be replaced by one.
+bool place_is_stream(const struct place *place);
+
+// Opens that for writing, which for a FIFO waits for a reader. -1 with errno set on failure.
+int place_open_stream(const struct place *place);
+
+// Whether there is nothing, or a file that we may write. If not, errno is set.
+bool place_is_writable(const struct place *place);
+
+// Makes a hidden file in the same folder, for reading and writing. The caller frees *name. -1 with
+// errno set on failure.
+int place_create_beside(const struct place *place, mode_t mode, char **name);
+
+// A name for such a file that nobody can foresee. The caller frees it.
+char *place_temporary_name(void);
+
+// The path of `name` in that folder. The caller frees it.
+char *place_path_beside(const struct place *place, const char *name);
