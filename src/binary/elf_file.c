@@ -1,9 +1,9 @@
 #include "binary/elf_file.h"
 
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
@@ -117,6 +117,16 @@ void elf_file_close(struct elf_file *file)
     free(file);
 }
 
+// libdeflate takes a third of zlib's time, and the C library's debug file is on every stack.
+static bool inflate_exactly(struct bytes packed, u8 *out, size_t size)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool done = inflater && libdeflate_zlib_decompress(inflater, packed.data, packed.size, out,
+                                                       size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return done;
+}
+
 // libelf 0.188 cannot read zstd, so both kinds are done here.
 static struct bytes inflate_section(struct bytes stored)
 {
@@ -128,12 +138,9 @@ static struct bytes inflate_section(struct bytes stored)
     if (!data)
         return (struct bytes){ 0 };
 
-    uLongf got = size;
-    if (type == COMPRESS_ZSTD)
-        got = ZSTD_decompress(data, size, in.at, cursor_left(&in));
-    else if (type != ELFCOMPRESS_ZLIB || uncompress(data, &got, in.at, cursor_left(&in)) != Z_OK)
-        got = size + 1;
-    if (got == size)
+    struct bytes packed = cursor_bytes(&in, cursor_left(&in));
+    if (type == COMPRESS_ZSTD ? ZSTD_decompress(data, size, packed.data, packed.size) == size
+                              : type == ELFCOMPRESS_ZLIB && inflate_exactly(packed, data, size))
         return (struct bytes){ data, size };
     free(data);
     return (struct bytes){ 0 };

@@ -1,29 +1,17 @@
 // The program's maps, and each CPU's working memory.
 #pragma once
 
-#include "bpf/kernel.h"
-#include "bpf/shared.h"
-
-// Makes the compiler keep a bounds check that it could prove needless, for the verifier's sake.
-#define opaque(variable) asm volatile("" : "+r"(variable))
+#include "bpf/port.h"
+#include "walk/python.h"
 
 enum {
-    WINDOW_BYTES = 1024,
     RULE_CACHE_SLOTS = 1024,
+    RECENT_CODE_SLOTS = 512,
     PAYLOAD_BYTES = PYTHON_NATIVE_FRAME_LIMIT * sizeof(struct native_frame) +
                     PYTHON_ENTRY_LIMIT * sizeof(struct python_frame) +
                     KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct wait_details) +
                     sizeof(struct native_walk),
 };
-
-// The last aligned block of target memory that was read.
-struct walk_port {
-    u64 window_address;
-    u64 window[WINDOW_BYTES / sizeof(u64)];
-};
-
-#include "bpf/port.h"
-#include "walk/python.h"
 
 struct cached_rule {
     u64 address;
@@ -59,7 +47,6 @@ struct scratch {
     u32 in_interpreter;
     u32 python_code_count;
     u32 wake_reader;
-    u64 last_code;
     struct stack_search search;
     struct unwind_rule rule;
     struct python_span spans[PYTHON_CODE_SPANS];
@@ -75,6 +62,7 @@ struct scratch {
     struct copy_record copy;
     u8 copy_bytes[PAGE_BYTES];
 
+    u64 recent_code[RECENT_CODE_SLOTS];
     struct cached_rule rule_cache[RULE_CACHE_SLOTS];
 };
 

@@ -50,35 +50,49 @@ __noinline int find_rule_id(u32 page, u32 offset)
     return (int)(*(u32 *)pool_at(tables, first) & 0xffff);
 }
 
+walk_inline u64 tables_identity(const struct scratch *scratch)
+{
+    return (u64)scratch->process.epoch << 32 | scratch->process.mappings;
+}
+
+walk_inline struct cached_rule *cached_rule_for(struct scratch *scratch, u64 address)
+{
+    return &scratch->rule_cache[(address ^ address >> 10) % RULE_CACHE_SLOTS];
+}
+
 // Sets scratch->rule, or returns 0 if the tables do not cover the address yet.
-__noinline int find_rule(u32 cpu, u64 address)
+__noinline int find_rule_in_tables(u32 cpu, u64 address)
 {
     struct scratch *scratch = scratch_of(cpu);
     struct shared_tables *tables = shared_tables();
     if (!scratch || !tables)
         return 0;
 
-    u64 identity = (u64)scratch->process.epoch << 32 | scratch->process.mappings;
-    struct cached_rule *cached = &scratch->rule_cache[(address ^ address >> 10) % RULE_CACHE_SLOTS];
-    if (cached->address != address || cached->tables != identity) {
-        u32 page = find_page(scratch->process.mappings, scratch->process.mapping_count, address);
-        if (!page)
-            return 0;
-        if (page == DIRECTORY_GENERATED_CODE) {
-            native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
-            return 1;
-        }
-        u32 id = page == DIRECTORY_NO_RULES ? 0 : find_rule_id(page, address % PAGE_BYTES);
-        cached->address = address;
-        cached->tables = identity;
-        cached->rule = tables->rules[id % RULE_LIMIT];
+    u32 page = find_page(scratch->process.mappings, scratch->process.mapping_count, address);
+    if (!page)
+        return 0;
+    if (page == DIRECTORY_GENERATED_CODE) {
+        native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
+        return 1;
     }
-    scratch->rule = cached->rule;
+    u32 id = page == DIRECTORY_NO_RULES ? 0 : find_rule_id(page, address % PAGE_BYTES);
+    scratch->rule = tables->rules[id % RULE_LIMIT];
+    *cached_rule_for(scratch, address) =
+        (struct cached_rule){ address, tables_identity(scratch), scratch->rule };
     return 1;
 }
 
+walk_inline bool find_rule(struct scratch *scratch, u32 cpu, u64 address)
+{
+    const struct cached_rule *cached = cached_rule_for(scratch, address);
+    if (cached->address != address || cached->tables != tables_identity(scratch))
+        return find_rule_in_tables(cpu, address) != 0;
+    scratch->rule = cached->rule;
+    return true;
+}
+
 // Returns 1 to go on. Where the tables fall short, the status stays NATIVE_MORE.
-__noinline int walk_native_frame(u32 cpu)
+walk_inline int walk_native_frame(u32 cpu)
 {
     struct scratch *scratch = scratch_of(cpu);
     if (!scratch)
@@ -89,7 +103,7 @@ __noinline int walk_native_frame(u32 cpu)
         scratch->sample.native_status = NATIVE_TOO_DEEP;
         return 0;
     }
-    if (!find_rule(cpu, frame.address))
+    if (!find_rule(scratch, cpu, frame.address))
         return 0;
 
     *slot = frame;

@@ -1,7 +1,37 @@
-// The walk port in the kernel, over the interrupted thread's memory. Part of maps.h.
+// The walk port in the kernel, over the interrupted thread's memory.
+//
+// A read costs far more than the bytes that it copies, and where the kernel guards against
+// speculation so does every return from a function. So reads are large, and hits are inline.
 #pragma once
 
+#include "bpf/kernel.h"
+#include "bpf/shared.h"
 #include "walk/port.h"
+
+// Makes the compiler keep a bounds check that it could prove needless, for the verifier's sake.
+#define opaque(variable) asm volatile("" : "+r"(variable))
+
+enum { WINDOW_BYTES = 1024, READ_AHEAD_BYTES = 1536 };
+
+// What was last read of one heap.
+struct heap_window {
+    u64 address, size;
+    u64 words[(PAGE_BYTES + PORT_VIEW_BYTES) / sizeof(u64)];
+};
+
+struct walk_port {
+    u64 window_address; // Of the last aligned block that a word was read from.
+    u64 window[WINDOW_BYTES / sizeof(u64)];
+    struct heap_window heaps[PORT_HEAP_COUNT];
+};
+
+// What was read at an earlier moment no longer holds.
+walk_inline void port_forget(struct walk_port *port)
+{
+    port->window_address = ~0ULL;
+    for (u32 heap = 0; heap < PORT_HEAP_COUNT; heap++)
+        port->heaps[heap].address = port->heaps[heap].size = 0;
+}
 
 walk_inline bool port_read(struct walk_port *port, u64 address, void *out, u32 size)
 {
@@ -17,17 +47,55 @@ __noinline int port_read_through_window(struct walk_port *port, u64 address, u64
         return port_read(port, address, out, sizeof(*out));
 
     u64 block = address & ~(u64)(WINDOW_BYTES - 1);
-    if (block != port->window_address) {
-        port->window_address = ~0ULL;
-        if (!port_read(port, block, port->window, WINDOW_BYTES))
-            return 0;
-        port->window_address = block;
-    }
+    port->window_address = ~0ULL;
+    if (!port_read(port, block, port->window, WINDOW_BYTES))
+        return 0;
+    port->window_address = block;
     *out = port->window[address % WINDOW_BYTES / sizeof(u64)];
     return 1;
 }
 
 walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out)
 {
-    return port_read_through_window(port, address, out) != 0;
+    if ((address & ~(u64)(WINDOW_BYTES - sizeof(u64))) != port->window_address)
+        return port_read_through_window(port, address, out) != 0;
+    *out = port->window[address % WINDOW_BYTES / sizeof(u64)];
+    return true;
+}
+
+// Without a branch for the verifier to follow. Both are below 2^63.
+walk_inline u64 least_of(u64 a, u64 b)
+{
+    u64 difference = a - b;
+    opaque(difference);
+    return b + (difference & (u64)((s64)difference >> 63));
+}
+
+// It reads around an object only if the last one was near, and never into a page that may be
+// absent.
+walk_inline bool port_fill(struct walk_port *port, struct heap_window *window, u64 address,
+                           u64 size)
+{
+    u64 distance = address - window->address + READ_AHEAD_BYTES;
+    u64 around = distance < window->size + 2 * READ_AHEAD_BYTES ? READ_AHEAD_BYTES : 0;
+    u64 before = least_of(around, address % PAGE_BYTES);
+    u64 after = least_of(around + PORT_VIEW_BYTES - size, -(address + size) % PAGE_BYTES);
+    window->address = address - before;
+    window->size = size = before + size + after;
+    opaque(size);
+    if (size <= sizeof(window->words) && port_read(port, window->address, window->words, size))
+        return true;
+    window->size = 0;
+    return false;
+}
+
+walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u64 address,
+                                  void *room, u32 size)
+{
+    struct heap_window *window = &port->heaps[heap];
+    u64 offset = address - window->address;
+    if ((offset >= PAGE_BYTES || offset + size > window->size) &&
+        !port_fill(port, window, address, size))
+        return NULL;
+    return &window->words[(address - window->address) % PAGE_BYTES / sizeof(u64)];
 }

@@ -13,13 +13,12 @@ walk_inline u64 hash_word(u64 hash, u64 word)
 
 // Sends what names a code object, the first time that it is seen: by the time user space could
 // look for itself, the object or the whole process may be gone.
-__noinline int send_code_if_new(u32 cpu, u64 address, u64 fingerprint)
+__noinline int send_code_if_new(u32 cpu, u64 address, u64 hash)
 {
     struct scratch *scratch = scratch_of(cpu);
     struct shared_tables *tables = shared_tables();
     if (!scratch || !tables)
         return 0;
-    u64 hash = hash_word(hash_word(scratch->image_hash, address), fingerprint);
     u64 *seen = &tables->seen_code[hash % SEEN_CODE_SLOTS];
     if (*seen == hash)
         return 0;
@@ -36,7 +35,7 @@ __noinline int send_code_if_new(u32 cpu, u64 address, u64 fingerprint)
 }
 
 // Returns 1 to go on.
-__noinline int walk_python_frame(u32 cpu)
+walk_inline int walk_python_frame(u32 cpu)
 {
     struct scratch *scratch = scratch_of(cpu);
     struct shared_tables *tables = shared_tables();
@@ -60,9 +59,14 @@ __noinline int walk_python_frame(u32 cpu)
         return 0;
     scratch->payload_size += sizeof(*frame);
     scratch->sample.python_count++;
-    if (is_code && frame->address != scratch->last_code) {
-        scratch->last_code = frame->address;
-        send_code_if_new(cpu, frame->address, frame->fingerprint);
+    if (!is_code)
+        return 1;
+    u64 hash = hash_word(hash_word(scratch->image_hash, frame->address), frame->fingerprint);
+    // The large table would miss the processor's caches at every frame.
+    u64 *recent = &scratch->recent_code[frame->address / 128 % RECENT_CODE_SLOTS];
+    if (*recent != hash) {
+        *recent = hash;
+        send_code_if_new(cpu, frame->address, hash);
     }
     return 1;
 }
@@ -88,7 +92,6 @@ __noinline int walk_python_stack(u32 cpu)
         .in_interpreter = scratch->in_interpreter | (sample->native_status != NATIVE_ROOT),
     };
     scratch->python_code_count = 0;
-    scratch->last_code = 0;
     python_walk_begin(&scratch->python, &scratch->port, pool_at(tables, scratch->process.python),
                       &thread);
     bpf_loop(PYTHON_STEP_LIMIT, python_iteration, &cpu, 0);

@@ -45,7 +45,7 @@ __noinline int walk_user_stacks(u32 cpu)
     struct sample_record *sample = &scratch->sample;
 
     load_process(scratch, tables);
-    scratch->port.window_address = ~0ULL;
+    port_forget(&scratch->port);
     walk_native_stack(scratch, cpu, task);
     if (scratch->process.python) {
         scratch->image_hash =

@@ -104,8 +104,8 @@ static bool is_that_code(const struct python *python, struct memory *memory,
     struct walk_port port = { memory };
     *reader = (struct python_code_reader){ 0 };
     return port_read(&port, key->address, &reader->code, layout->code_size) &&
-           !python_code_is_freed(reader, layout, key->address) &&
-           python_code_fingerprint(reader, &port, layout) == key->fingerprint;
+           !python_code_is_freed(&reader->code, layout, key->address) &&
+           python_code_fingerprint(reader, &port, layout, &reader->code) == key->fingerprint;
 }
 
 // The start of a long table may have been copied while the rest can no longer be read.

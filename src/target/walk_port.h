@@ -17,3 +17,9 @@ walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out)
 {
     return port_read(port, address, out, sizeof(*out));
 }
+
+walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u64 address,
+                                  void *room, u32 size)
+{
+    return port_read(port, address, room, size) ? room : NULL;
+}

@@ -66,47 +66,56 @@ enum { PYTHON_HASHED_WORDS = 16 };
 // Room for the work of a fingerprint. The caller zeroes `files[].address` for each new moment.
 struct python_code_reader {
     union python_copy code;
-    struct python_string string;
-    u64 tail[PYTHON_HASHED_WORDS];
+    u64 text[PYTHON_HASHED_WORDS];
     struct python_file_hash {
         u64 address;
         u64 hash;
     } files[8];
 };
 
+// Of a text's last characters. It starts at a word, and its block of memory ends at one.
+walk_inline u64 python_text_hash(struct python_code_reader *reader, struct walk_port *port,
+                                 u64 start, u64 size)
+{
+    u64 hash = size;
+    u64 count = (size + 7) / 8;
+    if (count > PYTHON_HASHED_WORDS) {
+        start += 8 * (count - PYTHON_HASHED_WORDS);
+        count = PYTHON_HASHED_WORDS;
+    }
+    const u64 *words = port_view(port, PORT_HEAP_STRINGS, start, reader->text, 8 * (u32)count);
+    if (!words || !count)
+        return hash;
+    hash = python_mix(hash, words[(count - 1) % PYTHON_HASHED_WORDS] << 8 * (-size & 7));
+    for (u64 i = 0; i < PYTHON_HASHED_WORDS - 1 && i + 1 < count; i++)
+        hash = python_mix(hash, words[i]);
+    return hash;
+}
+
 // A hash of the content: the interpreter's own if it has one, or else one of the last characters.
 walk_inline u64 python_string_hash(struct python_code_reader *reader, struct walk_port *port,
                                    const struct python_layout *layout, u64 address)
 {
-    struct python_string *string = &reader->string;
-    if (!python_string_read(port, layout, address, string))
+    const struct python_string *string = port_view(
+        port, PORT_HEAP_STRINGS, address + layout->string_length, reader->text, sizeof(*string));
+    if (!string)
         return 0;
     if (string->hash != ~0ULL || !python_string_is_compact(layout, string))
         return python_mix(string->hash, string->length);
-
-    u64 size = string->length * python_string_width(layout, string);
-    u64 end = address + python_string_header_size(layout, string) + size;
-    // Through memory and a mask, so that the verifier sees the bound on the very register it needs.
-    string->state = size < sizeof(reader->tail) ? size : sizeof(reader->tail) - 1;
-    size = *(volatile u64 *)&string->state & (sizeof(reader->tail) - 1);
-    __builtin_memset(reader->tail, 0, sizeof(reader->tail));
-    if (!port_read(port, end - size, reader->tail, (u32)size))
-        return 0;
-    u64 hash = string->length;
-    for (int i = 0; i < PYTHON_HASHED_WORDS; i++)
-        hash = python_mix(hash, reader->tail[i]);
-    return hash;
+    return python_text_hash(reader, port, address + python_string_header_size(layout, string),
+                            string->length * python_string_width(layout, string));
 }
 
-// Whether the object in `reader->code` is a code object. A program that refers to the type has its
-// own copy of it, at an address other than the library's, so the name has the last word.
+// A program that refers to the code type has its own copy of it, at an address other than the
+// library's, so the name has the last word.
 walk_inline bool python_code_has_type(struct python_code_reader *reader, struct walk_port *port,
-                                      const struct python_layout *layout, u64 *known_type)
+                                      const struct python_layout *layout,
+                                      const union python_copy *code, u64 *known_type)
 {
-    u64 type = python_word(&reader->code, layout->object_type);
+    u64 type = python_word(code, layout->object_type);
     if (type && type == *known_type)
         return true;
-    u64 *word = reader->tail;
+    u64 *word = reader->text;
     if (!port_read(port, type + layout->type_name, word, 8) || !port_read(port, *word, word, 8) ||
         (*word & 0xffffffffff) != ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24))
         return false;
@@ -116,19 +125,19 @@ walk_inline bool python_code_has_type(struct python_code_reader *reader, struct 
 
 // A freed object keeps its type. In place of its reference count it has 0, or a pointer to the next
 // free block of its pool.
-walk_inline bool python_code_is_freed(const struct python_code_reader *reader,
+walk_inline bool python_code_is_freed(const union python_copy *code,
                                       const struct python_layout *layout, u64 address)
 {
-    u64 count = reader->code.words[0];
+    u64 count = code->words[0];
     return !layout->free_threaded && (count == 0 || (count ^ address) < 0x4000);
 }
 
-// Of the object in `reader->code`. Addresses are reused at once, those of its strings too, so
-// without a version number only their content tells it from its successor.
+// Addresses are reused at once, those of its strings too, so without a version number only their
+// content tells a code object from its successor.
 walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struct walk_port *port,
-                                        const struct python_layout *layout)
+                                        const struct python_layout *layout,
+                                        const union python_copy *code)
 {
-    const union python_copy *code = &reader->code;
     u64 name = python_word(code, layout->code_name);
     u64 file = python_word(code, layout->code_file);
     u64 hash = python_mix(name, python_half(code, layout->code_first_line));
@@ -139,13 +148,13 @@ walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struc
     if (layout->code_version && version)
         return python_mix(hash, version);
 
+    hash = python_mix(hash, python_string_hash(reader, port, layout, name));
     struct python_file_hash *known = &reader->files[python_mix(0, file) & 7];
     if (known->address != file) {
         known->address = file;
         known->hash = python_string_hash(reader, port, layout, file);
     }
-    hash = python_mix(hash, known->hash);
-    return python_mix(hash, python_string_hash(reader, port, layout, name));
+    return python_mix(hash, known->hash);
 }
 
 walk_inline struct python_span python_span_of(u64 address, u64 size)
@@ -163,7 +172,7 @@ walk_inline struct python_span python_string_span(struct walk_port *port,
         return python_span_of(0, 0);
     u64 size = python_string_header_size(layout, &string);
     if (python_string_is_compact(layout, &string))
-        size += string.length * python_string_width(layout, &string);
+        size += (string.length * python_string_width(layout, &string) + 7) & ~7ULL;
     return python_span_of(address, size);
 }
 

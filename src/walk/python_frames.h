@@ -72,16 +72,17 @@ walk_inline const struct python_code *python_code_at(struct python_walk *walk,
         return address ? code : 0;
 
     struct python_code_reader *reader = &walk->reader;
-    if (!port_read(port, address, &reader->code, layout->code_size) ||
-        !python_code_has_type(reader, port, layout, &walk->code_type))
+    const union python_copy *object =
+        port_view(port, PORT_HEAP_CODE, address, &reader->code, layout->code_size);
+    if (!object || !python_code_has_type(reader, port, layout, object, &walk->code_type))
         return 0;
     code->address = address;
-    code->copies = python_word(&reader->code, layout->code_copies);
-    code->size = 2 * python_half(&reader->code, layout->object_length);
-    code->first_traceable = 2 * python_half(&reader->code, layout->code_first_traceable);
-    if (python_code_is_freed(reader, layout, address))
+    code->copies = python_word(object, layout->code_copies);
+    code->size = 2 * python_half(object, layout->object_length);
+    code->first_traceable = 2 * python_half(object, layout->code_first_traceable);
+    if (python_code_is_freed(object, layout, address))
         code->size = 0;
-    code->fingerprint = python_code_fingerprint(reader, port, layout);
+    code->fingerprint = python_code_fingerprint(reader, port, layout, object);
     return code;
 }
 
