@@ -129,7 +129,7 @@ struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns)
         const char *name;
         double ns;
     } units[] = {
-        { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 }, { "m", 60e9 }, { "h", 3600e9 },
+        { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 }, { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 },
     };
 
     double value;
@@ -141,6 +141,25 @@ struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns)
         }
     }
     return error_new("%s takes a time such as 2, 1.5s, 200ms or 5m, not \"%s\"", option, text);
+}
+
+struct error *cli_parse_size(const char *option, const char *text, u64 *out_bytes)
+{
+    static const char prefixes[] = "kmgt";
+
+    double value;
+    const char *unit = parse_decimal(text, &value);
+    unit = unit ? unit + (*unit == ' ') : "?";
+    const char *prefix = *unit ? strchr(prefixes, tolower((u8)*unit)) : NULL;
+    const char *rest = unit + !!prefix;
+    bool is_decimal = strcasecmp(rest, "b") == 0;
+    for (const char *step = prefixes; prefix && step <= prefix; step++)
+        value *= is_decimal ? 1000 : 1024;
+    bool is_binary = !*rest || (prefix && (strcasecmp(rest, "i") == 0 || strcasecmp(rest, "ib") == 0));
+    if ((!is_decimal && !is_binary) || value >= 1e18)
+        return error_new("%s takes a size such as 500M or 2G, not \"%s\"", option, text);
+    *out_bytes = (u64)value;
+    return NULL;
 }
 
 struct error *cli_parse_choice(const char *option, const char *text, const char *choices, u32 *out)

@@ -43,6 +43,8 @@ printf_like(1) void cli_warn(const char *format, ...);
 must_use struct error *cli_parse_uint(const char *option, const char *text, u32 least, u32 most,
                                       u32 *out);
 must_use struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns);
+// K, M, G and T, also as Ki or KiB, are powers of 1024; kB, MB, GB and TB are powers of 1000.
+must_use struct error *cli_parse_size(const char *option, const char *text, u64 *out_bytes);
 // "5", "2.5" or "5%".
 must_use struct error *cli_parse_percent(const char *option, const char *text, double *out);
 // `choices` is like "mixed|python|all", and *out becomes the position in it.

@@ -1,6 +1,7 @@
 // Each command gets its own name as argv[0], and returns the exit status.
 #pragma once
 
+int command_agent(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_diff(int argc, char **argv);

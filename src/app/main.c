@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
     { "record", "profile a command, a process, a cgroup or the whole system", command_record },
     { "top", "watch where the time goes, live", command_top },
+    { "agent", "profile all the time, into a folder or to a server", command_agent },
     { "dump", "show what every thread of a process or a core file is doing", command_dump },
     { "report", "say where the time went", command_report },
     { "view", "open a recording in your browser", command_view },

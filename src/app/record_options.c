@@ -171,7 +171,8 @@ static void choose_output(struct record_options *options)
     options->output = buffer_text(&options->default_output);
 }
 
-static struct error *complete(struct record_options *options, const struct command_line *line)
+struct error *record_options_complete(struct record_options *options,
+                                      const struct command_line *line)
 {
     struct recorder_options *recorder = &options->recorder;
     if (line->operand_count) {
@@ -195,30 +196,41 @@ static struct error *complete(struct record_options *options, const struct comma
     return NULL;
 }
 
+static const struct option table[] = {
+    { "pid", required_argument, NULL, 'p' },
+    { "all", no_argument, NULL, 'a' },
+    { "cgroup", required_argument, NULL, OPTION_CGROUP },
+    { "output", required_argument, NULL, 'o' },
+    { "format", required_argument, NULL, 'f' },
+    { "rate", required_argument, NULL, 'r' },
+    { "duration", required_argument, NULL, 'd' },
+    { "idle", no_argument, NULL, 'i' },
+    { "gil", no_argument, NULL, 'g' },
+    { "engine", required_argument, NULL, OPTION_ENGINE },
+    { "user", required_argument, NULL, OPTION_USER },
+    { "symbol-dir", required_argument, NULL, OPTION_SYMBOL_DIR },
+    { "quiet", no_argument, NULL, 'q' },
+    { "subprocesses", no_argument, NULL, 's' },
+    { "native", no_argument, NULL, 'n' },
+    { "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
+    { "save-only", no_argument, NULL, OPTION_IGNORED },
+    { "no-open", no_argument, NULL, OPTION_IGNORED },
+    SPELLING_OPTIONS,
+};
+
+struct error *record_options_set(struct record_options *options, const char *name,
+                                 const char *value)
+{
+    for (size_t i = 0; i < array_count(table); i++) {
+        if (text_equal(table[i].name, name))
+            return on_option(options, table[i].val, value);
+    }
+    return error_new("unknown option --%s", name);
+}
+
 bool record_options_parse(struct record_options *options, const struct command_line *extra,
                           int argc, char **argv, int *status)
 {
-    static const struct option table[] = {
-        { "pid", required_argument, NULL, 'p' },
-        { "all", no_argument, NULL, 'a' },
-        { "cgroup", required_argument, NULL, OPTION_CGROUP },
-        { "output", required_argument, NULL, 'o' },
-        { "format", required_argument, NULL, 'f' },
-        { "rate", required_argument, NULL, 'r' },
-        { "duration", required_argument, NULL, 'd' },
-        { "idle", no_argument, NULL, 'i' },
-        { "gil", no_argument, NULL, 'g' },
-        { "engine", required_argument, NULL, OPTION_ENGINE },
-        { "user", required_argument, NULL, OPTION_USER },
-        { "symbol-dir", required_argument, NULL, OPTION_SYMBOL_DIR },
-        { "quiet", no_argument, NULL, 'q' },
-        { "subprocesses", no_argument, NULL, 's' },
-        { "native", no_argument, NULL, 'n' },
-        { "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
-        { "save-only", no_argument, NULL, OPTION_IGNORED },
-        { "no-open", no_argument, NULL, OPTION_IGNORED },
-        SPELLING_OPTIONS,
-    };
     scoped(vector_release) vector(struct option) rows = { 0 };
     for (size_t i = 0; i < array_count(table); i++)
         vector_push(&rows, table[i]);
@@ -237,7 +249,7 @@ bool record_options_parse(struct record_options *options, const struct command_l
     };
     if (!cli_parse(&line, argc, argv, status))
         return false;
-    *status = cli_fail_usage(line.command, complete(options, &line));
+    *status = cli_fail_usage(line.command, record_options_complete(options, &line));
     return *status == STATUS_OK;
 }
 

@@ -34,3 +34,10 @@ void record_options_print_help(void);
 must_use bool record_options_parse(struct record_options *options, const struct command_line *extra,
                                    int argc, char **argv, int *status);
 void record_options_free(struct record_options *options);
+
+// The two halves of that, for a command that gathers its options itself. Start from all zeros.
+// `name` is an option's long form, and `value` must outlive the options.
+must_use struct error *record_options_set(struct record_options *options, const char *name,
+                                          const char *value);
+must_use struct error *record_options_complete(struct record_options *options,
+                                               const struct command_line *line);

@@ -100,6 +100,22 @@ void address_space_copy(struct address_space *space, const struct address_space 
     copy_mappings(&space->replaced, &parent->replaced);
 }
 
+bool address_space_keep(struct address_space *space, const bool *is_mapped, u64 time_ns)
+{
+    size_t count = space->current.count;
+    space->current.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct mapping mapping = space->current.items[i];
+        if (is_mapped[i]) {
+            space->current.items[space->current.count++] = mapping;
+        } else {
+            mapping.until_ns = time_ns;
+            vector_push(&space->replaced, mapping);
+        }
+    }
+    return space->current.count < count;
+}
+
 void address_space_forget(struct address_space *space, u64 before_ns)
 {
     size_t kept = 0;

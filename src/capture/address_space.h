@@ -35,3 +35,6 @@ void address_space_copy(struct address_space *space, const struct address_space 
 void address_space_forget(struct address_space *space, u64 before_ns);
 
 void address_space_free(struct address_space *space, u64 time_ns);
+
+// Ends, at that time, each current mapping whose flag is false. True if there was one.
+bool address_space_keep(struct address_space *space, const bool *is_mapped, u64 time_ns);

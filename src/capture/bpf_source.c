@@ -172,6 +172,20 @@ static void bpf_drain(struct source *source)
         now_ns + max_u64(LISTING_INTERVAL_NS, LISTING_SHARE * (clock_now_ns() - now_ns));
 }
 
+static u64 bpf_end_interval(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    if (bpf->options.idle)
+        deliver_open_waits(bpf);
+    return kernel_tables_sweep(&bpf->tables);
+}
+
+static void bpf_resend_code(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    memset(bpf->shared->seen_code, 0, sizeof(bpf->shared->seen_code));
+}
+
 // The clock ticks on every CPU, whatever runs there, and the program drops the ticks that are not
 // ours. A clock for each thread would never reach the threads that live less than one period.
 static struct error *start_ticks(struct bpf_source *bpf)
@@ -292,7 +306,17 @@ static struct error *connect_maps(struct bpf_source *bpf)
 struct error *bpf_source_open(const struct source_options *options, struct source **out)
 {
     struct bpf_source *bpf = memory_new(struct bpf_source);
-    bpf->source = (struct source){ "bpf", bpf_start, bpf_drain, bpf_stop, bpf_close, true };
+    bpf->source = (struct source){
+        .engine = "bpf",
+        .start = bpf_start,
+        .drain = bpf_drain,
+        .stop = bpf_stop,
+        .close = bpf_close,
+        .sees_waits = true,
+        .calls_for_drains = true,
+        .end_interval = bpf_end_interval,
+        .resend_code = bpf_resend_code,
+    };
     bpf->options = *options;
 
     struct error *err = perf_check_rate(options->rate_hz);

@@ -25,6 +25,8 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
     modules_init(&collector->modules, options->symbol_folders, options->symbol_folder_count);
     rules_init(&collector->rules);
     process_table_init(&collector->processes, writer, options->start_ns);
+    if (options->has_intervals)
+        process_table_span_intervals(&collector->processes);
     collector->modules.replay = collector->processes.replay = options->replay;
     naming_init(&collector->naming, writer, &collector->lock);
     collector->builder.naming = &collector->naming;
@@ -126,15 +128,27 @@ static u64 before(u64 time_ns, u64 interval_ns)
     return time_ns - min_u64(time_ns, interval_ns);
 }
 
+void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished)
+{
+    naming_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
+    process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
+    modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
+}
+
+void collector_keep_up(struct collector *collector)
+{
+    u64 named_until_ns = collector->now_ns;
+    naming_run(&collector->naming);
+    collector_sweep(collector, named_until_ns, false);
+}
+
 struct error *collector_flush(struct collector *collector, bool finished)
 {
     // Samples that are queued during the run are later than this, and so is the end of whatever
     // they refer to.
     u64 named_until_ns = collector->now_ns;
     naming_run(&collector->naming);
-    naming_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
-    process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
-    modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
+    collector_sweep(collector, named_until_ns, finished);
     return writer_flush(collector->writer,
                         process_table_time(&collector->processes, named_until_ns),
                         collector->losses, finished);

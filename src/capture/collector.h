@@ -14,6 +14,7 @@ struct collector_options {
     u64 start_ns; // Of the recording.
     bool gil_only;
     bool has_waits;
+    bool has_intervals; // See rotation.h. Only what has samples gets a row then.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
     const struct replay *replay; // NULL for a live source. It must outlive the collector.
@@ -86,6 +87,22 @@ u64 collector_advance_due_ns(const struct collector *collector);
 // Names the samples so far. Both let go of the lock for a while; only one thread may call them.
 void collector_name(struct collector *collector);
 must_use struct error *collector_flush(struct collector *collector, bool finished);
+
+// For a recording that is cut into intervals, in place of collector_flush and on its thread.
+// Names the samples so far and forgets what has ended, but writes nothing out.
+void collector_keep_up(struct collector *collector);
+// Finishes the file. Keep the lock until the next one has begun, at *end_ns.
+must_use struct error *collector_end_interval(struct collector *collector, u64 *end_ns);
+void collector_begin_interval(struct collector *collector, int fd, const struct session *session);
+// Drops what only a long run piles up. Python code is for a source that will send it again.
+void collector_clean(struct collector *collector, bool forget_python_code);
+
+// What it holds, with all that has ended a moment ago.
+struct collector_census {
+    u64 processes, threads, files;
+};
+
+struct collector_census collector_census(const struct collector *collector);
 
 struct collector_progress {
     u64 samples;

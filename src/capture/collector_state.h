@@ -31,7 +31,12 @@ struct collector {
     u64 next_naming_ns; // Of threads that wait.
     u64 samples;
     struct losses losses;
+    struct losses earlier_losses; // Those of them that were in earlier intervals.
+    u64 cleaned_lost_events;
 };
+
+// Brings rows up to date and forgets what has ended. All samples before that time must be named.
+void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished);
 
 void collector_make_due(struct collector *collector, struct process *process);
 

@@ -1,6 +1,8 @@
 #include "capture/kernel_tables.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 enum {
@@ -86,6 +88,17 @@ static bool has_directory(const struct kernel_tables *tables, const struct modul
     return module->kernel_epoch == tables->shared->epoch;
 }
 
+// The rows in the pool stay right until rules with new ids are stored.
+static void follow_rules(struct kernel_tables *tables)
+{
+    u32 generation = collector_rules(tables->collector)->generation;
+    if (generation == tables->rules_generation)
+        return;
+    tables->rules_generation = generation;
+    tables->rule_count = 0;
+    empty_pool(tables);
+}
+
 static void on_code(void *context, struct module *module, u64 elf_addr)
 {
     struct kernel_tables *tables = context;
@@ -96,6 +109,7 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
         (has_directory(tables, module) && pool[module->kernel_directory + page]))
         return;
 
+    follow_rules(tables);
     make_room(tables, range.pages + BLOCK_WORD_LIMIT);
     if (!has_directory(tables, module)) {
         module->kernel_epoch = tables->shared->epoch;
@@ -201,4 +215,22 @@ void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns)
         else
             publish(tables, process, as_of_ns);
     }
+}
+
+u64 kernel_tables_sweep(struct kernel_tables *tables)
+{
+    u64 count = 0;
+    u32 pid, next;
+    bool has_next = bpf_map_get_next_key(tables->processes_fd, NULL, &next) == 0;
+    // The walk starts over when its key has been deleted, so it has to be bounded.
+    for (u32 steps = 0; has_next && steps < PROCESS_LIMIT; steps++) {
+        pid = next;
+        has_next = bpf_map_get_next_key(tables->processes_fd, &pid, &next) == 0;
+        if (!collector_process(tables->collector, pid, UINT64_MAX) && kill((pid_t)pid, 0) < 0 &&
+            errno == ESRCH)
+            bpf_map_delete_elem(tables->processes_fd, &pid);
+        else
+            count++;
+    }
+    return count;
 }

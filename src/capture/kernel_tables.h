@@ -11,6 +11,7 @@ struct kernel_tables {
     struct collector *collector;
     u32 next_word;
     size_t rule_count;
+    u32 rules_generation;
     vector(struct kernel_mapping) mappings;
 };
 
@@ -21,3 +22,7 @@ void kernel_tables_free(struct kernel_tables *tables);
 
 // Publishes the processes that are due. The collector has had all events up to `as_of_ns`.
 void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns);
+
+// Deletes the entries that a fork made for processes of which all notices were lost. Returns how
+// many entries are left.
+u64 kernel_tables_sweep(struct kernel_tables *tables);

@@ -199,6 +199,16 @@ void module_release(struct module *module, u64 time_ns)
     module->last_used_ns = max_u64(module->last_used_ns, time_ns);
 }
 
+void module_unload_symbols(const struct modules *modules, struct module *module)
+{
+    if (!module->elf)
+        return;
+    cython_free(take(module->cython));
+    symbols_free(module->symbols);
+    module->symbols =
+        symbols_new(module->naming_elf, module->path, module->root, modules->search);
+}
+
 static bool is_unused(const struct module *module, u64 since_ns)
 {
     return !module->users && module->last_used_ns < since_ns;

@@ -36,6 +36,7 @@ struct module {
     struct map names;
     u32_vector name_frames;
     module_id id;
+    u32 idle_intervals; // Since a frame in it was last named; 0 if none ever was.
 };
 
 struct modules {
@@ -55,6 +56,9 @@ struct module *modules_acquire(struct modules *modules, const struct mapping_eve
                                struct root *root);
 struct module *module_share(struct module *module);
 void module_release(struct module *module, u64 time_ns);
+
+// Frees what look-ups have loaded. The next one loads it again. For the thread that does them.
+void module_unload_symbols(const struct modules *modules, struct module *module);
 
 // Closes the modules that nothing has held since then.
 void modules_sweep(struct modules *modules, u64 unused_since_ns);

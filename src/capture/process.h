@@ -40,6 +40,7 @@ struct process {
     const struct replay *replay; // NULL unless it ran earlier.
 
     struct address_space space;
+    size_t checked_mapping_count; // When /proc last confirmed them.
     struct root *root;
     struct map threads; // tid -> struct thread
     u32 live_threads;

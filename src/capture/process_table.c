@@ -1,5 +1,6 @@
 #include "capture/process_table.h"
 
+#include "base/clock.h"
 #include "base/scope.h"
 
 void process_table_init(struct process_table *table, struct writer *writer, u64 start_ns)
@@ -19,6 +20,12 @@ void process_table_free(struct process_table *table)
         }
     }
     map_free(&table->by_pid);
+}
+
+void process_table_span_intervals(struct process_table *table)
+{
+    u64 origin[] = { clock_read_ns(CLOCK_REALTIME), table->start_ns, (u64)getpid() };
+    table->run_id = hash_bytes(origin, sizeof(origin)) | 1;
 }
 
 struct process *process_table_add(struct process_table *table, u32 pid, u64 start_ns)
@@ -61,6 +68,18 @@ static const char *runtime_name(const struct process *process)
     return process->is_kernel ? "kernel" : "native";
 }
 
+static u64 identity_of(const struct process_table *table, const struct process *process)
+{
+    u64 parts[] = { table->run_id, process->pid, process->start_ns };
+    return table->run_id ? hash_bytes(parts, sizeof(parts)) | 1 : 0;
+}
+
+// A machine has thousands of threads that sleep through an interval.
+static bool needs_row(const struct process_table *table, u32 id, bool row_is_current)
+{
+    return !row_is_current && (id || !table->run_id);
+}
+
 static void write_process(struct process_table *table, struct process *process)
 {
     struct writer *writer = table->writer;
@@ -76,6 +95,7 @@ static void write_process(struct process_table *table, struct process *process)
         .start_ns = process_table_time(table, process->start_ns),
         .end_ns = end_time(table, process->end_ns),
         .file_uid = root_host_user(process->root),
+        .identity = identity_of(table, process),
     };
     process->id = writer_process(writer, process->id, &row);
     process->row_is_current = true;
@@ -111,7 +131,7 @@ thread_id process_table_thread_id(struct process_table *table, struct process *p
 void process_table_forget_thread(struct process_table *table, struct process *process, u32 tid)
 {
     struct thread *thread = map_find(&process->threads, &tid);
-    if (!thread->row_is_current)
+    if (needs_row(table, thread->id, thread->row_is_current))
         write_thread(table, process, thread);
     thread_free(thread);
     map_remove(&process->threads, &tid);
@@ -121,13 +141,13 @@ static void sweep_process(struct process_table *table, struct process *process, 
 {
     if (!process->id && (process->is_prelude || process->is_ours))
         return;
-    if (!process->row_is_current)
+    if (needs_row(table, process->id, process->row_is_current))
         write_process(table, process);
 
     scoped(vector_release) u32_vector ended = { 0 };
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
         struct thread *thread = entry.value;
-        if (!thread->row_is_current)
+        if (needs_row(table, thread->id, thread->row_is_current))
             write_thread(table, process, thread);
         if (thread->end_ns && thread->end_ns < before_ns)
             vector_push(&ended, thread->tid);

@@ -8,11 +8,15 @@ struct process_table {
     struct writer *writer;
     u64 start_ns; // Of the recording.
     u64 begin_ns; // Of sampling.
+    u64 run_id;   // 0 unless the recording is cut into intervals.
     const struct replay *replay;
 };
 
 void process_table_init(struct process_table *table, struct writer *writer, u64 start_ns);
 void process_table_free(struct process_table *table);
+
+// From here on only what has samples gets a row, and a process's row has an identity.
+void process_table_span_intervals(struct process_table *table);
 
 // Ends the process that had that pid, if it has not ended.
 struct process *process_table_add(struct process_table *table, u32 pid, u64 start_ns);

@@ -24,6 +24,10 @@ enum { NAMINGS_PER_FLUSH = 3 };
 // After a wake-up, so that a burst of events costs a few and not one each.
 #define REST_NS (300 * NS_PER_US)
 
+// An agent is in no hurry to write, and runs for good.
+#define RARE_DRAIN_INTERVAL_NS NS_PER_S
+#define LONG_REST_NS (10 * NS_PER_MS)
+
 enum { HIGHEST_PRIORITY = -20 };
 
 struct recorder {
@@ -39,6 +43,8 @@ struct recorder {
     bool was_woken;
     struct wait_poller poller;
     bool live;
+    u64 drain_interval_ns, rest_ns;
+    struct rotation *rotation; // NULL for a single recording.
 
     pthread_t writing_thread;
     bool has_thread;
@@ -137,6 +143,7 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .start_ns = recorder->start_ns,
         .gil_only = options->gil_only,
         .has_waits = options->idle,
+        .has_intervals = recorder->rotation != NULL,
         .symbol_folders = options->symbol_folders,
         .symbol_folder_count = options->symbol_folder_count,
     };
@@ -159,9 +166,14 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     struct error *err = procfs_check();
     if (!err)
         err = engine_open(options->engine, sourcing, &recorder->choice, &recorder->source);
+    if (!err && options->rotation.interval_ns)
+        err = rotation_open(&options->rotation, &recorder->rotation, &fd);
     if (err)
         return err;
 
+    bool rests = recorder->rotation && recorder->source->calls_for_drains;
+    recorder->drain_interval_ns = rests ? RARE_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS;
+    recorder->rest_ns = rests ? LONG_REST_NS : REST_NS;
     open_collector(recorder, options, fd, name);
     if (options->idle && !recorder->source->sees_waits)
         recorder->poller =
@@ -175,6 +187,9 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     if (err)
         return err;
 
+    if (recorder->rotation)
+        return rotation_start(recorder->rotation, recorder->collector, recorder->source,
+                              &recorder->session);
     recorder->has_thread =
         pthread_create(&recorder->writing_thread, NULL, write_periodically, recorder) == 0;
     return recorder->has_thread ? NULL : error_new("cannot start a thread");
@@ -201,6 +216,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder)
         return;
     stop_writing_thread(recorder);
+    rotation_close(recorder->rotation);
     if (recorder->source)
         recorder->source->close(recorder->source);
     collector_free(recorder->collector);
@@ -241,14 +257,16 @@ void recorder_watch(struct recorder *recorder, int fd)
 static struct recorder_progress progress_of(const struct recorder *recorder)
 {
     struct collector_progress so_far = collector_progress(recorder->collector);
+    bool failed =
+        recorder->failure || (recorder->rotation && rotation_has_failed(recorder->rotation));
     return (struct recorder_progress){ clock_now_ns() - recorder->start_ns, so_far.samples,
-                                       so_far.bytes, so_far.losses, recorder->failure != NULL };
+                                       so_far.bytes, so_far.losses, failed };
 }
 
 bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_progress *progress)
 {
     if (recorder->was_woken) {
-        struct timespec rest = timespec_of(REST_NS);
+        struct timespec rest = timespec_of(recorder->rest_ns);
         nanosleep(&rest, NULL);
     }
     if (recorder->poller.collector)
@@ -257,7 +275,7 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
     struct epoll_event events[64];
     timeout_ns = min_u64(timeout_ns,
                          recorder->drain_due_ns - min_u64(recorder->drain_due_ns, clock_now_ns()));
-    u64 timeout_ms = (min_u64(timeout_ns, DRAIN_INTERVAL_NS) + NS_PER_MS - 1) / NS_PER_MS;
+    u64 timeout_ms = (min_u64(timeout_ns, recorder->drain_interval_ns) + NS_PER_MS - 1) / NS_PER_MS;
     int count = epoll_wait(recorder->epoll_fd, events, array_count(events), (int)timeout_ms);
     recorder->was_woken = count > 0;
     bool watched_is_ready = false;
@@ -267,6 +285,8 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
     collector_lock(recorder->collector);
     drain(recorder);
     recorder->drain_due_ns = collector_advance_due_ns(recorder->collector);
+    if (recorder->rotation)
+        recorder->drain_due_ns = min_u64(recorder->drain_due_ns, rotation_step(recorder->rotation));
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     return watched_is_ready;
@@ -280,6 +300,8 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     wait_poller_finish(&recorder->poller);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
+    if (recorder->rotation)
+        return rotation_finish(recorder->rotation);
     stop_writing_thread(recorder);
 
     collector_lock(recorder->collector);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/engine.h"
-#include "recording/model.h"
+#include "capture/rotation.h"
 
 struct recorder;
 
@@ -18,6 +18,7 @@ struct recorder_options {
     const char *description; // Of the target, for people.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
+    struct rotation_options rotation; // With an interval, the recorder's `fd` is not used.
 };
 
 struct recorder_progress {

@@ -40,4 +40,11 @@ struct source {
     void (*stop)(struct source *source);
     void (*close)(struct source *source);
     bool sees_waits; // It records time off the CPU by itself.
+
+    // For a recording that is cut into intervals. Each may be 0.
+    bool calls_for_drains; // Whenever one is urgent, so that they can otherwise be rare.
+    // Delivers the waits that have not ended, and returns how many processes its own tables hold.
+    u64 (*end_interval)(struct source *source);
+    // Has Python code objects copied again at their next sight.
+    void (*resend_code)(struct source *source);
 };

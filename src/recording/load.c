@@ -196,6 +196,7 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .file_uid = (u32)row[11],
         .owner_uid = loader->file->owner_uid,
         .is_original = loader->file->is_original,
+        .identity = row[12],
     };
 }
 

@@ -78,6 +78,7 @@ struct process_row {
     string_id container;
     u64 start_ns;
     u64 end_ns;
+    u64 identity; // The same in each of an agent's recordings that it is in; otherwise 0.
     u32 file_uid; // The user whose rights it had to the files of the recorder's machine.
     // The reader sets these, from the file that the row is in.
     u32 owner_uid;
@@ -205,6 +206,12 @@ struct losses {
     u64 events; // Notices of mappings, forks and exits.
     u64 zones;
 };
+
+static inline struct losses losses_since(struct losses now, struct losses before)
+{
+    return (struct losses){ now.samples - before.samples, now.events - before.events,
+                            now.zones - before.zones };
+}
 
 enum stack_status stack_end_status(enum stack_end end);
 const char *stack_end_reason(enum stack_end end); // "" for END_ROOT.

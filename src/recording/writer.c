@@ -38,6 +38,7 @@ struct writer {
     struct zone_writer *zones;
     u64 last_range_time;
     u64 range_count;
+    u64 samples_end_ns;
 };
 
 static void encode_chunk(struct writer *writer, enum chunk_kind kind)
@@ -194,6 +195,15 @@ void writer_free(struct writer *writer)
     free(writer);
 }
 
+void writer_restart(struct writer *writer, int fd, const struct session *session)
+{
+    struct writer *other = writer_new(fd, writer->name, session);
+    struct writer fresh = *other;
+    *other = *writer;
+    *writer = fresh;
+    writer_free(other);
+}
+
 string_id writer_string(struct writer *writer, const char *text)
 {
     size_t size = text ? strnlen(text, STRING_MAX_SIZE) : 0;
@@ -262,7 +272,7 @@ process_id writer_process(struct writer *writer, process_id id, const struct pro
     id = id ? id : ++writer->tables[CHUNK_PROCESSES].last_id;
     add_row(writer, CHUNK_PROCESSES, 0, id, process->pid, process->ppid, process->inner_pid,
             process->exe, process->program, process->command, process->runtime, process->container,
-            process->start_ns, process->end_ns, process->file_uid);
+            process->start_ns, process->end_ns, process->file_uid, process->identity);
     return id;
 }
 
@@ -279,6 +289,7 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     u64 time_us = sample->time_ns / NS_PER_US;
     u64 step = zigzag_encode((s64)(time_us - writer->last_sample_us));
     writer->last_sample_us = time_us;
+    writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
     u64 weight_us =
         sample->weight_ns ? max_u64((sample->weight_ns + NS_PER_US / 2) / NS_PER_US, 1) : 0;
     add_row(writer, CHUNK_SAMPLES, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
@@ -343,4 +354,9 @@ struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses 
 u64 writer_bytes_written(const struct writer *writer)
 {
     return writer->bytes_written;
+}
+
+u64 writer_samples_end_ns(const struct writer *writer)
+{
+    return writer->samples_end_ns;
 }

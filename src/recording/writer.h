@@ -26,6 +26,9 @@ struct session {
 struct writer *writer_new(int fd, const char *name, const struct session *session);
 void writer_free(struct writer *writer);
 
+// Begins another recording, in which no id of the one before is valid. What is pending is dropped.
+void writer_restart(struct writer *writer, int fd, const struct session *session);
+
 // Replaces the session, for what is known only later.
 void writer_session(struct writer *writer, const struct session *session);
 
@@ -65,3 +68,6 @@ must_use struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struc
                                     bool finished);
 
 u64 writer_bytes_written(const struct writer *writer);
+
+// A time that is later than that of every sample so far.
+u64 writer_samples_end_ns(const struct writer *writer);

@@ -10,7 +10,7 @@
 #include "target/walk_port.h"
 #include "walk/python_code.h"
 
-enum { MAX_CODE_BYTES = 16 << 20, MAX_LINE_TABLE_SIZE = 8 << 20 };
+enum { FEW_CODE_BYTES = 64 << 10, MAX_CODE_BYTES = 16 << 20, MAX_LINE_TABLE_SIZE = 8 << 20 };
 
 // All that is known of a code object, in one block. The texts follow the ranges.
 struct named_code {
@@ -77,6 +77,14 @@ static void sweep_codes(struct python *python, size_t kept_bytes)
         else
             free(slot->code);
     }
+}
+
+void python_forget_unused_code(struct python *python)
+{
+    if (python->code_bytes < FEW_CODE_BYTES)
+        return;
+    sweep_codes(python, MAX_CODE_BYTES / 2);
+    map_free(&python->packages);
 }
 
 void python_detach(struct python *python)

@@ -52,6 +52,9 @@ struct python_name {
 bool python_name_frame(struct python *python, struct memory *memory,
                        const struct python_frame *frame, struct python_name *out);
 
+// Drops the code that has not been named twice since the last call, unless there is little of it.
+void python_forget_unused_code(struct python *python);
+
 // The name that the threading module has for that thread, or NULL. Valid until the next call.
 const char *python_thread_name(struct python *python, struct memory *memory, u64 pthread_id);
 

@@ -1,0 +1,85 @@
+#include "recording/folder.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+
+#define DATE_FORMAT "%Y%m%dT%H%M%S"
+
+void folder_name_format(struct time_span span, char name[FOLDER_NAME_SIZE])
+{
+    u64 start_us = span.start_unix_ns / NS_PER_US;
+    u64 length_ms = (span.end_unix_ns - start_us * NS_PER_US + NS_PER_MS - 1) / NS_PER_MS;
+    time_t seconds = (time_t)(span.start_unix_ns / NS_PER_S);
+    struct tm parts;
+    size_t size = strftime(name, FOLDER_NAME_SIZE, DATE_FORMAT, gmtime_r(&seconds, &parts));
+    snprintf(name + size, FOLDER_NAME_SIZE - size, ".%06luZ-%lums.sl", start_us % 1000000,
+             length_ms);
+}
+
+bool folder_name_parse(const char *name, struct time_span *out)
+{
+    struct tm parts = { 0 };
+    char *rest = strptime(name, DATE_FORMAT ".", &parts);
+    if (!rest)
+        return false;
+    u64 microseconds = strtoull(rest, &rest, 10);
+    if (!text_starts_with(rest, "Z-"))
+        return false;
+    u64 length_ms = strtoull(rest + 2, NULL, 10);
+    struct time_span span = { (u64)timegm(&parts) * NS_PER_S + microseconds * NS_PER_US, 0 };
+    span.end_unix_ns = span.start_unix_ns + length_ms * NS_PER_MS;
+
+    // The agent deletes what has such a name, so nothing but its own spelling may pass.
+    char spelling[FOLDER_NAME_SIZE];
+    folder_name_format(span, spelling);
+    if (!text_equal(spelling, name) || span.end_unix_ns < span.start_unix_ns)
+        return false;
+    *out = span;
+    return true;
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    return strcmp(((const struct folder_member *)a)->name, ((const struct folder_member *)b)->name);
+}
+
+struct error *folder_list(const char *path, folder_members *out)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return error_from_errno("cannot read %s", path);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!text_ends_with(entry->d_name, ".sl"))
+            continue;
+        struct folder_member member = { text_copy(entry->d_name), ALL_TIME };
+        folder_name_parse(member.name, &member.span);
+        vector_push(out, member);
+    }
+    closedir(folder);
+    vector_sort(out, compare_members);
+    return NULL;
+}
+
+void folder_members_free(folder_members *members)
+{
+    for (size_t i = 0; i < members->count; i++)
+        free(members->items[i].name);
+    vector_free(members);
+}
+
+bool folder_span(const char *path, struct time_span *out)
+{
+    scoped(folder_members_free) folder_members members = { 0 };
+    error_free(folder_list(path, &members));
+    *out = (struct time_span){ UINT64_MAX, 0 };
+    for (size_t i = 0; i < members.count; i++) {
+        out->start_unix_ns = min_u64(out->start_unix_ns, members.items[i].span.start_unix_ns);
+        out->end_unix_ns = max_u64(out->end_unix_ns, members.items[i].span.end_unix_ns);
+    }
+    return members.count && out->end_unix_ns != UINT64_MAX;
+}
