@@ -129,7 +129,8 @@ struct error *cli_parse_time(const char *option, const char *text, u64 *out_ns)
         const char *name;
         double ns;
     } units[] = {
-        { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 }, { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 },
+        { "", 1e9 },   { "s", 1e9 },    { "ms", 1e6 },    { "us", 1e3 },
+        { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 },
     };
 
     double value;
@@ -155,7 +156,8 @@ struct error *cli_parse_size(const char *option, const char *text, u64 *out_byte
     bool is_decimal = strcasecmp(rest, "b") == 0;
     for (const char *step = prefixes; prefix && step <= prefix; step++)
         value *= is_decimal ? 1000 : 1024;
-    bool is_binary = !*rest || (prefix && (strcasecmp(rest, "i") == 0 || strcasecmp(rest, "ib") == 0));
+    bool is_binary =
+        !*rest || (prefix && (strcasecmp(rest, "i") == 0 || strcasecmp(rest, "ib") == 0));
     if ((!is_decimal && !is_binary) || value >= 1e18)
         return error_new("%s takes a size such as 500M or 2G, not \"%s\"", option, text);
     *out_bytes = (u64)value;

@@ -1,7 +1,9 @@
-// How the collector moves on to a new recording, and what it lets go of so that it can run for good.
+// How the collector moves on to a new recording, and what it lets go of so that it can run for
+// good.
 #include <errno.h>
 #include <signal.h>
 
+#include "base/memory.h"
 #include "base/scope.h"
 #include "bpf/shared.h"
 #include "capture/collector_state.h"
@@ -106,8 +108,8 @@ static void mark_mapped(void *context, struct mapping_event *real)
     check->has_any = true;
     while (check->next < known->count && known->items[check->next].end <= real->start)
         check->next++;
-    for (size_t i = check->next; i < known->count && known->items[i].start < real->start + real->size;
-         i++)
+    for (size_t i = check->next;
+         i < known->count && known->items[i].start < real->start + real->size; i++)
         check->is_mapped[i] = true;
 }
 
@@ -126,7 +128,8 @@ static void drop_unmapped_code(struct collector *collector, struct process *proc
     process->checked_mapping_count = process->space.current.count;
 }
 
-// Rules are shared, and so outlive their files. Once their table is full no new code could be walked.
+// Rules are shared, and so outlive their files. Once their table is full no new code could be
+// walked.
 static void forget_rules(struct collector *collector)
 {
     if (collector->rules.by_id.count < RULE_LIMIT / 4 * 3)

@@ -205,8 +205,7 @@ void module_unload_symbols(const struct modules *modules, struct module *module)
         return;
     cython_free(take(module->cython));
     symbols_free(module->symbols);
-    module->symbols =
-        symbols_new(module->naming_elf, module->path, module->root, modules->search);
+    module->symbols = symbols_new(module->naming_elf, module->path, module->root, modules->search);
 }
 
 static bool is_unused(const struct module *module, u64 since_ns)

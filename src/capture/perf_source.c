@@ -154,7 +154,8 @@ static void perf_close(struct source *source)
 struct error *perf_source_open(const struct source_options *options, struct source **out)
 {
     struct perf_source *perf = memory_new(struct perf_source);
-    perf->source = (struct source){ "perf", perf_start, perf_drain, perf_stop, perf_close, .sees_waits = false };
+    perf->source = (struct source){ "perf",    perf_start, perf_drain,
+                                    perf_stop, perf_close, .sees_waits = false };
     perf->options = *options;
 
     struct error *err = event_queue_open(&perf->queue, options->epoll_fd);

@@ -36,7 +36,8 @@ void rotation_close(struct rotation *rotation);
 must_use struct error *rotation_start(struct rotation *rotation, struct collector *collector,
                                       struct source *source, struct session *session);
 
-// Call it after each drain, with the lock held. Returns when the next drain should be at the latest.
+// Call it after each drain, with the lock held. Returns when the next drain should be at the
+// latest.
 u64 rotation_step(struct rotation *rotation);
 
 // Whether an interval could not be written. Needs the lock.

@@ -156,10 +156,10 @@ void writer_session(struct writer *writer, const struct session *session)
             session->has_waits, file_birthmark(writer->fd));
 }
 
-struct writer *writer_new(int fd, const char *name, const struct session *session)
+static void writer_init(struct writer *writer, int fd, const char *name,
+                        const struct session *session)
 {
-    struct writer *writer = memory_new(struct writer);
-    writer->fd = fd;
+    *writer = (struct writer){ .fd = fd };
     writer->name = text_copy(name);
     writer->tables[CHUNK_MODULES].index = map_of(struct module_row, u32);
     writer->tables[CHUNK_FUNCTIONS].index = map_of(struct function_row, u32);
@@ -174,13 +174,17 @@ struct writer *writer_new(int fd, const char *name, const struct session *sessio
     buffer_add(&writer->encoded, &header, sizeof(header));
 
     writer_session(writer, session);
+}
+
+struct writer *writer_new(int fd, const char *name, const struct session *session)
+{
+    struct writer *writer = memory_new(struct writer);
+    writer_init(writer, fd, name, session);
     return writer;
 }
 
-void writer_free(struct writer *writer)
+static void writer_clear(struct writer *writer)
 {
-    if (!writer)
-        return;
     for (size_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
         vector_free(&writer->tables[kind].pending.cells);
         map_free(&writer->tables[kind].index);
@@ -192,16 +196,20 @@ void writer_free(struct writer *writer)
     buffer_free(&writer->encoded);
     error_free(writer->failure);
     free(writer->name);
+}
+
+void writer_free(struct writer *writer)
+{
+    if (writer)
+        writer_clear(writer);
     free(writer);
 }
 
 void writer_restart(struct writer *writer, int fd, const struct session *session)
 {
-    struct writer *other = writer_new(fd, writer->name, session);
-    struct writer fresh = *other;
-    *other = *writer;
-    *writer = fresh;
-    writer_free(other);
+    scoped(memory_free) char *name = take(writer->name);
+    writer_clear(writer);
+    writer_init(writer, fd, name, session);
 }
 
 string_id writer_string(struct writer *writer, const char *text)

@@ -50,7 +50,7 @@ thread_id writer_thread(struct writer *writer, thread_id id, const struct thread
 // A thread's samples must come in order of time, but for those of suspended tasks.
 void writer_sample(struct writer *writer, const struct sample *sample);
 
-// The writer's part for zones, which lasts as long as the writer.
+// The writer's part for zones, which lasts until the writer is freed or restarted.
 struct zone_writer *writer_zones(struct writer *writer);
 zone_event_id writer_zone_event(struct writer *writer, struct zone_event_row event);
 

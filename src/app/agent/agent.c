@@ -62,11 +62,12 @@ static struct agent_status get_status(void *context)
 static bool share_disk(struct agent *agent, u64 size)
 {
     u64 limit = agent->settings->max_disk_bytes;
-    u64 reserve = max_u64(min_u64(limit / 8, SPOOL_RESERVE_BYTES),
-                          SPOOL_RESERVE_PER_RECORDED_BYTE * size);
-    u64 spool =
-        agent->delivery ? min_u64(delivery_count(agent->delivery).spool_bytes + reserve, limit / 2) : 0;
-    u64 needed = history_disk_bytes(size);
+    u64 reserve =
+        max_u64(min_u64(limit / 8, SPOOL_RESERVE_BYTES), SPOOL_RESERVE_PER_RECORDED_BYTE * size);
+    u64 spool = agent->delivery
+                    ? min_u64(delivery_count(agent->delivery).spool_bytes + reserve, limit / 2)
+                    : 0;
+    u64 needed = size ? history_disk_bytes(size) : 0;
     if (needed > limit - spool)
         return false;
     history_trim(&agent->history, limit - spool - needed);
@@ -106,8 +107,8 @@ static void on_interval(void *context, const struct interval *interval)
     bool is_unkept = agent->settings->dir && !keep_in_history(agent, interval);
     delivery_submit(agent->delivery, interval->fd);
     if (interval->losses.samples)
-        cli_warn("%lu sample%s of the last interval could not be recorded", interval->losses.samples,
-                 text_plural(interval->losses.samples));
+        cli_warn("%lu sample%s of the last interval could not be recorded",
+                 interval->losses.samples, text_plural(interval->losses.samples));
 
     struct agent_status *status = &agent->status;
     pthread_mutex_lock(&agent->lock);
@@ -180,12 +181,14 @@ static void announce(struct agent *agent)
             say(agent, "sending to %s", backend_name(kind));
     }
     if (agent->server)
-        say(agent, "health and metrics are at http://127.0.0.1:%u", status_server_port(agent->server));
+        say(agent, "health and metrics are at http://127.0.0.1:%u",
+            status_server_port(agent->server));
     scoped(memory_free) char *advice = recorder_advice(agent->run.recorder);
     if (advice)
         say(agent, "%s", advice);
     say(agent, "profiling %s at %u Hz with the %s engine",
-        settings->record.command ? *settings->record.command : settings->record.recorder.description,
+        settings->record.command ? *settings->record.command
+                                 : settings->record.recorder.description,
         agent->status.rate_hz, engine);
 }
 
@@ -207,8 +210,9 @@ static int run(struct agent *agent)
     say(agent, "stopped after %lu sample%s in %lu interval%s", status->samples,
         text_plural(status->samples), status->intervals, text_plural(status->intervals));
     if (status->history_is_failing)
-        has_failed = cli_fail(error_new("the history lacks %lu interval%s", status->unkept_intervals,
-                                        text_plural(status->unkept_intervals)));
+        has_failed =
+            cli_fail(error_new("the history lacks %lu interval%s", status->unkept_intervals,
+                               text_plural(status->unkept_intervals)));
     int command_status = record_run_await(&agent->run);
     return has_failed ? agent->run.failure_status : command_status;
 }

@@ -7,9 +7,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/move.h"
 
 #define PARTIAL_NAME ".interval.partial"
 
@@ -18,7 +18,7 @@ enum { FOLDER_MODE = 0750, FILE_MODE = 0640, BLOCK_BYTES = 4096 };
 
 u64 history_disk_bytes(u64 size)
 {
-    return (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+    return (size + MOVE_GROWTH_BYTES + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
 static void make_folders(const char *path)
@@ -95,7 +95,7 @@ static struct error *write_file(const struct history *history, const struct inte
 {
     unlinkat(history->fd, PARTIAL_NAME, 0);
     int fd = openat(history->fd, PARTIAL_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    bool is_written = fd >= 0 && file_copy_start(interval->fd, interval->size, fd);
+    bool is_written = fd >= 0 && recording_move(interval->fd, interval->size, fd);
     if (is_written && close(take_fd(&fd)) == 0 &&
         renameat(history->fd, PARTIAL_NAME, history->fd, name) == 0)
         return NULL;

@@ -23,7 +23,7 @@ struct history {
 must_use struct error *history_open(struct history *history, const char *path);
 void history_close(struct history *history);
 
-// What a file of that size takes on disk.
+// What an interval of that size takes on disk, at most.
 u64 history_disk_bytes(u64 size);
 
 // Deletes the oldest files until the rest take at most that much.

@@ -13,9 +13,9 @@ enum { DEFAULT_RATE_HZ = 19, LEAST_DISK_BYTES = 64 << 10, CONFIG_MAX_SIZE = 1 <<
 #define LONGEST_INTERVAL_NS (3600 * NS_PER_S)
 
 enum setting_flag {
-    SWITCH = 1,      // Takes no value on the command line, and yes or no in the file.
-    REPEATS = 2,     // Adds to a list.
-    TARGET = 4,      // One on the command line replaces the file's.
+    SWITCH = 1,  // Takes no value on the command line, and yes or no in the file.
+    REPEATS = 2, // Adds to a list.
+    TARGET = 4,  // One on the command line replaces the file's.
     NOT_IN_FILE = 8,
 };
 
@@ -188,8 +188,9 @@ static bool is_near(const char *a, const char *b, u32 edits)
         b++;
     if (!*a && !*b)
         return true;
-    return edits < 2 && ((*a && is_near(a + 1, b, edits + 1)) || (*b && is_near(a, b + 1, edits + 1)) ||
-                         (*a && *b && is_near(a + 1, b + 1, edits + 1)));
+    return edits < 2 &&
+           ((*a && is_near(a + 1, b, edits + 1)) || (*b && is_near(a, b + 1, edits + 1)) ||
+            (*a && *b && is_near(a + 1, b + 1, edits + 1)));
 }
 
 static struct error *find_setting(const char *name, const struct setting **out)
@@ -205,7 +206,8 @@ static struct error *find_setting(const char *name, const struct setting **out)
     }
     struct error *err = error_new("unknown setting \"%s\"", name);
     return near ? error_hint(err, "Did you mean \"%s\"?", near->name)
-                : error_hint(err, "The settings are the long options of \"stackline agent --help\".");
+                : error_hint(err,
+                             "The settings are the long options of \"stackline agent --help\".");
 }
 
 static struct error *apply_entry(struct agent_settings *settings, const struct config_entry *entry,
@@ -321,8 +323,8 @@ bool agent_settings_parse(struct agent_settings *settings, int argc, char **argv
                                       table[i].flags & SWITCH ? no_argument : required_argument,
                                       NULL, code_of(&table[i]) };
     struct given_options given = { 0 };
-    struct command_line line = { "agent", print_help, options, on_option, &given,
-                                 .stop_at_operand = true };
+    struct command_line line = { "agent",   print_help, options,
+                                 on_option, &given,     .stop_at_operand = true };
     bool goes_on = cli_parse(&line, argc, argv, status);
     if (goes_on)
         *status = cli_fail_usage(line.command, settle(settings, &given, &line));

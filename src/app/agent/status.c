@@ -120,8 +120,10 @@ static void add_disk(const struct agent_status *status, struct buffer *out)
                status->delivery.dropped_recordings, "Intervals that never became requests.");
 }
 
-#define BACKEND_METRIC(suffix, field, help) \
-    { "stackline_delivery_" suffix, offsetof(struct backend_counters, field), help }
+#define BACKEND_METRIC(suffix, field, help)                                          \
+    {                                                                                \
+        "stackline_delivery_" suffix, offsetof(struct backend_counters, field), help \
+    }
 
 static void add_backends(const struct backend_counters *backends, struct buffer *out)
 {
