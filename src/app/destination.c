@@ -16,7 +16,8 @@ int destination_standard_stream(const char *path)
     if (text_equal(path, "-"))
         return STDOUT_FILENO;
     struct stat named;
-    if (lstat(path, &named) < 0 || !S_ISLNK(named.st_mode) || stat(path, &named) < 0)
+    if (lstat(path, &named) < 0 || !S_ISLNK(named.st_mode) || !rights_is_trusted(named.st_uid) ||
+        stat(path, &named) < 0)
         return -1;
     for (size_t i = 0; i < array_count(streams); i++) {
         struct stat stream;
