@@ -45,7 +45,5 @@ install(TARGETS stackline)
 
 if(STACKLINE_TESTS)
     add_subdirectory(tests/unit)
-endif()
-if(STACKLINE_SANITIZE)
     add_subdirectory(tests/fuzz)
 endif()

@@ -1,7 +1,7 @@
 import signal
 
 import pytest
-from support import engines
+from support import engines, sanitized
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,21 @@ def engine(request):
     """One of engines.WAYS, or "bpf"."""
     with engines.using(getattr(request, "param", "bpf")):
         yield engines.current
+
+
+@pytest.fixture(autouse=True)
+def sanitizers_stay_silent(tmp_path_factory, monkeypatch):
+    """A report fails the test, whatever it expects of the program's status and output."""
+    if not sanitized.IN_USE:
+        yield
+        return
+    folder = tmp_path_factory.mktemp("sanitizer")
+    folder.chmod(0o777)
+    monkeypatch.setenv("ASAN_OPTIONS", f"log_path={folder}/report:allocator_may_return_null=1")
+    monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={folder}/report:print_stacktrace=1")
+    yield
+    reports = "".join(path.read_text(errors="replace") for path in folder.iterdir())
+    assert "SUMMARY: " not in reports, reports
 
 
 def pytest_configure():

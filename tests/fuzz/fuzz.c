@@ -5,6 +5,7 @@
 #include <sanitizer/common_interface_defs.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/scope.h"
@@ -13,7 +14,14 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
+long __real_syscall(long number, ...);
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f);
+int __real_openat(int dir_fd, const char *path, int flags, ...);
+int __wrap_openat(int dir_fd, const char *path, int flags, mode_t mode);
+int __wrap_open(const char *path, int flags, mode_t mode);
+
 static const char *seed_folder;
+static bool confined;
 
 void fuzz_fail(const char *file, int line, const char *condition)
 {
@@ -68,6 +76,35 @@ struct fuzz_file fuzz_file_of(struct bytes content)
     return (struct fuzz_file){ fd, path };
 }
 
+void fuzz_confine(void)
+{
+    confined = true;
+}
+
+static const char *confined_path(const char *path)
+{
+    if (!confined || text_starts_with(path, "/proc/self/fd/"))
+        return path;
+    return strstr(path, "..") ? "" : path + strspn(path, "/");
+}
+
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (number == SYS_openat2)
+        b = (long)confined_path((const char *)b);
+    return __real_syscall(number, a, b, c, d, e, f);
+}
+
+int __wrap_openat(int dir_fd, const char *path, int flags, mode_t mode)
+{
+    return __real_openat(dir_fd, confined_path(path), flags, mode);
+}
+
+int __wrap_open(const char *path, int flags, mode_t mode)
+{
+    return __wrap_openat(AT_FDCWD, path, flags, mode);
+}
+
 int fuzz_command(int (*command)(int argc, char **argv), const char *const *words)
 {
     char *argv[32] = { 0 };
@@ -95,5 +132,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     fuzz_one((struct bytes){ data, size });
+    confined = false;
     return 0;
 }

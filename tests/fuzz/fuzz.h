@@ -11,7 +11,7 @@
 void fuzz_one(struct bytes input);
 
 // Optional: calls fuzz_add_seed() for each input to start from. Seeds that take a compiler or
-// another program are made in seeds.py instead.
+// another program are made under seeds/ instead.
 void fuzz_seeds(void);
 void fuzz_add_seed(struct bytes seed);
 void fuzz_add_text_seed(const char *seed);
@@ -33,6 +33,10 @@ struct fuzz_file {
 };
 
 struct fuzz_file fuzz_file_of(struct bytes content);
+
+// For an input that names files: until fuzz_one() returns, the working folder stands for the root
+// wherever a file is opened. seeds/__init__.py says what is in it.
+void fuzz_confine(void);
 
 // Runs one of app/commands.h, and returns its status. `words` starts with its name, and ends with
 // NULL. What it prints is discarded.

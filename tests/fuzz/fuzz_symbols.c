@@ -1,6 +1,4 @@
 // An ELF file, as a source of names: symbols, stubs, DWARF with its line tables, and .gopclntab.
-#include <fcntl.h>
-
 #include "base/scope.h"
 #include "binary/symbols.h"
 #include "fuzz.h"
@@ -24,6 +22,7 @@ void fuzz_one(struct bytes input)
     struct elf_file *file;
     if (!fuzz_succeeded(elf_file_from_bytes(input, &file)))
         return;
+    fuzz_confine();
     struct root *root = root_of_folder(".", (struct rights){ 0 });
     struct symbol_search *search = symbol_search_new(NULL, 0);
     struct symbols *symbols = symbols_new(file, "/input", root, search);

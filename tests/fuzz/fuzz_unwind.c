@@ -1,7 +1,9 @@
 // An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
+// It may also pass for a Python interpreter.
 #include "base/scope.h"
 #include "binary/unwind_rows.h"
 #include "fuzz.h"
+#include "runtime/python_state.h"
 
 enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8 };
 
@@ -20,6 +22,14 @@ static void check_rows(struct unwind_table *table, u64 start, u64 end)
         fuzz_check(first <= middle && middle < last);
 }
 
+static void look_for_python(struct elf_file *file, struct unwind_table *table)
+{
+    struct python_file *python = python_file_recognise(file, table);
+    if (python && !python_file_problem(python))
+        python_find_landmarks(python);
+    python_file_free(python);
+}
+
 void fuzz_one(struct bytes input)
 {
     struct elf_file *file;
@@ -32,6 +42,7 @@ void fuzz_one(struct bytes input)
         if (segment->type == PT_LOAD && segment->flags & PF_X && start < end)
             check_rows(table, start, end);
     }
+    look_for_python(file, table);
     fuzz_use_text(unwind_table_problem(table) ?: "");
     unwind_table_free(table);
     elf_file_close(file);

@@ -19,7 +19,9 @@ def build(name):
 
 
 def write_seeds(name, program, folder):
+    """`folder` is inside the one in which the program will run."""
     folder.mkdir(parents=True, exist_ok=True)
+    seeds.furnish(folder.parent)
     subprocess.run([program, "--write-seeds", folder], check=True, timeout=60)
     for number, seed in enumerate(seeds.make(name)):
         (folder / f"made-{number}").write_bytes(seed)

@@ -6,9 +6,10 @@ import os
 import subprocess
 
 from support import needs
-from support.cli import ROOT
+from support.cli import BUILD, ROOT
 
 FOLDER = ROOT / "build/sanitized"
+IN_USE = (BUILD / "tests/fuzz/fuzz_jit").exists()  # Whether the tests run against such a build.
 
 
 @functools.cache

@@ -1,0 +1,25 @@
+"""Inputs for the fuzzers to start from. Each is small, and the same every time."""
+
+from fuzz.seeds import core, elf, jit, perf_data, python, recording
+
+MAKERS = {
+    "core": core.seeds,
+    "jit": jit.seeds,
+    "perf_data": perf_data.seeds,
+    "python": python.seeds,
+    "recording": recording.seeds,
+    "symbols": elf.for_symbols,
+    "unwind": elf.for_unwind,
+}
+
+
+def make(name):
+    return MAKERS[name]() if name in MAKERS else []
+
+
+def furnish(folder):
+    """Writes the files that seeds name, into what fuzz_confine() makes the root."""
+    files = {"subject.so": elf.mapped(), "tmp/perf-100.map": b"7000 100 generated\n"}
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -1,0 +1,54 @@
+"""ELF files of a few kilobytes."""
+
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support import needs
+
+BUILD_ID = bytes(range(1, 21))
+
+
+@functools.cache
+def compiled(*arguments, compiler="gcc", page=16):
+    """subject.c, and any other source of this folder, as a library."""
+    here = Path(__file__).parent
+    small = "-shared", "-fPIC", "-nostdlib", f"-Wl,-z,max-page-size={page},-z,norelro"
+    same = f"-fdebug-prefix-map={here}=/src", f"-Wl,--build-id=0x{BUILD_ID.hex()}"
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "subject.so")
+        line = [needs.tool(compiler), "-O2", *small, *same, "subject.c", *arguments, "-o", output]
+        subprocess.run(line, cwd=here, check=True)
+        return output.read_bytes()
+
+
+def mapped():
+    """What the seeds of cores and of perf.data have mapped. Its code is in its first page."""
+    return compiled("-Wl,-z,noseparate-code", page=4096)
+
+
+def go(version):
+    return compiled("-s", "-fno-asynchronous-unwind-tables", f"-DGO={version}", "go_table.S")
+
+
+def for_unwind():
+    bare = "-fno-asynchronous-unwind-tables"
+    yield compiled("-s")
+    yield compiled("-s", "-fcf-protection", "-Wl,--no-eh-frame-hdr", "-fno-omit-frame-pointer")
+    yield compiled(bare, "-g1")
+    yield compiled(bare)
+    yield compiled(bare, "-s", "-O0")
+    yield go(20)
+    for minor in 6, 11, 13:
+        yield compiled(f"-DMINOR={minor}", "interpreter.c")
+
+
+def for_symbols():
+    yield compiled("-fcf-protection")
+    yield compiled("-gdwarf-3")
+    yield compiled("-gdwarf-5")
+    yield compiled("-gdwarf-5", "-ffunction-sections", compiler="clang-14")
+    yield compiled("-g1", "-gz")
+    yield go(18)
+    yield go(20)

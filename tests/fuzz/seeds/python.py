@@ -1,0 +1,19 @@
+"""Images of real interpreters: one for each way of chaining frames and of encoding lines."""
+
+import subprocess
+
+from support import needs, pythons, sanitized
+from support.cli import ROOT
+
+SCENES = [("3.8",), ("3.10",), ("debian", "tasks"), ("3.13", "tasks"), ("3.14t",)]
+
+
+def seeds():
+    needs.root()
+    tool = sanitized.build("take_python_image") / "tests/fuzz/take_python_image"
+    script = ROOT / "tests/workloads/python_image.py"
+    same_each_time = "unshare", "--pid", "--fork", "--mount-proc", "setarch", "-R"
+    environment = {"PATH": "/usr/bin", "PYTHONHASHSEED": "0"}
+    for version, *scene in SCENES:
+        line = [*same_each_time, pythons.python(version), "-S", script, tool, *scene]
+        yield subprocess.check_output(line, env=environment, timeout=120)

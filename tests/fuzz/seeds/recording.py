@@ -1,0 +1,30 @@
+"""A recording with a little of everything."""
+
+import zstandard
+from support import synthetic
+from support.synthetic import Frame, coroutine, kernel, mark, python
+
+
+def small_recording():
+    made = synthetic.Synthetic(idle=True)
+    process = made.process(100, "/usr/bin/app", runtime="python 3.11.2", container="box")
+    main, other = made.thread(process, 100, "main", 7), made.thread(process, 101, "other", 8)
+    task = coroutine("serve", "/a/b.py", 3)
+    inner = Frame("copy", file="a.c", line=4, inlined=True, build_id="ab")
+    made.samples(main, ["main", python("work", "/a/b.py", 7), inner], 3, trust=(2, 1, 1, 1))
+    made.wait(other, ["start", kernel("futex")], 3000, synthetic.ON_LOCK, main, (2, 7, 1, 1))
+    made.samples(other, [mark("[truncated stack]"), task], 2, end=1, task=task)
+    made.wait(main, ["main", Frame("hot", synthetic.JIT)], 5000)
+    made.suspended(other, [task], 2, 1000)
+    made.note("a note")
+    return made
+
+
+def seeds():
+    """In the form that fuzz_recording.c describes, once for each command."""
+    chunks = list(small_recording().chunks())
+    bodies = [chunk[8:9] + zstandard.decompress(chunk[20:]) for chunk in chunks]
+    bodies.append(bytes([12, 0, 1, 2, 1, 2]))
+    for command in range(32):
+        yield bytes([command, 0, 0]) + b"\xfe\xfd\xfc".join(bodies)
+    yield bytes([2, 0, 0, 0x80]) + b"".join(chunks)

@@ -1,0 +1,84 @@
+// take_python_image FILE START PTHREAD_ID: writes the image of its parent, which waits for it, and
+// whose interpreter is in FILE, mapped from START on.
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/scope.h"
+#include "python_image.h"
+#include "runtime/python_state.h"
+
+enum { PAGE = 4096, RUN_LIMIT = UINT16_MAX };
+
+struct noting_memory {
+    struct memory memory;
+    struct live_memory live;
+    u64_vector addresses; // Of each byte read.
+};
+
+static bool read_noting(struct memory *memory, u64 address, void *out, size_t size)
+{
+    struct noting_memory *self = (struct noting_memory *)memory;
+    if (!memory_read(&self->live.memory, address, out, size))
+        return false;
+    for (size_t i = 0; i < size; i++)
+        vector_push(&self->addresses, address + i);
+    return true;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return compare_u64(*(const u64 *)a, *(const u64 *)b);
+}
+
+static void write_runs(struct noting_memory *self)
+{
+    const u64_vector *all = &self->addresses;
+    vector_sort(all, compare_addresses);
+    for (size_t i = 0; i < all->count;) {
+        u64 start = all->items[i], last = start;
+        for (; i < all->count && all->items[i] <= last + 1 && last - start < RUN_LIMIT - 1; i++)
+            last = all->items[i];
+        u16 size = (u16)(last + 1 - start);
+        static u8 bytes[RUN_LIMIT];
+        memory_read(&self->live.memory, start, bytes, size);
+        fwrite(&start, sizeof(start), 1, stdout);
+        fwrite(&size, sizeof(size), 1, stdout);
+        fwrite(bytes, 1, size, stdout);
+    }
+}
+
+static u16 row_index(const struct python_row *row)
+{
+    u16 i = 0;
+    while (python_rows[i].minor != row->minor || python_rows[i].object_size != row->object_size ||
+           python_rows[i].runtime_size != row->runtime_size)
+        i++;
+    return i;
+}
+
+int main(int argc, char **argv)
+{
+    scoped(fd_close) int fd = argc == 4 ? open(argv[1], O_RDONLY | O_CLOEXEC) : -1;
+    struct elf_file *elf;
+    if (elf_file_open(fd, &elf))
+        return 2;
+    struct python_file *file = python_file_recognise(elf, NULL);
+    u64 first_addr = elf_file_segment(elf, PT_LOAD)->elf_addr / PAGE * PAGE;
+    struct python *python = python_attach(file, strtoull(argv[2], NULL, 16) - first_addr, NULL);
+    struct python_image_header header = {
+        .process = *python_describe(python),
+        .pthread_id = strtoull(argv[3], NULL, 10),
+        .pid = (u32)getppid(),
+        .row = row_index(&file->row),
+        .interpreter_modules = file->row.interpreter_modules,
+    };
+    struct noting_memory memory = { { read_noting }, live_memory_of(header.pid), { 0 } };
+    size_t named = python_image_explore(&header, &memory.memory);
+    fwrite(&header, sizeof(header), 1, stdout);
+    write_runs(&memory);
+    vector_free(&memory.addresses);
+    python_detach(python);
+    python_file_free(file);
+    elf_file_close(elf);
+    return named ? 0 : 1;
+}
