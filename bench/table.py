@@ -9,3 +9,9 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         print(f"| {' | '.join(cells)} |")
     print(flush=True)
+
+
+def fraction(ours: float, theirs: float) -> str:
+    """Like 1/120, or 1/2.5."""
+    times = theirs / ours
+    return f"1/{times:.0f}" if times >= 10 else f"1/{times:.1f}"

@@ -18,7 +18,8 @@ u64 hash_bytes(const void *data, size_t size)
 
 static u32 key_hash(const struct map *map, const void *key)
 {
-    return (u32)hash_bytes(key, map->key_size) | 1U << 31;
+    u64 hash = map->key_size == 8 ? XXH3_64bits(key, 8) : hash_bytes(key, map->key_size);
+    return (u32)hash | 1U << 31;
 }
 
 // Aligns keys and values to 8 bytes only where their size says that they may need it.
@@ -28,25 +29,34 @@ static size_t align_for(size_t offset, size_t size)
     return (offset + mask) & ~mask;
 }
 
-static size_t key_offset(const struct map *map)
+static void lay_out(struct map *map)
 {
-    return align_for(HASH_SIZE, map->key_size);
-}
-
-static size_t value_offset(const struct map *map)
-{
-    return align_for(key_offset(map) + map->key_size, map->value_size);
-}
-
-static size_t slot_size(const struct map *map)
-{
-    return align_for(align_for(value_offset(map) + map->value_size, map->key_size),
-                     map->value_size);
+    size_t key_offset = align_for(HASH_SIZE, map->key_size);
+    size_t value_offset = align_for(key_offset + map->key_size, map->value_size);
+    size_t end = align_for(value_offset + map->value_size, map->key_size);
+    map->key_offset = (u16)key_offset;
+    map->value_offset = (u16)value_offset;
+    map->slot_size = (u32)align_for(end, map->value_size);
 }
 
 static u8 *slot_at(const struct map *map, size_t index)
 {
-    return map->slots + index * slot_size(map);
+    return map->slots + index * map->slot_size;
+}
+
+// The usual sizes are compared without a call.
+static bool same_key(const struct map *map, const void *a, const void *b)
+{
+    switch (map->key_size) {
+    case 4:
+        return memcmp(a, b, 4) == 0;
+    case 8:
+        return memcmp(a, b, 8) == 0;
+    case 16:
+        return memcmp(a, b, 16) == 0;
+    default:
+        return memcmp(a, b, map->key_size) == 0;
+    }
 }
 
 static u32 slot_hash(const u8 *slot)
@@ -61,21 +71,22 @@ static size_t probe(const struct map *map, const void *key, u32 hash)
     for (size_t index = hash & mask;; index = (index + 1) & mask) {
         const u8 *slot = slot_at(map, index);
         if (!slot_hash(slot) ||
-            (slot_hash(slot) == hash && memcmp(slot + key_offset(map), key, map->key_size) == 0))
+            (slot_hash(slot) == hash && same_key(map, slot + map->key_offset, key)))
             return index;
     }
 }
 
 static void grow(struct map *map)
 {
+    lay_out(map);
     struct map old = *map;
     map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->slots = memory_zeroed(map->capacity, slot_size(map));
+    map->slots = memory_zeroed(map->capacity, map->slot_size);
     for (size_t i = 0; i < old.capacity; i++) {
         const u8 *slot = slot_at(&old, i);
         if (slot_hash(slot))
-            memcpy(slot_at(map, probe(map, slot + key_offset(map), slot_hash(slot))), slot,
-                   slot_size(map));
+            memcpy(slot_at(map, probe(map, slot + map->key_offset, slot_hash(slot))), slot,
+                   map->slot_size);
     }
     free(old.slots);
 }
@@ -85,7 +96,7 @@ void *map_find(const struct map *map, const void *key)
     if (!map->count)
         return NULL;
     u8 *slot = slot_at(map, probe(map, key, key_hash(map, key)));
-    return slot_hash(slot) ? slot + value_offset(map) : NULL;
+    return slot_hash(slot) ? slot + map->value_offset : NULL;
 }
 
 void *map_insert(struct map *map, const void *key, bool *added)
@@ -99,10 +110,10 @@ void *map_insert(struct map *map, const void *key, bool *added)
         *added = !slot_hash(slot);
     if (!slot_hash(slot)) {
         memcpy(slot, &hash, HASH_SIZE);
-        memcpy(slot + key_offset(map), key, map->key_size);
+        memcpy(slot + map->key_offset, key, map->key_size);
         map->count++;
     }
-    return slot + value_offset(map);
+    return slot + map->value_offset;
 }
 
 void map_remove(struct map *map, const void *key)
@@ -118,11 +129,11 @@ void map_remove(struct map *map, const void *key)
     for (size_t i = (hole + 1) & mask; slot_hash(slot_at(map, i)); i = (i + 1) & mask) {
         size_t home = slot_hash(slot_at(map, i)) & mask;
         if (((i - home) & mask) >= ((i - hole) & mask)) {
-            memcpy(slot_at(map, hole), slot_at(map, i), slot_size(map));
+            memcpy(slot_at(map, hole), slot_at(map, i), map->slot_size);
             hole = i;
         }
     }
-    memset(slot_at(map, hole), 0, slot_size(map));
+    memset(slot_at(map, hole), 0, map->slot_size);
     map->count--;
 }
 
@@ -131,8 +142,8 @@ bool map_next(const struct map *map, struct map_entry *entry)
     while (entry->next_slot < map->capacity) {
         u8 *slot = slot_at(map, entry->next_slot++);
         if (slot_hash(slot)) {
-            entry->key = slot + key_offset(map);
-            entry->value = slot + value_offset(map);
+            entry->key = slot + map->key_offset;
+            entry->value = slot + map->value_offset;
             return true;
         }
     }

@@ -11,6 +11,8 @@
 struct map {
     u32 key_size;
     u32 value_size;
+    u16 key_offset, value_offset; // In a slot. These three are set with the first slots.
+    u32 slot_size;
     size_t count;
     size_t capacity;
     u8 *slots;

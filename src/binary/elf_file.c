@@ -87,7 +87,7 @@ struct error *elf_file_open(int fd, struct elf_file **out)
         return error_from_errno("stat");
     if (status.st_size < (off_t)sizeof(Elf64_Ehdr))
         return error_new("it is not an ELF file");
-    // Writable, though private: libelf updates section headers in place when it decompresses.
+    // Writable, though private, since libelf may take its image to be so.
     size_t size = (size_t)status.st_size;
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     if (data == MAP_FAILED)
@@ -99,6 +99,12 @@ struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out)
 {
     return open_image((struct bytes){ memory_copy(image.data, image.size), image.size }, false,
                       out);
+}
+
+void elf_file_drop_pages(const struct elf_file *file)
+{
+    if (file->mapped)
+        madvise((void *)file->image.data, file->image.size, MADV_DONTNEED);
 }
 
 void elf_file_close(struct elf_file *file)

@@ -38,6 +38,9 @@ struct elf_file {
 // the caller owns *out.
 must_use struct error *elf_file_open(int fd, struct elf_file **out);
 must_use struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out);
+// Takes what has been read out of this process's resident memory. All pointers stay valid.
+void elf_file_drop_pages(const struct elf_file *file);
+
 void elf_file_close(struct elf_file *file);
 
 struct elf_section elf_file_section(struct elf_file *file, const char *name);

@@ -1,5 +1,7 @@
 #include "capture/naming.h"
 
+#include <string.h>
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "capture/naming_jit.h"
@@ -28,6 +30,7 @@ void naming_free(struct naming *naming)
     kallsyms_free(naming->kallsyms);
     map_free(&naming->kernel_frames);
     vector_free(&naming->symbols);
+    vector_free(&naming->stacks);
 }
 
 static frame_id plain_frame(struct naming *naming, enum function_kind kind, u32 flags,
@@ -227,20 +230,53 @@ static stack_id add_frame(struct naming *naming, stack_id stack,
     }
 }
 
+// Where a thread's last sample is among the frames of the batch.
+struct recent_sample {
+    size_t first, end;
+};
+
+// A name of generated code depends on the time too.
+static bool is_same_frame(const struct pending_frame *a, const struct pending_frame *b)
+{
+    return a->kind != PENDING_GENERATED && memcmp(a, b, sizeof(*a)) == 0;
+}
+
+// Most of a stack is usually that of the thread's last sample, and needs no look-up.
+static stack_id add_frames(struct naming *naming, const struct pending_sample *pending,
+                           const struct pending_frame *frames, struct recent_sample own,
+                           struct recent_sample last)
+{
+    stack_id *stacks = naming->stacks.items;
+    stack_id stack = 0;
+    size_t at = own.end;
+    while (at > own.first && last.end > last.first &&
+           is_same_frame(&frames[at - 1], &frames[last.end - 1]))
+        stack = stacks[--at] = stacks[--last.end];
+    while (at-- > own.first)
+        stack = stacks[at] = add_frame(naming, stack, pending, &frames[at]);
+    return stack;
+}
+
 void naming_run(struct naming *naming)
 {
+    enum { RECENT_THREADS = 256 };
+
     struct pending_queue batch = naming->queue;
     naming->queue = naming->batch;
 
-    const struct pending_frame *frames = batch.frames.items;
+    struct recent_sample recent[RECENT_THREADS] = { 0 };
+    struct recent_sample own = { 0 };
+    vector_reserve(&naming->stacks, batch.frames.count);
     for (size_t i = 0; i < batch.samples.count; i++) {
         struct pending_sample *pending = &batch.samples.items[i];
-        if (pending->repeats_stack)
-            pending->sample.stack = pending[-1].sample.stack;
-        for (size_t j = pending->frame_count; j--;)
-            pending->sample.stack = add_frame(naming, pending->sample.stack, pending, &frames[j]);
+        struct recent_sample *last = &recent[pending->sample.thread % RECENT_THREADS];
+        own = (struct recent_sample){ own.end, own.end + pending->frame_count };
+        pending->sample.stack = pending->repeats_stack
+                                    ? pending[-1].sample.stack
+                                    : add_frames(naming, pending, batch.frames.items, own, *last);
+        if (pending->frame_count)
+            *last = own;
         writer_sample(naming->writer, &pending->sample);
-        frames += pending->frame_count;
     }
     batch.samples.count = batch.frames.count = 0;
     naming->batch = batch;

@@ -45,6 +45,7 @@ struct naming {
     struct pending_queue queue; // The collector appends to it.
 
     struct pending_queue batch;
+    u32_vector stacks; // For each frame of the batch, the stack that ends in it.
     struct kallsyms *kallsyms;
     struct kernel_namer kernel_namer; // May be all zeros.
     struct map kernel_frames;         // Address -> frame.

@@ -2,6 +2,9 @@
 
 #include "bpf/shared.h"
 
+// The code and the tables behind a block are read once, and in a large library add up to a lot.
+enum { BLOCKS_PER_DROP = 32 };
+
 static u32 rule_id(struct rules *rules, const struct unwind_rule *rule)
 {
     const u32 *known = map_find(&rules->ids, rule);
@@ -41,6 +44,8 @@ const u32_vector *rules_block(struct rules *rules, struct module *module, u64 el
         const struct unwind_row *row = &rules->scratch.items[i];
         block->items[i] = (u32)(row->elf_addr - start) << 16 | rule_id(rules, &row->rule);
     }
+    if (module->rule_blocks.count % BLOCKS_PER_DROP == 0)
+        elf_file_drop_pages(module->elf);
     return block;
 }
 

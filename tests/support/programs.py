@@ -89,9 +89,9 @@ def cc1(folder):
     return [compiler, "-quiet", "-O2", source, "-o", folder / "input.s"]
 
 
-def clang(folder):
+def clang(folder, functions=6):
     head = "".join(f"#include <{name}>\n" for name in ("algorithm", "map", "string", "vector"))
-    source = write(folder / "input.cpp", CPP_FUNCTION, 6, head)
+    source = write(folder / "input.cpp", CPP_FUNCTION, functions, head)
     return [needs.tool("clang++-14"), "-O2", "-c", source, "-o", folder / "input.o"]
 
 
