@@ -68,9 +68,8 @@ static void put_trust(struct json *json, const struct profile *profile)
     }
     json_end_object(json);
     json_put_uint(json, "lost_symbols", counts->lost_symbols);
-    // This version of the format has no place for zones.
-    json_put_uint(json, "zones", 0);
-    json_put_uint(json, "lost_zones", 0);
+    json_put_uint(json, "zones", recording->zones.count);
+    json_put_uint(json, "lost_zones", recording->losses.zones);
 
     json_key(json, "warnings");
     json_begin_array(json);
@@ -221,6 +220,10 @@ static void add_trust(struct columns *table, const struct profile *profile)
     add_stacks(table, counts, STACK_TRUNCATED, "Truncated stacks");
     add_stacks(table, counts, STACK_ERROR, "Stack errors");
     add_count(table, "Lost symbols", counts->lost_symbols);
+    if (zones_any(&profile->recording->zones) || profile->recording->losses.zones) {
+        add_count(table, "Zones", profile->recording->zones.count);
+        add_count(table, "Lost zones", profile->recording->losses.zones);
+    }
 }
 
 static void add_processes(const struct profile *profile, const struct ranking *processes,

@@ -22,6 +22,8 @@ void selection_print_help(void)
         "      --thread NAME|TID  only these threads\n"
         "      --from TIME        only samples from this long after the start, like 1.5s\n"
         "      --to TIME          only samples before this\n"
+        "      --zone NAME        only what ran inside this zone; also SUBSYSTEM/NAME\n"
+        "      --label KEY=VALUE  only what ran with this label; may be repeated\n"
         "      --focus REGEX      only stacks with a frame that matches\n"
         "  -t, --threads          the same as --root thread\n"
         "  -F, --function         give each function its first line, not the current one\n"
@@ -38,6 +40,20 @@ static struct error *set_time(struct selection *selection, int code, const char 
     if (!err && (code == OPTION_TO || selection->to_ns) && selection->to_ns <= selection->from_ns)
         return error_new("--to must be later than --from");
     return err;
+}
+
+static struct error *add_label(struct selection *selection, const char *value)
+{
+    const char *sign = strchr(value, '=');
+    if (!sign || sign == value || !sign[1])
+        return error_new("--label must be like KEY=VALUE, not \"%s\"", value);
+    for (size_t i = 0; i < array_count(selection->labels); i++) {
+        if (!selection->labels[i]) {
+            selection->labels[i] = value;
+            return NULL;
+        }
+    }
+    return error_new("--label may be given at most %zu times", array_count(selection->labels));
 }
 
 struct error *selection_set(struct selection *selection, int code, const char *value)
@@ -68,6 +84,8 @@ struct error *selection_set(struct selection *selection, int code, const char *v
     case OPTION_ZONE:
         selection->zone = value;
         break;
+    case OPTION_WITH_LABEL:
+        return add_label(selection, value);
     case OPTION_FOCUS:
         selection->focus = value;
         break;

@@ -15,6 +15,7 @@ enum {
     OPTION_FROM,
     OPTION_TO,
     OPTION_ZONE,
+    OPTION_WITH_LABEL,
     OPTION_FOCUS,
     OPTION_NOLINENO,
     OPTION_FULL_FILENAMES,
@@ -40,6 +41,7 @@ enum {
     { "from", required_argument, NULL, OPTION_FROM },               \
     { "to", required_argument, NULL, OPTION_TO },                   \
     { "zone", required_argument, NULL, OPTION_ZONE },               \
+    { "label", required_argument, NULL, OPTION_WITH_LABEL },        \
     { "focus", required_argument, NULL, OPTION_FOCUS }
 // clang-format on
 

@@ -6,7 +6,7 @@
 
 #include "app/commands.h"
 #include "app/input.h"
-#include "app/report_waits.h"
+#include "app/report_zones.h"
 #include "base/scope.h"
 #include "recording/outline.h"
 #include "recording/task_ranking.h"
@@ -35,7 +35,7 @@ static void print_help(void)
     fputs("usage: stackline report [FILE...] [--by WHAT] [--json] [SELECTION]\n\n"
           "Says where the time of recordings (default " DEFAULT_RECORDING ") went.\n\n"
           "      --by WHAT          function (default), line, tree, callers, module, thread,\n"
-          "                         process, task; and after record --idle: wait, gil\n"
+          "                         process, task, zone; and after record --idle: wait, gil\n"
           "      --sort ORDER       self (default) or total, for the lists\n"
           "  -n, --limit N          keep the N heaviest rows; 0 for no limit\n"
           "      --min-percent P    leave out rows with under P% of the time\n"
@@ -152,6 +152,8 @@ static void write_report(struct report *report, const struct report_options *opt
         report_waits(report, limit, options->json, out);
     } else if (report->kind == REPORT_GIL) {
         report_gil(report, limit, options->json, out);
+    } else if (report->kind == REPORT_ZONE) {
+        report_zones(report, limit, options->by_total, options->json, out);
     } else {
         build(report, options);
         (options->json ? report_write_json : report_write_text)(report, out);
@@ -175,12 +177,12 @@ static struct error *check_kind(const struct profile *profile, enum report_kind 
 {
     if (kind == REPORT_WAIT || kind == REPORT_GIL)
         return check_waits(profile, kind);
-    static const char *const needs[] = {
-        [REPORT_ZONE] = "zones",
-    };
-    if (!needs[kind])
-        return NULL;
-    return error_new("the recording holds no %s, only time on the CPU", needs[kind]);
+    const struct recording *recording = profile->recording;
+    if (kind == REPORT_ZONE && !zones_any(&recording->zones) && !recording->losses.zones)
+        return error_hint(error_new("the recording holds no zones"),
+                          "A program makes them with stackline.h, the Python package stackline, or "
+                          "marker files.");
+    return NULL;
 }
 
 static struct error *run(const struct report_options *options, const struct command_line *line)

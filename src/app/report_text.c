@@ -136,7 +136,9 @@ void report_add_remarks(const struct report *report, struct buffer *text)
 {
     const struct profile *profile = report->profile;
     scoped(buffer_free) struct buffer remarks = { 0 };
-    summary_add_idle_hint(profile, &remarks);
+    bool by_zone = report->kind == REPORT_ZONE;
+    if (!by_zone)
+        summary_add_idle_hint(profile, &remarks);
     if (report->kind == REPORT_FUNCTION && profile->selection.measure == MEASURE_WALL &&
         profile->counts.by_activity_ns[STATE_ON_CPU] < profile->counts.weight_ns / 2)
         buffer_add_text(&remarks,
@@ -147,5 +149,6 @@ void report_add_remarks(const struct report *report, struct buffer *text)
     summary_add_losses(profile, &remarks);
     summary_add_notes(profile->recording, NOTES_SHOWN, &remarks);
     if (remarks.count)
-        buffer_printf(text, "%s%s", profile->counts.samples ? "\n" : "", buffer_text(&remarks));
+        buffer_printf(text, "%s%s", profile->counts.samples || by_zone ? "\n" : "",
+                      buffer_text(&remarks));
 }

@@ -2,11 +2,12 @@
 
 #include <inttypes.h>
 
-#include "app/report_waits.h"
+#include "app/report_zones.h"
 #include "base/scope.h"
 #include "base/text.h"
 
 enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, TOP_GIL_ROWS = 3, NOTES_SHOWN = 8 };
+enum { MOST_ZONES_RANKED = 20 * 1000 * 1000 };
 
 #define IDLE_WORTH_A_HINT_NS (100 * NS_PER_MS)
 
@@ -128,6 +129,8 @@ void summary_add_losses(const struct profile *profile, struct buffer *out)
     if (losses.events)
         buffer_printf(out, "Lost events: %" PRIu64 " notices of mappings, forks or exits\n",
                       losses.events);
+    if (losses.zones)
+        buffer_printf(out, "Lost zones: %" PRIu64 ", whose time is missing here\n", losses.zones);
     add_status(&profile->counts, STACK_TRUNCATED, "Truncated stacks", out);
     add_status(&profile->counts, STACK_ERROR, "Stack errors", out);
     if (profile->counts.lost_symbols)
@@ -149,9 +152,7 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
 
 void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
 {
-    const struct selection *selection = &profile->selection;
-    bool filtered = selection->pid || selection->thread || selection->focus || selection->from_ns ||
-                    selection->to_ns;
+    bool filtered = selection_is_filtered(&profile->selection);
     bool empty = !profile->counts.samples;
     u64 cpu_ns = profile->counts.weight_ns, wall_ns = profile->recording->duration_ns;
     if (filtered || recording_has_waits(profile->recording)) {
@@ -221,6 +222,21 @@ static const char *add_tables(const struct profile *profile, size_t line_width, 
     return "gil";
 }
 
+// Reading them all back must not hold up the end of a recording.
+static void add_zones(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    u64 count = profile->recording->zones.count;
+    if (count > MOST_ZONES_RANKED) {
+        buffer_printf(out, "Zones: %" PRIu64 "\n\n", count);
+        return;
+    }
+    scoped(zone_ranking_free) struct zone_ranking ranking;
+    zone_ranking_build(&ranking, profile);
+    report_add_zones(profile, &ranking, min_u64(ranking.zones.count, TOP_ROWS_EACH), line_width,
+                     out);
+    buffer_add_byte(out, '\n');
+}
+
 const char *summary_print(const struct profile *profile, FILE *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };
@@ -228,6 +244,10 @@ const char *summary_print(const struct profile *profile, FILE *out)
     const char *next = "tree";
     if (profile->counts.samples)
         next = add_tables(profile, columns_of_terminal(fileno(out)), &text);
+    if (profile->recording->zones.count) {
+        add_zones(profile, columns_of_terminal(fileno(out)), &text);
+        next = "zone";
+    }
 
     size_t before_remarks = text.count;
     summary_add_idle_hint(profile, &text);

@@ -1,4 +1,5 @@
-// pprof's profile.proto: one sample for each thread and stack, with its count and its time.
+// pprof's profile.proto: one sample for each thread, stack, zone and set of labels, with
+// its count and its time.
 #include <stdio.h>
 
 #include "base/scope.h"
@@ -8,6 +9,7 @@
 #include "export/remarks.h"
 #include "export/stack_table.h"
 #include "export/tracks.h"
+#include "recording/labelled_totals.h"
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -116,7 +118,24 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
     return buffer_bytes(&pprof->labels);
 }
 
-static void write_sample(struct pprof *pprof, const struct stack_total *total)
+// A label of the program's gets "label." in front if it is named like one of ours.
+static void write_program_label(struct pprof *pprof, struct label label)
+{
+    static const char *const ours[] = { "process_id", "process name", "thread id", "thread name" };
+    pprof->text.count = 0;
+    for (size_t i = 0; i < array_count(ours); i++) {
+        if (text_equal(label.name, ours[i]))
+            buffer_add_text(&pprof->text, "label.");
+    }
+    buffer_add_text(&pprof->text, label.name);
+    size_t message = protobuf_begin(pprof->bytes, SAMPLE_LABEL);
+    add_string(pprof, pprof->bytes, LABEL_KEY, buffer_text(&pprof->text));
+    add_string(pprof, pprof->bytes, LABEL_TEXT, label.value);
+    protobuf_end(pprof->bytes, message);
+}
+
+static void write_sample(struct pprof *pprof, const struct stack_total *total,
+                         struct label_list program_labels)
 {
     const struct stack_table *table = &pprof->table;
     size_t sample = protobuf_begin(pprof->bytes, PROFILE_SAMPLE);
@@ -139,6 +158,8 @@ static void write_sample(struct pprof *pprof, const struct stack_total *total)
 
     struct bytes labels = labels_of(pprof, total->thread);
     buffer_add(pprof->bytes, labels.data, labels.size);
+    for (size_t i = 0; i < program_labels.count; i++)
+        write_program_label(pprof, program_labels.items[i]);
     protobuf_end(pprof->bytes, sample);
     output_drain(pprof->out);
 }
@@ -236,8 +257,10 @@ struct error *pprof_write(const struct profile *profile, struct output *out)
     pprof.frame_is_location = memory_zeroed(pprof.table.frames.count, sizeof(bool));
 
     write_header(&pprof, profile);
-    for (size_t i = 0; i < profile->totals.count; i++)
-        write_sample(&pprof, &profile->totals.items[i]);
+    scoped(labelled_totals_free) struct labelled_totals totals;
+    labelled_totals_build(&totals, profile);
+    for (size_t i = 0; i < totals.list.count; i++)
+        write_sample(&pprof, &totals.list.items[i].total, labelled_totals_labels(&totals, i));
     write_locations(&pprof);
     for (u32 id = 0; id < interner_count(&pprof.strings); id++) {
         protobuf_bytes(pprof.bytes, PROFILE_STRING, interner_bytes(&pprof.strings, id));

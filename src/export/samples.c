@@ -123,6 +123,22 @@ static void add_task(struct buffer *out, struct spellings *spellings, const stru
         buffer_printf(out, " suspended_tasks=%u", sample->suspended_tasks);
 }
 
+// A label's name is the program's, so it goes inside the quotes.
+static void add_labels(struct buffer *out, struct spellings *spellings, struct label_list labels)
+{
+    for (size_t i = 0; i < labels.count; i++) {
+        struct label label = labels.items[i];
+        if (text_equal(label.name, ZONE_LABEL_NAME)) {
+            add_quoted(spellings, "zone", label.value);
+        } else {
+            scoped(memory_free) char *pair = text_format("%s=%s", label.name, label.value);
+            add_quoted(spellings, "label", pair);
+        }
+    }
+    buffer_add(out, spellings->text.items, spellings->text.count);
+    spellings->text.count = 0;
+}
+
 static void add_state(struct buffer *out, const struct recording *recording,
                       const struct sample *sample)
 {
@@ -140,7 +156,8 @@ static void add_state(struct buffer *out, const struct recording *recording,
         buffer_add_text(out, waker_kind_name(sample->waker_kind));
 }
 
-static void add_sample(struct buffer *out, struct spellings *spellings, const struct sample *sample)
+static void add_sample(struct buffer *out, struct spellings *spellings, const struct sample *sample,
+                       struct label_list labels)
 {
     buffer_add_text(out, "time=");
     buffer_add_decimal(out, sample->time_ns / NS_PER_US, 6);
@@ -151,6 +168,7 @@ static void add_sample(struct buffer *out, struct spellings *spellings, const st
     buffer_add_text(out, " cpu=");
     buffer_add_decimal(out, sample->cpu, 0);
     add_task(out, spellings, sample);
+    add_labels(out, spellings, labels);
     add_state(out, spellings->profile->recording, sample);
     add_trust(out, sample);
     buffer_add_byte(out, '\n');
@@ -172,9 +190,9 @@ struct error *samples_write(const struct profile *profile, struct output *out)
         .threads = memory_zeroed(profile->recording->threads.count, sizeof(struct bytes)),
         .frames = memory_zeroed(profile->tables->frames.count, sizeof(struct bytes)),
     };
-    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
     for (struct sample sample; !out->failure && profile_reader_next(&in, &sample);) {
-        add_sample(&out->buffer, &spellings, &sample);
+        add_sample(&out->buffer, &spellings, &sample, profile_reader_labels(&in));
         output_drain(out);
     }
     return NULL;

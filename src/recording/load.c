@@ -2,19 +2,18 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-
-// Bounds times read from a file, so that sums of them cannot overflow.
-#define TIME_MAX_NS (1ULL << 61)
+#include "recording/zone_stream.h"
 
 struct loader {
     struct recording *recording;
     struct tables *tables;
     struct recording_file *file;
     bool in_parts;
-    struct id_map string_ids, module_ids, frame_ids;
+    struct id_map module_ids, frame_ids;
     struct map process_ids;
     struct map replacements; // A frame's id in the file -> the merged frame that it stands for.
     vector(struct chunk) stack_chunks;
+    u64 range_ns;      // The start of the chunk's range before.
     u32_vector depths; // By merged stack id.
     struct chunk_codec codec;
     struct buffer raw;
@@ -37,7 +36,6 @@ struct loader *loader_new(struct recording *recording, struct recording_file *fi
 
 void loader_close(struct loader *loader)
 {
-    id_map_free(&loader->string_ids);
     id_map_free(&loader->module_ids);
     id_map_free(&loader->frame_ids);
     map_free(&loader->process_ids);
@@ -53,7 +51,7 @@ void loader_close(struct loader *loader)
 
 static string_id string_of(struct loader *loader, u64 file_id)
 {
-    return id_map_get(&loader->string_ids, file_id, 0);
+    return id_map_get(&loader->file->string_ids, file_id, 0);
 }
 
 static frame_id lost_frame(struct loader *loader)
@@ -81,7 +79,7 @@ static bool load_strings(struct loader *loader)
             return false;
         loader->text.count = 0;
         text_add_utf8(&loader->text, raw);
-        id_map_add(&loader->string_ids, first_id + i,
+        id_map_add(&loader->file->string_ids, first_id + i,
                    interner_add(&loader->tables->strings, loader->text.items, loader->text.count));
     }
     return !in.failed;
@@ -232,18 +230,79 @@ static void load_progress(struct loader *loader, u64 id, const u64 *row)
     loader->file->finished = row[3];
 }
 
+static zone_event_id lost_event(struct loader *loader)
+{
+    struct zones *zones = &loader->recording->zones;
+    if (!zones->lost_event) {
+        string_id name = interner_add_text(&loader->tables->strings, "[lost symbol]");
+        zones->lost_event = zones_add_event(zones, (struct zone_event_row){ .name = name });
+    }
+    return zones->lost_event;
+}
+
+static void load_zone_event(struct loader *loader, u64 id, const u64 *row)
+{
+    struct zone_event_row event = {
+        .subsystem = string_of(loader, row[0]),
+        .name = row[1] ? string_of(loader, row[1])
+                       : interner_add_text(&loader->tables->strings, "[no name]"),
+        .function = string_of(loader, row[2]),
+        .file = string_of(loader, row[3]),
+        .line = (u32)row[4],
+        .color = row[5] & 0xffffff,
+    };
+    if (event.name)
+        id_map_add(&loader->file->zone_event_ids, id,
+                   zones_add_event(&loader->recording->zones, event));
+}
+
+static void load_zone_range(struct loader *loader, u64 id, const u64 *row)
+{
+    loader->range_ns += (u64)zigzag_decode(row[0]);
+    const thread_id *thread = map_find(&loader->file->thread_ids, &row[2]);
+    if (!thread)
+        return;
+    zone_event_id event = id_map_get(&loader->file->zone_event_ids, row[3], 0);
+    u64 start_ns = min_u64(loader->range_ns, TIME_MAX_NS);
+    struct zone_range range = { *thread, event ? event : lost_event(loader), start_ns,
+                                start_ns + min_u64(row[1], TIME_MAX_NS - start_ns) };
+    vector_push(&loader->recording->zones.ranges, range);
+    loader->recording->zones.count++;
+}
+
+// Only what its header says is kept. Records of a thread that is not known cannot be placed.
+static bool load_zones(struct loader *loader, const struct chunk *chunk)
+{
+    struct zones *zones = &loader->recording->zones;
+    struct zone_chunk_layout layout;
+    if (!zone_chunk_parse(buffer_bytes(&loader->raw), &layout))
+        return false;
+    const thread_id *thread = map_find(&loader->file->thread_ids, &layout.thread);
+    if (!thread)
+        return false;
+    lost_event(loader);
+    vector_push(&zones->chunks, (struct zone_chunk){ *chunk, *thread, loader->file->number,
+                                                     loader->file->damaged_chunks, layout.first_ns,
+                                                     layout.last_ns, zones->chunks.count });
+    zones->count += layout.zones;
+    return true;
+}
+
 bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
 {
     static void (*const load_row[CHUNK_KIND_COUNT])(struct loader *, u64, const u64 *) = {
-        [CHUNK_SESSION] = load_session,    [CHUNK_MODULES] = load_module,
-        [CHUNK_FUNCTIONS] = load_function, [CHUNK_FRAMES] = load_frame,
-        [CHUNK_STACKS] = load_stack,       [CHUNK_PROCESSES] = load_process,
-        [CHUNK_THREADS] = load_thread,     [CHUNK_NOTES] = load_note,
-        [CHUNK_PROGRESS] = load_progress,  [CHUNK_REPLACEMENTS] = load_replacement,
+        [CHUNK_SESSION] = load_session,        [CHUNK_MODULES] = load_module,
+        [CHUNK_FUNCTIONS] = load_function,     [CHUNK_FRAMES] = load_frame,
+        [CHUNK_STACKS] = load_stack,           [CHUNK_PROCESSES] = load_process,
+        [CHUNK_THREADS] = load_thread,         [CHUNK_NOTES] = load_note,
+        [CHUNK_PROGRESS] = load_progress,      [CHUNK_REPLACEMENTS] = load_replacement,
+        [CHUNK_ZONE_EVENTS] = load_zone_event, [CHUNK_ZONE_RANGES] = load_zone_range,
     };
 
-    if (!chunk->kind || chunk->kind >= CHUNK_ZONE_EVENTS)
+    if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
         return true; // From a later release.
+    if (loader->in_parts && chunk->kind >= CHUNK_ZONE_EVENTS && chunk->kind <= CHUNK_ZONES)
+        return true;
     if (chunk->kind == CHUNK_SAMPLES) {
         vector_push(&loader->file->sample_chunks, *chunk);
         return true;
@@ -252,6 +311,9 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         return false;
     if (chunk->kind == CHUNK_STRINGS)
         return load_strings(loader);
+    if (chunk->kind == CHUNK_ZONES)
+        return load_zones(loader, chunk);
+    loader->range_ns = 0;
     if (!rows_decode(buffer_bytes(&loader->raw), &loader->rows))
         return false;
     for (size_t i = 0; i < rows_count(&loader->rows); i++)

@@ -6,7 +6,8 @@
 // What is remembered from one chunk of a file to the next.
 struct loader;
 
-// With `in_parts`, equal frames are not merged, so that a draft can be replaced where it stands.
+// With `in_parts`, equal frames are not merged, so that a draft can be replaced where it stands,
+// and zones are left out.
 struct loader *loader_new(struct recording *recording, struct recording_file *file, bool in_parts);
 void loader_close(struct loader *loader);
 

@@ -152,8 +152,10 @@ static struct error *settle_selection(struct profile *profile)
         return error_hint(
             error_new("the recording holds only time on the CPU, so --measure must be cpu"),
             "Record with --idle to get the time off the CPU too.");
-    if (selection->zone)
-        return error_new("the recording has no zone \"%s\"", selection->zone);
+    struct error *err = zone_filter_init(&profile->zone_filter, profile->recording, selection->zone,
+                                         selection->labels);
+    if (err)
+        return err;
     selection->tasks_only |= selection->measure == MEASURE_TASK;
     return selection->tasks_only ? task_stacks_build(&profile->task_stacks, profile->recording)
                                  : NULL;
@@ -175,6 +177,12 @@ static bool is_measured(enum measure measure, const struct sample *sample)
     }
 }
 
+bool selection_is_filtered(const struct selection *selection)
+{
+    return selection->pid || selection->thread || selection->zone || selection->labels[0] ||
+           selection->focus || selection->from_ns || selection->to_ns;
+}
+
 bool selection_cut_to_time(const struct selection *selection, struct sample *sample)
 {
     u64 to_ns = selection->to_ns ? selection->to_ns : UINT64_MAX;
@@ -188,12 +196,15 @@ bool selection_cut_to_time(const struct selection *selection, struct sample *sam
     return start_ns < end_ns;
 }
 
-static bool select_sample(const struct profile *profile, struct sample *sample)
+static bool select_sample(struct profile_reader *in, struct sample *sample)
 {
+    const struct profile *profile = in->profile;
     const struct selection *selection = &profile->selection;
     if (!profile->thread_selected[sample->thread] || !is_measured(selection->measure, sample))
         return false;
     if (selection->tasks_only && !task_stacks_cut(&profile->task_stacks, sample))
+        return false;
+    if (in->probes && !zone_probe_sample(&in->probe, sample))
         return false;
     return selection_cut_to_time(selection, sample);
 }
@@ -270,16 +281,16 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         return err;
 
     scoped(map_free) struct map total_indexes = map_of(struct shown_key, u32);
-    scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
-    for (struct sample sample; sample_reader_next(&in, &sample);) {
-        if (!select_sample(profile, &sample))
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; sample_reader_next(&in.samples, &sample);) {
+        if (!select_sample(&in, &sample))
             continue;
         const struct shown *shown = show_stack(profile, &reshaper, &total_indexes, &sample);
         if (shown->reshaped.in_focus)
             count_sample(profile, shown, &sample);
     }
     profile->counts.threads = count_threads(profile);
-    profile->counts.undecodable_chunks = in.undecodable_chunks;
+    profile->counts.undecodable_chunks = in.samples.undecodable_chunks;
     return NULL;
 }
 
@@ -294,6 +305,7 @@ struct error *profile_open_as(struct profile *profile, const struct profile *lik
 void profile_close(struct profile *profile)
 {
     vector_free(&profile->totals);
+    zone_filter_free(&profile->zone_filter);
     map_free(&profile->task_stacks);
     map_free(&profile->shown);
     free(take(profile->thread_selected));
@@ -301,13 +313,30 @@ void profile_close(struct profile *profile)
 
 struct profile_reader profile_read(const struct profile *profile)
 {
-    return (struct profile_reader){ profile, { .recording = profile->recording } };
+    return (struct profile_reader){
+        .profile = profile,
+        .samples.recording = profile->recording,
+        .probes = zone_filter_is_set(&profile->zone_filter),
+        .probe = { .recording = profile->recording, .filter = &profile->zone_filter },
+    };
+}
+
+struct profile_reader profile_read_labelled(const struct profile *profile)
+{
+    struct profile_reader in = profile_read(profile);
+    in.probes |= zones_any(&profile->recording->zones);
+    return in;
+}
+
+struct label_list profile_reader_labels(struct profile_reader *in)
+{
+    return zone_probe_labels(&in->probe);
 }
 
 bool profile_reader_next(struct profile_reader *in, struct sample *out)
 {
     while (sample_reader_next(&in->samples, out)) {
-        if (!select_sample(in->profile, out))
+        if (!select_sample(in, out))
             continue;
         const struct shown *shown =
             map_find(&in->profile->shown, &(struct shown_key){ out->thread, out->stack });
@@ -322,4 +351,5 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
 void profile_reader_free(struct profile_reader *in)
 {
     sample_reader_free(&in->samples);
+    zone_probe_free(&in->probe);
 }

@@ -6,7 +6,7 @@
 // profile_open and profile_close.
 #pragma once
 
-#include "recording/recording.h"
+#include "recording/zone_probe.h"
 
 enum measure {
     MEASURE_DEFAULT,
@@ -34,13 +34,17 @@ struct selection {
     bool full_filenames;
     bool no_source; // Put no source text in an export.
 
-    u32 pid;            // 0 for all.
-    const char *thread; // A name or a tid.
-    const char *zone;
+    u32 pid;                                    // 0 for all.
+    const char *thread;                         // A name or a tid.
+    const char *zone;                           // A name, or "SUBSYSTEM/NAME".
+    const char *labels[ZONE_FILTER_MAX_LABELS]; // Each "KEY=VALUE"; all must hold.
     const char *focus; // An extended regular expression that some frame's label must match.
     u64 from_ns;
     u64 to_ns; // Exclusive; 0 for the end.
 };
+
+// Whether it leaves out any thread, time or stack.
+bool selection_is_filtered(const struct selection *selection);
 
 // Whether the sample is in the selected time. A wait is cut to the part of it that is.
 bool selection_cut_to_time(const struct selection *selection, struct sample *sample);
@@ -77,7 +81,8 @@ struct profile {
     struct profile_counts counts;
     u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
 
-    bool *thread_selected;  // By thread id.
+    bool *thread_selected; // By thread id.
+    struct zone_filter zone_filter;
     struct map task_stacks; // See task_stacks.h.
     struct map shown;       // Thread and recorded stack -> what it became.
 };
@@ -98,11 +103,17 @@ void profile_close(struct profile *profile);
 struct profile_reader {
     const struct profile *profile;
     struct sample_reader samples;
+    bool probes;
+    struct zone_probe probe;
 };
 
 struct profile_reader profile_read(const struct profile *profile);
 bool profile_reader_next(struct profile_reader *in, struct sample *out);
 void profile_reader_free(struct profile_reader *in);
+
+// A reader that can also give the latest sample's zone and labels, as zone_probe_labels does.
+struct profile_reader profile_read_labelled(const struct profile *profile);
+struct label_list profile_reader_labels(struct profile_reader *in);
 
 // As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time".
 const char *measure_name(enum measure measure);

@@ -13,10 +13,11 @@
 
 enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
 
-// The processes and threads that one file added.
+// The processes, threads and ranges that one file added.
 struct file_rows {
     size_t first_process, end_process;
     size_t first_thread, end_thread;
+    size_t first_range, end_range;
 };
 
 typedef vector(struct file_rows) file_rows_vector;
@@ -44,7 +45,9 @@ static struct error *add_file(struct recording *recording, const char *path, fil
 {
     vector_push(&recording->files, (struct recording_file){ .path = text_copy(path) });
     struct recording_file *file = &vector_last(&recording->files);
+    file->number = (u32)rows->count;
     struct file_rows added = {
+        .first_range = recording->zones.ranges.count,
         .first_process = recording->processes.count,
         .first_thread = recording->threads.count,
     };
@@ -53,6 +56,7 @@ static struct error *add_file(struct recording *recording, const char *path, fil
         err = recording_load_file(recording, file);
     added.end_process = recording->processes.count;
     added.end_thread = recording->threads.count;
+    added.end_range = recording->zones.ranges.count;
     vector_push(rows, added);
     return err;
 }
@@ -134,6 +138,10 @@ static void place_file(struct recording *recording, struct recording_file *file,
     for (size_t i = rows.first_thread; i < rows.end_thread; i++)
         place_span(file, &recording->threads.items[i].start_ns,
                    &recording->threads.items[i].end_ns);
+    for (size_t i = rows.first_range; i < rows.end_range; i++) {
+        recording->zones.ranges.items[i].start_ns += file->offset_ns;
+        recording->zones.ranges.items[i].end_ns += file->offset_ns;
+    }
 
     recording->duration_ns = max_u64(recording->duration_ns, file->offset_ns + file->duration_ns);
     recording->losses.samples += file->losses.samples;
@@ -160,6 +168,21 @@ static int compare_starts(const void *a, const void *b)
                        ((const struct recording_file *)b)->offset_ns);
 }
 
+// The files have been sorted since their chunks were loaded.
+static void place_zones(struct recording *recording)
+{
+    scoped(memory_free) u32 *indexes = memory_zeroed(recording->files.count + 1, sizeof(u32));
+    for (u32 i = 0; i < recording->files.count; i++)
+        indexes[recording->files.items[i].number] = i;
+    for (size_t i = 0; i < recording->zones.chunks.count; i++) {
+        struct zone_chunk *chunk = &recording->zones.chunks.items[i];
+        chunk->file = indexes[chunk->file];
+        chunk->first_ns += recording->files.items[chunk->file].offset_ns;
+        chunk->last_ns += recording->files.items[chunk->file].offset_ns;
+    }
+    zones_index(&recording->zones, recording->threads.count);
+}
+
 struct error *recording_open(const char *const *paths, size_t count, struct recording **out)
 {
     scoped(recording_release) struct recording *recording = memory_new(struct recording);
@@ -184,6 +207,7 @@ struct error *recording_open(const char *const *paths, size_t count, struct reco
     for (size_t i = 0; i < rows.count; i++)
         place_file(recording, &recording->files.items[i], rows.items[i]);
     vector_sort(&recording->files, compare_starts);
+    place_zones(recording);
 
     *out = take(recording);
     return NULL;
@@ -199,6 +223,8 @@ void recording_close(struct recording *recording)
             munmap((void *)file->mapped.data, file->mapped.size);
         free(file->path);
         vector_free(&file->sample_chunks);
+        id_map_free(&file->string_ids);
+        id_map_free(&file->zone_event_ids);
         id_map_free(&file->function_ids);
         id_map_free(&file->stack_ids);
         map_free(&file->thread_ids);
@@ -207,6 +233,7 @@ void recording_close(struct recording *recording)
     vector_free(&recording->processes);
     vector_free(&recording->threads);
     vector_free(&recording->notes);
+    zones_free(&recording->zones);
     tables_free(&recording->tables);
     free(recording);
 }

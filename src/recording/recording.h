@@ -5,7 +5,10 @@
 #include "base/error.h"
 #include "recording/chunk.h"
 #include "recording/id_map.h"
-#include "recording/tables.h"
+#include "recording/zones.h"
+
+// Bounds times read from a file, so that sums of them cannot overflow.
+#define TIME_MAX_NS (1ULL << 61)
 
 enum { STACK_MAX_DEPTH = 1 << 15 }; // A file's deeper stacks lose their inner frames.
 
@@ -29,7 +32,8 @@ struct recording_file {
     bool finished; // False if the recorder was killed or the file was cut.
 
     vector(struct chunk) sample_chunks;
-    struct id_map function_ids, stack_ids;
+    struct id_map string_ids, function_ids, stack_ids, zone_event_ids;
+    u32 number; // In order of loading.
     struct map thread_ids;
 };
 
@@ -39,6 +43,7 @@ struct recording {
     vector(struct process_row) processes;
     vector(struct thread_row) threads;
     vector(struct recording_file) files; // At least one, in order of start.
+    struct zones zones;
 
     // String ids: the recorder's warnings, then the reader's about the state of the files.
     u32_vector notes;

@@ -9,6 +9,7 @@ enum {
     // Reading a clock takes longer than this, and each further digit would cost most of a byte for
     // each zone.
     ZONE_TIME_UNIT_NS = 10,
+    ZONE_STEP_MAX_WIDTH = 56, // So that a step and the odd bits before it fit in one word.
     ZONE_TEXT_MAX_SIZE = 4096,
     ZONE_MAX_DEPTH = 4096, // A reader leaves out the blocks that lie deeper.
     ZONE_MAX_LABELS = 64,  // On one thread at a time.

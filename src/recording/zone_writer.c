@@ -9,7 +9,6 @@ enum {
     TRACK_MAX_OTHER_BYTES = 256 << 10,
     PENDING_MAX_BYTES = 4 << 20,
     TRACK_OVERHEAD_BYTES = 512,
-    STEP_MAX_WIDTH = 56, // So that a step and the odd bits before it fit in one word.
 };
 
 // One thread's next chunk.
@@ -139,7 +138,7 @@ static inline void add_step(struct track *track, u64 step, unsigned width)
 static inline struct track *add_head(struct zone_writer *zones, thread_id thread, u64 time_ns,
                                      unsigned head)
 {
-    u64 time = min_u64(time_ns / ZONE_TIME_UNIT_NS, (1ULL << STEP_MAX_WIDTH) - 1);
+    u64 time = min_u64(time_ns / ZONE_TIME_UNIT_NS, (1ULL << ZONE_STEP_MAX_WIDTH) - 1);
     struct track *track = zones->current;
     if (!track || track->thread != thread || track->parts[PART_HEADS].count >= TRACK_MAX_RECORDS ||
         zones->pending_bytes > PENDING_MAX_BYTES) {
