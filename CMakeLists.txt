@@ -42,6 +42,7 @@ embed_files(stackline_core flamegraph_script viewer/flamegraph/flamegraph.js)
 add_executable(stackline src/app/main.c)
 target_link_libraries(stackline PRIVATE stackline_core)
 install(TARGETS stackline)
+include(cmake/install.cmake)
 
 if(STACKLINE_TESTS)
     add_subdirectory(tests/unit)

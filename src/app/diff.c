@@ -39,6 +39,10 @@ static void print_help(void)
           stdout);
     selection_print_help();
     puts("Here --root defaults to none, so that programs may differ in name.");
+    fputs("\nExamples:\n"
+          "  stackline diff before.sl after.sl\n"
+          "  stackline diff before.sl after.sl --fail-above 5 -o diff.html\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)

@@ -38,6 +38,10 @@ static void print_help(void)
           "  -p, --pid PID  try them on that process, and say what is in it\n"
           "      --json     for scripts\n",
           stdout);
+    fputs("\nExamples:\n"
+          "  stackline doctor\n"
+          "  stackline doctor -p 4242\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)

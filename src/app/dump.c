@@ -34,6 +34,11 @@ static void print_help(void)
           "      --sysroot DIR      with -c: the root folder of the machine that it came from\n"
           "  -n, --native           accepted for py-spy's sake; native frames are the default\n",
           stdout);
+    fputs("\nExamples:\n"
+          "  stackline dump -p 4242\n"
+          "  stackline dump -p 4242 --frames python --locals\n"
+          "  stackline dump --core core\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)

@@ -23,6 +23,11 @@ static void print_help(void)
     formats_print_help();
     putchar('\n');
     selection_print_help();
+    fputs("\nExamples:\n"
+          "  stackline export -o flame.svg\n"
+          "  stackline export run.sl -f pprof\n"
+          "  stackline export -f folded --root thread | sort\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)

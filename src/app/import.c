@@ -39,6 +39,10 @@ static void print_help(void)
         "      --symbol-dir DIR   also look for debug files there; may be repeated\n"
         "  -q, --quiet            no summary\n",
         stdout);
+    fputs("\nExamples:\n"
+          "  stackline import\n"
+          "  stackline import perf.data -o run.sl\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)

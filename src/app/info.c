@@ -20,6 +20,10 @@ static void print_help(void)
           "Says what recordings (default " DEFAULT_RECORDING ") hold, and what they lack.\n\n"
           "      --json             the same as JSON, with every process\n",
           stdout);
+    fputs("\nExamples:\n"
+          "  stackline info\n"
+          "  stackline info run.sl --json\n",
+          stdout);
 }
 
 static void put_string(struct json *json, const struct profile *profile, const char *key,

@@ -51,6 +51,7 @@ static void print_help(void)
     formats_print_help();
     fputs("\nExamples:\n"
           "  stackline record -- python3 app.py\n"
+          "  stackline record --idle -- python3 app.py\n"
           "  stackline record -p 4242 -d 10 -o flame.svg\n",
           stdout);
 }

@@ -44,6 +44,12 @@ static void print_help(void)
           "      --json             write {\"rows\": [...]}\n\n",
           stdout);
     selection_print_help();
+    fputs("\nExamples:\n"
+          "  stackline report\n"
+          "  stackline report run.sl --by line --frames python\n"
+          "  stackline report --by callers --focus malloc\n"
+          "  stackline report --by wait --from 1s --to 2s\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)

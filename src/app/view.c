@@ -48,6 +48,10 @@ static void print_help(void)
           "$BROWSER chooses the browser.\n\n",
           stdout);
     selection_print_help();
+    fputs("\nExamples:\n"
+          "  stackline view\n"
+          "  stackline view run.sl --in firefox\n",
+          stdout);
 }
 
 static struct error *on_option(void *context, int code, const char *value)
