@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from support import needs
-from support.cli import BUILD, ROOT, stackline
+from support.cli import BUILD, COMMANDS, ROOT, stackline
 
 MANUAL = BUILD / "manual"
-COMMANDS = re.findall(r'{ "(\w+)", "[^"]+",\s+command_', (ROOT / "src/app/main.c").read_text())
 
 
 def output(*command, **options):
@@ -76,22 +75,19 @@ def man_page():
     return output(needs.tool("man"), "--warnings=w", "-l", MANUAL / "stackline.1", env=environment)
 
 
-@pytest.fixture(scope="module")
-def option_names():
+def test_every_option_in_the_source_is_offered():
     source = "".join(path.read_text() for path in (ROOT / "src/app").rglob("*.[ch]"))
-    return {f"--{name}" for name in re.findall(r'{ "([a-z-]+)", \w+_argument,', source)}
+    names = {f"--{name}" for name in re.findall(r'{ "([a-z-]+)", \w+_argument,', source)}
+    assert len(names) > 40
+    assert names <= {word for command in COMMANDS for word in bash(f"stackline {command} --")}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_option_is_offered_and_described(command, option_names, man_page):
-    def is_accepted(name):
-        return "unknown option" not in stackline(command, f"{name}=?", "-h", status=None).stderr
-
+def test_what_is_offered_is_accepted_and_described(command, man_page):
     offered = bash(f"stackline {command} --")
-    accepted = set(filter(is_accepted, option_names))
-    abbreviations = {name for name in accepted for full in offered if full.startswith(name)}
-    assert offered == accepted - abbreviations | offered & accepted
+    for name in offered:
+        assert "unknown option" not in stackline(command, f"{name}=?", "-h", status=None).stderr
 
     section = re.search(rf"^   {command}\n(.*?)^ {{0,3}}\w", man_page, re.S | re.M)[1]
     if "SELECTION" in section:

@@ -44,9 +44,9 @@ static void print_help(void)
     fputs("  -o, --output FILE      default " DEFAULT_RECORDING "; an old one is kept as FILE.old\n"
           "  -f, --format FORMAT    write that export instead; the ending of FILE may tell\n"
           "  -q, --quiet            no progress and no summary\n\n"
-          "An export takes --frames, --root, -t, -F, --nolineno and --full-filenames as in\n"
-          "\"stackline export\". For py-spy's and samply's command lines, -s, -n, --subprocesses,\n"
-          "--native, --save-only and --no-open are accepted.\n\n",
+          "An export takes --frames, --root, --threads, --function, --nolineno and\n"
+          "--full-filenames as in \"stackline export\". For py-spy's and samply's command lines,\n"
+          "-s, -n, --subprocesses, --native, --save-only and --no-open are accepted.\n\n",
           stdout);
     formats_print_help();
     fputs("\nExamples:\n"
