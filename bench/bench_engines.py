@@ -6,12 +6,12 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from support.cli import ROOT, STACKLINE, folded, stackline_json
 
 from bench import targets
-from bench.bench_cost import NONE, Cost, Profiler, counted_by, measure
 from bench.table import print_table
 from bench.targets import Command
 
@@ -20,6 +20,7 @@ SECONDS = 3.0
 ROUNDS = 3
 IDLE_THREADS = 64
 
+NONE = "no profiler"
 PTRACE = "stackline --engine ptrace"
 PY_SPY = "py-spy"
 PYTHON = "/usr/bin/python3"
@@ -27,22 +28,39 @@ CHAINS = ROOT / "tests/workloads/python_chains.py"
 SIDES = [("left", "right"), ("right", "left")]
 
 
+@dataclass
+class Profiler:
+    name: str
+    command: Command
+    count_samples: Callable[[str], float]  # From what it prints.
+
+
+@dataclass
+class Cost:
+    samples: float
+    gaps_s: float
+    own_cpu_s: float
+
+
+def measure(profiler: Profiler, target: Command) -> Cost:
+    run = targets.run_profiler([*profiler.command, *target])
+    return Cost(profiler.count_samples(run.output), run.all_gaps_s, run.own_cpu_s)
+
+
 def profilers(folder: Path) -> list[Profiler]:
     ours = folder / "engines.sl"
 
     def stackline(name: str, *options: str) -> Profiler:
         command: Command = [STACKLINE, "record", "-r", str(RATE), *options, "-o", ours, "--"]
-        return Profiler(
-            name, command, lambda run: float(stackline_json("info", ours)["samples"]), pauses=True
-        )
+        return Profiler(name, command, lambda _: float(stackline_json("info", ours)["samples"]))
 
     spy: Command = [targets.py_spy(), "record", "-r", str(RATE), "-f", "raw", "-o", folder / "spy"]
     return [
-        Profiler(NONE, [], lambda run: 0, pauses=True),
+        Profiler(NONE, [], lambda _: 0),
         stackline(PTRACE, "--engine", "ptrace"),
         stackline(f"{PTRACE} --nonblocking", "--engine", "ptrace", "--nonblocking"),
         stackline("stackline --engine perf", "--engine", "perf"),
-        Profiler(PY_SPY, [*spy, "--"], counted_by(r"Samples: (\d+)"), pauses=True),
+        Profiler(PY_SPY, [*spy, "--"], lambda text: int(re.findall(r"Samples: (\d+)", text)[-1])),
     ]
 
 

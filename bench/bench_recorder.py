@@ -1,0 +1,110 @@
+"""The recorder's own CPU for each sample at 999 Hz, beside that of the Python samplers.
+
+A sample is one of the busy thread, whatever else a profiler looks at to get it.
+"""
+
+import statistics
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import needs, pythons
+from support.cli import STACKLINE, stackline, stackline_json
+
+from bench import targets
+from bench.table import fraction, print_table
+from bench.targets import Command
+
+RATE = "999"
+SECONDS = 10.0
+SHORT_SECONDS = 0.5  # A run that is nearly all start-up.
+ROUNDS = 3  # Of stackline, whose small figure is the noisy one.
+BUSY_FRAME = f"level_{targets.DEPTH}"
+
+
+@dataclass
+class Cost:
+    samples: int
+    cpu_s: float
+
+    @property
+    def each_us(self) -> float:
+        return 1e6 * self.cpu_s / self.samples
+
+
+def busy_lines(text: str) -> list[str]:
+    return [line for line in text.splitlines() if BUSY_FRAME in line]
+
+
+def count_folded(text: str) -> int:
+    return sum(int(line.rpartition(" ")[2]) for line in busy_lines(text))
+
+
+def own_cpu_s(command: Command) -> float:
+    return targets.run_profiler(command).own_cpu_s
+
+
+def ours(target: Command, output: Path) -> Cost:
+    cpu_s = own_cpu_s([STACKLINE, "record", "--engine", "bpf", "-o", output, "--", *target])
+    return Cost(count_folded(stackline("export", output, "-f", "folded", "-o", "-").stdout), cpu_s)
+
+
+def py_spy(target: Command, output: Path) -> Cost:
+    options: Command = ["record", "--native", "-r", RATE, "-f", "raw", "-o", output]
+    cpu_s = own_cpu_s([targets.py_spy(), *options, "--", *target])
+    return Cost(count_folded(output.read_text()), cpu_s)
+
+
+def austin(target: Command, output: Path) -> Cost:
+    program = needs.conda("austin", "austin=3.7.0") / "bin/austin"
+    cpu_s = own_cpu_s([program, "-i", "1001", "-o", output, *target])
+    return Cost(len(busy_lines(output.read_text())), cpu_s)
+
+
+def python_sampler(target: Command, output: Path) -> Cost:
+    options: Command = ["run", "-r", RATE, "--all-threads", "--collapsed", "-o", output]
+    cpu_s = own_cpu_s([target[0], "-m", "profiling.sampling", *options, *target[1:]])
+    return Cost(count_folded(output.read_text()), cpu_s)
+
+
+Peer = Callable[[Command, Path], Cost]
+PEERS: dict[str, dict[str, Peer]] = {
+    "debian": {"py-spy record --native": py_spy, "Austin": austin},
+    "3.15": {"Python 3.15's sampler": python_sampler},
+}
+
+
+def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
+    python, recording = pythons.python(version), folder / "cost.sl"
+    brief, target = (
+        targets.python_target(folder, seconds, idle_threads, python)
+        for seconds in (SHORT_SECONDS, SECONDS)
+    )
+    runs = [(ours(brief, recording), ours(target, recording)) for _ in range(ROUNDS)]
+    info = stackline_json("info", recording)
+    whole_us = statistics.median(long.each_us for _, long in runs)
+    further_us = statistics.median(
+        Cost(long.samples - short.samples, long.cpu_s - short.cpu_s).each_us for short, long in runs
+    )
+    rows = []
+    for name, peer in PEERS[version].items():
+        theirs = peer(target, folder / "peer.txt")
+        cells = [f"{us:.1f} µs, {fraction(us, theirs.each_us)}" for us in (whole_us, further_us)]
+        complete = f"{info['complete_stacks'] / info['samples']:.2%}"
+        rate = f"{theirs.samples / SECONDS:.0f}"
+        rows.append([name, str(idle_threads), rate, f"{theirs.each_us:,.0f} µs", *cells, complete])
+    return rows
+
+
+def run() -> None:
+    print(f"{targets.DEPTH} Python frames, in runs of {SECONDS:.0f} s.\n")
+    with tempfile.TemporaryDirectory() as name:
+        rows = [
+            row
+            for version in PEERS
+            for idle in (0, 64)
+            for row in compare(version, idle, Path(name))
+        ]
+    header = ["Peer", "Idle threads", "Its samples a second", "Its CPU"]
+    print_table([*header, "stackline's", "Less start-up", "Complete"], rows)
