@@ -1,4 +1,6 @@
+import fcntl
 import signal
+from pathlib import Path
 
 import pytest
 from support import engines, sanitized
@@ -14,6 +16,20 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True, scope="session")
 def scratch_is_known(tmp_path_factory):
     engines.scratch = tmp_path_factory.getbasetemp()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """A test marked `alone` has the machine to itself. Waiting for that is outside its timeout."""
+    folder = Path(item.config.cache.mkdir("turns"))
+    with (folder / "gate").open("w") as gate, (folder / "machine").open("w") as machine:
+        fcntl.flock(gate, fcntl.LOCK_EX)  # So that others cannot overtake it for ever.
+        fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(gate, fcntl.LOCK_UN)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(machine, fcntl.LOCK_UN)  # A forked child may still have it open.
 
 
 @pytest.fixture(autouse=True)

@@ -198,6 +198,7 @@ def test_no_impossible_chain_comes_of_reused_memory(version, mode):
 
 
 @pytest.mark.parametrize("version", ["3.12", "3.14"])
+@pytest.mark.alone
 def test_10000_tasks_are_all_found_while_others_come_and_go(version):
     run = hazard(version, "crowd", 3)
     counts = [s.suspended for s in suspended_of(run.path) if s.names[:2] == ("victim", "bystander")]

@@ -49,6 +49,7 @@ def test_threads_that_live_less_than_one_period_are_sampled(family):
 
 
 @pytest.mark.engines("perf", "ptrace", only=True)
+@pytest.mark.alone
 def test_a_thousand_threads_leave_an_ordinary_user_too_little_cpu(family):
     """The recorder gets a thousandth of it. What it misses is counted."""
     made = record(family, "threads", 1000, 5)
@@ -57,6 +58,7 @@ def test_a_thousand_threads_leave_an_ordinary_user_too_little_cpu(family):
     assert made.info["samples"] + made.info["lost_samples"] > 3000
 
 
+@pytest.mark.alone
 def test_a_thousand_threads(family):
     made = record(family, "threads", 1000, 5)
     assert_nothing_lost(made)
