@@ -10,7 +10,14 @@
 #include "export/difference.h"
 #include "export/json.h"
 
-enum { OPTION_FAIL_ABOVE = OPTION_OWN, OPTION_JSON, OPTION_NORMALIZE, OPTION_ALL };
+enum {
+    OPTION_FAIL_ABOVE = OPTION_OWN,
+    OPTION_JSON,
+    OPTION_NORMALIZE,
+    OPTION_ALL,
+    OPTION_BEFORE_FROM,
+    OPTION_BEFORE_TO
+};
 enum { DEFAULT_LIMIT = 15 };
 
 struct diff_options {
@@ -20,23 +27,28 @@ struct diff_options {
     bool json, normalise, all;
     u32 limit; // Of each table; 0 for none.
     struct selection selection;
+    struct selection before_time; // Only its `from` and `to`.
 };
 
 static void print_help(void)
 {
-    fputs("usage: stackline diff BEFORE AFTER [--fail-above PERCENT] [-o OUT.html] [--json]\n"
-          "                      [SELECTION]\n\n"
-          "Says what got slower and faster, beyond what sampling noise explains. BEFORE and AFTER\n"
-          "are recordings or folders of them.\n\n"
-          "      --fail-above PERCENT\n"
-          "                         exit with status 1 if the total time, or a function's self\n"
-          "                         time, grew beyond noise by over PERCENT of the earlier total\n"
-          "      --normalize        compare shares: scale AFTER to the total of BEFORE\n"
-          "  -o, --output OUT       also write a differential flame graph, as .html or .svg\n"
-          "  -n, --limit N          rows in each table (default 15); 0 for no limit\n"
-          "      --all              also list the functions that stayed within noise\n"
-          "      --json             write every function as JSON\n\n",
-          stdout);
+    fputs(
+        "usage: stackline diff BEFORE AFTER [--fail-above PERCENT] [-o OUT.html] [--json]\n"
+        "                      [SELECTION]\n"
+        "       stackline diff DIR --before-from TIME --before-to TIME --from TIME [--to TIME]\n\n"
+        "Says what got slower and faster, beyond what sampling noise explains. BEFORE and AFTER\n"
+        "are recordings or folders of them.\n\n"
+        "      --fail-above PERCENT\n"
+        "                         exit with status 1 if the total time, or a function's self\n"
+        "                         time, grew beyond noise by over PERCENT of the earlier total\n"
+        "      --before-from TIME, --before-to TIME\n"
+        "                         the time of BEFORE, where --from and --to are that of AFTER\n"
+        "      --normalize        compare shares: scale AFTER to the total of BEFORE\n"
+        "  -o, --output OUT       also write a differential flame graph, as .html or .svg\n"
+        "  -n, --limit N          rows in each table (default 15); 0 for no limit\n"
+        "      --all              also list the functions that stayed within noise\n"
+        "      --json             write every function as JSON\n\n",
+        stdout);
     selection_print_help();
     puts("Here --root defaults to none, so that programs may differ in name.");
     fputs("\nExamples:\n"
@@ -60,6 +72,10 @@ static struct error *on_option(void *context, int code, const char *value)
     case OPTION_JSON:
         options->json = true;
         return NULL;
+    case OPTION_BEFORE_FROM:
+        return selection_set(&options->before_time, OPTION_FROM, value);
+    case OPTION_BEFORE_TO:
+        return selection_set(&options->before_time, OPTION_TO, value);
     case OPTION_NORMALIZE:
         options->normalise = true;
         return NULL;
@@ -261,9 +277,14 @@ static struct error *write_table(const struct comparison *comparison,
 }
 
 static struct error *open_side(struct input *input, char *const *operand,
-                               const struct diff_options *options)
+                               const struct diff_options *options, const struct selection *time)
 {
-    struct error *err = input_open(input, operand, 1, &options->selection);
+    struct selection selection = options->selection;
+    if (time->from || time->to) {
+        selection.from = time->from;
+        selection.to = time->to;
+    }
+    struct error *err = input_open(input, operand, 1, &selection);
     if (err && input->recording)
         return error_wrap(err, "%s", *operand);
     return err || !options->graph_path ? err : input_check_output(input, options->graph_path);
@@ -286,9 +307,9 @@ static struct error *run(const struct diff_options *options, char *const *operan
 {
     scoped(input_close) struct input before = { 0 };
     scoped(input_close) struct input after = { 0 };
-    struct error *err = open_side(&before, &operands[BEFORE], options);
+    struct error *err = open_side(&before, &operands[BEFORE], options, &options->before_time);
     if (!err)
-        err = open_side(&after, &operands[AFTER], options);
+        err = open_side(&after, &operands[AFTER], options, &options->selection);
     if (!err)
         err = agree_on_measure(&before, &after);
     if (err)
@@ -311,6 +332,8 @@ int command_diff(int argc, char **argv)
 {
     static const struct option table[] = {
         { "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
+        { "before-from", required_argument, NULL, OPTION_BEFORE_FROM },
+        { "before-to", required_argument, NULL, OPTION_BEFORE_TO },
         { "normalize", no_argument, NULL, OPTION_NORMALIZE },
         { "output", required_argument, NULL, 'o' },
         { "limit", required_argument, NULL, 'n' },
@@ -324,6 +347,8 @@ int command_diff(int argc, char **argv)
     int status;
     if (!cli_parse(&line, argc, argv, &status))
         return status;
+    if (line.operand_count == 1 && (options.before_time.from || options.before_time.to))
+        return cli_finish(run(&options, (char *[]){ line.operands[0], line.operands[0] }));
     if (line.operand_count != SIDE_COUNT)
         return cli_fail_usage(line.command, error_new("name two recordings: BEFORE and AFTER"));
     return cli_finish(run(&options, line.operands));

@@ -16,9 +16,11 @@ enum { PROCESSES_SHOWN = 40 };
 
 static void print_help(void)
 {
-    fputs("usage: stackline info [FILE...] [--json]\n\n"
+    fputs("usage: stackline info [FILE...] [--json] [--from TIME] [--to TIME]\n\n"
           "Says what recordings (default " DEFAULT_RECORDING ") hold, and what they lack.\n\n"
-          "      --json             the same as JSON, with every process\n",
+          "      --json             the same as JSON, with every process\n"
+          "      --from TIME, --to TIME\n"
+          "                         only that time, as in \"stackline report\"\n",
           stdout);
     fputs("\nExamples:\n"
           "  stackline info\n"
@@ -272,12 +274,17 @@ static void write_text(const struct profile *profile, const struct ranking *proc
     summary_add_notes(profile->recording, SIZE_MAX, &out->buffer);
 }
 
-static struct error *run(const struct command_line *line, bool as_json)
+struct info_options {
+    bool as_json;
+    struct selection selection;
+};
+
+static struct error *run(const struct command_line *line, const struct info_options *options)
 {
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
-    struct selection selection = { .frames = FRAMES_ALL, .root = ROOT_NONE };
-    struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
+    struct error *err =
+        input_open(&input, line->operands, line->operand_count, &options->selection);
     if (!err)
         err = output_open(&out, "-", false);
     if (err)
@@ -285,21 +292,29 @@ static struct error *run(const struct command_line *line, bool as_json)
 
     scoped(ranking_free) struct ranking processes;
     ranking_build(&processes, &input.profile, RANK_BY_PROCESS);
-    (as_json ? write_json : write_text)(&input.profile, &processes, &out);
+    (options->as_json ? write_json : write_text)(&input.profile, &processes, &out);
     return output_finish(&out);
 }
 
-static struct error *on_option(void *as_json, int code, const char *value)
+static struct error *on_option(void *context, int code, const char *value)
 {
-    *(bool *)as_json = true;
+    struct info_options *options = context;
+    if (code != OPTION_JSON)
+        return selection_set(&options->selection, code, value);
+    options->as_json = true;
     return NULL;
 }
 
 int command_info(int argc, char **argv)
 {
-    static const struct option table[] = { { "json", no_argument, NULL, OPTION_JSON }, { 0 } };
-    bool as_json = false;
-    struct command_line line = { "info", print_help, table, on_option, .context = &as_json };
+    static const struct option table[] = {
+        { "json", no_argument, NULL, OPTION_JSON },
+        { "from", required_argument, NULL, OPTION_FROM },
+        { "to", required_argument, NULL, OPTION_TO },
+        { 0 },
+    };
+    struct info_options options = { .selection = { .frames = FRAMES_ALL, .root = ROOT_NONE } };
+    struct command_line line = { "info", print_help, table, on_option, .context = &options };
     int status;
-    return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&line, as_json)) : status;
+    return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&line, &options)) : status;
 }

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "app/input_time.h"
+#include "app/moment.h"
+#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -20,7 +23,8 @@ void selection_print_help(void)
         "                         none\n"
         "      --pid N            only this process\n"
         "      --thread NAME|TID  only these threads\n"
-        "      --from TIME        only samples from this long after the start, like 1.5s\n"
+        "      --from TIME        only samples from then on: 1.5s after the start, -10m before\n"
+        "                         now, or on the clock, like 03:12 or \"2026-01-31 03:12:30\"\n"
         "      --to TIME          only samples before this\n"
         "      --zone NAME        only what ran inside this zone; also SUBSYSTEM/NAME\n"
         "      --label KEY=VALUE  only what ran with this label; may be repeated\n"
@@ -35,11 +39,10 @@ void selection_print_help(void)
 
 static struct error *set_time(struct selection *selection, int code, const char *value)
 {
-    struct error *err = code == OPTION_FROM ? cli_parse_time("--from", value, &selection->from_ns)
-                                            : cli_parse_time("--to", value, &selection->to_ns);
-    if (!err && (code == OPTION_TO || selection->to_ns) && selection->to_ns <= selection->from_ns)
-        return error_new("--to must be later than --from");
-    return err;
+    *(code == OPTION_FROM ? &selection->from : &selection->to) = value;
+    struct moment_range range;
+    return moment_range_parse(selection->from, selection->to, clock_read_ns(CLOCK_REALTIME),
+                              &range);
 }
 
 static struct error *add_label(struct selection *selection, const char *value)
@@ -116,9 +119,9 @@ struct error *input_open(struct input *input, char *const *paths, size_t count,
     static const char *const default_paths[] = { DEFAULT_RECORDING };
 
     *input = (struct input){ 0 };
-    struct error *err =
-        count ? recording_open((const char *const *)paths, count, &input->recording)
-              : recording_open(default_paths, array_count(default_paths), &input->recording);
+    struct selection timed = *selection;
+    struct error *err = input_open_in_time(count ? (const char *const *)paths : default_paths,
+                                           count ? count : 1, &timed, &input->recording);
     if (err && !count && err->code == ENOENT)
         return error_hint(err, "Name a recording, or make one: stackline record -- COMMAND");
     if (err)
@@ -127,7 +130,7 @@ struct error *input_open(struct input *input, char *const *paths, size_t count,
     const struct recording *recording = input->recording;
     for (size_t i = recording->first_reader_note; i < recording->notes.count; i++)
         cli_warn("%s", tables_text(&recording->tables, recording->notes.items[i]));
-    err = profile_open(&input->profile, input->recording, selection);
+    err = profile_open(&input->profile, input->recording, &timed);
     u64 skipped = input->profile.counts.undecodable_chunks;
     if (skipped)
         cli_warn("%" PRIu64 " chunk%s of samples could not be decoded", skipped,

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/continuation.h"
 #include "recording/zone_stream.h"
 
 struct loader {
@@ -179,8 +180,8 @@ static process_id process_of(struct loader *loader, u64 file_id)
 
 static void load_process(struct loader *loader, u64 id, const u64 *row)
 {
-    process_id process = process_of(loader, row[0]);
-    loader->recording->processes.items[process] = (struct process_row){
+    struct recording *recording = loader->recording;
+    struct process_row process = {
         .pid = (u32)row[1],
         .ppid = (u32)row[2],
         .inner_pid = (u32)row[3],
@@ -196,16 +197,16 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .is_original = loader->file->is_original,
         .identity = row[12],
     };
+    process_id *known = map_insert(&loader->process_ids, &row[0], NULL);
+    if (!*known)
+        *known = continuation_find_process(recording, &process, (u32)recording->processes.count);
+    continuation_set_process(recording, loader->file, process_of(loader, row[0]), process);
 }
 
 static void load_thread(struct loader *loader, u64 id, const u64 *row)
 {
-    thread_id *thread = map_insert(&loader->file->thread_ids, &row[0], NULL);
-    if (!*thread) {
-        *thread = (u32)loader->recording->threads.count;
-        vector_push(&loader->recording->threads, (struct thread_row){ 0 });
-    }
-    loader->recording->threads.items[*thread] = (struct thread_row){
+    struct recording *recording = loader->recording;
+    struct thread_row thread = {
         .process = process_of(loader, row[1]),
         .tid = (u32)row[2],
         .inner_tid = (u32)row[3],
@@ -214,6 +215,14 @@ static void load_thread(struct loader *loader, u64 id, const u64 *row)
         .start_ns = min_u64(row[6], TIME_MAX_NS),
         .end_ns = min_u64(row[7], TIME_MAX_NS),
     };
+    thread_id *merged = map_insert(&loader->file->thread_ids, &row[0], NULL);
+    if (!*merged)
+        *merged = continuation_find_thread(recording, &thread, (u32)recording->threads.count);
+    if (!*merged) {
+        *merged = (u32)recording->threads.count;
+        vector_push(&recording->threads, (struct thread_row){ 0 });
+    }
+    continuation_set_thread(recording, loader->file, *merged, thread);
 }
 
 static void load_note(struct loader *loader, u64 id, const u64 *row)

@@ -38,7 +38,8 @@ struct selection {
     const char *thread;                         // A name or a tid.
     const char *zone;                           // A name, or "SUBSYSTEM/NAME".
     const char *labels[ZONE_FILTER_MAX_LABELS]; // Each "KEY=VALUE"; all must hold.
-    const char *focus; // An extended regular expression that some frame's label must match.
+    const char *focus;     // An extended regular expression that some frame's label must match.
+    const char *from, *to; // As they were written. Whoever opens the recording sets the next two.
     u64 from_ns;
     u64 to_ns; // Exclusive; 0 for the end.
 };

@@ -1,6 +1,5 @@
 #include "recording/recording.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -9,9 +8,13 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/continuation.h"
 #include "recording/load.h"
 
 enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
+
+// A process may have some 65,000 mappings, and a week of an agent's history has as many files.
+enum { MAPPED_FILE_LIMIT = 1 << 12 };
 
 // The processes, threads and ranges that one file added.
 struct file_rows {
@@ -22,7 +25,17 @@ struct file_rows {
 
 typedef vector(struct file_rows) file_rows_vector;
 
-static struct error *map_file(struct recording_file *file)
+static struct error *copy_file(struct recording_file *file, int fd, size_t size)
+{
+    scoped(buffer_free) struct buffer content = { 0 };
+    if (!file_read_at(fd, 0, size, &content))
+        return error_from_errno("cannot read %s", file->path);
+    file->mapped = (struct bytes){ memory_copy(content.items, size), size };
+    file->is_on_heap = true;
+    return NULL;
+}
+
+static struct error *map_file(struct recording_file *file, bool may_map)
 {
     scoped(fd_close) int fd = file_open_regular(AT_FDCWD, file->path);
     if (fd < 0 && errno == EINVAL)
@@ -34,6 +47,8 @@ static struct error *map_file(struct recording_file *file)
     file->birthmark = file_birthmark(fd);
     if (!status.st_size)
         return NULL;
+    if (!may_map)
+        return copy_file(file, fd, (size_t)status.st_size);
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_from_errno("cannot map %s", file->path);
@@ -51,7 +66,9 @@ static struct error *add_file(struct recording *recording, const char *path, fil
         .first_process = recording->processes.count,
         .first_thread = recording->threads.count,
     };
-    struct error *err = map_file(file);
+    file->first_process = added.first_process;
+    file->first_thread = added.first_thread;
+    struct error *err = map_file(file, recording->files.count <= MAPPED_FILE_LIMIT);
     if (!err)
         err = recording_load_file(recording, file);
     added.end_process = recording->processes.count;
@@ -59,11 +76,6 @@ static struct error *add_file(struct recording *recording, const char *path, fil
     added.end_range = recording->zones.ranges.count;
     vector_push(rows, added);
     return err;
-}
-
-static int is_recording_name(const struct dirent *entry)
-{
-    return text_ends_with(entry->d_name, ".sl");
 }
 
 // An agent may be at work in the folder: its newest file can be empty, and its oldest gone.
@@ -75,25 +87,25 @@ static struct error *add_member(struct recording *recording, const char *path,
     return absent ? NULL : add_file(recording, path, rows);
 }
 
-static struct error *add_path(struct recording *recording, const char *path, file_rows_vector *rows)
+static struct error *add_path(struct recording *recording, const char *path, struct time_span span,
+                              file_rows_vector *rows)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
         return add_file(recording, path, rows);
 
-    scoped(memory_free) struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_recording_name, alphasort);
-    if (count < 0)
-        return error_from_errno("cannot read %s", path);
+    scoped(folder_members_free) folder_members members = { 0 };
+    struct error *err = folder_list(path, &members);
     size_t files_before = recording->files.count;
-    struct error *err = NULL;
-    for (int i = 0; i < count; i++) {
-        scoped(memory_free) char *member = text_format("%s/%s", path, entries[i]->d_name);
-        free(entries[i]);
-        if (!err)
+    bool has_others = false;
+    for (size_t i = 0; !err && i < members.count; i++) {
+        scoped(memory_free) char *member = text_format("%s/%s", path, members.items[i].name);
+        if (time_spans_overlap(members.items[i].span, span))
             err = add_member(recording, member, rows);
+        else
+            has_others = true;
     }
-    if (!err && recording->files.count == files_before)
+    if (!err && recording->files.count == files_before && !has_others)
         return error_new("%s is a folder with no .sl recording", path);
     return err;
 }
@@ -185,6 +197,12 @@ static void place_zones(struct recording *recording)
 
 struct error *recording_open(const char *const *paths, size_t count, struct recording **out)
 {
+    return recording_open_during(paths, count, ALL_TIME, out);
+}
+
+struct error *recording_open_during(const char *const *paths, size_t count, struct time_span span,
+                                    struct recording **out)
+{
     scoped(recording_release) struct recording *recording = memory_new(struct recording);
     tables_init(&recording->tables);
     vector_resize(&recording->processes, 1);
@@ -192,9 +210,13 @@ struct error *recording_open(const char *const *paths, size_t count, struct reco
 
     scoped(vector_release) file_rows_vector rows = { 0 };
     for (size_t i = 0; i < count; i++) {
-        struct error *err = add_path(recording, paths[i], &rows);
+        struct error *err = add_path(recording, paths[i], span, &rows);
         if (err)
             return err;
+    }
+    if (!rows.count) {
+        errno = ENODATA;
+        return error_from_errno("no recording covers that time");
     }
 
     for (size_t i = 0; i < rows.count; i++) {
@@ -206,6 +228,7 @@ struct error *recording_open(const char *const *paths, size_t count, struct reco
     recording->first_reader_note = recording->notes.count;
     for (size_t i = 0; i < rows.count; i++)
         place_file(recording, &recording->files.items[i], rows.items[i]);
+    continuation_apply(recording);
     vector_sort(&recording->files, compare_starts);
     place_zones(recording);
 
@@ -219,7 +242,9 @@ void recording_close(struct recording *recording)
         return;
     for (size_t i = 0; i < recording->files.count; i++) {
         struct recording_file *file = &recording->files.items[i];
-        if (file->mapped.size)
+        if (file->is_on_heap)
+            free((void *)file->mapped.data);
+        else if (file->mapped.size)
             munmap((void *)file->mapped.data, file->mapped.size);
         free(file->path);
         vector_free(&file->sample_chunks);
@@ -228,12 +253,15 @@ void recording_close(struct recording *recording)
         id_map_free(&file->function_ids);
         id_map_free(&file->stack_ids);
         map_free(&file->thread_ids);
+        map_free(&file->continued_rows);
     }
     vector_free(&recording->files);
     vector_free(&recording->processes);
     vector_free(&recording->threads);
     vector_free(&recording->notes);
     zones_free(&recording->zones);
+    map_free(&recording->process_identities);
+    map_free(&recording->thread_identities);
     tables_free(&recording->tables);
     free(recording);
 }

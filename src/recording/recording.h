@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "recording/chunk.h"
+#include "recording/folder.h"
 #include "recording/id_map.h"
 #include "recording/zones.h"
 
@@ -15,6 +16,7 @@ enum { STACK_MAX_DEPTH = 1 << 15 }; // A file's deeper stacks lose their inner f
 struct recording_file {
     char *path;
     struct bytes mapped;
+    bool is_on_heap; // `mapped` is a copy.
     u32 owner_uid;
     u64 birthmark;
     bool is_original; // It is the very file that was written, and no copy.
@@ -35,6 +37,9 @@ struct recording_file {
     struct id_map string_ids, function_ids, stack_ids, zone_event_ids;
     u32 number; // In order of loading.
     struct map thread_ids;
+    // For continuation.c. Rows before these are earlier files'.
+    size_t first_process, first_thread;
+    struct map continued_rows;
 };
 
 struct recording {
@@ -56,12 +61,18 @@ struct recording {
     // Stand-ins for what a damaged chunk held; 0 in an intact recording.
     stack_id damaged_stack;
     thread_id damaged_thread;
+
+    struct map process_identities, thread_identities; // For continuation.c.
 };
 
 // A path that is a folder stands for the .sl files in it that are not empty. On success the caller
 // owns *out.
 must_use struct error *recording_open(const char *const *paths, size_t count,
                                       struct recording **out);
+// The same, less those of a folder's files whose names say that they lie outside `span`. If that
+// leaves none, the error's code is ENODATA.
+must_use struct error *recording_open_during(const char *const *paths, size_t count,
+                                             struct time_span span, struct recording **out);
 void recording_close(struct recording *recording);
 
 // Whether every file was recorded with --idle.

@@ -1,0 +1,117 @@
+"""Runs an agent over a command, and measures it from outside."""
+
+import contextlib
+import http.server
+import json
+import os
+import re
+import subprocess
+import threading
+import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import needs
+from support.cli import STACKLINE
+
+from bench.targets import Command, process_cpu_seconds
+
+
+@dataclass
+class Usage:
+    cpu_s: float
+    resident_bytes: int
+    anonymous_bytes: int
+    bpf_bytes: int  # Those that are also mapped count twice.
+    descriptors: int
+    mappings: int
+    wakeups: int
+
+
+class Agent:
+    def __init__(self, process: subprocess.Popen[str], port: int) -> None:
+        self.process = process
+        self.port = port
+        self.proc = Path(f"/proc/{process.pid}")
+
+    def bpf_maps(self) -> list[dict[str, str]]:
+        found = {}
+        for path in (self.proc / "fdinfo").iterdir():
+            with contextlib.suppress(OSError):
+                fields = dict(re.findall(r"^(\w+):\s*(.*)", path.read_text(), re.MULTILINE))
+                if "map_type" in fields:
+                    found[fields["map_id"]] = fields
+        return list(found.values())
+
+    def map_entries(self) -> int:
+        """Of its hash maps. The others are arrays and rings, whose size is fixed."""
+        dump = [needs.tool("bpftool"), "-j", "map", "dump", "id"]
+        hashes = [fields["map_id"] for fields in self.bpf_maps() if fields["map_type"] == "1"]
+        return sum(len(json.loads(subprocess.check_output([*dump, each]))) for each in hashes)
+
+    def usage(self) -> Usage:
+        status = (self.proc / "status").read_text()
+        kilobytes = {name: int(size) for name, size in re.findall(r"(\w+):\s*(\d+) kB", status)}
+        threads = "".join(path.read_text() for path in self.proc.glob("task/*/status"))
+        return Usage(
+            cpu_s=process_cpu_seconds(self.process.pid),
+            resident_bytes=1024 * kilobytes["VmRSS"],
+            anonymous_bytes=1024 * kilobytes["RssAnon"],
+            bpf_bytes=sum(int(fields["memlock"]) for fields in self.bpf_maps()),
+            descriptors=len(list((self.proc / "fd").iterdir())),
+            mappings=len((self.proc / "maps").read_text().splitlines()),
+            wakeups=sum(map(int, re.findall(r"\nvoluntary_ctxt_switches:\s*(\d+)", threads))),
+        )
+
+    def metrics(self) -> dict[str, float]:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://127.0.0.1:{self.port}/metrics", timeout=30) as reply:
+            lines = reply.read().decode().splitlines()
+        return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
+
+
+@contextlib.contextmanager
+def agent(options: Command, command: Command) -> Iterator[Agent]:
+    """From the moment that it is sampling. The command's output is the process's `stdout`."""
+    line: Command = [STACKLINE, "agent", "--engine", "bpf", "--metrics-port", "0", *options]
+    pipe = subprocess.PIPE
+    env = {"PATH": os.environ["PATH"]}  # No backend and no proxy of the user's.
+    with subprocess.Popen(
+        [*line, "--", *command], stdout=pipe, stderr=pipe, text=True, env=env
+    ) as run:
+        try:
+            assert run.stderr
+            log = ""
+            while "stackline: profiling" not in log and run.poll() is None:
+                log += run.stderr.readline()
+            port = re.search(r"127\.0\.0\.1:(\d+)\n", log)
+            if not port:
+                raise RuntimeError(f"the agent did not start: {log}")
+            yield Agent(run, int(port[1]))
+        finally:
+            run.terminate()
+
+
+class Sink(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def sink() -> Iterator[str]:
+    """The URL of a server on loopback that accepts every request."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Sink) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
