@@ -157,6 +157,14 @@ void collector_clean(struct collector *collector, bool forget_python_code)
             python_forget_unused_code(process->python);
     }
     forget_rules(collector);
+    // Whatever was ever read of a file would otherwise stay resident.
+    for (size_t i = 0; i < collector->modules.all.count; i++) {
+        const struct module *module = collector->modules.all.items[i];
+        if (!module->elf)
+            continue;
+        elf_file_drop_pages(module->elf);
+        elf_file_drop_pages(module->naming_elf);
+    }
 }
 
 struct collector_census collector_census(const struct collector *collector)
