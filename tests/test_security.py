@@ -314,6 +314,22 @@ def test_an_export_under_sudo(monkeypatch):
     assert planted.read_text() == "app;main 1\n"
 
 
+@pytest.mark.slow
+def test_the_agents_history(monkeypatch):
+    monkeypatch.setenv("SUDO_UID", "1234")
+    monkeypatch.setenv("SUDO_GID", "1235")
+    Path("sub").symlink_to("vault")
+    os.lchown("sub", USER, USER)
+    for path in ("sub", "sub/new/history"):
+        result = stackline("agent", "--dir", path, "--", "true", status=None)
+        assert "sub is a link that belongs to user" in result.stderr
+    assert not os.listdir("vault")
+
+    stackline("agent", "--dir", "new/history/", "--", "true", umask=0)
+    made = [path.stat() for path in (Path("new/history"), *Path("new/history").glob("*.sl"))]
+    assert [(s.st_uid, stat.S_IMODE(s.st_mode)) for s in made] == [(1234, 0o700), (1234, 0o600)]
+
+
 def test_links_of_our_own_are_followed(folder):
     one_thread({"main": 1}).save("a.sl")
     Path("one").symlink_to("two/")

@@ -23,6 +23,7 @@ struct path_walk {
     struct buffer done; // The path of the place's folder, with a '/' at its end unless it is empty.
     char *rest;
     u32 links;
+    mode_t folder_mode; // Unless it is 0, what is missing is made, as a folder.
 };
 
 static void path_walk_free(struct path_walk *walk)
@@ -89,6 +90,19 @@ static bool is_kernel_link(const struct place *place)
            system.f_type == PROC_SUPER_MAGIC;
 }
 
+static bool make_folder(const struct path_walk *walk, const char *name, bool is_last)
+{
+    struct place *place = walk->place;
+    bool made = mkdirat(place->folder_fd, name, is_last ? walk->folder_mode : 0755) == 0;
+    if (!made && errno != EEXIST)
+        return false;
+    scoped(fd_close) int fd =
+        openat(place->folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (made && is_last && fd >= 0)
+        rights_hand_over(fd);
+    return look_at(place, name, O_NOFOLLOW);
+}
+
 // Takes the next part of the path, and sets the place's path if it is the last.
 static struct error *step(struct path_walk *walk, bool follow_last)
 {
@@ -97,7 +111,8 @@ static struct error *step(struct path_walk *walk, bool follow_last)
     const char *after = strchrnul(start, '/');
     scoped(memory_free) char *name =
         *start ? text_format("%.*s", (int)(after - start), start) : text_copy(".");
-    if (!look_at(place, name, O_NOFOLLOW))
+    if (!look_at(place, name, O_NOFOLLOW) || (place->handle < 0 && walk->folder_mode &&
+                                              !make_folder(walk, name, !after[strspn(after, "/")])))
         return walk_failure(walk);
 
     bool follows = *after || follow_last;
@@ -129,10 +144,13 @@ static struct error *step(struct path_walk *walk, bool follow_last)
     return NULL;
 }
 
-struct error *place_find(struct place *place, const char *path, bool follow_last)
+static struct error *find(struct place *place, const char *path, bool follow_last,
+                          mode_t folder_mode)
 {
     *place = (struct place){ .folder_fd = AT_FDCWD, .handle = -1 };
-    scoped(path_walk_free) struct path_walk walk = { .place = place, .wanted = path };
+    scoped(path_walk_free) struct path_walk walk = { .place = place,
+                                                     .wanted = path,
+                                                     .folder_mode = folder_mode };
     errno = ENOENT;
     struct error *err = *path && continue_with(&walk, text_copy(path)) ? NULL : walk_failure(&walk);
     while (!err && !place->path)
@@ -142,6 +160,21 @@ struct error *place_find(struct place *place, const char *path, bool follow_last
         fd_close(&place->handle);
     }
     return err;
+}
+
+struct error *place_find(struct place *place, const char *path, bool follow_last)
+{
+    return find(place, path, follow_last, 0);
+}
+
+struct error *place_open_folder(const char *path, mode_t mode, int *fd)
+{
+    scoped(place_close) struct place place;
+    struct error *err = find(&place, path, true, mode);
+    if (err)
+        return err;
+    *fd = openat(place.handle, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return *fd < 0 ? error_from_errno("cannot write %s", path) : NULL;
 }
 
 void place_close(struct place *place)

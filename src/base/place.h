@@ -22,6 +22,10 @@ struct place {
 must_use struct error *place_find(struct place *place, const char *path, bool follow_last);
 void place_close(struct place *place);
 
+// Opens the folder at `path` for reading, by the same rules. It is made with `mode` if it is
+// missing, as are those above it. The caller closes *fd.
+must_use struct error *place_open_folder(const char *path, mode_t mode, int *fd);
+
 // Whether something is there that is not a regular file, and so cannot be replaced by one.
 bool place_is_stream(const struct place *place);
 

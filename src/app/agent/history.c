@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/place.h"
+#include "base/rights.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/move.h"
@@ -14,21 +16,11 @@
 #define PARTIAL_NAME ".interval.partial"
 
 // Recordings hold every user's command lines.
-enum { FOLDER_MODE = 0750, FILE_MODE = 0640, BLOCK_BYTES = 4096 };
+enum { FOLDER_MODE = 0700, FILE_MODE = 0600, BLOCK_BYTES = 4096 };
 
 u64 history_disk_bytes(u64 size)
 {
     return (size + MOVE_GROWTH_BYTES + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
-
-static void make_folders(const char *path)
-{
-    scoped(memory_free) char *copy = text_copy(path);
-    for (char *slash = copy; (slash = strchr(slash + 1, '/')) && slash[strspn(slash, "/")];) {
-        *slash = '\0';
-        mkdir(copy, 0755);
-        *slash = '/';
-    }
 }
 
 static void remember(struct history *history, struct time_span span, u64 size)
@@ -55,11 +47,10 @@ static struct error *take_stock(struct history *history)
 struct error *history_open(struct history *history, const char *path)
 {
     *history = (struct history){ .path = path, .fd = -1 };
-    make_folders(path);
-    if (mkdir(path, FOLDER_MODE) < 0 && errno != EEXIST)
-        return error_from_errno("cannot make the folder %s", path);
-    history->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (history->fd < 0 || faccessat(history->fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
+    struct error *err = place_open_folder(path, FOLDER_MODE, &history->fd);
+    if (err)
+        return error_wrap(err, "cannot keep recordings");
+    if (faccessat(history->fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
         return error_from_errno("cannot keep recordings in %s", path);
     if (flock(history->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return error_hint(error_new("another agent is using %s", path),
@@ -95,6 +86,7 @@ static struct error *write_file(const struct history *history, const struct inte
 {
     unlinkat(history->fd, PARTIAL_NAME, 0);
     int fd = openat(history->fd, PARTIAL_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    rights_hand_over(fd);
     bool is_written = fd >= 0 && recording_move(interval->fd, interval->size, fd);
     if (is_written && close(take_fd(&fd)) == 0 &&
         renameat(history->fd, PARTIAL_NAME, history->fd, name) == 0)
