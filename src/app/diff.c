@@ -284,6 +284,7 @@ static struct error *open_side(struct input *input, char *const *operand,
         selection.from = time->from;
         selection.to = time->to;
     }
+    selection.merges_threads = true;
     struct error *err = input_open(input, operand, 1, &selection);
     if (err && input->recording)
         return error_wrap(err, "%s", *operand);

@@ -46,8 +46,9 @@ static struct error *run(const struct export_options *options, const struct comm
     const char *path = options->path ? options->path : options->format->default_path;
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
-    struct error *err =
-        input_open(&input, line->operands, line->operand_count, &options->selection);
+    struct selection selection = options->selection;
+    selection.merges_threads = options->format->merges_threads;
+    struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
     if (!err)
         err = input_check_output(&input, path);
     if (!err)

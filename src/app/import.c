@@ -114,7 +114,7 @@ static struct error *open_input(const char *path, const char *output, int *fd)
 static struct error *print_summary(char *path)
 {
     scoped(input_close) struct input input = { 0 };
-    struct error *err = input_open(&input, &path, 1, &(struct selection){ 0 });
+    struct error *err = input_open(&input, &path, 1, &(struct selection){ .merges_threads = true });
     if (err)
         return err;
     scoped(buffer_free) struct buffer name = { 0 };

@@ -116,10 +116,12 @@ static struct error *deliver(struct record_job *job)
     struct destination *destination = &job->destination;
     char *path = options->format ? destination->temporary : destination->path;
 
+    struct selection selection = options->selection;
+    selection.merges_threads = !options->format || options->format->merges_threads;
     scoped(input_close) struct input input = { 0 };
     struct error *err = destination_check(destination);
     if (!err && path && (options->format || !options->quiet))
-        err = input_open(&input, &path, 1, &options->selection);
+        err = input_open(&input, &path, 1, &selection);
     if (!err && options->format)
         err = format_write(options->format, &input.profile, &job->export);
     if (!err && !options->quiet)

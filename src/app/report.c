@@ -197,6 +197,7 @@ static struct error *run(const struct report_options *options, const struct comm
     scoped(output_close) struct output out = { 0 };
     struct selection selection = options->selection;
     selection.tasks_only = options->kind == REPORT_TASK;
+    selection.merges_threads = options->kind != REPORT_THREAD && options->kind != REPORT_PROCESS;
     if (selection.tasks_only && selection.measure == MEASURE_DEFAULT)
         selection.measure = MEASURE_TASK;
     struct error *err = input_open(&input, line->operands, line->operand_count, &selection);

@@ -10,6 +10,7 @@ static const struct format formats[] = {
         .summary = "one line per stack, for flamegraph.pl and grep",
         .endings = { ".folded", ".collapsed" },
         .default_path = "-",
+        .merges_threads = true,
         .write = folded_write,
     },
     {
@@ -17,6 +18,7 @@ static const struct format formats[] = {
         .summary = "a picture with zoom and search, for any browser",
         .endings = { ".svg" },
         .default_path = "stackline.svg",
+        .merges_threads = true,
         .write = flamegraph_write,
     },
     {

@@ -12,6 +12,7 @@ struct format {
     const char *endings[4];
     const char *default_path; // For `export` without -o; "-" for the text formats.
     bool always_gzip;
+    bool merges_threads; // See struct selection.
     // A failure to write is reported by output_finish, not here.
     struct error *(*write)(const struct profile *profile, struct output *out);
 };

@@ -209,20 +209,50 @@ static bool select_sample(struct profile_reader *in, struct sample *sample)
     return selection_cut_to_time(selection, sample);
 }
 
-static const struct shown *show_stack(struct profile *profile, struct reshaper *reshaper,
-                                      struct map *total_indexes, const struct sample *sample)
+// What only the first pass over the samples needs.
+struct first_pass {
+    struct reshaper reshaper;
+    struct map total_indexes;
+    struct map threads_by_root;
+    vector(bool) thread_is_counted;
+};
+
+static void first_pass_free(struct first_pass *pass)
+{
+    reshaper_free(&pass->reshaper);
+    map_free(&pass->total_indexes);
+    map_free(&pass->threads_by_root);
+    vector_free(&pass->thread_is_counted);
+}
+
+static thread_id counted_as(struct profile *profile, struct first_pass *pass, thread_id thread)
+{
+    thread_id *known = &profile->counted_as[thread];
+    if (*known)
+        return *known;
+    if (!profile->selection.merges_threads)
+        return *known = thread;
+    stack_id root = reshaper_root(&pass->reshaper, thread);
+    thread_id *first = map_insert(&pass->threads_by_root, &root, NULL);
+    if (!*first)
+        *first = thread;
+    return *known = *first;
+}
+
+static const struct shown *show_stack(struct profile *profile, struct first_pass *pass,
+                                      const struct sample *sample)
 {
     bool added;
-    struct shown *shown =
-        map_insert(&profile->shown, &(struct shown_key){ sample->thread, sample->stack }, &added);
+    struct shown_key key = { counted_as(profile, pass, sample->thread), sample->stack };
+    struct shown *shown = map_insert(&profile->shown, &key, &added);
     if (!added)
         return shown;
-    shown->reshaped = reshaper_apply(reshaper, sample->thread, sample->stack);
+    shown->reshaped = reshaper_apply(&pass->reshaper, sample->thread, sample->stack);
     if (!shown->reshaped.in_focus)
         return shown;
 
-    struct shown_key key = { sample->thread, shown->reshaped.stack };
-    u32 *index = map_insert(total_indexes, &key, &added);
+    key.recorded = shown->reshaped.stack;
+    u32 *index = map_insert(&pass->total_indexes, &key, &added);
     if (added) {
         *index = (u32)profile->totals.count;
         vector_push(&profile->totals, (struct stack_total){ key.thread, key.recorded, 0, 0 });
@@ -252,12 +282,13 @@ static void count_sample(struct profile *profile, const struct shown *shown,
     profile->totals.items[shown->total].weight_ns += sample->weight_ns;
 }
 
-static u32 count_threads(const struct profile *profile)
+static u32 count_threads(const struct profile *profile, const bool *is_counted)
 {
     scoped(map_free) struct map tids = map_of(u32, bool);
-    for (size_t i = 0; i < profile->totals.count; i++)
-        map_insert(&tids, &profile->recording->threads.items[profile->totals.items[i].thread].tid,
-                   NULL);
+    for (size_t i = 0; i < profile->recording->threads.count; i++) {
+        if (is_counted[i])
+            map_insert(&tids, &profile->recording->threads.items[i].tid, NULL);
+    }
     return (u32)tids.count;
 }
 
@@ -268,28 +299,34 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         .recording = recording,
         .tables = &recording->tables,
         .selection = *selection,
+        .counted_as = memory_zeroed(recording->threads.count, sizeof(thread_id)),
         .shown = map_of(struct shown_key, struct shown),
     };
 
-    scoped(reshaper_free) struct reshaper reshaper = { 0 };
+    scoped(first_pass_free) struct first_pass pass = {
+        .total_indexes = map_of(struct shown_key, u32),
+        .threads_by_root = map_of(stack_id, thread_id),
+    };
+    vector_resize(&pass.thread_is_counted, recording->threads.count);
     struct error *err = settle_selection(profile);
     if (!err)
         err = select_threads(profile);
     if (!err)
-        err = reshaper_init(&reshaper, profile);
+        err = reshaper_init(&pass.reshaper, profile);
     if (err)
         return err;
 
-    scoped(map_free) struct map total_indexes = map_of(struct shown_key, u32);
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; sample_reader_next(&in.samples, &sample);) {
         if (!select_sample(&in, &sample))
             continue;
-        const struct shown *shown = show_stack(profile, &reshaper, &total_indexes, &sample);
-        if (shown->reshaped.in_focus)
-            count_sample(profile, shown, &sample);
+        const struct shown *shown = show_stack(profile, &pass, &sample);
+        if (!shown->reshaped.in_focus)
+            continue;
+        count_sample(profile, shown, &sample);
+        pass.thread_is_counted.items[sample.thread] = true;
     }
-    profile->counts.threads = count_threads(profile);
+    profile->counts.threads = count_threads(profile, pass.thread_is_counted.items);
     profile->counts.undecodable_chunks = in.samples.undecodable_chunks;
     return NULL;
 }
@@ -309,6 +346,7 @@ void profile_close(struct profile *profile)
     map_free(&profile->task_stacks);
     map_free(&profile->shown);
     free(take(profile->thread_selected));
+    free(take(profile->counted_as));
 }
 
 struct profile_reader profile_read(const struct profile *profile)
@@ -338,8 +376,8 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
     while (sample_reader_next(&in->samples, out)) {
         if (!select_sample(in, out))
             continue;
-        const struct shown *shown =
-            map_find(&in->profile->shown, &(struct shown_key){ out->thread, out->stack });
+        struct shown_key key = { in->profile->counted_as[out->thread], out->stack };
+        const struct shown *shown = map_find(&in->profile->shown, &key);
         if (shown && shown->reshaped.in_focus) {
             out->stack = shown->reshaped.stack;
             return true;

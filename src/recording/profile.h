@@ -31,6 +31,9 @@ struct selection {
     enum lines_shown lines;
     bool tasks_only; // Only samples in asyncio tasks, from the task's frame on. MEASURE_TASK sets
                      // it.
+    // Threads with one root frame share their totals, under the id of the first of them, so that
+    // memory follows the distinct stacks alone. For readers that do not tell threads apart.
+    bool merges_threads;
     bool full_filenames;
     bool no_source; // Put no source text in an export.
 
@@ -84,6 +87,7 @@ struct profile {
 
     bool *thread_selected; // By thread id.
     struct zone_filter zone_filter;
+    thread_id *counted_as;  // By thread id: whose totals it adds to; 0 if it has no sample.
     struct map task_stacks; // See task_stacks.h.
     struct map shown;       // Thread and recorded stack -> what it became.
 };

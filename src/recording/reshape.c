@@ -52,7 +52,7 @@ void reshaper_free(struct reshaper *reshaper)
     buffer_free(&reshaper->label);
 }
 
-static stack_id root_of(struct reshaper *reshaper, thread_id id)
+stack_id reshaper_root(struct reshaper *reshaper, thread_id id)
 {
     const struct profile *profile = reshaper->profile;
     if (profile->selection.root == ROOT_NONE || reshaper->roots.items[id])
@@ -115,7 +115,7 @@ struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stac
 {
     bool hide_plumbing =
         reshaper->profile->selection.frames == FRAMES_MIXED && reshaper->has_python.items[recorded];
-    struct memo_key key = { root_of(reshaper, thread), recorded, hide_plumbing };
+    struct memo_key key = { reshaper_root(reshaper, thread), recorded, hide_plumbing };
 
     struct reshaped result = { .stack = key.root, .in_focus = !reshaper->has_focus };
     for (; key.recorded; key.recorded = reshaper->tables->stacks.items[key.recorded].parent) {

@@ -39,4 +39,7 @@ static inline bool reshape_hides(enum frames_shown frames, bool stack_has_python
 must_use struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile);
 void reshaper_free(struct reshaper *reshaper);
 
+// The stack that --root puts under all of a thread's.
+stack_id reshaper_root(struct reshaper *reshaper, thread_id thread);
+
 struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stack_id recorded);
