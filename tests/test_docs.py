@@ -116,9 +116,9 @@ def test_the_commands_of_a_page(page, scene):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_the_examples_of_a_help(command, scene):
-    text = stackline(command, "--help").stdout.partition("\nExamples:\n")[2]
+    text = stackline("help", command).stdout.partition("\nExamples:\n")[2]
     examples = list(examples_in(f"```\n{text}```"))
     assert any(f"stackline {command}" in line for line, _ in examples)
     run_examples(examples, scene)

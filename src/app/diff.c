@@ -159,7 +159,8 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
     buffer_add_byte(&out->buffer, '\n');
 }
 
-// Each function is listed once, in the first of these that fits.
+// Each function is listed in the first of these that fits. One whose self time and total went
+// opposite ways, as when a loop of its own has become a call, is listed for both.
 static const struct section {
     const char *title;
     bool by_total;
@@ -181,10 +182,11 @@ static void add_section(const struct comparison *comparison, const struct sectio
     size_t count = 0;
     for (size_t i = 0; i < comparison->functions.count; i++) {
         const struct function_change *function = &comparison->functions.items[i];
-        bool by_total = !function->self.real && function->total.real;
-        struct change change = by_total ? function->total : function->self;
-        if (by_total != section->by_total ||
-            !text_equal(difference_verdict(change), section->verdict))
+        struct change change = section->by_total ? function->total : function->self;
+        bool is_elsewhere = section->by_total
+                                ? text_equal(difference_verdict(function->self), section->verdict)
+                                : !function->self.real && function->total.real;
+        if (is_elsewhere || !text_equal(difference_verdict(change), section->verdict))
             continue;
         if (++count > limit && limit)
             continue;

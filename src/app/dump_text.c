@@ -244,6 +244,44 @@ static void add_deadlocks(const struct page *page, const struct dump_process *pr
     }
 }
 
+// The frame at which the program itself takes a threading.Lock and has to wait, or NULL. Idle
+// threads wait for such locks too, but inside the standard library's queues and conditions.
+static const struct dump_frame *plain_lock_waiter(const struct dump_thread *thread)
+{
+    bool acquires = false;
+    for (size_t i = 0; !thread->is_active && !thread->wait.kind && i < thread->frames.count; i++) {
+        const struct dump_frame *frame = &thread->frames.items[i];
+        acquires |= strstr(frame->name, "PyThread_acquire_lock") ||
+                    text_starts_with(frame->name, "_PyMutex_LockTimed");
+        if (frame->kind != FUNCTION_PYTHON)
+            continue;
+        bool is_own =
+            frame->source && !text_equal(frame->short_file, "threading.py") &&
+            (text_starts_with(frame->source, "with ") || strstr(frame->source, ".acquire("));
+        return acquires && is_own ? frame : NULL;
+    }
+    return NULL;
+}
+
+// No cycle can be proved among locks without owners, so this only says where to look.
+static void add_plain_lock_waiters(const struct page *page, const struct dump_process *process)
+{
+    const char *title = "\nWaiting for a threading.Lock, which records no owner. If they stay "
+                        "there, suspect a deadlock:\n";
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct dump_frame *frame = plain_lock_waiter(&process->threads.items[i]);
+        if (!frame)
+            continue;
+        buffer_printf(page->out, "%s    thread ", title);
+        title = "";
+        add_thread_label(page->out, &process->threads.items[i]);
+        add_place(page, frame);
+        buffer_add_text(page->out, ": ");
+        text_add_printable(page->out, frame->source);
+        buffer_add_byte(page->out, '\n');
+    }
+}
+
 static void add_heading(const struct page *page, const struct dump_process *process)
 {
     struct buffer *out = page->out;
@@ -285,6 +323,7 @@ void dump_write_text(const struct dump *dump, const struct dump_style *style, st
             output_drain(out);
         }
         // Last, where it stays on the screen.
+        add_plain_lock_waiters(&page, process);
         add_deadlocks(&page, process);
     }
 }

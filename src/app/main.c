@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <string.h>
 
 #include "app/cli.h"
 #include "app/commands.h"
@@ -29,8 +30,34 @@ static void print_help(FILE *out)
           out);
     for (size_t i = 0; i < array_count(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nStart with \"stackline record -- python3 app.py\". Each command has its own --help.\n",
+    fputs("\nExamples:\n"
+          "  stackline record -- python3 app.py          # what uses the CPU?\n"
+          "  stackline record --idle -- python3 app.py   # what does it wait for?\n"
+          "  stackline view                              # the last recording, in a browser\n"
+          "  stackline dump -p 4242                      # why is it stuck?\n\n"
+          "Each command has its own --help.\n",
           out);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < array_count(commands); i++) {
+        if (text_equal(name, commands[i].name))
+            return &commands[i];
+    }
+    return NULL;
+}
+
+static int refuse(const char *name)
+{
+    struct error *err = error_new("unknown command \"%s\"", name);
+    if (text_ends_with(name, ".sl"))
+        cli_fail(error_hint(err, "To read that recording: stackline report %s", name));
+    else if (strchr(name, '/') || text_starts_with(name, "python"))
+        cli_fail(error_hint(err, "To profile that program: stackline record -- %s ...", name));
+    else
+        cli_fail(error_hint(err, "See \"stackline --help\"."));
+    return STATUS_USAGE;
 }
 
 int main(int argc, char **argv)
@@ -41,6 +68,9 @@ int main(int argc, char **argv)
     }
     const char *name = argv[1];
     if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help")) {
+        const struct command *subject = argc > 2 ? find_command(argv[2]) : NULL;
+        if (subject)
+            return subject->run(2, (char *[]){ argv[2], "--help", NULL });
         print_help(stdout);
         return STATUS_OK;
     }
@@ -48,10 +78,6 @@ int main(int argc, char **argv)
         puts("stackline " STACKLINE_VERSION);
         return STATUS_OK;
     }
-    for (size_t i = 0; i < array_count(commands); i++) {
-        if (text_equal(name, commands[i].name))
-            return commands[i].run(argc - 1, argv + 1);
-    }
-    cli_fail(error_hint(error_new("unknown command \"%s\"", name), "See \"stackline --help\"."));
-    return STATUS_USAGE;
+    const struct command *command = find_command(name);
+    return command ? command->run(argc - 1, argv + 1) : refuse(name);
 }

@@ -5,6 +5,7 @@
 #include "app/report_zones.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/task_ranking.h"
 
 enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, TOP_GIL_ROWS = 3, NOTES_SHOWN = 8 };
 enum { MOST_ZONES_RANKED = 20 * 1000 * 1000 };
@@ -161,13 +162,15 @@ void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
         return;
     }
     if (empty)
-        buffer_add_text(out, "No samples: the target hardly ran on a CPU.");
+        buffer_add_text(out,
+                        "No samples: the target hardly ran on a CPU. If it is stuck, \"stackline "
+                        "dump\" shows where.\n");
     else if (cpu_ns < wall_ns / 2 && wall_ns - cpu_ns >= IDLE_WORTH_A_HINT_NS)
-        buffer_printf(out, "Mostly idle: %.3f s on a CPU in %.3f s.", (double)cpu_ns / NS_PER_S,
+        buffer_printf(out, "On a CPU for only %.3f s of %.3f s. ", (double)cpu_ns / NS_PER_S,
                       (double)wall_ns / NS_PER_S);
     else
         return;
-    buffer_add_text(out, " To see where it waited, record with --idle.\n");
+    buffer_add_text(out, "To see what it waited for, record with --idle.\n");
 }
 
 static void add_cpu_part(const struct profile *wall, size_t line_width, struct buffer *out)
@@ -204,6 +207,39 @@ static void add_gil(const struct profile *profile, size_t line_width, struct buf
     buffer_add_byte(out, '\n');
 }
 
+static bool has_coroutines(const struct tables *tables)
+{
+    for (size_t id = 1; id < tables->functions.count; id++) {
+        if (tables->functions.items[id].flags & FUNCTION_COROUTINE)
+            return true;
+    }
+    return false;
+}
+
+// An event loop's thread only ever waits in epoll; it is the tasks that say what for. False, with
+// nothing added, if they had little time.
+static bool add_tasks(const struct profile *wall, size_t line_width, struct buffer *out)
+{
+    if (!has_coroutines(wall->tables))
+        return false;
+    scoped(profile_close) struct profile tasks;
+    error_free(profile_open_as(&tasks, wall, MEASURE_TASK));
+    if (tasks.counts.weight_ns <= wall->recording->duration_ns / 10)
+        return false;
+    scoped(ranking_free) struct ranking ranking;
+    task_ranking_build(&ranking, &tasks);
+    scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
+    columns_add_titles(&table, "|Self||Total|Coroutine, with what it awaits");
+    for (size_t i = 0, count = count_with_self_time(&ranking, TOP_ROWS_EACH); i < count; i++) {
+        summary_add_times(&table, &tasks, &ranking.rows.items[i]);
+        columns_add(&table, "%s", ranking.rows.items[i].name);
+    }
+    buffer_printf(out, "In asyncio's tasks: %.3f s\n", (double)tasks.counts.weight_ns / NS_PER_S);
+    columns_print(&table, out);
+    buffer_add_byte(out, '\n');
+    return true;
+}
+
 // In one table, idle threads would bury all work under the kernel's few functions that wait.
 static const char *add_tables(const struct profile *profile, size_t line_width, struct buffer *out)
 {
@@ -216,10 +252,11 @@ static const char *add_tables(const struct profile *profile, size_t line_width, 
     if (cpu_ns)
         add_cpu_part(profile, line_width, out);
     add_waits(profile, line_width, out);
-    if (counts->by_activity_ns[ACTIVITY_GIL] <= profile->recording->duration_ns / 50)
-        return "wait";
-    add_gil(profile, line_width, out);
-    return "gil";
+    bool has_gil = counts->by_activity_ns[ACTIVITY_GIL] > profile->recording->duration_ns / 50;
+    if (has_gil)
+        add_gil(profile, line_width, out);
+    bool has_tasks = add_tasks(profile, line_width, out);
+    return has_gil ? "gil" : has_tasks ? "task" : "wait";
 }
 
 // Reading them all back must not hold up the end of a recording.

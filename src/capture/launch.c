@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
 
@@ -102,6 +103,18 @@ struct error *launch_prepare(struct launch *launch, char *const *arguments, cons
     return NULL;
 }
 
+static struct error *not_found(const char *name)
+{
+    struct error *err = error_new("cannot run %s: command not found", name);
+    if (*name && !name[strspn(name, "0123456789")])
+        return error_hint(err, "To attach to that process, give -p %s.", name);
+    if (access(name, F_OK) == 0)
+        return error_hint(err, "For the file in this folder, give \"%s%s\".",
+                          text_ends_with(name, ".py") ? "python3 " : "./", name);
+    return getenv("SUDO_UID") ? error_hint(err, "sudo has a PATH of its own; give the full path.")
+                              : err;
+}
+
 struct error *launch_release(struct launch *launch, int *status)
 {
     scoped(fd_close) int fd = take_fd(&launch->channel_fd);
@@ -118,7 +131,7 @@ struct error *launch_release(struct launch *launch, int *status)
         return error_from_errno("cannot switch user to run %s", name);
     *status = failure.code == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
     if (failure.code == ENOENT && !strchr(name, '/'))
-        return error_new("cannot run %s: command not found", name);
+        return not_found(name);
     return error_from_errno("cannot run %s", name);
 }
 
