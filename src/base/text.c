@@ -143,3 +143,16 @@ void text_add_hex(struct buffer *out, struct bytes bytes)
     for (size_t i = 0; i < bytes.size; i++)
         buffer_printf(out, "%02x", bytes.data[i]);
 }
+
+struct bytes text_cut(struct bytes text, size_t limit, struct buffer *room)
+{
+    if (text.size <= limit)
+        return text;
+    size_t size = limit - strlen("...");
+    for (int i = 0; i < 3 && (text.data[size] & 0xc0) == 0x80; i++)
+        size--;
+    room->count = 0;
+    buffer_add(room, text.data, size);
+    buffer_add_text(room, "...");
+    return buffer_bytes(room);
+}

@@ -31,6 +31,10 @@ void text_add_printable(struct buffer *out, const char *text);
 // Appends the text with `replacement` in place of each `byte`.
 void text_add_replacing(struct buffer *out, struct bytes text, u8 byte, const char *replacement);
 
+// The text itself if it has at most `limit` bytes. Otherwise as much as fits with "..." after it,
+// which replaces the contents of `room`.
+struct bytes text_cut(struct bytes text, size_t limit, struct buffer *room);
+
 // The ending of a noun that is counted: "" for one, else "s".
 static inline const char *text_plural(u64 count)
 {

@@ -139,6 +139,9 @@ void demangle(const char *symbol, struct buffer *out)
     drop_clone_suffixes(name);
 
     // Rust goes first, because its legacy names are valid C++ too.
-    if (!is_mangled(name) || !(expand(rust_demangle_callback, name, out) || expand_cxx(name, out)))
-        buffer_add_text(out, name);
+    if (is_mangled(name) && (expand(rust_demangle_callback, name, out) || expand_cxx(name, out)))
+        return;
+    buffer_add_text(out, name);
+    if (symbol[strlen(name)] && strlen(name) == NAME_MAX_SIZE)
+        buffer_add_text(out, "...");
 }

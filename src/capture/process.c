@@ -147,9 +147,11 @@ bool process_map(struct process *process, const struct mapping_event *event, str
 
 void process_set_command(struct process *process, struct bytes arguments)
 {
-    size_t size = min_u64(arguments.size, COMMAND_LIMIT);
-    while (size && !arguments.data[size - 1])
-        size--;
+    while (arguments.size && !arguments.data[arguments.size - 1])
+        arguments.size--;
+    scoped(buffer_free) struct buffer room = { 0 };
+    arguments = text_cut(arguments, COMMAND_LIMIT, &room);
+    size_t size = arguments.size;
     if (!size)
         return;
     free(process->command);

@@ -33,6 +33,7 @@ struct raw_sample {
     // All frames are innermost first. All kernel addresses but the first are return addresses.
     const u64 *kernel;
     size_t kernel_count;
+    size_t kernel_limit; // Where the kernel stopped walking, if that was not the one running here.
 
     // The frames that the source has walked already, and why it stopped. With NATIVE_MORE, the
     // collector goes on from `resume`, over `memory`. No user stack at all is NATIVE_ROOT.

@@ -8,8 +8,12 @@ enum { BLOCKS_PER_DROP = 32 };
 static u32 rule_id(struct rules *rules, const struct unwind_rule *rule)
 {
     const u32 *known = map_find(&rules->ids, rule);
-    if (known || rules->by_id.count == RULE_LIMIT)
-        return known ? *known : 0;
+    if (known)
+        return *known;
+    if (rules->by_id.count == RULE_LIMIT) {
+        rules->overflowed = true;
+        return 0;
+    }
     u32 id = (u32)rules->by_id.count;
     *(u32 *)map_insert(&rules->ids, rule, NULL) = id;
     vector_push(&rules->by_id, *rule);

@@ -12,6 +12,7 @@ struct rules {
     vector(struct unwind_rule) by_id;
     struct map ids;
     unwind_rows scratch;
+    bool overflowed;
     u32 generation; // Goes up when all ids, and so all blocks, are given up.
 };
 

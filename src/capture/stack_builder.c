@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "bpf/shared.h"
 #include "capture/frame_chain.h"
 #include "capture/python_naming.h"
 #include "runtime/asyncio_roles.h"
 #include "target/copied_memory.h"
+#include "target/procfs.h"
 
 // One sample under construction.
 struct build {
@@ -166,15 +168,31 @@ static void push_joined(struct build *build, const struct native_stack *native,
     out->task = build->task;
 }
 
+// The kernel does not say whether it reached the end, so a stack at the limit counts as cut.
+static bool push_kernel(struct stack_builder *builder, const struct raw_sample *raw)
+{
+    if (!raw->kernel_count)
+        return true;
+    if (!raw->kernel_limit && !builder->kernel_limit)
+        builder->kernel_limit = min_u64(
+            (u64)procfs_setting("/proc/sys/kernel/perf_event_max_stack", -1), KERNEL_FRAME_LIMIT);
+    size_t limit = raw->kernel_limit ? raw->kernel_limit : builder->kernel_limit;
+    for (size_t i = 0; i < min_u64(raw->kernel_count, limit); i++)
+        vector_push(
+            &builder->naming->queue.frames,
+            (struct pending_frame){ .kind = PENDING_KERNEL, .address = raw->kernel[i] - (i > 0) });
+    return raw->kernel_count < limit;
+}
+
 void stack_builder_add(struct stack_builder *builder, struct process *process,
                        const struct raw_sample *raw, const struct native_stack *native,
                        struct sample *out)
 {
     struct build build = { .naming = builder->naming, .process = process, .raw = raw };
-    for (size_t i = 0; i < raw->kernel_count; i++)
-        vector_push(
-            &build.naming->queue.frames,
-            (struct pending_frame){ .kind = PENDING_KERNEL, .address = raw->kernel[i] - (i > 0) });
+    bool kernel_is_whole = push_kernel(builder, raw);
+    // With no frame outside it, the mark at the root says the same.
+    if (!kernel_is_whole && (native->frames.count || native->end != END_TOO_DEEP))
+        push_named(&build, naming_mark(build.naming, "[truncated stack]"));
 
     if (raw->mark)
         push_named(&build, naming_mark(build.naming, raw->mark));
@@ -193,4 +211,6 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
     if (status != STACK_COMPLETE)
         push_named(&build, naming_mark(build.naming, status == STACK_TRUNCATED ? "[truncated stack]"
                                                                                : "[stack error]"));
+    else if (!kernel_is_whole)
+        out->end = END_TOO_DEEP;
 }

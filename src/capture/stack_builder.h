@@ -7,6 +7,7 @@
 struct stack_builder {
     struct naming *naming;
     joined_frames joined;
+    size_t kernel_limit; // Of the running kernel; 0 until it is needed.
 };
 
 void stack_builder_free(struct stack_builder *builder);

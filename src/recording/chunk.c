@@ -79,8 +79,8 @@ bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const struct bytes 
     return true;
 }
 
-// Moves `in` only on CHUNK_OK. Adds the bytes that it checksummed to *work.
-static enum chunk_status chunk_parse(struct cursor *in, struct chunk *out, size_t *work)
+// Moves `in` only on CHUNK_OK. A wrong checksum is paid for from the budget.
+static enum chunk_status chunk_parse(struct cursor *in, struct chunk *out, size_t *budget)
 {
     struct chunk_header header;
     if (cursor_left(in) < sizeof(header))
@@ -92,26 +92,27 @@ static enum chunk_status chunk_parse(struct cursor *in, struct chunk *out, size_
         return CHUNK_CORRUPT;
     if (cursor_left(in) - sizeof(header) < header.stored_size)
         return CHUNK_TRUNCATED;
-    *work += header.stored_size;
-    if (chunk_checksum(in->at, header.stored_size) != header.checksum)
+    if (chunk_checksum(in->at, header.stored_size) != header.checksum) {
+        *budget -= min_u64(*budget, header.stored_size);
         return CHUNK_CORRUPT;
+    }
 
     cursor_skip(in, sizeof(header));
     *out = (struct chunk){ header.kind, header.raw_size, cursor_bytes(in, header.stored_size) };
     return CHUNK_OK;
 }
 
-// Moves to the next intact chunk. A file full of false markers exhausts the budget and ends there.
-static bool chunk_resynchronise(struct cursor *in)
+// Moves to the next intact chunk.
+static bool chunk_resynchronise(struct cursor *in, size_t *budget)
 {
-    for (size_t work = 0; work < 8 * (size_t)CHUNK_MAX_SIZE;) {
+    while (*budget) {
         const u8 *marker = memmem(in->at + 1, cursor_left(in) - 1, CHUNK_MARKER, 4);
         if (!marker)
             break;
         in->at = marker;
         struct cursor trial = *in;
         struct chunk chunk;
-        if (chunk_parse(&trial, &chunk, &work) == CHUNK_OK)
+        if (chunk_parse(&trial, &chunk, budget) == CHUNK_OK)
             return true;
     }
     in->at = in->end;
@@ -120,14 +121,18 @@ static bool chunk_resynchronise(struct cursor *in)
 
 enum chunk_status chunk_next(struct cursor *in, struct chunk *out)
 {
+    return chunk_next_within(in, out, &(size_t){ CHUNK_SEARCH_BUDGET });
+}
+
+enum chunk_status chunk_next_within(struct cursor *in, struct chunk *out, size_t *budget)
+{
     if (!cursor_left(in))
         return CHUNK_END;
-    size_t work = 0;
-    enum chunk_status status = chunk_parse(in, out, &work);
+    enum chunk_status status = chunk_parse(in, out, budget);
     if (status == CHUNK_OK)
         return status;
     // A damaged size looks like a cut, until a chunk turns up behind it.
-    return chunk_resynchronise(in) ? CHUNK_CORRUPT : status;
+    return chunk_resynchronise(in, budget) ? CHUNK_CORRUPT : status;
 }
 
 bool chunk_decode(struct chunk_codec *codec, const struct chunk *chunk, struct buffer *raw)

@@ -69,6 +69,11 @@ must_use bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const stru
 // After CHUNK_CORRUPT, `in` is at the next intact chunk or at the end.
 enum chunk_status chunk_next(struct cursor *in, struct chunk *out);
 
+// The same with one budget for a whole file, of the bytes that may be checksummed in vain. A file
+// full of false markers exhausts it, and ends there.
+enum { CHUNK_SEARCH_BUDGET = 8 * CHUNK_MAX_SIZE };
+enum chunk_status chunk_next_within(struct cursor *in, struct chunk *out, size_t *budget);
+
 // Replaces the contents of `raw`.
 must_use bool chunk_decode(struct chunk_codec *codec, const struct chunk *chunk,
                            struct buffer *raw);

@@ -5,11 +5,16 @@
 #include "recording/continuation.h"
 #include "recording/zone_stream.h"
 
+// What a file's tables may unpack to, at first and for each byte of the file. Deep recursion makes
+// the densest rows that are real, at about a hundred to the byte.
+enum { FREE_ROWS = 2 << 20, ROWS_PER_BYTE = 128, FREE_TEXT = 32 << 20, TEXT_PER_BYTE = 128 };
+
 struct loader {
     struct recording *recording;
     struct tables *tables;
     struct recording_file *file;
     bool in_parts;
+    u64 row_count, text_size; // So far.
     struct id_map module_ids, frame_ids;
     struct map process_ids;
     struct map replacements; // A frame's id in the file -> the merged frame that it stands for.
@@ -74,6 +79,8 @@ static bool load_strings(struct loader *loader)
     u64 count = cursor_varint(&in);
     if (count > ROWS_MAX_COUNT)
         return false;
+    loader->row_count += count;
+    loader->text_size += loader->raw.count;
     for (u64 i = 0; i < count; i++) {
         struct bytes raw = cursor_bytes(&in, cursor_varint(&in));
         if (in.failed || raw.size > STRING_MAX_SIZE)
@@ -161,7 +168,9 @@ static void load_stack(struct loader *loader, u64 id, const u64 *row)
     vector_resize(&loader->depths, loader->tables->stacks.count + 1);
     u32 depth = loader->depths.items[parent];
     stack_id stack = parent;
-    if (depth < STACK_MAX_DEPTH) {
+    if (depth == STACK_MAX_DEPTH)
+        frame = tables_add_named_frame(loader->tables, FUNCTION_MARK, 0, "[truncated stack]", 0);
+    if (depth <= STACK_MAX_DEPTH) {
         stack = tables_add_stack(loader->tables, parent, frame ? frame : lost_frame(loader));
         loader->depths.items[stack] = depth + 1;
     }
@@ -325,6 +334,7 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
     loader->range_ns = 0;
     if (!rows_decode(buffer_bytes(&loader->raw), &loader->rows))
         return false;
+    loader->row_count += rows_count(&loader->rows);
     for (size_t i = 0; i < rows_count(&loader->rows); i++)
         load_row[chunk->kind](loader, loader->rows.first_id + i, rows_at(&loader->rows, i));
     return true;
@@ -349,6 +359,34 @@ static struct error *check_header(struct recording_file *file)
     return NULL;
 }
 
+static bool is_plausible(const struct loader *loader)
+{
+    u64 size = loader->file->mapped.size;
+    return loader->row_count <= FREE_ROWS + ROWS_PER_BYTE * size &&
+           loader->text_size <= FREE_TEXT + TEXT_PER_BYTE * size;
+}
+
+// False if it gave up on the file for what it unpacks to.
+static bool load_chunks(struct loader *loader)
+{
+    struct recording_file *file = loader->file;
+    struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
+    size_t budget = CHUNK_SEARCH_BUDGET + 4 * file->mapped.size;
+    struct chunk chunk;
+    for (enum chunk_status status; (status = chunk_next_within(&in, &chunk, &budget)) != CHUNK_END;) {
+        if (!is_plausible(loader))
+            return false;
+        if (status == CHUNK_OK && chunk.kind == CHUNK_STACKS)
+            vector_push(&loader->stack_chunks, chunk); // Their frames may yet be replaced.
+        else if (status == CHUNK_CORRUPT ||
+                 (status == CHUNK_OK && !loader_add_chunk(loader, &chunk)))
+            file->damaged_chunks++;
+    }
+    for (size_t i = 0; i < loader->stack_chunks.count && is_plausible(loader); i++)
+        file->damaged_chunks += !loader_add_chunk(loader, &loader->stack_chunks.items[i]);
+    return is_plausible(loader);
+}
+
 struct error *recording_load_file(struct recording *recording, struct recording_file *file)
 {
     struct error *err = check_header(file);
@@ -356,18 +394,10 @@ struct error *recording_load_file(struct recording *recording, struct recording_
         return err;
 
     struct loader *loader = loader_new(recording, file, false);
-    struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
-    struct chunk chunk;
-    for (enum chunk_status status; (status = chunk_next(&in, &chunk)) != CHUNK_END;) {
-        if (status == CHUNK_OK && chunk.kind == CHUNK_STACKS)
-            vector_push(&loader->stack_chunks, chunk); // Their frames may yet be replaced.
-        else if (status == CHUNK_CORRUPT ||
-                 (status == CHUNK_OK && !loader_add_chunk(loader, &chunk)))
-            file->damaged_chunks++;
+    if (!load_chunks(loader)) {
+        loader_close(loader);
+        return error_new("%s unpacks to far more than any real recording of its size", file->path);
     }
-    for (size_t i = 0; i < loader->stack_chunks.count; i++)
-        file->damaged_chunks += !loader_add_chunk(loader, &loader->stack_chunks.items[i]);
-
     if (file->damaged_chunks) {
         recording->damaged_stack = damaged_stack(loader);
         recording->damaged_thread = (u32)recording->threads.count;

@@ -11,7 +11,7 @@
 // Bounds times read from a file, so that sums of them cannot overflow.
 #define TIME_MAX_NS (1ULL << 61)
 
-enum { STACK_MAX_DEPTH = 1 << 15 }; // A file's deeper stacks lose their inner frames.
+enum { STACK_MAX_DEPTH = 1 << 15 }; // A mark stands for a file's frames beyond that.
 
 struct recording_file {
     char *path;

@@ -214,11 +214,14 @@ void writer_restart(struct writer *writer, int fd, const struct session *session
 
 string_id writer_string(struct writer *writer, const char *text)
 {
-    size_t size = text ? strnlen(text, STRING_MAX_SIZE) : 0;
-    if (!size)
+    if (!text || !*text)
         return 0;
+    scoped(buffer_free) struct buffer room = { 0 };
+    struct bytes kept = { (const u8 *)text, strnlen(text, STRING_MAX_SIZE + 1) };
+    kept = text_cut(kept, STRING_MAX_SIZE, &room);
+    size_t size = kept.size;
     u32 known_count = interner_count(&writer->strings);
-    u32 index = interner_add(&writer->strings, text, size);
+    u32 index = interner_add(&writer->strings, kept.data, size);
     string_id id = writer->string_base + index;
     if (index == known_count) {
         writer->string_bytes += size;

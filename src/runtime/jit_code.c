@@ -2,9 +2,11 @@
 // buckets for each class of size. So an address is in one of two buckets on each level.
 #include "runtime/jit_code.h"
 
+#include "base/scope.h"
+#include "base/text.h"
+
 enum {
     LEVELS = 8,
-    TEXT_MAX_SIZE = 4096,
     TABLE_MAX_BYTES = 128 << 20,
     BUCKET_MAX_STEPS = 4096,
 };
@@ -43,11 +45,12 @@ bool jit_table_full(const struct jit_table *table)
 
 u32 jit_table_text(struct jit_table *table, struct bytes text)
 {
-    size_t size = min_u64(text.size, TEXT_MAX_SIZE);
+    scoped(buffer_free) struct buffer room = { 0 };
+    text = text_cut(text, JIT_TEXT_MAX_SIZE, &room);
     u32 next_id = interner_count(&table->texts);
-    u32 id = interner_add(&table->texts, text.data, size);
+    u32 id = interner_add(&table->texts, text.data, text.size);
     if (id == next_id)
-        table->text_bytes += size;
+        table->text_bytes += text.size;
     return id;
 }
 

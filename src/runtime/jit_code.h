@@ -33,6 +33,7 @@ struct jit_table {
 };
 
 #define JIT_CODE_MAX_SIZE (1U << 30)
+enum { JIT_TEXT_MAX_SIZE = 4096 };
 
 void jit_table_init(struct jit_table *table);
 void jit_table_free(struct jit_table *table);

@@ -64,6 +64,17 @@ static bool read_header(struct jitdump *dump)
     return true;
 }
 
+// `in` is at the name of a load. Reads more of the record where the name goes on.
+static struct bytes read_name(struct jitdump *dump, struct cursor in, u32 record_size)
+{
+    enum { NAME_OFFSET = RECORD_HEADER_SIZE + LOAD_FIELDS_SIZE };
+    if (!memchr(in.at, 0, cursor_left(&in))) {
+        in = read_record(dump, min_u64(record_size, NAME_OFFSET + JIT_TEXT_MAX_SIZE + 1));
+        cursor_skip(&in, NAME_OFFSET);
+    }
+    return cursor_bytes(&in, strnlen((const char *)in.at, cursor_left(&in)));
+}
+
 // The name is what the code, which ends the record, leaves over.
 static bool add_load(struct jitdump *dump, struct cursor in, u32 record_size, struct jit_code code,
                      struct jit_table *table)
@@ -74,8 +85,7 @@ static bool add_load(struct jitdump *dump, struct cursor in, u32 record_size, st
     u64 index = cursor_u64(&in);
     if (in.failed || size >= record_size - RECORD_HEADER_SIZE - LOAD_FIELDS_SIZE)
         return false;
-    size_t name_size = strnlen((const char *)in.at, cursor_left(&in));
-    code.name = jit_table_text(table, cursor_bytes(&in, name_size));
+    code.name = jit_table_text(table, read_name(dump, in, record_size));
     code.size = (u32)size;
     const struct line_span *lines = map_find(&dump->lines, &code.start);
     if (lines) {

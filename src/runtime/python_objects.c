@@ -60,6 +60,8 @@ bool python_read_string(const struct python_heap *heap, u64 string, struct buffe
         else
             text_add_code_point(out, character);
     }
+    if (length > array_count(characters))
+        buffer_add_text(out, "...");
     return true;
 }
 

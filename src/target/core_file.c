@@ -96,7 +96,8 @@ static bool dumps_core(int signal)
 static void read_thread(struct core_file *core, struct bytes note, struct map *tids)
 {
     struct elf_prstatus status;
-    if (!copy_note(note, &status, sizeof(status)) || core->threads.count == THREAD_LIMIT)
+    core->threads_left_out += core->threads.count == THREAD_LIMIT;
+    if (!copy_note(note, &status, sizeof(status)) || core->threads_left_out)
         return;
     u32 tid = (u32)status.pr_pid;
     bool is_new;

@@ -40,6 +40,7 @@ struct core_file {
     u64 vdso_address;
     struct core_signal signal;
     vector(struct core_thread) threads; // At least one, and no tid twice.
+    u64 threads_left_out;
     core_ranges segments;
     core_ranges mappings; // Of files.
     core_ranges supplied;

@@ -90,6 +90,9 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
     if (image->bytes.size < image->whole_size)
         dumper_warn(dumper, "the core is truncated, to %zu of %lu bytes; was it cut by ulimit -c?",
                     image->bytes.size, image->whole_size);
+    if (core->threads_left_out)
+        dumper_warn(dumper, "the core has %lu threads, and only the first %zu are shown",
+                    core->threads.count + core->threads_left_out, core->threads.count);
     if (!core->mappings.count)
         dumper_warn(dumper, "the core does not list the files that were mapped");
 

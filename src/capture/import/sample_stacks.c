@@ -106,6 +106,7 @@ void sample_stacks_fill(struct sample_stacks *stacks, const struct perf_event_at
     }
     out->kernel = stacks->kernel.items;
     out->kernel_count = stacks->kernel.count;
+    out->kernel_limit = min_u64(limit, FRAME_LIMIT);
     out->native = stacks->user.items;
     out->native_count = stacks->user.count;
     out->memory = &stacks->stack.memory;

@@ -34,6 +34,16 @@ def thread(tid, signal, pc, call):
     return note(1, struct.pack("<12xh18xi76x27q8x", signal, tid, *registers))
 
 
+def pack(segments):
+    headers = b"\x7fELF\2\1\1" + bytes(9)
+    headers += struct.pack("<HHIQQQI6H", 4, 62, 1, 0, 64, 0, 0, 64, 56, len(segments), 0, 0, 0)
+    offset = 64 + 56 * len(segments)
+    for kind, flags, address, data in segments:
+        headers += struct.pack("<II6Q", kind, flags, offset, address, 0, len(data), len(data), 1)
+        offset += len(data)
+    return headers + b"".join(data for *_, data in segments)
+
+
 def core(pc, with_vdso):
     mappings = struct.pack("<8Q", 2, 4096, BASE, BASE + 4096, 0, BASE + 4096, BASE + 8192, 0)
     notes = [
@@ -50,13 +60,7 @@ def core(pc, with_vdso):
         (PT_LOAD, 7, GENERATED, b"\xff\xd0" * 8),
         (PT_LOAD, 5, VDSO, elf.mapped()) if with_vdso else (PT_LOAD, 5, BASE, elf.mapped()[:4096]),
     ]
-    headers = b"\x7fELF\2\1\1" + bytes(9)
-    headers += struct.pack("<HHIQQQI6H", 4, 62, 1, 0, 64, 0, 0, 64, 56, len(segments), 0, 0, 0)
-    offset = 64 + 56 * len(segments)
-    for kind, flags, address, data in segments:
-        headers += struct.pack("<II6Q", kind, flags, offset, address, 0, len(data), len(data), 1)
-        offset += len(data)
-    return headers + b"".join(data for *_, data in segments)
+    return pack(segments)
 
 
 def seeds():

@@ -24,9 +24,9 @@ def text(value):
     return struct.pack("<I16s", 16, value)
 
 
-def sample(tid, time_ns, pc, copies_stack):
+def sample(tid, time_ns, pc, copies_stack, kernel_depth=1):
     callers = [] if copies_stack else [USER, pc, *core.return_addresses(core.BASE)[:3]]
-    chain = [KERNEL, 0xFFFF_FFFF_8100_0010, *callers]
+    chain = [KERNEL, *[0xFFFF_FFFF_8100_0010] * kernel_depth, *callers]
     body = struct.pack(f"<QII4Q{len(chain)}Q", pc, 100, tid, time_ns, 0, 1, len(chain), *chain)
     if copies_stack:
         registers = [0] * 6 + [core.STACK + 64, core.STACK, pc] + [0] * 11
@@ -34,16 +34,17 @@ def sample(tid, time_ns, pc, copies_stack):
     return Record(perf.SAMPLE, 1, body)
 
 
+def event(kind, misc, body, time_ns):
+    return Record(kind, misc, body + struct.pack("<IIQQ", 100, 100, time_ns, 0))
+
+def mapping(start, path):
+    fields = struct.pack(
+        "<IIQQQI20sII16s", 100, 100, start, 4096, 0, 20, elf.BUILD_ID, 5, 2, path
+    )
+    return event(MMAP2, 2 | 1 << 14, fields, 2000)
+
+
 def events(copies_stack):
-    def event(kind, misc, body, time_ns):
-        return Record(kind, misc, body + struct.pack("<IIQQ", 100, 100, time_ns, 0))
-
-    def mapping(start, path):
-        fields = struct.pack(
-            "<IIQQQI20sII16s", 100, 100, start, 4096, 0, 20, elf.BUILD_ID, 5, 2, path
-        )
-        return event(MMAP2, 2 | 1 << 14, fields, 2000)
-
     kernel = struct.pack(
         "<iIQQQ24s", -1, 0, 0xFFFF_FFFF_8100_0000, 4096, 1, b"[kernel.kallsyms]_text"
     )
