@@ -6,6 +6,7 @@ import resource
 from pathlib import Path
 
 import pytest
+from support.caps import capped
 from support.cli import stackline
 from support.synthetic import MAX_ROWS, SAMPLES, Frame, Synthetic, chunk, python, varint
 
@@ -140,11 +141,8 @@ def long_recording(tmp_path_factory):
 @pytest.mark.slow
 @every_format
 def test_memory_does_not_follow_the_samples(name, long_recording):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (48 << 20, 48 << 20))
-
     path = "out.json" if name == "speedscope" else "/dev/null"
-    stackline("export", long_recording, "-f", name, "-o", path, preexec_fn=limit)
+    stackline("export", long_recording, "-f", name, "-o", path, preexec_fn=capped(48, 120))
     if name == "speedscope":
         profiles = json.loads(Path(path).read_text())["profiles"]
         assert [profile["weights"] for profile in profiles] == [[65.536] * n for n in LONG_BLOCKS]

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from support import synthetic
 from support.cli import parse_sample, stackline
-from support.synthetic import Frame, Synthetic, kernel, mark, python
+from support.synthetic import Frame, Synthetic, kernel, mark, python, varints
 
 FRAMES = [
     *map(Frame, ["main", "a;b", "work", "é\n"]),
@@ -55,16 +55,6 @@ def random_recording(chance):
     return options, sum(totals[key] for key in chosen)
 
 
-def varints(data):
-    value = shift = 0
-    for byte in data:
-        value |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80:
-            yield value
-            value = shift = 0
-
-
 def fields(message, wanted):
     """The values of one field of a protobuf message."""
     rest = iter(message)
@@ -76,7 +66,9 @@ def fields(message, wanted):
 
 
 def folded_ms(data, measure):
-    return sum(int(line.split()[-1]) for line in data.splitlines()) / (1 if measure == "cpu" else 1000)
+    return sum(int(line.split()[-1]) for line in data.splitlines()) / (
+        1 if measure == "cpu" else 1000
+    )
 
 
 def flamegraph_ms(data, measure):
@@ -120,13 +112,15 @@ def html_ms(data, measure):
     """The page holds every measure. Its rows are described in src/export/html_samples.c."""
     profile = json.loads(re.search(rb'id="profile">(.*?)</script>', data)[1])
     numbers = varints(b"".join(zlib.decompress(base64.b64decode(part)) for part in profile["rows"]))
-    has_waits = "activities" in profile
+    has_waits = profile["session"]["waits"]
     by_activity, usual_ns = Counter(), {}
     for head in numbers:
-        next(numbers), next(numbers)
+        _time, _stack = next(numbers), next(numbers)
         if head & 1:
             _, usual_ns[head >> 1] = next(numbers), next(numbers)
-        is_wait = has_waits and next(numbers) and (next(numbers), True)[1]
+        is_wait = has_waits and next(numbers)
+        if is_wait:
+            next(numbers)  # What ended it.
         by_activity["off-cpu" if is_wait else "cpu"] += usual_ns[head >> 1]
     return sum(ns for kind, ns in by_activity.items() if measure in ("wall", kind)) / 1e6
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import needs
+from support.caps import capped
 from support.cli import BUILD
 from support.record import running
 
@@ -35,7 +36,9 @@ class Reader:
 @contextlib.contextmanager
 def reading(*dump, start_unix_ns=0):
     command = [BUILD / "tests/unit/tool_jit", ".", os.getuid(), start_unix_ns, *dump]
-    with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with running(
+        *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=capped()
+    ) as process:
         yield Reader(process)
 
 

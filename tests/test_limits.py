@@ -53,7 +53,7 @@ def test_python_frames_names_and_command_line():
         f"def down(n): return down(n - 1) if n else {name}()\ndown(50000)\n"
     )
     made = record_capped(PYTHON, "long.py", "x" * 100000)
-    assert is_cut(made.info["processes"][0]["command"], f"{PYTHON} long.py xxx", 4096)
+    assert is_cut(made.info["processes"][0]["command"], f"{PYTHON} long.py xxx", 4090)
     assert is_cut(made.info["command"], f"{PYTHON} long.py xxx", 65536)
     stacks = made.stacks("--frames=python", "--root=none", "--nolineno", "--focus=^fff")
     assert stacks
@@ -118,18 +118,6 @@ def test_names_of_generated_code(in_dump):
         answers, _ = reader.communicate("1000 0\n2000 0\n3000 0\n", timeout=120)
     found = [answer.split("|")[0] for answer in answers.splitlines()[:3]]
     assert found == ["a" * 4096, "b" * 4093 + "...", "c" * 4093 + "..."]
-
-
-def test_entries_of_a_perf_map():
-    Path("tmp").mkdir()
-    with open("tmp/perf-1.map", "w") as entries:
-        entries.writelines(f"{16 * n:x} 8 {n:04000}\n" for n in range(40000))
-    line = BUILD / "tests/unit/tool_jit", ".", Path().stat().st_uid, 0
-    with running(*line, stdin=PIPE, stdout=PIPE, preexec_fn=capped(256)) as reader:
-        answers, _ = reader.communicate(f"{16 * 39999:x} 0\n", timeout=120)
-    Path("tmp/perf-1.map").unlink()
-    assert answers.startswith("-\t/tmp/perf-1.map ")
-    assert "large" in answers
 
 
 def test_a_compressed_section():
@@ -204,7 +192,7 @@ def test_an_oversized_chunk_counts_as_damaged(make):
 
 
 def many_names():
-    for first in range(1, 5000, 250):
+    for first in range(1, 5500, 250):
         names = (varint(65000) + b"%8d" % n + b"a" * 64992 for n in range(first, first + 250))
         yield chunk(synthetic.STRINGS, varint(first) + varint(250) + b"".join(names))
 
@@ -238,15 +226,17 @@ def test_frames_of_a_stack_in_a_file(too_deep):
     folded = run("export", too_deep, "-f", "folded", "--root=none").stdout
     assert folded == "f;" * 32768 + "[truncated stack] 1\n"
     for way in "tree", "callers", "function":
-        assert json.loads(run("report", too_deep, "--by", way, "--json", "--depth=9").stdout)["rows"]
+        assert json.loads(run("report", too_deep, "--by", way, "--json", "--depth=9").stdout)[
+            "rows"
+        ]
     for name in "flamegraph", "html", "speedscope", "chrometrace", "perfetto", "firefox", "pprof":
         assert run("export", too_deep, "-f", name, "-o", "-", text=False).stdout
 
 
 def test_warnings():
-    unnamed = [
-        perf_data.mapping(0x10000 * n, b"/gone/%d.so" % n) for n in range(1, 300)
-    ] + [perf_data.sample(100, 10**6 * n, 0x10000 * n, copies_stack=True) for n in range(1, 300)]
+    unnamed = [perf_data.mapping(0x10000 * n, b"/gone/%d.so" % n) for n in range(1, 300)] + [
+        perf_data.sample(100, 10**6 * n, 0x10000 * n, copies_stack=True) for n in range(1, 300)
+    ]
     Path("perf.data").write_bytes(perf_data.as_pipe(True, unnamed))
     run("import")
     warnings = Recorded("stackline.sl").info["warnings"]

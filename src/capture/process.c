@@ -11,7 +11,8 @@
 #include "runtime/hotspot.h"
 #include "target/procfs.h"
 
-enum { CONTAINER_ID_DIGITS = 64, COMMAND_LIMIT = 4096 };
+enum { CONTAINER_ID_DIGITS = 64 };
+enum { COMMAND_LIMIT = 4090 }; // Less than the kernel program copies, so that its cut shows too.
 
 struct process *process_new(u32 pid, u64 start_ns)
 {

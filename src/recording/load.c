@@ -7,7 +7,7 @@
 
 // What a file's tables may unpack to, at first and for each byte of the file. Deep recursion makes
 // the densest rows that are real, at about a hundred to the byte.
-enum { FREE_ROWS = 2 << 20, ROWS_PER_BYTE = 128, FREE_TEXT = 32 << 20, TEXT_PER_BYTE = 128 };
+enum { FREE_ROWS = 2 << 20, ROWS_PER_BYTE = 128, FREE_TEXT = 128 << 20, TEXT_PER_BYTE = 128 };
 
 struct loader {
     struct recording *recording;
@@ -373,7 +373,8 @@ static bool load_chunks(struct loader *loader)
     struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
     size_t budget = CHUNK_SEARCH_BUDGET + 4 * file->mapped.size;
     struct chunk chunk;
-    for (enum chunk_status status; (status = chunk_next_within(&in, &chunk, &budget)) != CHUNK_END;) {
+    for (enum chunk_status status;
+         (status = chunk_next_within(&in, &chunk, &budget)) != CHUNK_END;) {
         if (!is_plausible(loader))
             return false;
         if (status == CHUNK_OK && chunk.kind == CHUNK_STACKS)

@@ -9,7 +9,7 @@ from support import needs
 from support.cli import BUILD, ROOT
 
 FOLDER = ROOT / "build/sanitized"
-IN_USE = (BUILD / "tests/fuzz/fuzz_jit").exists()  # Whether the tests run against such a build.
+IN_USE = BUILD.name == FOLDER.name  # Whether the tests are running against it.
 
 
 @functools.cache

@@ -65,6 +65,16 @@ def varint(value):
     return bytes(out)
 
 
+def varints(data):
+    value = shift = 0
+    for byte in data:
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            yield value
+            value = shift = 0
+
+
 def header(version=1):
     return b"\x89STACKLN" + struct.pack("<II", version, 0)
 

@@ -8,6 +8,7 @@ HEADER = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
 def record(kind, time_ns, body):
     return struct.pack("<IIQ", kind, 16 + len(body), time_ns) + body
 
+
 def load(time_ns, address, index, name):
     fields = struct.pack("<IIQQQQ", 1, 1, address, address, 8, index)
     return record(0, time_ns, fields + name + b"\0" + bytes(8))

@@ -37,10 +37,9 @@ def sample(tid, time_ns, pc, copies_stack, kernel_depth=1):
 def event(kind, misc, body, time_ns):
     return Record(kind, misc, body + struct.pack("<IIQQ", 100, 100, time_ns, 0))
 
+
 def mapping(start, path):
-    fields = struct.pack(
-        "<IIQQQI20sII16s", 100, 100, start, 4096, 0, 20, elf.BUILD_ID, 5, 2, path
-    )
+    fields = struct.pack("<IIQQQI20sII16s", 100, 100, start, 4096, 0, 20, elf.BUILD_ID, 5, 2, path)
     return event(MMAP2, 2 | 1 << 14, fields, 2000)
 
 
