@@ -1,0 +1,28 @@
+# The Python package. The build leaves it importable in build/python. It is installed only on request,
+# with `cmake --install build --component python --prefix SITE_PACKAGES`.
+set(package ${PROJECT_BINARY_DIR}/python/stackline)
+file(GLOB python_sources CONFIGURE_DEPENDS python/stackline/*.py python/stackline/py.typed)
+foreach(source IN LISTS python_sources)
+    configure_file(${source} ${package}/ COPYONLY)
+endforeach()
+install(FILES ${python_sources} DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)
+
+# The extension uses the stable ABI, so the headers of any CPython from 3.9 on will do.
+pkg_check_modules(PYTHON QUIET python3>=3.9)
+find_path(STACKLINE_PYTHON_INCLUDE Python.h HINTS ${PYTHON_INCLUDE_DIRS} NO_DEFAULT_PATH
+    DOC "The folder of Python.h")
+if(NOT STACKLINE_PYTHON_INCLUDE)
+    message(WARNING "No Python.h, so the Python package will do nothing. Set STACKLINE_PYTHON_INCLUDE.")
+    return()
+endif()
+
+add_library(stackline_python MODULE python/native/module.c python/native/strand.c python/native/zone.c)
+target_include_directories(stackline_python SYSTEM PRIVATE ${STACKLINE_PYTHON_INCLUDE})
+# The shared library, so that native code in the same process nests its zones with Python's.
+target_link_libraries(stackline_python PRIVATE stackline_shared Threads::Threads)
+set_target_properties(stackline_python PROPERTIES
+    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
+    C_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
+install(TARGETS stackline_python DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES $<TARGET_FILE:stackline_shared> RENAME $<TARGET_SONAME_FILE_NAME:stackline_shared>
+    DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)

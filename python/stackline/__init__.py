@@ -1,0 +1,66 @@
+"""Names the phases of a program, on one timeline with the samples of the stackline profiler."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ._labels import current_labels, labels
+from ._loader import core as _core
+from ._loader import unavailable_reason
+from ._schedulers import follow_event_loops as _follow_event_loops
+from ._schedulers import follow_greenlets
+
+if TYPE_CHECKING:
+    from ._fallback import Span, Zone, zone
+else:
+    Span, Zone, zone = _core.Span, _core.Zone, _core.zone
+
+__all__ = [
+    "Span",
+    "Zone",
+    "counter",
+    "current_labels",
+    "enable_backend",
+    "enable_subsystem",
+    "follow_greenlets",
+    "labels",
+    "mark",
+    "span",
+    "unavailable_reason",
+    "write_counts",
+    "zone",
+]
+
+
+def mark(name: str, /, text: str | None = None, *, subsystem: str = "python") -> None:
+    """Notes an instant."""
+    zone(name, subsystem=subsystem, text=text)._mark()
+
+
+def counter(name: str, /, value: float, *, subsystem: str = "python") -> None:
+    """Notes the present value of a quantity."""
+    zone(name, subsystem=subsystem)._count(value)
+
+
+def span(name: str, /, text: str | None = None, *, subsystem: str = "python") -> Span:
+    """Begins a stretch of time that lasts through awaits, and may end in any thread or task."""
+    return zone(name, subsystem=subsystem, text=text)._span()
+
+
+def enable_subsystem(subsystem: str, on: bool = True) -> None:
+    """Switches a subsystem, or with "*" all of them, as STACKLINE_SUBSYSTEMS does."""
+    _core.enable_subsystem(subsystem, on)
+
+
+def enable_backend(name: str) -> bool:
+    """Starts "counts", "tracy" or "itt". False if it is not available."""
+    return _core.enable_backend(name)
+
+
+def write_counts(fd: int = 2, *, csv: bool = False) -> bool:
+    """Writes what the "counts" back end has gathered. False if it is off, or the write fails."""
+    return _core.write_counts(fd, csv)
+
+
+if unavailable_reason is None:
+    _follow_event_loops()
