@@ -2,15 +2,27 @@
 
 import os
 import re
+import shutil
 
 import pytest
 from support import needs
-from support.cli import samples, stackline
+from support.cli import ROOT, samples, stackline
 from support.guest import KERNELS, run_in_guest
 from support.record import WORKLOADS, Recorded, compile_c
 
 VERIFIER_LIMIT = 1_000_000
 CONTAINER_ID = "0123456789abcdef" * 4
+
+
+
+def capabilities(*files):
+    """Those that these files of the systemd unit grant, as setpriv spells them."""
+    text = "".join((ROOT / "packaging/systemd" / file).read_text() for file in files)
+    names = " ".join(re.findall(r"^AmbientCapabilities=(.*)", text, re.MULTILINE)).split()
+    return ",".join("+" + name.removeprefix("CAP_").lower() for name in names)
+
+
+UNIT = "stackline-agent.service"
 
 SCRIPT = f"""
 stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
@@ -40,6 +52,26 @@ await cgroup.sl
 enter $container family threads 2 500
 kill -TERM $recorder; wait $recorder
 stackline record --cgroup /tmp 2> no-cgroup
+
+# The agent as its unit runs it. Another user's code is private, and no longer has a path.
+kill $(pidof family)
+mkdir -m 700 /private; cp /bin/family /private/gone; chown -R 1000 /private
+as_user="real-setpriv --reuid 1000 --regid 1000 --clear-groups"
+$as_user /lib64/ld-linux-x86-64.so.2 /private/gone deep 9 60000 &
+until grep -q gone /proc/$!/maps; do sleep 0.1; done; rm /private/gone
+service() {{
+    echo real-setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs \\
+        --bounding-set -all,$1 --inh-caps $1 --ambient-caps $1 stackline agent
+}}
+$(service {capabilities(UNIT)}) --dir refused -d 1 2> refused.log
+$(service {capabilities(UNIT, "perf-paranoid.conf")}) --dir debian -r 99 -d 0.5
+echo 2 > /proc/sys/kernel/perf_event_paranoid
+$(service {capabilities(UNIT)}) --dir history --interval 1s --metrics-port 9467 2> agent.log &
+recorder=$!
+until grep -q profiling agent.log || ! kill -0 $recorder; do sleep 0.2; done
+enter $container $as_user python3 -S /bin/guest_job.py 1.5
+ip link set lo up; wget -q http://127.0.0.1:9467/health
+kill -TERM $recorder; wait $recorder; echo $? > agent.status
 """
 
 
@@ -47,6 +79,7 @@ stackline record --cgroup /tmp 2> no-cgroup
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]
+    files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
     assert (out / "cgroup.sl").exists(), (out / "log").read_text() + (out / "load").read_text()
     return out
@@ -125,6 +158,28 @@ def test_one_cgroup(guest):
     assert made.count("main", "work") == 0  # It spins outside.
     assert {sample.stack[0] for sample in samples(made.path)} <= {"family", "busybox"}
     assert "not a folder of the cgroup v2 file system" in (guest / "no-cgroup").read_text()
+
+
+@pytest.mark.slow
+def test_the_agent_profiles_the_whole_system_with_the_capabilities_of_its_unit(guest):
+    log = (guest / "agent.log").read_text()
+    assert "profiling the whole system at 19 Hz with the bpf engine" in log
+    assert [(guest / name).read_text() for name in ("health", "agent.status")] == ["ok\n", "0\n"]
+    made = Recorded(guest / "history")
+    assert len(made.info["files"]) >= 2
+    assert all(file["finished"] for file in made.info["files"])
+    assert f"stopped after {made.info['samples']} samples" in log
+    assert made.complete_share >= 0.9, made.broken_stacks()
+    assert made.count("main", *["descend"] * 9) > 5
+    assert made.count("python3.11", "Thread.run", "arrange", options=["--thread", "sorter"]) > 5
+    [python] = [p for p in made.info["processes"] if p["runtime"].startswith("python")]
+    assert python["container"] == CONTAINER_ID
+
+
+@pytest.mark.slow
+def test_the_agent_needs_the_drop_in_under_debian_s_default(guest):
+    assert "is 3, where CAP_PERFMON is not enough" in (guest / "refused.log").read_text()
+    assert Recorded(guest / "debian").count("main", *["descend"] * 9) > 0
 
 
 @pytest.mark.parametrize(

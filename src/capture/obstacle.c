@@ -65,6 +65,14 @@ struct error *obstacle_to_perf(int code, bool for_all_processes)
 
     int needed = for_all_processes ? PARANOID_ALL_PROCESSES : PARANOID_OWN_PROCESSES;
     bool is_exempt = ours.has_perfmon && !ours.in_user_namespace;
+    // The levels above 2 come from a patch of Debian's, which does not know CAP_PERFMON.
+    if (code == EACCES && is_exempt && !ours.has_admin &&
+        ours.perf_paranoid > PARANOID_OWN_PROCESSES)
+        return error_hint(
+            error_new("kernel.perf_event_paranoid is %ld, where CAP_PERFMON is not enough",
+                      ours.perf_paranoid),
+            "Add CAP_SYS_ADMIN, or lower it: sudo sysctl kernel.perf_event_paranoid=%d",
+            PARANOID_OWN_PROCESSES);
     if ((code != EACCES && code != EPERM) || ours.perf_paranoid <= needed || is_exempt)
         return refused("perf events", code);
     return error_hint(

@@ -89,7 +89,7 @@ def in_current_way(command, stackline):
     options, forbidden = WAYS[current]
     if str(stackline) in command:
         after = command.index(str(stackline)) + 2
-        if command[after - 1] not in ("record", "top"):
+        if command[after - 1] not in ("record", "top", "agent"):
             return command
         if "-p" in command[after:] and "--" not in command:
             need_attach()
