@@ -50,7 +50,9 @@ def test_each_sample_is_in_one_interval(family):
     assert len(files) >= 3
     assert all(file["finished"] and not file["damaged_chunks"] for file in files)
     for file, following in pairwise(files):
-        assert file["offset_s"] + file["duration_s"] == pytest.approx(following["offset_s"], abs=1e-5)
+        assert file["offset_s"] + file["duration_s"] == pytest.approx(
+            following["offset_s"], abs=1e-5
+        )
 
     counted = int(re.search(r"stopped after (\d+) samples", made.stderr)[1])
     assert (made.info["samples"], made.info["lost_samples"]) == (counted, 0)
@@ -116,6 +118,22 @@ def test_what_has_ended_or_been_unloaded_is_let_go_of():
         wait_for(holds_only_what_runs)
         made.process.stdin.close()
         assert made.process.wait(timeout=60) == 0
+
+
+def test_rules_and_symbols_are_given_up_and_come_back():
+    """The two programs' rules do not fit into the table together, and libc rests between them."""
+    for name, first in [("one", 1024), ("two", 131072)]:
+        compile_c("many_rules.c", f"-DFIRST={first}", "-fno-toplevel-reorder", output=name)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with agent(*FAST, "-r", "499", "--", "sh", "-c", "./one; echo; read x; ./two", **pipes) as made:
+        made.process.stdout.readline()
+        made.await_intervals(33)
+        made.process.stdin.close()
+        assert made.process.wait(timeout=60) == 0
+    recorded = Recorded("history")
+    for name in ("one", "two"):
+        assert recorded.count(name, "__libc_start_main", "main", "work") > 20
+    assert recorded.count("__libc_start_main", "main", "work") == recorded.count("work")
 
 
 def test_a_long_wait_is_spread_over_the_intervals():

@@ -109,7 +109,9 @@ def test_the_image_has_the_libraries_that_the_program_needs():
     dockerfile = (PACKAGING / "docker/Dockerfile").read_text()
     headers = subprocess.check_output([needs.tool("readelf"), "-d", STACKLINE], text=True)
     libraries = re.findall(r"NEEDED.*\[(.*)\]", headers)
-    owners = subprocess.check_output(["dpkg", "-S", *(f"*/{name}" for name in libraries)], text=True)
+    owners = subprocess.check_output(
+        ["dpkg", "-S", *(f"*/{name}" for name in libraries)], text=True
+    )
     packages = set(re.findall(r"^(\S+):amd64: ", owners, re.MULTILINE))
     assert "libbpf1" in packages
     assert packages - {"libc6", "libtinfo6"} <= set(dockerfile.split())

@@ -14,7 +14,6 @@ VERIFIER_LIMIT = 1_000_000
 CONTAINER_ID = "0123456789abcdef" * 4
 
 
-
 def capabilities(*files):
     """Those that these files of the systemd unit grant, as setpriv spells them."""
     text = "".join((ROOT / "packaging/systemd" / file).read_text() for file in files)

@@ -6,26 +6,19 @@
 
 enum { BIRTHMARK_COLUMN = 9 };
 
-// Of a recording's sessions the last one counts.
-static bool append_session(struct buffer *content, u64 birthmark)
+static bool add_session(const struct chunk *session, u64 birthmark, struct buffer *out)
 {
-    struct cursor in = cursor_at(buffer_bytes(content), sizeof(struct file_header));
-    struct chunk session = { 0 };
-    for (struct chunk chunk; chunk_next(&in, &chunk) == CHUNK_OK;)
-        session = chunk.kind == CHUNK_SESSION ? chunk : session;
-
     scoped(chunk_codec_free) struct chunk_codec codec = { 0 };
     scoped(buffer_free) struct buffer raw = { 0 };
     struct rows rows = { 0 };
-    bool is_read = session.kind && chunk_decode(&codec, &session, &raw) &&
-                   rows_decode(buffer_bytes(&raw), &rows) && rows_count(&rows);
-    if (is_read) {
-        rows.cells.items[rows.cells.count - rows.columns + BIRTHMARK_COLUMN] = birthmark;
-        raw.count = 0;
+    bool is_read = chunk_decode(&codec, session, &raw) && rows_decode(buffer_bytes(&raw), &rows);
+    for (size_t i = 0; is_read && i < rows_count(&rows); i++)
+        rows.cells.items[i * rows.columns + BIRTHMARK_COLUMN] = birthmark;
+    raw.count = 0;
+    if (is_read)
         rows_encode(&rows, &raw);
-    }
     vector_free(&rows.cells);
-    return is_read && chunk_encode(&codec, CHUNK_SESSION, buffer_bytes(&raw), content);
+    return is_read && chunk_encode(&codec, CHUNK_SESSION, buffer_bytes(&raw), out);
 }
 
 bool recording_move(int fd, u64 size, int out_fd)
@@ -33,7 +26,16 @@ bool recording_move(int fd, u64 size, int out_fd)
     scoped(buffer_free) struct buffer content = { 0 };
     if (!file_read_at(fd, 0, size, &content))
         return false;
-    if (!append_session(&content, file_birthmark(out_fd)))
-        content.count = size;
-    return file_write_all(out_fd, buffer_bytes(&content));
+    scoped(buffer_free) struct buffer moved = { 0 };
+    const u8 *copied = content.items;
+    struct cursor in = cursor_at(buffer_bytes(&content), sizeof(struct file_header));
+    struct chunk chunk;
+    for (const u8 *start = in.at; chunk_next(&in, &chunk) == CHUNK_OK; start = in.at) {
+        if (chunk.kind != CHUNK_SESSION)
+            continue;
+        buffer_add(&moved, copied, (size_t)(start - copied));
+        copied = add_session(&chunk, file_birthmark(out_fd), &moved) ? in.at : start;
+    }
+    buffer_add(&moved, copied, (size_t)(content.items + size - copied));
+    return file_write_all(out_fd, buffer_bytes(&moved));
 }

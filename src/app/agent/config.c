@@ -57,7 +57,7 @@ static struct error *parse_line(char *line, u32 number, config_entries *out)
                           "For example: max-disk = 2G. A comment begins with #.");
     *end = '\0';
 
-    char *value = NULL;
+    char *value = equals;
     struct error *err = parse_value(equals + 1, &value);
     if (err)
         return err;
