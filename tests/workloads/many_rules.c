@@ -5,9 +5,10 @@
 #define NUMBER(value) TEXT(value)
 
 __asm__(".text\n.balign 65536\n.cfi_startproc\n"
-        ".set size, " NUMBER(FIRST) "\n"
-        ".rept 13000\nnop\n.cfi_def_cfa_offset size\n.set size, size + 8\n.endr\n"
-        ".cfi_endproc\n");
+        ".set size, " NUMBER(
+            FIRST) "\n"
+                   ".rept 13000\nnop\n.cfi_def_cfa_offset size\n.set size, size + 8\n.endr\n"
+                   ".cfi_endproc\n");
 
 // Its own rule comes after all those.
 FRAME void work(void)
