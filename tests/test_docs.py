@@ -1,7 +1,7 @@
 """Runs the stackline commands in the README, the docs and each --help.
 
 Programs, recordings and pids that they name get stand-ins. Of a command that reaches beyond its own
-folder and children, or whose block follows `<!-- not run: REASON -->`, only the options are checked.
+folder and children, or whose block follows `<!-- not run: REASON -->`, only options are checked.
 """
 
 import os

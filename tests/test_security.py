@@ -139,6 +139,23 @@ def test_a_core_has_the_rights_of_its_owner(debug_file):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("mode", [0o755, 0o700])
+def test_capabilities_do_not_reach_into_a_closed_folder_of_another_root(debug_file, folder, mode):
+    with dumps.running("./program", "0") as process:
+        core = dumps.gcore(process)
+    os.chown(core, USER, USER)
+    inside = Path("sysroot", *folder.parts[1:])
+    inside.mkdir(parents=True)
+    shutil.copy("libwork.so", inside)
+    inside.chmod(mode)
+    as_agent = ["setpriv", "--reuid=4242", "--inh-caps=+dac_read_search"]
+    as_agent += ["--ambient-caps=+dac_read_search", STACKLINE]
+    command = [*as_agent, "dump", "-c", core, "--sysroot", "sysroot"]
+    warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert ("libwork.so: it is missing or unreadable" in warnings) == (mode == 0o700)
+
+
+@pytest.mark.slow
 def test_a_perf_data_has_the_rights_of_its_owner(debug_file):
     def imported():
         stackline("import", data)

@@ -152,7 +152,9 @@ static struct error *find(struct place *place, const char *path, bool follow_las
                                                      .wanted = path,
                                                      .folder_mode = folder_mode };
     errno = ENOENT;
-    struct error *err = *path && continue_with(&walk, text_copy(path)) ? NULL : walk_failure(&walk);
+    if (!*path || !continue_with(&walk, text_copy(path)))
+        return walk_failure(&walk);
+    struct error *err = NULL;
     while (!err && !place->path)
         err = step(&walk, follow_last);
     if (err) {

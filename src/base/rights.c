@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 enum { STATUS_LIMIT = 1 << 20 };
 
@@ -110,22 +111,25 @@ static bool mode_allows(const struct rights *rights, const struct stat *status, 
     return status->st_mode & wanted << (status->st_uid == rights->uid ? 6 : in_group ? 3 : 0);
 }
 
-// A folder that we cannot find by its path is in another mount namespace, and is passed over.
-static bool modes_allow(const struct rights *rights, int fd)
+// The kernel gives a file's path from our root if it is under that, and else from its own.
+static bool modes_allow(const struct rights *rights, int top_fd, int fd)
 {
     struct stat status;
-    char path[PATH_MAX];
-    if (fstat(fd, &status) < 0 || !mode_allows(rights, &status, S_IROTH) || !file_path_of(fd, path))
+    char full[PATH_MAX], top[PATH_MAX] = "/";
+    if (fstat(fd, &status) < 0 || !mode_allows(rights, &status, S_IROTH) ||
+        !file_path_of(fd, full) || (top_fd >= 0 && !file_path_of(top_fd, top)))
         return false;
+    char *path = full + (top_fd >= 0 && text_starts_with(full, top) ? strlen(top) : 0);
+    path += top_fd >= 0 && *path == '/';
     for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
         *slash = 0;
-        if (stat(path, &status) == 0 && !mode_allows(rights, &status, S_IXOTH))
+        if (fstatat(top_fd, path, &status, 0) < 0 || !mode_allows(rights, &status, S_IXOTH))
             return false;
     }
     return true;
 }
 
-int rights_open(const struct rights *rights, int (*open_file)(const void *context),
+int rights_open(const struct rights *rights, int top_fd, int (*open_file)(const void *context),
                 const void *context)
 {
     if (!rights->uid || rights->uid == geteuid())
@@ -133,7 +137,7 @@ int rights_open(const struct rights *rights, int (*open_file)(const void *contex
     scoped(restore) struct saved_rights ours = { 0 };
     bool assumed = assume(rights, &ours);
     int fd = open_file(context);
-    if (fd < 0 || assumed || modes_allow(rights, fd))
+    if (fd < 0 || assumed || modes_allow(rights, top_fd, fd))
         return fd;
     close(fd);
     errno = EACCES;

@@ -24,8 +24,8 @@ bool rights_of_process(u32 id, struct rights *out);
 
 // Calls `open_file` with those rights in force for this thread, and returns its descriptor, or -1
 // with errno set. Only root can take on another's rights; for anyone else the modes of the file and
-// of the folders above it decide.
-int rights_open(const struct rights *rights, int (*open_file)(const void *context),
+// of the folders above it decide, up to `top_fd`, which is -1 for our root folder.
+int rights_open(const struct rights *rights, int top_fd, int (*open_file)(const void *context),
                 const void *context);
 
 // The user who ran sudo. False unless we are root by way of it.

@@ -210,7 +210,8 @@ static int open_requested(const void *context)
 int root_open_file_in(const struct root *root, int folder_fd, const char *path, int flags)
 {
     struct rights rights = current_rights(root);
-    return rights_open(&rights, open_requested, &(struct request){ folder_fd, path, flags });
+    return rights_open(&rights, folder_fd, open_requested,
+                       &(struct request){ folder_fd, path, flags });
 }
 
 int root_open_file(const struct root *root, const char *path, int flags)
@@ -221,7 +222,7 @@ int root_open_file(const struct root *root, const char *path, int flags)
 int root_open_host_file(const struct root *root, const char *path)
 {
     struct rights rights = on_host(root, current_rights(root));
-    return rights_open(&rights, open_requested, &(struct request){ -1, path, 0 });
+    return rights_open(&rights, -1, open_requested, &(struct request){ -1, path, 0 });
 }
 
 int root_open_held_file(const struct root *root, const char *path)

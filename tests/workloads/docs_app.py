@@ -1,4 +1,4 @@
-"""Stands in for whatever program an example in the docs names. With --stay it waits for its input."""
+"""Stands in for any program that the docs name. With --stay it waits for its input."""
 
 import asyncio
 import sys
