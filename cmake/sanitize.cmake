@@ -11,3 +11,5 @@ target_compile_options(stackline_core PUBLIC
     -fno-sanitize-coverage=stack-depth)
 # Where addresses are randomised with 32 bits, clang 14's runtime takes those of a PIE for its heap.
 target_link_options(stackline_core INTERFACE -fsanitize=address,undefined -fuse-ld=lld -no-pie)
+# Its keys include addresses and inodes, which would steer each run of a fuzzer another way.
+set_source_files_properties(src/base/map.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)

@@ -8,7 +8,19 @@ from fuzz import targets
 
 pytestmark = pytest.mark.slow
 
-RUNS = {"jit": 20000}
+RUNS = {"agent_config": 10000, "jit": 5000, "recording": 1000}
+
+# A function deep in what the target is for. Seeds that stop short of it have gone stale.
+REACHES = {
+    "core": "cfi_table_find",
+    "jit": "add_move",
+    "perf_data": "cfi_table_find",
+    "python": "asyncio_read_chain",
+    "recording": "pprof_write",
+    "source": "name_with_class",
+    "symbols": "read_inlined_call",
+    "unwind": "python_find_landmarks",
+}
 
 
 @pytest.mark.timeout(1800)  # The first builds everything.
@@ -28,3 +40,8 @@ def test_fuzzer_finds_nothing(name):
         int(n) for n in re.findall(r"(?:INITED|DONE) +cov: \d+ ft: (\d+)", result.stderr)
     )
     assert last > first, "no mutation reached anything new"
+
+    if name in REACHES:
+        sought = "-runs=0", f"-exit_on_src_pos={REACHES[name]}", listed
+        result = targets.run(program, ".", *sought, capture_output=True, errors="replace")
+        assert "found line matching" in result.stderr

@@ -8,8 +8,8 @@ from subprocess import PIPE
 
 import pytest
 import zstandard
-from fuzz.seeds import core, elf, jit, perf_data
-from support import needs, perf, synthetic
+from fuzz.seeds import core, elf, perf_data
+from support import jitdump, needs, perf, synthetic
 from support.caps import capped
 from support.cli import BUILD, STACKLINE, samples, stackline
 from support.record import Recorded, compile_c, record, running
@@ -109,8 +109,8 @@ def test_names_of_generated_code(in_dump):
     names = {0x1000: "a" * 4096, 0x2000: "b" * 4095 + "éb", 0x3000: "c" * 60000}
     Path("tmp").mkdir()
     if in_dump:
-        loads = [jit.load(1, at, at, name.encode()) for at, name in names.items()]
-        Path("jit-1.dump").write_bytes(jit.HEADER + b"".join(loads))
+        loads = [jitdump.load(1, at, name.encode()) for at, name in names.items()]
+        Path("jit-1.dump").write_bytes(jitdump.HEADER + b"".join(loads))
     else:
         Path("tmp/perf-1.map").write_text("".join(f"{at:x} 8 {n}\n" for at, n in names.items()))
     line = BUILD / "tests/unit/tool_jit", ".", Path().stat().st_uid, 0, *["jit-1.dump"] * in_dump
@@ -118,6 +118,18 @@ def test_names_of_generated_code(in_dump):
         answers, _ = reader.communicate("1000 0\n2000 0\n3000 0\n", timeout=120)
     found = [answer.split("|")[0] for answer in answers.splitlines()[:3]]
     assert found == ["a" * 4096, "b" * 4093 + "...", "c" * 4093 + "..."]
+
+
+def test_entries_of_a_perf_map():
+    Path("tmp").mkdir()
+    with open("tmp/perf-1.map", "w") as entries:
+        entries.writelines(f"{16 * n:x} 8 {n:04000}\n" for n in range(40000))
+    line = BUILD / "tests/unit/tool_jit", ".", Path().stat().st_uid, 0
+    with running(*line, stdin=PIPE, stdout=PIPE, preexec_fn=capped(256)) as reader:
+        answers, _ = reader.communicate(f"{16 * 39999:x} 0\n", timeout=120)
+    Path("tmp/perf-1.map").unlink()
+    assert answers.startswith("-\t/tmp/perf-1.map ")
+    assert "large" in answers
 
 
 def test_a_compressed_section():

@@ -62,7 +62,7 @@ void fuzz_one(struct bytes input)
     struct image_memory image = { .memory = { read_image } };
     for (struct cursor in = cursor_at(input, sizeof(header)); cursor_left(&in);) {
         u64 address = cursor_u64(&in);
-        vector_push(&image.runs, (struct run){ address, cursor_bytes(&in, cursor_u16(&in)) });
+        vector_push(&image.runs, (struct run){ address, cursor_bytes(&in, cursor_u64(&in)) });
     }
     fuzz_confine();
     python_image_explore(&header, &image.memory);

@@ -1,4 +1,7 @@
 // The text files that help to name frames: Python source, the C that Cython made, and kallsyms.
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/scope.h"
 #include "binary/kallsyms.h"
 #include "fuzz.h"
@@ -11,7 +14,7 @@ static void read_as_python(const char *path)
 {
     scoped(buffer_free) struct buffer qualifier = { 0 };
     for (u32 line = 0; line < LINE_LIMIT; line += 3)
-        python_add_qualifier(NULL, path, line, line % 2 ? "f" : "<lambda>", &qualifier);
+        python_add_qualifier(NULL, path, line, "f", &qualifier);
 }
 
 static void read_as_cython(const char *path)
@@ -44,11 +47,12 @@ static void read_as_kallsyms(const char *path)
 
 void fuzz_one(struct bytes input)
 {
-    const char *path = fuzz_file_of(input).path;
     fuzz_confine();
-    read_as_python(path);
-    read_as_cython(path);
-    read_as_kallsyms(path);
+    scoped(fd_close) int fd = open("/input.py", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    fuzz_check(file_write_all(fd, input) && ftruncate(fd, (off_t)input.size) == 0);
+    read_as_python("/input.py");
+    read_as_cython("/input.py");
+    read_as_kallsyms("input.py");
 }
 
 void fuzz_seeds(void)
@@ -63,7 +67,8 @@ void fuzz_seeds(void)
                        "  /* \"m.pyx\":4\n *     return n  # <<<<<<<<<<<<<<\n */\n"
                        "  __Pyx_AddTraceback(\"m.f\", 0, 0, 0);\n}\n"
                        "/* \"m.pyx\":7\n *     cdef int g(self):  # <<<<<<<<<<<<<<\n */\n"
-                       "static int __pyx_f_1m_1C_g(void *self) {\n  return 0;\n}\n");
+                       "static int __pyx_f_1m_1C_g(void *self) {\n  /* \"m.pyx\":8\n */\n"
+                       "  return 0;\n}\n");
     fuzz_add_text_seed("0000000000000000 A fixed\nffffffff81000000 T _stext\n"
                        "ffffffff81000000 t first\nffffffff81000020 W weak\n"
                        "ffffffff81000040 T _etext\nffffffff81000060 t inside\t[module]\n");

@@ -1,6 +1,8 @@
 // An image of a Python process: only those bytes of its memory that stackline reads.
 //
-//     struct python_image_header, then any number of (u64 address, u16 size, the bytes)
+//     struct python_image_header, then any number of (u64 address, u64 size, the bytes)
+//
+// Addresses and sizes are multiples of 8.
 #pragma once
 
 #include "runtime/python.h"

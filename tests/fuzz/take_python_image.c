@@ -3,16 +3,17 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "base/scope.h"
 #include "python_image.h"
 #include "runtime/python_state.h"
 
-enum { PAGE = 4096, RUN_LIMIT = UINT16_MAX };
+enum { PAGE = 4096, WORD = 8 };
 
 struct noting_memory {
     struct memory memory;
     struct live_memory live;
-    u64_vector addresses; // Of each byte read.
+    u64_vector addresses; // Of each word read.
 };
 
 static bool read_noting(struct memory *memory, u64 address, void *out, size_t size)
@@ -20,8 +21,8 @@ static bool read_noting(struct memory *memory, u64 address, void *out, size_t si
     struct noting_memory *self = (struct noting_memory *)memory;
     if (!memory_read(&self->live.memory, address, out, size))
         return false;
-    for (size_t i = 0; i < size; i++)
-        vector_push(&self->addresses, address + i);
+    for (u64 word = address / WORD * WORD; word < address + size; word += WORD)
+        vector_push(&self->addresses, word);
     return true;
 }
 
@@ -35,15 +36,13 @@ static void write_runs(struct noting_memory *self)
     const u64_vector *all = &self->addresses;
     vector_sort(all, compare_addresses);
     for (size_t i = 0; i < all->count;) {
-        u64 start = all->items[i], last = start;
-        for (; i < all->count && all->items[i] <= last + 1 && last - start < RUN_LIMIT - 1; i++)
-            last = all->items[i];
-        u16 size = (u16)(last + 1 - start);
-        static u8 bytes[RUN_LIMIT];
-        memory_read(&self->live.memory, start, bytes, size);
-        fwrite(&start, sizeof(start), 1, stdout);
-        fwrite(&size, sizeof(size), 1, stdout);
-        fwrite(bytes, 1, size, stdout);
+        u64 start = all->items[i], end = start;
+        for (; i < all->count && all->items[i] <= end; i++)
+            end = all->items[i] + WORD;
+        scoped(memory_free) u8 *bytes = memory_zeroed(end - start, 1);
+        memory_read(&self->live.memory, start, bytes, end - start);
+        fwrite((u64[]){ start, end - start }, WORD, 2, stdout);
+        fwrite(bytes, 1, end - start, stdout);
     }
 }
 

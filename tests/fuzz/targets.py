@@ -31,4 +31,5 @@ def write_seeds(name, program, folder):
 def run(program, folder, *arguments, **options):
     """Runs it in `folder`, where it leaves any input that fails."""
     environment = {"PATH": os.environ["PATH"], "HOME": ".", "UBSAN_OPTIONS": "print_stacktrace=1"}
-    return subprocess.run([program, *FLAGS, *arguments], cwd=folder, env=environment, **options)
+    line = ["setarch", "--addr-no-randomize", program, *FLAGS, *arguments]
+    return subprocess.run(line, cwd=folder, env=environment, **options)

@@ -22,11 +22,11 @@ def stand(number, *rest, **named):
 
 
 async def sleeper():
-    await asyncio.sleep(60)
+    await asyncio.Event().wait()
 
 
 async def gatherer():
-    await asyncio.gather(sleeper(), asyncio.wait_for(sleeper(), 60))
+    await asyncio.gather(sleeper(), asyncio.wait([asyncio.create_task(sleeper())]))
 
 
 async def main():

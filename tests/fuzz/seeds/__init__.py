@@ -1,10 +1,12 @@
 """Inputs for the fuzzers to start from. Each is small, and the same every time."""
 
-from fuzz.seeds import core, elf, jit, perf_data, python, recording
+from support import jitdump
+
+from fuzz.seeds import core, elf, perf_data, python, recording
 
 MAKERS = {
     "core": core.seeds,
-    "jit": jit.seeds,
+    "jit": lambda: [b"".join(jitdump.STORY)],
     "perf_data": perf_data.seeds,
     "python": python.seeds,
     "recording": recording.seeds,

@@ -58,7 +58,9 @@ def core(pc, with_vdso):
         (PT_NOTE, 0, 0, b"".join(notes)),
         (PT_LOAD, 6, STACK, stack()),
         (PT_LOAD, 7, GENERATED, b"\xff\xd0" * 8),
-        (PT_LOAD, 5, VDSO, elf.mapped()) if with_vdso else (PT_LOAD, 5, BASE, elf.mapped()[:4096]),
+        (PT_LOAD, 5, VDSO, elf.mapped())
+        if with_vdso
+        else (PT_LOAD, 5, BASE, elf.mapped().ljust(4096, b"\0")[:4096]),
     ]
     return pack(segments)
 

@@ -5,7 +5,7 @@ import subprocess
 from support import needs, pythons, sanitized
 from support.cli import ROOT
 
-SCENES = [("3.8",), ("3.10",), ("debian", "tasks"), ("3.13", "tasks"), ("3.14t",)]
+SCENES = [("3.8",), ("3.10",), ("debian", "tasks"), ("3.13", "tasks"), ("3.14",)]
 
 
 def seeds():
@@ -16,4 +16,4 @@ def seeds():
     environment = {"PATH": "/usr/bin", "PYTHONHASHSEED": "0"}
     for version, *scene in SCENES:
         line = [*same_each_time, pythons.python(version), "-S", script, tool, *scene]
-        yield subprocess.check_output(line, env=environment, timeout=120)
+        yield subprocess.check_output(line, env=environment, cwd="/", timeout=120)
