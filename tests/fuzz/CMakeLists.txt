@@ -7,10 +7,10 @@ if(NOT STACKLINE_SANITIZE)
     return()
 endif()
 
-add_library(fuzz_support OBJECT fuzz.c mutator.c)
+add_library(fuzz_support OBJECT fuzz.c mutator.c surroundings.c)
 target_link_libraries(fuzz_support PUBLIC stackline_core)
 target_link_options(fuzz_support INTERFACE
-    -Wl,--wrap=open,--wrap=openat,--wrap=syscall,--wrap=clock_gettime)
+    -Wl,--wrap=open,--wrap=openat,--wrap=syscall,--wrap=clock_gettime,--wrap=fstat)
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})
     get_filename_component(name ${source} NAME_WE)

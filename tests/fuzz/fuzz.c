@@ -5,27 +5,16 @@
 #include <sanitizer/common_interface_defs.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "surroundings.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
-long __real_syscall(long number, ...);
-long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f);
-int __real_openat(int dir_fd, const char *path, int flags, ...);
-int __wrap_openat(int dir_fd, const char *path, int flags, mode_t mode);
-int __wrap_open(const char *path, int flags, mode_t mode);
-int __real_clock_gettime(clockid_t clock, struct timespec *out);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *out);
-
-static u64 fake_now_ns; // 0 between inputs.
 static const char *seed_folder;
-static bool confined;
 
 void fuzz_fail(const char *file, int line, const char *condition)
 {
@@ -80,46 +69,6 @@ struct fuzz_file fuzz_file_of(struct bytes content)
     return (struct fuzz_file){ fd, path };
 }
 
-void fuzz_confine(void)
-{
-    confined = true;
-}
-
-static const char *confined_path(const char *path)
-{
-    if (!confined || text_starts_with(path, "/proc/self/fd/"))
-        return path;
-    path += strspn(path, "/");
-    return strstr(path, "..") ? "" : *path ? path : ".";
-}
-
-long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    if (number == SYS_openat2)
-        b = (long)confined_path((const char *)b);
-    return __real_syscall(number, a, b, c, d, e, f);
-}
-
-int __wrap_openat(int dir_fd, const char *path, int flags, mode_t mode)
-{
-    return __real_openat(dir_fd, confined_path(path), flags, mode);
-}
-
-int __wrap_open(const char *path, int flags, mode_t mode)
-{
-    return __wrap_openat(AT_FDCWD, path, flags, mode);
-}
-
-// So that an input takes the same path however long it takes.
-int __wrap_clock_gettime(clockid_t clock, struct timespec *out)
-{
-    if (!fake_now_ns || clock != CLOCK_MONOTONIC)
-        return __real_clock_gettime(clock, out);
-    fake_now_ns += NS_PER_US;
-    *out = (struct timespec){ (time_t)(fake_now_ns / NS_PER_S), (long)(fake_now_ns % NS_PER_S) };
-    return 0;
-}
-
 int fuzz_command(int (*command)(int argc, char **argv), const char *const *words)
 {
     char *argv[32] = { 0 };
@@ -146,9 +95,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-    fake_now_ns = 1000 * NS_PER_S;
+    surroundings_enter();
     fuzz_one((struct bytes){ data, size });
-    fake_now_ns = 0;
-    confined = false;
+    surroundings_leave();
     return 0;
 }
