@@ -25,6 +25,7 @@ find_library(ZYDIS Zydis REQUIRED)
 
 find_package(Threads REQUIRED)
 include(cmake/bpf.cmake)
+include(cmake/zone.cmake)
 
 # Everything but main(), so that the unit tests can link it. Each folder is one layer.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)

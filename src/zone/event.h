@@ -8,8 +8,10 @@ enum zone_backend_index { ZONE_COUNTS, ZONE_TRACY, ZONE_ITT, ZONE_BACKENDS };
 
 struct zone_subsystem {
     const char *name;
+    uint32_t hash;
     bool is_on;
     struct stackline_event *events;
+    struct zone_subsystem *next;
     void *backend_data[ZONE_BACKENDS]; // As an event's.
 };
 
@@ -21,6 +23,8 @@ struct stackline_event {
     struct zone_subsystem *subsystem;
     const char *name, *function, *file; // Never NULL.
     uint32_t line, color;
+    uint32_t hash, name_hash;
+    struct stackline_event *namesake; // The first with this subsystem and name; maybe itself.
     struct stackline_event *next_in_subsystem;
 
     // NULL at first, and each back end's own. Threads race for it, so use atomic operations.
