@@ -26,10 +26,12 @@ find_library(ZYDIS Zydis REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/bpf.cmake)
 include(cmake/zone.cmake)
+include(cmake/zone_tools.cmake)
+include(cmake/python.cmake)
 
 # Everything but main(), so that the unit tests can link it. Each folder is one layer.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|zone/.*|app/main\\.c)$")
+list(FILTER sources EXCLUDE REGEX "/src/(bpf/.*|inject/.*|zone/.*|app/main\\.c)$")
 add_library(stackline_core STATIC ${bpf_skeleton} ${sources})
 target_include_directories(stackline_core PUBLIC src)
 target_include_directories(stackline_core SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)

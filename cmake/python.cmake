@@ -2,8 +2,9 @@
 # with `cmake --install build --component python --prefix SITE_PACKAGES`.
 set(package ${PROJECT_BINARY_DIR}/python/stackline)
 file(GLOB python_sources CONFIGURE_DEPENDS python/stackline/*.py python/stackline/py.typed)
+file(MAKE_DIRECTORY ${package})
 foreach(source IN LISTS python_sources)
-    configure_file(${source} ${package}/ COPYONLY)
+    configure_file(${source} ${package} COPYONLY)
 endforeach()
 install(FILES ${python_sources} DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)
 
@@ -19,10 +20,10 @@ endif()
 add_library(stackline_python MODULE python/native/module.c python/native/strand.c python/native/zone.c)
 target_include_directories(stackline_python SYSTEM PRIVATE ${STACKLINE_PYTHON_INCLUDE})
 # The shared library, so that native code in the same process nests its zones with Python's.
-target_link_libraries(stackline_python PRIVATE stackline_shared Threads::Threads)
+target_link_libraries(stackline_python PRIVATE stackline_zone Threads::Threads)
 set_target_properties(stackline_python PROPERTIES
     PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
     C_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
 install(TARGETS stackline_python DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES $<TARGET_FILE:stackline_shared> RENAME $<TARGET_SONAME_FILE_NAME:stackline_shared>
+install(FILES $<TARGET_FILE:stackline_zone> RENAME $<TARGET_SONAME_FILE_NAME:stackline_zone>
     DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)

@@ -9,6 +9,7 @@ MAY_USE: dict[str, set[str]] = {
     "base": set(),
     "walk": set(),
     "zone": set(),
+    "inject": set(),
     "bpf": {"walk"},
     "binary": {"base", "walk"},
     "target": {"base", "walk", "binary"},

@@ -10,6 +10,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/annotations.h"
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
 
@@ -33,8 +34,10 @@ _Noreturn static void run_child(int channel_fd, char *const *arguments,
     if (read(channel_fd, &go, 1) != 1)
         _exit(0);
     struct child_failure failure = { .in_exec = !account || become(account) };
-    if (failure.in_exec)
+    if (failure.in_exec) {
+        annotations_offer_collector();
         execvp(arguments[0], arguments);
+    }
     failure.code = errno;
     send(channel_fd, &failure, sizeof(failure), MSG_NOSIGNAL);
     _exit(STATUS_NOT_FOUND);
