@@ -1,0 +1,189 @@
+// Zones in Tracy. Its client is loaded only when this back end starts, since from then on it runs
+// threads, listens on a port and handles crashes.
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tracy/TracyC.h>
+#include <unistd.h>
+
+#include "zone/backend.h"
+
+// The client keeps everything in memory until a viewer connects, two records for each end of a
+// zone.
+#define MAX_BACKLOG_BYTES (64 << 20)
+enum { ZONE_BYTES = 4 * 32 };
+
+_Static_assert(sizeof(TracyCZoneCtx) == sizeof(uint64_t), "this Tracy has another zone context");
+
+static struct {
+    typeof(___tracy_emit_zone_begin) *zone_begin;
+    typeof(___tracy_emit_zone_end) *zone_end;
+    typeof(___tracy_emit_zone_text) *zone_text;
+    typeof(___tracy_emit_message) *message;
+    typeof(___tracy_emit_plot) *plot;
+    typeof(___tracy_connected) *connected;
+} client;
+
+static size_t backlog_bytes;
+static bool is_exiting, is_in_child;
+
+static void tracy_stop(void)
+{
+    __atomic_store_n(&is_exiting, true, __ATOMIC_RELAXED);
+}
+
+// Runs just before the client's destructors, which free its queues. In the child of a fork they
+// would also join threads that are not there, and crash, so the process ends here.
+static void before_client_ends(int status, void *unused)
+{
+    tracy_stop();
+    if (is_in_child) {
+        fflush(NULL);
+        _exit(status);
+    }
+}
+
+static bool tracy_forked(void)
+{
+    is_in_child = true;
+    return false;
+}
+
+static const char *tracy_start(void)
+{
+    // By its name first, which finds a client that the program has loaded itself.
+    void *library = dlopen(strrchr(STACKLINE_TRACY_LIBRARY, '/') + 1, RTLD_NOW);
+    if (!library && !(library = dlopen(STACKLINE_TRACY_LIBRARY, RTLD_NOW)))
+        return "cannot load " STACKLINE_TRACY_LIBRARY;
+    bool is_whole = (client.zone_begin = dlsym(library, "___tracy_emit_zone_begin")) &&
+                    (client.zone_end = dlsym(library, "___tracy_emit_zone_end")) &&
+                    (client.zone_text = dlsym(library, "___tracy_emit_zone_text")) &&
+                    (client.message = dlsym(library, "___tracy_emit_message")) &&
+                    (client.plot = dlsym(library, "___tracy_emit_plot")) &&
+                    (client.connected = dlsym(library, "___tracy_connected"));
+    if (!is_whole)
+        return "Tracy's client was built without TRACY_ENABLE";
+    if (dlsym(library, "___tracy_startup_profiler"))
+        return "Tracy's client was built with TRACY_MANUAL_LIFETIME";
+    on_exit(before_client_ends, NULL);
+    return NULL;
+}
+
+static bool is_alive(void)
+{
+    return !__atomic_load_n(&is_exiting, __ATOMIC_RELAXED);
+}
+
+static bool has_room(size_t text_size)
+{
+    if (!is_alive())
+        return false;
+    if (client.connected())
+        return true;
+    if (__atomic_load_n(&backlog_bytes, __ATOMIC_RELAXED) >= MAX_BACKLOG_BYTES)
+        return false;
+    if (__atomic_add_fetch(&backlog_bytes, ZONE_BYTES + text_size, __ATOMIC_RELAXED) <
+        MAX_BACKLOG_BYTES)
+        return true;
+    static const char notice[] = "stackline: zones from here until the viewer connected are lost";
+    client.message(notice, sizeof(notice) - 1, 0);
+    return false;
+}
+
+// The viewer asks for it by address at any later time, so it is never freed.
+static const struct ___tracy_source_location_data *location_of(struct stackline_event *event)
+{
+    void **slot = &event->backend_data[ZONE_TRACY];
+    void *known = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    struct ___tracy_source_location_data *location = known ? NULL : malloc(sizeof(*location));
+    if (!location)
+        return known;
+    *location =
+        (struct ___tracy_source_location_data){ event->name,
+                                                *event->function ? event->function : event->name,
+                                                event->file, event->line, event->color };
+    if (__atomic_compare_exchange_n(slot, &known, location, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
+        return location;
+    free(location);
+    return known;
+}
+
+// Zero is the context of a zone that is not active.
+static struct ___tracy_c_zone_context context_of(uint64_t state)
+{
+    struct ___tracy_c_zone_context context;
+    memcpy(&context, &state, sizeof(context));
+    return context;
+}
+
+static void tracy_begin(struct stackline_event *event, enum zone_edge edge, uint64_t *state)
+{
+    const struct ___tracy_source_location_data *location = has_room(0) ? location_of(event) : NULL;
+    *state = 0;
+    if (location) {
+        TracyCZoneCtx context = client.zone_begin(location, true);
+        memcpy(state, &context, sizeof(context));
+    }
+}
+
+static void tracy_end(struct stackline_event *event, enum zone_edge edge, uint64_t state)
+{
+    if (is_alive())
+        client.zone_end(context_of(state));
+}
+
+static void tracy_text(struct stackline_event *event, uint64_t state, const char *text, size_t size)
+{
+    if (size && has_room(size))
+        client.zone_text(context_of(state), text, size);
+}
+
+static void tracy_mark(struct stackline_event *event, const char *text, size_t size)
+{
+    char line[STACKLINE_MAX_NAME + STACKLINE_MAX_TEXT + 3];
+    snprintf(line, sizeof(line), "%s%s%.*s", event->name, size ? ": " : "", (int)size,
+             size ? text : "");
+    if (has_room(strlen(line)))
+        client.message(line, strlen(line), 0);
+}
+
+static void tracy_counter(struct stackline_event *event, double value)
+{
+    // Tracy knows a plot by the address of its name, and a counter may be set in several places.
+    const struct stackline_event *first = stackline_event_find(event->subsystem->name, event->name);
+    if (has_room(0))
+        client.plot((first ? first : event)->name, value);
+}
+
+// Tracy has nothing that overlaps freely, so a span becomes two messages.
+static void span_note(struct stackline_event *event, const char *edge, uint64_t id)
+{
+    char text[40];
+    tracy_mark(event, text, snprintf(text, sizeof(text), "%s %llu", edge, (unsigned long long)id));
+}
+
+static void tracy_span_begin(struct stackline_event *event, uint64_t id, uint64_t *state)
+{
+    span_note(event, "begin", id);
+}
+
+static void tracy_span_end(struct stackline_event *event, uint64_t id, uint64_t state)
+{
+    span_note(event, "end", id);
+}
+
+const struct zone_backend zone_backend_tracy = {
+    .name = "tracy",
+    .start = tracy_start,
+    .begin = tracy_begin,
+    .end = tracy_end,
+    .text = tracy_text,
+    .mark = tracy_mark,
+    .counter = tracy_counter,
+    .span_begin = tracy_span_begin,
+    .span_end = tracy_span_end,
+    .process_exit = tracy_stop,
+    .forked = tracy_forked,
+};
