@@ -12,6 +12,11 @@ add_custom_command(
     VERBATIM)
 add_custom_target(manual ALL DEPENDS ${manual}/stackline.1)
 
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(stackline-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/stackline-config-version.cmake
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/stackline)
+
 set(share ${CMAKE_INSTALL_DATADIR})
 install(FILES ${manual}/stackline.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${manual}/stackline.bash DESTINATION ${share}/bash-completion/completions
@@ -20,3 +25,7 @@ install(FILES ${manual}/_stackline DESTINATION ${share}/zsh/site-functions)
 install(FILES ${manual}/stackline.fish DESTINATION ${share}/fish/vendor_completions.d)
 install(FILES README.md LICENSE packaging/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(SKBUILD)
+    include(cmake/wheel.cmake)
+endif()
