@@ -296,7 +296,7 @@ def test_no_port_is_open_unless_asked_for():
 
 def test_the_command_line_wins_over_the_file():
     with resting() as target:
-        text = f'\ufeffDir = "my #1" # Quoted.\r\nMAX_DISK=1.5 MB\rrate = 7\npid = {os.getpid()}\n'
+        text = f'\ufeffDir\xa0=\xa0"my #1" # Quoted.\r\nMAX_DISK=1.5 MB\rrate = 7\npid = {os.getpid()}\n'
         Path("agent.conf").write_bytes(text.encode())
         with agent("-r", "11", "--config", "agent.conf", "-p", target.pid) as made:
             metrics = made.metrics()

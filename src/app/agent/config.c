@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static char *skip_blanks(char *text)
@@ -41,8 +42,20 @@ static struct error *parse_value(char *text, char **out)
     return NULL;
 }
 
+// They come with what is pasted from a web page, and cannot be told from spaces.
+static void replace_no_break_spaces(char *line)
+{
+    for (const char *at = line; *at; at++, line++) {
+        bool is_one = text_starts_with(at, NO_BREAK_SPACE);
+        at += is_one;
+        *line = (char)(is_one ? ' ' : *at);
+    }
+    *line = '\0';
+}
+
 static struct error *parse_line(char *line, u32 number, config_entries *out)
 {
+    replace_no_break_spaces(line);
     char *name = skip_blanks(line);
     if (!*name || *name == '#' || *name == ';')
         return NULL;
