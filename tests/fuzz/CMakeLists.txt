@@ -10,7 +10,9 @@ endif()
 add_library(fuzz_support OBJECT fuzz.c mutator.c surroundings.c)
 target_link_libraries(fuzz_support PUBLIC stackline_core)
 target_link_options(fuzz_support INTERFACE
-    -Wl,--wrap=open,--wrap=openat,--wrap=syscall,--wrap=clock_gettime,--wrap=fstat)
+    -Wl,--wrap=open,--wrap=openat,--wrap=syscall,--wrap=clock_gettime,--wrap=fstat,--wrap=statx)
+# libFuzzer calls these too, at times of its own.
+set_source_files_properties(surroundings.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})
     get_filename_component(name ${source} NAME_WE)

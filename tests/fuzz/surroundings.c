@@ -17,9 +17,13 @@ int __real_clock_gettime(clockid_t clock, struct timespec *out);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *out);
 int __real_fstat(int fd, struct stat *out);
 int __wrap_fstat(int fd, struct stat *out);
+int __real_statx(int fd, const char *path, int flags, unsigned mask, struct statx *out);
+int __wrap_statx(int fd, const char *path, int flags, unsigned mask, struct statx *out);
 
-static u64 fake_now_ns; // 0 between inputs.
-static bool confined;
+enum { UNIX_TIME_S = 1700000000 };
+
+static _Thread_local u64 fake_now_ns; // 0 between inputs.
+static _Thread_local bool confined;
 
 void surroundings_enter(void)
 {
@@ -65,10 +69,11 @@ int __wrap_open(const char *path, int flags, mode_t mode)
 // So that an input takes the same path however long it takes.
 int __wrap_clock_gettime(clockid_t clock, struct timespec *out)
 {
-    if (!fake_now_ns || clock != CLOCK_MONOTONIC)
+    if (!fake_now_ns)
         return __real_clock_gettime(clock, out);
     fake_now_ns += NS_PER_US;
     *out = (struct timespec){ (time_t)(fake_now_ns / NS_PER_S), (long)(fake_now_ns % NS_PER_S) };
+    out->tv_sec += clock == CLOCK_REALTIME ? UNIX_TIME_S : 0;
     return 0;
 }
 
@@ -79,7 +84,18 @@ int __wrap_fstat(int fd, struct stat *out)
     if (confined && result == 0) {
         out->st_dev = 1;
         out->st_ino = (ino_t)out->st_size + 1;
-        out->st_mtim = (struct timespec){ .tv_sec = 1700000000 };
+        out->st_mtim = (struct timespec){ .tv_sec = UNIX_TIME_S };
+    }
+    return result;
+}
+
+// A recording holds a hash of its own time of birth.
+int __wrap_statx(int fd, const char *path, int flags, unsigned mask, struct statx *out)
+{
+    int result = __real_statx(fd, path, flags, mask, out);
+    if (fake_now_ns && result == 0 && S_ISREG(out->stx_mode)) {
+        out->stx_ino = 1;
+        out->stx_btime = (struct statx_timestamp){ .tv_sec = UNIX_TIME_S };
     }
     return result;
 }

@@ -39,6 +39,9 @@ async def main():
 
 if "tasks" in sys.argv:
     import asyncio
+    import time
+
+    time.monotonic = lambda: 1.0  # The loop keeps the time in a variable.
 
     asyncio.run(main())
 stand(-7, object(), key=1e100)
