@@ -41,6 +41,14 @@ bool text_ends_with(const char *text, const char *suffix)
     return text_size >= suffix_size && text_equal(text + text_size - suffix_size, suffix);
 }
 
+char *text_trim(char *text)
+{
+    static const char spaces[] = " \t\r\n";
+    for (size_t size = strlen(text); size && strchr(spaces, text[size - 1]); size--)
+        text[size - 1] = 0;
+    return text + strspn(text, spaces);
+}
+
 const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -14,6 +14,9 @@ bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+// Cuts the white space off the end of `text`, and returns what follows that at its start.
+char *text_trim(char *text);
+
 // What follows the last '/'.
 const char *text_base_name(const char *path);
 

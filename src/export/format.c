@@ -71,6 +71,13 @@ static const struct format formats[] = {
         .always_gzip = true,
         .write = pprof_write,
     },
+    {
+        .name = "otlp",
+        .summary = "totals by process, as a request to an OpenTelemetry backend",
+        .endings = { ".otlp" },
+        .default_path = "stackline.otlp",
+        .write = otlp_write,
+    },
 };
 
 const struct format *format_at(size_t index)

@@ -41,3 +41,4 @@ struct error *chrometrace_write(const struct profile *profile, struct output *ou
 struct error *perfetto_write(const struct profile *profile, struct output *out);
 struct error *firefox_write(const struct profile *profile, struct output *out);
 struct error *pprof_write(const struct profile *profile, struct output *out);
+struct error *otlp_write(const struct profile *profile, struct output *out);

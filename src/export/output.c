@@ -121,7 +121,7 @@ static void flush(struct output *out, bool last)
 
 void output_drain(struct output *out)
 {
-    if (out->buffer.count >= DRAIN_SIZE)
+    if (out->name && out->buffer.count >= DRAIN_SIZE)
         flush(out, false);
 }
 

@@ -2,7 +2,8 @@
 // another name and moved into place at the end, so a failure leaves the old one and nothing else.
 //
 // Writers append to `buffer` in any way they like, and call output_drain now and then to keep it
-// small. The first failure is kept for output_finish.
+// small. The first failure is kept for output_finish. An output of all zeros, never opened, keeps
+// everything in its buffer.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,10 +1,11 @@
 // pprof's profile.proto: one sample for each thread, stack, zone and set of labels, with
 // its count and its time.
+#include "export/pprof.h"
+
 #include <stdio.h>
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/format.h"
 #include "export/protobuf.h"
 #include "export/remarks.h"
 #include "export/stack_table.h"
@@ -39,6 +40,7 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_START_LINE = 5 };
 
 struct pprof {
+    struct pprof_dialect dialect;
     struct output *out;
     struct buffer *bytes; // The output's.
     struct stack_table table;
@@ -69,18 +71,18 @@ static void write_header(struct pprof *pprof, const struct profile *profile)
 {
     const struct recording *recording = profile->recording;
     const char *measure = measure_name(profile->selection.measure);
-    scoped(memory_free) char *samples = text_format("%s-samples", measure);
-    scoped(memory_free) char *time = text_format("%s-time", measure);
+    bool go_names = pprof->dialect.go_names;
+    scoped(memory_free) char *samples =
+        go_names ? text_copy("samples") : text_format("%s-samples", measure);
+    scoped(memory_free) char *time = text_format("%s%s", measure, go_names ? "" : "-time");
     write_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
     write_value_type(pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
     write_value_type(pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
     protobuf_uint(pprof->bytes, PROFILE_PERIOD, NS_PER_S / recording->files.items[0].rate_hz);
 
-    u64 to_ns = profile->selection.to_ns ? profile->selection.to_ns : UINT64_MAX;
-    u64 end_ns = min_u64(to_ns, recording->duration_ns);
-    u64 start_ns = min_u64(profile->selection.from_ns, end_ns);
-    protobuf_uint(pprof->bytes, PROFILE_TIME, recording->start_unix_ns + start_ns);
-    protobuf_uint(pprof->bytes, PROFILE_DURATION, end_ns - start_ns);
+    struct unix_span span = profile_unix_span(profile);
+    protobuf_uint(pprof->bytes, PROFILE_TIME, span.start_ns + pprof->dialect.delay_ns);
+    protobuf_uint(pprof->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
 
     scoped(interner_free) struct interner remarks = { 0 };
     remarks_collect(profile, &remarks);
@@ -91,7 +93,10 @@ static void write_header(struct pprof *pprof, const struct profile *profile)
 static void add_label(struct pprof *pprof, const char *key, const char *text)
 {
     size_t label = protobuf_begin(&pprof->labels, SAMPLE_LABEL);
-    add_string(pprof, &pprof->labels, LABEL_KEY, key);
+    pprof->text.count = 0;
+    text_add_replacing(&pprof->text, (struct bytes){ (const u8 *)key, strlen(key) }, ' ',
+                       pprof->dialect.go_names ? "_" : " ");
+    add_string(pprof, &pprof->labels, LABEL_KEY, buffer_text(&pprof->text));
     add_string(pprof, &pprof->labels, LABEL_TEXT, text);
     protobuf_end(&pprof->labels, label);
 }
@@ -114,6 +119,9 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
         add_label(pprof, "process name", profile_process_name(profile, thread->process));
         add_id_label(pprof, "thread id", thread->tid);
         add_label(pprof, "thread name", profile_thread_name(profile, id));
+        string_id container = profile->recording->processes.items[thread->process].container;
+        if (container)
+            add_label(pprof, "container_id", tables_text(profile->tables, container));
     }
     return buffer_bytes(&pprof->labels);
 }
@@ -245,9 +253,11 @@ static void pprof_free(struct pprof *pprof)
     buffer_free(&pprof->text);
 }
 
-struct error *pprof_write(const struct profile *profile, struct output *out)
+void pprof_write_with(const struct profile *profile, struct pprof_dialect dialect,
+                      struct output *out)
 {
     scoped(pprof_free) struct pprof pprof = {
+        .dialect = dialect,
         .out = out,
         .bytes = &out->buffer,
         .function_ids = map_of(u32[2], u32),
@@ -266,5 +276,10 @@ struct error *pprof_write(const struct profile *profile, struct output *out)
         protobuf_bytes(pprof.bytes, PROFILE_STRING, interner_bytes(&pprof.strings, id));
         output_drain(out);
     }
+}
+
+struct error *pprof_write(const struct profile *profile, struct output *out)
+{
+    pprof_write_with(profile, (struct pprof_dialect){ 0 }, out);
     return NULL;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum wire_type { WIRE_VARINT = 0, WIRE_SIZED = 2 };
+enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_SIZED = 2 };
 
 static void add_tag(struct buffer *out, u32 field, enum wire_type type)
 {
@@ -13,6 +13,13 @@ void protobuf_uint(struct buffer *out, u32 field, u64 value)
 {
     add_tag(out, field, WIRE_VARINT);
     buffer_add_varint(out, value);
+}
+
+void protobuf_fixed64(struct buffer *out, u32 field, u64 value)
+{
+    add_tag(out, field, WIRE_FIXED64);
+    for (unsigned shift = 0; shift < 64; shift += 8)
+        buffer_add_byte(out, (u8)(value >> shift));
 }
 
 void protobuf_bytes(struct buffer *out, u32 field, struct bytes value)

@@ -11,6 +11,7 @@
 // Any of the varint types, for a value that is not negative. Zero is written too.
 void protobuf_uint(struct buffer *out, u32 field, u64 value);
 
+void protobuf_fixed64(struct buffer *out, u32 field, u64 value);
 void protobuf_bytes(struct buffer *out, u32 field, struct bytes value);
 void protobuf_text(struct buffer *out, u32 field, const char *text);
 

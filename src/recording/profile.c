@@ -77,6 +77,16 @@ const char *profile_thread_name(const struct profile *profile, thread_id thread)
                      : profile_process_name(profile, row->process);
 }
 
+struct unix_span profile_unix_span(const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    u64 to_ns = profile->selection.to_ns ? profile->selection.to_ns : UINT64_MAX;
+    u64 end_ns = min_u64(to_ns, recording->duration_ns);
+    u64 start_ns = min_u64(profile->selection.from_ns, end_ns);
+    return (struct unix_span){ recording->start_unix_ns + start_ns,
+                               recording->start_unix_ns + end_ns };
+}
+
 static const struct {
     const char *name, *title;
 } measures[] = {

@@ -120,6 +120,13 @@ void profile_reader_free(struct profile_reader *in);
 struct profile_reader profile_read_labelled(const struct profile *profile);
 struct label_list profile_reader_labels(struct profile_reader *in);
 
+struct unix_span {
+    u64 start_ns, end_ns;
+};
+
+// The selected part of the recording's time, by the wall clock.
+struct unix_span profile_unix_span(const struct profile *profile);
+
 // As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time".
 const char *measure_name(enum measure measure);
 const char *measure_title(enum measure measure);

@@ -14,6 +14,8 @@ struct delivery_settings {
     const char *urls[BACKEND_COUNT]; // Bases. For NULL the environment may still name one.
     const char *const *labels;       // Each "KEY=VALUE". Of two with one key, the later counts.
     size_t label_count;
+    // For the backends that need a service's name, where the user gives none. May be NULL.
+    const char *fallback_service;
     // Made if it is missing, and holds no .sl file. NULL picks one in the user's state folder.
     const char *spool_dir;
     u64 max_disk_bytes; // For the spool. The oldest requests make room.

@@ -1,0 +1,203 @@
+#include "export/otlp.h"
+
+#include <sys/random.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/otlp_dictionary.h"
+#include "export/protobuf.h"
+
+enum { DATA_RESOURCE_PROFILES = 1, DATA_DICTIONARY = 2 };
+enum { RESOURCE_PROFILES_RESOURCE = 1, RESOURCE_PROFILES_SCOPE_PROFILES = 2 };
+enum { RESOURCE_ATTRIBUTE = 1 };
+enum { KEY_VALUE_KEY = 1, KEY_VALUE_VALUE = 2 };
+enum { SCOPE_PROFILES_SCOPE = 1, SCOPE_PROFILES_PROFILE = 2 };
+enum { SCOPE_NAME = 1, SCOPE_VERSION = 2 };
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_TIME = 3,
+    PROFILE_DURATION = 4,
+    PROFILE_PERIOD_TYPE = 5,
+    PROFILE_PERIOD = 6,
+    PROFILE_ID = 7,
+};
+enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
+enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES = 2, SAMPLE_VALUES = 4 };
+
+struct otlp {
+    const struct profile *profile;
+    const struct attributes *attributes;
+    struct otlp_dictionary dictionary;
+    struct buffer *bytes;
+};
+
+// A total, in the order of writing.
+struct place {
+    process_id process;
+    u32 total;
+};
+
+static void write_key_value(struct otlp *otlp, const char *key, struct otlp_value value)
+{
+    size_t message = protobuf_begin(otlp->bytes, RESOURCE_ATTRIBUTE);
+    protobuf_text(otlp->bytes, KEY_VALUE_KEY, key);
+    otlp_add_value(otlp->bytes, KEY_VALUE_VALUE, value);
+    protobuf_end(otlp->bytes, message);
+}
+
+static void write_known(struct otlp *otlp, const char *key, const char *text, u64 number)
+{
+    if ((text ? *text != 0 : number != 0) && !attributes_get(otlp->attributes, key))
+        write_key_value(otlp, key, (struct otlp_value){ text, number });
+}
+
+// "" for recordings of several machines.
+static const char *host_name(const struct recording *recording)
+{
+    string_id host = recording->files.items[0].host;
+    for (size_t i = 1; i < recording->files.count; i++) {
+        if (recording->files.items[i].host != host)
+            return "";
+    }
+    return tables_text(&recording->tables, host);
+}
+
+// A command line is left out: it may hold a password.
+static void write_resource(struct otlp *otlp, process_id id)
+{
+    const struct profile *profile = otlp->profile;
+    const struct process_row *process = &profile->recording->processes.items[id];
+    const char *program = tables_text(profile->tables, process->program);
+
+    size_t resource = protobuf_begin(otlp->bytes, RESOURCE_PROFILES_RESOURCE);
+    write_known(otlp, "service.name", profile_process_name(profile, id), 0);
+    write_known(otlp, "host.name", host_name(profile->recording), 0);
+    write_known(otlp, "container.id", tables_text(profile->tables, process->container), 0);
+    write_known(otlp, "process.pid", NULL, process->pid);
+    write_known(otlp, "process.executable.path", program, 0);
+    write_known(otlp, "process.executable.name", text_base_name(program), 0);
+    for (size_t i = 0; i < otlp->attributes->count; i++) {
+        struct attribute given = otlp->attributes->items[i];
+        write_key_value(otlp, given.key, (struct otlp_value){ .text = given.value });
+    }
+    protobuf_end(otlp->bytes, resource);
+}
+
+static void write_value_type(struct otlp *otlp, u32 field, const char *name, const char *unit)
+{
+    size_t type = protobuf_begin(otlp->bytes, field);
+    protobuf_uint(otlp->bytes, VALUE_TYPE_NAME, otlp_dictionary_string(&otlp->dictionary, name));
+    protobuf_uint(otlp->bytes, VALUE_TYPE_UNIT, otlp_dictionary_string(&otlp->dictionary, unit));
+    protobuf_end(otlp->bytes, type);
+}
+
+// Backends know CPU time and off-CPU time by the types that OpenTelemetry's own profiler sends.
+static void write_header(struct otlp *otlp)
+{
+    const struct profile *profile = otlp->profile;
+    if (profile->selection.measure == MEASURE_CPU) {
+        write_value_type(otlp, PROFILE_SAMPLE_TYPE, "samples", "count");
+        write_value_type(otlp, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+        protobuf_uint(otlp->bytes, PROFILE_PERIOD, recording_period_ns(profile->recording));
+    } else {
+        const char *measure = measure_name(profile->selection.measure);
+        scoped(buffer_free) struct buffer name = { 0 };
+        text_add_replacing(&name, (struct bytes){ (const u8 *)measure, strlen(measure) }, '-', "_");
+        write_value_type(otlp, PROFILE_SAMPLE_TYPE, buffer_text(&name), "nanoseconds");
+    }
+
+    struct unix_span span = profile_unix_span(profile);
+    protobuf_fixed64(otlp->bytes, PROFILE_TIME, span.start_ns);
+    protobuf_uint(otlp->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
+
+    u8 id[16];
+    if (getrandom(id, sizeof(id), GRND_NONBLOCK) == sizeof(id))
+        protobuf_bytes(otlp->bytes, PROFILE_ID, (struct bytes){ id, sizeof(id) });
+}
+
+static void write_attribute(struct otlp *otlp, const char *key, const char *text, u64 number)
+{
+    struct otlp_value value = { text, number };
+    buffer_add_varint(otlp->bytes, otlp_dictionary_attribute(&otlp->dictionary, key, value));
+}
+
+static void write_sample(struct otlp *otlp, const struct stack_total *total)
+{
+    const struct profile *profile = otlp->profile;
+    size_t sample = protobuf_begin(otlp->bytes, PROFILE_SAMPLE);
+    protobuf_uint(otlp->bytes, SAMPLE_STACK,
+                  otlp_dictionary_stack(&otlp->dictionary, total->stack));
+
+    size_t list = protobuf_begin(otlp->bytes, SAMPLE_ATTRIBUTES);
+    write_attribute(otlp, "thread.id", NULL, profile->recording->threads.items[total->thread].tid);
+    write_attribute(otlp, "thread.name", profile_thread_name(profile, total->thread), 0);
+    protobuf_end(otlp->bytes, list);
+
+    list = protobuf_begin(otlp->bytes, SAMPLE_VALUES);
+    buffer_add_varint(otlp->bytes, profile->selection.measure == MEASURE_CPU ? total->samples
+                                                                             : total->weight_ns);
+    protobuf_end(otlp->bytes, list);
+    protobuf_end(otlp->bytes, sample);
+}
+
+// Writes the totals of the first place's process, and returns their number.
+static size_t write_process(struct otlp *otlp, const struct place *places, size_t count)
+{
+    size_t resource_profiles = protobuf_begin(otlp->bytes, DATA_RESOURCE_PROFILES);
+    write_resource(otlp, places[0].process);
+
+    size_t scope_profiles = protobuf_begin(otlp->bytes, RESOURCE_PROFILES_SCOPE_PROFILES);
+    size_t scope = protobuf_begin(otlp->bytes, SCOPE_PROFILES_SCOPE);
+    protobuf_text(otlp->bytes, SCOPE_NAME, "stackline");
+    protobuf_text(otlp->bytes, SCOPE_VERSION, STACKLINE_VERSION);
+    protobuf_end(otlp->bytes, scope);
+
+    size_t profile = protobuf_begin(otlp->bytes, SCOPE_PROFILES_PROFILE);
+    write_header(otlp);
+    size_t written = 0;
+    for (; written < count && places[written].process == places[0].process; written++)
+        write_sample(otlp, &otlp->profile->totals.items[places[written].total]);
+    protobuf_end(otlp->bytes, profile);
+
+    protobuf_end(otlp->bytes, scope_profiles);
+    protobuf_end(otlp->bytes, resource_profiles);
+    return written;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    const struct place *first = a, *second = b;
+    int order = compare_u64(first->process, second->process);
+    return order ? order : compare_u64(first->total, second->total);
+}
+
+void otlp_write_with(const struct profile *profile, const struct attributes *attributes,
+                     struct output *out)
+{
+    scoped(vector_release) vector(struct place) places = { 0 };
+    for (u32 i = 0; i < profile->totals.count; i++) {
+        thread_id thread = profile->totals.items[i].thread;
+        vector_push(&places,
+                    (struct place){ profile->recording->threads.items[thread].process, i });
+    }
+    vector_sort(&places, compare_places);
+
+    struct otlp otlp = { .profile = profile, .attributes = attributes, .bytes = &out->buffer };
+    otlp_dictionary_init(&otlp.dictionary, profile);
+    for (size_t done = 0; done < places.count;) {
+        done += write_process(&otlp, places.items + done, places.count - done);
+        output_drain(out);
+    }
+    otlp_dictionary_write(&otlp.dictionary, DATA_DICTIONARY, out);
+    otlp_dictionary_free(&otlp.dictionary);
+}
+
+struct error *otlp_write(const struct profile *profile, struct output *out)
+{
+    scoped(attributes_free) struct attributes attributes = { 0 };
+    struct error *err = attributes_read_environment(&attributes);
+    if (!err)
+        otlp_write_with(profile, &attributes, out);
+    return err;
+}

@@ -1,0 +1,114 @@
+// Delivers recordings as the agent does, so that a test chooses what is in them.
+//
+//     tool_delivery [OPTIONS] < COMMANDS
+//
+// Each line of input is the path of a recording to submit, "limit BYTES" or "count". That, and the
+// end of the input, print the counters as a line of JSON.
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "app/agent/delivery/delivery.h"
+#include "app/cli.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/json.h"
+
+enum {
+    OPTION_BACKEND = OPTION_OWN,
+    OPTION_LABEL = OPTION_OWN + BACKEND_COUNT,
+    OPTION_SPOOL,
+    OPTION_MAX_DISK,
+    OPTION_FLUSH
+};
+
+struct options {
+    struct delivery_settings settings;
+    vector(const char *) labels;
+    u64 flush_ns;
+};
+
+static struct error *on_option(void *context, int code, const char *value)
+{
+    struct options *options = context;
+    if (code == OPTION_FLUSH)
+        return cli_parse_time("--flush", value, &options->flush_ns);
+    if (code == OPTION_LABEL)
+        vector_push(&options->labels, value);
+    else if (code == OPTION_SPOOL)
+        options->settings.spool_dir = value;
+    else if (code == OPTION_MAX_DISK)
+        options->settings.max_disk_bytes = strtoull(value, NULL, 10);
+    else
+        options->settings.urls[code - OPTION_BACKEND] = value;
+    return NULL;
+}
+
+static void print_counters(struct delivery_counters counters)
+{
+    struct output out = { 0 };
+    struct json json = { .out = &out };
+    json_begin_object(&json);
+    json_put_uint(&json, "dropped_recordings", counters.dropped_recordings);
+    json_put_uint(&json, "spool_bytes", counters.spool_bytes);
+    for (enum backend_kind kind = 0; kind < BACKEND_COUNT; kind++) {
+        struct backend_counters own = counters.backends[kind];
+        json_key(&json, backend_name(kind));
+        json_begin_object(&json);
+        json_put_bool(&json, "enabled", own.enabled);
+        json_put_uint(&json, "sent", own.sent_samples);
+        json_put_uint(&json, "dropped", own.dropped_samples);
+        json_put_uint(&json, "waiting", own.waiting_samples);
+        json_put_uint(&json, "failed_attempts", own.failed_attempts);
+        json_end_object(&json);
+    }
+    json_end_object(&json);
+    puts(buffer_text(&out.buffer));
+    fflush(stdout);
+    buffer_free(&out.buffer);
+}
+
+static void obey(struct delivery *delivery, const char *command)
+{
+    if (text_equal(command, "count")) {
+        print_counters(delivery_count(delivery));
+    } else if (text_starts_with(command, "limit ")) {
+        delivery_set_max_disk(delivery, strtoull(command + strlen("limit "), NULL, 10));
+    } else {
+        scoped(fd_close) int fd = open(command, O_RDONLY | O_CLOEXEC);
+        delivery_submit(delivery, fd);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option known[] = {
+        { "otlp", required_argument, NULL, OPTION_BACKEND + BACKEND_OTLP },
+        { "pyroscope", required_argument, NULL, OPTION_BACKEND + BACKEND_PYROSCOPE },
+        { "datadog", required_argument, NULL, OPTION_BACKEND + BACKEND_DATADOG },
+        { "label", required_argument, NULL, OPTION_LABEL },
+        { "spool", required_argument, NULL, OPTION_SPOOL },
+        { "max-disk", required_argument, NULL, OPTION_MAX_DISK },
+        { "flush", required_argument, NULL, OPTION_FLUSH },
+        { 0 },
+    };
+    struct options options = { .settings.max_disk_bytes = 1 << 30, .flush_ns = 100 * NS_PER_S };
+    struct command_line line = {
+        .command = "agent", .options = known, .on_option = on_option, .context = &options
+    };
+    int status = STATUS_OK;
+    if (!cli_parse(&line, argc, argv, &status))
+        return status;
+    options.settings.labels = options.labels.items;
+    options.settings.label_count = options.labels.count;
+
+    struct delivery *delivery = NULL;
+    struct error *err = delivery_start(&options.settings, &delivery);
+    vector_free(&options.labels);
+    if (err)
+        return cli_fail(err);
+    for (char command[4096]; fgets(command, sizeof(command), stdin);)
+        obey(delivery, text_trim(command));
+    print_counters(delivery_finish(delivery, options.flush_ns));
+    return STATUS_OK;
+}
