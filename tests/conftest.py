@@ -1,4 +1,5 @@
 import fcntl
+import os
 import signal
 from pathlib import Path
 
@@ -8,9 +9,10 @@ from support import engines, sanitized
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
-    """Each test runs in an empty folder of its own, and asks no server for symbols."""
+    """Each test runs in an empty folder of its own, and knows of no server but its own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -52,6 +54,13 @@ def sanitizers_stay_silent(tmp_path_factory, monkeypatch):
     yield
     reports = "".join(path.read_text(errors="replace") for path in folder.iterdir())
     assert "SUMMARY: " not in reports, reports
+
+
+def pytest_sessionstart():
+    """A developer's own backends must not get the tests' profiles."""
+    for name in list(os.environ):
+        if name.startswith(("OTEL_", "DD_", "PYROSCOPE_", "STATE_DIRECTORY")):
+            del os.environ[name]
 
 
 def pytest_configure():

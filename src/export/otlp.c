@@ -27,13 +27,14 @@ enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES = 2, SAMPLE_VALUES = 4 };
 
 struct otlp {
     const struct profile *profile;
+    struct labelled_totals *totals;
     const struct attributes *attributes;
     struct otlp_dictionary dictionary;
     struct buffer *bytes;
 };
 
 // A total, in the order of writing.
-struct place {
+struct slot {
     process_id process;
     u32 total;
 };
@@ -122,8 +123,20 @@ static void write_attribute(struct otlp *otlp, const char *key, const char *text
     buffer_add_varint(otlp->bytes, otlp_dictionary_attribute(&otlp->dictionary, key, value));
 }
 
-static void write_sample(struct otlp *otlp, const struct stack_total *total)
+// A label of the program's gets "label." in front if it is named like one of ours.
+static void write_program_labels(struct otlp *otlp, struct label_list labels)
 {
+    for (size_t i = 0; i < labels.count; i++) {
+        const char *name = labels.items[i].name;
+        bool is_ours = text_equal(name, "thread.id") || text_equal(name, "thread.name");
+        scoped(memory_free) char *key = text_format("%s%s", is_ours ? "label." : "", name);
+        write_attribute(otlp, key, labels.items[i].value, 0);
+    }
+}
+
+static void write_sample(struct otlp *otlp, size_t index)
+{
+    const struct stack_total *total = &otlp->totals->list.items[index].total;
     const struct profile *profile = otlp->profile;
     size_t sample = protobuf_begin(otlp->bytes, PROFILE_SAMPLE);
     protobuf_uint(otlp->bytes, SAMPLE_STACK,
@@ -132,6 +145,7 @@ static void write_sample(struct otlp *otlp, const struct stack_total *total)
     size_t list = protobuf_begin(otlp->bytes, SAMPLE_ATTRIBUTES);
     write_attribute(otlp, "thread.id", NULL, profile->recording->threads.items[total->thread].tid);
     write_attribute(otlp, "thread.name", profile_thread_name(profile, total->thread), 0);
+    write_program_labels(otlp, labelled_totals_labels(otlp->totals, index));
     protobuf_end(otlp->bytes, list);
 
     list = protobuf_begin(otlp->bytes, SAMPLE_VALUES);
@@ -141,11 +155,11 @@ static void write_sample(struct otlp *otlp, const struct stack_total *total)
     protobuf_end(otlp->bytes, sample);
 }
 
-// Writes the totals of the first place's process, and returns their number.
-static size_t write_process(struct otlp *otlp, const struct place *places, size_t count)
+// Writes the totals of the first slot's process, and returns their number.
+static size_t write_process(struct otlp *otlp, const struct slot *slots, size_t count)
 {
     size_t resource_profiles = protobuf_begin(otlp->bytes, DATA_RESOURCE_PROFILES);
-    write_resource(otlp, places[0].process);
+    write_resource(otlp, slots[0].process);
 
     size_t scope_profiles = protobuf_begin(otlp->bytes, RESOURCE_PROFILES_SCOPE_PROFILES);
     size_t scope = protobuf_begin(otlp->bytes, SCOPE_PROFILES_SCOPE);
@@ -156,8 +170,8 @@ static size_t write_process(struct otlp *otlp, const struct place *places, size_
     size_t profile = protobuf_begin(otlp->bytes, SCOPE_PROFILES_PROFILE);
     write_header(otlp);
     size_t written = 0;
-    for (; written < count && places[written].process == places[0].process; written++)
-        write_sample(otlp, &otlp->profile->totals.items[places[written].total]);
+    for (; written < count && slots[written].process == slots[0].process; written++)
+        write_sample(otlp, slots[written].total);
     protobuf_end(otlp->bytes, profile);
 
     protobuf_end(otlp->bytes, scope_profiles);
@@ -165,28 +179,29 @@ static size_t write_process(struct otlp *otlp, const struct place *places, size_
     return written;
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_slots(const void *a, const void *b)
 {
-    const struct place *first = a, *second = b;
+    const struct slot *first = a, *second = b;
     int order = compare_u64(first->process, second->process);
     return order ? order : compare_u64(first->total, second->total);
 }
 
-void otlp_write_with(const struct profile *profile, const struct attributes *attributes,
-                     struct output *out)
+void otlp_write_with(const struct profile *profile, struct labelled_totals *totals,
+                     const struct attributes *attributes, struct output *out)
 {
-    scoped(vector_release) vector(struct place) places = { 0 };
-    for (u32 i = 0; i < profile->totals.count; i++) {
-        thread_id thread = profile->totals.items[i].thread;
-        vector_push(&places,
-                    (struct place){ profile->recording->threads.items[thread].process, i });
+    scoped(vector_release) vector(struct slot) slots = { 0 };
+    for (u32 i = 0; i < totals->list.count; i++) {
+        thread_id thread = totals->list.items[i].total.thread;
+        vector_push(&slots, (struct slot){ profile->recording->threads.items[thread].process, i });
     }
-    vector_sort(&places, compare_places);
+    vector_sort(&slots, compare_slots);
 
-    struct otlp otlp = { .profile = profile, .attributes = attributes, .bytes = &out->buffer };
+    struct otlp otlp = {
+        .profile = profile, .totals = totals, .attributes = attributes, .bytes = &out->buffer
+    };
     otlp_dictionary_init(&otlp.dictionary, profile);
-    for (size_t done = 0; done < places.count;) {
-        done += write_process(&otlp, places.items + done, places.count - done);
+    for (size_t done = 0; done < slots.count;) {
+        done += write_process(&otlp, slots.items + done, slots.count - done);
         output_drain(out);
     }
     otlp_dictionary_write(&otlp.dictionary, DATA_DICTIONARY, out);
@@ -197,7 +212,10 @@ struct error *otlp_write(const struct profile *profile, struct output *out)
 {
     scoped(attributes_free) struct attributes attributes = { 0 };
     struct error *err = attributes_read_environment(&attributes);
-    if (!err)
-        otlp_write_with(profile, &attributes, out);
-    return err;
+    if (err)
+        return err;
+    scoped(labelled_totals_free) struct labelled_totals totals;
+    labelled_totals_build(&totals, profile);
+    otlp_write_with(profile, &totals, &attributes, out);
+    return NULL;
 }

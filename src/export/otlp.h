@@ -4,8 +4,10 @@
 
 #include "export/attributes.h"
 #include "export/format.h"
+#include "recording/labelled_totals.h"
 
-// Writes the profile's totals, with a resource for each process. `attributes` go on every resource,
-// in place of any that stackline would have set under the same key.
-void otlp_write_with(const struct profile *profile, const struct attributes *attributes,
-                     struct output *out);
+// Writes `totals`, whose stacks must be among the profile's own, with a resource for each process.
+// `attributes` go on every resource, in place of any that stackline would have set under the same
+// key.
+void otlp_write_with(const struct profile *profile, struct labelled_totals *totals,
+                     const struct attributes *attributes, struct output *out);

@@ -2,6 +2,7 @@
 // its count and its time.
 #include "export/pprof.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/scope.h"
@@ -90,13 +91,23 @@ static void write_header(struct pprof *pprof, const struct profile *profile)
         add_string(pprof, pprof->bytes, PROFILE_COMMENT, interner_text(&remarks, id));
 }
 
+// The result lasts until the next use of the scratch text.
+static const char *spell_key(struct pprof *pprof, const char *prefix, const char *key)
+{
+    pprof->text.count = 0;
+    buffer_add_text(&pprof->text, prefix);
+    buffer_add_text(&pprof->text, key);
+    for (size_t i = 0; pprof->dialect.go_names && i < pprof->text.count; i++) {
+        if (!isalnum(pprof->text.items[i]))
+            pprof->text.items[i] = '_';
+    }
+    return buffer_text(&pprof->text);
+}
+
 static void add_label(struct pprof *pprof, const char *key, const char *text)
 {
     size_t label = protobuf_begin(&pprof->labels, SAMPLE_LABEL);
-    pprof->text.count = 0;
-    text_add_replacing(&pprof->text, (struct bytes){ (const u8 *)key, strlen(key) }, ' ',
-                       pprof->dialect.go_names ? "_" : " ");
-    add_string(pprof, &pprof->labels, LABEL_KEY, buffer_text(&pprof->text));
+    add_string(pprof, &pprof->labels, LABEL_KEY, spell_key(pprof, "", key));
     add_string(pprof, &pprof->labels, LABEL_TEXT, text);
     protobuf_end(&pprof->labels, label);
 }
@@ -129,15 +140,17 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
 // A label of the program's gets "label." in front if it is named like one of ours.
 static void write_program_label(struct pprof *pprof, struct label label)
 {
-    static const char *const ours[] = { "process_id", "process name", "thread id", "thread name" };
-    pprof->text.count = 0;
-    for (size_t i = 0; i < array_count(ours); i++) {
-        if (text_equal(label.name, ours[i]))
-            buffer_add_text(&pprof->text, "label.");
-    }
-    buffer_add_text(&pprof->text, label.name);
+    static const char *const ours[] = { "process_id", "process name", "thread id", "thread name",
+                                        "container_id" };
+    u32 max_size = pprof->dialect.max_label_size;
+    if (max_size && strlen(label.name) + strlen(label.value) > max_size)
+        return;
+    bool is_taken = pprof->dialect.go_names && !isalpha((u8)*label.name);
+    for (size_t i = 0; i < array_count(ours); i++)
+        is_taken |= text_equal(label.name, spell_key(pprof, "", ours[i]));
     size_t message = protobuf_begin(pprof->bytes, SAMPLE_LABEL);
-    add_string(pprof, pprof->bytes, LABEL_KEY, buffer_text(&pprof->text));
+    add_string(pprof, pprof->bytes, LABEL_KEY,
+               spell_key(pprof, is_taken ? "label." : "", label.name));
     add_string(pprof, pprof->bytes, LABEL_TEXT, label.value);
     protobuf_end(pprof->bytes, message);
 }
@@ -166,6 +179,8 @@ static void write_sample(struct pprof *pprof, const struct stack_total *total,
 
     struct bytes labels = labels_of(pprof, total->thread);
     buffer_add(pprof->bytes, labels.data, labels.size);
+    if (pprof->dialect.max_program_labels)
+        program_labels.count = min_u64(program_labels.count, pprof->dialect.max_program_labels);
     for (size_t i = 0; i < program_labels.count; i++)
         write_program_label(pprof, program_labels.items[i]);
     protobuf_end(pprof->bytes, sample);
@@ -253,8 +268,8 @@ static void pprof_free(struct pprof *pprof)
     buffer_free(&pprof->text);
 }
 
-void pprof_write_with(const struct profile *profile, struct pprof_dialect dialect,
-                      struct output *out)
+void pprof_write_with(const struct profile *profile, struct labelled_totals *totals,
+                      struct pprof_dialect dialect, struct output *out)
 {
     scoped(pprof_free) struct pprof pprof = {
         .dialect = dialect,
@@ -267,10 +282,8 @@ void pprof_write_with(const struct profile *profile, struct pprof_dialect dialec
     pprof.frame_is_location = memory_zeroed(pprof.table.frames.count, sizeof(bool));
 
     write_header(&pprof, profile);
-    scoped(labelled_totals_free) struct labelled_totals totals;
-    labelled_totals_build(&totals, profile);
-    for (size_t i = 0; i < totals.list.count; i++)
-        write_sample(&pprof, &totals.list.items[i].total, labelled_totals_labels(&totals, i));
+    for (size_t i = 0; i < totals->list.count; i++)
+        write_sample(&pprof, &totals->list.items[i].total, labelled_totals_labels(totals, i));
     write_locations(&pprof);
     for (u32 id = 0; id < interner_count(&pprof.strings); id++) {
         protobuf_bytes(pprof.bytes, PROFILE_STRING, interner_bytes(&pprof.strings, id));
@@ -280,6 +293,8 @@ void pprof_write_with(const struct profile *profile, struct pprof_dialect dialec
 
 struct error *pprof_write(const struct profile *profile, struct output *out)
 {
-    pprof_write_with(profile, (struct pprof_dialect){ 0 }, out);
+    scoped(labelled_totals_free) struct labelled_totals totals;
+    labelled_totals_build(&totals, profile);
+    pprof_write_with(profile, &totals, (struct pprof_dialect){ 0 }, out);
     return NULL;
 }

@@ -337,6 +337,8 @@ struct delivery_settings agent_settings_delivery(const struct agent_settings *se
     struct delivery_settings delivery = {
         .labels = settings->labels.items,
         .label_count = settings->labels.count,
+        .fallback_service =
+            settings->record.command ? text_base_name(*settings->record.command) : NULL,
         .max_disk_bytes = settings->max_disk_bytes,
     };
     memcpy(delivery.urls, settings->urls, sizeof(delivery.urls));

@@ -6,7 +6,7 @@
 #include "app/agent/delivery/endpoint.h"
 #include "app/agent/delivery/request.h"
 #include "export/attributes.h"
-#include "recording/profile.h"
+#include "recording/labelled_totals.h"
 
 struct backend {
     const struct protocol *protocol; // NULL for a backend that is not configured.
@@ -22,6 +22,7 @@ struct backend {
 // A profile that fits one request.
 struct part {
     const struct profile *profile;
+    struct labelled_totals *totals;
     struct bytes encoded;
     u32 number; // From 0, among the parts of its recording.
 };

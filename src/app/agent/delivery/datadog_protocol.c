@@ -117,7 +117,7 @@ static struct error *configure(struct backend *backend, const char *url,
 static void encode(const struct backend *backend, const struct part *part, struct buffer *out)
 {
     struct output output = { .buffer = *out };
-    pprof_write_with(part->profile, (struct pprof_dialect){ 0 }, &output);
+    pprof_write_with(part->profile, part->totals, (struct pprof_dialect){ 0 }, &output);
     *out = output.buffer;
 }
 

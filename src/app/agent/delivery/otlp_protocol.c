@@ -90,7 +90,7 @@ static void encode(const struct backend *backend, const struct part *part, struc
     attributes_set(&attributes, "service.name", backend->service);
     attributes_set_all(&attributes, &backend->labels);
     struct output output = { .buffer = *out };
-    otlp_write_with(part->profile, &attributes, &output);
+    otlp_write_with(part->profile, part->totals, &attributes, &output);
     *out = output.buffer;
 }
 

@@ -25,12 +25,16 @@ static stack_id shorten(struct tables *tables, stack_id stack, size_t depth, u32
     return stack;
 }
 
-static void limit_depth(struct profile *profile, size_t depth)
+// Makes the profile's totals match the labelled ones, one for one.
+static void settle_totals(struct profile *profile, struct labelled_totals *totals, size_t depth)
 {
     scoped(vector_release) u32_vector frames = { 0 };
-    for (size_t i = 0; i < profile->totals.count; i++) {
-        stack_id *stack = &profile->totals.items[i].stack;
-        *stack = shorten(&profile->recording->tables, *stack, depth, &frames);
+    profile->totals.count = 0;
+    for (size_t i = 0; i < totals->list.count; i++) {
+        struct stack_total *total = &totals->list.items[i].total;
+        if (depth)
+            total->stack = shorten(&profile->recording->tables, total->stack, depth, &frames);
+        vector_push(&profile->totals, *total);
     }
 }
 
@@ -50,16 +54,18 @@ static void hand_over(struct cutter *cutter, const struct part *part, bool fits)
 
 // A part is the profile with only a run of its totals. Its size is known once it is encoded, so the
 // run's length follows the size of the last try.
-static void cut(struct cutter *cutter, const struct profile *profile)
+static void cut(struct cutter *cutter, const struct profile *profile,
+                struct labelled_totals *totals)
 {
     enum { FIRST_TRY = 16000 };
     const struct protocol *protocol = cutter->backend->protocol;
     size_t most = protocol->max_totals ? protocol->max_totals : SIZE_MAX;
     struct profile view = *profile;
+    __auto_type all = totals->list;
     size_t length = FIRST_TRY;
     for (size_t left = profile->totals.count; left;) {
-        view.totals.count = min_u64(min_u64(length, most), left);
-        struct part part = { .profile = &view, .number = cutter->parts_made };
+        view.totals.count = totals->list.count = min_u64(min_u64(length, most), left);
+        struct part part = { .profile = &view, .totals = totals, .number = cutter->parts_made };
         cutter->encoded.count = 0;
         protocol->encode(cutter->backend, &part, &cutter->encoded);
         part.encoded = buffer_bytes(&cutter->encoded);
@@ -69,9 +75,11 @@ static void cut(struct cutter *cutter, const struct profile *profile)
         if (fits || view.totals.count == 1) {
             hand_over(cutter, &part, fits);
             view.totals.items += view.totals.count;
+            totals->list.items += view.totals.count;
             left -= view.totals.count;
         }
     }
+    totals->list = all;
 }
 
 static struct error *cut_measure(struct cutter *cutter, struct recording *recording,
@@ -83,9 +91,10 @@ static struct error *cut_measure(struct cutter *cutter, struct recording *record
     struct error *err = profile_open(&profile, recording, &selection);
     if (err)
         return err;
-    if (protocol->max_depth)
-        limit_depth(&profile, protocol->max_depth);
-    cut(cutter, &profile);
+    scoped(labelled_totals_free) struct labelled_totals totals;
+    labelled_totals_build(&totals, &profile);
+    settle_totals(&profile, &totals, protocol->max_depth);
+    cut(cutter, &profile, &totals);
     return NULL;
 }
 

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "export/pprof.h"
 
-// A series may have 30 labels. The server adds up to eight, a sample has up to six, and one is the
-// host's name.
-enum { MAX_LABELS = 15, MAX_KEY_SIZE = 1024, MAX_VALUE_SIZE = 2048 };
+// A series may have 30 labels. The server adds four, one is the host's name, and five say which
+// thread a sample is of. The rest are for the user, and for the program's zone and labels.
+enum { MAX_LABELS = 15, MAX_PROGRAM_LABELS = 5, MAX_KEY_SIZE = 1024, MAX_VALUE_SIZE = 2048 };
 
 static const u64 DEFAULT_MAX_AGE_NS = 3600 * NS_PER_S;
 
@@ -96,9 +96,14 @@ static struct error *read_credentials(struct credentials *out)
 // millisecond, so each part gets its own.
 static void encode(const struct backend *backend, const struct part *part, struct buffer *out)
 {
-    struct pprof_dialect dialect = { .go_names = true, .delay_ns = part->number * NS_PER_MS };
+    struct pprof_dialect dialect = {
+        .go_names = true,
+        .max_program_labels = MAX_PROGRAM_LABELS,
+        .max_label_size = MAX_KEY_SIZE - sizeof("label_"),
+        .delay_ns = part->number * NS_PER_MS,
+    };
     struct output output = { .buffer = *out };
-    pprof_write_with(part->profile, dialect, &output);
+    pprof_write_with(part->profile, part->totals, dialect, &output);
     *out = output.buffer;
 }
 

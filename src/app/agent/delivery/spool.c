@@ -291,8 +291,8 @@ bool spool_read_first(const struct spool *spool, enum backend_kind kind, struct 
     struct bytes packed = { entry.held, entry.size };
     scoped(buffer_free) struct buffer contents = { 0 };
     if (!entry.held) {
-        scoped(fd_close) int fd =
-            file_open_in_root(spool->dir_fd, name_of(kind, entry).text, O_NOFOLLOW);
+        scoped(fd_close) int fd = openat(spool->dir_fd, name_of(kind, entry).text,
+                                         O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (fd < 0 || !file_read_fd(fd, MAX_FILE_SIZE, &contents))
             return false;
         packed = buffer_bytes(&contents);

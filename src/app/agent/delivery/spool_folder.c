@@ -1,40 +1,26 @@
 #include "app/agent/delivery/spool_folder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "app/agent/delivery/environment.h"
 #include "base/map.h"
+#include "base/place.h"
 #include "base/scope.h"
 #include "base/text.h"
 
 enum { MAX_AGENTS = 1000 };
 
-// A failure shows when the folder is opened, unless there is none to open.
-static bool make_folders(const char *path)
-{
-    scoped(memory_free) char *parent = text_copy(path);
-    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        mkdir(parent, 0700);
-        *slash = '/';
-    }
-    return mkdir(path, 0700) == 0 || errno == EEXIST;
-}
-
 struct error *spool_folder_open(const char *path, int *fd)
 {
-    if (!make_folders(path))
-        return error_from_errno("cannot make the spool %s", path);
-    scoped(fd_close) int opened = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (opened < 0)
-        return error_from_errno("cannot open the spool %s", path);
+    scoped(fd_close) int opened = -1;
+    struct error *err = place_open_folder(path, 0700, &opened);
+    if (err)
+        return error_wrap(err, "cannot keep what waits to be sent");
     if (flock(opened, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-        struct error *err = error_new("another agent is using the spool %s", path);
+        err = error_new("another agent is using the spool %s", path);
         err->code = EWOULDBLOCK;
         return err;
     }
