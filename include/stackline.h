@@ -7,8 +7,8 @@
 //     }
 //
 // Link with `pkg-config --cflags --libs stackline`, or define STACKLINE_DISABLE to compile it all
-// away. Any thread may call any function, but a signal handler may not. No call fails, aborts, waits
-// for the recorder or changes errno. Strings are copied, and NULL counts as "".
+// away. Any thread may call any function, but a signal handler may not. No call fails, aborts,
+// waits for the recorder or changes errno. Strings are copied, and NULL counts as "".
 #ifndef STACKLINE_H
 #define STACKLINE_H
 
@@ -146,19 +146,18 @@ STACKLINE_API_ const char *stackline_version(void) STACKLINE_ELSE_("")
 STACKLINE_API_ uint64_t stackline_open_(struct stackline_event *event) STACKLINE_ELSE_(0)
 STACKLINE_API_ void stackline_close_(uint64_t token) STACKLINE_ELSE_()
 
-// clang-format on
+    // clang-format on
 
-// False when nothing listens or its subsystem is off, so that a text need not be made.
-STACKLINE_INLINE_ bool stackline_event_is_on(const struct stackline_event *event)
+    // False when nothing listens or its subsystem is off, so that a text need not be made.
+    STACKLINE_INLINE_ bool stackline_event_is_on(const struct stackline_event *event)
 {
 #ifdef STACKLINE_DISABLE
     return false;
 #else
     // An event begins with a pointer to a word that is zero while it is off.
     typedef const uint32_t *const __attribute__((may_alias)) gate;
-    return event &&
-           __atomic_load_n(__atomic_load_n((gate *)(const void *)event, __ATOMIC_ACQUIRE),
-                           __ATOMIC_RELAXED) != 0;
+    return event && __atomic_load_n(__atomic_load_n((gate *)(const void *)event, __ATOMIC_ACQUIRE),
+                                    __ATOMIC_RELAXED) != 0;
 #endif
 }
 
@@ -185,24 +184,25 @@ STACKLINE_INLINE_ void stackline_block_end(struct stackline_block *block)
 #define STACKLINE_EVENT(subsystem, name, color) \
     ((void)sizeof(!(subsystem) + !(name) + (color)), (struct stackline_event *)NULL)
 #define STACKLINE_ZONE_AS(block, subsystem, name, color) \
-    struct stackline_block block __attribute__((unused)) = { 0 * sizeof((subsystem)[0] + (name)[0] + (color)) }
+    struct stackline_block block                         \
+        __attribute__((unused)) = { 0 * sizeof((subsystem)[0] + (name)[0] + (color)) }
 #else
 // The event of this place in the code, which is made the first time that it is reached.
-#define STACKLINE_EVENT(subsystem, name, color)                                                  \
-    __extension__({                                                                              \
-        static struct stackline_event *stackline_site_;                                          \
-        struct stackline_event *stackline_made_ =                                                \
-            __atomic_load_n(&stackline_site_, __ATOMIC_ACQUIRE);                                 \
-        if (__builtin_expect(!stackline_made_, 0)) {                                             \
-            stackline_made_ =                                                                    \
-                stackline_event_create(subsystem, name, __func__, __FILE__, __LINE__, color);    \
-            __atomic_store_n(&stackline_site_, stackline_made_, __ATOMIC_RELEASE);               \
-        }                                                                                        \
-        stackline_made_;                                                                         \
+#define STACKLINE_EVENT(subsystem, name, color)                                               \
+    __extension__({                                                                           \
+        static struct stackline_event *stackline_site_;                                       \
+        struct stackline_event *stackline_made_ =                                             \
+            __atomic_load_n(&stackline_site_, __ATOMIC_ACQUIRE);                              \
+        if (__builtin_expect(!stackline_made_, 0)) {                                          \
+            stackline_made_ =                                                                 \
+                stackline_event_create(subsystem, name, __func__, __FILE__, __LINE__, color); \
+            __atomic_store_n(&stackline_site_, stackline_made_, __ATOMIC_RELEASE);            \
+        }                                                                                     \
+        stackline_made_;                                                                      \
     })
 
 // Declares a block of that name, which ends with the scope. For a second zone in one scope.
-#define STACKLINE_ZONE_AS(block, subsystem, name, color)                         \
+#define STACKLINE_ZONE_AS(block, subsystem, name, color)                        \
     struct stackline_block block __attribute__((cleanup(stackline_block_end))); \
     stackline_block_begin(&block, STACKLINE_EVENT(subsystem, name, color))
 #endif
@@ -219,19 +219,19 @@ STACKLINE_INLINE_ void stackline_block_end(struct stackline_block *block)
 #define STACKLINE_ZONE(subsystem, name) STACKLINE_ZONE_COLOR(subsystem, name, 0)
 
 // For the STACKLINE_ZONE in scope. The arguments are evaluated only while that is on.
-#define STACKLINE_ZONE_TEXT(...)                                    \
-    do {                                                            \
-        if (stackline_zone_.token) {                                \
+#define STACKLINE_ZONE_TEXT(...)                                      \
+    do {                                                              \
+        if (stackline_zone_.token) {                                  \
             struct stackline_block stackline_copy_ = stackline_zone_; \
-            stackline_block_printf(&stackline_copy_, __VA_ARGS__);  \
-        }                                                           \
+            stackline_block_printf(&stackline_copy_, __VA_ARGS__);    \
+        }                                                             \
     } while (0)
 
-#define STACKLINE_IF_ON_(call, subsystem, name, argument)                             \
-    do {                                                                              \
+#define STACKLINE_IF_ON_(call, subsystem, name, argument)                               \
+    do {                                                                                \
         struct stackline_event *stackline_event_ = STACKLINE_EVENT(subsystem, name, 0); \
-        if (stackline_event_is_on(stackline_event_))                                  \
-            call(stackline_event_, argument);                                         \
+        if (stackline_event_is_on(stackline_event_))                                    \
+            call(stackline_event_, argument);                                           \
     } while (0)
 
 #define STACKLINE_MARK(subsystem, name) STACKLINE_IF_ON_(stackline_mark, subsystem, name, NULL)

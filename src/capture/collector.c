@@ -37,6 +37,7 @@ void collector_free(struct collector *collector)
 {
     if (!collector)
         return;
+    zone_reader_free(collector->zones);
     stack_builder_free(&collector->builder);
     task_sampler_free(&collector->task_sampler);
     naming_free(&collector->naming);

@@ -44,6 +44,8 @@ static void add_mapping(struct collector *collector, struct process *process,
 {
     if (!mapping->size || mapping->start + mapping->size < mapping->start)
         return;
+    if (zone_reader_mapping(collector->zones, process, mapping))
+        return;
     if (jit_is_dump_path(mapping->path)) {
         if (collector->replay)
             writer_note(collector->writer, "a jitdump was not read; \"perf inject --jit\" adds it");

@@ -72,6 +72,7 @@ static void forget_module_rows(const struct modules *modules, struct module *mod
 void collector_begin_interval(struct collector *collector, int fd, const struct session *session)
 {
     writer_restart(collector->writer, fd, session);
+    zone_reader_forget_rows(collector->zones);
     collector->processes.start_ns = session->start_monotonic_ns;
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
         for (struct process *at = *(struct process **)entry.value; at; at = at->earlier)

@@ -5,6 +5,7 @@
 #include "capture/process_table.h"
 #include "capture/stack_builder.h"
 #include "capture/task_sampler.h"
+#include "capture/zones/reader.h"
 #include "runtime/python_walker.h"
 
 struct collector {
@@ -20,6 +21,7 @@ struct collector {
     struct naming naming;
     struct stack_builder builder;
     struct task_sampler task_sampler;
+    struct zone_reader *zones; // NULL unless a recorder has started it.
     struct native_stack native;
     struct python_stack python;
 

@@ -10,6 +10,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/zones/offers.h"
 #include "capture/annotations.h"
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
@@ -33,6 +34,7 @@ _Noreturn static void run_child(int channel_fd, char *const *arguments,
     char go;
     if (read(channel_fd, &go, 1) != 1)
         _exit(0);
+    zone_offers_advertise((u32)getppid());
     struct child_failure failure = { .in_exec = !account || become(account) };
     if (failure.in_exec) {
         annotations_offer_collector();

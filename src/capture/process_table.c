@@ -101,13 +101,18 @@ static void write_process(struct process_table *table, struct process *process)
     process->row_is_current = true;
 }
 
-static void write_thread(struct process_table *table, struct process *process,
-                         struct thread *thread)
+process_id process_table_process_id(struct process_table *table, struct process *process)
 {
     if (!process->id)
         write_process(table, process);
+    return process->id;
+}
+
+static void write_thread(struct process_table *table, struct process *process,
+                         struct thread *thread)
+{
     struct thread_row row = {
-        .process = process->id,
+        .process = process_table_process_id(table, process),
         .tid = thread->tid,
         .inner_tid = thread->inner_tid == thread->tid ? 0 : thread->inner_tid,
         .name =

@@ -27,6 +27,9 @@ struct process *process_table_find(const struct process_table *table, u32 pid, u
 // The same, but only if it is still running.
 struct process *process_table_live(const struct process_table *table, u32 pid);
 
+// Gives the process a row if it has none.
+process_id process_table_process_id(struct process_table *table, struct process *process);
+
 // Gives the thread, and its process, a row if it has none.
 thread_id process_table_thread_id(struct process_table *table, struct process *process,
                                   struct thread *thread);

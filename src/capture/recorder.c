@@ -14,6 +14,7 @@
 #include "capture/collector.h"
 #include "capture/obstacle.h"
 #include "capture/wait_poller.h"
+#include "capture/zones/reader.h"
 #include "target/procfs.h"
 
 // A sample waits for the next drain and then for the next flush: together less than a second.
@@ -38,6 +39,7 @@ struct recorder {
     struct session session;
     struct writer *writer;
     struct collector *collector;
+    struct zone_reader *zones; // The collector's.
     u64 start_ns;
     u64 drain_due_ns;
     bool was_woken;
@@ -148,6 +150,7 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .symbol_folder_count = options->symbol_folder_count,
     };
     recorder->collector = collector_new(recorder->writer, &collecting);
+    recorder->zones = zone_reader_start(recorder->collector, recorder->epoll_fd);
 }
 
 static struct error *start(struct recorder *recorder, const struct recorder_options *options,
@@ -238,10 +241,13 @@ char *recorder_advice(const struct recorder *recorder)
     return recorder->choice.advice ? text_copy(recorder->choice.advice) : NULL;
 }
 
-static void drain(struct recorder *recorder)
+static void drain(struct recorder *recorder, bool is_last)
 {
     recorder->source->drain(recorder->source);
     wait_poller_run(&recorder->poller);
+    if (text_equal(recorder->source->engine, "ptrace"))
+        zone_reader_search(recorder->zones);
+    zone_reader_drain(recorder->zones, is_last);
     if (recorder->session.engine == recorder->source->engine)
         return;
     recorder->session.engine = recorder->source->engine;
@@ -283,8 +289,9 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
         watched_is_ready |= events[i].data.u64 != 0;
 
     collector_lock(recorder->collector);
-    drain(recorder);
-    recorder->drain_due_ns = collector_advance_due_ns(recorder->collector);
+    drain(recorder, false);
+    recorder->drain_due_ns =
+        min_u64(collector_advance_due_ns(recorder->collector), zone_reader_due_ns(recorder->zones));
     if (recorder->rotation)
         recorder->drain_due_ns = min_u64(recorder->drain_due_ns, rotation_step(recorder->rotation));
     *progress = progress_of(recorder);
@@ -296,7 +303,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
 {
     collector_lock(recorder->collector);
     recorder->source->stop(recorder->source);
-    drain(recorder);
+    drain(recorder, true);
     wait_poller_finish(&recorder->poller);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);

@@ -22,7 +22,7 @@ struct tally {
 struct sheet {
     struct sheet *next, *next_free;
     uint32_t depth, leaf_count;
-    struct tally *stack[ZONE_MAX_DEPTH];
+    struct tally *stack[ZONE_MAX_OPEN];
     struct tally *leaves[LEAVES];
 };
 
@@ -164,7 +164,8 @@ static bool forked(void)
     sheets->next = NULL;
     for (uint32_t leaf = 0; leaf < sheets->leaf_count; leaf++) {
         if (sheets->leaves[leaf] &&
-            madvise(sheets->leaves[leaf], TALLIES_PER_LEAF * sizeof(struct tally), MADV_DONTNEED) < 0)
+            madvise(sheets->leaves[leaf], TALLIES_PER_LEAF * sizeof(struct tally), MADV_DONTNEED) <
+                0)
             memset(sheets->leaves[leaf], 0, TALLIES_PER_LEAF * sizeof(struct tally));
     }
     uint64_t now = zone_ticks();

@@ -19,7 +19,8 @@ __attribute__((noinline)) static uint64_t open_slowly(struct stackline_event *ev
 uint64_t stackline_open_(struct stackline_event *event)
 {
     struct zone_thread *thread = zone_self;
-    uint32_t gate = __atomic_load_n(__atomic_load_n(&event->gate, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+    uint32_t gate =
+        __atomic_load_n(__atomic_load_n(&event->gate, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
     if (unlikely(thread->credit <= 0 || thread->fast_session != gate ||
                  __atomic_load_n(&event->session, __ATOMIC_ACQUIRE) != gate))
         return open_slowly(event);
@@ -51,7 +52,7 @@ void stackline_close_(uint64_t token)
         return;
     }
     thread->depth = depth - 1;
-    zone_ring_put(&thread->ring, zone_read_tsc() << ZONE_CODE_BITS | ZONE_END);
+    zone_ring_put(&thread->ring, zone_read_tsc() << ZONE_CODE_BITS | CODE_END);
 }
 
 static bool is_innermost(const struct stackline_block *block)
@@ -71,11 +72,13 @@ void stackline_block_text(const struct stackline_block *block, const char *text,
     size = zone_text_cut(text, size, STACKLINE_MAX_TEXT);
     const struct zone_frame *frame = &thread->frames[thread->depth - 1];
     if (!frame->is_unrecorded)
-        zone_thread_record(thread, NULL,
-                           (struct zone_record){ .code = ZONE_TEXT, .text = text, .text_size = size });
+        zone_thread_record(
+            thread, NULL,
+            (struct ring_record){ .code = CODE_TEXT, .text = text, .text_size = size });
     for (unsigned i = 0; frame->backends >> i; i++) {
         if (frame->backends >> i & 1 && zone_backend_table[i]->text)
-            zone_backend_table[i]->text(zone_token_event(block->token), frame->state[i], text, size);
+            zone_backend_table[i]->text(zone_token_event(block->token), frame->state[i], text,
+                                        size);
     }
 }
 

@@ -84,7 +84,8 @@ static void write_csv(struct output *out, const struct zone_counts *counts)
     for (const struct zone_count *row = counts->rows; row < counts->rows + counts->count; row++) {
         put_field(out, row->event->subsystem->name);
         put_field(out, row->event->name);
-        print(out, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", row->calls, row->self_ns, row->total_ns);
+        print(out, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", row->calls, row->self_ns,
+              row->total_ns);
     }
 }
 

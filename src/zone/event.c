@@ -19,7 +19,9 @@ struct event_key {
 static const uint32_t closed_gate = 0, local_gate = ZONE_SESSION_LOCAL;
 
 static struct stackline_event overflow;
-static struct zone_subsystem own_subsystem = { .name = "stackline", .is_on = true, .events = &overflow };
+static struct zone_subsystem own_subsystem = { .name = "stackline",
+                                               .is_on = true,
+                                               .events = &overflow };
 static struct stackline_event overflow = {
     .gate = &closed_gate,
     .id = OVERFLOW_ID,
@@ -160,7 +162,8 @@ bool stackline_subsystem_is_enabled(const char *subsystem)
 {
     ZONE_CALL(call);
     struct text name = text_of(subsystem);
-    const struct zone_subsystem *found = zone_index_find(&subsystem_index, hash_text(0, name), &name);
+    const struct zone_subsystem *found =
+        zone_index_find(&subsystem_index, hash_text(0, name), &name);
     return __atomic_load_n(found ? &found->is_on : &new_subsystems_are_on, __ATOMIC_RELAXED);
 }
 
@@ -173,7 +176,8 @@ static struct stackline_event *add_event(const struct event_key *key, uint32_t n
                                          uint32_t hash)
 {
     uint32_t id = latest->id + 1;
-    if (id > ZONE_MAX_EVENT || !zone_index_reserve(&event_index) || !zone_index_reserve(&name_index))
+    if (id > ZONE_MAX_EVENT || !zone_index_reserve(&event_index) ||
+        !zone_index_reserve(&name_index))
         return &overflow;
     struct stackline_event ***leaf = &leaves[id / IDS_PER_LEAF];
     if (!*leaf)

@@ -23,7 +23,7 @@ void stackline_mark(struct stackline_event *event, const char *text)
         return;
     size_t size = zone_text_size(text, STACKLINE_MAX_TEXT);
     zone_thread_record(thread, event,
-                       (struct zone_record){ .code = ZONE_MARK, .text = text, .text_size = size });
+                       (struct ring_record){ .code = CODE_MARK, .text = text, .text_size = size });
     for (unsigned i = 0, on = zone_backends_on(); on >> i; i++) {
         if (backend_if(on, i)->mark)
             backend_if(on, i)->mark(event, text ? text : "", size);
@@ -38,7 +38,7 @@ void stackline_counter(struct stackline_event *event, double value)
     struct zone_thread *thread = call.is_inner ? NULL : zone_thread_get();
     if (!thread)
         return;
-    struct zone_record record = { .code = ZONE_COUNTER };
+    struct ring_record record = { .code = CODE_COUNTER };
     memcpy(&record.value, &value, sizeof(value));
     zone_thread_record(thread, event, record);
     for (unsigned i = 0, on = zone_backends_on(); on >> i; i++) {
@@ -70,7 +70,7 @@ void stackline_span_begin(struct stackline_span *span, struct stackline_event *e
     if (!thread)
         return;
     *span = (struct stackline_span){ .event = event, .id = next_span_id() };
-    struct zone_record record = { .code = ZONE_SPAN_BEGIN,
+    struct ring_record record = { .code = CODE_SPAN_BEGIN,
                                   .value = span->id,
                                   .text = text,
                                   .text_size = zone_text_size(text, STACKLINE_MAX_TEXT) };
@@ -94,7 +94,7 @@ void stackline_span_end(struct stackline_span *span)
         return;
     if (span->state[SPAN_SESSION] == thread->ring.session)
         zone_thread_record(thread, NULL,
-                           (struct zone_record){ .code = ZONE_SPAN_END, .value = span->id });
+                           (struct ring_record){ .code = CODE_SPAN_END, .value = span->id });
     uint64_t on = span->state[SPAN_BACKENDS] & zone_backends_on();
     for (unsigned i = 0; on >> i; i++) {
         if (backend_if(on, i)->span_end)

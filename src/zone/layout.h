@@ -24,7 +24,7 @@ enum {
     ZONE_PAGE_SIZE = 16 << 10,
     ZONE_PAGE_WORDS = ZONE_PAGE_SIZE / 8 - 8,
     ZONE_MAX_PAGES = 64 << 10,
-    ZONE_MAX_DEPTH = 1024,
+    ZONE_MAX_OPEN = 1024,
     ZONE_ADDRESS_SIZE = 64,
 };
 
@@ -33,7 +33,7 @@ enum {
 #define ZONE_BEACON_OFFSET(fd) ((2ULL << 30) + (uint64_t)(fd)*ZONE_HEADER_SIZE)
 
 // A session is one recorder's stay. It has any number but 0 and these.
-#define ZONE_SESSION_PENDING UINT32_MAX      // The file is yet to be made.
+#define ZONE_SESSION_PENDING UINT32_MAX     // The file is yet to be made.
 #define ZONE_SESSION_LOCAL (UINT32_MAX - 1) // The gate while a back end in the process is on.
 #define ZONE_SESSION_NEVER (UINT32_MAX - 2) // Equals no gate.
 
@@ -86,20 +86,20 @@ enum zone_code {
     ZONE_CODE_BITS = 22,
     ZONE_CODE_MASK = (1 << ZONE_CODE_BITS) - 1,
 
-    ZONE_END = 0,
+    CODE_END = 0,
     ZONE_MAX_EVENT = ZONE_CODE_MASK - 64,
-    ZONE_SUSPEND,
-    ZONE_LABELS_LOST,
+    CODE_SUSPEND,
+    CODE_LABELS_LOST,
 
     // These go on with a word of event id and text size, a word of value, and the padded text.
-    ZONE_RESUME, // The value is the block's token.
-    ZONE_TEXT,
-    ZONE_MARK,
-    ZONE_COUNTER,    // The value is a double.
-    ZONE_SPAN_BEGIN, // The value is the span's id.
-    ZONE_SPAN_END,
-    ZONE_LABELS, // All of them: key, NUL, value, NUL...
-    ZONE_NAMES,  // Line and colour; subsystem, name, function and file, each with a NUL.
+    CODE_RESUME, // The value is the block's token.
+    CODE_TEXT,
+    CODE_MARK,
+    CODE_COUNTER,    // The value is a double.
+    CODE_SPAN_BEGIN, // The value is the span's id.
+    CODE_SPAN_END,
+    CODE_LABELS, // All of them: key, NUL, value, NUL...
+    CODE_NAMES,  // Line and colour; subsystem, name, function and file, each with a NUL.
 };
 
 static inline uint32_t zone_long_record_words(size_t text_size)

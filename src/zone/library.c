@@ -166,7 +166,8 @@ static void after_fork_in_child(void)
     int saved_errno = errno;
     unsigned kept = 0;
     for (unsigned i = 0; i < ZONE_BACKENDS; i++) {
-        if (backends_on >> i & 1 && zone_backend_table[i]->forked && zone_backend_table[i]->forked())
+        if (backends_on >> i & 1 && zone_backend_table[i]->forked &&
+            zone_backend_table[i]->forked())
             kept |= 1U << i;
     }
     if (kept != backends_on) {

@@ -142,9 +142,10 @@ static bool send_file(int channel)
     memcpy(CMSG_DATA(&control.head), &file.fd, sizeof(int));
     char byte = 0;
     struct iovec data = { &byte, 1 };
-    struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)
-    };
+    struct msghdr message = { .msg_iov = &data,
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = sizeof(control) };
     return sendmsg(channel, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
@@ -221,7 +222,8 @@ uint32_t zone_region_session(void)
     return session < ZONE_SESSION_NEVER ? session : 0;
 }
 
-// Most children exec or exit without a zone, so they get a file of their own only when they need it.
+// Most children exec or exit without a zone, so they get a file of their own only when they need
+// it.
 void zone_region_forked(void)
 {
     if (!header)

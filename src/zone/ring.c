@@ -47,7 +47,7 @@ bool zone_ring_reserve(struct zone_ring *ring, uint32_t words)
     return true;
 }
 
-void zone_ring_put_record(struct zone_ring *ring, const struct zone_record *record)
+void zone_ring_put_record(struct zone_ring *ring, const struct ring_record *record)
 {
     uint64_t *words = &ring->page->words[ring->used];
     words[0] = zone_ticks() << ZONE_CODE_BITS | record->code;
@@ -66,8 +66,9 @@ static bool put_names(const struct stackline_event *event)
     end = stpcpy(end, event->name) + 1;
     end = stpcpy(end, event->function) + 1;
     end = stpcpy(end, event->file) + 1;
-    struct zone_record record = {
-        ZONE_NAMES, event->id, (uint64_t)event->color << 32 | event->line, text, (size_t)(end - text),
+    struct ring_record record = {
+        CODE_NAMES,           event->id, (uint64_t)event->color << 32 | event->line, text,
+        (size_t)(end - text),
     };
     if (!zone_ring_reserve(&names, zone_long_record_words(record.text_size)))
         return false;
@@ -81,7 +82,8 @@ bool zone_names_publish(struct stackline_event *event, uint32_t session)
         return true;
     zone_names_lock();
     // A thread that is late must not take the stream back to a session that is over.
-    if (event->session != session && session == __atomic_load_n(zone_region_gate(), __ATOMIC_RELAXED)) {
+    if (event->session != session &&
+        session == __atomic_load_n(zone_region_gate(), __ATOMIC_RELAXED)) {
         if (names.session != session)
             zone_ring_restart(&names, session);
         if (put_names(event))

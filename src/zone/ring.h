@@ -11,7 +11,7 @@ struct zone_ring {
     uint64_t stream, sequence;
 };
 
-struct zone_record {
+struct ring_record {
     enum zone_code code;
     uint32_t event;
     uint64_t value;
@@ -35,7 +35,7 @@ static inline void zone_ring_put(struct zone_ring *ring, uint64_t word)
     __atomic_store_n(&page->used, used + 1, __ATOMIC_RELEASE);
 }
 
-void zone_ring_put_record(struct zone_ring *ring, const struct zone_record *record);
+void zone_ring_put_record(struct zone_ring *ring, const struct ring_record *record);
 
 // Gives the recorder an event's names, in a stream that all threads share, unless it has them.
 bool zone_names_publish(struct stackline_event *event, uint32_t session);

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-// Words that stay free in a page besides the ends, for ZONE_LABELS_LOST.
+// Words that stay free in a page besides the ends, for CODE_LABELS_LOST.
 enum { SPARE_WORDS = 1 };
 
 static struct zone_thread nobody; // All zeros: no credit, and no block to end.
@@ -73,20 +73,21 @@ static void grant_credit(struct zone_thread *thread)
 {
     if (!zone_uses_tsc || thread->labels_are_unsent)
         return;
-    int32_t free_words = ZONE_PAGE_WORDS - SPARE_WORDS - (int32_t)(thread->ring.used + thread->depth);
-    int32_t free_depth = ZONE_MAX_DEPTH - (int32_t)thread->depth;
+    int32_t free_words =
+        ZONE_PAGE_WORDS - SPARE_WORDS - (int32_t)(thread->ring.used + thread->depth);
+    int32_t free_depth = ZONE_MAX_OPEN - (int32_t)thread->depth;
     thread->credit = free_words / 2 < free_depth ? free_words / 2 : free_depth;
     thread->fast_session = thread->ring.session;
 }
 
 bool zone_thread_record(struct zone_thread *thread, struct stackline_event *event,
-                        struct zone_record record)
+                        struct ring_record record)
 {
     if (!thread->ring.session)
         return false;
     if (!make_room(thread, event, zone_long_record_words(record.text_size))) {
         // A text is only part of a zone, and labels are sent again.
-        if (record.code != ZONE_TEXT && record.code != ZONE_LABELS)
+        if (record.code != CODE_TEXT && record.code != CODE_LABELS)
             zone_region_count_lost();
         return false;
     }
@@ -98,7 +99,7 @@ bool zone_thread_record(struct zone_thread *thread, struct stackline_event *even
 
 void zone_thread_send_labels(struct zone_thread *thread)
 {
-    struct zone_record record = { .code = ZONE_LABELS,
+    struct ring_record record = { .code = CODE_LABELS,
                                   .text = thread->labels.text,
                                   .text_size = thread->labels.size };
     thread->labels_are_unsent = false;
@@ -108,7 +109,7 @@ void zone_thread_send_labels(struct zone_thread *thread)
     }
     // Samples had better have no labels than those of the request before.
     if (thread->recorder_has_labels)
-        zone_ring_put(&thread->ring, zone_ticks() << ZONE_CODE_BITS | ZONE_LABELS_LOST);
+        zone_ring_put(&thread->ring, zone_ticks() << ZONE_CODE_BITS | CODE_LABELS_LOST);
     thread->recorder_has_labels = false;
     thread->labels_are_unsent = thread->labels.size != 0;
 }
@@ -116,7 +117,7 @@ void zone_thread_send_labels(struct zone_thread *thread)
 static bool record_resumption(struct zone_thread *thread, uint64_t token)
 {
     return zone_thread_record(thread, zone_token_event(token),
-                              (struct zone_record){ .code = ZONE_RESUME, .value = token });
+                              (struct ring_record){ .code = CODE_RESUME, .value = token });
 }
 
 struct zone_thread *zone_thread_get(void)
@@ -144,14 +145,14 @@ struct zone_thread *zone_thread_get(void)
 uint64_t zone_thread_push(struct zone_thread *thread, struct stackline_event *event, uint64_t token)
 {
     bool has_recorder = thread->ring.session != 0;
-    if (thread->depth == ZONE_MAX_DEPTH) {
+    if (thread->depth == ZONE_MAX_OPEN) {
         if (has_recorder)
             zone_region_count_lost();
         return 0;
     }
     enum zone_edge edge = token ? ZONE_EDGE_SWITCH : ZONE_EDGE_OWN;
-    bool is_recorded = token ? record_resumption(thread, token)
-                             : has_recorder && make_room(thread, event, 1);
+    bool is_recorded =
+        token ? record_resumption(thread, token) : has_recorder && make_room(thread, event, 1);
     struct zone_frame *frame = &thread->frames[thread->depth];
     frame->is_unrecorded = !is_recorded;
     frame->backends = (uint8_t)zone_backends_on();
@@ -181,7 +182,7 @@ void zone_thread_unwind(struct zone_thread *thread, uint32_t depth, enum zone_ed
         struct zone_frame *frame = &thread->frames[--thread->depth];
         if (!frame->is_unrecorded)
             zone_ring_put(&thread->ring, zone_ticks() << ZONE_CODE_BITS |
-                                             (edge == ZONE_EDGE_OWN ? ZONE_END : ZONE_SUSPEND));
+                                             (edge == ZONE_EDGE_OWN ? CODE_END : CODE_SUSPEND));
         for (unsigned i = 0; frame->backends >> i; i++) {
             if (frame->backends >> i & 1 && zone_backend_table[i]->end)
                 zone_backend_table[i]->end(zone_token_event(thread->tokens[thread->depth]), edge,

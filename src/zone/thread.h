@@ -1,8 +1,8 @@
 // What the library keeps for a thread: its ring, its open blocks, its task and its labels.
 //
 // The open blocks are the thread's own copies, so it never follows a pointer into the program's
-// memory, however the program's begins and ends are mismatched. The ring always has room for the end
-// of every block in it: what is dropped is whole blocks.
+// memory, however the program's begins and ends are mismatched. The ring always has room for the
+// end of every block in it: what is dropped is whole blocks.
 #pragma once
 
 #include "zone/library.h"
@@ -29,9 +29,9 @@ struct zone_thread {
 
     struct stackline_task *task;
     bool labels_are_unsent, recorder_has_labels;
-    uint64_t tokens[ZONE_MAX_DEPTH];
+    uint64_t tokens[ZONE_MAX_OPEN];
     struct zone_labels labels;
-    struct zone_frame frames[ZONE_MAX_DEPTH];
+    struct zone_frame frames[ZONE_MAX_OPEN];
 };
 
 // Never NULL: until a thread has a state of its own, this is one that fails every fast path.
@@ -44,15 +44,17 @@ void zone_thread_forked(void);
 // The caller's state, brought into the current session. NULL without memory.
 struct zone_thread *zone_thread_get(void);
 
-// Opens a block, anew or with the token that it had before. Returns the token, or 0 if it is too deep.
-uint64_t zone_thread_push(struct zone_thread *thread, struct stackline_event *event, uint64_t token);
+// Opens a block, anew or with the token that it had before. Returns the token, or 0 if it is too
+// deep.
+uint64_t zone_thread_push(struct zone_thread *thread, struct stackline_event *event,
+                          uint64_t token);
 
 // Closes the blocks above that depth.
 void zone_thread_unwind(struct zone_thread *thread, uint32_t depth, enum zone_edge edge);
 
 // False unless there is a recorder and room. `event` is the one that the record names, or NULL.
 bool zone_thread_record(struct zone_thread *thread, struct stackline_event *event,
-                        struct zone_record record);
+                        struct ring_record record);
 
 void zone_thread_send_labels(struct zone_thread *thread);
 
