@@ -49,7 +49,8 @@ def test_python_frames_names_and_command_line():
     name = "f" * 100000
     Path("long.py").write_text(
         f"import sys, time\nsys.setrecursionlimit(10**6)\n"
-        f"def {name}():\n  end = time.process_time() + 0.1\n  while time.process_time() < end: pass\n"
+        f"def {name}():\n  end = time.process_time() + 0.1\n"
+        "  while time.process_time() < end: pass\n"
         f"def down(n): return down(n - 1) if n else {name}()\ndown(50000)\n"
     )
     made = record_capped(PYTHON, "long.py", "x" * 100000)
@@ -151,7 +152,8 @@ def test_asyncio_tasks():
     script = (
         "import asyncio\nasync def main():\n never = asyncio.Event()\n"
         " tasks = [asyncio.create_task(never.wait()) for _ in range(66000)]\n"
-        " await asyncio.sleep(0)\n print(flush=True)\n await asyncio.sleep(120)\nasyncio.run(main())"
+        " await asyncio.sleep(0)\n print(flush=True)\n await asyncio.sleep(120)\n"
+        "asyncio.run(main())"
     )
     needs.root()
     with running(PYTHON, "-c", script, stdout=PIPE) as target:

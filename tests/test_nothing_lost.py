@@ -71,8 +71,7 @@ def killed(tmp_path_factory):
                 for _ in range(20):  # Other processes can take a step's ticks.
                     print(step, file=target.stdin, flush=True)
                     target.stdout.readline()
-                    flushes = flush_times(path.read_bytes())
-                    wait_for(lambda n=len(flushes): len(flush_times(path.read_bytes())) > n)
+                    wait_for_flushes(path, 2)  # One may be under way.
                     if samples_in(path, step):
                         break
             recorder.kill()
@@ -81,6 +80,11 @@ def killed(tmp_path_factory):
 
 def flush_times(data):
     return [one.numbers()[3] / 1e9 for one in whole_chunks(data) if one.kind == synthetic.PROGRESS]
+
+
+def wait_for_flushes(path, count):
+    wanted = len(flush_times(path.read_bytes())) + count
+    wait_for(lambda: len(flush_times(path.read_bytes())) >= wanted)
 
 
 def test_a_killed_recorder_has_written_names_every_second(killed):
