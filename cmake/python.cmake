@@ -19,6 +19,7 @@ endif()
 
 add_library(stackline_python MODULE python/native/module.c python/native/strand.c python/native/zone.c)
 target_include_directories(stackline_python SYSTEM PRIVATE ${STACKLINE_PYTHON_INCLUDE})
+target_compile_options(stackline_python PRIVATE -fno-plt)
 # The shared library, so that native code in the same process nests its zones with Python's.
 target_link_libraries(stackline_python PRIVATE stackline_zone Threads::Threads)
 set_target_properties(stackline_python PROPERTIES

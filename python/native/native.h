@@ -12,9 +12,11 @@
 #endif
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
+// The interpreter's own function, since the width of the count differs between versions, and to
+// mix widths stalls the processor.
 static inline PyObject *new_reference(PyObject *object)
 {
-    Py_INCREF(object);
+    Py_IncRef(object);
     return object;
 }
 

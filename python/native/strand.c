@@ -21,7 +21,7 @@ struct strand {
     size_t labels_size;
 };
 
-static _Thread_local struct strand *running;
+static _Thread_local struct strand *running __attribute__((tls_model("initial-exec")));
 static pthread_key_t thread_key;
 
 static void strand_clear(struct strand *strand)

@@ -29,7 +29,7 @@ struct span {
 };
 
 static PyTypeObject *zone_type, *span_type;
-static PyObject *default_subsystem;
+static PyObject *default_subsystem, *subsystem_keyword;
 static PyObject *default_cache; // {name: zone}
 static PyObject *caches;        // {subsystem: {name: zone}}
 static size_t cached;
@@ -39,7 +39,8 @@ static void block_add_text(const struct stackline_block *block, PyObject *bytes)
     stackline_block_text(block, PyBytes_AsString(bytes), PyBytes_Size(bytes));
 }
 
-static PyObject *zone_enter(PyObject *self, PyObject *unused)
+// The interpreter has a short cut for this convention, and none for METH_NOARGS.
+static PyObject *zone_enter(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
 {
     const struct zone *zone = (struct zone *)self;
     const struct stackline_block *block = strand_open(zone->event);
@@ -55,7 +56,7 @@ static PyObject *zone_exit(PyObject *self, PyObject *const *arguments, Py_ssize_
 }
 
 static PyMethodDef specials[SPECIALS] = {
-    [ENTER] = { "__enter__", zone_enter, METH_NOARGS, NULL },
+    [ENTER] = { "__enter__", AS_METHOD(zone_enter), METH_FASTCALL, NULL },
     [EXIT] = { "__exit__", AS_METHOD(zone_exit), METH_FASTCALL, NULL },
 };
 
@@ -117,7 +118,7 @@ static PyObject *zone_create(PyObject *name, PyObject *subsystem, uint32_t color
 static bool cache_add(PyObject *self)
 {
     struct zone *zone = (struct zone *)self;
-    PyObject *cache = PyDict_GetItem(caches, zone->subsystem);
+    PyObject *cache = PyDict_GetItemWithError(caches, zone->subsystem);
     if (!cache) {
         cache = PyDict_New();
         bool added = cache && PyDict_SetItem(caches, zone->subsystem, cache) == 0;
@@ -136,8 +137,8 @@ static bool cache_add(PyObject *self)
 static PyObject *zone_find(PyObject *name, PyObject *subsystem, uint32_t color)
 {
     bool is_plain = !color && PyUnicode_CheckExact(name) && PyUnicode_CheckExact(subsystem);
-    PyObject *cache = is_plain ? PyDict_GetItem(caches, subsystem) : NULL;
-    PyObject *zone = cache ? PyDict_GetItem(cache, name) : NULL;
+    PyObject *cache = is_plain ? PyDict_GetItemWithError(caches, subsystem) : NULL;
+    PyObject *zone = cache ? PyDict_GetItemWithError(cache, name) : NULL;
     if (zone)
         return new_reference(zone);
     zone = zone_create(name, subsystem, color, NULL, (struct place){ 0 });
@@ -190,9 +191,9 @@ static PyObject *zone_function(PyObject *module, PyObject *const *arguments, Py_
 
     PyObject *subsystem = default_subsystem, *text = Py_None;
     uint32_t color = 0;
-    for (Py_ssize_t i = 0; keywords && i < PyTuple_Size(keywords); i++) {
+    for (Py_ssize_t i = 0; keywords && i < Py_SIZE(keywords); i++) {
         PyObject *keyword = PyTuple_GetItem(keywords, i), *value = arguments[1 + i];
-        if (!PyUnicode_CompareWithASCIIString(keyword, "subsystem"))
+        if (keyword == subsystem_keyword || !PyUnicode_CompareWithASCIIString(keyword, "subsystem"))
             subsystem = value;
         else if (!PyUnicode_CompareWithASCIIString(keyword, "text"))
             text = value;
@@ -369,6 +370,7 @@ bool zones_add(PyObject *module)
     return (zone_type = module_add_type(module, "Zone", &zone_spec)) &&
            (span_type = module_add_type(module, "Span", &span_spec)) && specials_add(module) &&
            (default_subsystem = PyUnicode_InternFromString("python")) &&
+           (subsystem_keyword = PyUnicode_InternFromString("subsystem")) &&
            (default_cache = PyDict_New()) && (caches = PyDict_New()) &&
            PyDict_SetItem(caches, default_subsystem, default_cache) == 0 &&
            PyModule_AddFunctions(module, functions) == 0;

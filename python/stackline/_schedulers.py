@@ -82,6 +82,7 @@ def _follow_call_soon(call_soon: Function) -> Function:
 
 def _follow_eager_start(create_task: Function) -> Function:
     """An eager task takes its first step inside create_task."""
+    task_types = _task_types()
 
     def create_in_strand(*arguments: object, **keywords: object) -> object:
         strand, context = core.Strand(), keywords.get("context")
@@ -91,7 +92,7 @@ def _follow_eager_start(create_task: Function) -> Function:
             task = create_task(*arguments, **keywords)
         finally:
             is_used = strand.leave()
-        if is_used and hasattr(task, "__dict__"):
+        if is_used and issubclass(type(task), task_types):
             setattr(task, _STRAND, strand)
         return task
 
