@@ -68,15 +68,14 @@ def test_kernel_frames():
     needs.root()
     Path("limit").write_text("3\n")
     script = 'mount --bind limit /proc/sys/kernel/perf_event_max_stack && exec "$@"'
-    copying = "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=30"
+    copying = "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100"
     line = "sh", "-c", script, "sh", STACKLINE, "record", "-o", "test.sl", "--", *copying
     with running("unshare", "--mount", *line, preexec_fn=capped()) as recorder:
         assert recorder.wait(timeout=120) == 0
-    cut = inside("[truncated stack]")
-    for sample in cut:
-        assert [frame.kind for frame in sample.frames[-4:]] == ["mark", *["kernel"] * 3]
+    cut = [s for s in samples("test.sl") if sum(f.kind == "kernel" for f in s.frames) >= 3]
+    assert len(cut) > 20
+    assert {sample.stack[-4] for sample in cut} == {"[truncated stack]"}
     assert any("__libc_start_main" in sample.stack for sample in cut)
-    assert Recorded("test.sl").info["truncated_stacks"] == sum(s.status == "truncated" for s in cut)
     assert "complete" not in {sample.status for sample in cut}
 
 

@@ -22,10 +22,11 @@ CHOSEN = [
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)  # It may have to build everything.
-def test_chosen_tests_pass_under_the_sanitizers(tmp_path_factory):
+def test_chosen_tests_pass_under_the_sanitizers(tmp_path, tmp_path_factory):
     units = [path.stem for path in sorted(ROOT.glob("tests/unit/test_*.c"))]
     folder = sanitized.build("stackline", "tool_confine", *units)
-    line = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    # With a cache of its own it does not wait for its turn behind this very test.
+    line = [sys.executable, "-m", "pytest", "-q", "-o", f"cache_dir={tmp_path}"]
     line += [f"--basetemp={tmp_path_factory.mktemp('sanitized')}"]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
     result = subprocess.run(
