@@ -11,6 +11,7 @@ import { MEASURE_NAMES, count, counted, duration, percent } from "./format.js";
 function lossesOf({ losses, session }, withReasons) {
     const lines = [];
     if (losses.samples) lines.push(`${counted(losses.samples, "sample")} lost`);
+    if (losses.zones) lines.push(`${counted(losses.zones, "zone")} lost`);
     if (losses.events) lines.push(`${counted(losses.events, "process event")} lost`);
     const cut = losses.stacks.reduce((sum, { samples }) => sum + samples, 0);
     if (cut) {
@@ -36,7 +37,7 @@ function bullets(items) {
 
 /** @param {Profile} profile */
 export function showAbout(profile) {
-    const { session, span, slot, processes, threads, files } = profile;
+    const { session, span, slot, processes, threads, files, zones } = profile;
     /** @type {[string, string][]} */
     const facts = [
         ["Command", session.command],
@@ -56,6 +57,12 @@ export function showAbout(profile) {
         facts.push(["Merged from", counted(session.recordings, "recording")]);
     if (session.filtered) facts.push(["Filtered", "This page holds a selection of the recording."]);
     if (slot) facts.push(["Resolution", `${duration(slot)}; export with --from and --to for more`]);
+    const more = "export with --from and --to for more";
+    const zoneCount = zones.sums.reduce((sum, each) => sum + each.count, 0);
+    if (zoneCount) facts.push(["Zones", count(zoneCount)]);
+    if (zones.mergedBelow)
+        facts.push(["Short zones", `Merged below ${duration(zones.mergedBelow)}; ${more}`]);
+    if (zones.lacksTexts) facts.push(["Texts of zones", `Only the first are here; ${more}`]);
 
     const losses = lossesOf(profile, true);
     const sources = files.filter(({ text }) => text !== undefined).map(({ path }) => path);

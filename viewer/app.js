@@ -13,6 +13,7 @@ import { SearchBox } from "./search_box.js";
 import { Source } from "./source.js";
 import { Timeline } from "./timeline.js";
 import { TABS, Toolbar } from "./toolbar.js";
+import { ZoneTable } from "./zone_table.js";
 
 export class App {
     /** @param {Store} store */
@@ -27,6 +28,7 @@ export class App {
             inverted,
             functions: new FunctionTable(store),
             source: new Source(store),
+            zones: new ZoneTable(store),
         };
         this.timeline = new Timeline(store);
         this.search = new SearchBox(store);
@@ -45,11 +47,12 @@ export class App {
     /** Undoes the narrowest choice that is in force. */
     #widen() {
         const { store } = this;
-        const { query, range, picked, tab, fn } = store.state;
+        const { query, range, picked, tab, fn, zone } = store.state;
         if (query) store.update({ query: "" });
         else if (this.flames[tab]?.zoomed.parent) this.flames[tab].zoomOut();
         else if (range) store.update({ range: null });
         else if (picked.size) store.update({ picked: new Set() });
+        else if (zone) store.update({ zone: 0 });
         else if (fn !== null) store.update({ fn: null });
         else store.update({ window: store.profile.span });
     }
@@ -63,11 +66,11 @@ export class App {
     /** @returns {Shortcuts} */
     get shortcuts() {
         const { store, timeline, search } = this;
-        const { span } = store.profile;
+        const { span, zones } = store.profile;
         return {
             Everywhere: [
                 {
-                    keys: ["1", "2", "3", "4"],
+                    keys: ["1", "2", "3", "4", ...(zones.sums.length ? ["5"] : [])],
                     text: "Switch between the tabs",
                     run: (i) => this.#showTab(i),
                 },
@@ -107,6 +110,14 @@ export class App {
                 { keys: ["ArrowUp", "ArrowDown"], text: "Select a function" },
                 { keys: ["Enter"], text: "Show its source" },
             ],
+            ...(zones.sums.length && {
+                Zones: [
+                    { keys: [], gesture: "Click a box", text: "Select its time and its thread" },
+                    { keys: [], gesture: "Double-click", text: "Zoom to it" },
+                    { keys: [], gesture: "Click a row", text: "Count only the samples inside" },
+                    { keys: ["Enter"], text: "Show those in the flame graph" },
+                ],
+            }),
             Timeline: [
                 { keys: [], gesture: "Drag", text: "Select a range of time" },
                 { keys: [], gesture: "Click", text: "Pick a track; with Ctrl, several" },

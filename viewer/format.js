@@ -37,7 +37,7 @@ export function duration(ns) {
  * @param {number} step
  */
 export function instant(ns, step) {
-    const decimals = Math.min(6, Math.max(0, Math.ceil(9 - Math.log10(step) - 1e-9)));
+    const decimals = Math.min(9, Math.max(0, Math.ceil(9 - Math.log10(step) - 1e-9)));
     const seconds = Number((ns / 1e9).toFixed(decimals));
     if (seconds < 60) return `${seconds.toFixed(decimals)} s`;
     const minutes = Math.floor(seconds / 60);

@@ -3,9 +3,11 @@
 
 /** @import { Measure } from "./states.js" */
 /** @import { Tree } from "./tree.js" */
+/** @import { ExportedZones } from "./zones.js" */
 import { Packed } from "./packed.js";
 import { STATES } from "./states.js";
 import { mergeTree, orderTree } from "./tree.js";
+import { readZones } from "./zones.js";
 
 /**
  * @typedef {"python" | "native" | "kernel" | "jit" | "mark" | "root"} Kind
@@ -13,7 +15,7 @@ import { mergeTree, orderTree } from "./tree.js";
  * @typedef {{name: string, place: string, kind: Kind, line?: number}} Fn
  * @typedef {{path: string, text?: string, newer?: boolean, missing?: string}} SourceFile
  * @typedef {{id: number, pid: number, name: string, command: string}} Process
- * @typedef {Span & {name: string, tid: number, process: number, rows: number}} ThreadFacts
+ * @typedef {Span & {id: number, name: string, tid: number, process: number, rows: number}} ThreadFacts
  * @typedef {{name: string, tid: number, fn: string}} Holder A thread, in a function.
  * @typedef {{process: number, holders: Holder[], rows: number, holds: string[]}} GilFacts
  *
@@ -33,6 +35,7 @@ import { mergeTree, orderTree } from "./tree.js";
  * @typedef {object} Losses
  * @property {number} samples
  * @property {number} events
+ * @property {number} zones
  * @property {number} symbols
  * @property {{reason: string, samples: number}[]} stacks Those that are incomplete.
  * @property {{text: string}[]} notes
@@ -45,6 +48,9 @@ import { mergeTree, orderTree } from "./tree.js";
  * @property {Process[]} processes
  * @property {ThreadFacts[]} threads
  * @property {GilFacts[]} gils
+ * @property {ExportedZones} zones
+ * @property {boolean} hasZoneSets Whether rows say which of `zoneSets` they were in.
+ * @property {number[][]} zoneSets Lists of groups.
  * @property {number} slot The time that a row covers, or 0 if each is one sample.
  * @property {number} stackCount
  * @property {number} frameCount
@@ -60,7 +66,12 @@ import { mergeTree, orderTree } from "./tree.js";
  * @property {Uint8Array} state An index into STATES.
  * @property {number} longest The most time that one row covers.
  *
- * @typedef {{samples: Uint32Array, waker: Uint32Array, byState: Float64Array}} SampleColumns
+ * @typedef {object} SampleColumns
+ * @property {Uint32Array} samples
+ * @property {Uint32Array} waker
+ * @property {Uint32Array} zoneSet
+ * @property {Float64Array} byState
+ *
  * @typedef {ThreadFacts & Rows & SampleColumns} Thread
  * @typedef {GilFacts & Rows & {tids: number[]}} Gil Its `stack` is an index into `holders`, and
  *     `tids` has the holders' threads, longest holder first.
@@ -114,6 +125,7 @@ function readThreads(packed, exported, stackOf) {
         weight: new Float64Array(rows),
         state: new Uint8Array(rows),
         waker: new Uint32Array(exported.session.waits ? rows : 0),
+        zoneSet: new Uint32Array(exported.hasZoneSets ? rows : 0),
         byState: new Float64Array(STATES.length),
         longest: 0,
     }));
@@ -122,7 +134,7 @@ function readThreads(packed, exported, stackOf) {
     for (let left = threads.reduce((sum, thread) => sum + thread.rows, 0); left > 0; left--) {
         const head = packed.next();
         const index = head >>> 1;
-        const { time, stack, samples, weight, state, waker } = threads[index];
+        const { time, stack, samples, weight, state, waker, zoneSet } = threads[index];
         const row = filled[index]++;
         time[row] = (row ? time[row - 1] : 0) + packed.next() * 1000;
         stack[row] = stackOf[packed.next()];
@@ -130,6 +142,7 @@ function readThreads(packed, exported, stackOf) {
         weight[row] = head & 1 ? packed.next() : usualWeight[index];
         if (exported.session.waits) state[row] = packed.next();
         if (state[row]) waker[row] = packed.next();
+        if (exported.hasZoneSets) zoneSet[row] = packed.next();
         if (samples[row] === 1) usualWeight[index] = weight[row];
     }
     for (const thread of threads) {
@@ -180,7 +193,10 @@ export async function readProfile(json) {
     const calls = mergeTree(stacks.tree, frames.fn);
 
     const span = { from: exported.session.from, to: exported.session.to };
+    const zones = await readZones(exported.zones);
+    span.to = Math.max(span.to, zones.end);
     for (const { time, rows, weight } of threads) {
+        if (!rows) continue;
         span.from = Math.min(span.from, time[0]);
         span.to = Math.max(span.to, time[rows - 1] + Math.max(exported.slot, weight[rows - 1]));
     }
@@ -203,6 +219,8 @@ export async function readProfile(json) {
         callOf: calls.nodeOf,
         threads,
         gils: await Promise.all(exported.gils.map(readGil)),
+        zones,
+        zoneSets: exported.zoneSets,
         span,
     };
 }

@@ -7,7 +7,7 @@ import { findMatches } from "./search.js";
 import { sumSelection } from "./totals.js";
 
 /**
- * @typedef {"flame" | "inverted" | "functions" | "source"} Tab
+ * @typedef {"flame" | "inverted" | "functions" | "source" | "zones"} Tab
  *
  * @typedef {object} State
  * @property {Span} window The time that the timeline shows.
@@ -15,6 +15,7 @@ import { sumSelection } from "./totals.js";
  * @property {ReadonlySet<Thread>} picked None means all.
  * @property {Measure} measure
  * @property {number | null} fn The selected function.
+ * @property {number} zone The group of zones whose samples alone count, or 0.
  * @property {string} query
  * @property {Tab} tab
  * @property {boolean} dark
@@ -43,9 +44,15 @@ export class Store {
     #scheduled = false;
     #matches = remember(findMatches);
     #totals = remember(
-        /** @type {(picked: State["picked"], range: Span, measure: Measure) => ReturnType<typeof sumSelection>} */
-        (picked, range, measure) =>
-            sumSelection(this.profile, picked.size ? picked : this.profile.threads, range, measure),
+        /** @type {(picked: State["picked"], range: Span, measure: Measure, zone: number) => ReturnType<typeof sumSelection>} */
+        (picked, range, measure, zone) =>
+            sumSelection(
+                this.profile,
+                picked.size ? picked : this.profile.threads,
+                range,
+                measure,
+                zone,
+            ),
     );
 
     /**
@@ -61,15 +68,16 @@ export class Store {
             picked: new Set(),
             measure: profile.session.measure,
             fn: null,
+            zone: 0,
             query: "",
-            tab: "flame",
+            tab: profile.session.samples || !profile.zones.sums.length ? "flame" : "zones",
             dark,
         };
     }
 
     get totals() {
-        const { picked, range, measure } = this.state;
-        return this.#totals(picked, range ?? this.profile.span, measure);
+        const { picked, range, measure, zone } = this.state;
+        return this.#totals(picked, range ?? this.profile.span, measure, zone);
     }
 
     get matches() {

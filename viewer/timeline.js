@@ -8,17 +8,15 @@ import { clamp, duration, instant } from "./format.js";
 import { rowAt } from "./profile.js";
 import { STATES, wakerName } from "./states.js";
 import { reveal } from "./surface.js";
-import {
-    FOLD_WIDTH,
-    LABEL_WIDTH,
-    RULER_HEIGHT,
-    TRACK_HEIGHT,
-    TimelineCanvas,
-} from "./timeline_canvas.js";
+import { FOLD_WIDTH, LABEL_WIDTH, RULER_HEIGHT, TimelineCanvas } from "./timeline_canvas.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { Tracks } from "./tracks.js";
+import { TRACK_HEIGHT, Tracks } from "./tracks.js";
+import { LEVEL_HEIGHT } from "./zone_canvas.js";
+import { describeBox, describeValue } from "./zone_tooltip.js";
+import { boxNear } from "./zones.js";
 
 const SHORTEST_WINDOW = 1e5;
+const SHORTEST_WINDOW_ON_ZONES = 500;
 const DRAG_PIXELS = 3;
 const TOOLTIP_FRAMES = 8;
 
@@ -32,12 +30,16 @@ export class Timeline {
     constructor(store) {
         this.store = store;
         this.tracks = new Tracks(store.profile);
-        this.surface = new TimelineCanvas(this.element, store);
+        this.surface = new TimelineCanvas(this.element, store, this.tracks);
+        this.shortest = store.profile.zones.rows.length
+            ? SHORTEST_WINDOW_ON_ZONES
+            : SHORTEST_WINDOW;
 
         const { canvas } = this.surface;
         canvas.addEventListener("pointerdown", (event) => this.#onPress(event));
         canvas.addEventListener("pointermove", (event) => this.#onMove(event));
         canvas.addEventListener("pointerup", (event) => this.#onRelease(event));
+        canvas.addEventListener("dblclick", (event) => this.#zoomToBox(event));
         canvas.addEventListener("pointercancel", () => (this.#drag = null));
         canvas.addEventListener("pointerleave", hideTooltip);
         canvas.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
@@ -54,7 +56,7 @@ export class Timeline {
         if (measure !== this.tracks.measure) this.tracks.weigh(measure);
         byId("order").textContent = this.tracks.busiestFirst ? "Busiest first ↓" : "By start ↓";
         const focused = document.activeElement === this.element;
-        this.surface.draw(this.tracks.shown, focused ? this.#cursor : -1);
+        this.surface.draw(focused ? this.#cursor : -1);
     }
 
     toggleOrder() {
@@ -70,7 +72,7 @@ export class Timeline {
     show(wanted) {
         const { span } = this.store.profile;
         const whole = span.to - span.from;
-        const length = Math.min(whole, Math.max(SHORTEST_WINDOW, wanted.to - wanted.from));
+        const length = Math.min(whole, Math.max(this.shortest, wanted.to - wanted.from));
         const from = clamp(wanted.from, span.from, span.to - length);
         this.store.update({ window: length === whole ? span : { from, to: from + length } });
     }
@@ -82,7 +84,7 @@ export class Timeline {
     zoom(factor, pivot) {
         const { from, to } = this.store.state.window;
         const at = pivot ?? (from + to) / 2;
-        const by = Math.min(factor, (to - from) / SHORTEST_WINDOW);
+        const by = Math.min(factor, (to - from) / this.shortest);
         this.show({ from: at - (at - from) / by, to: at + (to - at) / by });
     }
 
@@ -110,8 +112,8 @@ export class Timeline {
     /** @param {number} by */
     #moveCursor(by) {
         this.#cursor = clamp(this.#cursor + by, 0, this.tracks.shown.length - 1);
-        const top = this.#cursor * TRACK_HEIGHT;
-        reveal(this.element, top, top + RULER_HEIGHT + TRACK_HEIGHT);
+        const { top, height } = this.tracks.shown[this.#cursor];
+        reveal(this.element, top, top + RULER_HEIGHT + height);
         this.store.update();
     }
 
@@ -185,7 +187,7 @@ export class Timeline {
         const track = this.tracks.shown[this.surface.trackAt(y)];
         const overTime = this.#oppositeEdge(x) === undefined ? "text" : "ew-resize";
         this.surface.canvas.style.cursor = x < LABEL_WIDTH ? "pointer" : overTime;
-        if (track) showTooltip(event, this.#describe(track, x));
+        if (track) showTooltip(event, this.#describe(track, x, y));
         else hideTooltip();
     }
 
@@ -198,9 +200,46 @@ export class Timeline {
         if (drag.moved) return;
         const { x, y } = this.surface.locate(event);
         const track = this.tracks.shown[this.surface.trackAt(y)];
-        if (track && x < FOLD_WIDTH && track.children.length) this.#fold(track, !track.open);
+        const box = this.#boxAt(x, y);
+        if (track && x < FOLD_WIDTH && (track.children.length || track.attached.length))
+            this.#fold(track, !track.open);
+        else if (box && box.to > box.from) this.#selectBox(box, track.owner);
         else if (track) this.#pick(track, event.ctrlKey || event.metaKey || event.shiftKey);
         else this.store.update({ range: null });
+    }
+
+    /**
+     * The zone or mark at that point.
+     * @param {number} x
+     * @param {number} y
+     */
+    #boxAt(x, y) {
+        const { surface } = this;
+        const track = this.tracks.shown[surface.trackAt(y)];
+        const row = track?.zoneRows?.[Math.floor((y - surface.yOf(track) - 2) / LEVEL_HEIGHT)];
+        const index =
+            row && x >= LABEL_WIDTH ? boxNear(row, surface.timeAt(x), 3 * surface.scale) : -1;
+        return row && index >= 0
+            ? { row, index, from: row.start[index], to: row.end[index] }
+            : null;
+    }
+
+    /**
+     * @param {Span} box
+     * @param {Thread} [owner]
+     */
+    #selectBox({ from, to }, owner) {
+        const alone = !owner || this.store.profile.threads.length === 1;
+        this.store.update({ range: { from, to }, picked: new Set(alone ? [] : [owner]) });
+    }
+
+    /** @param {MouseEvent} event */
+    #zoomToBox(event) {
+        const { x, y } = this.surface.locate(event);
+        const box = this.#boxAt(x, y);
+        if (!box) return;
+        const margin = Math.max(box.to - box.from, this.shortest) / 10;
+        this.show({ from: box.from - margin, to: box.to + margin });
     }
 
     /** @param {WheelEvent} event */
@@ -221,15 +260,22 @@ export class Timeline {
      * The track, and for one thread the innermost frames of the sample at `x`.
      * @param {Track} track
      * @param {number} x
+     * @param {number} y
      */
-    #describe(track, x) {
+    #describe(track, x, y) {
+        const { zones } = this.store.profile;
+        const box = this.#boxAt(x, y);
+        if (box) return describeBox(zones, box.row, box.index);
         const time = this.surface.timeAt(x);
         const { scale } = this.surface;
-        const detail = x < LABEL_WIDTH ? duration(track.total) : `at ${instant(time, scale)}`;
+        const total = track.zoneRows || track.counter ? "" : duration(track.total);
+        const detail = x < LABEL_WIDTH ? total : `at ${instant(time, scale)}`;
         /** @type {(Node | string)[][]} */
         const lines = [[make("b", "", track.name), make("span", "place", detail)]];
         if (x < LABEL_WIDTH) return [...lines, [make("span", "quiet", track.about)]];
 
+        if (track.counter) return [...lines, describeValue(track.counter, time)];
+        if (track.zoneRows) return lines;
         if (track.gil && !track.threads.length)
             return [...lines, this.#describeHold(track.gil, time)];
 
@@ -289,8 +335,8 @@ export class Timeline {
 
     #allowResizing() {
         const [section, divider] = [byId("timeline"), byId("divider")];
-        const needed = RULER_HEIGHT + this.tracks.shown.length * TRACK_HEIGHT;
-        section.style.height = `min(${needed}px, 34vh)`;
+        const needed = RULER_HEIGHT + this.tracks.height;
+        section.style.height = `min(${needed}px, ${this.store.profile.zones.rows.length ? 50 : 34}vh)`;
         divider.addEventListener("pointerdown", (event) => {
             event.preventDefault();
             divider.setPointerCapture(event.pointerId);

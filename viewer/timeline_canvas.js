@@ -3,7 +3,7 @@
 /** @import { Span } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
-/** @import { Track } from "./tracks.js" */
+/** @import { Track, Tracks } from "./tracks.js" */
 import {
     holderLayer,
     layerColours,
@@ -15,9 +15,10 @@ import { duration, instant } from "./format.js";
 import { remember } from "./store.js";
 import { Surface } from "./surface.js";
 import { channelsOf, useTheme } from "./theme.js";
+import { TRACK_HEIGHT } from "./tracks.js";
+import { LEVEL_HEIGHT, drawCounter, drawZoneRow } from "./zone_canvas.js";
 
 export const RULER_HEIGHT = 24;
-export const TRACK_HEIGHT = 24;
 export const LABEL_WIDTH = 250;
 export const FOLD_WIDTH = 26;
 const COLUMN_WIDTH = 2;
@@ -45,10 +46,12 @@ export class TimelineCanvas extends Surface {
     /**
      * @param {HTMLElement} scroller
      * @param {Store} store
+     * @param {Tracks} tracks
      */
-    constructor(scroller, store) {
+    constructor(scroller, store, tracks) {
         super(scroller, () => store.update());
         this.store = store;
+        this.tracks = tracks;
     }
 
     get #columns() {
@@ -76,22 +79,26 @@ export class TimelineCanvas extends Surface {
      * @param {number} y
      */
     trackAt(y) {
-        return y < RULER_HEIGHT ? -1 : Math.floor((y - RULER_HEIGHT + this.top) / TRACK_HEIGHT);
+        return y < RULER_HEIGHT ? -1 : this.tracks.indexAt(y - RULER_HEIGHT + this.top);
     }
 
-    /**
-     * @param {Track[]} tracks
-     * @param {number} cursor The track that the keyboard is on, or -1.
-     */
-    draw(tracks, cursor) {
+    /** @param {Track} track */
+    yOf(track) {
+        return RULER_HEIGHT + track.top - Math.round(this.top);
+    }
+
+    /** @param {number} cursor The track that the keyboard is on, or -1. */
+    draw(cursor) {
+        const tracks = this.tracks.shown;
         const theme = useTheme(this.store.state.dark);
-        const pen = this.begin(RULER_HEIGHT + tracks.length * TRACK_HEIGHT);
+        const pen = this.begin(RULER_HEIGHT + this.tracks.height);
         const last = Math.min(tracks.length - 1, this.trackAt(this.height));
         for (let i = Math.max(0, this.trackAt(RULER_HEIGHT)); i <= last; i++) {
-            const y = RULER_HEIGHT + i * TRACK_HEIGHT - Math.round(this.top);
-            this.#drawTrack(tracks[i], y, theme);
+            const y = this.yOf(tracks[i]);
+            if (tracks[i].zoneRows || tracks[i].counter) this.#drawZones(tracks[i], y, theme);
+            else this.#drawTrack(tracks[i], y, theme);
             pen.strokeStyle = theme.accent;
-            if (i === cursor) pen.strokeRect(1.5, y + 0.5, LABEL_WIDTH - 4, TRACK_HEIGHT - 1);
+            if (i === cursor) pen.strokeRect(1.5, y + 0.5, LABEL_WIDTH - 4, tracks[i].height - 1);
         }
         this.#drawRuler(theme);
         if (this.store.state.range) this.#drawRange(this.store.state.range, theme);
@@ -172,9 +179,9 @@ export class TimelineCanvas extends Surface {
     #drawLabel(track, y, theme) {
         const { pen } = this;
         pen.fillStyle = theme.faint;
-        if (track.children.length) {
+        if (track.children.length || track.attached.length) {
             const shape = track.open ? "m-4 -2h8l-4 5z" : "m-2 -4v8l5 -4z";
-            pen.fill(new Path2D(`M16 ${y - 1}${shape}`));
+            pen.fill(new Path2D(`M${track.nested ? 12 : 16} ${y - 1}${shape}`));
         }
         const layer =
             track.gil && track.threads.length ? holderLayer(track.gil, track.threads[0].tid) : -1;
@@ -196,6 +203,29 @@ export class TimelineCanvas extends Surface {
         pen.font = `11px ${theme.font}`;
         pen.fillStyle = theme.faint;
         pen.fillText(track.id, left + used + 6, y);
+    }
+
+    /**
+     * @param {Track} track
+     * @param {number} y
+     * @param {Theme} theme
+     */
+    #drawZones({ name, id, zoneRows, counter, owner, height }, y, theme) {
+        const { pen } = this;
+        const left = FOLD_WIDTH + 20;
+        pen.font = `11px ${theme.font}`;
+        pen.fillStyle = counter ? theme.ink : theme.faint;
+        const used = this.write(name, left, y + 11, LABEL_WIDTH - left - 10);
+        pen.fillStyle = theme.faint;
+        this.write(id, left + used + 6, y + 11, LABEL_WIDTH - left - used - 16);
+
+        zoneRows?.forEach((row, level) =>
+            drawZoneRow(this, row, y + 2 + level * LEVEL_HEIGHT, theme),
+        );
+        if (counter) drawCounter(this, counter, y, theme);
+        const { picked } = this.store.state;
+        pen.fillStyle = theme.veil;
+        if (picked.size && owner && !picked.has(owner)) pen.fillRect(0, y, this.width, height - 1);
     }
 
     /** @param {Theme} theme */

@@ -10,7 +10,7 @@ import { STATES, STATE_ORDER } from "./states.js";
 import { remember } from "./store.js";
 
 /** @type {Tab[]} */
-export const TABS = ["flame", "inverted", "functions", "source"];
+export const TABS = ["flame", "inverted", "functions", "source", "zones"];
 
 /** @type {[Kind, string][]} */
 const LEGEND = [
@@ -44,6 +44,7 @@ export class Toolbar {
     constructor(store, flames) {
         this.store = store;
         this.flames = flames;
+        byId("tab-zones").hidden = !store.profile.zones.sums.length;
         for (const tab of TABS) {
             byId(`tab-${tab}`).addEventListener("click", () => {
                 store.update({ tab });
@@ -58,9 +59,10 @@ export class Toolbar {
             byId(`tab-${tab}`).setAttribute("aria-selected", String(tab === state.tab));
             byId(tab).hidden = tab !== state.tab;
         }
-        byId("nothing").hidden = totals.samples > 0;
+        byId("nothing").hidden = totals.samples > 0 || state.tab === "zones";
         this.#sumOnce(totals);
-        this.#chipsOnce(state.range, state.picked, state.window, this.flames[state.tab]?.zoomed);
+        const { range, picked, window, zone } = state;
+        this.#chipsOnce(range, picked, window, zone, this.flames[state.tab]?.zoomed);
     }
 
     /** @param {Totals} totals */
@@ -98,8 +100,8 @@ export class Toolbar {
     /** One for each filter and zoom in force, which a click undoes. */
     *#chips() {
         const { store } = this;
-        const { range, picked, window, tab } = store.state;
-        const { span, functions } = store.profile;
+        const { range, picked, window, tab, zone } = store.state;
+        const { span, functions, zones } = store.profile;
         if (range) {
             const [from, to] = [range.from, range.to].map((time) =>
                 instant(time, (range.to - range.from) / 50),
@@ -111,6 +113,8 @@ export class Toolbar {
             const text = picked.size > 1 ? counted(picked.size, "thread") : name || `thread ${tid}`;
             yield button("chip", () => store.update({ picked: new Set() }), text);
         }
+        if (zone)
+            yield button("chip", () => store.update({ zone: 0 }), `In ${zones.groups[zone].name}`);
         if (window !== span) {
             const text = `Showing ${duration(window.to - window.from)}`;
             yield button("chip", () => store.update({ window: span }), text);

@@ -13,15 +13,17 @@ import { accumulate, sumOutermost } from "./tree.js";
  * @param {Iterable<Thread>} threads
  * @param {Span} range A wait counts with the part of it that is inside.
  * @param {Measure} measure
+ * @param {number} zone A group of zones, or 0.
  */
-export function sumSelection(profile, threads, range, measure) {
+export function sumSelection(profile, threads, range, measure, zone) {
     const { calls, callOf, functions } = profile;
     const stackSelf = new Float64Array(callOf.length);
     const byState = new Float64Array(STATES.length);
     const counted = countedStates(measure);
+    const inZone = profile.zoneSets.map((groups) => groups.includes(zone));
     let samples = 0;
     for (const thread of threads) {
-        const { time, stack, weight, state, samples: counts } = thread;
+        const { time, stack, weight, state, samples: counts, zoneSet } = thread;
         const end = rowAt(thread, range.to);
         const reach = profile.session.waits ? thread.longest : 0;
         for (let row = rowAt(thread, range.from - reach); row < end; row++) {
@@ -29,7 +31,7 @@ export function sumSelection(profile, threads, range, measure) {
             if (state[row] && counts[row] === 1)
                 inside =
                     Math.min(range.to, time[row] + weight[row]) - Math.max(range.from, time[row]);
-            if (inside <= 0) continue;
+            if (inside <= 0 || (zone && !inZone[zoneSet[row]])) continue;
             byState[state[row]] += inside;
             if (!counted[state[row]]) continue;
             stackSelf[stack[row]] += inside;

@@ -157,11 +157,11 @@ static void put_counter(struct json *json, const struct profile *profile,
     begin_row(json, profile, row->event, row->count);
     json_put_uint(json, "pid", profile->recording->processes.items[row->process].pid);
     json_key(json, "min");
-    json_double(json, row->min);
+    json_exact(json, row->min);
     json_key(json, "max");
-    json_double(json, row->max);
+    json_exact(json, row->max);
     json_key(json, "last");
-    json_double(json, row->last);
+    json_exact(json, row->last);
     json_end_object(json);
 }
 

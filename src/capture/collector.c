@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "binary/shrink_guard.h"
 #include "capture/collector_state.h"
+#include "capture/markers/marker_search.h"
 #include "capture/naming_jit.h"
 
 // A task runs on for a while after its exit is announced, to free its memory.
@@ -132,6 +133,8 @@ static u64 before(u64 time_ns, u64 interval_ns)
 void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished)
 {
     naming_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
+    collector->losses.zones +=
+        marker_search_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
     process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
     modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
 }

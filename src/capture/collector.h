@@ -42,6 +42,11 @@ void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid
 void collector_mapping(struct collector *collector, const struct mapping_event *mapping);
 void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid);
 
+// For marker files whose mapping was not announced: the first looks at one process now, and the
+// second at all of them from time to time.
+void collector_search_markers(struct collector *collector, u32 pid);
+void collector_poll_markers(struct collector *collector);
+
 // What a source saw at the end of an exec. False if the collector was not told of that exec.
 struct exec_details {
     u64 time_ns;

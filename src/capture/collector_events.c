@@ -6,6 +6,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "capture/collector_state.h"
+#include "capture/markers/marker_lines.h"
+#include "capture/markers/marker_search.h"
 #include "target/mapped_file.h"
 #include "target/procfs.h"
 
@@ -256,8 +258,25 @@ void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid
 void collector_mapping(struct collector *collector, const struct mapping_event *mapping)
 {
     struct process *process = subject_of_event(collector, mapping->pid, mapping->time_ns);
-    if (process && !process->is_ours)
+    if (!process || process->is_ours)
+        return;
+    u32 pid, tid;
+    if (marker_path_parse(mapping->path, &pid, &tid))
+        marker_search_announced(&collector->processes, process, mapping);
+    else
         add_mapping(collector, process, mapping);
+}
+
+void collector_search_markers(struct collector *collector, u32 pid)
+{
+    struct process *process = process_table_live(&collector->processes, pid);
+    if (process)
+        marker_search_now(&collector->processes, process);
+}
+
+void collector_poll_markers(struct collector *collector)
+{
+    marker_search_poll(&collector->processes);
 }
 
 void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid)

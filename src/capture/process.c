@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/markers/marker_files.h"
 #include "capture/polled_thread.h"
 #include "runtime/asyncio.h"
 #include "runtime/hotspot.h"
@@ -48,6 +49,9 @@ void process_free(struct process *process)
     if (process->jit)
         jit_names_free(process->jit);
     map_free(&process->jit_drafts);
+    marker_files_free(process->markers);
+    free(process->marker_folders[0]);
+    free(process->marker_folders[1]);
     address_space_free(&process->space, process->end_ns);
     root_release(process->root);
     free(process->exe);

@@ -61,6 +61,11 @@ struct process {
     bool was_awaited, was_offered;
     u64 handed_over_ns; // To the tracer; 0 if it was not.
 
+    // For markers/.
+    struct marker_files *markers; // NULL until it has one.
+    char *marker_folders[2];      // Its working folder, and its TMPDIR; NULL while unknown.
+    u64 next_marker_search_ns;
+
     // For task_sampler.c.
     struct asyncio *asyncio;
     u64 last_tasks_ns;

@@ -7,7 +7,8 @@ void process_table_init(struct process_table *table, struct writer *writer, u64 
 {
     *table = (struct process_table){ .by_pid = map_of(u32, struct process *),
                                      .writer = writer,
-                                     .start_ns = start_ns };
+                                     .start_ns = start_ns,
+                                     .origin_ns = start_ns };
 }
 
 void process_table_free(struct process_table *table)

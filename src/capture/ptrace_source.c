@@ -20,6 +20,7 @@ static void ptrace_drain(struct source *source)
     u64 now_ns = clock_now_ns();
     queued_events events = event_queue_take(&ptrace->queue, ptrace->collector);
     queued_events_deliver(&events, ptrace->collector, NULL, NULL);
+    collector_poll_markers(ptrace->collector);
     collector_advance(ptrace->collector, now_ns);
 }
 

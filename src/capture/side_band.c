@@ -6,10 +6,11 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/scope.h"
+#include "capture/markers/marker_lines.h"
 #include "capture/perf_record.h"
 #include "target/procfs.h"
 
-enum { ATTACH_ROUND_LIMIT = 16 };
+enum { ATTACH_ROUND_LIMIT = 16, DATA_RING_BYTES = 128 << 10, DATA_WAKE_SHARE = 4 };
 
 struct timed_record {
     u64 time_ns;
@@ -20,13 +21,14 @@ struct timed_record {
 // wakes the reader.
 struct error *side_band_open(struct side_band *band, size_t ring_bytes, int epoll_fd)
 {
-    *band = (struct side_band){ 0 };
+    *band = (struct side_band){ .epoll_fd = epoll_fd };
     return perf_rings_open(&band->rings, ring_bytes, 0, epoll_fd);
 }
 
 void side_band_close(struct side_band *band)
 {
     perf_rings_close(&band->rings);
+    perf_rings_close(&band->data_rings);
     vector_free(&band->order);
     buffer_free(&band->records);
     buffer_free(&band->spare);
@@ -50,6 +52,14 @@ static struct error *open_events(struct side_band *band, int pid, unsigned long 
     struct error *err = perf_rings_add(&band->rings, attributes, pid, flags);
     if (!err && band->listener.on_subscribe)
         err = band->listener.on_subscribe(band->listener.context, pid, flags);
+    attributes.mmap = attributes.comm = attributes.comm_exec = attributes.task = 0;
+    attributes.mmap_data = 1;
+    if (!err && band->data_rings.rings.count) {
+        struct error *refusal = perf_rings_add(&band->data_rings, attributes, pid, flags);
+        if (refusal) // Descriptors are short, and samples need them more.
+            perf_rings_close(&band->data_rings);
+        error_free(refusal);
+    }
     return err;
 }
 
@@ -115,7 +125,14 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
                                   void (*on_process)(void *context, u32 pid), void *context)
 {
     scoped(vector_release) u32_vector running = { 0 };
-    struct error *err = NULL;
+    // This late, so that it takes only the locked memory that all other rings have left.
+    struct error *err =
+        perf_rings_open(&band->data_rings, DATA_RING_BYTES, DATA_WAKE_SHARE, band->epoll_fd);
+    if (err)
+        perf_rings_close(&band->data_rings);
+    error_free(take(err));
+    band->may_search = target->kind != TARGET_SYSTEM;
+
     switch (target->kind) {
     case TARGET_COMMAND:
         if (on_process)
@@ -137,6 +154,8 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
         if (on_process)
             on_process(context, running.items[i]);
         collector_adopt(collector, running.items[i], 0);
+        if (band->may_search)
+            collector_search_markers(collector, running.items[i]);
         tell_listener(band, running.items[i], clock_now_ns());
     }
     return err;
@@ -164,6 +183,33 @@ static void sort_records(struct side_band *band)
     vector_sort(&band->order, compare_records);
 }
 
+// Keeps only the mappings of marker files, as if they were of code. False if any may be lost.
+static bool take_data_mappings(struct side_band *band, struct perf_ring *ring)
+{
+    size_t size = perf_ring_filled(ring);
+    bool is_whole = true;
+    band->spare.count = 0;
+    perf_ring_peek(ring, 0, size, &band->spare);
+    perf_ring_drop(ring, size);
+    for (size_t offset = 0; offset < size;) {
+        const struct perf_event_header *header = (void *)(band->spare.items + offset);
+        struct bytes body = { (const u8 *)(header + 1), header->size - sizeof(*header) };
+        offset += header->size;
+        is_whole &= header->type != PERF_RECORD_LOST;
+        struct perf_event_header as_code = *header;
+        as_code.misc &= ~PERF_RECORD_MISC_MMAP_DATA;
+        struct mapping_event mapping;
+        u32 pid, tid;
+        if (as_code.misc != header->misc &&
+            perf_record_mapping(header->type, as_code.misc, body, &mapping) &&
+            marker_path_parse(mapping.path, &pid, &tid)) {
+            buffer_add(&band->records, &as_code, sizeof(as_code));
+            buffer_add(&band->records, body.data, body.size);
+        }
+    }
+    return is_whole;
+}
+
 // A record that is later than the start of the drain waits for the next one: its cause may have
 // been written to a ring after that ring was read.
 u64 side_band_drain(struct side_band *band, struct collector *collector)
@@ -175,6 +221,9 @@ u64 side_band_drain(struct side_band *band, struct collector *collector)
         perf_ring_peek(ring, 0, size, &band->records);
         perf_ring_drop(ring, size);
     }
+    bool sees_all_data = band->data_rings.rings.count;
+    for (size_t i = 0; i < band->data_rings.rings.count; i++)
+        sees_all_data &= take_data_mappings(band, &band->data_rings.rings.items[i]);
     sort_records(band);
 
     struct buffer later = band->spare;
@@ -194,5 +243,7 @@ u64 side_band_drain(struct side_band *band, struct collector *collector)
     }
     band->spare = band->records;
     band->records = later;
+    if (!sees_all_data && band->may_search)
+        collector_poll_markers(collector);
     return now_ns;
 }

@@ -16,6 +16,11 @@ struct side_band_listener {
 
 struct side_band {
     struct perf_rings rings;
+    // Mappings of data, among which are those of marker files. They can come by the thousand, so
+    // they have rings of their own, which wake nobody until they fill.
+    struct perf_rings data_rings;
+    int epoll_fd;
+    bool may_search; // For marker files. The whole system has too many processes.
     struct side_band_listener listener;
     struct buffer records; // Taken from the rings and not yet delivered.
     struct buffer spare;

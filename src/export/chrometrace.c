@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/scope.h"
+#include "export/chrometrace_zones.h"
 #include "export/format.h"
 #include "export/json.h"
 #include "export/remarks.h"
@@ -69,19 +70,8 @@ static void start_lanes(struct trace *trace)
 
 static void write_name(struct trace *trace, size_t index, const char *event, const char *name)
 {
-    struct json *json = &trace->json;
-    json_begin_object(json);
-    json_put_text(json, "name", event);
-    json_put_text(json, "cat", "__metadata");
-    json_put_text(json, "ph", "M");
-    json_put_uint(json, "pid", trace->tracks.list.items[index].pid.unique);
-    json_put_uint(json, "tid", trace->lanes[index].tid);
-    json_put_uint(json, "ts", 0);
-    json_key(json, "args");
-    json_begin_object(json);
-    json_put_text(json, "name", name);
-    json_end_object(json);
-    json_end_object(json);
+    chrometrace_write_name(&trace->json, event, trace->tracks.list.items[index].pid.unique,
+                           trace->lanes[index].tid, name);
 }
 
 static void write_names(struct trace *trace, size_t index)
@@ -183,6 +173,9 @@ static void put_events(struct trace *trace, const struct profile *profile)
         add_sample(trace, &sample);
     for (size_t i = 0; i < trace->tracks.list.count; i++)
         close_all(trace, &trace->lanes[i]);
+    size_t count = trace->tracks.list.count;
+    chrometrace_write_zones(&trace->json, &trace->tracks,
+                            count ? trace->lanes[count - 1].tid + 1 : 1);
     json_end_array(&trace->json);
 }
 

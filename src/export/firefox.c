@@ -98,12 +98,13 @@ static bool has_gil_track(const struct states *states, const struct track *track
     return track->starts_process && states_has_holds(states, track->process);
 }
 
-// The viewer would hide the tracks that use little CPU, which are those that show waiting.
+// The viewer would hide the tracks that use little CPU, which may well have waits or zones.
 static void put_visible_threads(struct json *json, const struct tracks *tracks,
-                                const struct states *states)
+                                const struct firefox_markers *markers)
 {
+    const struct states *states = &markers->states;
     size_t count = tracks->list.count;
-    if (!states->runs.count || !count || count > ALL_VISIBLE_UP_TO)
+    if (!(states->runs.count || markers->zones.any) || !count || count > ALL_VISIBLE_UP_TO)
         return;
     for (size_t i = 0; i < tracks->list.count; i++)
         count += has_gil_track(states, &tracks->list.items[i]);
@@ -145,7 +146,7 @@ static void put_meta(struct json *json, const struct tracks *tracks,
 
     put_categories(json);
     firefox_put_marker_schema(json, markers);
-    put_visible_threads(json, tracks, &markers->states);
+    put_visible_threads(json, tracks, markers);
     put_info(json, profile);
     json_end_object(json);
 }
@@ -263,12 +264,12 @@ static void write_thread(struct json *json, const struct track *track, struct tr
     put_milliseconds(json, "unregisterTime", is_gil ? process->end_ns : thread->end_ns);
     put_empty_list(json, "pausedRanges");
     put_samples(json, track, in, table);
-    if (markers->states.runs.count)
+    if (markers->states.runs.count || markers->zones.by_thread[track->thread].count)
         json_put_bool(json, "showMarkersInTimeline", true);
     if (is_gil)
         firefox_put_holds(json, markers, track->process);
     else
-        firefox_put_waits(json, markers, track->thread);
+        firefox_put_thread_markers(json, markers, track->thread);
     json_end_object(json);
 }
 
@@ -286,6 +287,7 @@ struct error *firefox_write(const struct profile *profile, struct output *out)
     json_begin_object(&json);
     put_meta(&json, &tracks, &markers);
     firefox_put_tables(&json, &table, &markers.strings);
+    firefox_put_counters(&json, &markers.zones, &tracks);
     json_key(&json, "threads");
     json_begin_array(&json);
     for (size_t i = 0; i < tracks.list.count; i++)

@@ -3,11 +3,11 @@
 #include "base/scope.h"
 #include "recording/waits.h"
 
-enum { PHASE_INTERVAL = 1 };
+enum { PHASE_INSTANT = 0, PHASE_INTERVAL = 1 };
 
 enum column { DATA, NAME, START, END, PHASE, CATEGORY, COLUMN_COUNT };
 
-// Both types of marker have one field of text, and a colour.
+// Each type of marker has one field of text, and a colour. A zone has two more.
 struct marker_type {
     const char *name;
     const char *key, *title;
@@ -15,6 +15,7 @@ struct marker_type {
 
 static const struct marker_type wait_type = { "Wait", "endedBy", "Ended by" };
 static const struct marker_type hold_type = { "GIL", "function", "Function" };
+static const struct marker_type zone_type = { "Zone", "text", "Text" };
 
 struct marker {
     const char *name, *text, *colour;
@@ -33,10 +34,12 @@ void firefox_markers_build(struct firefox_markers *markers, const struct profile
     const gil_hold_list *holds = &markers->states.holds.held;
     for (size_t i = 0; i < holds->count; i++)
         interner_add_text(&markers->strings, profile_thread_name(profile, holds->items[i].thread));
+    firefox_zones_build(&markers->zones, profile, &markers->strings);
 }
 
 void firefox_markers_free(struct firefox_markers *markers)
 {
+    firefox_zones_free(&markers->zones);
     states_free(&markers->states);
     interner_free(&markers->strings);
 }
@@ -55,6 +58,8 @@ static void write_schema(struct json *json, const struct marker_type *type)
 {
     scoped(buffer_free) struct buffer label = { 0 };
     buffer_printf(&label, "{marker.data.%s}", type->key);
+    if (type == &zone_type)
+        buffer_add_text(&label, " {marker.data.state}");
     json_begin_object(json);
     json_put_text(json, "name", type->name);
     json_put_text(json, "chartLabel", buffer_text(&label));
@@ -69,6 +74,10 @@ static void write_schema(struct json *json, const struct marker_type *type)
     json_key(json, "fields");
     json_begin_array(json);
     write_field(json, type->key, type->title, false);
+    if (type == &zone_type) {
+        write_field(json, "subsystem", "Subsystem", false);
+        write_field(json, "state", "State", false);
+    }
     write_field(json, "color", "Colour", true);
     json_end_array(json);
     json_end_object(json);
@@ -82,6 +91,8 @@ void firefox_put_marker_schema(struct json *json, const struct firefox_markers *
         write_schema(json, &wait_type);
         write_schema(json, &hold_type);
     }
+    if (markers->zones.any)
+        write_schema(json, &zone_type);
     json_end_array(json);
 }
 
@@ -104,9 +115,29 @@ static void write_cell(struct json *json, struct firefox_markers *markers,
     }
 }
 
-static void put_markers(struct json *json, struct firefox_markers *markers,
-                        const struct marker_type *type, const marker_list *list)
+static void write_zone_cell(struct json *json, const struct firefox_zones *zones,
+                            const struct firefox_zone *zone, enum column column)
 {
+    if (column == DATA) {
+        json_begin_object(json);
+        json_put_text(json, "type", zone_type.name);
+        firefox_put_zone_fields(json, zones, zone);
+        json_end_object(json);
+    } else if (column == NAME) {
+        json_uint(json, zones->names[zone->event]);
+    } else if (column == START || column == END) {
+        json_fixed(json, column == START ? zone->start_ns : zone->end_ns, 6);
+    } else if (column == PHASE) {
+        json_uint(json, zone->is_mark ? PHASE_INSTANT : PHASE_INTERVAL);
+    } else {
+        json_uint(json, FUNCTION_MARK);
+    }
+}
+
+static void put_markers(struct json *json, struct firefox_markers *markers,
+                        const struct marker_type *type, const marker_list *list, thread_id thread)
+{
+    const firefox_zone_list *zones = &markers->zones.by_thread[thread];
     static const char *const columns[COLUMN_COUNT] = {
         "data", "name", "startTime", "endTime", "phase", "category",
     };
@@ -117,13 +148,16 @@ static void put_markers(struct json *json, struct firefox_markers *markers,
         json_begin_array(json);
         for (size_t i = 0; i < list->count; i++)
             write_cell(json, markers, type, &list->items[i], column);
+        for (size_t i = 0; i < zones->count; i++)
+            write_zone_cell(json, &markers->zones, &zones->items[i], column);
         json_end_array(json);
     }
-    json_put_uint(json, "length", list->count);
+    json_put_uint(json, "length", list->count + zones->count);
     json_end_object(json);
 }
 
-void firefox_put_waits(struct json *json, struct firefox_markers *markers, thread_id thread)
+void firefox_put_thread_markers(struct json *json, struct firefox_markers *markers,
+                                thread_id thread)
 {
     static const char *const colours[ACTIVITY_COUNT] = {
         [STATE_RUNNABLE] = "yellow", [STATE_SLEEPING] = "grey", [STATE_IO] = "teal",
@@ -140,7 +174,7 @@ void firefox_put_waits(struct json *json, struct firefox_markers *markers, threa
         vector_push(&list, (struct marker){ activity_name(run.activity), waker,
                                             colours[run.activity], run.start_us, run.end_us });
     }
-    put_markers(json, markers, &wait_type, &list);
+    put_markers(json, markers, &wait_type, &list, thread);
 }
 
 void firefox_put_holds(struct json *json, struct firefox_markers *markers, process_id process)
@@ -156,5 +190,5 @@ void firefox_put_holds(struct json *json, struct firefox_markers *markers, proce
                                             colours[hold.thread % array_count(colours)],
                                             hold.start_ns / NS_PER_US, hold.end_ns / NS_PER_US });
     }
-    put_markers(json, markers, &hold_type, &list);
+    put_markers(json, markers, &hold_type, &list, 0);
 }

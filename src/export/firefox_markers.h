@@ -1,11 +1,12 @@
-// The markers of a Firefox profile: each thread's waits, and the holds of each GIL.
+// The markers of a Firefox profile: each thread's waits and zones, and the holds of each GIL.
 #pragma once
 
-#include "export/json.h"
+#include "export/firefox_zones.h"
 #include "export/states.h"
 
 struct firefox_markers {
     struct states states;
+    struct firefox_zones zones;
     struct interner strings; // The start of the profile's table of strings.
 };
 
@@ -16,5 +17,6 @@ void firefox_markers_free(struct firefox_markers *markers);
 void firefox_put_marker_schema(struct json *json, const struct firefox_markers *markers);
 
 // Both write the member "markers".
-void firefox_put_waits(struct json *json, struct firefox_markers *markers, thread_id thread);
+void firefox_put_thread_markers(struct json *json, struct firefox_markers *markers,
+                                thread_id thread);
 void firefox_put_holds(struct json *json, struct firefox_markers *markers, process_id process);

@@ -35,9 +35,7 @@ static void write_session(struct json *json, const struct profile *profile, enum
     json_put_uint(json, "startUnixMs", recording->start_unix_ns / NS_PER_MS);
     json_put_uint(json, "from", selection->from_ns);
     json_put_uint(json, "to", max_u64(to_ns, selection->from_ns));
-    json_put_bool(json, "filtered",
-                  selection->pid || selection->thread || selection->zone || selection->focus ||
-                      selection->from_ns || selection->to_ns);
+    json_put_bool(json, "filtered", selection_is_filtered(selection));
     json_end_object(json);
 }
 
@@ -47,6 +45,7 @@ static void write_losses(struct json *json, const struct profile *profile)
     json_key(json, "losses");
     json_begin_object(json);
     json_put_uint(json, "samples", recording->losses.samples);
+    json_put_uint(json, "zones", recording->losses.zones);
     json_put_uint(json, "events", recording->losses.events);
     json_put_uint(json, "symbols", profile->counts.lost_symbols);
 
@@ -91,6 +90,7 @@ static struct error *write_page(const struct profile *profile, enum measure meas
     scoped(memory_free) u32 *stack_numbers = html_write_tables(&json, profile);
     html_write_samples(&json, profile, stack_numbers);
     html_write_gils(&json, profile);
+    html_write_zones(&json, profile);
     json_end_object(&json);
 
     buffer_add_text(&out->buffer, at + strlen(slot));

@@ -12,11 +12,13 @@ void html_put_name(struct json *json, const char *key, const char *name);
 // new number of each stack by its id, which the caller frees.
 u32 *html_write_tables(struct json *json, const struct profile *profile);
 
-// Writes the samples, and the threads and processes that have any.
+// Writes the samples, and the threads and processes that have samples or zones.
 void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers);
 
 // Writes who held the GIL of each process that has samples.
 void html_write_gils(struct json *json, const struct profile *profile);
+
+void html_write_zones(struct json *json, const struct profile *profile);
 
 // Such a page has a state for each sample, and switches between the measures by itself.
 static inline bool html_has_states(const struct profile *profile)

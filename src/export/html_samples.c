@@ -1,7 +1,8 @@
 // The samples of the viewer's page, as rows of thread, time, stack, count and weight. A row is one
 // sample, unless there are more than a browser handles well. Then time is cut into slots, and a row
 // is all of a thread's samples with one stack in one slot: totals stay exact. With waits, a row
-// also has its activity, and that of a wait what ended it.
+// also has its activity, and that of a wait what ended it. With zones, it has the number of the set
+// of zones that it was in.
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/html.h"
@@ -16,6 +17,7 @@ struct row {
     u64 weight_ns;
     enum activity activity;
     u64 waker; // Its kind, plus four times its tid. 0 for a slot.
+    u32 zone_set;
 };
 
 struct track {
@@ -30,11 +32,13 @@ struct track {
 
 struct row_writer {
     const struct recording *recording;
-    bool has_states;
+    bool has_states, has_zones;
+    struct interner zone_sets; // Each a list of groups.
     struct packed packed;
     const u32 *stack_numbers;
-    u64 slot_us;            // 0 for a row per sample.
-    struct map open_places; // Thread, stack and activity -> where in `open` that row last was.
+    u64 slot_us; // 0 for a row per sample.
+    struct map
+        open_places; // Thread, stack, activity and zones -> where in `open` that row last was.
 };
 
 static u64 rows_at_most(const struct profile *profile, u64 slots)
@@ -75,6 +79,8 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
         packed_add(&writer->packed, row.activity);
     if (row.activity)
         packed_add(&writer->packed, row.waker);
+    if (writer->has_zones)
+        packed_add(&writer->packed, row.zone_set);
     if (row.samples == 1)
         track->written_weight_ns = row.weight_ns;
     track->written_us = track->open_us;
@@ -88,7 +94,8 @@ static void write_open_rows(struct row_writer *writer, struct track *track)
     track->open.count = 0;
 }
 
-static void add_sample(struct row_writer *writer, struct track *track, const struct sample *sample)
+static void add_sample(struct row_writer *writer, struct track *track, const struct sample *sample,
+                       u32 zone_set)
 {
     u64 time_us = sample->time_ns / NS_PER_US;
     enum activity activity = 0;
@@ -104,19 +111,22 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
         u64 waker =
             sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
         write_row(writer, track,
-                  (struct row){ sample->stack, 1, sample->weight_ns, activity, waker });
+                  (struct row){ sample->stack, 1, sample->weight_ns, activity, waker, zone_set });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {
         write_open_rows(writer, track);
         track->open_us = time_us - time_us % writer->slot_us;
     }
-    u32 *place =
-        map_insert(&writer->open_places, (u32[]){ sample->thread, sample->stack, activity }, NULL);
+    u32 *place = map_insert(&writer->open_places,
+                            (u32[]){ sample->thread, sample->stack, activity, zone_set }, NULL);
     if (*place >= track->open.count || track->open.items[*place].stack != sample->stack ||
-        track->open.items[*place].activity != activity) {
+        track->open.items[*place].activity != activity ||
+        track->open.items[*place].zone_set != zone_set) {
         *place = (u32)track->open.count;
-        vector_push(&track->open, (struct row){ .stack = sample->stack, .activity = activity });
+        vector_push(
+            &track->open,
+            (struct row){ .stack = sample->stack, .activity = activity, .zone_set = zone_set });
     }
     track->open.items[*place].samples++;
     track->open.items[*place].weight_ns += sample->weight_ns;
@@ -131,6 +141,7 @@ static void write_threads(struct json *json, const struct profile *profile,
         const struct thread_row *thread = &profile->recording->threads.items[threads->items[i]];
         json_begin_object(json);
         html_put_name(json, "name", tables_text(profile->tables, thread->name));
+        json_put_uint(json, "id", threads->items[i]);
         json_put_uint(json, "tid", thread->tid);
         json_put_uint(json, "process", thread->process);
         json_put_uint(json, "from", thread->start_ns);
@@ -164,6 +175,19 @@ static void write_processes(struct json *json, const struct profile *profile,
     json_end_array(json);
 }
 
+static void write_zone_sets(struct json *json, const struct interner *sets)
+{
+    json_key(json, "zoneSets");
+    json_begin_array(json);
+    for (u32 id = 0; id < interner_count(sets); id++) {
+        json_begin_array(json);
+        for (struct cursor in = cursor_over(interner_bytes(sets, id)); cursor_left(&in);)
+            json_uint(json, cursor_u32(&in));
+        json_end_array(json);
+    }
+    json_end_array(json);
+}
+
 void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers)
 {
     scoped(memory_free) struct track *tracks =
@@ -172,13 +196,15 @@ void html_write_samples(struct json *json, const struct profile *profile, const 
     struct row_writer writer = {
         .recording = profile->recording,
         .has_states = html_has_states(profile),
+        .has_zones = zones_any(&profile->recording->zones),
         .packed = packed_begin(json, "rows"),
         .stack_numbers = stack_numbers,
         .slot_us = choose_slot_us(profile),
-        .open_places = map_of(u32[3], u32),
+        .open_places = map_of(u32[4], u32),
     };
 
-    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    scoped(vector_release) u32_vector groups = { 0 };
+    scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
         struct track *track = &tracks[sample.thread];
         if (!track->row_count && !track->open.count) {
@@ -186,7 +212,9 @@ void html_write_samples(struct json *json, const struct profile *profile, const 
             track->number = (u32)threads.count;
             vector_push(&threads, sample.thread);
         }
-        add_sample(&writer, track, &sample);
+        zone_probe_groups(&in.probe, &groups);
+        add_sample(&writer, track, &sample,
+                   interner_add(&writer.zone_sets, groups.items, groups.count * sizeof(u32)));
     }
     for (size_t i = 0; i < threads.count; i++) {
         write_open_rows(&writer, &tracks[threads.items[i]]);
@@ -194,6 +222,13 @@ void html_write_samples(struct json *json, const struct profile *profile, const 
     }
     packed_end(&writer.packed);
     map_free(&writer.open_places);
+    for (thread_id id = 1; id < profile->recording->threads.count; id++) {
+        if (!tracks[id].row_count && profile_thread_has_zones(profile, id))
+            vector_push(&threads, id);
+    }
+    json_put_bool(json, "hasZoneSets", writer.has_zones);
+    write_zone_sets(json, &writer.zone_sets);
+    interner_free(&writer.zone_sets);
 
     json_put_uint(json, "slot", writer.slot_us * NS_PER_US);
     write_threads(json, profile, tracks, &threads);

@@ -107,6 +107,25 @@ void json_double(struct json *json, double value)
         json_null(json);
 }
 
+void json_add_exact(struct buffer *out, double value)
+{
+    size_t start = out->count;
+    if (!isfinite(value)) {
+        buffer_add_text(out, "null");
+        return;
+    }
+    buffer_printf(out, "%.15g", value);
+    if (strtod(buffer_text(out) + start, NULL) != value) {
+        out->count = start;
+        buffer_printf(out, "%.17g", value);
+    }
+}
+
+void json_exact(struct json *json, double value)
+{
+    json_add_exact(begin_value(json), value);
+}
+
 void json_bool(struct json *json, bool value)
 {
     buffer_add_text(begin_value(json), value ? "true" : "false");

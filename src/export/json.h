@@ -25,6 +25,7 @@ void json_text(struct json *json, const char *text);
 void json_uint(struct json *json, u64 value);
 void json_int(struct json *json, s64 value);
 void json_double(struct json *json, double value);
+void json_exact(struct json *json, double value); // With all the digits that it takes.
 void json_bool(struct json *json, bool value);
 void json_null(struct json *json);
 
@@ -39,6 +40,9 @@ void json_put_text(struct json *json, const char *key, const char *text);
 void json_put_uint(struct json *json, const char *key, u64 value);
 void json_put_bool(struct json *json, const char *key, bool value);
 void json_put_seconds(struct json *json, const char *key, u64 duration_ns);
+
+// Appends what json_exact writes.
+void json_add_exact(struct buffer *out, double value);
 
 // Appends a quoted string, for values that are encoded once and written often.
 void json_add_quoted(struct buffer *out, const char *text);

@@ -1,33 +1,17 @@
 // A Perfetto trace: track descriptors, interned call stacks, and a PerfSample packet per sample.
 // With waits, there are also slices for the states of threads and the holds of each GIL.
-// The field numbers are those of protos/perfetto/trace in Perfetto's source.
 #include <string.h>
 
 #include "base/scope.h"
 #include "export/format.h"
-#include "export/protobuf.h"
+#include "export/perfetto_packet.h"
 #include "export/stack_table.h"
 #include "export/states.h"
 #include "export/tracks.h"
 #include "recording/waits.h"
 
-enum { TRACE_PACKET = 1 };
-enum {
-    PACKET_TIMESTAMP = 8,
-    PACKET_SEQUENCE_ID = 10,
-    PACKET_TRACK_EVENT = 11,
-    PACKET_INTERNED_DATA = 12,
-    PACKET_SEQUENCE_FLAGS = 13,
-    PACKET_DEFAULTS = 59,
-    PACKET_TRACK_DESCRIPTOR = 60,
-    PACKET_PERF_SAMPLE = 66,
-};
-enum { SEQUENCE_STATE_CLEARED = 1, SEQUENCE_NEEDS_STATE = 2 };
 enum { DEFAULTS_PERF_SAMPLE = 12, PERF_DEFAULTS_TIMEBASE = 1 };
 enum { TIMEBASE_FREQUENCY = 2, TIMEBASE_COUNTER = 4, COUNTER_CPU_CLOCK = 1 };
-enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5 };
-enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23 };
-enum { SLICE_BEGIN = 1, SLICE_END = 2, ANNOTATION_TEXT = 6, ANNOTATION_NAME = 10 };
 enum { PROCESS_PID = 1, PROCESS_COMMAND_LINE = 2, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum {
@@ -37,7 +21,7 @@ enum {
     INTERNED_MAPPING_PATH = 17,
     INTERNED_MAPPING = 19,
 };
-enum { ENTRY_ID = 1, STRING_TEXT = 2, MAPPING_PATH_PART = 7, CALLSTACK_FRAME = 2 };
+enum { MAPPING_PATH_PART = 7, CALLSTACK_FRAME = 2 };
 enum { FRAME_NAME = 2, FRAME_MAPPING = 3, FRAME_ADDRESS = 4 };
 enum {
     SAMPLE_CPU = 1,
@@ -63,32 +47,10 @@ struct trace {
     struct buffer text;
 };
 
-// A packet, and the one message in it.
-struct packet {
-    size_t start;
-    size_t message;
-};
-
-static struct packet begin_packet(struct trace *trace, u64 time_ns, u32 flags, u32 field)
-{
-    output_drain(trace->out);
-    size_t start = protobuf_begin(trace->bytes, TRACE_PACKET);
-    protobuf_uint(trace->bytes, PACKET_TIMESTAMP, time_ns);
-    protobuf_uint(trace->bytes, PACKET_SEQUENCE_ID, 1);
-    protobuf_uint(trace->bytes, PACKET_SEQUENCE_FLAGS, flags);
-    return (struct packet){ start, protobuf_begin(trace->bytes, field) };
-}
-
 // For what has no time of its own. The trace starts with its earliest packet.
 static struct packet begin_preamble(struct trace *trace, u32 flags, u32 field)
 {
-    return begin_packet(trace, trace->table.profile->first_ns, flags, field);
-}
-
-static void end_packet(struct trace *trace, struct packet packet)
-{
-    protobuf_end(trace->bytes, packet.message);
-    protobuf_end(trace->bytes, packet.start);
+    return perfetto_begin(trace->out, trace->table.profile->first_ns, flags, field);
 }
 
 static void write_defaults(struct trace *trace, const struct recording *recording)
@@ -100,13 +62,13 @@ static void write_defaults(struct trace *trace, const struct recording *recordin
     protobuf_uint(trace->bytes, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
     protobuf_end(trace->bytes, timebase);
     protobuf_end(trace->bytes, defaults);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 
     if (!recording->losses.samples)
         return;
     packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
     protobuf_uint(trace->bytes, SAMPLE_RECORDS_LOST, recording->losses.samples);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 }
 
 static void write_process(struct trace *trace, const struct track *track)
@@ -115,14 +77,14 @@ static void write_process(struct trace *trace, const struct track *track)
     string_id command = profile->recording->processes.items[track->process].command;
 
     struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
-    protobuf_uint(trace->bytes, TRACK_UUID, 2 * (u64)track->process + 1);
+    protobuf_uint(trace->bytes, TRACK_UUID, perfetto_process_uuid(track->process));
     size_t process = protobuf_begin(trace->bytes, TRACK_PROCESS);
     protobuf_uint(trace->bytes, PROCESS_PID, track->pid.unique);
     protobuf_text(trace->bytes, PROCESS_COMMAND_LINE, tables_text(profile->tables, command));
     protobuf_text(trace->bytes, PROCESS_NAME,
                   tracks_process_title(&trace->tracks, track, &trace->text));
     protobuf_end(trace->bytes, process);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 }
 
 static void write_thread(struct trace *trace, const struct track *track)
@@ -133,13 +95,13 @@ static void write_thread(struct trace *trace, const struct track *track)
         buffer_printf(&trace->text, " (tid %u)", track->tid.real);
 
     struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
-    protobuf_uint(trace->bytes, TRACK_UUID, 2 * (u64)track->thread);
+    protobuf_uint(trace->bytes, TRACK_UUID, perfetto_thread_uuid(track->thread));
     size_t thread = protobuf_begin(trace->bytes, TRACK_THREAD);
     protobuf_uint(trace->bytes, THREAD_PID, track->pid.unique);
     protobuf_uint(trace->bytes, THREAD_TID, track->tid.unique);
     protobuf_bytes(trace->bytes, THREAD_NAME, buffer_bytes(&trace->text));
     protobuf_end(trace->bytes, thread);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 }
 
 static size_t begin_entry(struct trace *trace, u32 field, u32 id)
@@ -188,7 +150,7 @@ static void write_frame(struct trace *trace, u32 frame)
     protobuf_uint(trace->bytes, FRAME_MAPPING, mapping);
     protobuf_uint(trace->bytes, FRAME_ADDRESS, 0);
     protobuf_end(trace->bytes, entry);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 }
 
 static void write_callstacks(struct trace *trace, const struct profile *profile)
@@ -207,7 +169,7 @@ static void write_callstacks(struct trace *trace, const struct profile *profile)
         for (size_t j = 0; j < frames.count; j++)
             protobuf_uint(trace->bytes, CALLSTACK_FRAME, frames.items[j]);
         protobuf_end(trace->bytes, entry);
-        end_packet(trace, packet);
+        perfetto_end(trace->out, packet);
     }
 }
 
@@ -221,14 +183,14 @@ static void write_sample(struct trace *trace, const struct sample *sample, u64 *
     busy_ns[cpu] += sample->state == STATE_ON_CPU ? sample->weight_ns : 0;
 
     struct packet packet =
-        begin_packet(trace, sample->time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
+        perfetto_begin(trace->out, sample->time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
     protobuf_uint(trace->bytes, SAMPLE_CPU, cpu);
     protobuf_uint(trace->bytes, SAMPLE_PID, track->pid.unique);
     protobuf_uint(trace->bytes, SAMPLE_TID, track->tid.unique);
     protobuf_uint(trace->bytes, SAMPLE_CALLSTACK, stack);
     protobuf_uint(trace->bytes, SAMPLE_CPU_MODE, kind == FUNCTION_KERNEL ? MODE_KERNEL : MODE_USER);
     protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, busy_ns[cpu]);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 }
 
 // Perfetto counts samples and knows no weights, so a long wait becomes many equal samples.
@@ -266,22 +228,17 @@ struct slice {
 static void write_slice(struct trace *trace, struct slice slice)
 {
     struct packet packet =
-        begin_packet(trace, slice.start_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
+        perfetto_begin(trace->out, slice.start_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
     protobuf_uint(trace->bytes, EVENT_TYPE, SLICE_BEGIN);
     protobuf_uint(trace->bytes, EVENT_TRACK, slice.track);
     protobuf_text(trace->bytes, EVENT_NAME, slice.name);
-    if (*slice.detail) {
-        size_t annotation = protobuf_begin(trace->bytes, EVENT_ANNOTATION);
-        protobuf_text(trace->bytes, ANNOTATION_NAME, slice.key);
-        protobuf_text(trace->bytes, ANNOTATION_TEXT, slice.detail);
-        protobuf_end(trace->bytes, annotation);
-    }
-    end_packet(trace, packet);
+    perfetto_annotate(trace->out, slice.key, slice.detail);
+    perfetto_end(trace->out, packet);
 
-    packet = begin_packet(trace, slice.end_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
+    packet = perfetto_begin(trace->out, slice.end_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
     protobuf_uint(trace->bytes, EVENT_TYPE, SLICE_END);
     protobuf_uint(trace->bytes, EVENT_TRACK, slice.track);
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 }
 
 static void write_gil(struct trace *trace, const struct states *states, process_id process)
@@ -289,9 +246,9 @@ static void write_gil(struct trace *trace, const struct states *states, process_
     const struct profile *profile = states->profile;
     struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
     protobuf_uint(trace->bytes, TRACK_UUID, FIRST_GIL_UUID + process);
-    protobuf_uint(trace->bytes, TRACK_PARENT, 2 * (u64)process + 1);
+    protobuf_uint(trace->bytes, TRACK_PARENT, perfetto_process_uuid(process));
     protobuf_text(trace->bytes, TRACK_NAME, "GIL");
-    end_packet(trace, packet);
+    perfetto_end(trace->out, packet);
 
     struct gil_hold_reader in = states_read_holds(&states->holds, profile, process);
     for (struct gil_hold hold; gil_hold_next(&in, &hold);) {
@@ -313,8 +270,8 @@ static void write_states(struct trace *trace, const struct profile *profile)
         size_t count;
         const struct state_run *run = states_of_thread(&states, track->thread, &count);
         for (; count--; run++)
-            write_slice(trace, (struct slice){ 2 * (u64)track->thread, run->start_us * NS_PER_US,
-                                               run->end_us * NS_PER_US,
+            write_slice(trace, (struct slice){ perfetto_thread_uuid(track->thread),
+                                               run->start_us * NS_PER_US, run->end_us * NS_PER_US,
                                                activity_name(run->activity), "ended_by",
                                                waker_name(profile, run->waker_kind, run->waker) });
     }
@@ -338,6 +295,7 @@ struct error *perfetto_write(const struct profile *profile, struct output *out)
     write_callstacks(&trace, profile);
     write_samples(&trace, profile);
     write_states(&trace, profile);
+    perfetto_write_zones(out, &trace.tracks);
 
     stack_table_free(&trace.table);
     tracks_free(&trace.tracks);

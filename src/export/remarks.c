@@ -17,6 +17,7 @@ void remarks_collect(const struct profile *profile, struct interner *out)
 {
     const struct recording *recording = profile->recording;
     add_count(out, "lost samples", recording->losses.samples);
+    add_count(out, "lost zones", recording->losses.zones);
     add_count(out, "lost notices of mappings, forks and exits", recording->losses.events);
     for (size_t i = 0; i < recording->notes.count; i++)
         interner_add_text(out, tables_text(profile->tables, recording->notes.items[i]));

@@ -13,6 +13,7 @@ struct numbers {
 struct process_total {
     process_id process;
     u64 samples;
+    bool is_shown;
     struct track_id pid;
     bool has_main;
 };
@@ -74,13 +75,17 @@ static void choose_threads(struct tracks *tracks, process_totals *processes)
         all[total->thread].weight_ns += total->weight_ns;
         processes->items[recording->threads.items[total->thread].process].samples += total->samples;
     }
+    for (thread_id id = 1; id < recording->threads.count; id++)
+        processes->items[recording->threads.items[id].process].is_shown |=
+            all[id].samples || profile_thread_has_zones(profile, id);
     for (thread_id id = 1; id < recording->threads.count; id++) {
         const struct thread_row *thread = &recording->threads.items[id];
         all[id].thread = id;
         all[id].process = thread->process;
         all[id].is_main = thread->tid == recording->processes.items[thread->process].pid;
-        if (all[id].samples || (all[id].is_main && profile->thread_selected[id] &&
-                                processes->items[thread->process].samples))
+        if (all[id].samples || profile_thread_has_zones(profile, id) ||
+            (all[id].is_main && profile->thread_selected[id] &&
+             processes->items[thread->process].is_shown))
             vector_push(&tracks->list, all[id]);
     }
 }
@@ -91,9 +96,10 @@ static void give_ids(struct tracks *tracks, process_totals *processes)
     struct numbers numbers = { .holders = map_of(u32, u32) };
 
     vector_sort(processes, busiest_process_first);
-    for (size_t i = 0; i < processes->count && processes->items[i].samples; i++) {
+    for (size_t i = 0; i < processes->count; i++) {
         struct process_total *total = &processes->items[i];
-        total->pid = claim(&numbers, recording->processes.items[total->process].pid);
+        if (total->is_shown)
+            total->pid = claim(&numbers, recording->processes.items[total->process].pid);
     }
     vector_sort(processes, by_process_id);
 

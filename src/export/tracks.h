@@ -1,5 +1,5 @@
-// The threads that an export shows: those with samples, and the main threads of their processes.
-// They are grouped by process, in order of appearance.
+// The threads that an export shows: those with samples or zones, and the main threads of their
+// processes. They are grouped by process, in order of appearance.
 //
 // Viewers know a thread or a process by its number alone, but the kernel reuses numbers, and exec
 // keeps one. So the busiest holder of a number keeps it, and the others get stand-ins.
@@ -37,7 +37,7 @@ void tracks_free(struct tracks *tracks);
 const char *tracks_process_title(const struct tracks *tracks, const struct track *track,
                                  struct buffer *scratch);
 
-// For a thread that has samples.
+// For a thread that has samples or zones.
 static inline const struct track *tracks_find(const struct tracks *tracks, thread_id thread)
 {
     return &tracks->list.items[tracks->by_thread_id.items[thread]];

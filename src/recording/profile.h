@@ -146,6 +146,12 @@ void profile_function_label(const struct profile *profile, function_id function,
 // "" where there is none.
 const char *profile_function_module(const struct profile *profile, function_id function);
 
+// Whether it is selected, and has any zone, mark, counter or label at any time.
+static inline bool profile_thread_has_zones(const struct profile *profile, thread_id thread)
+{
+    return profile->thread_selected[thread] && zones_on_thread(&profile->recording->zones, thread);
+}
+
 // The base name of the process's program, "kernel", or "unknown".
 const char *profile_process_name(const struct profile *profile, process_id process);
 

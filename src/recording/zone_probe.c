@@ -25,6 +25,7 @@ struct probed_thread {
     // By start. The last is open; others may have ended.
     vector(const struct zone_range *) ranges;
     u64 chosen_until_ns;
+    u64 time_ns;
 };
 
 static bool is_named(const struct tables *tables, struct zone_event_row event, const char *wanted)
@@ -133,6 +134,7 @@ static void advance(struct zone_probe *probe, struct probed_thread *thread, u64 
         apply(thread, &thread->stream.record, chosen);
         thread->has_record = zone_stream_next(&thread->stream);
     }
+    thread->time_ns = time_ns;
     drop_ended_ranges(thread, time_ns);
     for (; thread->next_range < thread->end_range; thread->next_range++) {
         const struct zone_range *range = &probe->recording->zones.ranges.items[thread->next_range];
@@ -243,6 +245,34 @@ struct label_list zone_probe_labels(struct zone_probe *probe)
         qsort(probe->labels.items + first, thread->labels.count, sizeof(struct label),
               compare_labels);
     return (struct label_list){ probe->labels.items, probe->labels.count };
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return compare_u64(*(const u32 *)a, *(const u32 *)b);
+}
+
+void zone_probe_groups(const struct zone_probe *probe, u32_vector *out)
+{
+    const struct zone_event *events = probe->recording->zones.events.items;
+    const struct probed_thread *thread = probe->latest;
+    out->count = 0;
+    if (!thread)
+        return;
+    for (size_t i = 0; i < thread->blocks.count; i++)
+        vector_push(out, events[thread->blocks.items[i].event].group);
+    size_t ranges = thread->ranges.count;
+    for (size_t i = ranges - min_u64(ranges, ZONE_MAX_DEPTH); i < ranges; i++) {
+        if (thread->ranges.items[i]->end_ns > thread->time_ns)
+            vector_push(out, events[thread->ranges.items[i]->event].group);
+    }
+    vector_sort(out, compare_ids);
+    size_t kept = 0;
+    for (size_t i = 0; i < out->count; i++) {
+        if (!kept || out->items[kept - 1] != out->items[i])
+            out->items[kept++] = out->items[i];
+    }
+    out->count = kept;
 }
 
 void zone_probe_free(struct zone_probe *probe)

@@ -62,4 +62,7 @@ bool zone_probe_sample(struct zone_probe *probe, const struct sample *sample);
 // is named like ZONE_LABEL_NAME gets "label." in front. They last until the next call.
 struct label_list zone_probe_labels(struct zone_probe *probe);
 
+// Replaces the contents of `out` with the groups of all zones of the latest probe, in order of id.
+void zone_probe_groups(const struct zone_probe *probe, u32_vector *out);
+
 void zone_probe_free(struct zone_probe *probe);

@@ -309,6 +309,12 @@ void zone_walk(const struct profile *profile, const struct zone_visitor *visitor
     buffer_free(&walk.text);
 }
 
+const char *zone_lane_name(enum zone_lane lane)
+{
+    static const char *const names[ZONE_LANE_COUNT] = { "zones", "markers", "spans" };
+    return names[lane];
+}
+
 const char *zone_ending_name(enum zone_ending ending)
 {
     static const char *const names[ZONE_ENDING_COUNT] = { "", "suspended", "open", "end lost" };

@@ -60,6 +60,9 @@ struct zone_visitor {
 
 void zone_walk(const struct profile *profile, const struct zone_visitor *visitor);
 
+// "zones", "markers" or "spans".
+const char *zone_lane_name(enum zone_lane lane);
+
 // Like "open"; "" for ENDING_ENDED.
 const char *zone_ending_name(enum zone_ending ending);
 

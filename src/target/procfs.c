@@ -186,14 +186,14 @@ void procfs_cgroup_processes(const char *folder, u32_vector *out)
 }
 
 // "start-end perms offset major:minor inode   path"
-static bool parse_code_mapping(char *line, struct mapping_event *out)
+static bool parse_mapping(char *line, bool code_only, struct mapping_event *out)
 {
     char *at;
     *out = (struct mapping_event){ .start = strtoull(line, &at, 16) };
     if (*at != '-')
         return false;
     out->size = strtoull(at + 1, &at, 16) - out->start;
-    if (strnlen(at, 6) < 6 || at[3] != 'x')
+    if (strnlen(at, 6) < 6 || (code_only && at[3] != 'x'))
         return false;
     out->file_offset = strtoull(at + 5, &at, 16);
     u32 major_number = (u32)strtoul(at, &at, 16);
@@ -207,17 +207,29 @@ static bool parse_code_mapping(char *line, struct mapping_event *out)
     return true;
 }
 
-void procfs_each_code_mapping(u32 id, void (*visit)(void *context, struct mapping_event *mapping),
-                              void *context)
+static void each_mapping(u32 id, bool code_only,
+                         void (*visit)(void *context, struct mapping_event *mapping), void *context)
 {
     scoped(buffer_free) struct buffer text = { 0 };
     procfs_read(id, "maps", &text);
     char *rest = (char *)text.items;
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct mapping_event mapping;
-        if (parse_code_mapping(line, &mapping))
+        if (parse_mapping(line, code_only, &mapping))
             visit(context, &mapping);
     }
+}
+
+void procfs_each_code_mapping(u32 id, void (*visit)(void *context, struct mapping_event *mapping),
+                              void *context)
+{
+    each_mapping(id, true, visit, context);
+}
+
+void procfs_each_mapping(u32 id, void (*visit)(void *context, struct mapping_event *mapping),
+                         void *context)
+{
+    each_mapping(id, false, visit, context);
 }
 
 long procfs_setting(const char *path, long fallback)

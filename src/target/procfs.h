@@ -43,6 +43,10 @@ void procfs_cgroup_processes(const char *folder, u32_vector *out); // Of its des
 void procfs_each_code_mapping(u32 id, void (*visit)(void *context, struct mapping_event *mapping),
                               void *context);
 
+// The same for all mappings.
+void procfs_each_mapping(u32 id, void (*visit)(void *context, struct mapping_event *mapping),
+                         void *context);
+
 // The kernel marks the path of a file that has been unlinked. The caller frees the plain path.
 char *procfs_plain_path(const char *path);
 
