@@ -10,8 +10,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "capture/zones/offers.h"
 #include "capture/annotations.h"
+#include "capture/zones/offers.h"
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
 
