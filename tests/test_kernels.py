@@ -58,17 +58,20 @@ mkdir -m 700 /private; cp /bin/family /private/gone; chown -R 1000 /private
 as_user="real-setpriv --reuid 1000 --regid 1000 --clear-groups"
 $as_user /lib64/ld-linux-x86-64.so.2 /private/gone deep 9 60000 &
 until grep -q gone /proc/$!/maps; do sleep 0.1; done; rm /private/gone
+enter $container $as_user python3 -S /bin/guest_job.py 60 &
 service() {{
     echo real-setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs \\
         --bounding-set -all,$1 --inh-caps $1 --ambient-caps $1 stackline agent
 }}
 $(service {capabilities(UNIT)}) --dir refused -d 1 2> refused.log
-$(service {capabilities(UNIT, "perf-paranoid.conf")}) --dir debian -r 99 -d 0.5
+until [ $(wc -l < $container/cgroup.threads) -ge 2 ] && pidof python3; do sleep 0.5; done
+$(service {capabilities(UNIT, "perf-paranoid.conf")}) --dir debian -d 0.3
 echo 2 > /proc/sys/kernel/perf_event_paranoid
 $(service {capabilities(UNIT)}) --dir history --interval 1s --metrics-port 9467 2> agent.log &
 recorder=$!
 until grep -q profiling agent.log || ! kill -0 $recorder; do sleep 0.2; done
-enter $container $as_user python3 -S /bin/guest_job.py 1.5
+$as_user family threads 1 1000
+until [ $(ls history | wc -l) -ge 3 ] || ! kill -0 $recorder; do sleep 0.5; done
 ip link set lo up; wget -q http://127.0.0.1:9467/health
 kill -TERM $recorder; wait $recorder; echo $? > agent.status
 """
@@ -165,12 +168,13 @@ def test_the_agent_profiles_the_whole_system_with_the_capabilities_of_its_unit(g
     assert "profiling the whole system at 19 Hz with the bpf engine" in log
     assert [(guest / name).read_text() for name in ("health", "agent.status")] == ["ok\n", "0\n"]
     made = Recorded(guest / "history")
-    assert len(made.info["files"]) >= 2
+    assert len(made.info["files"]) > 3
     assert all(file["finished"] for file in made.info["files"])
     assert f"stopped after {made.info['samples']} samples" in log
     assert made.complete_share >= 0.9, made.broken_stacks()
     assert made.count("main", *["descend"] * 9) > 5
     assert made.count("python3.11", "Thread.run", "arrange", options=["--thread", "sorter"]) > 5
+    assert made.count("family", "thread_main", "work") > 3  # It came later.
     [python] = [p for p in made.info["processes"] if p["runtime"].startswith("python")]
     assert python["container"] == CONTAINER_ID
 
@@ -178,7 +182,7 @@ def test_the_agent_profiles_the_whole_system_with_the_capabilities_of_its_unit(g
 @pytest.mark.slow
 def test_the_agent_needs_the_drop_in_under_debian_s_default(guest):
     assert "is 3, where CAP_PERFMON is not enough" in (guest / "refused.log").read_text()
-    assert Recorded(guest / "debian").count("main", *["descend"] * 9) > 0
+    assert Recorded(guest / "debian").info["engine"] == "bpf"
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,14 @@
 #include "target/procfs.h"
 
 enum {
-    OPEN_NAMING_ROUNDS = 3,
+    OPEN_NAMING_ROUNDS = 32,
     SYMBOLS_KEPT_INTERVALS = 30,
     MAPPINGS_GROWTH_PER_CHECK = 8,
 };
 
 // The queue holds ids of this recording, so it must be empty at the end. It fills again whenever
-// naming lets go of the lock, and so a last round does not.
+// naming lets go of the lock, though less with each round. Should that not end, a last round keeps
+// the lock, and so holds up the drains.
 static void name_all(struct collector *collector)
 {
     struct naming *naming = &collector->naming;
