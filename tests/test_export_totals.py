@@ -108,6 +108,13 @@ def pprof_ms(data, measure):
     return sum(list(varints(pair))[1] for pair in values) / 1e6
 
 
+def otlp_ms(data, measure):
+    found = [data]
+    for number in 1, 2, 2, 2, 4:  # Resources, scopes, profiles, samples, values.
+        found = [inner for outer in found for inner in fields(outer, number)]
+    return sum(sum(varints(values)) for values in found) / (1 if measure == "cpu" else 1e6)
+
+
 def html_ms(data, measure):
     """The page holds every measure. Its rows are described in src/export/html_samples.c."""
     profile = json.loads(re.search(rb'id="profile">(.*?)</script>', data)[1])

@@ -16,7 +16,7 @@ REACHES = {
     "jit": "add_move",
     "perf_data": "cfi_table_find",
     "python": "asyncio_read_chain",
-    "recording": "pprof_write",
+    "recording": "report_zones",
     "source": "name_with_class",
     "symbols": "read_inlined_call",
     "unwind": "python_find_landmarks",

@@ -87,6 +87,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     unsetenv("DEBUGINFOD_URLS");
     if (*argc == 3 && text_equal((*argv)[1], "--write-seeds")) {
         seed_folder = (*argv)[2];
+        surroundings_enter();
         fuzz_seeds();
         exit(0);
     }

@@ -6,9 +6,11 @@
 // The first three bytes choose from the tables below. A kind with its top bit set stands for bytes
 // that go into the file as they are.
 #include "app/commands.h"
+#include "base/file.h"
 #include "base/scope.h"
 #include "export/format.h"
 #include "fuzz.h"
+#include "recording/writer.h"
 
 #define SEPARATOR "\xfe\xfd\xfc"
 
@@ -29,6 +31,7 @@ static const struct use {
     { command_report, { "report", "--by=wait" } },
     { command_report, { "report", "--by=gil" } },
     { command_report, { "report", "--by=gil", "--json" } },
+    { command_report, { "report", "--by=zone" } },
     { command_diff, { "diff" } },
     { command_diff, { "diff", "--json" } },
 };
@@ -37,7 +40,7 @@ static const char *const selections[] = {
     "--no-source",  "--measure=cpu",    "--measure=off-cpu", "--measure=gil-wait", "--measure=task",
     "--frames=all", "--frames=python",  "--root=process",    "--root=thread",      "--root=none",
     "--pid=100",    "--thread=main",    "--from=2ms",        "--to=9ms",           "--focus=w",
-    "--function",   "--full-filenames",
+    "--function",   "--full-filenames", "--zone=a",
 };
 
 static void pack(struct cursor *in, struct buffer *file)
@@ -94,4 +97,67 @@ void fuzz_one(struct bytes input)
     if (use.command == command_diff)
         words[count++] = path;
     fuzz_command(use.command, words);
+}
+
+static void write_zones(struct writer *writer, thread_id one, thread_id other)
+{
+    string_id a = writer_string(writer, "a"), b = writer_string(writer, "b");
+    zone_event_id outer = writer_zone_event(writer, (struct zone_event_row){ b, a, a, b, 1, 2 });
+    zone_event_id inner = writer_zone_event(writer, (struct zone_event_row){ .name = b });
+    struct zone_writer *zones = writer_zones(writer);
+    struct bytes text = { (const u8 *)"text", 4 };
+    zone_writer_label(zones, one, 100, a, text);
+    zone_writer_begin(zones, one, 200, outer);
+    zone_writer_begin(zones, one, 300, inner);
+    zone_writer_text(zones, one, 400, text);
+    zone_writer_span_begin(zones, one, 500, inner, 7, text);
+    zone_writer_suspend(zones, one, NS_PER_MS, 9);
+    zone_writer_resume(zones, other, 2 * NS_PER_MS, inner, 9);
+    zone_writer_counter(zones, other, 2 * NS_PER_MS, outer, 1.5);
+    zone_writer_mark(zones, other, 3 * NS_PER_MS, inner, text);
+    zone_writer_span_end(zones, other, 3 * NS_PER_MS, 7);
+    zone_writer_end(zones, other, 4 * NS_PER_MS);
+    zone_writer_gap(zones, one, 5 * NS_PER_MS);
+    zone_writer_begin(zones, one, 6 * NS_PER_MS, outer);
+    writer_zone_range(writer, (struct zone_range){ other, outer, NS_PER_MS, 7 * NS_PER_MS });
+}
+
+static void write_recording(int fd)
+{
+    struct writer *writer = writer_new(fd, "seed", &(struct session){ .rate_hz = 1000 });
+    process_id process = writer_process(writer, 0, &(struct process_row){ .pid = 100 });
+    for (u32 tid = 100; tid <= 101; tid++)
+        writer_thread(writer, 0, &(struct thread_row){ .process = process, .tid = tid });
+    struct function_row function = { .name = writer_string(writer, "work") };
+    struct frame_row frame = { .function = writer_function(writer, function) };
+    stack_id stack = writer_stack(writer, 0, writer_frame(writer, frame));
+    for (u32 i = 0; i < 8; i++)
+        writer_sample(writer, &(struct sample){
+                                  .time_ns = i * NS_PER_MS, .thread = 1 + i % 2, .stack = stack });
+    write_zones(writer, 1, 2);
+    fuzz_check(fuzz_succeeded(writer_flush(writer, 9 * NS_PER_MS, (struct losses){ 0 }, true)));
+    writer_free(writer);
+}
+
+// A recording with each kind of zone record, once for each command.
+void fuzz_seeds(void)
+{
+    struct fuzz_file written = fuzz_file_of((struct bytes){ 0 });
+    write_recording(written.fd);
+    scoped(buffer_free) struct buffer file = { 0 };
+    fuzz_check(file_read(written.path, SIZE_MAX, &file));
+
+    scoped(chunk_codec_free) struct chunk_codec codec = { 0 };
+    scoped(buffer_free) struct buffer raw = { 0 };
+    scoped(buffer_free) struct buffer seed = { 0 };
+    vector_resize(&seed, 3);
+    struct cursor in = cursor_at(buffer_bytes(&file), sizeof(struct file_header));
+    for (struct chunk chunk; chunk_next(&in, &chunk) == CHUNK_OK;) {
+        fuzz_check(chunk_decode(&codec, &chunk, &raw));
+        buffer_add_byte(&seed, (u8)chunk.kind);
+        buffer_add(&seed, raw.items, raw.count);
+        buffer_add_text(&seed, SEPARATOR);
+    }
+    for (; seed.items[0] < 32; seed.items[0]++)
+        fuzz_add_seed(buffer_bytes(&seed));
 }
