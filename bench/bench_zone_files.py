@@ -43,4 +43,4 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "zones.sl"
         rows = rows_for(MOST_ZONES // 4, path) + rows_for(MOST_ZONES, path)
-    print_table("Zones in files", ["", "Zones", "Time", "For each", "Memory"], rows)
+    print_table(["", "Zones", "Time", "For each", "Memory"], rows)

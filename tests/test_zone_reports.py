@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import synthetic_zones as ops
 from support.cli import BUILD, folded, samples, stackline, stackline_json
-from support.synthetic import header
+from support.synthetic import PROCESSES, header
 from support.synthetic_zones import WithZones, server
 
 KEPT = Path(__file__).parent / "recordings/v1-zones.sl"
@@ -197,6 +197,20 @@ def test_merged_recordings_keep_their_zones_apart(path):
     assert leaves(later, path, "--zone", "step") == {"fetch": 12}
 
 
+def test_a_zone_that_runs_through_an_agents_files_counts_once():
+    for number in range(2):
+        made, thread = one_thread(start_unix_ns=10**18 + number * 10**7)
+        made.rows[PROCESSES][0] += (0, 7)  # The identity by which the files are joined.
+        made.add(thread, 0, ops.RESUME if number else ops.BEGIN, "long")
+        made.block(thread, "short", 1000, 2000)
+        if number:
+            made.add(thread, 4000, ops.END)
+        made.samples(thread, ["main"], 10)
+        made.save(f"{number}.sl")
+    assert zones("1.sl", "0.sl") == {"long": (1, 12, 14), "short": (2, 2, 2)}
+    assert leaves("1.sl", "0.sl", "--zone", "long") == {"main": 14}
+
+
 def test_nesting_beyond_the_limit_leaves_the_rest_right():
     made, thread = one_thread()
     with made.zone(thread, "outer", 0, 9000):
@@ -215,6 +229,25 @@ def test_the_writer_needs_under_four_bytes_a_zone_and_loses_no_time():
     assert found.pop("frame")[0] == 2000
     assert sum(count for count, _, _ in found.values()) == 1_998_000
     assert sum(total for _, _, total in found.values()) == pytest.approx(true_ns, rel=1e-5)
+
+
+def test_the_kept_recording_keeps_opening():
+    """It is of a program that made these zones with libstackline, and was then killed."""
+    assert zones(KEPT, keys=("count", "open")) == {
+        "serve": (1, 1),
+        "request": (6, 0),
+        "parse": (6, 0),
+        "token": (600, 0),
+        "render": (6, 0),
+        "upload": (6, 0),
+        "fiber": (1, 0),
+    }
+    report = stackline_json("report", KEPT, "--by", "zone")
+    assert [(row["name"], row["count"]) for row in report["marks"]] == [("cache miss", 3)]
+    assert [(row["name"], row["last"]) for row in report["counters"]] == [("queue", 2.5)]
+    assert zones(KEPT, "--label", "request=r4", keys=("count",))["token"] == (100,)
+    stacks = folded(KEPT, "--zone", "render")
+    assert stacks and all("render" in stack for stack in stacks)
 
 
 def test_names_stay_text():

@@ -88,7 +88,7 @@ static void add_time(struct buffer *out, u64 time_ns)
     bool is_whole = time_ns % NS_PER_US == 0;
     buffer_add_decimal(out, is_whole ? time_ns / NS_PER_US : time_ns, is_whole ? 0 : 3);
     if (!is_whole)
-        buffer_add_byte(out, '1');
+        buffer_add_text(out, "01");
 }
 
 // They also add start and length with rounding errors, and drop a slice that then overlaps another.
@@ -105,7 +105,7 @@ static void add_length(struct buffer *out, const struct lane *lane, const struct
         return;
     }
     buffer_add_decimal(out, length_ns - 1, 3);
-    buffer_add_decimal(out, 49 - min_u64(piece->depth, 39), 0);
+    buffer_add_decimal(out, 48 - 2 * min_u64(piece->depth, 19), 0);
 }
 
 // Starts an event in `text`.

@@ -44,8 +44,14 @@ static bool give_gap(struct zone_stream *in)
 static bool open_chunk(struct zone_stream *in)
 {
     const struct zone_chunk *next = &in->recording->zones.chunks.items[in->next_chunk++];
-    bool follows = !in->file || next->damage == in->damage;
-    in->file = &in->recording->files.items[next->file];
+    const struct recording_file *file = &in->recording->files.items[next->file];
+    bool follows = !in->file || (in->file == file && next->damage == in->damage);
+    // Each of an agent's files stands alone, and resumes what was open when the one before ended.
+    if (in->file && in->file != file && in->file->damaged_chunks == in->damage) {
+        u64 end_ns = min_u64(in->file->offset_ns + in->file->duration_ns, next->first_ns);
+        in->record.time_ns = max_u64(in->record.time_ns, end_ns);
+    }
+    in->file = file;
     in->damage = next->damage;
     in->time_ns = next->first_ns;
     in->last_ns = next->last_ns;

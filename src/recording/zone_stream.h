@@ -1,6 +1,6 @@
 // Reads one thread's records in order of time, holding one chunk. Their events and label names are
 // ids of the recording, and an event is never 0 where the record needs one. Where a chunk may be
-// missing, a ZONE_GAP is put in.
+// missing, and between files, a ZONE_GAP is put in.
 //
 //     struct zone_stream in = zone_stream_open(recording, thread, &codec);
 //     while (zone_stream_next(&in)) ... in.record ...

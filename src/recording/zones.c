@@ -22,7 +22,7 @@ zone_event_id zones_add_event(struct zones *zones, struct zone_event_row row)
 static int compare_chunks(const void *a, const void *b)
 {
     const struct zone_chunk *left = a, *right = b;
-    int order = compare_u64(left->thread, right->thread);
+    int order = compare_u64(left->thread, right->thread) ?: compare_u64(left->file, right->file);
     return order ? order : compare_u64(left->order, right->order);
 }
 

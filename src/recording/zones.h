@@ -32,7 +32,7 @@ struct thread_zones {
 // All zeros is an empty one.
 struct zones {
     vector(struct zone_event) events; // Equal rows have equal ids. Row 0 is all zeros.
-    vector(struct zone_chunk) chunks; // By thread, then as in the file.
+    vector(struct zone_chunk) chunks; // By thread, then by file, then as in the file.
     vector(struct zone_range) ranges; // By thread, then by start, then longest first.
     vector(struct thread_zones) threads;
     zone_event_id lost_event; // Stands for those of a damaged chunk.

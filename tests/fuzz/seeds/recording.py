@@ -3,6 +3,7 @@
 import zstandard
 from support import synthetic
 from support.synthetic import Frame, coroutine, kernel, mark, python
+from support.synthetic_zones import server
 
 
 def small_recording():
@@ -27,4 +28,7 @@ def seeds():
     bodies.append(bytes([12, 0, 1, 2, 1, 2]))
     for command in range(32):
         yield bytes([command, 0, 0]) + b"\xfe\xfd\xfc".join(bodies)
+    zones = [chunk[8:9] + zstandard.decompress(chunk[20:]) for chunk in server().chunks()]
+    for command in range(15, 32):
+        yield bytes([command, command % 3 and 16 + command % 3, 0]) + b"\xfe\xfd\xfc".join(zones)
     yield bytes([2, 0, 0, 0x80]) + b"".join(chunks)
