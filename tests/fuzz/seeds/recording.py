@@ -29,6 +29,6 @@ def seeds():
     for command in range(32):
         yield bytes([command, 0, 0]) + b"\xfe\xfd\xfc".join(bodies)
     zones = [chunk[8:9] + zstandard.decompress(chunk[20:]) for chunk in server().chunks()]
-    for command in range(15, 32):
-        yield bytes([command, command % 3 and 16 + command % 3, 0]) + b"\xfe\xfd\xfc".join(zones)
+    for command in range(13, 27):
+        yield bytes([command, command % 3 and 17 + command % 3, 0]) + b"\xfe\xfd\xfc".join(zones)
     yield bytes([2, 0, 0, 0x80]) + b"".join(chunks)
