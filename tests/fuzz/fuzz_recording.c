@@ -37,10 +37,11 @@ static const struct use {
 };
 
 static const char *const selections[] = {
-    "--no-source",  "--measure=cpu",    "--measure=off-cpu", "--measure=gil-wait", "--measure=task",
-    "--frames=all", "--frames=python",  "--root=process",    "--root=thread",      "--root=none",
-    "--pid=100",    "--thread=main",    "--from=2ms",        "--to=9ms",           "--focus=w",
-    "--function",   "--full-filenames", "--zone=a", "--zone=request", "--label=user=ann",
+    "--no-source",      "--measure=cpu", "--measure=off-cpu", "--measure=gil-wait",
+    "--measure=task",   "--frames=all",  "--frames=python",   "--root=process",
+    "--root=thread",    "--root=none",   "--pid=100",         "--thread=main",
+    "--from=2ms",       "--to=9ms",      "--focus=w",         "--function",
+    "--full-filenames", "--zone=a",      "--zone=request",    "--label=user=ann",
 };
 
 static void pack(struct cursor *in, struct buffer *file)
