@@ -174,10 +174,10 @@ def read_firefox(path):
     return tracks
 
 
-def go():
+def go(at_least=22):
     found = shutil.which("go")
     version = found and re.search(r"go1\.(\d+)", run(found, "version"))
-    if version and int(version[1]) >= 22:
+    if version and int(version[1]) >= at_least:
         return found
     return needs.conda("go-nocgo", "go-nocgo=1.26") / "bin/go"
 
