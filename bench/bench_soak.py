@@ -49,12 +49,16 @@ def read(agent: agent_probe.Agent) -> list[float]:
 
 
 def print_levels(readings: list[list[float]], seconds: float) -> None:
-    """Level means that the last part is no higher than the middle one."""
+    """Level means that the last part is no higher than any up to the middle one.
+
+    For steady growth that is the middle one. But how many of the deleted programs are mapped in
+    time swings with the machine's load, so one part alone is a poor yardstick.
+    """
     rows = []
     for (name, slack), values in zip(QUANTITIES.items(), zip(*readings, strict=True), strict=True):
         starts = range(0, len(values), READINGS_PER_PART)
         means = [statistics.mean(values[at : at + READINGS_PER_PART]) for at in starts]
-        is_level = means[-1] <= 1.05 * means[PARTS // 2] + slack
+        is_level = means[-1] <= 1.05 * max(means[: PARTS // 2 + 1]) + slack
         cells = [f"{value:.1f}" for value in (*means, max(values))]
         rows.append([name, *cells, "yes" if is_level else "NO"])
     ends = [f"to {seconds * (part + 1) / PARTS:.0f} s" for part in range(PARTS)]

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from support import engines, needs
 from support.agents import add_interval, agent, resting
-from support.cli import ROOT, STACKLINE, folded, samples, stackline, stackline_json
+from support.cli import BUILD, ROOT, STACKLINE, folded, samples, stackline, stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, in_order, running, wait_for
 
 pytestmark = pytest.mark.slow
@@ -134,6 +134,17 @@ def test_rules_and_symbols_are_given_up_and_come_back():
     for name in ("one", "two"):
         assert recorded.count(name, "__libc_start_main", "main", "work") > 20
     assert recorded.count("__libc_start_main", "main", "work") == recorded.count("work")
+
+
+def test_zones_are_counted_once_across_intervals():
+    source = '#include <stackline.h>\n#include <unistd.h>\nint main(void) { STACKLINE_ZONE("app", "all");'
+    source += 'for (int i = 0; i < 200; i++) { STACKLINE_ZONE("app", "step"); usleep(2000); } }'
+    Path("zones.c").write_text(source)
+    library = f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lstackline"
+    run_agent("--", compile_c(Path("zones.c").resolve(), *library))
+    assert len(intervals()) > 1
+    rows = stackline_json("report", "history", "--by", "zone")["rows"]
+    assert {row["name"]: row["count"] for row in rows} == {"all": 1, "step": 200}
 
 
 def test_a_long_wait_is_spread_over_the_intervals():
