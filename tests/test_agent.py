@@ -137,7 +137,8 @@ def test_rules_and_symbols_are_given_up_and_come_back():
 
 
 def test_zones_are_counted_once_across_intervals():
-    source = '#include <stackline.h>\n#include <unistd.h>\nint main(void) { STACKLINE_ZONE("app", "all");'
+    source = "#include <stackline.h>\n#include <unistd.h>\n"
+    source += 'int main(void) { STACKLINE_ZONE("app", "all");'
     source += 'for (int i = 0; i < 200; i++) { STACKLINE_ZONE("app", "step"); usleep(2000); } }'
     Path("zones.c").write_text(source)
     library = f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lstackline"
@@ -307,7 +308,8 @@ def test_no_port_is_open_unless_asked_for():
 
 def test_the_command_line_wins_over_the_file():
     with resting() as target:
-        text = f'\ufeffDir\xa0=\xa0"my #1" # Quoted.\r\nMAX_DISK=1.5 MB\rrate = 7\npid = {os.getpid()}\n'
+        text = '\ufeffDir\xa0=\xa0"my #1" # Quoted.\r\nMAX_DISK=1.5 MB\r'
+        text += f"rate = 7\npid = {os.getpid()}\n"
         Path("agent.conf").write_bytes(text.encode())
         with agent("-r", "11", "--config", "agent.conf", "-p", target.pid) as made:
             metrics = made.metrics()
