@@ -19,8 +19,8 @@ Command = Sequence[str | Path]
 
 def build(source: str, folder: Path, *flags: str) -> Path:
     output = folder / (Path(source).stem + (".so" if "-shared" in flags else ""))
-    compile_command: Command = ["gcc", "-O2", "-fomit-frame-pointer", *flags, "-o", output]
-    subprocess.run([*compile_command, WORKLOADS / source], check=True)
+    compile_command: Command = ["gcc", "-O2", "-fomit-frame-pointer", "-o", output]
+    subprocess.run([*compile_command, WORKLOADS / source, *flags], check=True)
     return output
 
 

@@ -17,6 +17,7 @@ from support import engines, needs
 from support.agents import add_interval, agent, resting
 from support.cli import BUILD, ROOT, STACKLINE, folded, samples, stackline, stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, in_order, running, wait_for
+from support.zone_runs import INCLUDES, SHARED
 
 pytestmark = pytest.mark.slow
 
@@ -141,7 +142,7 @@ def test_zones_are_counted_once_across_intervals():
     source += 'int main(void) { STACKLINE_ZONE("app", "all");'
     source += 'for (int i = 0; i < 200; i++) { STACKLINE_ZONE("app", "step"); usleep(2000); } }'
     Path("zones.c").write_text(source)
-    library = f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lstackline"
+    library = *INCLUDES, *SHARED
     run_agent("--", compile_c(Path("zones.c").resolve(), *library))
     assert len(intervals()) > 1
     rows = stackline_json("report", "history", "--by", "zone")["rows"]

@@ -132,7 +132,12 @@ def test_the_environment_says_where_to_send(settings, path):
 def test_an_option_wins_over_the_environment_and_loopback_needs_no_proxy():
     with server() as other:
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": other.url, "OTEL_EXPORTER_OTLP_COMPRESSION": "none"}
-        env |= {"OTEL_SERVICE_NAME": "lost", "http_proxy": other.url, "no_proxy": "", "NO_PROXY": ""}
+        env |= {
+            "OTEL_SERVICE_NAME": "lost",
+            "http_proxy": other.url,
+            "no_proxy": "",
+            "NO_PROXY": "",
+        }
         mock, (found,) = send("otlp", interval("a"), "--label", "service=shop", env=env)
     assert not other.attempts and "Content-Encoding" not in mock.accepted[0].headers
     assert found.resource["service.name"] == "shop"

@@ -20,6 +20,7 @@ REACHES = {
     "source": "name_with_class",
     "symbols": "read_inlined_call",
     "unwind": "python_find_landmarks",
+    "zone_pool": "zone_writer_span_end",
 }
 
 

@@ -74,7 +74,9 @@ def test_the_export_follows_the_selection_and_the_environment():
     env = {"OTEL_SERVICE_NAME": "shop", "OTEL_RESOURCE_ATTRIBUTES": "host.name = a%2Cb, tier=1,"}
     (found,) = exported(scene(), "--thread", "worker", env=os.environ | env)
     assert found.stack == ("app", "main")
-    assert found.resource.items() >= {"service.name": "shop", "host.name": "a,b", "tier": "1"}.items()
+    assert (
+        found.resource.items() >= {"service.name": "shop", "host.name": "a,b", "tier": "1"}.items()
+    )
 
 
 def test_waits_are_nanoseconds():

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import engines, needs
+from support import annotation_tools, engines
+from support.annotation_tools import run, run_with_tracy
 from support.cli import BUILD, ROOT, STACKLINE
 from support.record import WORKLOADS, compile_c, record
 from support.zone_runs import assert_selects, counts, texts, zone_report
@@ -29,8 +30,7 @@ def without_other_tools(monkeypatch):
 
 @pytest.fixture(scope="module")
 def clients():
-    packages = ["ittapi-static=3.26", "cuda-nvtx-dev=13", "tracy-profiler-client=0.13"]
-    return needs.conda("annotations", *packages)
+    return annotation_tools.clients()
 
 
 @pytest.fixture(scope="module")
@@ -163,14 +163,6 @@ def own_zones(clients, build):
     return build("own_zones.c", *flags)
 
 
-def run(*command, **settings):
-    result = subprocess.run(
-        command, env=os.environ | settings, capture_output=True, text=True, timeout=200
-    )
-    assert result.returncode == 0, result.stderr
-    return result
-
-
 @pytest.mark.slow
 def test_the_itt_back_end_calls_a_collector(clients, build, own_zones):
     logger = build("itt_logger.c", "-shared", "-fPIC", f"-I{clients}/include")
@@ -194,17 +186,8 @@ def test_the_itt_back_end_does_not_feed_our_own_collector(own_zones):
     assert counts(zone_report(recorded.path)[0])["io", "parse"] == 2
 
 
-def run_with_tracy(script, *arguments):
-    """In a network of its own, since the client broadcasts, and tracing nothing but itself."""
-    needs.root()
-    shell = ["unshare", "-n", "sh", "-ec", f"{needs.tool('ip')} link set lo up; {script}", "sh"]
-    settings = dict.fromkeys(["TRACY_NO_SYS_TRACE", "TRACY_NO_INVARIANT_CHECK"], "1")
-    settings |= {"TRACY_ONLY_LOCALHOST": "1", "TRACY_ONLY_IPV4": "1", "TRACY_PORT": "8086"}
-    return run(*shell, *arguments, STACKLINE_BACKENDS="tracy", **settings).stdout
-
-
 @pytest.mark.slow
-def test_tracys_client_sends_our_zones(clients, build, own_zones):
+def test_tracys_client_sends_our_zones(own_zones, tmp_path):
     source = WORKLOADS / "annotations/own_zones.c"
 
     def begin(name, function, color="000000"):
@@ -221,7 +204,7 @@ def test_tracys_client_sends_our_zones(clients, build, own_zones):
     ]
     on_thread = [begin("finish", "finish"), ["message", "request: end ID"], ["end"]]
 
-    listener = build("tracy_listener.cc", f"-I{clients}/include/tracy", "-llz4", compiler="g++")
+    listener = annotation_tools.tracy_listener(tmp_path)
     # The program ends when the listener has, and so has closed the pipe.
     script = '{ "$1" 8086 "$3" 4>&1 >&3 | "$2" wait; } 3>&1'
     output = run_with_tracy(script, listener, own_zones, str(len(on_main + on_thread)))

@@ -209,10 +209,12 @@ void collector_add_sample(struct collector *collector, struct process *process,
         .monotonic_ns = raw->time_ns,
         .frame_count = queue->frames.count - first_frame,
     };
+    // At an earlier time the thread may have been in another zone than the stack was.
+    u64 backdate_ns = process->has_zones || process->markers ? 0 : raw->backdate_ns;
     if (raw->wait)
         enqueue_wait(collector, thread, pending, &wait, raw->is_kernel_thread);
     else
-        enqueue(collector, thread, pending, raw->time_ns - raw->backdate_ns);
+        enqueue(collector, thread, pending, raw->time_ns - backdate_ns);
 }
 
 // NULL if its samples are not wanted.

@@ -35,6 +35,7 @@ struct process {
     bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
     bool awaits_details; // Of its exec.
     bool was_missing;    // At the last census.
+    bool has_zones;      // Through libstackline.
     u64 next_rescan_ns;
     u64 next_gil_search_ns;
     const struct replay *replay; // NULL unless it ran earlier.

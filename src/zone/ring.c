@@ -34,6 +34,9 @@ bool zone_ring_reserve(struct zone_ring *ring, uint32_t words)
     struct zone_page *page = zone_region_take_page();
     if (!page)
         return false;
+    // Its last writer's seal came before, by way of the recorder. This shows that order to a race
+    // detector, which sees one process only.
+    (void)__atomic_load_n(&page->state, __ATOMIC_ACQUIRE);
     seal(ring, ZONE_PAGE_FULL);
     page->used = 0;
     page->session = ring->session;

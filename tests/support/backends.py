@@ -128,7 +128,9 @@ def read_pprof(data):
         r"(.*?)\nSamples:\n(.*?)\n(.*?)^Locations\n(.*?)^Mappings\n.*", raw, re.S | re.M
     ).groups()
     names = {}
-    for number, name in re.findall(r"^ *(?:(\d+): 0x0 (?:M=\d+ )?)?(.*) \S*:\d+.* s=", places, re.M):
+    for number, name in re.findall(
+        r"^ *(?:(\d+): 0x0 (?:M=\d+ )?)?(.*) \S*:\d+.* s=", places, re.M
+    ):
         if number:
             location = names[number] = []
         location.append(name)

@@ -1,10 +1,18 @@
-"""Asks a recording about its zones."""
+"""Builds programs that have zones, and asks a recording about them."""
 
 import json
 from collections import Counter
 
-from support.cli import folded, stackline, stackline_json
-from support.record import function_of
+from support.cli import BUILD, ROOT, folded, stackline, stackline_json
+from support.record import compile_c, function_of
+
+INCLUDES = [f"-I{ROOT}/include", f"-I{ROOT}/src"]
+SHARED = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lstackline"]
+
+
+def zone_program(name, folder, *flags, link=SHARED, **options):
+    """Builds tests/workloads/zones/NAME.c in that folder."""
+    return compile_c(f"zones/{name}.c", *INCLUDES, *flags, *link, output=folder / name, **options)
 
 
 def zone_report(path):
