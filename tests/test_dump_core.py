@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import dumps, guest, needs, pythons
+from support import dumps, guest, needs, pythons, sanitized
 from support.cli import BUILD, ROOT, STACKLINE, stackline
 from support.dumps import dump, dump_core, kernel_core, names, python_scene, settle
 
@@ -229,17 +229,6 @@ def test_files_that_are_no_cores(content, message):
     assert message in stackline("dump", "-c", "file", status=1).stderr
 
 
-def sanitized_program():
-    """Kept between runs, so that only what has changed is built again."""
-    build = BUILD / "sanitized"
-    flags = "-DCMAKE_C_FLAGS=-fsanitize=address,undefined -fno-sanitize-recover=all"
-    configure = ["cmake", "-S", ROOT, "-B", build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", flags]
-    for command in (configure, ["cmake", "--build", build, "--target", "stackline"]):
-        result = subprocess.run(command, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout[-4000:] + result.stderr
-    return build / "stackline"
-
-
 def places_that_are_read(image, threads):
     """Ranges of the file: its headers and notes, and the neighbourhoods of threads and objects."""
     addresses = [thread["thread_id"] - 4096 for thread in threads]
@@ -257,10 +246,10 @@ def places_that_are_read(image, threads):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
-    ("scene", "sanitized", "rounds"), [("locks", False, 60), ("values", True, 60)]
+    ("scene", "is_sanitized", "rounds"), [("locks", False, 60), ("values", True, 60)]
 )
-def test_corrupt_cores(scene, sanitized, rounds):
-    program = sanitized_program() if sanitized else STACKLINE
+def test_corrupt_cores(scene, is_sanitized, rounds):
+    program = sanitized.build("stackline") / "stackline" if is_sanitized else STACKLINE
     with python_scene("debian", scene) as process:
         settle(process)
         core = kernel_core(process)

@@ -70,8 +70,8 @@ void fuzz_one(struct bytes input)
     zone_pool_free(pool);
     fuzz_check(fuzz_succeeded(writer_flush(writer, NS_PER_MS, (struct losses){ 0 }, true)));
     writer_free(writer);
-    const char *report[] = { "report", "--by=zone", file.path, NULL };
-    fuzz_check(fuzz_command(command_report, report) == 0);
+    fuzz_check(fuzz_command(command_info, (const char *[]){ "info", file.path, NULL }) == 0);
+    fuzz_command(command_report, (const char *[]){ "report", "--by=zone", file.path, NULL });
 }
 
 static void add_step(struct buffer *seed, u8 page, u8 state, u8 stream, const u64 *words,

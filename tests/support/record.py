@@ -64,12 +64,18 @@ def record(*command, options=(), output="test.sl", **run_options):
     return Recorded(output, result)
 
 
+def is_being_confined(pid):
+    """Until that is over it is root's, and an ordinary user's recorder cannot attach."""
+    return Path(f"/proc/{pid}/comm").read_bytes() == b"tool_confine\n"
+
+
 @contextlib.contextmanager
 def running(*command, **options):
     """A process that does not outlive the block."""
     command = engines.in_current_way(command, STACKLINE)
     with subprocess.Popen(command, text=True, **options) as process:
         try:
+            wait_for(lambda: process.poll() is not None or not is_being_confined(process.pid))
             yield process
         finally:
             process.kill()

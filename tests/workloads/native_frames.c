@@ -186,9 +186,15 @@ FRAME void in_vfork(void)
 
 FRAME void in_plt(void)
 {
+    static long (*stub)(long) __attribute__((aligned(64)));
+    __asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
     while (has_time()) {
-        for (int i = 0; i < 200000; i++)
-            sink = labs(i);
+        // An interrupt comes at a slow instruction, or on some processors after it. So the call
+        // must wait for its address, and the stub for its code.
+        for (int i = 0; i < 2000; i++) {
+            __asm__ volatile("clflush %0; clflush labs@PLT(%%rip); mfence" : "+m"(stub));
+            sink = stub(i);
+        }
     }
 }
 
