@@ -215,6 +215,13 @@ def test_every_instruction_of_a_program_has_a_rule(build):
     assert [line for at, line in unwind.instructions(program) if not rows.at(at).kind] == []
 
 
+def test_a_callback_that_only_jumps_through_a_pointer_has_a_rule():
+    """musl's qsort hands such a one to qsort_r."""
+    code = unwind.instructions(installed(MUSL), "--disassemble=qsort")
+    [callback] = [int(line.split("# ")[1].split()[0], 16) for _, line in code if "lea" in line]
+    assert Rows(MUSL).at(callback) == AT_ENTRY
+
+
 @pytest.mark.parametrize("build", ["plain", "no_tables"])
 def test_a_realigned_frame_gives_fp_back_when_it_leaves(build):
     program = c_frames(build)

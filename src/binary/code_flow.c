@@ -198,6 +198,19 @@ static bool looks_like_prologue(const struct flow *flow)
     return false;
 }
 
+// A callback that only passes the call on through another pointer, as in musl's qsort.
+static bool looks_like_forwarder(const struct flow *flow)
+{
+    if (!flow->trusts_prologues ||
+        !flow->listing->lines.items[flow->reached.items[0]].is_pointed_to)
+        return false;
+    for (size_t i = 0; i < flow->reached.count; i++) {
+        if (frame_state_depth(&flow->findings[flow->reached.items[i]].state) != 8)
+            return false;
+    }
+    return instruction_of(flow, vector_last(&flow->reached))->flow == FLOW_COMPUTED_JUMP;
+}
+
 static void attempt(struct flow *flow, u32 first, const struct frame_state *state)
 {
     flow->borne_out = flow->contradicted = flow->inherits_frame = false;
@@ -238,7 +251,8 @@ static bool follow(struct flow *flow, u32 first, struct frame_state state, bool 
         flow->findings[flow->blamed_call].blamed = true;
         vector_push(&flow->blamed_calls, flow->blamed_call);
     }
-    bool sound = !flow->contradicted && (!is_guess || flow->borne_out || looks_like_prologue(flow));
+    bool sound = !flow->contradicted && (!is_guess || flow->borne_out ||
+                                         looks_like_prologue(flow) || looks_like_forwarder(flow));
     conclude(flow, sound ? SETTLED : UNREACHED);
     for (size_t i = 0; i < flow->blamed_calls.count; i++)
         flow->findings[flow->blamed_calls.items[i]].blamed = false;

@@ -59,6 +59,22 @@ static void mark_call_targets(struct code_listing *listing)
     }
 }
 
+static void mark_pointer_targets(struct code_listing *listing)
+{
+    u32 count = (u32)listing->lines.count;
+    u32 *function_of = memory_zeroed(count + 1, sizeof(u32));
+    for (u32 i = 0, starts = 0; i < count; i++)
+        function_of[i] = starts += listing->lines.items[i].starts_function;
+    for (u32 i = 0; i < count; i++) {
+        const struct instruction *lea = &listing->lines.items[i].instruction;
+        u32 target = lea->flow == FLOW_NEXT && lea->target ? code_listing_find(listing, lea->target)
+                                                           : NO_LINE;
+        if (target != NO_LINE && function_of[target] != function_of[i])
+            listing->lines.items[target].is_pointed_to = true;
+    }
+    free(function_of);
+}
+
 // A function that ends with a call shows that the callee, abort for one, does not return.
 static void mark_final_calls(struct code_listing *listing)
 {
@@ -100,6 +116,7 @@ struct code_listing code_listing_new(struct bytes code, u64 elf_addr, const u64_
         offset += line.instruction.size;
     }
     mark_call_targets(&listing);
+    mark_pointer_targets(&listing);
     mark_final_calls(&listing);
     return listing;
 }

@@ -78,6 +78,8 @@ static void read_effect(const ZydisDecodedInstruction *in, const ZydisDecodedOpe
         read_move(first, second, out);
         break;
     case ZYDIS_MNEMONIC_LEA:
+        if (second->mem.base == ZYDIS_REGISTER_RIP)
+            out->target = out->elf_addr + out->size + (u64)second->mem.disp.value;
         set_transfer(out, EFFECT_COPY, whole_register(first), address_base(second),
                      second->mem.disp.value);
         break;

@@ -31,7 +31,7 @@ enum { NO_REGISTER = 16 };
 
 struct instruction {
     u64 elf_addr;
-    u64 target;
+    u64 target; // Of a branch, or the address that a lea takes relative to itself.
     s32 offset;
     u16 overwritten; // One bit for each register that changes.
     u8 size;
