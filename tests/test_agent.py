@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from support import engines, needs
 from support.agents import add_interval, agent, resting
-from support.cli import BUILD, ROOT, STACKLINE, folded, samples, stackline, stackline_json
+from support.cli import ROOT, STACKLINE, folded, samples, stackline, stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, in_order, running, wait_for
 from support.zone_runs import INCLUDES, SHARED
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support import dumps, guest, needs, pythons, sanitized
-from support.cli import BUILD, ROOT, STACKLINE, stackline
+from support.cli import STACKLINE, stackline
 from support.dumps import dump, dump_core, kernel_core, names, python_scene, settle
 
 PT_LOAD, PT_NOTE = 1, 4

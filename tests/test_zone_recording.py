@@ -73,7 +73,7 @@ def test_zones_and_samples_agree_in_time(scenes, clock):
         (["--label", "request=7"], "work_in_second"),
     ):
         assert_selects(path, is_work, options, function.__eq__)
-        inside = samples_in(path, lambda name: name in (function, "take_turns"), *options)
+        inside = samples_in(path, {function, "take_turns"}.__contains__, *options)
         assert inside[function] >= 0.99 * inside["take_turns"]
 
 

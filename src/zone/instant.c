@@ -7,12 +7,6 @@ _Static_assert(SPAN_BACKENDS < sizeof(((struct stackline_span *)0)->state) / 8, 
 
 enum { IDS_PER_THREAD = 1 << 16 };
 
-static const struct zone_backend *backend_if(uint64_t backends, unsigned index)
-{
-    static const struct zone_backend none;
-    return backends >> index & 1 ? zone_backend_table[index] : &none;
-}
-
 void stackline_mark(struct stackline_event *event, const char *text)
 {
     if (!stackline_event_is_on(event))
@@ -25,8 +19,8 @@ void stackline_mark(struct stackline_event *event, const char *text)
     zone_thread_record(thread, event,
                        (struct ring_record){ .code = CODE_MARK, .text = text, .text_size = size });
     for (unsigned i = 0, on = zone_backends_on(); on >> i; i++) {
-        if (backend_if(on, i)->mark)
-            backend_if(on, i)->mark(event, text ? text : "", size);
+        if (zone_backend_if(on, i)->mark)
+            zone_backend_if(on, i)->mark(event, text ? text : "", size);
     }
 }
 
@@ -42,8 +36,8 @@ void stackline_counter(struct stackline_event *event, double value)
     memcpy(&record.value, &value, sizeof(value));
     zone_thread_record(thread, event, record);
     for (unsigned i = 0, on = zone_backends_on(); on >> i; i++) {
-        if (backend_if(on, i)->counter)
-            backend_if(on, i)->counter(event, value);
+        if (zone_backend_if(on, i)->counter)
+            zone_backend_if(on, i)->counter(event, value);
     }
 }
 
@@ -79,8 +73,8 @@ void stackline_span_begin(struct stackline_span *span, struct stackline_event *e
     unsigned on = zone_backends_on();
     span->state[SPAN_BACKENDS] = on;
     for (unsigned i = 0; on >> i; i++) {
-        if (backend_if(on, i)->span_begin)
-            backend_if(on, i)->span_begin(event, span->id, &span->state[i]);
+        if (zone_backend_if(on, i)->span_begin)
+            zone_backend_if(on, i)->span_begin(event, span->id, &span->state[i]);
     }
 }
 
@@ -97,8 +91,8 @@ void stackline_span_end(struct stackline_span *span)
                            (struct ring_record){ .code = CODE_SPAN_END, .value = span->id });
     uint64_t on = span->state[SPAN_BACKENDS] & zone_backends_on();
     for (unsigned i = 0; on >> i; i++) {
-        if (backend_if(on, i)->span_end)
-            backend_if(on, i)->span_end(span->event, span->id, span->state[i]);
+        if (zone_backend_if(on, i)->span_end)
+            zone_backend_if(on, i)->span_end(span->event, span->id, span->state[i]);
     }
     span->event = NULL;
 }

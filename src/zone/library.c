@@ -166,8 +166,8 @@ static void after_fork_in_child(void)
     int saved_errno = errno;
     unsigned kept = 0;
     for (unsigned i = 0; i < ZONE_BACKENDS; i++) {
-        if (backends_on >> i & 1 && zone_backend_table[i]->forked &&
-            zone_backend_table[i]->forked())
+        const struct zone_backend *backend = zone_backend_if(backends_on, i);
+        if (backend->forked && backend->forked())
             kept |= 1U << i;
     }
     if (kept != backends_on) {
@@ -220,8 +220,9 @@ __attribute__((destructor(101))) static void finish(void)
     ZONE_CALL(call);
     zone_threads_finish();
     for (unsigned i = 0; i < ZONE_BACKENDS && !call.is_inner; i++) {
-        if (zone_backends_on() >> i & 1 && zone_backend_table[i]->process_exit)
-            zone_backend_table[i]->process_exit();
+        const struct zone_backend *backend = zone_backend_if(zone_backends_on(), i);
+        if (backend->process_exit)
+            backend->process_exit();
     }
 }
 

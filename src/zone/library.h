@@ -12,6 +12,13 @@
 extern ZONE_HIDDEN bool zone_uses_tsc;
 extern ZONE_HIDDEN const struct zone_backend *const zone_backend_table[ZONE_BACKENDS];
 
+// That back end if its bit is set, and otherwise one that does nothing.
+static inline const struct zone_backend *zone_backend_if(uint64_t backends, unsigned index)
+{
+    static const struct zone_backend none;
+    return backends >> index & 1 && zone_backend_table[index] ? zone_backend_table[index] : &none;
+}
+
 static inline uint64_t zone_ticks(void)
 {
     return zone_uses_tsc ? zone_read_tsc() : zone_read_monotonic();
