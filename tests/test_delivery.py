@@ -185,10 +185,12 @@ def test_a_secret_is_in_no_log_spool_or_recording(backend):
     command = "--", "/usr/bin/python3", "-c", "for _ in range(10**9): pass"
     options = "--dir", "history", "--interval", "200ms", "--flush-timeout", "0"
     env = os.environ | dict([SECRETS[backend]])
-    with server(usual=echo) as mock:
-        with agent(*options, f"--{backend}", mock.url, *command, env=env) as made:
-            wait_for(lambda: "HTTP 503" in made.log)
-            made.stop()
+    with (
+        server(usual=echo) as mock,
+        agent(*options, f"--{backend}", mock.url, *command, env=env) as made,
+    ):
+        wait_for(lambda: "HTTP 503" in made.log)
+        made.stop()
     assert SECRET in str(mock.attempts[0].headers)
     assert os.listdir("history/spool")
     kept = b"".join(path.read_bytes() for path in Path("history").rglob("*") if path.is_file())
@@ -230,11 +232,13 @@ def tls_for(address):
     ids=["unknown authority", "another name"],
 )
 def test_nothing_goes_to_a_server_that_cannot_prove_itself(address, env):
-    with server(tls=tls_for(address)) as mock:
-        with delivery("--otlp", mock.url, "--flush", "0", env=env) as made:
-            made.tell(interval("a"))
-            made.await_count("otlp", "failed_attempts", 1)
-            result = made.finish()
+    with (
+        server(tls=tls_for(address)) as mock,
+        delivery("--otlp", mock.url, "--flush", "0", env=env) as made,
+    ):
+        made.tell(interval("a"))
+        made.await_count("otlp", "failed_attempts", 1)
+        result = made.finish()
     assert not mock.attempts and result["otlp"]["waiting"] == 3 and "certificate" in result["log"]
 
 

@@ -119,5 +119,6 @@ int main(int argc, char **argv)
         flood(atof(argv[2]), atof(argv[3]));
     else if (atoi(argv[2]) <= MAX_THREADS)
         cost(atoi(argv[2]), atoi(argv[3]));
-    return 0;
+    fflush(stdout);
+    _exit(0); // Tracy's client would wait for its viewer to leave.
 }
