@@ -44,12 +44,14 @@ def run() -> None:
     print(f"For each sample. Medians of {ROUNDS} runs of {SECONDS} s.\n")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        cases = {"native": targets.native_target(folder, SECONDS)}
-        for title, version in (("Debian's Python 3.11", "debian"), ("Python 3.13", "3.13")):
-            cases[title] = targets.python_target(folder, SECONDS, python=pythons.python(version))
+        cases = {f"{targets.DEPTH} native frames": targets.native_target(folder, SECONDS)}
+        for title, version in (("Python 3.13", "3.13"), ("Debian's 3.11", "debian")):
+            target = targets.python_target(folder, SECONDS, python=pythons.python(version))
+            cases[f"{targets.DEPTH} frames, {title}"] = target
+        cases["1 frame, Debian's 3.11"] = targets.python_target(folder, SECONDS, depth=1)
         rows = [compare(title, target, folder) for title, target in cases.items()]
     header = [
-        f"{targets.DEPTH} frames",
+        "Stack",
         "Empty BPF program",
         "stackline",
         "perf, DWARF",

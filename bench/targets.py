@@ -29,10 +29,14 @@ def native_target(folder: Path, seconds: float) -> Command:
 
 
 def python_target(
-    folder: Path, seconds: float, idle_threads: int = 0, python: str | Path = "/usr/bin/python3"
+    folder: Path,
+    seconds: float,
+    idle_threads: int = 0,
+    python: str | Path = "/usr/bin/python3",
+    depth: int = DEPTH,
 ) -> Command:
     library = build("gaps.c", folder, "-shared", "-fPIC")
-    return [python, WORKLOADS / "gaps.py", library, str(DEPTH), str(seconds), str(idle_threads)]
+    return [python, WORKLOADS / "gaps.py", library, str(depth), str(seconds), str(idle_threads)]
 
 
 def py_spy() -> Path:

@@ -1,6 +1,7 @@
 #include "capture/zones/offers.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
@@ -79,9 +80,15 @@ static bool receive(int channel, struct zone_offer *out)
     return true;
 }
 
+// An accept makes a socket before it looks, which at every drain would be a fifth of our time.
+static bool has_caller(int listener_fd)
+{
+    return poll(&(struct pollfd){ .fd = listener_fd, .events = POLLIN }, 1, 0) > 0;
+}
+
 bool zone_offers_next(struct zone_offers *offers, u64 now_ns, struct zone_offer *out)
 {
-    while (offers->listener_fd >= 0 && offers->callers.count < MAX_CALLERS) {
+    while (offers->callers.count < MAX_CALLERS && has_caller(offers->listener_fd)) {
         int fd = accept4(offers->listener_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0)
             break;
