@@ -37,7 +37,6 @@ struct writer {
     u64 last_sample_us;
     struct zone_writer *zones;
     u64 last_range_time;
-    u64 range_count;
     u64 samples_end_ns;
 };
 
@@ -327,14 +326,8 @@ void writer_zone_range(struct writer *writer, struct zone_range range)
 {
     u64 step = zigzag_encode((s64)(range.start_ns - writer->last_range_time));
     writer->last_range_time = range.start_ns;
-    writer->range_count++;
     add_row(writer, CHUNK_ZONE_RANGES, 0, step, range.end_ns - range.start_ns, range.thread,
             range.event);
-}
-
-u64 writer_zone_count(const struct writer *writer)
-{
-    return zone_writer_count(writer->zones) + writer->range_count;
 }
 
 void writer_note(struct writer *writer, const char *text)

@@ -57,9 +57,6 @@ zone_event_id writer_zone_event(struct writer *writer, struct zone_event_row eve
 // Ranges may come in any order.
 void writer_zone_range(struct writer *writer, struct zone_range range);
 
-// The blocks, spans and ranges so far.
-u64 writer_zone_count(const struct writer *writer);
-
 // A warning for whoever reads the recording. A repeat is dropped.
 void writer_note(struct writer *writer, const char *text);
 

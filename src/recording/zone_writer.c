@@ -27,7 +27,6 @@ struct zone_writer {
     struct map track_numbers; // Thread -> its index in `tracks`.
     struct track *current;
     size_t pending_bytes; // An upper bound.
-    u64 count;
     bool failed;
     struct chunk_codec codec;
     struct buffer header;
@@ -162,7 +161,6 @@ void zone_writer_begin(struct zone_writer *zones, thread_id thread, u64 time_ns,
     struct track *track = add_head(zones, thread, time_ns, ZONE_HEAD_BEGIN);
     buffer_add_varint(&track->parts[PART_EVENTS], event);
     track->zones++;
-    zones->count++;
 }
 
 void zone_writer_end(struct zone_writer *zones, thread_id thread, u64 time_ns)
@@ -183,7 +181,6 @@ static void add_other(struct zone_writer *zones, thread_id thread, struct zone_r
     buffer_add(others, record.text.data, size);
     zones->pending_bytes += others->count - before;
     track->zones += record.op == ZONE_SPAN_BEGIN;
-    zones->count += record.op == ZONE_SPAN_BEGIN;
     if (others->count >= TRACK_MAX_OTHER_BYTES)
         zones->current = NULL;
 }
@@ -241,9 +238,4 @@ void zone_writer_label(struct zone_writer *zones, thread_id thread, u64 time_ns,
 {
     add_other(zones, thread,
               (struct zone_record){ time_ns, ZONE_LABEL, .key = name, .text = value });
-}
-
-u64 zone_writer_count(const struct zone_writer *zones)
-{
-    return zones->count;
 }

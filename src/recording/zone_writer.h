@@ -52,9 +52,6 @@ void zone_writer_span_end(struct zone_writer *zones, thread_id thread, u64 time_
 void zone_writer_label(struct zone_writer *zones, thread_id thread, u64 time_ns, string_id name,
                        struct bytes value);
 
-// The blocks and spans that have begun.
-u64 zone_writer_count(const struct zone_writer *zones);
-
 // The rest is for the writer. `spill` is called when much is pending, and must drain it.
 struct zone_writer *zone_writer_new(void (*spill)(void *context), void *context);
 void zone_writer_free(struct zone_writer *zones);
