@@ -90,6 +90,9 @@ def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
     rows = []
     for name, peer in PEERS[version].items():
         theirs = peer(target, folder / "peer.txt")
+        if not theirs.samples:
+            print(f"{name} took no sample with {idle_threads} idle threads.")
+            continue
         cells = [f"{us:.1f} µs, {fraction(us, theirs.each_us)}" for us in (whole_us, further_us)]
         complete = f"{info['complete_stacks'] / info['samples']:.2%}"
         rate = f"{theirs.samples / SECONDS:.0f}"
