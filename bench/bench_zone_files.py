@@ -42,5 +42,5 @@ def rows_for(count: int, path: Path) -> list[list[str]]:
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "zones.sl"
-        rows = rows_for(MOST_ZONES // 4, path) + rows_for(MOST_ZONES, path)
+        rows = rows_for(MOST_ZONES // 10, path) + rows_for(MOST_ZONES, path)
     print_table(["", "Zones", "Time", "For each", "Memory"], rows)

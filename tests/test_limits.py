@@ -1,7 +1,9 @@
 """Each limit of docs/limits.md is passed, under caps on memory and time."""
 
 import json
+import re
 import struct
+import subprocess
 import zlib
 from pathlib import Path
 from subprocess import PIPE
@@ -12,7 +14,7 @@ from fuzz.seeds import core, elf, perf_data
 from support import jitdump, needs, perf, synthetic
 from support.caps import capped
 from support.cli import BUILD, STACKLINE, samples, stackline
-from support.record import Recorded, compile_c, record, running
+from support.record import Recorded, compile_c, record, recording, running
 from support.synthetic import MAX_ROWS, chunk, header, one_thread, rows_chunk, varint
 
 pytestmark = pytest.mark.slow
@@ -43,6 +45,15 @@ def test_native_frames():
     assert {sample.stack[0] for sample in deep} == {"[truncated stack]"}
     assert max(sample.stack.count("descend") for sample in deep) == 1152
     assert made.info["truncated_stacks"] >= len(deep)
+
+
+def test_native_frames_in_a_python_process():
+    library = compile_c("family.c", "-shared", "-fPIC")
+    arguments = "(ctypes.c_char_p * 4)(b'family', b'deep', b'8000', b'100')"
+    record_capped(PYTHON, "-c", f"import ctypes; ctypes.CDLL('{library}').main(4, {arguments})")
+    deep = [sample for sample in inside("descend") if sample.stack.count("descend") > 6100]
+    assert {sample.stack[0] for sample in deep} == {"[truncated stack]"}
+    assert max(sample.stack.count("descend") for sample in deep) == 6144
 
 
 def test_python_frames_names_and_command_line():
@@ -102,6 +113,41 @@ def test_mappings_and_native_names():
     assert sum(stacks.values()) > 20
     for stack in stacks:
         assert is_cut(stack[stack.index("main") + 1], "www", 4096)
+
+
+def fill_hash_map(pid, entries):
+    """Fills the recorder's map of that size, with ids that no task can have."""
+    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    pattern = rf"map_type:\s1\n.*value_size:\s(\d+)\nmax_entries:\s{entries}\n.*map_id:\s(\d+)"
+    [(size, map_id)] = {found.groups() for text in texts if (found := re.search(pattern, text, re.S))}
+    keys = (" ".join(map(str, struct.pack("<I", 2**30 + n))) for n in range(entries + 1))
+    lines = "".join(f"map update id {map_id} key {key} value{' 0' * int(size)}\n" for key in keys)
+    command = needs.tool("bpftool"), "batch", "file", "-"
+    filled = subprocess.run(command, input=lines, capture_output=True, text=True, timeout=120)
+    assert "Argument list too long" in filled.stderr
+
+
+def record_with_a_full_map(entries, *options):
+    needs.root()
+    script = 'echo ready; read line; "$0" threads 2 100; exit'
+    line = "--engine=bpf", *options, "--", "sh", "-c", script, compile_c("family.c")
+    with recording(*line, stdin=PIPE, stdout=PIPE, preexec_fn=capped()) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        fill_hash_map(recorder.pid, entries)
+        recorder.communicate("\n", timeout=120)
+        assert recorder.returncode == 0
+    assert {sample.status for sample in inside("work")} == {"complete"}
+    return Recorded("test.sl").info
+
+
+def test_processes_that_the_kernel_walks():
+    info = record_with_a_full_map(16384)
+    assert (info["lost_samples"], info["warnings"]) == (0, [])
+
+
+def test_threads_whose_waits_are_recorded():
+    [warning] = record_with_a_full_map(65536, "--idle")["warnings"]
+    assert "over 65,536 threads at once" in warning
 
 
 @pytest.mark.parametrize("in_dump", [False, True])

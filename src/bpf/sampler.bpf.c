@@ -123,22 +123,27 @@ int on_tick(struct bpf_perf_event_data *tick)
 
 // A child is followed if its parent is, and starts with the parent's tables. Both are also cleared
 // here for any other child, whose pid may have been a followed one's.
-SEC("tp_btf/sched_process_fork")
+//
+// This and on_exec are raw tracepoints, since for typed ones libbpf reads all the kernel's types.
+SEC("raw_tp/sched_process_fork")
 int on_fork(u64 *arguments)
 {
-    struct task_struct *parent = (struct task_struct *)arguments[0];
+    struct task_struct *parent = bpf_get_current_task_btf();
     struct task_struct *child = (struct task_struct *)arguments[1];
     struct shared_tables *tables = shared_tables();
     if (!tables)
         return 0;
     u32 parent_pid = task_pid(parent);
     bool selected = current_is_selected(tables, parent_pid);
+    int child_tid = BPF_CORE_READ(child, pid);
     if (selected && settings.idle)
-        start_clock(child, PHASE_RUNNABLE, bpf_ktime_get_ns(), BPF_ANY);
-    if (child->pid != child->tgid)
+        start_clock(child_tid, PHASE_RUNNABLE, bpf_ktime_get_ns(), BPF_ANY);
+    if (child_tid != BPF_CORE_READ(child, tgid))
         return 0;
 
-    u32 pid = task_pid(child);
+    u32 pid = settings.pid_namespace
+                  ? pid_in_recorder_namespace((u64)BPF_CORE_READ(child, thread_pid))
+                  : child_tid;
     if (selected)
         __sync_fetch_and_or(followed_word(tables, pid), 1ULL << pid % 64);
     else
@@ -153,7 +158,7 @@ int on_fork(u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int on_exec(u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -268,7 +273,7 @@ int start_clocks(struct bpf_iter__task *iteration)
         return 0;
     enum thread_phase phase = task->__state == TASK_RUNNING ? PHASE_RUNNABLE : PHASE_BLOCKED;
     if (settings.scope == SCOPE_SYSTEM || is_followed(tables, task_pid(task)))
-        start_clock(task, task->on_cpu ? PHASE_ON_CPU : phase, tables->begin_ns, BPF_NOEXIST);
+        start_clock(task->pid, task->on_cpu ? PHASE_ON_CPU : phase, tables->begin_ns, BPF_NOEXIST);
     return 0;
 }
 

@@ -7,6 +7,8 @@
 // interrupt, which arrives as soon as it is, and before the thread has moved.
 #pragma once
 
+#include <linux/errno.h>
+
 #include "bpf/native_stack.h"
 
 enum { TASK_RUNNING = 0, TASK_DEAD = 0x80, KERNEL_STACK_BYTES = 32 << 10 };
@@ -34,17 +36,17 @@ walk_inline struct thread_clock *clock_of(struct task_struct *task)
 }
 
 // The credits start at random, or short waits would go unseen in every short thread.
-walk_inline void start_clock(struct task_struct *task, enum thread_phase phase, u64 since_ns,
-                             u64 flags)
+walk_inline void start_clock(u32 tid, enum thread_phase phase, u64 since_ns, u64 flags)
 {
-    u32 tid = task->pid;
     struct thread_clock clock = {
         .since_ns = since_ns,
         .blocked_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
         .runnable_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
         .phase = phase,
     };
-    bpf_map_update_elem(&clocks, &tid, &clock, flags);
+    struct shared_tables *tables = shared_tables();
+    if ((int)bpf_map_update_elem(&clocks, &tid, &clock, flags) == -E2BIG && tables)
+        tables->lacks_clocks = 1;
 }
 
 // The time on the CPU since the thread's last tick, which makes its times add up. No tick stands
@@ -107,7 +109,7 @@ walk_inline void switch_out(struct task_struct *task, bool preempted, u64 *now_n
     if (!clock) {
         struct shared_tables *tables = shared_tables();
         if (tables && !(state & TASK_DEAD) && current_is_selected(tables, task_pid(task)))
-            start_clock(task, phase, bpf_ktime_get_ns(), BPF_NOEXIST);
+            start_clock(task->pid, phase, bpf_ktime_get_ns(), BPF_NOEXIST);
         return;
     }
     if (state & TASK_DEAD) {

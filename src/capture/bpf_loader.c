@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "capture/kernel_check.h"
+#include "capture/kernel_types.h"
 #include "capture/obstacle.h"
 
 #define OUTERMOST_PID_NAMESPACE 0xeffffffcU
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum { RING_LEAST_BYTES = 8 << 20, RING_BYTES_PER_CPU = 1 << 20, RING_MOST_BYTES = 128 << 20 };
 
@@ -28,7 +31,7 @@ static struct error *explain_refusal(int code)
 {
     if (code == EPERM || code == ENOSYS || geteuid() != 0)
         return obstacle_to_bpf(code);
-    if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+    if (access(KERNEL_BTF, R_OK) < 0)
         return error_hint(error_new("the bpf engine needs the kernel's type information"),
                           "Use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys.");
     if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
@@ -100,7 +103,11 @@ struct error *bpf_load(const struct source_options *options, struct sampler_bpf 
     // Level 4 adds the verifier's statistics to the log.
     bool logging = getenv("STACKLINE_BPF_LOG") != NULL;
     libbpf_set_print(logging ? print_log : NULL);
-    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? 4 : 0);
+    scoped(fd_close) int types_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    scoped(memory_free) char *types_path =
+        types_fd < 0 ? NULL : text_format("/proc/self/fd/%d", types_fd);
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? 4 : 0,
+                .btf_custom_path = types_path);
     scoped(sampler_release) struct sampler_bpf *program = sampler_bpf__open_opts(&opening);
     if (!program)
         return error_from_errno("cannot open the embedded BPF program");
@@ -108,6 +115,8 @@ struct error *bpf_load(const struct source_options *options, struct sampler_bpf 
     err = configure(program, options);
     if (err)
         return err;
+    if (types_path)
+        kernel_types_narrow(types_fd, bpf_object__btf(program->obj));
     int code = -sampler_bpf__load(program);
     if (code)
         return explain_refusal(code);

@@ -150,6 +150,9 @@ static void drain_rings(struct bpf_source *bpf)
     u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
     collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
     bpf->reported_losses = lost;
+    if (__atomic_exchange_n(&bpf->shared->lacks_clocks, 0, __ATOMIC_RELAXED))
+        collector_note(bpf->collector, "there were over 65,536 threads at once, and the waits of "
+                                       "the others are missing");
 }
 
 static void deliver_open_waits(struct bpf_source *bpf)
