@@ -119,7 +119,9 @@ def fill_hash_map(pid, entries):
     """Fills the recorder's map of that size, with ids that no task can have."""
     texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
     pattern = rf"map_type:\s1\n.*value_size:\s(\d+)\nmax_entries:\s{entries}\n.*map_id:\s(\d+)"
-    [(size, map_id)] = {found.groups() for text in texts if (found := re.search(pattern, text, re.S))}
+    [(size, map_id)] = {
+        found.groups() for text in texts if (found := re.search(pattern, text, re.S))
+    }
     keys = (" ".join(map(str, struct.pack("<I", 2**30 + n))) for n in range(entries + 1))
     lines = "".join(f"map update id {map_id} key {key} value{' 0' * int(size)}\n" for key in keys)
     command = needs.tool("bpftool"), "batch", "file", "-"

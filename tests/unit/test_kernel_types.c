@@ -80,8 +80,8 @@ static struct btf *small_kernel(void)
     int number = btf__add_int(btf, "int", 4, BTF_INT_SIGNED);
     btf__add_func(btf, "run", BTF_FUNC_GLOBAL, btf__add_func_proto(btf, number));
     int far = btf__add_ptr(btf, btf__add_struct(btf, "far", 0));
-    int counts =
-        btf__add_array(btf, number, btf__add_volatile(btf, btf__add_typedef(btf, "count", number)), 3);
+    int counts = btf__add_array(btf, number,
+                                btf__add_volatile(btf, btf__add_typedef(btf, "count", number)), 3);
     int state = btf__add_enum(btf, "state", 4);
     btf__add_enum_value(btf, "RUNNING", 1);
     int bits = btf__add_union(btf, NULL, 4);
