@@ -14,7 +14,7 @@ PROGRAM = "clang-tidy-14"
 
 
 def output_of(command: Sequence[str], folder: str = ".") -> str:
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    return subprocess.check_output(command, cwd=folder, text=True)
 
 
 def fingerprint(entry: dict[str, str], settings: str) -> str:
