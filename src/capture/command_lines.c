@@ -88,7 +88,9 @@ static struct bytes arguments_at(struct bytes copy, u64 address, size_t offset)
 
 void command_lines_recover(struct process *process, const struct taken_sample *sample)
 {
-    if (process->command || !process->end_ns || sample->raw.tid != process->pid)
+    // /proc has nothing from the start of an exit, which is before we can know of it.
+    bool is_too_late = process->end_ns || process->was_awaited;
+    if (process->command || !is_too_late || sample->raw.tid != process->pid)
         return;
     struct bytes copy = buffer_bytes(&sample->memory.bytes);
     for (size_t offset = copy.size / sizeof(u64) * sizeof(u64); offset && !process->command;) {

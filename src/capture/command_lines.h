@@ -19,4 +19,5 @@ bool command_lines_read(struct command_lines *lines);
 void command_lines_settle(struct command_lines *lines, struct collector *collector);
 
 // For a process that was gone too soon: a copy of its first stack may reach up to the arguments.
+// It must come after command_lines_settle, and the sample must be from before command_lines_read.
 void command_lines_recover(struct process *process, const struct taken_sample *sample);

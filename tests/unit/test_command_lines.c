@@ -1,0 +1,55 @@
+// Command lines that are found in a copy of the first stack.
+#include <stdlib.h>
+
+#include "capture/command_lines.h"
+#include "unit.h"
+
+enum { PID = 77, STACK = 0x7000 };
+
+struct first_stack {
+    u64 frames[3];
+    u64 count, arguments[3], environment[2];
+    char strings[16];
+};
+
+static void assert_recovers(struct process process, const char *expected)
+{
+    u64 strings = STACK + offsetof(struct first_stack, strings);
+    struct first_stack stack = {
+        { 1, 2, 3 }, 2, { strings, strings + 3, 0 }, { strings + 6, 0 }, "ls\0-l\0A=b"
+    };
+    struct taken_sample *sample = taken_sample_new();
+    sample->raw.tid = process.pid = PID;
+    sample->registers.general[REGISTER_SP] = STACK;
+    copied_memory_add(&sample->memory, STACK, (struct bytes){ (const u8 *)&stack, sizeof(stack) });
+
+    command_lines_recover(&process, sample);
+    assert_string_equal(process.command ? process.command : "", expected);
+    free(process.command);
+    taken_sample_free(sample);
+}
+
+static void of_a_process_that_has_ended(void **state)
+{
+    assert_recovers((struct process){ .end_ns = 1 }, "ls -l");
+}
+
+static void of_a_new_program_whose_exit_is_not_announced_yet(void **state)
+{
+    assert_recovers((struct process){ .was_awaited = true }, "ls -l");
+}
+
+static void not_of_any_other(void **state)
+{
+    assert_recovers((struct process){ 0 }, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(of_a_process_that_has_ended),
+        cmocka_unit_test(of_a_new_program_whose_exit_is_not_announced_yet),
+        cmocka_unit_test(not_of_any_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
