@@ -19,6 +19,10 @@
 // So that a drain ends, and tables go out, even while records come faster than they are handled.
 enum { RECORDS_PER_ROUND = 2048, ROUNDS_PER_DRAIN = 64 };
 
+// Until tables go out, each sample brings a copy of its stack. Deep ones would fill the ring within
+// one round.
+enum { COPIES_PER_PUBLICATION = 16 };
+
 // For a live view, waits that have not ended are collected this often, in at most this share of our
 // time.
 #define LISTING_INTERVAL_NS (250 * NS_PER_MS)
@@ -50,7 +54,7 @@ struct bpf_source {
     u64 stopped_ns; // 0 until then.
     u64 next_listing_ns;
     u64 reported_losses;
-    u32 round_records;
+    u32 round_records, round_copies;
 };
 
 static struct copied_memory *copies_for(struct bpf_source *bpf, const struct record_header *header)
@@ -96,6 +100,8 @@ static void on_sample(struct bpf_source *bpf, const struct sample_record *record
         sample.wait = &wait;
     }
     collector_sample(bpf->collector, &sample);
+    if (sample.native_status == NATIVE_MORE && ++bpf->round_copies % COPIES_PER_PUBLICATION == 0)
+        kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
 }
 
 static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
@@ -139,7 +145,7 @@ static void drain_rings(struct bpf_source *bpf)
     for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
         u64 complete_ns = bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
-        bpf->round_records = 0;
+        bpf->round_records = bpf->round_copies = 0;
         bool emptied = ring_buffer__consume(bpf->ring) >= 0;
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
         if (emptied) {
