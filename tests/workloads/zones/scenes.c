@@ -26,10 +26,11 @@ SPINNER(work_in_first)
 SPINNER(work_in_second)
 SPINNER(work_outside)
 
-// Phases of about 0.2 ms, so that a small error between the clocks shows.
+// Phases of about 0.2 ms, so that a small error between the clocks shows. A few samples in a
+// thousand meet the zones' own code, and it takes this long to tell that from 1%.
 static void *take_turns(void *unused)
 {
-    while (thread_seconds() < 0.8) {
+    while (thread_seconds() < 2.4) {
         {
             STACKLINE_ZONE("app", "first");
             work_in_first();
