@@ -137,6 +137,14 @@ def test_a_leak_checker_works_under_it():
     assert made.count("main", "work") > 150
 
 
+@pytest.mark.slow
+@pytest.mark.alone
+def test_no_sample_gets_in_the_way_of_a_leak_check():
+    program = compile_c("undisturbed.c", "-fsanitize=address")
+    for _ in range(10):
+        assert "LeakSanitizer" not in record(program, "work", options=["-r", 4000]).stderr
+
+
 def test_a_process_that_is_traced_already():
     with running("sleep", 60) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")

@@ -54,6 +54,7 @@ struct traced_process {
     traced_threads threads, active;
     u64 explained_ns; // Of its CPU time, by what is known of its threads.
     u64 next_search_ns;
+    u32 checker_pid, checked_id, newest_id; // Of the search for a leak checker.
 
     u64 code_start, stack_top; // These change with an exec.
     struct code_watch code;
@@ -104,6 +105,8 @@ void tracer_accept(struct tracer *tracer, struct hand_over order);
 struct traced_thread *tracer_add_born(struct tracer *tracer, u32 tid, bool is_traced);
 void tracer_add_missing_threads(struct tracer *tracer, struct traced_process *process);
 void tracer_search_newborn(struct tracer *tracer);
+// True if a leak checker may be about to trace the process. It holds only for a moment.
+bool tracer_may_have_checker(const struct tracer *tracer, struct traced_process *process);
 void tracer_loosen(struct tracer *tracer, struct traced_process *process);
 void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread);
 void tracer_end_thread(struct tracer *tracer, struct traced_thread *thread);

@@ -36,6 +36,10 @@ void tracer_interrupt(struct tracer *tracer, struct traced_thread *thread)
     // A seizure waits for an exec, and an exec waits for us to reap the threads that we trace.
     if (!thread->process->is_held && has_interrupted_thread(thread->process))
         return;
+    // A thread has one tracer at a time, and a leak checker that finds us there ends the program.
+    if (!thread->process->is_held && thread->process->code.uses_ptrace &&
+        tracer_may_have_checker(tracer, thread->process))
+        return;
     if (!thread->process->is_held && !tracer_seize(thread->tid, false)) {
         if (errno != ESRCH)
             tracer_give_up(tracer, thread, "it is privileged, or a debugger has it");

@@ -63,6 +63,7 @@ static struct traced_process *add_process(struct tracer *tracer, const struct pr
     process->inner_pid = status->inner_pid;
     process->uid = status->uid;
     process->is_held = is_held;
+    process->checked_id = process->newest_id = status->pid;
     process->has_gone_threads = true; // So that it is freed if it never gets a thread.
     process->code = code_watch_new(status->pid);
     if (!is_held)
@@ -150,6 +151,34 @@ void tracer_search_newborn(struct tracer *tracer)
         tracer->searched_id = newest_id;
     }
     tracer->newest_id = newest_id;
+}
+
+// It runs as a child that, unlike those of fork and posix_spawn, sends no signal at its exit.
+static bool is_leak_checker(u32 id, const struct traced_process *process)
+{
+    struct thread_meter meter = thread_meter_of(id);
+    struct thread_stat stat;
+    return thread_meter_state(&meter, &stat) && stat.parent_pid == process->pid &&
+           !stat.exit_signal && stat.state != 'Z';
+}
+
+// One that is not in /proc yet has its parent still inside clone, where a stop comes in time.
+bool tracer_may_have_checker(const struct tracer *tracer, struct traced_process *process)
+{
+    if (process->checker_pid && is_leak_checker(process->checker_pid, process))
+        return true;
+    process->checker_pid = 0;
+    u32 newest_id = read_newest_id(tracer);
+    u32 count = (u32)min_u64(newest_id - process->checked_id, min_u64(newest_id, NEWBORN_LIMIT));
+    process->checked_id = process->newest_id;
+    process->newest_id = newest_id;
+    for (u32 id = newest_id - count + 1; id <= newest_id; id++) {
+        if (is_leak_checker(id, process)) {
+            process->checker_pid = id;
+            return true;
+        }
+    }
+    return count && read_newest_id(tracer) != newest_id;
 }
 
 static struct traced_process *add_running_process(struct tracer *tracer, u32 tid,

@@ -11,10 +11,12 @@
 // As proc(5) numbers the fields of stat.
 enum {
     FIELD_STATE = 3,
+    FIELD_PARENT = 4,
     FIELD_USER_TICKS = 14,
     FIELD_SYSTEM_TICKS = 15,
     FIELD_CODE_START = 26,
     FIELD_STACK_TOP = 28,
+    FIELD_EXIT_SIGNAL = 38,
     FIELD_CPU = 39,
 };
 
@@ -69,6 +71,8 @@ static bool read_stat(const struct thread_meter *meter, struct thread_stat *out,
     for (size_t number = FIELD_STATE + 1; number <= FIELD_CPU; number++)
         fields[number] = strtoull(at, &at, 10);
     out->cpu = (u32)fields[FIELD_CPU];
+    out->parent_pid = (u32)fields[FIELD_PARENT];
+    out->exit_signal = (int)fields[FIELD_EXIT_SIGNAL];
     out->code_start = fields[FIELD_CODE_START];
     out->stack_top = fields[FIELD_STACK_TOP];
     *cpu_ns = (fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS]) * STAT_TICK_NS;

@@ -17,7 +17,8 @@ struct thread_times {
 struct thread_stat {
     char state; // 'R' on a CPU or waiting for one.
     char comm[16];
-    u32 cpu;
+    u32 cpu, parent_pid;
+    int exit_signal;           // For its parent. -1 for a thread other than the first.
     u64 code_start, stack_top; // Of the program. The top is 0 if we may not know it.
 };
 
