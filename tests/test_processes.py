@@ -188,6 +188,13 @@ def test_a_target_in_a_pid_namespace_has_both_ids(family):
     assert {(s.pid, s.inner_pid, s.inner_tid) for s in working} == {(process["pid"], 1, 2)}
 
 
+def test_a_sample_at_the_end_of_an_exit_leaves_the_inner_id_as_it_was(family):
+    made = record(needs.tool("unshare"), "-pf", family, "pools", 200, 0.4, options=["-r", 4999])
+    inner_tids = {sample.inner_tid for sample in samples(made.path) if "work" in sample.stack}
+    assert len(inner_tids) > 400
+    assert inner_tids <= set(range(2, 802))
+
+
 @pytest.mark.parametrize("deeper", [[], ["unshare", "-pf"]])
 def test_the_profiler_in_a_pid_namespace(family, deeper):
     needs.root()

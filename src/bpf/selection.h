@@ -34,13 +34,12 @@ walk_inline u32 task_pid(struct task_struct *task)
     return settings.pid_namespace ? task_tid(task->group_leader) : (u32)task->tgid;
 }
 
-// The id that the task itself knows.
+// The id that the task itself knows, or 0 at the very end of its exit, when it has given that up.
 walk_inline u32 task_inner_tid(struct task_struct *task)
 {
-    struct pid *pid = task->thread_pid;
-    u32 level = pid->level;
+    u32 level = task->thread_pid->level;
     if (!level)
-        return task->pid;
+        return BPF_CORE_READ(task, thread_pid) ? task->pid : 0;
     struct upid *entry = pid_at_level(BPF_CORE_READ(task, thread_pid), level);
     return BPF_CORE_READ(entry, nr);
 }
