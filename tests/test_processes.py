@@ -69,7 +69,9 @@ def test_a_thousand_threads(family):
 
 @pytest.mark.parametrize(("count", "milliseconds"), [(500, 12), (2000, 3)])
 @pytest.mark.engines("perf", "ptrace", count=[500])
+@pytest.mark.alone
 def test_many_short_programs(family, count, milliseconds, engine):
+    """Alone: rusage and the engines count exec and exit differently, and load widens the gap."""
     least = 0.9 if engine == "bpf" else 0.8
     made = record(family, "programs", count, milliseconds)
     assert_nothing_lost(made)
