@@ -94,7 +94,9 @@ def run_in_guest(series, script, folder, files=(), timeout=400):
     pack = f"find . | {needs.tool('cpio')} --quiet -o -H newc > ../initramfs"
     subprocess.run(pack, shell=True, check=True, cwd=root)
 
-    machine = ["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1024"]
+    # With a thread for each CPU, QEMU may keep running the int3 that Linux puts into its own code
+    # while it patches it, and the guest panics.
+    machine = ["-accel", "tcg,thread=single", "-cpu", "max", "-smp", "2", "-m", "1024"]
     machine += ["-nic", "none", "-display", "none", "-no-reboot"]
     boot = ["-kernel", kernel_image(series), "-initrd", "initramfs"]
     boot += ["-append", "console=ttyS0 panic=-1 quiet mitigations=off"]
