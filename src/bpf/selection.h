@@ -37,9 +37,12 @@ walk_inline u32 task_pid(struct task_struct *task)
 // The id that the task itself knows, or 0 at the very end of its exit, when it has given that up.
 walk_inline u32 task_inner_tid(struct task_struct *task)
 {
-    u32 level = task->thread_pid->level;
+    struct pid *pid = task->thread_pid;
+    if (!pid)
+        return 0;
+    u32 level = pid->level;
     if (!level)
-        return BPF_CORE_READ(task, thread_pid) ? task->pid : 0;
+        return task->pid;
     struct upid *entry = pid_at_level(BPF_CORE_READ(task, thread_pid), level);
     return BPF_CORE_READ(entry, nr);
 }
