@@ -40,7 +40,8 @@ def scenes(case, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
     script = WORKLOADS / "python_scenes.py"
     scenes = [*SCENES, "lent"] if pythons.minor(version) >= 10 else SCENES
-    with engines.using(engine):
+    with engines.using(engine), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAUSES", "0" if engine == "bpf" else "12")
         return record_python(pythons.python(version), script, *scenes, folder=folder, rate=2000)
 
 

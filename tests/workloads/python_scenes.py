@@ -1,6 +1,9 @@
 """Plays the scenes named on the command line, each for a fixed amount of CPU time.
 
 Wherever probe() is called, the interpreter's own view of its callers goes into truth.json.
+
+A tracer may be kept off the CPU for a whole scene. So with PAUSES set, spin() goes on until its
+thread has been stopped that often, or for a second more at most.
 """
 
 import asyncio
@@ -9,12 +12,14 @@ import ctypes
 import gc
 import json
 import os
+import resource
 import sys
 import threading
 import time
 import zlib
 
 NOISE = os.urandom(200000)
+PAUSES = int(os.environ.get("PAUSES", "0"))
 truth = []
 
 
@@ -24,7 +29,11 @@ def cpu_time():
 
 def spin(seconds):
     end = cpu_time() + seconds
+    pauses = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw + PAUSES
     while cpu_time() < end:
+        for _ in range(2000):
+            pass
+    while resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw < pauses and cpu_time() < end + 1:
         for _ in range(2000):
             pass
 
