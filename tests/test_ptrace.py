@@ -1,5 +1,7 @@
 """The ptrace engine leaves its target as it was, and --nonblocking does not even pause it."""
 
+import cmath
+import math
 import os
 import pty
 import random
@@ -11,7 +13,7 @@ from subprocess import PIPE
 
 import pytest
 from support import needs, pythons
-from support.cli import STACKLINE, stackline
+from support.cli import STACKLINE, samples, stackline
 from support.python_runs import Run
 from support.record import WORKLOADS, compile_c, record, recording, running, wait_for
 
@@ -106,8 +108,17 @@ def test_only_a_running_thread_is_paused(undisturbed):
     made = record(undisturbed, "pauses")
     working, sleeping = map(int, made.stdout.split())
     assert working > 10
-    assert sleeping <= 3  # Its own wait, and perhaps a sample on its way in or out.
+    assert sleeping <= 2  # A stop that was ordered on its way to sleep, and its wait anew.
     assert made.info["processes"][0]["threads"] == 65
+
+
+def test_its_ticks_keep_no_step_with_the_rate(undisturbed):
+    """If they did, it could be on the CPU at every tick of another profiler with that rate."""
+    made = record(undisturbed, "pauses")
+    phases = [sample.time * 999 % 1 for sample in samples(made.path) if "work" in sample.stack]
+    assert len(phases) > 300
+    # The length of the mean of unit vectors: 1 if all phases are the same, 0 if they are even.
+    assert abs(sum(cmath.rect(1, math.tau * phase) for phase in phases)) / len(phases) < 0.3
 
 
 def test_a_set_uid_program_keeps_its_privileges(undisturbed):
@@ -158,9 +169,9 @@ def test_a_process_that_is_traced_already():
 def test_every_python(version, options):
     environment = os.environ | {"BUSY_SECONDS": "0.15"}
     made = record(pythons.python(version), "-S", BUSY, options=options, env=environment)
-    samples = Run(made.path, None).under("Busy.spin")
-    assert len(samples) >= 100
-    assert {(*s.python_names[:2], s.status) for s in samples} == {
+    spinning = Run(made.path, None).under("Busy.spin")
+    assert len(spinning) >= 100
+    assert {(*s.python_names[:2], s.status) for s in spinning} == {
         ("<module>", "Busy.spin", "complete")
     }
 

@@ -37,9 +37,18 @@ static bool take_orders(struct tracer *tracer)
     return !must_end && !tracer->target_has_ended;
 }
 
+// A little less than a period, and no simple fraction of it. In step with a profiler that samples
+// at our rate, we would hold the CPU at each of its ticks, and it would never meet its target.
+// The number of samples follows from CPU time, and not from this.
+static u64 tick_interval_ns(const struct tracer *tracer)
+{
+    return tracer->period_ns * 938 / 1000;
+}
+
 static void run_until_told(struct tracer *tracer)
 {
-    u64 tick_ns = clock_now_ns() + tracer->period_ns;
+    u64 interval_ns = tick_interval_ns(tracer);
+    u64 tick_ns = clock_now_ns() + interval_ns;
     u64 sweep_ns = tick_ns + MODULE_KEEP_NS;
     while (take_orders(tracer)) {
         bool served = tracer_serve(tracer, 0);
@@ -47,7 +56,7 @@ static void run_until_told(struct tracer *tracer)
         if (now_ns >= tick_ns) {
             tracer_tick(tracer);
             tracer_sweep(tracer);
-            tick_ns += ((clock_now_ns() - tick_ns) / tracer->period_ns + 1) * tracer->period_ns;
+            tick_ns += ((clock_now_ns() - tick_ns) / interval_ns + 1) * interval_ns;
         } else if (!served && !tracer->target_has_ended) {
             await_signal(tracer->processes.count ? tick_ns : now_ns + IDLE_WAIT_NS);
         }

@@ -3,8 +3,10 @@
 // usage: undisturbed MODE [ARGUMENT]
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -148,32 +150,64 @@ static long switches(void)
     return usage.ru_nvcsw;
 }
 
-static void *sleep_until_told(void *fd)
+enum { SLEEPERS = 64 };
+
+static int sleeper_ends[2];
+
+static void *sleep_until_told(void *tid)
 {
     char byte;
-    long before = switches();
-    return (void *)(read(*(int *)fd, &byte, 1) + switches() - before);
+    __atomic_store_n((pid_t *)tid, gettid(), __ATOMIC_RELEASE);
+    return (void *)read(sleeper_ends[0], &byte, 1);
 }
 
-// Prints how often the working thread, and the most often that a sleeping one, left the CPU.
+// How often another thread has left the CPU to wait, or -1 if it is not asleep now.
+static long switches_of_sleeper(const pid_t *tid)
+{
+    static const char key[] = "\nvoluntary_ctxt_switches:";
+    char path[64], text[8192] = "";
+    snprintf(path, sizeof(path), "/proc/self/task/%d/status",
+             __atomic_load_n(tid, __ATOMIC_ACQUIRE));
+    int fd = open(path, O_RDONLY);
+    if (fd < 0)
+        return -1;
+    bool is_asleep = read(fd, text, sizeof(text) - 1) > 0 && strstr(text, "\nState:\tS");
+    close(fd);
+    return is_asleep ? atol(strstr(text, key) + strlen(key)) : -1;
+}
+
+static long switches_once_asleep(const pid_t *tid)
+{
+    long count;
+    while ((count = switches_of_sleeper(tid)) < 0)
+        usleep(1000);
+    return count;
+}
+
+// Prints how often the working thread, and the most often that a sleeping one, left the CPU during
+// the work. On its way to sleep and out of it a thread is running, and may wait for locks.
 static void count_pauses(void)
 {
-    enum { SLEEPERS = 64 };
-    int ends[2];
     pthread_t threads[SLEEPERS];
-    if (pipe(ends) < 0)
+    pid_t tids[SLEEPERS] = { 0 };
+    long asleep[SLEEPERS];
+    alarm(300);
+    if (pipe(sleeper_ends) < 0)
         return;
     for (int i = 0; i < SLEEPERS; i++)
-        pthread_create(&threads[i], NULL, sleep_until_told, &ends[0]);
+        pthread_create(&threads[i], NULL, sleep_until_told, &tids[i]);
+    for (int i = 0; i < SLEEPERS; i++)
+        asleep[i] = switches_once_asleep(&tids[i]);
     long before = switches();
     work(0.4);
     long own = switches() - before, most = 0;
-    close(ends[1]);
     for (int i = 0; i < SLEEPERS; i++) {
-        void *count;
-        pthread_join(threads[i], &count);
-        most = (long)count > most ? (long)count : most;
+        long count = switches_once_asleep(&tids[i]) - asleep[i];
+        most = count > most ? count : most;
     }
+    close(sleeper_ends[1]);
+    for (int i = 0; i < SLEEPERS; i++)
+        pthread_join(threads[i], NULL);
     printf("%ld %ld\n", own, most);
 }
 
