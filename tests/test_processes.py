@@ -29,11 +29,12 @@ def assert_nothing_lost(made, complete=0.99):
 
 def assert_samples_follow_cpu_time(made):
     expected = float(made.stdout.split()[-1]) * made.info["rate_hz"]
+    most = 1.05 * expected + made.stolen_s * made.info["rate_hz"]
     if engines.current == "bpf":
-        assert made.info["samples"] == pytest.approx(expected, rel=0.05)
+        assert 0.95 * expected <= made.info["samples"] <= most
     else:
         # Neither sees all of the time in the kernel, nor that of a thread's last period.
-        assert 0.8 < (made.info["samples"] + made.info["lost_samples"]) / expected < 1.05
+        assert 0.8 * expected < made.info["samples"] + made.info["lost_samples"] < most
 
 
 @pytest.mark.parametrize("rate", [199, 999, 4999])
@@ -42,7 +43,9 @@ def test_samples_follow_cpu_time(family, rate):
     assert_samples_follow_cpu_time(record(family, "threads", 2, 1500, options=["-r", rate]))
 
 
+@pytest.mark.alone
 def test_threads_that_live_less_than_one_period_are_sampled(family):
+    """Alone: rusage misses the end of each thread's exit, and load widens the gap."""
     made = record(family, "pools", 1500, 0.4)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
@@ -233,6 +236,20 @@ def test_a_binary_that_is_rewritten_in_place_between_runs():
     made = record("sh", "-c", "./app one 1 100; sleep 1.2; cat next > app; ./app one 1 300")
     assert 60 < made.count("old_name") < 140
     assert 240 < made.count("new_name") < 360
+
+
+@pytest.mark.engines("perf", "ptrace")
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_binary_that_is_rewritten_at_once_lends_no_names_to_the_old_one(build_id):
+    compile_c("family.c", "-DWORK=old_name", f"-Wl,--build-id={build_id}", output="app")
+    compile_c("family.c", "-DWORK=newer_name", f"-Wl,--build-id={build_id}", output="next")
+    os.chmod("app", 0o777)
+    made = record("sh", "-c", "./app one 1 100; cat next > app")
+    assert made.count("newer_name") == 0
+    assert made.count("app", "old_name") + made.count("app", "[lost symbol]") > 60
+    if made.count("app", "[lost symbol]"):
+        assert made.info["lost_symbols"] > 0
+        assert any("/app: it was " in warning for warning in made.info["warnings"])
 
 
 def test_a_mapped_library_that_is_cut_does_not_end_the_recorder(family):

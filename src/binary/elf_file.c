@@ -7,10 +7,11 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
+#include "base/map.h"
 #include "base/scope.h"
 #include "base/text.h"
 
-enum { COMPRESS_ZSTD = 2 };
+enum { COMPRESS_ZSTD = 2, DIGESTED_END_BYTES = 1024 };
 #define INFLATED_MAX_SIZE (2ULL << 30)
 
 struct elf_inflated {
@@ -69,15 +70,35 @@ static struct error *read_headers(struct elf_file *file)
     return NULL;
 }
 
+// The program headers are at the start of a file, and the section headers at its end.
+static u64 digest_of(const struct elf_file *file)
+{
+    size_t size = min_u64(file->image.size, DIGESTED_END_BYTES);
+    u64 parts[] = {
+        hash_bytes(file->image.data, size),
+        hash_bytes(file->image.data + file->image.size - size, size),
+        file->build_id.size ? hash_bytes(file->build_id.data, file->build_id.size) : 0,
+    };
+    return hash_bytes(parts, sizeof(parts));
+}
+
+bool elf_file_was_rewritten(struct elf_file *file)
+{
+    file->was_rewritten = file->was_rewritten || (file->mapped && digest_of(file) != file->digest);
+    return file->was_rewritten;
+}
+
 static struct error *open_image(struct bytes image, bool mapped, struct elf_file **out)
 {
     scoped(elf_file_release) struct elf_file *file = memory_new(struct elf_file);
     file->image = image;
     file->mapped = mapped;
     struct error *err = read_headers(file);
-    if (!err)
-        *out = take(file);
-    return err;
+    if (err)
+        return err;
+    file->digest = mapped ? digest_of(file) : 0;
+    *out = take(file);
+    return NULL;
 }
 
 struct error *elf_file_open(int fd, struct elf_file **out)

@@ -27,6 +27,8 @@ struct elf_file {
     Elf *elf;
     struct bytes image;
     bool mapped;
+    u64 digest; // Of a mapped file, as it was when opened.
+    bool was_rewritten;
     u64 entry;
     vector(struct elf_segment) segments;
     struct bytes build_id; // Empty if it has none.
@@ -40,6 +42,11 @@ must_use struct error *elf_file_open(int fd, struct elf_file **out);
 must_use struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out);
 // Takes what has been read out of this process's resident memory. All pointers stay valid.
 void elf_file_drop_pages(const struct elf_file *file);
+
+// A mapping shows what is written to its file later, as by `cp new old`. Ask after reading, and if
+// this is true, trust nothing that was read. It goes by the headers and the build ID, and needs
+// shrink_guard_install().
+bool elf_file_was_rewritten(struct elf_file *file);
 
 void elf_file_close(struct elf_file *file);
 

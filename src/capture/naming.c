@@ -82,8 +82,6 @@ static u32 plumbing_flag(const struct module *module, const char *name)
 
 static frame_id unnamed_frame(struct naming *naming, struct module *module, u64 elf_addr)
 {
-    if (!module->elf)
-        return naming_lost(naming, FUNCTION_NATIVE, module->id);
     u64 start, end;
     if (!unwind_table_function(module->unwind, elf_addr, &start, &end))
         start = elf_addr;
@@ -145,23 +143,35 @@ static bool is_split_off(const struct symbol_frame *outer, const struct symbol_f
            text_equal(outer->name, inner->name);
 }
 
+static bool is_readable(struct module *module)
+{
+    return module->elf && !elf_file_was_rewritten(module->naming_elf);
+}
+
 // Appends the frames of one address to the module's `name_frames`, outermost first.
 static void name_address(struct naming *naming, struct module *module, u64 elf_addr)
 {
     size_t first = module->name_frames.count;
     if (!module->id)
-        module->id = named_module(naming, module->path,
-                                  module->elf ? module->elf->build_id : (struct bytes){ 0 });
+        module->id =
+            named_module(naming, module->path,
+                         is_readable(module) ? module->naming_elf->build_id : (struct bytes){ 0 });
 
     naming->symbols.count = 0;
-    if (module->elf) {
+    if (module->elf && !module->naming_elf->was_rewritten) {
         pthread_mutex_unlock(naming->lock);
         symbols_lookup(module->symbols, elf_addr, &naming->symbols);
         pthread_mutex_lock(naming->lock);
-        note_problem(naming, module, symbols_problem(module->symbols));
-        note_problem(naming, module, unwind_table_problem(module->unwind));
     }
-    note_problem(naming, module, module->problem);
+    if (!is_readable(module)) {
+        note_problem(naming, module,
+                     module->elf ? "it was overwritten before its names were read"
+                                 : module->problem);
+        vector_push(&module->name_frames, naming_lost(naming, FUNCTION_NATIVE, module->id));
+        return;
+    }
+    note_problem(naming, module, symbols_problem(module->symbols));
+    note_problem(naming, module, unwind_table_problem(module->unwind));
 
     if (!naming->symbols.count)
         vector_push(&module->name_frames, unnamed_frame(naming, module, elf_addr));

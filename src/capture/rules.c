@@ -43,6 +43,8 @@ const u32_vector *rules_block(struct rules *rules, struct module *module, u64 el
         return block;
 
     unwind_table_rows(module->unwind, start, start + RULE_BLOCK_BYTES, &rules->scratch);
+    if (elf_file_was_rewritten(module->elf))
+        rules->scratch.count = 0;
     vector_resize(block, max_u64(rules->scratch.count, 1));
     for (size_t i = 0; i < rules->scratch.count; i++) {
         const struct unwind_row *row = &rules->scratch.items[i];
