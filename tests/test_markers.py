@@ -1,6 +1,7 @@
 """Marker files, as samply reads them."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -46,6 +47,22 @@ def test_markers_are_on_their_threads_and_agree_with_samples(program, how):
         wrapped += recorded.count(name.split()[1], options=["--zone", name])
     assert inside >= 20
     assert wrapped >= 0.99 * inside
+
+
+@pytest.mark.engines("ptrace", only=True)
+def test_a_late_tracer_puts_no_stack_into_an_earlier_marker(program):
+    with recording("--", program, "closed") as recorder:
+        wait_for(lambda: any(Path().glob("marker-*-*.txt")))
+        while recorder.poll() is None:
+            recorder.send_signal(signal.SIGSTOP)
+            time.sleep(0.015)
+            recorder.send_signal(signal.SIGCONT)
+            time.sleep(0.005)
+    recorded = Recorded("test.sl")
+    for thread in ("main", "other"):
+        for name, other in (("load", "solve"), ("solve", "load")):
+            assert recorded.count(other, options=["--zone", f"{thread} {name}"]) == 0
+    assert recorded.count("load") > 50
 
 
 def test_the_names_hold_ids_of_the_programs_own_namespace(program):

@@ -39,6 +39,7 @@ def assert_samples_follow_cpu_time(made):
 
 @pytest.mark.parametrize("rate", [199, 999, 4999])
 @pytest.mark.engines("perf", "ptrace", rate=[999])
+@pytest.mark.alone
 def test_samples_follow_cpu_time(family, rate):
     assert_samples_follow_cpu_time(record(family, "threads", 2, 1500, options=["-r", rate]))
 

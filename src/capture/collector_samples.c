@@ -1,6 +1,7 @@
 // How the collector handles samples.
 #include "base/text.h"
 #include "capture/collector_state.h"
+#include "capture/markers/marker_search.h"
 #include "capture/naming_jit.h"
 #include "capture/wait_poller.h"
 #include "capture/wait_reason.h"
@@ -178,6 +179,15 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
 }
 
+// If so, a sample keeps its time: earlier, the thread may have been in another zone than the stack.
+static bool is_known_to_have_zones(struct collector *collector, struct process *process,
+                                   const struct thread *thread)
+{
+    if (!process->has_zones && !process->markers)
+        marker_search_by_name(&collector->processes, process, thread, collector->now_ns);
+    return process->has_zones || process->markers;
+}
+
 void collector_add_sample(struct collector *collector, struct process *process,
                           const struct raw_sample *raw, const struct native_stack *native)
 {
@@ -209,8 +219,9 @@ void collector_add_sample(struct collector *collector, struct process *process,
         .monotonic_ns = raw->time_ns,
         .frame_count = queue->frames.count - first_frame,
     };
-    // At an earlier time the thread may have been in another zone than the stack was.
-    u64 backdate_ns = process->has_zones || process->markers ? 0 : raw->backdate_ns;
+    u64 backdate_ns = raw->backdate_ns && !is_known_to_have_zones(collector, process, thread)
+                          ? raw->backdate_ns
+                          : 0;
     if (raw->wait)
         enqueue_wait(collector, thread, pending, &wait, raw->is_kernel_thread);
     else

@@ -65,7 +65,7 @@ struct process {
     // For markers/.
     struct marker_files *markers; // NULL until it has one.
     char *marker_folders[2];      // Its working folder, and its TMPDIR; NULL while unknown.
-    u64 next_marker_search_ns;
+    u64 next_marker_search_ns, marker_round_ns;
 
     // For task_sampler.c.
     struct asyncio *asyncio;

@@ -23,7 +23,8 @@ def native_program(*flags):
         folder.mkdir()
         compile_c("dump/scenes.c", "-g", *flags, output=folder / "scenes")
 
-    recipe = (WORKLOADS / "dump/scenes.c").read_text()
+    source = WORKLOADS / "dump/scenes.c"
+    recipe = f"{source}\n{source.read_text()}"  # The program holds the path of its source.
     return needs.cached("dump/scenes" + "".join(flags), recipe, make) / "scenes"
 
 

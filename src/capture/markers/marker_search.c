@@ -165,11 +165,37 @@ static void guess_in(const struct search *search, const char *folder, u32 tid)
         take_unannounced(search, take_fd(&fd), path);
 }
 
-// For files that were closed before any look. A thread's is looked for once it has ended.
-static void guess(struct search *search, bool is_last_chance)
+static void guess_everywhere(const struct search *search, u32 tid)
 {
-    struct process *process = search->process;
+    const struct process *process = search->process;
     const char *folders[] = { process->marker_folders[0], process->marker_folders[1], "/tmp" };
+    for (size_t i = 0; i < array_count(folders); i++) {
+        if (folders[i])
+            guess_in(search, folders[i], tid);
+    }
+}
+
+static struct search search_by_name(struct process_table *table, struct process *process)
+{
+    return (struct search){ table, process,
+                            .status = { .inner_pid = process->inner_pid, .uid = process->uid } };
+}
+
+void marker_search_by_name(struct process_table *table, struct process *process,
+                           const struct thread *thread, u64 round_ns)
+{
+    if (!process->marker_folders[0] || process->marker_round_ns == round_ns)
+        return;
+    process->marker_round_ns = round_ns;
+    struct search search = search_by_name(table, process);
+    guess_everywhere(&search, 0);
+    guess_everywhere(&search, thread->inner_tid ?: thread->tid);
+}
+
+// For files that were closed before any look. A thread's is looked for once it has ended.
+static void guess(struct process_table *table, struct process *process, bool is_last_chance)
+{
+    struct search search = search_by_name(table, process);
     scoped(vector_release) u32_vector tids = { 0 };
     vector_push(&tids, 0);
     for (struct map_entry entry = { 0 };
@@ -178,10 +204,8 @@ static void guess(struct search *search, bool is_last_chance)
         if (thread->end_ns || is_last_chance)
             vector_push(&tids, thread->inner_tid ?: thread->tid);
     }
-    for (size_t i = 0; i < array_count(folders); i++) {
-        for (size_t j = 0; folders[i] && j < tids.count; j++)
-            guess_in(search, folders[i], tids.items[j]);
-    }
+    for (size_t i = 0; i < tids.count; i++)
+        guess_everywhere(&search, tids.items[i]);
 }
 
 // The pauses grow with the age of the process, and with the time that a look takes.
@@ -211,9 +235,7 @@ u64 marker_search_settle(struct process_table *table, u64 ended_before_ns, bool 
         for (struct process *at = *(struct process **)entry.value; at; at = at->earlier) {
             bool is_last_chance = finished || (at->end_ns && at->end_ns < ended_before_ns);
             if (table->polls_for_markers && !at->is_ours && !at->is_prelude)
-                guess(&(struct search){ table, at,
-                                        .status = { .inner_pid = at->inner_pid, .uid = at->uid } },
-                      finished);
+                guess(table, at, finished);
             if (at->markers)
                 lost += marker_files_read(table, at, is_last_chance);
         }
