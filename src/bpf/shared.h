@@ -93,17 +93,23 @@ struct waker {
     u32 pid, tid;
 };
 
-// Where a thread's time goes. A credit is the waiting that no sample stands for yet.
+// A thread's short waits of one kind, laid end to end, have a point in each period.
+struct wait_point {
+    u32 ahead_ns; // The waiting that is left until the next one.
+    u32 rest_ns;  // From that to the end of its period.
+};
+
+// Where a thread's time goes.
 struct thread_clock {
     u64 since_ns; // The start of the phase, or the last tick.
     u64 woken_ns; // 0 if it has not been woken since it last got a CPU.
     u64 cpu_ns;   // That no sample stands for yet.
-    u32 blocked_credit_ns, runnable_credit_ns;
+    struct wait_point blocked, runnable;
     u16 phase; // enum thread_phase
     u16 has_ticked;
     struct waker waker;
 };
-_Static_assert(sizeof(struct thread_clock) == 48, "shared with the kernel");
+_Static_assert(sizeof(struct thread_clock) == 56, "shared with the kernel");
 
 // One stay off the CPU: blocked from its start until it was woken, and runnable from then on.
 struct wait_details {

@@ -1,7 +1,7 @@
 // Time off the CPU. Every switch of a selected thread is timed, but few are unwound: a wait's stack
 // is taken when the wait has ended and its length is known. One that lasted a period or more is
-// always sent. Shorter ones add up, and the one that completes a period is sent to stand for it,
-// so each is chosen in proportion to its length.
+// always sent. Shorter ones add up, and the one that holds a random point of each period is sent to
+// stand for it. A fixed point would keep meeting the same part of a loop that waits about a period.
 //
 // At the switch, the resuming thread's memory is not yet in place. So the switch only raises an
 // interrupt, which arrives as soon as it is, and before the thread has moved.
@@ -35,15 +35,18 @@ walk_inline struct thread_clock *clock_of(struct task_struct *task)
     return bpf_map_lookup_elem(&clocks, &tid);
 }
 
-// The credits start at random, or short waits would go unseen in every short thread.
+walk_inline void choose_next_point(struct wait_point *point)
+{
+    u32 offset_ns = bpf_get_prandom_u32() % settings.period_ns;
+    point->ahead_ns = point->rest_ns + offset_ns;
+    point->rest_ns = settings.period_ns - offset_ns;
+}
+
 walk_inline void start_clock(u32 tid, enum thread_phase phase, u64 since_ns, u64 flags)
 {
-    struct thread_clock clock = {
-        .since_ns = since_ns,
-        .blocked_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
-        .runnable_credit_ns = bpf_get_prandom_u32() % settings.period_ns,
-        .phase = phase,
-    };
+    struct thread_clock clock = { .since_ns = since_ns, .phase = phase };
+    choose_next_point(&clock.blocked);
+    choose_next_point(&clock.runnable);
     struct shared_tables *tables = shared_tables();
     if ((int)bpf_map_update_elem(&clocks, &tid, &clock, flags) == -E2BIG && tables)
         tables->lacks_clocks = 1;
@@ -68,15 +71,19 @@ walk_inline u64 take_cpu_time(struct task_struct *task, u64 now_ns)
 }
 
 // The weight that a wait is sent with, or 0.
-walk_inline u64 weigh_wait(u32 *credit_ns, u64 length_ns)
+walk_inline u64 weigh_wait(struct wait_point *point, u64 length_ns)
 {
     if (length_ns >= settings.period_ns)
         return length_ns;
-    *credit_ns += length_ns;
-    if (*credit_ns < settings.period_ns)
-        return 0;
-    *credit_ns -= settings.period_ns;
-    return settings.period_ns;
+    // It can hold a late point of one period and an early one of the next, but no third.
+    u64 weight_ns = 0;
+    for (int i = 0; i < 2 && length_ns > point->ahead_ns; i++) {
+        length_ns -= point->ahead_ns;
+        choose_next_point(point);
+        weight_ns += settings.period_ns;
+    }
+    point->ahead_ns -= length_ns;
+    return weight_ns;
 }
 
 // When the thread became runnable, or `now_ns` if it has not.
@@ -161,8 +168,8 @@ walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns)
         now_ns = bpf_ktime_get_ns();
     if (clock->phase != PHASE_ON_CPU && now_ns > clock->since_ns) {
         struct wait_details times = { .woken_ns = blocked_until(clock, now_ns) };
-        times.blocked_ns = weigh_wait(&clock->blocked_credit_ns, times.woken_ns - clock->since_ns);
-        times.runnable_ns = weigh_wait(&clock->runnable_credit_ns, now_ns - times.woken_ns);
+        times.blocked_ns = weigh_wait(&clock->blocked, times.woken_ns - clock->since_ns);
+        times.runnable_ns = weigh_wait(&clock->runnable, now_ns - times.woken_ns);
         if (times.blocked_ns || times.runnable_ns)
             request_stack(context, task, clock, &times);
     }
@@ -191,7 +198,8 @@ walk_inline void note_waking(struct task_struct *task, void *stack_address)
     if (!clock || !tables)
         return;
     clock->woken_ns = bpf_ktime_get_ns();
-    if (clock->woken_ns - clock->since_ns + clock->blocked_credit_ns < settings.period_ns)
+    u64 length_ns = clock->woken_ns - clock->since_ns;
+    if (length_ns < settings.period_ns && length_ns <= clock->blocked.ahead_ns)
         return; // This wait will not be sent.
 
     u64 here = 0;
