@@ -142,6 +142,14 @@ def test_a_debugger_works_under_it(undisturbed):
     assert made.count("gdb") > 10
 
 
+def test_a_debuggers_child_is_left_alone_until_it_can_be_traced():
+    made = record(compile_c("debugger.c"))
+    assert made.stdout == "0 refused\n"
+    assert made.count("prepare") == 0
+    assert made.info["lost_samples"] > 0
+    assert made.count("work") > 100  # In a child that is just a worker.
+
+
 def test_a_leak_checker_works_under_it():
     made = record(compile_c("undisturbed.c", "-fsanitize=address"), "work")
     assert "LeakSanitizer" not in made.stderr

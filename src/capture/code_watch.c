@@ -8,8 +8,10 @@
 #include "target/code_digest.h"
 #include "target/procfs.h"
 
-// Maps that take longer than this to read get only a share of our time.
+// Maps that take longer than this to read get only a share of our time. That share of a while may
+// be used at once, since a program loads its libraries in a burst.
 #define SLOW_READ_NS NS_PER_MS
+#define SLOW_READ_WHILE_NS (2 * NS_PER_S)
 enum { SLOW_READ_SHARE = 10 };
 
 typedef vector(struct mapping_event) mapping_events;
@@ -128,6 +130,13 @@ static bool take_ranges(struct code_watch *watch, const struct code_look *look,
     return added;
 }
 
+void code_watch_charge(struct code_watch *watch, u64 time_ns, u64 cost_ns)
+{
+    u64 earliest_ns = time_ns - min_u64(time_ns, SLOW_READ_WHILE_NS);
+    if (cost_ns > SLOW_READ_NS)
+        watch->next_read_ns = max_u64(watch->next_read_ns, earliest_ns) + SLOW_READ_SHARE * cost_ns;
+}
+
 enum code_change code_watch_update(struct code_watch *watch, const struct code_look *look)
 {
     u64 digest = code_digest(look->tid);
@@ -144,7 +153,7 @@ enum code_change code_watch_update(struct code_watch *watch, const struct code_l
     bool removed = has_lost_file(watch, &now);
     if (removed && look->is_late)
         return CODE_REMOVED;
-    watch->next_read_ns = cost_ns > SLOW_READ_NS ? look->time_ns + SLOW_READ_SHARE * cost_ns : 0;
+    code_watch_charge(watch, look->time_ns, cost_ns);
     // The digest stands for these maps only if nothing changed while they were read.
     watch->digest = digest && digest == code_digest(look->tid) ? digest : 0;
     bool added = take_ranges(watch, look, &now);

@@ -32,4 +32,7 @@ struct code_look {
 struct code_watch code_watch_new(u32 pid);
 void code_watch_free(struct code_watch *watch);
 
+// Counts one reading of the maps against `next_read_ns`, which holds where there is no digest.
+void code_watch_charge(struct code_watch *watch, u64 time_ns, u64 cost_ns);
+
 enum code_change code_watch_update(struct code_watch *watch, const struct code_look *look);

@@ -48,6 +48,7 @@ typedef vector(struct traced_thread *) traced_threads;
 struct traced_process {
     u32 pid, inner_pid, uid;
     bool is_held;
+    bool is_debugger_fork; // Of a program that uses ptrace, and it has not run another yet.
     bool has_gone_threads;
     bool was_given_up;
     u32 live_threads;

@@ -14,6 +14,9 @@
 // To fall asleep and be woken takes longer than a thread on another CPU takes to stop.
 #define SPIN_NS (100 * NS_PER_US)
 
+// A debugger's child is traced within this much CPU time, if at all, and that fails if we have it.
+#define DEBUGGER_FORK_NS (20 * NS_PER_MS)
+
 bool tracer_seize(u32 tid, bool to_hold)
 {
     long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
@@ -36,6 +39,11 @@ void tracer_interrupt(struct tracer *tracer, struct traced_thread *thread)
     // A seizure waits for an exec, and an exec waits for us to reap the threads that we trace.
     if (!thread->process->is_held && has_interrupted_thread(thread->process))
         return;
+    if (thread->process->is_debugger_fork && thread->tid == thread->process->pid &&
+        thread->times.cpu_ns < DEBUGGER_FORK_NS) {
+        tracer_write_off(tracer, thread, cpu_debt_overdue(&thread->debt, thread->times.cpu_ns));
+        return;
+    }
     // A thread has one tracer at a time, and a leak checker that finds us there ends the program.
     if (!thread->process->is_held && thread->process->code.uses_ptrace &&
         tracer_may_have_checker(tracer, thread->process))

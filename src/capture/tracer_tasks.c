@@ -110,8 +110,11 @@ struct traced_thread *tracer_add_born(struct tracer *tracer, u32 tid, bool is_tr
     if (!is_traced && (!origin || origin->is_held || (!process && tracer->on_request)))
         return NULL;
 
-    if (!process)
+    if (!process) {
         process = add_process(tracer, &status, is_traced);
+        process->is_debugger_fork =
+            !is_traced && (origin->code.uses_ptrace || origin->is_debugger_fork);
+    }
     announce(tracer,
              (struct queued_event){ QUEUED_FORK, clock_now_ns(), status.pid, tid,
                                     .parent_pid = tid == status.pid ? status.ppid : status.pid },
@@ -269,6 +272,7 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
     process->stack_top = thread->state.stack_top;
     code_watch_free(&process->code);
     process->code = code_watch_new(process->pid);
+    process->is_debugger_fork = false;
     process->samples = 0;
     process->unloaded_ns = 0;
     map_free(&process->named_code);
