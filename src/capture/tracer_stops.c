@@ -148,6 +148,8 @@ static struct taken_sample *on_pause(struct tracer *tracer, struct traced_thread
     u64 timeout_ns = ptrace_thread_timeout_ns(&registers);
     if (ptrace_thread_restart_call(tid, &registers) && timeout_ns && thread)
         keep_timeout(thread, timeout_ns);
+    else if (timeout_ns && thread && ptrace_thread_is_restarting(&registers))
+        thread->timeout.waits++; // A signal and a sample, one after the other, in the same wait.
     return is_wanted ? tracer_copy(tracer, thread, &registers) : NULL;
 }
 

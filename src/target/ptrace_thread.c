@@ -61,6 +61,12 @@ bool ptrace_thread_restart_call(u32 tid, const struct thread_registers *register
                   (long)-RESTART_UNLESS_HANDLED) == 0;
 }
 
+bool ptrace_thread_is_restarting(const struct thread_registers *registers)
+{
+    return registers->system_call >= 0 &&
+           (s64)registers->registers.general[0] == -RESTART_UNLESS_HANDLED;
+}
+
 u64 ptrace_thread_timeout_ns(const struct thread_registers *registers)
 {
     enum { FOURTH_ARGUMENT = 10 };

@@ -29,3 +29,5 @@ void ptrace_thread_time_out(u32 tid);
 // epoll_wait. This has such a call start again when the thread goes on, with its whole timeout, and
 // returns true if there was one. Call it only for a stop that the tracer caused.
 bool ptrace_thread_restart_call(u32 tid, const struct thread_registers *registers);
+// Whether an earlier stop has arranged that, and the thread has not got to it yet.
+bool ptrace_thread_is_restarting(const struct thread_registers *registers);
