@@ -45,12 +45,14 @@ def test_openssl_assembly_that_keeps_its_frame_in_a_scratch_register():
     assert recorded.complete_share >= 0.995, recorded.broken_stacks()
 
 
+@pytest.mark.alone
 def test_v8_builtins_are_found_without_symbols():
+    """Alone: a recorder that falls behind on new code has no room left for copies of stacks."""
     node = Path(needs.node()).resolve()
     unwind.output(needs.tool("strip"), "-o", "node", node)
     environment = os.environ | {"LD_LIBRARY_PATH": str(node.parents[1] / "lib")}
-    script = "let n = 0; for (let i = 0; i < 1e6; i++) n += [i, 1].map(String).join().length"
-    recorded = record("./node", "-e", script, options=["-r", "3999"], env=environment)
+    script = "let n = 0; for (let i = 0; i < 1e7; i++) n += [i, 1].map(String).join().length"
+    recorded = record("./node", "-e", script, env=environment)
     assert recorded.complete_share >= 0.995, recorded.broken_stacks()
 
 
