@@ -117,8 +117,15 @@ async def spawn(end):
         await spawn_right()
 
 
+def stand_still():
+    """A reader on another CPU is too slow for the churn, and learns what is possible only now."""
+    time.sleep(0.003)
+    asyncio.get_running_loop().call_later(0.007, stand_still)
+
+
 async def churn():
     """Each coroutine and task takes the memory of the one before it."""
+    stand_still()
     end = time.monotonic() + SECONDS
     await asyncio.gather(alternate(end), alternate(end), spawn(end), spawn(end))
 
