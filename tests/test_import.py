@@ -201,15 +201,16 @@ def catches_interrupt(pid):
 
 
 def test_lost_records_are_counted(with_frames):
-    # perf is stopped while its small ring overflows.
+    # perf is stopped while its small ring overflows. Each CPU has a ring, and the kernel announces
+    # a ring's losses only if it writes to that ring again, so the work stays on one CPU.
     run = f"{with_frames} split"
     script = f"kill -STOP $PPID; {run} 300; kill -CONT $PPID; {run} 100"
-    perf.record("-F", 4000, "-g", "-m", 2, "sh", "-c", script)
+    cpu = min(os.sched_getaffinity(0))
+    perf.record("-F", 4000, "-g", "-m", 2, "taskset", "-c", cpu, "sh", "-c", script)
     text = perf.run_script("perf.data", "--show-lost-events", "-F", "tid")
     lost = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", text)))
     result = stackline("import")
     assert lost > 300
-    # The kernel announces a ring's last losses only if it writes to that ring again.
     assert lost <= info()["lost_samples"] < 4000
     assert "lost" in result.stderr.lower()
 
