@@ -7,6 +7,7 @@
 
 #include "capture/naming.h"
 #include "capture/native_stack.h"
+#include "recording/unattributed.h"
 
 struct collector;
 
@@ -63,6 +64,11 @@ void collector_sample(struct collector *collector, const struct raw_sample *samp
 // live memory. The sample counts only if `has_stayed`, called afterwards, says so.
 void collector_sample_still(struct collector *collector, const struct raw_sample *sample,
                             bool (*has_stayed)(void *context), void *context);
+
+// CPU time of that thread, up to that moment, for which there is no stack. It goes to the main
+// thread if the thread is unknown. Samples that were lost are also for collector_lost to count.
+void collector_unattributed(struct collector *collector, u32 pid, u32 tid, u64 time_ns, u64 cpu_ns,
+                            enum unattributed_cause cause);
 
 void collector_lost(struct collector *collector, struct losses more);
 void collector_note(struct collector *collector, const char *text);

@@ -1,0 +1,45 @@
+#include "recording/unattributed.h"
+
+#include "base/text.h"
+
+#define CAUSE(name) { name, "[unattributed: " name "]" }
+
+// Files hold the marks, so their spelling is part of the format.
+static const struct {
+    const char *name, *mark;
+} causes[UNATTRIBUTED_CAUSE_COUNT] = {
+    [UNATTRIBUTED_SHORT_THREADS] = CAUSE("short threads"),
+    [UNATTRIBUTED_KERNEL] = CAUSE("in the kernel"),
+    [UNATTRIBUTED_THROTTLED] = CAUSE("throttled"),
+    [UNATTRIBUTED_LATE] = CAUSE("recorder was late"),
+    [UNATTRIBUTED_CPU_OFFLINE] = CAUSE("CPU was offline"),
+    [UNATTRIBUTED_FORBIDDEN] = CAUSE("may not be read"),
+    [UNATTRIBUTED_NO_PAUSE] = CAUSE("no safe pause"),
+    [UNATTRIBUTED_STACK_CHANGED] = CAUSE("stack changed while read"),
+};
+
+const char *unattributed_cause_name(enum unattributed_cause cause)
+{
+    return causes[cause].name;
+}
+
+const char *unattributed_mark(enum unattributed_cause cause)
+{
+    return causes[cause].mark;
+}
+
+bool unattributed_stack_cause(const struct tables *tables, stack_id stack,
+                              enum unattributed_cause *out)
+{
+    struct stack_row row = tables->stacks.items[stack];
+    if (!stack || row.parent)
+        return false;
+    struct function_row function = tables_frame_function(tables, row.frame);
+    if (function.kind != FUNCTION_MARK)
+        return false;
+    for (*out = 0; *out < UNATTRIBUTED_CAUSE_COUNT; ++*out) {
+        if (text_equal(tables_text(tables, function.name), causes[*out].mark))
+            return true;
+    }
+    return false;
+}
