@@ -35,6 +35,8 @@ enum function_flag {
     FUNCTION_UNNAMED = 2,   // Has no symbol: the name is like [libfoo.so+0x1a40].
     FUNCTION_LOST = 4,      // Has a name that was not recovered: [lost symbol].
     FUNCTION_COROUTINE = 8, // Python's `async def`.
+    FUNCTION_GLOBAL = 16,   // No other function of its module has its name and signature.
+    FUNCTION_PART = 32,     // A copy or a piece, which may not know the function's source.
 };
 
 struct function_row {
@@ -45,6 +47,11 @@ struct function_row {
     string_id short_file; // Python: the file from its top package on.
     u32 first_line;
     module_id module;
+    // What tells functions of one name apart; each is 0 where unknown. See identity.h.
+    string_id source;    // Native: the file that defines it.
+    string_id signature; // What the name leaves out, like "(int) const".
+    u32 variant;         // Orders those that are alike in all else, as a column does.
+    u32 revision;        // Python: changes when the file does.
 };
 
 enum frame_flag {

@@ -245,7 +245,8 @@ function_id writer_function(struct writer *writer, struct function_row function)
     function_id id;
     if (intern_row(writer, CHUNK_FUNCTIONS, &function, &id))
         add_row(writer, CHUNK_FUNCTIONS, id, function.kind, function.flags, function.name,
-                function.file, function.short_file, function.first_line, function.module);
+                function.file, function.short_file, function.first_line, function.module,
+                function.source, function.signature, function.variant, function.revision);
     return id;
 }
 
