@@ -39,6 +39,7 @@ enum chunk_kind {
     CHUNK_ZONE_EVENTS,
     CHUNK_ZONE_RANGES,
     CHUNK_ZONES,
+    CHUNK_SCOPES,
     CHUNK_KIND_COUNT,
 };
 

@@ -331,6 +331,8 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         return load_strings(loader);
     if (chunk->kind == CHUNK_ZONES)
         return load_zones(loader, chunk);
+    if (!load_row[chunk->kind])
+        return true;
     loader->range_ns = 0;
     if (!rows_decode(buffer_bytes(&loader->raw), &loader->rows))
         return false;
