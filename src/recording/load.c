@@ -124,6 +124,10 @@ static void load_function(struct loader *loader, u64 id, const u64 *row)
         .short_file = string_of(loader, row[4]),
         .first_line = (u32)row[5],
         .module = id_map_get(&loader->module_ids, row[6], 0),
+        .source = string_of(loader, row[7]),
+        .signature = string_of(loader, row[8]),
+        .variant = (u32)row[9],
+        .revision = (u32)row[10],
     };
     if (function.name)
         id_map_add(&loader->file->function_ids, id, tables_add_function(loader->tables, function));
