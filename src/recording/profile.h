@@ -19,6 +19,7 @@ enum measure {
 enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL };
 enum root_frame { ROOT_EXE, ROOT_PROCESS, ROOT_THREAD, ROOT_NONE };
 enum lines_shown { LINES_CURRENT, LINES_FIRST, LINES_NONE };
+enum source_shown { SOURCE_SAMPLED, SOURCE_WHOLE, SOURCE_NONE };
 
 // What reports call the time of stacks that the selection leaves empty.
 #define NO_FRAMES_LABEL "[no frames]"
@@ -35,7 +36,9 @@ struct selection {
     // memory follows the distinct stacks alone. For readers that do not tell threads apart.
     bool merges_threads;
     bool full_filenames;
-    bool no_source; // Put no source text in an export.
+    bool no_source;
+    enum source_shown source; // In a page.
+    bool command_lines;       // An export gets them whole.
 
     u32 pid;                                    // 0 for all.
     const char *thread;                         // A name or a tid.
