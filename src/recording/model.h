@@ -13,6 +13,7 @@ typedef u32 stack_id;
 typedef u32 process_id;
 typedef u32 thread_id;
 typedef u32 zone_event_id;
+typedef u32 scope_id;
 
 // A file that holds code.
 struct module_row {
@@ -119,6 +120,14 @@ struct zone_range {
     u64 start_ns, end_ns;
 };
 
+// The zones and labels of a suspended task: one more zone, or else one more label, than its parent
+// has. The parent always has a lower id.
+struct scope_row {
+    scope_id parent;
+    zone_event_id event;
+    string_id label_name, label_value;
+};
+
 // Why the walk of a stack ended.
 enum stack_end {
     END_ROOT,
@@ -197,6 +206,7 @@ struct sample {
     // If not 0, this is no time of the thread's. It stands for that many suspended tasks of the
     // thread's event loop, all with this await chain, and its weight is the sum of theirs.
     u32 suspended_tasks;
+    scope_id scope; // Of those tasks. Any other sample has the zones and labels of its thread.
     u32 cpu;
     u8 state;         // enum thread_state
     u8 waker_kind;    // enum waker_kind

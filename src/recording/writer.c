@@ -166,6 +166,7 @@ static void writer_init(struct writer *writer, int fd, const char *name,
     writer->tables[CHUNK_STACKS].index = map_of(struct stack_row, u32);
     writer->tables[CHUNK_NOTES].index = map_of(u64, u32);
     writer->tables[CHUNK_ZONE_EVENTS].index = map_of(struct zone_event_row, u32);
+    writer->tables[CHUNK_SCOPES].index = map_of(struct scope_row, u32);
     writer->zones = zone_writer_new(spill_zones, writer);
 
     struct file_header header = { .version = RECORDING_VERSION };
@@ -306,7 +307,7 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     add_row(writer, CHUNK_SAMPLES, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
             sample->python, sample->gil, sample->state_match, sample->pthread_match, weight_us,
             sample->state, sample->waker_kind, sample->waker, sample->task,
-            sample->suspended_tasks);
+            sample->suspended_tasks, sample->scope);
 }
 
 struct zone_writer *writer_zones(struct writer *writer)
@@ -320,6 +321,15 @@ zone_event_id writer_zone_event(struct writer *writer, struct zone_event_row eve
     if (intern_row(writer, CHUNK_ZONE_EVENTS, &event, &id))
         add_row(writer, CHUNK_ZONE_EVENTS, id, event.subsystem, event.name, event.function,
                 event.file, event.line, event.color);
+    return id;
+}
+
+scope_id writer_scope(struct writer *writer, struct scope_row scope)
+{
+    scope_id id;
+    if (intern_row(writer, CHUNK_SCOPES, &scope, &id))
+        add_row(writer, CHUNK_SCOPES, id, scope.parent, scope.event, scope.label_name,
+                scope.label_value);
     return id;
 }
 

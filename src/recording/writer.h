@@ -53,6 +53,7 @@ void writer_sample(struct writer *writer, const struct sample *sample);
 // The writer's part for zones, which lasts until the writer is freed or restarted.
 struct zone_writer *writer_zones(struct writer *writer);
 zone_event_id writer_zone_event(struct writer *writer, struct zone_event_row event);
+scope_id writer_scope(struct writer *writer, struct scope_row scope);
 
 // Ranges may come in any order.
 void writer_zone_range(struct writer *writer, struct zone_range range);
