@@ -10,8 +10,9 @@
 #include <linux/errno.h>
 
 #include "bpf/native_stack.h"
+#include "bpf/wakers.h"
 
-enum { TASK_RUNNING = 0, TASK_DEAD = 0x80, KERNEL_STACK_BYTES = 32 << 10 };
+enum { TASK_RUNNING = 0, TASK_DEAD = 0x80 };
 
 // By the kernel's own tid.
 struct {
@@ -179,18 +180,6 @@ walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns)
     clock->waker = (struct waker){ 0 };
 }
 
-// An interrupt runs on a stack of its own, unless it came in user mode, and then the saved
-// registers are those of no system call. `here` is any address on the stack in use.
-walk_inline bool in_interrupt(struct task_struct *task, u64 here)
-{
-    if (here - (u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_BYTES)
-        return true;
-    const struct saved_registers *saved = (const void *)bpf_task_pt_regs(task);
-    s64 system_call = 0;
-    bpf_probe_read_kernel(&system_call, sizeof(system_call), &saved->orig_ax);
-    return system_call < 0 && !(task->flags & (PF_KTHREAD | PF_EXITING));
-}
-
 walk_inline void note_waking(struct task_struct *task, void *stack_address)
 {
     struct thread_clock *clock = clock_of(task);
@@ -202,15 +191,21 @@ walk_inline void note_waking(struct task_struct *task, void *stack_address)
     if (length_ns < settings.period_ns && length_ns <= clock->blocked.ahead_ns)
         return; // This wait will not be sent.
 
-    u64 here = 0;
-    bpf_probe_read_kernel(&here, sizeof(here), &stack_address); // Makes a number of the pointer.
-    struct task_struct *current = bpf_get_current_task_btf();
-    if (!current->pid || in_interrupt(current, here))
-        clock->waker = (struct waker){ .kind = WOKEN_BY_INTERRUPT };
-    else if (current_is_selected(tables, task_pid(current)))
-        clock->waker = (struct waker){ WOKEN_BY_THREAD, task_pid(current), task_tid(current) };
-    else
-        clock->waker = (struct waker){ .kind = WOKEN_FROM_OUTSIDE };
+    struct waker waker = current_waker(tables, stack_address);
+    // The kernel's answer to the thread's own packet, as when it connects.
+    if (waker.kind == WOKEN_BY_THREAD && waker.tid == task_tid(task))
+        waker = (struct waker){ .kind = WOKEN_BY_INTERRUPT };
+    clock->waker = waker;
+}
+
+// A listing takes the threads whose state last changed in this stretch of time.
+volatile u64 listed_from_ns, listed_until_ns;
+
+walk_inline bool is_listed(const struct thread_clock *clock)
+{
+    u64 changed_ns = clock->woken_ns > clock->since_ns ? clock->woken_ns : clock->since_ns;
+    return clock->phase != PHASE_ON_CPU && changed_ns >= listed_from_ns &&
+           changed_ns < listed_until_ns;
 }
 
 // Describes a thread that is off the CPU, for user space to take its stack.

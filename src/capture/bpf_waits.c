@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "capture/perf_event.h"
@@ -94,6 +95,20 @@ static struct error *add_interrupter(struct bpf_waits *waits, u32 cpu)
     return NULL;
 }
 
+void bpf_waits_enable(struct sampler_bpf *program)
+{
+    struct bpf_program *const programs[] = {
+        program->progs.on_switch,          program->progs.on_waking,
+        program->progs.on_resume,          program->progs.start_clocks,
+        program->progs.list_waiting,       program->progs.on_packet_queued,
+        program->progs.on_packet_received, program->progs.on_queue_delivered,
+        program->progs.on_interrupt,       program->progs.on_interrupt_end,
+    };
+    for (size_t i = 0; i < array_count(programs); i++)
+        bpf_program__set_autoload(programs[i], true);
+    bpf_map__set_max_entries(program->maps.clocks, THREAD_LIMIT);
+}
+
 struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
                              const u32_vector *cpus)
 {
@@ -113,10 +128,26 @@ struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns)
                : error_from_errno("cannot find the threads that are waiting");
 }
 
-void bpf_waits_list(struct bpf_waits *waits)
+static void list_between(struct bpf_waits *waits, u64 from_ns, u64 until_ns)
 {
+    waits->program->bss->listed_from_ns = from_ns;
+    waits->program->bss->listed_until_ns = until_ns;
     waits->listing.count = 0;
     run_iterator(waits->program->links.list_waiting, &waits->listing);
+}
+
+void bpf_waits_list(struct bpf_waits *waits)
+{
+    waits->lists_long_waits = false;
+    list_between(waits, 0, UINT64_MAX);
+}
+
+void bpf_waits_list_long(struct bpf_waits *waits, bool again)
+{
+    u64 from_ns = again ? 0 : waits->noted_until_ns;
+    waits->noted_until_ns = clock_now_ns() - LONG_WAIT_NS;
+    waits->lists_long_waits = true;
+    list_between(waits, from_ns, waits->noted_until_ns);
 }
 
 struct listed_wait {

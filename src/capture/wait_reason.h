@@ -4,6 +4,9 @@
 #include "capture/raw_sample.h"
 #include "recording/model.h"
 
+// A wait that has lasted this long is written as an open one, in case we are killed before its end.
+#define LONG_WAIT_NS (100 * NS_PER_MS)
+
 enum thread_state wait_reason(const struct raw_wait *wait, bool is_kernel_thread);
 
 // The address of the futex that it waits on, or 0.
