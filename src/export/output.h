@@ -11,6 +11,7 @@
 
 struct output {
     struct buffer buffer;
+    u32 source_files; // How many the writer has copied text from, which the user is to be told.
 
     int fd;
     char *name;
