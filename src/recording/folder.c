@@ -1,10 +1,13 @@
 #include "recording/folder.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -48,15 +51,35 @@ static int compare_members(const void *a, const void *b)
     return strcmp(((const struct folder_member *)a)->name, ((const struct folder_member *)b)->name);
 }
 
+// It reaches to the moment when it was last written.
+static bool is_left_by_killed_agent(int folder_fd, const char *name, struct time_span *span)
+{
+    if (!text_ends_with(name, FOLDER_PARTIAL_ENDING))
+        return false;
+    scoped(memory_free) char *plain = text_copy(name);
+    *strrchr(plain, '.') = 0;
+    scoped(fd_close) int fd =
+        folder_name_parse(plain, span) ? file_open_regular(folder_fd, name) : -1;
+    struct flock lock = { .l_type = F_RDLCK };
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 ||
+        (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK))
+        return false;
+    span->end_unix_ns = max_u64(span->start_unix_ns, (u64)status.st_mtime * NS_PER_S) + NS_PER_S;
+    return true;
+}
+
 struct error *folder_list(const char *path, folder_members *out)
 {
     DIR *folder = opendir(path);
     if (!folder)
         return error_from_errno("cannot read %s", path);
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!text_ends_with(entry->d_name, ".sl"))
+        struct time_span span = ALL_TIME;
+        if (!text_ends_with(entry->d_name, ".sl") &&
+            !is_left_by_killed_agent(dirfd(folder), entry->d_name, &span))
             continue;
-        struct folder_member member = { text_copy(entry->d_name), ALL_TIME };
+        struct folder_member member = { text_copy(entry->d_name), span };
         folder_name_parse(member.name, &member.span);
         vector_push(out, member);
     }

@@ -1,5 +1,8 @@
 // An agent's folder. The name of each recording in it says what time it covers, so that neither a
 // reader nor the agent has to open one to know: 20261225T031200.000000Z-10000ms.sl
+//
+// The interval that is under way has the name for a length of 0, followed by FOLDER_PARTIAL_ENDING.
+// Its agent holds a lock on it, so it is a member only once that agent has been killed.
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +14,8 @@ struct time_span {
 };
 
 #define ALL_TIME ((struct time_span){ 0, UINT64_MAX })
+
+#define FOLDER_PARTIAL_ENDING ".partial"
 
 enum { FOLDER_NAME_SIZE = 64 };
 

@@ -323,9 +323,10 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
 
     if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
         return true; // From a later release.
-    if (loader->in_parts && chunk->kind >= CHUNK_ZONE_EVENTS && chunk->kind <= CHUNK_ZONES)
+    if (loader->in_parts && chunk->kind >= CHUNK_ZONE_EVENTS)
         return true;
-    if (chunk->kind == CHUNK_SAMPLES) {
+    if (chunk->kind == CHUNK_SAMPLES || chunk->kind == CHUNK_PROVISIONAL_SAMPLES) {
+        loader->file->has_provisional |= chunk->kind == CHUNK_PROVISIONAL_SAMPLES;
         vector_push(&loader->file->sample_chunks, *chunk);
         return true;
     }

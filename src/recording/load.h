@@ -7,7 +7,7 @@
 struct loader;
 
 // With `in_parts`, equal frames are not merged, so that a draft can be replaced where it stands,
-// and zones are left out.
+// and zones and provisional samples are left out.
 struct loader *loader_new(struct recording *recording, struct recording_file *file, bool in_parts);
 void loader_close(struct loader *loader);
 

@@ -6,6 +6,7 @@
 #include "recording/chunk.h"
 #include "recording/folder.h"
 #include "recording/id_map.h"
+#include "recording/provisional.h"
 #include "recording/zones.h"
 
 // Bounds times read from a file, so that sums of them cannot overflow.
@@ -32,6 +33,7 @@ struct recording_file {
     struct losses losses;
     u32 damaged_chunks;
     bool finished; // False if the recorder was killed or the file was cut.
+    bool has_provisional;
 
     vector(struct chunk) sample_chunks;
     struct id_map string_ids, function_ids, stack_ids, zone_event_ids;
@@ -102,6 +104,8 @@ struct sample_reader {
     struct chunk_codec codec;
     struct buffer raw;
     struct rows rows;
+    bool rows_are_provisional;
+    struct provisional provisional; // Of this file.
 };
 
 bool sample_reader_next(struct sample_reader *in, struct sample *out);

@@ -2,18 +2,14 @@
 
 #define WEIGHT_MAX_US (1ULL << 44) // Half a year.
 
-// Makes `rows` the next block that has a row.
-static bool next_block(struct sample_reader *in)
+// Makes `rows` the file's next block that has a row.
+static bool next_block(struct sample_reader *in, const struct recording_file *file)
 {
-    const struct recording *recording = in->recording;
-    while (in->file < recording->files.count) {
-        const struct recording_file *file = &recording->files.items[in->file];
-        if (in->next_chunk == file->sample_chunks.count) {
-            in->file++;
-            in->next_chunk = 0;
-            continue;
-        }
+    while (in->next_chunk < file->sample_chunks.count) {
         const struct chunk *chunk = &file->sample_chunks.items[in->next_chunk++];
+        in->rows_are_provisional = chunk->kind == CHUNK_PROVISIONAL_SAMPLES;
+        if (in->rows_are_provisional && file->finished)
+            continue;
         if (!chunk_decode(&in->codec, chunk, &in->raw) ||
             !rows_decode(buffer_bytes(&in->raw), &in->rows)) {
             in->undecodable_chunks++;
@@ -50,13 +46,13 @@ static void find_waker(const struct recording_file *file, u64 file_id, struct sa
         sample->waker_kind = WAKER_UNKNOWN;
 }
 
-bool sample_reader_next(struct sample_reader *in, struct sample *out)
+static bool next_row(struct sample_reader *in, const struct recording_file *file,
+                     struct sample *out)
 {
     const struct recording *recording = in->recording;
     do {
-        if (in->next_row * ROWS_MAX_COLUMNS >= in->rows.cells.count && !next_block(in))
+        if (in->next_row * ROWS_MAX_COLUMNS >= in->rows.cells.count && !next_block(in, file))
             return false;
-        const struct recording_file *file = &recording->files.items[in->file];
         const u64 *row = rows_at(&in->rows, in->next_row++);
         const thread_id *thread = map_find(&file->thread_ids, &row[1]);
         in->time_us += (u64)zigzag_decode(row[0]);
@@ -78,6 +74,8 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
             .state = enum_or(row[10], THREAD_STATE_COUNT, STATE_BLOCKED),
             .waker_kind = enum_or(row[11], WAKER_KIND_COUNT, WAKER_UNKNOWN),
         };
+        if (in->rows_are_provisional && !row[9] && out->state != STATE_ON_CPU)
+            out->weight_ns = 0; // An open wait.
         find_waker(file, row[12], out);
         if (file->damaged_chunks && out->end == END_ROOT &&
             rests_on(&recording->tables, out->stack, recording->damaged_stack))
@@ -86,8 +84,45 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
     return true;
 }
 
+// An open wait lasts for as long as its thread is known to have been there.
+static bool next_provisional(struct sample_reader *in, const struct recording_file *file,
+                             struct sample *out)
+{
+    while (provisional_next(&in->provisional, out)) {
+        u64 end_ns = min_u64(file->offset_ns + file->duration_ns,
+                             in->recording->threads.items[out->thread].end_ns);
+        if (!out->weight_ns)
+            out->weight_ns = end_ns - min_u64(end_ns, out->time_ns);
+        if (out->weight_ns)
+            return true;
+    }
+    return false;
+}
+
+bool sample_reader_next(struct sample_reader *in, struct sample *out)
+{
+    for (; in->file < in->recording->files.count; in->file++) {
+        const struct recording_file *file = &in->recording->files.items[in->file];
+        while (next_row(in, file, out)) {
+            if (in->rows_are_provisional) {
+                provisional_add(&in->provisional, out);
+                continue;
+            }
+            if (file->has_provisional && !file->finished)
+                provisional_supersede(&in->provisional, out);
+            return true;
+        }
+        if (next_provisional(in, file, out))
+            return true;
+        provisional_free(&in->provisional);
+        in->next_chunk = 0;
+    }
+    return false;
+}
+
 void sample_reader_free(struct sample_reader *in)
 {
+    provisional_free(&in->provisional);
     chunk_codec_free(&in->codec);
     buffer_free(&in->raw);
     vector_free(&in->rows.cells);
