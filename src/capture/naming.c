@@ -201,18 +201,25 @@ static stack_id add_file_frames(struct naming *naming, stack_id stack, struct mo
     return stack;
 }
 
-static frame_id kernel_frame(struct naming *naming, u64 address)
+static frame_id kernel_frame(struct naming *naming, u64 address, bool may_unlock)
 {
-    frame_id *frame = map_insert(&naming->kernel_frames, &address, NULL);
-    if (*frame)
+    frame_id *frame = map_find(&naming->kernel_frames, &address);
+    if (frame)
         return *frame;
+    if (naming->is_in_kernel_lookup)
+        return naming_lost(naming, FUNCTION_KERNEL, 0);
 
     struct kernel_symbol symbol = { .module = "" };
-    pthread_mutex_unlock(naming->lock);
+    naming->is_in_kernel_lookup = true;
+    if (may_unlock)
+        pthread_mutex_unlock(naming->lock);
     struct kernel_namer namer = naming->kernel_namer;
     bool found = namer.name ? namer.name(namer.context, address, &symbol)
                             : kallsyms_lookup(naming->kallsyms, address, &symbol);
-    pthread_mutex_lock(naming->lock);
+    if (may_unlock)
+        pthread_mutex_lock(naming->lock);
+    naming->is_in_kernel_lookup = false;
+    frame = map_insert(&naming->kernel_frames, &address, NULL);
     if (kallsyms_problem(naming->kallsyms))
         writer_note(naming->writer, kallsyms_problem(naming->kallsyms));
 
@@ -234,10 +241,38 @@ static stack_id add_frame(struct naming *naming, stack_id stack,
                             naming_jit_frame(naming->writer, pending->process, frame->address,
                                              pending->monotonic_ns));
     case PENDING_KERNEL:
-        return writer_stack(naming->writer, stack, kernel_frame(naming, frame->address));
+        return writer_stack(naming->writer, stack, kernel_frame(naming, frame->address, true));
     default:
         return writer_stack(naming->writer, stack, frame->named);
     }
+}
+
+bool naming_add_at_once(struct naming *naming, const struct pending_sample *pending,
+                        const struct pending_frame *frame, stack_id *stack)
+{
+    if (frame->kind == PENDING_FILE) {
+        const struct frame_span *span = map_find(&frame->module->names, &frame->address);
+        if (!span || !span->count)
+            return false;
+    }
+    *stack = frame->kind == PENDING_KERNEL
+                 ? writer_stack(naming->writer, *stack, kernel_frame(naming, frame->address, false))
+                 : add_frame(naming, *stack, pending, frame);
+    return true;
+}
+
+frame_id naming_bare_frame(struct naming *naming, struct module *module, u64 elf_addr,
+                           const char *name)
+{
+    bool can_read = module->elf && !elf_file_was_rewritten(module->elf);
+    if (!module->id)
+        module->id = named_module(naming, module->path,
+                                  can_read ? module->elf->build_id : (struct bytes){ 0 });
+    if (!can_read)
+        return naming_lost(naming, FUNCTION_NATIVE, module->id);
+    return name
+               ? plain_frame(naming, FUNCTION_NATIVE, plumbing_flag(module, name), name, module->id)
+               : unnamed_frame(naming, module, elf_addr);
 }
 
 // Where a thread's last sample is among the frames of the batch.
@@ -273,6 +308,7 @@ void naming_run(struct naming *naming)
 
     struct pending_queue batch = naming->queue;
     naming->queue = naming->batch;
+    naming->batch = batch;
 
     struct recent_sample recent[RECENT_THREADS] = { 0 };
     struct recent_sample own = { 0 };
@@ -287,7 +323,7 @@ void naming_run(struct naming *naming)
         if (pending->frame_count)
             *last = own;
         writer_sample(naming->writer, &pending->sample);
+        naming->written++;
     }
-    batch.samples.count = batch.frames.count = 0;
-    naming->batch = batch;
+    naming->batch.samples.count = naming->batch.frames.count = naming->written = 0;
 }

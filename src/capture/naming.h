@@ -25,6 +25,7 @@ struct pending_sample {
     u64 monotonic_ns;
     size_t frame_count;
     bool repeats_stack; // It has no frames of its own, but those of the sample before it.
+    bool has_stand_in;  // A provisional sample has been written for it.
 };
 
 // Each sample's frames follow those of the one before, innermost first.
@@ -44,7 +45,9 @@ struct naming {
     pthread_mutex_t *lock;
     struct pending_queue queue; // The collector appends to it.
 
-    struct pending_queue batch;
+    struct pending_queue batch; // What is being named.
+    size_t written;             // Of its samples.
+    bool is_in_kernel_lookup;
     u32_vector stacks; // For each frame of the batch, the stack that ends in it.
     struct kallsyms *kallsyms;
     struct kernel_namer kernel_namer; // May be all zeros.
@@ -60,6 +63,14 @@ frame_id naming_mark(struct naming *naming, const char *name);
 
 // [lost symbol]
 frame_id naming_lost(struct naming *naming, enum function_kind kind, module_id module);
+
+// These two never let go of the lock, so another thread may call them during a look-up. The first
+// puts a frame on the stack, unless it is a place in a file that has not been looked up. The second
+// makes a frame for such a place from a bare symbol, which may be NULL.
+bool naming_add_at_once(struct naming *naming, const struct pending_sample *pending,
+                        const struct pending_frame *frame, stack_id *stack);
+frame_id naming_bare_frame(struct naming *naming, struct module *module, u64 elf_addr,
+                           const char *name);
 
 // Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
 // must stay until it returns.

@@ -215,6 +215,8 @@ struct sample {
     u8 gil;           // enum gil_state
     u8 state_match;   // enum thread_match: the thread state's frames lie on this thread's stack.
     u8 pthread_match; // enum thread_match: the thread state holds this thread's pthread id.
+    // For the writer: see provisional.h. A wait with a weight of 0 is then one that has not ended.
+    bool is_provisional;
 };
 
 // Running totals of what never reached the file.

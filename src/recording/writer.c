@@ -1,6 +1,7 @@
 #include "recording/writer.h"
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/interner.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -34,7 +35,7 @@ struct writer {
     size_t pending_string_bytes;
 
     struct table tables[CHUNK_KIND_COUNT];
-    u64 last_sample_us;
+    u64 last_sample_us, last_provisional_us;
     struct zone_writer *zones;
     u64 last_range_time;
     u64 samples_end_ns;
@@ -95,8 +96,10 @@ static void write_pending(struct writer *writer)
     // These two tell a follower that the flush is whole.
     encode_table(writer, CHUNK_PROGRESS);
     encode_table(writer, CHUNK_REPLACEMENTS);
-    writer->last_sample_us = writer->last_range_time = 0;
+    writer->last_sample_us = writer->last_provisional_us = writer->last_range_time = 0;
 
+    if (text_ends_with(writer->name, ".gz") && !gzip_pack(&writer->encoded) && !writer->failure)
+        writer->failure = error_new("cannot compress %s", writer->name);
     if (!writer->failure) {
         if (file_write_all(writer->fd, buffer_bytes(&writer->encoded)))
             writer->bytes_written += writer->encoded.count;
@@ -299,15 +302,17 @@ thread_id writer_thread(struct writer *writer, thread_id id, const struct thread
 void writer_sample(struct writer *writer, const struct sample *sample)
 {
     u64 time_us = sample->time_ns / NS_PER_US;
-    u64 step = zigzag_encode((s64)(time_us - writer->last_sample_us));
-    writer->last_sample_us = time_us;
+    u64 *last_us = sample->is_provisional ? &writer->last_provisional_us : &writer->last_sample_us;
+    u64 step = zigzag_encode((s64)(time_us - *last_us));
+    *last_us = time_us;
     writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
     u64 weight_us =
         sample->weight_ns ? max_u64((sample->weight_ns + NS_PER_US / 2) / NS_PER_US, 1) : 0;
-    add_row(writer, CHUNK_SAMPLES, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
+    enum chunk_kind kind = sample->is_provisional ? CHUNK_PROVISIONAL_SAMPLES : CHUNK_SAMPLES;
+    add_row(writer, kind, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
             sample->python, sample->gil, sample->state_match, sample->pthread_match, weight_us,
-            sample->state, sample->waker_kind, sample->waker, sample->task,
-            sample->suspended_tasks, sample->scope);
+            sample->state, sample->waker_kind, sample->waker, sample->task, sample->suspended_tasks,
+            sample->scope);
 }
 
 struct zone_writer *writer_zones(struct writer *writer)

@@ -22,7 +22,8 @@ struct session {
     u64 start_monotonic_ns;
 };
 
-// `fd` stays the caller's. `name` is for messages. Nothing is written before the first flush.
+// `fd` stays the caller's. `name` is for messages, and if it ends in .gz the stream is gzipped.
+// Nothing is written before the first flush.
 struct writer *writer_new(int fd, const char *name, const struct session *session);
 void writer_free(struct writer *writer);
 
