@@ -299,9 +299,18 @@ static bool visit_table(struct elf_file *file, u32 type,
             names.size--;
 
         Elf64_Sym entry;
+        const char *unit = "";
+        u32 unit_number = 0;
         for (size_t at = 0; at + sizeof(entry) <= table.size; at += sizeof(entry)) {
             memcpy(&entry, table.data + at, sizeof(entry));
             file->bad_symbols |= entry.st_name >= names.size;
+            if (ELF64_ST_TYPE(entry.st_info) == STT_FILE && entry.st_name < names.size) {
+                // GNU ld lists the symbols that it has made local under a file without a name.
+                unit = entry.st_name ? (const char *)names.data + entry.st_name : NULL;
+                unit_number++;
+            }
+            bool is_static = ELF64_ST_BIND(entry.st_info) == STB_LOCAL &&
+                             ELF64_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
             if (entry.st_shndx == SHN_UNDEF || !entry.st_name || entry.st_name >= names.size)
                 continue;
             struct elf_symbol symbol = { (const char *)names.data + entry.st_name,
@@ -309,7 +318,9 @@ static bool visit_table(struct elf_file *file, u32 type,
                                          entry.st_size,
                                          ELF64_ST_TYPE(entry.st_info),
                                          ELF64_ST_BIND(entry.st_info),
-                                         entry.st_shndx };
+                                         entry.st_shndx,
+                                         is_static ? unit : NULL,
+                                         unit_number };
             if (!visit(context, &symbol))
                 return false;
         }
