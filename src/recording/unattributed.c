@@ -28,8 +28,7 @@ const char *unattributed_mark(enum unattributed_cause cause)
     return causes[cause].mark;
 }
 
-bool unattributed_stack_cause(const struct tables *tables, stack_id stack,
-                              enum unattributed_cause *out)
+static bool find_cause(const struct tables *tables, stack_id stack, enum unattributed_cause *out)
 {
     struct stack_row row = tables->stacks.items[stack];
     if (!stack || row.parent)
@@ -42,4 +41,18 @@ bool unattributed_stack_cause(const struct tables *tables, stack_id stack,
             return true;
     }
     return false;
+}
+
+bool unattributed_add(struct unattributed_time *time, const struct recording *recording,
+                      const struct sample *sample, u64 *periods)
+{
+    enum unattributed_cause cause;
+    if (sample->state != STATE_ON_CPU || !find_cause(&recording->tables, sample->stack, &cause))
+        return false;
+    u64 period_ns = NS_PER_S / recording->files.items[0].rate_hz;
+    u64 before_ns = time->by_cause_ns[cause] + period_ns / 2;
+    *periods = (before_ns + sample->weight_ns) / period_ns - before_ns / period_ns;
+    time->by_cause_ns[cause] += sample->weight_ns;
+    time->total_ns += sample->weight_ns;
+    return true;
 }

@@ -3,7 +3,7 @@
 // They were never taken, and so are in no count of samples.
 #pragma once
 
-#include "recording/tables.h"
+#include "recording/recording.h"
 
 enum unattributed_cause {
     UNATTRIBUTED_SHORT_THREADS, // A thread ended before its clock's next tick.
@@ -20,6 +20,12 @@ enum unattributed_cause {
 const char *unattributed_cause_name(enum unattributed_cause cause); // Like "short threads".
 const char *unattributed_mark(enum unattributed_cause cause);       // The frame's name.
 
-// Whether a recorded stack stands for unattributed time, and if so why.
-bool unattributed_stack_cause(const struct tables *tables, stack_id stack,
-                              enum unattributed_cause *out);
+struct unattributed_time {
+    u64 total_ns;
+    u64 by_cause_ns[UNATTRIBUTED_CAUSE_COUNT];
+};
+
+// False, and nothing changes, for a sample that was taken. It must have its recorded stack. *periods
+// is for formats that count samples: it is so rounded that the sum over all calls stays right.
+bool unattributed_add(struct unattributed_time *time, const struct recording *recording,
+                      const struct sample *sample, u64 *periods);
