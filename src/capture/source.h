@@ -40,6 +40,8 @@ struct source {
     void (*stop)(struct source *source);
     void (*close)(struct source *source);
     bool sees_waits; // It records time off the CPU by itself.
+    // If so, before a flush: delivers as open the long waits that it has not yet, or `again` all.
+    void (*note_open_waits)(struct source *source, bool again);
 
     // For a recording that is cut into intervals. Each may be 0.
     bool calls_for_drains; // Whenever one is urgent, so that they can otherwise be rare.
