@@ -222,7 +222,7 @@ struct line_table *line_table_new(const struct line_sections *sections, u64 offs
     table->sections = sections;
     struct line_row row = { .next = read_header(table, offset, folder), .ends_sequence = true };
     table->corrupt = !row.next;
-    while (!table->corrupt && next_row(table, &row))
+    while (code && !table->corrupt && next_row(table, &row))
         table->corrupt = !index_sequence(table, &row, elf_file_is_code(code, row.elf_addr));
     if (table->corrupt)
         table->stretches.count = table->files.count = 0;

@@ -15,7 +15,8 @@ struct line_sections {
 
 struct line_table;
 
-// Never fails. `folder` is the unit's working folder or NULL. All must outlive the result.
+// Never fails. `folder` is the unit's working folder or NULL. With `code` NULL, only the list of
+// files is read. All must outlive the result.
 struct line_table *line_table_new(const struct line_sections *sections, u64 offset,
                                   const char *folder, const struct elf_file *code);
 void line_table_free(struct line_table *table);
