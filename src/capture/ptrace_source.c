@@ -61,7 +61,7 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
 
     struct ptrace_source *ptrace = memory_new(struct ptrace_source);
     ptrace->source = (struct source){ "ptrace",    ptrace_start, ptrace_drain,
-                                      ptrace_stop, ptrace_close, .sees_waits = false };
+                                      ptrace_stop, ptrace_close, .polls = true };
     ptrace->options = *options;
     err = event_queue_open(&ptrace->queue, options->epoll_fd);
     if (err)

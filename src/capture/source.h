@@ -25,6 +25,7 @@ struct source_options {
     bool idle;        // Record time off the CPU too.
     bool live;        // The recording is read as it grows, so long waits must be written in pieces.
     bool nonblocking; // No thread may be paused.
+    bool may_pause;
     bool may_use_ptrace; // For what the perf engine cannot do itself.
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };
@@ -39,6 +40,7 @@ struct source {
     // Takes no more samples. A last drain follows.
     void (*stop)(struct source *source);
     void (*close)(struct source *source);
+    bool polls;      // The kernel announces nothing to it.
     bool sees_waits; // It records time off the CPU by itself.
     // If so, before a flush: delivers as open the long waits that it has not yet, or `again` all.
     void (*note_open_waits)(struct source *source, bool again);
