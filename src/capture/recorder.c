@@ -163,7 +163,7 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
         .rate_hz = options->rate_hz,
         .idle = options->idle,
         .live = options->live,
-        .nonblocking = options->nonblocking,
+        .may_pause = options->may_pause,
         .epoll_fd = recorder->epoll_fd,
     };
     struct error *err = procfs_check();
@@ -245,7 +245,7 @@ static void drain(struct recorder *recorder, bool is_last)
 {
     recorder->source->drain(recorder->source);
     wait_poller_run(&recorder->poller);
-    if (text_equal(recorder->source->engine, "ptrace"))
+    if (recorder->source->polls)
         zone_reader_search(recorder->zones);
     zone_reader_drain(recorder->zones, is_last);
     if (recorder->session.engine == recorder->source->engine)

@@ -12,6 +12,7 @@ struct recorder_options {
     enum engine engine;
     u32 rate_hz; // 0 for the engine's default.
     bool nonblocking;
+    bool may_pause;
     bool idle;
     bool gil_only;
     bool live;               // The file is read as it grows, so flush more often.
