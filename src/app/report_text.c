@@ -125,7 +125,7 @@ static void add_rows(const struct report *report, size_t line_width, struct buff
 
 void report_write_text(const struct report *report, struct output *out)
 {
-    if (!report->profile->counts.samples)
+    if (!report->profile->totals.count)
         return;
     profile_add_headline(report->profile, &out->buffer);
     buffer_add_text(&out->buffer, "\n\n");
@@ -149,6 +149,6 @@ void report_add_remarks(const struct report *report, struct buffer *text)
     summary_add_losses(profile, &remarks);
     summary_add_notes(profile->recording, NOTES_SHOWN, &remarks);
     if (remarks.count)
-        buffer_printf(text, "%s%s", profile->counts.samples || by_zone ? "\n" : "",
+        buffer_printf(text, "%s%s", profile->totals.count || by_zone ? "\n" : "",
                       buffer_text(&remarks));
 }

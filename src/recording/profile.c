@@ -275,12 +275,20 @@ static void count_sample(struct profile *profile, const struct shown *shown,
                          const struct sample *sample)
 {
     struct profile_counts *counts = &profile->counts;
-    profile->first_ns =
-        counts->samples ? min_u64(profile->first_ns, sample->time_ns) : sample->time_ns;
+    profile->first_ns = counts->samples || counts->weight_ns
+                            ? min_u64(profile->first_ns, sample->time_ns)
+                            : sample->time_ns;
     profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
-    counts->samples++;
     counts->weight_ns += sample->weight_ns;
     counts->by_activity_ns[sample_activity(sample)] += sample->weight_ns;
+    u64 count = 1;
+    bool was_taken = !unattributed_add(&counts->unattributed, profile->recording, sample, &count);
+    profile->totals.items[shown->total].samples += count;
+    profile->totals.items[shown->total].weight_ns += sample->weight_ns;
+    if (!was_taken)
+        return;
+
+    counts->samples++;
     if (sample->state == STATE_ON_CPU || sample->suspended_tasks) {
         counts->sampled_ns += sample->weight_ns;
         counts->sampled_squares += (double)sample->weight_ns * (double)sample->weight_ns;
@@ -288,8 +296,6 @@ static void count_sample(struct profile *profile, const struct shown *shown,
     counts->by_end[sample->end]++;
     counts->by_status[stack_end_status(sample->end)]++;
     counts->lost_symbols += shown->reshaped.lost_symbols;
-    profile->totals.items[shown->total].samples++;
-    profile->totals.items[shown->total].weight_ns += sample->weight_ns;
 }
 
 static u32 count_threads(const struct profile *profile, const bool *is_counted)
@@ -389,6 +395,8 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
         struct shown_key key = { in->profile->counted_as[out->thread], out->stack };
         const struct shown *shown = map_find(&in->profile->shown, &key);
         if (shown && shown->reshaped.in_focus) {
+            in->count = 1;
+            unattributed_add(&in->unattributed, in->profile->recording, out, &in->count);
             out->stack = shown->reshaped.stack;
             return true;
         }

@@ -6,6 +6,7 @@
 // profile_open and profile_close.
 #pragma once
 
+#include "recording/unattributed.h"
 #include "recording/zone_probe.h"
 
 enum measure {
@@ -60,15 +61,16 @@ bool selection_cut_to_time(const struct selection *selection, struct sample *sam
 struct stack_total {
     thread_id thread;
     stack_id stack;
-    u64 samples;
+    u64 samples; // Unattributed time counts as the samples that are missing.
     u64 weight_ns;
 };
 
 // How far the selected samples can be trusted.
 struct profile_counts {
-    u64 samples;
+    u64 samples; // That were taken.
     u64 weight_ns;
     u64 by_activity_ns[ACTIVITY_COUNT];
+    struct unattributed_time unattributed; // It is part of the two above.
     // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
     // squares.
     u64 sampled_ns;
@@ -113,6 +115,8 @@ struct profile_reader {
     struct sample_reader samples;
     bool probes;
     struct zone_probe probe;
+    struct unattributed_time unattributed;
+    u64 count; // What the latest sample adds to a stack_total's `samples`.
 };
 
 struct profile_reader profile_read(const struct profile *profile);
