@@ -286,7 +286,7 @@ int list_waiting(struct bpf_iter__task *iteration)
 {
     struct task_struct *task = iteration->task;
     const struct thread_clock *clock = task ? clock_of(task) : NULL;
-    if (!task || !clock || clock->phase == PHASE_ON_CPU || task->on_cpu)
+    if (!task || !clock || !is_listed(clock) || task->on_cpu)
         return 0;
     describe_waiting(&waiting, task, clock, &waiting_registers);
     bpf_seq_write(iteration->meta->seq, &waiting, sizeof(waiting));

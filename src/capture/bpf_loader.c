@@ -7,6 +7,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/bpf_waits.h"
 #include "capture/kernel_check.h"
 #include "capture/kernel_types.h"
 #include "capture/obstacle.h"
@@ -40,17 +41,6 @@ static struct error *explain_refusal(int code)
                       "Set STACKLINE_BPF_LOG=1 to see why.");
 }
 
-static void enable_waits(struct sampler_bpf *program)
-{
-    struct bpf_program *const programs[] = {
-        program->progs.on_switch,    program->progs.on_waking,    program->progs.on_resume,
-        program->progs.start_clocks, program->progs.list_waiting,
-    };
-    for (size_t i = 0; i < array_count(programs); i++)
-        bpf_program__set_autoload(programs[i], true);
-    bpf_map__set_max_entries(program->maps.clocks, THREAD_LIMIT);
-}
-
 static struct error *configure(struct sampler_bpf *program, const struct source_options *options)
 {
     const struct target *target = &options->target;
@@ -74,7 +64,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         .idle = options->idle,
     };
     if (options->idle)
-        enable_waits(program);
+        bpf_waits_enable(program);
     if (target->kind == TARGET_CGROUP || target->kind == TARGET_SYSTEM)
         program->rodata->settings.scope =
             target->kind == TARGET_CGROUP ? SCOPE_CGROUP : SCOPE_SYSTEM;

@@ -181,6 +181,14 @@ static void bpf_drain(struct source *source)
         now_ns + max_u64(LISTING_INTERVAL_NS, LISTING_SHARE * (clock_now_ns() - now_ns));
 }
 
+static void bpf_note_open_waits(struct source *source, bool again)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    bpf_waits_list_long(&bpf->waits, again);
+    drain_rings(bpf);
+    bpf_waits_deliver(&bpf->waits, bpf->collector);
+}
+
 static u64 bpf_end_interval(struct source *source)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
@@ -322,6 +330,7 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
         .stop = bpf_stop,
         .close = bpf_close,
         .sees_waits = true,
+        .note_open_waits = bpf_note_open_waits,
         .calls_for_drains = true,
         .end_interval = bpf_end_interval,
         .resend_code = bpf_resend_code,

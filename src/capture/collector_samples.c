@@ -153,9 +153,12 @@ static void set_waker(struct collector *collector, const struct raw_wait *wait,
 static void enqueue(struct collector *collector, struct thread *thread,
                     struct pending_sample pending, u64 time_ns)
 {
-    thread->last_sample_ns = max_u64(thread->last_sample_ns, time_ns);
-    pending.sample.time_ns = process_table_time(&collector->processes, thread->last_sample_ns);
+    time_ns = max_u64(thread->last_sample_ns, time_ns);
+    pending.sample.time_ns = process_table_time(&collector->processes, time_ns);
     vector_push(&collector->naming.queue.samples, pending);
+    if (pending.sample.is_provisional)
+        return;
+    thread->last_sample_ns = time_ns;
     collector->samples++;
 }
 
@@ -163,10 +166,11 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
                          struct pending_sample pending, const struct raw_wait *wait,
                          bool is_kernel_thread)
 {
+    pending.sample.is_provisional = wait->is_open;
     if (wait->blocked_ns) {
         struct pending_sample blocked = pending;
         blocked.sample.state = wait_reason(wait, is_kernel_thread);
-        blocked.sample.weight_ns = wait->blocked_ns;
+        blocked.sample.weight_ns = wait->is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
         set_waker(collector, wait, &blocked.sample);
         enqueue(collector, thread, blocked, wait->start_ns);
         pending.repeats_stack = true;
@@ -174,7 +178,7 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
     if (wait->runnable_ns) {
         pending.sample.state = STATE_RUNNABLE;
-        pending.sample.weight_ns = wait->runnable_ns;
+        pending.sample.weight_ns = wait->is_open ? 0 : wait->runnable_ns;
         enqueue(collector, thread, pending, wait->woken_ns);
     }
 }
@@ -282,5 +286,6 @@ void collector_sample_still(struct collector *collector, const struct raw_sample
     if (!has_stayed(context))
         return;
     collector_add_sample(collector, process, &walked, &collector->native);
-    process_thread(process, raw->tid, raw->time_ns)->written_until_ns = raw->time_ns;
+    if (!raw->wait || !raw->wait->is_open)
+        process_thread(process, raw->tid, raw->time_ns)->written_until_ns = raw->time_ns;
 }

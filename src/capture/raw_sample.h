@@ -11,6 +11,7 @@ struct raw_wait {
     u64 blocked_ns, runnable_ns; // The weights of the two parts; either may be 0.
     s64 system_call;             // Negative for none, or if unknown.
     u64 arguments[2];
+    bool is_open;   // Its last part has not ended, and the whole of it will be delivered again.
     bool on_device; // The kernel counts it as waiting for I/O.
     u8 waker_kind;  // enum waker_kind
     u32 waker_pid, waker_tid;
