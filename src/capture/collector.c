@@ -155,7 +155,7 @@ struct error *collector_flush(struct collector *collector, bool finished)
     collector_sweep(collector, named_until_ns, finished);
     return writer_flush(collector->writer,
                         process_table_time(&collector->processes, named_until_ns),
-                        collector->losses, finished);
+                        losses_since(collector->losses, collector->earlier_losses), finished);
 }
 
 struct collector_progress collector_progress(const struct collector *collector)
