@@ -87,6 +87,12 @@ def test_pyroscope_gets_a_large_profile_in_parts_and_deep_stacks_by_their_inner_
     assert len({sample.start for sample in found}) == len(mock.accepted) > 2
 
 
+def test_otlp_gets_a_deep_stack_by_its_inner_end():
+    deep = tuple(f"f{number}" for number in range(1500))
+    _, found = send("otlp", one_thread({deep: 7, deep[:1000]: 2}).save("a.sl"))
+    assert otlp.totals(found) == {("[truncated stack]", *deep[-999:]): 7, deep[:1000]: 2}
+
+
 def test_a_stack_that_no_request_can_hold_is_counted():
     huge = tuple(f"{number}{'x' * 4000}" for number in range(300))
     path = one_thread({"a": 1, huge: 4, "b": 2}).save("a.sl")

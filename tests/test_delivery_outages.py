@@ -1,5 +1,6 @@
 """Every sample arrives through an outage, and none twice; or else it is counted as dropped."""
 
+import json
 import os
 import random
 import resource
@@ -111,6 +112,34 @@ def test_a_passing_fault_is_retried_with_the_same_body(backend, reply):
         result = deliver([interval("a")], f"--{backend}", mock.url)
     first, second = mock.attempts
     assert first.body == second.body and result[backend]["sent"] == 3
+
+
+PUSH = "pushing IngestInput-pprof failed push series with index 0 and id  failed: "
+
+
+def unprocessable(message):
+    return 422, {}, json.dumps({"code": "unknown", "message": message}).encode()
+
+
+@pytest.mark.parametrize(
+    ("message", "is_retried"),
+    [
+        (f"{PUSH}unknown: rpc error: code = Unavailable desc = service is unavailable", True),
+        (f"{PUSH}deadline_exceeded: context deadline exceeded", True),
+        (f"{PUSH}unknown: at least 2 live replicas required, could only find 1", True),
+        (
+            f"{PUSH}invalid_argument: the profile with labels '{{a=\"service is unavailable\"}}'",
+            False,
+        ),
+        (f"{PUSH}unknown: rpc error: code = InvalidArgument desc = no tenant", False),
+        ("parsing IngestInput-pprof failed unexpected EOF", False),
+    ],
+)
+def test_pyroscope_s_422_is_retried_unless_the_data_is_at_fault(message, is_retried):
+    with server(unprocessable(message)) as mock:
+        result = deliver([interval("a", 2), interval("b")], "--pyroscope", mock.url)
+    assert arrived("pyroscope", mock) == ("aabbb" if is_retried else "bbb")
+    assert result["pyroscope"]["dropped"] == (0 if is_retried else 2)
 
 
 def test_a_request_that_breaks_the_server_lets_others_pass_and_the_backoff_grows():

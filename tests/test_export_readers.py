@@ -262,11 +262,11 @@ def test_firefox_has_categories_lines_inlines_lifetimes_and_gaps():
 def test_pprof_has_its_root_lines_and_labels():
     path = export("pprof", make(SCENE))
     raw = readers.go_pprof(path, "-raw")
-    assert "cpu-samples/count cpu-time/nanoseconds" in raw
+    assert "samples/count cpu/nanoseconds" in raw
     assert re.search(r"^ +\d+: 0x0 python3 /usr/bin/python3:0", raw, re.M)
     assert re.search(r"^ +\d+: 0x0 Job.run /srv/pkg/job.py:43\S* s=40", raw, re.M)
     assert re.search(r"M=\d next /src/cursor.h:9.*\n +peek /src/cursor.h:3.*\n +Parser<char>", raw)
-    top = readers.go_pprof(path, "-top", "-sample_index=cpu-samples", "-tagfocus=process_id=^2$")
+    top = readers.go_pprof(path, "-top", "-sample_index=samples", "-tagfocus=process_id=^2$")
     assert "accounting for 25, " in top
 
 

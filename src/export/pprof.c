@@ -72,10 +72,12 @@ static void write_header(struct pprof *pprof, const struct profile *profile)
 {
     const struct recording *recording = profile->recording;
     const char *measure = measure_name(profile->selection.measure);
-    bool go_names = pprof->dialect.go_names;
+    bool is_short = pprof->dialect.types == PPROF_TYPES_BY_MEASURE
+                        ? profile->selection.measure == MEASURE_CPU
+                        : pprof->dialect.types == PPROF_TYPES_SHORT;
     scoped(memory_free) char *samples =
-        go_names ? text_copy("samples") : text_format("%s-samples", measure);
-    scoped(memory_free) char *time = text_format("%s%s", measure, go_names ? "" : "-time");
+        is_short ? text_copy("samples") : text_format("%s-samples", measure);
+    scoped(memory_free) char *time = text_format("%s%s", measure, is_short ? "" : "-time");
     write_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
     write_value_type(pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
     write_value_type(pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
@@ -97,7 +99,7 @@ static const char *spell_key(struct pprof *pprof, const char *prefix, const char
     pprof->text.count = 0;
     buffer_add_text(&pprof->text, prefix);
     buffer_add_text(&pprof->text, key);
-    for (size_t i = 0; pprof->dialect.go_names && i < pprof->text.count; i++) {
+    for (size_t i = 0; pprof->dialect.plain_keys && i < pprof->text.count; i++) {
         if (!isalnum(pprof->text.items[i]))
             pprof->text.items[i] = '_';
     }
@@ -126,13 +128,15 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
     if (pprof->labelled != id) {
         pprof->labelled = id;
         pprof->labels.count = 0;
-        add_id_label(pprof, "process_id", profile->recording->processes.items[thread->process].pid);
+        const struct process_row *process = &profile->recording->processes.items[thread->process];
+        add_id_label(pprof, "process_id", process->pid);
         add_label(pprof, "process name", profile_process_name(profile, thread->process));
         add_id_label(pprof, "thread id", thread->tid);
         add_label(pprof, "thread name", profile_thread_name(profile, id));
-        string_id container = profile->recording->processes.items[thread->process].container;
-        if (container)
-            add_label(pprof, "container_id", tables_text(profile->tables, container));
+        if (process->container)
+            add_label(pprof, "container_id", tables_text(profile->tables, process->container));
+        if (profile->selection.command_lines && process->command)
+            add_label(pprof, "command line", tables_text(profile->tables, process->command));
     }
     return buffer_bytes(&pprof->labels);
 }
@@ -140,12 +144,12 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
 // A label of the program's gets "label." in front if it is named like one of ours.
 static void write_program_label(struct pprof *pprof, struct label label)
 {
-    static const char *const ours[] = { "process_id", "process name", "thread id", "thread name",
-                                        "container_id" };
+    static const char *const ours[] = { "process_id",  "process name", "thread id",
+                                        "thread name", "container_id", "command line" };
     u32 max_size = pprof->dialect.max_label_size;
     if (max_size && strlen(label.name) + strlen(label.value) > max_size)
         return;
-    bool is_taken = pprof->dialect.go_names && !isalpha((u8)*label.name);
+    bool is_taken = pprof->dialect.plain_keys && !isalpha((u8)*label.name);
     for (size_t i = 0; i < array_count(ours); i++)
         is_taken |= text_equal(label.name, spell_key(pprof, "", ours[i]));
     size_t message = protobuf_begin(pprof->bytes, SAMPLE_LABEL);

@@ -113,7 +113,7 @@ const char *backend_service(const struct backend *backend)
     return backend->service ? backend->service : backend->fallback_service;
 }
 
-bool backend_status_is_passing(long status)
+bool backend_status_is_passing(long status, struct bytes body)
 {
     return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
 }

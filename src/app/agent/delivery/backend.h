@@ -46,7 +46,7 @@ struct protocol {
     void (*encode)(const struct backend *backend, const struct part *part, struct buffer *out);
     void (*wrap)(const struct backend *backend, const struct part *part, struct request *out);
 
-    bool (*is_worth_retrying)(long status);
+    bool (*is_worth_retrying)(long status, struct bytes body);
     // May be NULL. Gives the number of profiles that a successful reply says were rejected, and
     // appends whatever the reply has to say.
     u64 (*read_reply)(long status, struct bytes body, struct buffer *message);
@@ -65,4 +65,4 @@ void backend_free(struct backend *backend);
 const char *backend_service(const struct backend *backend);
 
 // The rule of plain HTTP: a timeout, too many requests, or a fault of the server's.
-bool backend_status_is_passing(long status);
+bool backend_status_is_passing(long status, struct bytes body);

@@ -117,7 +117,8 @@ static struct error *configure(struct backend *backend, const char *url,
 static void encode(const struct backend *backend, const struct part *part, struct buffer *out)
 {
     struct output output = { .buffer = *out };
-    pprof_write_with(part->profile, part->totals, (struct pprof_dialect){ 0 }, &output);
+    struct pprof_dialect dialect = { .types = PPROF_TYPES_LONG };
+    pprof_write_with(part->profile, part->totals, dialect, &output);
     *out = output.buffer;
 }
 

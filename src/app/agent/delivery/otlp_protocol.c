@@ -105,7 +105,7 @@ static void wrap(const struct backend *backend, const struct part *part, struct 
     request_add_gzip(&out->body, part->encoded);
 }
 
-static bool is_worth_retrying(long status)
+static bool is_worth_retrying(long status, struct bytes body)
 {
     return status == 429 || (status >= 502 && status <= 504);
 }
@@ -155,6 +155,7 @@ static u64 read_reply(long status, struct bytes body, struct buffer *message)
 const struct protocol otlp_protocol = {
     .max_totals = 16000,
     .max_size = 1 << 20,
+    .max_depth = 1000,
     .root = ROOT_NONE,
     .waits_measure = MEASURE_OFF_CPU,
     .is_requested = is_requested,

@@ -11,16 +11,17 @@ struct cutter {
 };
 
 // A server would drop the innermost frames, and so give their time to a caller. This keeps them
-// and the root frame, and marks the gap as a recording does.
+// and any root frame, and marks the gap as a recording does.
 static stack_id shorten(struct tables *tables, stack_id stack, size_t depth, u32_vector *frames)
 {
     tables_stack_frames(tables, stack, frames);
     if (frames->count <= depth)
         return stack;
-    stack = tables_add_stack(tables, 0, frames->items[0]);
+    bool has_root = tables_frame_function(tables, frames->items[0]).kind == FUNCTION_ROOT;
+    stack = has_root ? tables_add_stack(tables, 0, frames->items[0]) : 0;
     stack = tables_add_stack(
         tables, stack, tables_add_named_frame(tables, FUNCTION_MARK, 0, "[truncated stack]", 0));
-    for (size_t i = frames->count - (depth - 2); i < frames->count; i++)
+    for (size_t i = frames->count - (depth - 1 - has_root); i < frames->count; i++)
         stack = tables_add_stack(tables, stack, frames->items[i]);
     return stack;
 }

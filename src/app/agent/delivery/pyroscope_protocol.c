@@ -97,7 +97,8 @@ static struct error *read_credentials(struct credentials *out)
 static void encode(const struct backend *backend, const struct part *part, struct buffer *out)
 {
     struct pprof_dialect dialect = {
-        .go_names = true,
+        .types = PPROF_TYPES_SHORT,
+        .plain_keys = true,
         .max_program_labels = MAX_PROGRAM_LABELS,
         .max_label_size = MAX_KEY_SIZE - sizeof("label_"),
         .delay_ns = part->number * NS_PER_MS,
@@ -148,6 +149,23 @@ static void wrap(const struct backend *backend, const struct part *part, struct 
     request_add_gzip(&out->body, part->encoded);
 }
 
+static bool says(struct bytes body, const char *text)
+{
+    return body.size && memmem(body.data, body.size, text, strlen(text));
+}
+
+// The server answers 422 to every push that fails, whoever is at fault. Its message tells a push
+// from a profile that could not be parsed, and has the code of the cause, as Connect spells it.
+static bool is_worth_retrying(long status, struct bytes body)
+{
+    if (status != 422)
+        return backend_status_is_passing(status, body);
+    bool is_our_fault = says(body, "invalid_argument") || says(body, "InvalidArgument") ||
+                        says(body, "unauthenticated") || says(body, "parsing IngestInput");
+    return !is_our_fault &&
+           (says(body, "pushing IngestInput") || says(body, "service is unavailable"));
+}
+
 // A profile may have 4 MiB, but the limit of 4 MB a second lets no more than 2 MB through at once.
 const struct protocol pyroscope_protocol = {
     .max_totals = 16000,
@@ -161,5 +179,5 @@ const struct protocol pyroscope_protocol = {
     .read_credentials = read_credentials,
     .encode = encode,
     .wrap = wrap,
-    .is_worth_retrying = backend_status_is_passing,
+    .is_worth_retrying = is_worth_retrying,
 };

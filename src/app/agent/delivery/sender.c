@@ -114,14 +114,14 @@ static void judge_reply(struct sender *sender)
 
     if (status / 100 == 2) {
         succeed(sender, rejected, buffer_text(&reply));
-    } else if (!protocol->is_worth_retrying(status)) {
+    } else if (!protocol->is_worth_retrying(status, buffer_bytes(&sender->transfer.reply))) {
         refuse(sender, buffer_text(&reply));
     } else {
         fail(sender, status, buffer_text(&reply));
         pause_ns = max_u64(pause_ns,
                            min_u64(sender->transfer.retry_after_s, MAX_RETRY_AFTER_S) * NS_PER_S);
         // The fault may lie with this one request, which must not hold up the others for good.
-        if (status == 500 && sender->failures % FAULTS_BEFORE_PASSING_OVER == 0)
+        if ((status == 500 || status == 422) && sender->failures % FAULTS_BEFORE_PASSING_OVER == 0)
             spool_put_first_last(sender->spool, sender->kind);
     }
     sender->allowed_at_ns = clock_now_ns() + pause_ns;
