@@ -60,7 +60,7 @@ spec:
               drop: [ALL]
               # Where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu, add SYS_ADMIN
               # and remove allowPrivilegeEscalation, which the API server refuses beside it.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
           resources:
             requests:
               cpu: 20m

@@ -139,8 +139,9 @@ static void read_past(struct kallsyms *kallsyms, u64 address)
     map_free(&kallsyms->bpf_sizes);
     range_index_seal(&kallsyms->loadable);
     if (!kallsyms->core.count)
-        kallsyms->problem = "kernel frames have no names: /proc/kallsyms hides its addresses. Run "
-                            "as root, with the sysctl kernel.kptr_restrict at 0 or 1";
+        kallsyms->problem =
+            "kernel frames have no names: /proc/kallsyms hides its addresses. Run "
+            "as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict at 0 or 1";
 }
 
 // Lower is better. Section markers and the 32-bit twins of system calls share functions' addresses.

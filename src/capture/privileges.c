@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "binary/kallsyms.h"
 #include "target/procfs.h"
 
 #define OUTERMOST_USER_NAMESPACE 0xeffffffdU
@@ -40,4 +41,16 @@ struct privileges privileges_read(void)
         .ptrace_scope = procfs_setting("/proc/sys/kernel/yama/ptrace_scope", PRIVILEGE_NO_SETTING),
         .locked_bytes = capabilities >> CAP_IPC_LOCK & 1 ? UINT64_MAX : locked.rlim_cur,
     };
+}
+
+const char *privileges_kernel_names_problem(void)
+{
+    struct privileges own = privileges_read();
+    if (own.perf_paranoid > 1 && (!own.has_perfmon || own.in_user_namespace))
+        return NULL;
+    struct kallsyms *kallsyms = kallsyms_new("/proc/kallsyms");
+    kallsyms_lookup(kallsyms, 0, &(struct kernel_symbol){ 0 });
+    const char *problem = kallsyms_problem(kallsyms);
+    kallsyms_free(kallsyms);
+    return problem;
 }

@@ -15,3 +15,6 @@ struct privileges {
 enum { PRIVILEGE_NO_SETTING = -100 };
 
 struct privileges privileges_read(void);
+
+// Why the perf engine would take kernel frames that it cannot name, with the remedy; or NULL.
+const char *privileges_kernel_names_problem(void);
