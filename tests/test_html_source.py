@@ -17,6 +17,7 @@ def export(path, *options, line=1):
     made = Synthetic()
     thread = made.thread(made.process(1, "/bin/app"), 1, "app")
     made.samples(thread, [python("f", str(path), line)])
+    options = "--source", "whole", *options
     page = stackline("export", made.save("a.sl"), "-f", "html", "-o", "-", *options).stdout
     (file,) = json.loads(re.search(r'id="profile">(.*?)</script>', page)[1])["files"]
     assert ("hunter2" in page) == ("text" in file)
@@ -79,5 +80,6 @@ def test_a_changed_file_is_not_passed_off_as_the_recorded_one():
     assert "shorter" in export(path, line=2)["missing"]
 
 
-def test_no_source():
-    assert "--no-source" in export(write("a.py"), "--no-source")["missing"]
+@pytest.mark.parametrize("option", ["--no-source", "--source=none"])
+def test_no_source(option):
+    assert "--source none" in export(write("a.py"), option)["missing"]

@@ -65,7 +65,9 @@ export function showAbout(profile) {
     if (zones.lacksTexts) facts.push(["Texts of zones", `Only the first are here; ${more}`]);
 
     const losses = lossesOf(profile, true);
-    const sources = files.filter(({ text }) => text !== undefined).map(({ path }) => path);
+    const sources = files
+        .filter(({ text }) => text !== undefined)
+        .map(({ path, ranges }) => `${path} (${ranges ? "sampled code only" : "whole"})`);
     showDialog("about", "About this recording", [
         definitions(facts),
         make("h3", "", "Losses and warnings"),

@@ -13,7 +13,6 @@ import { readZones } from "./zones.js";
  * @typedef {"python" | "native" | "kernel" | "jit" | "mark" | "root"} Kind
  * @typedef {{from: number, to: number}} Span
  * @typedef {{name: string, place: string, kind: Kind, line?: number}} Fn
- * @typedef {{path: string, text?: string, newer?: boolean, missing?: string}} SourceFile
  * @typedef {{id: number, pid: number, name: string, command: string}} Process
  * @typedef {Span & {id: number, name: string, tid: number, process: number, rows: number}} ThreadFacts
  * @typedef {{name: string, tid: number, fn: string}} Holder A thread, in a function.
@@ -76,6 +75,16 @@ import { readZones } from "./zones.js";
  * @typedef {GilFacts & Rows & {tids: number[]}} Gil Its `stack` is an index into `holders`, and
  *     `tids` has the holders' threads, longest holder first.
  * @typedef {Awaited<ReturnType<typeof readProfile>>} Profile
+ */
+
+/**
+ * @typedef {object} SourceFile
+ * @property {string} path
+ * @property {string} [text]
+ * @property {[number, number][]} [ranges] The first and last lines of the parts that `text` holds.
+ *     Its other lines are empty. Without this, it is the whole file.
+ * @property {boolean} [newer]
+ * @property {string} [missing] Why there is no text.
  */
 
 /** @type {Kind[]} */

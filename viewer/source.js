@@ -1,13 +1,47 @@
 // The source of the selected function, with the time on each line.
 
+/** @import { SourceFile } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
 import { byId, make } from "./dom.js";
+import { counted } from "./format.js";
 import { remember } from "./store.js";
 import { List, timeCell } from "./table.js";
 import { heaviestFirst, sumLines } from "./totals.js";
 
 const LONGEST_LINE = 2000;
+
+/** @typedef {{number: number} | {leftOut: number}} SourceRow */
+
+/**
+ * The lines that the page holds or that have time, and a gap for each run of the others.
+ * @param {SourceFile} file
+ * @param {number} length Of its text, in lines.
+ * @param {Iterable<number>} timed
+ * @returns {SourceRow[]}
+ */
+function sourceRows({ text, ranges }, length, timed) {
+    const numbers = new Set(timed);
+    for (const [first, last] of ranges ?? [[1, length]])
+        for (let number = first; number <= last; number++) numbers.add(number);
+    const rows = [...numbers].sort((a, b) => a - b).map((number) => ({ number }));
+    if (text === undefined) return rows;
+    return [...rows, { number: length + 1 }].flatMap((row, index) => {
+        const leftOut = row.number - (rows[index - 1]?.number ?? 0) - 1;
+        return [...(leftOut > 0 ? [{ leftOut }] : []), ...(index < rows.length ? [row] : [])];
+    });
+}
+
+/** @param {SourceFile} file */
+function remarksOn({ missing, newer, ranges }) {
+    if (missing) return [make("span", "warning", `The source is not shown: ${missing}.`)];
+    const stale = "Changed since the recording: its lines may have moved.";
+    const partial = "Only sampled code is in this page; --source whole exports all.";
+    return [
+        ...(newer ? [make("span", "warning", stale)] : []),
+        ...(ranges ? [make("span", "partial", partial)] : []),
+    ];
+}
 
 export class Source {
     element = byId("source");
@@ -70,36 +104,37 @@ export class Source {
             return;
         }
         const { file, lines } = found;
-        this.#title.replaceChildren(file.path);
-        const stale = file.newer ? "Changed since the recording: its lines may have moved." : "";
-        const warning = file.missing ? `The source is not shown: ${file.missing}.` : stale;
-        if (warning) this.#title.append(make("span", "warning", warning));
+        this.#title.replaceChildren(file.path, ...remarksOn(file));
 
         // Without the text, the lines that have time are still worth seeing.
         const text = file.text?.replace(/\r?\n$/, "").split(/\r?\n/);
-        const numbers = text?.map((_, i) => i + 1) ?? [...lines.keys()].sort((a, b) => a - b);
+        const rows = sourceRows(file, text?.length ?? 0, lines.keys());
         let [longest, hottest, hottestTotal] = [0, 0, -1];
         for (const [number, { total, own }] of lines) {
             longest = Math.max(longest, total);
             if (own && total > hottestTotal) [hottest, hottestTotal] = [number, total];
         }
-        this.#list.setRows(numbers.length, (index) => {
-            const line = lines.get(numbers[index]);
-            const code = text?.[index] ?? "";
+        this.#list.setRows(rows.length, (index) => {
+            const entry = rows[index];
+            if ("leftOut" in entry)
+                return make("div", "row gap", `${counted(entry.leftOut, "line")} left out`);
+            const line = lines.get(entry.number);
+            const code = text?.[entry.number - 1] ?? "";
             const shown = code.length > LONGEST_LINE ? `${code.slice(0, LONGEST_LINE)}…` : code;
             const row = make(
                 "div",
                 `row ${kind}`,
                 timeCell(line?.self ?? 0, totals.weight, longest),
                 timeCell(line?.total ?? 0, totals.weight, longest),
-                make("span", "cell number", String(numbers[index])),
+                make("span", "cell number", String(entry.number)),
                 make("span", "cell code", shown),
             );
-            row.setAttribute("aria-selected", String(numbers[index] === hottest));
+            row.setAttribute("aria-selected", String(entry.number === hottest));
             return row;
         });
+        const hottestRow = rows.findIndex((row) => "number" in row && row.number === hottest);
         if (this.#scrolledTo !== fn)
-            this.#list.scrollTo(numbers.indexOf(hottest) - Math.floor(this.#list.pageRows / 2));
+            this.#list.scrollTo(hottestRow - Math.floor(this.#list.pageRows / 2));
         this.#scrolledTo = fn;
     }
 }

@@ -18,7 +18,8 @@ static void print_help(void)
     fputs("usage: stackline export [FILE...] -f FORMAT [-o OUT] [SELECTION]\n\n"
           "Writes recordings (default " DEFAULT_RECORDING "), merged, in another format.\n\n"
           "  -f, --format FORMAT    may be left out where the ending of OUT tells\n"
-          "  -o, --output OUT       - is standard output; a name ending in .gz is compressed\n\n",
+          "  -o, --output OUT       - is standard output; a name ending in .gz is compressed;\n"
+          "                         an existing file is replaced\n\n",
           stdout);
     formats_print_help();
     putchar('\n');
@@ -48,7 +49,8 @@ static struct error *run(const struct export_options *options, const struct comm
     scoped(output_close) struct output out = { 0 };
     struct selection selection = options->selection;
     selection.merges_threads = options->format->merges_threads;
-    struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
+    struct error *err =
+        input_open_for_export(&input, line->operands, line->operand_count, &selection);
     if (!err)
         err = input_check_output(&input, path);
     if (!err)
@@ -57,6 +59,8 @@ static struct error *run(const struct export_options *options, const struct comm
         err = format_write(options->format, &input.profile, &out);
     if (!err && !options->path && !text_equal(path, "-"))
         fprintf(stderr, "Wrote %s\n", path);
+    if (!err)
+        formats_tell_of_source(&selection, out.source_files);
     return err;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 
 void formats_print_help(void)
 {
@@ -24,4 +25,16 @@ struct error *formats_parse(const char *name, const struct format **out)
         buffer_printf(&names, "%s%s", i ? ", " : "", format_at(i)->name);
     return error_hint(error_new("unknown format \"%s\"", name), "The formats are %s.",
                       buffer_text(&names));
+}
+
+void formats_tell_of_source(const struct selection *selection, u32 file_count)
+{
+    if (file_count && selection->source == SOURCE_WHOLE)
+        fprintf(stderr, "The page holds %u whole source file%s; --source sampled holds less.\n",
+                file_count, text_plural(file_count));
+    else if (file_count)
+        fprintf(stderr,
+                "The page holds the source of the sampled functions, from %u file%s; --source none "
+                "leaves it out.\n",
+                file_count, text_plural(file_count));
 }

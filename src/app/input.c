@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/redaction.h"
 
 void selection_print_help(void)
 {
@@ -33,7 +34,11 @@ void selection_print_help(void)
         "  -F, --function         give each function its first line, not the current one\n"
         "      --nolineno         give no lines\n"
         "      --full-filenames   give Python files their whole path\n"
-        "      --no-source        put no source code in an html page\n",
+        "      --command-lines    put whole command lines into an export, which otherwise has\n"
+        "                         only each program and its script\n"
+        "      --source WHICH     the source code in an html page: sampled (default), the\n"
+        "                         functions that were; whole files (default in view); none\n"
+        "      --no-source        the same as --source none\n",
         stdout);
 }
 
@@ -101,8 +106,15 @@ struct error *selection_set(struct selection *selection, int code, const char *v
     case OPTION_NOLINENO:
         selection->lines = LINES_NONE;
         break;
+    case OPTION_SOURCE:
+        err = cli_parse_choice("--source", value, "sampled|whole|none", &choice);
+        selection->source = choice;
+        break;
+    case OPTION_COMMAND_LINES:
+        selection->command_lines = true;
+        break;
     case OPTION_NO_SOURCE:
-        selection->no_source = true;
+        selection->source = SOURCE_NONE;
         break;
     case OPTION_FULL_FILENAMES:
         selection->full_filenames = true;
@@ -113,8 +125,8 @@ struct error *selection_set(struct selection *selection, int code, const char *v
     return err;
 }
 
-struct error *input_open(struct input *input, char *const *paths, size_t count,
-                         const struct selection *selection)
+static struct error *open_input(struct input *input, char *const *paths, size_t count,
+                                const struct selection *selection, bool redacts)
 {
     static const char *const default_paths[] = { DEFAULT_RECORDING };
 
@@ -130,12 +142,26 @@ struct error *input_open(struct input *input, char *const *paths, size_t count,
     const struct recording *recording = input->recording;
     for (size_t i = recording->first_reader_note; i < recording->notes.count; i++)
         cli_warn("%s", tables_text(&recording->tables, recording->notes.items[i]));
+    if (redacts)
+        recording_redact(input->recording, selection->thread);
     err = profile_open(&input->profile, input->recording, &timed);
     u64 skipped = input->profile.counts.undecodable_chunks;
     if (skipped)
         cli_warn("%" PRIu64 " chunk%s of samples could not be decoded", skipped,
                  text_plural(skipped));
     return err;
+}
+
+struct error *input_open(struct input *input, char *const *paths, size_t count,
+                         const struct selection *selection)
+{
+    return open_input(input, paths, count, selection, false);
+}
+
+struct error *input_open_for_export(struct input *input, char *const *paths, size_t count,
+                                    const struct selection *selection)
+{
+    return open_input(input, paths, count, selection, !selection->command_lines);
 }
 
 void input_close(struct input *input)

@@ -19,6 +19,8 @@ enum {
     OPTION_FOCUS,
     OPTION_NOLINENO,
     OPTION_FULL_FILENAMES,
+    OPTION_COMMAND_LINES,
+    OPTION_SOURCE,
     OPTION_NO_SOURCE,
 };
 
@@ -30,6 +32,8 @@ enum {
     { "threads", no_argument, NULL, 't' },                          \
     { "function", no_argument, NULL, 'F' },                         \
     { "nolineno", no_argument, NULL, OPTION_NOLINENO },             \
+    { "command-lines", no_argument, NULL, OPTION_COMMAND_LINES },   \
+    { "source", required_argument, NULL, OPTION_SOURCE },           \
     { "no-source", no_argument, NULL, OPTION_NO_SOURCE },           \
     { "full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES }
 
@@ -61,6 +65,9 @@ struct input {
 // after a failure too.
 must_use struct error *input_open(struct input *input, char *const *paths, size_t count,
                                   const struct selection *selection);
+// The same, for what may be shown to others: without arguments, unless --command-lines is given.
+must_use struct error *input_open_for_export(struct input *input, char *const *paths, size_t count,
+                                             const struct selection *selection);
 void input_close(struct input *input);
 
 // Fails if writing to `path` would replace one of the recordings.

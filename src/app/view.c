@@ -73,10 +73,15 @@ static struct error *export_to(int fd, const char *name, const struct view_optio
     scoped(output_close) struct output out = { 0 };
     struct error *err = formats_parse(viewers[options->viewer].format, &format);
     if (!err)
-        err = input_open(&input, line->operands, line->operand_count, &options->selection);
+        err =
+            input_open_for_export(&input, line->operands, line->operand_count, &options->selection);
     if (!err)
         err = output_open_fd(&out, fd, name);
-    return err ? err : format_write(format, &input.profile, &out);
+    if (!err)
+        err = format_write(format, &input.profile, &out);
+    if (!err)
+        formats_tell_of_source(&options->selection, out.source_files);
+    return err;
 }
 
 // "user@host", as ssh would reach this machine. The caller frees it.
@@ -187,7 +192,7 @@ int command_view(int argc, char **argv)
         SELECTION_OPTIONS,
         { 0 },
     };
-    struct view_options options = { 0 };
+    struct view_options options = { .selection.source = SOURCE_WHOLE };
     struct command_line line = {
         .command = "view",
         .print_help = print_help,

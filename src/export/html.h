@@ -12,6 +12,10 @@ void html_put_name(struct json *json, const char *key, const char *name);
 // new number of each stack by its id, which the caller frees.
 u32 *html_write_tables(struct json *json, const struct profile *profile);
 
+// Writes the source files of the stacks that have a weight, with as much of their text as the
+// selection asks for. Returns the number of each by the id of its path, which the caller frees.
+u32 *html_write_files(struct json *json, const struct profile *profile, const u64 *stack_weights);
+
 // Writes the samples, and the threads and processes that have samples or zones.
 void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers);
 

@@ -64,7 +64,6 @@ static const char *host_name(const struct recording *recording)
     return tables_text(&recording->tables, host);
 }
 
-// A command line is left out: it may hold a password.
 static void write_resource(struct otlp *otlp, process_id id)
 {
     const struct profile *profile = otlp->profile;
@@ -78,6 +77,9 @@ static void write_resource(struct otlp *otlp, process_id id)
     write_known(otlp, "process.pid", NULL, process->pid);
     write_known(otlp, "process.executable.path", program, 0);
     write_known(otlp, "process.executable.name", text_base_name(program), 0);
+    if (profile->selection.command_lines)
+        write_known(otlp, "process.command_line", tables_text(profile->tables, process->command),
+                    0);
     for (size_t i = 0; i < otlp->attributes->count; i++) {
         struct attribute given = otlp->attributes->items[i];
         write_key_value(otlp, given.key, (struct otlp_value){ .text = given.value });

@@ -8,6 +8,7 @@
 #include "base/root.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "export/source_code.h"
 
 static bool has_source_ending(const char *name)
 {
@@ -24,11 +25,6 @@ static bool has_source_ending(const char *name)
     return false;
 }
 
-static bool is_python_script(const char *text)
-{
-    return text_starts_with(text, "#!") && memmem(text, strcspn(text, "\n"), "python", 6);
-}
-
 static bool looks_like_source(const char *path, struct buffer *text)
 {
     const char *start = buffer_text(text);
@@ -36,7 +32,7 @@ static bool looks_like_source(const char *path, struct buffer *text)
         return false;
     // C++'s standard headers have no ending.
     return has_source_ending(path) || text_starts_with(path, "/usr/include/") ||
-           is_python_script(start);
+           source_is_python_script(start);
 }
 
 // Some programs keep their keys in files of their own language.

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/redaction.h"
 
 enum { MAX_SUBMITTED = 64 };
 
@@ -79,6 +80,8 @@ static struct error *spool_recording(struct delivery *delivery, int fd)
     scoped(memory_free) char *path = text_format("/proc/self/fd/%d", fd);
     scoped(recording_release) struct recording *recording = NULL;
     struct error *err = recording_open((const char *[]){ path }, 1, &recording);
+    if (!err)
+        recording_redact(recording, NULL);
     for (size_t kind = 0; !err && kind < BACKEND_COUNT; kind++) {
         struct sender *sender = &delivery->senders[kind];
         if (sender->backend.protocol)
@@ -227,6 +230,11 @@ void delivery_submit(struct delivery *delivery, int fd)
     eventfd_write(delivery->wake_fd, 1);
     if (own >= 0)
         drop_recording(delivery, error_new("%d others wait to be encoded", MAX_SUBMITTED));
+}
+
+int delivery_folder(const struct delivery *delivery)
+{
+    return delivery ? delivery->spool.dir_fd : -1;
 }
 
 struct delivery_counters delivery_count(struct delivery *delivery)

@@ -58,6 +58,9 @@ must_use struct error *delivery_start(const struct delivery_settings *settings,
 // alone. The file needs no name, and may be deleted at once.
 void delivery_submit(struct delivery *delivery, int fd);
 
+// The spool's folder, in which it leaves other files alone, or -1. It stays the delivery's.
+int delivery_folder(const struct delivery *delivery);
+
 // Both may be called from any thread.
 struct delivery_counters delivery_count(struct delivery *delivery);
 void delivery_set_max_disk(struct delivery *delivery, u64 bytes);
