@@ -2,9 +2,8 @@
 // that a target names or can replace is opened through one, so that it leads to a regular file
 // that the target could have read, or to nothing. See docs/security.md.
 //
-// The folder is held open, so that its files can be reached after the process has gone. NULL stands
-// for our own view, and every function takes it. Any thread may open files; one shares and
-// releases.
+// Its files can be reached after the process has gone, yet it keeps no mount busy. NULL stands for
+// our own view, and every function takes it. Any thread may open files; one shares and releases.
 #pragma once
 
 #include "base/rights.h"
@@ -27,8 +26,19 @@ void root_note_user(struct root *root, u32 uid);
 struct root *root_share(struct root *root);
 void root_release(struct root *root);
 
+// The process that it was made for, which may be an ancestor of one that shares it, or 0.
+u32 root_process(const struct root *root);
+
 // Whether its folder is another than ours.
 bool root_is_foreign(const struct root *root);
+
+// Whether its mount namespace is of the kind that ends with its processes, and takes along whatever
+// was mounted there.
+bool root_is_container(const struct root *root);
+
+// Whether a file that was opened through it may stay open or mapped: see base/mount.h. Any may if
+// it is no live process's.
+bool root_may_hold(const struct root *root, int fd);
 
 // The user as whom the process may read in our root folder. A container's root is nobody there.
 u32 root_host_user(const struct root *root);
@@ -45,8 +55,11 @@ int root_open_host_file(const struct root *root, const char *path);
 // open.
 int root_open_held_file(const struct root *root, const char *path);
 
-// A folder at the top of a foreign root, like "tmp", or -1. A container's mounts are no longer
-// under its root once it has ended, but stay within reach of root_open_file_in() by this
-// descriptor.
+// The same for what file_path_of() said of a file that was open before. The caller must check that
+// it is the same file.
+int root_reopen_file(const struct root *root, const char *path);
+
+// A folder at the top of a container, like "tmp", or -1. A container's mounts are no longer under
+// its root once it has ended, but stay within reach of root_open_file_in() by this descriptor.
 int root_hold_folder(const struct root *root, const char *name);
 int root_open_file_in(const struct root *root, int folder_fd, const char *path, int flags);

@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
+#include "binary/elf_tables.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 enum { MINI_MAX_SIZE = 256 << 20, CHECKSUM_MAX_SIZE = INT32_MAX };
@@ -23,6 +24,7 @@ enum realm { REALM_TARGET, REALM_HOST, REALM_GIVEN };
 struct hunt {
     struct symbol_search *search;
     const struct root *root;
+    struct lazy_image *image; // Of the file that is mapped, if it has one.
     struct elf_file *program; // NULL when it is a supplement that is wanted.
     struct bytes build_id;
     const char *link; // The name that it is known by, or "".
@@ -75,14 +77,32 @@ static bool belongs(const struct hunt *hunt, struct elf_file *candidate)
             crc32_z(0, candidate->image.data, candidate->image.size) == hunt->link_crc);
 }
 
-// Takes the descriptor, which may be -1.
-static void consider(struct hunt *hunt, int fd, const char *path)
+// Takes the descriptor. NULL if it is corrupt.
+static struct elf_file *open_candidate(const struct hunt *hunt, enum realm realm, int fd)
 {
-    scoped(fd_close) int owned = fd;
-    if (owned < 0)
+    struct elf_file *file = NULL;
+    if (realm == REALM_GIVEN || root_may_hold(hunt->root, fd)) {
+        error_free(elf_file_open(fd, &file));
+        fd_close(&fd);
+        return file;
+    }
+    struct lazy_image *image = lazy_image_new(fd, hunt->root, hunt->image);
+    fd_close(&fd);
+    if (!image)
+        return NULL;
+    error_free(elf_file_from_lazy(image, &file));
+    lazy_image_release(image);
+    if (file && !elf_tables_fetch(file, CHUNK_FOR_GOOD))
+        elf_file_close(take(file));
+    return file;
+}
+
+// Takes the descriptor, which may be -1.
+static void consider(struct hunt *hunt, enum realm realm, int fd, const char *path)
+{
+    if (fd < 0)
         return;
-    struct elf_file *candidate = NULL;
-    error_free(elf_file_open(owned, &candidate));
+    struct elf_file *candidate = open_candidate(hunt, realm, fd);
     if (!candidate || !belongs(hunt, candidate)) {
         if (!hunt->problem)
             hunt->problem = text_format("the debug file %s was ignored: it is %s", path,
@@ -122,7 +142,8 @@ printf_like(4) static void try_path(struct hunt *hunt, enum realm realm, const c
     va_start(args, format);
     buffer_vprintf(&path, format, args);
     va_end(args);
-    consider(hunt, open_in(hunt, realm, buffer_text(&path), strlen(folder)), buffer_text(&path));
+    consider(hunt, realm, open_in(hunt, realm, buffer_text(&path), strlen(folder)),
+             buffer_text(&path));
 }
 
 static void try_build_id(struct hunt *hunt, enum realm realm, const char *folder)
@@ -171,7 +192,8 @@ static void try_everywhere(struct hunt *hunt, const char *path)
         try_root(hunt, REALM_HOST, path);
     const char *problem = NULL;
     if (!hunt->done)
-        consider(hunt, debuginfod_fetch(&hunt->search->debuginfod, hunt->build_id, &problem),
+        consider(hunt, REALM_GIVEN,
+                 debuginfod_fetch(&hunt->search->debuginfod, hunt->build_id, &problem),
                  "from debuginfod");
     if (hunt->found)
         free(take(hunt->problem));
@@ -219,7 +241,7 @@ static struct elf_file *unpack_mini(struct bytes packed)
 void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path,
                       const struct root *root, struct symbol_search *search)
 {
-    const struct hunt blank = { .search = search, .root = root };
+    const struct hunt blank = { .search = search, .root = root, .image = file->lazy };
     struct hunt hunt = blank;
     if (!elf_file_has_section(file, ".debug_info")) {
         struct cursor in = cursor_over(elf_file_section(file, ".gnu_debuglink").data);
@@ -242,6 +264,16 @@ void debug_files_find(struct debug_files *out, struct elf_file *file, const char
     out->mini = unpack_mini(packed);
     if (!out->mini && !out->problem)
         out->problem = text_copy("its MiniDebugInfo is corrupt");
+}
+
+static bool has_losses(const struct elf_file *file)
+{
+    return file && file->lazy && lazy_image_has_losses(file->lazy);
+}
+
+bool debug_files_have_losses(const struct debug_files *files, const struct elf_file *file)
+{
+    return has_losses(files->separate ?: file) || has_losses(files->supplement);
 }
 
 void debug_files_free(struct debug_files *files)

@@ -15,3 +15,6 @@ struct debug_files {
 void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path,
                       const struct root *root, struct symbol_search *search);
 void debug_files_free(struct debug_files *files);
+
+// Whether any of the DWARF of `file` may have read as zeros: see lazy_image.h. Ask after reading.
+bool debug_files_have_losses(const struct debug_files *files, const struct elf_file *file);

@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "binary/elf_tables.h"
 
 enum { COMPRESS_ZSTD = 2, DIGESTED_END_BYTES = 1024 };
 #define INFLATED_MAX_SIZE (2ULL << 30)
@@ -84,19 +85,21 @@ static u64 digest_of(const struct elf_file *file)
 
 bool elf_file_was_rewritten(struct elf_file *file)
 {
+    if (file->lazy && !file->has_tables) {
+        file->has_tables = true;
+        file->was_rewritten = !elf_tables_fetch(file, CHUNK_FOR_GOOD);
+    }
     file->was_rewritten = file->was_rewritten || (file->mapped && digest_of(file) != file->digest);
     return file->was_rewritten;
 }
 
-static struct error *open_image(struct bytes image, bool mapped, struct elf_file **out)
+static struct error *open_image(struct elf_file start, struct elf_file **out)
 {
-    scoped(elf_file_release) struct elf_file *file = memory_new(struct elf_file);
-    file->image = image;
-    file->mapped = mapped;
+    scoped(elf_file_release) struct elf_file *file = memory_copy(&start, sizeof(start));
     struct error *err = read_headers(file);
     if (err)
         return err;
-    file->digest = mapped ? digest_of(file) : 0;
+    file->digest = file->mapped ? digest_of(file) : 0;
     *out = take(file);
     return NULL;
 }
@@ -113,19 +116,27 @@ struct error *elf_file_open(int fd, struct elf_file **out)
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     if (data == MAP_FAILED)
         return error_from_errno("mmap");
-    return open_image((struct bytes){ data, size }, true, out);
+    return open_image((struct elf_file){ .image = { data, size }, .mapped = true }, out);
 }
 
 struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out)
 {
-    return open_image((struct bytes){ memory_copy(image.data, image.size), image.size }, false,
-                      out);
+    image.data = memory_copy(image.data, image.size);
+    return open_image((struct elf_file){ .image = image }, out);
+}
+
+struct error *elf_file_from_lazy(struct lazy_image *lazy, struct elf_file **out)
+{
+    return open_image(
+        (struct elf_file){ .image = lazy_image_bytes(lazy), .lazy = lazy_image_share(lazy) }, out);
 }
 
 void elf_file_drop_pages(const struct elf_file *file)
 {
     if (file->mapped)
         madvise((void *)file->image.data, file->image.size, MADV_DONTNEED);
+    else if (file->lazy)
+        lazy_image_drop(file->lazy);
 }
 
 void elf_file_close(struct elf_file *file)
@@ -135,6 +146,8 @@ void elf_file_close(struct elf_file *file)
     elf_end(file->elf);
     if (file->mapped)
         munmap((void *)file->image.data, file->image.size);
+    else if (file->lazy)
+        lazy_image_release(file->lazy);
     else
         free((void *)file->image.data);
     for (size_t i = 0; i < file->inflated.count; i++)

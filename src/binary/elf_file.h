@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "binary/lazy_image.h"
 
 struct elf_segment {
     u64 elf_addr;
@@ -27,8 +28,10 @@ struct elf_file {
     Elf *elf;
     struct bytes image;
     bool mapped;
-    u64 digest; // Of a mapped file, as it was when opened.
+    struct lazy_image *lazy; // NULL unless `image` is that one's.
+    u64 digest;              // Of a mapped file, as it was when opened.
     bool was_rewritten;
+    bool has_tables; // Whether a lazy image has been told to keep them.
     u64 entry;
     vector(struct elf_segment) segments;
     struct bytes build_id; // Empty if it has none.
@@ -40,12 +43,15 @@ struct elf_file {
 // the caller owns *out.
 must_use struct error *elf_file_open(int fd, struct elf_file **out);
 must_use struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out);
+// Takes a share of the image.
+must_use struct error *elf_file_from_lazy(struct lazy_image *lazy, struct elf_file **out);
 // Takes what has been read out of this process's resident memory. All pointers stay valid.
 void elf_file_drop_pages(const struct elf_file *file);
 
 // A mapping shows what is written to its file later, as by `cp new old`. Ask after reading, and if
 // this is true, trust nothing that was read. It goes by the headers and the build ID, and needs
-// shrink_guard_install().
+// shrink_guard_install(). For a lazy image it is true if any of its tables is lost, and otherwise
+// they are kept from the first call on: see elf_tables.h.
 bool elf_file_was_rewritten(struct elf_file *file);
 
 void elf_file_close(struct elf_file *file);

@@ -6,9 +6,14 @@
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "binary/elf_tables.h"
 #include "capture/rules.h"
 #include "target/mapped_file.h"
 #include "target/procfs.h"
+
+// A process may end, and its files be unmounted, before its first sample is handled. So some of a
+// lazy image is read as soon as it is mapped: all of a small one, and the tables of a larger one.
+enum { READ_AHEAD_WHOLE = 8 << 20, READ_AHEAD_TABLES = 32 << 20, READ_AHEAD_ROOM = 64 << 20 };
 
 // Build IDs will not do: two different files can have the same one.
 struct file_key {
@@ -25,6 +30,7 @@ void modules_init(struct modules *modules, const char *const *symbol_folders, si
         .by_file = map_of(struct file_key, struct module *),
         .by_mapping = map_of(struct mapping_key, struct module *),
         .search = symbol_search_new(symbol_folders, count),
+        .read_ahead_room = READ_AHEAD_ROOM,
     };
 }
 
@@ -112,20 +118,80 @@ static struct module *vdso_module(struct modules *modules)
     return module;
 }
 
+static struct file_mapper mapper_of(const struct mapping_event *mapping)
+{
+    return (struct file_mapper){ mapping->pid, mapping->start, mapping->start + mapping->size };
+}
+
+static void read_ahead(struct modules *modules, struct module *module)
+{
+    const struct elf_file *elf = module->elf;
+    u64 tables_size = elf_tables_size(elf);
+    if (tables_size > min_u64(READ_AHEAD_TABLES, modules->read_ahead_room))
+        return;
+    elf_tables_fetch(elf, CHUNK_UNTIL_SETTLED);
+    bool is_whole = elf->image.size <= min_u64(READ_AHEAD_WHOLE, modules->read_ahead_room);
+    if (is_whole)
+        lazy_image_fetch(elf->lazy, 0, elf->image.size, CHUNK_UNTIL_SETTLED);
+    module->read_ahead_bytes = is_whole ? elf->image.size : tables_size;
+    modules->read_ahead_room -= module->read_ahead_bytes;
+}
+
+// Takes `fd`, and closes it before anything is parsed.
+static struct error *open_lazily(struct modules *modules, struct module *module,
+                                 const struct mapping_event *mapping, int fd)
+{
+    struct lazy_image *image = lazy_image_new(fd, module->root, NULL);
+    fd_close(&fd);
+    if (!image)
+        return error_new("it is empty, or there is no room to map it");
+    lazy_image_set_mapper(image, mapper_of(mapping));
+    struct error *err = elf_file_from_lazy(image, &module->elf);
+    if (!err)
+        err = elf_file_from_lazy(image, &module->naming_elf);
+    lazy_image_release(image);
+    if (err)
+        return err;
+    for (size_t i = 0; i < module->elf->segments.count; i++) {
+        const struct elf_segment *segment = &module->elf->segments.items[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X)
+            lazy_image_set_code(image, segment->file_offset, segment->file_size);
+    }
+    module->settle_ns = max_u64(mapping->time_ns, 1);
+    read_ahead(modules, module);
+    return NULL;
+}
+
+static bool has_losses(const struct module *module)
+{
+    return module->elf && module->elf->lazy && lazy_image_has_losses(module->elf->lazy);
+}
+
+// Takes `fd`.
 static struct module *file_module(struct modules *modules, const struct mapping_event *mapping,
                                   struct root *root, int fd)
 {
+    scoped(fd_close) int owned = fd;
     struct stat status = { 0 };
-    fstat(fd, &status);
+    fstat(owned, &status);
     struct file_key key = { status.st_dev, status.st_ino, (u64)status.st_size,
                             (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec };
     struct module **known = map_insert(&modules->by_file, &key, NULL);
-    if (!*known) {
-        struct module *module = *known = add_module(modules, mapping->path, root);
-        struct error *err = elf_file_open(fd, &module->elf);
-        finish_opening(modules, module, err ? err : elf_file_open(fd, &module->naming_elf));
+    if (*known && !has_losses(*known)) {
+        fd_close(&owned);
+        module_note_mapper(*known, mapper_of(mapping));
+        return *known;
     }
-    return *known;
+    struct module *module = *known = add_module(modules, mapping->path, root);
+    module->inode = status.st_ino;
+    // A memfd is on no mount that anyone could unmount.
+    if (root_may_hold(root, owned) || text_starts_with(mapping->path, "/memfd:")) {
+        struct error *err = elf_file_open(owned, &module->elf);
+        finish_opening(modules, module, err ? err : elf_file_open(owned, &module->naming_elf));
+    } else {
+        finish_opening(modules, module, open_lazily(modules, module, mapping, take_fd(&owned)));
+    }
+    return module;
 }
 
 static bool is_anonymous(const char *path)
@@ -176,7 +242,7 @@ struct module *modules_acquire(struct modules *modules, const struct mapping_eve
         key.device = hash_bytes(mapping->build_id.data, mapping->build_id.size);
     struct module **known = map_insert(&modules->by_mapping, &key, NULL);
     if (fd >= 0) {
-        *known = file_module(modules, mapping, root, fd);
+        *known = file_module(modules, mapping, root, take_fd(&fd));
     } else if (!*known || (replay && (*known)->elf)) {
         *known = add_module(modules, mapping->path, NULL);
         (*known)->problem = text_copy(problem);
@@ -199,6 +265,20 @@ void module_release(struct module *module, u64 time_ns)
     module->last_used_ns = max_u64(module->last_used_ns, time_ns);
 }
 
+void module_note_mapper(struct module *module, struct file_mapper mapper)
+{
+    if (module->elf && module->elf->lazy)
+        lazy_image_set_mapper(module->elf->lazy, mapper);
+}
+
+const char *module_problem(const struct module *module)
+{
+    if (!module->elf)
+        return module->problem;
+    return module->elf->lazy ? "it was overwritten, deleted or unmounted before its names were read"
+                             : "it was overwritten before its names were read";
+}
+
 void module_unload_symbols(const struct modules *modules, struct module *module)
 {
     if (!module->elf)
@@ -211,6 +291,23 @@ void module_unload_symbols(const struct modules *modules, struct module *module)
 static bool is_unused(const struct module *module, u64 since_ns)
 {
     return !module->users && module->last_used_ns < since_ns;
+}
+
+static bool pins_what_is_gone(const struct module *module)
+{
+    struct stat status;
+    return root_is_foreign(module->root) ||
+           (module->elf && module->elf->mapped &&
+            (stat(module->path, &status) < 0 || status.st_ino != module->inode));
+}
+
+static void settle(struct modules *modules, struct module *module)
+{
+    modules->read_ahead_room += module->read_ahead_bytes;
+    module->read_ahead_bytes = module->settle_ns = 0;
+    lazy_image_settle(module->elf->lazy);
+    if (!module->rule_blocks.count)
+        lazy_image_drop(module->elf->lazy);
 }
 
 static void drop_unused(struct map *index, u64 since_ns)
@@ -228,8 +325,15 @@ static void drop_unused(struct map *index, u64 since_ns)
 void modules_sweep(struct modules *modules, u64 unused_since_ns)
 {
     bool any = false;
-    for (size_t i = 0; i < modules->all.count; i++)
-        any |= is_unused(modules->all.items[i], unused_since_ns);
+    for (size_t i = 0; i < modules->all.count; i++) {
+        struct module *module = modules->all.items[i];
+        if (!module->users && !modules->replay && pins_what_is_gone(module))
+            module->last_used_ns = 0;
+        bool is_over = is_unused(module, unused_since_ns);
+        if (module->settle_ns && (is_over || module->settle_ns < unused_since_ns))
+            settle(modules, module);
+        any |= is_over;
+    }
     if (!any)
         return;
 

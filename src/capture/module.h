@@ -22,6 +22,9 @@ struct module {
 
     u32 users; // Mappings, past ones included.
     u64 last_used_ns;
+    u64 inode;
+    u64 settle_ns; // When it was first mapped, if it has a lazy image that has not been settled.
+    u64 read_ahead_bytes; // Its share of the modules'.
 
     struct map rule_blocks; // See rules.h.
 
@@ -46,6 +49,7 @@ struct modules {
     struct module *vdso;
     struct symbol_search *search;
     const struct replay *replay; // NULL for a live source.
+    u64 read_ahead_room;         // In bytes. Set it to 0 where no names are wanted.
 };
 
 void modules_init(struct modules *modules, const char *const *symbol_folders, size_t count);
@@ -57,8 +61,16 @@ struct module *modules_acquire(struct modules *modules, const struct mapping_eve
 struct module *module_share(struct module *module);
 void module_release(struct module *module, u64 time_ns);
 
+// Says that a process runs its code, and so that its file may be read without getting in the way of
+// an unmount.
+void module_note_mapper(struct module *module, struct file_mapper mapper);
+
+// Why it gives no names.
+const char *module_problem(const struct module *module);
+
 // Frees what look-ups have loaded. The next one loads it again. For the thread that does them.
 void module_unload_symbols(const struct modules *modules, struct module *module);
 
-// Closes the modules that nothing has held since then.
+// Closes the modules that nothing has held since then, and sooner those that would keep a deleted
+// file or a container's root from being freed.
 void modules_sweep(struct modules *modules, u64 unused_since_ns);

@@ -89,6 +89,9 @@ static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
         if (!mapping)
             return END_UNMAPPED_CODE;
 
+        if (mapping->module && !process->end_ns)
+            module_note_mapper(mapping->module,
+                               (struct file_mapper){ process->pid, mapping->start, mapping->end });
         struct unwind_rule rule = rules_in_mapping(rules, mapping, frame.address);
         if (!mapping->module)
             native_generated_rule(&walk, &port, &rule);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/weak_file.h"
 #include "runtime/jitdump.h"
 #include "runtime/perf_map.h"
 
@@ -19,6 +20,7 @@ enum { DUMPS_MAX = 16 };
 // What the two kinds of file have in common.
 struct jit_file {
     char *path;
+    struct weak_file *source; // NULL until there is one.
     struct stat status;
     struct jit_table table;
     const char *problem;
@@ -37,7 +39,6 @@ struct jit_names {
     u64 start_unix_ns;
     u64 refreshed_ns;
     int tmp_fd; // A container's /tmp, which is no longer under its root once it has ended.
-    int map_fd;
     struct jit_file map_file;
     struct perf_map map;
     vector(struct dump_file) dumps;
@@ -47,7 +48,7 @@ struct jit_names {
 struct jit_names *jit_names_new(u64 start_unix_ns)
 {
     struct jit_names *names = memory_new(struct jit_names);
-    *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .tmp_fd = -1, .map_fd = -1 };
+    *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .tmp_fd = -1 };
     jit_table_init(&names->map_file.table);
     return names;
 }
@@ -66,6 +67,7 @@ void jit_names_set_process(struct jit_names *names, u32 inner_pid, const struct 
 static void jit_file_free(struct jit_file *file)
 {
     free(file->path);
+    weak_file_free(file->source);
     jit_table_free(&file->table);
 }
 
@@ -80,7 +82,6 @@ void jit_names_free(struct jit_names *names)
     vector_free(&names->dumps);
     jit_file_free(&names->map_file);
     fd_close(&names->tmp_fd);
-    fd_close(&names->map_fd);
     buffer_free(&names->message);
     free(names);
 }
@@ -123,7 +124,8 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
         return;
     dump.file.path = text_copy(path);
     jit_table_init(&dump.file.table);
-    jitdump_init(&dump.reader, take_fd(&owned));
+    dump.file.source = weak_file_new_log(owned, names->root, root_process(names->root));
+    jitdump_init(&dump.reader);
     vector_push(&names->dumps, dump);
     names->refreshed_ns = 0;
 }
@@ -148,14 +150,14 @@ static void open_map(struct jit_names *names)
     const char *problem = objection(names, fd, &status);
     if (problem)
         file->problem = problem;
-    if (problem || (names->map_fd >= 0 && same_file(&status, &file->status)))
+    if (problem || (file->source && same_file(&status, &file->status)))
         return;
-    fd_close(&names->map_fd);
-    names->map_fd = take_fd(&fd);
+    weak_file_free(file->source);
+    file->source = weak_file_new_log(fd, names->root, root_process(names->root));
     file->status = status;
     u64 written_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
     bool stale = written_ns + FILE_TIME_SLACK_NS < names->start_unix_ns;
-    perf_map_skip(&names->map, names->map_fd, stale ? (u64)status.st_size : 0);
+    perf_map_skip(&names->map, fd, stale ? (u64)status.st_size : 0);
 }
 
 static void judge(struct jit_file *file, bool corrupt)
@@ -166,23 +168,38 @@ static void judge(struct jit_file *file, bool corrupt)
         file->problem = "is corrupt, so some generated code may have no name";
 }
 
+static int open_source(const struct jit_file *file)
+{
+    return file->source ? weak_file_open(file->source, (struct file_mapper){ 0 }) : -1;
+}
+
+static void read_map(struct jit_names *names, u64 now_ns)
+{
+    scoped(fd_close) int fd = open_source(&names->map_file);
+    if (fd >= 0)
+        perf_map_read(&names->map, fd, now_ns, &names->map_file.table);
+    judge(&names->map_file, names->map.bad_lines);
+}
+
+static void read_dump(struct jit_names *names, struct dump_file *dump, u64 now_ns)
+{
+    scoped(fd_close) int fd = open_source(&dump->file);
+    if (fd < 0)
+        return;
+    // Its owner is checked this late because the process's user may be unknown at first.
+    dump->file.problem = dump->reader.offset ? NULL : objection(names, fd, &dump->file.status);
+    if (!dump->file.problem)
+        jitdump_read(&dump->reader, fd, now_ns, &dump->file.table);
+    judge(&dump->file, dump->reader.corrupt);
+}
+
 void jit_names_refresh(struct jit_names *names)
 {
     u64 now_ns = names->refreshed_ns = clock_now_ns();
     open_map(names);
-    if (names->map_fd >= 0)
-        perf_map_read(&names->map, names->map_fd, now_ns, &names->map_file.table);
-    judge(&names->map_file, names->map.bad_lines);
-    for (size_t i = 0; i < names->dumps.count; i++) {
-        struct dump_file *dump = &names->dumps.items[i];
-        // Its owner is checked this late because the process's user may be unknown at first.
-        const char *problem =
-            dump->reader.offset ? NULL : objection(names, dump->reader.fd, &dump->file.status);
-        dump->file.problem = problem;
-        if (!problem)
-            jitdump_read(&dump->reader, now_ns, &dump->file.table);
-        judge(&dump->file, dump->reader.corrupt);
-    }
+    read_map(names, now_ns);
+    for (size_t i = 0; i < names->dumps.count; i++)
+        read_dump(names, &names->dumps.items[i], now_ns);
 }
 
 void jit_names_end(struct jit_names *names)

@@ -1,10 +1,10 @@
 #include "runtime/jitdump.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "base/scope.h"
 
 enum {
     MAGIC = 0x4a695444,
@@ -25,16 +25,15 @@ struct line_span {
     u32 count;
 };
 
-void jitdump_init(struct jitdump *dump, int fd)
+void jitdump_init(struct jitdump *dump)
 {
-    *dump = (struct jitdump){ .fd = fd,
+    *dump = (struct jitdump){ .fd = -1,
                               .codes = map_of(u64, u32),
                               .lines = map_of(u64, struct line_span) };
 }
 
 void jitdump_free(struct jitdump *dump)
 {
-    fd_close(&dump->fd);
     map_free(&dump->codes);
     map_free(&dump->lines);
     buffer_free(&dump->record);
@@ -183,8 +182,9 @@ static bool add_record(struct jitdump *dump, u64 file_size, struct jit_table *ta
     return true;
 }
 
-void jitdump_read(struct jitdump *dump, u64 now_ns, struct jit_table *table)
+void jitdump_read(struct jitdump *dump, int fd, u64 now_ns, struct jit_table *table)
 {
+    dump->fd = fd;
     struct stat status;
     if (dump->lost || fstat(dump->fd, &status) < 0 || (!dump->offset && !read_header(dump)))
         return;

@@ -5,7 +5,7 @@
 #include "runtime/jit_code.h"
 
 struct jitdump {
-    int fd;
+    int fd; // During a read.
     u64 offset;
     u64 read_ns;
     u64 latest_ns;    // Of its records.
@@ -17,9 +17,8 @@ struct jitdump {
     struct buffer record;
 };
 
-// Takes the descriptor.
-void jitdump_init(struct jitdump *dump, int fd);
+void jitdump_init(struct jitdump *dump);
 void jitdump_free(struct jitdump *dump);
 
 // Adds the whole records that are new since the last call. `now_ns` is the time just before it.
-void jitdump_read(struct jitdump *dump, u64 now_ns, struct jit_table *table);
+void jitdump_read(struct jitdump *dump, int fd, u64 now_ns, struct jit_table *table);

@@ -1,8 +1,10 @@
 #include "target/mapped_file.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -47,6 +49,12 @@ static int keep_if_mapped(int fd, const struct mapping_event *mapping, bool exac
                            fstat(fd, &status) == 0 && !written_since(&status, mapping->time_ns));
 }
 
+static bool is_elf(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 int mapped_file_open(const struct mapping_event *mapping, const struct root *root)
 {
     char link[80];
@@ -54,8 +62,12 @@ int mapped_file_open(const struct mapping_event *mapping, const struct root *roo
              mapping->start + mapping->size);
     int fd = file_open_regular(AT_FDCWD, link);
     fd = keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, false));
-    if (fd < 0)
-        fd = keep_if_mapped(root_open_file(root, mapping->path, 0), mapping, false);
+    if (fd < 0) {
+        fd = root_open_file(root, mapping->path, 0);
+        // A log, such as a jitdump, is written to after it has been mapped.
+        fd = is_elf(fd) ? keep_if_mapped(fd, mapping, false)
+                        : keep_if(fd, fd >= 0 && mapped_file_matches(fd, mapping, false));
+    }
     if (fd < 0)
         fd = keep_if_mapped(root_open_held_file(root, mapping->path), mapping, true);
     if (fd < 0 && root_is_foreign(root))

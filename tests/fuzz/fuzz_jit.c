@@ -1,7 +1,5 @@
 // A jitdump or a perf map, which is read once when half of it has been written and again when
 // whole.
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "fuzz.h"
 #include "runtime/jitdump.h"
@@ -24,9 +22,9 @@ void fuzz_one(struct bytes input)
     int fd = fuzz_file_of((struct bytes){ input.data, input.size / 2 }).fd;
     struct perf_map map = { 0 };
     struct jitdump dump;
-    jitdump_init(&dump, dup(fd));
+    jitdump_init(&dump);
     for (int pass = 0; pass < 2; pass++) {
-        jitdump_read(&dump, clock_now_ns(), &table);
+        jitdump_read(&dump, fd, clock_now_ns(), &table);
         perf_map_read(&map, fd, clock_now_ns(), &table);
         fuzz_file_of(input);
     }

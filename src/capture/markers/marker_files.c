@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/weak_file.h"
 #include "capture/markers/marker_lines.h"
 #include "target/procfs.h"
 
@@ -19,9 +20,10 @@ enum {
 };
 
 struct marker_file {
-    int fd;
+    struct weak_file *source;
+    bool is_out_of_reach;
     char *path;
-    u64 inode;
+    u64 device, inode;
     u32 named_tid; // As the process numbers it; 0 if the name has none.
     u32 tid;       // As we do; 0 until it is known.
     thread_id thread;
@@ -64,9 +66,8 @@ bool marker_files_have(const struct process *process, u64 inode)
 static bool is_open(const struct marker_files *files, const struct stat *status)
 {
     for (size_t i = 0; i < files->open.count; i++) {
-        struct stat other;
         if (files->open.items[i].inode == status->st_ino &&
-            fstat(files->open.items[i].fd, &other) == 0 && other.st_dev == status->st_dev)
+            files->open.items[i].device == status->st_dev)
             return true;
     }
     return false;
@@ -102,7 +103,7 @@ void marker_files_add(struct process_table *table, struct process *process, int 
         process->markers->inodes = map_of(u64, bool);
     }
     struct marker_files *files = process->markers;
-    struct marker_file file = { .inode = status.st_ino };
+    struct marker_file file = { .device = status.st_dev, .inode = status.st_ino };
     u32 pid;
     if (!marker_path_parse(plain, &pid, &file.named_tid) || is_open(files, &status))
         return;
@@ -112,7 +113,7 @@ void marker_files_add(struct process_table *table, struct process *process, int 
     }
     map_insert(&files->inodes, &file.inode, NULL);
     file.tid = file.named_tid ? find_tid(process, file.named_tid) : mapper_tid ?: process->pid;
-    file.fd = take_fd(&owned);
+    file.source = weak_file_new_log(owned, process->root, process->pid);
     file.path = take(plain);
     vector_push(&files->open, file);
 }
@@ -176,8 +177,10 @@ static void take_line(struct reading *reading, struct marker_line line, u64 now_
 static bool read_lines(struct reading *reading, bool has_ended, u32 most_reads)
 {
     struct marker_file *file = reading->file;
+    scoped(fd_close) int fd = weak_file_open(file->source, (struct file_mapper){ 0 });
     struct stat status;
-    if (fstat(file->fd, &status) < 0)
+    file->is_out_of_reach = fd < 0 || fstat(fd, &status) < 0;
+    if (file->is_out_of_reach)
         return true;
     if ((u64)status.st_size < file->offset) { // It was emptied, and begun anew.
         file->offset = 0;
@@ -185,7 +188,7 @@ static bool read_lines(struct reading *reading, bool has_ended, u32 most_reads)
     }
     scoped(memory_free) u8 *bytes = memory_resize(NULL, READ_SIZE, 1);
     for (u32 reads = 0; reads < most_reads; reads++) {
-        ssize_t size = pread(file->fd, bytes, READ_SIZE, (off_t)file->offset);
+        ssize_t size = pread(fd, bytes, READ_SIZE, (off_t)file->offset);
         if (size <= 0)
             return true;
         u64 now_ns = clock_now_ns();
@@ -210,6 +213,8 @@ static void sum_up(struct writer *writer, const struct marker_file *file, bool i
 {
     if (!is_all_read)
         note(writer, file->path, " is too large, so its end was not read");
+    if (file->is_out_of_reach)
+        note(writer, file->path, " was deleted or unmounted, so its last lines may be missing");
     if (file->bad_lines > BAD_LINES_NOTED)
         note(writer, file->path, ": %" PRIu64 " more bad lines were left out",
              file->bad_lines - BAD_LINES_NOTED);
@@ -221,7 +226,7 @@ static void sum_up(struct writer *writer, const struct marker_file *file, bool i
 
 static void close_file(struct marker_file *file)
 {
-    fd_close(&file->fd);
+    weak_file_free(file->source);
     free(file->path);
 }
 

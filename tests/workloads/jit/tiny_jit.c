@@ -1,6 +1,8 @@
-// tiny_jit map|dump: generates a loop, announces it between two pieces of garbage, and runs it.
+// tiny_jit map|dump [SECONDS]: generates a loop, announces it between two pieces of garbage, and
+// runs it.
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -40,7 +42,7 @@ int main(int argc, char **argv)
     (wants_map ? write_map : write_dump)(file, code);
     fflush(file);
     puts(path);
-    while (clock() < CLOCKS_PER_SEC / 4)
+    while (clock() < CLOCKS_PER_SEC * (argc > 2 ? atof(argv[2]) : 0.25))
         ((void (*)(long))code)(1000000);
     return 0;
 }

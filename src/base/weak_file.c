@@ -1,0 +1,130 @@
+#include "base/weak_file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+enum { LINK_SIZE = 80, MOST_DESCRIPTORS = 1 << 16 };
+
+struct weak_file {
+    const struct root *root;
+    char *path; // As the kernel gives it.
+    u64 device, birthmark;
+    u32 writer_pid; // Of a log, while it may have the file open.
+    int held_fd;
+};
+
+struct weak_file *weak_file_new(int fd, const struct root *root)
+{
+    char path[PATH_MAX];
+    file_path_of(fd, path);
+    struct stat status = { 0 };
+    fstat(fd, &status);
+    struct weak_file *file = memory_new(struct weak_file);
+    *file = (struct weak_file){ root, text_copy(path), status.st_dev, file_birthmark(fd), 0, -1 };
+    return file;
+}
+
+static int duplicate(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static bool has_name(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink;
+}
+
+struct weak_file *weak_file_new_log(int fd, const struct root *root, u32 pid)
+{
+    struct weak_file *file = weak_file_new(fd, root);
+    file->writer_pid = pid;
+    if (root_may_hold(root, fd) || root_is_container(root) || !has_name(fd))
+        file->held_fd = duplicate(fd);
+    return file;
+}
+
+void weak_file_free(struct weak_file *file)
+{
+    if (!file)
+        return;
+    fd_close(&file->held_fd);
+    free(file->path);
+    free(file);
+}
+
+// Takes `fd`, which may be -1.
+static int keep_if_same(const struct weak_file *file, int fd)
+{
+    struct stat status;
+    if (fd >= 0 && (fstat(fd, &status) < 0 || status.st_dev != file->device ||
+                    file_birthmark(fd) != file->birthmark))
+        fd_close(&fd);
+    return fd;
+}
+
+static const char *mapping_link(struct file_mapper mapper, char link[static LINK_SIZE])
+{
+    snprintf(link, LINK_SIZE, "/proc/%u/map_files/%lx-%lx", mapper.pid, mapper.start, mapper.end);
+    return link;
+}
+
+bool file_mapper_is_alive(struct file_mapper mapper)
+{
+    char link[LINK_SIZE];
+    struct stat status;
+    return lstat(mapping_link(mapper, link), &status) == 0;
+}
+
+// Only root may follow the links in map_files, but anyone that of an executable.
+static int open_mapped(const struct weak_file *file, struct file_mapper mapper)
+{
+    char link[LINK_SIZE];
+    int fd = keep_if_same(file, file_open_regular(AT_FDCWD, mapping_link(mapper, link)));
+    snprintf(link, sizeof(link), "/proc/%u/exe", mapper.pid);
+    return fd >= 0 ? fd : keep_if_same(file, file_open_regular(AT_FDCWD, link));
+}
+
+// Goes by the text of the links first, so as to touch none of the writer's other files.
+static int open_written(const struct weak_file *file)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "/proc/%u/fd", file->writer_pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return -1;
+    int fd = -1;
+    const struct dirent *entry;
+    for (u32 seen = 0; fd < 0 && seen < MOST_DESCRIPTORS && (entry = readdir(folder)); seen++) {
+        ssize_t size = readlinkat(dirfd(folder), entry->d_name, path, sizeof(path) - 1);
+        path[size < 0 ? 0 : size] = 0;
+        if (text_starts_with(path, file->path))
+            fd = keep_if_same(file, file_open_regular(dirfd(folder), entry->d_name));
+    }
+    closedir(folder);
+    return fd;
+}
+
+int weak_file_open(struct weak_file *file, struct file_mapper mapper)
+{
+    if (file->held_fd >= 0)
+        return duplicate(file->held_fd);
+    int fd = keep_if_same(file, root_reopen_file(file->root, file->path));
+    if (fd < 0 && root_is_foreign(file->root))
+        fd = keep_if_same(file, root_reopen_file(NULL, file->path));
+    if (fd < 0 && mapper.pid)
+        fd = open_mapped(file, mapper);
+    if (fd < 0 && file->writer_pid) {
+        fd = open_written(file);
+        file->writer_pid = 0;
+        file->held_fd = fd < 0 ? -1 : duplicate(fd);
+    }
+    return fd;
+}
