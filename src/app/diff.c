@@ -287,7 +287,8 @@ static struct error *open_side(struct input *input, char *const *operand,
         selection.to = time->to;
     }
     selection.merges_threads = true;
-    struct error *err = input_open(input, operand, 1, &selection);
+    struct error *err = options->graph_path ? input_open_for_export(input, operand, 1, &selection)
+                                            : input_open(input, operand, 1, &selection);
     if (err && input->recording)
         return error_wrap(err, "%s", *operand);
     return err || !options->graph_path ? err : input_check_output(input, options->graph_path);

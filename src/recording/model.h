@@ -82,6 +82,8 @@ struct process_row {
     string_id exe;     // The path that the kernel ran. Empty for kernel threads.
     string_id program; // The path of the program: `exe`, unless that is the dynamic loader.
     string_id command;
+    // Bit n is set if the nth space of `command` lies between two arguments; 0 if unknown.
+    u64 argument_breaks;
     string_id runtime; // "native", "kernel", or like "python 3.11.2".
     string_id container;
     u64 start_ns;

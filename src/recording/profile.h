@@ -37,7 +37,6 @@ struct selection {
     // memory follows the distinct stacks alone. For readers that do not tell threads apart.
     bool merges_threads;
     bool full_filenames;
-    bool no_source;
     enum source_shown source; // In a page.
     bool command_lines;       // An export gets them whole.
 

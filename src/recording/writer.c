@@ -287,7 +287,8 @@ process_id writer_process(struct writer *writer, process_id id, const struct pro
     id = id ? id : ++writer->tables[CHUNK_PROCESSES].last_id;
     add_row(writer, CHUNK_PROCESSES, 0, id, process->pid, process->ppid, process->inner_pid,
             process->exe, process->program, process->command, process->runtime, process->container,
-            process->start_ns, process->end_ns, process->file_uid, process->identity);
+            process->start_ns, process->end_ns, process->file_uid, process->identity,
+            process->argument_breaks);
     return id;
 }
 
