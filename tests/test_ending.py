@@ -1,5 +1,6 @@
 """How `record` starts and ends: statuses, signals, and what it says when it cannot."""
 
+import gzip
 import os
 import pty
 import random
@@ -221,6 +222,17 @@ def test_an_export_is_written_directly(family):
     stackline("record", "-o", "out.folded", "--root", "none", family, "one", 1, 100)
     assert any(line.startswith("_start;") for line in Path("out.folded").read_text().split("\n"))
     assert os.listdir() == ["out.folded"]
+
+
+@pytest.mark.parametrize("name", ["notes.svg", "notes.svg.gz", "notes.sl.gz"])
+def test_what_had_the_name_is_kept_and_the_ending_says_what_is_written(name):
+    Path(name).write_text("notes")
+    stackline("record", "-o", name, "true")
+    assert sorted(os.listdir()) == [name, f"{name}.old"]
+    assert Path(f"{name}.old").read_text() == "notes"
+    data = Path(name).read_bytes()
+    data = gzip.decompress(data) if name.endswith(".gz") else data
+    assert b"<svg" in data if "svg" in name else data.startswith(b"\x89STACKLN")
 
 
 def test_a_recording_can_go_to_a_pipe(family):

@@ -56,48 +56,59 @@ struct error *destination_open(struct destination *destination, const char *path
     err = place_find(&destination->place, path, false);
     if (err)
         return err;
-    scoped(memory_free) char *name = NULL;
-    destination->fd = place_create_beside(&destination->place, 0600, &name);
+    destination->fd = place_create_beside(&destination->place, 0600, &destination->temporary);
     if (destination->fd < 0)
         return error_from_errno("cannot write %s", path);
     rights_hand_over(destination->fd);
     destination->path = text_copy(path);
-    destination->temporary = place_path_beside(&destination->place, name);
     return NULL;
 }
 
 struct error *destination_place(struct destination *destination)
 {
-    if (!destination->temporary)
+    if (!destination->path)
         return NULL;
-    int folder = destination->place.folder_fd;
-    const char *name = destination->place.name;
-    scoped(memory_free) char *old = text_format("%s.old", name);
-    scoped(memory_free) char *temporary = take(destination->temporary);
-    if ((renameat(folder, name, folder, old) < 0 && errno != ENOENT) ||
-        renameat(folder, text_base_name(temporary), folder, name) < 0)
-        return error_hint(error_from_errno("cannot replace %s", destination->path),
-                          "The recording is in %s.", temporary);
-    return NULL;
+    destination->is_placed = true;
+    if (place_fill(&destination->place, destination->fd, &destination->temporary, true))
+        return NULL;
+    struct error *err = error_from_errno("cannot replace %s", destination->path);
+    if (!destination->temporary)
+        return err;
+    scoped(memory_free) char *path = place_path_beside(&destination->place, destination->temporary);
+    return error_hint(err, "The recording is in %s.", path);
+}
+
+static bool has_name(const struct stat *ours, int folder_fd, const char *path)
+{
+    struct stat named;
+    return fstatat(folder_fd, path, &named, 0) == 0 && named.st_dev == ours->st_dev &&
+           named.st_ino == ours->st_ino;
 }
 
 struct error *destination_check(const struct destination *destination)
 {
     struct stat ours;
-    struct stat named;
-    if (!destination->path || destination->temporary || fstat(destination->fd, &ours) < 0 ||
-        (stat(destination->path, &named) == 0 && named.st_dev == ours.st_dev &&
-         named.st_ino == ours.st_ino))
+    if (!destination->is_placed || fstat(destination->fd, &ours) < 0 ||
+        has_name(&ours, AT_FDCWD, destination->path))
         return NULL;
     return error_new("%s was %s during the recording", destination->path,
                      ours.st_nlink ? "renamed" : "removed");
 }
 
+void destination_remove(const struct destination *destination)
+{
+    const struct place *place = &destination->place;
+    struct stat ours;
+    if (destination->is_placed && fstat(destination->fd, &ours) == 0 &&
+        has_name(&ours, place->folder_fd, place->name))
+        unlinkat(place->folder_fd, place->name, 0);
+}
+
 void destination_close(struct destination *destination)
 {
     fd_close(&destination->fd);
-    if (destination->temporary)
-        unlinkat(destination->place.folder_fd, text_base_name(destination->temporary), 0);
+    if (destination->temporary && !destination->is_placed)
+        unlinkat(destination->place.folder_fd, destination->temporary, 0);
     place_close(&destination->place);
     free(take(destination->temporary));
     free(take(destination->path));

@@ -1,4 +1,4 @@
-// The file that a new recording goes to. It is made under another name and takes its place only
+// The file that a new recording goes to. It is made without a name and takes its place only
 // once recording has begun, so that a failed start leaves an earlier recording as it was.
 #pragma once
 
@@ -7,7 +7,8 @@
 struct destination {
     int fd;
     char *path;      // NULL for standard output, a pipe or a device, which cannot be read back.
-    char *temporary; // The file's name until it is put in place.
+    char *temporary; // As place_create_beside gives it.
+    bool is_placed;  // Or that has been tried.
     struct place place;
 };
 
@@ -22,6 +23,9 @@ must_use struct error *destination_place(struct destination *destination);
 
 // Fails if the file has lost its name since, as it does to a second recording with the same one.
 must_use struct error *destination_check(const struct destination *destination);
+
+// Removes a file that was only a means to an end.
+void destination_remove(const struct destination *destination);
 
 // Removes the file if it was never put in place.
 void destination_close(struct destination *destination);

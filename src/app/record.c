@@ -24,8 +24,20 @@ static void record_job_close(struct record_job *job)
     output_close(&job->export);
 }
 
-// An export is made from a recording, which lies beside it, or for a stream in the temporary
-// folder.
+// STEM.sl, or STEM.2.sl and so on if that is taken, as by what an earlier kill has left.
+static char *free_recording_path(const char *stem)
+{
+    char *path = text_format("%s.sl", stem);
+    struct stat status;
+    for (u32 number = 2; lstat(path, &status) == 0; number++) {
+        free(path);
+        path = text_format("%s.%u.sl", stem, number);
+    }
+    return path;
+}
+
+// An export is made from a recording, which lies beside it until then, or for a stream in the
+// temporary folder.
 static struct error *open_outputs(struct record_job *job)
 {
     const struct record_options *options = job->options;
@@ -35,11 +47,13 @@ static struct error *open_outputs(struct record_job *job)
     struct error *err = format_open(options->format, options->output, &job->export);
     if (err)
         return err;
+    job->export.keeps_old = true;
     const char *folder = getenv("TMPDIR");
-    scoped(memory_free) char *path =
+    scoped(memory_free) char *stem =
         job->export.place.path
-            ? text_format("%s.sl", job->export.place.path)
-            : text_format("%s/stackline-%d.sl", folder && *folder ? folder : "/tmp", getpid());
+            ? text_copy(job->export.place.path)
+            : text_format("%s/stackline-%d", folder && *folder ? folder : "/tmp", getpid());
+    scoped(memory_free) char *path = free_recording_path(stem);
     return destination_open(&job->destination, path);
 }
 
@@ -60,7 +74,8 @@ static struct error *set_up(struct record_job *job)
         return err;
     watch_defer_suspension(&job->run.watch);
     err = awaits_reader ? NULL : open_outputs(job);
-    return err ? err : record_run_start(&job->run, job->destination.fd, job->options->output);
+    const char *name = job->destination.path ? job->destination.path : job->options->output;
+    return err ? err : record_run_start(&job->run, job->destination.fd, name);
 }
 
 static struct error *record_until_stopped(struct record_job *job)
@@ -114,16 +129,19 @@ static struct error *deliver(struct record_job *job)
 {
     const struct record_options *options = job->options;
     struct destination *destination = &job->destination;
-    char *path = options->format ? destination->temporary : destination->path;
+    scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", destination->fd);
+    char *path = options->format ? handle : destination->path;
 
     struct selection selection = options->selection;
     selection.merges_threads = !options->format || options->format->merges_threads;
     scoped(input_close) struct input input = { 0 };
-    struct error *err = destination_check(destination);
+    struct error *err = options->format ? NULL : destination_check(destination);
     if (!err && path && (options->format || !options->quiet))
         err = input_open(&input, &path, 1, &selection);
     if (!err && options->format)
         err = format_write(options->format, &input.profile, &job->export);
+    if (!err && options->format)
+        destination_remove(destination);
     if (!err && !options->quiet)
         print_summary(job, &input);
     return err;
@@ -134,12 +152,10 @@ static struct error *keep_recording(struct record_job *job, struct error *err)
 {
     if (!err || !job->options->format)
         return err;
-    struct error *second = destination_place(&job->destination);
-    if (second)
-        err = error_hint(err, "%s", second->hint);
-    else
+    struct error *lost = destination_check(&job->destination);
+    if (!lost)
         err = error_hint(err, "What was recorded is in %s.", job->destination.path);
-    error_free(second);
+    error_free(lost);
     return err;
 }
 
@@ -151,7 +167,7 @@ static int record(struct record_job *job)
         return job->run.failure_status;
     }
 
-    struct error *misplaced = job->options->format ? NULL : destination_place(&job->destination);
+    struct error *misplaced = destination_place(&job->destination);
     err = keep_recording(job, record_until_stopped(job));
     if (err && !err->hint)
         err = error_hint(err, "Recording has stopped. The file holds what came before.");

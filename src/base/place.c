@@ -206,21 +206,54 @@ bool place_is_writable(const struct place *place)
     return place->handle < 0 || faccessat(place->folder_fd, place->name, W_OK, 0) == 0;
 }
 
-char *place_temporary_name(void)
+// Nobody can foresee it, and whoever finds it after a kill can tell what it is.
+static char *temporary_name(void)
 {
     u64 number;
     if (getrandom(&number, sizeof(number), GRND_NONBLOCK) != sizeof(number))
         number = clock_now_ns();
-    return text_format(".stackline-%016" PRIx64, number);
+    return text_format("stackline-%016" PRIx64 ".partial", number);
 }
 
 int place_create_beside(const struct place *place, mode_t mode, char **name)
 {
-    scoped(memory_free) char *chosen = place_temporary_name();
-    int fd = openat(place->folder_fd, chosen, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    int fd = openat(place->folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    if (fd >= 0)
+        return fd;
+    scoped(memory_free) char *chosen = temporary_name();
+    fd = openat(place->folder_fd, chosen, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd >= 0)
         *name = take(chosen);
     return fd;
+}
+
+static bool link_as(const struct place *place, int fd, const char *name)
+{
+    scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, handle, place->folder_fd, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool place_fill(const struct place *place, int fd, char **name, bool keeps_old)
+{
+    int folder = place->folder_fd;
+    // Some file systems report a failed write only at a close.
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && close(copy) < 0)
+        return false;
+    if (!*name && link_as(place, fd, place->name))
+        return true;
+    if (!*name) {
+        scoped(memory_free) char *chosen = temporary_name();
+        if (!link_as(place, fd, chosen))
+            return false;
+        *name = take(chosen);
+    }
+    scoped(memory_free) char *old = text_format("%s.old", place->name);
+    if ((keeps_old && renameat(folder, place->name, folder, old) < 0 && errno != ENOENT) ||
+        renameat(folder, *name, folder, place->name) < 0)
+        return false;
+    free(take(*name));
+    return true;
 }
 
 char *place_path_beside(const struct place *place, const char *name)

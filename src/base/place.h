@@ -35,12 +35,14 @@ int place_open_stream(const struct place *place);
 // Whether there is nothing, or a file that we may write. If not, errno is set.
 bool place_is_writable(const struct place *place);
 
-// Makes a hidden file in the same folder, for reading and writing. The caller frees *name. -1 with
-// errno set on failure.
+// Makes a file in the same folder, for reading and writing. It has no name, and so leaves nothing
+// behind even if we are killed, unless the file system needs one: then *name is set, and the caller
+// frees it. -1 with errno set on failure.
 int place_create_beside(const struct place *place, mode_t mode, char **name);
 
-// A name for such a file that nobody can foresee. The caller frees it.
-char *place_temporary_name(void);
+// Gives such a file the place's name. With `keeps_old`, what had that is kept as NAME.old. False
+// with errno set on failure, and *name is then the file's name, if it has one.
+must_use bool place_fill(const struct place *place, int fd, char **name, bool keeps_old);
 
 // The path of `name` in that folder. The caller frees it.
 char *place_path_beside(const struct place *place, const char *name);

@@ -13,36 +13,15 @@
 
 enum { DRAIN_SIZE = 128 * 1024, GZIP_WINDOW_BITS = 15 + 16 };
 
-// A file without a name leaves nothing behind even if we are killed. Not all file systems have
-// them.
 static void open_beside(struct output *out)
 {
     const struct place *place = &out->place;
-    out->fd = openat(place->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (out->fd < 0)
-        out->fd = place_create_beside(place, 0666, &out->temporary_name);
+    out->fd = place_create_beside(place, 0666, &out->temporary_name);
     if (out->fd < 0)
         return;
     if (place->handle >= 0 && rights_is_trusted(place->status.st_uid))
         fchmod(out->fd, place->status.st_mode & 0777);
     rights_hand_over(out->fd);
-}
-
-static bool move_into_place(struct output *out)
-{
-    int folder = out->place.folder_fd;
-    if (!out->temporary_name) {
-        scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", out->fd);
-        scoped(memory_free) char *name = place_temporary_name();
-        if (linkat(AT_FDCWD, handle, folder, name, AT_SYMLINK_FOLLOW) < 0)
-            return false;
-        out->temporary_name = take(name);
-    }
-    if (close(take_fd(&out->fd)) < 0 ||
-        renameat(folder, out->temporary_name, folder, out->place.name) < 0)
-        return false;
-    free(take(out->temporary_name));
-    return true;
 }
 
 // A symbolic link stays one: the file that it names is replaced.
@@ -130,7 +109,8 @@ struct error *output_finish(struct output *out)
     flush(out, true);
     if (out->failure)
         return take(out->failure);
-    if (out->place.path ? !move_into_place(out) : close(take_fd(&out->fd)) < 0)
+    if (out->place.path ? !place_fill(&out->place, out->fd, &out->temporary_name, out->keeps_old)
+                        : close(take_fd(&out->fd)) < 0)
         return error_from_errno("cannot write %s", out->name);
     return NULL;
 }

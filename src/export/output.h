@@ -1,5 +1,5 @@
-// A stream to a file or to standard output, gzipped on request. A regular file is written under
-// another name and moved into place at the end, so a failure leaves the old one and nothing else.
+// A stream to a file or to standard output, gzipped on request. A regular file is written beside
+// its place and moved there at the end, so a failure leaves the old one and nothing else.
 //
 // Writers append to `buffer` in any way they like, and call output_drain now and then to keep it
 // small. The first failure is kept for output_finish. An output of all zeros, never opened, keeps
@@ -12,6 +12,7 @@
 struct output {
     struct buffer buffer;
     u32 source_files; // How many the writer has copied text from, which the user is to be told.
+    bool keeps_old;   // Set it once it is open, to keep what it replaces as NAME.old.
 
     int fd;
     char *name;
