@@ -11,7 +11,8 @@ enum { KERNEL_STACK_BYTES = 32 << 10, PACKET_SLOT_BITS = 12 };
 
 struct packet {
     u64 address;
-    u64 device; // One that is dropped stays here, and a network card may be next to use its address.
+    u64 device; // One that is dropped stays here, and a network card may be next to use its
+                // address.
     struct waker sender;
 };
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "capture/perf_event.h"
 #include "capture/wait_reason.h"
 #include "target/cached_memory.h"
@@ -109,11 +110,28 @@ void bpf_waits_enable(struct sampler_bpf *program)
     bpf_map__set_max_entries(program->maps.clocks, THREAD_LIMIT);
 }
 
+// A kernel that lacks one of these tracepoints lacks that kind of interrupt.
+static void watch_interrupts(struct bpf_waits *waits)
+{
+    static const char *const kinds[] = { "irq_handler", "hrtimer_expire", "irq_work" };
+    for (size_t i = 0; i < 2 * array_count(kinds); i++) {
+        bool is_end = i % 2;
+        scoped(memory_free) char *name =
+            text_format("%s_%s", kinds[i / 2], is_end ? "exit" : "entry");
+        struct bpf_link *link = bpf_program__attach_raw_tracepoint(
+            is_end ? waits->program->progs.on_interrupt_end : waits->program->progs.on_interrupt,
+            name);
+        if (link)
+            vector_push(&waits->links, link);
+    }
+}
+
 struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
                              const u32_vector *cpus)
 {
     *waits =
         (struct bpf_waits){ .program = program, .start_ns = UINT64_MAX, .stop_ns = UINT64_MAX };
+    watch_interrupts(waits);
     struct error *err = NULL;
     for (size_t i = 0; !err && i < cpus->count; i++)
         err = add_interrupter(waits, cpus->items[i]);
@@ -173,6 +191,7 @@ void bpf_waits_deliver(struct bpf_waits *waits, struct collector *collector)
         scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(&live.memory);
         struct raw_wait wait = bpf_raw_wait(waits, &records[i].wait);
         struct raw_sample sample = bpf_raw_sample(&records[i].sample);
+        wait.is_open = waits->lists_long_waits;
         sample.wait = &wait;
         sample.kernel = records[i].kernel;
         sample.resume = &records[i].walk;
@@ -186,5 +205,8 @@ void bpf_waits_close(struct bpf_waits *waits)
     for (size_t i = 0; i < waits->rings.count; i++)
         munmap(waits->rings.items[i], INTERRUPTER_BYTES);
     vector_free(&waits->rings);
+    for (size_t i = 0; i < waits->links.count; i++)
+        bpf_link__destroy(waits->links.items[i]);
+    vector_free(&waits->links);
     buffer_free(&waits->listing);
 }
