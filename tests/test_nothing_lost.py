@@ -1,15 +1,12 @@
 """What is left of a real recording after SIGKILL, a full disk, a cut or damage."""
 
-import itertools
-import struct
 import subprocess
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
-import zstandard
 from support import needs, synthetic
 from support.cli import STACKLINE, folded, samples, stackline, stackline_json
+from support.flushes import Watch, whole_chunks
 from support.record import recording, running, wait_for
 
 pytestmark = pytest.mark.slow
@@ -24,29 +21,6 @@ for line in sys.stdin:
     print(flush=True)
 """
 STEPS = ["first", "second", "third"]
-
-
-class Chunk(NamedTuple):
-    kind: int
-    start: int
-    end: int
-    body: bytes
-
-    def numbers(self):
-        return list(synthetic.varints(self.body))
-
-    def sample_count(self):
-        return self.numbers()[1] if self.kind == synthetic.SAMPLES else 0
-
-
-def whole_chunks(data):
-    at = len(synthetic.header())
-    while at + 20 <= len(data):
-        kind, size = struct.unpack_from("<II", data, at + 8)
-        if at + 20 + size > len(data):
-            return
-        yield Chunk(kind, at, at + 20 + size, zstandard.decompress(data[at + 20 : at + 20 + size]))
-        at += 20 + size
 
 
 def samples_in(path, function):
@@ -87,13 +61,22 @@ def wait_for_flushes(path, count):
     wait_for(lambda: len(flush_times(path.read_bytes())) >= wanted)
 
 
-def test_a_killed_recorder_has_written_names_every_second(killed):
+def test_a_killed_recorder_has_written_names(killed):
     assert all(samples_in(killed, step) for step in STEPS)
     assert "was not finished" in stackline("info", killed).stderr
     info = stackline_json("info", killed)
     assert info["lost_symbols"] <= 0.02 * info["samples"]
-    times = flush_times(killed.read_bytes())
-    assert min(b - a for a, b in itertools.pairwise(times[1:])) < 1
+
+
+@pytest.mark.engines("perf", "ptrace")
+def test_the_file_is_never_a_second_behind():
+    script = "import time\nfor _ in range(40): sum(range(10**6)); time.sleep(1.2)"
+    with (
+        running("/usr/bin/python3", "-c", script) as target,
+        recording("-p", target.pid) as recorder,
+    ):
+        watch = Watch(recorder, lambda: [Path("test.sl").read_bytes()]).until(2)
+    assert watch.worst_s < 1
 
 
 def test_a_cut_costs_only_what_follows_it(killed):

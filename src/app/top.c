@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/move.h"
 
 enum { OPTION_DELAY = OPTION_EXTRA, OPTION_BY, OPTION_PLAIN };
 enum { BY_FUNCTION, BY_LINE, BY_THREAD };
@@ -26,6 +27,9 @@ struct top {
 
     struct record_run run;
     struct destination destination;
+    int recording_fd;
+    bool packs; // The destination is to be gzipped, and so is another file.
+    u64 packed_size;
     struct top_display display;
     pthread_t display_thread;
     int display_priority;
@@ -103,6 +107,7 @@ static void top_close(struct top *top)
     held_output_close(&top->display.output);
     fd_close(&top->display.stop_fd);
     destination_close(&top->destination);
+    fd_close(&top->recording_fd);
 }
 
 // The keys and the screen are ours. Streams that lead elsewhere stay the command's.
@@ -125,11 +130,28 @@ static struct error *open_recording(struct top *top)
 {
     const char *path = top->options.output;
     if (!path)
-        return file_open_private(&top->destination.fd);
+        return file_open_private(&top->recording_fd);
     struct error *err = destination_open(&top->destination, path);
-    if (!err && !top->destination.path)
+    if (err)
+        return err;
+    if (!top->destination.path)
         return error_new("top reads its recording back, so %s must be a regular file", path);
-    return err;
+    top->packs = text_ends_with(path, ".gz");
+    if (top->packs)
+        return file_open_private(&top->recording_fd);
+    top->recording_fd = fcntl(top->destination.fd, F_DUPFD_CLOEXEC, 0);
+    return top->recording_fd < 0 ? error_from_errno("cannot write %s", path) : NULL;
+}
+
+// The display follows a plain file, from which each flush is copied.
+static struct error *pack_flushes(struct top *top)
+{
+    u64 start = top->packed_size;
+    top->packed_size = top->run.progress.bytes;
+    if (!top->packs || start == top->packed_size ||
+        recording_move(top->recording_fd, start, top->packed_size, top->destination.fd, true))
+        return NULL;
+    return error_from_errno("cannot write %s", top->options.output);
 }
 
 static void *show(void *context)
@@ -159,11 +181,12 @@ static struct error *set_up(struct top *top)
     if (display->stop_fd < 0)
         return error_from_errno("eventfd");
 
-    top_table_open(&display->table, top->destination.fd, &top->options.selection);
+    top_table_open(&display->table, top->recording_fd, &top->options.selection);
     display->table.of_threads = top->by == BY_THREAD;
     display->table.tally.view.key = top->by == BY_LINE ? RANK_BY_LINE : RANK_BY_FUNCTION;
-    const char *name = top->options.output ? top->options.output : "the temporary recording";
-    err = record_run_start(&top->run, top->destination.fd, name);
+    const char *name =
+        top->options.output && !top->packs ? top->options.output : "the temporary recording";
+    err = record_run_start(&top->run, top->recording_fd, name);
     if (!err && pthread_create(&top->display_thread, NULL, show, top) != 0)
         return error_new("cannot start a thread");
     return err;
@@ -188,7 +211,8 @@ static void await_display(struct top *top)
 static struct error *record_until_stopped(struct top *top)
 {
     struct record_run *run = &top->run;
-    for (u32 signals_seen = 0; record_run_step(run);) {
+    struct error *unpacked = NULL;
+    for (u32 signals_seen = 0; record_run_step(run) && !(unpacked = pack_flushes(top));) {
         run->cut_short = top->display_ended;
         if (run->cut_short)
             break;
@@ -197,6 +221,9 @@ static struct error *record_until_stopped(struct top *top)
         signals_seen = run->watch.signal_count;
     }
     struct error *err = record_run_finish(run);
+    if (!err)
+        err = unpacked ? take(unpacked) : pack_flushes(top);
+    error_free(unpacked);
     await_display(top);
     return err;
 }
@@ -215,7 +242,7 @@ static struct error *print_summary(struct top *top)
         fputs(buffer_text(&text), stderr);
         return NULL;
     }
-    scoped(memory_free) char *path = text_format("/proc/self/fd/%d", top->destination.fd);
+    scoped(memory_free) char *path = text_format("/proc/self/fd/%d", top->recording_fd);
     scoped(input_close) struct input input;
     struct error *err = input_open(&input, &path, 1, &top->options.selection);
     if (err)
@@ -256,6 +283,7 @@ int command_top(int argc, char **argv)
 {
     struct top top = {
         .destination.fd = -1,
+        .recording_fd = -1,
         .display = { .terminal.signal_fd = -1,
                      .output = HELD_OUTPUT_NONE,
                      .delay_ns = NS_PER_S,

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "app/input.h"
 #include "app/top_screen.h"
@@ -10,6 +11,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/format.h"
+#include "recording/move.h"
 
 enum { CONTROL_U = 21, TYPED_MAX_SIZE = 4096, NUMBERED_NAMES = 1000 };
 
@@ -52,6 +54,16 @@ static void propose_file_name(struct buffer *name)
     }
 }
 
+// False, with errno set, on failure.
+static bool write_recording(const struct follower *follower, int fd, bool gzip)
+{
+    if (!gzip)
+        return follower_save(follower, fd);
+    scoped(fd_close) int plain_fd = memfd_create("stackline-saved", MFD_CLOEXEC);
+    return plain_fd >= 0 && follower_save(follower, plain_fd) &&
+           recording_move(plain_fd, 0, (u64)lseek(plain_fd, 0, SEEK_CUR), fd, true);
+}
+
 // False if another name is needed.
 static bool save(struct top_screen *screen)
 {
@@ -77,7 +89,8 @@ static bool save(struct top_screen *screen)
         return false;
     }
     rights_hand_over(fd);
-    if (!follower_save(&tally->follower, fd) || close(take_fd(&fd)) < 0) {
+    if (!write_recording(&tally->follower, fd, text_ends_with(path, ".gz")) ||
+        close(take_fd(&fd)) < 0) {
         top_screen_say(screen, true, "Not saved: %s.", strerror(errno));
         unlinkat(place.folder_fd, place.name, 0);
         return false;

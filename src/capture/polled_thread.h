@@ -14,6 +14,7 @@ struct polled_thread {
 
     // The wait that it was last found in.
     bool is_waiting;
+    bool is_noted; // Its unpaid part has been written as an open wait.
     u64 unpaid_since_ns;
     struct raw_sample sample; // Without its pointers.
     struct raw_wait wait;

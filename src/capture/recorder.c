@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "capture/collector.h"
 #include "capture/obstacle.h"
+#include "capture/stand_in.h"
 #include "capture/wait_poller.h"
 #include "capture/zones/reader.h"
 #include "target/procfs.h"
@@ -50,6 +51,7 @@ struct recorder {
 
     pthread_t writing_thread;
     bool has_thread;
+    struct stand_in *stand_in; // For that thread.
     sem_t stop;
     struct error *failure; // Under the collector's lock.
 };
@@ -59,23 +61,48 @@ static struct timespec timespec_of(u64 time_ns)
     return (struct timespec){ (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
 }
 
+static u64 flush_interval_ns(const struct recorder *recorder)
+{
+    return NAMING_INTERVAL_NS * (recorder->live ? 1 : NAMINGS_PER_FLUSH);
+}
+
 static void *write_periodically(void *context)
 {
     struct recorder *recorder = context;
     u64 due_ns = clock_now_ns();
-    for (u64 round = 1;; round++) {
+    u64 flush_due_ns = due_ns + flush_interval_ns(recorder);
+    for (;;) {
         due_ns = max_u64(due_ns + NAMING_INTERVAL_NS, clock_now_ns());
         struct timespec due = timespec_of(due_ns);
         if (sem_clockwait(&recorder->stop, CLOCK_MONOTONIC, &due) == 0)
             return NULL;
 
         collector_lock(recorder->collector);
-        if ((!recorder->live && round % NAMINGS_PER_FLUSH) || recorder->failure)
+        if (due_ns + NAMING_INTERVAL_NS / 2 < flush_due_ns || recorder->failure) {
             collector_name(recorder->collector);
-        else
-            recorder->failure = collector_flush(recorder->collector, false);
+        } else {
+            recorder->failure = stand_in_watch_flush(recorder->stand_in, false);
+            flush_due_ns = due_ns + flush_interval_ns(recorder);
+            stand_in_expect_flush(recorder->stand_in, flush_due_ns);
+        }
         collector_unlock(recorder->collector);
     }
+}
+
+static struct error *start_writing_thread(struct recorder *recorder)
+{
+    struct stand_in_options options = { .collector = recorder->collector,
+                                        .source = recorder->source,
+                                        .live = recorder->live };
+    struct error *err = stand_in_start(&options, &recorder->stand_in);
+    if (err)
+        return err;
+    collector_lock(recorder->collector);
+    stand_in_expect_flush(recorder->stand_in, clock_now_ns() + flush_interval_ns(recorder));
+    collector_unlock(recorder->collector);
+    recorder->has_thread =
+        pthread_create(&recorder->writing_thread, NULL, write_periodically, recorder) == 0;
+    return recorder->has_thread ? NULL : error_new("cannot start a thread");
 }
 
 static void stop_writing_thread(struct recorder *recorder)
@@ -179,8 +206,11 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     recorder->rest_ns = rests ? LONG_REST_NS : REST_NS;
     open_collector(recorder, options, fd, name);
     if (options->idle && !recorder->source->sees_waits)
-        recorder->poller =
-            (struct wait_poller){ recorder->collector, NS_PER_S / recorder->choice.rate_hz, 0, 0 };
+        recorder->poller = (struct wait_poller){
+            .collector = recorder->collector,
+            .period_ns = NS_PER_S / recorder->choice.rate_hz,
+            .live = options->live,
+        };
     collector_lock(recorder->collector);
     // A first flush shows that the output takes data, and makes it a valid file from the start.
     err = collector_flush(recorder->collector, false);
@@ -193,9 +223,7 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     if (recorder->rotation)
         return rotation_start(recorder->rotation, recorder->collector, recorder->source,
                               &recorder->session);
-    recorder->has_thread =
-        pthread_create(&recorder->writing_thread, NULL, write_periodically, recorder) == 0;
-    return recorder->has_thread ? NULL : error_new("cannot start a thread");
+    return start_writing_thread(recorder);
 }
 
 struct error *recorder_start(const struct recorder_options *options, int fd, const char *name,
@@ -219,6 +247,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder)
         return;
     stop_writing_thread(recorder);
+    stand_in_close(recorder->stand_in);
     rotation_close(recorder->rotation);
     if (recorder->source)
         recorder->source->close(recorder->source);
@@ -293,7 +322,8 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
     recorder->drain_due_ns =
         min_u64(collector_advance_due_ns(recorder->collector), zone_reader_due_ns(recorder->zones));
     if (recorder->rotation)
-        recorder->drain_due_ns = min_u64(recorder->drain_due_ns, rotation_step(recorder->rotation));
+        recorder->drain_due_ns =
+            min_u64(recorder->drain_due_ns, rotation_step(recorder->rotation, &recorder->poller));
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     return watched_is_ready;

@@ -34,7 +34,7 @@ struct recorder_progress {
 must_use struct error *recorder_check_process(u32 *pid);
 bool recorder_process_has_ended(u32 pid);
 
-// Begins to record into `fd`, which stays the caller's; `name` is for messages. It raises this
+// Begins to record into `fd`, which stays the caller's; `name` is as for writer_new. It raises this
 // process's priority and its limit on open files. On success the caller owns *out.
 must_use struct error *recorder_start(const struct recorder_options *options, int fd,
                                       const char *name, struct recorder **out);

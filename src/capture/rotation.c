@@ -6,11 +6,14 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "capture/stand_in.h"
+#include "recording/compact.h"
 
-// Between rotations, so that what has ended is let go of in time.
-#define UPKEEP_INTERVAL_NS (2 * NS_PER_S)
+// Each comes right after a drain. With the age of an open wait, it makes less than a second.
+#define FLUSH_INTERVAL_NS (850 * NS_PER_MS)
 
 enum { ROTATIONS_PER_CLEANING = 6 };
 
@@ -22,12 +25,15 @@ struct rotation {
     pthread_t thread;
     bool has_thread;
     sem_t wake;
+    struct stand_in *stand_in;
+    pthread_mutex_t handing; // Held during either callback, and taken before the collector's lock.
 
     // Under the collector's lock.
     int fd;
-    u64 due_ns, upkeep_due_ns;
+    u64 due_ns, flush_due_ns;
     u64 count;
-    bool is_due, is_stopping;
+    u64 flushes; // In this interval.
+    bool is_due, is_stopping, is_handing_over;
     u64 kernel_processes;
     struct collector_progress before; // At the start of the interval.
     struct error *failure;
@@ -47,6 +53,7 @@ struct error *rotation_open(const struct rotation_options *options, struct rotat
     rotation->options = *options;
     rotation->fd = *fd;
     sem_init(&rotation->wake, 0, 0);
+    pthread_mutex_init(&rotation->handing, NULL);
     return NULL;
 }
 
@@ -94,12 +101,60 @@ static void begin_interval(struct rotation *rotation, int fd, u64 duration_ns)
     if (is_time_to_clean(rotation))
         collector_clean(rotation->collector, rotation->source->resend_code != NULL);
     rotation->count++;
+    rotation->flushes = 0;
 }
 
-static void hand_over(const struct rotation *rotation, struct interval *interval)
+// Where that fails, it is only larger.
+static void compact(struct interval *interval)
 {
+    scoped(buffer_free) struct buffer flushed = { 0 };
+    scoped(buffer_free) struct buffer compacted = { 0 };
+    scoped(fd_close) int fd = open_memory();
+    if (fd < 0 || !file_read_at(interval->fd, 0, interval->size, &flushed) ||
+        !recording_compact(buffer_bytes(&flushed), &compacted) ||
+        !file_write_all(fd, buffer_bytes(&compacted)))
+        return;
+    close(interval->fd);
+    interval->fd = take_fd(&fd);
+    interval->size = compacted.count;
+}
+
+static void hand_over(struct rotation *rotation, struct interval *interval)
+{
+    pthread_mutex_lock(&rotation->handing);
+    compact(interval);
     rotation->options.on_interval(rotation->options.context, interval);
     fd_close(&interval->fd);
+    pthread_mutex_unlock(&rotation->handing);
+}
+
+// Without the collector's lock.
+static void hand_over_flushes(void *context)
+{
+    struct rotation *rotation = context;
+    pthread_mutex_lock(&rotation->handing);
+    collector_lock(rotation->collector);
+    struct interval so_far = {
+        .fd = rotation->is_handing_over ? -1 : rotation->fd,
+        .size = collector_progress(rotation->collector).bytes,
+        .start_unix_ns = rotation->session->start_unix_ns,
+    };
+    collector_unlock(rotation->collector);
+    if (so_far.fd >= 0)
+        rotation->options.on_flush(rotation->options.context, &so_far);
+    pthread_mutex_unlock(&rotation->handing);
+}
+
+// A wait that was open in the last interval must be written into this one too.
+static void flush(struct rotation *rotation)
+{
+    rotation->failure = stand_in_watch_flush(rotation->stand_in, !rotation->flushes++);
+    stand_in_expect_flush(rotation->stand_in, rotation->flush_due_ns);
+    if (rotation->failure)
+        return;
+    collector_unlock(rotation->collector);
+    hand_over_flushes(rotation);
+    collector_lock(rotation->collector);
 }
 
 // Without a descriptor to spare, the interval goes on until the next try.
@@ -114,11 +169,14 @@ static void rotate(struct rotation *rotation)
         return;
     begin_interval(rotation, take_fd(&next_fd), interval.duration_ns);
     rotation->is_due = false;
+    stand_in_expect_flush(rotation->stand_in, rotation->flush_due_ns);
 
+    rotation->is_handing_over = true;
     collector_unlock(rotation->collector);
     hand_over(rotation, &interval);
     malloc_trim(0);
     collector_lock(rotation->collector);
+    rotation->is_handing_over = false;
 }
 
 static void *run(void *context)
@@ -134,7 +192,7 @@ static void *run(void *context)
         if (!stops && rotation->is_due)
             rotate(rotation);
         else if (!stops)
-            collector_keep_up(rotation->collector);
+            flush(rotation);
         collector_unlock(rotation->collector);
     }
     return NULL;
@@ -147,6 +205,14 @@ struct error *rotation_start(struct rotation *rotation, struct collector *collec
     rotation->source = source;
     rotation->session = session;
     rotation->due_ns = clock_now_ns() + rotation->options.interval_ns;
+    rotation->flush_due_ns = clock_now_ns() + FLUSH_INTERVAL_NS;
+    struct stand_in_options options = { collector, source, false, hand_over_flushes, rotation };
+    struct error *err = stand_in_start(&options, &rotation->stand_in);
+    if (err)
+        return err;
+    collector_lock(collector);
+    stand_in_expect_flush(rotation->stand_in, rotation->flush_due_ns);
+    collector_unlock(collector);
     rotation->has_thread = pthread_create(&rotation->thread, NULL, run, rotation) == 0;
     return rotation->has_thread ? NULL : error_new("cannot start a thread");
 }
@@ -160,7 +226,7 @@ static void prepare_source(struct rotation *rotation)
         rotation->kernel_processes = source->end_interval(source);
 }
 
-u64 rotation_step(struct rotation *rotation)
+u64 rotation_step(struct rotation *rotation, struct wait_poller *poller)
 {
     u64 now_ns = clock_now_ns();
     bool rotates = now_ns >= rotation->due_ns;
@@ -170,13 +236,14 @@ u64 rotation_step(struct rotation *rotation)
         if (rotation->due_ns < now_ns + interval_ns / 2)
             rotation->due_ns = now_ns + interval_ns;
         prepare_source(rotation);
+        wait_poller_cut(poller);
         rotation->is_due = true;
     }
-    if (rotates || now_ns >= rotation->upkeep_due_ns) {
-        rotation->upkeep_due_ns = now_ns + UPKEEP_INTERVAL_NS;
+    if (rotates || now_ns >= rotation->flush_due_ns) {
+        rotation->flush_due_ns = now_ns + FLUSH_INTERVAL_NS;
         sem_post(&rotation->wake);
     }
-    return rotation->due_ns;
+    return min_u64(rotation->due_ns, rotation->flush_due_ns);
 }
 
 bool rotation_has_failed(const struct rotation *rotation)
@@ -215,8 +282,10 @@ void rotation_close(struct rotation *rotation)
     if (!rotation)
         return;
     stop_thread(rotation);
+    stand_in_close(rotation->stand_in);
     fd_close(&rotation->fd);
     error_free(rotation->failure);
     sem_destroy(&rotation->wake);
+    pthread_mutex_destroy(&rotation->handing);
     free(rotation);
 }

@@ -7,9 +7,10 @@
 
 #include "capture/collector.h"
 #include "capture/source.h"
+#include "capture/wait_poller.h"
 
 struct interval {
-    int fd; // The finished recording. Valid during the call that it is passed to.
+    int fd; // The recording. Valid during the call that it is passed to.
     u64 size;
     u64 start_unix_ns, duration_ns;
     u64 samples;
@@ -22,6 +23,9 @@ struct rotation_options {
     u64 interval_ns; // 0 for a single recording.
     // Is called on another thread, without the collector's lock; for the last one, on the caller's.
     void (*on_interval)(void *context, const struct interval *interval);
+    // The same after each flush, with the `fd`, `size` and start of what there is so far. No two
+    // calls overlap.
+    void (*on_flush)(void *context, const struct interval *interval);
     void *context;
 };
 
@@ -38,7 +42,7 @@ must_use struct error *rotation_start(struct rotation *rotation, struct collecto
 
 // Call it after each drain, with the lock held. Returns when the next drain should be at the
 // latest.
-u64 rotation_step(struct rotation *rotation);
+u64 rotation_step(struct rotation *rotation, struct wait_poller *poller);
 
 // Whether an interval could not be written. Needs the lock.
 bool rotation_has_failed(const struct rotation *rotation);

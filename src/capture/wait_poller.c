@@ -5,14 +5,14 @@
 #include "base/scope.h"
 #include "capture/collector_state.h"
 #include "capture/polled_thread.h"
+#include "capture/wait_reason.h"
 #include "runtime/pthread.h"
 #include "target/cached_memory.h"
 #include "target/resting_thread.h"
 
 #define LEAST_INTERVAL_NS (5 * NS_PER_MS)
 #define MOST_INTERVAL_NS (10 * NS_PER_MS)
-// A long wait is written in pieces, so that it is in the file even if we are killed.
-#define PIECE_NS NS_PER_S
+#define PIECE_NS (500 * NS_PER_MS)
 #define YOUTH_NS (200 * NS_PER_MS)
 
 // With many threads, the rounds draw apart so as to take no more than this share of our time.
@@ -30,16 +30,12 @@ static u64 difference(u64 later, u64 earlier)
     return later - min_u64(later, earlier);
 }
 
-// Writes the wait that the thread is in, as far as that time.
-static void pay_wait(const struct look *look, u64 until_ns)
+static void write_wait(const struct look *look, u64 until_ns, bool is_open)
 {
     struct polled_thread *polled = look->polled;
-    if (!polled->is_waiting || until_ns <= polled->unpaid_since_ns)
-        return;
     polled->wait.start_ns = polled->unpaid_since_ns;
     polled->wait.blocked_ns = until_ns - polled->unpaid_since_ns;
-    polled->paid_blocked_ns += polled->wait.blocked_ns;
-    polled->unpaid_since_ns = until_ns;
+    polled->wait.is_open = polled->is_noted = is_open;
 
     struct live_memory live = live_memory_of(look->thread->tid);
     struct raw_sample sample = polled->sample;
@@ -48,6 +44,17 @@ static void pay_wait(const struct look *look, u64 until_ns)
     sample.python_count = polled->python.frames.count;
     sample.memory = &live.memory;
     collector_add_sample(look->collector, look->process, &sample, &polled->native);
+}
+
+// Writes the wait that the thread is in, as far as that time.
+static void pay_wait(const struct look *look, u64 until_ns)
+{
+    struct polled_thread *polled = look->polled;
+    if (!polled->is_waiting || until_ns <= polled->unpaid_since_ns)
+        return;
+    write_wait(look, until_ns, false);
+    polled->paid_blocked_ns += polled->wait.blocked_ns;
+    polled->unpaid_since_ns = until_ns;
 }
 
 // The wait ended at some moment between the last look and that time.
@@ -129,8 +136,9 @@ static void begin_wait(const struct look *look)
                        polled->paid_blocked_ns;
     polled->is_waiting = true;
     polled->unpaid_since_ns = polled->start_ns + accounted_ns;
-    // At once, so that its Python frames are named while they exist.
-    pay_wait(look, max_u64(polled->looked_ns, polled->unpaid_since_ns + 1));
+    // At once, so that its Python frames are named while they exist. It must end later than it
+    // begins in the file's units too, or it would supersede the open wait that goes on from it.
+    pay_wait(look, max_u64(polled->looked_ns, polled->unpaid_since_ns + NS_PER_US));
 }
 
 static struct polled_thread *open_books(const struct look *look, struct thread_times times,
@@ -146,7 +154,7 @@ static struct polled_thread *open_books(const struct look *look, struct thread_t
     return polled;
 }
 
-static void look_at(struct look *look, u64 period_ns)
+static void look_at(struct look *look, const struct wait_poller *poller)
 {
     struct thread_meter meter = thread_meter_of(look->thread->tid);
     struct thread_times times;
@@ -174,31 +182,41 @@ static void look_at(struct look *look, u64 period_ns)
     polled->last = times;
     polled->looked_ns = now_ns;
 
-    pay_runnable(look, period_ns);
+    pay_runnable(look, poller->period_ns);
     if (!polled->is_waiting && read_wait(look, now_ns))
         begin_wait(look);
-    else if (now_ns >= polled->unpaid_since_ns + PIECE_NS)
+    else if (poller->live && now_ns >= polled->unpaid_since_ns + PIECE_NS)
         pay_wait(look, now_ns);
+    else if (!poller->live && polled->is_waiting && !polled->is_noted &&
+             now_ns >= polled->unpaid_since_ns + LONG_WAIT_NS)
+        write_wait(look, now_ns, true);
 }
 
-static void close_books(struct look *look, u64 now_ns)
+static void cut_wait(struct look *look, const struct wait_poller *poller)
+{
+    if (look->polled)
+        pay_wait(look, look->polled->looked_ns);
+}
+
+static void close_books(struct look *look, const struct wait_poller *poller)
 {
     if (!look->polled)
         return;
-    pay_wait(look, look->thread->end_ns ? look->thread->end_ns : now_ns);
+    pay_wait(look, look->thread->end_ns ? look->thread->end_ns : poller->collector->now_ns);
     pay_runnable(look, 0);
 }
 
-static void each_thread(struct collector *collector, void (*visit)(struct look *look, u64 value),
-                        u64 value)
+static void each_thread(const struct wait_poller *poller,
+                        void (*visit)(struct look *look, const struct wait_poller *poller))
 {
+    struct collector *collector = poller->collector;
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
         for (struct process *process = *(struct process **)entry.value; process;
              process = process->earlier) {
             for (struct map_entry member = { 0 };
                  !process->is_ours && map_next(&process->threads, &member);) {
                 struct thread *thread = member.value;
-                visit(&(struct look){ collector, process, thread, thread->polled }, value);
+                visit(&(struct look){ collector, process, thread, thread->polled }, poller);
             }
         }
     }
@@ -210,7 +228,7 @@ void wait_poller_run(struct wait_poller *poller)
     if (!poller->collector || now_ns < poller->next_ns)
         return;
     u64 start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    each_thread(poller->collector, look_at, poller->period_ns);
+    each_thread(poller, look_at);
     u64 cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
     u64 interval_ns = min_u64(max_u64(poller->period_ns, LEAST_INTERVAL_NS), MOST_INTERVAL_NS);
     // A round that opens files costs far more than the next will.
@@ -218,12 +236,18 @@ void wait_poller_run(struct wait_poller *poller)
     poller->cost_ns = cost_ns;
 }
 
+void wait_poller_cut(struct wait_poller *poller)
+{
+    if (poller->collector)
+        each_thread(poller, cut_wait);
+}
+
 void wait_poller_finish(struct wait_poller *poller)
 {
     if (!poller->collector)
         return;
-    each_thread(poller->collector, look_at, poller->period_ns);
-    each_thread(poller->collector, close_books, poller->collector->now_ns);
+    each_thread(poller, look_at);
+    each_thread(poller, close_books);
 }
 
 void wait_poller_note_tick(struct collector *collector, struct process *process, u32 tid,

@@ -11,12 +11,15 @@
 struct wait_poller {
     struct collector *collector; // NULL if there is no polling.
     u64 period_ns;
+    bool live;   // The recording is read as it grows, so long waits are written in pieces.
     u64 cost_ns; // Of the last round.
     u64 next_ns; // When the next round is due.
 };
 
-// Both need the collector's lock.
+// All need the collector's lock.
 void wait_poller_run(struct wait_poller *poller);
+// Writes the waits that have not ended as far as they have come.
+void wait_poller_cut(struct wait_poller *poller);
 void wait_poller_finish(struct wait_poller *poller);
 
 // For the collector: the thread has been sampled on a CPU, and so has left its wait.

@@ -1,6 +1,7 @@
 #include "recording/move.h"
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/scope.h"
 #include "recording/chunk.h"
 
@@ -21,21 +22,21 @@ static bool add_session(const struct chunk *session, u64 birthmark, struct buffe
     return is_read && chunk_encode(&codec, CHUNK_SESSION, buffer_bytes(&raw), out);
 }
 
-bool recording_move(int fd, u64 size, int out_fd)
+bool recording_move(int fd, u64 start, u64 end, int out_fd, bool gzip)
 {
     scoped(buffer_free) struct buffer content = { 0 };
-    if (!file_read_at(fd, 0, size, &content))
+    if (!file_read_at(fd, start, end - start, &content))
         return false;
     scoped(buffer_free) struct buffer moved = { 0 };
     const u8 *copied = content.items;
-    struct cursor in = cursor_at(buffer_bytes(&content), sizeof(struct file_header));
+    struct cursor in = cursor_at(buffer_bytes(&content), start ? 0 : sizeof(struct file_header));
     struct chunk chunk;
-    for (const u8 *start = in.at; chunk_next(&in, &chunk) == CHUNK_OK; start = in.at) {
+    for (const u8 *at = in.at; chunk_next(&in, &chunk) == CHUNK_OK; at = in.at) {
         if (chunk.kind != CHUNK_SESSION)
             continue;
-        buffer_add(&moved, copied, (size_t)(start - copied));
-        copied = add_session(&chunk, file_birthmark(out_fd), &moved) ? in.at : start;
+        buffer_add(&moved, copied, (size_t)(at - copied));
+        copied = add_session(&chunk, file_birthmark(out_fd), &moved) ? in.at : at;
     }
-    buffer_add(&moved, copied, (size_t)(content.items + size - copied));
-    return file_write_all(out_fd, buffer_bytes(&moved));
+    buffer_add(&moved, copied, (size_t)(content.items + content.count - copied));
+    return (!gzip || gzip_pack(&moved)) && file_write_all(out_fd, buffer_bytes(&moved));
 }

@@ -19,7 +19,11 @@ struct agent {
     struct record_run run;
     struct delivery *delivery;
     struct status_server *server;
-    struct history history; // The rotation's thread has it while that runs.
+
+    // The rotation's callbacks have these while it runs.
+    struct history history;
+    struct partial partial;
+    u64 partial_room; // On disk.
 
     pthread_mutex_t lock;
     struct agent_status status; // Only whoever has the history changes it, under the lock.
@@ -30,6 +34,7 @@ static void agent_close(struct agent *agent)
     record_run_close(&agent->run);
     status_server_close(take(agent->server));
     delivery_finish(take(agent->delivery), 0);
+    partial_close(&agent->partial);
     history_close(&agent->history);
 }
 
@@ -56,10 +61,10 @@ static struct agent_status get_status(void *context)
     return status;
 }
 
-// Trims the history so that it can take one more file of that size, and gives the spool what is
-// left. In an outage the spool so grows at the history's expense, up to half of the limit. False if
-// the file can never fit.
-static bool share_disk(struct agent *agent, u64 size)
+// Trims the history so that it can take one more file of that size beside the partial one, and
+// gives the spool what is left. In an outage the spool so grows at the history's expense, up to
+// half of the limit. False if they can never fit.
+static bool share_disk(struct agent *agent, u64 size, u64 partial_size)
 {
     u64 limit = agent->settings->max_disk_bytes;
     u64 reserve =
@@ -67,22 +72,51 @@ static bool share_disk(struct agent *agent, u64 size)
     u64 spool = agent->delivery
                     ? min_u64(delivery_count(agent->delivery).spool_bytes + reserve, limit / 2)
                     : 0;
-    u64 needed = size ? history_disk_bytes(size) : 0;
+    u64 partial_room = partial_size ? history_disk_bytes(partial_size) : 0;
+    u64 needed = (size ? history_disk_bytes(size) : 0) + partial_room;
     if (needed > limit - spool)
         return false;
+    agent->partial_room = partial_room;
     history_trim(&agent->history, limit - spool - needed);
-    delivery_set_max_disk(agent->delivery,
-                          min_u64(limit - agent->history.disk_bytes - needed, limit / 2));
+    delivery_set_max_disk(agent->delivery, min_u64(limit - agent->history.disk_bytes - needed,
+                                                   agent->settings->dir ? limit / 2 : limit));
     return true;
+}
+
+// Without a history, it is kept with the rest of what waits to be sent.
+static int partial_folder(const struct agent *agent)
+{
+    return agent->settings->dir ? agent->history.fd : delivery_folder(agent->delivery);
+}
+
+// What goes wrong here will at the end of the interval too, and is logged then.
+static void on_flush(void *context, const struct interval *interval)
+{
+    struct agent *agent = context;
+    if (history_disk_bytes(interval->size) <= agent->partial_room ||
+        share_disk(agent, 0, interval->size))
+        partial_extend(&agent->partial, partial_folder(agent), interval);
+}
+
+// The partial file goes only once the whole is there, unless there is no room for both.
+static struct error *add_to_history(struct agent *agent, const struct interval *interval)
+{
+    if (agent->partial.size && share_disk(agent, interval->size, agent->partial.size)) {
+        struct error *err = history_add(&agent->history, interval);
+        if (!err)
+            return NULL;
+        error_free(err);
+    }
+    partial_remove(&agent->partial, agent->history.fd);
+    return share_disk(agent, interval->size, 0)
+               ? history_add(&agent->history, interval)
+               : error_new("an interval of %lu bytes does not fit into --max-disk", interval->size);
 }
 
 // A failure is logged when it begins and when it ends, and counted in between.
 static bool keep_in_history(struct agent *agent, const struct interval *interval)
 {
-    struct error *err =
-        share_disk(agent, interval->size)
-            ? history_add(&agent->history, interval)
-            : error_new("an interval of %lu bytes does not fit into --max-disk", interval->size);
+    struct error *err = add_to_history(agent, interval);
     if (err && !agent->status.history_is_failing)
         cli_warn("%s; the history has a gap from here on", err->message);
     if (!err && agent->status.history_is_failing)
@@ -105,6 +139,7 @@ static void on_interval(void *context, const struct interval *interval)
 {
     struct agent *agent = context;
     bool is_unkept = agent->settings->dir && !keep_in_history(agent, interval);
+    partial_remove(&agent->partial, partial_folder(agent));
     delivery_submit(agent->delivery, interval->fd);
     if (interval->losses.samples)
         cli_warn("%lu sample%s of the last interval could not be recorded",
@@ -126,6 +161,16 @@ static void on_interval(void *context, const struct interval *interval)
     pthread_mutex_unlock(&agent->lock);
 }
 
+static void recover(void *context, const struct leftover *leftover)
+{
+    struct agent *agent = context;
+    if (agent->settings->dir)
+        history_adopt(&agent->history, leftover);
+    delivery_submit(agent->delivery, leftover->fd);
+    say(agent, "recovered %.1f s of an interval that the last agent did not finish",
+        (double)(leftover->span.end_unix_ns - leftover->span.start_unix_ns) / NS_PER_S);
+}
+
 static struct error *open_destinations(struct agent *agent)
 {
     const struct agent_settings *settings = agent->settings;
@@ -137,8 +182,10 @@ static struct error *open_destinations(struct agent *agent)
     delivery.spool_dir = spool;
     delivery.max_disk_bytes /= settings->dir ? 2 : 1;
     err = delivery_start(&delivery, &agent->delivery);
+    if (!err)
+        partial_each_leftover(partial_folder(agent), recover, agent);
     if (!err && settings->dir)
-        share_disk(agent, 0);
+        share_disk(agent, 0, 0);
     note_history(&agent->status, &agent->history);
     return err;
 }
@@ -158,7 +205,7 @@ static struct error *set_up(struct agent *agent)
     if (err)
         return err;
     settings->record.recorder.rotation =
-        (struct rotation_options){ settings->interval_ns, on_interval, agent };
+        (struct rotation_options){ settings->interval_ns, on_interval, on_flush, agent };
     return record_run_start(&agent->run, -1, "the interval's recording");
 }
 
@@ -230,6 +277,7 @@ int command_agent(int argc, char **argv)
         .settings = &settings,
         .run = record_run_new(&settings.record),
         .history.fd = -1,
+        .partial = PARTIAL_NONE,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .status = {
             .engine = "none",

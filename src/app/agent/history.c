@@ -13,8 +13,6 @@
 #include "base/text.h"
 #include "recording/move.h"
 
-#define PARTIAL_NAME ".interval.partial"
-
 // Recordings hold every user's command lines.
 enum { FOLDER_MODE = 0700, FILE_MODE = 0600, BLOCK_BYTES = 4096 };
 
@@ -36,7 +34,7 @@ static struct error *take_stock(struct history *history)
     for (size_t i = 0; i < members.count; i++) {
         const struct folder_member *member = &members.items[i];
         struct stat status;
-        if (member->span.end_unix_ns != UINT64_MAX &&
+        if (member->span.end_unix_ns != UINT64_MAX && text_ends_with(member->name, ".sl") &&
             fstatat(history->fd, member->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(status.st_mode))
             remember(history, member->span, (u64)status.st_size);
@@ -84,16 +82,16 @@ void history_trim(struct history *history, u64 disk_bytes)
 static struct error *write_file(const struct history *history, const struct interval *interval,
                                 const char *name)
 {
-    unlinkat(history->fd, PARTIAL_NAME, 0);
-    int fd = openat(history->fd, PARTIAL_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    struct place place = { .name = name, .folder_fd = history->fd };
+    scoped(memory_free) char *temporary = NULL;
+    scoped(fd_close) int fd = place_create_beside(&place, FILE_MODE, &temporary);
     rights_hand_over(fd);
-    bool is_written = fd >= 0 && recording_move(interval->fd, interval->size, fd);
-    if (is_written && close(take_fd(&fd)) == 0 &&
-        renameat(history->fd, PARTIAL_NAME, history->fd, name) == 0)
+    if (fd >= 0 && recording_move(interval->fd, 0, interval->size, fd, false) &&
+        place_fill(&place, fd, &temporary, false))
         return NULL;
     struct error *err = error_from_errno("cannot write to %s", history->path);
-    fd_close(&fd);
-    unlinkat(history->fd, PARTIAL_NAME, 0);
+    if (temporary)
+        unlinkat(history->fd, temporary, 0);
     return err;
 }
 
@@ -134,4 +132,16 @@ struct error *history_add(struct history *history, const struct interval *interv
     if (!err)
         remember(history, span, interval->size);
     return err;
+}
+
+void history_adopt(struct history *history, const struct leftover *leftover)
+{
+    for (size_t i = history->first; i < history->files.count; i++) {
+        if (history->files.items[i].span.start_unix_ns == leftover->span.start_unix_ns)
+            return;
+    }
+    char name[FOLDER_NAME_SIZE];
+    folder_name_format(leftover->span, name);
+    if (renameat(history->fd, leftover->name, history->fd, name) == 0)
+        remember(history, leftover->span, leftover->size);
 }

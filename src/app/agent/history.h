@@ -2,8 +2,7 @@
 // agent's names (recording/folder.h) are ever counted or deleted.
 #pragma once
 
-#include "capture/rotation.h"
-#include "recording/folder.h"
+#include "app/agent/partial.h"
 
 struct history_file {
     struct time_span span;
@@ -31,6 +30,9 @@ void history_trim(struct history *history, u64 disk_bytes);
 
 // A reader sees the whole file or none.
 must_use struct error *history_add(struct history *history, const struct interval *interval);
+
+// Makes an ordinary member of it, unless the kill came just after its interval had become one.
+void history_adopt(struct history *history, const struct leftover *leftover);
 
 static inline size_t history_count(const struct history *history)
 {
