@@ -76,8 +76,14 @@ static bool run_iterator(struct bpf_link *link, struct buffer *out)
     return true;
 }
 
+static void unmap_interrupter(void *ring)
+{
+    if (ring)
+        munmap(ring, INTERRUPTER_BYTES);
+}
+
 // A ring that is mapped read-only overwrites itself, and so needs no reader.
-static struct error *add_interrupter(struct bpf_waits *waits, u32 cpu)
+struct error *bpf_waits_add_cpu(struct bpf_waits *waits, u32 cpu)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -88,8 +94,9 @@ static struct error *add_interrupter(struct bpf_waits *waits, u32 cpu)
     };
     scoped(fd_close) int fd = perf_event_open(&attributes, -1, cpu, 0);
     void *ring = fd < 0 ? MAP_FAILED : mmap(NULL, INTERRUPTER_BYTES, PROT_READ, MAP_SHARED, fd, 0);
-    if (ring != MAP_FAILED)
-        vector_push(&waits->rings, ring);
+    vector_resize(&waits->rings, max_u64(waits->rings.count, cpu + 1));
+    unmap_interrupter(waits->rings.items[cpu]);
+    waits->rings.items[cpu] = ring == MAP_FAILED ? NULL : ring;
     if (ring == MAP_FAILED ||
         bpf_map_update_elem(bpf_map__fd(waits->program->maps.interrupters), &cpu, &fd, BPF_ANY) < 0)
         return error_from_errno("cannot set up --idle on CPU %u", cpu);
@@ -134,7 +141,7 @@ struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *progra
     watch_interrupts(waits);
     struct error *err = NULL;
     for (size_t i = 0; !err && i < cpus->count; i++)
-        err = add_interrupter(waits, cpus->items[i]);
+        err = bpf_waits_add_cpu(waits, cpus->items[i]);
     return err;
 }
 
@@ -203,7 +210,7 @@ void bpf_waits_deliver(struct bpf_waits *waits, struct collector *collector)
 void bpf_waits_close(struct bpf_waits *waits)
 {
     for (size_t i = 0; i < waits->rings.count; i++)
-        munmap(waits->rings.items[i], INTERRUPTER_BYTES);
+        unmap_interrupter(waits->rings.items[i]);
     vector_free(&waits->rings);
     for (size_t i = 0; i < waits->links.count; i++)
         bpf_link__destroy(waits->links.items[i]);

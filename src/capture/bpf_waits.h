@@ -8,7 +8,7 @@
 
 struct bpf_waits {
     struct sampler_bpf *program; // NULL without --idle.
-    vector(void *) rings;
+    vector(void *) rings;        // By CPU; NULL where there is none.
     vector(struct bpf_link *) links;
     u64 start_ns, stop_ns; // UINT64_MAX until then.
     u64 noted_until_ns;    // The long waits that began before this have been listed.
@@ -22,6 +22,9 @@ void bpf_waits_enable(struct sampler_bpf *program);
 // Before the program is attached. Close it after a failure too.
 must_use struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
                                       const u32_vector *cpus);
+
+// For a CPU that has come online since, also if it was before.
+must_use struct error *bpf_waits_add_cpu(struct bpf_waits *waits, u32 cpu);
 
 // Starts the clocks of the selected threads.
 must_use struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns);
