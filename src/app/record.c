@@ -4,6 +4,7 @@
 
 #include "app/commands.h"
 #include "app/destination.h"
+#include "app/formats.h"
 #include "app/progress.h"
 #include "app/record_run.h"
 #include "app/summary.h"
@@ -135,15 +136,18 @@ static struct error *deliver(struct record_job *job)
     struct selection selection = options->selection;
     selection.merges_threads = !options->format || options->format->merges_threads;
     scoped(input_close) struct input input = { 0 };
-    struct error *err = options->format ? NULL : destination_check(destination);
-    if (!err && path && (options->format || !options->quiet))
+    struct error *err = options->format ? input_open_for_export(&input, &path, 1, &selection)
+                                        : destination_check(destination);
+    if (!err && path && !options->format && !options->quiet)
         err = input_open(&input, &path, 1, &selection);
     if (!err && options->format)
         err = format_write(options->format, &input.profile, &job->export);
     if (!err && options->format)
         destination_remove(destination);
-    if (!err && !options->quiet)
+    if (!err && !options->quiet) {
         print_summary(job, &input);
+        formats_tell_of_source(&selection, job->export.source_files);
+    }
     return err;
 }
 

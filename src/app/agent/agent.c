@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/privileges.h"
 
 // Beyond what it holds, the spool is left room for the requests of one more interval.
 enum { SPOOL_RESERVE_BYTES = 4 << 20, SPOOL_RESERVE_PER_RECORDED_BYTE = 16 };
@@ -233,6 +234,9 @@ static void announce(struct agent *agent)
     scoped(memory_free) char *advice = recorder_advice(agent->run.recorder);
     if (advice)
         say(agent, "%s", advice);
+    const char *unnamed = text_equal(engine, "perf") ? privileges_kernel_names_problem() : NULL;
+    if (unnamed)
+        cli_warn("%s", unnamed);
     say(agent, "profiling %s at %u Hz with the %s engine",
         settings->record.command ? *settings->record.command
                                  : settings->record.recorder.description,
