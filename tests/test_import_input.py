@@ -1,5 +1,7 @@
 """`stackline import` of files that are foreign, damaged, or from another time or machine."""
 
+import gzip
+import lzma
 import os
 import platform
 import random
@@ -199,3 +201,24 @@ def test_the_rate_of_cycles_with_a_fixed_period_is_estimated(recorded):
     info = stackline_json("info")
     assert info["rate_hz"] == pytest.approx(2000, rel=0.1)
     assert any("times are estimates" in note for note in info["warnings"])
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress, lzma.compress])
+def test_a_compressed_file_or_stream_is_unpacked(recorded, pack):
+    for path in (recorded["file"], recorded["pipe"]):
+        expected, packed = stacks_of(path), pack(Path(path).read_bytes())
+        Path("perf.data.z").write_bytes(packed)
+        assert stacks_of("perf.data.z") == expected
+        stackline("import", "-q", "-", input=packed, text=False)
+        assert folded("stackline.sl") == expected
+
+
+def test_a_compressed_file_that_is_bad_is_refused(recorded):
+    packed = gzip.compress(Path(recorded["file"]).read_bytes())
+    for content, message in [
+        (packed[: len(packed) // 2], "truncated"),
+        (packed[:-8] + bytes(8), "its compressed data is damaged"),
+        (gzip.compress(bytes(200)), 'not a file that "perf record" wrote'),
+    ]:
+        Path("perf.data").write_bytes(content)
+        assert message in refusal()

@@ -1,5 +1,6 @@
 // stackline import
 #include "capture/import/import.h"
+#include "capture/import/input_copy.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -31,7 +32,8 @@ static void print_help(void)
     fputs(
         "usage: stackline import [perf.data] [-o FILE]\n\n"
         "Makes a recording from a file of \"perf record\"; - is standard input. Stacks that perf\n"
-        "copied (--call-graph dwarf) are unwound, and all frames named, from the files here.\n\n"
+        "copied (--call-graph dwarf) are unwound, and all frames named, from the files here.\n"
+        "The file may be in gzip, zstd or xz.\n\n"
         "  -o, --output FILE      default " DEFAULT_RECORDING
         "; an existing one is kept as FILE.old\n"
         "  -e, --event NAME       the event to take, of several; by default the first that\n"
@@ -66,8 +68,19 @@ static void ignore_signal(int number)
 {
 }
 
-// Replaces *fd with a nameless file that holds all that came from it.
-static struct error *keep_stream(int *fd)
+static struct error *copy_stream(int stream_fd, int copy_fd)
+{
+    // In "perf record -o - | stackline import -", the first Ctrl-C is meant for perf.
+    struct sigaction once = { .sa_handler = ignore_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
+    struct sigaction before;
+    sigaction(SIGINT, &once, &before);
+    struct error *err = import_copy_stream(stream_fd, copy_fd);
+    sigaction(SIGINT, &before, NULL);
+    return err;
+}
+
+// Replaces *fd with a nameless file that `fill` has written from it.
+static struct error *replace_by_copy(int *fd, struct error *(*fill)(int fd, int copy_fd))
 {
     const char *folder = getenv("TMPDIR");
     folder = folder && *folder ? folder : "/var/tmp";
@@ -78,12 +91,7 @@ static struct error *keep_stream(int *fd)
                           "Set TMPDIR to a folder that can be written.");
     unlink(path);
 
-    // In "perf record -o - | stackline import -", the first Ctrl-C is meant for perf.
-    struct sigaction once = { .sa_handler = ignore_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
-    struct sigaction before;
-    sigaction(SIGINT, &once, &before);
-    struct error *err = import_copy_stream(*fd, copy);
-    sigaction(SIGINT, &before, NULL);
+    struct error *err = fill(*fd, copy);
     close(*fd);
     *fd = take_fd(&copy);
     return err;
@@ -108,7 +116,7 @@ static struct error *open_input(const char *path, const char *output, int *fd)
     // A FIFO gets a while to find a writer, and then counts as empty.
     poll(&(struct pollfd){ .fd = *fd, .events = POLLIN }, 1, WRITER_WAIT_MS);
     fcntl(*fd, F_SETFL, fcntl(*fd, F_GETFL) & ~O_NONBLOCK);
-    return keep_stream(fd);
+    return replace_by_copy(fd, copy_stream);
 }
 
 static struct error *print_summary(char *path)
@@ -137,6 +145,8 @@ static struct error *run(const struct options *options, const char *path)
 
     scoped(fd_close) int fd = -1;
     err = open_input(path, options->output, &fd);
+    if (!err && import_is_packed(fd))
+        err = replace_by_copy(&fd, import_copy_unpacked);
     if (!err)
         err = import_perf_data(fd, destination.fd, options->output, &importing);
     if (err)

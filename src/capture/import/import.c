@@ -16,7 +16,7 @@
 #include "capture/perf_record.h"
 
 enum { RECORD_FIRST_OF_PERF = 64, RECORD_END_OF_ROUND = 68 };
-enum { SAMPLES_PER_NAMING = 1024, RECORDS_PER_FLUSH = 1 << 16, COPY_BLOCK_SIZE = 1 << 20 };
+enum { SAMPLES_PER_NAMING = 1024, RECORDS_PER_FLUSH = 1 << 16 };
 
 #define KERNEL_PID UINT32_MAX
 // perf works on a file for a while after its last sample, and its clock is not the wall's.
@@ -36,22 +36,6 @@ struct importer {
     u64 records, samples;
     struct error *failure;
 };
-
-struct error *import_copy_stream(int stream_fd, int copy_fd)
-{
-    scoped(buffer_free) struct buffer block = { 0 };
-    for (bool first = true;; first = false) {
-        block.count = 0;
-        if (!file_read_fd(stream_fd, first ? sizeof(u64) : COPY_BLOCK_SIZE, &block))
-            return error_from_errno("read");
-        struct error *err = first ? perf_data_check_magic(buffer_bytes(&block)) : NULL;
-        if (err || !block.count)
-            return err;
-        if (!file_write_all(copy_fd, buffer_bytes(&block)))
-            return error_hint(error_from_errno("cannot keep a copy of it"),
-                              "Set TMPDIR to a folder with more room.");
-    }
-}
 
 static void replay_sample(struct importer *importer, struct perf_data_record record)
 {

@@ -9,10 +9,6 @@ struct import_options {
     size_t symbol_folder_count;
 };
 
-// Copies a stream to `copy_fd`, so that it can be read more than once. It gives up early on one
-// that is not perf's.
-must_use struct error *import_copy_stream(int stream_fd, int copy_fd);
-
 // Both descriptors stay the caller's, and `in_fd` must be seekable. `out_name` is for messages.
 must_use struct error *import_perf_data(int in_fd, int out_fd, const char *out_name,
                                         const struct import_options *options);
