@@ -73,10 +73,13 @@ class CallGraph:
             yield stacks[-1]
 
 
-def write_recording(path: Path, samples: int = 1_000_000, seed: int = 1) -> Path:
+def service(samples: int, seed: int = 1, walk_seed: int | None = None) -> Synthetic:
+    """With `walk_seed`, the threads take other ways through the same call graph."""
     rng = random.Random(seed)
     made = Synthetic(rate=RATE_HZ, command="python3 -m shop.serve")
     graph = CallGraph(made, rng)
+    if walk_seed is not None:
+        rng.seed(walk_seed)
     thread_count = PROCESSES * THREADS_EACH
     for number in range(thread_count):
         index = number % THREADS_EACH
@@ -90,5 +93,9 @@ def write_recording(path: Path, samples: int = 1_000_000, seed: int = 1) -> Path
                 made.clocks_us[thread] += rng.randrange(2_000, 50_000)
             made.rows[SAMPLES].append((made.clocks_us[thread], thread, stack, number % 2))
             made.clocks_us[thread] += 10**6 // RATE_HZ
-    made.save(path)
+    return made
+
+
+def write_recording(path: Path, samples: int = 1_000_000, seed: int = 1) -> Path:
+    service(samples, seed).save(path)
     return path

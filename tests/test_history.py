@@ -77,9 +77,9 @@ def test_every_span_gives_its_own_samples(history):
 )
 def test_files_outside_the_time_are_not_opened(history, command):
     Path("history", history_name(START + 30, 10)).write_text("This is no recording.")
-    stackline(*command, "history", "--to", "2024-07-01 05:12:30")
-    stackline(*command, "history", "--from", "2024-07-01 05:12:40")
-    assert "not a stackline recording" in stackline(*command, "history", status=1).stderr
+    for limit in (["--to", "2024-07-01 05:12:30"], ["--from", "2024-07-01 05:12:40"]):
+        assert "not a stackline recording" not in stackline(*command, "history", *limit).stderr
+    assert "not a stackline recording" in stackline(*command, "history").stderr
 
 
 def test_times_before_now():

@@ -79,8 +79,22 @@ bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const struct bytes 
     return true;
 }
 
-// Moves `in` only on CHUNK_OK. A wrong checksum is paid for from the budget.
-static enum chunk_status chunk_parse(struct cursor *in, struct chunk *out, size_t *budget)
+static bool starts_with(struct bytes bytes, const char *mark)
+{
+    return bytes.size >= strlen(mark) && memcmp(bytes.data, mark, strlen(mark)) == 0;
+}
+
+bool chunk_is_start(struct bytes bytes)
+{
+    return starts_with(bytes, CHUNK_MARKER);
+}
+
+bool chunk_is_file_start(struct bytes bytes)
+{
+    return starts_with(bytes, RECORDING_MAGIC);
+}
+
+enum chunk_status chunk_parse(struct cursor *in, struct chunk *out, size_t *budget)
 {
     struct chunk_header header;
     if (cursor_left(in) < sizeof(header))

@@ -76,6 +76,13 @@ enum chunk_status chunk_next(struct cursor *in, struct chunk *out);
 enum { CHUNK_SEARCH_BUDGET = 8 * CHUNK_MAX_SIZE };
 enum chunk_status chunk_next_within(struct cursor *in, struct chunk *out, size_t *budget);
 
+// Takes the chunk at the cursor, and searches for no other. Moves `in` only on CHUNK_OK.
+enum chunk_status chunk_parse(struct cursor *in, struct chunk *out, size_t *budget);
+
+// Whether they begin as a chunk does, or as a file's header.
+bool chunk_is_start(struct bytes bytes);
+bool chunk_is_file_start(struct bytes bytes);
+
 // Replaces the contents of `raw`.
 must_use bool chunk_decode(struct chunk_codec *codec, const struct chunk *chunk,
                            struct buffer *raw);

@@ -17,7 +17,7 @@ struct row_key {
     u32 id;
 };
 
-// As the file has it.
+// As a file has it, or for all files together on the wall clock.
 struct lifetime {
     u64 start_ns, end_ns;
 };
@@ -84,26 +84,41 @@ void continuation_set_thread(struct recording *recording, struct recording_file 
     *stored = row;
 }
 
-static void widen(const struct recording_file *file, const struct lifetime *lifetime, u64 *start_ns,
+void continuation_end_file(struct recording *recording, struct recording_file *file)
+{
+    if (!recording->lifetimes.key_size)
+        recording->lifetimes = map_of(struct row_key, struct lifetime);
+    // A file that has lost its start has no place in time to tell of.
+    for (struct map_entry entry = { 0 };
+         file->start_unix_ns && map_next(&file->continued_rows, &entry);) {
+        const struct lifetime *own = entry.value;
+        bool added;
+        struct lifetime *all = map_insert(&recording->lifetimes, entry.key, &added);
+        all->start_ns =
+            min_u64(added ? UINT64_MAX : all->start_ns, file->start_unix_ns + own->start_ns);
+        all->end_ns =
+            max_u64(all->end_ns, file->start_unix_ns + (own->end_ns ?: file->duration_ns));
+    }
+    map_free(&file->continued_rows);
+}
+
+static void widen(const struct recording *recording, const struct lifetime *lifetime, u64 *start_ns,
                   u64 *end_ns)
 {
-    *start_ns = min_u64(*start_ns, file->offset_ns + lifetime->start_ns);
-    *end_ns = max_u64(*end_ns, file->offset_ns + (lifetime->end_ns ?: file->duration_ns));
+    *start_ns = min_u64(*start_ns, lifetime->start_ns - recording->start_unix_ns);
+    *end_ns = max_u64(*end_ns, lifetime->end_ns - recording->start_unix_ns);
 }
 
 void continuation_apply(struct recording *recording)
 {
-    for (size_t i = 0; i < recording->files.count; i++) {
-        struct recording_file *file = &recording->files.items[i];
-        for (struct map_entry entry = { 0 }; map_next(&file->continued_rows, &entry);) {
-            const struct row_key *key = entry.key;
-            if (key->is_thread)
-                widen(file, entry.value, &recording->threads.items[key->id].start_ns,
-                      &recording->threads.items[key->id].end_ns);
-            else
-                widen(file, entry.value, &recording->processes.items[key->id].start_ns,
-                      &recording->processes.items[key->id].end_ns);
-        }
-        map_free(&file->continued_rows);
+    for (struct map_entry entry = { 0 }; map_next(&recording->lifetimes, &entry);) {
+        const struct row_key *key = entry.key;
+        if (key->is_thread)
+            widen(recording, entry.value, &recording->threads.items[key->id].start_ns,
+                  &recording->threads.items[key->id].end_ns);
+        else
+            widen(recording, entry.value, &recording->processes.items[key->id].start_ns,
+                  &recording->processes.items[key->id].end_ns);
     }
+    map_free(&recording->lifetimes);
 }

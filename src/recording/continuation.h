@@ -17,5 +17,8 @@ void continuation_set_process(struct recording *recording, struct recording_file
 void continuation_set_thread(struct recording *recording, struct recording_file *file, thread_id id,
                              struct thread_row row);
 
+// Notes what a file that has been loaded says of the lifetimes.
+void continuation_end_file(struct recording *recording, struct recording_file *file);
+
 // Widens the lifetimes, once all rows and files are on the common time axis.
 void continuation_apply(struct recording *recording);

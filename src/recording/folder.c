@@ -69,7 +69,18 @@ static bool is_left_by_killed_agent(int folder_fd, const char *name, struct time
     return true;
 }
 
-struct error *folder_list(const char *path, folder_members *out)
+// Its name may be an agent's, with that ending added.
+static bool is_packed(const char *name, struct time_span *span)
+{
+    if (!text_ends_with(name, ".sl.gz"))
+        return false;
+    scoped(memory_free) char *plain = text_copy(name);
+    *strrchr(plain, '.') = 0;
+    folder_name_parse(plain, span);
+    return true;
+}
+
+static struct error *list(const char *path, bool with_packed, folder_members *out)
 {
     DIR *folder = opendir(path);
     if (!folder)
@@ -77,6 +88,7 @@ struct error *folder_list(const char *path, folder_members *out)
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct time_span span = ALL_TIME;
         if (!text_ends_with(entry->d_name, ".sl") &&
+            !(with_packed && is_packed(entry->d_name, &span)) &&
             !is_left_by_killed_agent(dirfd(folder), entry->d_name, &span))
             continue;
         struct folder_member member = { text_copy(entry->d_name), span };
@@ -86,6 +98,16 @@ struct error *folder_list(const char *path, folder_members *out)
     closedir(folder);
     vector_sort(out, compare_members);
     return NULL;
+}
+
+struct error *folder_list(const char *path, folder_members *out)
+{
+    return list(path, false, out);
+}
+
+struct error *folder_list_readable(const char *path, folder_members *out)
+{
+    return list(path, true, out);
 }
 
 void folder_members_free(folder_members *members)
@@ -98,11 +120,13 @@ void folder_members_free(folder_members *members)
 bool folder_span(const char *path, struct time_span *out)
 {
     scoped(folder_members_free) folder_members members = { 0 };
-    error_free(folder_list(path, &members));
+    error_free(folder_list_readable(path, &members));
     *out = (struct time_span){ UINT64_MAX, 0 };
     for (size_t i = 0; i < members.count; i++) {
+        if (text_starts_with(members.items[i].name, "._")) // A Mac's notes on another file.
+            continue;
         out->start_unix_ns = min_u64(out->start_unix_ns, members.items[i].span.start_unix_ns);
         out->end_unix_ns = max_u64(out->end_unix_ns, members.items[i].span.end_unix_ns);
     }
-    return members.count && out->end_unix_ns != UINT64_MAX;
+    return out->end_unix_ns && out->end_unix_ns != UINT64_MAX;
 }

@@ -32,6 +32,8 @@ typedef vector(struct folder_member) folder_members;
 
 // The .sl files in order of name, which for an agent's is that of time.
 must_use struct error *folder_list(const char *path, folder_members *out);
+// The same with the .sl.gz files, which an agent neither writes nor deletes.
+must_use struct error *folder_list_readable(const char *path, folder_members *out);
 void folder_members_free(folder_members *members);
 
 // What the names in a folder cover. False unless it has recordings and all have an agent's names.

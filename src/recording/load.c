@@ -347,30 +347,11 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
     return true;
 }
 
-static struct error *check_header(struct recording_file *file)
-{
-    struct file_header header = { 0 };
-    if (file->mapped.size >= sizeof(header))
-        memcpy(&header, file->mapped.data, sizeof(header));
-    if (memcmp(header.magic, RECORDING_MAGIC, sizeof(header.magic)) != 0) {
-        if (memcmp(header.magic, "PERFILE2", sizeof(header.magic)) == 0)
-            return error_new("%s is a perf recording: convert it with \"stackline import\"",
-                             file->path);
-        return error_new("%s is not a stackline recording%s", file->path,
-                         file->mapped.size ? "" : ": it is empty");
-    }
-    if (!header.version || header.version > RECORDING_VERSION)
-        return error_new("%s has format version %u, and this stackline reads up to version %u",
-                         file->path, header.version, RECORDING_VERSION);
-    file->format_version = header.version;
-    return NULL;
-}
-
 static bool is_plausible(const struct loader *loader)
 {
-    u64 size = loader->file->mapped.size;
-    return loader->row_count <= FREE_ROWS + ROWS_PER_BYTE * size &&
-           loader->text_size <= FREE_TEXT + TEXT_PER_BYTE * size;
+    u64 size = loader->file->mapped.size, siblings = loader->file->siblings;
+    return loader->row_count <= FREE_ROWS / siblings + ROWS_PER_BYTE * size &&
+           loader->text_size <= FREE_TEXT / siblings + TEXT_PER_BYTE * size;
 }
 
 // False if it gave up on the file for what it unpacks to.
@@ -397,10 +378,6 @@ static bool load_chunks(struct loader *loader)
 
 struct error *recording_load_file(struct recording *recording, struct recording_file *file)
 {
-    struct error *err = check_header(file);
-    if (err)
-        return err;
-
     struct loader *loader = loader_new(recording, file, false);
     if (!load_chunks(loader)) {
         loader_close(loader);

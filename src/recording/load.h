@@ -14,7 +14,7 @@ void loader_close(struct loader *loader);
 // A chunk of samples is only added to the file's list. False if the chunk cannot be decoded.
 must_use bool loader_add_chunk(struct loader *loader, const struct chunk *chunk);
 
-// `file` has its path and mapping set. Its processes and threads are appended with times that
+// `file` has what its volume says of it. Its processes and threads are appended with times that
 // count from its own start.
 must_use struct error *recording_load_file(struct recording *recording,
                                            struct recording_file *file);

@@ -1,20 +1,19 @@
 #include "recording/recording.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/continuation.h"
+#include "recording/gather.h"
 #include "recording/load.h"
 
 enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
 
-// A process may have some 65,000 mappings, and a week of an agent's history has as many files.
-enum { MAPPED_FILE_LIMIT = 1 << 12 };
+#define FILE_ID_MAPS(file)                                                                      \
+    {                                                                                           \
+        &(file)->string_ids, &(file)->function_ids, &(file)->stack_ids, &(file)->zone_event_ids \
+    }
 
 // The processes, threads and ranges that one file added.
 struct file_rows {
@@ -25,88 +24,73 @@ struct file_rows {
 
 typedef vector(struct file_rows) file_rows_vector;
 
-static struct error *copy_file(struct recording_file *file, int fd, size_t size)
+static void *shelve_items(struct shelf *shelf, void *items, size_t size)
 {
-    scoped(buffer_free) struct buffer content = { 0 };
-    if (!file_read_at(fd, 0, size, &content))
-        return error_from_errno("cannot read %s", file->path);
-    file->mapped = (struct bytes){ memory_copy(content.items, size), size };
-    file->is_on_heap = true;
-    return NULL;
+    void *kept = shelf_keep(shelf, items, size);
+    free(items);
+    return kept;
 }
 
-static struct error *map_file(struct recording_file *file, bool may_map)
+static void shelve_ids(struct shelf *shelf, struct id_map *map)
 {
-    scoped(fd_close) int fd = file_open_regular(AT_FDCWD, file->path);
-    if (fd < 0 && errno == EINVAL)
-        return error_new("cannot read %s: it is not a regular file", file->path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return error_from_errno("cannot read %s", file->path);
-    file->owner_uid = status.st_uid;
-    file->birthmark = file_birthmark(fd);
-    if (!status.st_size)
-        return NULL;
-    if (!may_map)
-        return copy_file(file, fd, (size_t)status.st_size);
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        return error_from_errno("cannot map %s", file->path);
-    file->mapped = (struct bytes){ data, (size_t)status.st_size };
-    return NULL;
+    map->runs.items = shelve_items(shelf, map->runs.items, map->runs.count * sizeof(struct id_run));
+    map->ids.items = shelve_items(shelf, map->ids.items, map->ids.count * sizeof(u32));
 }
 
-static struct error *add_file(struct recording *recording, const char *path, file_rows_vector *rows)
+// Each of an agent's files has most stacks anew, so what translates their ids grows with the files.
+static void shelve_file(struct shelf *shelf, struct recording_file *file)
 {
-    vector_push(&recording->files, (struct recording_file){ .path = text_copy(path) });
-    struct recording_file *file = &vector_last(&recording->files);
-    file->number = (u32)rows->count;
+    struct id_map *maps[] = FILE_ID_MAPS(file);
+    for (size_t i = 0; i < array_count(maps); i++)
+        shelve_ids(shelf, maps[i]);
+    struct map *threads = &file->thread_ids;
+    threads->slots = shelve_items(shelf, threads->slots, threads->capacity * threads->slot_size);
+    file->sample_chunks.items = shelve_items(shelf, file->sample_chunks.items,
+                                             file->sample_chunks.count * sizeof(struct chunk));
+    file->is_shelved = true;
+}
+
+void recording_release_file(const struct recording *recording, const struct recording_file *file)
+{
+    if (!file->is_shelved)
+        return;
+    volume_release(&recording->shelf,
+                   &(struct volume){ .bytes = file->mapped, .is_mapped = file->is_in_own_file });
+    // The first and the last that were shelved.
+    shelf_release(&recording->shelf, file->string_ids.runs.items);
+    shelf_release(&recording->shelf, file->sample_chunks.items);
+}
+
+static struct error *add_file(struct recording *recording, struct volume *volume,
+                              file_rows_vector *rows)
+{
     struct file_rows added = {
         .first_range = recording->zones.ranges.count,
         .first_process = recording->processes.count,
         .first_thread = recording->threads.count,
     };
-    file->first_process = added.first_process;
-    file->first_thread = added.first_thread;
-    struct error *err = map_file(file, recording->files.count <= MAPPED_FILE_LIMIT);
-    if (!err)
-        err = recording_load_file(recording, file);
+    vector_push(&recording->files, (struct recording_file){
+                                       .path = take(volume->path),
+                                       .mapped = volume->bytes,
+                                       .is_in_own_file = volume->is_mapped,
+                                       .has_bad_gzip = volume->has_bad_gzip,
+                                       .siblings = volume->siblings,
+                                       .owner_uid = volume->owner_uid,
+                                       .birthmark = volume->birthmark,
+                                       .format_version = volume->format_version,
+                                       .number = (u32)rows->count,
+                                       .first_process = added.first_process,
+                                       .first_thread = added.first_thread,
+                                   });
+    struct recording_file *file = &vector_last(&recording->files);
+    struct error *err = recording_load_file(recording, file);
+    continuation_end_file(recording, file);
+    shelve_file(&recording->shelf, file);
+    recording_release_file(recording, file);
     added.end_process = recording->processes.count;
     added.end_thread = recording->threads.count;
     added.end_range = recording->zones.ranges.count;
     vector_push(rows, added);
-    return err;
-}
-
-// An agent may be at work in the folder: its newest file can be empty, and its oldest gone.
-static struct error *add_member(struct recording *recording, const char *path,
-                                file_rows_vector *rows)
-{
-    struct stat status;
-    bool absent = stat(path, &status) < 0 ? errno == ENOENT : !status.st_size;
-    return absent ? NULL : add_file(recording, path, rows);
-}
-
-static struct error *add_path(struct recording *recording, const char *path, struct time_span span,
-                              file_rows_vector *rows)
-{
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
-        return add_file(recording, path, rows);
-
-    scoped(folder_members_free) folder_members members = { 0 };
-    struct error *err = folder_list(path, &members);
-    size_t files_before = recording->files.count;
-    bool has_others = false;
-    for (size_t i = 0; !err && i < members.count; i++) {
-        scoped(memory_free) char *member = text_format("%s/%s", path, members.items[i].name);
-        if (time_spans_overlap(members.items[i].span, span))
-            err = add_member(recording, member, rows);
-        else
-            has_others = true;
-    }
-    if (!err && recording->files.count == files_before && !has_others)
-        return error_new("%s is a folder with no .sl recording", path);
     return err;
 }
 
@@ -164,7 +148,10 @@ static void place_file(struct recording *recording, struct recording_file *file,
         add_note(recording,
                  text_format("%s has %u damaged chunk%s; the rest of it was read", file->path,
                              file->damaged_chunks, text_plural(file->damaged_chunks)));
-    if (!file->finished)
+    if (!file->finished && file->has_bad_gzip)
+        add_note(recording,
+                 text_format("%s has damaged gzip data; it was read up to there", file->path));
+    else if (!file->finished)
         add_note(recording,
                  text_format("%s was not finished; it ends at its last flush", file->path));
     if (!file->rate_hz) {
@@ -208,12 +195,14 @@ struct error *recording_open_during(const char *const *paths, size_t count, stru
     vector_resize(&recording->processes, 1);
     vector_resize(&recording->threads, 1);
 
+    scoped(gathering_free) struct gathering found = { 0 };
+    struct error *err = gather(&found, &recording->shelf, paths, count, span);
     scoped(vector_release) file_rows_vector rows = { 0 };
-    for (size_t i = 0; i < count; i++) {
-        struct error *err = add_path(recording, paths[i], span, &rows);
-        if (err)
-            return err;
-    }
+    vector_reserve(&recording->files, found.volumes.count);
+    for (size_t i = 0; !err && i < found.volumes.count; i++)
+        err = add_file(recording, &found.volumes.items[i], &rows);
+    if (err)
+        return err;
     if (!rows.count) {
         errno = ENODATA;
         return error_from_errno("no recording covers that time");
@@ -226,6 +215,10 @@ struct error *recording_open_during(const char *const *paths, size_t count, stru
     }
     drop_repeated_notes(recording);
     recording->first_reader_note = recording->notes.count;
+    for (size_t i = 0; i < found.warnings.count; i++)
+        add_note(recording, take(found.warnings.items[i]));
+    recording->copies = found.copies;
+    found.copies = (volume_vector){ 0 };
     for (size_t i = 0; i < rows.count; i++)
         place_file(recording, &recording->files.items[i], rows.items[i]);
     continuation_apply(recording);
@@ -236,25 +229,28 @@ struct error *recording_open_during(const char *const *paths, size_t count, stru
     return NULL;
 }
 
+static void file_free(struct recording_file *file)
+{
+    free(file->path);
+    if (file->is_shelved)
+        return;
+    struct id_map *maps[] = FILE_ID_MAPS(file);
+    for (size_t i = 0; i < array_count(maps); i++)
+        id_map_free(maps[i]);
+    vector_free(&file->sample_chunks);
+    map_free(&file->thread_ids);
+    map_free(&file->continued_rows);
+}
+
 void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
-    for (size_t i = 0; i < recording->files.count; i++) {
-        struct recording_file *file = &recording->files.items[i];
-        if (file->is_on_heap)
-            free((void *)file->mapped.data);
-        else if (file->mapped.size)
-            munmap((void *)file->mapped.data, file->mapped.size);
-        free(file->path);
-        vector_free(&file->sample_chunks);
-        id_map_free(&file->string_ids);
-        id_map_free(&file->zone_event_ids);
-        id_map_free(&file->function_ids);
-        id_map_free(&file->stack_ids);
-        map_free(&file->thread_ids);
-        map_free(&file->continued_rows);
-    }
+    for (size_t i = 0; i < recording->files.count; i++)
+        file_free(&recording->files.items[i]);
+    volumes_free(&recording->copies);
+    shelf_free(&recording->shelf);
+    map_free(&recording->lifetimes);
     vector_free(&recording->files);
     vector_free(&recording->processes);
     vector_free(&recording->threads);

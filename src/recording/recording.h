@@ -7,6 +7,7 @@
 #include "recording/folder.h"
 #include "recording/id_map.h"
 #include "recording/provisional.h"
+#include "recording/volumes.h"
 #include "recording/zones.h"
 
 // Bounds times read from a file, so that sums of them cannot overflow.
@@ -14,10 +15,14 @@
 
 enum { STACK_MAX_DEPTH = 1 << 15 }; // A mark stands for a file's frames beyond that.
 
+// One recording. Those that were joined into one file have one each.
 struct recording_file {
     char *path;
-    struct bytes mapped;
-    bool is_on_heap; // `mapped` is a copy.
+    struct bytes mapped; // Unpacked, if it is in gzip.
+    bool is_in_own_file; // `mapped` is from shelf_map.
+    bool is_shelved;     // The items of `sample_chunks` and of the maps of ids are on the shelf.
+    bool has_bad_gzip;
+    u32 siblings; // How many recordings are in the same file.
     u32 owner_uid;
     u64 birthmark;
     bool is_original; // It is the very file that was written, and no copy.
@@ -51,6 +56,8 @@ struct recording {
     vector(struct thread_row) threads;
     vector(struct recording_file) files; // At least one, in order of start.
     struct zones zones;
+    struct shelf shelf;
+    volume_vector copies; // Were named too, but hold nothing that `files` lack.
 
     // String ids: the recorder's warnings, then the reader's about the state of the files.
     u32_vector notes;
@@ -64,11 +71,11 @@ struct recording {
     stack_id damaged_stack;
     thread_id damaged_thread;
 
-    struct map process_identities, thread_identities; // For continuation.c.
+    struct map process_identities, thread_identities, lifetimes; // For continuation.c.
 };
 
-// A path that is a folder stands for the .sl files in it that are not empty. On success the caller
-// owns *out.
+// A path that is a folder stands for the .sl and .sl.gz files in it that can be read. A recording
+// that is named more than once counts once. On success the caller owns *out.
 must_use struct error *recording_open(const char *const *paths, size_t count,
                                       struct recording **out);
 // The same, less those of a folder's files whose names say that they lie outside `span`. If that
@@ -76,6 +83,9 @@ must_use struct error *recording_open(const char *const *paths, size_t count,
 must_use struct error *recording_open_during(const char *const *paths, size_t count,
                                              struct time_span span, struct recording **out);
 void recording_close(struct recording *recording);
+
+// Gives back the memory that reading a file has taken. It can still be read.
+void recording_release_file(const struct recording *recording, const struct recording_file *file);
 
 // Whether every file was recorded with --idle.
 bool recording_has_waits(const struct recording *recording);

@@ -116,6 +116,7 @@ bool sample_reader_next(struct sample_reader *in, struct sample *out)
             return true;
         provisional_free(&in->provisional);
         in->next_chunk = 0;
+        recording_release_file(in->recording, file);
     }
     return false;
 }

@@ -51,6 +51,8 @@ static bool open_chunk(struct zone_stream *in)
         u64 end_ns = min_u64(in->file->offset_ns + in->file->duration_ns, next->first_ns);
         in->record.time_ns = max_u64(in->record.time_ns, end_ns);
     }
+    if (in->file && in->file != file)
+        recording_release_file(in->recording, in->file);
     in->file = file;
     in->damage = next->damage;
     in->time_ns = next->first_ns;

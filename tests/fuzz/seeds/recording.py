@@ -1,5 +1,7 @@
 """A recording with a little of everything."""
 
+import gzip
+
 import zstandard
 from support import synthetic
 from support.synthetic import Frame, coroutine, kernel, mark, python
@@ -32,3 +34,11 @@ def seeds():
     for command in range(13, 27):
         yield bytes([command, command % 3 and 17 + command % 3, 0]) + b"\xfe\xfd\xfc".join(zones)
     yield bytes([2, 0, 0, 0x80]) + b"".join(chunks)
+    whole = synthetic.header() + b"".join(chunks)
+    packed = gzip.compress(whole, mtime=0)
+    for joined in (
+        whole + whole[:-9],
+        packed + packed[:-30] + whole,
+        gzip.compress(whole, 0, mtime=0),
+    ):
+        yield bytes([2, 0, 0, 0x80]) + b"".join(server().chunks()) + joined
