@@ -170,16 +170,23 @@ void input_close(struct input *input)
     recording_close(take(input->recording));
 }
 
+static bool is_file(const char *path, const struct stat *wanted)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && file.st_dev == wanted->st_dev && file.st_ino == wanted->st_ino;
+}
+
 struct error *input_check_output(const struct input *input, const char *path)
 {
+    const struct recording *recording = input->recording;
     struct stat output;
     if (stat(path, &output) < 0)
         return NULL;
-    for (size_t i = 0; i < input->recording->files.count; i++) {
-        struct stat file;
-        if (stat(input->recording->files.items[i].path, &file) == 0 &&
-            file.st_dev == output.st_dev && file.st_ino == output.st_ino)
-            return error_new("cannot write %s: it is the recording that is being read", path);
-    }
-    return NULL;
+    bool is_input = false;
+    for (size_t i = 0; i < recording->files.count; i++)
+        is_input |= is_file(recording->files.items[i].path, &output);
+    for (size_t i = 0; i < recording->copies.count; i++)
+        is_input |= is_file(recording->copies.items[i].path, &output);
+    return is_input ? error_new("cannot write %s: it is the recording that is being read", path)
+                    : NULL;
 }
