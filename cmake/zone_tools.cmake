@@ -22,6 +22,16 @@ if(STACKLINE_WITH_TRACY)
     target_include_directories(stackline_zone_objects SYSTEM PRIVATE ${TRACY_INCLUDE})
     target_compile_definitions(stackline_zone_objects PRIVATE STACKLINE_WITH_TRACY TRACY_ENABLE
         STACKLINE_TRACY_LIBRARY="${tracy_library}")
+    # From 0.14 on, the client spells its options in a symbol, and one of them changes the C ABI.
+    file(STRINGS ${tracy_library} tracy_options LIMIT_COUNT 1
+        REGEX "^_ZN5tracy[0-9]+GetProfiler_CFG[A-Z0-9_]+Ev$")
+    if(tracy_options)
+        target_compile_definitions(stackline_zone_objects PRIVATE
+            STACKLINE_TRACY_OPTIONS_SYMBOL="${tracy_options}")
+    endif()
+    if(tracy_options MATCHES "_OD1")
+        target_compile_definitions(stackline_zone_objects PRIVATE TRACY_ON_DEMAND)
+    endif()
     list(APPEND backend_libraries ${CMAKE_DL_LIBS})
 endif()
 

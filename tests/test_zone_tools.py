@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import annotation_tools, engines
 from support.annotation_tools import run, run_with_tracy
-from support.cli import BUILD, ROOT, STACKLINE
+from support.cli import BUILD, STACKLINE
 from support.record import WORKLOADS, compile_c, record
 from support.zone_runs import assert_selects, counts, texts, zone_report
 
@@ -149,18 +149,10 @@ def test_a_program_without_its_collector_offers_none():
 
 
 @pytest.fixture(scope="module")
-def own_zones(clients, build):
-    """A program on a libstackline that has both back ends."""
-    folder = BUILD / "with-backends"
-    options = ["-DSTACKLINE_WITH_TRACY=ON", "-DSTACKLINE_WITH_ITT=ON", "-DSTACKLINE_WERROR=ON"]
-    for command in (
-        ["-S", ROOT, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={clients}", *options],
-        ["--build", folder, "--target", "stackline_zone"],
-    ):
-        result = subprocess.run(["cmake", *command], capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
-    flags = [f"-I{ROOT}/include", f"-L{folder}", f"-Wl,-rpath,{folder}", "-lstackline"]
-    return build("own_zones.c", *flags)
+def own_zones(clients, tmp_path_factory):
+    options = "-DSTACKLINE_WITH_TRACY=ON", "-DSTACKLINE_WITH_ITT=ON"
+    output = tmp_path_factory.mktemp("backends") / "own_zones"
+    return annotation_tools.own_zones("with-backends", clients, *options, output=output)
 
 
 @pytest.mark.slow
@@ -187,7 +179,13 @@ def test_the_itt_back_end_does_not_feed_our_own_collector(own_zones):
 
 
 @pytest.mark.slow
-def test_tracys_client_sends_our_zones(own_zones, tmp_path):
+@pytest.mark.parametrize("version", ["0.13", "0.14", "0.14 on demand"])
+def test_tracys_client_sends_our_zones(version, clients, own_zones, tmp_path):
+    prefix, is_on_demand = clients, "demand" in version
+    if version != "0.13":
+        prefix = annotation_tools.tracy_from_source("0.30.0", *["-DTRACY_ON_DEMAND"] * is_on_demand)
+        name, option = f"tracy-{version.replace(' ', '-')}", "-DSTACKLINE_WITH_TRACY=ON"
+        own_zones = annotation_tools.own_zones(name, prefix, option, output="own_zones")
     source = WORKLOADS / "annotations/own_zones.c"
 
     def begin(name, function, color="000000"):
@@ -204,10 +202,11 @@ def test_tracys_client_sends_our_zones(own_zones, tmp_path):
     ]
     on_thread = [begin("finish", "finish"), ["message", "request: end ID"], ["end"]]
 
-    listener = annotation_tools.tracy_listener(tmp_path)
+    listener = annotation_tools.tracy_listener(prefix, tmp_path)
     # The program ends when the listener has, and so has closed the pipe.
-    script = '{ "$1" 8086 "$3" 4>&1 >&3 | "$2" wait; } 3>&1'
-    output = run_with_tracy(script, listener, own_zones, str(len(on_main + on_thread)))
+    script = '{ "$1" 8086 "$3" 4>&1 >&3 | "$2" wait $4; } 3>&1'
+    library = [prefix / "lib/libTracyClient.so"] * is_on_demand
+    output = run_with_tracy(script, listener, own_zones, str(len(on_main + on_thread)), *library)
     span_id = re.search(r"request: begin (\d+)", output)[1]
     output = re.sub(rf"(request: \w+) {span_id}\n", r"\1 ID\n", output)
     threads = {}

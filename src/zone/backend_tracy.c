@@ -14,13 +14,26 @@
 #define MAX_BACKLOG_BYTES (64 << 20)
 enum { ZONE_BYTES = 4 * 32 };
 
-_Static_assert(sizeof(TracyCZoneCtx) == sizeof(uint64_t), "this Tracy has another zone context");
+// Tracy's zone context. From 0.14 on, a client with TRACY_ON_DEMAND has the last field too.
+union context {
+    struct ___tracy_c_zone_context tracy;
+    struct {
+        uint32_t id;
+        int32_t is_active;
+        uint64_t connection; // Counts the viewers.
+    };
+};
+_Static_assert(sizeof(union context) == 16, "this Tracy has another zone context");
+
+enum { SEVERITY_INFO = 2 };
 
 static struct {
     typeof(___tracy_emit_zone_begin) *zone_begin;
     typeof(___tracy_emit_zone_end) *zone_end;
     typeof(___tracy_emit_zone_text) *zone_text;
-    typeof(___tracy_emit_message) *message;
+    // A client has one of these two: the second replaces the first in 0.14.
+    void (*message)(const char *text, size_t size, int32_t depth);
+    void (*log)(int8_t severity, int32_t color, int32_t depth, size_t size, const char *text);
     typeof(___tracy_emit_plot) *plot;
     typeof(___tracy_connected) *connected;
 } client;
@@ -56,16 +69,22 @@ static const char *tracy_start(void)
     void *library = dlopen(strrchr(STACKLINE_TRACY_LIBRARY, '/') + 1, RTLD_NOW);
     if (!library && !(library = dlopen(STACKLINE_TRACY_LIBRARY, RTLD_NOW)))
         return "cannot load " STACKLINE_TRACY_LIBRARY;
+    client.message = dlsym(library, "___tracy_emit_message");
+    client.log = dlsym(library, "___tracy_emit_logString");
     bool is_whole = (client.zone_begin = dlsym(library, "___tracy_emit_zone_begin")) &&
                     (client.zone_end = dlsym(library, "___tracy_emit_zone_end")) &&
                     (client.zone_text = dlsym(library, "___tracy_emit_zone_text")) &&
-                    (client.message = dlsym(library, "___tracy_emit_message")) &&
+                    (client.message || client.log) &&
                     (client.plot = dlsym(library, "___tracy_emit_plot")) &&
                     (client.connected = dlsym(library, "___tracy_connected"));
     if (!is_whole)
         return "Tracy's client was built without TRACY_ENABLE";
     if (dlsym(library, "___tracy_startup_profiler"))
         return "Tracy's client was built with TRACY_MANUAL_LIFETIME";
+#ifdef STACKLINE_TRACY_OPTIONS_SYMBOL
+    if (!dlsym(library, STACKLINE_TRACY_OPTIONS_SYMBOL))
+        return "Tracy's client was built with other options than " STACKLINE_TRACY_LIBRARY;
+#endif
     on_exit(before_client_ends, NULL);
     return NULL;
 }
@@ -73,6 +92,14 @@ static const char *tracy_start(void)
 static bool is_alive(void)
 {
     return !__atomic_load_n(&is_exiting, __ATOMIC_RELAXED);
+}
+
+static void send_message(const char *text, size_t size)
+{
+    if (client.log)
+        client.log(SEVERITY_INFO, 0, 0, size, text);
+    else
+        client.message(text, size, 0);
 }
 
 static bool has_room(size_t text_size)
@@ -87,7 +114,7 @@ static bool has_room(size_t text_size)
         MAX_BACKLOG_BYTES)
         return true;
     static const char notice[] = "stackline: zones from here until the viewer connected are lost";
-    client.message(notice, sizeof(notice) - 1, 0);
+    send_message(notice, sizeof(notice) - 1);
     return false;
 }
 
@@ -110,22 +137,23 @@ static const struct ___tracy_source_location_data *location_of(struct stackline_
     return known;
 }
 
-// Zero is the context of a zone that is not active.
+// A zone's state has its id, then whether it is active, then 31 bits of its connection.
+static uint64_t state_of(struct ___tracy_c_zone_context tracy)
+{
+    union context context = { .connection = 0 };
+    memcpy(&context.tracy, &tracy, sizeof(tracy));
+    return tracy.active ? context.id | 1ULL << 32 | context.connection << 33 : 0;
+}
+
 static struct ___tracy_c_zone_context context_of(uint64_t state)
 {
-    struct ___tracy_c_zone_context context;
-    memcpy(&context, &state, sizeof(context));
-    return context;
+    return (union context){ .id = (uint32_t)state, .is_active = state >> 32 & 1, .connection = state >> 33 }.tracy;
 }
 
 static void tracy_begin(struct stackline_event *event, enum zone_edge edge, uint64_t *state)
 {
     const struct ___tracy_source_location_data *location = has_room(0) ? location_of(event) : NULL;
-    *state = 0;
-    if (location) {
-        TracyCZoneCtx context = client.zone_begin(location, true);
-        memcpy(state, &context, sizeof(context));
-    }
+    *state = location ? state_of(client.zone_begin(location, true)) : 0;
 }
 
 static void tracy_end(struct stackline_event *event, enum zone_edge edge, uint64_t state)
@@ -146,7 +174,7 @@ static void tracy_mark(struct stackline_event *event, const char *text, size_t s
     snprintf(line, sizeof(line), "%s%s%.*s", event->name, size ? ": " : "", (int)size,
              size ? text : "");
     if (has_room(strlen(line)))
-        client.message(line, strlen(line), 0);
+        send_message(line, strlen(line));
 }
 
 static void tracy_counter(struct stackline_event *event, double value)

@@ -1,5 +1,7 @@
 // One of each thing that libstackline has, for its back ends. With "flood" it makes zones that no
-// viewer takes and prints its peak memory in KB. With "wait" it ends only when its input does.
+// viewer takes and prints its peak memory in KB. With "wait" it ends only when its input does,
+// and with Tracy's library after that, it begins only when a viewer is there.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stackline.h>
 #include <stdio.h>
@@ -50,10 +52,19 @@ static void everything(void)
     pthread_join(thread, NULL);
 }
 
+static void await_viewer(const char *library)
+{
+    int (*is_connected)(void) = dlsym(dlopen(library, RTLD_NOW), "___tracy_connected");
+    while (!is_connected())
+        usleep(1000);
+}
+
 int main(int count, char **arguments)
 {
     const char *mode = count > 1 ? arguments[1] : "";
     alarm(120);
+    if (count > 2)
+        await_viewer(arguments[2]);
     everything();
     int status = 0;
     if (fork() == 0) {

@@ -13,6 +13,11 @@
 #include <unistd.h>
 #include <vector>
 
+// From 0.14 on, small times and sizes take fewer bytes.
+#if __has_include(<client/TracyMangle.hpp>)
+#define HAS_SHORT_FORMS
+#endif
+
 using namespace tracy;
 
 static int connection;
@@ -41,6 +46,13 @@ static void ask(ServerQuery type, uint64_t address)
     unanswered++;
 }
 
+static void take_begin(uint32_t thread, uint64_t location)
+{
+    lines.push_back({ thread, "begin", "", 0, location });
+    locations_asked.push_back(location);
+    ask(ServerQuerySourceLocation, location);
+}
+
 static void take_item(const QueueItem &item, const std::string &text)
 {
     static uint32_t thread;
@@ -51,9 +63,17 @@ static void take_item(const QueueItem &item, const std::string &text)
         thread = item.threadCtx.thread;
         break;
     case QueueType::ZoneBegin:
-        lines.push_back({ thread, "begin", "", 0, item.zoneBegin.srcloc });
-        locations_asked.push_back(uint64_t(item.zoneBegin.srcloc));
-        ask(ServerQuerySourceLocation, item.zoneBegin.srcloc);
+        return take_begin(thread, item.zoneBegin.srcloc);
+#ifdef HAS_SHORT_FORMS
+    case QueueType::ZoneBegin32:
+        return take_begin(thread, item.zoneBegin32.srcloc);
+    case QueueType::ZoneBegin16:
+        return take_begin(thread, item.zoneBegin16.srcloc);
+    case QueueType::ZoneEnd32:
+    case QueueType::ZoneEnd16:
+#endif
+    case QueueType::ZoneEnd:
+        lines.push_back({ thread, "end" });
         break;
     case QueueType::SourceLocation:
         unanswered--;
@@ -61,14 +81,12 @@ static void take_item(const QueueItem &item, const std::string &text)
         for (uint64_t address : { item.srcloc.name, item.srcloc.function, item.srcloc.file })
             ask(ServerQueryString, address);
         break;
-    case QueueType::ZoneEnd:
-        lines.push_back({ thread, "end" });
-        break;
     case QueueType::ZoneText:
         lines.push_back({ thread, "text", text });
         break;
     case QueueType::Message:
-        lines.push_back({ thread, "message", text });
+        if (text.rfind("TRACY: ", 0) != 0) // The client's own.
+            lines.push_back({ thread, "message", text });
         break;
     case QueueType::PlotDataDouble:
         snprintf(number, sizeof(number), "%g", item.plotDataDouble.val);
@@ -89,15 +107,20 @@ static void take_frame(const char *at, const char *end)
         memcpy(&item, at, item_size);
         at += item_size;
         QueueType type = item.hdr.type;
-        if (type < QueueType::StringData && type != QueueType::SingleStringData &&
-            type != QueueType::SecondStringData) {
+        bool is_single = type == QueueType::SingleStringData || type == QueueType::SecondStringData;
+        size_t size = 0, width = is_single || type >= QueueType::StringData ? 2 : 0, least = 0;
+#ifdef HAS_SHORT_FORMS
+        if (type == QueueType::SingleStringData8 || type == QueueType::SecondStringData8)
+            width = 1;
+        least = is_single ? ProtocolOffset8Bit : 0;
+#endif
+        if (!width) {
             take_item(item, text);
             continue;
         }
-        uint16_t size;
-        memcpy(&size, at, sizeof(size));
-        text.assign(at + sizeof(size), size);
-        at += sizeof(size) + size;
+        memcpy(&size, at, width);
+        text.assign(at + width, least + size);
+        at += width + text.size();
         if (type == QueueType::StringData || type == QueueType::PlotName) {
             strings[item.stringTransfer.ptr] = text;
             unanswered--;
@@ -120,6 +143,9 @@ static void greet(int port)
     WelcomeMessage welcome;
     receive(&status, sizeof(status));
     receive(&welcome, sizeof(welcome));
+    OnDemandPayloadMessage payload;
+    if (welcome.flags & WelcomeFlag::OnDemand)
+        receive(&payload, sizeof(payload));
 }
 
 int main(int count, char **arguments)
