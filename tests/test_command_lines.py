@@ -135,7 +135,8 @@ def test_a_thread_that_is_named_after_a_command_line(name, left):
     assert name.encode() in exported(path, "folded", "-t", "--command-lines")
     assert exported(path, "folded", "--thread", name)
     stackline("diff", path, shutil.copy(path, "b.sl"), "-t", "-o", "diff.svg")
-    assert f"{left} (tid" in Path("diff.svg").read_text()
+    graph = Path("diff.svg").read_text()
+    assert f">{left}" in graph and "hunter" not in graph
 
 
 def assert_no_format_has(secret, path):
