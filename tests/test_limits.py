@@ -100,10 +100,15 @@ def test_kernel_frames_of_an_import(depth, marks):
     assert kinds[-depth - marks - 1 :] == ["native", *["mark"] * marks, *["kernel"] * depth]
 
 
-def test_unwind_rules():
-    made = record_capped(compile_c("past_limits.c", "-DMANY_RULES", "-fno-toplevel-reorder"))
-    assert {sample.stack[:2] for sample in inside("work")} == {("[stack error]", "work")}
-    assert any("over 16,384 different unwind rules" in text for text in made.info["warnings"])
+@pytest.mark.slow
+@pytest.mark.engines("perf")
+def test_one_programs_unwind_rules_spoil_neither_its_stacks_nor_anothers():
+    hog, other = compile_c("rule_hog.c"), compile_c("past_limits.c")
+    made = record_capped("sh", "-c", f"{hog} & {other}; wait; {other}")
+    spinning = [s for s in samples(made.path) if s.stack[-1].startswith("spin")]
+    assert len({sample.stack[-1] for sample in spinning}) == 12
+    assert {(sample.status, sample.stack[-2]) for sample in spinning} == {("complete", "main")}
+    assert {sample.status for sample in inside("work")} == {"complete"}
 
 
 def test_mappings_and_native_names():

@@ -35,19 +35,22 @@ __noinline int find_page(u32 first, u32 count, u64 address)
     return *(int *)pool_at(tables, mapping->directory + (u32)page);
 }
 
-__noinline int find_rule_id(u32 page, u32 offset)
+// Where the rule is in the pool.
+__noinline int find_rule_word(u32 page, u32 offset)
 {
     struct shared_tables *tables = shared_tables();
     if (!tables)
         return 0;
     u32 count = *(u32 *)pool_at(tables, page);
-    u32 first = page + 1;
+    u32 rules = *(u32 *)pool_at(tables, page + 1);
+    u32 first = page + 2;
     for (u32 round = 0; round < PAGE_BITS && count > 1; round++) {
         u32 half = count / 2;
         first += half_if_at_most(half, *(u32 *)pool_at(tables, first + half) >> 16, offset);
         count -= half;
     }
-    return (int)(*(u32 *)pool_at(tables, first) & 0xffff);
+    u32 index = *(u32 *)pool_at(tables, first) & 0xffff;
+    return (int)(rules + index * (sizeof(struct unwind_rule) / sizeof(u32)));
 }
 
 walk_inline u64 tables_identity(const struct scratch *scratch)
@@ -75,8 +78,9 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
         native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
         return 1;
     }
-    u32 id = page == DIRECTORY_NO_RULES ? 0 : find_rule_id(page, address % PAGE_BYTES);
-    scratch->rule = tables->rules[id % RULE_LIMIT];
+    // The pool starts with zeros, which are RULE_NONE.
+    u32 word = page == DIRECTORY_NO_RULES ? 0 : find_rule_word(page, address % PAGE_BYTES);
+    scratch->rule = *(const struct unwind_rule *)pool_at(tables, word);
     *cached_rule_for(scratch, address) =
         (struct cached_rule){ address, tables_identity(scratch), scratch->rule };
     return 1;

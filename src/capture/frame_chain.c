@@ -20,9 +20,10 @@ static bool never_returns(struct rules *rules, struct module *module, u64 elf_ad
         return false;
     bool has_frame = false;
     while (at < end) {
-        const u32_vector *rows = rules_block(rules, module, at);
-        size_t row = rules_row_at(rows, at % RULE_BLOCK_BYTES);
-        struct unwind_rule rule = rules->by_id.items[(u16)rows->items[row]];
+        const struct rule_block *block = rules_block(rules, module, at);
+        const u32_vector *rows = &block->rows;
+        size_t row = rules_row_at(block, at % RULE_BLOCK_BYTES);
+        struct unwind_rule rule = block->rules.items[(u16)rows->items[row]];
         bool is_bare = rule.cfa_register == REGISTER_SP && rule.cfa_offset == sizeof(u64);
         if (has_frame && is_bare)
             return false;

@@ -5,10 +5,14 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/clock.h"
+
+#define SHORTEST_EPOCH_NS (10 * NS_PER_S)
+
 enum {
     BLOCK_PAGES = RULE_BLOCK_BYTES / PAGE_BYTES,
-    // The most that a block takes: a row for each byte, and a count and a first row for each page.
-    BLOCK_WORD_LIMIT = RULE_BLOCK_BYTES + 3 * BLOCK_PAGES,
+    MODULE_SHARE_WORDS = POOL_WORDS / 4,
+    RESERVE_WORDS = POOL_WORDS / 4,        // For the files that are within their share.
     DIRECTORY_PAGE_LIMIT = POOL_WORDS / 8, // Code past 1 GiB in one file is walked in user space.
     PROCESS_WORD_LIMIT =
         (PROCESS_MAPPING_LIMIT * sizeof(struct kernel_mapping) + sizeof(struct python_process)) /
@@ -44,6 +48,7 @@ static void empty_pool(struct kernel_tables *tables)
 {
     __atomic_add_fetch(&tables->shared->epoch, 1, __ATOMIC_SEQ_CST);
     tables->next_word = POOL_FIRST_WORD;
+    tables->emptied_ns = clock_now_ns();
     // Any other process shows that it needs its tables by a sample that can be finished here. A
     // Python walk cannot.
     collector_make_all_due(tables->collector);
@@ -70,16 +75,18 @@ static u32 store(struct kernel_tables *tables, const void *data, size_t size)
     return first;
 }
 
-static u32 store_page(struct kernel_tables *tables, const u32_vector *block, u32 page_offset)
+static u32 store_page(struct kernel_tables *tables, const struct rule_block *block, u32 rules,
+                      u32 page_offset)
 {
     size_t first = rules_row_at(block, page_offset);
     size_t count = rules_row_at(block, page_offset + PAGE_BYTES - 1) - first + 1;
-    u32 place = allocate(tables, 1 + count);
+    u32 place = allocate(tables, 2 + count);
     u32 *words = &tables->shared->pool[place];
     words[0] = (u32)count;
-    words[1] = block->items[first] & 0xffff;
+    words[1] = rules;
+    words[2] = block->rows.items[first] & 0xffff;
     for (size_t i = 1; i < count; i++)
-        words[1 + i] = block->items[first + i] - (page_offset << 16);
+        words[2 + i] = block->rows.items[first + i] - (page_offset << 16);
     return place;
 }
 
@@ -88,15 +95,12 @@ static bool has_directory(const struct kernel_tables *tables, const struct modul
     return module->kernel_epoch == tables->shared->epoch;
 }
 
-// The rows in the pool stay right until rules with new ids are stored.
-static void follow_rules(struct kernel_tables *tables)
+// Emptying the pool makes every process send copies of its stacks until its tables are back.
+static bool must_wait(const struct kernel_tables *tables, const struct module *module, size_t words)
 {
-    u32 generation = collector_rules(tables->collector)->generation;
-    if (generation == tables->rules_generation)
-        return;
-    tables->rules_generation = generation;
-    tables->rule_count = 0;
-    empty_pool(tables);
+    return has_directory(tables, module) && module->kernel_words > MODULE_SHARE_WORDS &&
+           tables->next_word + words > POOL_WORDS - RESERVE_WORDS &&
+           clock_now_ns() - tables->emptied_ns < SHORTEST_EPOCH_NS;
 }
 
 static void on_code(void *context, struct module *module, u64 elf_addr)
@@ -109,22 +113,26 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
         (has_directory(tables, module) && pool[module->kernel_directory + page]))
         return;
 
-    follow_rules(tables);
-    make_room(tables, range.pages + BLOCK_WORD_LIMIT);
+    const struct rule_block *block =
+        rules_block(collector_rules(tables->collector), module, elf_addr);
+    size_t rules_size = block->rules.count * sizeof(struct unwind_rule);
+    // Each page has a head of two words, a first row of its own, and perhaps padding.
+    size_t words = rules_size / sizeof(u32) + block->rows.count + 4 * BLOCK_PAGES;
+    if (must_wait(tables, module, words))
+        return;
+    make_room(tables, range.pages + words);
     if (!has_directory(tables, module)) {
         module->kernel_epoch = tables->shared->epoch;
         module->kernel_directory = allocate(tables, range.pages);
+        module->kernel_words = (u32)range.pages;
         memset(&pool[module->kernel_directory], 0, range.pages * sizeof(u32));
     }
+    module->kernel_words += (u32)words;
 
-    struct rules *rules = collector_rules(tables->collector);
-    const u32_vector *block = rules_block(rules, module, elf_addr);
-    for (; tables->rule_count < rules->by_id.count; tables->rule_count++)
-        tables->shared->rules[tables->rule_count] = rules->by_id.items[tables->rule_count];
-
+    u32 rules = store(tables, block->rules.items, rules_size);
     u32 *directory = &pool[module->kernel_directory + page - page % BLOCK_PAGES];
     for (u32 i = 0; i < BLOCK_PAGES; i++)
-        __atomic_store_n(&directory[i], store_page(tables, block, i * PAGE_BYTES),
+        __atomic_store_n(&directory[i], store_page(tables, block, rules, i * PAGE_BYTES),
                          __ATOMIC_RELEASE);
 }
 

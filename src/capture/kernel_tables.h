@@ -1,5 +1,6 @@
 // Fills the tables that the kernel program walks with. They hold only what samples have needed, in
-// one pool. When that is full it is emptied, and filled again as samples need.
+// one pool. When that is full it is emptied, and filled again as samples need. No one file can have
+// it emptied again and again: past its share, its further code is walked in user space for a while.
 #pragma once
 
 #include "bpf/shared.h"
@@ -10,8 +11,7 @@ struct kernel_tables {
     int processes_fd;
     struct collector *collector;
     u32 next_word;
-    size_t rule_count;
-    u32 rules_generation;
+    u64 emptied_ns;
     vector(struct kernel_mapping) mappings;
 };
 

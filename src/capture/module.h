@@ -31,6 +31,7 @@ struct module {
     // For kernel_tables.c.
     u32 kernel_epoch;
     u32 kernel_directory;
+    u32 kernel_words;
 
     // For naming.c, which works without the collector's lock, and so on a view of its own.
     struct elf_file *naming_elf;

@@ -5,26 +5,13 @@
 
 #include "busy.h"
 
-#ifdef MANY_RULES
-// Never called. Each instruction has a rule of its own, and they come before those of the others.
-__asm__(".text\n"
-        ".cfi_startproc\n"
-        ".rept 17000\n"
-        "nop\n"
-        ".cfi_adjust_cfa_offset 8\n"
-        ".endr\n"
-        ".cfi_endproc\n");
-#endif
-
 #ifndef WORK
 #define WORK work
 #endif
 
 FRAME void WORK(void)
 {
-    volatile char frame[200000]; // Of a size that no rule so far has.
-    frame[0] = 0;
-    busy_for(0.1 + frame[0]);
+    busy_for(0.1);
 }
 
 int main(int argc, char **argv)
