@@ -209,6 +209,7 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .owner_uid = loader->file->owner_uid,
         .is_original = loader->file->is_original,
         .identity = row[12],
+        .argument_breaks = row[13],
     };
     process_id *known = map_insert(&loader->process_ids, &row[0], NULL);
     if (!*known)
