@@ -90,6 +90,15 @@ static void put_times(struct json *json, const struct profile *profile)
     bool has_waits = recording_has_waits(profile->recording);
     json_put_bool(json, "idle", has_waits);
     json_put_seconds(json, "cpu_s", counts->by_activity_ns[STATE_ON_CPU]);
+    json_put_seconds(json, "unattributed_s", counts->unattributed.total_ns);
+    json_key(json, "unattributed");
+    json_begin_object(json);
+    for (enum unattributed_cause cause = 0; cause < UNATTRIBUTED_CAUSE_COUNT; cause++) {
+        if (counts->unattributed.by_cause_ns[cause])
+            json_put_seconds(json, unattributed_cause_name(cause),
+                             counts->unattributed.by_cause_ns[cause]);
+    }
+    json_end_object(json);
     if (!has_waits)
         return;
     json_put_seconds(json, "off_cpu_s", counts->weight_ns - counts->by_activity_ns[STATE_ON_CPU]);
@@ -207,6 +216,21 @@ static void add_stacks(struct columns *table, const struct profile_counts *count
     }
 }
 
+static void add_unattributed(struct columns *table, const struct unattributed_time *time)
+{
+    if (!time->total_ns)
+        return;
+    columns_add(table, "Unattributed");
+    columns_add(table, "%.3f s of that", (double)time->total_ns / NS_PER_S);
+    for (enum unattributed_cause cause = 0; cause < UNATTRIBUTED_CAUSE_COUNT; cause++) {
+        if (time->by_cause_ns[cause]) {
+            columns_add(table, "%s", "");
+            columns_add(table, "  %.3f s: %s", (double)time->by_cause_ns[cause] / NS_PER_S,
+                        unattributed_cause_name(cause));
+        }
+    }
+}
+
 static void add_trust(struct columns *table, const struct profile *profile)
 {
     const struct profile_counts *counts = &profile->counts;
@@ -220,6 +244,7 @@ static void add_trust(struct columns *table, const struct profile *profile)
                         activity_name(activity));
         }
     }
+    add_unattributed(table, &counts->unattributed);
     add_count(table, "Lost samples", profile->recording->losses.samples);
     add_count(table, "Lost events", profile->recording->losses.events);
     add_stacks(table, counts, STACK_COMPLETE, "Complete stacks");

@@ -121,12 +121,32 @@ static void add_status(const struct profile_counts *counts, enum stack_status st
     buffer_add_byte(out, '\n');
 }
 
+static void add_unattributed(const struct profile_counts *counts, struct buffer *out)
+{
+    const struct unattributed_time *time = &counts->unattributed;
+    if (!time->total_ns)
+        return;
+    buffer_printf(out, "Unattributed CPU time: %.3f s", (double)time->total_ns / NS_PER_S);
+    add_share(out, time->total_ns, counts->by_activity_ns[STATE_ON_CPU]);
+    const char *separator = ": ";
+    for (enum unattributed_cause cause = 0; cause < UNATTRIBUTED_CAUSE_COUNT; cause++) {
+        if (!time->by_cause_ns[cause])
+            continue;
+        buffer_printf(out, "%s%s", separator, unattributed_cause_name(cause));
+        if (time->by_cause_ns[cause] != time->total_ns)
+            buffer_printf(out, " (%.3f s)", (double)time->by_cause_ns[cause] / NS_PER_S);
+        separator = ", ";
+    }
+    buffer_add_byte(out, '\n');
+}
+
 void summary_add_losses(const struct profile *profile, struct buffer *out)
 {
+    add_unattributed(&profile->counts, out);
     struct losses losses = profile->recording->losses;
     if (losses.samples)
-        buffer_printf(out, "Lost samples: %" PRIu64 ", whose time is missing here\n",
-                      losses.samples);
+        buffer_printf(out, "Lost samples: %" PRIu64 "%s\n", losses.samples,
+                      profile->counts.unattributed.total_ns ? "" : ", whose time is missing here");
     if (losses.events)
         buffer_printf(out, "Lost events: %" PRIu64 " notices of mappings, forks or exits\n",
                       losses.events);
@@ -154,7 +174,7 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
 void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
 {
     bool filtered = selection_is_filtered(&profile->selection);
-    bool empty = !profile->counts.samples;
+    bool empty = !profile->counts.samples && !profile->counts.weight_ns;
     u64 cpu_ns = profile->counts.weight_ns, wall_ns = profile->recording->duration_ns;
     if (filtered || recording_has_waits(profile->recording)) {
         if (empty)
@@ -279,7 +299,7 @@ const char *summary_print(const struct profile *profile, FILE *out)
     scoped(buffer_free) struct buffer text = { 0 };
     buffer_add_byte(&text, '\n');
     const char *next = "tree";
-    if (profile->counts.samples)
+    if (profile->totals.count)
         next = add_tables(profile, columns_of_terminal(fileno(out)), &text);
     if (profile->recording->zones.count) {
         add_zones(profile, columns_of_terminal(fileno(out)), &text);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/port.h"
+#include "bpf/thinning.h"
 #include "walk/python.h"
 
 enum {
@@ -35,9 +36,17 @@ struct resumption {
     u64 kernel[KERNEL_FRAME_LIMIT];
 };
 
+struct cpu_ticks {
+    u64 last_ns;
+    u64 cost_ns;      // Of the sample that it took.
+    u64 unsampled_ns; // Since the last one that was not dropped.
+    struct thinning thinning;
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 struct scratch {
+    struct cpu_ticks ticks;
     struct kernel_process process;
     u64 image_hash; // Of the process and the program that it runs.
     u64 text_start, text_end;

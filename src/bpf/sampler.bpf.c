@@ -2,15 +2,16 @@
 // --idle for its waits.
 #include "bpf/native_stack.h"
 #include "bpf/python_stack.h"
+#include "bpf/ticks.h"
 #include "bpf/waits.h"
 
 // bpf_probe_read_user is only offered to programs under a licence that the kernel's can combine
 // with.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-walk_inline void start_sample(struct scratch *scratch, struct task_struct *task)
+walk_inline void start_sample(struct scratch *scratch, struct task_struct *task, u64 now_ns)
 {
-    describe_task(&scratch->sample, task, bpf_ktime_get_ns());
+    describe_task(&scratch->sample, task, now_ns);
     scratch->payload_size = 0;
     scratch->wake_reader = 0;
 }
@@ -101,23 +102,26 @@ __noinline int send_sample(u32 cpu)
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *tick)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct shared_tables *tables = shared_tables();
-    u32 pid = task_pid(task);
-    if (!tables || !current_is_selected(tables, pid))
-        return 0;
-
     u32 cpu = bpf_get_smp_processor_id();
     struct scratch *scratch = scratch_of(cpu);
-    if (!scratch)
+    struct shared_tables *tables = shared_tables();
+    u64 now_ns = bpf_ktime_get_ns();
+    if (!scratch || !tables || !admit_tick(&scratch->ticks, tables, now_ns))
         return 0;
-    start_sample(scratch, task);
-    if (settings.idle)
-        scratch->sample.cpu_ns = take_cpu_time(task, scratch->sample.header.time_ns);
-    if (has_user_stack(task))
-        walk_user_stacks(cpu);
-    add_kernel_stack(scratch, tick);
-    send_sample(cpu);
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (current_is_selected(tables, task_pid(task))) {
+        start_sample(scratch, task, now_ns);
+        scratch->sample.cpu_ns = settings.idle
+                                     ? less_unsampled(&scratch->ticks, take_cpu_time(task, now_ns))
+                                     : tables->slow_tick_ns;
+        if (has_user_stack(task))
+            walk_user_stacks(cpu);
+        add_kernel_stack(scratch, tick);
+        send_sample(cpu);
+        scratch->ticks.cost_ns = bpf_ktime_get_ns() - now_ns;
+    }
+    scratch->ticks.unsampled_ns = 0;
     return 0;
 }
 
@@ -208,11 +212,23 @@ int name_address(struct symbol_query *query)
 
 // The programs from here on are loaded only with --idle.
 
+// On a CPU that has just come online. It would go to the thread's next tick on another.
+walk_inline void forget_time_without_clock(struct task_struct *task, u64 now_ns)
+{
+    const struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
+    struct thread_clock *clock =
+        scratch && clock_is_silent(&scratch->ticks, now_ns) ? clock_of(task) : NULL;
+    if (clock)
+        clock->cpu_ns = 0;
+}
+
 SEC("?tp_btf/sched_switch")
 int on_switch(u64 *arguments)
 {
     u64 now_ns = 0;
     switch_out((struct task_struct *)arguments[1], arguments[0], &now_ns);
+    if (now_ns)
+        forget_time_without_clock((struct task_struct *)arguments[1], now_ns);
     switch_in(arguments, (struct task_struct *)arguments[2], now_ns);
     return 0;
 }
@@ -253,7 +269,7 @@ int on_resume(u64 *arguments)
         return 0;
     scratch->resumed.tid = 0;
 
-    start_sample(scratch, task);
+    start_sample(scratch, task, bpf_ktime_get_ns());
     read_saved_registers(task, &scratch->saved);
     if (scratch->saved.ip != scratch->resumed.pc || scratch->saved.sp != scratch->resumed.sp)
         scratch->sample.native_status = NATIVE_UNREADABLE; // It came too late.

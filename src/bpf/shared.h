@@ -61,6 +61,9 @@ struct shared_tables {
     u32 lacks_clocks; // A thread has found the map of clocks full.
     u64 begin_ns;     // Of sampling.
     u64 lost_samples;
+    u64 skipped_ns;      // Of the ticks that fell into a sample.
+    u64 slow_tick_ns;    // The clocks' period, if that is longer than the rate's; otherwise 0.
+    u64 clock_opened_ns; // The latest, on any CPU.
     u64 followed[PID_LIMIT / 64];        // One bit for each pid.
     u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the code objects that were sent.
     u64 known_states[THREAD_HINT_SLOTS]; // By tid.
@@ -129,7 +132,7 @@ struct sample_record {
     struct record_header header;
     u64 tables_as_of_ns; // 0 if the process had none.
     u64 thread_pointer;
-    u64 cpu_ns; // With `idle`, since the thread's last tick.
+    u64 cpu_ns; // With `idle`, since the thread's last tick. 0 for one period.
     u32 pid, tid;
     u32 inner_pid, inner_tid;
     u32 uid;

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -10,6 +9,7 @@
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/bpf_ticks.h"
 #include "capture/bpf_waits.h"
 #include "capture/kernel_tables.h"
 #include "capture/side_band.h"
@@ -42,7 +42,7 @@ struct bpf_source {
     struct sampler_bpf *program;
     struct shared_tables *shared;
     struct ring_buffer *ring;
-    vector(int) tick_fds;
+    struct bpf_ticks ticks;
     struct side_band band;
     struct kernel_tables tables;
     struct bpf_waits waits;
@@ -140,6 +140,15 @@ static int on_record(void *context, void *data, size_t size)
     return ++bpf->round_records < RECORDS_PER_ROUND ? 0 : -EAGAIN;
 }
 
+static void report_losses(struct bpf_source *bpf)
+{
+    u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+    collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
+    bpf->reported_losses = lost;
+    u64 skipped_ns = __atomic_exchange_n(&bpf->shared->skipped_ns, 0, __ATOMIC_RELAXED);
+    collector_note_gap(bpf->collector, UNATTRIBUTED_THROTTLED, skipped_ns);
+}
+
 static void drain_rings(struct bpf_source *bpf)
 {
     for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
@@ -148,14 +157,12 @@ static void drain_rings(struct bpf_source *bpf)
         bpf->round_records = bpf->round_copies = 0;
         bool emptied = ring_buffer__consume(bpf->ring) >= 0;
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+        report_losses(bpf);
         if (emptied) {
             collector_advance(bpf->collector, bpf->stopped_ns ? bpf->stopped_ns : complete_ns);
             break;
         }
     }
-    u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
-    collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
-    bpf->reported_losses = lost;
     if (__atomic_exchange_n(&bpf->shared->lacks_clocks, 0, __ATOMIC_RELAXED))
         collector_note(bpf->collector, "there were over 65,536 threads at once, and the waits of "
                                        "the others are missing");
@@ -203,28 +210,20 @@ static void bpf_resend_code(struct source *source)
     memset(bpf->shared->seen_code, 0, sizeof(bpf->shared->seen_code));
 }
 
-// The clock ticks on every CPU, whatever runs there, and the program drops the ticks that are not
-// ours. A clock for each thread would never reach the threads that live less than one period.
+static struct error *on_cpu(void *context, u32 cpu)
+{
+    struct bpf_source *bpf = context;
+    struct error *err = bpf_ticks_add_cpu(&bpf->ticks, cpu);
+    return err || !bpf->options.idle ? err : bpf_waits_add_cpu(&bpf->waits, cpu);
+}
+
 static struct error *start_ticks(struct bpf_source *bpf)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_S / bpf->options.rate_hz,
-        .exclude_idle = 1,
-        .disabled = 1,
-    };
-    for (size_t i = 0; i < bpf->band.rings.cpus.count; i++) {
-        u32 cpu = bpf->band.rings.cpus.items[i];
-        int fd = perf_event_open(&attributes, -1, cpu, 0);
-        if (fd < 0)
-            return error_from_errno("cannot open the clock of CPU %u", cpu);
-        vector_push(&bpf->tick_fds, fd);
-        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(bpf->program->progs.on_tick)) < 0 ||
-            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
-            return error_from_errno("cannot attach the BPF program to the clock");
-    }
-    return NULL;
+    u64 period_ns = NS_PER_S / bpf->options.rate_hz;
+    collector_open_ledger(bpf->collector,
+                          (struct ledger_options){ .period_ns = period_ns, .tick_ns = period_ns });
+    return bpf_ticks_start(&bpf->ticks, bpf->shared, bpf_program__fd(bpf->program->progs.on_tick),
+                           bpf->options.rate_hz, &bpf->band.online);
 }
 
 static bool name_kernel_address(void *context, u64 address, struct kernel_symbol *out)
@@ -258,6 +257,7 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
                        collector);
     if (sampler_bpf__attach(bpf->program) < 0)
         return error_from_errno("cannot attach to the scheduler's tracepoints");
+    bpf->band.listener = (struct side_band_listener){ .context = bpf, .on_cpu = on_cpu };
     struct error *err =
         side_band_subscribe(&bpf->band, &bpf->options.target, collector, follow_process, bpf);
     if (err)
@@ -269,17 +269,11 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
     return err ? err : start_ticks(bpf);
 }
 
-static void stop_ticks(struct bpf_source *bpf)
-{
-    for (size_t i = 0; i < bpf->tick_fds.count; i++)
-        close(bpf->tick_fds.items[i]);
-    vector_free(&bpf->tick_fds);
-}
-
 static void bpf_stop(struct source *source)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
-    stop_ticks(bpf);
+    collector_close_ledger(bpf->collector);
+    bpf_ticks_stop(&bpf->ticks);
     bpf->stopped_ns = clock_now_ns();
     if (!bpf->options.idle)
         return;
@@ -290,7 +284,7 @@ static void bpf_stop(struct source *source)
 static void bpf_close(struct source *source)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
-    stop_ticks(bpf);
+    bpf_ticks_stop(&bpf->ticks);
     bpf_waits_close(&bpf->waits);
     side_band_close(&bpf->band);
     kernel_tables_free(&bpf->tables);
@@ -344,8 +338,11 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
         err = connect_maps(bpf);
     if (!err)
         err = side_band_open(&bpf->band, SIDE_BAND_BYTES, options->epoll_fd);
+    scoped(vector_release) u32_vector cpus = { 0 };
+    if (!err)
+        err = perf_online_cpus(&cpus);
     if (!err && options->idle)
-        err = bpf_waits_open(&bpf->waits, bpf->program, &bpf->band.rings.cpus);
+        err = bpf_waits_open(&bpf->waits, bpf->program, &cpus);
     if (err)
         bpf_close(&bpf->source);
     else

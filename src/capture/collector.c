@@ -38,6 +38,7 @@ void collector_free(struct collector *collector)
 {
     if (!collector)
         return;
+    ledger_free(collector->ledger);
     zone_reader_free(collector->zones);
     stack_builder_free(&collector->builder);
     task_sampler_free(&collector->task_sampler);
@@ -74,6 +75,7 @@ struct rules *collector_rules(struct collector *collector)
 
 void collector_lost(struct collector *collector, struct losses more)
 {
+    ledger_note_lost_ticks(collector->ledger, more.samples);
     collector->losses.samples += more.samples;
     collector->losses.events += more.events;
     collector->losses.zones += more.zones;
@@ -102,6 +104,7 @@ struct process *collector_process(struct collector *collector, u32 pid, u64 time
 void collector_advance(struct collector *collector, u64 time_ns)
 {
     collector->now_ns = max_u64(collector->now_ns, time_ns);
+    ledger_advance(collector->ledger, time_ns);
     if (collector->has_waits && time_ns >= collector->next_naming_ns) {
         collector->next_naming_ns = time_ns + NAMING_INTERVAL_NS;
         collector_name_waiting_threads(collector);
@@ -137,13 +140,6 @@ void collector_sweep(struct collector *collector, u64 named_until_ns, bool finis
         marker_search_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
     process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
     modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
-}
-
-void collector_keep_up(struct collector *collector)
-{
-    u64 named_until_ns = collector->now_ns;
-    naming_run(&collector->naming);
-    collector_sweep(collector, named_until_ns, false);
 }
 
 struct error *collector_flush(struct collector *collector, bool finished)

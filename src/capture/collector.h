@@ -5,9 +5,9 @@
 // Repeats do no harm. Every call but the first and the last needs the lock.
 #pragma once
 
+#include "capture/ledger.h"
 #include "capture/naming.h"
 #include "capture/native_stack.h"
-#include "recording/unattributed.h"
 
 struct collector;
 
@@ -70,6 +70,15 @@ void collector_sample_still(struct collector *collector, const struct raw_sample
 void collector_unattributed(struct collector *collector, u32 pid, u32 tid, u64 time_ns, u64 cpu_ns,
                             enum unattributed_cause cause);
 
+// From the first to the second, the CPU time that neither samples nor the call above explain is
+// written down as unattributed. Open it once the running processes are adopted. Close it just
+// before the clocks stop; the next collector_advance does the rest.
+void collector_open_ledger(struct collector *collector, struct ledger_options options);
+void collector_close_ledger(struct collector *collector);
+
+// Up to that much time has gone unsampled, and it is not known whose. collector_lost says so too.
+void collector_note_gap(struct collector *collector, enum unattributed_cause cause, u64 cpu_ns);
+
 void collector_lost(struct collector *collector, struct losses more);
 void collector_note(struct collector *collector, const char *text);
 
@@ -99,9 +108,7 @@ u64 collector_advance_due_ns(const struct collector *collector);
 void collector_name(struct collector *collector);
 must_use struct error *collector_flush(struct collector *collector, bool finished);
 
-// For a recording that is cut into intervals, in place of collector_flush and on its thread.
-// Names the samples so far and forgets what has ended, but writes nothing out.
-void collector_keep_up(struct collector *collector);
+// For a recording that is cut into intervals, on the thread of collector_flush.
 // Finishes the file. Keep the lock until the next one has begun, at *end_ns.
 must_use struct error *collector_end_interval(struct collector *collector, u64 *end_ns);
 void collector_begin_interval(struct collector *collector, int fd, const struct session *session);

@@ -183,8 +183,10 @@ void collector_fork(struct collector *collector, u64 time_ns, u32 pid, u32 tid, 
                     u32 parent_tid)
 {
     struct process *process = process_table_live(&collector->processes, pid);
-    if (pid == tid && (!process || process->ppid != parent_pid))
+    if (pid == tid && (!process || process->ppid != parent_pid)) {
         process = fork_process(collector, time_ns, pid, parent_pid);
+        ledger_note_fork(collector->ledger, pid, parent_pid, time_ns);
+    }
     if (!process)
         return;
 
@@ -206,7 +208,11 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     struct process *before = process_table_find(&collector->processes, pid, UINT64_MAX);
     struct process *process = process_table_add(&collector->processes, pid, time_ns);
     process->awaits_details = true;
-    thread_set_comm(process_thread(process, pid, time_ns), comm);
+    struct thread *thread = process_thread(process, pid, time_ns);
+    const struct thread *former = before ? map_find(&before->threads, &pid) : NULL;
+    thread_set_comm(thread, comm);
+    thread->explained_ns = former ? former->explained_ns : 0;
+    ledger_note_exec(collector->ledger, pid);
 
     // Its root may be new. If the process is gone already, the old one is the best guess.
     process->root = find_root(collector, pid, before ? before->root : NULL);
@@ -283,9 +289,10 @@ void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid)
 {
     struct process *process = process_table_live(&collector->processes, pid);
     struct thread *thread = process ? map_find(&process->threads, &tid) : NULL;
-    if (!thread)
+    if (!thread || thread->end_ns)
         return;
     process_end_thread(process, thread, time_ns);
+    ledger_note_exit(collector->ledger, pid, time_ns, process->end_ns);
     if (process->end_ns)
         collector_make_due(collector, process);
 }

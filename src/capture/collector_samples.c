@@ -200,6 +200,9 @@ void collector_add_sample(struct collector *collector, struct process *process,
     size_t first_frame = queue->frames.count;
     if (first_frame > QUEUE_FRAME_LIMIT) {
         collector->losses.samples++;
+        if (!raw->wait)
+            collector_add_unattributed(collector, process, thread, raw->time_ns,
+                                       raw->weight_ns ?: collector->period_ns, UNATTRIBUTED_LATE);
         return;
     }
     struct sample sample = { .cpu = raw->cpu, .weight_ns = raw->weight_ns };
@@ -250,8 +253,11 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     if (!process)
         return;
     wait_poller_note_tick(collector, process, raw->tid, raw->time_ns - raw->backdate_ns);
-    complete_native_stack(collector, process, raw, &collector->native);
-    collector_add_sample(collector, process, raw, &collector->native);
+    struct raw_sample weighed = *raw;
+    if (!raw->wait && !collector_admit_tick(collector, process, &weighed))
+        return;
+    complete_native_stack(collector, process, &weighed, &collector->native);
+    collector_add_sample(collector, process, &weighed, &collector->native);
 }
 
 void collector_walk_still(struct collector *collector, struct process *process,

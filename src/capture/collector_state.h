@@ -22,6 +22,8 @@ struct collector {
     struct stack_builder builder;
     struct task_sampler task_sampler;
     struct zone_reader *zones; // NULL unless a recorder has started it.
+    struct ledger *ledger;     // NULL unless the source has opened it.
+    u64 period_ns;             // Is set with it.
     struct native_stack native;
     struct python_stack python;
 
@@ -59,6 +61,15 @@ void collector_walk_still(struct collector *collector, struct process *process,
 // Queues a sample whose stacks have been walked.
 void collector_add_sample(struct collector *collector, struct process *process,
                           const struct raw_sample *raw, const struct native_stack *native);
+
+// Queues time that has no stack. The ledger is not told.
+void collector_add_unattributed(struct collector *collector, struct process *process,
+                                struct thread *thread, u64 time_ns, u64 cpu_ns,
+                                enum unattributed_cause cause);
+
+// Tells the ledger of a tick, and gives it its weight. False if it is one too many for the rate.
+bool collector_admit_tick(struct collector *collector, struct process *process,
+                          struct raw_sample *raw);
 
 // Reads the Python names of threads that have no sample yet.
 void collector_name_waiting_threads(struct collector *collector);

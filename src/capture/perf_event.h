@@ -12,6 +12,9 @@ int perf_event_open(struct perf_event_attr *attributes, int pid, u32 cpu, unsign
 // Appends the numbers of the CPUs that are online.
 must_use struct error *perf_online_cpus(u32_vector *out);
 
+// The kernel may lower it at any time.
+u32 perf_rate_limit_hz(void);
+
 // Fails if the kernel would throttle that rate.
 must_use struct error *perf_check_rate(u32 rate_hz);
 
@@ -19,15 +22,24 @@ struct perf_ring {
     int fd;
     u32 cpu;
     struct perf_event_mmap_page *page;
+    int cpu_event_fd; // Of a cgroup or of everything; -1 for none.
 };
 
-// One ring for each CPU that is online, and the events that write to them. All zeros is closed.
+struct perf_subscription {
+    struct perf_event_attr attributes;
+    int pid;
+    unsigned long flags;
+};
+
+// One ring for each CPU, also if it is offline, and the events that write to them. All zeros is
+// closed.
 struct perf_rings {
     u32_vector cpus;
     vector(struct perf_ring) rings;
     size_t data_size; // Of each.
     vector(int) event_fds;
     size_t swept_count; // Of `event_fds`, when the ended ones were last closed.
+    struct perf_subscription cpu_event;
 };
 
 // A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It
@@ -37,10 +49,16 @@ must_use struct error *perf_rings_open(struct perf_rings *rings, size_t data_siz
 void perf_rings_close(struct perf_rings *rings);
 
 // Opens that event on each CPU, on the rings' clock: for a thread and all that it will start, for a
-// cgroup, or with -1 for everything. A thread that has gone is no error.
+// cgroup, or with -1 for everything; those two only once. A thread that has gone is no error.
 must_use struct error *perf_rings_add(struct perf_rings *rings, struct perf_event_attr attributes,
                                       int pid, unsigned long flags);
 void perf_rings_close_events(struct perf_rings *rings);
+
+// NULL if that CPU has none.
+struct perf_ring *perf_rings_find(const struct perf_rings *rings, u32 cpu);
+
+// Opens the event for a cgroup or for everything again, on a CPU that has come online.
+must_use struct error *perf_rings_revive(struct perf_rings *rings, u32 cpu);
 
 // How many bytes wait in the ring.
 size_t perf_ring_filled(const struct perf_ring *ring);

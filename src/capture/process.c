@@ -82,6 +82,7 @@ void process_inherit(struct process *process, const struct process *parent)
     process->exe = copy_or_null(parent->exe);
     process->program = copy_or_null(parent->program);
     process->command = copy_or_null(parent->command);
+    process->argument_breaks = parent->argument_breaks;
     process->container = copy_or_null(parent->container);
     process->is_kernel = parent->is_kernel;
     process->root = root_of_child(process->pid, parent->root);
@@ -161,8 +162,13 @@ void process_set_command(struct process *process, struct bytes arguments)
         return;
     free(process->command);
     process->command = memory_zeroed(size + 1, 1);
-    for (size_t i = 0; i < size; i++)
+    process->argument_breaks = 0;
+    for (size_t i = 0, spaces = 0; i < size; i++) {
         process->command[i] = (char)(arguments.data[i] ? arguments.data[i] : ' ');
+        if (!arguments.data[i] && spaces < 64)
+            process->argument_breaks |= 1ULL << spaces;
+        spaces += process->command[i] == ' ';
+    }
     process->row_is_current = false;
 }
 

@@ -2,6 +2,7 @@
 // on CLOCK_MONOTONIC, and an end of 0 means that it is still running.
 #pragma once
 
+#include "bpf/thinning.h"
 #include "capture/address_space.h"
 #include "recording/writer.h"
 #include "runtime/jit.h"
@@ -19,6 +20,10 @@ struct thread {
     struct polled_thread *polled; // NULL unless waits are polled for.
     thread_id id;                 // 0 until it has a row.
     bool row_is_current;
+
+    struct thinning thinning;
+    u64 explained_ns; // For the ledger: of its CPU clock.
+    bool is_settled;  // It has ended, and has had its share of what was missing.
 };
 
 enum jvm_frames { JVM_FRAMES_UNKNOWN, JVM_FRAMES_KEPT, JVM_FRAMES_OMITTED };
@@ -29,6 +34,7 @@ struct process {
     u64 start_ns, end_ns;
     u64 exec_ns; // When its program started, which for the child of a fork is before start_ns.
     char *exe, *program, *command, *container; // NULL while unknown.
+    u64 argument_breaks;                       // As in a process_row.
     bool exe_may_be_loader;
     bool is_kernel;
     bool is_prelude;     // What runs between a fork and an exec, which has a row only if sampled.

@@ -29,6 +29,8 @@ void side_band_close(struct side_band *band)
 {
     perf_rings_close(&band->rings);
     perf_rings_close(&band->data_rings);
+    cpu_watch_free(&band->cpu_watch);
+    vector_free(&band->online);
     vector_free(&band->order);
     buffer_free(&band->records);
     buffer_free(&band->spare);
@@ -132,6 +134,7 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
         perf_rings_close(&band->data_rings);
     error_free(take(err));
     band->may_search = target->kind != TARGET_SYSTEM;
+    side_band_watch_cpus(band, target);
 
     switch (target->kind) {
     case TARGET_COMMAND:
@@ -215,6 +218,7 @@ static bool take_data_mappings(struct side_band *band, struct perf_ring *ring)
 u64 side_band_drain(struct side_band *band, struct collector *collector)
 {
     u64 now_ns = clock_now_ns();
+    side_band_check_cpus(band, collector, now_ns);
     for (size_t i = 0; i < band->rings.rings.count; i++) {
         struct perf_ring *ring = &band->rings.rings.items[i];
         size_t size = perf_ring_filled(ring);

@@ -2,16 +2,19 @@
 #pragma once
 
 #include "capture/collector.h"
+#include "capture/cpu_watch.h"
 #include "capture/perf_event.h"
 #include "capture/source.h"
 
-// For a source that needs more than the collector does. Both may be NULL.
+// For a source that needs more than the collector does. Each may be NULL.
 struct side_band_listener {
     // Is called for each thread, cgroup or system that is subscribed to, as perf_rings_add is.
     struct error *(*on_subscribe)(void *context, int pid, unsigned long flags);
     // The collector has just been told something of that process.
     void (*on_news)(void *context, u32 pid, u64 time_ns);
     void *context;
+    // The CPU has come online, and has none of the events that were bound to it alone.
+    struct error *(*on_cpu)(void *context, u32 cpu);
 };
 
 struct side_band {
@@ -25,6 +28,12 @@ struct side_band {
     struct buffer records; // Taken from the rings and not yet delivered.
     struct buffer spare;
     vector(struct timed_record) order;
+
+    struct perf_rings *sample_rings; // The source's, or NULL. Their events are revived with ours.
+    u32_vector online;               // The CPUs that were, at the last check.
+    struct cpu_watch cpu_watch;
+    bool has_cpu_events;
+    u64 cpus_checked_ns, cpus_due_ns;
 };
 
 enum { SIDE_BAND_BYTES = 512 << 10 };
@@ -46,3 +55,7 @@ must_use struct error *side_band_follow(struct side_band *band, u32 tid);
 
 // Delivers all that happened up to the time that it returns.
 u64 side_band_drain(struct side_band *band, struct collector *collector);
+
+// For side_band.c: before any event is opened, and at each drain.
+void side_band_watch_cpus(struct side_band *band, const struct target *target);
+void side_band_check_cpus(struct side_band *band, struct collector *collector, u64 now_ns);

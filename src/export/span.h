@@ -15,8 +15,9 @@ struct span {
 // Start each thread with one of its own from span_clock_new.
 struct span_clock {
     u64 end_ns;
-    u64 period_ns;     // 0 where every sample weighs one.
-    bool side_by_side; // Tasks overlap, so laid end to end they outlast the recording.
+    u64 period_ns;        // 0 where every sample weighs one.
+    u64 tick_ns, lump_ns; // A usual weight, and the largest of far more in this run of spans.
+    bool side_by_side;    // Tasks overlap, so laid end to end they outlast the recording.
 };
 
 struct span_clock span_clock_new(const struct profile *profile);

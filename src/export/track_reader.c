@@ -2,11 +2,11 @@
 
 #include "base/scope.h"
 
-enum { MAX_PACKED_SAMPLES = 1 << 21 }; // About 14 MB.
+enum { MAX_PACKED_SAMPLES = 1 << 21 }; // About 16 MB.
 
-static struct track_sample shorten(const struct sample *sample)
+static struct track_sample shorten(const struct sample *sample, u64 count)
 {
-    return (struct track_sample){ sample->time_ns, sample->weight_ns, sample->stack,
+    return (struct track_sample){ sample->time_ns, sample->weight_ns, count, sample->stack,
                                   sample->state == STATE_ON_CPU };
 }
 
@@ -38,8 +38,9 @@ static void pack_from(struct track_reader *in, size_t first)
         struct packed_track *track = &in->packed.items[index - first];
         buffer_add_varint(&track->bytes, sample.time_ns - track->last.time_ns);
         buffer_add_varint(&track->bytes, sample.weight_ns ^ track->last.weight_ns);
+        buffer_add_varint(&track->bytes, samples.count);
         buffer_add_varint(&track->bytes, 2 * (u64)sample.stack + (sample.state == STATE_ON_CPU));
-        track->last = shorten(&sample);
+        track->last = shorten(&sample, samples.count);
     }
 }
 
@@ -50,7 +51,7 @@ void track_reader_start(struct track_reader *in, const struct track *track)
     in->streamed = track->samples > MAX_PACKED_SAMPLES ? track->thread : 0;
     in->cursor = (struct cursor){ 0 };
     in->last = (struct track_sample){ 0 };
-    if (in->streamed || !track->samples)
+    if (in->streamed || track_is_empty(track))
         return;
 
     size_t index = in->tracks->by_thread_id.items[track->thread];
@@ -63,7 +64,7 @@ bool track_reader_next(struct track_reader *in, struct track_sample *out)
 {
     for (struct sample sample; in->streamed && profile_reader_next(&in->stream, &sample);) {
         if (sample.thread == in->streamed) {
-            *out = shorten(&sample);
+            *out = shorten(&sample, in->stream.count);
             return true;
         }
     }
@@ -71,6 +72,7 @@ bool track_reader_next(struct track_reader *in, struct track_sample *out)
         return false;
     in->last.time_ns += cursor_varint(&in->cursor);
     in->last.weight_ns ^= cursor_varint(&in->cursor);
+    in->last.count = cursor_varint(&in->cursor);
     u64 stack_and_tick = cursor_varint(&in->cursor);
     in->last.stack = (stack_id)(stack_and_tick / 2);
     in->last.is_tick = stack_and_tick % 2;

@@ -77,13 +77,13 @@ static void choose_threads(struct tracks *tracks, process_totals *processes)
     }
     for (thread_id id = 1; id < recording->threads.count; id++)
         processes->items[recording->threads.items[id].process].is_shown |=
-            all[id].samples || profile_thread_has_zones(profile, id);
+            !track_is_empty(&all[id]) || profile_thread_has_zones(profile, id);
     for (thread_id id = 1; id < recording->threads.count; id++) {
         const struct thread_row *thread = &recording->threads.items[id];
         all[id].thread = id;
         all[id].process = thread->process;
         all[id].is_main = thread->tid == recording->processes.items[thread->process].pid;
-        if (all[id].samples || profile_thread_has_zones(profile, id) ||
+        if (!track_is_empty(&all[id]) || profile_thread_has_zones(profile, id) ||
             (all[id].is_main && profile->thread_selected[id] &&
              processes->items[thread->process].is_shown))
             vector_push(&tracks->list, all[id]);

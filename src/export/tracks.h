@@ -42,3 +42,9 @@ static inline const struct track *tracks_find(const struct tracks *tracks, threa
 {
     return &tracks->list.items[tracks->by_thread_id.items[thread]];
 }
+
+// Unattributed time can be less than a sample.
+static inline bool track_is_empty(const struct track *track)
+{
+    return !track->samples && !track->weight_ns;
+}

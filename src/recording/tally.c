@@ -189,8 +189,12 @@ static void add_sample(struct tally *tally, const struct sample *sample, struct 
     *(u64 *)map_insert(added, &key, NULL) += weights_ns[TALLY_ALL];
 
     struct profile_counts *counts = &tally->profile.counts;
-    counts->samples++;
     counts->weight_ns += sample->weight_ns;
+    counts->by_activity_ns[sample_activity(sample)] += sample->weight_ns;
+    u64 periods;
+    if (unattributed_add(&counts->unattributed, tally->profile.recording, sample, &periods))
+        return;
+    counts->samples++;
     counts->by_end[sample->end]++;
     counts->by_status[stack_end_status(sample->end)]++;
     counts->lost_symbols += tally->stacks.items[sample->stack].lost_symbols;

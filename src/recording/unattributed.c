@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 
-#define CAUSE(name) { name, "[unattributed: " name "]" }
+#define CAUSE(name)                      \
+    {                                    \
+        name, "[unattributed: " name "]" \
+    }
 
 // Files hold the marks, so their spelling is part of the format.
 static const struct {

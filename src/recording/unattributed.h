@@ -25,7 +25,8 @@ struct unattributed_time {
     u64 by_cause_ns[UNATTRIBUTED_CAUSE_COUNT];
 };
 
-// False, and nothing changes, for a sample that was taken. It must have its recorded stack. *periods
-// is for formats that count samples: it is so rounded that the sum over all calls stays right.
+// False, and nothing changes, for a sample that was taken. It must have its recorded stack.
+// *periods is for formats that count samples: it is so rounded that the sum over all calls stays
+// right.
 bool unattributed_add(struct unattributed_time *time, const struct recording *recording,
                       const struct sample *sample, u64 *periods);
