@@ -10,7 +10,6 @@ enum {
     PAGE_BITS = 12,
     PAGE_BYTES = 1 << PAGE_BITS,
     PID_LIMIT = 1 << 22,
-    RULE_LIMIT = 1 << 14,
     POOL_WORDS = 1 << 21,
     PROCESS_LIMIT = 1 << 14,
     THREAD_LIMIT = 1 << 16, // Whose waits are recorded.
@@ -37,7 +36,8 @@ struct settings {
 enum { DIRECTORY_NO_RULES = 1, DIRECTORY_GENERATED_CODE = 2, POOL_FIRST_WORD = 4 };
 
 // The directory has a word for each page of the mapping: 0 until its rows are loaded, then where
-// they are in the pool. There, a count comes first, then rows of (offset in page << 16 | rule).
+// they are in the pool. There, a count comes first, then the place of a list of rules, and then
+// rows of (offset in page << 16 | index in that list).
 struct kernel_mapping {
     u64 start;
     u32 pages;
@@ -67,7 +67,6 @@ struct shared_tables {
     u64 followed[PID_LIMIT / 64];        // One bit for each pid.
     u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the code objects that were sent.
     u64 known_states[THREAD_HINT_SLOTS]; // By tid.
-    struct unwind_rule rules[RULE_LIMIT];
     u32 pool[POOL_WORDS + 128]; // The excess lets the verifier see that a struct at any word fits.
 };
 _Static_assert(sizeof(struct python_process) <= 128 * sizeof(u32), "fits in the excess");

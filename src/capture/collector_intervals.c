@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/scope.h"
-#include "bpf/shared.h"
 #include "capture/collector_state.h"
 #include "capture/naming_jit.h"
 #include "target/procfs.h"
@@ -130,20 +129,6 @@ static void drop_unmapped_code(struct collector *collector, struct process *proc
     process->checked_mapping_count = process->space.current.count;
 }
 
-// Rules are shared, and so outlive their files. Once their table is full no new code could be
-// walked.
-static void forget_rules(struct collector *collector)
-{
-    if (collector->rules.by_id.count < RULE_LIMIT / 4 * 3)
-        return;
-    for (size_t i = 0; i < collector->modules.all.count; i++)
-        rules_forget(collector->modules.all.items[i]);
-    u32 generation = collector->rules.generation;
-    rules_free(&collector->rules);
-    rules_init(&collector->rules);
-    collector->rules.generation = generation + 1;
-}
-
 void collector_clean(struct collector *collector, bool forget_python_code)
 {
     bool has_lost_events = collector->losses.events != collector->cleaned_lost_events;
@@ -158,7 +143,6 @@ void collector_clean(struct collector *collector, bool forget_python_code)
         if (process->python && forget_python_code)
             python_forget_unused_code(process->python);
     }
-    forget_rules(collector);
     // Whatever was ever read of a file would otherwise stay resident.
     for (size_t i = 0; i < collector->modules.all.count; i++) {
         const struct module *module = collector->modules.all.items[i];

@@ -109,10 +109,6 @@ static void complete_native_stack(struct collector *collector, struct process *p
     if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
         collector_make_due(collector, process);
 
-    if (collector->rules.overflowed && native->end == END_NO_UNWIND_INFO)
-        writer_note(collector->writer, "the code has over 16,384 different unwind rules, and "
-                                       "stacks end in an error where they need a further one");
-
     size_t trusted =
         naming_jit_trusted_frames(&collector->processes, process, raw->tid, native->frames.items,
                                   native->frames.count, raw->time_ns);
