@@ -66,7 +66,8 @@ void collector_sample_still(struct collector *collector, const struct raw_sample
                             bool (*has_stayed)(void *context), void *context);
 
 // CPU time of that thread, up to that moment, for which there is no stack. It goes to the main
-// thread if the thread is unknown. Samples that were lost are also for collector_lost to count.
+// thread if the thread is unknown. Samples that were lost are also for collector_lost to count,
+// before this.
 void collector_unattributed(struct collector *collector, u32 pid, u32 tid, u64 time_ns, u64 cpu_ns,
                             enum unattributed_cause cause);
 

@@ -73,5 +73,6 @@ void collector_unattributed(struct collector *collector, u32 pid, u32 tid, u64 t
     if (!thread)
         thread = process_thread(process, pid, time_ns);
     ledger_credit(collector->ledger, pid, thread->tid, time_ns, cpu_ns);
+    ledger_place_gap(collector->ledger, cause, cpu_ns);
     collector_add_unattributed(collector, process, thread, time_ns, cpu_ns, cause);
 }

@@ -215,6 +215,12 @@ void ledger_note_lost_ticks(struct ledger *ledger, u64 count)
         ledger_note_gap(ledger, UNATTRIBUTED_LATE, count * ledger->options.tick_ns);
 }
 
+void ledger_place_gap(struct ledger *ledger, enum unattributed_cause cause, u64 cpu_ns)
+{
+    if (ledger)
+        ledger->gaps[cause].left_ns -= min_u64(ledger->gaps[cause].left_ns, cpu_ns);
+}
+
 void ledger_advance(struct ledger *ledger, u64 time_ns)
 {
     if (!ledger)

@@ -45,6 +45,8 @@ void ledger_fill_silence(struct ledger *ledger, struct process *process, struct 
 // Up to that much time has gone unsampled for that cause, and it is not known whose.
 void ledger_note_gap(struct ledger *ledger, enum unattributed_cause cause, u64 cpu_ns);
 void ledger_note_lost_ticks(struct ledger *ledger, u64 count);
+// It has turned out whose that much of a gap is.
+void ledger_place_gap(struct ledger *ledger, enum unattributed_cause cause, u64 cpu_ns);
 
 // All samples up to that time have been credited.
 void ledger_advance(struct ledger *ledger, u64 time_ns);

@@ -123,7 +123,7 @@ struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wa
             rings->data_size /= 2;
         }
     }
-    for (size_t i = 0; !err && i < rings->rings.count; i++) {
+    for (size_t i = 0; !err && epoll_fd >= 0 && i < rings->rings.count; i++) {
         struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
         if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, rings->rings.items[i].fd, &wanted) < 0)
             err = error_from_errno("cannot watch a perf ring");

@@ -43,7 +43,8 @@ struct perf_rings {
 };
 
 // A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It
-// settles for smaller rings where locked memory is short. Close them after a failure too.
+// settles for smaller rings where locked memory is short. `epoll_fd` may be -1. Close them after a
+// failure too.
 must_use struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wake_share,
                                        int epoll_fd);
 void perf_rings_close(struct perf_rings *rings);

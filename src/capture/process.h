@@ -66,7 +66,7 @@ struct process {
 
     // For perf_source.c.
     bool was_awaited, was_offered;
-    u64 handed_over_ns; // To the tracer; 0 if it was not.
+    u64 handed_over_ns; // Its Python frames are read from then on; 0 if they are not.
 
     // For markers/.
     struct marker_files *markers; // NULL until it has one.
