@@ -21,7 +21,7 @@ struct timed_record {
 // wakes the reader.
 struct error *side_band_open(struct side_band *band, size_t ring_bytes, int epoll_fd)
 {
-    *band = (struct side_band){ .epoll_fd = epoll_fd };
+    *band = (struct side_band){ .epoll_fd = epoll_fd, .spawners = spawners_new() };
     return perf_rings_open(&band->rings, ring_bytes, 0, epoll_fd);
 }
 
@@ -29,6 +29,7 @@ void side_band_close(struct side_band *band)
 {
     perf_rings_close(&band->rings);
     perf_rings_close(&band->data_rings);
+    spawners_free(&band->spawners);
     cpu_watch_free(&band->cpu_watch);
     vector_free(&band->online);
     vector_free(&band->order);
@@ -213,6 +214,17 @@ static bool take_data_mappings(struct side_band *band, struct perf_ring *ring)
     return is_whole;
 }
 
+static void note_task(struct side_band *band, u32 type, struct bytes body)
+{
+    struct cursor in = cursor_at(body, 2 * sizeof(u32));
+    u32 tid = cursor_u32(&in);
+    u32 parent_tid = cursor_u32(&in);
+    if (type == PERF_RECORD_FORK)
+        spawners_note_fork(&band->spawners, parent_tid);
+    else if (type == PERF_RECORD_EXIT)
+        spawners_note_exit(&band->spawners, tid);
+}
+
 // A record that is later than the start of the drain waits for the next one: its cause may have
 // been written to a ring after that ring was read.
 u64 side_band_drain(struct side_band *band, struct collector *collector)
@@ -241,6 +253,8 @@ u64 side_band_drain(struct side_band *band, struct collector *collector)
             continue;
         }
         perf_record_apply(collector, header->type, header->misc, body, record.time_ns);
+        if (band->sample_rings && !band->has_cpu_events)
+            note_task(band, header->type, body);
         struct cursor in = cursor_over(body); // All but a loss begin with the pid.
         if (header->type != PERF_RECORD_LOST)
             tell_listener(band, cursor_u32(&in), record.time_ns);

@@ -5,6 +5,7 @@
 #include "capture/cpu_watch.h"
 #include "capture/perf_event.h"
 #include "capture/source.h"
+#include "capture/spawners.h"
 
 // For a source that needs more than the collector does. Each may be NULL.
 struct side_band_listener {
@@ -30,6 +31,7 @@ struct side_band {
     vector(struct timed_record) order;
 
     struct perf_rings *sample_rings; // The source's, or NULL. Their events are revived with ours.
+    struct spawners spawners;        // Only where those follow threads.
     u32_vector online;               // The CPUs that were, at the last check.
     struct cpu_watch cpu_watch;
     bool has_cpu_events;
