@@ -79,7 +79,7 @@ def assert_reaches_main(recorded, *callees):
 
 @pytest.mark.parametrize("build", [name for name in C_BUILDS if name != "stripped"])
 @pytest.mark.engines("perf", "ptrace", build=["plain", "static", "debug_frame", "musl"])
-@pytest.mark.engines("seccomp", build=["plain"])
+@pytest.mark.engines("pause", build=["plain"])
 def test_short_calls_through_libc(build):
     recorded, _ = run_c(build, "calls")
     assert_reaches_main(recorded, "in_calls", "compare", "switch_frame")

@@ -21,7 +21,7 @@ def family(tmp_path_factory):
 
 def assert_nothing_lost(made, complete=0.99):
     # A thread may end before a tracer that is short of CPU has paid it what it is owed.
-    allowed = 0.05 * made.info["samples"] if engines.current in engines.PAUSING else 0
+    allowed = 0.05 * made.info["samples"] if engines.current in ("ptrace", "pause") else 0
     assert made.info["lost_samples"] <= allowed
     assert made.info["lost_events"] == 0
     assert made.complete_share >= complete, made.broken_stacks()
@@ -156,7 +156,7 @@ def test_an_exec_from_another_thread_than_the_first(family):
     assert made.count("_start", "main", "work") > 200
 
 
-@pytest.mark.engines("perf", "ptrace", "seccomp")
+@pytest.mark.engines("perf", "ptrace", "pause")
 def test_a_parent_that_only_starts_the_program(family):
     made = record("sh", "-c", f"{family} one 1 100; exec {family} deep 3 100")
     by_command = {process["command"]: process for process in made.info["processes"]}

@@ -73,13 +73,15 @@ static const char *abilities(const struct findings *findings, enum engine engine
 {
     const struct privileges *ours = &findings->ours;
     if (engine == ENGINE_BPF)
-        return "kernel, native and Python frames, with no pause";
+        return "kernel, native and Python frames";
+    if (engine == ENGINE_PTRACE && findings->obstacles[ENGINE_PERF])
+        return "Python frames; without perf events, native frames need --pause";
+    bool has_kernel = ours->perf_paranoid <= PARANOID_KERNEL_FRAMES ||
+                      (ours->has_perfmon && !ours->in_user_namespace);
     if (engine == ENGINE_PTRACE)
-        return "native and Python frames, with a short pause for each sample";
-    if (ours->perf_paranoid <= PARANOID_KERNEL_FRAMES ||
-        (ours->has_perfmon && !ours->in_user_namespace))
-        return "kernel and native frames, with no pause";
-    return "native frames, with no pause; time in the kernel needs perf_event_paranoid 1";
+        return has_kernel ? "kernel, native and Python frames" : "native and Python frames";
+    return has_kernel ? "kernel and native frames"
+                      : "native frames; stacks in the kernel need perf_event_paranoid 1";
 }
 
 static const char *auto_choice(const struct findings *findings)

@@ -6,7 +6,13 @@
 #include "app/dump_output.h"
 #include "base/scope.h"
 
-enum { OPTION_FRAMES = OPTION_OWN, OPTION_FULL_FILENAMES, OPTION_NONBLOCKING, OPTION_SYSROOT };
+enum {
+    OPTION_FRAMES = OPTION_OWN,
+    OPTION_FULL_FILENAMES,
+    OPTION_PAUSE,
+    OPTION_NONBLOCKING,
+    OPTION_SYSROOT
+};
 enum { VALUE_LIMIT = 160, VALUE_GROWTH = 8, VALUE_MAX_LIMIT = VALUE_LIMIT * 64 };
 
 struct request {
@@ -19,21 +25,24 @@ struct request {
 
 static void print_help(void)
 {
-    fputs("usage: stackline dump [OPTIONS] (-p PID | -c FILE)\n\n"
-          "Shows the stack of every thread, who holds the GIL, who waits for whom, and any\n"
-          "deadlock.\n\n"
-          "  -p, --pid PID          a running process\n"
-          "  -c, --core FILE        a core of the kernel or of gcore; may be gzip, zstd or xz\n"
-          "  -l, --locals           show Python's local variables; repeat it for longer values\n"
-          "  -s, --subprocesses     with -p: also the process's descendants\n"
-          "  -j, --json             write JSON, a superset of py-spy's\n"
-          "      --frames WHICH     mixed (default) hides the interpreter's call plumbing;\n"
-          "                         python, all\n"
-          "      --full-filenames   show whole paths\n"
-          "      --nonblocking      with -p: pause no thread; one that runs has no native frames\n"
-          "      --sysroot DIR      with -c: the root folder of the machine that it came from\n"
-          "  -n, --native           accepted for py-spy's sake; native frames are the default\n",
-          stdout);
+    fputs(
+        "usage: stackline dump [OPTIONS] (-p PID | -c FILE)\n\n"
+        "Shows the stack of every thread, who holds the GIL, who waits for whom, and any\n"
+        "deadlock.\n\n"
+        "  -p, --pid PID          a running process\n"
+        "  -c, --core FILE        a core of the kernel or of gcore; may be gzip, zstd or xz\n"
+        "  -l, --locals           show Python's local variables; repeat it for longer values\n"
+        "  -s, --subprocesses     with -p: also the process's descendants\n"
+        "  -j, --json             write JSON, a superset of py-spy's\n"
+        "      --frames WHICH     mixed (default) hides the interpreter's call plumbing;\n"
+        "                         python, all\n"
+        "      --full-filenames   show whole paths\n"
+        "      --pause            with -p: stop a thread if nothing else shows its native frames;\n"
+        "                         that can cut a system call short\n"
+        "      --nonblocking      with -p: never stop a thread (default)\n"
+        "      --sysroot DIR      with -c: the root folder of the machine that it came from\n"
+        "  -n, --native           accepted for py-spy's sake; native frames are the default\n",
+        stdout);
     fputs("\nExamples:\n"
           "  stackline dump -p 4242\n"
           "  stackline dump -p 4242 --frames python --locals\n"
@@ -71,8 +80,9 @@ static struct error *on_option(void *context, int code, const char *value)
     case OPTION_FULL_FILENAMES:
         request->style.full_filenames = true;
         break;
+    case OPTION_PAUSE:
     case OPTION_NONBLOCKING:
-        options->never_pause = true;
+        options->may_pause = code == OPTION_PAUSE;
         break;
     case OPTION_SYSROOT:
         options->sysroot = value;
@@ -128,6 +138,7 @@ int command_dump(int argc, char **argv)
         { "native", no_argument, NULL, 'n' },
         { "frames", required_argument, NULL, OPTION_FRAMES },
         { "full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES },
+        { "pause", no_argument, NULL, OPTION_PAUSE },
         { "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
         { "sysroot", required_argument, NULL, OPTION_SYSROOT },
         { 0 },

@@ -92,6 +92,16 @@ static void add_variables(struct buffer *out, const python_locals *locals, bool 
     }
 }
 
+// A tab is the one control character that is at home in source, and it does a terminal no harm.
+static void add_source(struct buffer *out, const char *line)
+{
+    scoped(memory_free) char *copy = text_copy(line);
+    for (char *rest = copy, *part; (part = strsep(&rest, "\t"));) {
+        text_add_printable(out, part);
+        buffer_add_text(out, rest ? "\t" : "");
+    }
+}
+
 static void add_frame(const struct page *page, const struct dump_frame *frame)
 {
     struct buffer *out = page->out;
@@ -105,7 +115,7 @@ static void add_frame(const struct page *page, const struct dump_frame *frame)
     add_place(page, frame);
     if (frame->source) {
         buffer_add_text(out, "\n        ");
-        text_add_printable(out, frame->source);
+        add_source(out, frame->source);
     }
     buffer_add_byte(out, '\n');
     add_variables(out, &frame->locals, true);
@@ -277,7 +287,7 @@ static void add_plain_lock_waiters(const struct page *page, const struct dump_pr
         add_thread_label(page->out, &process->threads.items[i]);
         add_place(page, frame);
         buffer_add_text(page->out, ": ");
-        text_add_printable(page->out, frame->source);
+        add_source(page->out, frame->source);
         buffer_add_byte(page->out, '\n');
     }
 }

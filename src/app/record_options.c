@@ -12,6 +12,7 @@ enum { HIGHEST_RATE_HZ = 100000 };
 enum {
     OPTION_CGROUP = OPTION_OWN,
     OPTION_ENGINE,
+    OPTION_PAUSE,
     OPTION_NONBLOCKING,
     OPTION_USER,
     OPTION_SYMBOL_DIR,
@@ -28,7 +29,9 @@ void record_options_print_help(void)
           "  -i, --idle             also record time off the CPU, with stacks\n"
           "  -g, --gil              keep only samples of threads that hold the GIL\n"
           "      --engine ENGINE    auto (default), bpf, perf or ptrace; see \"stackline doctor\"\n"
-          "      --nonblocking      never pause a thread, as the ptrace engine otherwise does\n"
+          "      --pause            without perf events, stop threads to get their native frames;\n"
+          "                         that can cut a system call short\n"
+          "      --nonblocking      never stop a thread (default)\n"
           "      --user NAME        run COMMAND as that user\n"
           "      --symbol-dir DIR   also look for debug files there; may be repeated\n",
           stdout);
@@ -44,9 +47,10 @@ static void print_help(void)
     fputs("  -o, --output FILE      default " DEFAULT_RECORDING "; an old one is kept as FILE.old\n"
           "  -f, --format FORMAT    write that export instead; the ending of FILE may tell\n"
           "  -q, --quiet            no progress and no summary\n\n"
-          "An export takes --frames, --root, --threads, --function, --nolineno and\n"
-          "--full-filenames as in \"stackline export\". For py-spy's and samply's command lines,\n"
-          "-s, -n, --subprocesses, --native, --save-only and --no-open are accepted.\n\n",
+          "An export takes --frames, --root, --threads, --function, --nolineno, --full-filenames,\n"
+          "--command-lines and --source as in \"stackline export\". For py-spy's and samply's\n"
+          "command lines, -s, -n, --subprocesses, --native, --save-only and --no-open are\n"
+          "accepted.\n\n",
           stdout);
     formats_print_help();
     fputs("\nExamples:\n"
@@ -124,8 +128,9 @@ static struct error *on_option(void *context, int code, const char *value)
         return NULL;
     case OPTION_ENGINE:
         return set_engine(options, value);
+    case OPTION_PAUSE:
     case OPTION_NONBLOCKING:
-        options->recorder.nonblocking = true;
+        options->recorder.may_pause = code == OPTION_PAUSE;
         return NULL;
     case OPTION_USER:
         options->user = value;
@@ -213,6 +218,7 @@ static const struct option table[] = {
     { "quiet", no_argument, NULL, 'q' },
     { "subprocesses", no_argument, NULL, 's' },
     { "native", no_argument, NULL, 'n' },
+    { "pause", no_argument, NULL, OPTION_PAUSE },
     { "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
     { "save-only", no_argument, NULL, OPTION_IGNORED },
     { "no-open", no_argument, NULL, OPTION_IGNORED },

@@ -12,7 +12,7 @@ struct dump_options {
     enum frames_shown frames;
     size_t value_limit; // How long a local variable's text may get. 0 leaves the variables out.
     bool children;
-    bool never_pause;
+    bool may_pause;      // A thread may be stopped, where nothing else gives its registers.
     const char *sysroot; // May be NULL.
 };
 

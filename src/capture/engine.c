@@ -61,23 +61,22 @@ static bool looks_like_python(const struct target *target)
 
 static u32 default_rate_hz(enum engine engine, const struct source_options *options)
 {
-    bool pauses = engine == ENGINE_PTRACE || (engine == ENGINE_PERF && options->may_use_ptrace &&
-                                              looks_like_python(&options->target));
-    return pauses || options->target.kind == TARGET_SYSTEM ? LOW_RATE_HZ : FULL_RATE_HZ;
+    bool preempts = engine == ENGINE_PTRACE || (engine == ENGINE_PERF && options->live_reading &&
+                                                looks_like_python(&options->target));
+    return preempts || options->target.kind == TARGET_SYSTEM ? LOW_RATE_HZ : FULL_RATE_HZ;
 }
 
-static char *advise(enum engine engine, const struct source_options *options,
+static char *advise(const struct source *source, const struct source_options *options,
                     const struct error *bpf_obstacle)
 {
     struct privileges ours = privileges_read();
     bool is_privileged = ours.has_bpf && ours.has_perfmon && !ours.in_user_namespace;
-    const char *gain = "kernel frames, and never pause a thread";
-    if (engine == ENGINE_PTRACE && options->nonblocking)
-        gain = "native and kernel frames";
-    else if (engine == ENGINE_PERF && !is_privileged && ours.perf_paranoid > PARANOID_KERNEL_FRAMES)
-        gain = "the time spent in the kernel, deeper stacks, and Python frames with no pause";
-    else if (engine == ENGINE_PERF)
-        gain = "deeper stacks, and Python frames with no pause";
+    const char *gain = "deeper stacks, and Python frames at less cost";
+    if (source->polls)
+        gain = options->may_pause ? "kernel frames, and never stop a thread"
+                                  : "native and kernel frames";
+    else if (!is_privileged && ours.perf_paranoid > PARANOID_KERNEL_FRAMES)
+        gain = "the time spent in the kernel, deeper stacks, and Python frames at less cost";
     if (is_privileged)
         return text_format("The bpf engine would add %s, but %s.", gain, bpf_obstacle->message);
     return text_format("With %s, the bpf engine would add %s.",
@@ -100,22 +99,20 @@ struct error *engine_open(enum engine engine, struct source_options options,
     if (engine != ENGINE_AUTO)
         return open_one(engine, options, choice, out);
 
-    options.may_use_ptrace = true;
+    options.live_reading = READ_PYTHON;
     struct error *bpf_obstacle = open_one(ENGINE_BPF, options, choice, out);
     if (!bpf_obstacle)
         return NULL;
 
-    engine = ENGINE_PERF;
-    struct error *err = open_one(engine, options, choice, out);
-    // A rate that is too high for the kernel's own sampling is no reason to pause threads.
+    struct error *err = open_one(ENGINE_PERF, options, choice, out);
+    // A rate that is too high for the kernel's own sampling is no reason to see less.
     bool may_trace = options.target.kind == TARGET_COMMAND || options.target.kind == TARGET_PROCESS;
     if (err && may_trace && err->code != ERANGE) {
         error_free(err);
-        engine = ENGINE_PTRACE;
-        err = open_one(engine, options, choice, out);
+        err = open_one(ENGINE_PTRACE, options, choice, out);
     }
     if (!err)
-        choice->advice = advise(engine, &options, bpf_obstacle);
+        choice->advice = advise(*out, &options, bpf_obstacle);
     error_free(bpf_obstacle);
     return err;
 }

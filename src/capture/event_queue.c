@@ -57,6 +57,11 @@ void event_queue_wake(struct event_queue *queue)
         eventfd_write(queue->wake_fd, 1);
 }
 
+static size_t size_of(const struct taken_sample *sample)
+{
+    return sample ? sizeof(*sample) + sample->memory.bytes.capacity : 0;
+}
+
 void event_queue_push(struct event_queue *queue, struct queued_event event)
 {
     pthread_mutex_lock(&queue->lock);
@@ -65,8 +70,7 @@ void event_queue_push(struct event_queue *queue, struct queued_event event)
         vector_push(&queue->events, event);
     else
         queue->lost_samples += 1 + event.sample->extra_periods;
-    if (fits && event.sample)
-        queue->sample_bytes += sizeof(*event.sample) + event.sample->memory.bytes.capacity;
+    queue->sample_bytes += fits ? size_of(event.sample) : 0;
     bool is_long = queue->sample_bytes > WAKE_BYTES;
     pthread_mutex_unlock(&queue->lock);
 
@@ -102,6 +106,26 @@ queued_events event_queue_take(struct event_queue *queue, struct collector *coll
     queue->sample_bytes = queue->lost_samples = 0;
     pthread_mutex_unlock(&queue->lock);
     collector_lost(collector, losses);
+    return events;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return compare_u64(((const struct queued_event *)a)->time_ns,
+                       ((const struct queued_event *)b)->time_ns);
+}
+
+queued_events event_queue_take_until(struct event_queue *queue, struct collector *collector,
+                                     u64 until_ns)
+{
+    queued_events events = event_queue_take(queue, collector);
+    vector_sort(&events, compare_times);
+    pthread_mutex_lock(&queue->lock);
+    for (; events.count && vector_last(&events).time_ns > until_ns; events.count--) {
+        vector_push(&queue->events, vector_last(&events));
+        queue->sample_bytes += size_of(vector_last(&events).sample);
+    }
+    pthread_mutex_unlock(&queue->lock);
     return events;
 }
 
@@ -149,6 +173,10 @@ static void deliver(struct collector *collector, struct queued_event *event)
     case QUEUED_SAMPLE:
         if (event->sample)
             deliver_sample(collector, event->sample);
+        break;
+    case QUEUED_UNATTRIBUTED:
+        collector_unattributed(collector, event->pid, event->tid, event->time_ns, event->cpu_ns,
+                               event->cause);
         break;
     case QUEUED_NOTE:
         collector_note(collector, event->text);

@@ -15,6 +15,9 @@ struct taken_sample {
     struct registers registers; // If the native status is NATIVE_MORE.
     u64_vector kernel;
     struct python_stack python;
+    bool is_partial;  // It could not be completed from live memory, and is likely to need that.
+    bool brings_code; // Copies of code objects that no earlier sample had.
+    u64 python_stamp; // See live_programs.h.
     struct copied_memory memory;
     // It may stand for several periods. Those before the last are spread over the time before it.
     u32 extra_periods;
@@ -31,6 +34,7 @@ enum queued_kind {
     QUEUED_MAPPING,
     QUEUED_EXIT,
     QUEUED_SAMPLE,
+    QUEUED_UNATTRIBUTED,
     QUEUED_NOTE,
 };
 
@@ -44,6 +48,8 @@ struct queued_event {
     struct buffer arguments;
     struct mapping_event mapping;
     struct taken_sample *sample;
+    u64 cpu_ns; // That is unattributed.
+    enum unattributed_cause cause;
 };
 
 typedef vector(struct queued_event) queued_events;
@@ -72,6 +78,10 @@ void event_queue_wake(struct event_queue *queue);
 // Empties the queue, and tells the collector what was lost. The result is for
 // queued_events_deliver.
 queued_events event_queue_take(struct event_queue *queue, struct collector *collector);
+
+// The same for a queue that several threads fill. It takes the events up to that time, in order.
+queued_events event_queue_take_until(struct event_queue *queue, struct collector *collector,
+                                     u64 until_ns);
 
 // Frees the events too. `prepare` may be NULL; it may change a sample, or drop it by returning
 // false.

@@ -164,7 +164,7 @@ static struct error *already_traced(u32 pid)
     if (!tracer || !procfs_status(tracer, &status) || status.pid == (u32)getpid())
         return NULL;
     return error_hint(error_new("process %u is being traced by process %u", pid, status.pid),
-                      "End that debugger or tracer first, or use --nonblocking.");
+                      "End that debugger or tracer first, or leave out --pause.");
 }
 
 static struct error *forbidden_by_yama(const struct target *target)
@@ -195,15 +195,13 @@ struct error *obstacle_to_ptrace(const struct target *target, int code)
     struct error *err = obstacle_to_process(target->pid);
     if (!err)
         err = forbidden_by_yama(target);
-    if (!err)
-        err = already_traced(target->pid);
     return err ? err : refused("tracing", code);
 }
 
 // To read a process's memory takes the same right as to trace it.
-struct error *obstacle_probe_ptrace(const struct target *target, bool only_to_read)
+struct error *obstacle_probe_ptrace(const struct target *target, bool to_stop)
 {
-    if (!only_to_read && filter_answers_for(SYS_ptrace, ESRCH))
+    if (to_stop && filter_answers_for(SYS_ptrace, ESRCH))
         return forbidden_by_seccomp("ptrace", "SYS_PTRACE");
     if (filter_answers_for(SYS_process_vm_readv, EINVAL))
         return forbidden_by_seccomp("process_vm_readv", "SYS_PTRACE");
@@ -214,5 +212,5 @@ struct error *obstacle_probe_ptrace(const struct target *target, bool only_to_re
     u8 byte;
     if (!memory_read(&live.memory, 0, &byte, 1) && errno != EFAULT && errno != ESRCH)
         return obstacle_to_ptrace(target, errno);
-    return only_to_read ? NULL : already_traced(target->pid);
+    return to_stop ? already_traced(target->pid) : NULL;
 }

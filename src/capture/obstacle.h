@@ -14,4 +14,4 @@ makes_error struct error *obstacle_to_ptrace(const struct target *target, int co
 must_use struct error *obstacle_to_process(u32 pid);
 must_use struct error *obstacle_to_cgroup(const char *folder);
 must_use struct error *obstacle_probe_perf(const struct target *target);
-must_use struct error *obstacle_probe_ptrace(const struct target *target, bool only_to_read);
+must_use struct error *obstacle_probe_ptrace(const struct target *target, bool to_stop);

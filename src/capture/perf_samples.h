@@ -1,29 +1,21 @@
-// Samples with stack copies, from perf events. They are so large that the rings hold only a
-// moment's worth, so a thread of their own moves what is used of each into a queue.
+// Samples with stack copies, from perf events: the clocks, their rings, and a reader for each ring.
 #pragma once
 
-#include "capture/event_queue.h"
-#include "capture/perf_event.h"
+#include "capture/ring_reader.h"
+#include "capture/source.h"
 
 struct perf_samples {
     struct perf_rings rings;
     struct perf_event_attr attributes;
-    struct event_queue *queue;
-    int epoll_fd, end_fd;
-    pthread_t thread;
-    bool has_thread;
-
-    pthread_mutex_t lock; // For the rings' contents, and what follows.
-    struct buffer head;
-    bool may_repeat;
-    struct map owners;
+    struct live_programs programs;
+    vector(struct ring_reader *) readers;
+    int epoll_fd;
+    bool is_open;
 };
 
-enum { PERF_FULL_COPY_BYTES = 65528 };
-
-// `may_repeat` says that a thread may be subscribed to and also inherit its creator's events. Close
-// it after a failure too.
-must_use struct error *perf_samples_open(struct perf_samples *samples, u32 rate_hz, bool may_repeat,
+// Close it after a failure too.
+must_use struct error *perf_samples_open(struct perf_samples *samples,
+                                         const struct source_options *options,
                                          struct event_queue *queue);
 void perf_samples_close(struct perf_samples *samples);
 
@@ -31,5 +23,10 @@ void perf_samples_close(struct perf_samples *samples);
 must_use struct error *perf_samples_subscribe(struct perf_samples *samples, int pid,
                                               unsigned long flags);
 
-// Queues all samples up to the time that it returns, in order of time.
-u64 perf_samples_collect(struct perf_samples *samples);
+// Says what a process runs now, or that it has ended, and whether to read it live.
+void perf_samples_describe(struct perf_samples *samples, const struct process *process,
+                           bool is_wanted);
+
+// Returns a time up to which all samples are in the queue, in no order. Later ones may be there
+// too.
+u64 perf_samples_collect(struct perf_samples *samples, bool is_last);

@@ -5,11 +5,12 @@
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "capture/clock_sample.h"
 #include "capture/command_lines.h"
+#include "capture/missed_ticks.h"
 #include "capture/obstacle.h"
 #include "capture/perf_samples.h"
 #include "capture/side_band.h"
-#include "capture/tracer.h"
 
 // An ordinary user's locked memory is better spent on samples.
 enum { LEAN_SIDE_BAND_BYTES = 128 << 10 };
@@ -24,7 +25,8 @@ struct perf_source {
     struct side_band band;
     struct perf_samples samples;
     struct command_lines command_lines;
-    struct tracer *tracer; // For Python processes. NULL if they have to do without.
+    struct missed_ticks missed;
+    bool has_stopped;
 };
 
 static struct error *on_subscribe(void *context, int pid, unsigned long flags)
@@ -39,24 +41,21 @@ static void note_lack_of_python(struct perf_source *perf, const char *reason)
     collector_note(perf->collector, note);
 }
 
-static void offer_to_tracer(struct perf_source *perf, struct process *process, u64 time_ns)
+static void offer_python(struct perf_source *perf, struct process *process, u64 time_ns)
 {
     process->was_offered = true;
-    if (!perf->options.may_use_ptrace) {
+    if (perf->options.live_reading == READ_NONE) {
         note_lack_of_python(perf, "Any other --engine shows them.");
         return;
     }
     struct target target = { .kind = TARGET_PROCESS, .pid = process->pid };
-    struct error *err = obstacle_probe_ptrace(&target, perf->options.nonblocking);
-    if (err) {
+    struct error *err = obstacle_probe_ptrace(&target, false);
+    if (err)
         note_lack_of_python(perf, err->message);
-    } else if (perf->tracer) {
+    else
         process->handed_over_ns = time_ns;
-        tracer_hand_over(perf->tracer, process->pid, time_ns);
+    if (!err && perf->options.live_reading == READ_PYTHON)
         perf->source.engine = "perf+ptrace";
-        if (perf->options.nonblocking)
-            collector_note(perf->collector, NONBLOCKING_NOTE);
-    }
     error_free(err);
 }
 
@@ -64,14 +63,42 @@ static void on_news(void *context, u32 pid, u64 time_ns)
 {
     struct perf_source *perf = context;
     struct process *process = collector_process(perf->collector, pid, UINT64_MAX);
-    if (!process || process->end_ns)
+    if (!process)
         return;
-    bool is_new = !process->was_awaited && process->awaits_details;
-    if (is_new && process->earlier && process->earlier->handed_over_ns && perf->tracer)
-        tracer_take_back(perf->tracer, pid);
-    command_lines_await(&perf->command_lines, process);
-    if (process->python && !process->was_offered)
-        offer_to_tracer(perf, process, time_ns);
+    if (!process->end_ns)
+        command_lines_await(&perf->command_lines, process);
+    if (!process->end_ns && process->python && !process->was_offered)
+        offer_python(perf, process, time_ns);
+    if (perf->options.live_reading != READ_NONE)
+        perf_samples_describe(&perf->samples, process,
+                              perf->options.live_reading == READ_ALL || process->handed_over_ns);
+}
+
+// False if they are wanted, and the thread had run on before they could be read.
+static bool settle_python(const struct process *process, struct taken_sample *sample)
+{
+    struct raw_sample *raw = &sample->raw;
+    bool is_wanted =
+        process->python && process->handed_over_ns && raw->time_ns >= process->handed_over_ns;
+    raw->lacks_python = !is_wanted;
+    raw->walked_python =
+        is_wanted && sample->python_stamp == python_stamp(python_describe(process->python));
+    if (!raw->walked_python) {
+        sample->python.frames.count = 0;
+        sample->python.outcome = (struct python_outcome){ 0 };
+    }
+    return !is_wanted || raw->walked_python || raw->native_status == NATIVE_ROOT;
+}
+
+// Code objects are copied only with their first sample, which the collector may not keep.
+static void learn_code(struct process *process, struct taken_sample *sample)
+{
+    for (size_t i = 0; i < sample->python.frames.count; i++) {
+        const struct python_frame *frame = &sample->python.frames.items[i];
+        struct python_name name;
+        if (frame->kind == PYTHON_FRAME_CODE)
+            python_name_frame(process->python, &sample->memory.memory, frame, &name);
+    }
 }
 
 static bool prepare_sample(void *context, struct taken_sample *sample)
@@ -79,13 +106,15 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
     struct perf_source *perf = context;
     struct raw_sample *raw = &sample->raw;
     struct process *process = collector_process(perf->collector, raw->pid, raw->time_ns);
-    if (!raw->lacks_python) // It is the tracer's.
-        return process && process->handed_over_ns;
     if (!process)
         return true;
-    if (process->handed_over_ns && raw->time_ns >= process->handed_over_ns)
+    if (!settle_python(process, sample) || sample->is_partial) {
+        missed_ticks_add(&perf->missed, raw);
         return false;
-
+    }
+    missed_ticks_make_up(&perf->missed, sample);
+    if (sample->brings_code)
+        learn_code(process, sample);
     command_lines_recover(process, sample);
     const struct mapping *code =
         address_space_find(&process->space, sample->registers.pc, raw->time_ns);
@@ -97,20 +126,22 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
 static void perf_drain(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
-    u64 complete_ns = perf_samples_collect(&perf->samples);
-    queued_events events = event_queue_take(&perf->queue, perf->collector);
+    u64 complete_ns = perf_samples_collect(&perf->samples, perf->has_stopped);
+    queued_events events = event_queue_take_until(&perf->queue, perf->collector, complete_ns);
     side_band_drain(&perf->band, perf->collector);
     if (command_lines_read(&perf->command_lines))
         side_band_drain(&perf->band, perf->collector);
     command_lines_settle(&perf->command_lines, perf->collector);
     queued_events_deliver(&events, perf->collector, prepare_sample, perf);
+    missed_ticks_expire(&perf->missed, perf->has_stopped ? UINT64_MAX : complete_ns);
     collector_advance(perf->collector, complete_ns);
 }
 
 static void note_limits(struct perf_source *perf)
 {
     const struct perf_event_attr *attributes = &perf->samples.attributes;
-    if (attributes->sample_stack_user == PERF_FULL_COPY_BYTES)
+    if (attributes->sample_stack_user == CLOCK_SAMPLE_FULL_COPY_BYTES ||
+        perf->options.live_reading == READ_ALL)
         return;
     scoped(memory_free) char *note =
         text_format("locked memory is short, so only %u KB of each stack are copied, not 64. "
@@ -123,21 +154,17 @@ static struct error *perf_start(struct source *source, struct collector *collect
 {
     struct perf_source *perf = (struct perf_source *)source;
     perf->collector = collector;
+    perf->missed = missed_ticks_new(collector, perf->samples.attributes.sample_period);
     note_limits(perf);
-    struct error *err = NULL;
-    if (perf->options.may_use_ptrace)
-        err = tracer_start(&perf->options, true, &perf->queue, &perf->tracer);
     perf->band.listener = (struct side_band_listener){ on_subscribe, on_news, perf };
-    if (!err)
-        err = side_band_subscribe(&perf->band, &perf->options.target, collector, NULL, NULL);
-    return err;
+    return side_band_subscribe(&perf->band, &perf->options.target, collector, NULL, NULL);
 }
 
 static void perf_stop(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
     perf_rings_close_events(&perf->samples.rings);
-    tracer_free(take(perf->tracer));
+    perf->has_stopped = true;
 }
 
 static void perf_close(struct source *source)
@@ -146,6 +173,7 @@ static void perf_close(struct source *source)
     perf_stop(source);
     perf_samples_close(&perf->samples);
     side_band_close(&perf->band);
+    missed_ticks_free(&perf->missed);
     command_lines_free(&perf->command_lines);
     event_queue_close(&perf->queue);
     free(perf);
@@ -157,6 +185,8 @@ struct error *perf_source_open(const struct source_options *options, struct sour
     perf->source = (struct source){ "perf",    perf_start, perf_drain,
                                     perf_stop, perf_close, .sees_waits = false };
     perf->options = *options;
+    if (options->live_reading == READ_ALL)
+        perf->source.engine = "ptrace";
 
     struct error *err = event_queue_open(&perf->queue, options->epoll_fd);
     if (!err)
@@ -167,9 +197,9 @@ struct error *perf_source_open(const struct source_options *options, struct sour
         err = side_band_open(&perf->band, geteuid() ? LEAN_SIDE_BAND_BYTES : SIDE_BAND_BYTES,
                              options->epoll_fd);
     if (!err)
-        err = perf_samples_open(&perf->samples, options->rate_hz,
-                                options->target.kind == TARGET_PROCESS, &perf->queue);
-    if (!err && perf->samples.attributes.sample_stack_user < SMALLEST_COPY_BYTES)
+        err = perf_samples_open(&perf->samples, options, &perf->queue);
+    if (!err && options->live_reading != READ_ALL &&
+        perf->samples.attributes.sample_stack_user < SMALLEST_COPY_BYTES)
         err = obstacle_to_rings(EPERM);
     if (err)
         perf_close(&perf->source);

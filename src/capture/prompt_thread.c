@@ -8,6 +8,8 @@
 
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)
 
+enum { CPU_LIMIT = 8192 };
+
 // The kernel's struct sched_attr, whose header clashes with the C library's.
 struct scheduling {
     u32 size, policy;
@@ -40,4 +42,26 @@ void prompt_thread_hurry(void)
         return;
     scheduling.runtime_ns = SHORTEST_SLICE_NS;
     syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+void prompt_thread_take_precedence(void)
+{
+    prompt_thread_hurry();
+    struct sched_param highest = { .sched_priority = sched_get_priority_max(SCHED_FIFO) };
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &highest);
+}
+
+bool prompt_thread_pin(u32 cpu)
+{
+    cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE];
+    CPU_ZERO_S(sizeof(cpus), cpus);
+    CPU_SET_S(cpu, sizeof(cpus), cpus);
+    return sched_setaffinity(0, sizeof(cpus), cpus) == 0;
+}
+
+void prompt_thread_unpin(void)
+{
+    cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE];
+    if (sched_getaffinity(getpid(), sizeof(cpus), cpus) == 0)
+        sched_setaffinity(0, sizeof(cpus), cpus);
 }

@@ -1,10 +1,17 @@
 #include "capture/ptrace_source.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "capture/obstacle.h"
+#include "capture/perf_source.h"
 #include "capture/tracer.h"
+
+#define NO_PAUSE_NOTE                                                                          \
+    "without perf events, only Python frames are sampled. Native frames would need a stop of " \
+    "the thread, which can cut a system call short; --pause allows that."
 
 struct ptrace_source {
     struct source source;
@@ -30,9 +37,9 @@ static struct error *ptrace_start(struct source *source, struct collector *colle
     ptrace->collector = collector;
     if (ptrace->options.target.kind == TARGET_COMMAND)
         collector_expect(collector, ptrace->options.target.pid);
-    if (ptrace->options.nonblocking)
-        collector_note(collector, NONBLOCKING_NOTE);
-    struct error *err = tracer_start(&ptrace->options, false, &ptrace->queue, &ptrace->tracer);
+    if (!ptrace->options.may_pause)
+        collector_note(collector, NO_PAUSE_NOTE);
+    struct error *err = tracer_start(&ptrace->options, &ptrace->queue, &ptrace->tracer);
     if (!err)
         ptrace_drain(source);
     return err;
@@ -55,7 +62,18 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
     if (options->target.kind == TARGET_SYSTEM || options->target.kind == TARGET_CGROUP)
         return error_hint(error_new("the ptrace engine records only a command or a process"),
                           "Use another engine for -a and --cgroup.");
-    struct error *err = obstacle_probe_ptrace(&options->target, options->nonblocking);
+    struct error *err = obstacle_probe_ptrace(&options->target, false);
+    if (err)
+        return err;
+
+    // A perf clock gives a running thread's registers without a stop.
+    struct source_options clocked = *options;
+    clocked.live_reading = READ_ALL;
+    err = perf_source_open(&clocked, out);
+    if (!err || err->code == ERANGE)
+        return err;
+    error_free(err);
+    err = options->may_pause ? obstacle_probe_ptrace(&options->target, true) : NULL;
     if (err)
         return err;
 

@@ -1,12 +1,10 @@
 #include "capture/python_copy.h"
 
-#include <string.h>
-
-#include "base/scope.h"
+#include "runtime/pthread.h"
 #include "target/walk_port.h"
 #include "walk/python_code.h"
 
-enum { NAMED_CODE_LIMIT = 1 << 14, STATE_LIMIT = 1 << 14, RUNNING_WALK_LIMIT = 5 };
+enum { NAMED_CODE_LIMIT = 1 << 14, STATE_LIMIT = 1 << 14 };
 
 // Where glibc, and musl since and before 1.2.1, keep a thread's id in its control block.
 static const u32 tid_offsets[] = { 720, 48, 56 };
@@ -42,7 +40,7 @@ static void copy_new_code(const struct python_copy_job *job)
     }
 }
 
-static void walk(const struct python_copy_job *job, u64 thread_pointer, u64 sp)
+void python_copy_frames(const struct python_copy_job *job, u64 thread_pointer, u64 sp)
 {
     struct python_habits *habits = job->habits;
     page_cache_begin(job->cache, job->tid, &habits->pages);
@@ -51,11 +49,6 @@ static void walk(const struct python_copy_job *job, u64 thread_pointer, u64 sp)
     python_walker_run(job->stack, &memory.memory, job->process, &thread);
     page_cache_learn(job->cache, &habits->pages);
     habits->known_state = job->stack->known_state;
-}
-
-void python_copy_stopped(const struct python_copy_job *job, u64 thread_pointer, u64 sp)
-{
-    walk(job, thread_pointer, sp);
     copy_new_code(job);
 }
 
@@ -87,45 +80,22 @@ static u64 find_pthread_id(const struct python_copy_job *job)
     return 0;
 }
 
-// Only the innermost frame may have moved on.
-static bool same_frames(const struct python_stack *a, const struct python_stack *b)
+u64 python_copy_thread_pointer(const struct python_copy_job *job)
 {
-    size_t count = a->frames.count;
-    if (count != b->frames.count || a->outcome.end != b->outcome.end ||
-        a->outcome.end == PYTHON_END_UNREADABLE)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        struct python_frame one = a->frames.items[i];
-        struct python_frame other = b->frames.items[i];
-        if (one.address != other.address || one.fingerprint != other.fingerprint ||
-            (i && one.position != other.position) ||
-            (one.kind == PYTHON_FRAME_MARKER && one.position == PYTHON_MARKER_VOID))
+    struct live_memory live = live_memory_of(job->tid);
+    if (!job->habits->pthread_id)
+        job->habits->pthread_id = pthread_find_id(&live.memory, job->tid);
+    if (!job->habits->pthread_id && job->process->runtime_address)
+        job->habits->pthread_id = find_pthread_id(job);
+    return job->habits->pthread_id;
+}
+
+bool python_stack_stands_alone(const struct python_stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct python_frame *frame = &stack->frames.items[i];
+        if (frame->kind == PYTHON_FRAME_MARKER && frame->position == PYTHON_MARKER_VOID)
             return false;
     }
-    return true;
-}
-
-static void python_stack_free(struct python_stack *stack)
-{
-    vector_free(&stack->frames);
-}
-
-// A walk over memory that changes can join halves of two stacks. It is believed if the next one,
-// over a fresh copy, finds the very same.
-bool python_copy_running(const struct python_copy_job *job)
-{
-    if (!job->habits->pthread_id)
-        job->habits->pthread_id = find_pthread_id(job);
-    scoped(python_stack_free) struct python_stack before = { 0 };
-    for (u32 i = 0; i < RUNNING_WALK_LIMIT; i++) {
-        struct python_stack spare = before;
-        before = *job->stack;
-        *job->stack = spare;
-        walk(job, job->habits->pthread_id, 0);
-        if (i && same_frames(&before, job->stack)) {
-            copy_new_code(job);
-            return true;
-        }
-    }
-    return false;
+    return stack->outcome.end != PYTHON_END_UNREADABLE;
 }

@@ -10,7 +10,7 @@
 struct python_habits {
     page_habits pages;
     u64 known_state;
-    u64 pthread_id; // For python_copy_running.
+    u64 pthread_id;
 };
 
 struct python_copy_job {
@@ -23,8 +23,12 @@ struct python_copy_job {
     struct copied_memory *copies;
 };
 
-// For a thread that is stopped, and whose C stack is in `copies` already.
-void python_copy_stopped(const struct python_copy_job *job, u64 thread_pointer, u64 sp);
+// The thread's pthread id, found without its registers, or 0.
+u64 python_copy_thread_pointer(const struct python_copy_job *job);
 
-// For a thread that runs on. False if its frames did not hold still long enough to be believed.
-bool python_copy_running(const struct python_copy_job *job);
+// The thread must stand still. Its C stack may be in `copies` already; `sp` is 0 if unknown.
+void python_copy_frames(const struct python_copy_job *job, u64 thread_pointer, u64 sp);
+
+// False if the thread was halfway into the interpreter, where only its native frames would tell
+// which of these are true.
+bool python_stack_stands_alone(const struct python_stack *stack);

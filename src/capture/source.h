@@ -19,14 +19,16 @@ struct target {
     char *const *arguments; // Of a command.
 };
 
+// Whose memory the perf engine reads at each sample, which takes the right to trace them.
+enum live_reading { READ_NONE, READ_PYTHON, READ_ALL };
+
 struct source_options {
     struct target target;
     u32 rate_hz;
-    bool idle;        // Record time off the CPU too.
-    bool live;        // The recording is read as it grows, so long waits must be written in pieces.
-    bool nonblocking; // No thread may be paused.
-    bool may_pause;
-    bool may_use_ptrace; // For what the perf engine cannot do itself.
+    bool idle;      // Record time off the CPU too.
+    bool live;      // The recording is read as it grows, so long waits must be written in pieces.
+    bool may_pause; // Threads may be stopped, where nothing else gives their registers.
+    enum live_reading live_reading;
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };
 

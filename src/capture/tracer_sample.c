@@ -7,9 +7,6 @@
 #include "capture/tracer_state.h"
 #include "target/stack_copy.h"
 
-// One stack stands for no more CPU time than this. What is left is paid at the next ticks.
-#define PAYMENT_LIMIT_NS (100 * NS_PER_MS)
-
 // Maps are read after the pause, except for a process that is so young that it may not live that
 // long, and for one that unloads code.
 enum { YOUNG_SAMPLES = 2 };
@@ -22,28 +19,14 @@ enum code_change tracer_update_code(struct tracer *tracer, struct traced_thread 
                                     u64 time_ns, bool is_late)
 {
     struct traced_process *process = thread->process;
-    bool needs_only_python = tracer->on_request || tracer->options.nonblocking;
-    if (needs_only_python && process->code.process->python)
-        return CODE_SAME;
-    struct code_look look = { &tracer->modules, tracer->on_request ? NULL : tracer->queue,
-                              thread->tid, time_ns, is_late };
+    struct code_look look = { &tracer->modules, tracer->queue, thread->tid, time_ns, is_late };
     enum code_change change = code_watch_update(&process->code, &look);
     if (change == CODE_REMOVED)
         process->unloaded_ns = time_ns;
     // A file is best opened at once, while it is still there.
-    if (look.queue && (change == CODE_ADDED || change == CODE_REMOVED))
+    if (change == CODE_ADDED || change == CODE_REMOVED)
         event_queue_wake(tracer->queue);
     return change;
-}
-
-void tracer_give_up(struct tracer *tracer, struct traced_thread *thread, const char *reason)
-{
-    u64 overdue = cpu_debt_overdue(&thread->debt, thread->times.cpu_ns);
-    if (overdue && !thread->process->was_given_up) {
-        thread->process->was_given_up = true;
-        event_queue_note(tracer->queue, "%s cannot be sampled: %s", thread->state.comm, reason);
-    }
-    tracer_write_off(tracer, thread, overdue);
 }
 
 // Whether the scheduler is apt to take the CPU away in that call, however little time it takes.
@@ -53,6 +36,16 @@ static bool yields(s64 system_call)
     return system_call == SYS_futex || system_call == SYS_sched_yield ||
            system_call == SYS_clock_gettime || system_call == SYS_getrusage ||
            system_call == SYS_times;
+}
+
+// Since this was last asked.
+static bool has_slept(struct traced_thread *thread)
+{
+    u64 waits = thread_meter_waits(&thread->meter);
+    bool has_more = waits > thread->waits + thread->stops;
+    thread->waits = waits;
+    thread->stops = 0;
+    return has_more;
 }
 
 // A thread that waits for a CPU counts as running. If the timer took the CPU from it, where it
@@ -65,13 +58,7 @@ static bool was_only_waiting(struct traced_thread *thread, const struct thread_r
         return false;
     if (code == EINTR || (code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE))
         return true;
-    if (!was_queued || yields(registers->system_call))
-        return was_queued;
-    u64 waits = thread_meter_waits(&thread->meter);
-    bool has_slept = waits > thread->waits + thread->stops;
-    thread->waits = waits;
-    thread->stops = 0;
-    return has_slept;
+    return was_queued && (yields(registers->system_call) || has_slept(thread));
 }
 
 static struct taken_sample *new_sample(const struct tracer *tracer,
@@ -88,10 +75,10 @@ static struct taken_sample *new_sample(const struct tracer *tracer,
         .uid = process->uid,
         .cpu = thread->state.cpu,
         .native_status = NATIVE_MORE,
-        .mappings_are_checked = !tracer->on_request,
+        .mappings_are_checked = true,
     };
     memcpy(sample->comm, thread->state.comm, sizeof(sample->comm));
-    sample->extra_periods = (u32)min_u64(due - 1, PAYMENT_LIMIT_NS / tracer->period_ns);
+    sample->extra_periods = (u32)(due - 1);
     sample->spread_ns =
         min_u64(time_ns - thread->sampled_ns, (sample->extra_periods + 1) * tracer->period_ns);
     return sample;
@@ -141,18 +128,19 @@ static bool reads_maps_in_pause(const struct traced_process *process, u64 now_ns
 }
 
 // 0 if this pause turns out to be of no use.
-static u64 count_due(struct traced_thread *thread, const struct thread_registers *registers,
-                     u64 now_ns)
+static u64 count_due(struct tracer *tracer, struct traced_thread *thread,
+                     const struct thread_registers *registers, u64 now_ns)
 {
-    u64 arrivals = thread->times.arrivals;
+    struct thread_times before = thread->times;
     tracer_read_times(thread, now_ns);
+    tracer_limit_debt(tracer, thread,
+                      thread->times.cpu_ns - min_u64(before.cpu_ns, thread->times.cpu_ns));
     thread->progressed_ns = now_ns;
     u64 due = cpu_debt_due(&thread->debt, now_ns, thread->times.cpu_ns);
-    bool is_in_exec = registers->system_call == SYS_execve && !thread->process->is_held;
-    if (!due || is_in_exec)
+    if (!due || registers->system_call == SYS_execve)
         return 0;
     // One that had a CPU nearly all the time lost it only to us.
-    bool was_queued = thread->times.arrivals != arrivals &&
+    bool was_queued = thread->times.arrivals != before.arrivals &&
                       cpu_debt_share(&thread->debt, now_ns, thread->times.cpu_ns) < OWN_CPU_SHARE;
     if (was_only_waiting(thread, registers, was_queued) &&
         ++thread->wake_ups_skipped < WAKE_UP_SKIP_LIMIT)
@@ -166,13 +154,13 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
 {
     struct traced_process *process = thread->process;
     u64 now_ns = clock_now_ns();
-    u64 due = count_due(thread, registers, now_ns);
+    u64 due = count_due(tracer, thread, registers, now_ns);
     if (!due)
         return NULL;
     if (reads_maps_in_pause(process, now_ns))
         tracer_update_code(tracer, thread, now_ns, false);
     if (!copy_stack(tracer, thread, registers)) {
-        tracer_give_up(tracer, thread, "its memory may not be read");
+        tracer_give_up(tracer, thread, UNATTRIBUTED_FORBIDDEN);
         return NULL;
     }
 
@@ -182,8 +170,8 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
     sample->raw.walked_python = process->code.process->python != NULL;
     if (sample->raw.walked_python) {
         struct python_copy_job job = python_job(tracer, thread, sample);
-        python_copy_stopped(&job, registers->thread_pointer,
-                            registers->registers.general[REGISTER_SP]);
+        python_copy_frames(&job, registers->thread_pointer,
+                           registers->registers.general[REGISTER_SP]);
     }
     return sample;
 }
@@ -198,6 +186,7 @@ static void queue_sample(struct tracer *tracer, struct traced_thread *thread,
     cpu_debt_pay(&thread->debt, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
     thread->sampled_ns = now_ns;
     thread->was_sampled = true;
+    thread->hindrance = UNATTRIBUTED_LATE;
     thread->process->samples += thread->process->samples < YOUNG_SAMPLES;
 
     copied_memory_add_all(&sample->memory, &tracer->copies);
@@ -214,8 +203,7 @@ void tracer_submit(struct tracer *tracer, struct traced_thread *thread, struct t
     u64 time_ns = sample->raw.time_ns;
     bool is_doubtful = !reads_maps_in_pause(process, time_ns) &&
                        tracer_update_code(tracer, thread, time_ns, true) == CODE_REMOVED;
-    bool needs_python = tracer->on_request || process->code.process->python;
-    if (is_doubtful || (needs_python && !sample->raw.walked_python)) {
+    if (is_doubtful || (process->code.process->python && !sample->raw.walked_python)) {
         map_free(&process->named_code);
         taken_sample_free(sample);
     } else {
@@ -223,33 +211,28 @@ void tracer_submit(struct tracer *tracer, struct traced_thread *thread, struct t
     }
 }
 
-void tracer_sample_running(struct tracer *tracer, struct traced_thread *thread, u64 cpu_ns)
+bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread,
+                             const struct preempted_thread *held)
 {
-    u64 now_ns = clock_now_ns();
-    u64 due = cpu_debt_due(&thread->debt, thread->looked_ns, cpu_ns);
+    u64 now_ns = thread->looked_ns;
+    u64 due = cpu_debt_due(&thread->debt, now_ns, thread->times.cpu_ns);
     if (!due)
-        return;
-    if (tracer_update_code(tracer, thread, now_ns, false) == CODE_UNREADABLE) {
-        tracer_give_up(tracer, thread, "its memory may not be read");
-        return;
-    }
-    bool has_python = thread->process->code.process->python;
-    if (!has_python && tracer->on_request)
-        return;
-
+        return true;
     struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);
     sample->raw.native_status = NATIVE_ROOT;
-    sample->raw.lacks_native = true;
-    sample->raw.walked_python = has_python;
+    sample->raw.lacks_native = sample->raw.walked_python = true;
     copied_memory_clear(&tracer->copies);
-    if (has_python) {
-        struct python_copy_job job = python_job(tracer, thread, sample);
-        if (!python_copy_running(&job)) {
-            tracer_write_off(tracer, thread, sample->extra_periods + 1);
-            taken_sample_free(sample);
-            return;
-        }
-        sample->raw.thread_pointer = thread->python.pthread_id;
+    struct python_copy_job job = python_job(tracer, thread, sample);
+    sample->raw.thread_pointer = python_copy_thread_pointer(&job);
+    python_copy_frames(&job, sample->raw.thread_pointer, 0);
+
+    if (preempted_thread_has_stayed(&thread->meter, held) &&
+        python_stack_stands_alone(&sample->python)) {
+        queue_sample(tracer, thread, sample);
+        return true;
     }
-    queue_sample(tracer, thread, sample);
+    thread->hindrance = UNATTRIBUTED_STACK_CHANGED;
+    map_free(&thread->process->named_code);
+    taken_sample_free(sample);
+    return false;
 }

@@ -52,13 +52,6 @@ bool tracer_read_times(struct traced_thread *thread, u64 now_ns)
     return true;
 }
 
-void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 samples)
-{
-    cpu_debt_pay(&thread->debt, samples, clock_now_ns(), thread->times.cpu_ns);
-    if (samples)
-        event_queue_lose(tracer->queue, samples);
-}
-
 // The kernel's count lags behind a thread that is on a CPU, so this assumes that it is.
 static u64 likely_cpu_ns(const struct tracer *tracer, const struct traced_thread *thread)
 {
@@ -76,16 +69,24 @@ static void look_at_sleeper(struct tracer *tracer, struct traced_thread *thread,
                                             : NEW_PATIENCE_NS;
     if (now_ns < thread->progressed_ns + patience_ns + tracer->period_ns)
         return;
-    tracer_write_off(tracer, thread, overdue);
+    tracer_write_off(tracer, thread, overdue, thread->hindrance);
     tracer_deactivate(tracer, thread);
 }
 
-static bool has_new_program(const struct traced_thread *thread)
+// A thread other than the first that runs an exec takes over the first one's id, and brings its own
+// CPU time.
+static void note_new_program(struct tracer *tracer, struct traced_thread *thread, u64 before_ns)
 {
-    const struct traced_process *process = thread->process;
-    return thread->state.stack_top && thread->state.code_start &&
-           (thread->state.stack_top != process->stack_top ||
-            thread->state.code_start != process->code_start);
+    bool had_others = thread->process->live_threads > 1;
+    tracer_note_exec(tracer, thread);
+    if (had_others || thread->times.cpu_ns < before_ns) {
+        thread->process->explained_ns -=
+            thread->times.cpu_ns - min_u64(before_ns, thread->times.cpu_ns);
+        thread->debt =
+            cpu_debt_new(tracer->period_ns, thread->tid, thread->looked_ns, thread->times.cpu_ns);
+    } else {
+        tracer_limit_debt(tracer, thread, thread->times.cpu_ns - before_ns);
+    }
 }
 
 static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now_ns)
@@ -97,15 +98,20 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
     if (exists && (thread->state.state == 'R' || !has_not_run))
         exists = thread_meter_state(&thread->meter, &thread->state);
 
-    // The exit of a held thread is reported too, but that of a first thread only after all others.
+    if (exists) {
+        tracer_count_children(thread->process, thread->state.children_ns);
+        thread->process->parent_pid = thread->state.parent_pid;
+    }
+    if (thread->times.cpu_ns < before.cpu_ns || (exists && tracer_has_new_program(thread)))
+        note_new_program(tracer, thread, before.cpu_ns);
+    else if (!thread->process->is_prelude)
+        tracer_limit_debt(tracer, thread, thread->times.cpu_ns - before.cpu_ns);
+
     if (!exists || thread->state.state == 'Z' || thread->state.state == 'X') {
-        if (!thread->process->is_held && thread->process->live_threads == 1)
+        if (thread->process->live_threads == 1)
             tracer_add_missing_threads(tracer, thread->process);
-        if (!thread->is_interrupted || thread->process->is_held)
+        if (!thread->is_interrupted)
             tracer_end_thread(tracer, thread);
-    } else if (!thread->process->is_held && thread->tid == thread->process->pid &&
-               has_new_program(thread)) {
-        tracer_note_exec(tracer, thread);
     } else if (thread->state.state != 'R') {
         look_at_sleeper(tracer, thread, now_ns);
     } else if (cpu_debt_due(&thread->debt, now_ns, likely_cpu_ns(tracer, thread))) {
@@ -116,8 +122,7 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
 static void search_idle_threads(struct tracer *tracer, struct traced_process *process, u64 now_ns)
 {
     u64 start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (!process->is_held)
-        tracer_add_missing_threads(tracer, process);
+    tracer_add_missing_threads(tracer, process);
     for (size_t i = 0; i < process->threads.count; i++) {
         struct traced_thread *thread = process->threads.items[i];
         u64 before_ns = thread->times.cpu_ns;
@@ -134,9 +139,8 @@ static void search_idle_threads(struct tracer *tracer, struct traced_process *pr
 
 static void look_at_process(struct tracer *tracer, struct traced_process *process, u64 now_ns)
 {
-    bool may_hide_work = !process->is_held || process->active.count < process->live_threads;
     u64 total_ns = 0;
-    bool exists = !may_hide_work || thread_meter_process_ns(process->pid, &total_ns);
+    bool exists = thread_meter_process_ns(process->pid, &total_ns);
 
     // A look may take threads out of the list, and moves the last one into their place.
     for (size_t i = process->active.count; i--;) {
@@ -148,27 +152,36 @@ static void look_at_process(struct tracer *tracer, struct traced_process *proces
         (!exists || (is_unexplained && now_ns >= process->next_search_ns))) {
         search_idle_threads(tracer, process, now_ns);
         // The rest was used by threads that are gone.
-        process->explained_ns = max_u64(process->explained_ns, total_ns);
+        if (process->live_threads && total_ns > process->explained_ns) {
+            process->unattributed_ns += (s64)(total_ns - process->explained_ns);
+            process->explained_ns = total_ns;
+        }
     }
 }
 
-void tracer_tick(struct tracer *tracer)
+void tracer_look(struct tracer *tracer)
 {
     tracer_search_newborn(tracer);
     tracer->due.count = 0;
     for (size_t i = 0; i < tracer->processes.count; i++)
         look_at_process(tracer, tracer->processes.items[i], clock_now_ns());
+}
 
+void tracer_sample_due(struct tracer *tracer)
+{
+    size_t others = 0;
     for (size_t i = 0; i < tracer->due.count; i++) {
         struct traced_thread *thread = tracer->due.items[i];
-        if (thread->is_gone || thread->is_interrupted)
+        if (thread->is_gone || thread->is_interrupted || thread->process->is_prelude)
             continue;
-        if (tracer->options.nonblocking)
-            tracer_sample_running(tracer, thread, likely_cpu_ns(tracer, thread));
-        else
+        if (tracer_may_stop(tracer, thread->process))
             tracer_interrupt(tracer, thread);
+        else
+            tracer->due.items[others++] = thread;
         // None must stay stopped while we wait for the next.
         if (tracer->interrupted_count && i + 1 < tracer->due.count)
             tracer_serve(tracer, 0);
     }
+    tracer->due.count = others;
+    tracer_preempt(tracer, &tracer->due);
 }

@@ -19,6 +19,21 @@ bool cached_memory_load(struct cached_memory *cache, u64 start, u64 end)
     return true;
 }
 
+void cached_memory_load_pages(struct cached_memory *cache, const u64_vector *pages)
+{
+    for (size_t i = 0; i < pages->count; i++) {
+        if (!map_find(&cache->pages, &pages->items[i]))
+            cached_memory_load(cache, pages->items[i], pages->items[i] + PAGE);
+    }
+}
+
+void cached_memory_list_pages(const struct cached_memory *cache, u64_vector *out)
+{
+    out->count = 0;
+    for (struct map_entry entry = { 0 }; map_next(&cache->pages, &entry);)
+        vector_push(out, *(const u64 *)entry.key);
+}
+
 static bool read_in_page(struct cached_memory *cache, u64 address, void *out, size_t size)
 {
     u64 page = address & -(u64)PAGE;

@@ -17,6 +17,10 @@ struct cached_memory cached_memory_of(struct memory *source);
 // Reads a range ahead, in one piece. False unless all of it is there.
 bool cached_memory_load(struct cached_memory *cache, u64 start, u64 end);
 
+// The second replaces `out` with the addresses of the pages that it holds, for the first.
+void cached_memory_load_pages(struct cached_memory *cache, const u64_vector *pages);
+void cached_memory_list_pages(const struct cached_memory *cache, u64_vector *out);
+
 // Makes it an empty cache of that source, which keeps the room that it has. It may be all zeros.
 void cached_memory_restart(struct cached_memory *cache, struct memory *source);
 

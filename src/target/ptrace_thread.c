@@ -60,24 +60,3 @@ bool ptrace_thread_restart_call(u32 tid, const struct thread_registers *register
     return ptrace(PTRACE_POKEUSER, (pid_t)tid, offsetof(struct user_regs_struct, rax),
                   (long)-RESTART_UNLESS_HANDLED) == 0;
 }
-
-bool ptrace_thread_is_restarting(const struct thread_registers *registers)
-{
-    return registers->system_call >= 0 &&
-           (s64)registers->registers.general[0] == -RESTART_UNLESS_HANDLED;
-}
-
-u64 ptrace_thread_timeout_ns(const struct thread_registers *registers)
-{
-    enum { FOURTH_ARGUMENT = 10 };
-
-    s64 call = registers->system_call;
-    s32 timeout_ms = (s32)registers->registers.general[FOURTH_ARGUMENT];
-    bool is_epoll = call == SYS_epoll_wait || call == SYS_epoll_pwait;
-    return is_epoll && timeout_ms > 0 ? (u64)timeout_ms * NS_PER_MS : 0;
-}
-
-void ptrace_thread_time_out(u32 tid)
-{
-    ptrace(PTRACE_POKEUSER, (pid_t)tid, offsetof(struct user_regs_struct, rax), 0L);
-}

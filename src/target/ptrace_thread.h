@@ -19,15 +19,7 @@ struct thread_registers thread_registers_of(const struct user_regs_struct *store
 // False if the thread is gone or not stopped.
 bool ptrace_thread_registers(u32 tid, struct thread_registers *out);
 
-// The timeout of the epoll wait that the thread is in, or 0 if there is none.
-u64 ptrace_thread_timeout_ns(const struct thread_registers *registers);
-
-// Has that wait return as if its time had run out.
-void ptrace_thread_time_out(u32 tid);
-
 // A stop makes a few system calls fail with EINTR that no signal handler has interrupted, such as
 // epoll_wait. This has such a call start again when the thread goes on, with its whole timeout, and
 // returns true if there was one. Call it only for a stop that the tracer caused.
 bool ptrace_thread_restart_call(u32 tid, const struct thread_registers *registers);
-// Whether an earlier stop has arranged that, and the thread has not got to it yet.
-bool ptrace_thread_is_restarting(const struct thread_registers *registers);

@@ -1,22 +1,13 @@
 #include "target/resting_thread.h"
 
-#include <string.h>
-
 #include "base/scope.h"
 #include "target/procfs.h"
+#include "target/thread_meter.h"
 
-static bool read_switches(u32 tid, u64 *out)
+static u64 read_switches(u32 tid)
 {
-    static const char key[] = "voluntary_ctxt_switches:\t"; // And nonvoluntary.
-    scoped(buffer_free) struct buffer text = { 0 };
-    if (!procfs_read(tid, "status", &text))
-        return false;
-    *out = 0;
-    for (const char *at = buffer_text(&text); (at = strstr(at, key));) {
-        at += sizeof(key) - 1;
-        *out += strtoull(at, NULL, 10);
-    }
-    return true;
+    struct thread_meter meter = thread_meter_of(tid);
+    return thread_meter_switches(&meter);
 }
 
 // "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
@@ -39,14 +30,14 @@ static bool read_call(u32 tid, struct resting_thread *out)
 // The two counts enclose the two looks at the call, so no run in between can go unseen.
 bool resting_thread_read(u32 tid, struct resting_thread *out)
 {
-    return read_switches(tid, &out->switches) && read_call(tid, out);
+    out->switches = read_switches(tid);
+    return read_call(tid, out);
 }
 
 bool resting_thread_has_stayed(u32 tid, const struct resting_thread *earlier)
 {
     struct resting_thread now;
-    return read_call(tid, &now) && read_switches(tid, &now.switches) &&
-           now.switches == earlier->switches;
+    return read_call(tid, &now) && read_switches(tid) == earlier->switches;
 }
 
 struct native_walk resting_thread_walk(const struct resting_thread *thread)

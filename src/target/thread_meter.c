@@ -14,9 +14,10 @@ enum {
     FIELD_PARENT = 4,
     FIELD_USER_TICKS = 14,
     FIELD_SYSTEM_TICKS = 15,
+    FIELD_CHILDREN_USER_TICKS = 16,
+    FIELD_CHILDREN_SYSTEM_TICKS = 17,
     FIELD_CODE_START = 26,
     FIELD_STACK_TOP = 28,
-    FIELD_EXIT_SIGNAL = 38,
     FIELD_CPU = 39,
 };
 
@@ -72,7 +73,8 @@ static bool read_stat(const struct thread_meter *meter, struct thread_stat *out,
         fields[number] = strtoull(at, &at, 10);
     out->cpu = (u32)fields[FIELD_CPU];
     out->parent_pid = (u32)fields[FIELD_PARENT];
-    out->exit_signal = (int)fields[FIELD_EXIT_SIGNAL];
+    out->children_ns =
+        (fields[FIELD_CHILDREN_USER_TICKS] + fields[FIELD_CHILDREN_SYSTEM_TICKS]) * STAT_TICK_NS;
     out->code_start = fields[FIELD_CODE_START];
     out->stack_top = fields[FIELD_STACK_TOP];
     *cpu_ns = (fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS]) * STAT_TICK_NS;
@@ -98,14 +100,27 @@ bool thread_meter_times(const struct thread_meter *meter, struct thread_times *o
     return out->arrivals || read_stat(meter, &state, &out->cpu_ns);
 }
 
-u64 thread_meter_waits(const struct thread_meter *meter)
+// The sum of the fields of the status whose names end in `key`.
+static u64 count_switches(const struct thread_meter *meter, const char *key)
 {
-    static const char key[] = "\nvoluntary_ctxt_switches:";
-
     scoped(buffer_free) struct buffer text = { 0 };
     procfs_read(meter->tid, "status", &text);
-    const char *at = strstr(buffer_text(&text), key);
-    return at ? strtoull(at + strlen(key), NULL, 10) : 0;
+    u64 count = 0;
+    for (const char *at = buffer_text(&text); (at = strstr(at, key));) {
+        at += strlen(key);
+        count += strtoull(at, NULL, 10);
+    }
+    return count;
+}
+
+u64 thread_meter_waits(const struct thread_meter *meter)
+{
+    return count_switches(meter, "\nvoluntary_ctxt_switches:");
+}
+
+u64 thread_meter_switches(const struct thread_meter *meter)
+{
+    return count_switches(meter, "voluntary_ctxt_switches:\t");
 }
 
 // The kernel adds up a running thread's time at its own ticks, which the coarse clock has too.

@@ -18,7 +18,7 @@ struct thread_stat {
     char state; // 'R' on a CPU or waiting for one.
     char comm[16];
     u32 cpu, parent_pid;
-    int exit_signal;           // For its parent. -1 for a thread other than the first.
+    u64 children_ns;           // The CPU time of those that its process has reaped, to 10 ms.
     u64 code_start, stack_top; // Of the program. The top is 0 if we may not know it.
 };
 
@@ -32,8 +32,9 @@ void thread_meter_release(struct thread_meter *meter);
 bool thread_meter_times(const struct thread_meter *meter, struct thread_times *out);
 bool thread_meter_state(const struct thread_meter *meter, struct thread_stat *out);
 
-// How often it has left the CPU to wait or to stop. This one is slow.
+// How often it has left the CPU to wait or to stop, and for any reason. These are slow.
 u64 thread_meter_waits(const struct thread_meter *meter);
+u64 thread_meter_switches(const struct thread_meter *meter);
 
 u64 thread_meter_lag_ns(void);
 

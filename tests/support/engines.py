@@ -22,9 +22,10 @@ WAYS = {
     "perf": (["--engine", "perf"], []),
     "ptrace": (["--engine", "ptrace", "-r", "999"], []),
     "auto": (["-r", "999"], []),  # perf, and ptrace for Python.
-    "seccomp": (["-r", "999"], NO_PERF),  # ptrace, as in a container.
+    "seccomp": (["-r", "999"], NO_PERF),  # ptrace as in a container: Python frames alone.
+    "pause": (["-r", "999", "--pause"], NO_PERF),
 }
-PAUSING = ("ptrace", "seccomp")
+POLLING = ("seccomp", "pause")
 
 current = "bpf"
 scratch = None  # The folder that holds every test's own.
@@ -33,7 +34,7 @@ scratch = None  # The folder that holds every test's own.
 @contextlib.contextmanager
 def using(name):
     global current
-    if name in ("perf", "auto") and setting("perf_event_paranoid") > 2:
+    if name in ("perf", "ptrace", "auto") and setting("perf_event_paranoid") > 2:
         needs.lack("kernel.perf_event_paranoid forbids perf events")
     earlier, current = current, name
     try:

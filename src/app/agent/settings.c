@@ -55,7 +55,9 @@ static void print_help(void)
         "  -i, --idle             also record time off the CPU, with stacks\n"
         "  -g, --gil              keep only samples of threads that hold the GIL\n"
         "      --engine ENGINE    auto (default), bpf, perf or ptrace\n"
-        "      --nonblocking      never pause a thread, as the ptrace engine otherwise does\n"
+        "      --pause            without perf events, stop threads to get their native frames;\n"
+        "                         that can cut a system call short\n"
+        "      --nonblocking      never stop a thread (default)\n"
         "      --user NAME        run COMMAND as that user\n"
         "      --symbol-dir DIR   also look for debug files there; may be repeated\n\n"
         "Examples:\n"
@@ -148,6 +150,7 @@ static const struct setting table[] = {
     { "idle", 'i', SWITCH, NULL },
     { "gil", 'g', SWITCH, NULL },
     { "engine", 0, 0, NULL },
+    { "pause", 0, SWITCH, NULL },
     { "nonblocking", 0, SWITCH, NULL },
     { "user", 0, 0, NULL },
     { "symbol-dir", 0, REPEATS, NULL },

@@ -167,7 +167,7 @@ static const char *problem_of(const struct snapshot *snapshot, const struct view
     if (view->problem || end == END_ROOT)
         return view->problem;
     if (end == END_NO_UNWIND_INFO && view->start.known != ALL_REGISTERS)
-        return "unwinding needs more registers than a thread shows without a pause";
+        return "unwinding needs more registers than a blocked thread shows without --pause";
     if (end == END_COPY_EXHAUSTED && !snapshot->live_tid)
         return "the core lacks this part of the stack";
     return stack_end_reason(end);

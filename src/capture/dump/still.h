@@ -1,7 +1,7 @@
-// Reads the threads of a live process as of one moment, with as little harm as can be.
+// Reads the threads of a live process as of one moment, in a way that they cannot notice.
 //
-// A thread that rests is read as it lies, and counts if it has not run meanwhile. Only the others
-// are paused, all at once, for as long as it takes to copy them.
+// A blocked thread is read without stopping it, and counts if it has not run meanwhile. So does a
+// running thread that we have preempted. None is stopped, unless the options allow that.
 #pragma once
 
 #include "capture/dump/snapshot.h"

@@ -1,0 +1,176 @@
+#include "capture/live_stacks.h"
+
+#include <string.h>
+
+#include "base/scope.h"
+#include "capture/clock_sample.h"
+#include "capture/python_copy.h"
+#include "runtime/pthread.h"
+#include "target/procfs.h"
+#include "target/stack_copy.h"
+#include "target/thread_meter.h"
+
+#define SWEEP_INTERVAL_NS NS_PER_S
+enum { HELD_METER_LIMIT = 16 };
+
+struct live_thread {
+    struct thread_meter meter;
+    u32 inner_tid;
+    u64 main_top, python_stamp; // These change with an exec.
+    u64 stack_top;
+    struct python_habits python;
+    struct map named_code;
+    u64 told_state;     // The Python thread state that the collector last heard of.
+    bool outgrows_copy; // Its stack has reached further than the kernel copies.
+    bool is_in_use;
+};
+
+static void live_thread_free(struct live_thread *thread)
+{
+    thread_meter_release(&thread->meter);
+    vector_free(&thread->python.pages);
+    map_free(&thread->named_code);
+}
+
+void live_stacks_free(struct live_stacks *stacks)
+{
+    for (struct map_entry entry = { 0 }; map_next(&stacks->threads, &entry);)
+        live_thread_free(entry.value);
+    map_free(&stacks->threads);
+    free(stacks->cache);
+    copied_memory_free(&stacks->copies);
+}
+
+static void forget_thread(struct live_stacks *stacks, u32 tid)
+{
+    live_thread_free(map_find(&stacks->threads, &tid));
+    map_remove(&stacks->threads, &tid);
+}
+
+void live_stacks_sweep(struct live_stacks *stacks, u64 now_ns)
+{
+    if (now_ns < stacks->next_sweep_ns)
+        return;
+    stacks->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+    scoped(vector_release) u32_vector unused = { 0 };
+    for (struct map_entry entry = { 0 }; map_next(&stacks->threads, &entry);) {
+        struct live_thread *thread = entry.value;
+        if (!thread->is_in_use)
+            vector_push(&unused, thread->meter.tid);
+        thread->is_in_use = false;
+    }
+    for (size_t i = 0; i < unused.count; i++)
+        forget_thread(stacks, unused.items[i]);
+}
+
+static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 stamp)
+{
+    if (!stacks->cache) {
+        stacks->cache = memory_new(struct page_cache);
+        stacks->copies = copied_memory_new();
+        stacks->threads = map_of(u32, struct live_thread);
+    }
+    struct live_thread *thread = map_find(&stacks->threads, &tid);
+    if (thread && thread->python_stamp == stamp)
+        return thread;
+    if (thread)
+        forget_thread(stacks, tid);
+
+    thread = map_insert(&stacks->threads, &tid, NULL);
+    thread->python_stamp = stamp;
+    thread->meter = thread_meter_of(tid);
+    if (stacks->threads.count <= HELD_METER_LIMIT)
+        thread_meter_hold(&thread->meter);
+    struct procfs_status status;
+    struct thread_stat stat;
+    thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
+    thread->main_top = thread_meter_state(&thread->meter, &stat) ? stat.stack_top : 0;
+    return thread;
+}
+
+static void copy_stacks(struct live_stacks *stacks, const struct live_program *program,
+                        struct live_thread *thread, size_t kernel_copy_bytes,
+                        struct taken_sample *sample)
+{
+    u32 tid = sample->raw.tid;
+    struct python_copy_job job = {
+        .process = &program->python,
+        .named_code = &thread->named_code,
+        .habits = &thread->python,
+        .cache = stacks->cache,
+        .tid = tid,
+        .inner_tid = thread->inner_tid,
+        .stack = &sample->python,
+        .copies = &stacks->copies,
+    };
+    sample->raw.thread_pointer = python_copy_thread_pointer(&job);
+    if (!thread->stack_top && sample->raw.thread_pointer)
+        thread->stack_top = stack_copy_thread_top(tid, sample->raw.thread_pointer);
+
+    struct stack_bounds bounds = { thread->main_top, thread->stack_top, program->is_go };
+    copied_memory_clear(&stacks->copies);
+    stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
+    size_t stack_bytes = stacks->copies.bytes.count;
+    thread->outgrows_copy |= stack_bytes > kernel_copy_bytes + RED_ZONE_SIZE;
+    if (sample->python_stamp)
+        python_copy_frames(&job, sample->raw.thread_pointer,
+                           sample->registers.general[REGISTER_SP]);
+    sample->brings_code = stacks->copies.bytes.count > stack_bytes;
+}
+
+static struct taken_sample *new_sample(const struct taken_sample *from,
+                                       const struct live_thread *thread)
+{
+    struct taken_sample *sample = taken_sample_new();
+    sample->raw = from->raw;
+    sample->raw.inner_tid = thread->inner_tid;
+    sample->raw.lacks_red_zone = false;
+    sample->registers = from->registers;
+    sample->python_stamp = thread->python_stamp;
+    for (size_t i = 0; i < from->kernel.count; i++)
+        vector_push(&sample->kernel, from->kernel.items[i]);
+    return sample;
+}
+
+struct taken_sample *live_stacks_complete(struct live_stacks *stacks,
+                                          const struct live_program *program,
+                                          const struct taken_sample *sample, bool *is_news)
+{
+    u32 tid = sample->raw.tid;
+    struct live_thread *thread = find_thread(stacks, tid, python_stamp(&program->python));
+    thread->is_in_use = true;
+    struct taken_sample *whole = new_sample(sample, thread);
+    copy_stacks(stacks, program, thread, sample->memory.bytes.count, whole);
+
+    struct thread_stat stat;
+    bool is_same = thread_meter_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
+    if (is_same && stat.cpu == sample->raw.cpu && stacks->copies.bytes.count &&
+        clock_sample_matches(sample, &stacks->copies.memory)) {
+        // A new thread's name must be read while the thread lives.
+        *is_news |= whole->python.known_state && whole->python.known_state != thread->told_state;
+        thread->told_state = whole->python.known_state;
+        copied_memory_add_all(&whole->memory, &stacks->copies);
+        return whole;
+    }
+    if (is_same)
+        live_stacks_retract(stacks, tid);
+    else
+        forget_thread(stacks, tid);
+    taken_sample_free(whole);
+    return NULL;
+}
+
+void live_stacks_retract(struct live_stacks *stacks, u32 tid)
+{
+    struct live_thread *thread = map_find(&stacks->threads, &tid);
+    if (!thread)
+        return;
+    map_free(&thread->named_code);
+    thread->told_state = 0;
+}
+
+bool live_stacks_outgrow_copy(const struct live_stacks *stacks, u32 tid)
+{
+    const struct live_thread *thread = map_find(&stacks->threads, &tid);
+    return thread && thread->outgrows_copy;
+}
