@@ -25,6 +25,7 @@ const char *stack_end_reason(enum stack_end end)
         [END_UNKNOWN] = "unknown reason",
         [END_NO_FRAME_POINTER] = "code without frame pointers",
         [END_NOT_PAUSED] = "native frames cannot be read without a pause",
+        [END_FRAME_SIZE_UNKNOWN] = "frame of variable size in a blocked thread",
     };
     return reasons[end];
 }

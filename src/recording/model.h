@@ -146,6 +146,7 @@ enum stack_end {
     END_UNKNOWN,
     END_NO_FRAME_POINTER,
     END_NOT_PAUSED,
+    END_FRAME_SIZE_UNKNOWN,
     STACK_END_COUNT,
 };
 
