@@ -1,10 +1,9 @@
 #include "capture/perf_samples.h"
 
-#include <sys/epoll.h>
-
 #include "base/clock.h"
 #include "base/scope.h"
 #include "capture/clock_sample.h"
+#include "capture/perf_clock.h"
 
 enum {
     LARGEST_RING = 4 << 20,
@@ -37,18 +36,19 @@ static struct error *start_readers(struct perf_samples *samples,
 struct error *perf_samples_open(struct perf_samples *samples, const struct source_options *options,
                                 struct event_queue *queue)
 {
-    *samples = (struct perf_samples){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC), .is_open = true };
+    *samples = (struct perf_samples){ .is_open = true };
     live_programs_init(&samples->programs);
     size_t ring_bytes = LARGEST_RING;
     size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     while (ring_bytes > SMALLEST_WANTED_RING && ring_bytes * cpu_count > ALL_RINGS_LIMIT)
         ring_bytes /= 2;
-    struct error *err = perf_rings_open(&samples->rings, ring_bytes, WAKE_SHARE, samples->epoll_fd);
+    struct error *err = perf_rings_open(&samples->rings, ring_bytes, WAKE_SHARE, -1);
     if (err)
         return err;
     u64 copy_bytes =
         min_u64(samples->rings.data_size / SAMPLES_PER_RING, CLOCK_SAMPLE_FULL_COPY_BYTES);
-    samples->attributes = clock_sample_attributes(NS_PER_S / options->rate_hz, (u32)copy_bytes);
+    samples->attributes =
+        clock_sample_attributes(perf_clock_period_ns(options->rate_hz), (u32)copy_bytes);
     if (options->live_reading)
         clock_sample_ask_for_preemption(&samples->attributes);
     return start_readers(samples, options, queue);
@@ -90,5 +90,4 @@ void perf_samples_close(struct perf_samples *samples)
     vector_free(&samples->readers);
     perf_rings_close(&samples->rings);
     live_programs_free(&samples->programs);
-    fd_close(&samples->epoll_fd);
 }

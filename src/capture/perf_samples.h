@@ -9,7 +9,6 @@ struct perf_samples {
     struct perf_event_attr attributes;
     struct live_programs programs;
     vector(struct ring_reader *) readers;
-    int epoll_fd;
     bool is_open;
 };
 

@@ -106,6 +106,7 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
     struct perf_source *perf = context;
     struct raw_sample *raw = &sample->raw;
     struct process *process = collector_process(perf->collector, raw->pid, raw->time_ns);
+    raw->tick_ns = perf->samples.attributes.sample_period;
     if (!process)
         return true;
     if (!settle_python(process, sample) || sample->is_partial) {
@@ -156,13 +157,25 @@ static struct error *perf_start(struct source *source, struct collector *collect
     perf->collector = collector;
     perf->missed = missed_ticks_new(collector, perf->samples.attributes.sample_period);
     note_limits(perf);
-    perf->band.listener = (struct side_band_listener){ on_subscribe, on_news, perf };
-    return side_band_subscribe(&perf->band, &perf->options.target, collector, NULL, NULL);
+    perf->band.listener = (struct side_band_listener){ on_subscribe, on_news, perf, NULL };
+    perf->band.sample_rings = &perf->samples.rings;
+    const struct target *target = &perf->options.target;
+    struct error *err = side_band_subscribe(&perf->band, target, collector, NULL, NULL);
+    struct ledger_options ledger = {
+        .period_ns = NS_PER_S / perf->options.rate_hz,
+        .tick_ns = perf->samples.attributes.sample_period,
+        .clocks_follow_threads = target->kind == TARGET_COMMAND || target->kind == TARGET_PROCESS,
+        .excludes_kernel = perf->samples.attributes.exclude_kernel,
+    };
+    if (!err)
+        collector_open_ledger(collector, ledger);
+    return err;
 }
 
 static void perf_stop(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
+    collector_close_ledger(perf->collector);
     perf_rings_close_events(&perf->samples.rings);
     perf->has_stopped = true;
 }
@@ -170,7 +183,7 @@ static void perf_stop(struct source *source)
 static void perf_close(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
-    perf_stop(source);
+    perf_rings_close_events(&perf->samples.rings);
     perf_samples_close(&perf->samples);
     side_band_close(&perf->band);
     missed_ticks_free(&perf->missed);
