@@ -90,7 +90,7 @@ def test_each_interval_has_its_own_names():
     assert sum(parts, Counter()) == whole.stacks()
     assert whole.count("arrange", "weigh", options=["--thread", "sorter"]) > 100
 
-    stackline("export", "history", "-f", "html", "-o", "page.html")
+    stackline("export", "history", "-f", "html", "--source", "whole", "-o", "page.html")
     assert 'guest_job.py","text":' in Path("page.html").read_text()  # Only an original has it.
 
 
@@ -123,12 +123,13 @@ def test_what_has_ended_or_been_unloaded_is_let_go_of():
         assert made.process.wait(timeout=60) == 0
 
 
-def test_rules_and_symbols_are_given_up_and_come_back():
-    """The two programs' rules do not fit into the table together, and libc rests between them."""
-    for name, first in [("one", 1024), ("two", 131072)]:
-        compile_c("many_rules.c", f"-DFIRST={first}", "-fno-toplevel-reorder", output=name)
+def test_symbols_are_given_up_and_come_back(family):
+    """libc rests between the two programs."""
+    for name in ("one", "two"):
+        shutil.copy(family, name)
+    script = "./one one 1 300 > /dev/null; echo; read x; ./two one 1 300"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with agent(*FAST, "-r", "499", "--", "sh", "-c", "./one; echo; read x; ./two", **pipes) as made:
+    with agent(*FAST, "-r", "499", "--", "sh", "-c", script, **pipes) as made:
         made.process.stdout.readline()
         made.await_intervals(33)
         made.process.stdin.close()

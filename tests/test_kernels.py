@@ -27,6 +27,9 @@ SCRIPT = f"""
 stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
 STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c 'sleep 9 & sleep 1' 2> load
 stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
+ip link set lo up
+stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
+stackline record -q --idle -o timers.sl -- wakers timers 127.0.0.1
 
 enter() {{ mkdir -p "$1"; group=$1; shift; sh -c "echo \\$\\$ > $group/cgroup.procs; exec $*"; }}
 container=/sys/fs/cgroup/apps/docker-{CONTAINER_ID}.scope
@@ -71,8 +74,8 @@ $(service {capabilities(UNIT)}) --dir history --interval 1s --metrics-port 9467 
 recorder=$!
 until grep -q profiling agent.log || ! kill -0 $recorder; do sleep 0.2; done
 $as_user family threads 1 1000
-until [ $(ls history | wc -l) -ge 3 ] || ! kill -0 $recorder; do sleep 0.5; done
-ip link set lo up; wget -q http://127.0.0.1:9467/health
+until [ $(ls history | grep -c 'sl$') -ge 3 ] || ! kill -0 $recorder; do sleep 0.5; done
+wget -q http://127.0.0.1:9467/health
 kill -TERM $recorder; wait $recorder; echo $? > agent.status
 """
 
@@ -81,6 +84,7 @@ kill -TERM $recorder; wait $recorder; echo $? > agent.status
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]
+    files.append(compile_c("wakers.c", output=folder / "wakers"))
     files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
     assert (out / "cgroup.sl").exists(), (out / "log").read_text() + (out / "load").read_text()
@@ -117,6 +121,15 @@ def test_waits(guest):
     waits = [(us, stack) for stack, us in made.stacks().items() if "hrtimer_nanosleep_[k]" in stack]
     assert sum(us for us, _ in waits) > 1.5e6  # One that ended, and one that had not.
     assert not any(stack[1] in ("[stack error]", "[truncated stack]") for _, stack in waits)
+
+
+@pytest.mark.slow
+def test_wakers(guest):
+    answers = [s for s in samples(guest / "tcp.sl") if "ask" in s.stack and s.weight > 0.005]
+    [server] = {s.tid for s in samples(guest / "tcp.sl", "--thread", "server")}
+    assert {s.waker for s in answers if s.state == "blocked on I/O"} == {server}
+    naps = [s for s in samples(guest / "timers.sl") if "nap" in s.stack and s.state == "sleeping"]
+    assert {s.waker for s in naps} == {"interrupt"}
 
 
 @pytest.mark.slow
