@@ -22,7 +22,7 @@ static void read_as_cython(const char *path)
     struct cython *cython = cython_new("/m.so", NULL);
     for (u32 line = 1; line < LINE_LIMIT; line++) {
         struct symbol_frame frame = { line % 2 ? "__pyx_pf_1m_f" : "__pyx_f_1m_1C_g", path, line,
-                                      0 };
+                                      .first_line = 0 };
         struct cython_place place;
         if (cython_lookup(cython, &frame, &place)) {
             fuzz_use_text(place.function);
