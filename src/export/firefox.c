@@ -29,7 +29,7 @@ struct row {
     u32 stack; // 0 ends a run of samples.
     u64 since_last_us;
     u64 cpu_since_last_us;
-    u64 weight_ns;
+    u64 weight_ns, count;
 };
 
 static void put_milliseconds(struct json *json, const char *key, u64 time_ns)
@@ -162,7 +162,7 @@ static void write_cell(struct json *json, const struct profile *profile, enum sa
     if (column == COLUMN_TIME)
         json_fixed(json, row.since_last_us, 3);
     else if (column == COLUMN_WEIGHT && counts_samples(profile))
-        json_uint(json, row.stack != 0);
+        json_uint(json, row.count);
     else if (column == COLUMN_WEIGHT)
         json_fixed(json, row.weight_ns, 6);
     else if (column == COLUMN_CPU)
@@ -192,7 +192,7 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
         u64 busy_us = last.end_us - last.start_us;
         if (rows && !span.follows) {
             write_cell(json, table->profile, column,
-                       (struct row){ 0, busy_us, was_tick * busy_us, 0 });
+                       (struct row){ 0, busy_us, was_tick * busy_us, 0, 0 });
             rows++;
             busy_us = 0;
         }
@@ -201,7 +201,8 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
         u32 stack = table->by_stack_id.items[sample.stack];
         u64 idle_us = span.start_us - last.end_us;
         write_cell(json, table->profile, column,
-                   (struct row){ stack, busy_us + idle_us, was_tick * busy_us, sample.weight_ns });
+                   (struct row){ stack, busy_us + idle_us, was_tick * busy_us, sample.weight_ns,
+                                 sample.count });
         rows++;
         last = span;
         was_tick = sample.is_tick;

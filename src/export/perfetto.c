@@ -207,7 +207,7 @@ static void write_samples(struct trace *trace, const struct profile *profile)
         passed_ns[sample.thread] += sample.weight_ns;
         u64 count = (passed_ns[sample.thread] + step_ns / 2) / step_ns - before;
         if (profile->selection.measure == MEASURE_CPU)
-            count = 1;
+            count = in.count;
         else
             sample.weight_ns = step_ns;
         for (; count; count--) {

@@ -78,7 +78,7 @@ static void write_profile(struct document *document, const struct track *track)
     const struct profile *profile = document->table.profile;
     struct json *json = &document->json;
     document->text.count = 0;
-    if (track->samples)
+    if (!track_is_empty(track))
         buffer_printf(&document->text, "%s (pid %u): %s (tid %u)",
                       profile_process_name(profile, track->process), track->pid.real,
                       profile_thread_name(profile, track->thread), track->tid.real);
@@ -104,7 +104,7 @@ static void put_profiles(struct document *document)
     json_begin_array(&document->json);
     for (size_t i = 0; i < document->tracks.list.count; i++) {
         const struct track *track = &document->tracks.list.items[i];
-        if (!track->samples)
+        if (track_is_empty(track))
             continue;
         if (track->weight_ns > most_ns) {
             most_ns = track->weight_ns;
