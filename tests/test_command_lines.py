@@ -13,7 +13,7 @@ import zstandard
 from support import needs
 from support.backends import READERS, deliver, received, server
 from support.cli import stackline, stackline_json
-from support.record import record
+from support.record import compile_c, record
 from support.synthetic import Synthetic, python
 
 FORMATS = re.findall(r"^  (\w+) +\.", stackline("export", "--help").stdout, re.M)
@@ -35,6 +35,7 @@ def page(path, *options):
 def made_of(command, program, name="main", script="/src/other.py", session=None):
     made = Synthetic(command=session or command, start_unix_ns=time.time_ns())
     thread = made.thread(made.process(100, program, command=command), 100, name)
+    made.note(f"{name} cannot be sampled")
     made.samples(thread, [python("<module>", script, 1)])
     return made.save("a.sl")
 
@@ -63,7 +64,7 @@ postgres    postgres: X shop 10.0.0.1 SELECT        | postgres
 dash        sh -c app --password X                  | sh
 dash        sh -ec X.sh                             | sh
 bash        bash -s X                               | bash
-bash        bash -euo pipefail +x build X           | bash build
+bash        bash -euo pipefail +x ./build X         | bash ./build
 java        java -Dpw=X Main X1                     | java Main
 java        java -Xmx1g -cp X.jar com.shop.Main X   | java com.shop.Main
 java        java -Dpw=two Xwords Main               | java
@@ -134,6 +135,7 @@ def test_a_thread_that_is_named_after_a_command_line(name, left):
     assert exported(path, "folded", "-t").startswith(f"{left} (tid 100);".encode())
     assert name.encode() in exported(path, "folded", "-t", "--command-lines")
     assert exported(path, "folded", "--thread", name)
+    assert page(path)["losses"]["notes"] == [{"text": f"{left} cannot be sampled"}]
     stackline("diff", path, shutil.copy(path, "b.sl"), "-t", "-o", "diff.svg")
     graph = Path("diff.svg").read_text()
     assert f">{left}" in graph and "hunter" not in graph
@@ -161,6 +163,24 @@ def test_real_processes_give_nothing_away_in_any_format():
     assert {f"{PYTHON} app.py", PYTHON, f"{needs.tool('perl')} title.pl"} <= commands
     for name in WITH_COMMANDS:
         assert b"hunter2" in exported(made.path, name, "--command-lines"), name
+
+
+@pytest.mark.engines("perf", "ptrace", short=["java Main"])
+@pytest.mark.parametrize(
+    ("command", "short"),
+    [
+        (["java", "-Dpw=two Words", "Main", "Secret"], "java Main"),
+        (["java", "-cp", "my Libs", "main", "Secret"], "java main"),
+        (["java", *["-Da=b c"] * 40, "-Dpw=two Words", "Main"], "java"),
+        (["node", "--title=a b.js", "server", "c.js"], "node server"),
+        (["my tools/bash", "my job", "secret"], "bash my job"),
+    ],
+)
+def test_a_space_inside_an_argument_is_known(command, short):
+    Path("my tools").mkdir()
+    compile_c("sharing/tokens.c", output=command[0])
+    made = page(record(*command, env=os.environ | {"PATH": f".:{os.environ['PATH']}"}).path)
+    assert made["session"]["command"] == made["processes"][-1]["command"] == short
 
 
 @pytest.mark.slow

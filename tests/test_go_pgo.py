@@ -13,5 +13,4 @@ def test_go_inlines_the_call_that_our_profile_shows_to_be_hot():
     source = shutil.copy(WORKLOADS / "sharing/hot_call.go", ".")
     assert "inlining call to mix" not in go_build(source, "-gcflags=-m")
     stackline("export", record("./program").path, "-o", "cpu.pprof")
-    # For this package alone: with -pgo, the whole runtime would be compiled again each time.
-    assert "inlining call to mix" in go_build(source, "-gcflags=-m -pgoprofile=cpu.pprof")
+    assert "inlining call to mix" in go_build(source, "-pgo=cpu.pprof", "-gcflags=-m")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support import browser, needs
-from support.cli import stackline
+from support.cli import samples, stackline
 from support.go import go_build
 from support.record import WORKLOADS, compile_c, record
 from support.synthetic import JIT, Frame, one_thread, python
@@ -75,8 +75,12 @@ def test_a_real_program_keeps_its_tokens(language):
     result = export()
     (file,) = [file for file in files_in(result.stdout) if file["path"] == str(source)]
     kept = file["text"].splitlines()
-    assert "HIDDEN" not in result.stdout
-    assert [line for line in kept if "KEPT" in line] == [x for x in lines[1:] if "KEPT" in x]
+    # Even the line of a constant takes a moment to run.
+    sampled = {frame.source for sample in samples("test.sl") for frame in sample.frames}
+    for number, line in enumerate(lines, 1):
+        assert "HIDDEN" not in line or f"{source}:{number}" in sampled or not kept[number - 1]
+    assert result.stdout.count("HIDDEN") == file["text"].count("HIDDEN") <= 1
+    assert [line for line in kept[1:] if "KEPT" in line] == [x for x in lines[1:] if "KEPT" in x]
     assert all(line in ("", whole) for line, whole in zip(kept, lines, strict=True))
     assert re.fullmatch(r"The page holds the source of the sampled functions, .*\n", result.stderr)
 
@@ -93,10 +97,11 @@ def test_view_has_whole_files_and_record_the_sampled_code():
     env = os.environ | {"TMPDIR": "."}
     for options, is_whole in (((), True), (("--source", "sampled"), False)):
         page = Path(stackline("view", "test.sl", "--no-open", *options, env=env).stdout.strip())
-        assert ("HIDDEN" in page.read_text()) == is_whole
+        assert ("HIDDEN method" in page.read_text()) == is_whole
     said = stackline("record", "-o", "a.html", "--", *command).stderr
     assert (
-        "KEPT method" in Path("a.html").read_text() and "HIDDEN" not in Path("a.html").read_text()
+        "KEPT method" in Path("a.html").read_text()
+        and "HIDDEN method" not in Path("a.html").read_text()
     )
     assert said.count("source of the sampled functions") == 1
 

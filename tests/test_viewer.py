@@ -2,7 +2,6 @@
 
 import colorsys
 import random
-import shutil
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +9,18 @@ from pathlib import Path
 import pytest
 from support import browser
 from support.cli import ROOT, stackline, stackline_json
-from support.synthetic import END_NO_UNWIND_INFO, LOST, Frame, Synthetic, kernel, mark, python
+from support.synthetic import (
+    END_NO_UNWIND_INFO,
+    LOST,
+    SESSION,
+    Frame,
+    Synthetic,
+    header,
+    kernel,
+    mark,
+    python,
+    rows_chunk,
+)
 from support.viewer import view
 
 pytestmark = pytest.mark.slow
@@ -198,7 +208,7 @@ def test_theme_follows_the_system_until_changed(chromium, job, system):
 
 
 def test_source_has_the_time_of_each_line(chromium, job):
-    with view(chromium, job) as viewer:
+    with view(chromium, job, "--source", "whole") as viewer:
         times = {2: ("", "400 ms"), 3: ("", "300 ms"), 6: ("", "400 ms"), 7: ("300 ms", "300 ms")}
         lines = enumerate(JOB.splitlines(), 1)
         assert viewer.source() == {n: (*times.get(n, ("", "")), text) for n, text in lines}
@@ -273,7 +283,7 @@ def test_hostile_names_stay_text(chromium):
             thread, [python(name, str(Path("<b>.py").resolve()), 1)] if pid == 1 else [name], 10
         )
 
-    with view(chromium, made.save("a.sl"), "--root", "none") as viewer:
+    with view(chromium, made.save("a.sl"), "--root", "none", "--source", "whole") as viewer:
         shown = {spelled or name for name, spelled in names.items()}
         assert {viewer.box((i + 0.5) / len(names), 1)[0] for i in range(len(names))} == shown
         assert {row[0] for row in viewer.table()} == shown
@@ -360,8 +370,13 @@ def test_an_hour_of_fifty_threads_is_merged_into_slots_with_exact_totals(chromiu
     for _ in range(15_000):
         made.samples(thread, ["late"], count=2)
         made.samples(thread, ["always"])
-    copies = [shutil.copy(made.save("0.sl"), "1.sl"), "0.sl"]
-    copies += [shutil.copy("0.sl", f"{number}.sl") for number in range(2, 50)]
+    strings, _, *rest = made.chunks()
+    (session,) = made.rows[SESSION]
+    copies = [Path(f"{number}.sl") for number in range(50)]
+    for number, path in enumerate(copies):
+        # Recordings that differ in nothing would count once.
+        own = rows_chunk(SESSION, 0, [(*session[:2], session[2] + number, *session[3:])])
+        path.write_bytes(b"".join([header(), strings, own, *rest]))
 
     with view(chromium, *copies, "--root", "none") as viewer:
         assert "in steps of 200 ms" in viewer.text("#facts")

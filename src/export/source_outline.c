@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 enum { STEPS_PER_BYTE = 64, TAB_WIDTH = 8, DECORATORS_MAX_LINES = 100, HEADER_MAX_LINES = 40 };
+enum { SPACE_MAX_SIZE = 256 };
 
 void source_outline_init(struct source_outline *outline, const char *path, const char *text)
 {
@@ -54,6 +55,14 @@ static bool is_name_byte(char byte)
     return isalnum((u8)byte) || byte == '_' || (u8)byte >= 0x80;
 }
 
+// Only so far, since no budget counts these steps.
+static const char *skip_space(const char *at)
+{
+    for (u32 left = SPACE_MAX_SIZE; left && isspace((u8)*at); left--)
+        at++;
+    return at;
+}
+
 // "run" of "Task.run", "shop::Cart<int>::run(int)", "main.(*Cart).run" and "run.constprop.0".
 static struct bytes last_part(const char *name, enum source_syntax syntax)
 {
@@ -79,8 +88,7 @@ static const char *find_header(struct line line, struct bytes name)
 {
     const char *at = line.start;
     for (; name.size && (at = memmem(at, (size_t)(line.end - at), name.data, name.size)); at++) {
-        const char *after = at + name.size;
-        after += strspn(after, " \t\r\n");
+        const char *after = skip_space(at + name.size);
         bool is_operator = name.size == strlen("operator") && text_starts_with(at, "operator") &&
                            !is_name_byte(at[name.size]);
         if ((at == line.start || !is_name_byte(at[-1])) &&
@@ -165,7 +173,7 @@ static enum scan_result scan_line(struct brace_scan *scan, const char *at, const
         if (scan->braces) {
             scan->braces += (*at == '{') - (*at == '}');
             // As after "member{ 1 }" or "interface{}", the body may be still to come.
-            const char *next = scan->braces ? "" : at + 1 + strspn(at + 1, " \t\r\n");
+            const char *next = scan->braces ? "" : skip_space(at + 1);
             if (!scan->braces && *next != '{' && !(*next == ',' && scan->has_initializers))
                 return SCAN_ENDED;
         } else if (*at == '(' || *at == '[') {

@@ -21,7 +21,6 @@ static const struct command_grammar grammars[] = {
         .valued = "[-+][a-bd-np-rt-zA-NP-Z]*[oO]|--rcfile|--init-file",
         .flag = "[-+][a-bd-np-rt-zA-NP-Z]+|--(login|noprofile|norc|posix|verbose)",
         .subject = ".*\\.(ba|k|z)?sh",
-        .takes_any_name = true,
     },
     {
         .names = "java",
@@ -48,6 +47,7 @@ static const struct command_grammar grammars[] = {
         .flag = "run|-A|--allow-[a-z]+",
         .doubtful = LONG_OPTION,
         .subject = ".*\\.[cm]?[jt]sx?",
+        .is_strict = true,
     },
     {
         .names = "ruby",
@@ -72,7 +72,6 @@ static const struct command_grammar grammars[] = {
         .flag = "-[nqH]",
         .doubtful = "-d.*|[A-Za-z_.]+=.*",
         .subject = ".*\\.(php|phar)",
-        .takes_any_name = true,
     },
     { .names = "lua luajit", .valued = "-l", .flag = "-[EW]|-[jOl].+", .subject = ".*\\.lua" },
     {
@@ -84,20 +83,22 @@ static const struct command_grammar grammars[] = {
         .subject = ".*\\.jl",
     },
     { .names = "Rscript", .flag = LONG_OPTION, .subject = ".*\\.[rR]" },
-    { .names = "tclsh", .subject = ".*\\.tcl", .takes_any_name = true },
+    { .names = "tclsh", .subject = ".*\\.tcl" },
     {
         .names = "dotnet mono",
         .valued = "--(depsfile|runtimeconfig|additionalprobingpath|roll-forward|fx-version)",
         .flag = "exec",
         .subject = ".*\\.(dll|exe)",
+        .is_strict = true,
     },
-    { .names = "go", .flag = "run|build|-race", .subject = ".*\\.go" },
+    { .names = "go", .flag = "run|build|-race", .subject = ".*\\.go", .is_strict = true },
     {
         .names = "cc gcc c++ g++ clang clang++ gfortran nvcc cc1 cc1plus f951 as rustc javac",
         .valued = "-[DUIox]|-M[FTQ]|-include|-imacros|-dumpbase(-ext)?|-main-file-name|-X[a-z]+|"
                   "--[a-z][^=]*",
         .flag = "-.+",
         .subject = ".*\\.(c|cc|cpp|cxx|C|cu|m|mm|i|ii|s|S|f|f90|F|F90|rs|java)",
+        .is_strict = true,
         .has_other_files = true,
     },
 };

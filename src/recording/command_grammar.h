@@ -16,7 +16,7 @@ struct command_grammar {
     const char *doubtful;   // Further words may belong to it.
 
     const char *subject;    // What one looks like.
-    bool takes_any_name;    // It never overwrites its arguments, so an operand needs no such look.
+    bool is_strict;         // An operand that does not look like one may be a subcommand.
     bool has_sampled_files; // The recording's Python frames can tell the subject.
     bool has_other_files;   // Operands that are no subject may come first.
 };

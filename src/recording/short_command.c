@@ -11,8 +11,9 @@ enum { PATH_MAX_SPACES = 8 };
 // A command line, and the part of it that is still to be read.
 struct words {
     const char *command;
-    char *copy; // With a NUL for each space.
+    char *copy; // With a NUL after each word.
     vector(const char *) list;
+    size_t exact_count; // So many are whole arguments. The rest end at any space.
     size_t next;
 };
 
@@ -66,6 +67,23 @@ static bool matches(struct command_shortener *shortener, const char *pattern, co
     return !regexec(*regex, word, 0, NULL, 0);
 }
 
+static void words_split(struct words *words, struct command command)
+{
+    enum { KNOWN_SPACES = 64 };
+    *words = (struct words){ .command = command.text, .copy = text_copy(command.text) };
+    vector_push(&words->list, words->copy);
+    u32 spaces = 0;
+    for (char *at = words->copy; (at = strchr(at, ' ')); at++, spaces++) {
+        bool is_known = command.argument_breaks && spaces < KNOWN_SPACES;
+        if (is_known && !(command.argument_breaks >> spaces & 1))
+            continue;
+        words->exact_count += is_known;
+        *at = 0;
+        vector_push(&words->list, at + 1);
+    }
+    words->exact_count += command.argument_breaks && spaces <= KNOWN_SPACES;
+}
+
 static void words_free(struct words *words)
 {
     free(words->copy);
@@ -84,10 +102,9 @@ static char *words_join(const struct words *words, size_t count)
 // How many words a path that starts with the next one may have.
 static size_t words_in_reach(const struct words *words)
 {
-    size_t count = 1;
-    while (count <= PATH_MAX_SPACES && words->next + count < words->list.count)
-        count++;
-    return count;
+    if (words->next < words->exact_count)
+        return 1;
+    return min_u64(words->list.count - words->next, PATH_MAX_SPACES + 1);
 }
 
 // Not an assignment, an option, a URL or a file of further arguments.
@@ -107,9 +124,10 @@ static const struct command_grammar *take_program(struct words *words, const cha
         const struct command_grammar *grammar = command_grammar_find(name);
         bool is_real = text_equal(path, program) || (*name && text_equal(name, real_name)) ||
                        (grammar && grammar == command_grammar_find(real_name));
-        if (is_real || (count == 1 && !*program && may_be_name(path))) {
-            bool is_plain = text_equal(path, program) || (count == 1 && may_be_name(path));
-            buffer_add_text(out, is_plain ? path : name);
+        if (is_real || (!*program && count == 1 && may_be_name(path))) {
+            bool is_plain = text_equal(path, program) || (!strchr(path, ' ') && may_be_name(path));
+            const char *shown = is_plain ? path : name;
+            buffer_add(out, shown, is_real ? strlen(shown) : strcspn(shown, " "));
             words->next = count;
             return grammar;
         }
@@ -140,8 +158,8 @@ static bool is_subject(struct command_shortener *shortener, const struct command
     if (!may_be_name(word))
         return false;
     if (!matches(shortener, grammar->subject, word))
-        return !in_doubt && !grammar->has_other_files &&
-               (grammar->takes_any_name || strchr(word, '/'));
+        return !in_doubt && !grammar->is_strict &&
+               (words->next < words->exact_count || strchr(word, '/'));
     for (size_t i = words->next + 1; in_doubt && i < words->list.count; i++) {
         const char *later = words->list.items[i];
         if (may_be_name(later) && matches(shortener, grammar->subject, later))
@@ -170,29 +188,33 @@ static void take_subject(struct command_shortener *shortener, const struct comma
             return;
         if (matches(shortener, grammar->valued, word)) {
             words->next++;
-        } else if (text_equal(word, "--") || matches(shortener, grammar->flag, word)) {
             continue;
-        } else if (matches(shortener, grammar->doubtful, word)) {
-            in_doubt = true;
-        } else if (grammar->has_sampled_files && take_sampled_script(shortener, words, out)) {
-            return;
-        } else if (is_subject(shortener, grammar, words, in_doubt)) {
-            buffer_printf(out, " %s", word);
-            return;
-        } else if (!grammar->has_other_files) {
-            return;
         }
+        if (text_equal(word, "--") || matches(shortener, grammar->flag, word))
+            continue;
+        if (matches(shortener, grammar->doubtful, word)) {
+            // Only a bare option can have its value in the next argument.
+            bool has_value = strchr(word, '=') || (word[1] != '-' && strlen(word) > 2);
+            in_doubt |= !has_value || words->next >= words->exact_count;
+            continue;
+        }
+        if (grammar->has_sampled_files && take_sampled_script(shortener, words, out))
+            return;
+        bool is_found = is_subject(shortener, grammar, words, in_doubt);
+        if (is_found)
+            buffer_printf(out, " %s", word);
+        if (is_found || !grammar->has_other_files)
+            return;
     }
 }
 
-void command_shorten(struct command_shortener *shortener, const char *command, const char *program,
+void command_shorten(struct command_shortener *shortener, struct command command,
                      struct buffer *out)
 {
-    scoped(words_free) struct words words = { .command = command, .copy = text_copy(command) };
-    for (char *rest = words.copy; rest;)
-        vector_push(&words.list, strsep(&rest, " "));
+    scoped(words_free) struct words words;
+    words_split(&words, command);
     out->count = 0;
-    const struct command_grammar *grammar = take_program(&words, program, out);
+    const struct command_grammar *grammar = take_program(&words, command.program, out);
     if (grammar)
         take_subject(shortener, grammar, &words, out);
 }

@@ -1,8 +1,8 @@
 // The part of a command line that says what ran and is safe to show to others: the program, and the
 // script, module, class or source file that an interpreter or a compiler was given.
 //
-// A recording has a command line as one text, in which a space may also lie inside an argument, and
-// a process can overwrite its own. So a word is kept only where the program's grammar is known and
+// A process can overwrite its command line, and a recording does not always say which spaces lie
+// inside an argument. So a word is kept only where the program's grammar is known and
 // leaves no doubt about it.
 #pragma once
 
@@ -19,7 +19,12 @@ struct command_shortener {
 void command_shortener_init(struct command_shortener *shortener, const struct tables *tables);
 void command_shortener_free(struct command_shortener *shortener);
 
-// Replaces the contents of `out`. `program` is the path of what ran, or "" if the command's first
-// word is to be believed.
-void command_shorten(struct command_shortener *shortener, const char *command, const char *program,
+struct command {
+    const char *text;
+    u64 argument_breaks; // As in a process_row.
+    const char *program; // The path of what ran, or "" if the first word is to be believed.
+};
+
+// Replaces the contents of `out`.
+void command_shorten(struct command_shortener *shortener, struct command command,
                      struct buffer *out);

@@ -147,7 +147,10 @@ static uint64_t state_of(struct ___tracy_c_zone_context tracy)
 
 static struct ___tracy_c_zone_context context_of(uint64_t state)
 {
-    return (union context){ .id = (uint32_t)state, .is_active = state >> 32 & 1, .connection = state >> 33 }.tracy;
+    return (union context){ .id = (uint32_t)state,
+                            .is_active = state >> 32 & 1,
+                            .connection = state >> 33 }
+        .tracy;
 }
 
 static void tracy_begin(struct stackline_event *event, enum zone_edge edge, uint64_t *state)

@@ -1,9 +1,11 @@
 // The text files that help to name frames: Python source, the C that Cython made, and kallsyms.
+// Also the source that goes into a page.
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/scope.h"
 #include "binary/kallsyms.h"
+#include "export/source_outline.h"
 #include "fuzz.h"
 #include "runtime/cython.h"
 #include "runtime/python_source.h"
@@ -45,6 +47,21 @@ static void read_as_kallsyms(const char *path)
     kallsyms_free(kallsyms);
 }
 
+static void read_as_outline(const char *path, struct bytes input)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    buffer_add(&text, input.data, input.size);
+    scoped(source_outline_free) struct source_outline outline;
+    source_outline_init(&outline, path, buffer_text(&text));
+    for (u32 line = 0; line < LINE_LIMIT; line++) {
+        struct line_range range;
+        if (source_outline_function(&outline, line % 2 ? "A.f" : "A::operator()", line, &range) ||
+            source_outline_definition(&outline, line, &range))
+            fuzz_check(line <= range.first && range.first <= range.last &&
+                       range.last <= outline.line_count);
+    }
+}
+
 void fuzz_one(struct bytes input)
 {
     fuzz_confine();
@@ -53,6 +70,9 @@ void fuzz_one(struct bytes input)
     read_as_python("/input.py");
     read_as_cython("/input.py");
     read_as_kallsyms("input.py");
+    static const char *const paths[] = { "a.py", "a.cc", "a.rs", "a.go" };
+    for (size_t i = 0; i < array_count(paths); i++)
+        read_as_outline(paths[i], input);
 }
 
 void fuzz_seeds(void)
@@ -69,6 +89,8 @@ void fuzz_seeds(void)
                        "/* \"m.pyx\":7\n *     cdef int g(self):  # <<<<<<<<<<<<<<\n */\n"
                        "static int __pyx_f_1m_1C_g(void *self) {\n  /* \"m.pyx\":8\n */\n"
                        "  return 0;\n}\n");
+    fuzz_add_text_seed("A::f(int a[]) : b{ 1'0 }, c{ '}' }\n{ // {\n#if 1 \\\n{\n"
+                       "  R\"x(})x\"; r#\"}\"#; `}` /* } */\n}\noperator()() {}\n");
     fuzz_add_text_seed("0000000000000000 A fixed\nffffffff81000000 T _stext\n"
                        "ffffffff81000000 t first\nffffffff81000020 W weak\n"
                        "ffffffff81000040 T _etext\nffffffff81000060 t inside\t[module]\n");
