@@ -58,7 +58,7 @@ def test_auto_takes_the_best_that_is_permitted(family):
 
     result = as_user("record", family, "one", 1, 50, forbidden=engines.NO_PERF)
     assert chosen() == ("ptrace", 99)
-    assert "With sudo, the bpf engine would add kernel frames" in result.stderr
+    assert "With sudo, the bpf engine would add native and kernel frames" in result.stderr
 
 
 def test_root_is_told_why_it_did_not_get_the_bpf_engine():
@@ -73,7 +73,6 @@ def test_root_is_told_why_it_did_not_get_the_bpf_engine():
 
 @pytest.mark.engines("auto", only=True)
 def test_auto_chooses_process_by_process(family):
-    """Each period of CPU time is sampled by one engine, and only Python is ever traced."""
     Path("parent.py").write_text(
         "import os, subprocess, sys, time\n"
         "def spin():\n"
@@ -101,9 +100,9 @@ def test_the_perf_engine_alone_says_that_it_leaves_python_out():
 
 def test_python_that_may_not_be_traced_keeps_its_native_frames():
     need_perf()
-    result = as_user("record", PYTHON, BUSY, forbidden=["ptrace"])
+    result = as_user("record", PYTHON, BUSY, forbidden=["process_vm_readv"])
     assert "Python frames are left out" in result.stderr
-    assert "a seccomp filter forbids ptrace" in result.stderr
+    assert "a seccomp filter forbids process_vm_readv" in result.stderr
     assert stackline_json("info")["complete_stacks"] > 0
 
 
@@ -133,9 +132,9 @@ def test_another_users_process():
 
 
 def test_when_no_engine_is_permitted_the_command_never_starts():
-    forbidden = [*engines.NO_PERF, "ptrace"]
+    forbidden = [*engines.NO_PERF, "process_vm_readv"]
     result = as_user("record", "touch", "ran", forbidden=forbidden, status=125)
-    assert result.stderr.startswith("stackline: a seccomp filter forbids ptrace\n  Allow")
+    assert result.stderr.startswith("stackline: a seccomp filter forbids process_vm_readv\n  Allow")
     assert os.listdir() == []
     assert "No engine works." in as_user("doctor", forbidden=forbidden, status=1).stdout
 

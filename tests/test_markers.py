@@ -49,7 +49,7 @@ def test_markers_are_on_their_threads_and_agree_with_samples(program, how):
     assert wrapped >= 0.99 * inside
 
 
-@pytest.mark.engines("ptrace", only=True)
+@pytest.mark.engines("ptrace", "pause", only=True)
 def test_a_late_tracer_puts_no_stack_into_an_earlier_marker(program):
     with recording("--", program, "closed") as recorder:
         wait_for(lambda: any(Path().glob("marker-*-*.txt")))

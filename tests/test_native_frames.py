@@ -134,7 +134,7 @@ def test_a_callee_that_never_returns(build):
 
 
 @pytest.mark.parametrize("build", ["plain", "musl"])
-@pytest.mark.engines("ptrace", build=["plain"])
+@pytest.mark.engines("pause", build=["plain"])
 def test_a_vfork_loop(build, engine):
     recorded, stacks = run_c(build, "vfork", 80 if engine == "bpf" else 250)
     assert_reaches_main(recorded, "in_vfork")
@@ -178,7 +178,7 @@ def test_a_stripped_program_gets_whole_stacks_and_no_borrowed_names():
 
 
 @pytest.mark.parametrize("build", GO_BUILDS)
-@pytest.mark.engines("ptrace", build=["plain", "cgo_pie"])
+@pytest.mark.engines("ptrace", "pause", build=["plain", "cgo_pie"])
 def test_go(build):
     old, cgo, _ = GO_BUILDS[build]
     recorded, named = run(go_frames(build), 700)

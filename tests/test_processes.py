@@ -85,7 +85,7 @@ def test_many_short_programs(family, count, milliseconds, engine):
     assert made.count("family", "_start", "main", "work") > least * count * milliseconds
 
 
-@pytest.mark.engines("perf", "ptrace")
+@pytest.mark.engines("perf", "ptrace", "pause")
 def test_no_native_stack_is_impossible(engine):
     # At the higher rate, a perf ring would hold only 13 ms of stack copies.
     rate = 999 if engine == "perf" else 4999
@@ -129,7 +129,7 @@ def record_attached(*command):
     return Recorded("test.sl")
 
 
-@pytest.mark.engines("perf", "ptrace")
+@pytest.mark.engines("perf", "ptrace", "pause")
 def test_attaching_finds_the_threads_and_children_that_are_there(family):
     made = record_attached(family, "server", 4, 200)
     assert_nothing_lost(made)
@@ -139,7 +139,7 @@ def test_attaching_finds_the_threads_and_children_that_are_there(family):
         assert made.count("thread_main", "work", options=["--pid", process["pid"]]) > 120
 
 
-@pytest.mark.engines("perf", "ptrace")
+@pytest.mark.engines("perf", "ptrace", "pause")
 def test_a_process_whose_main_thread_has_exited(family):
     for made in (
         record_attached(family, "leaderless", 1, 300),
@@ -149,7 +149,7 @@ def test_a_process_whose_main_thread_has_exited(family):
         assert made.count("family", "outlive_main", "work") > 200
 
 
-@pytest.mark.engines("perf", "ptrace")
+@pytest.mark.engines("perf", "ptrace", "pause")
 def test_an_exec_from_another_thread_than_the_first(family):
     made = record(family, "thread-exec", 1, 300)
     assert_nothing_lost(made)
@@ -216,7 +216,7 @@ def test_the_profiler_in_a_pid_namespace(family, deeper):
         assert made.count("main", "work", options=["--pid", child["pid"]]) > 60
 
 
-@pytest.mark.engines("perf", "ptrace")
+@pytest.mark.engines("perf", "ptrace", "pause")
 def test_two_plugins_at_one_address_with_one_build_id():
     for name, size in (("first", 64), ("second", 512)):
         flags = f"-DNAME={name}", f"-DFRAME_BYTES={size}", "-Wl,--build-id=0x1234"

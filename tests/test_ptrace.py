@@ -1,24 +1,28 @@
-"""The ptrace engine leaves its target as it was, and --nonblocking does not even pause it."""
+"""The ptrace engine: with a perf clock, without one, and with --pause."""
 
 import cmath
+import itertools
 import math
 import os
 import pty
 import random
-import shutil
 import signal
 import time
 from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from support import needs, pythons
+from support import pythons
 from support.cli import STACKLINE, samples, stackline
-from support.python_runs import Run
-from support.record import WORKLOADS, compile_c, record, recording, running, wait_for
+from support.python_runs import Run, possible_calls
+from support.record import WORKLOADS, Recorded, compile_c, function_of, record, recording, running, stolen_seconds, wait_for
 
-pytestmark = pytest.mark.engines("ptrace", only=True)
+with_native_frames = pytest.mark.engines("ptrace", "pause", only=True)
+with_python_frames = pytest.mark.engines("ptrace", "seccomp", "pause", only=True)
+without_stops = pytest.mark.engines("ptrace", "seccomp", only=True)
+with_stops = pytest.mark.engines("pause", only=True)
 
+PYTHON = "/usr/bin/python3"
 BUSY = WORKLOADS / "python_busy.py"
 
 
@@ -31,28 +35,29 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
+@with_stops
 def test_no_call_fails_with_eintr(undisturbed):
     made = record(undisturbed, "wait", 1000, options=["-r", 10000])
     assert made.stdout == "0\n"
     assert made.count("main") > 100
 
 
+@with_stops
 def test_a_handled_signal_still_interrupts(undisturbed):
     assert record(undisturbed, "interrupt").stdout == "interrupted\n"
 
 
-def test_ignored_signals_do_not_put_off_a_timeout_for_ever(undisturbed):
-    assert record(undisturbed, "timeout").stdout == "0 among them\n"
-
-
+@with_stops
 def test_every_signal_arrives(undisturbed):
     assert record(undisturbed, "signals", 1000, options=["-r", 5000]).stdout == "1000\n"
 
 
+@with_stops
 def test_a_child_stops_and_continues(undisturbed):
     assert record(undisturbed, "control").stdout == f"10 {signal.SIGTERM:d}\n"
 
 
+@with_stops
 def test_attaching_leaves_a_stopped_process_stopped():
     with running("sleep", 60) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")
@@ -62,6 +67,7 @@ def test_attaching_leaves_a_stopped_process_stopped():
         wait_for(lambda: state_of(target.pid) == "T")
 
 
+@with_python_frames
 def test_ctrl_z_reaches_a_handler_before_all_stop():
     script = """
 import os, signal
@@ -91,8 +97,9 @@ while True: pass
     os.close(theirs)
 
 
+@with_stops
 def test_a_killed_recorder_loses_no_signal_and_leaves_nothing_stopped(undisturbed):
-    """The target is in a stop most of the time, with a signal that only we can pass on."""
+    """A stop may come with a signal that only we can pass on."""
     chance = random.Random(2)
     with running(undisturbed, "storm", stdin=PIPE, stdout=PIPE) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "undisturbed\n")
@@ -104,6 +111,7 @@ def test_a_killed_recorder_loses_no_signal_and_leaves_nothing_stopped(undisturbe
         assert target.communicate("", timeout=60)[0] == "0\n"
 
 
+@with_stops
 def test_only_a_running_thread_is_paused(undisturbed):
     made = record(undisturbed, "pauses")
     working, sleeping = map(int, made.stdout.split())
@@ -112,6 +120,7 @@ def test_only_a_running_thread_is_paused(undisturbed):
     assert made.info["processes"][0]["threads"] == 65
 
 
+@with_native_frames
 def test_its_ticks_keep_no_step_with_the_rate(undisturbed):
     """If they did, it could be on the CPU at every tick of another profiler with that rate."""
     made = record(undisturbed, "pauses")
@@ -121,62 +130,23 @@ def test_its_ticks_keep_no_step_with_the_rate(undisturbed):
     assert abs(sum(cmath.rect(1, math.tau * phase) for phase in phases)) / len(phases) < 0.3
 
 
-def test_a_set_uid_program_keeps_its_privileges(undisturbed):
-    needs.root()
-    if os.statvfs(".").f_flag & os.ST_NOSUID:
-        needs.lack("the tests' folder is mounted nosuid")
-    shutil.copy(undisturbed, "app")
-    os.chown("app", 65533, 65533)
-    os.chmod("app", 0o4755)
-    made = record("sh", "-c", "WORD=kept ./app identity 'an argument'; ./app work")
-    assert made.stdout == "65533 an argument kept\n"
-    assert "app cannot be sampled" in made.stderr
-    assert made.info["lost_samples"] > 100
-
-
-def test_a_debugger_works_under_it(undisturbed):
-    orders = "-ex", "break work", "-ex", "run", "-ex", "continue"
-    made = record(needs.tool("gdb"), "-nx", "-batch", *orders, "--args", undisturbed, "work")
-    assert "Breakpoint 1, " in made.stdout
-    assert "exited normally" in made.stdout
-    assert made.count("gdb") > 10
-
-
-def test_a_debuggers_child_is_left_alone_until_it_can_be_traced():
-    made = record(compile_c("debugger.c"))
-    assert made.stdout == "0 refused\n"
-    assert made.count("prepare") == 0
-    assert made.info["lost_samples"] > 0
-    assert made.count("work") > 100  # In a child that is just a worker.
-
-
-def test_a_leak_checker_works_under_it():
-    made = record(compile_c("undisturbed.c", "-fsanitize=address"), "work")
-    assert "LeakSanitizer" not in made.stderr
-    assert made.count("main", "work") > 150
-
-
-@pytest.mark.slow
-@pytest.mark.alone
-def test_no_sample_gets_in_the_way_of_a_leak_check():
-    program = compile_c("undisturbed.c", "-fsanitize=address")
-    for _ in range(10):
-        assert "LeakSanitizer" not in record(program, "work", options=["-r", 4000]).stderr
-
-
-def test_a_process_that_is_traced_already():
+@with_stops
+def test_a_process_that_a_debugger_has():
     with running("sleep", 60) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")
-        with recording("-p", target.pid) as first:
-            second = stackline("record", "-p", target.pid, status=1)
-    assert f"is being traced by process {first.pid}" in second.stderr
+        seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {target.pid}, 0, 0)); input()"
+        with running(PYTHON, "-uc", seize, stdin=PIPE, stdout=PIPE) as debugger:
+            assert debugger.stdout.readline() == "0\n"
+            refused = stackline("record", "-p", target.pid, status=1)
+            stackline("record", "--nonblocking", "-p", target.pid, "-d", "10ms")
+    assert f"is being traced by process {debugger.pid}" in refused.stderr
 
 
+@with_python_frames
 @pytest.mark.parametrize("version", pythons.ALL)
-@pytest.mark.parametrize("options", [[], ["--nonblocking"]], ids=["paused", "running"])
-def test_every_python(version, options):
-    environment = os.environ | {"BUSY_SECONDS": "0.15"}
-    made = record(pythons.python(version), "-S", BUSY, options=options, env=environment)
+def test_every_python(version):
+    environment = os.environ | {"BUSY_SECONDS": "0.2"}
+    made = record(pythons.python(version), "-S", BUSY, env=environment)
     spinning = Run(made.path, None).under("Busy.spin")
     assert len(spinning) >= 100
     assert {(*s.python_names[:2], s.status) for s in spinning} == {
@@ -184,24 +154,69 @@ def test_every_python(version, options):
     }
 
 
-def test_nonblocking_never_pauses(undisturbed):
-    made = record("sh", "-c", f"{undisturbed} pauses; true", options=["--nonblocking"])
-    assert made.stdout.split()[0] == "0"
-    assert made.count("undisturbed", "[truncated stack]") == pytest.approx(400, rel=0.1)
-    assert "cannot be read without a pause" in made.stderr
+@pytest.mark.engines("seccomp", only=True)
+def test_without_perf_events_it_says_what_it_cannot_see(undisturbed):
+    made = record("sh", "-c", f"{undisturbed} pauses; true")
+    assert made.stdout == "0 0\n"
+    assert made.count("undisturbed", "[unattributed: no safe pause]") == pytest.approx(400, rel=0.1)
+    assert made.info["samples"] == 0
+    assert "--pause allows that" in made.stderr
+    assert "hardly ran" not in made.stderr
 
 
-def test_nonblocking_follows_python_threads_and_children():
-    script = f"/usr/bin/python3 {WORKLOADS / 'guest_job.py'} 0.3; true"
-    made = record("sh", "-c", script, options=["--nonblocking"])
+@pytest.mark.engines("seccomp", only=True)
+def test_a_command_that_is_over_at_once_is_still_named():
+    [process] = record("true", "word").info["processes"]
+    assert process["command"] == "true word"
+
+
+@with_python_frames
+def test_python_threads_and_children():
+    made = record("sh", "-c", f"{PYTHON} {WORKLOADS / 'guest_job.py'} 0.3; true")
     assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 100
 
 
-def test_nonblocking_counts_what_is_torn():
-    """All CPU time is either in a sample or counted as lost."""
-    script = "import os, runpy, sys, time; sys.argv.pop(0)\n"
-    script += "runpy.run_path(sys.argv[0]); print(time.process_time(), flush=True); os._exit(0)"
-    chains = WORKLOADS / "python_chains.py"
-    made = record("/usr/bin/python3", "-c", script, chains, 1, 0, options=["--nonblocking"])
-    accounted = made.info["samples"] + made.info["lost_samples"]
-    assert accounted == pytest.approx(float(made.stdout) * 999, rel=0.05)
+PHASES = """
+import os, time
+def spin(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        for _ in range(5000): pass
+def first(): spin(0.2); os.write(1, b"1"); os.read(0, 1)
+def second(): spin(0.5); os.write(1, b"2"); os.read(0, 1)
+def third(): spin(0.2)
+first(); second(); third()
+"""
+
+
+@with_python_frames
+def test_what_a_stopped_recorder_has_missed_is_lost_and_counted():
+    stolen_before = stolen_seconds()
+    with recording("--", PYTHON, "-Sc", PHASES, stdin=PIPE, stdout=PIPE) as recorder:
+        for phase, order in ("1", signal.SIGSTOP), ("2", signal.SIGCONT):
+            assert recorder.stdout.read(1) == phase
+            recorder.send_signal(order)
+            wait_for(lambda: (state_of(recorder.pid) == "T") == (order == signal.SIGSTOP))  # noqa: B023
+            print(end=".", file=recorder.stdin, flush=True)
+        assert recorder.wait(100) == 0
+    made = Recorded("test.sl")
+    assert made.count("second") <= 10
+    assert 100 < made.count("third") < 230 + 1000 * (stolen_seconds() - stolen_before)
+    assert made.info["unattributed"]["recorder was late"] > 0.45
+    assert made.info["lost_samples"] > 450
+
+
+@without_stops
+@pytest.mark.parametrize("version", ["3.8", "debian", "3.12", "3.14"])
+def test_no_stack_is_impossible_without_a_stop(version):
+    """The chains change every microsecond."""
+    command = pythons.python(version), WORKLOADS / "python_chains.py", 1.5, 0
+    made = record(*command, options=["--nonblocking", "-r", 2000])
+    stacks = made.stacks("--frames", "python", "--root", "none")
+    chains = {stack: count for stack, count in stacks.items() if "turns" in map(function_of, stack)}
+    assert sum(chains.values()) > 1500
+    for stack in chains:
+        names = [name for name in map(function_of, stack) if not name.startswith("[")]
+        assert set(itertools.pairwise(names)) <= possible_calls(), names
+        assert not {"left", "for_right"} <= set(names)
+        assert not {"right", "for_left"} <= set(names)

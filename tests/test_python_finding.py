@@ -37,7 +37,7 @@ def test_a_stripped_copy_under_another_name(version, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ['"$0" "$1"; true', 'exec "$0" "$1"'])
-@pytest.mark.engines("auto", "seccomp")
+@pytest.mark.engines("auto", "seccomp", "pause")
 def test_under_a_shell(command):
     run = record_python("sh", "-c", command, PYTHON, BUSY)
     check_busy(run)
@@ -142,7 +142,7 @@ def test_blocked_threads_add_no_cpu_time():
         "lock = threading.Lock()\n"
         "lock.acquire()\n"
         "for _ in range(100): threading.Thread(target=lock.acquire, daemon=True).start()\n"
-        "while time.process_time() < 1: pass\n"
+        "while time.process_time() < 1: sum(range(9999))\n"
         "print(time.process_time())\n"
     )
     run = record_python(PYTHON, "blocked.py")

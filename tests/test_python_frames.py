@@ -1,6 +1,5 @@
 """Records the same Python programs on every version, and compares with what they really did."""
 
-import functools
 import itertools
 import json
 import os
@@ -8,7 +7,7 @@ import re
 
 import pytest
 from support import engines, needs, pythons
-from support.python_runs import record_python
+from support.python_runs import possible_calls, record_python
 from support.record import WORKLOADS, function_of, in_order
 
 pytestmark = pytest.mark.slow
@@ -18,9 +17,9 @@ SCENES += ["deep", "too_deep"]
 COLLECTOR = "[garbage collection]"
 
 
-# For the tests that take `version`, with the engine of each. "auto" hands Python to ptrace.
+# For the tests that take `version`, with the engine of each.
 CASES = [(version, "bpf") for version in pythons.ALL]
-CASES += [("3.8", "ptrace"), ("debian", "seccomp"), ("3.14", "auto")]
+CASES += [("3.8", "ptrace"), ("debian", "pause"), ("3.14", "auto")]
 
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: "-".join(case).removesuffix("-bpf"))
@@ -41,7 +40,7 @@ def scenes(case, tmp_path_factory):
     script = WORKLOADS / "python_scenes.py"
     scenes = [*SCENES, "lent"] if pythons.minor(version) >= 10 else SCENES
     with engines.using(engine), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PAUSES", "0" if engine == "bpf" else "12")
+        patch.setenv("PAUSES", "12" if engine == "pause" else "0")
         return record_python(pythons.python(version), script, *scenes, folder=folder, rate=2000)
 
 
@@ -181,21 +180,10 @@ def test_a_profile_function_runs_inside_what_it_watches(scenes):
     assert all(s.python_names[2].endswith("<genexpr>") for s in samples)
 
 
-@functools.cache
-def possible_calls():
-    calls = {("<module>", "turns"), ("turns", "shared")}
-    for chain in "abcd":
-        links = ["turns", *(f"{chain}_{level}" for level in range(30))]
-        calls |= set(itertools.pairwise(links))
-    for side in ("left", "right"):
-        calls |= {("turns", side), (side, "shared"), ("shared", f"for_{side}")}
-    return calls
-
-
 def test_no_stack_is_impossible(version):
     script = WORKLOADS / "python_chains.py"
-    arguments = ["0.3", "0", "0", "5", "100", "1000"]
-    run = record_python(pythons.python(version), script, *arguments, rate=8000)
+    seconds, rate = (0.3, 8000) if engines.current == "bpf" else (1.5, 2000)
+    run = record_python(pythons.python(version), script, seconds, 0, 0, 5, 100, 1000, rate=rate)
     chained = re.compile(r"[a-d]_\d+|turns|shared|(for_)?(left|right)")
     samples = [s for s in run.samples if any(map(chained.fullmatch, s.python_names))]
     assert len(samples) >= 10000

@@ -66,8 +66,6 @@ def confined(build, forbidden=(), user=USER):
     """What to put before a command. The checkout, the cache and the tests' folders may lie where
     that user cannot go, so they are mounted where it can."""
     prefix = [build / "tests/unit/tool_confine"]
-    if "ptrace" in forbidden:  # LeakSanitizer needs that call.
-        prefix[:0] = "env", "LSAN_OPTIONS=detect_leaks=0"
     calls = [word for call in forbidden for word in ("--forbid", call)]
     if os.geteuid() != 0 or user is None:
         return [*prefix, *calls, "--"]

@@ -1,6 +1,7 @@
 """Records a Python program, and reads the samples back."""
 
 import functools
+import itertools
 import os
 import re
 from pathlib import Path
@@ -66,3 +67,14 @@ def record_python(*command, folder=".", rate=999, status=0):
     path = Path(folder, "test.sl").resolve()
     options = {"cwd": folder, "env": os.environ | {"LC_ALL": "C.UTF-8"}, "status": status}
     return Run(path, record(*command, options=["-r", rate], output=path, **options))
+
+
+@functools.cache
+def possible_calls():
+    calls = {("<module>", "turns"), ("turns", "shared")}
+    for chain in "abcd":
+        links = ["turns", *(f"{chain}_{level}" for level in range(30))]
+        calls |= set(itertools.pairwise(links))
+    for side in ("left", "right"):
+        calls |= {("turns", side), (side, "shared"), ("shared", f"for_{side}")}
+    return calls

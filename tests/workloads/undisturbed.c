@@ -69,23 +69,6 @@ static void be_interrupted(void)
     printf("%s\n", result < 0 && errno == EINTR ? "interrupted" : "not interrupted");
 }
 
-static void wait_among_ignored_signals(void)
-{
-    signal(SIGALRM, SIG_IGN);
-    pid_t parent = getpid();
-    pid_t child = fork();
-    for (int i = 0; !child && i < 1000; i++) {
-        usleep(20000);
-        kill(parent, SIGALRM);
-    }
-    if (!child)
-        _exit(0);
-    struct epoll_event event;
-    int result = epoll_wait(epoll_create1(0), &event, 1, 300);
-    printf("%d %s\n", result, waitpid(child, NULL, WNOHANG) ? "after the signals" : "among them");
-    kill(child, SIGKILL);
-}
-
 // Real-time signals queue, so each one must arrive.
 static void signal_self(int count)
 {
@@ -211,6 +194,18 @@ static void count_pauses(void)
     printf("%ld %ld\n", own, most);
 }
 
+static void watch_for_tracers(void)
+{
+    int fd = open("/proc/self/status", O_RDONLY), traced = 0;
+    work(0.01); // Its code is in memory from here on.
+    long before = switches();
+    for (double end = thread_seconds() + 0.3; thread_seconds() < end;) {
+        char text[8192] = "";
+        traced += pread(fd, text, sizeof(text) - 1, 0) <= 0 || !strstr(text, "TracerPid:\t0\n");
+    }
+    printf("%ld stops, traced %d times\n", switches() - before, traced);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[1];
@@ -218,8 +213,8 @@ int main(int argc, char **argv)
         wait_often(atoi(argv[2]));
     else if (!strcmp(mode, "interrupt"))
         be_interrupted();
-    else if (!strcmp(mode, "timeout"))
-        wait_among_ignored_signals();
+    else if (!strcmp(mode, "tracers"))
+        watch_for_tracers();
     else if (!strcmp(mode, "signals"))
         signal_self(atoi(argv[2]));
     else if (!strcmp(mode, "storm"))
