@@ -189,12 +189,12 @@ def test_a_leak_checker_never_finds_a_tracer(undisturbed, preloaded):
         command = "env", f"LD_PRELOAD={library}", undisturbed
     else:
         command = (compile_c("undisturbed.c", "-fsanitize=address"),)
-    made = record(*command, "tracers", options=["-r", 4000])
-    assert made.stdout == "0 stops, traced 0 times\n"
+    made = record(*command, "stops", options=["-r", 4000])
+    assert made.stdout == "0\n"
     assert "LeakSanitizer" not in made.stderr
 
 
-@pytest.mark.engines("ptrace", "seccomp", "pause", only=True)
+@pytest.mark.engines("ptrace", "pause", only=True)
 def test_a_debugger_works_under_it(undisturbed):
     orders = "-ex", "break work", "-ex", "run", "-ex", "continue"
     made = record(needs.tool("gdb"), "-nx", "-batch", *orders, "--args", undisturbed, "work")

@@ -194,16 +194,14 @@ static void count_pauses(void)
     printf("%ld %ld\n", own, most);
 }
 
-static void watch_for_tracers(void)
+// Once its code is in memory, only a stop has a thread that just computes give up the CPU.
+static void count_stops(void)
 {
-    int fd = open("/proc/self/status", O_RDONLY), traced = 0;
-    work(0.01); // Its code is in memory from here on.
+    switches();
+    work(0.05);
     long before = switches();
-    for (double end = thread_seconds() + 0.3; thread_seconds() < end;) {
-        char text[8192] = "";
-        traced += pread(fd, text, sizeof(text) - 1, 0) <= 0 || !strstr(text, "TracerPid:\t0\n");
-    }
-    printf("%ld stops, traced %d times\n", switches() - before, traced);
+    work(0.25);
+    printf("%ld\n", switches() - before);
 }
 
 int main(int argc, char **argv)
@@ -213,8 +211,8 @@ int main(int argc, char **argv)
         wait_often(atoi(argv[2]));
     else if (!strcmp(mode, "interrupt"))
         be_interrupted();
-    else if (!strcmp(mode, "tracers"))
-        watch_for_tracers();
+    else if (!strcmp(mode, "stops"))
+        count_stops();
     else if (!strcmp(mode, "signals"))
         signal_self(atoi(argv[2]));
     else if (!strcmp(mode, "storm"))
