@@ -52,7 +52,8 @@ export function placeOf({ place, line }) {
  * @param {Fn} fn
  */
 export function placeBeside({ name, place, kind }) {
-    return kind === "root" || name.startsWith(`[${place}+`) ? "" : place;
+    const isSaid = name.startsWith(`[${place}+`) || name.includes(` (${place}`);
+    return kind === "root" || isSaid ? "" : place;
 }
 
 /** @param {[Node | string, string][]} pairs */

@@ -1,6 +1,6 @@
 // Which functions and stacks a query finds.
 
-/** @import { Profile } from "./profile.js" */
+/** @import { Fn, Profile } from "./profile.js" */
 /** @typedef {{functions: Uint8Array, stacks: Uint8Array, valid: boolean}} Matches */
 
 /**
@@ -19,14 +19,34 @@ function matcher(query) {
 }
 
 /**
+ * The name less what tells it from its namesakes is among them, so that /^work$/ finds all.
+ * @param {Fn} fn
+ */
+function textsOf({ name, plain, place }) {
+    return plain ? [name, plain, place] : [name, place];
+}
+
+/**
+ * Whether the query is the function as a report spells it, with or without a line.
+ * @param {Fn} fn
+ * @param {string} query
+ */
+function isRow({ name, place, kind }, query) {
+    const row = query.trim();
+    if (kind === "kernel") return row.replace("_[k]", "") === name;
+    const [, start, file] = /^(.*) \((.*?)(?::\d+)?\)$/.exec(row) ?? [];
+    return start === name && (kind !== "python" || file === place);
+}
+
+/**
  * @param {Profile} profile
  * @param {string} query
  * @returns {Matches}
  */
 export function findMatches(profile, query) {
     const matches = matcher(query);
-    const functions = Uint8Array.from(profile.functions, ({ name, place }, fn) =>
-        Number(fn > 0 && matches !== null && (matches(name) || matches(place))),
+    const functions = Uint8Array.from(profile.functions, (facts, fn) =>
+        Number(fn > 0 && matches !== null && (isRow(facts, query) || textsOf(facts).some(matches))),
     );
     const { parent, label } = profile.stacks;
     const stacks = new Uint8Array(parent.length);

@@ -3,11 +3,13 @@
 #include "app/report_waits.h"
 #include "base/scope.h"
 
-static const char *holder_function(const struct tables *tables, const struct gil_row *row)
+static struct function_identity holder_function(const struct profile *profile,
+                                                const struct gil_row *row)
 {
     if (row->holder_function)
-        return tables_text(tables, tables->functions.items[row->holder_function].name);
-    return row->unheld ? "" : "unknown";
+        return profile_identity(profile, row->holder_function);
+    const char *name = row->unheld ? "" : "unknown";
+    return (struct function_identity){ .name = name, .title = name };
 }
 
 void report_add_gil_rows(const struct profile *profile, const struct gil_blame *blame, size_t count,
@@ -21,7 +23,7 @@ void report_add_gil_rows(const struct profile *profile, const struct gil_blame *
         columns_add_time(&table, row->weight_ns, blame->weight_ns);
         columns_add(&table, "%s", profile_thread_name(profile, row->thread));
         columns_add(&table, "%s", gil_holder_name(profile, row));
-        columns_add(&table, "%s", row->holder ? holder_function(profile->tables, row) : "");
+        columns_add(&table, "%s", row->holder ? holder_function(profile, row).title : "");
         text.count = 0;
         wait_place_label(profile, row->place, &text);
         columns_add(&table, "%s", buffer_text(&text));
@@ -109,7 +111,8 @@ static void put_row(struct json *json, const struct profile *profile, const stru
     json_put_text(json, "holder", gil_holder_name(profile, row));
     if (row->holder)
         json_put_uint(json, "holder_tid", profile->recording->threads.items[row->holder].tid);
-    json_put_text(json, "holder_function", holder_function(profile->tables, row));
+    json_put_text(json, "holder_function", holder_function(profile, row).name);
+    json_put_text(json, "holder_in", holder_function(profile, row).title);
     json_put_text(json, "holder_file", tables_text(profile->tables, function.file));
     json_end_object(json);
 }

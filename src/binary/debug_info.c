@@ -16,7 +16,8 @@ enum { REFERENCES_MAX = 16, QUALIFIERS_MAX = 16, UNIT_RANGES_MAX = 16 << 20 };
 struct unit {
     struct dwarf_unit dies;
     struct line_table *lines;
-    struct unit *split; // For a skeleton: its other half, if that was found.
+    struct line_table *files; // In place of `lines`, for a unit that only declares things.
+    struct unit *split;       // For a skeleton: its other half, if that was found.
     bool opened;
 };
 
@@ -25,12 +26,13 @@ struct debug_info {
     const struct root *root;
     struct dwarf_handle main;
     struct dwarf_handle supplement;
-    struct line_sections sections;
+    struct line_sections sections, supplement_sections;
     range_index listed;  // From .debug_aranges. A value is the offset of a unit's header.
     range_index scanned; // The same from the units themselves, made at the first miss.
     bool has_scanned;
     struct map units; // Dwarf_CU * -> struct unit *
-    struct map names; // Address of a function's DIE -> id in `texts`.
+    struct map
+        functions; // Address of a function's DIE -> its struct symbol_frame, without a place.
     struct interner texts;
     dwarf_dies chain;
     bool corrupt;
@@ -81,6 +83,13 @@ static void scan_units(struct debug_info *info)
     range_index_seal(&info->scanned);
 }
 
+static struct line_sections line_sections_of(struct elf_file *file)
+{
+    return (struct line_sections){ elf_file_section(file, ".debug_line").data,
+                                   elf_file_section(file, ".debug_line_str").data,
+                                   elf_file_section(file, ".debug_str").data };
+}
+
 struct debug_info *debug_info_new(const struct elf_file *code, struct elf_file *debug,
                                   struct elf_file *supplement, const struct root *root)
 {
@@ -88,15 +97,15 @@ struct debug_info *debug_info_new(const struct elf_file *code, struct elf_file *
     info->code = code;
     info->root = root;
     info->units = map_of(Dwarf_CU *, struct unit *);
-    info->names = map_of(void *, u32);
+    info->functions = map_of(void *, struct symbol_frame);
     info->corrupt = !dwarf_handle_open(&info->main, debug);
     if (info->corrupt)
         return info;
-    if (supplement && dwarf_handle_open(&info->supplement, supplement))
+    if (supplement && dwarf_handle_open(&info->supplement, supplement)) {
         dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
-    info->sections = (struct line_sections){ elf_file_section(debug, ".debug_line").data,
-                                             elf_file_section(debug, ".debug_line_str").data,
-                                             elf_file_section(debug, ".debug_str").data };
+        info->supplement_sections = line_sections_of(supplement);
+    }
+    info->sections = line_sections_of(debug);
     read_aranges(info, elf_file_section(debug, ".debug_aranges").data);
     return info;
 }
@@ -109,10 +118,11 @@ void debug_info_free(struct debug_info *info)
         struct unit *unit = *(struct unit **)entry.value;
         dwarf_unit_free(&unit->dies);
         line_table_free(unit->lines);
+        line_table_free(unit->files);
         free(unit);
     }
     map_free(&info->units);
-    map_free(&info->names);
+    map_free(&info->functions);
     interner_free(&info->texts);
     vector_free(&info->listed);
     vector_free(&info->scanned);
@@ -140,21 +150,28 @@ static u64 number_of(Dwarf_Attribute *attribute)
     return dwarf_formudata(attribute, &number) == 0 ? number : 0;
 }
 
+// NULL if the unit has none.
+static struct line_table *read_line_table(const struct line_sections *sections, Dwarf_Die *root,
+                                          const struct elf_file *code)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
+    if (!dwarf_attr(root, DW_AT_stmt_list, &attribute))
+        return NULL;
+    // libdw would check the offset against a section that it was not shown.
+    u8 offset_size = 4;
+    dwarf_diecu(root, &(Dwarf_Die){ 0 }, NULL, &offset_size);
+    attribute.form = offset_size == 8 ? DW_FORM_data8 : DW_FORM_data4;
+    attribute.code = DW_AT_const_value;
+    return line_table_new(sections, number_of(&attribute), folder, code);
+}
+
 static void open_unit(struct debug_info *info, struct unit *unit)
 {
     unit->opened = true;
     Dwarf_Die *root = &unit->dies.root;
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
-    if (dwarf_attr(root, DW_AT_stmt_list, &attribute)) {
-        // libdw would check the offset against a section that it was not shown.
-        u8 offset_size = 4;
-        dwarf_diecu(root, &(Dwarf_Die){ 0 }, NULL, &offset_size);
-        attribute.form = offset_size == 8 ? DW_FORM_data8 : DW_FORM_data4;
-        attribute.code = DW_AT_const_value;
-        unit->lines = line_table_new(&info->sections, number_of(&attribute), folder, info->code);
-        info->corrupt |= line_table_corrupt(unit->lines);
-    }
+    unit->lines = read_line_table(&info->sections, root, info->code);
+    info->corrupt |= unit->lines && line_table_corrupt(unit->lines);
     Dwarf_Die split;
     if (dwarf_handle_split_unit(root, info->root, &split))
         unit->split = unit_of(info, &split);
@@ -204,6 +221,11 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
+static const char *linkage_name_of(Dwarf_Die *die)
+{
+    return text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name);
+}
+
 static bool is_cxx(Dwarf_Die *root)
 {
     int language = dwarf_srclang(root);
@@ -216,7 +238,7 @@ static void add_name(struct debug_info *info, Dwarf_Die *die, unsigned depth, st
 {
     int tag = dwarf_tag(die);
     bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-    const char *linkage = text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name);
+    const char *linkage = linkage_name_of(die);
     const char *name = text_of(die, DW_AT_name);
     if (is_function && linkage && (!name || is_mangled(linkage))) {
         demangle(linkage, out);
@@ -237,16 +259,93 @@ static void add_name(struct debug_info *info, Dwarf_Die *die, unsigned depth, st
     buffer_add(out, name, strnlen(name, NAME_MAX_SIZE));
 }
 
-static const char *name_of(struct debug_info *info, Dwarf_Die *die)
+// A file's number counts in the unit that holds the attribute, which need not be that of the code.
+static const char *declared_file(struct debug_info *info, struct unit *code_unit, Dwarf_Die *die)
 {
-    bool added;
-    u32 *id = map_insert(&info->names, &die->addr, &added);
-    if (added) {
-        scoped(buffer_free) struct buffer name = { 0 };
-        add_name(info, die, 0, &name);
-        *id = interner_add(&info->texts, name.items, name.count);
+    Dwarf_Attribute attribute;
+    Dwarf_Die root;
+    if (!dwarf_attr_integrate(die, DW_AT_decl_file, &attribute) ||
+        !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
+    struct unit *unit = unit_of(info, &root);
+    struct line_table *table = unit == code_unit->split ? code_unit->lines : unit->lines;
+    Dwarf *dwarf = dwarf_cu_getdwarf(attribute.cu);
+    if (!table && !unit->files && (dwarf == info->main.dwarf || dwarf == info->supplement.dwarf))
+        unit->files = read_line_table(
+            dwarf == info->main.dwarf ? &info->sections : &info->supplement_sections, &root, NULL);
+    table = table ?: unit->files;
+    return table ? line_table_path(table, number_of(&attribute)) : NULL;
+}
+
+static const char *keep_text(struct debug_info *info, const char *text, size_t size)
+{
+    return interner_text(&info->texts, interner_add(&info->texts, text, size));
+}
+
+// rustc writes "push<u8, Global>" or "{closure#2}<u8>", where the symbol has only a hash.
+static void identify_rust(struct debug_info *info, const char *own_name, struct symbol_frame *frame)
+{
+    const char *arguments = strchrnul(own_name, '<'), *number = strchr(own_name, '#');
+    if (!text_ends_with(frame->name, arguments))
+        frame->identity.signature = keep_text(info, arguments, strnlen(arguments, NAME_MAX_SIZE));
+    if (*own_name == '{' && number)
+        frame->identity.variant = 1 + (u32)strtoul(number + 1, NULL, 10);
+}
+
+static void identify(struct debug_info *info, Dwarf_Die *die, struct symbol_frame *frame)
+{
+    struct symbol_identity *identity = &frame->identity;
+    const char *linkage = linkage_name_of(die);
+    scoped(buffer_free) struct buffer signature = { 0 };
+    if (linkage && is_mangled(linkage) &&
+        demangle_traits(linkage, frame->name, &signature).is_rust) {
+        if (text_starts_with(linkage, "_Z"))
+            identify_rust(info, text_of(die, DW_AT_name) ?: "", frame);
+        return;
     }
-    return interner_text(&info->texts, *id);
+    identity->signature = keep_text(info, buffer_text(&signature), signature.count);
+    bool is_external = dwarf_hasattr_integrate(die, DW_AT_external);
+    identity->is_global =
+        is_external && (linkage ? !strstr(linkage, "_GLOBAL__N") : !strpbrk(frame->name, ":<"));
+    // gcc spells all lambdas of one function and type alike, where they are a template's argument.
+    // It lists the instances last first.
+    if (!linkage && strstr(frame->name, "<lambda(")) {
+        Dwarf_Die declaration = declaration_of(*die);
+        identity->variant = UINT32_MAX - (u32)dwarf_dieoffset(&declaration);
+    }
+}
+
+// gcc puts the place of a lambda on its class alone.
+static Dwarf_Die die_with_place(struct debug_info *info, Dwarf_Die *die)
+{
+    if (dwarf_hasattr_integrate(die, DW_AT_decl_line))
+        return *die;
+    Dwarf_Die declaration = declaration_of(*die), parent;
+    bool found = dwarf_unit_parent(&unit_of(info, &declaration)->dies, &declaration, &parent);
+    return found && !dwarf_hasattr(&parent, DW_AT_name) && dwarf_tag(&parent) != DW_TAG_namespace
+               ? parent
+               : *die;
+}
+
+static struct symbol_frame function_of(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
+{
+    struct symbol_frame *frame = map_insert(&info->functions, &die->addr, NULL);
+    if (frame->name)
+        return *frame;
+    scoped(buffer_free) struct buffer name = { 0 };
+    add_name(info, die, 0, &name);
+    *frame = (struct symbol_frame){ keep_text(info, buffer_text(&name), name.count), .file = "" };
+
+    Dwarf_Die place = die_with_place(info, die);
+    Dwarf_Attribute attribute;
+    frame->first_line = (u32)number_of(dwarf_attr_integrate(&place, DW_AT_decl_line, &attribute));
+    frame->identity = (struct symbol_identity){
+        .source = declared_file(info, unit, &place),
+        .variant = (u32)number_of(dwarf_attr_integrate(&place, DW_AT_decl_column, &attribute)),
+        .is_part = !frame->first_line,
+    };
+    identify(info, die, frame);
+    return *frame;
 }
 
 static void set_place(struct unit *unit, u64 file, u64 line, struct symbol_frame *frame)
@@ -274,8 +373,7 @@ void debug_info_lookup(struct debug_info *info, u64 elf_addr, symbol_frames *out
             u64 line = number_of(dwarf_attr(die, DW_AT_call_line, &attribute));
             set_place(unit, file, line, &vector_last(out));
         }
-        u32 first_line = (u32)number_of(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute));
-        vector_push(out, (struct symbol_frame){ name_of(info, die), "", 0, first_line });
+        vector_push(out, function_of(info, unit, die));
     }
     u64 file;
     u32 line;

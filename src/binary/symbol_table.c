@@ -7,9 +7,17 @@
 struct table_name {
     const char *text;
     u32 room; // Of a label: the bytes up to the end of its section.
-    u8 binding;
-    u8 type;
+    u32 binding : 4;
+    u32 type : 4;
+    u32 unit : 24; // Of a static: one more than its index in `units`.
 };
+
+struct table_unit {
+    const char *name;
+    u32 number;
+};
+
+enum { UNITS_MAX = (1 << 24) - 1 };
 
 struct adding {
     struct symbol_table *table;
@@ -26,6 +34,17 @@ static u32 room_after(struct elf_file *file, const struct elf_symbol *symbol)
     return (u32)min_u64(section.sh_addr + section.sh_size - symbol->elf_addr, UINT32_MAX);
 }
 
+static u32 unit_of(struct symbol_table *table, const struct elf_symbol *symbol)
+{
+    if (!symbol->unit)
+        return 0;
+    bool is_last = table->units.count && vector_last(&table->units).name == symbol->unit &&
+                   vector_last(&table->units).number == symbol->unit_number;
+    if (!is_last && table->units.count < UNITS_MAX)
+        vector_push(&table->units, (struct table_unit){ symbol->unit, symbol->unit_number });
+    return (u32)table->units.count;
+}
+
 static bool add_symbol(void *context, const struct elf_symbol *symbol)
 {
     struct adding *adding = context;
@@ -33,7 +52,8 @@ static bool add_symbol(void *context, const struct elf_symbol *symbol)
     bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
     if ((!is_function && symbol->type != STT_NOTYPE) || symbol->section == SHN_ABS)
         return true;
-    struct table_name name = { symbol->name, 0, symbol->binding, symbol->type };
+    struct table_name name = { symbol->name, 0, symbol->binding, symbol->type,
+                               unit_of(table, symbol) };
     if (!symbol->size && !(name.room = room_after(adding->file, symbol)))
         return true;
     table->has_locals |= is_function && symbol->binding == STB_LOCAL;
@@ -58,6 +78,7 @@ void symbol_table_free(struct symbol_table *table)
 {
     vector_free(&table->ranges);
     vector_free(&table->names);
+    vector_free(&table->units);
 }
 
 // Lower is more public. Weak counts as global: libc's `read` is a weak alias of `__read`.
@@ -74,11 +95,11 @@ static u64 obscurity(const struct table_name *name)
     return score << 32 | (u32)(version - name->text);
 }
 
-const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr)
+struct table_symbol symbol_table_find(const struct symbol_table *table, u64 elf_addr)
 {
     const struct range *last = range_index_find(&table->ranges, elf_addr);
     if (!last)
-        return NULL;
+        return (struct table_symbol){ 0 };
     const struct table_name *best = &table->names.items[last->value];
     u32 best_size = last->size;
     for (const struct range *at = last; at > table->ranges.items && at[-1].start == last->start;) {
@@ -89,7 +110,9 @@ const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr)
             best_size = at->size;
         }
     }
-    return best->text;
+    struct table_unit unit =
+        best->unit ? table->units.items[best->unit - 1] : (struct table_unit){ 0 };
+    return (struct table_symbol){ best->text, last->start, unit.name, unit.number };
 }
 
 // Of the symbols that start last at or before the address, the most public one that `wanted` takes.

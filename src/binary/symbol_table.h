@@ -8,6 +8,7 @@
 struct symbol_table {
     range_index ranges; // A value is an index of `names`.
     vector(struct table_name) names;
+    vector(struct table_unit) units;
     bool has_locals;
 };
 
@@ -16,9 +17,16 @@ void symbol_table_add(struct symbol_table *table, struct elf_file *file);
 void symbol_table_seal(struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);
 
-// The name, still mangled, of the innermost symbol that holds the address, or NULL. Of several
-// names for the same code it is the most public one.
-const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr);
+struct table_symbol {
+    const char *name; // Still mangled.
+    u64 elf_addr;
+    const char *unit; // These two are as in struct elf_symbol.
+    u32 unit_number;
+};
+
+// The innermost symbol that holds the address, or all zeros. Of several names for the same code it
+// has the most public one.
+struct table_symbol symbol_table_find(const struct symbol_table *table, u64 elf_addr);
 
 // The name of the indirect function whose resolver starts at the address, or NULL.
 const char *symbol_table_find_indirect(const struct symbol_table *table, u64 elf_addr);

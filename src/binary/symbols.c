@@ -25,7 +25,7 @@ struct symbols {
     struct debug_info *debug;
     struct symbol_table table;
     struct unwind_table *unwind; // For the bounds of functions whose symbols have none.
-    struct buffer name;
+    struct buffer name, signature;
 };
 
 struct symbols *symbols_new(struct elf_file *file, const char *path, const struct root *root,
@@ -49,6 +49,7 @@ void symbols_free(struct symbols *symbols)
     symbol_table_free(&symbols->table);
     debug_files_free(&symbols->files);
     buffer_free(&symbols->name);
+    buffer_free(&symbols->signature);
     free(symbols->path);
     free(symbols);
 }
@@ -97,19 +98,50 @@ static const char *find_label(struct symbols *symbols, u64 elf_addr)
     return reaches ? label.name : NULL;
 }
 
-// The name of the whole function from anything but DWARF, or "".
-static const char *function_name(struct symbols *symbols, u64 elf_addr)
+// Adds what a symbol says to what DWARF has said, which is more if it has given a line.
+static void identify(struct symbol_frame *frame, const struct table_symbol *symbol,
+                     struct symbol_traits traits, const char *signature)
 {
-    const char *name = symbol_table_find(&symbols->table, elf_addr);
+    struct symbol_identity *identity = &frame->identity;
+    bool is_global = !symbol->unit && !traits.is_clone;
+    if (frame->first_line) {
+        if (!traits.is_rust) {
+            identity->signature = signature;
+            identity->is_global |= is_global;
+        }
+        return;
+    }
+    *identity = (struct symbol_identity){ .signature = signature };
+    // Rust compiles one function into each unit that uses it, always under one symbol.
+    identity->is_global = is_global || traits.is_rust;
+    if (identity->is_global)
+        return;
+    identity->is_part = traits.is_clone;
+    identity->source = symbol->unit;
+    identity->variant = traits.private_number ?: symbol->unit ? symbol->unit_number : 0;
+    if (!identity->variant && !traits.is_clone)
+        identity->variant = (u32)symbol->elf_addr;
+}
+
+// Names the whole function from anything but DWARF, if anything does.
+static void name_function(struct symbols *symbols, u64 elf_addr, struct symbol_frame *frame)
+{
+    struct table_symbol symbol = symbol_table_find(&symbols->table, elf_addr);
+    const char *name = symbol.name;
     const char *target = name ? NULL : stub_plt_target(symbols->file, &symbols->table, elf_addr);
     name = name ?: target ?: find_label(symbols, elf_addr);
     u64 start;
     if (!name && text_equal(symbols->path, "[vdso]") && find_function(symbols, elf_addr, &start))
         name = stub_jumping_to(symbols->file, &symbols->table, start);
-    symbols->name.count = 0;
+    symbols->name.count = symbols->signature.count = 0;
     demangle(name ?: "", &symbols->name);
+    if (!name || !symbols->name.count)
+        return;
+    struct symbol_traits traits =
+        demangle_traits(name, buffer_text(&symbols->name), &symbols->signature);
     buffer_add_text(&symbols->name, target ? "@plt" : "");
-    return buffer_text(&symbols->name);
+    frame->name = buffer_text(&symbols->name);
+    identify(frame, &symbol, traits, buffer_text(&symbols->signature));
 }
 
 // Go's own table says all that its DWARF does, and is neither stripped nor compressed.
@@ -123,7 +155,9 @@ static bool lookup_go(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
     while (count--) {
         const struct go_frame *frame = &frames[count];
         vector_push(
-            out, (struct symbol_frame){ frame->name, frame->file, frame->line, frame->first_line });
+            out,
+            (struct symbol_frame){
+                frame->name, frame->file, frame->line, frame->first_line, { .is_global = true } });
     }
     return out->count;
 }
@@ -140,9 +174,7 @@ void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
     if (!out->count)
         vector_push(out, (struct symbol_frame){ .name = "", .file = "" });
     // The symbol table has the name that callers know, where DWARF has an internal alias.
-    const char *name = function_name(symbols, elf_addr);
-    if (*name)
-        out->items[0].name = name;
+    name_function(symbols, elf_addr, &out->items[0]);
     size_t named = 0;
     while (named < out->count && *out->items[named].name)
         named++;

@@ -10,13 +10,23 @@ struct symbol_search;
 struct symbol_search *symbol_search_new(const char *const *folders, size_t count);
 void symbol_search_free(struct symbol_search *search);
 
-// One level of an address's inline chain. The texts are never NULL, and are valid until the next
-// call on the same `struct symbols`.
+// What tells a function from others of its name. The texts are NULL where unknown.
+struct symbol_identity {
+    const char *source;    // The file that defines it; without DWARF, the one that was compiled.
+    const char *signature; // C++ parameters; Rust's generic arguments, or else its hash.
+    u32 variant;           // Orders those that are alike in all else. 0 where not needed.
+    bool is_global;        // No other function of the ELF file has its name and signature.
+    bool is_part;          // A clone or an inlined copy, of which no more than this is known.
+};
+
+// One level of an address's inline chain. Its own texts are never NULL. All are valid until the
+// next call on the same `struct symbols`.
 struct symbol_frame {
     const char *name; // Demangled.
     const char *file; // Of the line; "" if unknown.
     u32 line;         // For all but the innermost, the line of the inlined call. 0 if unknown.
     u32 first_line;   // Of the function; 0 if unknown.
+    struct symbol_identity identity;
 };
 
 typedef vector(struct symbol_frame) symbol_frames;

@@ -123,6 +123,7 @@ static struct frame_row symbol_frame_row(struct naming *naming, struct module *m
     }
     // What is inlined into the interpreter's plumbing is plumbing too.
     bool in_plumbing = plumbing_flag(module, naming->symbols.items[0].name);
+    const struct symbol_identity *identity = &symbol->identity;
     struct function_row function = {
         .kind = FUNCTION_NATIVE,
         .flags = is_cython || in_plumbing || cython_is_plumbing(symbol->name)
@@ -131,7 +132,12 @@ static struct frame_row symbol_frame_row(struct naming *naming, struct module *m
         .name = writer_string(writer, symbol->name),
         .first_line = symbol->first_line,
         .module = module->id,
+        .source = writer_string(writer, identity->source),
+        .signature = writer_string(writer, identity->signature),
+        .variant = identity->variant,
     };
+    function.flags |=
+        (identity->is_global ? FUNCTION_GLOBAL : 0) | (identity->is_part ? FUNCTION_PART : 0);
     return (struct frame_row){ writer_function(writer, function),
                                writer_string(writer, symbol->file), symbol->line, 0 };
 }

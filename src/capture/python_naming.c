@@ -14,6 +14,8 @@ static struct named_python_frame write_rows(struct writer *writer, const struct 
         .file = writer_string(writer, name->file),
         .short_file = writer_string(writer, name->short_file),
         .first_line = name->first_line,
+        .variant = name->column,
+        .revision = name->revision,
     };
     function_id function = writer_function(writer, row);
     return (struct named_python_frame){

@@ -123,7 +123,7 @@ const char *stack_table_name(const struct stack_table *table, u32 frame)
 {
     if (!table->frames.items[frame].function)
         return no_frames;
-    return tables_text(table->profile->tables, stack_table_function(table, frame).name);
+    return profile_function_title(table->profile, table->frames.items[frame].function);
 }
 
 const char *stack_table_label(const struct stack_table *table, u32 frame, struct buffer *scratch)

@@ -39,7 +39,7 @@ void stack_table_frames(const struct stack_table *table, u32 stack, u32_vector *
 
 struct function_row stack_table_function(const struct stack_table *table, u32 frame);
 
-// The function's bare name.
+// The function's name, and no more unless another function has it too.
 const char *stack_table_name(const struct stack_table *table, u32 frame);
 
 // The frame's spelling, which replaces the contents of `scratch`.

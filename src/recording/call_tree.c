@@ -105,7 +105,9 @@ static void label_frame(const struct profile *profile, frame_id frame, const voi
 static void label_function(const struct profile *profile, frame_id frame, const void *context,
                            struct buffer *out)
 {
-    profile_function_label(profile, profile->tables->frames.items[frame].function, out);
+    function_id function = profile->tables->frames.items[frame].function;
+    profile_function_label(profile, function, out);
+    profile_add_function_key(profile, function, out);
 }
 
 struct frame_naming call_tree_naming(enum call_tree_key key)

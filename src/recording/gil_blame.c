@@ -63,7 +63,7 @@ static void blame_wait(struct blamer *blamer, const struct sample *wait)
         u64 due_ns = (u64)((unsigned __int128)shared_ns * seen_ns / covered_ns);
         struct row_key key = waiter;
         key.holder = hold.thread;
-        key.holder_function = hold.function;
+        key.holder_function = profile_identity(blamer->profile, hold.function).function;
         charge(blamer, key, due_ns - charged_ns);
         charged_ns = due_ns;
     }

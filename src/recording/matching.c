@@ -1,64 +1,15 @@
 #include "recording/matching.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 
 enum { BOTH_SIDES = 1 << BEFORE | 1 << AFTER };
 
-static void add_text(struct map *sides, const char *text, enum side side)
+// The sides that have the module's build ID.
+static u8 *sides_of(struct map *builds, const struct tables *tables, module_id module)
 {
-    u64 hash = hash_bytes(text, strlen(text));
-    *(u8 *)map_insert(sides, &hash, NULL) |= 1 << side;
-}
-
-static bool on_both_sides(const struct map *sides, const char *text)
-{
-    u64 hash = hash_bytes(text, strlen(text));
-    const u8 *found = map_find(sides, &hash);
-    return found && *found == BOTH_SIDES;
-}
-
-static void add_places(struct matching *matching, enum side side)
-{
-    const struct profile *profile = matching->profiles[side];
-    const struct tables *tables = profile->tables;
-    for (module_id id = 1; id < tables->modules.count; id++) {
-        if (tables->modules.items[id].build_id)
-            add_text(&matching->build_ids, tables_text(tables, tables->modules.items[id].build_id),
-                     side);
-    }
-    for (function_id id = 1; id < tables->functions.count; id++) {
-        if (tables->functions.items[id].kind == FUNCTION_PYTHON)
-            add_text(&matching->python_files, profile_function_module(profile, id), side);
-    }
-}
-
-static void add_unmatched_files(struct matching *matching, enum side side)
-{
-    const struct profile *profile = matching->profiles[side];
-    for (function_id id = 1; id < profile->tables->functions.count; id++) {
-        const char *file = profile_function_module(profile, id);
-        if (profile->tables->functions.items[id].kind == FUNCTION_PYTHON &&
-            !on_both_sides(&matching->python_files, file))
-            add_text(&matching->unmatched_base_names, text_base_name(file), side);
-    }
-}
-
-void matching_init(struct matching *matching, const struct profile *before,
-                   const struct profile *after)
-{
-    struct map sides = map_of(u64, u8);
-    *matching = (struct matching){ { before, after }, sides, sides, sides };
-    add_places(matching, BEFORE);
-    add_places(matching, AFTER);
-    add_unmatched_files(matching, BEFORE);
-    add_unmatched_files(matching, AFTER);
-}
-
-void matching_free(struct matching *matching)
-{
-    map_free(&matching->build_ids);
-    map_free(&matching->python_files);
-    map_free(&matching->unmatched_base_names);
+    const char *build_id = tables_text(tables, tables->modules.items[module].build_id);
+    return map_insert(builds, &(u64){ hash_bytes(build_id, strlen(build_id)) }, NULL);
 }
 
 // The size of a native name without "f.isra.0", "f() [clone .cold]" or Rust's "f::h<16 digits>".
@@ -88,36 +39,66 @@ static void add_root(const struct profile *profile, const char *name, struct buf
     buffer_add(out, name, id && id > name + 1 ? (size_t)(id - 1 - name) : strlen(name));
 }
 
-static void add_python(const struct matching *matching, const char *name, const char *file,
-                       struct buffer *out)
+// By function id. The caller frees the list.
+static const char **lasting_names(struct matching *matching, enum side side, struct map *builds)
 {
-    bool moved = !on_both_sides(&matching->python_files, file) &&
-                 on_both_sides(&matching->unmatched_base_names, text_base_name(file));
-    buffer_add_text(out, name);
-    if (*file)
-        buffer_printf(out, " (%s)", moved ? text_base_name(file) : file);
+    const struct profile *profile = matching->profiles[side];
+    const struct tables *tables = profile->tables;
+    const char **names = memory_zeroed(tables->functions.count, sizeof(*names));
+    scoped(buffer_free) struct buffer text = { 0 };
+    for (function_id id = 0; id < tables->functions.count; id++) {
+        struct function_row function = tables->functions.items[id];
+        const char *name = tables_text(tables, function.name);
+        const char *module = profile_function_module(profile, id);
+        text.count = 0;
+        if (function.flags & FUNCTION_UNNAMED &&
+            *sides_of(builds, tables, function.module) != BOTH_SIDES)
+            buffer_printf(&text, "[%s]", *module ? text_base_name(module) : "unknown");
+        else
+            buffer_add(&text, name,
+                       function.kind == FUNCTION_PYTHON ? strlen(name) : size_without_suffix(name));
+        names[id] = interner_text(&matching->names,
+                                  interner_add_text(&matching->names, buffer_text(&text)));
+    }
+    return names;
+}
+
+void matching_init(struct matching *matching, const struct profile *before,
+                   const struct profile *after)
+{
+    *matching = (struct matching){ .profiles = { before, after } };
+    scoped(map_free) struct map builds = map_of(u64, u8);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        const struct tables *tables = matching->profiles[side]->tables;
+        for (module_id id = 1; id < tables->modules.count; id++)
+            *sides_of(&builds, tables, id) |= tables->modules.items[id].build_id ? 1 << side : 0;
+    }
+    scoped(memory_free) const char **before_names = lasting_names(matching, BEFORE, &builds);
+    scoped(memory_free) const char **after_names = lasting_names(matching, AFTER, &builds);
+    struct identity_input inputs[] = { { before->recording, before_names },
+                                       { after->recording, after_names } };
+    identities_build(&matching->identities, inputs, SIDE_COUNT, after->selection.full_filenames);
+}
+
+void matching_free(struct matching *matching)
+{
+    identities_free(&matching->identities);
+    interner_free(&matching->names);
 }
 
 static void label_frame(const struct profile *profile, frame_id frame, const void *context,
                         struct buffer *out)
 {
     const struct matching *matching = context;
-    const struct tables *tables = profile->tables;
-    struct function_row function = tables_frame_function(tables, frame);
-    const char *name = tables_text(tables, function.name);
-    const char *module = profile_function_module(profile, tables->frames.items[frame].function);
-    const char *build_id = tables_text(tables, tables->modules.items[function.module].build_id);
-
-    if (function.kind == FUNCTION_ROOT)
-        add_root(profile, name, out);
-    else if (function.kind == FUNCTION_PYTHON)
-        add_python(matching, name, module, out);
-    else if (function.flags & FUNCTION_UNNAMED && !on_both_sides(&matching->build_ids, build_id))
-        buffer_printf(out, "[%s]", *module ? text_base_name(module) : "unknown");
+    const struct identities *identities = &matching->identities;
+    function_id function = profile->tables->frames.items[frame].function;
+    enum side side = profile == matching->profiles[BEFORE] ? BEFORE : AFTER;
+    u32 index = identities->rows[side].items[function].identity;
+    const struct function_identity *identity = &identities->items.items[index];
+    if (index)
+        spelling_write(identity->name, identity->kind, identity->spelling, out);
     else
-        buffer_add(out, name, size_without_suffix(name));
-    if (function.kind == FUNCTION_KERNEL)
-        buffer_add_text(out, "_[k]");
+        add_root(profile, profile_function_title(profile, function), out);
 }
 
 struct frame_naming matching_naming(const struct matching *matching)

@@ -1,5 +1,6 @@
 // Labels under which the functions of two builds of a program meet. They leave out what a rebuild
-// or a move changes: lines, folders, the compiler's suffixes, addresses and process ids.
+// or a move changes: lines, folders, the compiler's suffixes, addresses and process ids. Functions
+// of one name are paired and spelled as identity.h says.
 #pragma once
 
 #include "recording/call_tree.h"
@@ -8,10 +9,8 @@ enum side { BEFORE, AFTER, SIDE_COUNT };
 
 struct matching {
     const struct profile *profiles[SIDE_COUNT];
-    // Hash of a text -> a bit for each side that has it.
-    struct map build_ids;
-    struct map python_files;
-    struct map unmatched_base_names; // Of the Python files that only one side has.
+    struct interner names;
+    struct identities identities;
 };
 
 void matching_init(struct matching *matching, const struct profile *before,

@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/pasted.h"
 #include "recording/reshape.h"
 #include "recording/task_stacks.h"
 
@@ -17,49 +18,6 @@ struct shown {
     struct reshaped reshaped;
     u32 total; // Index into the profile's totals.
 };
-
-static const char *python_file(const struct profile *profile, struct function_row function)
-{
-    bool full = profile->selection.full_filenames || !function.short_file;
-    return tables_text(profile->tables, full ? function.file : function.short_file);
-}
-
-static void add_label(const struct profile *profile, struct function_row function, u32 line,
-                      struct buffer *out)
-{
-    buffer_add_text(out, tables_text(profile->tables, function.name));
-    if (function.kind == FUNCTION_KERNEL)
-        buffer_add_text(out, "_[k]");
-    if (function.kind != FUNCTION_PYTHON || !function.file)
-        return;
-
-    buffer_add_text(out, " (");
-    buffer_add_text(out, python_file(profile, function));
-    if (line)
-        buffer_printf(out, ":%u", line);
-    buffer_add_byte(out, ')');
-}
-
-void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out)
-{
-    add_label(profile, tables_frame_function(profile->tables, frame),
-              profile->tables->frames.items[frame].line, out);
-}
-
-void profile_function_label(const struct profile *profile, function_id function, struct buffer *out)
-{
-    add_label(profile, profile->tables->functions.items[function], 0, out);
-}
-
-const char *profile_function_module(const struct profile *profile, function_id function)
-{
-    struct function_row row = profile->tables->functions.items[function];
-    if (row.kind == FUNCTION_PYTHON)
-        return python_file(profile, row);
-    if (!row.module && row.kind == FUNCTION_KERNEL)
-        return "[kernel]";
-    return tables_text(profile->tables, profile->tables->modules.items[row.module].path);
-}
 
 const char *profile_process_name(const struct profile *profile, process_id process)
 {
@@ -118,9 +76,10 @@ void profile_add_headline(const struct profile *profile, struct buffer *out)
                   text_plural(count));
 }
 
-static bool thread_matches(const struct profile *profile, const struct thread_row *thread)
+static bool thread_matches(const struct profile *profile, thread_id id)
 {
     const struct selection *selection = &profile->selection;
+    const struct thread_row *thread = &profile->recording->threads.items[id];
     if (selection->pid &&
         profile->recording->processes.items[thread->process].pid != selection->pid)
         return false;
@@ -128,8 +87,11 @@ static bool thread_matches(const struct profile *profile, const struct thread_ro
         return true;
     char tid[16];
     snprintf(tid, sizeof(tid), "%u", thread->tid);
-    return text_equal(selection->thread, tid) ||
-           text_equal(selection->thread, tables_text(profile->tables, thread->name));
+    const char *name = profile_thread_name(profile, id);
+    u64 number;
+    return text_equal(selection->thread, tid) || pasted_is(selection->thread, name) ||
+           (pasted_is_with_number(selection->thread, name, " (tid ", ")", &number) &&
+            number == thread->tid);
 }
 
 static struct error *select_threads(struct profile *profile)
@@ -139,7 +101,7 @@ static struct error *select_threads(struct profile *profile)
     profile->thread_selected = memory_zeroed(recording->threads.count, sizeof(bool));
     bool any = false;
     for (size_t i = 1; i < recording->threads.count; i++) {
-        profile->thread_selected[i] = thread_matches(profile, &recording->threads.items[i]);
+        profile->thread_selected[i] = thread_matches(profile, (u32)i);
         any |= profile->thread_selected[i];
     }
     if (any || (!selection->thread && !selection->pid))
@@ -258,7 +220,7 @@ static const struct shown *show_stack(struct profile *profile, struct first_pass
     if (!added)
         return shown;
     shown->reshaped = reshaper_apply(&pass->reshaper, sample->thread, sample->stack);
-    if (!shown->reshaped.in_focus)
+    if (shown->reshaped.focus != FOCUS_INSIDE)
         return shown;
 
     key.recorded = shown->reshaped.stack;
@@ -324,6 +286,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         .threads_by_root = map_of(stack_id, thread_id),
     };
     vector_resize(&pass.thread_is_counted, recording->threads.count);
+    profile_identify(profile);
     struct error *err = settle_selection(profile);
     if (!err)
         err = select_threads(profile);
@@ -337,7 +300,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         if (!select_sample(&in, &sample))
             continue;
         const struct shown *shown = show_stack(profile, &pass, &sample);
-        if (!shown->reshaped.in_focus)
+        if (shown->reshaped.focus != FOCUS_INSIDE)
             continue;
         count_sample(profile, shown, &sample);
         pass.thread_is_counted.items[sample.thread] = true;
@@ -358,6 +321,7 @@ struct error *profile_open_as(struct profile *profile, const struct profile *lik
 void profile_close(struct profile *profile)
 {
     vector_free(&profile->totals);
+    identities_free(&profile->identities);
     zone_filter_free(&profile->zone_filter);
     map_free(&profile->task_stacks);
     map_free(&profile->shown);
@@ -394,7 +358,7 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
             continue;
         struct shown_key key = { in->profile->counted_as[out->thread], out->stack };
         const struct shown *shown = map_find(&in->profile->shown, &key);
-        if (shown && shown->reshaped.in_focus) {
+        if (shown && shown->reshaped.focus == FOCUS_INSIDE) {
             in->count = 1;
             unattributed_add(&in->unattributed, in->profile->recording, out, &in->count);
             out->stack = shown->reshaped.stack;

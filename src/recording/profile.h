@@ -6,6 +6,7 @@
 // profile_open and profile_close.
 #pragma once
 
+#include "recording/identity.h"
 #include "recording/unattributed.h"
 #include "recording/zone_probe.h"
 
@@ -44,7 +45,7 @@ struct selection {
     const char *thread;                         // A name or a tid.
     const char *zone;                           // A name, or "SUBSYSTEM/NAME".
     const char *labels[ZONE_FILTER_MAX_LABELS]; // Each "KEY=VALUE"; all must hold.
-    const char *focus;     // An extended regular expression that some frame's label must match.
+    const char *focus;     // A row of a report, or an extended regular expression; see focus.h.
     const char *from, *to; // As they were written. Whoever opens the recording sets the next two.
     u64 from_ns;
     u64 to_ns; // Exclusive; 0 for the end.
@@ -89,7 +90,8 @@ struct profile {
     struct profile_counts counts;
     u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
 
-    bool *thread_selected; // By thread id.
+    struct identities identities; // Of all the recording's functions, selected or not.
+    bool *thread_selected;        // By thread id.
     struct zone_filter zone_filter;
     thread_id *counted_as;  // By thread id: whose totals it adds to; 0 if it has no sample.
     struct map task_stacks; // See task_stacks.h.
@@ -140,13 +142,38 @@ const char *measure_title(enum measure measure);
 // Appends a phrase like "1.250 s of CPU time in 1250 samples".
 void profile_add_headline(const struct profile *profile, struct buffer *out);
 
-// Appends a frame's spelling: "Class.method (package/file.py:42)", "name" or "name_[k]". Like all
-// of a target's names it still needs the escapes of the output that it goes to.
+// Sets `identities`. profile_open does; call it again if the recording has got more functions.
+void profile_identify(struct profile *profile);
+
+// Rows that are one function have the same `function` in this.
+struct function_identity profile_identity(const struct profile *profile, function_id function);
+
+// The row that selected stacks have in place of this one.
+function_id profile_function_alias(const struct profile *profile, function_id function);
+
+// Appends a frame's spelling: "Class.method (package/file.py:42)", "name" or "name_[k]", and more
+// where another function would be spelled alike. Like all of a target's names it still needs the
+// escapes of the output that it goes to.
 void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out);
 
-// The same without a line.
+// The same with the line of a native frame too, and without the line of any.
+void profile_line_label(const struct profile *profile, frame_id frame, struct buffer *out);
 void profile_function_label(const struct profile *profile, function_id function,
                             struct buffer *out);
+
+// Each program's `main` is spelled "main", since its root says whose it is. This appends a NUL and
+// what tells them apart.
+void profile_add_function_key(const struct profile *profile, function_id function,
+                              struct buffer *out);
+
+// A function's name, and what tells it from others: where it stands alone, and where its Python
+// file is shown beside it. Neither has "_[k]".
+const char *profile_function_title(const struct profile *profile, function_id function);
+const char *profile_function_heading(const struct profile *profile, function_id function);
+
+// The row of a function's module in a ranking, and whether that is a process's executable.
+const char *profile_module_label(const struct profile *profile, function_id function);
+bool profile_is_program_code(const struct profile *profile, function_id function);
 
 // The path of what holds a function's code: its ELF file, or its Python file as labels spell it.
 // "" where there is none.

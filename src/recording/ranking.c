@@ -3,45 +3,25 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-void ranking_line_label(const struct profile *profile, frame_id frame, struct buffer *out)
-{
-    profile_frame_label(profile, frame, out);
-    struct frame_row row = profile->tables->frames.items[frame];
-    const char *file = tables_text(profile->tables, row.file);
-    if (*file && row.line && tables_frame_function(profile->tables, frame).kind != FUNCTION_PYTHON)
-        buffer_printf(out, " (%s:%u)",
-                      profile->selection.full_filenames ? file : text_base_name(file), row.line);
-}
-
-static void add_module_name(const char *module, enum function_kind kind, struct buffer *out)
-{
-    if (!*module)
-        buffer_add_text(out, kind == FUNCTION_JIT ? "[jit]" : "[unknown]");
-    else
-        buffer_add_text(out, kind == FUNCTION_PYTHON ? module : text_base_name(module));
-}
-
 static void label_row(const struct profile *profile, frame_id id, const void *context,
                       struct buffer *out)
 {
     enum ranking_key key = *(const enum ranking_key *)context;
     struct frame_row frame = profile->tables->frames.items[id];
     enum function_kind kind = tables_frame_function(profile->tables, id).kind;
-    const char *module = profile_function_module(profile, frame.function);
     if (kind == FUNCTION_ROOT || (key == RANK_BY_MODULE && kind == FUNCTION_MARK) ||
         (key == RANK_BY_PYTHON_FUNCTION && kind != FUNCTION_PYTHON))
         return;
 
-    if (key == RANK_BY_MODULE)
-        add_module_name(module, kind, out);
-    else if (key == RANK_BY_LINE)
-        ranking_line_label(profile, id, out);
+    if (key == RANK_BY_MODULE) {
+        buffer_add_text(out, profile_module_label(profile, frame.function));
+        return;
+    }
+    if (key == RANK_BY_LINE)
+        profile_line_label(profile, id, out);
     else
         profile_function_label(profile, frame.function, out);
-
-    // Each program has a main of its own.
-    buffer_add_byte(out, 0);
-    buffer_add_text(out, module);
+    profile_add_function_key(profile, frame.function, out);
 }
 
 struct frame_naming ranking_naming(const enum ranking_key *key)

@@ -44,8 +44,5 @@ void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
 struct frame_naming ranking_naming(const enum ranking_key *key);
 
 void ranking_sort_by_self(struct ranking *ranking);
-// Appends the name of a frame's row in a ranking by line.
-void ranking_line_label(const struct profile *profile, frame_id frame, struct buffer *out);
-
 void ranking_sort_by_total(struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

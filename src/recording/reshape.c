@@ -19,17 +19,7 @@ struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile)
         .memo = map_of(struct memo_key, struct reshaped),
     };
 
-    const char *focus = profile->selection.focus;
-    int code = focus ? regcomp(&reshaper->focus, focus, REG_EXTENDED | REG_NOSUB) : 0;
-    if (code) {
-        char reason[128];
-        regerror(code, &reshaper->focus, reason, sizeof(reason));
-        return error_new("--focus \"%s\" is not a regular expression: %s", focus, reason);
-    }
-    reshaper->has_focus = focus != NULL;
-
     vector_resize(&reshaper->roots, profile->recording->threads.count);
-    vector_resize(&reshaper->frame_focus, tables->frames.count);
     vector_resize(&reshaper->has_python, tables->stacks.count);
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct stack_row stack = tables->stacks.items[id];
@@ -37,15 +27,13 @@ struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile)
             reshaper->has_python.items[stack.parent] ||
             tables_frame_function(tables, stack.frame).kind == FUNCTION_PYTHON;
     }
-    return NULL;
+    return focus_init(&reshaper->focus, profile);
 }
 
 void reshaper_free(struct reshaper *reshaper)
 {
-    if (reshaper->has_focus)
-        regfree(&reshaper->focus);
+    focus_free(&reshaper->focus);
     vector_free(&reshaper->roots);
-    vector_free(&reshaper->frame_focus);
     vector_free(&reshaper->has_python);
     map_free(&reshaper->memo);
     vector_free(&reshaper->pending);
@@ -80,17 +68,6 @@ stack_id reshaper_root(struct reshaper *reshaper, thread_id id)
     return reshaper->roots.items[id];
 }
 
-static bool frame_in_focus(struct reshaper *reshaper, frame_id frame)
-{
-    u8 *known = &reshaper->frame_focus.items[frame];
-    if (!*known) {
-        reshaper->label.count = 0;
-        profile_frame_label(reshaper->profile, frame, &reshaper->label);
-        *known = regexec(&reshaper->focus, buffer_text(&reshaper->label), 0, NULL, 0) ? 1 : 2;
-    }
-    return *known == 2;
-}
-
 static struct reshaped add_frame(struct reshaper *reshaper, struct reshaped callers, frame_id id,
                                  bool hide_plumbing)
 {
@@ -102,9 +79,13 @@ static struct reshaped add_frame(struct reshaper *reshaper, struct reshaped call
     if (reshape_hides(selection->frames, hide_plumbing, function))
         return callers;
 
-    callers.in_focus = callers.in_focus || frame_in_focus(reshaper, id);
-    if (selection->lines != LINES_CURRENT) {
-        frame.line = selection->lines == LINES_FIRST ? function.first_line : 0;
+    callers.focus = focus_step(&reshaper->focus, callers.focus, id);
+    function_id alias = profile_function_alias(reshaper->profile, frame.function);
+    if (selection->lines != LINES_CURRENT || alias != frame.function) {
+        u32 first_line = reshaper->tables->functions.items[alias].first_line;
+        if (selection->lines != LINES_CURRENT)
+            frame.line = selection->lines == LINES_FIRST ? first_line : 0;
+        frame.function = alias;
         id = tables_add_frame(reshaper->tables, frame);
     }
     callers.stack = tables_add_stack(reshaper->tables, callers.stack, id);
@@ -117,7 +98,12 @@ struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stac
         reshaper->profile->selection.frames == FRAMES_MIXED && reshaper->has_python.items[recorded];
     struct memo_key key = { reshaper_root(reshaper, thread), recorded, hide_plumbing };
 
-    struct reshaped result = { .stack = key.root, .in_focus = !reshaper->has_focus };
+    const struct tables *tables = reshaper->tables;
+    string_id root = tables_frame_function(tables, tables->stacks.items[key.root].frame).name;
+    struct reshaped result = {
+        .stack = key.root,
+        .focus = focus_start(&reshaper->focus, tables_text(tables, root)),
+    };
     for (; key.recorded; key.recorded = reshaper->tables->stacks.items[key.recorded].parent) {
         const struct reshaped *known = map_find(&reshaper->memo, &key);
         if (known) {
@@ -132,5 +118,7 @@ struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stac
         result = add_frame(reshaper, result, frame, hide_plumbing);
         *(struct reshaped *)map_insert(&reshaper->memo, &key, NULL) = result;
     }
+    if (result.stack == key.root && focus_takes_empty(&reshaper->focus))
+        result.focus = FOCUS_INSIDE;
     return result;
 }

@@ -2,23 +2,19 @@
 // and --focus. Private to this folder.
 #pragma once
 
-#include <regex.h>
-
-#include "recording/profile.h"
+#include "recording/focus.h"
 
 struct reshaped {
     stack_id stack;
     u32 lost_symbols;
-    bool in_focus;
+    enum focus_state focus;
 };
 
 struct reshaper {
     struct profile *profile;
     struct tables *tables;
-    regex_t focus;
-    bool has_focus;
+    struct focus focus;
     u32_vector roots;        // By thread id.
-    vector(u8) frame_focus;  // By frame id: 0 not yet tried, 1 no match, 2 match.
     vector(bool) has_python; // By recorded stack id.
     struct map memo;
     u32_vector pending;

@@ -22,6 +22,8 @@ struct tally_view {
 
 struct tally_row {
     frame_id frame; // One of those that it stands for; 0 in row 0.
+    u32 name;       // In `labels`.
+    bool is_line;
     u64 own_ns[TALLY_PERIOD_COUNT];
     u64 total_ns[TALLY_PERIOD_COUNT];
     u64 last_visit;
@@ -52,8 +54,10 @@ struct tally {
     bool has_gil;
 
     struct map weights[TALLY_PERIOD_COUNT]; // Thread and stack -> time.
-    struct interner labels;                 // Its ids are the rows.
-    u32_vector frame_rows[2];               // By function and by line; 0 where not yet known.
+    struct interner labels;
+    u32_vector first_functions; // By function id: the lowest id of the same function.
+    struct map row_indexes;     // That, a file and a line -> row.
+    u32_vector frame_rows[2];   // By function and by line; 0 where not yet known.
     vector(struct tally_stack) stacks;
     u32_vector path;
     u64 visits;

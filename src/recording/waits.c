@@ -2,7 +2,6 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "recording/ranking.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -94,7 +93,7 @@ void wait_places_free(struct wait_places *places)
 void wait_place_label(const struct profile *profile, struct wait_place place, struct buffer *out)
 {
     if (place.own)
-        ranking_line_label(profile, place.own, out);
+        profile_line_label(profile, place.own, out);
     if (place.own && place.call)
         buffer_add_text(out, " in ");
     if (place.call)
@@ -134,7 +133,10 @@ static u32 row_of(struct builder *builder, enum activity activity, stack_id stac
     struct wait_place place = wait_places_find(&builder->places, builder->profile, stack);
     builder->text.count = 0;
     wait_place_label(builder->profile, place, &builder->text);
-    u32 label = interner_add_text(&waits->labels, buffer_text(&builder->text));
+    frame_id frame = place.own ?: place.call;
+    profile_add_function_key(
+        builder->profile, builder->profile->tables->frames.items[frame].function, &builder->text);
+    u32 label = interner_add(&waits->labels, builder->text.items, builder->text.count);
     u32 *row = map_insert(&builder->by_label, (u32[]){ activity, label }, &added);
     if (added) {
         *row = (u32)waits->rows.count;

@@ -16,7 +16,7 @@ enum { FEW_CODE_BYTES = 64 << 10, MAX_CODE_BYTES = 16 << 20, MAX_LINE_TABLE_SIZE
 struct named_code {
     u32 size;
     u32 flags;
-    u32 first_line;
+    u32 first_line, column, revision;
     u32 range_count;
     const char *name, *file, *short_file;
     struct python_line_range ranges[];
@@ -45,6 +45,7 @@ struct python *python_attach(struct python_file *file, u64 bias, const struct ro
     python->root = root;
     python->codes = map_of(struct code_key, struct code_slot);
     python->packages = map_of(u64, bool);
+    python->revisions = map_of(u64, u32);
     if (!file->problem)
         python->process = (struct python_process){
             .runtime_address = moved(file->runtime_addr, bias),
@@ -85,6 +86,7 @@ void python_forget_unused_code(struct python *python)
         return;
     sweep_codes(python, MAX_CODE_BYTES / 2);
     map_free(&python->packages);
+    map_free(&python->revisions);
 }
 
 void python_detach(struct python *python)
@@ -118,7 +120,7 @@ static bool is_that_code(const struct python *python, struct memory *memory,
 
 // The start of a long table may have been copied while the rest can no longer be read.
 static bool read_lines(const struct python_heap *heap, u64 table, u32 first_line,
-                       python_line_ranges *out)
+                       python_line_ranges *out, u32 *column)
 {
     const struct python_layout *layout = &heap->row->layout;
     u64 size;
@@ -132,8 +134,9 @@ static bool read_lines(const struct python_heap *heap, u64 table, u32 first_line
         return false;
     bool whole =
         start == size || memory_read(heap->memory, data + start, bytes + start, size - start);
-    python_lines_decode(heap->row->minor, (struct bytes){ bytes, whole ? size : start }, first_line,
-                        out);
+    struct bytes known = { bytes, whole ? size : start };
+    python_lines_decode(heap->row->minor, known, first_line, out);
+    *column = python_lines_column(heap->row->minor, (struct bytes){ bytes, start });
     if (!whole && out->count && vector_last(out).end == UINT32_MAX)
         out->count--;
     return true;
@@ -160,6 +163,7 @@ static struct named_code *named_code_new(struct python *python, const char *name
     code->name = memcpy(code->ranges + ranges->count, texts.items, texts.count);
     code->file = code->name + file_at;
     code->short_file = python_short_file(&python->packages, python->root, code->file);
+    code->revision = python_source_revision(&python->revisions, python->root, code->file);
     return code;
 }
 
@@ -176,15 +180,20 @@ static struct named_code *read_code(struct python *python, struct memory *memory
     scoped(buffer_free) struct buffer file = { 0 };
     scoped(vector_release) python_line_ranges ranges = { 0 };
     u32 first_line = python_half(&reader.code, layout->code_first_line);
+    u32 column;
     // It is checked again because the process runs on, and may have freed it meanwhile.
     if (!python_read_string(&heap, python_word(&reader.code, layout->code_name), &name) ||
         !python_read_string(&heap, python_word(&reader.code, layout->code_file), &file) ||
-        !read_lines(&heap, python_word(&reader.code, layout->code_lines), first_line, &ranges) ||
+        !read_lines(&heap, python_word(&reader.code, layout->code_lines), first_line, &ranges,
+                    &column) ||
         !is_that_code(python, memory, key, &reader))
         return NULL;
     struct named_code *code =
         named_code_new(python, buffer_text(&name), buffer_text(&file), first_line, &ranges);
     code->flags = python_half(&reader.code, (u8)python->file->row.inside.code_flags);
+    // Only an expression can share its first line with another of its name.
+    if (text_ends_with(code->name, ">") && !text_equal(code->name, "<module>"))
+        code->column = column;
     return code;
 }
 
@@ -209,6 +218,8 @@ bool python_name_frame(struct python *python, struct memory *memory,
         .short_file = code->short_file,
         .flags = code->flags,
         .first_line = code->first_line,
+        .column = code->column,
+        .revision = code->revision,
         .line = frame->position < 0
                     ? code->first_line
                     : python_lines_find(code->ranges, code->range_count, (u32)frame->position),

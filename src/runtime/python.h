@@ -44,7 +44,9 @@ struct python_name {
     const char *short_file; // From the top package on.
     u32 flags;              // The code's co_flags.
     u32 first_line;
-    u32 line; // 0 for an instruction that has none.
+    u32 column;   // Of a lambda or a comprehension, from 3.11: see python_lines_column.
+    u32 revision; // Of the file: see python_source_revision.
+    u32 line;     // 0 for an instruction that has none.
 };
 
 // Names a PYTHON_FRAME_CODE, from what is known of its fingerprint or else from `memory`, which may

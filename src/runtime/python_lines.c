@@ -2,6 +2,8 @@
 
 #include "base/cursor.h"
 
+enum { FORM_SAME_LINE = 10, FORM_NO_COLUMNS = 13, FORM_LONG = 14, FORM_NONE = 15 };
+
 static void add_range(python_line_ranges *out, u32 end, s64 line)
 {
     u32 shown = line > 0 && line <= INT32_MAX ? (u32)line : 0;
@@ -35,8 +37,8 @@ static void decode_linetable(struct cursor in, s64 line, python_line_ranges *out
     }
 }
 
-// Six bits a byte, lowest first, with the sign in the lowest bit.
-static s64 read_line_step(struct cursor *in)
+// Six bits a byte, lowest first.
+static u64 read_number(struct cursor *in)
 {
     u64 value = 0;
     for (unsigned shift = 0; shift < 36; shift += 6) {
@@ -45,13 +47,19 @@ static s64 read_line_step(struct cursor *in)
         if (!(byte & 64))
             break;
     }
+    return value;
+}
+
+// The sign is in the lowest bit.
+static s64 read_line_step(struct cursor *in)
+{
+    u64 value = read_number(in);
     return value & 1 ? -(s64)(value >> 1) : (s64)(value >> 1);
 }
 
 // From 3.11: entries of which only the first byte has its top bit set. The rest are mostly columns.
 static void decode_locations(struct cursor in, s64 line, python_line_ranges *out)
 {
-    enum { FORM_SAME_LINE = 10, FORM_NO_COLUMNS = 13, FORM_LONG = 14, FORM_NONE = 15 };
     for (u32 end = 0; cursor_left(&in);) {
         u8 head = cursor_u8(&in);
         if (!(head & 0x80))
@@ -76,6 +84,34 @@ void python_lines_decode(u32 minor, struct bytes table, u32 first_line, python_l
         decode_linetable(cursor_over(table), first_line, out);
     else
         decode_locations(cursor_over(table), first_line, out);
+}
+
+u32 python_lines_column(u32 minor, struct bytes table)
+{
+    u64 rightmost = 0;
+    s64 line = 0;
+    for (struct cursor in = cursor_over(table); minor >= 11 && cursor_left(&in);) {
+        u8 head = cursor_u8(&in);
+        unsigned form = head >> 3 & 15;
+        if (!(head & 0x80) || form == FORM_NONE)
+            continue;
+        u64 column = 0; // From 1.
+        if (form < FORM_SAME_LINE) {
+            column = 1 + 8 * form + (cursor_u8(&in) >> 4 & 7);
+        } else if (form < FORM_NO_COLUMNS) {
+            line += form - FORM_SAME_LINE;
+            column = 1 + cursor_u8(&in);
+        } else {
+            line += read_line_step(&in);
+            if (form == FORM_LONG) {
+                read_number(&in); // How many lines it spans.
+                column = read_number(&in);
+            }
+        }
+        if (!line && !in.failed)
+            rightmost = max_u64(rightmost, column);
+    }
+    return (u32)rightmost;
 }
 
 u32 python_lines_find(const struct python_line_range *ranges, size_t count, u32 offset)

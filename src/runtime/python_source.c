@@ -2,17 +2,18 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 
-enum { MAX_SOURCE_SIZE = 4 << 20, MAX_REMEMBERED_FOLDERS = 1 << 16 };
+enum { MAX_SOURCE_SIZE = 4 << 20, MAX_REMEMBERED_PATHS = 1 << 16 };
 
 static bool is_package(struct map *packages, const struct root *root, const char *folder,
                        size_t size)
 {
-    if (packages->count >= MAX_REMEMBERED_FOLDERS)
+    if (packages->count >= MAX_REMEMBERED_PATHS)
         map_free(packages);
     u64 key = hash_bytes(folder, size);
     bool added;
@@ -40,6 +41,24 @@ const char *python_short_file(struct map *packages, const struct root *root, con
     while (slash > file && is_package(packages, root, file, (size_t)(slash - file)))
         slash = memrchr(file, '/', (size_t)(slash - file));
     return slash + 1;
+}
+
+u32 python_source_revision(struct map *revisions, const struct root *root, const char *file)
+{
+    if (file[0] != '/')
+        return 0;
+    if (revisions->count >= MAX_REMEMBERED_PATHS)
+        map_free(revisions);
+    u64 key = hash_bytes(file, strlen(file));
+    bool added;
+    u32 *revision = map_insert(revisions, &key, &added);
+    scoped(fd_close) int fd = added ? root_open_file(root, file, 0) : -1;
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0) {
+        s64 facts[] = { status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec };
+        *revision = (u32)hash_bytes(facts, sizeof(facts)) | 1;
+    }
+    return *revision;
 }
 
 // A place in a source text that ends in NUL.

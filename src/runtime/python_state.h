@@ -60,7 +60,8 @@ struct python {
 
     struct map codes; // See python.c.
     size_t code_bytes;
-    struct map packages; // Hash of a folder's path -> bool: whether it has an __init__.py.
+    struct map packages;  // Hash of a folder's path -> bool: whether it has an __init__.py.
+    struct map revisions; // Hash of a file's path -> u32: see python_source_revision.
 
     struct python_name_hints hints;
     struct buffer thread_name;
