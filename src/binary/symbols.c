@@ -171,6 +171,8 @@ void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
         load(symbols);
     if (symbols->debug)
         debug_info_lookup(symbols->debug, elf_addr, out);
+    if (debug_files_have_losses(&symbols->files, symbols->file))
+        out->count = 0;
     if (!out->count)
         vector_push(out, (struct symbol_frame){ .name = "", .file = "" });
     // The symbol table has the name that callers know, where DWARF has an internal alias.
@@ -190,6 +192,9 @@ const char *symbols_problem(const struct symbols *symbols)
         return "its symbol table is corrupt";
     if (symbols->go && go_table_corrupt(symbols->go))
         return "its .gopclntab is corrupt";
+    if (symbols->debug && debug_files_have_losses(files, symbols->file))
+        return "it was deleted or unmounted while it was being read, so some lines and inlined "
+               "functions are missing";
     if ((symbols->debug && debug_info_corrupt(symbols->debug)) ||
         (files->separate && files->separate->bad_symbols))
         return "its debug information is corrupt";

@@ -170,9 +170,7 @@ static void name_address(struct naming *naming, struct module *module, u64 elf_a
         pthread_mutex_lock(naming->lock);
     }
     if (!is_readable(module)) {
-        note_problem(naming, module,
-                     module->elf ? "it was overwritten before its names were read"
-                                 : module->problem);
+        note_problem(naming, module, module_problem(module));
         vector_push(&module->name_frames, naming_lost(naming, FUNCTION_NATIVE, module->id));
         return;
     }
