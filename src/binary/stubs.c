@@ -109,5 +109,5 @@ const char *stub_jumping_to(struct elf_file *file, const struct symbol_table *ta
             return NULL;
         found = function;
     }
-    return found ? symbol_table_find(table, found->start).name : NULL;
+    return found ? symbol_table_find(table, found->start) : NULL;
 }

@@ -95,7 +95,7 @@ static u64 obscurity(const struct table_name *name)
     return score << 32 | (u32)(version - name->text);
 }
 
-struct table_symbol symbol_table_find(const struct symbol_table *table, u64 elf_addr)
+struct table_symbol symbol_table_find_symbol(const struct symbol_table *table, u64 elf_addr)
 {
     const struct range *last = range_index_find(&table->ranges, elf_addr);
     if (!last)

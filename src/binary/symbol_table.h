@@ -26,7 +26,13 @@ struct table_symbol {
 
 // The innermost symbol that holds the address, or all zeros. Of several names for the same code it
 // has the most public one.
-struct table_symbol symbol_table_find(const struct symbol_table *table, u64 elf_addr);
+struct table_symbol symbol_table_find_symbol(const struct symbol_table *table, u64 elf_addr);
+
+// Its name, or NULL.
+static inline const char *symbol_table_find(const struct symbol_table *table, u64 elf_addr)
+{
+    return symbol_table_find_symbol(table, elf_addr).name;
+}
 
 // The name of the indirect function whose resolver starts at the address, or NULL.
 const char *symbol_table_find_indirect(const struct symbol_table *table, u64 elf_addr);

@@ -126,7 +126,7 @@ static void identify(struct symbol_frame *frame, const struct table_symbol *symb
 // Names the whole function from anything but DWARF, if anything does.
 static void name_function(struct symbols *symbols, u64 elf_addr, struct symbol_frame *frame)
 {
-    struct table_symbol symbol = symbol_table_find(&symbols->table, elf_addr);
+    struct table_symbol symbol = symbol_table_find_symbol(&symbols->table, elf_addr);
     const char *name = symbol.name;
     const char *target = name ? NULL : stub_plt_target(symbols->file, &symbols->table, elf_addr);
     name = name ?: target ?: find_label(symbols, elf_addr);
