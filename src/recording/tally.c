@@ -15,6 +15,7 @@ void tally_open(struct tally *tally, int fd, const struct selection *selection)
     *tally = (struct tally){
         .view = { .key = RANK_BY_FUNCTION, .frames = selection->frames },
         .weights = { map_of(struct weight_key, u64), map_of(struct weight_key, u64) },
+        .row_indexes = map_of(u32[3], u32),
     };
     follower_open(&tally->follower, fd);
     struct recording *recording = tally->follower.recording;
@@ -35,28 +36,48 @@ void tally_close(struct tally *tally)
     map_free(&tally->weights[TALLY_RECENT]);
     map_free(&tally->weights[TALLY_ALL]);
     interner_free(&tally->labels);
+    identities_free(&tally->profile.identities);
+    vector_free(&tally->first_functions);
+    map_free(&tally->row_indexes);
     vector_free(&tally->frame_rows[0]);
     vector_free(&tally->frame_rows[1]);
     vector_free(&tally->stacks);
     vector_free(&tally->path);
 }
 
-static u32 row_of(struct tally *tally, frame_id frame)
+static void name_row(struct tally *tally, struct tally_row *row)
 {
-    u32_vector *known = &tally->frame_rows[tally->view.key == RANK_BY_LINE];
-    if (frame >= known->count)
-        vector_resize(known, tally->profile.tables->frames.count);
-    if (known->items[frame])
-        return known->items[frame];
-
+    const struct profile *profile = &tally->profile;
     scoped(buffer_free) struct buffer label = { 0 };
-    struct frame_naming naming = ranking_naming(&tally->view.key);
-    naming.label(&tally->profile, frame, naming.context, &label);
-    u32 row = interner_add(&tally->labels, label.items, label.count);
-    vector_resize(&tally->rows, interner_count(&tally->labels));
-    tally->rows.items[row].frame = frame;
-    known->items[frame] = row;
-    return row;
+    if (row->is_line)
+        profile_line_label(profile, row->frame, &label);
+    else
+        profile_function_label(profile, profile->tables->frames.items[row->frame].function, &label);
+    row->name = interner_add_text(&tally->labels, buffer_text(&label));
+}
+
+static u32 row_of(struct tally *tally, frame_id id)
+{
+    bool by_line = tally->view.key == RANK_BY_LINE;
+    u32_vector *known = &tally->frame_rows[by_line];
+    if (id >= known->count)
+        vector_resize(known, tally->profile.tables->frames.count);
+    if (known->items[id])
+        return known->items[id];
+
+    struct frame_row frame = tally->profile.tables->frames.items[id];
+    bool is_line = by_line && frame.file && frame.line;
+    u32 key[] = { tally->first_functions.items[frame.function], is_line ? frame.file : 0,
+                  is_line ? frame.line : 0 };
+    u32 *row = map_insert(&tally->row_indexes, key, NULL);
+    if (!*row) {
+        *row = (u32)tally->rows.count;
+        vector_push(&tally->rows, (struct tally_row){ 0 });
+    }
+    tally->rows.items[*row].frame = id;
+    tally->rows.items[*row].is_line = is_line;
+    name_row(tally, &tally->rows.items[*row]);
+    return known->items[id] = *row;
 }
 
 // Makes `path` the rows of a stack, innermost first, with direct recursion folded.
@@ -202,6 +223,28 @@ static void add_sample(struct tally *tally, const struct sample *sample, struct 
     tally->has_gil |= sample->gil != GIL_UNKNOWN && sample->gil != GIL_DISABLED;
 }
 
+// A new function can lengthen the names of others. True if it has also changed which are one.
+static bool catch_up_with_functions(struct tally *tally)
+{
+    struct profile *profile = &tally->profile;
+    size_t known = tally->first_functions.count, count = profile->tables->functions.count;
+    if (known == count)
+        return false;
+    profile_identify(profile);
+    vector_resize(&tally->first_functions, count);
+    scoped(memory_free) function_id *firsts = memory_zeroed(count, sizeof(function_id));
+    bool changed = false;
+    for (function_id id = 1; id < count; id++) {
+        function_id *first = &firsts[profile_identity(profile, id).function];
+        *first = *first ?: id;
+        changed |= id < known && tally->first_functions.items[id] != *first;
+        tally->first_functions.items[id] = *first;
+    }
+    for (size_t row = 1; row < tally->rows.count; row++)
+        name_row(tally, &tally->rows.items[row]);
+    return changed;
+}
+
 static void catch_up_with_tables(struct tally *tally)
 {
     const struct tables *tables = tally->profile.tables;
@@ -216,7 +259,7 @@ static void catch_up_with_tables(struct tally *tally)
         stack->lost_symbols = tally->stacks.items[row.parent].lost_symbols + lost;
         tally->profile.counts.lost_symbols += stack->samples * stack->lost_symbols;
     }
-    if (tally->follower.renamed) {
+    if (catch_up_with_functions(tally) || tally->follower.renamed) {
         tally->frame_rows[0].count = tally->frame_rows[1].count = 0;
         tally_recount(tally);
     }
@@ -252,6 +295,6 @@ struct error *tally_update(struct tally *tally)
 const char *tally_row_name(const struct tally *tally, u32 row)
 {
     if (row)
-        return interner_text(&tally->labels, row);
+        return interner_text(&tally->labels, tally->rows.items[row].name);
     return tally->view.callees.count ? NO_CALLER_LABEL : NO_FRAMES_LABEL;
 }
