@@ -101,15 +101,11 @@ static enum fit fit_frame(const struct profile *profile, frame_id id, const char
     profile_function_label(profile, frame.function, label);
     if (pasted_is(row, buffer_text(label)))
         return FIT_EXACT;
-    if (profile->selection.lines == LINES_FIRST) {
+    if (profile->selection.lines == LINES_FIRST)
         frame.line = function.first_line;
-    } else {
-        label->count = 0;
-        profile_line_label(profile, id, label);
-        if (pasted_is(row, buffer_text(label)))
-            return FIT_EXACT;
-    }
-    return fit_parts(profile, frame, row);
+    label->count = 0;
+    profile_place_label(profile, frame, label);
+    return pasted_is(row, buffer_text(label)) ? FIT_EXACT : fit_parts(profile, frame, row);
 }
 
 // Sets `bit` for the frames of a row. False if there are none.

@@ -49,8 +49,9 @@ static struct entry entry_of(const struct tables *tables, u32 side, function_id 
         .side = side,
         .function = id,
     };
+    // A process can outlive its file's revision, so two recordings are not taken to share one.
     if (row->revision)
-        entry.edition = (u64)row->revision << 32;
+        entry.edition = (u64)row->revision << 32 | side;
     // Older recordings have only the first line. Go gives a function's wrappers its name.
     if (row->kind == FUNCTION_NATIVE && row->first_line && !row->source) {
         entry.source = tables_text(tables, file);

@@ -56,19 +56,21 @@ static const char *file_of_line(const char *file, const char *spelled_source)
     return is_source ? spelled_source : text_base_name(file);
 }
 
+void profile_place_label(const struct profile *profile, struct frame_row place, struct buffer *out)
+{
+    struct function_identity identity = profile_identity(profile, place.function);
+    struct spelling *spelling = &identity.spelling;
+    const char *file = tables_text(profile->tables, place.file);
+    if (identity.kind != FUNCTION_PYTHON && *file && place.line)
+        spelling->file = profile->selection.full_filenames ? file : file_of_line(file, spelling->file);
+    if (*spelling->file && place.line)
+        spelling->line = place.line;
+    spelling_write(identity.name, identity.kind, *spelling, out);
+}
+
 void profile_line_label(const struct profile *profile, frame_id frame, struct buffer *out)
 {
-    struct frame_row row = profile->tables->frames.items[frame];
-    struct function_identity identity = profile_identity(profile, row.function);
-    const char *file = tables_text(profile->tables, row.file);
-    if (identity.kind == FUNCTION_PYTHON || !*file || !row.line) {
-        profile_frame_label(profile, frame, out);
-        return;
-    }
-    struct spelling *spelling = &identity.spelling;
-    spelling->file = profile->selection.full_filenames ? file : file_of_line(file, spelling->file);
-    spelling->line = row.line;
-    spelling_write(identity.name, identity.kind, *spelling, out);
+    profile_place_label(profile, profile->tables->frames.items[frame], out);
 }
 
 void profile_add_function_key(const struct profile *profile, function_id function,

@@ -79,7 +79,7 @@ static u64 trait_of(const struct candidate *candidate, enum step step)
 }
 
 // Gives the n-th of each version one group, if each has as many and their order is known. With
-// `as_block`, the distances between them must have stayed too.
+// `as_block`, their columns and the distances between them must have stayed too.
 static bool pair_in_order(struct pairing *pairing, struct run run, size_t versions, bool as_block)
 {
     size_t each = run.count / versions;
@@ -90,6 +90,8 @@ static bool pair_in_order(struct pairing *pairing, struct run run, size_t versio
         bool follows = i && at->version == at[-1].version;
         if (follows != (i % each != 0) || (follows && !compare_places(at, at - 1)))
             return false;
+        if (as_block && trait_of(at, BY_COLUMN) != trait_of(model, BY_COLUMN))
+            return false;
         if (follows && as_block && at->line - at[-1].line != model->line - model[-1].line)
             return false;
     }
@@ -97,6 +99,21 @@ static bool pair_in_order(struct pairing *pairing, struct run run, size_t versio
         run.items[i].group = pairing->group_count + (u32)(i % each);
     pairing->group_count += each;
     return true;
+}
+
+// Whether one line has different ranks in two versions.
+static bool lines_cross(struct run run)
+{
+    scoped(map_free) struct map ranks = map_of(u32[2], u32);
+    for (u32 i = 0, rank = 0; i < run.count; i++) {
+        const struct candidate *at = &run.items[i];
+        rank = i && at->version == at[-1].version ? rank + 1 : 1;
+        u32 *known = map_insert(&ranks, (u32[]){ at->line, at->variant }, NULL);
+        if (at->line && *known && *known != rank)
+            return true;
+        *known = rank;
+    }
+    return false;
 }
 
 static void make_groups(struct pairing *pairing, struct run run, bool together)
@@ -159,7 +176,7 @@ static void resolve(struct pairing *pairing, struct run run, enum step step)
     } else if (step == BY_ORDER) {
         if (!pair_in_order(pairing, run, versions, false))
             make_groups(pairing, run, pairing->leftovers == LEFTOVERS_TOGETHER);
-    } else {
+    } else if (step != BY_LINE || lines_cross(run) || !pair_in_order(pairing, run, versions, false)) {
         divide(pairing, run, versions, step);
     }
 }

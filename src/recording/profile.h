@@ -156,7 +156,9 @@ function_id profile_function_alias(const struct profile *profile, function_id fu
 // escapes of the output that it goes to.
 void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out);
 
-// The same with the line of a native frame too, and without the line of any.
+// The same with the line of a native frame too, for any place or for a frame of the tables; and
+// without the line of any.
+void profile_place_label(const struct profile *profile, struct frame_row place, struct buffer *out);
 void profile_line_label(const struct profile *profile, frame_id frame, struct buffer *out);
 void profile_function_label(const struct profile *profile, function_id function,
                             struct buffer *out);

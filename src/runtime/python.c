@@ -163,7 +163,9 @@ static struct named_code *named_code_new(struct python *python, const char *name
     code->name = memcpy(code->ranges + ranges->count, texts.items, texts.count);
     code->file = code->name + file_at;
     code->short_file = python_short_file(&python->packages, python->root, code->file);
-    code->revision = python_source_revision(&python->revisions, python->root, code->file);
+    code->revision = text_starts_with(file, "<frozen ") // It is part of the interpreter.
+                         ? python->file->row.minor
+                         : python_source_revision(&python->revisions, python->root, file);
     return code;
 }
 

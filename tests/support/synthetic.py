@@ -17,7 +17,7 @@ import zstandard
 STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
-PLUMBING, UNNAMED, LOST, COROUTINE = 1, 2, 4, 8
+PLUMBING, UNNAMED, LOST, COROUTINE, GLOBAL, PART = 1, 2, 4, 8, 16, 32
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
 MAX_ROWS = 1 << 16
@@ -36,6 +36,10 @@ class Frame(NamedTuple):
     flags: int = 0
     inlined: bool = False
     build_id: str = ""
+    source: str = ""
+    signature: str = ""
+    variant: int = 0
+    revision: int = 0
 
 
 def python(name, file, line, first_line=1):
@@ -119,7 +123,9 @@ class Synthetic:
         module = self.intern(MODULES, module_row) if frame.module else 0
         own_file = self.string(frame.file) if frame.kind == PYTHON else 0
         texts = self.string(frame.name), own_file, self.string(frame.short_file)
-        return self.intern(FUNCTIONS, (frame.kind, frame.flags, *texts, frame.first_line, module))
+        row = frame.kind, frame.flags, *texts, frame.first_line, module
+        identity = self.string(frame.source), self.string(frame.signature)
+        return self.intern(FUNCTIONS, (*row, *identity, frame.variant, frame.revision))
 
     def frame(self, frame):
         frame = frame if isinstance(frame, Frame) else Frame(frame)

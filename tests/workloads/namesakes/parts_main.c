@@ -1,0 +1,8 @@
+void first(void), second(void);
+
+int main(void)
+{
+    first();
+    second();
+    return 0;
+}
