@@ -268,4 +268,5 @@ void identities_free(struct identities *identities)
     for (size_t side = 0; side < IDENTITY_MAX_RECORDINGS; side++)
         vector_free(&identities->rows[side]);
     interner_free(&identities->texts);
+    arena_free(&identities->titles);
 }

@@ -46,6 +46,7 @@ struct identities {
     // For each recording, by function id. Row 0 and item 0 stand for no function.
     vector(struct row_identity) rows[IDENTITY_MAX_RECORDINGS];
     struct interner texts;
+    struct arena titles;
 };
 
 struct identity_input {

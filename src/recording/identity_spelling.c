@@ -151,26 +151,34 @@ void siblings_spell(struct sibling *siblings, size_t count, bool programs_differ
     }
 }
 
-static u32 *users_of(struct map *users, const char *name)
+static u64 hash_name(const struct function_identity *identity)
 {
-    return map_insert(users, &(u64){ hash_bytes(name, strlen(name)) }, NULL);
+    return hash_bytes(identity->name, strlen(identity->name));
 }
 
+// A Python function is spelled with its file, which its title needs only if it has a namesake.
 void identities_entitle(struct identities *identities)
 {
-    struct function_identity *items = identities->items.items;
-    scoped(map_free) struct map users = map_of(u64, u32);
-    for (size_t i = 1; i < identities->items.count; i++)
-        *users_of(&users, items[i].name) += items[i].kind != FUNCTION_KERNEL;
+    struct function_identity *first = identities->items.items + 1;
+    struct function_identity *end = identities->items.items + identities->items.count;
+    scoped(map_free) struct map users = map_of(u64, u32); // Of the names of Python functions.
+    for (const struct function_identity *at = first; at < end; at++) {
+        if (at->kind == FUNCTION_PYTHON)
+            map_insert(&users, &(u64){ hash_name(at) }, NULL);
+    }
+    for (const struct function_identity *at = first; at < end && users.count; at++) {
+        u32 *count = map_find(&users, &(u64){ hash_name(at) });
+        if (count)
+            *count += at->kind != FUNCTION_KERNEL;
+    }
 
     scoped(buffer_free) struct buffer title = { 0 };
-    for (struct function_identity *at = items + 1; at < items + identities->items.count; at++) {
+    for (struct function_identity *at = first; at < end; at++) {
         title.count = 0;
-        if (*users_of(&users, at->name) > 1 || at->kind == FUNCTION_KERNEL)
+        if (at->kind != FUNCTION_PYTHON || *(u32 *)map_insert(&users, &(u64){ hash_name(at) }, NULL) > 1)
             spelling_write(at->name, FUNCTION_NATIVE, at->spelling, &title);
-        at->title = at->name;
-        if (title.count > strlen(at->name))
-            at->title = interner_text(&identities->texts,
-                                      interner_add(&identities->texts, title.items, title.count));
+        at->title = title.count > strlen(at->name)
+                        ? arena_text(&identities->titles, buffer_text(&title), title.count)
+                        : at->name;
     }
 }
