@@ -97,21 +97,58 @@ def test_a_wait_that_ends_is_one_wait_with_its_waker_whether_or_not_the_file_was
     assert samples("unfinished.sl") == samples(made.path)
 
 
-def test_samples_do_not_wait_for_debug_data(family):
-    """A server that never answers holds up the first look-up for five seconds."""
+def test_which_provisional_samples_count():
+    made = synthetic.Synthetic(idle=True)
+    made.finished = False
+    process = made.process(1, "/bin/app")
+    waits, ends, wakes = (
+        made.thread(process, tid, "app", end_ns=end_ns)
+        for tid, end_ns in [(1, 0), (2, 30 * 10**6), (3, 0)]
+    )
+    made.samples(waits, ["ticks"], at_us=10_000)
+    made.samples(wakes, ["final"], at_us=20_000)
+    made.clocks_us[0] = 90_000
+    rows = [
+        (10_000, wakes, "superseded", synthetic.SLEEPING),
+        (0, waits, "open", synthetic.SLEEPING),
+        (0, ends, "cut", synthetic.ON_IO),
+        (10_000, wakes, "superseded", synthetic.ON_CPU),
+        (10_000, wakes, "replaced", synthetic.SLEEPING),
+        (10_000, wakes, "late", synthetic.ON_CPU),
+    ]
+    cells = [
+        (2 * step_us, thread, made.stack([name]), *[0] * 7, state)
+        for step_us, thread, name, state in rows
+    ]
+    path = made.save("a.sl")
+    path.write_bytes(path.read_bytes() + synthetic.rows_chunk(PROVISIONAL, 0, cells))
+    found = {stack[-1]: us for stack, us in folded(path).items()}
+    assert found == {"ticks": 1000, "final": 1000, "open": 80_000, "cut": 20_000, "late": 1000}
+
+
+@contextlib.contextmanager
+def slow_debug_data():
+    """A server that never answers holds up the first look-up, for five seconds or until it closes."""
     if not ctypes.util.find_library("debuginfod"):
         needs.lack("libdebuginfod is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as mute, running(family, "one", 1, 30000) as target:
-        env = os.environ | {
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        yield mute, os.environ | {
             "DEBUGINFOD_URLS": f"http://127.0.0.1:{mute.getsockname()[1]}",
             "DEBUGINFOD_CACHE_PATH": str(Path("cache").resolve()),
         }
-        with recording("-p", target.pid, env=env) as recorder:
-            watch = Watch(recorder, files("test.sl")).until(1.5)
-            Path("early.sl").write_bytes(Path("test.sl").read_bytes())
-            mute.close()
-            wait_for(lambda: rows_of(synthetic.SAMPLES, "test.sl"))
-            watch.until(watch.reach - watch.start + 1)
+
+
+def test_samples_do_not_wait_for_debug_data(family):
+    with (
+        slow_debug_data() as (mute, env),
+        running(family, "one", 1, 30000) as target,
+        recording("-p", target.pid, env=env) as recorder,
+    ):
+        watch = Watch(recorder, files("test.sl")).until(1.5)
+        Path("early.sl").write_bytes(Path("test.sl").read_bytes())
+        mute.close()
+        wait_for(lambda: rows_of(synthetic.SAMPLES, "test.sl"))
+        watch.until(watch.reach - watch.start + 1)
     assert watch.worst_s < 1
     early = Recorded("early.sl")
     assert early.info["samples"] >= rows_of(PROVISIONAL, "early.sl") > 20
@@ -119,6 +156,14 @@ def test_samples_do_not_wait_for_debug_data(family):
     times = [sample.time for sample in samples("test.sl")]
     assert times == sorted(times)
     assert len(times) == rows_of(synthetic.SAMPLES, "test.sl")
+
+
+def test_nor_do_the_agents_whose_interval_is_overdue(family):
+    with slow_debug_data() as (_, env), running(family, "one", 1, 30000) as target:
+        options = "--dir", "history", "--interval", "1s", "-r", "199", "-p", target.pid
+        with agent(*options, env=env) as made:
+            kill_after(1.5, made.process, "history/*")
+    assert Recorded("history").count("main", "work") > 5
 
 
 @pytest.mark.engines("perf")

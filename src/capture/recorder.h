@@ -11,7 +11,6 @@ struct recorder_options {
     struct target target;
     enum engine engine;
     u32 rate_hz; // 0 for the engine's default.
-    bool nonblocking;
     bool may_pause;
     bool idle;
     bool gil_only;
