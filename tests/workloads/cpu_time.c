@@ -46,7 +46,7 @@ KEPT static void compute(double ms, long steps)
 
 KEPT static void steady(double ms)
 {
-    compute(ms, 1000000);
+    compute(ms, ms < 1 ? 30000 : 1000000);
     __asm__ volatile("");
 }
 
@@ -100,6 +100,19 @@ static void side_by_side(void)
     pthread_join(thread, NULL);
 }
 
+// Prints how long it has computed itself.
+static void create_threads(void)
+{
+    double own_ms = 0;
+    while (used_ms() < total_ms) {
+        double start_ms = read_ms(CLOCK_THREAD_CPUTIME_ID);
+        steady(0.4);
+        own_ms += read_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms;
+        run_thread(brief);
+    }
+    printf("%.6f\n", own_ms / 1e3);
+}
+
 // It tells when it has had a quarter of its time, and when three.
 static void announce(void)
 {
@@ -120,6 +133,8 @@ int main(int count, char **arguments)
         run_thread(brief);
     while (!strcmp(scene, "processes") && used_ms() < total_ms)
         run_process();
+    if (!strcmp(scene, "creator"))
+        create_threads();
     if (!strcmp(scene, "kernel"))
         in_kernel(&total_ms);
     if (!strcmp(scene, "both"))

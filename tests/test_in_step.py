@@ -1,0 +1,33 @@
+"""A program that is locked to the clock is sampled as fairly as any other."""
+
+import pytest
+from support.cli import samples
+from support.record import compile_c, record
+
+PHASES = [f"phase_{number}" for number in range(4)]
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return compile_c("in_step.c", output=tmp_path_factory.mktemp("build") / "in_step")
+
+
+@pytest.mark.parametrize(
+    ("rate", "frequency", "seconds", "tolerance"),
+    [(999, 999, 1, 0.06), (999, 333, 1, 0.06), (200, 1000, 2, 0.13), (3999, 3999, 0.5, 0.06)],
+)
+@pytest.mark.engines("perf", "auto", frequency=[999, 1000])
+def test_equal_phases_get_equal_shares(program, rate, frequency, seconds, tolerance):
+    """In a thread that has inherited its clock, where there is such a thing."""
+    made = record(program, frequency, seconds, "thread", options=["-r", rate])
+    truths = [float(line) for line in made.stdout.split()]
+    counts = [made.count(phase) for phase in PHASES]
+    shares = [count / sum(counts) for count in counts]
+    assert shares == pytest.approx([truth / sum(truths) for truth in truths], abs=tolerance)
+
+
+@pytest.mark.engines("perf")
+def test_each_sample_weighs_one_period(program):
+    made = record(program, 7, 0.3)
+    weights = {s.weight for s in samples(made.path) if not s.stack[-1].startswith("[unattributed")}
+    assert list(weights) == pytest.approx([1 / 999], abs=1e-6)
