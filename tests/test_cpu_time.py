@@ -174,7 +174,9 @@ def test_only_the_time_since_attaching_is_booked(program):
             recorder.terminate()
             recorder.wait()
         after_s = cpu_s(target.pid)
-    assert 0.95 * (after_s - begun_s) < Recorded("test.sl").info["cpu_s"] < after_s - before_s + 0.01
+    assert (
+        0.95 * (after_s - begun_s) < Recorded("test.sl").info["cpu_s"] < after_s - before_s + 0.01
+    )
 
 
 @pytest.mark.engines("perf", only=True)

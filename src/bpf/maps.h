@@ -39,6 +39,7 @@ struct resumption {
 struct cpu_ticks {
     u64 last_ns;
     u64 cost_ns;      // Of the sample that it took.
+    u64 slow_samples; // In a row.
     u64 unsampled_ns; // Since the last one that was not dropped.
     struct thinning thinning;
 };

@@ -119,7 +119,7 @@ int on_tick(struct bpf_perf_event_data *tick)
             walk_user_stacks(cpu);
         add_kernel_stack(scratch, tick);
         send_sample(cpu);
-        scratch->ticks.cost_ns = bpf_ktime_get_ns() - now_ns;
+        note_cost(&scratch->ticks, bpf_ktime_get_ns() - now_ns);
     }
     scratch->ticks.unsampled_ns = 0;
     return 0;

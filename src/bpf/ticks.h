@@ -4,7 +4,7 @@
 
 #include "bpf/maps.h"
 
-enum { INTERRUPT_NS = 100 * 1000, SILENCE_NS = 20 * 1000 * 1000 };
+enum { INTERRUPT_NS = 100 * 1000, SILENCE_NS = 20 * 1000 * 1000, SLOW_RUN = 4 };
 
 // No living clock is silent for this long, though a whole virtual machine may be.
 walk_inline bool clock_is_silent(const struct cpu_ticks *ticks, u64 now_ns)
@@ -12,11 +12,17 @@ walk_inline bool clock_is_silent(const struct cpu_ticks *ticks, u64 now_ns)
     return now_ns - ticks->last_ns > 4 * (u64)settings.period_ns + SILENCE_NS;
 }
 
-// The kernel skips the ticks that fall into a sample. Any longer gap is a hypervisor's, which is
-// nobody's CPU time.
+walk_inline void note_cost(struct cpu_ticks *ticks, u64 cost_ns)
+{
+    ticks->cost_ns = cost_ns;
+    ticks->slow_samples = cost_ns > settings.period_ns / 2 ? ticks->slow_samples + 1 : 0;
+}
+
+// The kernel skips the ticks that fall into a sample. Any longer gap is a hypervisor's, and so is
+// that of a single slow sample: those are nobody's CPU time.
 walk_inline u64 skipped_time(const struct cpu_ticks *ticks, u64 gap_ns)
 {
-    if (ticks->cost_ns < settings.period_ns / 4 || gap_ns < settings.period_ns)
+    if (!ticks->cost_ns || ticks->slow_samples < SLOW_RUN || gap_ns < settings.period_ns)
         return 0;
     u64 most_ns = 2 * ticks->cost_ns + INTERRUPT_NS;
     return gap_ns - settings.period_ns < most_ns ? gap_ns - settings.period_ns : most_ns;

@@ -67,12 +67,15 @@ static void find_claims(const struct ledger *ledger, struct process *process, st
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
         struct thread *thread = entry.value;
         if (!thread->end_ns) {
-            add_claim(live, thread->tid, thread_deficit(ledger, thread));
-        } else if (!thread->is_settled && thread->end_ns <= ledger->read_ns) {
+            // Samples of the last moments are still to come.
+            u64 deficit_ns = thread_deficit(ledger, thread);
+            u64 unseen_ns = clock_now_ns() - ledger->collector->now_ns;
+            add_claim(live, thread->tid, deficit_ns - min_u64(unseen_ns, deficit_ns / 10 * 9));
+        } else if (!thread->is_settled && thread->start_ns <= ledger->read_ns) {
             u64 life_ns = thread->end_ns - min_u64(thread->end_ns, thread->start_ns);
             u64 unexplained_ns = life_ns - min_u64(life_ns, thread->explained_ns);
             add_claim(ended, thread->tid, max_u64(unexplained_ns, ledger->options.period_ns));
-            thread->is_settled = true;
+            thread->is_settled = thread->end_ns <= ledger->read_ns;
         }
     }
 }
@@ -126,7 +129,11 @@ void ledger_fill_silence(struct ledger *ledger, struct process *process, struct 
     if (cpu_ns < PIECE_NS)
         return;
     *lost_ns -= cpu_ns;
-    ledger_credit(ledger, process->pid, thread->tid, time_ns, cpu_ns);
+    // The last reading may have been taken during the silence, or after it.
+    u64 unread_ns = min_u64(time_ns - min_u64(time_ns, ledger->read_ns), cpu_ns);
+    ledger_credit(ledger, process->pid, thread->tid, time_ns, unread_ns);
+    ledger_credit(ledger, process->pid, thread->tid, min_u64(time_ns, ledger->read_ns),
+                  cpu_ns - unread_ns);
     spread(ledger, process, thread, booking_time(ledger, thread, time_ns), cpu_ns,
            UNATTRIBUTED_LATE);
 }

@@ -1,9 +1,9 @@
 // Keeps a thread's clock its own while it starts short threads or processes.
 //
-// At a switch between a thread and its heir, the kernel saves time by swapping their events. An heir
-// that ends then takes its creator's clock along, and leaves one that has a whole period to go: a
-// thread that starts another every millisecond would never be sampled. The kernel swaps only while
-// the two have the same events, so such a thread gets one more, which is not inherited.
+// At a switch between a thread and its heir, the kernel saves time by swapping their events. An
+// heir that ends then takes its creator's clock along, and leaves one that has a whole period to
+// go: a thread that starts another every millisecond would never be sampled. The kernel swaps only
+// while the two have the same events, so such a thread gets one more, which is not inherited.
 #pragma once
 
 #include "base/map.h"
