@@ -128,14 +128,18 @@ def test_which_provisional_samples_count():
 
 @contextlib.contextmanager
 def slow_debug_data():
-    """A server that never answers holds up the first look-up, for five seconds or until it closes."""
+    """A server that never answers holds up the first look-up, until it closes or 5 s pass."""
     if not ctypes.util.find_library("debuginfod"):
         needs.lack("libdebuginfod is not installed")
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        yield mute, os.environ | {
-            "DEBUGINFOD_URLS": f"http://127.0.0.1:{mute.getsockname()[1]}",
-            "DEBUGINFOD_CACHE_PATH": str(Path("cache").resolve()),
-        }
+        yield (
+            mute,
+            os.environ
+            | {
+                "DEBUGINFOD_URLS": f"http://127.0.0.1:{mute.getsockname()[1]}",
+                "DEBUGINFOD_CACHE_PATH": str(Path("cache").resolve()),
+            },
+        )
 
 
 def test_samples_do_not_wait_for_debug_data(family):
