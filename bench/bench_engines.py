@@ -1,4 +1,4 @@
-"""What the ptrace engine takes from a Python target, and how true --nonblocking is."""
+"""What the ptrace engine takes from a Python target, and how true its stacks are."""
 
 import itertools
 import re
@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.cli import ROOT, STACKLINE, folded, stackline_json
+from support import engines
+from support.cli import BUILD, ROOT, STACKLINE, folded, stackline_json
 
 from bench import targets
 from bench.table import print_table
@@ -22,6 +23,12 @@ IDLE_THREADS = 64
 
 NONE = "no profiler"
 PTRACE = "stackline --engine ptrace"
+NO_PERF: Command = [*engines.confined(BUILD, engines.NO_PERF, user=None)]
+WAYS: dict[str, tuple[Command, list[str]]] = {
+    PTRACE: ([], []),
+    "the same, without perf events": (NO_PERF, []),
+    "the same, with --pause": (NO_PERF, ["--pause"]),
+}
 PY_SPY = "py-spy"
 PYTHON = "/usr/bin/python3"
 CHAINS = ROOT / "tests/workloads/python_chains.py"
@@ -50,16 +57,18 @@ def measure(profiler: Profiler, target: Command) -> Cost:
 def profilers(folder: Path) -> list[Profiler]:
     ours = folder / "engines.sl"
 
-    def stackline(name: str, *options: str) -> Profiler:
-        command: Command = [STACKLINE, "record", "-r", str(RATE), *options, "-o", ours, "--"]
+    def stackline(name: str, prefix: Command, *options: str) -> Profiler:
+        command = [*prefix, STACKLINE, "record", "-r", str(RATE), *options, "-o", ours, "--"]
         return Profiler(name, command, lambda _: float(stackline_json("info", ours)["samples"]))
 
     spy: Command = [targets.py_spy(), "record", "-r", str(RATE), "-f", "raw", "-o", folder / "spy"]
     return [
         Profiler(NONE, [], lambda _: 0),
-        stackline(PTRACE, "--engine", "ptrace"),
-        stackline(f"{PTRACE} --nonblocking", "--engine", "ptrace", "--nonblocking"),
-        stackline("stackline --engine perf", "--engine", "perf"),
+        *(
+            stackline(name, prefix, "--engine", "ptrace", *more)
+            for name, (prefix, more) in WAYS.items()
+        ),
+        stackline("stackline --engine perf", [], "--engine", "perf"),
         Profiler(PY_SPY, [*spy, "--"], lambda text: int(re.findall(r"Samples: (\d+)", text)[-1])),
     ]
 
@@ -115,15 +124,24 @@ def is_possible(stack: tuple[str, ...]) -> bool:
 def compare_truth(folder: Path) -> None:
     output = folder / "chains.sl"
     rows = []
-    for turn_us, options in itertools.product((0, 5, 100, 1000), ([], ["--nonblocking"])):
-        record: Command = [STACKLINE, "record", "-q", "--engine", "ptrace", "-r", str(RATE)]
+    for turn_us, mode in itertools.product((0, 100), WAYS):
+        prefix, options = WAYS[mode]
+        record: Command = [
+            *prefix,
+            STACKLINE,
+            "record",
+            "-q",
+            "--engine",
+            "ptrace",
+            "-r",
+            str(RATE),
+        ]
         target: Command = [PYTHON, CHAINS, str(SECONDS), str(turn_us)]
         subprocess.run([*record, *options, "-o", output, "--", *target], check=True)
         stacks = folded(output, "--frames", "python", "--root", "none")
         kept = sum(stacks.values())
         impossible = sum(count for stack, count in stacks.items() if not is_possible(stack))
         lost = stackline_json("info", output)["lost_samples"]
-        mode = "--nonblocking" if options else "paused"
         shares = f"{lost / (kept + lost):.1%}", f"{impossible / kept:.2%}"
         rows.append([f"{turn_us} µs", mode, str(kept), *shares])
     print_table(["Time at a chain's end", "Mode", "Samples", "Dropped", "Impossible"], rows)

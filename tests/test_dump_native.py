@@ -190,14 +190,19 @@ def test_a_stopped_process_stays_stopped():
 
 @pytest.mark.slow
 def test_a_traced_process():
-    """The thread that is being traced runs, and so cannot be read. The others can."""
     with dumps.python_scene("debian", "busy") as process:
         tids = sorted(thread_status(process.pid))
         script = f"for tid in {tids}:\n  assert not ctypes.CDLL(None).ptrace(0x4206, tid, 0, 0)\n"
         seize = f"import ctypes\n{script}print(0, flush=True); input()"
         with dumps.running("/usr/bin/python3", "-c", seize) as tracer:
-            found = dumps.eventually(lambda: [t for t in dump(process) if t["stack_problem"]])
+            threads = dump(process)
+            found = dumps.eventually(
+                lambda: [
+                    t for t in dumps.dump_without_perf(process, "--pause") if t["stack_problem"]
+                ]
+            )
             tracers = {status["TracerPid"] for status in thread_status(process.pid).values()}
+    assert not any(thread["stack_problem"] for thread in threads)
     assert "traced" in found[0]["stack_problem"]
     assert tracers == {str(tracer.pid)}
 

@@ -149,16 +149,42 @@ def test_one_running_thread_holds_the_gil_and_the_others_await_it(version):
             look()
 
 
-def test_nonblocking_gives_the_python_frames_of_a_running_thread():
-    def running_spinner():
-        threads = dump(process, "--nonblocking")
-        return [t for t in threads if t["stack_problem"] and "spin" in dumps.names(t, "python")]
+def test_without_perf_events_a_running_thread_has_native_frames_only_with_a_pause():
+    def running_spinners(*options):
+        threads = dumps.dump_without_perf(process, *options)
+        return [t for t in threads if t["active"] and dumps.names(t, "python")[:1] == ["spin"]]
 
     with python_scene("debian", "busy") as process:
-        thread = dumps.eventually(running_spinner)[0]
-    assert "--nonblocking" in thread["stack_problem"]
+        thread = dumps.eventually(running_spinners)[0]
+        paused = dumps.eventually(lambda: running_spinners("--pause"))[0]
     run = ["spin", "Thread.run", "Thread._bootstrap_inner", "Thread._bootstrap"]
-    assert dumps.names(thread, "python") == run
+    assert dumps.names(thread, "python") == dumps.names(paused, "python") == run
+    assert "only --pause" in thread["stack_problem"]
+    assert not any(frame["module"] for frame in thread["frames"])
+    assert paused["stack_problem"] is None
+    assert any(frame["module"] for frame in paused["frames"])
+
+
+def test_a_running_thread_has_the_variables_of_a_deep_stack():
+    script = (
+        "def down(depth, *, values):\n"
+        "    if depth: down(depth - 1, values=[str(depth)] * 30)\n"
+        "    print(0, flush=True)\n"
+        "    while True: pass\n"
+        "import signal; signal.alarm(200); down(900, values=[])"
+    )
+    with dumps.running("/usr/bin/python3", "-c", script) as process:
+        (thread,) = dump(process, "-ll")
+    assert thread["stack_problem"] is None
+    frames = [frame for frame in thread["frames"] if frame["name"] == "down"]
+    assert [frame["locals"][0]["repr"] for frame in frames] == list(map(str, range(901)))
+
+
+def test_a_tab_in_a_source_line_stays_a_tab():
+    Path("tabs.py").write_text("import time\nprint(0, flush=True)\ntime.sleep(300)\t# \x1b rest\n")
+    with dumps.running("/usr/bin/python3", "tabs.py") as process:
+        text = stackline("dump", "-p", settle(process)).stdout
+    assert "\n        time.sleep(300)\t# \\x1b rest\n" in text
 
 
 @pytest.mark.slow

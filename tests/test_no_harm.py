@@ -18,7 +18,11 @@ pytestmark = pytest.mark.slow
 PYTHON = "/usr/bin/python3"
 SEED = 14
 UNPRIVILEGED = "perf", "ptrace", "auto", "seccomp"
-DUMPERS = {"root": ([], None), "user": ([], engines.USER), "seccomp": (engines.NO_PERF, engines.USER)}
+DUMPERS = {
+    "root": ([], None),
+    "user": ([], engines.USER),
+    "seccomp": (engines.NO_PERF, engines.USER),
+}
 
 
 class SystemCalls:

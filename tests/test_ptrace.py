@@ -15,7 +15,17 @@ import pytest
 from support import pythons
 from support.cli import STACKLINE, samples, stackline
 from support.python_runs import Run, possible_calls
-from support.record import WORKLOADS, Recorded, compile_c, function_of, record, recording, running, stolen_seconds, wait_for
+from support.record import (
+    WORKLOADS,
+    Recorded,
+    compile_c,
+    function_of,
+    record,
+    recording,
+    running,
+    stolen_seconds,
+    wait_for,
+)
 
 with_native_frames = pytest.mark.engines("ptrace", "pause", only=True)
 with_python_frames = pytest.mark.engines("ptrace", "seccomp", "pause", only=True)
@@ -134,7 +144,9 @@ def test_its_ticks_keep_no_step_with_the_rate(undisturbed):
 def test_a_process_that_a_debugger_has():
     with running("sleep", 60) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")
-        seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {target.pid}, 0, 0)); input()"
+        seize = (
+            f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {target.pid}, 0, 0)); input()"
+        )
         with running(PYTHON, "-uc", seize, stdin=PIPE, stdout=PIPE) as debugger:
             assert debugger.stdout.readline() == "0\n"
             refused = stackline("record", "-p", target.pid, status=1)

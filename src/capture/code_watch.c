@@ -76,7 +76,8 @@ static void add_mapping(struct code_watch *watch, const struct code_look *look,
     if (module && module->is_program)
         examine_program(watch, module->elf);
     const char *name = text_base_name(mapping.path);
-    watch->uses_ptrace |= strstr(name, "asan.so") || strstr(name, "asan-") || strstr(name, "lsan.so");
+    watch->uses_ptrace |=
+        strstr(name, "asan.so") || strstr(name, "asan-") || strstr(name, "lsan.so");
     process_map(process, &mapping, module);
     if (look->queue)
         event_queue_push(look->queue, (struct queued_event){ .kind = QUEUED_MAPPING,

@@ -47,8 +47,8 @@ void prompt_thread_hurry(void)
 void prompt_thread_take_precedence(void)
 {
     prompt_thread_hurry();
-    struct sched_param highest = { .sched_priority = sched_get_priority_max(SCHED_FIFO) };
-    pthread_setschedparam(pthread_self(), SCHED_FIFO, &highest);
+    struct sched_param lowest = { .sched_priority = sched_get_priority_min(SCHED_FIFO) };
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &lowest);
 }
 
 bool prompt_thread_pin(u32 cpu)

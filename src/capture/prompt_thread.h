@@ -17,7 +17,8 @@ must_use struct error *prompt_thread_start(pthread_t *thread, void *(*run)(void 
 // The rest is for the thread itself. This needs no privilege.
 void prompt_thread_hurry(void);
 
-// Makes it a real-time thread where that is permitted, and otherwise hurries it.
+// Hurries it, and where that is permitted puts it before all ordinary threads. It never gets in the
+// way of a real-time one.
 void prompt_thread_take_precedence(void);
 
 // Moves it to that CPU for good. False if the CPU is offline, or outside our cpuset.

@@ -10,8 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import needs, pythons
-from support.cli import stackline_json
+from support import engines, needs, pythons
+from support.cli import BUILD, STACKLINE, stackline_json
 from support.record import WORKLOADS, compile_c
 
 SCENES = WORKLOADS / "dump/scenes.py"
@@ -87,6 +87,12 @@ def settle(process):
 
 def dump(process, *options):
     return stackline_json("dump", "-p", process.pid, *options)
+
+
+def dump_without_perf(process, *options):
+    prefix = engines.confined(BUILD, engines.NO_PERF, user=None)
+    command = [*prefix, STACKLINE, "dump", "-j", "-p", str(process.pid), *options]
+    return json.loads(subprocess.check_output(command, timeout=100))
 
 
 def dump_core(core, *options):
