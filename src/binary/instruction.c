@@ -57,6 +57,11 @@ static void read_move(const ZydisDecodedOperand *to, const ZydisDecodedOperand *
         set_transfer(out, EFFECT_COPY, whole_register(to), whole_register(from), 0);
 }
 
+static bool is_alignment(u64 size)
+{
+    return size >= 8 && size <= INT32_MAX && !(size & (size - 1));
+}
+
 static void read_effect(const ZydisDecodedInstruction *in, const ZydisDecodedOperand *operands,
                         struct instruction *out)
 {
@@ -88,6 +93,17 @@ static void read_effect(const ZydisDecodedInstruction *in, const ZydisDecodedOpe
         if (second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
             set_transfer(out, EFFECT_COPY, whole_register(first), whole_register(first),
                          second->imm.value.s * (in->mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1));
+        break;
+    case ZYDIS_MNEMONIC_AND:
+        if (second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && is_alignment(-second->imm.value.u))
+            set_transfer(out, EFFECT_ALIGN, whole_register(first), whole_register(first),
+                         (s64)-second->imm.value.u);
+        break;
+    case ZYDIS_MNEMONIC_CMP:
+        set_transfer(out, EFFECT_COMPARE, whole_register(first), whole_register(second), 0);
+        break;
+    case ZYDIS_MNEMONIC_JNZ:
+        out->effect = EFFECT_UNLESS_EQUAL;
         break;
     case ZYDIS_MNEMONIC_LEAVE:
         out->effect = EFFECT_LEAVE;

@@ -25,9 +25,12 @@ enum instruction_effect {
     EFFECT_LOAD,  // operand = *(base + offset)
     EFFECT_LEAVE,
     EFFECT_SYSCALL,
+    EFFECT_ALIGN,        // Rounds `operand` down to a multiple of `offset`, which is 8 or more.
+    EFFECT_COMPARE,      // Of `operand` with `base`.
+    EFFECT_UNLESS_EQUAL, // A branch that is taken unless the last comparison found them equal.
 };
 
-enum { NO_REGISTER = 16 };
+enum { NO_REGISTER = 16, INSTRUCTION_MAX_SIZE = 15 };
 
 struct instruction {
     u64 elf_addr;

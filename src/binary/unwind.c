@@ -157,6 +157,12 @@ bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start,
     return false;
 }
 
+const char *unwind_table_go_name(struct unwind_table *table, u64 elf_addr)
+{
+    struct described function;
+    return find(table, SOURCE_GO, elf_addr, elf_addr + 1, &function) ? function.go.name : "";
+}
+
 const char *unwind_table_problem(const struct unwind_table *table)
 {
     if (table->eh_frame.corrupt)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "binary/elf_file.h"
+#include "walk/registers.h"
 #include "walk/rule.h"
 
 struct unwind_table;
@@ -16,6 +17,14 @@ struct unwind_row {
 
 typedef vector(struct unwind_row) unwind_rows;
 
+// The register that the rule counts from.
+static inline u8 unwind_rule_base(const struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_OFFSET || rule->kind == RULE_DEREF)
+        return rule->cfa_register % REGISTER_COUNT;
+    return rule->kind == RULE_FRAME_POINTER ? REGISTER_FP : REGISTER_SP;
+}
+
 // Never fails: what cannot be read has RULE_NONE. The file must outlive the table.
 struct unwind_table *unwind_table_new(struct elf_file *file);
 void unwind_table_free(struct unwind_table *table);
@@ -27,6 +36,9 @@ void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_ro
 // The bounds of the function, or of the split-off part of one, that holds `elf_addr`, where the
 // unwind data records them.
 bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start, u64 *end);
+
+// The name of the Go function that holds `elf_addr`, or "".
+const char *unwind_table_go_name(struct unwind_table *table, u64 elf_addr);
 
 // What was found corrupt so far, like "its .eh_frame is corrupt", or NULL.
 const char *unwind_table_problem(const struct unwind_table *table);

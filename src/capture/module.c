@@ -37,6 +37,7 @@ void modules_init(struct modules *modules, const char *const *symbol_folders, si
 static void module_free(struct module *module)
 {
     rules_forget(module);
+    map_free(&module->frame_heights);
     if (module->python)
         python_file_free(module->python);
     if (module->elf) {

@@ -26,7 +26,8 @@ struct module {
     u64 settle_ns; // When it was first mapped, if it has a lazy image that has not been settled.
     u64 read_ahead_bytes; // Its share of the modules'.
 
-    struct map rule_blocks; // See rules.h.
+    struct map rule_blocks;   // See rules.h.
+    struct map frame_heights; // For frame_base.c.
 
     // For kernel_tables.c.
     u32 kernel_epoch;

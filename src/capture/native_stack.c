@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "capture/frame_base.h"
 #include "capture/frame_chain.h"
 #include "target/walk_port.h"
 #include "walk/native.h"
@@ -99,6 +100,9 @@ static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
             observer->on_code(observer->context, mapping->module, frame.address - mapping->bias);
         if (sample->lacks_red_zone && out->frames.count == 1)
             skip_popped_registers(&rule, &walk.registers);
+        struct frame_query query = { rules, &process->space, sample, mapping, rule };
+        if (mapping->module && !frame_base_recover(&query, &walk))
+            return END_FRAME_SIZE_UNKNOWN;
         status = native_walk_step(&walk, &port, &rule);
     }
     return end_of(status, true);
