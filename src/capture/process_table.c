@@ -91,6 +91,7 @@ static void write_process(struct process_table *table, struct process *process)
         .exe = writer_string(writer, process->exe),
         .program = writer_string(writer, process->program ? process->program : process->exe),
         .command = writer_string(writer, process->command),
+        .argument_breaks = process->argument_breaks,
         .runtime = writer_string(writer, runtime_name(process)),
         .container = writer_string(writer, process->container),
         .start_ns = process_table_time(table, process->start_ns),
