@@ -22,9 +22,8 @@ enum realm { REALM_TARGET, REALM_HOST, REALM_GIVEN };
 
 // One file that is being looked for.
 struct hunt {
-    struct symbol_search *search;
-    const struct root *root;
-    struct lazy_image *image; // Of the file that is mapped, if it has one.
+    struct debug_places places;
+    struct debug_wish wish;   // For a split file, which has no build ID.
     struct elf_file *program; // NULL when it is a supplement that is wanted.
     struct bytes build_id;
     const char *link; // The name that it is known by, or "".
@@ -62,6 +61,8 @@ static bool same_bytes(struct bytes a, struct bytes b)
 // Different programs can have one build ID, so the code must agree too, as far as it can be seen.
 static bool belongs(const struct hunt *hunt, struct elf_file *candidate)
 {
+    if (hunt->wish.accept)
+        return hunt->wish.accept(hunt->wish.context, candidate);
     if (!same_bytes(hunt->build_id, candidate->build_id))
         return false;
     if (!hunt->program)
@@ -81,12 +82,12 @@ static bool belongs(const struct hunt *hunt, struct elf_file *candidate)
 static struct elf_file *open_candidate(const struct hunt *hunt, enum realm realm, int fd)
 {
     struct elf_file *file = NULL;
-    if (realm == REALM_GIVEN || root_may_hold(hunt->root, fd)) {
+    if (realm == REALM_GIVEN || root_may_hold(hunt->places.root, fd)) {
         error_free(elf_file_open(fd, &file));
         fd_close(&fd);
         return file;
     }
-    struct lazy_image *image = lazy_image_new(fd, hunt->root, hunt->image);
+    struct lazy_image *image = lazy_image_new(fd, hunt->places.root, hunt->places.image);
     fd_close(&fd);
     if (!image)
         return NULL;
@@ -126,8 +127,8 @@ static int open_in(const struct hunt *hunt, enum realm realm, const char *path, 
 {
     if (realm == REALM_GIVEN)
         return strstr(path + given_size, "/../") ? -1 : root_open_file(NULL, path, 0);
-    return realm == REALM_HOST ? root_open_host_file(hunt->root, path)
-                               : root_open_file(hunt->root, path, 0);
+    return realm == REALM_HOST ? root_open_host_file(hunt->places.root, path)
+                               : root_open_file(hunt->places.root, path, 0);
 }
 
 // `format` gives what follows `folder`.
@@ -185,15 +186,15 @@ static void try_folder(struct hunt *hunt, const char *folder, const char *path)
 
 static void try_everywhere(struct hunt *hunt, const char *path)
 {
-    for (size_t i = 0; i < hunt->search->folders.count; i++)
-        try_folder(hunt, hunt->search->folders.items[i], path);
+    for (size_t i = 0; i < hunt->places.search->folders.count; i++)
+        try_folder(hunt, hunt->places.search->folders.items[i], path);
     try_root(hunt, REALM_TARGET, path);
-    if (root_is_foreign(hunt->root))
+    if (root_is_foreign(hunt->places.root))
         try_root(hunt, REALM_HOST, path);
     const char *problem = NULL;
     if (!hunt->done)
         consider(hunt, REALM_GIVEN,
-                 debuginfod_fetch(&hunt->search->debuginfod, hunt->build_id, &problem),
+                 debuginfod_fetch(&hunt->places.search->debuginfod, hunt->build_id, &problem),
                  "from debuginfod");
     if (hunt->found)
         free(take(hunt->problem));
@@ -241,7 +242,7 @@ static struct elf_file *unpack_mini(struct bytes packed)
 void debug_files_find(struct debug_files *out, struct elf_file *file, const char *path,
                       const struct root *root, struct symbol_search *search)
 {
-    const struct hunt blank = { .search = search, .root = root, .image = file->lazy };
+    const struct hunt blank = { .places = { search, root, file->lazy } };
     struct hunt hunt = blank;
     if (!elf_file_has_section(file, ".debug_info")) {
         struct cursor in = cursor_over(elf_file_section(file, ".gnu_debuglink").data);
@@ -252,11 +253,14 @@ void debug_files_find(struct debug_files *out, struct elf_file *file, const char
         hunt.link_crc = cursor_u32(&in);
         try_everywhere(&hunt, path);
     }
-    *out = (struct debug_files){ .separate = hunt.found, .problem = hunt.problem };
+    *out = (struct debug_files){ .separate = hunt.found,
+                                 .problem = hunt.problem,
+                                 .places = hunt.places,
+                                 .path = text_copy(path),
+                                 .separate_path = hunt.found_path };
     // Stripping leaves the link to a supplement, but nothing that needs one.
     if (elf_file_has_section(hunt.found ?: file, ".debug_info"))
         find_supplement(out, hunt.found ?: file, hunt.found_path ?: path, blank);
-    free(hunt.found_path);
 
     struct bytes packed = elf_file_section(file, ".gnu_debugdata").data;
     if (out->separate || !packed.size)
@@ -266,6 +270,70 @@ void debug_files_find(struct debug_files *out, struct elf_file *file, const char
         out->problem = text_copy("its MiniDebugInfo is corrupt");
 }
 
+// In the target's root, and then in ours.
+static void try_roots(struct hunt *hunt, const char *path)
+{
+    try_path(hunt, REALM_TARGET, "", "%s", path);
+    if (root_is_foreign(hunt->places.root))
+        try_path(hunt, REALM_HOST, "", "%s", path);
+}
+
+// `name` is a relative path.
+static void try_given_folders(struct hunt *hunt, const char *name)
+{
+    for (size_t i = 0; i < hunt->places.search->folders.count; i++)
+        try_path(hunt, REALM_GIVEN, hunt->places.search->folders.items[i], "/%s", name);
+}
+
+static struct elf_file *keep_split(struct debug_files *files, struct hunt *hunt)
+{
+    if (hunt->found)
+        vector_push(&files->split, hunt->found);
+    free(hunt->found_path);
+    free(hunt->problem);
+    return hunt->found;
+}
+
+struct elf_file *debug_files_find_package(struct debug_files *files, struct debug_wish wish)
+{
+    struct hunt hunt = { .places = files->places, .wish = wish };
+    scoped(memory_free) char *beside = text_format("%s.dwp", files->path);
+    scoped(memory_free) char *installed = text_format(SYSTEM_FOLDER "%s", beside);
+    try_given_folders(&hunt, text_base_name(beside));
+    try_given_folders(&hunt, beside + (*beside == '/'));
+    try_roots(&hunt, beside);
+    try_roots(&hunt, installed);
+    if (files->separate_path)
+        try_path(&hunt, REALM_TARGET, "", "%s.dwp", files->separate_path);
+    return keep_split(files, &hunt);
+}
+
+// A path that is relative to the compiler's folder, of which nothing is known, is taken to start at
+// the program's.
+struct elf_file *debug_files_find_dwo(struct debug_files *files, const char *folder,
+                                      const char *name, struct debug_wish wish)
+{
+    struct hunt hunt = { .places = files->places, .wish = wish };
+    int home_size = (int)(text_base_name(files->path) - files->path);
+    scoped(memory_free) char *compiled =
+        *name == '/'
+            ? text_copy(name)
+            : text_format("%.*s%s/%s", *folder == '/' ? 0 : home_size, files->path, folder, name);
+    try_given_folders(&hunt, name + (*name == '/'));
+    try_given_folders(&hunt, text_base_name(name));
+    try_roots(&hunt, compiled);
+    try_path(&hunt, REALM_TARGET, "", "%.*s%s", home_size, files->path, name);
+    try_path(&hunt, REALM_TARGET, "", "%.*s%s", home_size, files->path, text_base_name(name));
+    if (!hunt.found && !files->problem) {
+        scoped(memory_free) char *absent =
+            text_format("%s is missing or may not be read", compiled);
+        files->problem = text_format(
+            "some functions have no lines and no inlined functions: %s, and no .dwp has its unit",
+            hunt.problem ?: absent);
+    }
+    return keep_split(files, &hunt);
+}
+
 static bool has_losses(const struct elf_file *file)
 {
     return file && file->lazy && lazy_image_has_losses(file->lazy);
@@ -273,6 +341,10 @@ static bool has_losses(const struct elf_file *file)
 
 bool debug_files_have_losses(const struct debug_files *files, const struct elf_file *file)
 {
+    for (size_t i = 0; i < files->split.count; i++) {
+        if (has_losses(files->split.items[i]))
+            return true;
+    }
     return has_losses(files->separate ?: file) || has_losses(files->supplement);
 }
 
@@ -281,5 +353,10 @@ void debug_files_free(struct debug_files *files)
     elf_file_close(files->separate);
     elf_file_close(files->supplement);
     elf_file_close(files->mini);
+    for (size_t i = 0; i < files->split.count; i++)
+        elf_file_close(files->split.items[i]);
+    vector_free(&files->split);
     free(files->problem);
+    free(files->path);
+    free(files->separate_path);
 }

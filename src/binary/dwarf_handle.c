@@ -42,8 +42,18 @@ static struct bytes terminated(struct bytes strings)
     return strings;
 }
 
-bool dwarf_handle_open(struct dwarf_handle *handle, struct elf_file *file)
+bool dwarf_handle_open_sections(struct dwarf_handle *handle, const struct dwarf_sections *sections)
 {
+    const struct bytes real[SECTION_COUNT] = {
+        sections->info,
+        sections->abbrev,
+        terminated(sections->str),
+        sections->str_offsets,
+        terminated(sections->line_str),
+        sections->addr,
+        sections->ranges,
+        sections->rnglists,
+    };
     struct stand_in *image = handle->image = memory_copy(&blank, sizeof(blank));
     for (size_t i = 0; i < SECTION_COUNT; i++)
         image->sections[FIRST_SECTION + i] = (Elf64_Shdr){ .sh_name = i * sizeof(image->names[0]),
@@ -54,14 +64,21 @@ bool dwarf_handle_open(struct dwarf_handle *handle, struct elf_file *file)
         Elf_Data *data = elf_getdata(elf_getscn(handle->elf, FIRST_SECTION + i), NULL);
         if (!data)
             return false;
-        struct bytes real = elf_file_section(file, image->names[i]).data;
-        if (text_ends_with(image->names[i], "_str"))
-            real = terminated(real);
-        data->d_buf = (void *)real.data;
-        data->d_size = real.size;
+        data->d_buf = (void *)real[i].data;
+        data->d_size = real[i].size;
     }
     handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
     return handle->dwarf;
+}
+
+bool dwarf_handle_open(struct dwarf_handle *handle, struct elf_file *file)
+{
+    struct bytes real[SECTION_COUNT];
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        real[i] = elf_file_section(file, blank.names[i]).data;
+    return dwarf_handle_open_sections(handle, &(struct dwarf_sections){ real[0], real[1], real[2],
+                                                                        real[3], real[4], real[5],
+                                                                        real[6], real[7] });
 }
 
 void dwarf_handle_close(struct dwarf_handle *handle)
@@ -70,6 +87,22 @@ void dwarf_handle_close(struct dwarf_handle *handle)
     elf_end(handle->elf);
     free(handle->image);
     *handle = (struct dwarf_handle){ 0 };
+}
+
+u64 dwarf_handle_offset(const Dwarf_Attribute *attribute)
+{
+    if (!attribute)
+        return 0;
+    Dwarf_Attribute plain = *attribute;
+    u8 offset_size = 4;
+    dwarf_cu_info(plain.cu, NULL, NULL, NULL, NULL, NULL, NULL, &offset_size);
+    if (plain.form == DW_FORM_sec_offset)
+        plain.form = offset_size == 8 ? DW_FORM_data8 : DW_FORM_data4;
+    else if (plain.form == DW_FORM_rnglistx)
+        plain.form = DW_FORM_udata;
+    plain.code = DW_AT_const_value;
+    Dwarf_Word value;
+    return dwarf_formudata(&plain, &value) == 0 ? value : 0;
 }
 
 // Whether it is a regular file that no other user can swap for a FIFO or a device.

@@ -7,7 +7,6 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/root.h"
 #include "binary/elf_file.h"
 
 // All zeros is a closed one.
@@ -17,10 +16,16 @@ struct dwarf_handle {
     struct stand_in *image;
 };
 
+struct dwarf_sections {
+    struct bytes info, abbrev, str, str_offsets, line_str, addr, ranges, rnglists;
+};
+
 // The file must outlive the handle, which is to be closed even after a failure.
 bool dwarf_handle_open(struct dwarf_handle *handle, struct elf_file *file);
+bool dwarf_handle_open_sections(struct dwarf_handle *handle, const struct dwarf_sections *sections);
 void dwarf_handle_close(struct dwarf_handle *handle);
 
-// The root of a skeleton unit's other half, from its .dwo file, if that is safe to open and
-// the user of `root` could read it.
+// The value of an attribute that is an offset or an index, or 0 for NULL. libdw would check it
+// against a section that it may not have been shown.
+u64 dwarf_handle_offset(const Dwarf_Attribute *attribute);
 bool dwarf_handle_split_unit(Dwarf_Die *skeleton, const struct root *root, Dwarf_Die *out);

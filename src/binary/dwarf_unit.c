@@ -79,19 +79,31 @@ static u8 *walk_children(struct dwarf_unit *unit, Dwarf_Die *parent, unsigned de
     return NULL;
 }
 
-// Appends to `ranges`, but nothing of code that the linker discarded.
+// Passes over code that the linker discarded. False if there are too many.
+static bool add_range(struct dwarf_unit *unit, struct code_range range)
+{
+    if (range.start < range.end && elf_file_is_code(unit->code, range.start))
+        vector_push(&unit->ranges, range);
+    unit->corrupt |= ++unit->ranges_read > RANGES_MAX;
+    return !unit->corrupt;
+}
+
+// Appends to `ranges`.
 static void read_ranges(struct dwarf_unit *unit, Dwarf_Die *die)
 {
-    Dwarf_Addr base;
     struct code_range range;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;) {
-        if (++unit->ranges_read > RANGES_MAX) {
-            unit->corrupt = true;
-            return;
-        }
-        if (range.start < range.end && elf_file_is_code(unit->code, range.start))
-            vector_push(&unit->ranges, range);
+    Dwarf_Attribute list;
+    if (unit->split && dwarf_attr(die, DW_AT_ranges, &list)) {
+        struct range_reader reader = split_ranges_open(unit->split, &list);
+        while (split_ranges_next(&reader, &range.start, &range.end) && add_range(unit, range))
+            ;
+        unit->corrupt |= reader.in.failed;
+        return;
     }
+    Dwarf_Addr base;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0 &&
+                           add_range(unit, range);)
+        ;
 }
 
 static u8 *index_die(struct dwarf_unit *unit, Dwarf_Die *die, unsigned depth)

@@ -7,12 +7,14 @@
 #include "base/map.h"
 #include "binary/elf_file.h"
 #include "binary/range_index.h"
+#include "binary/split_ranges.h"
 
 typedef vector(Dwarf_Die) dwarf_dies;
 
 struct dwarf_unit {
     Dwarf_Die root;
     const struct elf_file *code;
+    const struct split_ranges *split; // To be set for a unit from split_dwarf.h.
     bool indexed;
     bool corrupt;
     range_index functions; // By elf_addr. A value is the address of a DIE.

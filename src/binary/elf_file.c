@@ -201,12 +201,13 @@ static struct bytes section_data(struct elf_file *file, Elf_Scn *handle, const G
     return vector_last(&file->inflated).data;
 }
 
-static Elf_Scn *find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+static Elf_Scn *find_section(const struct elf_file *file, const char *name, Elf_Scn *previous,
+                             GElf_Shdr *header)
 {
     size_t names;
     if (elf_getshdrstrndx(file->elf, &names) < 0)
         return NULL;
-    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
+    for (Elf_Scn *handle = previous; (handle = elf_nextscn(file->elf, handle));) {
         const char *own_name =
             gelf_getshdr(handle, header) ? elf_strptr(file->elf, names, header->sh_name) : NULL;
         if (own_name && text_equal(own_name, name))
@@ -217,8 +218,14 @@ static Elf_Scn *find_section(const struct elf_file *file, const char *name, GElf
 
 struct elf_section elf_file_section(struct elf_file *file, const char *name)
 {
+    return elf_file_section_after(file, name, NULL);
+}
+
+struct elf_section elf_file_section_after(struct elf_file *file, const char *name,
+                                          Elf_Scn *previous)
+{
     GElf_Shdr header;
-    Elf_Scn *handle = find_section(file, name, &header);
+    Elf_Scn *handle = find_section(file, name, previous, &header);
     if (!handle)
         return (struct elf_section){ 0 };
     return (struct elf_section){ handle, header.sh_addr, header.sh_size,
@@ -237,7 +244,8 @@ bool elf_file_sections_readable(const struct elf_file *file)
 bool elf_file_has_section(const struct elf_file *file, const char *name)
 {
     GElf_Shdr header;
-    return find_section(file, name, &header) && header.sh_type != SHT_NOBITS && header.sh_size;
+    return find_section(file, name, NULL, &header) && header.sh_type != SHT_NOBITS &&
+           header.sh_size;
 }
 
 bool elf_file_is_code(const struct elf_file *file, u64 elf_addr)

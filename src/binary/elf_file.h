@@ -58,6 +58,10 @@ void elf_file_close(struct elf_file *file);
 
 struct elf_section elf_file_section(struct elf_file *file, const char *name);
 
+// The next section of that name; `previous` may be NULL.
+struct elf_section elf_file_section_after(struct elf_file *file, const char *name,
+                                          Elf_Scn *previous);
+
 // False if it claims to have sections, but their headers or names cannot be read.
 bool elf_file_sections_readable(const struct elf_file *file);
 

@@ -135,7 +135,7 @@ struct function_code function_code_read(struct elf_file *file, struct unwind_tab
     struct function_code code = { .indexes = map_of(u64, u32) };
     struct reader reader = { .file = file, .table = table, .base = base };
     bool is_whole = read_part(&reader, elf_addr, &code) && read_linked_parts(&reader, &code);
-    if (is_whole && reader.part_count == 1 && code.lines.items[0].is_in_frame)
+    if (is_whole && reader.part_count == 1 && is_in_frame(&reader, reader.parts[0].start))
         is_whole = read_parent(&reader, &code);
     vector_free(&reader.rows);
     if (!is_whole)

@@ -15,9 +15,6 @@ struct rule_block {
 // Working memory.
 struct rules {
     unwind_rows scratch;
-    u32_vector by_id; // Unused, as are the next two.
-    bool overflowed;
-    u32 generation;
 };
 
 void rules_init(struct rules *rules);
