@@ -8,7 +8,7 @@ foreach(source IN LISTS python_sources)
 endforeach()
 install(FILES ${python_sources} DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)
 
-# The extension uses the stable ABI, so the headers of any CPython from 3.9 on will do.
+# The extension uses only what no release has changed, so the headers of any CPython from 3.9 on will do.
 pkg_check_modules(PYTHON QUIET python3>=3.9)
 find_path(STACKLINE_PYTHON_INCLUDE Python.h HINTS ${PYTHON_INCLUDE_DIRS} NO_DEFAULT_PATH
     DOC "The folder of Python.h")
@@ -17,7 +17,9 @@ if(NOT STACKLINE_PYTHON_INCLUDE)
     return()
 endif()
 
-add_library(stackline_python MODULE python/native/module.c python/native/strand.c python/native/zone.c)
+file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
+add_library(stackline_python MODULE ${native_sources})
+target_include_directories(stackline_python PRIVATE src)
 target_include_directories(stackline_python SYSTEM PRIVATE ${STACKLINE_PYTHON_INCLUDE})
 target_compile_options(stackline_python PRIVATE -fno-plt)
 # The shared library, so that native code in the same process nests its zones with Python's.

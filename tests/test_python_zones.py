@@ -46,6 +46,7 @@ def test_zones_change_nothing_for_the_code_inside(version):
         calls = {row["name"]: int(row["calls"]) for row in csv.DictReader(table)}
     expected = {"add": 2, "method": 3, "talk": 3, "talk slowly": 3, "sleep": 2, "churn": 4000}
     expected |= {"raises": 1, "stacked": 1, "abandoned": 1, "switched": 1, "é \\udc80": 1}
+    expected |= {"in python": 2, "job": 1000, "streamed": 1000}
     assert {name: calls.get(name) for name in expected} == expected
 
 

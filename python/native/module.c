@@ -65,7 +65,8 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "stackline._native",
                                       .m_size = -1, .m_methods = functions };
     PyObject *module = PyModule_Create(&definition);
-    if (module && !(zones_add(module) && strands_add(module)))
+    if (module && !(events_add(module) && zones_add(module) && strands_add(module) &&
+                    tasks_add(module) && adapters_add(module) && hooks_add(module)))
         Py_CLEAR(module);
     return module;
 }

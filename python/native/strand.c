@@ -1,31 +1,15 @@
-// A strand is a line of execution with zones and labels of its own: a thread, or a task, generator
-// or greenlet that runs on one for a while. Most never open a zone, so a strand gets its task in
-// the library only when it first needs one.
-#include "native.h"
+#include "strand.h"
 
 #include <pthread.h>
 
-struct open_zone {
-    struct stackline_event *event;
-    struct stackline_block block;
-};
-
-struct strand {
-    PyObject ob_base;     // Unused in a thread's own strand.
-    struct strand *outer; // While it runs. NULL in a thread's own.
-    struct stackline_task *task;
-    struct open_zone *open;
-    size_t depth, capacity;
-    // What the library was last given, as keys and values that each end in NUL.
-    char *labels;
-    size_t labels_size;
-};
-
 static _Thread_local struct strand *running __attribute__((tls_model("initial-exec")));
 static pthread_key_t thread_key;
+static PyTypeObject *strand_type;
 
 static void strand_clear(struct strand *strand)
 {
+    __atomic_store_n(&strand->notice.magic, 0, __ATOMIC_RELEASE);
+    free((void *)(uintptr_t)strand->notice.data_address);
     free(strand->open);
     free(strand->labels);
 }
@@ -37,16 +21,14 @@ static void thread_ended(void *own)
     running = NULL;
 }
 
-// NULL without memory.
-static struct strand *strand_running(void)
+struct strand *strand_running(void)
 {
     if (!running && (running = calloc(1, sizeof(*running))))
         pthread_setspecific(thread_key, running);
     return running;
 }
 
-// The strand whose labels are in force.
-static struct strand *labels_holder(struct strand *strand)
+const struct strand *strand_labels_holder(const struct strand *strand)
 {
     while (strand->outer && !strand->task)
         strand = strand->outer;
@@ -71,7 +53,7 @@ static bool strand_separate(struct strand *strand)
 {
     if (strand->task || !strand->outer)
         return true;
-    const struct strand *holder = labels_holder(strand);
+    const struct strand *holder = strand_labels_holder(strand);
     if (!labels_keep(strand, holder->labels, holder->labels_size))
         return false;
     strand->task = stackline_task_create();
@@ -79,10 +61,10 @@ static bool strand_separate(struct strand *strand)
     return strand->task != NULL;
 }
 
-struct stackline_block *strand_open(struct stackline_event *event)
+struct stackline_block *strand_open(const struct event *event)
 {
     struct strand *strand = running;
-    bool is_on = stackline_event_is_on(event);
+    bool is_on = stackline_event_is_on(event->own);
     // One that is off still takes a place inside others, so that its end is not taken for theirs.
     if (!is_on && !(strand && strand->depth))
         return NULL;
@@ -98,11 +80,12 @@ struct stackline_block *strand_open(struct stackline_event *event)
     }
     struct open_zone *zone = &strand->open[strand->depth++];
     zone->event = event;
-    stackline_block_begin(&zone->block, event);
+    strand_touch(strand);
+    stackline_block_begin(&zone->block, event->own);
     return &zone->block;
 }
 
-static struct open_zone *innermost(struct strand *strand, const struct stackline_event *event)
+static struct open_zone *innermost(struct strand *strand, const struct event *event)
 {
     for (size_t i = strand ? strand->depth : 0; i > 0; i--) {
         if (strand->open[i - 1].event == event)
@@ -111,15 +94,17 @@ static struct open_zone *innermost(struct strand *strand, const struct stackline
     return NULL;
 }
 
-void strand_close(struct stackline_event *event)
+void strand_close(const struct event *event)
 {
     struct strand *strand = running;
     const struct open_zone *zone = innermost(strand, event);
+    if (zone)
+        strand_touch(strand);
     while (zone && &strand->open[strand->depth] > zone)
         stackline_block_end(&strand->open[--strand->depth].block);
 }
 
-struct stackline_block *strand_find(struct stackline_event *event)
+struct stackline_block *strand_find(const struct event *event)
 {
     struct open_zone *zone = innermost(running, event);
     return zone ? &zone->block : NULL;
@@ -132,11 +117,12 @@ static bool labels_apply(struct strand *strand, PyObject *packed)
     Py_ssize_t size;
     if (PyBytes_AsStringAndSize(packed, &labels, &size) < 0)
         return false;
-    const struct strand *holder = labels_holder(strand);
+    const struct strand *holder = strand_labels_holder(strand);
     if (holder->labels_size == (size_t)size && (!size || !memcmp(holder->labels, labels, size)))
         return true;
     if (!strand_separate(strand) || !labels_keep(strand, labels, size))
         return true;
+    strand_touch(strand);
 
     const char *pairs[STACKLINE_MAX_LABEL_BYTES];
     size_t count = 0;
@@ -147,50 +133,93 @@ static bool labels_apply(struct strand *strand, PyObject *packed)
     return true;
 }
 
-static PyObject *swap_labels(PyObject *module, PyObject *packed)
+PyObject *strand_swap_labels(PyObject *packed)
 {
     struct strand *strand = strand_running();
     if (!strand)
         return PyErr_NoMemory();
-    const struct strand *holder = labels_holder(strand);
+    const struct strand *holder = strand_labels_holder(strand);
     PyObject *before = PyBytes_FromStringAndSize(holder->labels, holder->labels_size);
     if (before && !labels_apply(strand, packed))
         Py_CLEAR(before);
     return before;
 }
 
-static PyObject *in_strand(PyObject *module, PyObject *unused)
+struct strand *strand_new(void)
 {
-    return PyBool_FromLong(running && running->outer);
+    return (struct strand *)PyType_GenericAlloc(strand_type, 0);
 }
 
-static PyObject *strand_enter(PyObject *self, PyObject *labels)
+bool strand_check(PyObject *object)
 {
-    struct strand *strand = (struct strand *)self;
-    if (strand->outer || !strand_running())
-        return new_reference(Py_None);
-    Py_INCREF(self);
+    return Py_TYPE(object) == strand_type;
+}
+
+static void unpark(struct strand *strand)
+{
+    struct strand *parked = strand->parked;
+    if (!parked)
+        return;
+    strand_touch(strand);
+    strand->parked = NULL;
+    Py_DECREF(&parked->ob_base);
+}
+
+bool strand_enter(struct strand *strand, PyObject *packed)
+{
+    Py_INCREF(&strand->ob_base);
     strand->outer = running;
     running = strand;
+    unpark(strand);
     if (strand->task)
         stackline_task_enter(strand->task);
-    return labels_apply(strand, labels) ? new_reference(Py_None) : NULL;
+    return labels_apply(strand, packed);
 }
 
-static PyObject *strand_leave(PyObject *self, PyObject *unused)
+void strand_leave(struct strand *strand)
 {
-    struct strand *strand = (struct strand *)self, *found = running;
+    struct strand *found = running;
     while (found && found != strand)
         found = found->outer;
-    while (found && strand->outer) {
+    for (bool is_left = !found; !is_left;) {
         struct strand *left = running;
+        is_left = left == strand;
         running = left->outer;
         left->outer = NULL;
         if (left->task)
             stackline_task_leave(left->task);
         Py_DECREF(&left->ob_base);
     }
-    return PyBool_FromLong(strand->task != NULL);
+}
+
+static PyObject *enter_method(PyObject *self, PyObject *labels)
+{
+    struct strand *strand = (struct strand *)self;
+    if (!tasks_prepare() || (!strand->outer && strand_running() && !strand_enter(strand, labels)))
+        return NULL;
+    return new_reference(Py_None);
+}
+
+static PyObject *leave_method(PyObject *self, PyObject *unused)
+{
+    strand_leave((struct strand *)self);
+    return new_reference(Py_None);
+}
+
+static PyObject *park_method(PyObject *self, PyObject *unused)
+{
+    struct strand *strand = (struct strand *)self, *outer = running;
+    if (outer && outer->outer && !strand->outer) {
+        unpark(outer);
+        outer->parked = (struct strand *)new_reference(self);
+        strand_touch(outer);
+        // Coroutines that are driven by hand could close a circle.
+        for (struct strand *at = strand; at; at = at->parked) {
+            if (at->parked == outer)
+                unpark(at);
+        }
+    }
+    return new_reference(Py_None);
 }
 
 static void strand_free(PyObject *self)
@@ -198,6 +227,7 @@ static void strand_free(PyObject *self)
     struct strand *strand = (struct strand *)self;
     if (strand->task)
         stackline_task_destroy(strand->task);
+    unpark(strand);
     strand_clear(strand);
     object_free(self);
 }
@@ -205,8 +235,9 @@ static void strand_free(PyObject *self)
 bool strands_add(PyObject *module)
 {
     static PyMethodDef methods[] = {
-        { "enter", strand_enter, METH_O, NULL },
-        { "leave", strand_leave, METH_NOARGS, NULL },
+        { "enter", enter_method, METH_O, NULL },
+        { "leave", leave_method, METH_NOARGS, NULL },
+        { "park", park_method, METH_NOARGS, NULL },
         { 0 },
     };
     static PyType_Slot slots[] = {
@@ -216,15 +247,9 @@ bool strands_add(PyObject *module)
     };
     static PyType_Spec spec = { "stackline._native.Strand", sizeof(struct strand), 0,
                                 Py_TPFLAGS_DEFAULT, slots };
-    static PyMethodDef functions[] = {
-        { "swap_labels", swap_labels, METH_O, NULL },
-        { "in_strand", in_strand, METH_NOARGS, NULL },
-        { 0 },
-    };
     if (pthread_key_create(&thread_key, thread_ended) != 0) {
         PyErr_SetString(PyExc_ImportError, "the process has no thread-specific key left");
         return false;
     }
-    return module_add_type(module, "Strand", &spec) &&
-           PyModule_AddFunctions(module, functions) == 0;
+    return (strand_type = module_add_type(module, "Strand", &spec)) != NULL;
 }

@@ -8,7 +8,7 @@ enum { ENTER, EXIT, SPECIALS };
 
 struct zone {
     PyObject ob_base;
-    struct stackline_event *event;
+    const struct event *event;
     PyObject *name, *subsystem;
     uint32_t color;
     PyObject *text;            // bytes, or NULL.
@@ -43,6 +43,8 @@ static void block_add_text(const struct stackline_block *block, PyObject *bytes)
 static PyObject *zone_enter(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
 {
     const struct zone *zone = (struct zone *)self;
+    if (!tasks_prepare())
+        return NULL;
     const struct stackline_block *block = strand_open(zone->event);
     if (block && zone->text)
         block_add_text(block, zone->text);
@@ -79,7 +81,7 @@ static void zone_free(PyObject *self)
 }
 
 // `text` is bytes or NULL.
-static PyObject *zone_new(struct stackline_event *event, PyObject *name, PyObject *subsystem,
+static PyObject *zone_new(const struct event *event, PyObject *name, PyObject *subsystem,
                           uint32_t color, PyObject *text)
 {
     struct zone *zone = (struct zone *)PyType_GenericAlloc(zone_type, 0);
@@ -105,10 +107,10 @@ static PyObject *zone_create(PyObject *name, PyObject *subsystem, uint32_t color
     PyObject *name_bytes = text_encode(name, "name");
     PyObject *subsystem_bytes = name_bytes ? text_encode(subsystem, "subsystem") : NULL;
     if (subsystem_bytes) {
-        struct stackline_event *event =
-            stackline_event_create(PyBytes_AsString(subsystem_bytes), PyBytes_AsString(name_bytes),
-                                   place.function, place.file, place.line, color);
-        zone = zone_new(event, name, subsystem, color, text);
+        const char *texts[] = { PyBytes_AsString(subsystem_bytes), PyBytes_AsString(name_bytes),
+                                place.function, place.file };
+        const struct event *event = event_find(texts, place.line, color);
+        zone = event ? zone_new(event, name, subsystem, color, text) : NULL;
     }
     Py_XDECREF(name_bytes);
     Py_XDECREF(subsystem_bytes);
@@ -247,7 +249,7 @@ static const char *text_or_null(const struct zone *zone)
 static PyObject *zone_mark(PyObject *self, PyObject *unused)
 {
     const struct zone *zone = (struct zone *)self;
-    stackline_mark(zone->event, text_or_null(zone));
+    stackline_mark(zone->event->own, text_or_null(zone));
     return new_reference(Py_None);
 }
 
@@ -256,7 +258,7 @@ static PyObject *zone_count(PyObject *self, PyObject *number)
     double value = PyFloat_AsDouble(number);
     if (value == -1 && PyErr_Occurred())
         return NULL;
-    stackline_counter(((struct zone *)self)->event, value);
+    stackline_counter(((struct zone *)self)->event->own, value);
     return new_reference(Py_None);
 }
 
@@ -266,14 +268,14 @@ static PyObject *zone_span(PyObject *self, PyObject *unused)
     struct span *span = (struct span *)PyType_GenericAlloc(span_type, 0);
     if (!span)
         return NULL;
-    stackline_span_begin(&span->span, zone->event, text_or_null(zone));
+    stackline_span_begin(&span->span, zone->event->own, text_or_null(zone));
     span->is_open = true;
     return &span->ob_base;
 }
 
 static PyObject *zone_is_on(PyObject *self, void *unused)
 {
-    return PyBool_FromLong(stackline_event_is_on(((struct zone *)self)->event));
+    return PyBool_FromLong(stackline_event_is_on(((struct zone *)self)->event->own));
 }
 
 static PyObject *zone_repr(PyObject *self)

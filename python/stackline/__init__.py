@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from . import _loops  # noqa: F401 (the extension calls it)
+from ._greenlets import follow_greenlets
 from ._labels import current_labels, labels
 from ._loader import core as _core
 from ._loader import unavailable_reason
-from ._schedulers import follow_event_loops as _follow_event_loops
-from ._schedulers import follow_greenlets
 
+TYPE_CHECKING = False  # To import typing would load a dozen modules into the program.
 if TYPE_CHECKING:
     from ._fallback import Span, Zone, zone
 else:
@@ -60,7 +59,3 @@ def enable_backend(name: str) -> bool:
 def write_counts(fd: int = 2, *, csv: bool = False) -> bool:
     """Writes what the "counts" back end has gathered. False if it is off, or the write fails."""
     return _core.write_counts(fd, csv)
-
-
-if unavailable_reason is None:
-    _follow_event_loops()

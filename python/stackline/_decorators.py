@@ -1,4 +1,8 @@
-"""Wraps a function in a zone. The wrapper is of the same kind, since frameworks look at that."""
+"""Wraps a function in a zone. The wrapper is of the same kind, since frameworks look at that.
+
+It is written in Python, so that a deep recursion takes no more of the C stack than it did. Its
+frames say that they are at the line of the decorator, so tracebacks show only the program's files.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,9 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
-from ._labels import encode, scope
+from ._labels import NO_LABELS, encode, scope
 from ._loader import core
+from ._places import Place, place_of
 
 Function = Callable[..., Any]
 
@@ -42,46 +47,42 @@ def decorate(function: object, zone: core.Zone) -> object:
         wrap = _wrap_generator
     else:
         wrap = _wrap_function
-    return functools.wraps(function)(wrap(function, zone))
+    place = place_of(function)
+    return functools.wraps(function)(wrap(function, zone, place))
 
 
-class _Call:
-    """One call of a function that can be suspended. Its zone is open only while it runs."""
-
-    __slots__ = ("has_begun", "strand", "zone")
-
-    def __init__(self, zone: core.Zone) -> None:
-        self.zone = zone
-        self.strand = core.Strand()
-        self.has_begun = False
-
-    def step(self, resume: Function, value: object, stop_is_end: bool) -> object:
-        labels = scope.get()
-        self.strand.enter(labels.packed)
-        if not self.has_begun:
-            self.has_begun = True
-            self.zone.__enter__()
-        try:
-            return resume(value)
-        except BaseException as error:
-            if stop_is_end or not isinstance(error, StopIteration):
-                self.zone.__exit__()
-            raise
-        finally:
-            self.strand.leave()
-            if scope.get() is not labels:  # A generator shares its caller's context.
-                core.swap_labels(scope.get().packed)
+def _driver(zone: core.Zone, place: Place) -> Function:
+    """For a function that can be suspended. Its zone is open only while it runs."""
 
     @types.coroutine
-    def run(self, steps: Generator[Any, Any, Any], is_whole: bool) -> Generator[Any, Any, Any]:
-        """Like `yield from steps`."""
+    @place.take
+    def run(
+        strand: core.Strand, steps: Generator[Any, Any, Any], begins: bool, ends: bool, awaits: bool
+    ) -> Generator[Any, Any, Any]:
+        """Like `yield from steps`. The zone `ends` with them, and with any exception."""
         resume: Function = steps.send
         box: list[object] = [None]  # So that nothing stays referenced from here while suspended.
         while True:
+            labels = scope.get(NO_LABELS)
+            strand.enter(labels.packed)
+            if begins:
+                begins = False
+                zone.__enter__()
             try:
-                box.append(self.step(resume, box.pop(), is_whole))
+                box.append(resume(box.pop()))
             except StopIteration as stop:
+                if ends:
+                    zone.__exit__()
                 return stop.value
+            except BaseException:
+                zone.__exit__()
+                raise
+            finally:
+                strand.leave()
+                if scope.get(NO_LABELS) is not labels:  # A generator shares its caller's context.
+                    core.swap_labels(scope.get(NO_LABELS).packed)
+            if awaits:
+                strand.park()
             try:
                 box.append((yield box.pop()))
                 resume = steps.send
@@ -89,8 +90,11 @@ class _Call:
                 box.append(error)
                 resume = steps.throw
 
+    return run
 
-def _wrap_function(function: Function, zone: core.Zone) -> Function:
+
+def _wrap_function(function: Function, zone: core.Zone, place: Place) -> Function:
+    @place.take
     def in_zone(*arguments: object, **keywords: object) -> object:
         with zone:
             return function(*arguments, **keywords)
@@ -98,36 +102,39 @@ def _wrap_function(function: Function, zone: core.Zone) -> Function:
     return in_zone
 
 
-def _wrap_generator(function: Function, zone: core.Zone) -> Function:
-    def in_zone(*arguments: object, **keywords: object) -> Generator[Any, Any, Any]:
-        return (yield from _Call(zone).run(function(*arguments, **keywords), True))
+def _wrap_generator(function: Function, zone: core.Zone, place: Place) -> Function:
+    code, run = getattr(function, "__code__", None), _driver(zone, place)
+    is_awaitable = code is not None and bool(code.co_flags & inspect.CO_ITERABLE_COROUTINE)
 
-    code = getattr(function, "__code__", None)
-    is_awaitable = code is not None and code.co_flags & inspect.CO_ITERABLE_COROUTINE
+    @place.take
+    def in_zone(*arguments: object, **keywords: object) -> Generator[Any, Any, Any]:
+        steps = function(*arguments, **keywords)
+        return (yield from run(core.Strand(), steps, True, True, is_awaitable))
+
     return types.coroutine(in_zone) if is_awaitable else in_zone
 
 
-def _wrap_coroutine(function: Function, zone: core.Zone) -> Function:
+def _wrap_coroutine(function: Function, zone: core.Zone, place: Place) -> Function:
+    run = _driver(zone, place)
+
+    @place.take
     async def in_zone(*arguments: object, **keywords: object) -> object:
         # Where the event loop is followed, a plain await keeps the task's stack readable.
-        if core.in_strand() and _in_asyncio_task():
+        if core.in_task():
             with zone:
                 return await function(*arguments, **keywords)
-        return await _Call(zone).run(function(*arguments, **keywords).__await__(), True)
+        steps = function(*arguments, **keywords).__await__()
+        return await run(core.Strand(), steps, True, True, True)
 
     return in_zone
 
 
-def _in_asyncio_task() -> bool:
-    try:
-        return sys.modules["asyncio"].current_task() is not None
-    except (KeyError, RuntimeError):
-        return False
+def _wrap_async_generator(function: Function, zone: core.Zone, place: Place) -> Function:
+    run = _driver(zone, place)
 
-
-def _wrap_async_generator(function: Function, zone: core.Zone) -> Function:
+    @place.take
     async def in_zone(*arguments: object, **keywords: object) -> AsyncGenerator[Any, Any]:
-        call, inner = _Call(zone), function(*arguments, **keywords)
+        strand, inner, begins = core.Strand(), function(*arguments, **keywords), True
         # The event loop closes this wrapper, and that closes `inner`. It must not close both.
         hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(None, lambda generator: None)
@@ -137,9 +144,10 @@ def _wrap_async_generator(function: Function, zone: core.Zone) -> Function:
             sys.set_asyncgen_hooks(*hooks)
         while True:
             try:
-                item = await call.run(step, False)
+                item = await run(strand, step, begins, False, True)
             except StopAsyncIteration:
                 return
+            begins = False
             try:
                 step = inner.asend((yield item))
             except BaseException as error:

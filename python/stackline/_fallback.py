@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from contextvars import ContextVar
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar, overload
+
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+scope: ContextVar[Any] = ContextVar("stackline.labels")
 
 
 class Span:
@@ -57,12 +64,16 @@ class Zone:
 _ZONE = Zone()
 
 
-@overload
-def zone(
-    name: str, /, *, subsystem: str = "python", text: str | None = None, color: int = 0
-) -> Zone: ...
-@overload
-def zone(function: _Function, /) -> _Function: ...
+if TYPE_CHECKING:
+
+    @overload
+    def zone(
+        name: str, /, *, subsystem: str = "python", text: str | None = None, color: int = 0
+    ) -> Zone: ...
+    @overload
+    def zone(function: _Function, /) -> _Function: ...
+
+
 def zone(
     name: object, /, *, subsystem: str = "python", text: str | None = None, color: int = 0
 ) -> object:
@@ -76,14 +87,35 @@ class Strand:
     def enter(self, labels: bytes, /) -> None:
         """Runs it on this thread, inside whatever is running, with these labels."""
 
-    def leave(self) -> bool:
-        """Suspends it and those inside it. False if a new strand would do as well next time."""
-        return False
+    def leave(self) -> None:
+        """Suspends it and those inside it."""
+
+    def park(self) -> None:
+        """Says that the running strand is about to await what this one, just left, awaits."""
 
 
-def in_strand() -> bool:
-    """Whether a strand is running on this thread."""
+class Adapter:
+    """Stands for a method, which it calls with what `adapt(arguments, keywords)` returns."""
+
+    def __init__(self, method: object, adapt: Callable[..., tuple[Any, ...]], /) -> None:
+        pass
+
+
+def follow_callbacks(step: object, wakeup: object, /) -> None:
+    """From now on, sees the calls of all that are like these two of one task."""
+
+
+def in_task() -> bool:
+    """Whether the step of an asyncio task is being followed on this thread."""
     return False
+
+
+def leave_loose() -> None:
+    """Ends the step that was under way when its loop came to be followed."""
+
+
+def run_labelled(labels: object, function: Callable[..., object], /, *arguments: object) -> object:
+    return function(*arguments)
 
 
 def swap_labels(labels: bytes, /) -> bytes:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextvars import ContextVar
-
 from ._loader import core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from contextvars import ContextVar
 
 
 def encode(text: str) -> bytes:
@@ -16,11 +18,12 @@ def encode(text: str) -> bytes:
 class Scope:
     """The labels inside one `with` block, and how to undo it."""
 
-    __slots__ = ("before", "outer", "owner", "packed", "values")
+    __slots__ = ("before", "outer", "owner", "packed", "packed_inside", "values")
 
     def __init__(self, values: dict[str, str], owner: object, outer: Scope | None) -> None:
         self.values = values
         self.packed = b"".join([encode(text) + b"\0" for pair in values.items() for text in pair])
+        self.packed_inside = None if outer is None else self.packed  # For the extension.
         self.owner = owner
         self.outer = outer
         # What the thread had. That is not outer.packed if the context was copied from another.
@@ -28,7 +31,7 @@ class Scope:
 
 
 NO_LABELS = Scope({}, None, None)
-scope: ContextVar[Scope] = ContextVar("stackline.labels", default=NO_LABELS)
+scope: ContextVar[Scope] = core.scope
 
 
 class labels:
@@ -46,7 +49,7 @@ class labels:
             self._changes[key] = None if value is None else str(value)
 
     def __enter__(self) -> None:
-        outer = scope.get()
+        outer = scope.get(NO_LABELS)
         merged = {**outer.values, **self._changes}.items()
         inner = Scope({key: value for key, value in merged if value is not None}, self, outer)
         scope.set(inner)
@@ -54,7 +57,7 @@ class labels:
 
     def __exit__(self, *exception: object) -> None:
         # It is not found when the collector closes an abandoned coroutine from another context.
-        found = scope.get()
+        found = scope.get(NO_LABELS)
         while found.outer is not None:
             if found.owner is self:
                 scope.set(found.outer)
@@ -65,4 +68,4 @@ class labels:
 
 def current_labels() -> dict[str, str]:
     """The labels of the calling thread or task."""
-    return dict(scope.get().values)
+    return dict(scope.get(NO_LABELS).values)

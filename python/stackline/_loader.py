@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
 __all__ = ["core", "unavailable_reason"]
 
 unavailable_reason: str | None = None
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import _fallback as core
 else:

@@ -19,10 +19,6 @@ enum asyncio_role asyncio_role_of(const struct python_name *name)
         { "create_eager_task_factory.<locals>.factory", "asyncio/tasks.py", ASYNCIO_STEPS },
         { "create_task", "asyncio/tasks.py", ASYNCIO_STEPS },
         { "BaseEventLoop.create_task", "asyncio/base_events.py", ASYNCIO_STEPS },
-        // Our own package comes between uvloop and its tasks.
-        { "_run_step", "stackline/_schedulers.py", ASYNCIO_STEPS },
-        { "_follow_eager_start.<locals>.create_in_strand", "stackline/_schedulers.py",
-          ASYNCIO_STEPS },
         { "BaseProcess._bootstrap", "multiprocessing/process.py", ASYNCIO_FORKED },
         { "wait_for", "asyncio/tasks.py", ASYNCIO_AWAITS_ONE },
         { "_cancel_and_wait", "asyncio/tasks.py", ASYNCIO_AWAITS_ONE },

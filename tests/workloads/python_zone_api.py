@@ -15,6 +15,7 @@ import inspect  # noqa: E402
 import pickle  # noqa: E402
 import unittest  # noqa: E402
 import weakref  # noqa: E402
+from concurrent.futures import ThreadPoolExecutor  # noqa: E402
 
 native_only = unittest.skipIf(stackline.unavailable_reason, "there is no extension")
 
@@ -203,6 +204,77 @@ class Labels(unittest.TestCase):
             context = contextvars.copy_context()
         self.assertEqual(context.run(inside), b"a\0001\0")
         self.assertEqual(stackline._core.swap_labels(b""), b"")
+
+
+def thread_labels():
+    """Those that samples would get."""
+    packed = stackline._core.swap_labels(b"")
+    stackline._core.swap_labels(packed)
+    return packed
+
+
+@native_only
+class Tasks(unittest.TestCase):
+    def test_a_context_brings_its_labels_wherever_it_runs(self):
+        with labels(a=1):
+            context = contextvars.copy_context()
+        with ThreadPoolExecutor() as pool:
+            self.assertEqual(pool.submit(context.run, thread_labels).result(), b"a\0001\0")
+        with labels(b=2):
+            self.assertEqual(contextvars.Context().run(thread_labels), b"")
+            self.assertRaises(ZeroDivisionError, context.run, divmod, 1, 0)
+            self.assertEqual(thread_labels(), b"b\0002\0")
+        self.assertRaisesRegex(TypeError, "missing 1 required", context.run)
+
+    def test_an_executor_gets_them_however_it_is_called(self):
+        async def main():
+            run = asyncio.get_running_loop().run_in_executor
+            with labels(a=1):
+                self.assertRaises(TypeError, run, None, asyncio.sleep)
+                self.assertRaises(TypeError, run, None)
+                found = await run(None, thread_labels), await run(func=thread_labels, executor=None)
+            return *found, await run(None, thread_labels), str(inspect.signature(run))
+
+        expected = b"a\0001\0", b"a\0001\0", b"", "(executor, func, *args)"
+        self.assertEqual(asyncio.run(main(), debug=True), expected)
+
+    def test_tasks_in_python_are_followed_too(self):
+        async def job(value):
+            with zone("in python"), labels(a=value):
+                await asyncio.sleep(0)
+                return thread_labels()
+
+        async def main():
+            return await asyncio.gather(*[asyncio.tasks._PyTask(job(value)) for value in "xy"])
+
+        self.assertEqual(asyncio.run(main()), [b"a\0x\0", b"a\0y\0"])
+
+    def test_finished_tasks_leave_nothing(self):
+        @zone("streamed")
+        async def stream():
+            yield await asyncio.sleep(0)
+
+        async def job():
+            with zone("job"), labels(a=1):
+                await asyncio.create_task(asyncio.sleep(0))
+                return [item async for item in stream()]
+
+        async def main():
+            for _ in range(500):
+                await asyncio.create_task(job())
+            gc.collect()
+            return sys.getallocatedblocks()
+
+        self.assertLess(-asyncio.run(main()) + asyncio.run(main()), 100)
+
+    @unittest.skipIf(sys.version_info < (3, 14), "it has no concurrent.interpreters")
+    def test_an_interpreter_with_its_own_gil_is_left_alone(self):
+        from concurrent import interpreters
+
+        other = interpreters.create()
+        with labels(a=1):
+            other.exec("import asyncio; assert asyncio.run(asyncio.sleep(0.001, 7)) == 7")
+        other.close()
 
 
 print("fallback" if stackline.unavailable_reason else "native")
