@@ -13,7 +13,7 @@ MAY_USE: dict[str, set[str]] = {
     "bpf": {"walk"},
     "binary": {"base", "walk"},
     "target": {"base", "walk", "binary"},
-    "runtime": {"base", "walk", "binary", "target"},
+    "runtime": {"base", "walk", "binary", "target", "zone"},
     "recording": {"base"},
     "capture": {"base", "walk", "bpf", "binary", "target", "runtime", "recording", "zone"},
     "export": {"base", "recording"},

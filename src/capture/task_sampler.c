@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "capture/python_naming.h"
+#include "capture/task_scopes.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 // For a process in which no loop runs.
@@ -27,7 +28,8 @@ struct sample_key {
     stack_id stack;
     function_id task;
     u32 inner_tid;
-    u32 end; // enum stack_end
+    u32 end;   // enum stack_end
+    u64 scope; // scope_id, in a width that leaves no padding.
 };
 
 void task_sampler_free(struct task_sampler *sampler)
@@ -153,6 +155,7 @@ static void write_sample(const struct visit *visit, struct thread *thread,
         .stack = key->stack,
         .task = key->task,
         .suspended_tasks = count,
+        .scope = (scope_id)key->scope,
         .state = STATE_BLOCKED,
         .end = (u8)key->end,
         .python = PYTHON_INSIDE,
@@ -166,11 +169,16 @@ static void write_samples(const struct visit *visit)
     const struct asyncio_tasks *tasks = &visit->sampler->tasks;
     vector_resize(&visit->sampler->stacks, tasks->frames.count + tasks->list.count);
     scoped(map_free) struct map counts = map_of(struct sample_key, u32);
+    scoped(task_scopes_free) struct task_scopes scopes = { .tasks = tasks,
+                                                           .memory = visit->sampler->pages.source,
+                                                           .writer = visit->naming->writer };
     for (size_t i = 0; i < tasks->order.count; i++) {
+        scope_id scope = task_scopes_build(&scopes, tasks->order.items[i]);
         const struct asyncio_task *task = &tasks->list.items[tasks->order.items[i]];
         if (task->state == TASK_RUNNING)
             continue;
         struct sample_key key = build_stack(visit, tasks->order.items[i]);
+        key.scope = scope;
         if (!task->awaits_child)
             ++*(u32 *)map_insert(&counts, &key, NULL);
     }
@@ -199,6 +207,7 @@ static void sample_process(struct visit *visit)
     struct live_memory live = live_memory_of(thread->tid);
     cached_memory_restart(&sampler->pages, &live.memory);
     struct asyncio_source source = task_source_of(process, &live.memory, &sampler->pages.memory);
+    source.wants_scopes = true;
     asyncio_look(process->asyncio, &source, &sampler->tasks);
     process->runs_loop = sampler->tasks.loop_is_running;
     if (sampler->tasks.problem) {

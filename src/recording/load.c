@@ -293,6 +293,21 @@ static void load_zone_range(struct loader *loader, u64 id, const u64 *row)
     loader->recording->zones.count++;
 }
 
+static void load_scope(struct loader *loader, u64 id, const u64 *row)
+{
+    struct recording_file *file = loader->file;
+    struct scope_row scope = { .parent = id_map_get(&file->scope_ids, row[0], 0) };
+    if (row[1]) {
+        scope.event = id_map_get(&file->zone_event_ids, row[1], 0) ?: lost_event(loader);
+    } else {
+        scope.label_name = string_of(loader, row[2]);
+        scope.label_value = string_of(loader, row[3]);
+    }
+    bool adds = scope.event || (scope.label_name && scope.label_value);
+    id_map_add(&file->scope_ids, id,
+               adds ? zones_add_scope(&loader->recording->zones, scope) : scope.parent);
+}
+
 // Only what its header says is kept. Records of a thread that is not known cannot be placed.
 static bool load_zones(struct loader *loader, const struct chunk *chunk)
 {
@@ -320,6 +335,7 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         [CHUNK_THREADS] = load_thread,         [CHUNK_NOTES] = load_note,
         [CHUNK_PROGRESS] = load_progress,      [CHUNK_REPLACEMENTS] = load_replacement,
         [CHUNK_ZONE_EVENTS] = load_zone_event, [CHUNK_ZONE_RANGES] = load_zone_range,
+        [CHUNK_SCOPES] = load_scope,
     };
 
     if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
@@ -337,8 +353,6 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         return load_strings(loader);
     if (chunk->kind == CHUNK_ZONES)
         return load_zones(loader, chunk);
-    if (!load_row[chunk->kind])
-        return true;
     loader->range_ns = 0;
     if (!rows_decode(buffer_bytes(&loader->raw), &loader->rows))
         return false;

@@ -10,9 +10,10 @@
 
 enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
 
-#define FILE_ID_MAPS(file)                                                                      \
-    {                                                                                           \
-        &(file)->string_ids, &(file)->function_ids, &(file)->stack_ids, &(file)->zone_event_ids \
+#define FILE_ID_MAPS(file)                                                                       \
+    {                                                                                            \
+        &(file)->string_ids, &(file)->function_ids, &(file)->stack_ids, &(file)->zone_event_ids, \
+            &(file)->scope_ids                                                                   \
     }
 
 // The processes, threads and ranges that one file added.

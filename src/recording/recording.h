@@ -41,7 +41,7 @@ struct recording_file {
     bool has_provisional;
 
     vector(struct chunk) sample_chunks;
-    struct id_map string_ids, function_ids, stack_ids, zone_event_ids;
+    struct id_map string_ids, function_ids, stack_ids, zone_event_ids, scope_ids;
     u32 number; // In order of loading.
     struct map thread_ids;
     // For continuation.c. Rows before these are earlier files'.

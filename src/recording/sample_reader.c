@@ -65,6 +65,7 @@ static bool next_row(struct sample_reader *in, const struct recording_file *file
             .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
             .task = id_map_get(&file->function_ids, row[13], 0),
             .suspended_tasks = (u32)row[14],
+            .scope = id_map_get(&file->scope_ids, row[15], 0),
             .cpu = (u32)row[3],
             .end = enum_or(row[4], STACK_END_COUNT, END_UNKNOWN),
             .python = enum_or(row[5], PYTHON_PLACE_COUNT, PYTHON_ABSENT),

@@ -43,7 +43,7 @@ struct error *zone_filter_init(struct zone_filter *filter, const struct recordin
     const struct zones *zones = &recording->zones;
     *filter = (struct zone_filter){ 0 };
     memcpy(filter->labels, labels, sizeof(filter->labels));
-    if (labels[0] && !zones->chunks.count)
+    if (labels[0] && !zones->chunks.count && !zones->scopes.count)
         return error_new("the recording has no labels");
     if (!zone)
         return NULL;
@@ -176,18 +176,54 @@ static bool has_label(const struct tables *tables, struct probed_thread *thread,
     return false;
 }
 
-struct zone_verdict zone_probe_at(struct zone_probe *probe, thread_id id, u64 time_ns)
+static struct zone_verdict judge_latest(const struct zone_probe *probe, u64 time_ns)
 {
     const char *const *labels = probe->filter->labels;
-    struct probed_thread *thread = probe->latest = thread_of(probe, id);
+    struct probed_thread *thread = probe->latest;
     if (!thread)
         return (struct zone_verdict){ .has_labels = !labels[0] };
-    advance(probe, thread, time_ns);
     struct zone_verdict verdict = { in_chosen_block(thread), thread->chosen_until_ns > time_ns,
                                     true };
     for (size_t i = 0; i < ZONE_FILTER_MAX_LABELS && labels[i]; i++)
         verdict.has_labels &= has_label(&probe->recording->tables, thread, labels[i]);
     return verdict;
+}
+
+struct zone_verdict zone_probe_at(struct zone_probe *probe, thread_id id, u64 time_ns)
+{
+    probe->latest = thread_of(probe, id);
+    if (probe->latest)
+        advance(probe, probe->latest, time_ns);
+    return judge_latest(probe, time_ns);
+}
+
+// Suspended tasks are put to the filter as if they were a thread, in the place of thread 0.
+static struct zone_verdict probe_scope(struct zone_probe *probe, scope_id id)
+{
+    probe->latest = NULL;
+    if (!id)
+        return judge_latest(probe, 0);
+    const struct recording *recording = probe->recording;
+    vector_resize(&probe->threads, recording->zones.threads.count);
+    if (!probe->threads.items[0])
+        probe->threads.items[0] = memory_new(struct probed_thread);
+    struct probed_thread *tasks = probe->latest = probe->threads.items[0];
+    apply(tasks, &(struct zone_record){ .op = ZONE_GAP }, NULL);
+
+    const struct zone_scope *scopes = recording->zones.scopes.items;
+    for (probe->scopes.count = 0; id; id = scopes[id].row.parent)
+        vector_push(&probe->scopes, id);
+    for (size_t i = probe->scopes.count; i--;) {
+        struct scope_row row = scopes[probe->scopes.items[i]].row;
+        struct zone_record record = {
+            .op = row.event ? ZONE_BEGIN : ZONE_LABEL,
+            .event = row.event,
+            .key = row.label_name,
+            .text = interner_bytes(&recording->tables.strings, row.label_value),
+        };
+        apply(tasks, &record, probe->filter->events);
+    }
+    return judge_latest(probe, 0);
 }
 
 // A sample's time is rounded down to a microsecond. A long wait may have ends that are known only
@@ -202,8 +238,10 @@ static u64 moment_of(const struct recording *recording, const struct sample *sam
 bool zone_probe_sample(struct zone_probe *probe, const struct sample *sample)
 {
     // What the thread was in says nothing about the tasks that were not running.
-    thread_id thread = sample->suspended_tasks ? 0 : sample->thread;
-    struct zone_verdict verdict = zone_probe_at(probe, thread, moment_of(probe->recording, sample));
+    struct zone_verdict verdict =
+        sample->suspended_tasks
+            ? probe_scope(probe, sample->scope)
+            : zone_probe_at(probe, sample->thread, moment_of(probe->recording, sample));
     return verdict.has_labels && (!probe->filter->events || verdict.in_block || verdict.in_range);
 }
 
@@ -290,6 +328,7 @@ void zone_probe_free(struct zone_probe *probe)
     }
     vector_free(&probe->threads);
     vector_free(&probe->labels);
+    vector_free(&probe->scopes);
     chunk_codec_free(&probe->codec);
     probe->latest = NULL;
 }

@@ -51,11 +51,13 @@ struct zone_probe {
     struct probed_thread *latest;
     struct chunk_codec codec;
     vector(struct label) labels;
+    u32_vector scopes;
 };
 
 struct zone_verdict zone_probe_at(struct zone_probe *probe, thread_id thread, u64 time_ns);
 
-// Probes the time of a sample, and says whether the filter lets it through.
+// Probes the time of a sample, or the scope of its suspended tasks, and says whether the filter
+// lets it through.
 bool zone_probe_sample(struct zone_probe *probe, const struct sample *sample);
 
 // Of the latest probe: its innermost zone, then its labels by name. A label of the program's that

@@ -1,5 +1,7 @@
 #include "recording/zones.h"
 
+enum { SCOPE_MAX_DEPTH = 1024 };
+
 zone_event_id zones_add_event(struct zones *zones, struct zone_event_row row)
 {
     if (!zones->events.count) {
@@ -16,6 +18,23 @@ zone_event_id zones_add_event(struct zones *zones, struct zone_event_row row)
     if (!*group)
         *group = *id;
     vector_push(&zones->events, (struct zone_event){ row, *group });
+    return *id;
+}
+
+scope_id zones_add_scope(struct zones *zones, struct scope_row row)
+{
+    if (!zones->scopes.count) {
+        vector_resize(&zones->scopes, 1);
+        zones->scope_ids = map_of(struct scope_row, scope_id);
+    }
+    u32 depth = zones->scopes.items[row.parent].depth;
+    if (depth == SCOPE_MAX_DEPTH)
+        return row.parent;
+    scope_id *id = map_insert(&zones->scope_ids, &row, NULL);
+    if (!*id) {
+        *id = (u32)zones->scopes.count;
+        vector_push(&zones->scopes, (struct zone_scope){ row, depth + 1 });
+    }
     return *id;
 }
 
@@ -41,6 +60,7 @@ void zones_index(struct zones *zones, size_t thread_count)
 {
     map_free(&zones->event_ids);
     map_free(&zones->group_ids);
+    map_free(&zones->scope_ids);
     if (!zones_any(zones))
         return;
     vector_sort(&zones->chunks, compare_chunks);
@@ -68,8 +88,10 @@ void zones_free(struct zones *zones)
     vector_free(&zones->chunks);
     vector_free(&zones->ranges);
     vector_free(&zones->threads);
+    vector_free(&zones->scopes);
     map_free(&zones->event_ids);
     map_free(&zones->group_ids);
+    map_free(&zones->scope_ids);
 }
 
 bool zones_on_thread(const struct zones *zones, thread_id thread)

@@ -23,6 +23,11 @@ struct zone_chunk {
     u64 order; // Among all that were loaded.
 };
 
+struct zone_scope {
+    struct scope_row row;
+    u32 depth;
+};
+
 // Where one thread's chunks and ranges are.
 struct thread_zones {
     size_t first_chunk, end_chunk;
@@ -35,14 +40,18 @@ struct zones {
     vector(struct zone_chunk) chunks; // By thread, then by file, then as in the file.
     vector(struct zone_range) ranges; // By thread, then by start, then longest first.
     vector(struct thread_zones) threads;
-    zone_event_id lost_event; // Stands for those of a damaged chunk.
-    u64 count;                // Of blocks, spans and ranges.
-    u64 end_ns;               // Of the latest.
+    vector(struct zone_scope) scopes; // Of suspended tasks. Interned as events are.
+    zone_event_id lost_event;         // Stands for those of a damaged chunk.
+    u64 count;                        // Of blocks, spans and ranges.
+    u64 end_ns;                       // Of the latest.
 
-    struct map event_ids, group_ids;
+    struct map event_ids, group_ids, scope_ids;
 };
 
 zone_event_id zones_add_event(struct zones *zones, struct zone_event_row row);
+
+// Returns the parent if that is as deep as a scope may be.
+scope_id zones_add_scope(struct zones *zones, struct scope_row row);
 
 // Sorts what has been loaded, and fills in `threads`.
 void zones_index(struct zones *zones, size_t thread_count);
@@ -51,7 +60,7 @@ void zones_free(struct zones *zones);
 // Whether there is any zone, mark, counter or label.
 static inline bool zones_any(const struct zones *zones)
 {
-    return zones->chunks.count || zones->ranges.count;
+    return zones->chunks.count || zones->ranges.count || zones->scopes.count;
 }
 
 bool zones_on_thread(const struct zones *zones, thread_id thread);

@@ -30,6 +30,8 @@ void asyncio_tasks_free(struct asyncio_tasks *tasks)
     vector_free(&tasks->list);
     vector_free(&tasks->frames);
     vector_free(&tasks->order);
+    vector_free(&tasks->events);
+    buffer_free(&tasks->labels);
 }
 
 static struct look look_of(struct asyncio *asyncio, const struct asyncio_source *source,
@@ -59,6 +61,7 @@ static void look_free(struct look *look)
     map_free(&look->indexes);
     map_free(&look->kinds);
     map_free(&look->codes);
+    map_free(&look->arounds);
 }
 
 // False if the task has ended.
@@ -69,12 +72,17 @@ static bool read_trusted_chain(struct look *look, u64 task, struct chain *chain)
     for (int rereads = 0; rereads <= REREADS_PER_TASK; rereads++) {
         if (rereads && !look_spend(&look->rereads_left, 1))
             break;
-        if (!asyncio_read_chain(look, rereads ? &look->present : &look->cached, task, chain))
+        const struct python_heap *heap = rereads ? &look->present : &look->cached;
+        u64 clock = rereads ? asyncio_read_clock(look) : look->clock;
+        if (!asyncio_read_chain(look, heap, task, chain))
             return false;
         u64 hash = chain->details.hash;
         if (hash && hash == last_hash)
             map_insert(trusted, &hash, NULL);
-        if (hash && (chain->state == TASK_RUNNING || map_find(trusted, &hash)))
+        // A chain that holds is worth having without its zones and labels.
+        bool is_last_try = rereads == REREADS_PER_TASK || !look->rereads_left;
+        if (hash && (chain->state == TASK_RUNNING || map_find(trusted, &hash)) &&
+            (asyncio_read_scope(look, heap, task, clock, chain) || is_last_try))
             return true;
         last_hash = rereads ? hash : 0;
         asyncio_drop_chain(look, chain);
@@ -111,6 +119,7 @@ static void read_tasks(struct look *look)
                                           .state = chain.state,
                                           .first_frame = chain.first_frame,
                                           .frame_count = chain.frame_count,
+                                          .scope = chain.scope,
                                       });
     }
 }
@@ -141,9 +150,11 @@ void asyncio_look(struct asyncio *asyncio, const struct asyncio_source *source,
                   struct asyncio_tasks *out)
 {
     out->list.count = out->frames.count = out->order.count = 0;
+    out->events.count = out->labels.count = 0;
     if (asyncio->trusted.count > MAX_TRUSTED)
         map_free(&asyncio->trusted);
     scoped(look_free) struct look look = look_of(asyncio, source, out);
+    look.clock = asyncio_read_clock(&look);
     out->loop_is_running = asyncio_find_module(&look) && asyncio_find_threads(&look);
     out->problem = asyncio->problem;
     if (!out->loop_is_running)

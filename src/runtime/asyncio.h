@@ -21,6 +21,7 @@ struct asyncio_source {
     // The ELF file whose code is at an address, or NULL.
     struct elf_file *(*file_at)(void *context, u64 address);
     void *context;
+    bool wants_scopes;
 };
 
 enum asyncio_task_state {
@@ -28,6 +29,15 @@ enum asyncio_task_state {
     TASK_NOT_STARTED,
     TASK_RUNNING,    // Its frames are on its thread's stack. Here it has only the first.
     TASK_UNREADABLE, // It has no frames.
+};
+
+// What the stackline package says of a task, as ranges of the tasks' `events` and `labels`.
+struct asyncio_scope {
+    u32 first_around, around_count; // The zones around its loop.
+    u32 first_event, zone_count;    // Its own, from the outermost...
+    u32 maker_count;                // ...and then those in which it was made.
+    u32 labels_offset, labels_size;
+    bool has_own_labels; // Also if they hide all others.
 };
 
 struct asyncio_task {
@@ -44,6 +54,7 @@ struct asyncio_task {
     u32 depth;
     bool parent_is_busy; // It is in a TaskGroup of the parent, which awaits something else.
     bool awaits_child;
+    struct asyncio_scope scope;
 };
 
 // All zeros is an empty one.
@@ -51,6 +62,8 @@ struct asyncio_tasks {
     vector(struct asyncio_task) list;
     vector(struct python_frame) frames; // Each task's are outermost first.
     u32_vector order;                   // Indexes: each task, and then its descendants.
+    u64_vector events;                  // Addresses of `struct strand_event`.
+    struct buffer labels;               // Key, NUL, value, NUL...
     bool loop_is_running;
     const char *problem; // Why some or all tasks are missing, or NULL. A constant.
 };

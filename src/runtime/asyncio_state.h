@@ -19,12 +19,13 @@ struct asyncio {
     u64 modules_without_it; // A hash of what sys.modules looked like when it had no asyncio.
     const char *problem;
     u64 interpreter;
-    u64 weak_set; // Of references to tasks. 0 until asyncio has been found.
+    u64 weak_set;      // Of references to tasks. 0 until asyncio has been found.
+    u64 clock_address; // Of the stackline package. 0 until a task has led to it.
     bool has_c_module;
     struct asyncio_layout layout;
     struct {
         u64 module, running_loop, thread_id, loop, coroutine, waiter, state, name;
-        u64 callbacks, children, tasks, parent_task;
+        u64 callbacks, children, tasks, parent_task, strand;
     } keys;             // Hints.
     struct map trusted; // Hashes of the chains and links that have been seen to hold.
 };
@@ -60,6 +61,8 @@ struct look {
     struct map indexes; // A task's address -> its index.
     struct map kinds;   // A type's address -> enum object_kind.
     struct map codes;   // See asyncio_chain.c.
+    struct map arounds; // See asyncio_scope.c.
+    u64 clock;          // From before anything was cached.
     struct python_walk walk;
 
     // The bounds on its work, whatever the process holds.
@@ -137,6 +140,7 @@ struct chain {
     u32 state; // enum asyncio_task_state
     u32 first_frame, frame_count;
     struct task_details details;
+    struct asyncio_scope scope;
 };
 
 // Adds the frames of a task to the look. False if it has ended, or is no task.
@@ -145,6 +149,14 @@ bool asyncio_read_chain(struct look *look, const struct python_heap *heap, u64 t
 
 // Takes the frames of the last chain back.
 void asyncio_drop_chain(struct look *look, const struct chain *chain);
+
+// asyncio_scope.c
+
+u64 asyncio_read_clock(const struct look *look);
+
+// Sets the scope of a chain that was read after `clock`. False if it may be of another moment.
+bool asyncio_read_scope(struct look *look, const struct python_heap *heap, u64 task, u64 clock,
+                        struct chain *chain);
 
 // asyncio_links.c
 

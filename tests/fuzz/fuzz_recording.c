@@ -120,6 +120,13 @@ static void write_zones(struct writer *writer, thread_id one, thread_id other)
     zone_writer_end(zones, other, 4 * NS_PER_MS);
     zone_writer_gap(zones, one, 5 * NS_PER_MS);
     zone_writer_begin(zones, one, 6 * NS_PER_MS, outer);
+    scope_id scope = writer_scope(writer, (struct scope_row){ .event = outer });
+    scope = writer_scope(writer, (struct scope_row){ scope, 0, a, b });
+    writer_sample(writer, &(struct sample){ .thread = one,
+                                            .stack = 1,
+                                            .suspended_tasks = 2,
+                                            .state = STATE_BLOCKED,
+                                            .scope = scope });
     writer_zone_range(writer, (struct zone_range){ other, outer, NS_PER_MS, 7 * NS_PER_MS });
 }
 

@@ -45,7 +45,7 @@ static struct elf_file *no_file(void *context, u64 address)
 static void explore_tasks(struct python *python, struct memory *memory, u32 pid)
 {
     struct asyncio *asyncio = asyncio_new();
-    struct asyncio_source source = { python, memory, memory, pid, no_file, NULL };
+    struct asyncio_source source = { python, memory, memory, pid, no_file, NULL, true };
     scoped(asyncio_tasks_free) struct asyncio_tasks tasks = { 0 };
     scoped(buffer_free) struct buffer name = { 0 };
     asyncio_look(asyncio, &source, &tasks);
