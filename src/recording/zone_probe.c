@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/pasted.h"
 
 struct probed_block {
     zone_event_id event;
@@ -32,9 +33,9 @@ static bool is_named(const struct tables *tables, struct zone_event_row event, c
 {
     const char *subsystem = tables_text(tables, event.subsystem);
     const char *name = tables_text(tables, event.name);
-    size_t size = strlen(subsystem);
-    return text_equal(name, wanted) || (text_starts_with(wanted, subsystem) &&
-                                        wanted[size] == '/' && text_equal(wanted + size + 1, name));
+    scoped(memory_free) char *whole = text_format("%s/%s", subsystem, name);
+    return pasted_is(wanted, name) || pasted_is(wanted, whole) ||
+           pasted_is_with_number(wanted, name, " (", " open)", &(u64){ 0 });
 }
 
 struct error *zone_filter_init(struct zone_filter *filter, const struct recording *recording,
