@@ -12,7 +12,7 @@ import { readZones } from "./zones.js";
 /**
  * @typedef {"python" | "native" | "kernel" | "jit" | "mark" | "root"} Kind
  * @typedef {{from: number, to: number}} Span
- * @typedef {{name: string, place: string, kind: Kind, line?: number}} Fn
+ * @typedef {{name: string, plain?: string, place: string, kind: Kind, line?: number}} Fn
  * @typedef {{id: number, pid: number, name: string, command: string}} Process
  * @typedef {Span & {id: number, name: string, tid: number, process: number, rows: number}} ThreadFacts
  * @typedef {{name: string, tid: number, fn: string}} Holder A thread, in a function.

@@ -184,9 +184,8 @@ void firefox_put_holds(struct json *json, struct firefox_markers *markers, proce
     scoped(vector_release) marker_list list = { 0 };
     struct gil_hold_reader in = states_read_holds(&markers->states.holds, profile, process);
     for (struct gil_hold hold; gil_hold_next(&in, &hold);) {
-        string_id function = profile->tables->functions.items[hold.function].name;
         vector_push(&list, (struct marker){ profile_thread_name(profile, hold.thread),
-                                            tables_text(profile->tables, function),
+                                            profile_function_title(profile, hold.function),
                                             colours[hold.thread % array_count(colours)],
                                             hold.start_ns / NS_PER_US, hold.end_ns / NS_PER_US });
     }

@@ -7,11 +7,10 @@
 
 static void write_holder(struct json *json, const struct profile *profile, struct gil_hold hold)
 {
-    const struct tables *tables = profile->tables;
     json_begin_object(json);
     html_put_name(json, "name", profile_thread_name(profile, hold.thread));
     json_put_uint(json, "tid", profile->recording->threads.items[hold.thread].tid);
-    html_put_name(json, "fn", tables_text(tables, tables->functions.items[hold.function].name));
+    html_put_name(json, "fn", profile_function_title(profile, hold.function));
     json_end_object(json);
 }
 

@@ -58,15 +58,17 @@ static u32 *write_stacks(struct json *json, const struct tables *tables, const u
 }
 
 // Where a function lives, in short: its Python file, or the name of its module.
-static const char *function_place(const struct profile *profile, struct function_row function)
+static const char *function_place(const struct profile *profile, function_id id)
 {
     const struct tables *tables = profile->tables;
-    bool full = profile->selection.full_filenames;
+    struct function_row function = tables->functions.items[id];
+    if (function.kind == FUNCTION_PYTHON)
+        return profile_function_module(profile, id);
     if (function.file)
-        return tables_text(tables,
-                           full || !function.short_file ? function.file : function.short_file);
+        return tables_text(tables, function.file);
     const char *module = tables_text(tables, tables->modules.items[function.module].path);
-    return full ? module : text_base_name(module);
+    return profile->selection.full_filenames || !*module ? module
+                                                         : profile_module_label(profile, id);
 }
 
 static void write_functions(struct json *json, const struct profile *profile, const u32_vector *ids)
@@ -76,8 +78,11 @@ static void write_functions(struct json *json, const struct profile *profile, co
     for (size_t i = 0; i < ids->count; i++) {
         struct function_row function = profile->tables->functions.items[ids->items[i]];
         json_begin_object(json);
-        html_put_name(json, "name", tables_text(profile->tables, function.name));
-        html_put_name(json, "place", function_place(profile, function));
+        const char *name = profile_function_heading(profile, ids->items[i]);
+        html_put_name(json, "name", name);
+        if (!text_equal(name, tables_text(profile->tables, function.name)))
+            html_put_name(json, "plain", tables_text(profile->tables, function.name));
+        html_put_name(json, "place", function_place(profile, ids->items[i]));
         json_put_text(json, "kind", function_kind_name(function.kind));
         if (function.first_line)
             json_put_uint(json, "line", function.first_line);
@@ -98,7 +103,8 @@ u32 *html_write_tables(struct json *json, const struct profile *profile)
     struct packed packed = packed_begin(json, "frames");
     for (size_t i = 0; i < frames.ids.count; i++) {
         struct frame_row frame = tables->frames.items[frames.ids.items[i]];
-        packed_add(&packed, number_of(&functions, frame.function));
+        packed_add(&packed,
+                   number_of(&functions, profile_identity(profile, frame.function).function));
         packed_add(&packed, frame.line ? file_numbers[frame.file] : 0);
         packed_add(&packed, frame.line);
     }

@@ -252,10 +252,9 @@ static void write_gil(struct trace *trace, const struct states *states, process_
 
     struct gil_hold_reader in = states_read_holds(&states->holds, profile, process);
     for (struct gil_hold hold; gil_hold_next(&in, &hold);) {
-        string_id function = profile->tables->functions.items[hold.function].name;
         write_slice(trace, (struct slice){ FIRST_GIL_UUID + process, hold.start_ns, hold.end_ns,
                                            profile_thread_name(profile, hold.thread), "function",
-                                           tables_text(profile->tables, function) });
+                                           profile_function_title(profile, hold.function) });
     }
 }
 
