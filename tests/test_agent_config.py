@@ -40,6 +40,9 @@ def check(text, *options, status=0):
         ("interval =  # later", "interval has no value"),
         ('label = "a=b', "the closing quote is missing"),
         ('label = "a"=b', "there is text after the closing quote"),
+        ("label = “a=b”", "the value begins with a typographic quote"),
+        ("spool = ~/spool", "~ and variables are not expanded in this file"),
+        ("spool = ${HOME}/spool", "~ and variables are not expanded in this file"),
         ("[agent]", "this file has no sections"),
         ("label = a=\0", "this is not UTF-8 text"),
     ],
@@ -48,6 +51,12 @@ def check(text, *options, status=0):
 def test_a_mistake_is_named_with_its_line(line, message, ending):
     text = ending.join(["# The history.", "dir = history", "", line, "and another mistake"])
     assert f"stackline: agent.conf:4: {message}" in check(text, status=2)
+
+
+@pytest.mark.parametrize("comment", [" # often", " ; often", "\t;often"])
+def test_a_comment_can_follow_a_value(comment):
+    assert check(f"dir = '~/a ; b'{comment}\ninterval = 5s{comment}") == ""
+    assert 'not "5s;6s"' in check(f"dir = a\ninterval = 5s;6s{comment}", status=2)
 
 
 def test_two_targets_are_a_mistake():

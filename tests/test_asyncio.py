@@ -202,7 +202,9 @@ def test_no_impossible_chain_comes_of_reused_memory(version, mode):
 def test_10000_tasks_are_all_found_while_others_come_and_go(version):
     run = hazard(version, "crowd", 3)
     counts = [s.suspended for s in suspended_of(run.path) if s.names[:2] == ("victim", "bystander")]
-    assert set(counts[1:-1] or counts[-1:]) == {10_000}
+    # On a busy machine several looks pass while the tasks start, and the last may see the exit.
+    started = counts[counts.index(10_000) :]
+    assert set(started[:-1] or started) == {10_000}
     assert run.info["lost_samples"] == 0
 
 

@@ -21,25 +21,45 @@ static struct error *parse_quoted(char *text, char **out)
     if (!end)
         return error_new("the closing quote is missing");
     const char *rest = skip_blanks(end + 1);
-    if (*rest && *rest != '#')
+    if (*rest && *rest != '#' && *rest != ';')
         return error_new("there is text after the closing quote");
     *end = '\0';
     *out = text + 1;
     return NULL;
 }
 
-// A comment needs a blank before it, since '#' is also a part of names and addresses.
+// Its mark needs a blank before it, since both are also parts of names and addresses.
+static bool starts_comment(const char *at, const char *text)
+{
+    return (*at == '#' || *at == ';') && at > text && isblank((u8)at[-1]);
+}
+
+// Taken to the letter, these would name a folder or a label that nobody meant.
+static struct error *check_unquoted(const char *value)
+{
+    static const char *const quotes[] = { "\u201c", "\u201d", "\u201e", "\u2018", "\u2019" };
+    for (size_t i = 0; i < array_count(quotes); i++) {
+        if (text_starts_with(value, quotes[i]))
+            return error_hint(error_new("the value begins with a typographic quote"),
+                              "Use straight ones: \" or '.");
+    }
+    if (text_starts_with(value, "~/") || *value == '$')
+        return error_hint(error_new("~ and variables are not expanded in this file"),
+                          "Write the value out; or put it in quotes, if it is meant as it stands.");
+    return NULL;
+}
+
 static struct error *parse_value(char *text, char **out)
 {
     char *start = skip_blanks(text);
     if (*start == '"' || *start == '\'')
         return parse_quoted(start, out);
     char *end = start;
-    for (char *at = start; *at && !(*at == '#' && at > text && isblank((u8)at[-1])); at++)
+    for (char *at = start; *at && !starts_comment(at, text); at++)
         end = isblank((u8)*at) ? end : at + 1;
     *end = '\0';
     *out = start;
-    return NULL;
+    return check_unquoted(start);
 }
 
 // They come with what is pasted from a web page, and cannot be told from spaces.
