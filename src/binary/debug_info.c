@@ -10,6 +10,7 @@
 #include "binary/dwarf_handle.h"
 #include "binary/dwarf_unit.h"
 #include "binary/line_table.h"
+#include "binary/split_dwarf.h"
 
 enum { REFERENCES_MAX = 16, QUALIFIERS_MAX = 16, UNIT_RANGES_MAX = 16 << 20 };
 
@@ -18,12 +19,13 @@ struct unit {
     struct line_table *lines;
     struct line_table *files; // In place of `lines`, for a unit that only declares things.
     struct unit *split;       // For a skeleton: its other half, if that was found.
+    bool is_skeleton;
     bool opened;
 };
 
 struct debug_info {
     const struct elf_file *code;
-    const struct root *root;
+    struct split_dwarf *split;
     struct dwarf_handle main;
     struct dwarf_handle supplement;
     struct line_sections sections, supplement_sections;
@@ -91,11 +93,12 @@ static struct line_sections line_sections_of(struct elf_file *file)
 }
 
 struct debug_info *debug_info_new(const struct elf_file *code, struct elf_file *debug,
-                                  struct elf_file *supplement, const struct root *root)
+                                  struct debug_files *files)
 {
+    struct elf_file *supplement = files->supplement;
     struct debug_info *info = memory_new(struct debug_info);
     info->code = code;
-    info->root = root;
+    info->split = split_dwarf_new(files, debug);
     info->units = map_of(Dwarf_CU *, struct unit *);
     info->functions = map_of(void *, struct symbol_frame);
     info->corrupt = !dwarf_handle_open(&info->main, debug);
@@ -127,6 +130,7 @@ void debug_info_free(struct debug_info *info)
     vector_free(&info->listed);
     vector_free(&info->scanned);
     vector_free(&info->chain);
+    split_dwarf_free(info->split);
     dwarf_handle_close(&info->main);
     dwarf_handle_close(&info->supplement);
     free(info);
@@ -158,12 +162,7 @@ static struct line_table *read_line_table(const struct line_sections *sections, 
     const char *folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
     if (!dwarf_attr(root, DW_AT_stmt_list, &attribute))
         return NULL;
-    // libdw would check the offset against a section that it was not shown.
-    u8 offset_size = 4;
-    dwarf_diecu(root, &(Dwarf_Die){ 0 }, NULL, &offset_size);
-    attribute.form = offset_size == 8 ? DW_FORM_data8 : DW_FORM_data4;
-    attribute.code = DW_AT_const_value;
-    return line_table_new(sections, number_of(&attribute), folder, code);
+    return line_table_new(sections, dwarf_handle_offset(&attribute), folder, code);
 }
 
 static void open_unit(struct debug_info *info, struct unit *unit)
@@ -172,9 +171,13 @@ static void open_unit(struct debug_info *info, struct unit *unit)
     Dwarf_Die *root = &unit->dies.root;
     unit->lines = read_line_table(&info->sections, root, info->code);
     info->corrupt |= unit->lines && line_table_corrupt(unit->lines);
-    Dwarf_Die split;
-    if (dwarf_handle_split_unit(root, info->root, &split))
-        unit->split = unit_of(info, &split);
+    unit->is_skeleton = split_dwarf_is_skeleton(root);
+    const struct split_unit *half = unit->is_skeleton ? split_dwarf_unit(info->split, root) : NULL;
+    if (half) {
+        Dwarf_Die half_root = half->root;
+        unit->split = unit_of(info, &half_root);
+        unit->split->dies.split = &half->ranges;
+    }
 }
 
 static struct unit *unit_at(struct debug_info *info, u64 elf_addr)
@@ -363,7 +366,8 @@ void debug_info_lookup(struct debug_info *info, u64 elf_addr, symbol_frames *out
     struct dwarf_unit *dies = &(unit->split ?: unit)->dies;
     dwarf_unit_chain(dies, elf_addr, &info->chain);
     info->corrupt |= dies->corrupt;
-    if (dies->corrupt)
+    // Without a skeleton's other half, a line may be that of any function that was inlined here.
+    if (dies->corrupt || (unit->is_skeleton && !unit->split && !info->chain.count))
         return;
     for (size_t i = 0; i < info->chain.count; i++) {
         Dwarf_Die *die = &info->chain.items[i];

@@ -2,16 +2,14 @@
 // read.
 #pragma once
 
-#include "binary/symbols.h"
+#include "binary/debug_file.h"
 
 struct debug_info;
 
-// Never fails. `code` is the file that is mapped, `debug` the one with its DWARF (which may be the
-// same), and `supplement` the dwz file that `debug` refers to, or NULL. Split units are
-// looked for with the rights of `root`. All must outlive the
-// result.
+// Never fails. `code` is the file that is mapped, and `debug` the one with its DWARF, which may be
+// the same. All must outlive the result.
 struct debug_info *debug_info_new(const struct elf_file *code, struct elf_file *debug,
-                                  struct elf_file *supplement, const struct root *root);
+                                  struct debug_files *files);
 void debug_info_free(struct debug_info *info);
 
 // As symbols_lookup(), but a name is "" where DWARF has none. The texts live as long as `info`.

@@ -73,7 +73,7 @@ static void load(struct symbols *symbols)
     symbols->bad_sections = !elf_file_sections_readable(symbols->file);
     struct elf_file *debug = files->separate ?: symbols->file;
     if (!symbols->omits_lines && elf_file_has_section(debug, ".debug_info"))
-        symbols->debug = debug_info_new(symbols->file, debug, files->supplement, symbols->root);
+        symbols->debug = debug_info_new(symbols->file, debug, files);
 }
 
 static bool find_function(struct symbols *symbols, u64 elf_addr, u64 *start)
