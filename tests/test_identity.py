@@ -70,7 +70,10 @@ def test_a_root_tells_programs_apart_and_the_loader_gives_way():
         made.samples(thread, [Frame("main", module=program)], pid)
     for module in "/lib/libc.so.6", "/lib/ld-linux-x86-64.so.2":
         made.samples(thread, [Frame("malloc", module=module)])
+    for module in "/two/app", "/lib/ld-linux-x86-64.so.2":
+        made.samples(thread, [Frame("_start", module=module)])
     assert folded(made.save("a.sl")) == {
+        ("app", "_start"): 2,
         ("sh", "main"): 1,
         ("app", "main (one/app)"): 2,
         ("app", "main (two/app)"): 3,

@@ -117,7 +117,8 @@ static bool is_loader(const struct home *home)
 }
 
 // A program's own functions keep their names. So do a library's beside the dynamic loader's private
-// copies, or the name of `malloc` would depend on whether a sample fell into the start-up.
+// copies, or the name of `malloc` would depend on whether a sample fell into the start-up. The
+// loader's `_start` is where each program begins, and is spelled as the program's is.
 static void spell_modules(struct sibling *siblings, size_t count, bool programs_differ)
 {
     scoped(memory_free) struct spelled_path *paths = memory_zeroed(count, sizeof(*paths));
@@ -136,6 +137,7 @@ static void spell_modules(struct sibling *siblings, size_t count, bool programs_
         bool root_tells = programs_differ && !strchr(paths[i].spelled, '/');
         bool is_plain = home->is_program ? programs == 1 || root_tells
                                          : !programs && libraries == 1 && !is_loader(home);
+        is_plain |= is_loader(home) && text_equal(siblings[i].identity->name, "_start");
         siblings[i].identity->spelling.module = is_plain ? "" : paths[i].spelled;
     }
 }
@@ -175,7 +177,8 @@ void identities_entitle(struct identities *identities)
     scoped(buffer_free) struct buffer title = { 0 };
     for (struct function_identity *at = first; at < end; at++) {
         title.count = 0;
-        if (at->kind != FUNCTION_PYTHON || *(u32 *)map_insert(&users, &(u64){ hash_name(at) }, NULL) > 1)
+        if (at->kind != FUNCTION_PYTHON ||
+            *(u32 *)map_insert(&users, &(u64){ hash_name(at) }, NULL) > 1)
             spelling_write(at->name, FUNCTION_NATIVE, at->spelling, &title);
         at->title = title.count > strlen(at->name)
                         ? arena_text(&identities->titles, buffer_text(&title), title.count)

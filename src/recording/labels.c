@@ -62,7 +62,8 @@ void profile_place_label(const struct profile *profile, struct frame_row place, 
     struct spelling *spelling = &identity.spelling;
     const char *file = tables_text(profile->tables, place.file);
     if (identity.kind != FUNCTION_PYTHON && *file && place.line)
-        spelling->file = profile->selection.full_filenames ? file : file_of_line(file, spelling->file);
+        spelling->file =
+            profile->selection.full_filenames ? file : file_of_line(file, spelling->file);
     if (*spelling->file && place.line)
         spelling->line = place.line;
     spelling_write(identity.name, identity.kind, *spelling, out);

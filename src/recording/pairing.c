@@ -176,7 +176,8 @@ static void resolve(struct pairing *pairing, struct run run, enum step step)
     } else if (step == BY_ORDER) {
         if (!pair_in_order(pairing, run, versions, false))
             make_groups(pairing, run, pairing->leftovers == LEFTOVERS_TOGETHER);
-    } else if (step != BY_LINE || lines_cross(run) || !pair_in_order(pairing, run, versions, false)) {
+    } else if (step != BY_LINE || lines_cross(run) ||
+               !pair_in_order(pairing, run, versions, false)) {
         divide(pairing, run, versions, step);
     }
 }

@@ -4,18 +4,31 @@
 #define APART __attribute__((noinline))
 #define INLINED inline __attribute__((always_inline))
 
-APART void work(int) { SPIN(30) }
-APART void work(double) { SPIN(90) }
+APART void work(int){ SPIN(30) } APART void work(double)
+{
+    SPIN(90)
+}
 
 struct Cart {
-    APART void total() { SPIN(30) }
-    APART void total() const { SPIN(90) }
+    APART void total(){ SPIN(30) } APART void total() const
+    {
+        SPIN(90)
+    }
 };
 
-template <class T> APART void fill(T) { SPIN(sizeof(T) == 4 ? 30 : 90) }
+template <class T> APART void fill(T)
+{
+    SPIN(sizeof(T) == 4 ? 30 : 90)
+}
 
-static INLINED void both(int) { SPIN(15) }
-static INLINED void both(char) { SPIN(90) }
+static INLINED void both(int)
+{
+    SPIN(15)
+}
+static INLINED void both(char)
+{
+    SPIN(90)
+}
 static void (*volatile both_apart)(int) = both;
 
 int main()
