@@ -28,7 +28,7 @@ def native_core(scene, program=None):
     """A core, and the dump of the process just before."""
     with dumps.running(program or dumps.native_program(), scene) as process:
         settle(process)
-        live = dump(process)
+        live = dump(process, "--pause")  # A core has all registers.
         return kernel_core(process), live
 
 

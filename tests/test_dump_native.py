@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import dumps, needs
-from support.cli import STACKLINE, stackline
+from support import dumps, engines, needs
+from support.cli import BUILD, STACKLINE, stackline
 from support.dumps import NOBODY, by_name, dump, names, native_scene, settle, thread_status
 
 GDB_SCRIPT = """
@@ -44,8 +44,16 @@ def gdb_frames(process):
 def test_native_frames_agree_with_gdb(flags):
     with native_scene("stacks", *flags) as process:
         settle(process)
-        threads = dump(process, "--frames", "all")
+        unpaused = by_name(dump(process, "--frames", "all"))
+        threads = dump(process, "--frames", "all", "--pause")
         truth = gdb_frames(process)
+
+    # Only a stop shows the register that the size of that one frame is in.
+    cut = unpaused.pop("alloca")
+    assert "--pause" in cut["stack_problem"]
+    assert names(cut)[-2:] == ["poll_with_alloca", "[stack error]"]
+    for name, thread in unpaused.items():
+        assert thread == by_name(threads)[name]
 
     assert len(threads) == len(truth) == 4
     for thread in threads:
@@ -152,14 +160,14 @@ def test_sleeping_threads_are_not_woken():
 
 
 @pytest.mark.slow
-def test_signals_and_blocked_calls_stay_as_they_were():
+def test_signals_and_blocked_calls_outlast_a_pause():
     with native_scene("delicate") as process:
         wait_for_delicate_scene(process)
         for _ in range(40):
-            threads = by_name(dump(process))
+            threads = by_name(dumps.dump_without_perf(process, "--pause"))
             assert "signal_itself" in names(threads["signals"])
             assert threads["epoll"]["stack_problem"] is None
-        assert "without a pause" in threads["write"]["stack_problem"]
+        assert "needs more registers" in threads["write"]["stack_problem"]
         process.stdin.close()
         assert process.wait(60) == 0
 
@@ -168,7 +176,8 @@ def test_signals_and_blocked_calls_stay_as_they_were():
 def test_a_killed_dump_leaves_nothing_stopped():
     with native_scene("contention") as process:
         for step in range(60):
-            command = [STACKLINE, "dump", "-p", str(process.pid)]
+            prefix = engines.confined(BUILD, engines.NO_PERF, user=None)
+            command = [*prefix, STACKLINE, "dump", "--pause", "-p", str(process.pid)]
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as dumper:
                 time.sleep(step * 0.0003)
                 dumper.kill()

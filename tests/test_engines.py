@@ -187,11 +187,11 @@ await() { until [ -e "$1" ] || ! kill -0 $recorder; do sleep 0.1; done; }
 
 # It imports nothing that would have to be compiled.
 cat > /tmp/job.py <<END
-import time
+import sys, time
 def weigh(item): return sum(range(item))
 def arrange(end):
     while time.process_time() < end: sorted(range(300), key=weigh)
-arrange(time.process_time() + 1)
+arrange(time.process_time() + int([*sys.argv, 1][1]))
 END
 
 user stackline doctor --json > paranoid.json
@@ -222,6 +222,12 @@ await system.sl
 family threads 1 1000
 python3 -S /tmp/job.py
 kill -TERM $recorder; wait $recorder
+
+echo +cpuset > /sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/first
+echo 0 > /sys/fs/cgroup/first/cpuset.cpus
+taskset 2 python3 -S /tmp/job.py 3 &
+sh -c "echo \\$\\$ > /sys/fs/cgroup/first/cgroup.procs; exec stackline record --engine ptrace -o barred.sl -p $!"
 
 old --cgroup /sys/fs/cgroup/apps -r 99 -o cgroup.sl &
 recorder=$!
@@ -284,3 +290,10 @@ def test_one_cgroup_on_the_perf_engine(guest):
     assert made.info["engine"] == "perf"
     assert made.count("thread_main", "work") > 30
     assert made.count("descend") == 0  # It spins outside.
+
+
+def test_python_on_a_cpu_that_we_may_not_use_keeps_its_native_frames(guest):
+    made = Recorded(guest / "barred.sl")
+    assert made.count("_start", "_PyEval_EvalFrameDefault", options=["--frames", "all"]) > 10
+    assert made.count("arrange") == 0
+    assert any("not in stackline's cpuset" in warning for warning in made.info["warnings"])

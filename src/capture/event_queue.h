@@ -15,9 +15,10 @@ struct taken_sample {
     struct registers registers; // If the native status is NATIVE_MORE.
     u64_vector kernel;
     struct python_stack python;
-    bool is_partial;  // It could not be completed from live memory, and is likely to need that.
-    bool brings_code; // Copies of code objects that no earlier sample had.
-    u64 python_stamp; // See live_programs.h.
+    bool is_out_of_reach; // We may not run on its CPU, and so cannot preempt its thread.
+    bool is_partial;      // It could not be completed from live memory, and is likely to need that.
+    bool brings_code;     // Copies of code objects that no earlier sample had.
+    u64 python_stamp;     // See live_programs.h.
     struct copied_memory memory;
     // It may stand for several periods. Those before the last are spread over the time before it.
     u32 extra_periods;

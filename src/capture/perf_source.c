@@ -75,11 +75,17 @@ static void on_news(void *context, u32 pid, u64 time_ns)
 }
 
 // False if they are wanted, and the thread had run on before they could be read.
-static bool settle_python(const struct process *process, struct taken_sample *sample)
+static bool settle_python(struct perf_source *perf, const struct process *process,
+                          struct taken_sample *sample)
 {
     struct raw_sample *raw = &sample->raw;
     bool is_wanted =
         process->python && process->handed_over_ns && raw->time_ns >= process->handed_over_ns;
+    if (is_wanted && sample->is_out_of_reach) {
+        collector_note(perf->collector,
+                       "Python frames are left out on the CPUs that are not in stackline's cpuset");
+        is_wanted = false;
+    }
     raw->lacks_python = !is_wanted;
     raw->walked_python =
         is_wanted && sample->python_stamp == python_stamp(python_describe(process->python));
@@ -109,7 +115,7 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
     raw->tick_ns = perf->samples.attributes.sample_period;
     if (!process)
         return true;
-    if (!settle_python(process, sample) || sample->is_partial) {
+    if (!settle_python(perf, process, sample) || sample->is_partial) {
         missed_ticks_add(&perf->missed, raw);
         return false;
     }

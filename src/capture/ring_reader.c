@@ -46,6 +46,7 @@ struct ring_reader {
     vector(struct candidate) batch;
     struct live_stacks stacks;
     u64 least_delay_ns;
+    bool is_barred; // From its CPU.
 };
 
 // Two events on one thread take turns. One that has fallen silent was that of an earlier thread.
@@ -127,6 +128,7 @@ static void queue_batch(struct ring_reader *reader, size_t count)
         if (batch[i].whole)
             taken_sample_free(take(batch[i].sample));
         struct taken_sample *sample = batch[i].whole ?: batch[i].sample;
+        sample->is_out_of_reach = reader->is_barred;
         sample->is_partial =
             !batch[i].whole && live_stacks_outgrow_copy(&reader->stacks, sample->raw.tid);
         event_queue_push(
@@ -221,7 +223,8 @@ static void *read_until_ended(void *context)
 
         pthread_mutex_lock(&reader->lock);
         bool has_records = perf_ring_filled(reader->ring);
-        if (is_live && sched_getcpu() == (int)reader->ring->cpu)
+        reader->is_barred = is_live && sched_getcpu() != (int)reader->ring->cpu;
+        if (is_live && !reader->is_barred)
             drain_live(reader);
         else
             drain_as_copied(reader);

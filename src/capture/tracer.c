@@ -102,6 +102,7 @@ static struct tracer *tracer_new(const struct source_options *options, struct ev
     tracer->by_pid = map_of(u32, struct traced_process *);
     tracer->by_tid = map_of(u32, struct traced_thread *);
     modules_init(&tracer->modules, NULL, 0);
+    tracer->modules.read_ahead_room = 0; // It wants no names.
     struct rlimit files = { 0 };
     getrlimit(RLIMIT_NOFILE, &files);
     tracer->spare_fds = files.rlim_cur / 2;

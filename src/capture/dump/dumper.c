@@ -166,7 +166,8 @@ static const char *problem_of(const struct snapshot *snapshot, const struct view
 {
     if (view->problem || end == END_ROOT)
         return view->problem;
-    if (end == END_NO_UNWIND_INFO && view->start.known != ALL_REGISTERS)
+    if ((end == END_FRAME_SIZE_UNKNOWN || end == END_NO_UNWIND_INFO) &&
+        view->start.known != ALL_REGISTERS)
         return "unwinding needs more registers than a blocked thread shows without --pause";
     if (end == END_COPY_EXHAUSTED && !snapshot->live_tid)
         return "the core lacks this part of the stack";

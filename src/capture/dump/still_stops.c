@@ -13,7 +13,8 @@
 bool still_is_worth_a_stop(const struct still *still, struct subject *subject)
 {
     struct view *view = subject->view;
-    bool lacks_registers = view->native.end == END_NO_UNWIND_INFO ||
+    bool lacks_registers = view->native.end == END_FRAME_SIZE_UNKNOWN ||
+                           view->native.end == END_NO_UNWIND_INFO ||
                            (still->snapshot->process->python && !view->thread_pointer);
     return lacks_registers && !system_call_may_fall_short(&view->call) &&
            still_read_state(view) != 'D';
