@@ -81,7 +81,7 @@ def test_time_in_the_kernel_goes_to_its_thread_and_to_no_function(program):
     assert "s: in the kernel" in stackline("info", made.path).stdout
 
     taken = [s for s in samples(made.path) if not s.stack[-1].startswith("[unattributed")]
-    assert made.info["samples"] == len(taken)
+    assert made.info["samples"] == made.info["processes"][0]["samples"] == len(taken)
     assert made.info["error_stacks"] == made.info["lost_samples"] == 0
 
 

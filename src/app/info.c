@@ -299,6 +299,22 @@ static void write_text(const struct profile *profile, const struct ranking *proc
     summary_add_notes(profile->recording, SIZE_MAX, &out->buffer);
 }
 
+// A ranking gives unattributed time the samples that are missing. Here only those count that were
+// taken.
+static void count_taken_samples(const struct profile *profile, struct ranking *processes)
+{
+    const struct recording *recording = profile->recording;
+    scoped(memory_free) u64 *missing = memory_zeroed(recording->processes.count, sizeof(u64));
+    for (size_t i = 0; i < profile->totals.count; i++) {
+        const struct stack_total *total = &profile->totals.items[i];
+        enum unattributed_cause cause;
+        if (unattributed_cause_of(profile->tables, total->stack, &cause))
+            missing[recording->threads.items[total->thread].process] += total->samples;
+    }
+    for (size_t i = 0; i < processes->rows.count; i++)
+        processes->rows.items[i].total_samples -= missing[processes->rows.items[i].process];
+}
+
 struct info_options {
     bool as_json;
     struct selection selection;
@@ -317,6 +333,7 @@ static struct error *run(const struct command_line *line, const struct info_opti
 
     scoped(ranking_free) struct ranking processes;
     ranking_build(&processes, &input.profile, RANK_BY_PROCESS);
+    count_taken_samples(&input.profile, &processes);
     (options->as_json ? write_json : write_text)(&input.profile, &processes, &out);
     return output_finish(&out);
 }

@@ -20,6 +20,9 @@ enum unattributed_cause {
 const char *unattributed_cause_name(enum unattributed_cause cause); // Like "short threads".
 const char *unattributed_mark(enum unattributed_cause cause);       // The frame's name.
 
+// False unless the stack, which has no root frame, stands for unattributed time.
+bool unattributed_cause_of(const struct tables *tables, stack_id stack, enum unattributed_cause *out);
+
 struct unattributed_time {
     u64 total_ns;
     u64 by_cause_ns[UNATTRIBUTED_CAUSE_COUNT];
