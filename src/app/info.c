@@ -299,20 +299,15 @@ static void write_text(const struct profile *profile, const struct ranking *proc
     summary_add_notes(profile->recording, SIZE_MAX, &out->buffer);
 }
 
-// A ranking gives unattributed time the samples that are missing. Here only those count that were
+// A profile gives unattributed time the samples that are missing. Here only those count that were
 // taken.
-static void count_taken_samples(const struct profile *profile, struct ranking *processes)
+static void keep_taken_samples(struct profile *profile)
 {
-    const struct recording *recording = profile->recording;
-    scoped(memory_free) u64 *missing = memory_zeroed(recording->processes.count, sizeof(u64));
     for (size_t i = 0; i < profile->totals.count; i++) {
-        const struct stack_total *total = &profile->totals.items[i];
         enum unattributed_cause cause;
-        if (unattributed_cause_of(profile->tables, total->stack, &cause))
-            missing[recording->threads.items[total->thread].process] += total->samples;
+        if (unattributed_cause_of(profile->tables, profile->totals.items[i].stack, &cause))
+            profile->totals.items[i].samples = 0;
     }
-    for (size_t i = 0; i < processes->rows.count; i++)
-        processes->rows.items[i].total_samples -= missing[processes->rows.items[i].process];
 }
 
 struct info_options {
@@ -331,9 +326,9 @@ static struct error *run(const struct command_line *line, const struct info_opti
     if (err)
         return err;
 
+    keep_taken_samples(&input.profile);
     scoped(ranking_free) struct ranking processes;
     ranking_build(&processes, &input.profile, RANK_BY_PROCESS);
-    count_taken_samples(&input.profile, &processes);
     (options->as_json ? write_json : write_text)(&input.profile, &processes, &out);
     return output_finish(&out);
 }

@@ -31,7 +31,8 @@ const char *unattributed_mark(enum unattributed_cause cause)
     return causes[cause].mark;
 }
 
-bool unattributed_cause_of(const struct tables *tables, stack_id stack, enum unattributed_cause *out)
+bool unattributed_cause_of(const struct tables *tables, stack_id stack,
+                           enum unattributed_cause *out)
 {
     struct stack_row row = tables->stacks.items[stack];
     if (!stack || row.parent)
@@ -46,11 +47,19 @@ bool unattributed_cause_of(const struct tables *tables, stack_id stack, enum una
     return false;
 }
 
+bool unattributed_is_untimed(const struct tables *tables, stack_id stack)
+{
+    enum unattributed_cause cause;
+    return unattributed_cause_of(tables, stack, &cause) && cause != UNATTRIBUTED_NO_PAUSE &&
+           cause != UNATTRIBUTED_STACK_CHANGED;
+}
+
 bool unattributed_add(struct unattributed_time *time, const struct recording *recording,
                       const struct sample *sample, u64 *periods)
 {
     enum unattributed_cause cause;
-    if (sample->state != STATE_ON_CPU || !unattributed_cause_of(&recording->tables, sample->stack, &cause))
+    if (sample->state != STATE_ON_CPU ||
+        !unattributed_cause_of(&recording->tables, sample->stack, &cause))
         return false;
     u64 period_ns = NS_PER_S / recording->files.items[0].rate_hz;
     u64 before_ns = time->by_cause_ns[cause] + period_ns / 2;

@@ -21,7 +21,12 @@ const char *unattributed_cause_name(enum unattributed_cause cause); // Like "sho
 const char *unattributed_mark(enum unattributed_cause cause);       // The frame's name.
 
 // False unless the stack, which has no root frame, stands for unattributed time.
-bool unattributed_cause_of(const struct tables *tables, stack_id stack, enum unattributed_cause *out);
+bool unattributed_cause_of(const struct tables *tables, stack_id stack,
+                           enum unattributed_cause *out);
+
+// Whether it stands for unattributed time that was found by adding up, and whose moment is known
+// too roughly to say what zone or label it was in.
+bool unattributed_is_untimed(const struct tables *tables, stack_id stack);
 
 struct unattributed_time {
     u64 total_ns;
