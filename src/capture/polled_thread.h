@@ -9,6 +9,7 @@ struct polled_thread {
     u64 start_ns;              // Of the books.
     struct thread_times first; // At that moment.
     u64 looked_ns;
+    u64 gone_ns; // When it was first found to be gone, or 0.
     struct thread_times last;
     u64 paid_blocked_ns, paid_runnable_ns;
 

@@ -1,5 +1,8 @@
 #include "capture/wait_poller.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
@@ -154,15 +157,31 @@ static struct polled_thread *open_books(const struct look *look, struct thread_t
     return polled;
 }
 
+// An engine that polls may learn of an exit much later than we do.
+static void note_end(const struct look *look)
+{
+    struct thread *thread = look->thread;
+    struct polled_thread *polled = look->polled;
+    if (!thread->end_ns && !polled->gone_ns &&
+        tgkill((pid_t)look->process->pid, (pid_t)thread->tid, 0) < 0 && errno == ESRCH)
+        polled->gone_ns = clock_now_ns();
+    if (polled->gone_ns && thread->end_ns > polled->gone_ns) {
+        thread->end_ns = polled->gone_ns;
+        thread->row_is_current = false;
+    }
+    if (!thread->end_ns && !polled->gone_ns)
+        return;
+    end_wait(look, thread->end_ns ? thread->end_ns : polled->gone_ns);
+    pay_runnable(look, 0);
+}
+
 static void look_at(struct look *look, const struct wait_poller *poller)
 {
     struct thread_meter meter = thread_meter_of(look->thread->tid);
     struct thread_times times;
     if (look->thread->end_ns || !thread_meter_times(&meter, &times)) {
-        if (look->polled && look->thread->end_ns) {
-            end_wait(look, look->thread->end_ns);
-            pay_runnable(look, 0);
-        }
+        if (look->polled)
+            note_end(look);
         return;
     }
 
