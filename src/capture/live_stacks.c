@@ -17,6 +17,7 @@ struct live_thread {
     struct thread_meter meter;
     u32 inner_tid;
     u64 main_top, python_stamp; // These change with an exec.
+    struct live_program program;
     u64 stack_top;
     struct python_habits python;
     struct map named_code;
@@ -88,34 +89,37 @@ static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 
     return thread;
 }
 
-static void copy_stacks(struct live_stacks *stacks, const struct live_program *program,
-                        struct live_thread *thread, size_t kernel_copy_bytes,
-                        struct taken_sample *sample)
+static struct python_copy_job python_job(struct live_stacks *stacks, struct live_thread *thread,
+                                         struct taken_sample *sample, struct copied_memory *copies)
 {
-    u32 tid = sample->raw.tid;
-    struct python_copy_job job = {
-        .process = &program->python,
+    return (struct python_copy_job){
+        .process = &thread->program.python,
         .named_code = &thread->named_code,
         .habits = &thread->python,
         .cache = stacks->cache,
-        .tid = tid,
+        .tid = sample->raw.tid,
         .inner_tid = thread->inner_tid,
         .stack = &sample->python,
-        .copies = &stacks->copies,
+        .copies = copies,
     };
+}
+
+static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
+                        size_t kernel_copy_bytes, struct taken_sample *sample)
+{
+    u32 tid = sample->raw.tid;
+    struct python_copy_job job = python_job(stacks, thread, sample, &stacks->copies);
     sample->raw.thread_pointer = python_copy_thread_pointer(&job);
     if (!thread->stack_top && sample->raw.thread_pointer)
         thread->stack_top = stack_copy_thread_top(tid, sample->raw.thread_pointer);
 
-    struct stack_bounds bounds = { thread->main_top, thread->stack_top, program->is_go };
+    struct stack_bounds bounds = { thread->main_top, thread->stack_top, thread->program.is_go };
     copied_memory_clear(&stacks->copies);
     stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
-    size_t stack_bytes = stacks->copies.bytes.count;
-    thread->outgrows_copy |= stack_bytes > kernel_copy_bytes + RED_ZONE_SIZE;
+    thread->outgrows_copy |= stacks->copies.bytes.count > kernel_copy_bytes + RED_ZONE_SIZE;
     if (sample->python_stamp)
         python_copy_frames(&job, sample->raw.thread_pointer,
                            sample->registers.general[REGISTER_SP]);
-    sample->brings_code = stacks->copies.bytes.count > stack_bytes;
 }
 
 static struct taken_sample *new_sample(const struct taken_sample *from,
@@ -132,41 +136,44 @@ static struct taken_sample *new_sample(const struct taken_sample *from,
     return sample;
 }
 
-struct taken_sample *live_stacks_complete(struct live_stacks *stacks,
-                                          const struct live_program *program,
-                                          const struct taken_sample *sample, bool *is_news)
+struct taken_sample *live_stacks_read(struct live_stacks *stacks,
+                                      const struct live_program *program,
+                                      const struct taken_sample *sample)
 {
     u32 tid = sample->raw.tid;
     struct live_thread *thread = find_thread(stacks, tid, python_stamp(&program->python));
     thread->is_in_use = true;
+    thread->program = *program;
     struct taken_sample *whole = new_sample(sample, thread);
-    copy_stacks(stacks, program, thread, sample->memory.bytes.count, whole);
+    copy_stacks(stacks, thread, sample->memory.bytes.count, whole);
 
     struct thread_stat stat;
     bool is_same = thread_meter_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
     if (is_same && stat.cpu == sample->raw.cpu && stacks->copies.bytes.count &&
         clock_sample_matches(sample, &stacks->copies.memory)) {
-        // A new thread's name must be read while the thread lives.
-        *is_news |= whole->python.known_state && whole->python.known_state != thread->told_state;
-        thread->told_state = whole->python.known_state;
         copied_memory_add_all(&whole->memory, &stacks->copies);
         return whole;
     }
-    if (is_same)
-        live_stacks_retract(stacks, tid);
-    else
+    if (!is_same)
         forget_thread(stacks, tid);
     taken_sample_free(whole);
     return NULL;
 }
 
-void live_stacks_retract(struct live_stacks *stacks, u32 tid)
+bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
 {
-    struct live_thread *thread = map_find(&stacks->threads, &tid);
-    if (!thread)
-        return;
-    map_free(&thread->named_code);
-    thread->told_state = 0;
+    struct live_thread *thread = map_find(&stacks->threads, &sample->raw.tid);
+    if (!thread || !sample->python_stamp || sample->python_stamp != thread->python_stamp)
+        return false;
+    struct python_copy_job job = python_job(stacks, thread, sample, &sample->memory);
+    size_t stack_bytes = sample->memory.bytes.count;
+    python_copy_new_code(&job);
+    sample->brings_code = sample->memory.bytes.count > stack_bytes;
+
+    // A new thread's name must be read while the thread lives.
+    bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
+    thread->told_state = sample->python.known_state;
+    return is_news;
 }
 
 bool live_stacks_outgrow_copy(const struct live_stacks *stacks, u32 tid)

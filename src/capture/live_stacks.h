@@ -17,14 +17,14 @@ struct live_stacks {
 void live_stacks_free(struct live_stacks *stacks);
 
 // Returns a new sample, or NULL if the thread's stack has changed or it has left the sample's CPU.
-// That it has not run on that CPU either is for the caller to check. Sets *is_news if the collector
-// should hear of the sample at once.
-struct taken_sample *live_stacks_complete(struct live_stacks *stacks,
-                                          const struct live_program *program,
-                                          const struct taken_sample *sample, bool *is_news);
+// That it has not run on that CPU either is for the caller to check.
+struct taken_sample *live_stacks_read(struct live_stacks *stacks,
+                                      const struct live_program *program,
+                                      const struct taken_sample *sample);
 
-// The thread's last completed sample will not reach the collector.
-void live_stacks_retract(struct live_stacks *stacks, u32 tid);
+// For such a sample that is going to the collector: adds what it takes to name its frames. True if
+// the collector should hear of it at once.
+bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample);
 
 // Whether the kernel's copy alone is likely to hold only a part of that thread's stack.
 bool live_stacks_outgrow_copy(const struct live_stacks *stacks, u32 tid);

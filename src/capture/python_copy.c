@@ -13,9 +13,10 @@ struct code_key {
     u64 address, fingerprint;
 };
 
-// By the time that the collector could look for itself, the object or the process may be gone.
-static void copy_new_code(const struct python_copy_job *job)
+void python_copy_new_code(const struct python_copy_job *job)
 {
+    if (job->cache->tid != job->tid)
+        page_cache_begin(job->cache, job->tid, &(page_habits){ 0 });
     if (!job->named_code->key_size || job->named_code->count > NAMED_CODE_LIMIT) {
         map_free(job->named_code);
         *job->named_code = map_of(struct code_key, u8);
@@ -49,7 +50,6 @@ void python_copy_frames(const struct python_copy_job *job, u64 thread_pointer, u
     python_walker_run(job->stack, &memory.memory, job->process, &thread);
     page_cache_learn(job->cache, &habits->pages);
     habits->known_state = job->stack->known_state;
-    copy_new_code(job);
 }
 
 static u64 word_at(struct memory *memory, u64 address)

@@ -29,6 +29,11 @@ u64 python_copy_thread_pointer(const struct python_copy_job *job);
 // The thread must stand still. Its C stack may be in `copies` already; `sp` is 0 if unknown.
 void python_copy_frames(const struct python_copy_job *job, u64 thread_pointer, u64 sp);
 
+// Copies the code objects of those frames that have not been copied before, since they or the
+// process may be gone by the time that the collector looks. The thread need not stand still for
+// this, but the sample must reach the collector.
+void python_copy_new_code(const struct python_copy_job *job);
+
 // False if the thread was halfway into the interpreter, where only its native frames would tell
 // which of these are true.
 bool python_stack_stands_alone(const struct python_stack *stack);

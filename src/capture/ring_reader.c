@@ -120,11 +120,11 @@ static void take_record(struct ring_reader *reader, const struct clock_record *r
 static void queue_batch(struct ring_reader *reader, size_t count)
 {
     struct candidate *batch = reader->batch.items;
+    bool is_news = false;
     for (size_t i = 0; i < count; i++) {
-        if (batch[i].whole && batch[i].has_run) {
-            live_stacks_retract(&reader->stacks, batch[i].sample->raw.tid);
+        if (batch[i].has_run)
             taken_sample_free(take(batch[i].whole));
-        }
+        is_news |= batch[i].whole && live_stacks_accept(&reader->stacks, batch[i].whole);
         if (batch[i].whole)
             taken_sample_free(take(batch[i].sample));
         struct taken_sample *sample = batch[i].whole ?: batch[i].sample;
@@ -135,6 +135,8 @@ static void queue_batch(struct ring_reader *reader, size_t count)
             reader->options.queue,
             (struct queued_event){ QUEUED_SAMPLE, sample->raw.time_ns, .sample = sample });
     }
+    if (is_news)
+        event_queue_wake(reader->options.queue);
     reader->batch.count -= count;
     if (reader->batch.count)
         memmove(batch, batch + count, reader->batch.count * sizeof(*batch));
@@ -178,7 +180,6 @@ static bool was_preempted_at_once(struct ring_reader *reader, const struct candi
 
 static void drain_live(struct ring_reader *reader)
 {
-    bool is_news = false;
     take_records(reader);
     for (size_t count; (count = reader->batch.count);) {
         for (size_t i = 0; i < count; i++) {
@@ -186,16 +187,13 @@ static void drain_live(struct ring_reader *reader)
             struct live_program program =
                 live_programs_find(reader->options.programs, candidate->sample->raw.pid);
             if (program.is_wanted && was_preempted_at_once(reader, candidate))
-                candidate->whole =
-                    live_stacks_complete(&reader->stacks, &program, candidate->sample, &is_news);
+                candidate->whole = live_stacks_read(&reader->stacks, &program, candidate->sample);
         }
         take_records(reader);
         queue_batch(reader, count);
         if (count == BATCH_LIMIT)
             take_records(reader);
     }
-    if (is_news)
-        event_queue_wake(reader->options.queue);
 }
 
 // With a timeout of 0 it waits for the ring too, and otherwise only for a word from another thread.

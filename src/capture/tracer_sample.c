@@ -172,6 +172,7 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
         struct python_copy_job job = python_job(tracer, thread, sample);
         python_copy_frames(&job, registers->thread_pointer,
                            registers->registers.general[REGISTER_SP]);
+        python_copy_new_code(&job);
     }
     return sample;
 }
@@ -211,6 +212,15 @@ void tracer_submit(struct tracer *tracer, struct traced_thread *thread, struct t
     }
 }
 
+static bool has_python_code(const struct python_stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        if (stack->frames.items[i].kind == PYTHON_FRAME_CODE)
+            return true;
+    }
+    return false;
+}
+
 bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread,
                              const struct preempted_thread *held)
 {
@@ -226,13 +236,16 @@ bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread
     sample->raw.thread_pointer = python_copy_thread_pointer(&job);
     python_copy_frames(&job, sample->raw.thread_pointer, 0);
 
-    if (preempted_thread_has_stayed(&thread->meter, held) &&
-        python_stack_stands_alone(&sample->python)) {
+    bool is_true = preempted_thread_has_stayed(&thread->meter, held) &&
+                   python_stack_stands_alone(&sample->python);
+    if (is_true && has_python_code(&sample->python)) {
+        python_copy_new_code(&job);
         queue_sample(tracer, thread, sample);
         return true;
     }
-    thread->hindrance = UNATTRIBUTED_STACK_CHANGED;
-    map_free(&thread->process->named_code);
     taken_sample_free(sample);
-    return false;
+    if (is_true)
+        tracer_write_off(tracer, thread, due, UNATTRIBUTED_NO_PAUSE);
+    thread->hindrance = is_true ? UNATTRIBUTED_LATE : UNATTRIBUTED_STACK_CHANGED;
+    return is_true;
 }
