@@ -9,6 +9,8 @@
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 // For a process in which no loop runs.
 #define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
+// Most loops start soon after their program, and so are looked for more often at first.
+#define YOUTH_NS NS_PER_S
 // The child of a fork takes a moment to disown its parent's loop.
 #define FORK_GRACE_NS (250 * NS_PER_MS)
 enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8 };
@@ -226,13 +228,19 @@ static u64 begin_of(const struct process_table *processes)
     return max_u64(processes->start_ns, processes->begin_ns);
 }
 
+static bool is_young(const struct process *process, u64 now_ns)
+{
+    return now_ns < max_u64(process->start_ns, process->exec_ns) + YOUTH_NS;
+}
+
 static bool is_due(const struct process_table *processes, const struct process *process, u64 now_ns)
 {
     bool is_fork = process->start_ns > max_u64(begin_of(processes), process->exec_ns);
     if (!process->python || process->end_ns || process->is_ours ||
         (is_fork && now_ns < process->start_ns + FORK_GRACE_NS))
         return false;
-    return process->runs_loop || now_ns >= process->last_tasks_ns + SEARCH_INTERVAL_NS / 2;
+    return process->runs_loop || is_young(process, now_ns) ||
+           now_ns >= process->last_tasks_ns + SEARCH_INTERVAL_NS / 2;
 }
 
 u64 task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
@@ -242,7 +250,8 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
         return 0;
     sampler->lost_samples = 0;
     u64 cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    u64 interval_ns = SEARCH_INTERVAL_NS;
+    bool has_just_begun = clock_now_ns() < begin_of(processes) + YOUTH_NS;
+    u64 interval_ns = has_just_begun ? SHORTEST_INTERVAL_NS : SEARCH_INTERVAL_NS;
     for (struct map_entry e = { 0 }; map_next(&processes->by_pid, &e);) {
         struct process *process = *(struct process **)e.value;
         u64 now_ns = clock_now_ns();
@@ -254,7 +263,8 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
         struct visit visit = { sampler, processes, naming,
                                process, now_ns,    now_ns - min_u64(since_ns, now_ns) };
         sample_process(&visit);
-        interval_ns = process->runs_loop ? SHORTEST_INTERVAL_NS : interval_ns;
+        if (process->runs_loop || is_young(process, now_ns))
+            interval_ns = SHORTEST_INTERVAL_NS;
     }
 
     // A round that meets new code is dearer than the next will be.
