@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/pasted.h"
+#include "recording/unattributed.h"
 
 struct probed_block {
     zone_event_id event;
@@ -238,11 +239,12 @@ static u64 moment_of(const struct recording *recording, const struct sample *sam
 
 bool zone_probe_sample(struct zone_probe *probe, const struct sample *sample)
 {
+    bool is_untimed = unattributed_is_untimed(&probe->recording->tables, sample->stack);
+    thread_id thread = is_untimed ? 0 : sample->thread;
     // What the thread was in says nothing about the tasks that were not running.
     struct zone_verdict verdict =
-        sample->suspended_tasks
-            ? probe_scope(probe, sample->scope)
-            : zone_probe_at(probe, sample->thread, moment_of(probe->recording, sample));
+        sample->suspended_tasks ? probe_scope(probe, sample->scope)
+                                : zone_probe_at(probe, thread, moment_of(probe->recording, sample));
     return verdict.has_labels && (!probe->filter->events || verdict.in_block || verdict.in_range);
 }
 
