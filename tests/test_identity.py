@@ -3,12 +3,12 @@
 import random
 
 import pytest
-from support import browser, readers
+from support import browser, readers, synthetic
 from support.cli import folded, samples, stackline, stackline_json
 from support.namesakes import COUNTS, ROWS, overload, scene, script, self_samples, static
 from support.synthetic import COROUTINE, GLOBAL, PART, Frame, Synthetic, one_thread
 from support.viewer import view
-from test_tally import follow
+from test_tally import add_flush, follow
 
 
 def saved(counts, path="a.sl"):
@@ -44,6 +44,19 @@ def test_a_selection_does_not_change_the_spelling():
 def test_top_has_the_rows_of_the_report():
     rows = follow(scene(), step=1 << 20).rows
     assert {name: round(times[2]) for name, times in rows.items()} == COUNTS
+
+
+def test_top_renames_a_row_when_its_namesake_appears():
+    made = one_thread({(overload("(int)", 5),): 4})
+    made.string("(long)")
+    made.save("a.sl")
+    assert set(follow("a.sl").rows) == {"work"}
+    stack = made.stack([overload("(long)", 9)])
+    with open("a.sl", "ab") as file:
+        for kind in synthetic.FUNCTIONS, synthetic.FRAMES, synthetic.STACKS:
+            file.write(synthetic.rows_chunk(kind, 2, made.table_rows(kind)[1:]))
+    add_flush("a.sl", 10, (5, 1, 1, 0), (6, 1, stack, 0))
+    assert follow("a.sl").rows == {"work(int)": (1, 1, 5, 5), "work(long)": (1, 1, 1, 1)}
 
 
 def test_waits_tasks_and_holders_of_the_gil():
@@ -164,7 +177,8 @@ def test_the_viewer_shows_and_finds_them():
     with browser.launch() as chromium, view(chromium, scene(), "--root", "none") as viewer:
         names = [name for name, _, _ in viewer.table()]
         assert {"work(int)", "helper (a.c)", "Box.size (app.py:14)", "books"} < set(names)
-        for row in "books (app.py)", "books (app.py:4)", "work(int) (m.cc:6)", "probe_[k] ([nvme])":
+        rows = "books (app.py)", "books (app.py:4)", "Box.size (app.py:14)", "probe_[k] ([nvme])"
+        for row in *rows, "work(int) (m.cc:6)", "helper (x/b.c:4)":
             assert viewer.search(row).startswith("1 function "), row
             viewer.press("Escape")
         for query, count in ("/^work$/", 3), ("/^index$/", 2), ("users/views", 1):

@@ -4,6 +4,7 @@ import pytest
 from support.cli import folded, stackline, stackline_json
 from support.namesakes import COUNTS, ROWS, overload, scene, script, self_samples
 from support.synthetic import UNNAMED, Frame, Synthetic, mark, one_thread, python
+from support.synthetic_zones import WithZones
 
 
 def selected(text, *options, path="a.sl"):
@@ -93,3 +94,13 @@ def test_threads():
     for row, count in (rows | {"ThreadPoolExec...billing service": 32}).items():
         assert stackline_json("report", "a.sl", "--thread", row)["samples"] == count, row
     stackline("report", "a.sl", "--thread", "pool (a) (tid 3)", status=1)
+
+
+def test_zones():
+    made = WithZones()
+    thread = made.thread(made.process(1, "/usr/bin/app"), 1, "main")
+    made.block(thread, "GET /a?b (x)\t", 0, 2500)
+    made.samples(thread, ["main"], 9)
+    made.save("a.sl")
+    for row in "GET /a?b (x)\t", "GET /a?b (x)\\x09", "GET /a?b (x)\\x09 (1 open)":
+        assert stackline_json("report", "a.sl", "--zone", row)["samples"] == 3, row

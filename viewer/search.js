@@ -27,15 +27,16 @@ function textsOf({ name, plain, place }) {
 }
 
 /**
- * Whether the query is the function as a report spells it, with or without a line.
+ * Whether the query is a report's row of the function, with or without a line.
  * @param {Fn} fn
  * @param {string} query
  */
-function isRow({ name, place, kind }, query) {
+function isRow({ name, plain, place, kind }, query) {
     const row = query.trim();
     if (kind === "kernel") return row.replace("_[k]", "") === name;
     const [, start, file] = /^(.*) \((.*?)(?::\d+)?\)$/.exec(row) ?? [];
-    return start === name && (kind !== "python" || file === place);
+    if (start === name) return kind !== "python" || file === place;
+    return plain !== undefined && name.startsWith(`${start} (${file}`);
 }
 
 /**
@@ -45,9 +46,10 @@ function isRow({ name, place, kind }, query) {
  */
 export function findMatches(profile, query) {
     const matches = matcher(query);
-    const functions = Uint8Array.from(profile.functions, (facts, fn) =>
-        Number(fn > 0 && matches !== null && (isRow(facts, query) || textsOf(facts).some(matches))),
-    );
+    const find = (/** @type {(facts: Fn) => boolean} */ test) =>
+        Uint8Array.from(profile.functions, (facts, fn) => Number(fn > 0 && test(facts)));
+    let functions = find((facts) => matches !== null && textsOf(facts).some(matches));
+    if (!functions.includes(1)) functions = find((facts) => isRow(facts, query));
     const { parent, label } = profile.stacks;
     const stacks = new Uint8Array(parent.length);
     for (let stack = 1; stack < stacks.length; stack++)

@@ -4,31 +4,42 @@
 #define APART __attribute__((noinline))
 #define INLINED inline __attribute__((always_inline))
 
-APART void work(int){ SPIN(30) } APART void work(double)
+APART void work(int)
 {
-    SPIN(90)
+    SPIN(30);
+}
+
+APART void work(double)
+{
+    SPIN(90);
 }
 
 struct Cart {
-    APART void total(){ SPIN(30) } APART void total() const
+    APART void total()
     {
-        SPIN(90)
+        SPIN(30);
+    }
+    APART void total() const
+    {
+        SPIN(90);
     }
 };
 
 template <class T> APART void fill(T)
 {
-    SPIN(sizeof(T) == 4 ? 30 : 90)
+    SPIN(sizeof(T) == 4 ? 30 : 90);
 }
 
 static INLINED void both(int)
 {
-    SPIN(15)
+    SPIN(15);
 }
+
 static INLINED void both(char)
 {
-    SPIN(90)
+    SPIN(90);
 }
+
 static void (*volatile both_apart)(int) = both;
 
 int main()
@@ -43,6 +54,6 @@ int main()
     both(1);
     both_apart(1);
     both('a');
-    [] { SPIN(30) }();
-    [] { SPIN(90) }();
+    [] { SPIN(30); }();
+    [] { SPIN(90); }();
 }

@@ -5,7 +5,7 @@ void ENTRY(void);
 
 static __attribute__((noinline)) void helper(void)
 {
-    SPIN(MS)
+    SPIN(MS);
 }
 
 void ENTRY(void)
