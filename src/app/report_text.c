@@ -132,6 +132,21 @@ void report_write_text(const struct report *report, struct output *out)
     add_rows(report, columns_of_terminal(out->fd), &out->buffer);
 }
 
+// A thread's time in a task's zone is only that of the task's steps.
+static void add_suspended_time(const struct profile *profile, struct buffer *remarks)
+{
+    if (profile->selection.measure != MEASURE_WALL || !profile->recording->zones.scopes.count ||
+        !zone_filter_is_set(&profile->zone_filter))
+        return;
+    scoped(profile_close) struct profile tasks;
+    error_free(profile_open_as(&tasks, profile, MEASURE_TASK));
+    if (tasks.counts.weight_ns > profile->counts.weight_ns)
+        buffer_printf(remarks,
+                      "With the time that they were suspended, tasks spent %.3f s there: "
+                      "--by task says where.\n",
+                      (double)tasks.counts.weight_ns / NS_PER_S);
+}
+
 void report_add_remarks(const struct report *report, struct buffer *text)
 {
     const struct profile *profile = report->profile;
@@ -144,6 +159,8 @@ void report_add_remarks(const struct report *report, struct buffer *text)
         buffer_add_text(&remarks,
                         "Most of this is waiting: --by wait says where, and --measure cpu "
                         "leaves it out.\n");
+    if (!by_zone)
+        add_suspended_time(profile, &remarks);
     if (!report->complete)
         buffer_add_text(&remarks, "Some rows are left out; --all shows them.\n");
     summary_add_losses(profile, &remarks);
