@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/map.h"
+
 char *text_copy(const char *text)
 {
     return memory_copy(text, strlen(text) + 1);
@@ -22,6 +24,11 @@ char *text_format(const char *format, ...)
     char *text = text_vformat(format, args);
     va_end(args);
     return text;
+}
+
+u64 text_hash(const char *text)
+{
+    return hash_bytes(text, strlen(text));
 }
 
 bool text_equal(const char *a, const char *b)

@@ -10,6 +10,7 @@ allocator printf_like(1) char *text_format(const char *format, ...);
 allocator __attribute__((format(printf, 1, 0))) char *text_vformat(const char *format,
                                                                    va_list args);
 
+u64 text_hash(const char *text);
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

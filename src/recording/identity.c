@@ -17,11 +17,6 @@ struct builder {
     vector(struct sibling) siblings;
 };
 
-static u64 hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 // By function id: the file of one of its lines. The caller frees them.
 static string_id *files_of_lines(const struct tables *tables)
 {
@@ -38,7 +33,7 @@ static struct entry entry_of(const struct tables *tables, u32 side, function_id 
     const struct function_row *row = &tables->functions.items[id];
     const char *build_id = tables_text(tables, tables->modules.items[row->module].build_id);
     struct entry entry = {
-        .edition = *build_id ? hash_text(build_id) : (u64)row->module << 1 | side,
+        .edition = *build_id ? text_hash(build_id) : (u64)row->module << 1 | side,
         .name = tables_text(tables, row->name),
         .source = tables_text(tables, row->source),
         .signature = tables_text(tables, row->signature),
@@ -230,7 +225,7 @@ static void sort_into_families(struct builder *builder)
     for (size_t i = 0; i < builder->entries.count; i++) {
         struct entry *entry = &builder->entries.items[i];
         entry->cell = builder->homes.items[entry->home].shared;
-        u64 family[] = { hash_text(entry->name), entry->kind,
+        u64 family[] = { text_hash(entry->name), entry->kind,
                          entry->kind == FUNCTION_PYTHON ? entry->cell : 0 };
         entry->family = hash_bytes(family, sizeof(family));
     }

@@ -14,17 +14,12 @@ struct finder {
     struct map programs; // Side and the id of a path.
 };
 
-static u64 hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 // One library is at several paths where containers have it, or each release a copy.
 static u32 add_home(struct finder *finder, struct home home, const char *build_id)
 {
-    u64 by_path[] = { home.side, home.is_python, hash_text(home.path), 0 };
-    u64 by_build[] = { home.side, 0, hash_text(text_base_name(home.path)),
-                       hash_text(build_id) | 1 };
+    u64 by_path[] = { home.side, home.is_python, text_hash(home.path), 0 };
+    u64 by_build[] = { home.side, 0, text_hash(text_base_name(home.path)),
+                       text_hash(build_id) | 1 };
     const u32 *known = map_find(&finder->by_text, by_path) ?: map_find(&finder->by_text, by_build);
     u32 index = known ? *known : (u32)finder->homes->count;
     if (!known) {
@@ -94,7 +89,7 @@ static void pair_python_files(home_vector *homes)
         if (home->is_python)
             vector_push(&files,
                         (struct candidate){ home->side, "", home->path, .index = i,
-                                            .trait = hash_text(text_base_name(home->path)) });
+                                            .trait = text_hash(text_base_name(home->path)) });
     }
     vector_sort(&files, compare_traits);
     for (size_t first = 0, end = 0; first < files.count; first = end) {

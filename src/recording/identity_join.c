@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "recording/identity_parts.h"
 
 enum key_kind {
@@ -23,18 +24,13 @@ struct key {
 
 #define AMBIGUOUS UINT32_MAX
 
-static u64 hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 static struct key key_of(const struct entry *entry, enum key_kind kind)
 {
     struct key key = { kind, .edition = entry->edition };
     if (kind == KEY_GLOBAL || kind == KEY_EXACT || kind == KEY_SIGNATURE)
-        key.signature = hash_text(entry->signature);
+        key.signature = text_hash(entry->signature);
     if (kind == KEY_EXACT || kind == KEY_PLACE)
-        key.source = hash_text(entry->source);
+        key.source = text_hash(entry->source);
     if (kind == KEY_EXACT || kind == KEY_PLACE || kind == KEY_LINE)
         key.position = (u64)entry->first_line << 32 | entry->variant;
     return key;

@@ -153,11 +153,6 @@ void siblings_spell(struct sibling *siblings, size_t count, bool programs_differ
     }
 }
 
-static u64 hash_name(const struct function_identity *identity)
-{
-    return hash_bytes(identity->name, strlen(identity->name));
-}
-
 // A Python function is spelled with its file, which its title needs only if it has a namesake.
 void identities_entitle(struct identities *identities)
 {
@@ -166,10 +161,10 @@ void identities_entitle(struct identities *identities)
     scoped(map_free) struct map users = map_of(u64, u32); // Of the names of Python functions.
     for (const struct function_identity *at = first; at < end; at++) {
         if (at->kind == FUNCTION_PYTHON)
-            map_insert(&users, &(u64){ hash_name(at) }, NULL);
+            map_insert(&users, &(u64){ text_hash(at->name) }, NULL);
     }
     for (const struct function_identity *at = first; at < end && users.count; at++) {
-        u32 *count = map_find(&users, &(u64){ hash_name(at) });
+        u32 *count = map_find(&users, &(u64){ text_hash(at->name) });
         if (count)
             *count += at->kind != FUNCTION_KERNEL;
     }
@@ -178,7 +173,7 @@ void identities_entitle(struct identities *identities)
     for (struct function_identity *at = first; at < end; at++) {
         title.count = 0;
         if (at->kind != FUNCTION_PYTHON ||
-            *(u32 *)map_insert(&users, &(u64){ hash_name(at) }, NULL) > 1)
+            *(u32 *)map_insert(&users, &(u64){ text_hash(at->name) }, NULL) > 1)
             spelling_write(at->name, FUNCTION_NATIVE, at->spelling, &title);
         at->title = title.count > strlen(at->name)
                         ? arena_text(&identities->titles, buffer_text(&title), title.count)

@@ -9,7 +9,7 @@ enum { BOTH_SIDES = 1 << BEFORE | 1 << AFTER };
 static u8 *sides_of(struct map *builds, const struct tables *tables, module_id module)
 {
     const char *build_id = tables_text(tables, tables->modules.items[module].build_id);
-    return map_insert(builds, &(u64){ hash_bytes(build_id, strlen(build_id)) }, NULL);
+    return map_insert(builds, &(u64){ text_hash(build_id) }, NULL);
 }
 
 // The size of a native name without "f.isra.0", "f() [clone .cold]" or Rust's "f::h<16 digits>".

@@ -73,7 +73,7 @@ static u64 trait_of(const struct candidate *candidate, enum step step)
     if (step == BY_LINE)
         return candidate->line;
     if (step == BY_SIGNATURE)
-        return hash_bytes(candidate->signature, strlen(candidate->signature));
+        return text_hash(candidate->signature);
     const char *tail = path_tail(candidate->path, step == BY_STEM ? 1 : step - BY_STEM);
     return hash_bytes(tail, step == BY_STEM ? stem_size(tail) : strlen(tail));
 }

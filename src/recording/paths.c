@@ -59,23 +59,18 @@ struct spelling_use {
     bool is_shared;
 };
 
-static u64 hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 // False if there was nothing to add.
 static bool add_folder(struct spelled_path *paths, size_t count, bool all_at_once)
 {
     scoped(map_free) struct map uses = map_of(u64, struct spelling_use);
     for (size_t i = 0; i < count; i++) {
-        struct spelling_use *use = map_insert(&uses, &(u64){ hash_text(paths[i].spelled) }, NULL);
+        struct spelling_use *use = map_insert(&uses, &(u64){ text_hash(paths[i].spelled) }, NULL);
         use->is_shared |= use->path && !text_equal(use->path, paths[i].path);
         use->path = paths[i].path;
     }
     bool added = false;
     for (struct spelled_path *at = paths; at < paths + count; at++) {
-        const struct spelling_use *use = map_find(&uses, &(u64){ hash_text(at->spelled) });
+        const struct spelling_use *use = map_find(&uses, &(u64){ text_hash(at->spelled) });
         if (!use->is_shared || text_equal(at->spelled, at->path))
             continue;
         at->spelled = all_at_once ? at->path : path_tail(at->path, depth_of(at->spelled) + 1);

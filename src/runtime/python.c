@@ -86,7 +86,6 @@ void python_forget_unused_code(struct python *python)
         return;
     sweep_codes(python, MAX_CODE_BYTES / 2);
     map_free(&python->packages);
-    map_free(&python->revisions);
 }
 
 void python_detach(struct python *python)
@@ -95,6 +94,7 @@ void python_detach(struct python *python)
         return;
     sweep_codes(python, 0);
     map_free(&python->packages);
+    map_free(&python->revisions);
     buffer_free(&python->thread_name);
     vector_free(&python->entries);
     vector_free(&python->gils);
