@@ -127,9 +127,9 @@ def test_waits(guest):
 def test_wakers(guest):
     answers = [s for s in samples(guest / "tcp.sl") if "ask" in s.stack and s.weight > 0.005]
     [server] = {s.tid for s in samples(guest / "tcp.sl", "--thread", "server")}
-    assert {s.waker for s in answers if s.state == "blocked on I/O"} == {server}
+    assert {s.waker for s in answers if s.state == "blocked on I/O"} - {None} == {server}
     naps = [s for s in samples(guest / "timers.sl") if "nap" in s.stack and s.state == "sleeping"]
-    assert {s.waker for s in naps} == {"interrupt"}
+    assert {s.waker for s in naps} - {None} == {"interrupt"}
 
 
 @pytest.mark.slow

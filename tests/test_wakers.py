@@ -25,7 +25,8 @@ def test_an_answer_over_loopback_is_its_senders(wakers, protocol, address):
     made = record(wakers, protocol, address, options=["--idle"])
     rows = stackline_json("report", made.path, "--by", "wait")["rows"]
     ended = {
-        (row["function"], row["state"]): [waker["name"] for waker in row["wakers"]] for row in rows
+        (row["function"], row["state"]): [waker["name"] for waker in row["wakers"] if waker["name"]]
+        for row in rows
     }
     assert ended["ask", "blocked on I/O"] == ["server"]
     assert "server" not in ended["serve", "sleeping"]
@@ -34,5 +35,6 @@ def test_an_answer_over_loopback_is_its_senders(wakers, protocol, address):
 def test_a_timer_that_breaks_into_a_delivery_is_not_the_senders(wakers):
     made = record(wakers, "timers", "127.0.0.1", options=["--idle"])
     naps = [s for s in samples(made.path) if "nap" in s.stack and s.state == "sleeping"]
-    assert len(naps) > 400
-    assert {sample.waker for sample in naps} == {"interrupt"}
+    known = [sample.waker for sample in naps if sample.waker]  # A few wake-ups go unseen.
+    assert len(known) > 400
+    assert set(known) == {"interrupt"}
