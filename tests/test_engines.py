@@ -227,7 +227,10 @@ echo +cpuset > /sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/first
 echo 0 > /sys/fs/cgroup/first/cpuset.cpus
 taskset 2 python3 -S /tmp/job.py 3 &
-sh -c "echo \\$\\$ > /sys/fs/cgroup/first/cgroup.procs; exec stackline record --engine ptrace -o barred.sl -p $!"
+(
+    echo 0 > /sys/fs/cgroup/first/cgroup.procs
+    exec stackline record --engine ptrace -o barred.sl -p $!
+)
 
 old --cgroup /sys/fs/cgroup/apps -r 99 -o cgroup.sl &
 recorder=$!
