@@ -336,7 +336,7 @@ struct elf_file *debug_files_find_dwo(struct debug_files *files, const char *fol
 
 static bool has_losses(const struct elf_file *file)
 {
-    return file && file->lazy && lazy_image_has_losses(file->lazy);
+    return file && file->lazy && lazy_image_has_lost_data(file->lazy);
 }
 
 bool debug_files_have_losses(const struct debug_files *files, const struct elf_file *file)

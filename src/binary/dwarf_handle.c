@@ -2,10 +2,8 @@
 
 #include <dwarf.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/scope.h"
-#include "base/text.h"
+#include "base/memory.h"
 
 enum { SECTION_COUNT = 8, FIRST_SECTION = 2 };
 
@@ -103,43 +101,4 @@ u64 dwarf_handle_offset(const Dwarf_Attribute *attribute)
     plain.code = DW_AT_const_value;
     Dwarf_Word value;
     return dwarf_formudata(&plain, &value) == 0 ? value : 0;
-}
-
-// Whether it is a regular file that no other user can swap for a FIFO or a device.
-static bool is_settled_file(char *path)
-{
-    struct stat status;
-    for (char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        char separator = *end;
-        *end = 0;
-        int result = lstat(path, &status);
-        *end = separator;
-        if (result < 0 || (status.st_uid && status.st_uid != geteuid()))
-            return false;
-        if (!separator)
-            return S_ISREG(status.st_mode);
-        bool is_our_group = !status.st_gid || status.st_gid == getegid();
-        bool is_shared = status.st_mode & (is_our_group ? S_IWOTH : S_IWOTH | S_IWGRP);
-        if (!S_ISDIR(status.st_mode) || (is_shared && !(status.st_mode & S_ISVTX)))
-            return false;
-    }
-    return false;
-}
-
-// libdw opens the file by its path itself, and checks the unit's id.
-bool dwarf_handle_split_unit(Dwarf_Die *skeleton, const struct root *root, Dwarf_Die *out)
-{
-    Dwarf_Attribute attribute;
-    const char *name =
-        dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
-                             ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
-    const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-    if (!name)
-        return false;
-    scoped(memory_free) char *path =
-        *name == '/' ? text_copy(name) : text_format("%s/%s", folder ?: ".", name);
-    scoped(fd_close) int fd = *path == '/' ? root_open_host_file(root, path) : -1;
-    return fd >= 0 && is_settled_file(path) &&
-           dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, out, NULL, NULL, NULL) == 0 && out->addr;
 }

@@ -28,4 +28,3 @@ void dwarf_handle_close(struct dwarf_handle *handle);
 // The value of an attribute that is an offset or an index, or 0 for NULL. libdw would check it
 // against a section that it may not have been shown.
 u64 dwarf_handle_offset(const Dwarf_Attribute *attribute);
-bool dwarf_handle_split_unit(Dwarf_Die *skeleton, const struct root *root, Dwarf_Die *out);

@@ -33,7 +33,7 @@ struct lazy_image {
     u64 size, chunk_bytes, chunk_count;
     struct timespec written;
     struct lazy_image *program; // Itself, unless it is a debug file.
-    _Atomic bool has_losses;
+    _Atomic bool has_losses, has_lost_data;
     _Atomic u32 users;
 
     pthread_mutex_t lock; // The program's counts for its debug files too, and guards the rest.
@@ -110,6 +110,8 @@ static void copy_chunks(struct lazy_image *image, int fd, u64 first, u64 count, 
     memset(image->chunks + first, is_read ? hold : CHUNK_LOST, count);
     if (!is_read)
         image->has_losses = true;
+    if (!is_read && (offset < image->code_start || offset + size > image->code_end))
+        image->has_lost_data = true;
 }
 
 // How many chunks from `first` on, and before `end`, one read can bring.
@@ -252,6 +254,11 @@ void lazy_image_drop(struct lazy_image *image)
 bool lazy_image_has_losses(const struct lazy_image *image)
 {
     return image->has_losses;
+}
+
+bool lazy_image_has_lost_data(const struct lazy_image *image)
+{
+    return image->has_lost_data;
 }
 
 static struct lazy_image *image_at(const u8 *address)

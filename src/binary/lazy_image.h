@@ -38,6 +38,7 @@ void lazy_image_settle(struct lazy_image *image);
 void lazy_image_drop(struct lazy_image *image);
 
 bool lazy_image_has_losses(const struct lazy_image *image);
+bool lazy_image_has_lost_data(const struct lazy_image *image); // Anything but code.
 
 // For the handler of SIGBUS. True if the address is in an image, and can now be read.
 bool lazy_image_handle_fault(const void *address);
