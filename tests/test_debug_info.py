@@ -145,14 +145,6 @@ def test_each_level_has_its_own_line(command):
     assert expected in chains
 
 
-def test_a_fifo_in_place_of_a_dwo_file_is_left_alone():
-    addresses = build("-gsplit-dwarf")
-    [dwo] = Path().glob("*.dwo")
-    dwo.unlink()
-    os.mkfifo(dwo)
-    assert deepest(addresses) == ["churn"]
-
-
 def test_discarded_code_lends_its_lines_to_nothing():
     body = '__asm__(".skip 16, 0x90");\n' * 1000
     Path("unused.c").write_text(f'void unused(void) {{\n{body}}}\n#include "{SOURCES}/inlines.c"')

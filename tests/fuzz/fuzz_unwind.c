@@ -1,11 +1,12 @@
 // An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
 // It may also pass for a Python interpreter.
 #include "base/scope.h"
+#include "binary/frame_height.h"
 #include "binary/unwind_rows.h"
 #include "fuzz.h"
 #include "runtime/python_state.h"
 
-enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8 };
+enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8, HEIGHT_STRIDE = 199 };
 
 static void check_rows(struct unwind_table *table, u64 start, u64 end)
 {
@@ -20,6 +21,14 @@ static void check_rows(struct unwind_table *table, u64 start, u64 end)
     u64 middle = start + (end - start) / 2, first, last;
     if (unwind_table_function(table, middle, &first, &last))
         fuzz_check(first <= middle && middle < last);
+}
+
+static void check_heights(struct elf_file *file, struct unwind_table *table, u64 start, u64 end)
+{
+    for (u64 at = start; at < end && end - at > HEIGHT_STRIDE; at += HEIGHT_STRIDE) {
+        struct frame_height height = frame_height_find(file, table, at, REGISTER_FP);
+        fuzz_check(!height.is_known || (height.least >= 0 && height.least <= height.most));
+    }
 }
 
 static void look_for_python(struct elf_file *file, struct unwind_table *table)
@@ -39,8 +48,10 @@ void fuzz_one(struct bytes input)
     for (size_t i = 0; i < min_u64(file->segments.count, SEGMENT_LIMIT); i++) {
         const struct elf_segment *segment = &file->segments.items[i];
         u64 start = segment->elf_addr, end = start + min_u64(segment->memory_size, CODE_LIMIT);
-        if (segment->type == PT_LOAD && segment->flags & PF_X && start < end)
+        if (segment->type == PT_LOAD && segment->flags & PF_X && start < end) {
             check_rows(table, start, end);
+            check_heights(file, table, start, end);
+        }
     }
     look_for_python(file, table);
     fuzz_use_text(unwind_table_problem(table) ?: "");

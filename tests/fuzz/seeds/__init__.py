@@ -10,6 +10,7 @@ MAKERS = {
     "perf_data": perf_data.seeds,
     "python": python.seeds,
     "recording": recording.seeds,
+    "split_dwarf": elf.for_split_dwarf,
     "symbols": elf.for_symbols,
     "unwind": elf.for_unwind,
 }
@@ -22,6 +23,7 @@ def make(name):
 def furnish(folder):
     """Writes the files that seeds name, into what fuzz_confine() makes the root."""
     files = {"subject.so": elf.mapped(), "tmp/perf-100.map": b"7000 100 generated\n"}
+    files["split.so"] = elf.split()["split.so"]
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)

@@ -52,3 +52,34 @@ def for_symbols():
     yield compiled("-g1", "-gz")
     yield go(18)
     yield go(20)
+
+
+@functools.cache
+def split():
+    """{name: content} of subject.c as a library, its .dwo file, and a package of that."""
+    source = Path(__file__).with_name("subject.c").read_bytes()
+    compiler = needs.tool("clang-14")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "split.c").write_bytes(source)
+        for line in [
+            [
+                compiler,
+                "-O2",
+                "-fPIC",
+                "-g",
+                "-gsplit-dwarf",
+                "-fdebug-compilation-dir=/",
+                "-c",
+                "split.c",
+            ],
+            [compiler, "-shared", "-nostdlib", "split.o", "-o", "split.so"],
+            [needs.tool("llvm-dwp-14"), "split.dwo", "-o", "split.dwp"],
+        ]:
+            subprocess.run(line, cwd=folder, check=True, timeout=60)
+        return {
+            name: Path(folder, name).read_bytes() for name in ("split.so", "split.dwo", "split.dwp")
+        }
+
+
+def for_split_dwarf():
+    return split()["split.dwo"], split()["split.dwp"]
