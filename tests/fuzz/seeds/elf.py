@@ -1,6 +1,7 @@
 """ELF files of a few kilobytes."""
 
 import functools
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -57,28 +58,17 @@ def for_symbols():
 @functools.cache
 def split():
     """{name: content} of subject.c as a library, its .dwo file, and a package of that."""
-    source = Path(__file__).with_name("subject.c").read_bytes()
     compiler = needs.tool("clang-14")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "split.c").write_bytes(source)
+        shutil.copy(Path(__file__).with_name("subject.c"), Path(folder, "split.c"))
+        flags = "-O2", "-fPIC", "-g", "-gsplit-dwarf", f"-fdebug-prefix-map={folder}=/"
         for line in [
-            [
-                compiler,
-                "-O2",
-                "-fPIC",
-                "-g",
-                "-gsplit-dwarf",
-                "-fdebug-compilation-dir=/",
-                "-c",
-                "split.c",
-            ],
+            [compiler, *flags, "-c", "split.c"],
             [compiler, "-shared", "-nostdlib", "split.o", "-o", "split.so"],
             [needs.tool("llvm-dwp-14"), "split.dwo", "-o", "split.dwp"],
         ]:
             subprocess.run(line, cwd=folder, check=True, timeout=60)
-        return {
-            name: Path(folder, name).read_bytes() for name in ("split.so", "split.dwo", "split.dwp")
-        }
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def for_split_dwarf():
