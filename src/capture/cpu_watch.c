@@ -23,13 +23,8 @@ static bool is_alive(struct watched_cpu *cpu, u64 elapsed_ns)
 
 static bool watch_cpu(struct watched_cpu *cpu, u32 number)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
+    struct perf_event_attr attributes = perf_dummy_attributes();
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
     fd_close(&cpu->fd);
     *cpu = (struct watched_cpu){ .fd = perf_event_open(&attributes, -1, number, 0) };
     return cpu->fd >= 0;

@@ -26,6 +26,16 @@ int perf_event_open(struct perf_event_attr *attributes, int pid, u32 cpu, unsign
                         flags | PERF_FLAG_FD_CLOEXEC);
 }
 
+struct perf_event_attr perf_dummy_attributes(void)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+}
+
 static struct error *read_cpu_list(const char *path, u32_vector *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };

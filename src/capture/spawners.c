@@ -30,13 +30,8 @@ void spawners_note_fork(struct spawners *spawners, u32 parent_tid)
         *spawner = (struct spawner){ .exits = spawners->exits, .fd = -1 };
     if (spawner->was_tried || spawner->exits == spawners->exits || !parent_tid)
         return;
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .disabled = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
+    struct perf_event_attr attributes = perf_dummy_attributes();
+    attributes.disabled = 1;
     spawner->fd = perf_event_open(&attributes, (int)parent_tid, (u32)-1, 0);
     spawner->was_tried = true;
 }
