@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -28,6 +29,29 @@ int file_open_regular(int dir_fd, const char *path)
 {
     scoped(fd_close) int handle = openat(dir_fd, path, O_PATH | O_CLOEXEC);
     return handle < 0 ? -1 : file_reopen_regular(handle);
+}
+
+int file_search_descriptors(u32 tid, struct descriptor_search search)
+{
+    enum { MOST_DESCRIPTORS = 1 << 16 };
+
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "/proc/%u/fd", tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return -1;
+    int found = -1;
+    const struct dirent *entry;
+    for (u32 seen = 0; found < 0 && seen < MOST_DESCRIPTORS && (entry = readdir(folder)); seen++) {
+        ssize_t size = readlinkat(dirfd(folder), entry->d_name, path, sizeof(path) - 1);
+        path[size < 0 ? 0 : size] = 0;
+        if (size <= 0 || !search.is_wanted(search.context, path))
+            continue;
+        int fd = file_open_regular(dirfd(folder), entry->d_name);
+        found = fd < 0 ? -1 : search.visit(search.context, fd, path);
+    }
+    closedir(folder);
+    return found;
 }
 
 bool file_path_of(int fd, char path[static PATH_MAX])

@@ -14,6 +14,16 @@ int file_open_regular(int dir_fd, const char *path);
 // The same for what an O_PATH descriptor stands for.
 int file_reopen_regular(int handle);
 
+// Among the files that a thread has open, those whose path `is_wanted`: `visit` gets a descriptor
+// of each, and keeps or closes it. The first that it returns, other than -1, is the result.
+struct descriptor_search {
+    bool (*is_wanted)(const void *context, const char *path);
+    int (*visit)(const void *context, int fd, const char *path);
+    const void *context;
+};
+
+int file_search_descriptors(u32 tid, struct descriptor_search search);
+
 // The path of an open file, wherever links have led.
 bool file_path_of(int fd, char path[static PATH_MAX]);
 

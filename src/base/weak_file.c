@@ -1,6 +1,5 @@
 #include "base/weak_file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -10,7 +9,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-enum { LINK_SIZE = 80, MOST_DESCRIPTORS = 1 << 16 };
+enum { LINK_SIZE = 80 };
 
 struct weak_file {
     const struct root *root;
@@ -92,24 +91,15 @@ static int open_mapped(const struct weak_file *file, struct file_mapper mapper)
     return fd >= 0 ? fd : keep_if_same(file, file_open_regular(AT_FDCWD, link));
 }
 
-// Goes by the text of the links first, so as to touch none of the writer's other files.
-static int open_written(const struct weak_file *file)
+// A deleted file has a remark after its path.
+static bool has_its_path(const void *file, const char *path)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "/proc/%u/fd", file->writer_pid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -1;
-    int fd = -1;
-    const struct dirent *entry;
-    for (u32 seen = 0; fd < 0 && seen < MOST_DESCRIPTORS && (entry = readdir(folder)); seen++) {
-        ssize_t size = readlinkat(dirfd(folder), entry->d_name, path, sizeof(path) - 1);
-        path[size < 0 ? 0 : size] = 0;
-        if (text_starts_with(path, file->path))
-            fd = keep_if_same(file, file_open_regular(dirfd(folder), entry->d_name));
-    }
-    closedir(folder);
-    return fd;
+    return text_starts_with(path, ((const struct weak_file *)file)->path);
+}
+
+static int keep_if_written(const void *file, int fd, const char *path)
+{
+    return keep_if_same(file, fd);
 }
 
 int weak_file_open(struct weak_file *file, struct file_mapper mapper)
@@ -122,7 +112,8 @@ int weak_file_open(struct weak_file *file, struct file_mapper mapper)
     if (fd < 0 && mapper.pid)
         fd = open_mapped(file, mapper);
     if (fd < 0 && file->writer_pid) {
-        fd = open_written(file);
+        fd = file_search_descriptors(
+            file->writer_pid, (struct descriptor_search){ has_its_path, keep_if_written, file });
         file->writer_pid = 0;
         file->held_fd = fd < 0 ? -1 : duplicate(fd);
     }

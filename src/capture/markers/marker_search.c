@@ -1,6 +1,5 @@
 #include "capture/markers/marker_search.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -17,7 +16,7 @@
 #include "target/procfs.h"
 
 #define LONGEST_PAUSE_NS NS_PER_S
-enum { TIME_SHARE = 200, MOST_DESCRIPTORS = 1 << 16, MOST_GUESSED_THREADS = 256 };
+enum { TIME_SHARE = 200, MOST_GUESSED_THREADS = 256 };
 
 struct search {
     struct process_table *table;
@@ -33,27 +32,18 @@ static bool read_link(int folder_fd, const char *name, char target[PATH_MAX])
     return size > 0;
 }
 
+static bool is_marker_path(const void *context, const char *path)
+{
+    u32 pid, tid;
+    return marker_path_parse(path, &pid, &tid);
+}
+
 // Calls `visit` for each marker file that the thread has open, until it returns a descriptor.
 static int each_descriptor(u32 tid, int (*visit)(const void *context, int fd, const char *path),
                            const void *context)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "/proc/%u/fd", tid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -1;
-    int found = -1;
-    const struct dirent *entry;
-    for (u32 seen = 0; found < 0 && seen < MOST_DESCRIPTORS && (entry = readdir(folder)); seen++) {
-        u32 pid, named_tid;
-        if (!read_link(dirfd(folder), entry->d_name, path) ||
-            !marker_path_parse(path, &pid, &named_tid))
-            continue;
-        int fd = file_open_regular(dirfd(folder), entry->d_name);
-        found = fd < 0 ? -1 : visit(context, fd, path);
-    }
-    closedir(folder);
-    return found;
+    return file_search_descriptors(tid,
+                                   (struct descriptor_search){ is_marker_path, visit, context });
 }
 
 static int keep_if_mapped(const void *mapping, int fd, const char *path)
