@@ -23,7 +23,7 @@ install(FILES ${manual}/stackline.bash DESTINATION ${share}/bash-completion/comp
     RENAME stackline)
 install(FILES ${manual}/_stackline DESTINATION ${share}/zsh/site-functions)
 install(FILES ${manual}/stackline.fish DESTINATION ${share}/fish/vendor_completions.d)
-install(FILES README.md LICENSE packaging/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md LICENSE packaging/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(SKBUILD)

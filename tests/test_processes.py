@@ -9,7 +9,7 @@ from subprocess import PIPE
 import pytest
 from support import engines, needs
 from support.cli import STACKLINE, samples
-from support.record import Recorded, compile_c, record, recording, running
+from support.record import Recorded, compile_c, function_of, record, recording, running
 
 pytestmark = pytest.mark.slow
 
@@ -228,7 +228,7 @@ def test_two_plugins_at_one_address_with_one_build_id():
     assert made.count("run_first", "second") == made.count("run_second", "first") == 0
     for stack in made.stacks("--root", "none"):
         if {"first", "second"} & set(stack) and stack[0] != "[stack error]":
-            assert stack[stack.index("run") - 2] == "main"
+            assert stack[[*map(function_of, stack)].index("run") - 2] == "main"
 
 
 def test_a_binary_that_is_rewritten_in_place_between_runs():

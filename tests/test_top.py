@@ -69,7 +69,7 @@ def first_row(name):
 
 
 @slow
-@pytest.mark.engines("seccomp")
+@pytest.mark.engines("pause")
 def test_tables_and_the_ways_between_them(terminal):
     terminal.resize(120, 100)
     start(terminal, "--frames", "python", *PHASES)
