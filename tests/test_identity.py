@@ -93,6 +93,7 @@ def test_a_root_tells_programs_apart_and_the_loader_gives_way():
         ("app", "malloc"): 1,
         ("app", "malloc (ld-linux-x86-64.so.2)"): 1,
     }
+    assert self_samples("a.sl", "--by", "tree")["_start"] == 2
 
 
 ONE_FUNCTION = {

@@ -138,6 +138,13 @@ static Dwarf_Die die_with_place(struct debug_info *info, Dwarf_Die *die)
 
 struct symbol_frame debug_info_function(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
 {
+    // All inlined copies of a function are described by one DIE.
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (dwarf_tag(die) == DW_TAG_inlined_subroutine &&
+        dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin) &&
+        dwarf_tag(&origin) == DW_TAG_subprogram)
+        die = &origin;
     struct symbol_frame *frame = map_insert(&info->functions, &die->addr, NULL);
     if (frame->name)
         return *frame;
@@ -146,7 +153,6 @@ struct symbol_frame debug_info_function(struct debug_info *info, struct unit *un
     *frame = (struct symbol_frame){ keep_text(info, buffer_text(&name), name.count), .file = "" };
 
     Dwarf_Die place = die_with_place(info, die);
-    Dwarf_Attribute attribute;
     frame->first_line = (u32)number_of(dwarf_attr_integrate(&place, DW_AT_decl_line, &attribute));
     frame->identity = (struct symbol_identity){
         .source = declared_file(info, unit, &place),

@@ -1,6 +1,7 @@
 #include "binary/symbols.h"
 
-#include "base/memory.h"
+#include "base/interner.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "binary/debug_file.h"
 #include "binary/debug_info.h"
@@ -10,6 +11,11 @@
 #include "binary/unwind.h"
 
 enum { GO_FRAMES_MAX = 64 };
+
+struct demangled {
+    const char *name, *signature;
+    struct symbol_traits traits;
+};
 
 struct symbols {
     struct elf_file *file;
@@ -25,7 +31,9 @@ struct symbols {
     struct debug_info *debug;
     struct symbol_table table;
     struct unwind_table *unwind; // For the bounds of functions whose symbols have none.
-    struct buffer name, signature;
+    struct map demangled;        // Address of a symbol's text -> struct demangled.
+    struct interner texts;
+    struct buffer name;
 };
 
 struct symbols *symbols_new(struct elf_file *file, const char *path, const struct root *root,
@@ -34,6 +42,7 @@ struct symbols *symbols_new(struct elf_file *file, const char *path, const struc
     struct symbols *symbols = memory_new(struct symbols);
     *symbols =
         (struct symbols){ .file = file, .path = text_copy(path), .root = root, .search = search };
+    symbols->demangled = map_of(const char *, struct demangled);
     return symbols;
 }
 
@@ -49,7 +58,8 @@ void symbols_free(struct symbols *symbols)
     symbol_table_free(&symbols->table);
     debug_files_free(&symbols->files);
     buffer_free(&symbols->name);
-    buffer_free(&symbols->signature);
+    map_free(&symbols->demangled);
+    interner_free(&symbols->texts);
     free(symbols->path);
     free(symbols);
 }
@@ -123,6 +133,26 @@ static void identify(struct symbol_frame *frame, const struct table_symbol *symb
         identity->variant = (u32)symbol->elf_addr;
 }
 
+static const char *keep_text(struct symbols *symbols, const struct buffer *text)
+{
+    return interner_text(&symbols->texts, interner_add(&symbols->texts, text->items, text->count));
+}
+
+// A function has many addresses, and demangling takes longer than finding its symbol.
+static struct demangled demangle_once(struct symbols *symbols, const char *symbol)
+{
+    struct demangled *known = map_insert(&symbols->demangled, &symbol, NULL);
+    if (known->name)
+        return *known;
+    scoped(buffer_free) struct buffer text = { 0 };
+    demangle(symbol, &text);
+    known->name = keep_text(symbols, &text);
+    text.count = 0;
+    known->traits = demangle_traits(symbol, known->name, &text);
+    known->signature = keep_text(symbols, &text);
+    return *known;
+}
+
 // Names the whole function from anything but DWARF, if anything does.
 static void name_function(struct symbols *symbols, u64 elf_addr, struct symbol_frame *frame)
 {
@@ -133,15 +163,18 @@ static void name_function(struct symbols *symbols, u64 elf_addr, struct symbol_f
     u64 start;
     if (!name && text_equal(symbols->path, "[vdso]") && find_function(symbols, elf_addr, &start))
         name = stub_jumping_to(symbols->file, &symbols->table, start);
-    symbols->name.count = symbols->signature.count = 0;
-    demangle(name ?: "", &symbols->name);
-    if (!name || !symbols->name.count)
+    if (!name)
         return;
-    struct symbol_traits traits =
-        demangle_traits(name, buffer_text(&symbols->name), &symbols->signature);
-    buffer_add_text(&symbols->name, target ? "@plt" : "");
-    frame->name = buffer_text(&symbols->name);
-    identify(frame, &symbol, traits, buffer_text(&symbols->signature));
+    struct demangled demangled = demangle_once(symbols, name);
+    if (!*demangled.name)
+        return;
+    frame->name = demangled.name;
+    if (target) {
+        symbols->name.count = 0;
+        buffer_printf(&symbols->name, "%s@plt", demangled.name);
+        frame->name = buffer_text(&symbols->name);
+    }
+    identify(frame, &symbol, demangled.traits, demangled.signature);
 }
 
 // Go's own table says all that its DWARF does, and is neither stripped nor compressed.

@@ -1,6 +1,7 @@
 #include "recording/call_tree.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 
 struct builder {
     struct call_tree *tree;
@@ -107,7 +108,9 @@ static void label_function(const struct profile *profile, frame_id frame, const 
 {
     function_id function = profile->tables->frames.items[frame].function;
     profile_function_label(profile, function, out);
-    profile_add_function_key(profile, function, out);
+    // The loader's and the program's would stand side by side, spelled alike.
+    if (!text_equal(profile_function_title(profile, function), "_start"))
+        profile_add_function_key(profile, function, out);
 }
 
 struct frame_naming call_tree_naming(enum call_tree_key key)

@@ -74,13 +74,16 @@ static struct plan random_plan(u64 *seed)
     sample->end = (u8)random_below(seed, STACK_END_COUNT);
     sample->gil = (u8)random_below(seed, GIL_STATE_COUNT);
 
-    u32 *names[] = { &plan.module.path,   &plan.module.build_id,     &plan.function.name,
-                     &plan.function.file, &plan.function.short_file, &plan.frame.file };
+    u32 *names[] = { &plan.module.path,        &plan.module.build_id,     &plan.function.name,
+                     &plan.function.file,      &plan.function.short_file, &plan.function.source,
+                     &plan.function.signature, &plan.frame.file };
     for (size_t i = 0; i < array_count(names); i++)
         *names[i] = random_text(seed);
     plan.function.kind = (u32)random_below(seed, FUNCTION_ROOT);
     plan.function.flags = (u32)random_below(seed, 16);
     plan.function.first_line = (u32)random_bits(seed, 32);
+    plan.function.variant = (u32)random_bits(seed, 32);
+    plan.function.revision = (u32)random_bits(seed, 32);
     plan.frame.line = (u32)random_bits(seed, 32);
     plan.frame.flags = (u32)random_below(seed, 2);
     return plan;
@@ -120,8 +123,9 @@ static struct thread_row named_thread(struct namer namer, u64 *seed, process_id 
 static struct plan named_plan(struct namer namer, u64 *seed)
 {
     struct plan plan = random_plan(seed);
-    u32 *ids[] = { &plan.module.path,   &plan.module.build_id,     &plan.function.name,
-                   &plan.function.file, &plan.function.short_file, &plan.frame.file };
+    u32 *ids[] = { &plan.module.path,        &plan.module.build_id,     &plan.function.name,
+                   &plan.function.file,      &plan.function.short_file, &plan.function.source,
+                   &plan.function.signature, &plan.frame.file };
     name_all(namer, ids, array_count(ids));
     return plan;
 }
