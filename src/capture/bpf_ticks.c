@@ -12,7 +12,7 @@
 
 // A period is kept for so many ticks and so long, at least. A change interrupts every CPU.
 enum { TICKS_PER_PERIOD = 16, CHANGE_SHARE = 500 };
-#define LEAST_KEPT_NS (50 * NS_PER_MS)
+#define LEAST_KEPT_NS (100 * NS_PER_MS)
 
 static void draw_period(struct bpf_ticks *ticks)
 {

@@ -7,7 +7,7 @@
 #define CHECK_INTERVAL_NS (90 * NS_PER_MS)
 
 // A check interrupts every CPU. With many, they draw apart so as to take this share of our time.
-enum { CHECK_SHARE = 500 };
+enum { CHECK_SHARE = 2000 };
 
 static struct error *revive(struct side_band *band, u32 cpu)
 {
