@@ -1,7 +1,6 @@
 // How the collector handles samples.
 #include "base/text.h"
 #include "capture/collector_state.h"
-#include "capture/markers/marker_search.h"
 #include "capture/naming_jit.h"
 #include "capture/wait_poller.h"
 #include "capture/wait_reason.h"
@@ -179,15 +178,6 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
 }
 
-// If so, a sample keeps its time: earlier, the thread may have been in another zone than the stack.
-static bool is_known_to_have_zones(struct collector *collector, struct process *process,
-                                   const struct thread *thread)
-{
-    if (!process->has_zones && !process->markers)
-        marker_search_by_name(&collector->processes, process, thread, collector->now_ns);
-    return process->has_zones || process->markers;
-}
-
 void collector_add_sample(struct collector *collector, struct process *process,
                           const struct raw_sample *raw, const struct native_stack *native)
 {
@@ -222,13 +212,10 @@ void collector_add_sample(struct collector *collector, struct process *process,
         .monotonic_ns = raw->time_ns,
         .frame_count = queue->frames.count - first_frame,
     };
-    u64 backdate_ns = raw->backdate_ns && !is_known_to_have_zones(collector, process, thread)
-                          ? raw->backdate_ns
-                          : 0;
     if (raw->wait)
         enqueue_wait(collector, thread, pending, &wait, raw->is_kernel_thread);
     else
-        enqueue(collector, thread, pending, raw->time_ns - backdate_ns);
+        enqueue(collector, thread, pending, raw->time_ns);
 }
 
 // NULL if its samples are not wanted.
@@ -248,7 +235,7 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     struct process *process = sampled_process(collector, raw);
     if (!process)
         return;
-    wait_poller_note_tick(collector, process, raw->tid, raw->time_ns - raw->backdate_ns);
+    wait_poller_note_tick(collector, process, raw->tid, raw->time_ns);
     struct raw_sample weighed = *raw;
     if (!raw->wait && !collector_admit_tick(collector, process, &weighed))
         return;

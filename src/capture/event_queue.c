@@ -141,10 +141,8 @@ static void deliver_sample(struct collector *collector, struct taken_sample *sam
     raw.python_count = sample->python.frames.count;
     raw.python_outcome = sample->python.outcome;
     raw.memory = &sample->memory.memory;
-    for (u32 left = sample->extra_periods + 1; left--;) {
-        raw.backdate_ns = sample->spread_ns / (sample->extra_periods + 1) * left;
+    for (u32 i = 0; i <= sample->extra_periods; i++)
         collector_sample(collector, &raw);
-    }
 }
 
 static void deliver(struct collector *collector, struct queued_event *event)

@@ -20,9 +20,8 @@ struct taken_sample {
     bool brings_code;     // Copies of code objects that no earlier sample had.
     u64 python_stamp;     // See live_programs.h.
     struct copied_memory memory;
-    // It may stand for several periods. Those before the last are spread over the time before it.
+    // It may stand for several periods. All have its time: earlier, the zone may have been another.
     u32 extra_periods;
-    u64 spread_ns;
 };
 
 struct taken_sample *taken_sample_new(void);

@@ -1,6 +1,4 @@
 // The ledger's accounts, and its readings of the kernel's counts.
-#include <sys/resource.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
@@ -36,14 +34,6 @@ static struct account *account_of(struct ledger *ledger, u32 pid)
     struct account *account = map_insert(&ledger->accounts, &pid, NULL);
     account->pid = pid;
     return account;
-}
-
-static u64 own_reaped_ns(void)
-{
-    struct rusage usage = { 0 };
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (u64)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-           (u64)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
 }
 
 static bool read_stat(u32 pid, u64 fields[FIELD_REAPED_KERNEL_TICKS + 1])
@@ -111,7 +101,7 @@ static bool has_gaps(const struct ledger *ledger)
 
 static void take_reading(struct ledger *ledger)
 {
-    u64 now_ns = clock_now_ns(), reaped_ns = own_reaped_ns();
+    u64 now_ns = clock_now_ns(), reaped_ns = thread_meter_reaped_ns();
     ledger->was_late = now_ns > ledger->next_read_ns + LATE_NS;
     ledger->read_ns = now_ns;
     ledger->awaits_settling = true;
@@ -137,7 +127,7 @@ struct ledger *ledger_new(struct collector *collector, struct ledger_options opt
         .collector = collector,
         .options = options,
         .accounts = map_of(u32, struct account),
-        .own_reaped_ns = own_reaped_ns(),
+        .own_reaped_ns = thread_meter_reaped_ns(),
     };
     ledger->opened_ns = ledger->read_ns = ledger->next_read_ns = clock_now_ns();
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {

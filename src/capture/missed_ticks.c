@@ -56,7 +56,6 @@ void missed_ticks_make_up(struct missed_ticks *missed, struct taken_sample *samp
     if (has_expired(missed, run, raw->time_ns) || !process || process->start_ns > run->first_ns)
         give_up(missed, raw->tid, run);
     sample->extra_periods = run->count;
-    sample->spread_ns = (run->count + 1) * missed->tick_ns;
     map_remove(&missed->by_tid, &raw->tid);
 }
 

@@ -41,7 +41,6 @@ struct process {
     bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
     bool awaits_details; // Of its exec.
     bool was_missing;    // At the last census.
-    bool has_zones;      // Through libstackline.
     u64 next_rescan_ns;
     u64 next_gil_search_ns;
     const struct replay *replay; // NULL unless it ran earlier.
@@ -71,7 +70,7 @@ struct process {
     // For markers/.
     struct marker_files *markers; // NULL until it has one.
     char *marker_folders[2];      // Its working folder, and its TMPDIR; NULL while unknown.
-    u64 next_marker_search_ns, marker_round_ns;
+    u64 next_marker_search_ns;
 
     // For task_sampler.c.
     struct asyncio *asyncio;

@@ -22,7 +22,6 @@ struct raw_sample {
     const struct raw_wait *wait; // NULL for a tick on the CPU.
     u64 weight_ns;               // Of a tick; 0 for one period.
     u64 tick_ns;                 // The period of its clock, if perf_clock.h drew that; else 0.
-    u64 backdate_ns;             // It stands for a period that ended this much earlier.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.
     u32 uid;

@@ -1,7 +1,5 @@
 // How the tracer accounts for the CPU time that it has no stack for. The kernel counts that of each
 // living thread, of each process with its past threads, and of the children that it has reaped.
-#include <sys/resource.h>
-
 #include "base/clock.h"
 #include "capture/tracer_state.h"
 
@@ -110,17 +108,9 @@ void tracer_settle(struct tracer *tracer)
     }
 }
 
-static u64 reaped_ns(void)
-{
-    struct rusage usage = { 0 };
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (u64)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-           (u64)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
-}
-
 void tracer_open_books(struct tracer *tracer)
 {
-    tracer->reaped_ns = reaped_ns();
+    tracer->reaped_ns = thread_meter_reaped_ns();
 }
 
 void tracer_close_books(struct tracer *tracer)
@@ -134,7 +124,7 @@ void tracer_close_books(struct tracer *tracer)
     }
     tracer_settle(tracer);
     const struct target *target = &tracer->options.target;
-    u64 total_ns = reaped_ns();
+    u64 total_ns = thread_meter_reaped_ns();
     if (target->kind == TARGET_COMMAND && tracer->target_has_ended && total_ns > tracer->reaped_ns)
         report(tracer, target->pid, target->pid, total_ns - tracer->reaped_ns,
                UNATTRIBUTED_SHORT_THREADS);

@@ -79,8 +79,6 @@ static struct taken_sample *new_sample(const struct tracer *tracer,
     };
     memcpy(sample->comm, thread->state.comm, sizeof(sample->comm));
     sample->extra_periods = (u32)(due - 1);
-    sample->spread_ns =
-        min_u64(time_ns - thread->sampled_ns, (sample->extra_periods + 1) * tracer->period_ns);
     return sample;
 }
 
@@ -185,7 +183,6 @@ static void queue_sample(struct tracer *tracer, struct traced_thread *thread,
     bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
     thread->told_state = sample->python.known_state;
     cpu_debt_pay(&thread->debt, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
-    thread->sampled_ns = now_ns;
     thread->was_sampled = true;
     thread->hindrance = UNATTRIBUTED_LATE;
     thread->process->samples += thread->process->samples < YOUNG_SAMPLES;

@@ -27,7 +27,6 @@ struct traced_thread {
     u64 looked_ns;
     u64 progressed_ns; // The last look before the one that found more CPU time.
     struct cpu_debt debt;
-    u64 sampled_ns; // Or when it was found.
     bool was_sampled;
     enum unattributed_cause hindrance; // Why it is still owed samples, if it is.
 

@@ -78,7 +78,7 @@ static struct traced_thread *add_thread(struct tracer *tracer, struct traced_pro
     *(struct traced_thread **)map_insert(&tracer->by_tid, &tid, NULL) = thread;
     tracer_activate(tracer, thread);
 
-    u64 now_ns = thread->sampled_ns = thread->looked_ns = clock_now_ns();
+    u64 now_ns = thread->looked_ns = clock_now_ns();
     tracer_read_times(thread, now_ns);
     thread_meter_state(&thread->meter, &thread->state);
     if (!process->code_start)
@@ -214,17 +214,17 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
     vector_free(&thread->python.pages);
     thread->python = (struct python_habits){ 0 };
     thread->thread_pointer = thread->stack_top = 0;
-    thread->sampled_ns = clock_now_ns();
+    u64 now_ns = clock_now_ns();
     thread->hindrance = UNATTRIBUTED_SHORT_THREADS;
 
     struct procfs_status status;
     if (procfs_status(process->pid, &status))
         process->uid = status.uid;
-    struct queued_event event = { QUEUED_EXEC, thread->sampled_ns, process->pid,
+    struct queued_event event = { QUEUED_EXEC, now_ns, process->pid,
                                   .inner_pid = process->inner_pid };
     procfs_read(process->pid, "cmdline", &event.arguments);
     announce(tracer, event, thread->state.comm);
-    tracer_update_code(tracer, thread, thread->sampled_ns, false);
+    tracer_update_code(tracer, thread, now_ns, false);
     if (process->is_prelude) // Its first children were passed over.
         tracer->searched_id = process->pid;
     process->is_prelude = false;

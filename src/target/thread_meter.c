@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "base/scope.h"
@@ -139,4 +140,12 @@ bool thread_meter_process_ns(u32 pid, u64 *out)
         return false;
     *out = (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
     return true;
+}
+
+u64 thread_meter_reaped_ns(void)
+{
+    struct rusage usage = { 0 };
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (u64)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+           (u64)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
 }

@@ -40,3 +40,6 @@ u64 thread_meter_lag_ns(void);
 
 // The CPU time of all of a process's threads, past ones too. False if it is gone.
 bool thread_meter_process_ns(u32 pid, u64 *out);
+
+// That of the children that we have reaped ourselves, with theirs.
+u64 thread_meter_reaped_ns(void);

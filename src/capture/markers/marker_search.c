@@ -171,17 +171,6 @@ static struct search search_by_name(struct process_table *table, struct process 
                             .status = { .inner_pid = process->inner_pid, .uid = process->uid } };
 }
 
-void marker_search_by_name(struct process_table *table, struct process *process,
-                           const struct thread *thread, u64 round_ns)
-{
-    if (!process->marker_folders[0] || process->marker_round_ns == round_ns)
-        return;
-    process->marker_round_ns = round_ns;
-    struct search search = search_by_name(table, process);
-    guess_everywhere(&search, 0);
-    guess_everywhere(&search, thread->inner_tid ?: thread->tid);
-}
-
 // For files that were closed before any look. A thread's is looked for once it has ended.
 static void guess(struct process_table *table, struct process *process, bool is_last_chance)
 {

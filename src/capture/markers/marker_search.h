@@ -15,11 +15,6 @@ void marker_search_now(struct process_table *table, struct process *process);
 // time, and also by name in its working folder and its temporary folder.
 void marker_search_poll(struct process_table *table);
 
-// Looks by name for the files of a polled process and of this thread, at most once for each
-// `round_ns`. For when the answer is needed before the next poll.
-void marker_search_by_name(struct process_table *table, struct process *process,
-                           const struct thread *thread, u64 round_ns);
-
 // Reads the files of all processes. Those that ended before that time are about to be forgotten.
 // Returns how many markers were lost.
 u64 marker_search_settle(struct process_table *table, u64 ended_before_ns, bool finished);

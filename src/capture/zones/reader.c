@@ -239,7 +239,6 @@ static u64 read_program(struct zone_reader *reader, struct program *program,
     if (!program->file.pool && !take_program(reader, program, now_ns))
         return 0;
     program->read_ns = now_ns;
-    process->has_zones = true;
 
     struct zone_threads threads = {
         .table = table,
