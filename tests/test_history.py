@@ -152,8 +152,7 @@ def test_two_times_of_one_folder_are_compared(history):
 
 @pytest.mark.slow
 def test_more_files_than_are_mapped():
-    first = add_interval("history", START, "work")
     count = 5000
-    for number in range(1, count):
-        os.link(first, Path("history", history_name(START + number, 10)))
+    for number in range(count):
+        add_interval("history", START + 10 * number, "work")
     assert counts() == {"work": 10 * count}

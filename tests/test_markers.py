@@ -57,7 +57,7 @@ def test_a_late_tracer_puts_no_stack_into_an_earlier_marker(program):
             recorder.send_signal(signal.SIGSTOP)
             time.sleep(0.015)
             recorder.send_signal(signal.SIGCONT)
-            time.sleep(0.005)
+            time.sleep(0.02)  # What it has missed is lost, so it must be there at times.
     recorded = Recorded("test.sl")
     for thread in ("main", "other"):
         for name, other in (("load", "solve"), ("solve", "load")):

@@ -28,7 +28,7 @@ def whole_stacks(recorded):
     """Without the kernel's frames."""
     stacks = Counter()
     for stack, count in recorded.stacks("--root", "none", "--frames", "all").items():
-        if stack[0] not in ("[stack error]", "[truncated stack]"):
+        if not stack[0].startswith(("[stack error]", "[truncated stack]", "[unattributed: ")):
             stacks[tuple(frame for frame in stack if not frame.endswith("_[k]"))] += count
     return stacks
 

@@ -157,11 +157,14 @@ def test_unbuffered_output_into_a_pipe_is_whole():
 
 
 def test_unbuffered_output_is_whole_under_dumps():
-    script = f"import sys\nwhile sys.stdin.readline():\n exec({PRINTER!r})"
+    script = f"import sys\nprint(file=sys.stderr)\nwhile sys.stdin.readline():\n exec({PRINTER!r})"
     with (
         running("wc", "-c", stdin=PIPE, stdout=PIPE) as counter,
-        running(PYTHON, "-u", "-c", script, stdin=PIPE, stdout=counter.stdin) as target,
+        running(
+            PYTHON, "-u", "-c", script, stdin=PIPE, stdout=counter.stdin, stderr=PIPE
+        ) as target,
     ):
+        target.stderr.readline()
         for _ in range(10):
             print(file=target.stdin, flush=True)
             assert "<module>" in stackline("dump", "-p", target.pid).stdout

@@ -101,6 +101,7 @@ def test_a_collector_takes_chosen_stacks_and_a_profile_in_parts():
     assert result["otlp"]["sent"] == 10 + sum(many.values()) and not result["log"]
 
 
+NAMESAKE = "\nexec(compile('sum(range(9_000_000))', 'other.py', 'exec'))"  # Another <module>.
 SPIN = """
 import time
 def spin():
@@ -115,7 +116,7 @@ def test_a_collector_gets_all_that_the_agent_recorded():
     with otlp.collector() as collector:
         options = "--dir", "history", "--interval", "200ms", "-r", "199", "--label", "team=core"
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_SERVICE_NAME": "spinner"}
-        command = "--flush-timeout", "100", "--", "/usr/bin/python3", "-c", SPIN
+        command = "--flush-timeout", "100", "--", "/usr/bin/python3", "-c", SPIN + NAMESAKE
         stackline("agent", *options, *command, env=os.environ | env)
 
     def spelled(frame):

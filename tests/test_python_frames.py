@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import re
 
@@ -41,7 +42,13 @@ def scenes(case, tmp_path_factory):
     scenes = [*SCENES, "lent"] if pythons.minor(version) >= 10 else SCENES
     with engines.using(engine), pytest.MonkeyPatch.context() as patch:
         patch.setenv("PAUSES", "12" if engine == "pause" else "0")
-        return record_python(pythons.python(version), script, *scenes, folder=folder, rate=2000)
+        return record_python(
+            pythons.python(version),
+            script,
+            *scenes,
+            folder=folder,
+            rate=2000 if engine == "bpf" else 999,
+        )
 
 
 def test_nearly_every_stack_is_complete(scenes, case):
@@ -50,7 +57,10 @@ def test_nearly_every_stack_is_complete(scenes, case):
         scenes.broken_stacks()
     )
     # A thread may end before a tracer that is short of CPU has paid it what it is owed.
-    assert scenes.info["lost_samples"] <= (0 if case[1] == "bpf" else 0.05 * len(samples))
+    # Before 3.11 a sample of the deep scenes can outlast a period, and the kernel then skips a tick.
+    skipped = scenes.info["unattributed"].get("throttled", 0) * scenes.info["rate_hz"]
+    allowed = math.ceil(skipped) if case[1] == "bpf" else 0.05 * len(samples)
+    assert scenes.info["lost_samples"] <= allowed
     assert scenes.info["lost_symbols"] <= 0.001 * len(samples)
 
 

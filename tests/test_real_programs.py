@@ -56,6 +56,9 @@ def test_v8_builtins_are_found_without_symbols():
     assert recorded.complete_share >= 0.995, recorded.broken_stacks()
 
 
+MARKS = "[stack error]", "[truncated stack]", "[unattributed: "
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.engines("ptrace", name=["cc1", "python3", "tsc", "gofmt", "xz"])
 @pytest.mark.engines("perf", name=["sqlite3", "ripgrep", "xz"])
@@ -66,7 +69,7 @@ def test_stacks_are_complete(name):
     roots = Counter()
     for stack, count in recorded.stacks("--root", "none", "--frames", "all").items():
         # A process on its way out has only the kernel's frames.
-        if not stack[0].endswith("_[k]") and stack[0] not in ("[stack error]", "[truncated stack]"):
+        if not stack[0].endswith("_[k]") and not stack[0].startswith(MARKS):
             roots[stack[0]] += count
     assert roots.total() >= 0.95 * recorded.info["samples"]
     files = mapped_files({process["exe"] for process in recorded.info["processes"]} - {""})

@@ -37,6 +37,7 @@ struct error *collector_end_interval(struct collector *collector, u64 *end_ns)
     collector_sweep(collector, collector->now_ns, true);
     u64 duration_ns = max_u64(process_table_time(&collector->processes, collector->now_ns),
                               writer_samples_end_ns(collector->writer));
+    duration_ns = max_u64(duration_ns, NS_PER_US); // The next one must have a start of its own.
     *end_ns = collector->processes.start_ns + duration_ns;
     struct losses losses = losses_since(collector->losses, collector->earlier_losses);
     collector->earlier_losses = collector->losses;

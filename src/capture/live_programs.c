@@ -34,7 +34,7 @@ void live_programs_set(struct live_programs *programs, const struct process *pro
     programs->wanted_count = programs->wanted_count - entry->is_wanted + is_wanted;
     *entry = program;
     if (program.python.runtime_address || (is_wanted && !programs->guess.python.runtime_address))
-        programs->guess = program;
+        programs->guess = (struct live_program){ .is_wanted = true, .python = program.python };
     pthread_rwlock_unlock(&programs->lock);
 }
 

@@ -116,7 +116,8 @@ static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
     struct stack_bounds bounds = { thread->main_top, thread->stack_top, thread->program.is_go };
     copied_memory_clear(&stacks->copies);
     stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
-    thread->outgrows_copy |= stacks->copies.bytes.count > kernel_copy_bytes + RED_ZONE_SIZE;
+    thread->outgrows_copy |= stacks->copies.pieces.count > 1 ||
+                             stacks->copies.bytes.count > kernel_copy_bytes + RED_ZONE_SIZE;
     if (sample->python_stamp)
         python_copy_frames(&job, sample->raw.thread_pointer,
                            sample->registers.general[REGISTER_SP]);

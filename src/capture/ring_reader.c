@@ -18,6 +18,8 @@ enum { SWITCH_DELAY_FACTOR = 4 };
 
 // A thread that does not get its CPU within this time is relieved of its samples.
 #define PATIENCE_NS (50 * NS_PER_MS)
+// It may also lose the CPU in the middle of a batch.
+#define LOCK_PATIENCE_NS (20 * NS_PER_MS)
 
 // The event whose samples count for one thread.
 struct owner {
@@ -116,6 +118,14 @@ static void take_record(struct ring_reader *reader, const struct clock_record *r
     perf_ring_drop(reader->ring, record->size);
 }
 
+// Go's calls lead from stack to stack, and the kernel copies only one.
+static bool needs_live_stack(const struct ring_reader *reader, const struct raw_sample *raw)
+{
+    return !reader->is_barred && raw->native_status == NATIVE_MORE &&
+           (live_stacks_outgrow_copy(&reader->stacks, raw->tid) ||
+            live_programs_find(reader->options.programs, raw->pid).is_go);
+}
+
 // Queues the first `count` of the batch.
 static void queue_batch(struct ring_reader *reader, size_t count)
 {
@@ -129,8 +139,7 @@ static void queue_batch(struct ring_reader *reader, size_t count)
             taken_sample_free(take(batch[i].sample));
         struct taken_sample *sample = batch[i].whole ?: batch[i].sample;
         sample->is_out_of_reach = reader->is_barred;
-        sample->is_partial =
-            !batch[i].whole && live_stacks_outgrow_copy(&reader->stacks, sample->raw.tid);
+        sample->is_partial = !batch[i].whole && needs_live_stack(reader, &sample->raw);
         event_queue_push(
             reader->options.queue,
             (struct queued_event){ QUEUED_SAMPLE, sample->raw.time_ns, .sample = sample });
@@ -292,9 +301,11 @@ static u64 skip_to_sample(struct ring_reader *reader)
 u64 ring_reader_collect(struct ring_reader *reader, u64 now_ns, bool is_last)
 {
     bool may_leave = !is_last && live_programs_are_wanted(reader->options.programs);
+    u64 until_ns = now_ns + LOCK_PATIENCE_NS;
+    struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
     if (!may_leave)
         pthread_mutex_lock(&reader->lock);
-    else if (pthread_mutex_trylock(&reader->lock) != 0)
+    else if (pthread_mutex_clocklock(&reader->lock, CLOCK_MONOTONIC, &until) != 0)
         return reader->complete_ns;
 
     u64 first_ns = skip_to_sample(reader);

@@ -10,9 +10,19 @@ static struct row_identity row_of(const struct profile *profile, function_id fun
                                                 : (struct row_identity){ 0, function, "", false };
 }
 
+static struct function_identity bare(struct function_identity identity)
+{
+    const char *file = identity.kind == FUNCTION_PYTHON ? identity.spelling.file : "";
+    identity.title = identity.name;
+    identity.spelling = (struct spelling){ "", "", .file = file };
+    return identity;
+}
+
 struct function_identity profile_identity(const struct profile *profile, function_id function)
 {
     u32 identity = row_of(profile, function).identity;
+    if (identity && profile->selection.bare_names)
+        return bare(profile->identities.items.items[identity]);
     if (identity)
         return profile->identities.items.items[identity];
     struct function_row row = profile->tables->functions.items[function];

@@ -38,6 +38,7 @@ struct selection {
     // memory follows the distinct stacks alone. For readers that do not tell threads apart.
     bool merges_threads;
     bool full_filenames;
+    bool bare_names; // Namesakes are not spelled apart, so a name does not depend on the others.
     enum source_shown source; // In a page.
     bool command_lines;       // An export gets them whole.
 

@@ -141,6 +141,15 @@ static bool has_stayed(struct look *look, const struct python_heap *heap,
             !memcmp(&now, &awaiter->link, sizeof(now)));
 }
 
+// The awaiter may have gone round its loop, and be back at the same await. That both have done so
+// between each two of five readings is too much of a coincidence.
+static bool have_stayed(struct look *look, const struct python_heap *heap,
+                        const struct awaiter *awaiter, const struct awaiter *awaited)
+{
+    return !awaiter->object || (has_stayed(look, heap, awaiter) &&
+                                has_stayed(look, heap, awaited) && has_stayed(look, heap, awaiter));
+}
+
 static bool follow(struct look *look, const struct python_heap *heap, u64 object,
                    struct chain *chain)
 {
@@ -163,7 +172,8 @@ static bool follow(struct look *look, const struct python_heap *heap, u64 object
             return has_stayed(look, heap, &awaiter);
 
         struct link link;
-        if (!read_link(heap, object, kind, &link) || !has_stayed(look, heap, &awaiter) ||
+        if (!read_link(heap, object, kind, &link) ||
+            !have_stayed(look, heap, &awaiter, &(struct awaiter){ object, kind, link }) ||
             !settle_state(&look->row->awaits, &link, chain) ||
             !add_frame(look, object, &link, chain))
             return false;

@@ -87,7 +87,8 @@ static struct error *cut_measure(struct cutter *cutter, struct recording *record
                                  enum measure measure)
 {
     const struct protocol *protocol = cutter->backend->protocol;
-    struct selection selection = { .measure = measure, .root = protocol->root };
+    // A backend joins the intervals by name, and a namesake may be in only some of them.
+    struct selection selection = { .measure = measure, .root = protocol->root, .bare_names = true };
     scoped(profile_close) struct profile profile = { 0 };
     struct error *err = profile_open(&profile, recording, &selection);
     if (err)
