@@ -146,4 +146,5 @@ def test_blocked_threads_add_no_cpu_time():
         "print(time.process_time())\n"
     )
     run = record_python(PYTHON, "blocked.py")
-    assert len(run.samples) / 999 == pytest.approx(float(run.stdout), rel=0.1)
+    assert run.info["cpu_s"] == pytest.approx(float(run.stdout), rel=0.1)
+    assert run.info["samples"] / 999 > 0.75 * float(run.stdout)

@@ -211,7 +211,7 @@ def test_no_stack_is_impossible(version):
 
 
 def test_short_children_have_names(version):
-    children = 30 if version == "debian" else 3
+    children = 30 if version == "debian" else 3 if engines.current == "bpf" else 12
     loop = f'for i in $(seq {children}); do BUSY_SECONDS=0.04 "$0" -S "$1"; done'
     script = WORKLOADS / "python_busy.py"
     run = record_python("sh", "-c", loop, pythons.python(version), script)

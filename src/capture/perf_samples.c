@@ -34,10 +34,10 @@ static struct error *start_readers(struct perf_samples *samples,
 }
 
 struct error *perf_samples_open(struct perf_samples *samples, const struct source_options *options,
-                                struct event_queue *queue)
+                                const struct perf_rings *news, struct event_queue *queue)
 {
     *samples = (struct perf_samples){ .is_open = true };
-    live_programs_init(&samples->programs);
+    live_programs_init(&samples->programs, news, options->live_reading == READ_ALL);
     size_t ring_bytes = LARGEST_RING;
     size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     while (ring_bytes > SMALLEST_WANTED_RING && ring_bytes * cpu_count > ALL_RINGS_LIMIT)

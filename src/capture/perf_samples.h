@@ -12,10 +12,10 @@ struct perf_samples {
     bool is_open;
 };
 
-// Close it after a failure too.
+// `news` are the side band's rings, which must outlive it. Close it after a failure too.
 must_use struct error *perf_samples_open(struct perf_samples *samples,
                                          const struct source_options *options,
-                                         struct event_queue *queue);
+                                         const struct perf_rings *news, struct event_queue *queue);
 void perf_samples_close(struct perf_samples *samples);
 
 // As for perf_rings_add.

@@ -216,7 +216,7 @@ struct error *perf_source_open(const struct source_options *options, struct sour
         err = side_band_open(&perf->band, geteuid() ? LEAN_SIDE_BAND_BYTES : SIDE_BAND_BYTES,
                              options->epoll_fd);
     if (!err)
-        err = perf_samples_open(&perf->samples, options, &perf->queue);
+        err = perf_samples_open(&perf->samples, options, &perf->band.rings, &perf->queue);
     if (!err && options->live_reading != READ_ALL &&
         perf->samples.attributes.sample_stack_user < SMALLEST_COPY_BYTES)
         err = obstacle_to_rings(EPERM);

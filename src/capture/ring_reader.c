@@ -193,9 +193,12 @@ static void drain_live(struct ring_reader *reader)
     for (size_t count; (count = reader->batch.count);) {
         for (size_t i = 0; i < count; i++) {
             struct candidate *candidate = &reader->batch.items[i];
+            const struct raw_sample *raw = &candidate->sample->raw;
+            if (!was_preempted_at_once(reader, candidate))
+                continue;
             struct live_program program =
-                live_programs_find(reader->options.programs, candidate->sample->raw.pid);
-            if (program.is_wanted && was_preempted_at_once(reader, candidate))
+                live_programs_probe(reader->options.programs, raw->pid, raw->tid);
+            if (program.is_wanted)
                 candidate->whole = live_stacks_read(&reader->stacks, &program, candidate->sample);
         }
         take_records(reader);
