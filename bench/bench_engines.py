@@ -18,7 +18,7 @@ from bench.targets import Command
 
 RATE = 999
 SECONDS = 3.0
-ROUNDS = 3
+ROUNDS = 5
 IDLE_THREADS = 64
 
 NONE = "no profiler"
