@@ -1,7 +1,6 @@
 """Reading an agent's folder by time."""
 
 import json
-import os
 import random
 import time
 from datetime import UTC, datetime, timedelta

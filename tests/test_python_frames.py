@@ -57,7 +57,7 @@ def test_nearly_every_stack_is_complete(scenes, case):
         scenes.broken_stacks()
     )
     # A thread may end before a tracer that is short of CPU has paid it what it is owed.
-    # Before 3.11 a sample of the deep scenes can outlast a period, and the kernel then skips a tick.
+    # Before 3.11 a deep sample can outlast a period, and the kernel then skips a tick.
     skipped = scenes.info["unattributed"].get("throttled", 0) * scenes.info["rate_hz"]
     allowed = math.ceil(skipped) if case[1] == "bpf" else 0.05 * len(samples)
     assert scenes.info["lost_samples"] <= allowed
