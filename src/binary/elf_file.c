@@ -334,14 +334,16 @@ static bool visit_table(struct elf_file *file, u32 type,
                              ELF64_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
             if (entry.st_shndx == SHN_UNDEF || !entry.st_name || entry.st_name >= names.size)
                 continue;
-            struct elf_symbol symbol = { (const char *)names.data + entry.st_name,
-                                         entry.st_value,
-                                         entry.st_size,
-                                         ELF64_ST_TYPE(entry.st_info),
-                                         ELF64_ST_BIND(entry.st_info),
-                                         entry.st_shndx,
-                                         is_static ? unit : NULL,
-                                         unit_number };
+            struct elf_symbol symbol = {
+                .name = (const char *)names.data + entry.st_name,
+                .elf_addr = entry.st_value,
+                .size = entry.st_size,
+                .type = ELF64_ST_TYPE(entry.st_info),
+                .binding = ELF64_ST_BIND(entry.st_info),
+                .section = entry.st_shndx,
+                .unit = is_static ? unit : NULL,
+                .unit_number = unit_number,
+            };
             if (!visit(context, &symbol))
                 return false;
         }

@@ -85,13 +85,13 @@ struct elf_symbol {
     const char *name;
     u64 elf_addr;
     u64 size;
-    u8 type;    // STT_*
-    u8 binding; // STB_*
-    u16 section;
     // Of a static: the file that was compiled, or "" where the table does not say; and a number
     // that differs between files of one name. NULL for a symbol that other files can refer to.
     const char *unit;
     u32 unit_number;
+    u8 type;    // STT_*
+    u8 binding; // STB_*
+    u16 section;
 };
 
 // Visits each defined symbol of .dynsym and then of .symtab, until `visit` returns false.
