@@ -232,3 +232,11 @@ def test_no_stack_is_impossible_without_a_stop(version):
         assert set(itertools.pairwise(names)) <= possible_calls(), names
         assert not {"left", "for_right"} <= set(names)
         assert not {"right", "for_left"} <= set(names)
+
+
+def test_a_call_that_writes_to_the_stack_keeps_its_samples():
+    """As root, where a sample can be in the kernel."""
+    script = "import time\nwhile time.thread_time() < 0.5: pass"
+    made = record(PYTHON, "-Sc", script, options=["--engine", "ptrace", "-r", 999])
+    assert made.count("<module>", "do_syscall_64_[k]") > made.info["samples"] / 3
+    assert made.info["lost_samples"] < 0.1 * made.info["samples"]

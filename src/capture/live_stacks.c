@@ -11,7 +11,7 @@
 #include "target/thread_meter.h"
 
 #define SWEEP_INTERVAL_NS NS_PER_S
-enum { HELD_METER_LIMIT = 16 };
+enum { HELD_METER_LIMIT = 16, YOUNG_SAMPLES = 8 };
 
 struct live_thread {
     struct thread_meter meter;
@@ -21,8 +21,8 @@ struct live_thread {
     u64 stack_top;
     struct python_habits python;
     struct map named_code;
-    u64 told_state;     // The Python thread state that the collector last heard of.
-    bool outgrows_copy; // Its stack has reached further than the kernel copies.
+    u64 told_state; // The Python thread state that the collector last heard of.
+    u32 samples;
     bool is_in_use;
 };
 
@@ -105,7 +105,7 @@ static struct python_copy_job python_job(struct live_stacks *stacks, struct live
 }
 
 static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
-                        size_t kernel_copy_bytes, struct taken_sample *sample)
+                        struct taken_sample *sample)
 {
     u32 tid = sample->raw.tid;
     struct python_copy_job job = python_job(stacks, thread, sample, &stacks->copies);
@@ -116,8 +116,6 @@ static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
     struct stack_bounds bounds = { thread->main_top, thread->stack_top, thread->program.is_go };
     copied_memory_clear(&stacks->copies);
     stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
-    thread->outgrows_copy |= stacks->copies.pieces.count > 1 ||
-                             stacks->copies.bytes.count > kernel_copy_bytes + RED_ZONE_SIZE;
     if (sample->python_stamp)
         python_copy_frames(&job, sample->raw.thread_pointer,
                            sample->registers.general[REGISTER_SP]);
@@ -139,19 +137,22 @@ static struct taken_sample *new_sample(const struct taken_sample *from,
 
 struct taken_sample *live_stacks_read(struct live_stacks *stacks,
                                       const struct live_program *program,
-                                      const struct taken_sample *sample)
+                                      const struct taken_sample *sample, bool must_match)
 {
     u32 tid = sample->raw.tid;
     struct live_thread *thread = find_thread(stacks, tid, python_stamp(&program->python));
     thread->is_in_use = true;
     thread->program = *program;
     struct taken_sample *whole = new_sample(sample, thread);
-    copy_stacks(stacks, thread, sample->memory.bytes.count, whole);
+    copy_stacks(stacks, thread, whole);
 
     struct thread_stat stat;
     bool is_same = thread_meter_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
     if (is_same && stat.cpu == sample->raw.cpu && stacks->copies.bytes.count &&
-        clock_sample_matches(sample, &stacks->copies.memory)) {
+        (!must_match || clock_sample_matches(sample, &stacks->copies.memory))) {
+        // Only the kernel's copy reaches the arguments, for command_lines_recover.
+        if (tid == sample->raw.pid && thread->samples++ < YOUNG_SAMPLES)
+            copied_memory_add_all(&whole->memory, &sample->memory);
         copied_memory_add_all(&whole->memory, &stacks->copies);
         return whole;
     }
@@ -167,9 +168,9 @@ bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
     if (!thread || !sample->python_stamp || sample->python_stamp != thread->python_stamp)
         return false;
     struct python_copy_job job = python_job(stacks, thread, sample, &sample->memory);
-    size_t stack_bytes = sample->memory.bytes.count;
+    size_t named = thread->named_code.count;
     python_copy_new_code(&job);
-    sample->brings_code = sample->memory.bytes.count > stack_bytes;
+    sample->brings_code = thread->named_code.count != named;
 
     // A new thread's name must be read while the thread lives.
     bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
@@ -177,8 +178,14 @@ bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
     return is_news;
 }
 
-bool live_stacks_outgrow_copy(const struct live_stacks *stacks, u32 tid)
+static bool holds(const struct taken_sample *sample, u64 address)
 {
-    const struct live_thread *thread = map_find(&stacks->threads, &tid);
-    return thread && thread->outgrows_copy;
+    return address - sample->registers.general[REGISTER_SP] <= sample->memory.bytes.count;
+}
+
+bool live_stacks_copy_is_whole(const struct live_stacks *stacks, const struct taken_sample *sample)
+{
+    const struct live_thread *thread = map_find(&stacks->threads, &sample->raw.tid);
+    return thread && !thread->program.is_go &&
+           (holds(sample, thread->main_top) || holds(sample, thread->stack_top));
 }

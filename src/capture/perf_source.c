@@ -96,15 +96,20 @@ static bool settle_python(struct perf_source *perf, const struct process *proces
     return !is_wanted || raw->walked_python || raw->native_status == NATIVE_ROOT;
 }
 
-// Code objects are copied only with their first sample, which the collector may not keep.
-static void learn_code(struct process *process, struct taken_sample *sample)
+// Code objects are copied only with their first sample, which the collector may not keep. False if
+// one had been freed by then.
+static bool learn_code(struct process *process, struct taken_sample *sample)
 {
-    for (size_t i = 0; i < sample->python.frames.count; i++) {
+    struct live_memory live = live_memory_of(sample->raw.tid);
+    struct layered_memory memory = layered_memory_of(&sample->memory.memory, &live.memory);
+    bool has_all = true;
+    for (size_t i = 0; sample->brings_code && i < sample->python.frames.count; i++) {
         const struct python_frame *frame = &sample->python.frames.items[i];
         struct python_name name;
         if (frame->kind == PYTHON_FRAME_CODE)
-            python_name_frame(process->python, &sample->memory.memory, frame, &name);
+            has_all &= python_name_frame(process->python, &memory.memory, frame, &name);
     }
+    return has_all;
 }
 
 static bool prepare_sample(void *context, struct taken_sample *sample)
@@ -115,13 +120,13 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
     raw->tick_ns = perf->samples.attributes.sample_period;
     if (!process)
         return true;
-    if (!settle_python(perf, process, sample) || sample->is_partial) {
+    if (!settle_python(perf, process, sample) || sample->is_partial ||
+        !learn_code(process, sample)) {
+        command_lines_recover(process, sample);
         missed_ticks_add(&perf->missed, raw);
         return false;
     }
     missed_ticks_make_up(&perf->missed, sample);
-    if (sample->brings_code)
-        learn_code(process, sample);
     command_lines_recover(process, sample);
     const struct mapping *code =
         address_space_find(&process->space, sample->registers.pc, raw->time_ns);

@@ -44,11 +44,11 @@ void prompt_thread_hurry(void)
     syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
-void prompt_thread_take_precedence(void)
+bool prompt_thread_take_precedence(void)
 {
     prompt_thread_hurry();
     struct sched_param lowest = { .sched_priority = sched_get_priority_min(SCHED_FIFO) };
-    pthread_setschedparam(pthread_self(), SCHED_FIFO, &lowest);
+    return pthread_setschedparam(pthread_self(), SCHED_FIFO, &lowest) == 0;
 }
 
 bool prompt_thread_pin(u32 cpu)

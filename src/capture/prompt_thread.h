@@ -18,8 +18,8 @@ must_use struct error *prompt_thread_start(pthread_t *thread, void *(*run)(void 
 void prompt_thread_hurry(void);
 
 // Hurries it, and where that is permitted puts it before all ordinary threads. It never gets in the
-// way of a real-time one.
-void prompt_thread_take_precedence(void);
+// way of a real-time one. True if it was permitted.
+bool prompt_thread_take_precedence(void);
 
 // Moves it to that CPU for good. False if the CPU is offline, or outside our cpuset.
 bool prompt_thread_pin(u32 cpu);

@@ -39,8 +39,9 @@ struct ring_reader {
     struct ring_reader_options options;
     pthread_t thread;
     int wake_fd;
-    bool must_end;   // Atomic.
-    u64 complete_ns; // The collecting thread's.
+    bool must_end;     // Atomic.
+    bool is_real_time; // Its own thread's.
+    u64 complete_ns;   // The collecting thread's.
 
     pthread_mutex_t lock; // For the ring's contents, and what follows.
     struct buffer scratch;
@@ -118,12 +119,13 @@ static void take_record(struct ring_reader *reader, const struct clock_record *r
     perf_ring_drop(reader->ring, record->size);
 }
 
-// Go's calls lead from stack to stack, and the kernel copies only one.
-static bool needs_live_stack(const struct ring_reader *reader, const struct raw_sample *raw)
+// The thread's next sample can stand in for this one, but not for those of a long backlog.
+static bool needs_live_stack(const struct ring_reader *reader, const struct taken_sample *sample)
 {
-    return !reader->is_barred && raw->native_status == NATIVE_MORE &&
-           (live_stacks_outgrow_copy(&reader->stacks, raw->tid) ||
-            live_programs_find(reader->options.programs, raw->pid).is_go);
+    return !reader->is_barred && sample->raw.native_status == NATIVE_MORE &&
+           reader->batch.count < BATCH_LIMIT / 2 &&
+           live_programs_find(reader->options.programs, sample->raw.pid).is_wanted &&
+           !live_stacks_copy_is_whole(&reader->stacks, sample);
 }
 
 // Queues the first `count` of the batch.
@@ -139,7 +141,7 @@ static void queue_batch(struct ring_reader *reader, size_t count)
             taken_sample_free(take(batch[i].sample));
         struct taken_sample *sample = batch[i].whole ?: batch[i].sample;
         sample->is_out_of_reach = reader->is_barred;
-        sample->is_partial = !batch[i].whole && needs_live_stack(reader, &sample->raw);
+        sample->is_partial = !batch[i].whole && needs_live_stack(reader, sample);
         event_queue_push(
             reader->options.queue,
             (struct queued_event){ QUEUED_SAMPLE, sample->raw.time_ns, .sample = sample });
@@ -174,33 +176,36 @@ static void drain_as_copied(struct ring_reader *reader)
     }
 }
 
-// In the kernel a thread may go on for long, but it is preempted before it returns.
-static bool was_preempted_at_once(struct ring_reader *reader, const struct candidate *candidate)
+static bool has_left_at_once(struct ring_reader *reader, const struct candidate *candidate)
+{
+    u64 delay_ns = candidate->left_ns - candidate->sample->raw.time_ns;
+    reader->least_delay_ns = min_u64(reader->least_delay_ns, delay_ns);
+    return delay_ns <= max_u64(SWITCH_DELAY_NS, SWITCH_DELAY_FACTOR * reader->least_delay_ns);
+}
+
+// In the kernel a thread may go on for long, but a real-time reader preempts it before it returns.
+// Its stack proves nothing then, since the call may have put its results there.
+static void read_live(struct ring_reader *reader, struct candidate *candidate)
 {
     const struct taken_sample *sample = candidate->sample;
     if (candidate->has_run || !candidate->left_ns || sample->raw.native_status != NATIVE_MORE)
-        return false;
-    if (sample->kernel.count)
-        return true;
-    u64 delay_ns = candidate->left_ns - sample->raw.time_ns;
-    reader->least_delay_ns = min_u64(reader->least_delay_ns, delay_ns);
-    return delay_ns <= max_u64(SWITCH_DELAY_NS, SWITCH_DELAY_FACTOR * reader->least_delay_ns);
+        return;
+    bool was_prompt = has_left_at_once(reader, candidate);
+    if (!was_prompt && !sample->kernel.count)
+        return;
+    bool must_match = !sample->kernel.count || (!was_prompt && !reader->is_real_time);
+    struct live_program program =
+        live_programs_probe(reader->options.programs, sample->raw.pid, sample->raw.tid);
+    if (program.is_wanted)
+        candidate->whole = live_stacks_read(&reader->stacks, &program, sample, must_match);
 }
 
 static void drain_live(struct ring_reader *reader)
 {
     take_records(reader);
     for (size_t count; (count = reader->batch.count);) {
-        for (size_t i = 0; i < count; i++) {
-            struct candidate *candidate = &reader->batch.items[i];
-            const struct raw_sample *raw = &candidate->sample->raw;
-            if (!was_preempted_at_once(reader, candidate))
-                continue;
-            struct live_program program =
-                live_programs_probe(reader->options.programs, raw->pid, raw->tid);
-            if (program.is_wanted)
-                candidate->whole = live_stacks_read(&reader->stacks, &program, candidate->sample);
-        }
+        for (size_t i = 0; i < count; i++)
+            read_live(reader, &reader->batch.items[i]);
         take_records(reader);
         queue_batch(reader, count);
         if (count == BATCH_LIMIT)
@@ -224,7 +229,7 @@ static void *read_until_ended(void *context)
     for (bool was_live = false; !__atomic_load_n(&reader->must_end, __ATOMIC_ACQUIRE);) {
         bool is_live = live_programs_are_wanted(reader->options.programs);
         if (is_live && (!was_live || sched_getcpu() != (int)reader->ring->cpu)) {
-            prompt_thread_take_precedence();
+            reader->is_real_time = prompt_thread_take_precedence();
             prompt_thread_pin(reader->ring->cpu);
         } else if (was_live && !is_live) {
             prompt_thread_unpin();

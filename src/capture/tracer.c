@@ -40,7 +40,7 @@ static void run_until_told(struct tracer *tracer)
     u64 start_ns = clock_now_ns();
     u64 tick_ns = next_tick_ns(tracer, start_ns);
     while (!__atomic_load_n(&tracer->must_end, __ATOMIC_ACQUIRE) && !tracer->target_has_ended) {
-        if (tracer->interrupted_count && tracer_serve(tracer, 0))
+        if (tracer->options.may_pause && tracer_serve(tracer, 0))
             continue;
         u64 now_ns = clock_now_ns();
         bool is_starting = now_ns < start_ns + START_NS;

@@ -35,13 +35,15 @@ void tracer_interrupt(struct tracer *tracer, struct traced_thread *thread)
     // A seizure waits for an exec, and an exec waits for us to reap the threads that we trace.
     if (has_interrupted_thread(thread->process))
         return;
-    if (ptrace(PTRACE_SEIZE, (pid_t)thread->tid, NULL, (long)PTRACE_O_TRACEEXEC) < 0) {
-        if (errno != ESRCH)
+    // It may be ours already: a thread that we seized during its exec has had its id changed.
+    bool is_refused =
+        ptrace(PTRACE_SEIZE, (pid_t)thread->tid, NULL, (long)PTRACE_O_TRACEEXEC) < 0 &&
+        errno != ESRCH;
+    if (ptrace(PTRACE_INTERRUPT, (pid_t)thread->tid, NULL, NULL) < 0) {
+        if (is_refused)
             tracer_give_up(tracer, thread, UNATTRIBUTED_FORBIDDEN);
         return;
     }
-    if (ptrace(PTRACE_INTERRUPT, (pid_t)thread->tid, NULL, NULL) < 0)
-        return;
     thread->is_interrupted = true;
     tracer->interrupted_count++;
     if (thread->state.cpu == (u32)sched_getcpu())

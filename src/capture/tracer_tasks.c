@@ -203,6 +203,9 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
         if (process->threads.items[i] != thread)
             tracer_end_thread(tracer, process->threads.items[i]);
     }
+    // A first thread that another one's exec has replaced never reports its stop.
+    tracer->interrupted_count -= thread->is_interrupted;
+    thread->is_interrupted = false;
     thread_meter_state(&thread->meter, &thread->state);
     remember_program(process, &thread->state);
     code_watch_free(&process->code);
