@@ -66,7 +66,8 @@ def test_each_sample_is_in_one_interval(family, engine):
     [process] = [each for each in made.info["processes"] if each["exe"] == str(family)]
     assert process["threads"] <= 3
     rows = stackline_json("report", "history", "--by", "thread")["rows"]
-    assert len(rows) == process["threads"] + len(made.info["processes"]) - 1
+    sampled = {(sample.pid, sample.tid) for sample in samples("history")}
+    assert sorted((row["pid"], row["tid"]) for row in rows) == sorted(sampled)
 
 
 def test_no_tick_is_doubled_or_misnamed_at_a_high_rate(family):

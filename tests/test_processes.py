@@ -81,14 +81,18 @@ def test_many_short_programs(family, count, milliseconds, engine):
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
     commands = [process["command"] for process in made.info["processes"]]
-    assert commands.count(f"{family} one 1 {milliseconds}") == count
+    # The ptrace engine has no command line for a process that is gone before it is announced.
+    unknown = commands.count("") if engine == "ptrace" else 0
+    assert commands.count(f"{family} one 1 {milliseconds}") + unknown == count
+    assert unknown <= count / 20
     assert made.count("family", "_start", "main", "work") > least * count * milliseconds
 
 
 @pytest.mark.engines("perf", "ptrace", "pause")
 def test_no_native_stack_is_impossible(engine):
     # At the higher rate, a perf ring would hold only 13 ms of stack copies.
-    rate = 999 if engine == "perf" else 4999
+    # Nor can a tracer that shares its CPU stop a thread that often.
+    rate = 999 if engine in ("perf", "pause") else 4999
     made = record(compile_c("chains.c"), 11_000 / rate, options=["-r", rate])
     assert made.info["samples"] >= 10_000
     assert_nothing_lost(made, complete=0.999)

@@ -93,6 +93,8 @@ struct tracer {
 struct traced_thread *tracer_find_thread(const struct tracer *tracer, u32 tid);
 struct traced_process *tracer_find_process(const struct tracer *tracer, u32 pid);
 must_use struct error *tracer_attach(struct tracer *tracer);
+// Does nothing once the command's exec has been seen.
+void tracer_announce_command(struct tracer *tracer, struct traced_process *process);
 void tracer_add_missing_threads(struct tracer *tracer, struct traced_process *process);
 void tracer_search_newborn(struct tracer *tracer);
 bool tracer_has_new_program(const struct traced_thread *thread);

@@ -14,11 +14,15 @@
 // To fall asleep and be woken takes longer than a thread on another CPU takes to stop.
 #define SPIN_NS (100 * NS_PER_US)
 
+// A new process is apt to run an exec, and would lose its privileges if we traced it just then.
+#define YOUTH_NS (5 * NS_PER_MS)
+
 // A thread has one tracer at a time. A debugger that finds us there fails, and a leak checker ends
 // the program.
 bool tracer_may_stop(const struct tracer *tracer, const struct traced_process *process)
 {
-    return tracer->options.may_pause && !process->code.uses_ptrace && !process->is_debugger_fork;
+    return tracer->options.may_pause && process->explained_ns >= YOUTH_NS &&
+           !process->code.uses_ptrace && !process->is_debugger_fork;
 }
 
 static bool has_interrupted_thread(const struct traced_process *process)

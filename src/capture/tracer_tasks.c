@@ -114,6 +114,20 @@ static void add_born(struct tracer *tracer, u32 tid)
         tracer_note_exec(tracer, thread);
 }
 
+// Its first thread was over before it was seen to begin.
+void tracer_announce_command(struct tracer *tracer, struct traced_process *process)
+{
+    char *const *arguments = tracer->options.target.arguments;
+    if (!process->is_prelude || !arguments)
+        return;
+    struct queued_event event = { QUEUED_EXEC, clock_now_ns(), process->pid,
+                                  .inner_pid = process->inner_pid };
+    for (char *const *word = arguments; *word; word++)
+        buffer_add(&event.arguments, *word, strlen(*word) + 1);
+    announce(tracer, event, text_base_name(*arguments));
+    process->is_prelude = false;
+}
+
 void tracer_add_missing_threads(struct tracer *tracer, struct traced_process *process)
 {
     scoped(vector_release) u32_vector tids = { 0 };
@@ -233,25 +247,11 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
     process->is_prelude = false;
 }
 
-// It was over before it was seen to begin.
-static void announce_command(struct tracer *tracer, struct traced_process *process)
-{
-    char *const *arguments = tracer->options.target.arguments;
-    struct queued_event event = { QUEUED_EXEC, clock_now_ns(), process->pid,
-                                  .inner_pid = process->inner_pid };
-    for (char *const *word = arguments; *word; word++)
-        buffer_add(&event.arguments, *word, strlen(*word) + 1);
-    announce(tracer, event, text_base_name(*arguments));
-    process->is_prelude = false;
-}
-
 void tracer_end_thread(struct tracer *tracer, struct traced_thread *thread)
 {
     struct traced_process *process = thread->process;
     if (thread->is_gone)
         return;
-    if (process->is_prelude && tracer->options.target.arguments)
-        announce_command(tracer, process);
     tracer_close_thread_books(tracer, thread);
     tracer_deactivate(tracer, thread);
     tracer->interrupted_count -= thread->is_interrupted;

@@ -108,6 +108,7 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
         tracer_limit_debt(tracer, thread, thread->times.cpu_ns - before.cpu_ns);
 
     if (!exists || thread->state.state == 'Z' || thread->state.state == 'X') {
+        tracer_announce_command(tracer, thread->process);
         if (thread->process->live_threads == 1)
             tracer_add_missing_threads(tracer, thread->process);
         if (!thread->is_interrupted)
