@@ -7,6 +7,9 @@
 // two looks, and of that in which the thread was looked for but not met on a CPU.
 enum { UNSEEN_LIMIT = 2, BACKLOG_LIMIT = 8 };
 
+// On top of both, since we may have to wait for the turns of other threads.
+#define TURN_NS (8 * NS_PER_MS)
+
 static void report(struct tracer *tracer, u32 pid, u32 tid, u64 cpu_ns,
                    enum unattributed_cause cause)
 {
@@ -41,7 +44,7 @@ void tracer_give_up(struct tracer *tracer, struct traced_thread *thread,
 
 static u64 periods_beyond(const struct tracer *tracer, u64 periods, u64 limit)
 {
-    return periods - min_u64(periods, limit + tracer->lag_ns / tracer->period_ns);
+    return periods - min_u64(periods, limit + (tracer->lag_ns + TURN_NS) / tracer->period_ns);
 }
 
 void tracer_limit_debt(struct tracer *tracer, struct traced_thread *thread, u64 unseen_ns)
