@@ -27,27 +27,6 @@ struct system_call system_call_of(const struct thread_registers *registers)
     return call;
 }
 
-bool system_call_ignores_stops(const struct system_call *call)
-{
-    switch (call->number) {
-    case -1:
-    case SYS_futex:
-    case SYS_restart_syscall:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_pause:
-    case SYS_wait4:
-    case SYS_waitid:
-        return true;
-    default:
-        return false;
-    }
-}
-
 bool system_call_may_fall_short(const struct system_call *call)
 {
     switch (call->number) {

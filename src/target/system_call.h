@@ -14,9 +14,6 @@ u32 system_call_register(size_t argument);
 
 struct system_call system_call_of(const struct thread_registers *registers);
 
-// Whether a stop of the thread leaves the call exactly as it was, its deadline included.
-bool system_call_ignores_stops(const struct system_call *call);
-
 // Whether a stop may end the call with only a part of its data moved.
 bool system_call_may_fall_short(const struct system_call *call);
 
