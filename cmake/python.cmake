@@ -19,7 +19,7 @@ endif()
 
 file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
 add_library(stackline_python MODULE ${native_sources})
-target_include_directories(stackline_python PRIVATE src)
+target_include_directories(stackline_python PRIVATE lib)
 target_include_directories(stackline_python SYSTEM PRIVATE ${STACKLINE_PYTHON_INCLUDE})
 target_compile_options(stackline_python PRIVATE -fno-plt)
 # The shared library, so that native code in the same process nests its zones with Python's.

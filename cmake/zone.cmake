@@ -2,11 +2,11 @@
 set(zone_abi_version 1)
 set(zone_sources backend_counts.c block.c counts_report.c event.c index.c instant.c label.c library.c
     region.c ring.c task.c thread.c)
-list(TRANSFORM zone_sources PREPEND ${PROJECT_SOURCE_DIR}/src/zone/)
-set(zone_version_script ${PROJECT_SOURCE_DIR}/src/zone/stackline.map)
+list(TRANSFORM zone_sources PREPEND ${PROJECT_SOURCE_DIR}/lib/stackline/)
+set(zone_version_script ${PROJECT_SOURCE_DIR}/lib/stackline/stackline.map)
 
 add_library(stackline_zone_objects OBJECT ${zone_sources})
-target_include_directories(stackline_zone_objects PRIVATE src include)
+target_include_directories(stackline_zone_objects PRIVATE lib include)
 target_compile_options(stackline_zone_objects PRIVATE -fno-semantic-interposition -fno-plt)
 set_target_properties(stackline_zone_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 

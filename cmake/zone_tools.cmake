@@ -1,7 +1,7 @@
 # What joins zones to other tools: the collector for ITT and NVTX, and the optional back ends.
-file(GLOB collector_sources CONFIGURE_DEPENDS src/inject/*.c)
+file(GLOB collector_sources CONFIGURE_DEPENDS lib/itt_nvtx/*.c)
 add_library(stackline_collector MODULE ${collector_sources})
-target_include_directories(stackline_collector PRIVATE src)
+target_include_directories(stackline_collector PRIVATE lib)
 target_link_libraries(stackline_collector PRIVATE stackline_zone Threads::Threads)
 # NVTX closes the library again when it lacks an extension, and pointers into it remain.
 target_link_options(stackline_collector PRIVATE LINKER:-z,nodelete)
@@ -10,7 +10,7 @@ set_target_properties(stackline_collector PROPERTIES OUTPUT_NAME stackline-colle
 install(TARGETS stackline_collector DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackline)
 
 file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stackline)
-set_property(SOURCE src/capture/annotations.c APPEND PROPERTY
+set_property(SOURCE src/annotate/zones/inject_env.c APPEND PROPERTY
     COMPILE_DEFINITIONS STACKLINE_COLLECTOR_FROM_BIN="${from_bin}")
 
 option(STACKLINE_WITH_TRACY "Give libstackline a back end for Tracy" OFF)
@@ -18,7 +18,7 @@ if(STACKLINE_WITH_TRACY)
     find_path(TRACY_INCLUDE tracy/TracyC.h PATH_SUFFIXES tracy REQUIRED)
     find_library(TRACY_LIBRARY libTracyClient.so REQUIRED)
     file(REAL_PATH ${TRACY_LIBRARY} tracy_library) # With its version, since the API changes.
-    target_sources(stackline_zone_objects PRIVATE src/zone/backend_tracy.c)
+    target_sources(stackline_zone_objects PRIVATE lib/stackline/backend_tracy.c)
     target_include_directories(stackline_zone_objects SYSTEM PRIVATE ${TRACY_INCLUDE})
     target_compile_definitions(stackline_zone_objects PRIVATE STACKLINE_WITH_TRACY TRACY_ENABLE
         STACKLINE_TRACY_LIBRARY="${tracy_library}")
@@ -39,7 +39,7 @@ option(STACKLINE_WITH_ITT "Give libstackline a back end for ITT, and so for VTun
 if(STACKLINE_WITH_ITT)
     find_path(ITT_INCLUDE ittnotify.h REQUIRED)
     find_library(ITT_LIBRARY libittnotify.a REQUIRED)
-    target_sources(stackline_zone_objects PRIVATE src/zone/backend_itt.c)
+    target_sources(stackline_zone_objects PRIVATE lib/stackline/backend_itt.c)
     target_include_directories(stackline_zone_objects SYSTEM PRIVATE ${ITT_INCLUDE})
     target_compile_definitions(stackline_zone_objects PRIVATE STACKLINE_WITH_ITT)
     list(APPEND backend_libraries ${ITT_LIBRARY} ${CMAKE_DL_LIBS})

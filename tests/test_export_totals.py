@@ -116,7 +116,7 @@ def otlp_ms(data, measure):
 
 
 def html_ms(data, measure):
-    """The page holds every measure. Its rows are described in src/export/html_samples.c."""
+    """The page holds every measure. Its rows are described in src/export/html/samples.c."""
     profile = json.loads(re.search(rb'id="profile">(.*?)</script>', data)[1])
     numbers = varints(b"".join(zlib.decompress(base64.b64decode(part)) for part in profile["rows"]))
     has_waits = profile["session"]["waits"]

@@ -76,7 +76,7 @@ def man_page():
 
 
 def test_every_option_in_the_source_is_offered():
-    source = "".join(path.read_text() for path in (ROOT / "src/app").rglob("*.[ch]"))
+    source = "".join(path.read_text() for path in (ROOT / "src/cli").rglob("*.[ch]"))
     names = {f"--{name}" for name in re.findall(r'{ "([a-z-]+)", \w+_argument,', source)}
     assert len(names) > 40
     assert names <= {word for command in COMMANDS for word in bash(f"stackline {command} --")}

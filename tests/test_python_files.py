@@ -50,7 +50,7 @@ def code_tables(version, every):
 def test_offsets_are_those_of_the_headers():
     generated = offsets(*ROWS)
     Path("python_rows.c").write_text("\n".join(generated) + "\n")
-    committed = (ROOT / "src/runtime/python_rows.c").read_text().splitlines()
+    committed = (ROOT / "src/runtime/python/offsets_table.c").read_text().splitlines()
     assert committed == generated, f"the table should be {Path('python_rows.c').resolve()}"
 
 

@@ -214,7 +214,7 @@ def test_a_program_outlives_its_recorder_and_serves_the_next(scenes):
 
 def test_the_library_is_clean_under_thread_sanitizer(tmp_path):
     optional = ("backend_tracy.c", "backend_itt.c")
-    sources = [path for path in (ROOT / "src/zone").glob("*.c") if path.name not in optional]
+    sources = [path for path in (ROOT / "lib/stackline").glob("*.c") if path.name not in optional]
     flags = ["-O1", "-g", "-fsanitize=thread", "-D_GNU_SOURCE=", '-DSTACKLINE_VERSION=""']
     program = zone_program("mishaps", tmp_path, *flags, link=sources, compiler="clang-14")
     # Its memory layout does not allow for the randomisation of newer kernels.

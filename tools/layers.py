@@ -7,18 +7,38 @@ from pathlib import Path
 
 MAY_USE: dict[str, set[str]] = {
     "base": set(),
-    "walk": set(),
-    "zone": set(),
-    "inject": set(),
-    "bpf": {"walk"},
-    "binary": {"base", "walk"},
-    "target": {"base", "walk", "binary"},
-    "runtime": {"base", "walk", "binary", "target", "zone"},
+    "arch": {"base", "walk", "binary"},
+    "walk": {"arch"},
+    "binary": {"base", "arch", "walk"},
+    "target": {"base", "arch", "walk", "binary"},
+    "runtime": {
+        "base",
+        "arch",
+        "walk",
+        "bpf",
+        "binary",
+        "target",
+        "stackline",
+        "collect",
+        "recording",
+    },
+    "bpf": {"arch", "walk", "runtime"},
     "recording": {"base"},
-    "capture": {"base", "walk", "bpf", "binary", "target", "runtime", "recording", "zone"},
-    "export": {"base", "recording"},
-    "app": {"base", "recording", "capture", "export"},
+    "analysis": {"base", "recording"},
+    "export": {"base", "recording", "analysis"},
 }
+for _name in ("collect", "engine", "annotate", "record", "dump", "agent", "cli"):
+    MAY_USE[_name] = {
+        *MAY_USE,
+        "stackline",
+        "collect",
+        "engine",
+        "annotate",
+        "record",
+        "dump",
+        "agent",
+        "cli",
+    }
 
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 

@@ -1,4 +1,4 @@
-// Reads the long runs of numbers that src/export/packed.c writes.
+// Reads the long runs of numbers that src/export/encode/packed_ints.c writes.
 
 /** @param {string} base64 */
 async function inflate(base64) {

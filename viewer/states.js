@@ -37,7 +37,7 @@ export function countedStates(measure) {
 }
 
 /**
- * @param {number} waker As src/export/html_samples.c packs it.
+ * @param {number} waker As src/export/html/samples.c packs it.
  * @param {{name: string, tid: number}[]} threads
  */
 export function wakerName(waker, threads) {

@@ -1,4 +1,4 @@
-// The zones in the page, as src/export/html_zones.c writes them. Events of one subsystem and name
+// The zones in the page, as src/export/html/zones.c writes them. Events of one subsystem and name
 // are one group. Groups are numbered from 1, with gaps.
 
 import { Packed } from "./packed.js";

@@ -8,7 +8,7 @@
 #include <Python.h>
 #include <stackline.h>
 
-#include "zone/strand_layout.h"
+#include "stackline/strand_layout.h"
 
 // 3.9 has this convention, but only 3.10 shows it to the limited API.
 #ifndef METH_FASTCALL

@@ -51,7 +51,7 @@ static inline void strand_touch(struct strand *strand)
     strand->notice.changed_at = STRAND_CHANGING;
 }
 
-// notice.c: see zone/strand_layout.h. Both are for a task's strand while it runs.
+// notice.c: see stackline/strand_layout.h. Both are for a task's strand while it runs.
 
 // At its very first step. `maker` is NULL unless another task made it.
 void notice_begin(struct strand *strand, PyObject *task, const struct strand *maker);

@@ -1,7 +1,7 @@
 // Many small allocations that are freed together and never move. All zeros is an empty arena.
 #pragma once
 
-#include "base/memory.h"
+#include "base/alloc.h"
 
 struct arena {
     struct arena_block *blocks;

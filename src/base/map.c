@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/memory.h"
+#include "base/alloc.h"
 
 enum { HASH_SIZE = sizeof(u32) };
 

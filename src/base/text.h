@@ -1,8 +1,8 @@
 // Small string helpers, and the escapes that keep a target's names from being anything but text.
 #pragma once
 
+#include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/memory.h"
 
 // The caller frees the result of these three.
 allocator char *text_copy(const char *text);

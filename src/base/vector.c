@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/alloc.h"
 
 void *vector_move_(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {

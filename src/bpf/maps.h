@@ -3,7 +3,7 @@
 
 #include "bpf/port.h"
 #include "bpf/thinning.h"
-#include "walk/python.h"
+#include "runtime/python/walk/step.h"
 
 enum {
     RULE_CACHE_SLOTS = 1024,

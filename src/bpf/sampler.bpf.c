@@ -1,9 +1,9 @@
 // The kernel side of the bpf engine: a sample for each tick that meets a selected task, and with
 // --idle for its waits.
 #include "bpf/native_stack.h"
-#include "bpf/python_stack.h"
+#include "bpf/off_cpu.h"
 #include "bpf/ticks.h"
-#include "bpf/waits.h"
+#include "runtime/python/walk/loop.bpf.h"
 
 // bpf_probe_read_user is only offered to programs under a licence that the kernel's can combine
 // with.

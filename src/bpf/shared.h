@@ -2,8 +2,8 @@
 // come out. docs/architecture.md explains how they are used.
 #pragma once
 
+#include "runtime/python/walk/types.h"
 #include "walk/native_frame.h"
-#include "walk/python_types.h"
 #include "walk/rule.h"
 
 enum {

@@ -1,5 +1,5 @@
 // Which ticks of a CPU's clock become samples, and what the time between two of them says.
-// capture/perf_clock.h explains why there are more ticks than samples.
+// engine/perf_event/clock_period.h explains why there are more ticks than samples.
 #pragma once
 
 #include "bpf/maps.h"

@@ -1,9 +1,9 @@
 // Folded stacks: "root;caller;leaf count", sorted, each stack once. The count is of samples for the
 // measure cpu, and of microseconds for the others.
+#include "analysis/call_tree.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/format.h"
-#include "recording/call_tree.h"
 
 // The format has no quoting, so a name's own semicolons are escaped like its control characters.
 static void add_name(struct buffer *line, const char *name, struct buffer *scratch)

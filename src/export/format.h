@@ -1,8 +1,8 @@
 // The export formats. Each is one function, in a file of its own, that streams a profile.
 #pragma once
 
-#include "export/output.h"
-#include "recording/profile.h"
+#include "analysis/profile.h"
+#include "export/encode/output.h"
 
 struct format {
     const char *name;

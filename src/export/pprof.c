@@ -5,13 +5,13 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "analysis/labelled_totals.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/protobuf.h"
-#include "export/remarks.h"
+#include "export/encode/protobuf.h"
 #include "export/stack_table.h"
-#include "export/tracks.h"
-#include "recording/labelled_totals.h"
+#include "export/timeline/tracks.h"
+#include "export/warnings.h"
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,

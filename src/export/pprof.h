@@ -1,8 +1,8 @@
 // pprof for servers, which are stricter than `go tool pprof` about what things are called.
 #pragma once
 
+#include "analysis/labelled_totals.h"
 #include "export/format.h"
-#include "recording/labelled_totals.h"
 
 enum pprof_types {
     // Short for CPU time alone: `go build -pgo` demands that, and takes any "samples" for it.

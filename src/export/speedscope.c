@@ -1,10 +1,10 @@
 // speedscope's own format: one "sampled" profile per thread. Its time axis is the thread's time by
 // the measure, with the gaps taken out.
 #include "base/scope.h"
+#include "export/encode/json.h"
 #include "export/format.h"
-#include "export/json.h"
 #include "export/stack_table.h"
-#include "export/track_reader.h"
+#include "export/timeline/track_reader.h"
 
 struct document {
     struct json json;

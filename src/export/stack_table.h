@@ -2,7 +2,7 @@
 // them, callers first. An empty stack becomes the one frame "[no frames]", so that its time counts.
 #pragma once
 
-#include "recording/profile.h"
+#include "analysis/profile.h"
 
 enum stack_detail {
     DETAIL_LABELS, // Frames of a function that are spelled alike are one, and none is inlined.

@@ -1,7 +1,7 @@
 #include "recording/copies.h"
 
+#include "base/alloc.h"
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/scope.h"
 #include "recording/chunk.h"
 

@@ -1,7 +1,7 @@
 // From the paths that a user names to the distinct recordings behind them. Private to this folder.
 #pragma once
 
-#include "recording/folder.h"
+#include "recording/history_folder.h"
 #include "recording/volumes.h"
 
 // All zeros is an empty one.

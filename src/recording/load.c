@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "recording/continuation.h"
+#include "recording/merge_rows.h"
 #include "recording/zone_stream.h"
 
 // What a file's tables may unpack to, at first and for each byte of the file. Deep recursion makes

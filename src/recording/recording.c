@@ -4,9 +4,9 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "recording/continuation.h"
 #include "recording/gather.h"
 #include "recording/load.h"
+#include "recording/merge_rows.h"
 
 enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "recording/chunk.h"
-#include "recording/folder.h"
+#include "recording/history_folder.h"
 #include "recording/id_map.h"
 #include "recording/provisional.h"
 #include "recording/volumes.h"

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/chunk.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "recording/shelf.h"
+#include "recording/spill_file.h"
 
 // One recording in a file, from its header on.
 struct volume {

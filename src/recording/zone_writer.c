@@ -1,7 +1,7 @@
 #include "recording/zone_writer.h"
 
+#include "base/alloc.h"
 #include "base/map.h"
-#include "base/memory.h"
 
 enum {
     // A reader holds one chunk for each thread.

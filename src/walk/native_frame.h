@@ -1,7 +1,7 @@
 // The state of a native walk, and the frames that it yields. Shared with the kernel.
 #pragma once
 
-#include "walk/registers.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     // 1,024 of a program's own frames, and room for those that start it and that it calls.

@@ -38,6 +38,6 @@ struct fuzz_file fuzz_file_of(struct bytes content);
 // wherever a file is opened. seeds/__init__.py says what is in it.
 void fuzz_confine(void);
 
-// Runs one of app/commands.h, and returns its status. `words` starts with its name, and ends with
+// Runs one of cli/commands.h, and returns its status. `words` starts with its name, and ends with
 // NULL. What it prints is discarded.
 int fuzz_command(int (*command)(int argc, char **argv), const char *const *words);

@@ -1,7 +1,7 @@
 // The agent's config file, down to the values of its settings.
 #include <string.h>
 
-#include "app/agent/settings.h"
+#include "agent/settings.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "fuzz.h"

@@ -1,5 +1,5 @@
 // A core file, through `stackline dump`. Its last byte also chooses between text and JSON.
-#include "app/commands.h"
+#include "cli/commands.h"
 #include "fuzz.h"
 
 void fuzz_one(struct bytes input)

@@ -2,8 +2,8 @@
 // whole.
 #include "base/clock.h"
 #include "fuzz.h"
-#include "runtime/jitdump.h"
-#include "runtime/perf_map.h"
+#include "runtime/jit/jitdump.h"
+#include "runtime/jit/perf_map.h"
 
 static void look_up(const struct jit_table *table, u64 address, u64 time_ns)
 {

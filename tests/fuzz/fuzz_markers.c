@@ -1,10 +1,10 @@
 // Marker files. However the text is cut into reads, it must give the same lines.
 #include <stdlib.h>
 
+#include "annotate/markers/parse.h"
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/scope.h"
-#include "capture/markers/marker_lines.h"
 #include "fuzz.h"
 
 static u64 digest_in_steps(struct bytes input, size_t step)

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/scope.h"
-#include "capture/import/import.h"
+#include "engine/perf_data/import.h"
 #include "fuzz.h"
 #include "recording/recording.h"
 

@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "fuzz.h"
 #include "python_image.h"
-#include "runtime/python_lines.h"
+#include "runtime/python/line_table.h"
 
 // A list that loops is followed up to a limit. This keeps such inputs from taking all the time.
 enum { READ_LIMIT = 1 << 14 };

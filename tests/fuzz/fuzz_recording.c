@@ -5,9 +5,9 @@
 //
 // The first three bytes choose from the tables below. A kind with its top bit set stands for bytes
 // that go into the file as they are.
-#include "app/commands.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "cli/commands.h"
 #include "export/format.h"
 #include "fuzz.h"
 #include "recording/writer.h"

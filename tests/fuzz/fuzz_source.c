@@ -4,11 +4,11 @@
 
 #include "base/file.h"
 #include "base/scope.h"
-#include "binary/kallsyms.h"
-#include "export/source_outline.h"
+#include "binary/symbols/kallsyms.h"
+#include "export/html/source_outline.h"
 #include "fuzz.h"
-#include "runtime/cython.h"
-#include "runtime/python_source.h"
+#include "runtime/python/cython.h"
+#include "runtime/python/source.h"
 
 enum { LINE_LIMIT = 24 };
 

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/scope.h"
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "fuzz.h"
 
 enum { CODE_LIMIT = 1024, STRIDE = 13 };

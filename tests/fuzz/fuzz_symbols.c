@@ -1,6 +1,6 @@
 // An ELF file, as a source of names: symbols, stubs, DWARF with its line tables, and .gopclntab.
 #include "base/scope.h"
-#include "binary/symbols.h"
+#include "binary/symbols/symbols.h"
 #include "fuzz.h"
 
 enum { CODE_LIMIT = 1024, STRIDE = 13, SEGMENT_LIMIT = 8 };

@@ -1,10 +1,10 @@
 // An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
 // It may also pass for a Python interpreter.
 #include "base/scope.h"
-#include "binary/frame_height.h"
-#include "binary/unwind_rows.h"
+#include "binary/unwind/frame_height.h"
+#include "binary/unwind/unwind_rows.h"
 #include "fuzz.h"
-#include "runtime/python_state.h"
+#include "runtime/python/internal.h"
 
 enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8, HEIGHT_STRIDE = 199 };
 

@@ -4,11 +4,11 @@
 //
 // Each step sets a page's header and puts bytes anywhere in the page. High bits of STATE make the
 // recorder read, or begin another recording. What it writes must be a whole recording.
-#include "app/commands.h"
+#include "annotate/zones/pool.h"
 #include "base/scope.h"
-#include "capture/zones/pool.h"
+#include "cli/commands.h"
 #include "fuzz.h"
-#include "zone/layout.h"
+#include "stackline/layout.h"
 
 enum { PAGES = 4, SESSION = 1, STATE_MASK = 0x0f, FORGETS = 0x20, CUTS = 0x40, READS = 0x80 };
 

@@ -1,12 +1,12 @@
 #include "python_image.h"
 
 #include "base/scope.h"
-#include "runtime/asyncio.h"
-#include "runtime/python_gil.h"
-#include "runtime/python_locals.h"
-#include "runtime/python_state.h"
-#include "runtime/python_waits.h"
-#include "runtime/python_walker.h"
+#include "runtime/python/asyncio/asyncio.h"
+#include "runtime/python/gil.h"
+#include "runtime/python/inspect/locals.h"
+#include "runtime/python/inspect/lock_owners.h"
+#include "runtime/python/internal.h"
+#include "runtime/python/walk/loop.h"
 
 enum { VALUE_LIMIT = 160, FRAMES_WITH_LOCALS = 8 };
 

@@ -5,7 +5,7 @@
 // Addresses and sizes are multiples of 8.
 #pragma once
 
-#include "runtime/python.h"
+#include "runtime/python/python.h"
 
 struct python_image_header {
     struct python_process process;

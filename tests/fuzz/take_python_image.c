@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/memory.h"
+#include "base/alloc.h"
 #include "base/scope.h"
 #include "python_image.h"
-#include "runtime/python_state.h"
+#include "runtime/python/internal.h"
 
 enum { PAGE = 4096, WORD = 8 };
 

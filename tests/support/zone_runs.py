@@ -6,7 +6,7 @@ from collections import Counter
 from support.cli import BUILD, ROOT, folded, stackline, stackline_json
 from support.record import compile_c, function_of
 
-INCLUDES = [f"-I{ROOT}/include", f"-I{ROOT}/src"]
+INCLUDES = [f"-I{ROOT}/include", f"-I{ROOT}/lib"]
 SHARED = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lstackline"]
 
 

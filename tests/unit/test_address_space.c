@@ -1,7 +1,7 @@
 // The address space against a model that keeps each page's code at each moment.
 #include <string.h>
 
-#include "capture/address_space.h"
+#include "collect/process/address_space.h"
 #include "unit.h"
 
 enum { PAGES = 24, PAGE_SIZE = 4096, MODULES = 3, STEPS = 40, RUNS = 150 };

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "bpf/thinning.h"
-#include "capture/perf_clock.h"
-#include "capture/perf_event.h"
+#include "engine/perf_event/clock_period.h"
+#include "engine/perf_event/ring.h"
 #include "unit.h"
 
 enum { PERIOD_NS = 1001001 };

@@ -1,6 +1,6 @@
 // How often slow maps are read.
 #include "base/clock.h"
-#include "capture/code_watch.h"
+#include "engine/ptrace/maps_poller.h"
 #include "unit.h"
 
 #define START_NS (100 * NS_PER_S)

@@ -1,7 +1,7 @@
 // Command lines that are found in a copy of the first stack.
 #include <stdlib.h>
 
-#include "capture/command_lines.h"
+#include "engine/perf/command_lines.h"
 #include "unit.h"
 
 enum { PID = 77, STACK = 0x7000 };

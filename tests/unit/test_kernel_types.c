@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/kernel_types.h"
+#include "engine/bpf/btf_trim.h"
 #include "unit.h"
 
 static struct btf *program_naming(const char *const *names)

@@ -2,12 +2,12 @@
 // a reader crash or invent a sample.
 #include <sys/mman.h>
 
+#include "analysis/tree_rows.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/difference.h"
+#include "export/flamegraph/differential.h"
 #include "export/format.h"
-#include "recording/outline.h"
 #include "recording/writer.h"
 #include "unit.h"
 

@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
-#include "base/memory.h"
-#include "capture/collector.h"
-#include "target/copied_memory.h"
+#include "collect/collector.h"
+#include "target/memory/copied_memory.h"
 
 enum { CPUS = 256, RATE_HZ = 99, TICKS_PER_NAMING = 25, NAMINGS_PER_FLUSH = 3 };
 enum { LEVELS = 48, PLACES = 100, PATHS = 20000, FIRST_ID = 1 << 22 };

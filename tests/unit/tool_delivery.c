@@ -8,11 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "app/agent/delivery/delivery.h"
-#include "app/cli.h"
+#include "agent/delivery/delivery.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/json.h"
+#include "cli/options.h"
+#include "export/encode/json.h"
 
 enum {
     OPTION_BACKEND = OPTION_OWN,

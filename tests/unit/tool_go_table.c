@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/scope.h"
-#include "binary/go_table.h"
+#include "binary/go/go_table.h"
 
 int main(int argc, char **argv)
 {

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/jit.h"
+#include "runtime/jit/jit.h"
 
 int main(int argc, char **argv)
 {

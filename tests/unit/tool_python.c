@@ -12,9 +12,9 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/python_lines.h"
-#include "runtime/python_source.h"
-#include "runtime/python_state.h"
+#include "runtime/python/internal.h"
+#include "runtime/python/line_table.h"
+#include "runtime/python/source.h"
 
 static void print_ranges(const char *label, const code_ranges *ranges)
 {

@@ -16,10 +16,10 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/python_state.h"
-#include "target/walk_port.h"
+#include "runtime/python/internal.h"
+#include "runtime/python/walk/step.h"
+#include "target/memory/walk_port.h"
 #include "walk/native.h"
-#include "walk/python.h"
 
 enum { MAX_STEPS = 1000000, MAX_FRAMES = 256 };
 

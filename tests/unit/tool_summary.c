@@ -1,7 +1,7 @@
 // Prints the summary that `record` ends with, for the recordings that are named.
-#include "app/input.h"
-#include "app/summary.h"
 #include "base/scope.h"
+#include "cli/report/summary.h"
+#include "cli/selection_options.h"
 
 int main(int argc, char **argv)
 {

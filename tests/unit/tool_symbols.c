@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "binary/kallsyms.h"
-#include "binary/symbols.h"
+#include "binary/symbols/kallsyms.h"
+#include "binary/symbols/symbols.h"
 
 static bool next_address(u64 *address)
 {

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "app/cli.h"
+#include "analysis/live_totals.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "recording/tally.h"
+#include "cli/options.h"
 
 static const char *setting(const char *argument, const char *prefix)
 {

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "base/scope.h"
-#include "binary/unwind.h"
+#include "binary/unwind/unwind.h"
 
 enum { BLOCK_SIZE = 1 << 16 };
 

@@ -1,4 +1,4 @@
-// Zoom and search for the SVG that src/export/flame.c draws. It runs inside a CDATA section there.
+// Zoom and search for the SVG that src/export/flamegraph/svg.c draws. It runs inside a CDATA section there.
 "use strict";
 
 (() => {

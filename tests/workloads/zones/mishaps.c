@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "scene.h"
-#include "zone/layout.h"
+#include "stackline/layout.h"
 
 #ifdef PLUGIN
 struct stackline_event *plugin_event(void)

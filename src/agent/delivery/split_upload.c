@@ -1,0 +1,112 @@
+#include "agent/delivery/split_upload.h"
+
+#include "base/scope.h"
+
+struct cutter {
+    const struct backend *backend;
+    request_handler *handle;
+    void *context;
+    struct buffer encoded;
+    u32 parts_made;
+};
+
+// A server would drop the innermost frames, and so give their time to a caller. This keeps them
+// and any root frame, and marks the gap as a recording does.
+static stack_id shorten(struct tables *tables, stack_id stack, size_t depth, u32_vector *frames)
+{
+    tables_stack_frames(tables, stack, frames);
+    if (frames->count <= depth)
+        return stack;
+    bool has_root = tables_frame_function(tables, frames->items[0]).kind == FUNCTION_ROOT;
+    stack = has_root ? tables_add_stack(tables, 0, frames->items[0]) : 0;
+    stack = tables_add_stack(
+        tables, stack, tables_add_named_frame(tables, FUNCTION_MARK, 0, "[truncated stack]", 0));
+    for (size_t i = frames->count - (depth - 1 - has_root); i < frames->count; i++)
+        stack = tables_add_stack(tables, stack, frames->items[i]);
+    return stack;
+}
+
+// Makes the profile's totals match the labelled ones, one for one.
+static void settle_totals(struct profile *profile, struct labelled_totals *totals, size_t depth)
+{
+    scoped(vector_release) u32_vector frames = { 0 };
+    profile->totals.count = 0;
+    for (size_t i = 0; i < totals->list.count; i++) {
+        struct stack_total *total = &totals->list.items[i].total;
+        if (depth)
+            total->stack = shorten(&profile->recording->tables, total->stack, depth, &frames);
+        vector_push(&profile->totals, *total);
+    }
+}
+
+static void hand_over(struct cutter *cutter, const struct part *part, bool fits)
+{
+    scoped(request_free) struct request request = {
+        .plain_size = part->encoded.size,
+        .start_unix_s = profile_unix_span(part->profile).start_ns / NS_PER_S,
+    };
+    for (size_t i = 0; i < part->profile->totals.count; i++)
+        request.samples += part->profile->totals.items[i].samples;
+    if (fits)
+        cutter->backend->protocol->wrap(cutter->backend, part, &request);
+    cutter->handle(cutter->context, &request);
+    cutter->parts_made++;
+}
+
+// A part is the profile with only a run of its totals. Its size is known once it is encoded, so the
+// run's length follows the size of the last try.
+static void cut(struct cutter *cutter, const struct profile *profile,
+                struct labelled_totals *totals)
+{
+    enum { FIRST_TRY = 16000 };
+    const struct protocol *protocol = cutter->backend->protocol;
+    size_t most = protocol->max_totals ? protocol->max_totals : SIZE_MAX;
+    struct profile view = *profile;
+    __auto_type all = totals->list;
+    size_t length = FIRST_TRY;
+    for (size_t left = profile->totals.count; left;) {
+        view.totals.count = totals->list.count = min_u64(min_u64(length, most), left);
+        struct part part = { .profile = &view, .totals = totals, .number = cutter->parts_made };
+        cutter->encoded.count = 0;
+        protocol->encode(cutter->backend, &part, &cutter->encoded);
+        part.encoded = buffer_bytes(&cutter->encoded);
+
+        bool fits = part.encoded.size <= protocol->max_size;
+        length = max_u64(1, view.totals.count * (protocol->max_size / 4 * 3) / part.encoded.size);
+        if (fits || view.totals.count == 1) {
+            hand_over(cutter, &part, fits);
+            view.totals.items += view.totals.count;
+            totals->list.items += view.totals.count;
+            left -= view.totals.count;
+        }
+    }
+    totals->list = all;
+}
+
+static struct error *cut_measure(struct cutter *cutter, struct recording *recording,
+                                 enum measure measure)
+{
+    const struct protocol *protocol = cutter->backend->protocol;
+    // A backend joins the intervals by name, and a namesake may be in only some of them.
+    struct selection selection = { .measure = measure, .root = protocol->root, .bare_names = true };
+    scoped(profile_close) struct profile profile = { 0 };
+    struct error *err = profile_open(&profile, recording, &selection);
+    if (err)
+        return err;
+    scoped(labelled_totals_free) struct labelled_totals totals;
+    labelled_totals_build(&totals, &profile);
+    settle_totals(&profile, &totals, protocol->max_depth);
+    cut(cutter, &profile, &totals);
+    return NULL;
+}
+
+struct error *parts_make(const struct backend *backend, struct recording *recording,
+                         request_handler *handle, void *context)
+{
+    struct cutter cutter = { .backend = backend, .handle = handle, .context = context };
+    struct error *err = cut_measure(&cutter, recording, MEASURE_CPU);
+    if (!err && backend->protocol->waits_measure && recording_has_waits(recording))
+        err = cut_measure(&cutter, recording, backend->protocol->waits_measure);
+    buffer_free(&cutter.encoded);
+    return err;
+}

@@ -1,0 +1,170 @@
+#include "analysis/diff.h"
+
+#include <math.h>
+
+#include "base/scope.h"
+
+// Half of the false alarms are allowed to the total, and half to all functions together.
+#define PART_ALARM_RATE (FALSE_ALARM_RATE / 2)
+#define PART_ALARM_DEVIATIONS 2.807 // The normal distribution's two-sided bound for that rate.
+
+// The chance of `hits` or more in `trials`, where `hits` is above the mean.
+static double binomial_tail(double hits, double trials, double chance)
+{
+    double term = exp(lgamma(trials + 1) - lgamma(hits + 1) - lgamma(trials - hits + 1) +
+                      hits * log(chance) + (trials - hits) * log1p(-chance));
+    double sum = 0;
+    while (hits <= trials && term > sum * 1e-12) {
+        sum += term;
+        term *= (trials - hits) / (hits + 1) * chance / (1 - chance);
+        hits++;
+    }
+    return sum;
+}
+
+static double samples_of(const struct comparison *comparison, enum side side, u64 duration_ns)
+{
+    return round((double)duration_ns / comparison->period_ns[side]);
+}
+
+// If a function took as long both times, this is the chance that a sample of it is a later one.
+static double chance_of_after(const struct comparison *comparison)
+{
+    const double *period_ns = comparison->period_ns;
+    return period_ns[BEFORE] / (period_ns[BEFORE] + period_ns[AFTER]);
+}
+
+struct change comparison_measure(const struct comparison *comparison, u64 before_ns, u64 after_ns)
+{
+    struct change change = {
+        .before_ns = before_ns,
+        .after_ns = (u64)round((double)after_ns * comparison->after_scale),
+    };
+    double before = samples_of(comparison, BEFORE, change.before_ns);
+    double after = samples_of(comparison, AFTER, change.after_ns);
+    double chance = chance_of_after(comparison);
+    double tail = after > (before + after) * chance
+                      ? binomial_tail(after, before + after, chance)
+                      : binomial_tail(before, before + after, 1 - chance);
+    change.p_value = fmin(1, 2 * tail);
+    return change;
+}
+
+// With too few samples no outcome would be a finding, so such a comparison risks no false alarm.
+static bool can_be_real(const struct comparison *comparison, const struct change *change)
+{
+    double chance = chance_of_after(comparison);
+    double samples = samples_of(comparison, BEFORE, change->before_ns) +
+                     samples_of(comparison, AFTER, change->after_ns);
+    return 2 * pow(fmin(chance, 1 - chance), samples) < PART_ALARM_RATE;
+}
+
+// Bonferroni's bound, which holds however the changes depend on each other.
+void comparison_judge(const struct comparison *comparison, struct change *const *changes,
+                      size_t count)
+{
+    size_t tests = 0;
+    for (size_t i = 0; i < count; i++)
+        tests += can_be_real(comparison, changes[i]);
+    for (size_t i = 0; i < count; i++)
+        changes[i]->real = changes[i]->p_value * (double)max_u64(tests, 1) < PART_ALARM_RATE;
+}
+
+double comparison_resolution_ns(const struct comparison *comparison)
+{
+    double periods_ns = comparison->period_ns[BEFORE] + comparison->period_ns[AFTER];
+    double mean_ns = ((double)comparison->whole.before_ns + (double)comparison->whole.after_ns) / 2;
+    return PART_ALARM_DEVIATIONS * sqrt(mean_ns * periods_ns);
+}
+
+// The weight that equal samples would need to be as noisy as the profile's. Ticks of unequal weight
+// are noisier than their mean suggests. A long wait is measured, so to count it as samples is safe.
+static double grain_ns(const struct profile *profile)
+{
+    const struct profile_counts *counts = &profile->counts;
+    double of_samples = counts->sampled_squares / (double)max_u64(counts->sampled_ns, 1);
+    return fmax((double)recording_period_ns(profile->recording), round(of_samples));
+}
+
+// Row i is that of name i + 1.
+static void add_side(struct comparison *comparison, enum side side)
+{
+    const struct profile *profile = comparison->matching.profiles[side];
+    struct frame_naming naming = matching_naming(&comparison->matching);
+    call_tree_build_named(&comparison->trees[side], profile, naming);
+
+    scoped(ranking_free) struct ranking ranking;
+    ranking_from_tree(&ranking, &comparison->trees[side], profile->tables);
+    for (size_t i = 0; i < ranking.rows.count; i++) {
+        const struct ranking_row *row = &ranking.rows.items[i];
+        u32 name = interner_add_text(&comparison->names, row->name);
+        vector_resize(&comparison->functions, interner_count(&comparison->names) - 1);
+        struct function_change *function = &comparison->functions.items[name - 1];
+        function->name = interner_text(&comparison->names, name);
+        *(side == BEFORE ? &function->self.before_ns : &function->self.after_ns) += row->self_ns;
+        *(side == BEFORE ? &function->total.before_ns : &function->total.after_ns) += row->total_ns;
+    }
+}
+
+static int compare_sizes(struct change a, struct change b)
+{
+    return compare_u64((u64)fabs(change_ns(b)), (u64)fabs(change_ns(a)));
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct function_change *a = left, *b = right;
+    int order = b->self.real - a->self.real;
+    if (!order && !a->self.real)
+        order = b->total.real - a->total.real;
+    if (!order && (a->self.real || !a->total.real))
+        order = compare_sizes(a->self, b->self);
+    order = order ? order : compare_sizes(a->total, b->total);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static void judge_functions(struct comparison *comparison)
+{
+    scoped(vector_release) vector(struct change *) changes = { 0 };
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        vector_push(&changes, &comparison->functions.items[i].self);
+        vector_push(&changes, &comparison->functions.items[i].total);
+    }
+    for (size_t i = 0; i < changes.count; i++) {
+        struct change *change = changes.items[i];
+        *change = comparison_measure(comparison, change->before_ns, change->after_ns);
+    }
+    comparison_judge(comparison, changes.items, changes.count);
+    vector_sort(&comparison->functions, compare_functions);
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        const struct function_change *function = &comparison->functions.items[i];
+        comparison->real_count += function->self.real || function->total.real;
+    }
+}
+
+void comparison_build(struct comparison *comparison, const struct profile *before,
+                      const struct profile *after, bool normalise)
+{
+    u64 before_ns = before->counts.weight_ns, after_ns = after->counts.weight_ns;
+    double scale = normalise && before_ns && after_ns ? (double)before_ns / (double)after_ns : 1;
+    *comparison = (struct comparison){
+        .after_scale = scale,
+        .period_ns = { grain_ns(before), grain_ns(after) * scale },
+    };
+    comparison->whole = comparison_measure(comparison, before_ns, after_ns);
+    comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;
+
+    matching_init(&comparison->matching, before, after);
+    add_side(comparison, BEFORE);
+    add_side(comparison, AFTER);
+    judge_functions(comparison);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    matching_free(&comparison->matching);
+    call_tree_free(&comparison->trees[BEFORE]);
+    call_tree_free(&comparison->trees[AFTER]);
+    interner_free(&comparison->names);
+    vector_free(&comparison->functions);
+}

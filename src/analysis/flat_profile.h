@@ -1,0 +1,48 @@
+// Where a profile's time went, as a list of rows. A sample counts towards the self time of one row,
+// and once towards the total of each row that is on its stack, however often it is there.
+#pragma once
+
+#include "analysis/call_tree.h"
+
+enum ranking_key {
+    RANK_BY_FUNCTION,
+    RANK_BY_PYTHON_FUNCTION, // A function's self time includes the native code that it calls.
+    RANK_BY_LINE,
+    RANK_BY_MODULE,
+    RANK_BY_THREAD,
+    RANK_BY_PROCESS,
+};
+
+struct ranking_row {
+    const char *name;
+    u32 depth; // Only in an outline.
+    // One of what it stands for, or 0. A row of a thread also has its process.
+    frame_id frame;
+    thread_id thread;
+    process_id process;
+    u32 thread_count; // Of a process.
+    u64 self_samples, total_samples;
+    u64 self_ns, total_ns;
+};
+
+// All zeros is an empty one.
+struct ranking {
+    vector(struct ranking_row) rows;
+    struct interner names;
+};
+
+// Rows are in order of self time, then total time, then name. Threads and processes also get a row
+// if they have no sample, and one row however many of the merged files they appear in.
+void ranking_build(struct ranking *ranking, const struct profile *profile, enum ranking_key key);
+
+// One row for each label of the tree but those of roots, and one for the samples that have no
+// other. The names stay the tree's.
+void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
+                       const struct tables *tables);
+
+// How frames become the rows of *key, which must outlive the result. Not for threads or processes.
+struct frame_naming ranking_naming(const enum ranking_key *key);
+
+void ranking_sort_by_self(struct ranking *ranking);
+void ranking_sort_by_total(struct ranking *ranking);
+void ranking_free(struct ranking *ranking);

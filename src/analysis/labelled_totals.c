@@ -1,0 +1,59 @@
+#include "analysis/labelled_totals.h"
+
+#include "base/scope.h"
+
+static u32 intern_labels(struct labelled_totals *totals, struct label_list labels,
+                         struct buffer *text)
+{
+    text->count = 0;
+    for (size_t i = 0; i < labels.count; i++) {
+        buffer_add(text, labels.items[i].name, strlen(labels.items[i].name) + 1);
+        buffer_add(text, labels.items[i].value, strlen(labels.items[i].value) + 1);
+    }
+    return interner_add(&totals->lists, text->items, text->count);
+}
+
+void labelled_totals_build(struct labelled_totals *totals, const struct profile *profile)
+{
+    *totals = (struct labelled_totals){ 0 };
+    if (!zones_any(&profile->recording->zones)) {
+        for (size_t i = 0; i < profile->totals.count; i++)
+            vector_push(&totals->list, (struct labelled_total){ profile->totals.items[i], 0 });
+        return;
+    }
+    scoped(map_free) struct map indexes = map_of(u32[3], size_t);
+    scoped(buffer_free) struct buffer text = { 0 };
+    scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        u32 labels = intern_labels(totals, profile_reader_labels(&in), &text);
+        bool added;
+        size_t *index =
+            map_insert(&indexes, (u32[]){ sample.thread, sample.stack, labels }, &added);
+        if (added) {
+            *index = totals->list.count;
+            vector_push(&totals->list,
+                        (struct labelled_total){ { sample.thread, sample.stack, 0, 0 }, labels });
+        }
+        totals->list.items[*index].total.samples += in.count;
+        totals->list.items[*index].total.weight_ns += sample.weight_ns;
+    }
+}
+
+void labelled_totals_free(struct labelled_totals *totals)
+{
+    vector_free(&totals->list);
+    interner_free(&totals->lists);
+    vector_free(&totals->scratch);
+}
+
+struct label_list labelled_totals_labels(struct labelled_totals *totals, size_t index)
+{
+    struct cursor in =
+        cursor_over(interner_bytes(&totals->lists, totals->list.items[index].labels));
+    totals->scratch.count = 0;
+    while (cursor_left(&in)) {
+        const char *name = cursor_text(&in);
+        vector_push(&totals->scratch, (struct label){ name, cursor_text(&in) });
+    }
+    return (struct label_list){ totals->scratch.items, totals->scratch.count };
+}

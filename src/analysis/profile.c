@@ -1,0 +1,375 @@
+#include "analysis/profile.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "analysis/pasted.h"
+#include "analysis/stack_filter.h"
+#include "analysis/waits/task_stacks.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+struct shown_key {
+    thread_id thread;
+    stack_id recorded;
+};
+
+struct shown {
+    struct reshaped reshaped;
+    u32 total; // Index into the profile's totals.
+};
+
+const char *profile_process_name(const struct profile *profile, process_id process)
+{
+    const struct process_row *row = &profile->recording->processes.items[process];
+    const char *name = text_base_name(tables_text(profile->tables, row->program));
+    if (*name)
+        return name;
+    return text_equal(tables_text(profile->tables, row->runtime), "kernel") ? "kernel" : "unknown";
+}
+
+const char *profile_thread_name(const struct profile *profile, thread_id thread)
+{
+    const struct thread_row *row = &profile->recording->threads.items[thread];
+    return row->name ? tables_text(profile->tables, row->name)
+                     : profile_process_name(profile, row->process);
+}
+
+struct unix_span profile_unix_span(const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    u64 to_ns = profile->selection.to_ns ? profile->selection.to_ns : UINT64_MAX;
+    u64 end_ns = min_u64(to_ns, recording->duration_ns);
+    u64 start_ns = min_u64(profile->selection.from_ns, end_ns);
+    return (struct unix_span){ recording->start_unix_ns + start_ns,
+                               recording->start_unix_ns + end_ns };
+}
+
+static const struct {
+    const char *name, *title;
+} measures[] = {
+    [MEASURE_CPU] = { "cpu", "CPU time" },
+    [MEASURE_WALL] = { "wall", "wall time" },
+    [MEASURE_OFF_CPU] = { "off-cpu", "off-CPU time" },
+    [MEASURE_GIL_WAIT] = { "gil-wait", "GIL wait time" },
+    [MEASURE_TASK] = { "task", "task time" },
+};
+
+const char *measure_name(enum measure measure)
+{
+    return measures[measure].name;
+}
+
+const char *measure_title(enum measure measure)
+{
+    return measures[measure].title;
+}
+
+// Waits differ in length, so their number says little. That threads add up says more.
+void profile_add_headline(const struct profile *profile, struct buffer *out)
+{
+    const struct profile_counts *counts = &profile->counts;
+    bool is_cpu = profile->selection.measure == MEASURE_CPU;
+    u64 count = is_cpu ? counts->samples : counts->threads;
+    buffer_printf(out, "%.3f s of %s in %" PRIu64 " %s%s", (double)counts->weight_ns / NS_PER_S,
+                  measure_title(profile->selection.measure), count, is_cpu ? "sample" : "thread",
+                  text_plural(count));
+}
+
+static bool thread_matches(const struct profile *profile, thread_id id)
+{
+    const struct selection *selection = &profile->selection;
+    const struct thread_row *thread = &profile->recording->threads.items[id];
+    if (selection->pid &&
+        profile->recording->processes.items[thread->process].pid != selection->pid)
+        return false;
+    if (!selection->thread)
+        return true;
+    char tid[16];
+    snprintf(tid, sizeof(tid), "%u", thread->tid);
+    const char *name = profile_thread_name(profile, id);
+    u64 number;
+    return text_equal(selection->thread, tid) || pasted_is(selection->thread, name) ||
+           (pasted_is_with_number(selection->thread, name, " (tid ", ")", &number) &&
+            number == thread->tid);
+}
+
+static struct error *select_threads(struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    const struct selection *selection = &profile->selection;
+    profile->thread_selected = memory_zeroed(recording->threads.count, sizeof(bool));
+    bool any = false;
+    for (size_t i = 1; i < recording->threads.count; i++) {
+        profile->thread_selected[i] = thread_matches(profile, (u32)i);
+        any |= profile->thread_selected[i];
+    }
+    if (any || (!selection->thread && !selection->pid))
+        return NULL;
+    if (!selection->thread)
+        return error_hint(error_new("the recording has no process %u", selection->pid),
+                          "\"stackline info\" lists its processes.");
+    return error_hint(error_new("the recording has no thread \"%s\"%s", selection->thread,
+                                selection->pid ? " in that process" : ""),
+                      "\"stackline report --by thread\" lists its threads.");
+}
+
+static struct error *settle_selection(struct profile *profile)
+{
+    struct selection *selection = &profile->selection;
+    bool has_waits = recording_has_waits(profile->recording);
+    if (selection->measure == MEASURE_DEFAULT)
+        selection->measure = has_waits ? MEASURE_WALL : MEASURE_CPU;
+    if (selection->measure != MEASURE_CPU && selection->measure != MEASURE_TASK && !has_waits)
+        return error_hint(
+            error_new("the recording holds only time on the CPU, so --measure must be cpu"),
+            "Record with --idle to get the time off the CPU too.");
+    struct error *err = zone_filter_init(&profile->zone_filter, profile->recording, selection->zone,
+                                         selection->labels);
+    if (err)
+        return err;
+    selection->tasks_only |= selection->measure == MEASURE_TASK;
+    return selection->tasks_only ? task_stacks_build(&profile->task_stacks, profile->recording)
+                                 : NULL;
+}
+
+static bool is_measured(enum measure measure, const struct sample *sample)
+{
+    if (sample->suspended_tasks)
+        return measure == MEASURE_TASK;
+    switch (measure) {
+    case MEASURE_CPU:
+        return sample->state == STATE_ON_CPU;
+    case MEASURE_OFF_CPU:
+        return sample->state != STATE_ON_CPU;
+    case MEASURE_GIL_WAIT:
+        return sample->gil == GIL_AWAITED;
+    default:
+        return true;
+    }
+}
+
+bool selection_is_filtered(const struct selection *selection)
+{
+    return selection->pid || selection->thread || selection->zone || selection->labels[0] ||
+           selection->focus || selection->from_ns || selection->to_ns;
+}
+
+bool selection_cut_to_time(const struct selection *selection, struct sample *sample)
+{
+    u64 to_ns = selection->to_ns ? selection->to_ns : UINT64_MAX;
+    if (sample->state == STATE_ON_CPU || sample->suspended_tasks)
+        return sample->time_ns >= selection->from_ns && sample->time_ns < to_ns;
+
+    u64 start_ns = max_u64(sample->time_ns, selection->from_ns);
+    u64 end_ns = min_u64(sample->time_ns + sample->weight_ns, to_ns);
+    sample->time_ns = start_ns;
+    sample->weight_ns = end_ns - start_ns;
+    return start_ns < end_ns;
+}
+
+static bool select_sample(struct profile_reader *in, struct sample *sample)
+{
+    const struct profile *profile = in->profile;
+    const struct selection *selection = &profile->selection;
+    if (!profile->thread_selected[sample->thread] || !is_measured(selection->measure, sample))
+        return false;
+    if (selection->tasks_only && !task_stacks_cut(&profile->task_stacks, sample))
+        return false;
+    if (in->probes && !zone_probe_sample(&in->probe, sample))
+        return false;
+    return selection_cut_to_time(selection, sample);
+}
+
+// What only the first pass over the samples needs.
+struct first_pass {
+    struct reshaper reshaper;
+    struct map total_indexes;
+    struct map threads_by_root;
+    vector(bool) thread_is_counted;
+};
+
+static void first_pass_free(struct first_pass *pass)
+{
+    reshaper_free(&pass->reshaper);
+    map_free(&pass->total_indexes);
+    map_free(&pass->threads_by_root);
+    vector_free(&pass->thread_is_counted);
+}
+
+static thread_id counted_as(struct profile *profile, struct first_pass *pass, thread_id thread)
+{
+    thread_id *known = &profile->counted_as[thread];
+    if (*known)
+        return *known;
+    if (!profile->selection.merges_threads)
+        return *known = thread;
+    stack_id root = reshaper_root(&pass->reshaper, thread);
+    thread_id *first = map_insert(&pass->threads_by_root, &root, NULL);
+    if (!*first)
+        *first = thread;
+    return *known = *first;
+}
+
+static const struct shown *show_stack(struct profile *profile, struct first_pass *pass,
+                                      const struct sample *sample)
+{
+    bool added;
+    struct shown_key key = { counted_as(profile, pass, sample->thread), sample->stack };
+    struct shown *shown = map_insert(&profile->shown, &key, &added);
+    if (!added)
+        return shown;
+    shown->reshaped = reshaper_apply(&pass->reshaper, sample->thread, sample->stack);
+    if (shown->reshaped.focus != FOCUS_INSIDE)
+        return shown;
+
+    key.recorded = shown->reshaped.stack;
+    u32 *index = map_insert(&pass->total_indexes, &key, &added);
+    if (added) {
+        *index = (u32)profile->totals.count;
+        vector_push(&profile->totals, (struct stack_total){ key.thread, key.recorded, 0, 0 });
+    }
+    shown->total = *index;
+    return shown;
+}
+
+static void count_sample(struct profile *profile, const struct shown *shown,
+                         const struct sample *sample)
+{
+    struct profile_counts *counts = &profile->counts;
+    profile->first_ns = counts->samples || counts->weight_ns
+                            ? min_u64(profile->first_ns, sample->time_ns)
+                            : sample->time_ns;
+    profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
+    counts->weight_ns += sample->weight_ns;
+    counts->by_activity_ns[sample_activity(sample)] += sample->weight_ns;
+    u64 count = 1;
+    bool was_taken = !unattributed_add(&counts->unattributed, profile->recording, sample, &count);
+    profile->totals.items[shown->total].samples += count;
+    profile->totals.items[shown->total].weight_ns += sample->weight_ns;
+    if (!was_taken)
+        return;
+
+    counts->samples++;
+    if (sample->state == STATE_ON_CPU || sample->suspended_tasks) {
+        counts->sampled_ns += sample->weight_ns;
+        counts->sampled_squares += (double)sample->weight_ns * (double)sample->weight_ns;
+    }
+    counts->by_end[sample->end]++;
+    counts->by_status[stack_end_status(sample->end)]++;
+    counts->lost_symbols += shown->reshaped.lost_symbols;
+}
+
+static u32 count_threads(const struct profile *profile, const bool *is_counted)
+{
+    scoped(map_free) struct map tids = map_of(u32, bool);
+    for (size_t i = 0; i < profile->recording->threads.count; i++) {
+        if (is_counted[i])
+            map_insert(&tids, &profile->recording->threads.items[i].tid, NULL);
+    }
+    return (u32)tids.count;
+}
+
+struct error *profile_open(struct profile *profile, struct recording *recording,
+                           const struct selection *selection)
+{
+    *profile = (struct profile){
+        .recording = recording,
+        .tables = &recording->tables,
+        .selection = *selection,
+        .counted_as = memory_zeroed(recording->threads.count, sizeof(thread_id)),
+        .shown = map_of(struct shown_key, struct shown),
+    };
+
+    scoped(first_pass_free) struct first_pass pass = {
+        .total_indexes = map_of(struct shown_key, u32),
+        .threads_by_root = map_of(stack_id, thread_id),
+    };
+    vector_resize(&pass.thread_is_counted, recording->threads.count);
+    profile_identify(profile);
+    struct error *err = settle_selection(profile);
+    if (!err)
+        err = select_threads(profile);
+    if (!err)
+        err = reshaper_init(&pass.reshaper, profile);
+    if (err)
+        return err;
+
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; sample_reader_next(&in.samples, &sample);) {
+        if (!select_sample(&in, &sample))
+            continue;
+        const struct shown *shown = show_stack(profile, &pass, &sample);
+        if (shown->reshaped.focus != FOCUS_INSIDE)
+            continue;
+        count_sample(profile, shown, &sample);
+        pass.thread_is_counted.items[sample.thread] = true;
+    }
+    profile->counts.threads = count_threads(profile, pass.thread_is_counted.items);
+    profile->counts.undecodable_chunks = in.samples.undecodable_chunks;
+    return NULL;
+}
+
+struct error *profile_open_as(struct profile *profile, const struct profile *like,
+                              enum measure measure)
+{
+    struct selection selection = like->selection;
+    selection.measure = measure;
+    return profile_open(profile, like->recording, &selection);
+}
+
+void profile_close(struct profile *profile)
+{
+    vector_free(&profile->totals);
+    identities_free(&profile->identities);
+    zone_filter_free(&profile->zone_filter);
+    map_free(&profile->task_stacks);
+    map_free(&profile->shown);
+    free(take(profile->thread_selected));
+    free(take(profile->counted_as));
+}
+
+struct profile_reader profile_read(const struct profile *profile)
+{
+    return (struct profile_reader){
+        .profile = profile,
+        .samples.recording = profile->recording,
+        .probes = zone_filter_is_set(&profile->zone_filter),
+        .probe = { .recording = profile->recording, .filter = &profile->zone_filter },
+    };
+}
+
+struct profile_reader profile_read_labelled(const struct profile *profile)
+{
+    struct profile_reader in = profile_read(profile);
+    in.probes |= zones_any(&profile->recording->zones);
+    return in;
+}
+
+struct label_list profile_reader_labels(struct profile_reader *in)
+{
+    return zone_probe_labels(&in->probe);
+}
+
+bool profile_reader_next(struct profile_reader *in, struct sample *out)
+{
+    while (sample_reader_next(&in->samples, out)) {
+        if (!select_sample(in, out))
+            continue;
+        struct shown_key key = { in->profile->counted_as[out->thread], out->stack };
+        const struct shown *shown = map_find(&in->profile->shown, &key);
+        if (shown && shown->reshaped.focus == FOCUS_INSIDE) {
+            in->count = 1;
+            unattributed_add(&in->unattributed, in->profile->recording, out, &in->count);
+            out->stack = shown->reshaped.stack;
+            return true;
+        }
+    }
+    return false;
+}
+
+void profile_reader_free(struct profile_reader *in)
+{
+    sample_reader_free(&in->samples);
+    zone_probe_free(&in->probe);
+}

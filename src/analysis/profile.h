@@ -1,0 +1,195 @@
+// A profile is a recording seen through a selection: the samples that pass its filters, with
+// stacks that have their root frame and only the frames asked for. Reports and exports read
+// profiles, so the selection options mean the same in all of them.
+//
+// The selected stacks are interned in the recording's own tables, which do not change between
+// profile_open and profile_close.
+#pragma once
+
+#include "analysis/identity/identity.h"
+#include "analysis/zones/zone_lookup.h"
+#include "recording/unattributed.h"
+
+enum measure {
+    MEASURE_DEFAULT,
+    MEASURE_CPU,
+    MEASURE_WALL,
+    MEASURE_OFF_CPU,
+    MEASURE_GIL_WAIT,
+    MEASURE_TASK, // Of asyncio's tasks, running or suspended. Many of them pass it side by side.
+};
+enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL };
+enum root_frame { ROOT_EXE, ROOT_PROCESS, ROOT_THREAD, ROOT_NONE };
+enum lines_shown { LINES_CURRENT, LINES_FIRST, LINES_NONE };
+enum source_shown { SOURCE_SAMPLED, SOURCE_WHOLE, SOURCE_NONE };
+
+// What reports call the time of stacks that the selection leaves empty.
+#define NO_FRAMES_LABEL "[no frames]"
+
+// All zeros is the default selection.
+struct selection {
+    enum measure measure;
+    enum frames_shown frames;
+    enum root_frame root;
+    enum lines_shown lines;
+    bool tasks_only; // Only samples in asyncio tasks, from the task's frame on. MEASURE_TASK sets
+                     // it.
+    // Threads with one root frame share their totals, under the id of the first of them, so that
+    // memory follows the distinct stacks alone. For readers that do not tell threads apart.
+    bool merges_threads;
+    bool full_filenames;
+    bool bare_names; // Namesakes are not spelled apart, so a name does not depend on the others.
+    enum source_shown source; // In a page.
+    bool command_lines;       // An export gets them whole.
+
+    u32 pid;                                    // 0 for all.
+    const char *thread;                         // A name or a tid.
+    const char *zone;                           // A name, or "SUBSYSTEM/NAME".
+    const char *labels[ZONE_FILTER_MAX_LABELS]; // Each "KEY=VALUE"; all must hold.
+    const char *focus;     // A row of a report, or an extended regular expression; see focus.h.
+    const char *from, *to; // As they were written. Whoever opens the recording sets the next two.
+    u64 from_ns;
+    u64 to_ns; // Exclusive; 0 for the end.
+};
+
+// Whether it leaves out any thread, time or stack.
+bool selection_is_filtered(const struct selection *selection);
+
+// Whether the sample is in the selected time. A wait is cut to the part of it that is.
+bool selection_cut_to_time(const struct selection *selection, struct sample *sample);
+
+// What the selected samples of one thread with one stack add up to.
+struct stack_total {
+    thread_id thread;
+    stack_id stack;
+    u64 samples; // Unattributed time counts as the samples that are missing.
+    u64 weight_ns;
+};
+
+// How far the selected samples can be trusted.
+struct profile_counts {
+    u64 samples; // That were taken.
+    u64 weight_ns;
+    u64 by_activity_ns[ACTIVITY_COUNT];
+    struct unattributed_time unattributed; // It is part of the two above.
+    // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
+    // squares.
+    u64 sampled_ns;
+    double sampled_squares;
+    u32 threads; // Those with a sample.
+    u64 by_end[STACK_END_COUNT];
+    u64 by_status[STACK_ERROR + 1];
+    u64 lost_symbols; // Frames, summed over samples.
+    u64 undecodable_chunks;
+};
+
+struct profile {
+    struct recording *recording;
+    const struct tables *tables;
+    struct selection selection;
+    vector(struct stack_total) totals; // In order of first appearance.
+    struct profile_counts counts;
+    u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
+
+    struct identities identities; // Of all the recording's functions, selected or not.
+    bool *thread_selected;        // By thread id.
+    struct zone_filter zone_filter;
+    thread_id *counted_as;  // By thread id: whose totals it adds to; 0 if it has no sample.
+    struct map task_stacks; // See task_stacks.h.
+    struct map shown;       // Thread and recorded stack -> what it became.
+};
+
+// Reads all samples once. The recording and the selection's strings must outlive the profile.
+// Close it after a failure too.
+must_use struct error *profile_open(struct profile *profile, struct recording *recording,
+                                    const struct selection *selection);
+// The same selection with another measure. This may add to the tables, but changes no id.
+must_use struct error *profile_open_as(struct profile *profile, const struct profile *like,
+                                       enum measure measure);
+void profile_close(struct profile *profile);
+
+// Reads the selected samples, each with its selected stack. That is empty only under --root none.
+//
+//     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+//     for (struct sample sample; profile_reader_next(&in, &sample);) ...
+struct profile_reader {
+    const struct profile *profile;
+    struct sample_reader samples;
+    bool probes;
+    struct zone_probe probe;
+    struct unattributed_time unattributed;
+    u64 count; // What the latest sample adds to a stack_total's `samples`.
+};
+
+struct profile_reader profile_read(const struct profile *profile);
+bool profile_reader_next(struct profile_reader *in, struct sample *out);
+void profile_reader_free(struct profile_reader *in);
+
+// A reader that can also give the latest sample's zone and labels, as zone_probe_labels does.
+struct profile_reader profile_read_labelled(const struct profile *profile);
+struct label_list profile_reader_labels(struct profile_reader *in);
+
+struct unix_span {
+    u64 start_ns, end_ns;
+};
+
+// The selected part of the recording's time, by the wall clock.
+struct unix_span profile_unix_span(const struct profile *profile);
+
+// As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time".
+const char *measure_name(enum measure measure);
+const char *measure_title(enum measure measure);
+
+// Appends a phrase like "1.250 s of CPU time in 1250 samples".
+void profile_add_headline(const struct profile *profile, struct buffer *out);
+
+// Sets `identities`. profile_open does; call it again if the recording has got more functions.
+void profile_identify(struct profile *profile);
+
+// Rows that are one function have the same `function` in this.
+struct function_identity profile_identity(const struct profile *profile, function_id function);
+
+// The row that selected stacks have in place of this one.
+function_id profile_function_alias(const struct profile *profile, function_id function);
+
+// Appends a frame's spelling: "Class.method (package/file.py:42)", "name" or "name_[k]", and more
+// where another function would be spelled alike. Like all of a target's names it still needs the
+// escapes of the output that it goes to.
+void profile_frame_label(const struct profile *profile, frame_id frame, struct buffer *out);
+
+// The same with the line of a native frame too, for any place or for a frame of the tables; and
+// without the line of any.
+void profile_place_label(const struct profile *profile, struct frame_row place, struct buffer *out);
+void profile_line_label(const struct profile *profile, frame_id frame, struct buffer *out);
+void profile_function_label(const struct profile *profile, function_id function,
+                            struct buffer *out);
+
+// Each program's `main` is spelled "main", since its root says whose it is. This appends a NUL and
+// what tells them apart.
+void profile_add_function_key(const struct profile *profile, function_id function,
+                              struct buffer *out);
+
+// A function's name, and what tells it from others: where it stands alone, and where its Python
+// file is shown beside it. Neither has "_[k]".
+const char *profile_function_title(const struct profile *profile, function_id function);
+const char *profile_function_heading(const struct profile *profile, function_id function);
+
+// The row of a function's module in a ranking, and whether that is a process's executable.
+const char *profile_module_label(const struct profile *profile, function_id function);
+bool profile_is_program_code(const struct profile *profile, function_id function);
+
+// The path of what holds a function's code: its ELF file, or its Python file as labels spell it.
+// "" where there is none.
+const char *profile_function_module(const struct profile *profile, function_id function);
+
+// Whether it is selected, and has any zone, mark, counter or label at any time.
+static inline bool profile_thread_has_zones(const struct profile *profile, thread_id thread)
+{
+    return profile->thread_selected[thread] && zones_on_thread(&profile->recording->zones, thread);
+}
+
+// The base name of the process's program, "kernel", or "unknown".
+const char *profile_process_name(const struct profile *profile, process_id process);
+
+// The thread's name, or its process's where it has none.
+const char *profile_thread_name(const struct profile *profile, thread_id thread);

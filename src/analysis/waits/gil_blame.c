@@ -1,0 +1,169 @@
+#include "analysis/waits/gil_blame.h"
+
+#include "analysis/waits/gil_holds.h"
+#include "base/scope.h"
+
+struct row_key {
+    thread_id thread;
+    struct wait_place place;
+    thread_id holder;
+    function_id holder_function;
+    u32 unheld;
+};
+
+struct blamer {
+    const struct profile *profile;
+    struct gil_holds holds;
+    struct wait_places places;
+    struct map times; // struct row_key -> time.
+    u64 period_ns;
+};
+
+static void charge(struct blamer *blamer, struct row_key key, u64 weight_ns)
+{
+    if (weight_ns)
+        *(u64 *)map_insert(&blamer->times, &key, NULL) += weight_ns;
+}
+
+static u64 time_covered(struct gil_hold_reader in, thread_id except)
+{
+    u64 covered_ns = 0;
+    for (struct gil_hold hold; gil_hold_next(&in, &hold);)
+        covered_ns += hold.thread == except ? 0 : hold.end_ns - hold.start_ns;
+    return covered_ns;
+}
+
+// Samples miss the ends of a hold and the time that a handover takes, so the holders that were seen
+// share those. They do not answer for a wait of which they cover only a little.
+static u64 time_to_share(const struct blamer *blamer, u64 covered_ns, u64 wait_ns)
+{
+    if (!covered_ns)
+        return 0;
+    return min_u64(wait_ns, covered_ns + max_u64(covered_ns, 2 * blamer->period_ns));
+}
+
+static void blame_wait(struct blamer *blamer, const struct sample *wait)
+{
+    process_id process = blamer->profile->recording->threads.items[wait->thread].process;
+    u64 end_ns = wait->time_ns + wait->weight_ns;
+    struct gil_hold_reader in =
+        gil_holds_during(&blamer->holds.held, process, wait->time_ns, end_ns);
+    u64 covered_ns = time_covered(in, wait->thread);
+    u64 shared_ns = time_to_share(blamer, covered_ns, wait->weight_ns);
+    struct row_key waiter = {
+        .thread = wait->thread,
+        .place = wait_places_find(&blamer->places, blamer->profile, wait->stack),
+    };
+
+    u64 seen_ns = 0, charged_ns = 0;
+    for (struct gil_hold hold; covered_ns && gil_hold_next(&in, &hold);) {
+        if (hold.thread == wait->thread)
+            continue;
+        seen_ns += hold.end_ns - hold.start_ns;
+        u64 due_ns = (u64)((unsigned __int128)shared_ns * seen_ns / covered_ns);
+        struct row_key key = waiter;
+        key.holder = hold.thread;
+        key.holder_function = profile_identity(blamer->profile, hold.function).function;
+        charge(blamer, key, due_ns - charged_ns);
+        charged_ns = due_ns;
+    }
+
+    u64 rest_ns = wait->weight_ns - shared_ns;
+    in = gil_holds_during(&blamer->holds.unheld, process, wait->time_ns, end_ns);
+    u64 unheld_ns = rest_ns ? min_u64(rest_ns, time_covered(in, wait->thread)) : 0;
+    charge(blamer, waiter, rest_ns - unheld_ns);
+    waiter.unheld = true;
+    charge(blamer, waiter, unheld_ns);
+}
+
+// GIL_USE_COUNT where there is no GIL, or none was read.
+static enum gil_use use_of(const struct sample *sample)
+{
+    switch (sample->gil) {
+    case GIL_THIS_THREAD:
+        return GIL_USE_HOLDING;
+    case GIL_AWAITED:
+        return GIL_USE_AWAITING;
+    case GIL_OTHER_THREAD:
+    case GIL_NOBODY:
+        return sample->state == STATE_ON_CPU ? GIL_USE_RUNNING_WITHOUT : GIL_USE_IDLE_WITHOUT;
+    default:
+        return GIL_USE_COUNT;
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct gil_row *a = left, *b = right;
+    int order = compare_u64(b->weight_ns, a->weight_ns);
+    order = order ? order : compare_u64(a->thread, b->thread);
+    order = order ? order : compare_u64(a->holder, b->holder);
+    order = order ? order : compare_u64(a->holder_function, b->holder_function);
+    return order ? order : compare_u64(a->place.own, b->place.own);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct gil_thread *a = left, *b = right;
+    int order = compare_u64(b->by_use_ns[GIL_USE_AWAITING], a->by_use_ns[GIL_USE_AWAITING]);
+    order = order ? order : compare_u64(b->weight_ns, a->weight_ns);
+    return order ? order : compare_u64(a->thread, b->thread);
+}
+
+static void collect(struct gil_blame *blame, const struct map *times)
+{
+    for (struct map_entry entry = { 0 }; map_next(times, &entry);) {
+        const struct row_key *key = entry.key;
+        vector_push(&blame->rows,
+                    (struct gil_row){ key->thread, key->place, key->holder, key->holder_function,
+                                      key->unheld, *(u64 *)entry.value });
+        blame->weight_ns += *(u64 *)entry.value;
+    }
+    vector_sort(&blame->rows, compare_rows);
+    vector_sort(&blame->threads, compare_threads);
+    while (blame->threads.count && !vector_last(&blame->threads).weight_ns)
+        blame->threads.count--;
+}
+
+void gil_blame_build(struct gil_blame *blame, const struct profile *profile)
+{
+    *blame = (struct gil_blame){ 0 };
+    struct blamer blamer = {
+        .profile = profile,
+        .times = map_of(struct row_key, u64),
+        .period_ns = recording_period_ns(profile->recording),
+    };
+    if (profile->counts.by_activity_ns[ACTIVITY_GIL])
+        gil_holds_build(&blamer.holds, profile->recording);
+    vector_resize(&blame->threads, profile->recording->threads.count);
+
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        enum gil_use use = use_of(&sample);
+        if (use == GIL_USE_COUNT)
+            continue;
+        struct gil_thread *thread = &blame->threads.items[sample.thread];
+        thread->thread = sample.thread;
+        thread->by_use_ns[use] += sample.weight_ns;
+        thread->weight_ns += sample.weight_ns;
+        if (use == GIL_USE_AWAITING)
+            blame_wait(&blamer, &sample);
+    }
+    collect(blame, &blamer.times);
+    gil_holds_free(&blamer.holds);
+    wait_places_free(&blamer.places);
+    map_free(&blamer.times);
+}
+
+void gil_blame_free(struct gil_blame *blame)
+{
+    vector_free(&blame->rows);
+    vector_free(&blame->threads);
+}
+
+const char *gil_holder_name(const struct profile *profile, const struct gil_row *row)
+{
+    if (row->holder)
+        return profile_thread_name(profile, row->holder);
+    return row->unheld ? "nobody" : "unknown";
+}

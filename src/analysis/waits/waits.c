@@ -1,0 +1,219 @@
+#include "analysis/waits/waits.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++) {
+        if (text_starts_with(text, *prefixes))
+            return true;
+    }
+    return false;
+}
+
+// The standard library and installed packages; or the C library and a language's runtime, which are
+// known by their names too, since they may be linked into the program.
+static bool is_library(const struct profile *profile, frame_id frame)
+{
+    static const char *const modules[] = {
+        "libc.so",   "libc-",  "libpthread", "ld-",    "librt",
+        "libstdc++", "libc++", "libgomp",    "[vdso]", NULL,
+    };
+    static const char *const names[] = {
+        "__",       "pthread_",  "std::", "<std::", "core::", "runtime.",
+        "syscall.", "internal/", "sync.", "time.",  "os.",    NULL,
+    };
+    function_id id = profile->tables->frames.items[frame].function;
+    struct function_row function = profile->tables->functions.items[id];
+    if (function.kind == FUNCTION_PYTHON) {
+        const char *file = tables_text(profile->tables, function.file);
+        return strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
+               text_starts_with(file, "<frozen ");
+    }
+    return starts_with_any(text_base_name(profile_function_module(profile, id)), modules) ||
+           starts_with_any(tables_text(profile->tables, function.name), names);
+}
+
+// Both take the frames root first.
+static struct wait_place python_place(const struct profile *profile, const u32_vector *frames)
+{
+    struct wait_place place = { 0 };
+    for (size_t i = frames->count; i-- && !place.own;) {
+        frame_id frame = frames->items[i];
+        if (tables_frame_function(profile->tables, frame).kind != FUNCTION_PYTHON)
+            continue;
+        if (!is_library(profile, frame))
+            place.own = frame;
+        else if (!place.call)
+            place.call = frame;
+    }
+    return place;
+}
+
+static struct wait_place native_place(const struct profile *profile, const u32_vector *frames)
+{
+    frame_id innermost = 0, call = 0, in_kernel = 0;
+    for (size_t i = frames->count; i--;) {
+        frame_id frame = frames->items[i];
+        struct function_row function = tables_frame_function(profile->tables, frame);
+        if (function.kind == FUNCTION_KERNEL && !in_kernel &&
+            !strstr(tables_text(profile->tables, function.name), "schedule"))
+            in_kernel = frame;
+        if (function.kind != FUNCTION_NATIVE && function.kind != FUNCTION_JIT)
+            continue;
+        if (!is_library(profile, frame))
+            return (struct wait_place){ frame, call };
+        call = frame;
+        innermost = innermost ? innermost : frame;
+    }
+    return (struct wait_place){ 0, innermost ? innermost : in_kernel };
+}
+
+struct wait_place wait_places_find(struct wait_places *places, const struct profile *profile,
+                                   stack_id stack)
+{
+    vector_resize(&places->by_stack, profile->tables->stacks.count);
+    struct wait_place *place = &places->by_stack.items[stack];
+    if (place->own || place->call)
+        return *place;
+    tables_stack_frames(profile->tables, stack, &places->frames);
+    *place = python_place(profile, &places->frames);
+    if (!place->own && !place->call)
+        *place = native_place(profile, &places->frames);
+    return *place;
+}
+
+void wait_places_free(struct wait_places *places)
+{
+    vector_free(&places->by_stack);
+    vector_free(&places->frames);
+}
+
+void wait_place_label(const struct profile *profile, struct wait_place place, struct buffer *out)
+{
+    if (place.own)
+        profile_line_label(profile, place.own, out);
+    if (place.own && place.call)
+        buffer_add_text(out, " in ");
+    if (place.call)
+        profile_frame_label(profile, place.call, out);
+    if (!place.own && !place.call)
+        buffer_add_text(out, NO_FRAMES_LABEL);
+}
+
+const char *waker_name(const struct profile *profile, enum waker_kind kind, thread_id thread)
+{
+    static const char *const names[WAKER_KIND_COUNT] = {
+        [WAKER_UNKNOWN] = "",
+        [WAKER_INTERRUPT] = "timer or device",
+        [WAKER_OUTSIDE] = "another process",
+    };
+    return kind == WAKER_THREAD ? profile_thread_name(profile, thread) : names[kind];
+}
+
+struct builder {
+    const struct profile *profile;
+    struct waits *waits;
+    struct wait_places places;
+    struct map by_stack; // Activity and stack -> row.
+    struct map by_label; // Activity and label -> row.
+    struct map wakers;   // Row, kind and thread -> time.
+    struct buffer text;
+};
+
+static u32 row_of(struct builder *builder, enum activity activity, stack_id stack)
+{
+    struct waits *waits = builder->waits;
+    bool added;
+    u32 *known = map_insert(&builder->by_stack, (u32[]){ activity, stack }, &added);
+    if (!added)
+        return *known;
+
+    struct wait_place place = wait_places_find(&builder->places, builder->profile, stack);
+    builder->text.count = 0;
+    wait_place_label(builder->profile, place, &builder->text);
+    frame_id frame = place.own ?: place.call;
+    profile_add_function_key(
+        builder->profile, builder->profile->tables->frames.items[frame].function, &builder->text);
+    u32 label = interner_add(&waits->labels, builder->text.items, builder->text.count);
+    u32 *row = map_insert(&builder->by_label, (u32[]){ activity, label }, &added);
+    if (added) {
+        *row = (u32)waits->rows.count;
+        vector_push(&waits->rows,
+                    (struct wait_row){ .activity = activity,
+                                       .place = place,
+                                       .where = interner_text(&waits->labels, label) });
+    }
+    return *known = *row;
+}
+
+static int compare_wakers(const void *left, const void *right)
+{
+    const struct waker_total *a = left, *b = right;
+    int order = compare_u64(a->row, b->row);
+    order = order ? order : compare_u64(b->weight_ns, a->weight_ns);
+    order = order ? order : compare_u64(a->kind, b->kind);
+    return order ? order : compare_u64(a->thread, b->thread);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct wait_row *a = left, *b = right;
+    int order = compare_u64(b->weight_ns, a->weight_ns);
+    order = order ? order : strcmp(a->where, b->where);
+    return order ? order : compare_u64(a->activity, b->activity);
+}
+
+static void attach_wakers(struct waits *waits, const struct map *wakers)
+{
+    for (struct map_entry entry = { 0 }; map_next(wakers, &entry);) {
+        const u32 *key = entry.key;
+        vector_push(&waits->wakers,
+                    (struct waker_total){ key[0], key[1], key[2], *(u64 *)entry.value });
+    }
+    vector_sort(&waits->wakers, compare_wakers);
+    for (size_t i = waits->wakers.count; i--;) {
+        struct wait_row *row = &waits->rows.items[waits->wakers.items[i].row];
+        row->wakers = &waits->wakers.items[i];
+        row->waker_count++;
+    }
+}
+
+void waits_build(struct waits *waits, const struct profile *profile)
+{
+    *waits = (struct waits){ 0 };
+    struct builder builder = {
+        .profile = profile,
+        .waits = waits,
+        .by_stack = map_of(u32[2], u32),
+        .by_label = map_of(u32[2], u32),
+        .wakers = map_of(u32[3], u64),
+    };
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        if (sample.state == STATE_ON_CPU)
+            continue;
+        u32 row = row_of(&builder, sample_activity(&sample), sample.stack);
+        waits->rows.items[row].samples++;
+        waits->rows.items[row].weight_ns += sample.weight_ns;
+        waits->weight_ns += sample.weight_ns;
+        u32 waker[] = { row, sample.waker_kind, sample.waker };
+        *(u64 *)map_insert(&builder.wakers, waker, NULL) += sample.weight_ns;
+    }
+    attach_wakers(waits, &builder.wakers);
+    vector_sort(&waits->rows, compare_rows);
+
+    wait_places_free(&builder.places);
+    map_free(&builder.by_stack);
+    map_free(&builder.by_label);
+    map_free(&builder.wakers);
+    buffer_free(&builder.text);
+}
+
+void waits_free(struct waits *waits)
+{
+    vector_free(&waits->rows);
+    vector_free(&waits->wakers);
+    interner_free(&waits->labels);
+}

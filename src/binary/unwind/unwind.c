@@ -1,0 +1,175 @@
+#include "binary/unwind/unwind.h"
+
+#include "arch/x86_64/decode.h"
+#include "base/alloc.h"
+#include "binary/go/go_rules.h"
+#include "binary/unwind/cfi_program.h"
+#include "binary/unwind/infer_rules.h"
+#include "binary/unwind/unwind_rows.h"
+
+// Each is asked only about what those before it leave out.
+enum source { SOURCE_EH_FRAME, SOURCE_GO, SOURCE_DEBUG_FRAME, SOURCE_CODE };
+
+struct unwind_table {
+    struct elf_file *file;
+    struct cfi_table eh_frame;
+    struct cfi_table debug_frame;
+    bool go_sought;
+    bool go_unreadable;
+    struct go_table *go;
+    struct code_rules code;
+};
+
+// A function that one of the tables describes.
+struct described {
+    u64 start;
+    u64 end;
+    union {
+        struct cfi_entry entry;
+        struct go_function go;
+    };
+};
+
+struct unwind_table *unwind_table_new(struct elf_file *file)
+{
+    struct unwind_table *table = memory_new(struct unwind_table);
+    table->file = file;
+    table->eh_frame = (struct cfi_table){ .file = file, .format = CFI_EH_FRAME };
+    table->debug_frame = (struct cfi_table){ .file = file, .format = CFI_DEBUG_FRAME };
+    table->code = (struct code_rules){ .file = file };
+    return table;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+    if (!table)
+        return;
+    cfi_table_free(&table->eh_frame);
+    cfi_table_free(&table->debug_frame);
+    go_table_free(table->go);
+    code_rules_free(&table->code);
+    free(table);
+}
+
+static struct cfi_table *cfi_of(struct unwind_table *table, enum source source)
+{
+    return source == SOURCE_EH_FRAME ? &table->eh_frame : &table->debug_frame;
+}
+
+static struct go_table *go_of(struct unwind_table *table)
+{
+    if (!table->go_sought) {
+        table->go = go_table_new(table->file);
+        table->go_unreadable = !table->go && go_table_expected(table->file);
+    }
+    table->go_sought = true;
+    return table->go;
+}
+
+// The first function that overlaps [start, end).
+static bool find(struct unwind_table *table, enum source source, u64 start, u64 end,
+                 struct described *out)
+{
+    if (start >= end)
+        return false;
+    if (source == SOURCE_GO ? !go_of(table) || !go_table_find(table->go, start, end, &out->go)
+                            : !cfi_table_find(cfi_of(table, source), start, end, &out->entry))
+        return false;
+    out->start = source == SOURCE_GO ? out->go.start : out->entry.start;
+    out->end = source == SOURCE_GO ? out->go.end : out->entry.end;
+    return out->start < end;
+}
+
+// The stretch without unwind data around [start, end), as far as inference looks.
+static struct code_range surroundings(struct unwind_table *table, u64 start, u64 end,
+                                      struct code_range asked)
+{
+    struct code_range range = {
+        start == asked.start ? start - min_u64(start, CODE_CONTEXT_SIZE) : start,
+        end == asked.end ? end + min_u64(~end, CODE_CONTEXT_SIZE) : end,
+    };
+    struct described function;
+    for (enum source source = 0; source < SOURCE_CODE; source++) {
+        while (find(table, source, range.start, start, &function))
+            range.start = min_u64(function.end, start);
+        if (find(table, source, end, range.end, &function))
+            range.end = max_u64(function.start, end);
+    }
+    return range;
+}
+
+static bool is_padding(const struct unwind_table *table, u64 start, u64 end)
+{
+    struct bytes code = elf_file_bytes_at(table->file, start);
+    return code.size >= end - start &&
+           instruction_only_padding((struct bytes){ code.data, end - start });
+}
+
+// Appends the rows for [start, end), a part of `asked`, from this source and those after it.
+static void add_rows(struct unwind_table *table, enum source source, u64 start, u64 end,
+                     struct code_range asked, unwind_rows *out)
+{
+    if (start >= end)
+        return;
+    if (source != SOURCE_EH_FRAME && is_padding(table, start, end)) {
+        // During the signal trampoline's system call, the pc is just past its end.
+        start += vector_last(out).rule.kind == RULE_SIGNAL;
+        if (start < end)
+            unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
+        return;
+    }
+    unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
+    if (source == SOURCE_CODE) {
+        code_rules_rows(&table->code, surroundings(table, start, end, asked),
+                        (struct code_range){ start, end }, out);
+        return;
+    }
+    for (struct described function; find(table, source, start, end, &function);
+         start = function.end) {
+        add_rows(table, source + 1, start, function.start, asked, out);
+        u64 from = max_u64(start, function.start);
+        u64 to = min_u64(end, function.end);
+        if (source == SOURCE_GO)
+            go_rules_rows(table->file, table->go, &function.go, from, to, out);
+        else
+            cfi_program_rows(cfi_of(table, source), &function.entry, from, to, out);
+    }
+    add_rows(table, source + 1, start, end, asked, out);
+}
+
+void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out)
+{
+    out->count = 0;
+    unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
+    add_rows(table, SOURCE_EH_FRAME, start, end, (struct code_range){ start, end }, out);
+}
+
+bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start, u64 *end)
+{
+    for (enum source source = 0; source < SOURCE_CODE; source++) {
+        struct described function;
+        if (find(table, source, elf_addr, elf_addr + 1, &function)) {
+            *start = function.start;
+            *end = function.end;
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *unwind_table_go_name(struct unwind_table *table, u64 elf_addr)
+{
+    struct described function;
+    return find(table, SOURCE_GO, elf_addr, elf_addr + 1, &function) ? function.go.name : "";
+}
+
+const char *unwind_table_problem(const struct unwind_table *table)
+{
+    if (table->eh_frame.corrupt)
+        return "its .eh_frame is corrupt";
+    if (table->go_unreadable)
+        return "its .gopclntab is corrupt, or older than Go 1.18";
+    if (table->go && go_table_corrupt(table->go))
+        return "its .gopclntab is corrupt";
+    return table->debug_frame.corrupt ? "its .debug_frame is corrupt" : NULL;
+}

@@ -1,0 +1,44 @@
+// The unwind rules of one ELF file, made on demand: only code that runs is ever looked at, so even
+// the largest library costs next to nothing to open. The sources, best first, are .eh_frame,
+// .debug_frame, Go's .gopclntab, and what the machine code itself shows.
+#pragma once
+
+#include "arch/x86_64/registers.h"
+#include "binary/elf/elf_file.h"
+#include "walk/rule.h"
+
+struct unwind_table;
+
+// A rule holds from its address up to the next row's.
+struct unwind_row {
+    u64 elf_addr;
+    struct unwind_rule rule;
+};
+
+typedef vector(struct unwind_row) unwind_rows;
+
+// The register that the rule counts from.
+static inline u8 unwind_rule_base(const struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_OFFSET || rule->kind == RULE_DEREF)
+        return rule->cfa_register % REGISTER_COUNT;
+    return rule->kind == RULE_FRAME_POINTER ? REGISTER_FP : REGISTER_SP;
+}
+
+// Never fails: what cannot be read has RULE_NONE. The file must outlive the table.
+struct unwind_table *unwind_table_new(struct elf_file *file);
+void unwind_table_free(struct unwind_table *table);
+
+// Replaces the contents of `out` with the rows for [start, end). The first is at `start`, and no
+// two neighbours have the same rule.
+void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out);
+
+// The bounds of the function, or of the split-off part of one, that holds `elf_addr`, where the
+// unwind data records them.
+bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start, u64 *end);
+
+// The name of the Go function that holds `elf_addr`, or "".
+const char *unwind_table_go_name(struct unwind_table *table, u64 elf_addr);
+
+// What was found corrupt so far, like "its .eh_frame is corrupt", or NULL.
+const char *unwind_table_problem(const struct unwind_table *table);

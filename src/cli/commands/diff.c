@@ -1,0 +1,359 @@
+// stackline diff
+#include <stdio.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/report/summary.h"
+#include "cli/selection_options.h"
+#include "cli/text_table.h"
+#include "export/encode/json.h"
+#include "export/flamegraph/differential.h"
+
+enum {
+    OPTION_FAIL_ABOVE = OPTION_OWN,
+    OPTION_JSON,
+    OPTION_NORMALIZE,
+    OPTION_ALL,
+    OPTION_BEFORE_FROM,
+    OPTION_BEFORE_TO
+};
+enum { DEFAULT_LIMIT = 15 };
+
+struct diff_options {
+    const char *graph_path;
+    bool gated;
+    double fail_above_percent;
+    bool json, normalise, all;
+    u32 limit; // Of each table; 0 for none.
+    struct selection selection;
+    struct selection before_time; // Only its `from` and `to`.
+};
+
+static void print_help(void)
+{
+    fputs(
+        "usage: stackline diff BEFORE AFTER [--fail-above PERCENT] [-o OUT.html] [--json]\n"
+        "                      [SELECTION]\n"
+        "       stackline diff DIR --before-from TIME --before-to TIME --from TIME [--to TIME]\n\n"
+        "Says what got slower and faster, beyond what sampling noise explains. BEFORE and AFTER\n"
+        "are recordings or folders of them.\n\n"
+        "      --fail-above PERCENT\n"
+        "                         exit with status 1 if the total time, or a function's self\n"
+        "                         time, grew beyond noise by over PERCENT of the earlier total\n"
+        "      --before-from TIME, --before-to TIME\n"
+        "                         the time of BEFORE, where --from and --to are that of AFTER\n"
+        "      --normalize        compare shares: scale AFTER to the total of BEFORE\n"
+        "  -o, --output OUT       also write a differential flame graph, as .html or .svg\n"
+        "  -n, --limit N          rows in each table (default 15); 0 for no limit\n"
+        "      --all              also list the functions that stayed within noise\n"
+        "      --json             write every function as JSON\n\n",
+        stdout);
+    selection_print_help();
+    puts("Here --root defaults to none, so that programs may differ in name.");
+    fputs("\nExamples:\n"
+          "  stackline diff before.sl after.sl\n"
+          "  stackline diff before.sl after.sl --fail-above 5 -o diff.html\n",
+          stdout);
+}
+
+static struct error *on_option(void *context, int code, const char *value)
+{
+    struct diff_options *options = context;
+    switch (code) {
+    case OPTION_FAIL_ABOVE:
+        options->gated = true;
+        return cli_parse_percent("--fail-above", value, &options->fail_above_percent);
+    case 'n':
+        return cli_parse_uint("--limit", value, 0, INT32_MAX, &options->limit);
+    case 'o':
+        options->graph_path = value;
+        return NULL;
+    case OPTION_JSON:
+        options->json = true;
+        return NULL;
+    case OPTION_BEFORE_FROM:
+        return selection_set(&options->before_time, OPTION_FROM, value);
+    case OPTION_BEFORE_TO:
+        return selection_set(&options->before_time, OPTION_TO, value);
+    case OPTION_NORMALIZE:
+        options->normalise = true;
+        return NULL;
+    case OPTION_ALL:
+        options->all = true;
+        return NULL;
+    default:
+        return selection_set(&options->selection, code, value);
+    }
+}
+
+static bool exceeds(const struct comparison *comparison, struct change change, double percent)
+{
+    return change.real && 100 * change_ns(change) > percent * (double)comparison->whole.before_ns;
+}
+
+static struct error *regression(const struct comparison *comparison, const char *subject,
+                                const char *name, struct change change, double percent)
+{
+    return error_new("%s%s grew by %.3f s, which is %.1f%% of the earlier total: above %g%%",
+                     subject, name, change_ns(change) / NS_PER_S,
+                     100 * change_ns(change) / (double)comparison->whole.before_ns, percent);
+}
+
+// A function's total is not held against it: a new wrapper has all the time of what it wraps.
+static struct error *check_gate(const struct comparison *comparison, double percent)
+{
+    // A gate that passes because nothing was recorded would hide every regression.
+    if (!comparison->whole.before_ns || !comparison->whole.after_ns)
+        return error_new("--fail-above has nothing to compare: %s has no samples",
+                         comparison->whole.before_ns ? "AFTER" : "BEFORE");
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        const struct function_change *function = &comparison->functions.items[i];
+        if (exceeds(comparison, function->self, percent))
+            return regression(comparison, "the self time of ", function->name, function->self,
+                              percent);
+    }
+    if (exceeds(comparison, comparison->whole, percent))
+        return regression(comparison, "the total time", "", comparison->whole, percent);
+    return NULL;
+}
+
+static void put_change(struct json *json, const char *key, struct change change)
+{
+    json_key(json, key);
+    json_begin_object(json);
+    json_put_seconds(json, "before_s", change.before_ns);
+    json_put_seconds(json, "after_s", change.after_ns);
+    json_key(json, "change_s");
+    json_double(json, change_ns(change) / NS_PER_S);
+    json_key(json, "p_value");
+    json_double(json, change.p_value);
+    json_put_text(json, "verdict", difference_verdict(change));
+    json_end_object(json);
+}
+
+static void write_json(const struct comparison *comparison, bool failed, struct output *out)
+{
+    struct json json = { .out = out };
+    json_begin_object(&json);
+    json_put_text(&json, "measure",
+                  measure_name(comparison->matching.profiles[BEFORE]->selection.measure));
+    put_change(&json, "total", comparison->whole);
+    json_key(&json, "resolution_s");
+    json_double(&json, comparison_resolution_ns(comparison) / NS_PER_S);
+    json_key(&json, "after_scale");
+    json_double(&json, comparison->after_scale);
+    json_put_bool(&json, "failed", failed);
+    json_key(&json, "rows");
+    json_begin_array(&json);
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        const struct function_change *function = &comparison->functions.items[i];
+        json_begin_object(&json);
+        json_put_text(&json, "name", function->name);
+        put_change(&json, "self", function->self);
+        put_change(&json, "total", function->total);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+    buffer_add_byte(&out->buffer, '\n');
+}
+
+// Each function is listed in the first of these that fits. One whose self time and total went
+// opposite ways, as when a loop of its own has become a call, is listed for both.
+static const struct section {
+    const char *title;
+    bool by_total;
+    const char *verdict;
+} sections[] = {
+    { "Slower: self time", false, "slower" },
+    { "Faster: self time", false, "faster" },
+    { "Slower in what they call: total time", true, "slower" },
+    { "Faster in what they call: total time", true, "faster" },
+    { "Within noise: self time", false, "same" },
+};
+
+static void add_section(const struct comparison *comparison, const struct section *section,
+                        u32 limit, struct output *out)
+{
+    scoped(columns_free) struct columns table = columns_new("rrrl", columns_of_terminal(out->fd));
+    scoped(buffer_free) struct buffer cell = { 0 };
+    columns_add_titles(&table, "Before|After|Change|Function");
+    size_t count = 0;
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        const struct function_change *function = &comparison->functions.items[i];
+        struct change change = section->by_total ? function->total : function->self;
+        bool is_elsewhere = section->by_total
+                                ? text_equal(difference_verdict(function->self), section->verdict)
+                                : !function->self.real && function->total.real;
+        if (is_elsewhere || !text_equal(difference_verdict(change), section->verdict))
+            continue;
+        if (++count > limit && limit)
+            continue;
+        cell.count = 0;
+        difference_add_change(&cell, change);
+        columns_add_seconds(&table, change.before_ns);
+        columns_add_seconds(&table, change.after_ns);
+        columns_add(&table, "%s", buffer_text(&cell));
+        columns_add(&table, "%s", function->name);
+    }
+    if (!count)
+        return;
+    buffer_printf(&out->buffer, "\n%s\n", section->title);
+    columns_print(&table, &out->buffer);
+    if (limit && count > limit)
+        buffer_printf(&out->buffer, "  and %zu more, which --limit 0 lists\n", count - limit);
+}
+
+static void add_losses(const struct profile *profile, const char *side, struct buffer *out)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    summary_add_idle_hint(profile, &text);
+    summary_add_losses(profile, &text);
+    if (text.count)
+        buffer_printf(out, "\nIn the %s recording:\n%s", side, buffer_text(&text));
+}
+
+static bool shares_changed(const struct comparison *comparison)
+{
+    const struct profile *const *profiles = comparison->matching.profiles;
+    scoped(comparison_free) struct comparison shares;
+    comparison_build(&shares, profiles[BEFORE], profiles[AFTER], true);
+    return shares.real_count;
+}
+
+static void add_remark_on_total(const struct comparison *comparison, struct buffer *out)
+{
+    struct change whole = comparison->whole;
+    if (!whole.before_ns || !whole.after_ns)
+        return;
+    if (!whole.real)
+        buffer_printf(out,
+                      "With this many samples, the total must change by about %.1f%% to show.\n",
+                      100 * comparison_resolution_ns(comparison) / (double)whole.before_ns);
+    else if (!shares_changed(comparison))
+        buffer_add_text(out, "No function's share changed beyond noise: the amount of work, or the "
+                             "machine's speed, may differ.\n");
+}
+
+static void write_text(const struct comparison *comparison, const struct diff_options *options,
+                       struct output *out)
+{
+    difference_add_headline(&out->buffer, comparison);
+    buffer_add_byte(&out->buffer, '\n');
+    if (!options->normalise)
+        add_remark_on_total(comparison, &out->buffer);
+    if (!comparison->real_count)
+        buffer_add_text(&out->buffer, "\nNo function changed beyond sampling noise.\n");
+    for (size_t i = 0; i < array_count(sections) - !options->all; i++)
+        add_section(comparison, &sections[i], options->limit, out);
+    add_losses(comparison->matching.profiles[BEFORE], "earlier", &out->buffer);
+    add_losses(comparison->matching.profiles[AFTER], "later", &out->buffer);
+}
+
+static struct error *write_graph(const struct comparison *comparison, const char *path,
+                                 char *const *operands)
+{
+    scoped(output_close) struct output out = { 0 };
+    struct error *err = output_open(&out, path, text_ends_with(path, ".gz"));
+    if (err)
+        return err;
+    scoped(memory_free) char *title = text_format("%s → %s", operands[BEFORE], operands[AFTER]);
+    bool svg = text_ends_with(path, ".svg") || text_ends_with(path, ".svg.gz");
+    (svg ? difference_write_svg : difference_write_html)(comparison, title, &out);
+    return output_finish(&out);
+}
+
+static struct error *write_table(const struct comparison *comparison,
+                                 const struct diff_options *options, bool failed)
+{
+    scoped(output_close) struct output out = { 0 };
+    struct error *err = output_open(&out, "-", false);
+    if (err)
+        return err;
+    if (options->json)
+        write_json(comparison, failed, &out);
+    else
+        write_text(comparison, options, &out);
+    return output_finish(&out);
+}
+
+static struct error *open_side(struct input *input, char *const *operand,
+                               const struct diff_options *options, const struct selection *time)
+{
+    struct selection selection = options->selection;
+    if (time->from || time->to) {
+        selection.from = time->from;
+        selection.to = time->to;
+    }
+    selection.merges_threads = true;
+    struct error *err = options->graph_path ? input_open_for_export(input, operand, 1, &selection)
+                                            : input_open(input, operand, 1, &selection);
+    if (err && input->recording)
+        return error_wrap(err, "%s", *operand);
+    return err || !options->graph_path ? err : input_check_output(input, options->graph_path);
+}
+
+// By default each side has its own measure, and CPU time is what both are sure to hold.
+static struct error *agree_on_measure(struct input *before, struct input *after)
+{
+    if (before->profile.selection.measure == after->profile.selection.measure)
+        return NULL;
+    cli_warn("only one recording was made with --idle, so this compares CPU time");
+    struct input *wall = before->profile.selection.measure == MEASURE_WALL ? before : after;
+    struct selection selection = wall->profile.selection;
+    selection.measure = MEASURE_CPU;
+    profile_close(&wall->profile);
+    return profile_open(&wall->profile, wall->recording, &selection);
+}
+
+static struct error *run(const struct diff_options *options, char *const *operands)
+{
+    scoped(input_close) struct input before = { 0 };
+    scoped(input_close) struct input after = { 0 };
+    struct error *err = open_side(&before, &operands[BEFORE], options, &options->before_time);
+    if (!err)
+        err = open_side(&after, &operands[AFTER], options, &options->selection);
+    if (!err)
+        err = agree_on_measure(&before, &after);
+    if (err)
+        return err;
+
+    scoped(comparison_free) struct comparison comparison;
+    comparison_build(&comparison, &before.profile, &after.profile, options->normalise);
+    struct error *gate =
+        options->gated ? check_gate(&comparison, options->fail_above_percent) : NULL;
+    if (options->graph_path)
+        err = write_graph(&comparison, options->graph_path, operands);
+    if (!err && !(options->graph_path && text_equal(options->graph_path, "-")))
+        err = write_table(&comparison, options, gate != NULL);
+    if (err)
+        error_free(take(gate));
+    return err ? err : gate;
+}
+
+int command_diff(int argc, char **argv)
+{
+    static const struct option table[] = {
+        { "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
+        { "before-from", required_argument, NULL, OPTION_BEFORE_FROM },
+        { "before-to", required_argument, NULL, OPTION_BEFORE_TO },
+        { "normalize", no_argument, NULL, OPTION_NORMALIZE },
+        { "output", required_argument, NULL, 'o' },
+        { "limit", required_argument, NULL, 'n' },
+        { "all", no_argument, NULL, OPTION_ALL },
+        { "json", no_argument, NULL, OPTION_JSON },
+        SELECTION_OPTIONS,
+        { 0 },
+    };
+    struct diff_options options = { .limit = DEFAULT_LIMIT, .selection.root = ROOT_NONE };
+    struct command_line line = { "diff", print_help, table, on_option, .context = &options };
+    int status;
+    if (!cli_parse(&line, argc, argv, &status))
+        return status;
+    if (line.operand_count == 1 && (options.before_time.from || options.before_time.to))
+        return cli_finish(run(&options, (char *[]){ line.operands[0], line.operands[0] }));
+    if (line.operand_count != SIDE_COUNT)
+        return cli_fail_usage(line.command, error_new("name two recordings: BEFORE and AFTER"));
+    return cli_finish(run(&options, line.operands));
+}

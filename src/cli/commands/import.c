@@ -1,0 +1,183 @@
+// stackline import
+#include "engine/perf_data/import.h"
+#include "engine/perf_data/input_copy.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/record/output_file.h"
+#include "cli/report/summary.h"
+#include "cli/selection_options.h"
+#include "export/format.h"
+
+enum { OPTION_SYMBOL_DIR = OPTION_OWN };
+enum { WRITER_WAIT_MS = 3000 };
+
+struct options {
+    const char *output;
+    const char *event;
+    vector(const char *) symbol_folders;
+    bool quiet;
+};
+
+static void print_help(void)
+{
+    fputs(
+        "usage: stackline import [perf.data] [-o FILE]\n\n"
+        "Makes a recording from a file of \"perf record\"; - is standard input. Stacks that perf\n"
+        "copied (--call-graph dwarf) are unwound, and all frames named, from the files here.\n"
+        "The file may be in gzip, zstd or xz.\n\n"
+        "  -o, --output FILE      default " DEFAULT_RECORDING
+        "; an existing one is kept as FILE.old\n"
+        "  -e, --event NAME       the event to take, of several; by default the first that\n"
+        "                         stands for time on the CPU\n"
+        "      --symbol-dir DIR   also look for debug files there; may be repeated\n"
+        "  -q, --quiet            no summary\n",
+        stdout);
+    fputs("\nExamples:\n"
+          "  stackline import\n"
+          "  stackline import perf.data -o run.sl\n",
+          stdout);
+}
+
+static struct error *on_option(void *context, int code, const char *value)
+{
+    struct options *options = context;
+    if (code == 'o' && format_by_ending(value))
+        return error_hint(error_new("import writes a recording, but %s names an export", value),
+                          "Import first, then run \"stackline export -o %s\".", value);
+    if (code == 'o')
+        options->output = value;
+    else if (code == 'e')
+        options->event = value;
+    else if (code == 'q')
+        options->quiet = true;
+    else
+        vector_push(&options->symbol_folders, value);
+    return NULL;
+}
+
+static void ignore_signal(int number)
+{
+}
+
+static struct error *copy_stream(int stream_fd, int copy_fd)
+{
+    // In "perf record -o - | stackline import -", the first Ctrl-C is meant for perf.
+    struct sigaction once = { .sa_handler = ignore_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
+    struct sigaction before;
+    sigaction(SIGINT, &once, &before);
+    struct error *err = import_copy_stream(stream_fd, copy_fd);
+    sigaction(SIGINT, &before, NULL);
+    return err;
+}
+
+// Replaces *fd with a nameless file that `fill` has written from it.
+static struct error *replace_by_copy(int *fd, struct error *(*fill)(int fd, int copy_fd))
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/var/tmp";
+    scoped(memory_free) char *path = text_format("%s/stackline-XXXXXX", folder);
+    scoped(fd_close) int copy = mkostemp(path, O_CLOEXEC);
+    if (copy < 0)
+        return error_hint(error_from_errno("cannot keep a copy of it in %s", folder),
+                          "Set TMPDIR to a folder that can be written.");
+    unlink(path);
+
+    struct error *err = fill(*fd, copy);
+    close(*fd);
+    *fd = take_fd(&copy);
+    return err;
+}
+
+// The caller closes *fd, after a failure too.
+static struct error *open_input(const char *path, const char *output, int *fd)
+{
+    *fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat in, out;
+    if (*fd < 0 || fstat(*fd, &in) < 0)
+        return error_from_errno("open");
+    if (stat(output, &out) == 0 && out.st_dev == in.st_dev && out.st_ino == in.st_ino)
+        return error_new("it is also the output");
+    if (S_ISDIR(in.st_mode))
+        return error_hint(error_new("it is a folder"), "Record without --threads and --kcore.");
+    if (isatty(*fd))
+        return error_new("it is a terminal");
+    if (S_ISREG(in.st_mode))
+        return NULL;
+    // A FIFO gets a while to find a writer, and then counts as empty.
+    poll(&(struct pollfd){ .fd = *fd, .events = POLLIN }, 1, WRITER_WAIT_MS);
+    fcntl(*fd, F_SETFL, fcntl(*fd, F_GETFL) & ~O_NONBLOCK);
+    return replace_by_copy(fd, copy_stream);
+}
+
+static struct error *print_summary(char *path)
+{
+    scoped(input_close) struct input input = { 0 };
+    struct error *err = input_open(&input, &path, 1, &(struct selection){ .merges_threads = true });
+    if (err)
+        return err;
+    scoped(buffer_free) struct buffer name = { 0 };
+    text_add_printable(&name, path);
+    fprintf(stderr, "Imported %" PRIu64 " samples. Wrote %s.\n", input.profile.counts.samples,
+            buffer_text(&name));
+    summary_print(&input.profile, stderr);
+    return NULL;
+}
+
+static struct error *run(const struct options *options, const char *path)
+{
+    const char *name = text_equal(path, "-") ? "standard input" : path;
+    struct import_options importing = { options->event, options->symbol_folders.items,
+                                        options->symbol_folders.count };
+    scoped(destination_close) struct destination destination;
+    struct error *err = destination_open(&destination, options->output);
+    if (err)
+        return err;
+
+    scoped(fd_close) int fd = -1;
+    err = open_input(path, options->output, &fd);
+    if (!err && import_is_packed(fd))
+        err = replace_by_copy(&fd, import_copy_unpacked);
+    if (!err)
+        err = import_perf_data(fd, destination.fd, options->output, &importing);
+    if (err)
+        return error_wrap(err, "cannot import %s", name);
+
+    err = destination_place(&destination);
+    return err || options->quiet || !destination.path ? err : print_summary(destination.path);
+}
+
+int command_import(int argc, char **argv)
+{
+    static const struct option table[] = {
+        { "output", required_argument, NULL, 'o' },
+        { "event", required_argument, NULL, 'e' },
+        { "symbol-dir", required_argument, NULL, OPTION_SYMBOL_DIR },
+        { "quiet", no_argument, NULL, 'q' },
+        { 0 },
+    };
+    struct options options = { .output = DEFAULT_RECORDING };
+    struct command_line line = {
+        .command = "import",
+        .print_help = print_help,
+        .options = table,
+        .on_option = on_option,
+        .context = &options,
+    };
+    int status;
+    if (cli_parse(&line, argc, argv, &status))
+        status = line.operand_count > 1
+                     ? cli_fail_usage(line.command, error_new("import takes one file at a time"))
+                     : cli_fail(run(&options, line.operand_count ? line.operands[0] : "perf.data"));
+    vector_free(&options.symbol_folders);
+    return status;
+}

@@ -1,0 +1,236 @@
+// stackline report
+#include "cli/report/report.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "analysis/tree_rows.h"
+#include "analysis/waits/task_ranking.h"
+#include "base/scope.h"
+#include "cli/commands.h"
+#include "cli/report/zones.h"
+#include "cli/selection_options.h"
+
+enum { OPTION_BY = OPTION_OWN, OPTION_JSON, OPTION_ALL, OPTION_DEPTH, OPTION_MIN, OPTION_SORT };
+
+// 0 is no limit.
+struct limits {
+    u32 rows;
+    u32 levels;
+    double min_percent;
+};
+
+struct report_options {
+    u32 kind; // enum report_kind
+    u32 by_total;
+    bool json;
+    bool all;
+    struct limits limits;
+    bool rows_given, levels_given, min_given;
+    struct selection selection;
+};
+
+static void print_help(void)
+{
+    fputs("usage: stackline report [FILE...] [--by WHAT] [--json] [SELECTION]\n\n"
+          "Says where the time of recordings (default " DEFAULT_RECORDING ") went.\n\n"
+          "      --by WHAT          function (default), line, tree, callers, module, thread,\n"
+          "                         process, task, zone; and after record --idle: wait, gil\n"
+          "      --sort ORDER       self (default) or total, for the lists\n"
+          "  -n, --limit N          keep the N heaviest rows; 0 for no limit\n"
+          "      --min-percent P    leave out rows with under P% of the time\n"
+          "      --depth N          keep N levels of tree and callers; 0 for no limit\n"
+          "      --all              no limit but those given\n"
+          "      --json             write {\"rows\": [...]}\n\n",
+          stdout);
+    selection_print_help();
+    fputs("\nExamples:\n"
+          "  stackline report\n"
+          "  stackline report run.sl --by line --frames python\n"
+          "  stackline report --by callers --focus malloc\n"
+          "  stackline report --by wait --from 1s --to 2s\n",
+          stdout);
+}
+
+static struct error *on_option(void *context, int code, const char *value)
+{
+    struct report_options *options = context;
+    switch (code) {
+    case OPTION_BY:
+        return cli_parse_choice("--by", value, REPORT_KINDS, &options->kind);
+    case OPTION_SORT:
+        return cli_parse_choice("--sort", value, "self|total", &options->by_total);
+    case 'n':
+        options->rows_given = true;
+        return cli_parse_uint("--limit", value, 0, INT32_MAX, &options->limits.rows);
+    case OPTION_DEPTH:
+        options->levels_given = true;
+        return cli_parse_uint("--depth", value, 0, INT32_MAX, &options->limits.levels);
+    case OPTION_MIN:
+        options->min_given = true;
+        return cli_parse_percent("--min-percent", value, &options->limits.min_percent);
+    case OPTION_ALL:
+        options->all = true;
+        return NULL;
+    case OPTION_JSON:
+        options->json = true;
+        return NULL;
+    default:
+        return selection_set(&options->selection, code, value);
+    }
+}
+
+// Text is cut to what a person reads. JSON is whole, but for callers, which can outgrow any disk.
+static struct limits default_limits(const struct report_options *options)
+{
+    if (options->all || (options->json && options->kind != REPORT_CALLERS))
+        return (struct limits){ 0 };
+    if (options->json)
+        return (struct limits){ .rows = 100000, .levels = 64 };
+    if (options->kind == REPORT_CALLERS)
+        return (struct limits){ .rows = 80, .levels = 5, .min_percent = 0.5 };
+    if (options->kind == REPORT_TREE)
+        return (struct limits){ .rows = 120, .min_percent = 1 };
+    return (struct limits){ .rows = 30 };
+}
+
+static struct limits chosen_limits(const struct report_options *options)
+{
+    struct limits limits = default_limits(options);
+    return (struct limits){
+        options->rows_given ? options->limits.rows : limits.rows,
+        options->levels_given ? options->limits.levels : limits.levels,
+        options->min_given ? options->limits.min_percent : limits.min_percent,
+    };
+}
+
+static void build_list(struct report *report, bool by_total, u32 max_rows, u64 min_ns)
+{
+    static const enum ranking_key keys[] = {
+        [REPORT_FUNCTION] = RANK_BY_FUNCTION, [REPORT_LINE] = RANK_BY_LINE,
+        [REPORT_MODULE] = RANK_BY_MODULE,     [REPORT_THREAD] = RANK_BY_THREAD,
+        [REPORT_PROCESS] = RANK_BY_PROCESS,
+    };
+    struct ranking *ranking = &report->ranking;
+    if (report->kind == REPORT_TASK)
+        task_ranking_build(ranking, report->profile);
+    else
+        ranking_build(ranking, report->profile, keys[report->kind]);
+    if (by_total)
+        ranking_sort_by_total(ranking);
+
+    const struct ranking_row *rows = ranking->rows.items;
+    while (ranking->rows.count && !vector_last(&ranking->rows).total_samples)
+        ranking->rows.count--;
+    size_t kept = 0;
+    while (kept < ranking->rows.count && (!max_rows || kept < max_rows) &&
+           (by_total ? rows[kept].total_ns : rows[kept].self_ns) >= min_ns)
+        kept++;
+    report->complete = kept == ranking->rows.count;
+    ranking->rows.count = kept;
+}
+
+static void build(struct report *report, const struct report_options *options)
+{
+    struct limits limits = chosen_limits(options);
+    double all_ns = (double)report->profile->counts.weight_ns;
+    u64 min_ns = (u64)ceil(fmin(limits.min_percent, 101) * all_ns / 100);
+    if (!report_is_outline(report->kind)) {
+        build_list(report, options->by_total, limits.rows, min_ns);
+        return;
+    }
+    struct outline_request request = {
+        .callers = report->kind == REPORT_CALLERS,
+        .fold_recursion = report->kind == REPORT_CALLERS || !(options->json || options->all),
+        .max_rows = limits.rows,
+        .max_levels = limits.levels,
+        .min_ns = min_ns,
+    };
+    report->complete = outline_build(&report->ranking, report->profile, &request);
+}
+
+static void write_report(struct report *report, const struct report_options *options,
+                         struct output *out)
+{
+    struct limits limits = chosen_limits(options);
+    struct row_limit limit = { limits.rows, limits.min_percent };
+    if (report->kind == REPORT_WAIT) {
+        report_waits(report, limit, options->json, out);
+    } else if (report->kind == REPORT_GIL) {
+        report_gil(report, limit, options->json, out);
+    } else if (report->kind == REPORT_ZONE) {
+        report_zones(report, limit, options->by_total, options->json, out);
+    } else {
+        build(report, options);
+        (options->json ? report_write_json : report_write_text)(report, out);
+    }
+}
+
+static struct error *check_waits(const struct profile *profile, enum report_kind kind)
+{
+    if (!recording_has_waits(profile->recording))
+        return error_hint(error_new("the recording holds no waits%s, only time on the CPU",
+                                    kind == REPORT_GIL ? " for the GIL" : ""),
+                          "Record with --idle to get the time off the CPU too.");
+    enum measure measure = profile->selection.measure;
+    if (measure == MEASURE_CPU || measure == MEASURE_TASK)
+        return error_new("--measure %s leaves out the waits that this report lists",
+                         measure_name(measure));
+    return NULL;
+}
+
+static struct error *check_kind(const struct profile *profile, enum report_kind kind)
+{
+    if (kind == REPORT_WAIT || kind == REPORT_GIL)
+        return check_waits(profile, kind);
+    const struct recording *recording = profile->recording;
+    if (kind == REPORT_ZONE && !zones_any(&recording->zones) && !recording->losses.zones)
+        return error_hint(error_new("the recording holds no zones"),
+                          "A program makes them with stackline.h, the Python package stackline, or "
+                          "marker files.");
+    return NULL;
+}
+
+static struct error *run(const struct report_options *options, const struct command_line *line)
+{
+    scoped(input_close) struct input input = { 0 };
+    scoped(output_close) struct output out = { 0 };
+    struct selection selection = options->selection;
+    selection.tasks_only = options->kind == REPORT_TASK;
+    selection.merges_threads = options->kind != REPORT_THREAD && options->kind != REPORT_PROCESS;
+    if (selection.tasks_only && selection.measure == MEASURE_DEFAULT)
+        selection.measure = MEASURE_TASK;
+    struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
+    if (!err)
+        err = check_kind(&input.profile, options->kind);
+    if (!err)
+        err = output_open(&out, "-", false);
+    if (err)
+        return err;
+
+    struct report report = { .profile = &input.profile, .kind = options->kind };
+    write_report(&report, options, &out);
+    if (!options->json)
+        report_add_remarks(&report, &out.buffer);
+    ranking_free(&report.ranking);
+    return output_finish(&out);
+}
+
+int command_report(int argc, char **argv)
+{
+    static const struct option table[] = {
+        { "by", required_argument, NULL, OPTION_BY },
+        { "sort", required_argument, NULL, OPTION_SORT },
+        { "limit", required_argument, NULL, 'n' },
+        { "min-percent", required_argument, NULL, OPTION_MIN },
+        { "depth", required_argument, NULL, OPTION_DEPTH },
+        { "all", no_argument, NULL, OPTION_ALL },
+        { "json", no_argument, NULL, OPTION_JSON },
+        SELECTION_OPTIONS,
+        { 0 },
+    };
+    struct report_options options = { 0 };
+    struct command_line line = { "report", print_help, table, on_option, .context = &options };
+    int status;
+    return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&options, &line)) : status;
+}

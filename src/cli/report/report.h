@@ -1,0 +1,48 @@
+// The rows of `stackline report`, and the two ways of writing them.
+#pragma once
+
+#include "analysis/flat_profile.h"
+#include "export/encode/json.h"
+
+// In the order of REPORT_KINDS.
+enum report_kind {
+    REPORT_FUNCTION,
+    REPORT_LINE,
+    REPORT_TREE,
+    REPORT_CALLERS,
+    REPORT_MODULE,
+    REPORT_THREAD,
+    REPORT_PROCESS,
+    REPORT_WAIT,
+    REPORT_GIL,
+    REPORT_TASK,
+    REPORT_ZONE,
+};
+
+#define REPORT_KINDS "function|line|tree|callers|module|thread|process|wait|gil|task|zone"
+
+struct report {
+    const struct profile *profile;
+    enum report_kind kind;
+    struct ranking ranking;
+    bool complete; // False if a limit left rows out.
+};
+
+static inline bool report_is_outline(enum report_kind kind)
+{
+    return kind == REPORT_TREE || kind == REPORT_CALLERS;
+}
+
+void report_write_text(const struct report *report, struct output *out);
+void report_write_json(const struct report *report, struct output *out);
+
+// Appends what follows the tables of a text: what was left out, and what was lost.
+void report_add_remarks(const struct report *report, struct buffer *text);
+
+// The parts of the JSON around a report's rows. More keys may follow the first.
+struct json report_begin_json(const struct report *report, struct output *out);
+void report_begin_rows(struct json *json);
+void report_end_json(struct json *json);
+
+// Adds "states": the seconds of each activity.
+void report_put_states(struct json *json, const struct profile *profile);

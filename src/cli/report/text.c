@@ -1,0 +1,171 @@
+#include "base/scope.h"
+#include "cli/report/report.h"
+#include "cli/report/summary.h"
+#include "cli/text_table.h"
+
+enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3 };
+
+static void add_names(struct columns *table, const struct report *report)
+{
+    table->alignments = "rrrrl";
+    columns_add_titles(table, report->kind == REPORT_TASK ? "|Self||Total|Coroutine"
+                                                          : "|Self||Total|Module");
+    for (size_t i = 0; i < report->ranking.rows.count; i++) {
+        const struct ranking_row *row = &report->ranking.rows.items[i];
+        summary_add_times(table, report->profile, row);
+        columns_add(table, "%s", row->name);
+    }
+}
+
+static void add_tasks(struct columns *table, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    table->alignments = "rrrrll";
+    columns_add_titles(table, report->kind == REPORT_THREAD ? "|Time|PID|TID|Process|Thread"
+                                                            : "|Time|PID|Threads|Process|Command");
+    for (size_t i = 0; i < report->ranking.rows.count; i++) {
+        const struct ranking_row *row = &report->ranking.rows.items[i];
+        const struct process_row *process = &profile->recording->processes.items[row->process];
+        const struct thread_row *thread = &profile->recording->threads.items[row->thread];
+        columns_add_time(table, row->total_ns, profile->counts.weight_ns);
+        columns_add_id(table, process->pid, process->inner_pid);
+        columns_add_id(table, row->thread ? thread->tid : row->thread_count, thread->inner_tid);
+        columns_add(table, "%s", profile_process_name(profile, row->process));
+        columns_add(table, "%s",
+                    row->thread ? row->name : tables_text(profile->tables, process->command));
+    }
+}
+
+// By row: whether a later row has the same parent.
+static bool *find_followed(const struct ranking *outline)
+{
+    bool *followed = memory_zeroed(outline->rows.count + 1, sizeof(bool));
+    scoped(vector_release) vector(bool) seen = { 0 }; // By depth.
+    for (size_t i = outline->rows.count; i--;) {
+        vector_resize(&seen, outline->rows.items[i].depth + 1);
+        followed[i] = vector_last(&seen);
+        vector_last(&seen) = true;
+    }
+    return followed;
+}
+
+// Only a fork indents, so that deep stacks stay on the screen: a row without a twig of its own is
+// the only one below the row above it.
+struct indentation {
+    struct buffer bars;
+    u32_vector sizes; // By depth: how much of `bars` the rows at that depth stand behind.
+    struct buffer text;
+};
+
+static void indentation_free(struct indentation *indentation)
+{
+    buffer_free(&indentation->bars);
+    vector_free(&indentation->sizes);
+    buffer_free(&indentation->text);
+}
+
+static const char *indent(struct indentation *indentation, u32 depth, bool forked, bool followed)
+{
+    vector_resize(&indentation->sizes, depth + 2);
+    struct buffer *bars = &indentation->bars;
+    bars->count = indentation->sizes.items[depth];
+    indentation->text.count = 0;
+    if (bars->count > 3 * INDENT_MAX_LEVELS)
+        buffer_printf(&indentation->text, "%.*s[%u] ", 3 * INDENT_MAX_LEVELS, bars->items, depth);
+    else
+        buffer_add(&indentation->text, bars->items, bars->count);
+    if (forked) {
+        buffer_add_text(&indentation->text, followed ? "|- " : "`- ");
+        buffer_add_text(bars, followed ? "|  " : "   ");
+    }
+    indentation->sizes.items[depth + 1] = (u32)bars->count;
+    return buffer_text(&indentation->text);
+}
+
+static void add_outline(struct columns *table, const struct report *report)
+{
+    bool callers = report->kind == REPORT_CALLERS;
+    table->alignments = callers ? "rrl" : "rrrl";
+    columns_add_titles(table, callers ? "|Self|Function, then its callers"
+                                      : "|Total|Self|Function, then what it calls");
+    const struct ranking_row *rows = report->ranking.rows.items;
+    u64 all_ns = report->profile->counts.weight_ns;
+    scoped(memory_free) bool *followed = find_followed(&report->ranking);
+    scoped(indentation_free) struct indentation indentation = { 0 };
+    for (size_t i = 0; i < report->ranking.rows.count; i++) {
+        const struct ranking_row *row = &rows[i];
+        bool forked = followed[i] || (i && rows[i - 1].depth >= row->depth);
+        if (i && !row->depth)
+            columns_add_empty_row(table);
+        columns_add_time(table, row->total_ns, all_ns);
+        if (!callers)
+            columns_add_share(table, row->self_ns, all_ns);
+        forked = row->depth && (forked || (callers && row->depth == 1));
+        columns_add(table, "%s%s", indent(&indentation, row->depth, forked, followed[i]),
+                    row->name);
+    }
+}
+
+static void add_rows(const struct report *report, size_t line_width, struct buffer *out)
+{
+    if (report->kind == REPORT_FUNCTION || report->kind == REPORT_LINE) {
+        summary_add_functions(report->profile, &report->ranking, report->ranking.rows.count,
+                              line_width, out);
+        return;
+    }
+    scoped(columns_free) struct columns table = columns_new("", line_width);
+    if (report_is_outline(report->kind))
+        add_outline(&table, report);
+    else if (report->kind == REPORT_MODULE || report->kind == REPORT_TASK)
+        add_names(&table, report);
+    else
+        add_tasks(&table, report);
+    columns_print(&table, out);
+}
+
+void report_write_text(const struct report *report, struct output *out)
+{
+    if (!report->profile->totals.count)
+        return;
+    profile_add_headline(report->profile, &out->buffer);
+    buffer_add_text(&out->buffer, "\n\n");
+    add_rows(report, columns_of_terminal(out->fd), &out->buffer);
+}
+
+// A thread's time in a task's zone is only that of the task's steps.
+static void add_suspended_time(const struct profile *profile, struct buffer *remarks)
+{
+    if (profile->selection.measure != MEASURE_WALL || !profile->recording->zones.scopes.count ||
+        !zone_filter_is_set(&profile->zone_filter))
+        return;
+    scoped(profile_close) struct profile tasks;
+    error_free(profile_open_as(&tasks, profile, MEASURE_TASK));
+    if (tasks.counts.weight_ns > profile->counts.weight_ns)
+        buffer_printf(remarks,
+                      "With the time that they were suspended, tasks spent %.3f s there: "
+                      "--by task says where.\n",
+                      (double)tasks.counts.weight_ns / NS_PER_S);
+}
+
+void report_add_remarks(const struct report *report, struct buffer *text)
+{
+    const struct profile *profile = report->profile;
+    scoped(buffer_free) struct buffer remarks = { 0 };
+    bool by_zone = report->kind == REPORT_ZONE;
+    if (!by_zone)
+        summary_add_idle_hint(profile, &remarks);
+    if (report->kind == REPORT_FUNCTION && profile->selection.measure == MEASURE_WALL &&
+        profile->counts.by_activity_ns[STATE_ON_CPU] < profile->counts.weight_ns / 2)
+        buffer_add_text(&remarks,
+                        "Most of this is waiting: --by wait says where, and --measure cpu "
+                        "leaves it out.\n");
+    if (!by_zone)
+        add_suspended_time(profile, &remarks);
+    if (!report->complete)
+        buffer_add_text(&remarks, "Some rows are left out; --all shows them.\n");
+    summary_add_losses(profile, &remarks);
+    summary_add_notes(profile->recording, NOTES_SHOWN, &remarks);
+    if (remarks.count)
+        buffer_printf(text, "%s%s", profile->totals.count || by_zone ? "\n" : "",
+                      buffer_text(&remarks));
+}

@@ -1,0 +1,244 @@
+#include "cli/top/table.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/report/summary.h"
+
+void top_table_open(struct top_table *table, int fd, const struct selection *selection)
+{
+    *table = (struct top_table){ .sort = TOP_DEFAULT_SORT };
+    tally_open(&table->tally, fd, selection);
+}
+
+void top_table_close(struct top_table *table)
+{
+    tally_close(&table->tally);
+    buffer_free(&table->filter);
+    vector_free(&table->rows);
+}
+
+void top_table_reset(struct top_table *table)
+{
+    tally_reset(&table->tally);
+    table->counts_at_reset = table->tally.profile.counts;
+    table->losses_at_reset = table->tally.profile.recording->losses;
+}
+
+static bool shows_wall_time(const struct top_table *table)
+{
+    return recording_has_waits(table->tally.profile.recording);
+}
+
+const char *const *top_table_titles(const struct top_table *table)
+{
+    static const char *const titles[][TOP_VALUE_COUNT + 2] = {
+        { "Own now", "Total now", "Own time", "Total time", "Module", "Function" },
+        { "Own now", "Total now", "Own time", "Total time", "Module", "Line" },
+        { "Own now", "Total now", "Own time", "Total time", "Module", "Called by" },
+        { "Active", "GIL now", "CPU time", "GIL time", "Process", "Thread" },
+        { "Active", "GIL now", "CPU time", "GIL wait", "Process", "Thread" },
+    };
+    const struct tally_view *view = &table->tally.view;
+    if (table->of_threads)
+        return titles[3 + shows_wall_time(table)];
+    return titles[view->callees.count ? 2 : view->key == RANK_BY_LINE];
+}
+
+static const char *thread_name(const struct profile *profile, thread_id id)
+{
+    const struct thread_row *thread = &profile->recording->threads.items[id];
+    if (!id)
+        return "All threads";
+    return thread->name ? tables_text(profile->tables, thread->name)
+                        : profile_process_name(profile, thread->process);
+}
+
+void top_table_add_thread(const struct top_table *table, thread_id thread, struct buffer *out)
+{
+    const struct profile *profile = &table->tally.profile;
+    buffer_add_text(out, thread_name(profile, thread));
+    if (thread)
+        buffer_printf(out, " (tid %u)", profile->recording->threads.items[thread].tid);
+}
+
+void top_table_add_name(const struct top_table *table, const struct top_row *row,
+                        struct buffer *out)
+{
+    if (table->of_threads)
+        top_table_add_thread(table, row->id, out);
+    else
+        buffer_add_text(out, row->name);
+}
+
+void top_table_add_place(const struct top_table *table, const struct top_row *row,
+                         struct buffer *out)
+{
+    const struct profile *profile = &table->tally.profile;
+    if (!table->of_threads) {
+        struct bytes name = summary_module_name(profile, table->tally.rows.items[row->id].frame);
+        buffer_add(out, name.data, name.size);
+    } else if (row->id) {
+        process_id process = profile->recording->threads.items[row->id].process;
+        buffer_printf(out, "%s %u", profile_process_name(profile, process),
+                      profile->recording->processes.items[process].pid);
+    }
+}
+
+static bool passes_filter(struct top_table *table, const struct top_row *row, struct buffer *text)
+{
+    if (!table->filter.count)
+        return true;
+    text->count = 0;
+    top_table_add_place(table, row, text);
+    buffer_add_byte(text, '\n');
+    top_table_add_name(table, row, text);
+    return strcasestr(buffer_text(text), buffer_text(&table->filter)) != NULL;
+}
+
+// False for one that has had no time since the reset.
+static bool make_row(const struct top_table *table, u32 id, struct top_row *out)
+{
+    const struct tally *tally = &table->tally;
+    if (table->of_threads) {
+        const struct tally_thread *thread = &tally->threads.items[id];
+        const u64 *last_ns = shows_wall_time(table) ? thread->gil_wait_ns : thread->gil_ns;
+        *out = (struct top_row){ id,
+                                 thread_name(&tally->profile, id),
+                                 { thread->cpu_ns[TALLY_RECENT], thread->gil_ns[TALLY_RECENT],
+                                   thread->cpu_ns[TALLY_ALL], last_ns[TALLY_ALL] } };
+        return thread->samples || !id;
+    }
+    const struct tally_row *row = &tally->rows.items[id];
+    *out = (struct top_row){ id,
+                             tally_row_name(tally, id),
+                             { row->own_ns[TALLY_RECENT], row->total_ns[TALLY_RECENT],
+                               row->own_ns[TALLY_ALL], row->total_ns[TALLY_ALL] } };
+    return row->total_ns[TALLY_ALL];
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct top_row *a = left, *b = right;
+    const struct top_table *table = context;
+    int order = table->of_threads ? compare_u64(!b->id, !a->id) : 0;
+    const u32 ties[] = { table->sort, TOP_DEFAULT_SORT, TOP_VALUE_COUNT - 1 };
+    for (size_t i = 0; i < array_count(ties) && !order; i++)
+        order = compare_u64(b->values_ns[ties[i]], a->values_ns[ties[i]]);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : compare_u64(a->id, b->id);
+}
+
+void top_table_arrange(struct top_table *table)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    size_t count = table->of_threads ? table->tally.threads.count : table->tally.rows.count;
+    table->rows.count = 0;
+    for (u32 id = 0; id < count; id++) {
+        struct top_row row;
+        if (make_row(table, id, &row) && passes_filter(table, &row, &text))
+            vector_push(&table->rows, row);
+    }
+    if (table->rows.count)
+        qsort_r(table->rows.items, table->rows.count, sizeof(struct top_row), compare_rows, table);
+}
+
+static double percent_of_interval(const struct top_table *table, u64 time_ns)
+{
+    u64 span_ns = table->tally.span_ns[TALLY_RECENT];
+    return span_ns ? 100.0 * (double)time_ns / (double)span_ns : 0;
+}
+
+void top_table_value(const struct top_table *table, const struct top_row *row, u32 index,
+                     char out[TOP_CELL_SIZE])
+{
+    u64 time_ns = row->values_ns[index];
+    double percent = percent_of_interval(table, time_ns), seconds = (double)time_ns / NS_PER_S;
+    if (!time_ns)
+        *out = 0;
+    else if (index >= TOP_SHARE_COUNT)
+        snprintf(out, TOP_CELL_SIZE, "%.*f s", seconds < 1000 ? 3 : 0, seconds);
+    else if (percent < 0.05)
+        snprintf(out, TOP_CELL_SIZE, "<0.1%%");
+    else
+        snprintf(out, TOP_CELL_SIZE, "%.*f%%", percent < 999.95, percent);
+}
+
+static struct top_figure share_figure(const struct top_table *table, const char *title,
+                                      const u64 *times_ns)
+{
+    struct top_figure figure = { .title = title };
+    snprintf(figure.value, sizeof(figure.value), "%.0f%%",
+             percent_of_interval(table, times_ns[TALLY_RECENT]));
+    return figure;
+}
+
+static struct top_figure count_figure(const char *title, u64 count, bool is_loss)
+{
+    struct top_figure figure = { .title = title, .is_warning = is_loss && count };
+    snprintf(figure.value, sizeof(figure.value), "%" PRIu64, count);
+    return figure;
+}
+
+static struct top_figure threads_figure(const struct tally *tally)
+{
+    u32 active = 0, seen = 0;
+    for (size_t id = 1; id < tally->threads.count; id++) {
+        const struct tally_thread *thread = &tally->threads.items[id];
+        bool ran = thread->cpu_ns[TALLY_RECENT];
+        active += ran;
+        seen += ran || !tally->profile.recording->threads.items[id].end_ns;
+    }
+    struct top_figure figure = { .title = "Threads" };
+    snprintf(figure.value, sizeof(figure.value), "%u of %u", active, seen);
+    return figure;
+}
+
+size_t top_table_figures(const struct top_table *table, struct top_figure out[TOP_FIGURE_MAX_COUNT])
+{
+    const struct tally *tally = &table->tally;
+    const struct tally_thread *thread =
+        &tally->threads.items[table->of_threads ? 0 : tally->view.thread];
+    size_t count = 0;
+    out[count++] = share_figure(table, "Active", thread->cpu_ns);
+    if (tally->has_gil)
+        out[count++] = share_figure(table, "GIL", thread->gil_ns);
+    if (tally->has_gil && shows_wall_time(table))
+        out[count++] = share_figure(table, "GIL wait", thread->gil_wait_ns);
+    out[count++] = threads_figure(tally);
+
+    const struct profile_counts *now = &tally->profile.counts, *before = &table->counts_at_reset;
+    struct losses losses = tally->profile.recording->losses;
+    out[count++] = count_figure("Samples", now->samples - before->samples, false);
+    out[count++] = count_figure("Lost", losses.samples - table->losses_at_reset.samples, true);
+    const struct top_figure rare[] = {
+        count_figure("Truncated",
+                     now->by_status[STACK_TRUNCATED] - before->by_status[STACK_TRUNCATED], true),
+        count_figure("Stack errors", now->by_status[STACK_ERROR] - before->by_status[STACK_ERROR],
+                     true),
+        count_figure("Lost symbols",
+                     now->lost_symbols - min_u64(now->lost_symbols, before->lost_symbols), true),
+        count_figure("Lost events", losses.events - table->losses_at_reset.events, true),
+    };
+    for (size_t i = 0; i < array_count(rare); i++) {
+        if (rare[i].is_warning)
+            out[count++] = rare[i];
+    }
+    return count;
+}
+
+void top_table_add_session(const struct top_table *table, struct buffer *out)
+{
+    const struct profile *profile = &table->tally.profile;
+    const struct recording_file *file = profile->recording->files.items;
+    u64 seconds = (table->tally.span_ns[TALLY_ALL] + NS_PER_S / 2) / NS_PER_S;
+    buffer_printf(out, "%s time, %s at %u Hz, ", shows_wall_time(table) ? "Wall" : "CPU",
+                  tables_text(profile->tables, file->engine), file->rate_hz);
+    if (seconds >= 3600)
+        buffer_printf(out, "%" PRIu64 ":%02" PRIu64, seconds / 3600, seconds / 60 % 60);
+    else
+        buffer_printf(out, "%" PRIu64, seconds / 60);
+    buffer_printf(out, ":%02" PRIu64, seconds % 60);
+}

@@ -1,0 +1,300 @@
+// stackline top
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/record/output_file.h"
+#include "cli/record/run.h"
+#include "cli/report/summary.h"
+#include "cli/top/display.h"
+#include "recording/move.h"
+
+enum { OPTION_DELAY = OPTION_EXTRA, OPTION_BY, OPTION_PLAIN };
+enum { BY_FUNCTION, BY_LINE, BY_THREAD };
+enum { DISPLAY_PATIENCE_S = 3, NOTES_SHOWN = 8 };
+
+#define SHORTEST_DELAY_NS (10 * NS_PER_MS)
+
+struct top {
+    struct record_options options;
+    u32 by;
+    bool plain;
+
+    struct record_run run;
+    struct destination destination;
+    int recording_fd;
+    bool packs; // The destination is to be gzipped, and so is another file.
+    u64 packed_size;
+    struct top_display display;
+    pthread_t display_thread;
+    int display_priority;
+    atomic_bool display_ended;
+    struct error *display_failure;
+};
+
+static void print_help(void)
+{
+    fputs("usage: stackline top [OPTIONS] (-p PID | -a | --cgroup DIR | [--] COMMAND...)\n\n"
+          "Shows where a program spends its time, live. Press ? there for the keys. Without a\n"
+          "terminal it prints a table at each interval.\n\n",
+          stdout);
+    record_options_print_help();
+    fputs("      --delay TIME       between refreshes; default 1s\n"
+          "      --by WHAT          start with rows of function (default), line or thread\n"
+          "      --frames WHICH     mixed (default), python or all\n"
+          "      --full-filenames   give Python files their whole path\n"
+          "      --plain            print tables even on a terminal\n"
+          "  -o, --output FILE      keep the recording; an old one is kept as FILE.old\n"
+          "  -q, --quiet            no summary at the end\n\n"
+          "For py-spy's command lines, -s, -n, --subprocesses and --native are accepted.\n\n"
+          "Examples:\n"
+          "  stackline top -p 4242\n"
+          "  stackline top --by line --frames python -- python3 app.py\n",
+          stdout);
+}
+
+static struct error *on_option(void *context, int code, const char *value)
+{
+    struct top *top = context;
+    if (code == OPTION_BY)
+        return cli_parse_choice("--by", value, "function|line|thread", &top->by);
+    if (code == OPTION_PLAIN) {
+        top->plain = true;
+        return NULL;
+    }
+    struct error *err = cli_parse_time("--delay", value, &top->display.delay_ns);
+    if (!err && top->display.delay_ns < SHORTEST_DELAY_NS)
+        return error_new("--delay must be at least 10ms");
+    return err;
+}
+
+static bool parse(struct top *top, int argc, char **argv, int *status)
+{
+    static const struct option table[] = {
+        { "delay", required_argument, NULL, OPTION_DELAY },
+        { "by", required_argument, NULL, OPTION_BY },
+        { "plain", no_argument, NULL, OPTION_PLAIN },
+        { 0 },
+    };
+    const struct command_line extra = {
+        .command = "top",
+        .print_help = print_help,
+        .options = table,
+        .on_option = on_option,
+        .context = top,
+    };
+    if (!record_options_parse(&top->options, &extra, argc, argv, status))
+        return false;
+    top->options.recorder.live = true;
+    if (top->options.selection.root == ROOT_THREAD)
+        top->by = BY_THREAD;
+    if (top->options.format)
+        *status = cli_fail_usage("top", error_hint(error_new("top writes recordings, not exports"),
+                                                   "Use -o FILE.sl, then \"stackline export\"."));
+    return !top->options.format;
+}
+
+static void top_close(struct top *top)
+{
+    record_run_close(&top->run);
+    top_table_close(&top->display.table);
+    terminal_close(&top->display.terminal);
+    held_output_close(&top->display.output);
+    fd_close(&top->display.stop_fd);
+    destination_close(&top->destination);
+    fd_close(&top->recording_fd);
+}
+
+// The keys and the screen are ours. Streams that lead elsewhere stay the command's.
+static struct error *prepare_target(struct top *top)
+{
+    if (top->plain || !top->options.command)
+        return record_run_prepare(&top->run, NULL);
+    struct held_output *output = &top->display.output;
+    struct error *err = held_output_open(output);
+    if (err)
+        return err;
+    scoped(fd_close) int empty_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    scoped(fd_close) int output_fd = take_fd(&output->command_fd);
+    const int streams[] = { isatty(STDIN_FILENO) ? empty_fd : -1, output_fd,
+                            isatty(STDERR_FILENO) ? output_fd : -1 };
+    return record_run_prepare(&top->run, streams);
+}
+
+static struct error *open_recording(struct top *top)
+{
+    const char *path = top->options.output;
+    if (!path)
+        return file_open_private(&top->recording_fd);
+    struct error *err = destination_open(&top->destination, path);
+    if (err)
+        return err;
+    if (!top->destination.path)
+        return error_new("top reads its recording back, so %s must be a regular file", path);
+    top->packs = text_ends_with(path, ".gz");
+    if (top->packs)
+        return file_open_private(&top->recording_fd);
+    top->recording_fd = fcntl(top->destination.fd, F_DUPFD_CLOEXEC, 0);
+    return top->recording_fd < 0 ? error_from_errno("cannot write %s", path) : NULL;
+}
+
+// The display follows a plain file, from which each flush is copied.
+static struct error *pack_flushes(struct top *top)
+{
+    u64 start = top->packed_size;
+    top->packed_size = top->run.progress.bytes;
+    if (!top->packs || start == top->packed_size ||
+        recording_move(top->recording_fd, start, top->packed_size, top->destination.fd, true))
+        return NULL;
+    return error_from_errno("cannot write %s", top->options.output);
+}
+
+static void *show(void *context)
+{
+    struct top *top = context;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), top->display_priority); // Not the recorder's.
+    top->display_failure = (top->plain ? top_show_plain : top_show_screen)(&top->display);
+    top->display_ended = true;
+    return NULL;
+}
+
+static struct error *set_up(struct top *top)
+{
+    struct top_display *display = &top->display;
+    top->plain = top->plain || !terminal_open(&display->terminal);
+    top->display_priority = getpriority(PRIO_PROCESS, 0);
+    struct error *err = prepare_target(top);
+    if (!err && top->plain)
+        watch_defer_suspension(&top->run.watch);
+    if (!err && !top->plain)
+        err = terminal_catch_signals(&display->terminal);
+    if (!err)
+        err = open_recording(top);
+    if (err)
+        return err;
+    display->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (display->stop_fd < 0)
+        return error_from_errno("eventfd");
+
+    top_table_open(&display->table, top->recording_fd, &top->options.selection);
+    display->table.of_threads = top->by == BY_THREAD;
+    display->table.tally.view.key = top->by == BY_LINE ? RANK_BY_LINE : RANK_BY_FUNCTION;
+    const char *name =
+        top->options.output && !top->packs ? top->options.output : "the temporary recording";
+    err = record_run_start(&top->run, top->recording_fd, name);
+    if (!err && pthread_create(&top->display_thread, NULL, show, top) != 0)
+        return error_new("cannot start a thread");
+    return err;
+}
+
+// A reader that takes nothing must not make us deaf to signals.
+static void await_display(struct top *top)
+{
+    eventfd_write(top->display.stop_fd, 1);
+    for (;;) {
+        struct timespec due;
+        clock_gettime(CLOCK_MONOTONIC, &due);
+        due.tv_sec += DISPLAY_PATIENCE_S;
+        if (pthread_clockjoin_np(top->display_thread, NULL, CLOCK_MONOTONIC, &due) == 0)
+            return;
+        watch_check(&top->run.watch);
+        if (top->run.watch.signal_count)
+            _exit(record_run_await(&top->run));
+    }
+}
+
+static struct error *record_until_stopped(struct top *top)
+{
+    struct record_run *run = &top->run;
+    struct error *unpacked = NULL;
+    for (u32 signals_seen = 0; record_run_step(run) && !(unpacked = pack_flushes(top));) {
+        run->cut_short = top->display_ended;
+        if (run->cut_short)
+            break;
+        if (run->watch.signal_count > signals_seen)
+            top->display.command_was_signalled = true;
+        signals_seen = run->watch.signal_count;
+    }
+    struct error *err = record_run_finish(run);
+    if (!err)
+        err = unpacked ? take(unpacked) : pack_flushes(top);
+    error_free(unpacked);
+    await_display(top);
+    return err;
+}
+
+// The screen is gone, so it leaves the account that `record` gives. Plain tables lack only the
+// notes.
+static struct error *print_summary(struct top *top)
+{
+    if (top->plain) {
+        const struct profile *profile = &top->display.table.tally.profile;
+        scoped(buffer_free) struct buffer text = { 0 };
+        summary_add_losses(profile, &text);
+        summary_add_notes(profile->recording, NOTES_SHOWN, &text);
+        if (top->run.advice)
+            buffer_printf(&text, "%s\n", top->run.advice);
+        fputs(buffer_text(&text), stderr);
+        return NULL;
+    }
+    scoped(memory_free) char *path = text_format("/proc/self/fd/%d", top->recording_fd);
+    scoped(input_close) struct input input;
+    struct error *err = input_open(&input, &path, 1, &top->options.selection);
+    if (err)
+        return err;
+    fprintf(stderr, "\nSaw %lu samples in %.2f s with the %s engine.\n", top->run.progress.samples,
+            (double)top->run.progress.elapsed_ns / NS_PER_S, top->run.engine);
+    if (top->run.advice)
+        fprintf(stderr, "%s\n", top->run.advice);
+    summary_print(&input.profile, stderr);
+    return NULL;
+}
+
+static int run_top(struct top *top)
+{
+    struct record_run *run = &top->run;
+    if (cli_fail(set_up(top)) != STATUS_OK)
+        return run->failure_status;
+    struct error *misplaced = destination_place(&top->destination);
+    struct error *err = record_until_stopped(top);
+
+    held_output_release(&top->display.output, run->watch.signal_fd);
+    bool failed = cli_fail(misplaced) != STATUS_OK;
+    failed |= cli_fail(err) != STATUS_OK;
+    int display_status = cli_finish(top->display_failure);
+    int status = record_run_await(run);
+    held_output_release(&top->display.output, run->watch.signal_fd);
+
+    if (failed || display_status == STATUS_FAILURE)
+        return run->failure_status;
+    if (display_status != STATUS_OK)
+        return display_status;
+    if (!top->options.quiet && cli_fail(print_summary(top)) != STATUS_OK)
+        return run->failure_status;
+    return top->display.terminal.ending_signal ? 128 + top->display.terminal.ending_signal : status;
+}
+
+int command_top(int argc, char **argv)
+{
+    struct top top = {
+        .destination.fd = -1,
+        .recording_fd = -1,
+        .display = { .terminal.signal_fd = -1,
+                     .output = HELD_OUTPUT_NONE,
+                     .delay_ns = NS_PER_S,
+                     .stop_fd = -1 },
+    };
+    int status;
+    if (parse(&top, argc, argv, &status)) {
+        top.run = record_run_new(&top.options);
+        status = run_top(&top);
+        top_close(&top);
+    }
+    record_options_free(&top.options);
+    return status;
+}

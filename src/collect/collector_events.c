@@ -1,0 +1,313 @@
+// How the collector follows processes, threads and mappings.
+#include <errno.h>
+#include <signal.h>
+
+#include "annotate/markers/parse.h"
+#include "annotate/markers/search.h"
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "collect/internal.h"
+#include "target/proc/mapped_file.h"
+#include "target/proc/procfs.h"
+
+void collector_make_due(struct collector *collector, struct process *process)
+{
+    if (process->tables_are_due || !collector->observer.on_code)
+        return;
+    process->tables_are_due = true;
+    vector_push(&collector->due_pids, process->pid);
+}
+
+struct process *collector_next_due(struct collector *collector)
+{
+    while (collector->due_pids.count) {
+        u32 pid = collector->due_pids.items[--collector->due_pids.count];
+        struct process *process = process_table_find(&collector->processes, pid, UINT64_MAX);
+        if (process && process->tables_are_due) {
+            process->tables_are_due = false;
+            return process;
+        }
+    }
+    return NULL;
+}
+
+void collector_make_all_due(struct collector *collector)
+{
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        struct process *process = *(struct process **)entry.value;
+        if (process->python)
+            collector_make_due(collector, process);
+    }
+}
+
+static void add_mapping(struct collector *collector, struct process *process,
+                        const struct mapping_event *mapping)
+{
+    if (!mapping->size || mapping->start + mapping->size < mapping->start)
+        return;
+    if (zone_reader_mapping(collector->zones, process, mapping))
+        return;
+    if (jit_is_dump_path(mapping->path)) {
+        if (collector->replay)
+            writer_note(collector->writer, "a jitdump was not read; \"perf inject --jit\" adds it");
+        int fd = collector->replay ? -1 : mapped_file_open(mapping, process->root);
+        if (fd >= 0)
+            jit_names_add_dump(process_jit(process), fd, mapping->path);
+        return;
+    }
+
+    struct module *module = modules_acquire(&collector->modules, mapping, process->root);
+    const char *problem = module && module->python ? python_file_problem(module->python) : NULL;
+    if (module && module->python && collector->replay)
+        problem = "perf does not record Python frames";
+    if (problem) {
+        scoped(memory_free) char *note =
+            text_format("%s: only native frames are shown: %s", module->path, problem);
+        writer_note(collector->writer, note);
+    }
+    if (process_map(process, mapping, module))
+        collector_make_due(collector, process);
+}
+
+struct scan {
+    struct collector *collector;
+    struct process *process;
+    u32 tid;
+    u64 time_ns;
+};
+
+static void add_scanned_mapping(void *context, struct mapping_event *mapping)
+{
+    const struct scan *scan = context;
+    mapping->time_ns = scan->time_ns;
+    mapping->pid = scan->process->pid;
+    mapping->tid = scan->tid;
+    add_mapping(scan->collector, scan->process, mapping);
+}
+
+void collector_rescan(struct collector *collector, struct process *process, u32 tid)
+{
+    struct scan scan = { collector, process, tid, clock_now_ns() };
+    procfs_each_code_mapping(tid, add_scanned_mapping, &scan);
+}
+
+static void read_container(struct process *process, u32 tid)
+{
+    scoped(buffer_free) struct buffer text = { 0 };
+    if (procfs_read(tid, "cgroup", &text) && !process_set_container(process, buffer_text(&text)))
+        free(take(process->container));
+}
+
+// Returns one of them, or 0 if none is alive.
+static u32 adopt_threads(struct process *process)
+{
+    scoped(vector_release) u32_vector tids = { 0 };
+    procfs_threads(process->pid, &tids);
+    u32 live_tid = 0;
+    for (size_t i = 0; i < tids.count; i++) {
+        struct procfs_status status;
+        if (!procfs_status(tids.items[i], &status) || status.state == 'Z' || status.state == 'X')
+            continue;
+        struct thread *thread = process_thread(process, tids.items[i], process->start_ns);
+        thread->inner_tid = status.inner_tid;
+        thread_set_comm(thread, status.comm);
+        if (live_tid)
+            continue;
+        live_tid = thread->tid;
+        process->ppid = status.ppid;
+        process->inner_pid = status.inner_pid;
+        process->uid = status.uid;
+        process->is_kernel = status.kernel_thread;
+        if (status.kernel_thread)
+            process->command = text_format("[%s]", status.comm);
+    }
+    return live_tid;
+}
+
+static struct root *find_root(const struct collector *collector, u32 id, struct root *before)
+{
+    return collector->replay ? root_share(collector->replay->root) : root_of_process(id, before);
+}
+
+struct process *collector_discover(struct collector *collector, u32 pid, u64 start_ns)
+{
+    struct process *process = process_table_add(&collector->processes, pid, start_ns);
+    process->awaits_details = true; // It may be in the middle of an exec.
+    u32 tid = collector->replay ? 0 : adopt_threads(process);
+    process->root = find_root(collector, tid ?: pid, NULL);
+    if (!tid || process->is_kernel)
+        return process;
+
+    process->exe = procfs_exe(tid);
+    process->exe_may_be_loader = true;
+    scoped(buffer_free) struct buffer arguments = { 0 };
+    if (procfs_read(tid, "cmdline", &arguments))
+        process_set_command(process, buffer_bytes(&arguments));
+    read_container(process, tid);
+    collector_rescan(collector, process, tid);
+    return process;
+}
+
+void collector_adopt(struct collector *collector, u32 pid, u64 exec_ns)
+{
+    if (exec_ns || !process_table_live(&collector->processes, pid))
+        collector_discover(collector, pid, exec_ns);
+}
+
+void collector_expect(struct collector *collector, u32 pid)
+{
+    struct process *process = process_table_add(&collector->processes, pid, 0);
+    process->ppid = (u32)getpid();
+    process->uid = getuid();
+    process->is_ours = true;
+}
+
+static struct process *fork_process(struct collector *collector, u64 time_ns, u32 pid,
+                                    u32 parent_pid)
+{
+    const struct process *parent = process_table_live(&collector->processes, parent_pid);
+    if (!parent)
+        return collector_discover(collector, pid, time_ns);
+    struct process *process = process_table_add(&collector->processes, pid, time_ns);
+    process->ppid = parent_pid;
+    process_inherit(process, parent);
+    // The tables that it inherited may be stale, which shows only while replaced code is
+    // remembered.
+    if (process->space.replaced.count)
+        collector_make_due(collector, process);
+    return process;
+}
+
+void collector_fork(struct collector *collector, u64 time_ns, u32 pid, u32 tid, u32 parent_pid,
+                    u32 parent_tid)
+{
+    struct process *process = process_table_live(&collector->processes, pid);
+    if (pid == tid && (!process || process->ppid != parent_pid)) {
+        process = fork_process(collector, time_ns, pid, parent_pid);
+        ledger_note_fork(collector->ledger, pid, parent_pid, time_ns);
+    }
+    if (!process)
+        return;
+
+    const struct thread *namesake = map_find(&process->threads, &tid);
+    if (namesake && !namesake->end_ns)
+        return;
+    if (namesake)
+        process_table_forget_thread(&collector->processes, process, tid);
+    struct thread *thread = process_thread(process, tid, time_ns);
+
+    const struct process *parent = process_table_live(&collector->processes, parent_pid);
+    const struct thread *creator = parent ? map_find(&parent->threads, &parent_tid) : NULL;
+    if (creator && creator != thread)
+        thread_set_comm(thread, creator->comm);
+}
+
+void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const char *comm)
+{
+    struct process *before = process_table_find(&collector->processes, pid, UINT64_MAX);
+    struct process *process = process_table_add(&collector->processes, pid, time_ns);
+    process->awaits_details = true;
+    struct thread *thread = process_thread(process, pid, time_ns);
+    const struct thread *former = before ? map_find(&before->threads, &pid) : NULL;
+    thread_set_comm(thread, comm);
+    thread->explained_ns = former ? former->explained_ns : 0;
+    ledger_note_exec(collector->ledger, pid);
+
+    // Its root may be new. If the process is gone already, the old one is the best guess.
+    process->root = find_root(collector, pid, before ? before->root : NULL);
+    if (!before)
+        return;
+    before->is_prelude = true;
+    process->ppid = before->ppid;
+    process->uid = before->uid;
+    process->inner_pid = before->inner_pid;
+    if (before->container)
+        process_set_container(process, before->container);
+}
+
+bool collector_exec_details(struct collector *collector, const struct exec_details *details)
+{
+    struct process *process =
+        process_table_find(&collector->processes, details->pid, details->time_ns);
+    if (!process || !process->awaits_details ||
+        (process->end_ns && process->end_ns < details->time_ns))
+        return false;
+    process->awaits_details = false;
+    process->inner_pid = details->inner_pid;
+    root_note_user(process->root, details->uid);
+    process_thread(process, process->pid, process->start_ns)->inner_tid = details->inner_pid;
+    process_set_command(process, details->arguments);
+    if (!process_set_container(process, details->cgroup) && !process->end_ns)
+        read_container(process, process->pid);
+
+    // The end of an exec wipes what the source may have been given during it.
+    if (process->python)
+        collector_make_due(collector, process);
+    return true;
+}
+
+// In a replay, such events are all that is ever said of a process that was running already.
+static struct process *subject_of_event(struct collector *collector, u32 pid, u64 time_ns)
+{
+    struct process *process = process_table_live(&collector->processes, pid);
+    return process || !collector->replay ? process : collector_discover(collector, pid, time_ns);
+}
+
+void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid, const char *comm)
+{
+    struct process *process = subject_of_event(collector, pid, time_ns);
+    if (process)
+        thread_set_comm(process_thread(process, tid, time_ns), comm);
+}
+
+void collector_mapping(struct collector *collector, const struct mapping_event *mapping)
+{
+    struct process *process = subject_of_event(collector, mapping->pid, mapping->time_ns);
+    if (!process || process->is_ours)
+        return;
+    u32 pid, tid;
+    if (marker_path_parse(mapping->path, &pid, &tid))
+        marker_search_announced(&collector->processes, process, mapping);
+    else
+        add_mapping(collector, process, mapping);
+}
+
+void collector_search_markers(struct collector *collector, u32 pid)
+{
+    struct process *process = process_table_live(&collector->processes, pid);
+    if (process)
+        marker_search_now(&collector->processes, process);
+}
+
+void collector_poll_markers(struct collector *collector)
+{
+    marker_search_poll(&collector->processes);
+}
+
+void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid)
+{
+    struct process *process = process_table_live(&collector->processes, pid);
+    struct thread *thread = process ? map_find(&process->threads, &tid) : NULL;
+    if (!thread || thread->end_ns)
+        return;
+    process_end_thread(process, thread, time_ns);
+    ledger_note_exit(collector->ledger, pid, time_ns, process->end_ns);
+    if (process->end_ns)
+        collector_make_due(collector, process);
+}
+
+void collector_take_census(struct collector *collector)
+{
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        struct process *process = *(struct process **)entry.value;
+        if (process->end_ns || kill((pid_t)process->pid, 0) == 0 || errno != ESRCH)
+            continue;
+        // Its last events may be on their way, so it takes a second census.
+        if (process->was_missing) {
+            process_end(process, collector->now_ns);
+            collector_make_due(collector, process);
+        }
+        process->was_missing = true;
+    }
+}

@@ -1,0 +1,167 @@
+// How the collector moves on to a new recording, and what it lets go of so that it can run for
+// good.
+#include <errno.h>
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/scope.h"
+#include "collect/internal.h"
+#include "collect/stack/symbolizer_jit.h"
+#include "target/proc/procfs.h"
+
+enum {
+    OPEN_NAMING_ROUNDS = 32,
+    SYMBOLS_KEPT_INTERVALS = 30,
+    MAPPINGS_GROWTH_PER_CHECK = 8,
+};
+
+// The queue holds ids of this recording, so it must be empty at the end. It fills again whenever
+// naming lets go of the lock, though less with each round. Should that not end, a last round keeps
+// the lock, and so holds up the drains.
+static void name_all(struct collector *collector)
+{
+    struct naming *naming = &collector->naming;
+    for (u32 round = 0; round < OPEN_NAMING_ROUNDS && naming->queue.samples.count; round++)
+        naming_run(naming);
+    pthread_mutex_t stand_in = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&stand_in);
+    naming->lock = &stand_in;
+    naming_run(naming);
+    naming->lock = &collector->lock;
+    pthread_mutex_unlock(&stand_in);
+}
+
+struct error *collector_end_interval(struct collector *collector, u64 *end_ns)
+{
+    name_all(collector);
+    collector_sweep(collector, collector->now_ns, true);
+    u64 duration_ns = max_u64(process_table_time(&collector->processes, collector->now_ns),
+                              writer_samples_end_ns(collector->writer));
+    duration_ns = max_u64(duration_ns, NS_PER_US); // The next one must have a start of its own.
+    *end_ns = collector->processes.start_ns + duration_ns;
+    struct losses losses = losses_since(collector->losses, collector->earlier_losses);
+    collector->earlier_losses = collector->losses;
+    return writer_flush(collector->writer, duration_ns, losses, true);
+}
+
+static void forget_process_rows(struct process *process)
+{
+    process->id = 0;
+    process->row_is_current = false;
+    process->jit_unnamed = 0;
+    process->jvm_frames = JVM_FRAMES_UNKNOWN; // So that its note is written again.
+    map_free(&process->python_frames);
+    map_free(&process->jit_drafts);
+    for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
+        struct thread *thread = entry.value;
+        thread->id = 0;
+        thread->row_is_current = false;
+    }
+}
+
+static void forget_module_rows(const struct modules *modules, struct module *module)
+{
+    if (module->id)
+        module->idle_intervals = 1;
+    else if (module->idle_intervals && module->idle_intervals++ == SYMBOLS_KEPT_INTERVALS)
+        module_unload_symbols(modules, module);
+    module->id = 0;
+    map_free(&module->names);
+    vector_free(&module->name_frames);
+}
+
+void collector_begin_interval(struct collector *collector, int fd, const struct session *session)
+{
+    writer_restart(collector->writer, fd, session);
+    zone_reader_forget_rows(collector->zones);
+    collector->processes.start_ns = session->start_monotonic_ns;
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        for (struct process *at = *(struct process **)entry.value; at; at = at->earlier)
+            forget_process_rows(at);
+    }
+    for (size_t i = 0; i < collector->modules.all.count; i++)
+        forget_module_rows(&collector->modules, collector->modules.all.items[i]);
+    map_free(&collector->naming.kernel_frames);
+}
+
+// Their exits were among the events that the kernel had to drop.
+static void end_missing_threads(struct collector *collector, struct process *process)
+{
+    for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
+        struct thread *thread = entry.value;
+        if (!thread->end_ns && process->live_threads > 1 &&
+            tgkill((pid_t)process->pid, (pid_t)thread->tid, 0) < 0 && errno == ESRCH)
+            process_end_thread(process, thread, collector->now_ns);
+    }
+}
+
+struct mapping_check {
+    const struct address_space *space;
+    bool *is_mapped; // For each current mapping.
+    size_t next;
+    bool has_any;
+};
+
+// Both lists are in order of address.
+static void mark_mapped(void *context, struct mapping_event *real)
+{
+    struct mapping_check *check = context;
+    const mapping_vector *known = &check->space->current;
+    check->has_any = true;
+    while (check->next < known->count && known->items[check->next].end <= real->start)
+        check->next++;
+    for (size_t i = check->next;
+         i < known->count && known->items[i].start < real->start + real->size; i++)
+        check->is_mapped[i] = true;
+}
+
+// The kernel announces no munmap, so a program that loads and unloads ever new code would have us
+// hold all of it, deleted files included.
+static void drop_unmapped_code(struct collector *collector, struct process *process)
+{
+    size_t count = process->space.current.count;
+    if (count < process->checked_mapping_count + MAPPINGS_GROWTH_PER_CHECK)
+        return;
+    scoped(memory_free) bool *is_mapped = memory_zeroed(count, sizeof(bool));
+    struct mapping_check check = { .space = &process->space, .is_mapped = is_mapped };
+    procfs_each_code_mapping(process->pid, mark_mapped, &check);
+    if (check.has_any && address_space_keep(&process->space, is_mapped, collector->now_ns))
+        collector_make_due(collector, process);
+    process->checked_mapping_count = process->space.current.count;
+}
+
+void collector_clean(struct collector *collector, bool forget_python_code)
+{
+    bool has_lost_events = collector->losses.events != collector->cleaned_lost_events;
+    collector->cleaned_lost_events = collector->losses.events;
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        struct process *process = *(struct process **)entry.value;
+        if (process->end_ns)
+            continue;
+        if (has_lost_events)
+            end_missing_threads(collector, process);
+        drop_unmapped_code(collector, process);
+        if (process->python && forget_python_code)
+            python_forget_unused_code(process->python);
+    }
+    // Whatever was ever read of a file would otherwise stay resident.
+    for (size_t i = 0; i < collector->modules.all.count; i++) {
+        const struct module *module = collector->modules.all.items[i];
+        if (!module->elf)
+            continue;
+        elf_file_drop_pages(module->elf);
+        elf_file_drop_pages(module->naming_elf);
+    }
+}
+
+struct collector_census collector_census(const struct collector *collector)
+{
+    struct collector_census census = { .files = collector->modules.all.count };
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        for (const struct process *at = *(struct process **)entry.value; at; at = at->earlier) {
+            census.processes++;
+            census.threads += at->threads.count;
+        }
+    }
+    return census;
+}

@@ -1,0 +1,280 @@
+// How the collector handles samples.
+#include "base/text.h"
+#include "collect/internal.h"
+#include "collect/stack/symbolizer_jit.h"
+#include "collect/wait_reason.h"
+#include "engine/off_cpu_poller.h"
+#include "runtime/python/gil.h"
+#include "target/proc/libc_threads.h"
+
+enum { QUEUE_FRAME_LIMIT = 4 << 20 };
+
+#define RESCAN_INTERVAL_NS (250 * NS_PER_MS)
+#define GIL_SEARCH_INTERVAL_NS (100 * NS_PER_MS)
+
+// A thread gets its name some time after it starts, and may change it, so the checks begin close
+// together and draw apart. Reading through the thread's own id makes sure that it is still alive,
+// and so that its pthread id has not passed to another.
+static void check_python_name(struct process *process, struct thread *thread, u64 time_ns)
+{
+    if (time_ns < thread->next_name_check_ns || thread->end_ns)
+        return;
+    u64 interval_ns = min_u64(2 * thread->name_check_interval_ns + NS_PER_MS, NS_PER_S);
+    thread->name_check_interval_ns = interval_ns;
+    thread->next_name_check_ns = time_ns + interval_ns;
+
+    struct live_memory live = live_memory_of(thread->tid);
+    const char *name = python_thread_name(process->python, &live.memory, thread->pthread_id);
+    if (!name || (thread->python_name && text_equal(name, thread->python_name)))
+        return;
+    free(thread->python_name);
+    thread->python_name = text_copy(name);
+    thread->row_is_current = false;
+}
+
+// A wait is sampled at its end, and the thread may be gone a moment later.
+void collector_name_waiting_threads(struct collector *collector)
+{
+    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+        struct process *process = *(struct process **)entry.value;
+        for (struct map_entry member = { 0 };
+             process->python && map_next(&process->threads, &member);) {
+            struct thread *thread = member.value;
+            if (thread->python_name || thread->end_ns ||
+                thread->name_check_interval_ns >= NS_PER_S ||
+                collector->now_ns < thread->next_name_check_ns)
+                continue;
+            struct live_memory live = live_memory_of(thread->tid);
+            if (!thread->pthread_id)
+                thread->pthread_id = pthread_find_id(&live.memory, thread->tid);
+            check_python_name(process, thread, collector->now_ns);
+        }
+    }
+}
+
+static void update_process(struct process *process, const struct raw_sample *raw)
+{
+    if (raw->inner_pid) {
+        process->row_is_current &= process->inner_pid == raw->inner_pid;
+        process->inner_pid = raw->inner_pid;
+        process->row_is_current &= process->uid == raw->uid;
+        process->uid = raw->uid;
+        root_note_user(process->root, raw->uid);
+    }
+    if (raw->is_kernel_thread && !process->is_kernel && !(process->replay && process->exe)) {
+        process->is_kernel = true;
+        process->row_is_current = false;
+    }
+    if (process->end_ns && process->end_ns < raw->time_ns) {
+        process->end_ns = raw->time_ns;
+        process->row_is_current = false;
+    }
+}
+
+static struct thread *update_thread(struct process *process, const struct raw_sample *raw)
+{
+    struct thread *thread = process_thread(process, raw->tid, raw->time_ns);
+    if (raw->comm)
+        thread_set_comm(thread, raw->comm);
+    if (raw->inner_tid && thread->inner_tid != raw->inner_tid) {
+        thread->inner_tid = raw->inner_tid;
+        thread->row_is_current = false;
+    }
+    if (raw->thread_pointer && thread->pthread_id != raw->thread_pointer) {
+        thread->pthread_id = raw->thread_pointer;
+        thread->row_is_current = false;
+    }
+    if (thread->end_ns && thread->end_ns < raw->time_ns) {
+        thread->end_ns = raw->time_ns;
+        thread->row_is_current = false;
+    }
+    if (process->python && raw->python_outcome.found != PYTHON_FOUND_NONE)
+        check_python_name(process, thread, raw->time_ns);
+    return thread;
+}
+
+static void complete_native_stack(struct collector *collector, struct process *process,
+                                  const struct raw_sample *raw, struct native_stack *native)
+{
+    native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
+
+    // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
+    if (native->end == END_UNMAPPED_CODE && !collector->replay && !process->end_ns &&
+        !raw->mappings_are_checked && raw->time_ns >= process->next_rescan_ns) {
+        process->next_rescan_ns = raw->time_ns + RESCAN_INTERVAL_NS;
+        collector_rescan(collector, process, raw->tid);
+        native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
+    }
+    if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
+        collector_make_due(collector, process);
+
+    size_t trusted =
+        naming_jit_trusted_frames(&collector->processes, process, raw->tid, native->frames.items,
+                                  native->frames.count, raw->time_ns);
+    if (trusted < native->frames.count) {
+        native->frames.count = trusted;
+        native->end = END_NO_UNWIND_INFO;
+    }
+}
+
+static bool awaits_gil(struct process *process, const struct raw_sample *raw)
+{
+    if (!process->python || raw->python_outcome.found == PYTHON_FOUND_NONE)
+        return false;
+    // At every kind of sample, since a short process may be gone by its first wait for the GIL.
+    if (raw->time_ns >= process->next_gil_search_ns) {
+        struct live_memory live = live_memory_of(raw->tid);
+        python_find_gils(process->python, &live.memory);
+        process->next_gil_search_ns = raw->time_ns + GIL_SEARCH_INTERVAL_NS;
+    }
+    return raw->wait && python_is_gil_address(process->python, wait_futex(raw->wait));
+}
+
+static void set_waker(struct collector *collector, const struct raw_wait *wait,
+                      struct sample *sample)
+{
+    sample->waker_kind = wait->waker_kind;
+    if (wait->waker_kind != WAKER_THREAD)
+        return;
+    struct process *process =
+        process_table_find(&collector->processes, wait->waker_pid, wait->woken_ns);
+    struct thread *thread = process ? map_find(&process->threads, &wait->waker_tid) : NULL;
+    if (thread)
+        sample->waker = process_table_thread_id(&collector->processes, process, thread);
+    else
+        sample->waker_kind = WAKER_UNKNOWN;
+}
+
+static void enqueue(struct collector *collector, struct thread *thread,
+                    struct pending_sample pending, u64 time_ns)
+{
+    time_ns = max_u64(thread->last_sample_ns, time_ns);
+    pending.sample.time_ns = process_table_time(&collector->processes, time_ns);
+    vector_push(&collector->naming.queue.samples, pending);
+    if (pending.sample.is_provisional)
+        return;
+    thread->last_sample_ns = time_ns;
+    collector->samples++;
+}
+
+static void enqueue_wait(struct collector *collector, struct thread *thread,
+                         struct pending_sample pending, const struct raw_wait *wait,
+                         bool is_kernel_thread)
+{
+    pending.sample.is_provisional = wait->is_open;
+    if (wait->blocked_ns) {
+        struct pending_sample blocked = pending;
+        blocked.sample.state = wait_reason(wait, is_kernel_thread);
+        blocked.sample.weight_ns = wait->is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
+        set_waker(collector, wait, &blocked.sample);
+        enqueue(collector, thread, blocked, wait->start_ns);
+        pending.repeats_stack = true;
+        pending.frame_count = 0;
+    }
+    if (wait->runnable_ns) {
+        pending.sample.state = STATE_RUNNABLE;
+        pending.sample.weight_ns = wait->is_open ? 0 : wait->runnable_ns;
+        enqueue(collector, thread, pending, wait->woken_ns);
+    }
+}
+
+void collector_add_sample(struct collector *collector, struct process *process,
+                          const struct raw_sample *raw, const struct native_stack *native)
+{
+    struct thread *thread = update_thread(process, raw);
+    struct pending_queue *queue = &collector->naming.queue;
+    size_t first_frame = queue->frames.count;
+    if (first_frame > QUEUE_FRAME_LIMIT) {
+        collector->losses.samples++;
+        if (!raw->wait)
+            collector_add_unattributed(collector, process, thread, raw->time_ns,
+                                       raw->weight_ns ?: collector->period_ns, UNATTRIBUTED_LATE);
+        return;
+    }
+    struct sample sample = { .cpu = raw->cpu, .weight_ns = raw->weight_ns };
+    stack_builder_add(&collector->builder, process, raw, native, &sample);
+    if (collector->has_waits && awaits_gil(process, raw))
+        sample.gil = GIL_AWAITED;
+
+    struct raw_wait wait = raw->wait ? *raw->wait : (struct raw_wait){ 0 };
+    wait_cut(&wait, thread->written_until_ns, UINT64_MAX);
+    bool runs_python = sample.gil == GIL_THIS_THREAD ||
+                       (sample.gil == GIL_DISABLED && sample.python == PYTHON_INSIDE);
+    if ((collector->gil_only && !runs_python) ||
+        (raw->wait && !wait.blocked_ns && !wait.runnable_ns)) {
+        queue->frames.count = first_frame;
+        return;
+    }
+    sample.thread = process_table_thread_id(&collector->processes, process, thread);
+    struct pending_sample pending = {
+        .sample = sample,
+        .process = process,
+        .monotonic_ns = raw->time_ns,
+        .frame_count = queue->frames.count - first_frame,
+    };
+    if (raw->wait)
+        enqueue_wait(collector, thread, pending, &wait, raw->is_kernel_thread);
+    else
+        enqueue(collector, thread, pending, raw->time_ns);
+}
+
+// NULL if its samples are not wanted.
+static struct process *sampled_process(struct collector *collector, const struct raw_sample *raw)
+{
+    struct process *process = process_table_find(&collector->processes, raw->pid, raw->time_ns);
+    if (!process)
+        process = collector_discover(collector, raw->pid, raw->time_ns);
+    if (process->is_ours)
+        return NULL;
+    update_process(process, raw);
+    return process;
+}
+
+void collector_sample(struct collector *collector, const struct raw_sample *raw)
+{
+    struct process *process = sampled_process(collector, raw);
+    if (!process)
+        return;
+    wait_poller_note_tick(collector, process, raw->tid, raw->time_ns);
+    struct raw_sample weighed = *raw;
+    if (!raw->wait && !collector_admit_tick(collector, process, &weighed))
+        return;
+    complete_native_stack(collector, process, &weighed, &collector->native);
+    collector_add_sample(collector, process, &weighed, &collector->native);
+}
+
+void collector_walk_still(struct collector *collector, struct process *process,
+                          struct raw_sample *raw, struct native_stack *native,
+                          struct python_stack *python)
+{
+    complete_native_stack(collector, process, raw, native);
+    python->frames.count = 0;
+    if (!process->python || raw->native_status != NATIVE_MORE)
+        return;
+    struct python_thread thread = {
+        .thread_pointer = raw->thread_pointer,
+        .stack_pointer = raw->resume->registers.general[REGISTER_SP],
+        .tid = raw->inner_tid,
+        .in_interpreter = 1,
+    };
+    python_walker_run(python, raw->memory, python_describe(process->python), &thread);
+    raw->walked_python = true;
+    raw->python = python->frames.items;
+    raw->python_count = python->frames.count;
+    raw->python_outcome = python->outcome;
+}
+
+void collector_sample_still(struct collector *collector, const struct raw_sample *raw,
+                            bool (*has_stayed)(void *context), void *context)
+{
+    struct process *process = sampled_process(collector, raw);
+    if (!process)
+        return;
+    struct raw_sample walked = *raw;
+    collector_walk_still(collector, process, &walked, &collector->native, &collector->python);
+    if (!has_stayed(context))
+        return;
+    collector_add_sample(collector, process, &walked, &collector->native);
+    if (!raw->wait || !raw->wait->is_open)
+        process_thread(process, raw->tid, raw->time_ns)->written_until_ns = raw->time_ns;
+}

@@ -1,0 +1,75 @@
+// Shared by the collector's files: its samples, its other events, and its upkeep.
+#pragma once
+
+#include "annotate/zones/reader.h"
+#include "collect/collector.h"
+#include "collect/process/process_table.h"
+#include "collect/stack/merge.h"
+#include "collect/task_sampler.h"
+#include "runtime/python/walk/loop.h"
+
+struct collector {
+    pthread_mutex_t lock;
+    struct writer *writer;
+    bool gil_only;
+    bool has_waits;
+    const struct replay *replay;
+
+    struct modules modules;
+    struct rules rules;
+    struct process_table processes;
+    struct naming naming;
+    struct stack_builder builder;
+    struct task_sampler task_sampler;
+    struct zone_reader *zones; // NULL unless a recorder has started it.
+    struct ledger *ledger;     // NULL unless the source has opened it.
+    u64 period_ns;             // Is set with it.
+    struct native_stack native;
+    struct python_stack python;
+
+    struct code_observer observer;
+    u32_vector due_pids;
+
+    u64 now_ns; // Up to which all events have been delivered.
+    u64 next_census_ns;
+    u64 next_naming_ns; // Of threads that wait.
+    u64 samples;
+    struct losses losses;
+    struct losses earlier_losses; // Those of them that were in earlier intervals.
+    u64 cleaned_lost_events;
+};
+
+// Brings rows up to date and forgets what has ended. All samples before that time must be named.
+void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished);
+
+void collector_make_due(struct collector *collector, struct process *process);
+
+// Reads a process's mappings from /proc again, because an event must have gone missing.
+void collector_rescan(struct collector *collector, struct process *process, u32 tid);
+
+// A process of which nothing was announced. It is read from /proc if it is still there.
+struct process *collector_discover(struct collector *collector, u32 pid, u64 start_ns);
+
+// Ends the processes that have gone without a word, as those do that leave a cgroup.
+void collector_take_census(struct collector *collector);
+
+// Walks both stacks of a thread that stands still, and puts the Python frames into `raw`.
+void collector_walk_still(struct collector *collector, struct process *process,
+                          struct raw_sample *raw, struct native_stack *native,
+                          struct python_stack *python);
+
+// Queues a sample whose stacks have been walked.
+void collector_add_sample(struct collector *collector, struct process *process,
+                          const struct raw_sample *raw, const struct native_stack *native);
+
+// Queues time that has no stack. The ledger is not told.
+void collector_add_unattributed(struct collector *collector, struct process *process,
+                                struct thread *thread, u64 time_ns, u64 cpu_ns,
+                                enum unattributed_cause cause);
+
+// Tells the ledger of a tick, and gives it its weight. False if it is one too many for the rate.
+bool collector_admit_tick(struct collector *collector, struct process *process,
+                          struct raw_sample *raw);
+
+// Reads the Python names of threads that have no sample yet.
+void collector_name_waiting_threads(struct collector *collector);

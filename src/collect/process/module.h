@@ -1,0 +1,78 @@
+// A module is a file of code, opened once for all the processes that map it.
+#pragma once
+
+#include "base/fs/target_root.h"
+#include "base/map.h"
+#include "binary/symbols/symbols.h"
+#include "binary/unwind/unwind.h"
+#include "collect/replay.h"
+#include "recording/model.h"
+#include "runtime/python/cython.h"
+#include "runtime/python/python.h"
+#include "target/proc/mapping_event.h"
+
+struct module {
+    char *path;
+    char *problem; // Why `elf` is NULL, if it is.
+    struct elf_file *elf;
+    struct unwind_table *unwind;
+    struct python_file *python; // NULL if it holds no interpreter.
+    bool is_program;            // Made to be run, and not to be loaded.
+    struct root *root;
+
+    u32 users; // Mappings, past ones included.
+    u64 last_used_ns;
+    u64 inode;
+    u64 settle_ns; // When it was first mapped, if it has a lazy image that has not been settled.
+    u64 read_ahead_bytes; // Its share of the modules'.
+
+    struct map rule_blocks;   // See rules.h.
+    struct map frame_heights; // For frame_base.c.
+
+    // For kernel_tables.c.
+    u32 kernel_epoch;
+    u32 kernel_directory;
+    u32 kernel_words;
+
+    // For naming.c, which works without the collector's lock, and so on a view of its own.
+    struct elf_file *naming_elf;
+    struct symbols *symbols;
+    struct cython *cython;
+    struct map names;
+    u32_vector name_frames;
+    module_id id;
+    u32 idle_intervals; // Since a frame in it was last named; 0 if none ever was.
+};
+
+struct modules {
+    struct map by_file;    // What stat says of the file -> module.
+    struct map by_mapping; // What a mapping says of it -> the module that it last stood for.
+    vector(struct module *) all;
+    struct module *vdso;
+    struct symbol_search *search;
+    const struct replay *replay; // NULL for a live source.
+    u64 read_ahead_room;         // In bytes. Set it to 0 where no names are wanted.
+};
+
+void modules_init(struct modules *modules, const char *const *symbol_folders, size_t count);
+void modules_free(struct modules *modules);
+
+// The module of a mapping, which the caller holds until module_release. NULL for generated code.
+struct module *modules_acquire(struct modules *modules, const struct mapping_event *mapping,
+                               struct root *root);
+struct module *module_share(struct module *module);
+void module_release(struct module *module, u64 time_ns);
+
+// Says that a process runs its code, and so that its file may be read without getting in the way of
+// an unmount.
+void module_note_mapper(struct module *module, struct file_mapper mapper);
+
+// Why it gives no names.
+const char *module_problem(const struct module *module);
+
+// Frees what look-ups have loaded. The next one loads it again. For the thread that does them.
+void module_unload_symbols(const struct modules *modules, struct module *module);
+
+// Closes the modules that nothing has held since then, and sooner those that would keep a deleted
+// file or a container's root from being freed.
+void modules_sweep(struct modules *modules, u64 unused_since_ns);

@@ -1,0 +1,18 @@
+// Puts the kernel, native and Python frames of a sample in one stack, in naming's queue.
+#pragma once
+
+#include "collect/stack/symbolizer.h"
+#include "collect/stack/unwind.h"
+
+struct stack_builder {
+    struct naming *naming;
+    joined_frames joined;
+    size_t kernel_limit; // Of the running kernel; 0 until it is needed.
+};
+
+void stack_builder_free(struct stack_builder *builder);
+
+// Queues the frames, and sets the fields of `out` that say how far they can be trusted.
+void stack_builder_add(struct stack_builder *builder, struct process *process,
+                       const struct raw_sample *raw, const struct native_stack *native,
+                       struct sample *out);

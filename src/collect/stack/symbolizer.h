@@ -1,0 +1,77 @@
+// Gives native, generated and kernel frames their names, and writes the samples.
+//
+// A first look-up in a large file can take long, and meanwhile new processes need their tables.
+// So samples wait in a queue here, and another thread may name them: it holds the collector's lock
+// except during look-ups, which touch nothing that the collector uses.
+#pragma once
+
+#include <pthread.h>
+
+#include "binary/symbols/kallsyms.h"
+#include "collect/process/process.h"
+
+enum pending_kind { PENDING_NAMED, PENDING_FILE, PENDING_GENERATED, PENDING_KERNEL };
+
+struct pending_frame {
+    u32 kind;
+    frame_id named;        // For PENDING_NAMED.
+    u64 address;           // For PENDING_FILE, an elf_addr.
+    struct module *module; // For PENDING_FILE.
+};
+
+struct pending_sample {
+    struct sample sample; // Without its stack.
+    struct process *process;
+    u64 monotonic_ns;
+    size_t frame_count;
+    bool repeats_stack; // It has no frames of its own, but those of the sample before it.
+    bool has_stand_in;  // A provisional sample has been written for it.
+};
+
+// Each sample's frames follow those of the one before, innermost first.
+struct pending_queue {
+    vector(struct pending_sample) samples;
+    vector(struct pending_frame) frames;
+};
+
+// A quicker way to kernel names than /proc/kallsyms. The texts last until the next call.
+struct kernel_namer {
+    bool (*name)(void *context, u64 address, struct kernel_symbol *out);
+    void *context;
+};
+
+struct naming {
+    struct writer *writer;
+    pthread_mutex_t *lock;
+    struct pending_queue queue; // The collector appends to it.
+
+    struct pending_queue batch; // What is being named.
+    size_t written;             // Of its samples.
+    bool is_in_kernel_lookup;
+    u32_vector stacks; // For each frame of the batch, the stack that ends in it.
+    struct kallsyms *kallsyms;
+    struct kernel_namer kernel_namer; // May be all zeros.
+    struct map kernel_frames;         // Address -> frame.
+    symbol_frames symbols;
+};
+
+void naming_init(struct naming *naming, struct writer *writer, pthread_mutex_t *lock);
+void naming_free(struct naming *naming);
+
+// A frame that is only a name, like [stack error].
+frame_id naming_mark(struct naming *naming, const char *name);
+
+// [lost symbol]
+frame_id naming_lost(struct naming *naming, enum function_kind kind, module_id module);
+
+// These two never let go of the lock, so another thread may call them during a look-up. The first
+// puts a frame on the stack, unless it is a place in a file that has not been looked up. The second
+// makes a frame for such a place from a bare symbol, which may be NULL.
+bool naming_add_at_once(struct naming *naming, const struct pending_sample *pending,
+                        const struct pending_frame *frame, stack_id *stack);
+frame_id naming_bare_frame(struct naming *naming, struct module *module, u64 elf_addr,
+                           const char *name);
+
+// Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
+// must stay until it returns.
+void naming_run(struct naming *naming);

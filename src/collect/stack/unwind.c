@@ -1,0 +1,145 @@
+#include "collect/stack/unwind.h"
+
+#include <string.h>
+
+#include "collect/stack/frame_base.h"
+#include "collect/stack/frame_pointers.h"
+#include "target/memory/walk_port.h"
+#include "walk/native.h"
+
+static enum stack_end end_of(enum native_status status, bool over_copy)
+{
+    switch (status) {
+    case NATIVE_ROOT:
+        return END_ROOT;
+    case NATIVE_TOO_DEEP:
+        return END_TOO_DEEP;
+    case NATIVE_NO_RULE:
+        return END_NO_UNWIND_INFO;
+    case NATIVE_UNREADABLE:
+        return over_copy ? END_COPY_EXHAUSTED : END_UNREADABLE_STACK;
+    default:
+        return END_BAD_FRAME;
+    }
+}
+
+// The source's tables lag behind the process. A step through code that was replaced in between
+// used the old code's rule, which is only good if the new code's is the same.
+static bool step_was_right(struct rules *rules, const struct process *process,
+                           const struct raw_sample *sample, u64 address)
+{
+    const struct address_space *space = &process->space;
+    const struct mapping *assumed = address_space_find(space, address, sample->tables_as_of_ns);
+    const struct mapping *actual = address_space_find(space, address, sample->time_ns);
+    if (assumed == actual || !assumed || !actual)
+        return assumed == actual;
+    struct unwind_rule used = rules_in_mapping(rules, assumed, address);
+    struct unwind_rule right = rules_in_mapping(rules, actual, address);
+    return memcmp(&used, &right, sizeof(used)) == 0;
+}
+
+// False if the stack had to be cut.
+static bool take_walked_frames(struct native_stack *out, struct rules *rules,
+                               const struct process *process, const struct raw_sample *sample)
+{
+    bool own_tables = sample->tables_as_of_ns != 0;
+    bool all_wrong =
+        sample->tables_were_torn || (own_tables && sample->tables_as_of_ns < process->exec_ns);
+    bool suspect = own_tables && process->space.replaced.count;
+
+    for (size_t i = 0; i < sample->native_count; i++) {
+        struct native_frame frame = sample->native[i];
+        vector_push(&out->frames, frame);
+        if (all_wrong || (suspect && !step_was_right(rules, process, sample, frame.address)))
+            return false;
+    }
+    return true;
+}
+
+// An epilogue's rule still points at the slot of a register that has been popped. That slot is in
+// the red zone, and the register has its value.
+static void skip_popped_registers(struct unwind_rule *rule, const struct registers *registers)
+{
+    if (rule->kind != RULE_OFFSET || rule->flags & RULE_SAVED_FROM_FP)
+        return;
+    u64 cfa = registers->general[rule->cfa_register % REGISTER_COUNT] + (u64)(s64)rule->cfa_offset;
+    s64 frame_size = (s64)(cfa - registers->general[REGISTER_SP]);
+    if (frame_size + rule->fp_offset < 0)
+        rule->flags &= ~RULE_FP_SAVED;
+    if (frame_size + rule->bx_offset < 0)
+        rule->flags &= ~RULE_BX_SAVED;
+}
+
+static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
+                              const struct process *process, const struct raw_sample *sample,
+                              const struct code_observer *observer)
+{
+    size_t limit = process->python ? PYTHON_NATIVE_FRAME_LIMIT : FRAME_LIMIT;
+    struct walk_port port = { sample->memory };
+    struct native_walk walk = *sample->resume;
+    enum native_status status = NATIVE_MORE;
+    while (status == NATIVE_MORE) {
+        if (out->frames.count >= limit)
+            return END_TOO_DEEP;
+        struct native_frame frame = native_walk_frame(&walk);
+        const struct mapping *mapping =
+            address_space_find(&process->space, frame.address, sample->time_ns);
+        // The innermost address is real wherever it lies. Any other may be a misreading.
+        if (mapping || !out->frames.count)
+            vector_push(&out->frames, frame);
+        if (!mapping)
+            return END_UNMAPPED_CODE;
+
+        if (mapping->module && !process->end_ns)
+            module_note_mapper(mapping->module,
+                               (struct file_mapper){ process->pid, mapping->start, mapping->end });
+        struct unwind_rule rule = rules_in_mapping(rules, mapping, frame.address);
+        if (!mapping->module)
+            native_generated_rule(&walk, &port, &rule);
+        else if (mapping->module->elf && observer->on_code)
+            observer->on_code(observer->context, mapping->module, frame.address - mapping->bias);
+        if (sample->lacks_red_zone && out->frames.count == 1)
+            skip_popped_registers(&rule, &walk.registers);
+        struct frame_query query = { rules, &process->space, sample, mapping, rule };
+        if (mapping->module && !frame_base_recover(&query, &walk))
+            return END_FRAME_SIZE_UNKNOWN;
+        status = native_walk_step(&walk, &port, &rule);
+    }
+    return end_of(status, true);
+}
+
+static bool ends_in_unreadable_file(const struct native_stack *stack, const struct process *process,
+                                    u64 time_ns)
+{
+    const struct mapping *mapping =
+        stack->frames.count
+            ? address_space_find(&process->space, vector_last(&stack->frames).address, time_ns)
+            : NULL;
+    return mapping && mapping->module && !mapping->module->elf;
+}
+
+void native_stack_complete(struct native_stack *out, struct rules *rules,
+                           const struct process *process, const struct raw_sample *sample,
+                           const struct code_observer *observer)
+{
+    out->frames.count = 0;
+    if (sample->lacks_native)
+        out->end = END_NOT_PAUSED;
+    else if (sample->from_frame_pointers)
+        out->end = frame_chain_take(out, rules, process, sample);
+    else if (!take_walked_frames(out, rules, process, sample))
+        out->end = END_CODE_CHANGED;
+    else if (sample->native_status == NATIVE_MORE)
+        out->end = walk_on(out, rules, process, sample, observer);
+    else
+        out->end = end_of(sample->native_status, false);
+
+    if ((out->end == END_NO_UNWIND_INFO || out->end == END_NO_FRAME_POINTER) &&
+        ends_in_unreadable_file(out, process, sample->time_ns))
+        out->end = END_UNREADABLE_FILE;
+}
+
+void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc)
+{
+    copied_memory_fetch(copies, tid, pc - 1, sizeof(u32));
+}

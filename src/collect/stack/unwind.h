@@ -1,0 +1,28 @@
+// Completes the native stack of a sample: checks the frames that the source walked, and walks the
+// rest over the sample's copy of the stack.
+#pragma once
+
+#include "collect/process/process.h"
+#include "collect/raw_sample.h"
+#include "collect/stack/rule_cache.h"
+#include "target/memory/copied_memory.h"
+
+// Told of each address that user space had to find a rule for.
+struct code_observer {
+    void (*on_code)(void *context, struct module *module, u64 elf_addr);
+    void *context;
+};
+
+struct native_stack {
+    vector(struct native_frame) frames; // Innermost first.
+    enum stack_end end;
+    u64 stacks_with_gaps; // How many so far have had SKIPPED_FRAMES in them.
+};
+
+// Replaces the contents of `out`.
+void native_stack_complete(struct native_stack *out, struct rules *rules,
+                           const struct process *process, const struct raw_sample *sample,
+                           const struct code_observer *observer);
+
+// Adds what the walk needs of generated code that was interrupted at `pc`.
+void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc);

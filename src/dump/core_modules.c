@@ -1,0 +1,221 @@
+#include "dump/core_modules.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "target/proc/procfs.h"
+
+enum { PAGE = 4096, FILE_LIMIT = 8192, VDSO_LIMIT = 1 << 20 };
+
+#define OTHER_FILE "--sysroot can name a folder with the right one"
+
+// A file that has been judged: open, or else with the reason why not.
+struct verdict {
+    int fd;
+    const char *problem;
+};
+
+static int open_judged(void *context, const struct mapping_event *mapping, const char **problem)
+{
+    const struct verdict *verdict = context;
+    if (verdict->problem)
+        *problem = verdict->problem;
+    return verdict->problem || verdict->fd < 0 ? -1 : dup(verdict->fd);
+}
+
+static void map_code(struct core_code *code, const struct core_range *range, struct verdict verdict)
+{
+    struct mapping_event event = {
+        .pid = code->process->pid,
+        .start = range->start,
+        .size = range->end - range->start,
+        .file_offset = range->file_offset,
+        .path = range->path,
+    };
+    struct collector *collector = code->dumper->collector;
+    struct replay replay = { .open_file = open_judged, .context = &verdict };
+    collector->modules.replay = &replay;
+    if (!jit_is_dump_path(event.path))
+        collector_mapping(collector, &event);
+    collector->modules.replay = NULL;
+}
+
+static const struct elf_segment *first_load(const struct elf_file *elf)
+{
+    return elf_file_segment(elf, PT_LOAD);
+}
+
+static u64 bias_of(const struct elf_file *elf, const struct core_range *first)
+{
+    return first->start - (first_load(elf)->elf_addr - first_load(elf)->file_offset);
+}
+
+// Whether the file is loaded from this mapping on, each segment where its headers put it.
+static bool is_laid_out(const struct core_file *core, const struct elf_file *elf,
+                        const struct core_range *first)
+{
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct elf_segment *segment = &elf->segments.items[i];
+        if (segment->type != PT_LOAD || !segment->file_size)
+            continue;
+        u64 address = bias_of(elf, first) + segment->elf_addr;
+        const struct core_range *found = core_ranges_find(&core->mappings, address);
+        if (!found || !text_equal(found->path, first->path) ||
+            found->file_offset + (address - found->start) != segment->file_offset)
+            return false;
+    }
+    return true;
+}
+
+// Stripping changes only where the header says that the sections are.
+static bool starts_alike(const struct elf_file *elf, const u8 page[PAGE])
+{
+    size_t size = min_u64(min_u64(first_load(elf)->file_size, elf->image.size), PAGE);
+    size_t header = sizeof(Elf64_Ehdr);
+    return size > header && !memcmp(page, elf->image.data, offsetof(Elf64_Ehdr, e_shoff)) &&
+           !memcmp(page + header, elf->image.data + header, size - header);
+}
+
+// `page` is the first page of what ran, or NULL if the core lacks it.
+static const char *find_difference(const struct core_code *code, const struct core_range *first,
+                                   const u8 *page, const struct elf_file *elf, int fd)
+{
+    bool is_vouched_for = code->dumper->options->sysroot;
+    if (!first_load(elf) || (page && !starts_alike(elf, page)))
+        return "it is not the file that the process ran (its build ID or first page "
+               "differs); " OTHER_FILE;
+    if (!page && !is_vouched_for)
+        return "the core lacks the page that would tell whether it is the file that the process "
+               "ran; if you know that it is, add --sysroot /";
+    if (!is_laid_out(code->core, elf, first))
+        return "its segments do not fit the core's mappings; " OTHER_FILE;
+
+    // Without a build ID, the first page says little about the rest.
+    struct stat status;
+    bool is_newer = fstat(fd, &status) < 0 ||
+                    (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec >
+                        code->core->image.written_unix_ns ||
+                    text_ends_with(first->path, " (deleted)");
+    if (!elf->build_id.size && is_newer && !is_vouched_for)
+        return "it has no build ID, and has been written since the process loaded it; " OTHER_FILE;
+    return NULL;
+}
+
+// Returns the address where the file's segments end.
+static u64 map_segments(struct core_code *code, const struct core_range *first,
+                        const struct elf_file *elf, int fd)
+{
+    u64 end = first->end;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct elf_segment *segment = &elf->segments.items[i];
+        if (segment->type != PT_LOAD)
+            continue;
+        u64 address = bias_of(elf, first) + segment->elf_addr;
+        u64 lead = address % PAGE;
+        struct core_range range = {
+            .start = address - lead,
+            .end = address + segment->file_size,
+            .file_offset = segment->file_offset - lead,
+            .path = first->path,
+        };
+        if (segment->flags & PF_X)
+            map_code(code, &range, (struct verdict){ fd, NULL });
+        if (!(segment->flags & PF_W))
+            core_file_supply(code->core, address, elf_file_bytes_at(elf, segment->elf_addr));
+        end = max_u64(end, range.end);
+    }
+    return end;
+}
+
+// Tries the file that starts at this mapping. Returns why it cannot be used, or else sets *end.
+static const char *map_file(struct core_code *code, const struct core_range *first, u64 *end)
+{
+    u8 page[PAGE];
+    bool has_page = memory_read(&code->core->memory, first->start, page, PAGE);
+    if (has_page && memcmp(page, ELFMAG, SELFMAG) != 0)
+        return "it is not an ELF file";
+    if (code->files.count == FILE_LIMIT)
+        return "the core names too many files";
+
+    scoped(memory_free) char *path = procfs_plain_path(first->path);
+    scoped(fd_close) int fd = root_open_file(code->process->root, path, 0);
+    struct elf_file *elf = NULL;
+    const char *problem = "it is missing or unreadable; " OTHER_FILE;
+    if (fd >= 0) {
+        error_free(elf_file_open(fd, &elf));
+        problem = elf ? find_difference(code, first, has_page ? page : NULL, elf, fd)
+                      : "it is not an x86-64 ELF file; " OTHER_FILE;
+    }
+    if (problem) {
+        // It may be the interpreter, whose loss no frame would tell of.
+        if (has_page && !(elf && first_load(elf) && starts_alike(elf, page)))
+            dumper_warn(code->dumper, "%s: %s", path, problem);
+        elf_file_close(elf);
+        return problem;
+    }
+    if (!has_page)
+        dumper_warn(code->dumper, "the core lacks the first pages of some files, so those under "
+                                  "--sysroot were taken on trust");
+    vector_push(&code->files, elf);
+    *end = map_segments(code, first, elf, fd);
+    return NULL;
+}
+
+static void map_files(struct core_code *code)
+{
+    const struct core_file *core = code->core;
+    const char *problem = NULL;
+    u64 done_until = 0;
+    for (size_t i = 0; i < core->mappings.count; i++) {
+        const struct core_range *mapping = &core->mappings.items[i];
+        if (!i || !text_equal(mapping[-1].path, mapping->path)) {
+            problem = "the process did not load it in the usual way";
+            done_until = 0;
+        }
+        if (mapping->start >= done_until && !mapping->file_offset) {
+            const char *refusal = map_file(code, mapping, &done_until);
+            problem = refusal ? refusal : problem;
+        }
+        // gdb leaves out the segments that files hold, and with them their permissions.
+        const struct core_range *segment = core_ranges_find(&core->segments, mapping->start);
+        if (mapping->start >= done_until && (!segment || segment->is_executable))
+            map_code(code, mapping, (struct verdict){ -1, problem });
+    }
+}
+
+// The core has its own, since that of another kernel would not do.
+static void map_vdso(struct core_code *code, struct core_range segment)
+{
+    scoped(fd_close) int fd = memfd_create("vdso", MFD_CLOEXEC);
+    bool is_whole = segment.data.size == segment.end - segment.start &&
+                    segment.data.size <= VDSO_LIMIT && fd >= 0 && file_write_all(fd, segment.data);
+    segment.path = "[vdso]";
+    map_code(code, &segment, (struct verdict){ fd, is_whole ? NULL : "the core lacks it" });
+}
+
+void core_code_map(struct core_code *code)
+{
+    const struct core_file *core = code->core;
+    map_files(code);
+    for (size_t i = 0; i < core->segments.count; i++) {
+        struct core_range segment = core->segments.items[i];
+        if (segment.start == core->vdso_address) {
+            map_vdso(code, segment);
+        } else if (segment.is_executable && core->mappings.count &&
+                   !core_ranges_find(&core->mappings, segment.start)) {
+            segment.path = "//anon";
+            map_code(code, &segment, (struct verdict){ -1, NULL });
+        }
+    }
+}
+
+void core_code_free(struct core_code *code)
+{
+    for (size_t i = 0; i < code->files.count; i++)
+        elf_file_close(code->files.items[i]);
+    vector_free(&code->files);
+}

@@ -1,0 +1,16 @@
+// Finds the files whose code a core's process ran. A core has only their paths and first pages, and
+// a file is used only if it is shown to be the same: another version would give wrong names.
+#pragma once
+
+#include "dump/dumper.h"
+
+struct core_code {
+    struct dumper *dumper;
+    struct core_file *core;
+    struct process *process;
+    vector(struct elf_file *) files; // They supply memory to the core.
+};
+
+// Maps all code into the process, which has its root already.
+void core_code_map(struct core_code *code);
+void core_code_free(struct core_code *code);

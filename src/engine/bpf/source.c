@@ -1,0 +1,351 @@
+#include "engine/bpf/source.h"
+
+#include <bpf/bpf.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "engine/bpf/off_cpu.h"
+#include "engine/bpf/tables.h"
+#include "engine/bpf/ticks.h"
+#include "engine/perf_event/side_band.h"
+#include "target/memory/copied_memory.h"
+#include "target/proc/procfs.h"
+
+// So that a drain ends, and tables go out, even while records come faster than they are handled.
+enum { RECORDS_PER_ROUND = 2048, ROUNDS_PER_DRAIN = 64 };
+
+// Until tables go out, each sample brings a copy of its stack. Deep ones would fill the ring within
+// one round.
+enum { COPIES_PER_PUBLICATION = 16 };
+
+// For a live view, waits that have not ended are collected this often, in at most this share of our
+// time.
+#define LISTING_INTERVAL_NS (250 * NS_PER_MS)
+enum { LISTING_SHARE = 20 };
+
+// The copies that came for one CPU's next sample.
+struct cpu_copies {
+    u64 time_ns;
+    struct copied_memory memory;
+};
+
+struct bpf_source {
+    struct source source;
+    struct source_options options;
+    struct collector *collector;
+
+    struct sampler_bpf *program;
+    struct shared_tables *shared;
+    struct ring_buffer *ring;
+    struct bpf_ticks ticks;
+    struct side_band band;
+    struct kernel_tables tables;
+    struct bpf_waits waits;
+    vector(struct cpu_copies) copies; // By CPU.
+
+    struct symbol_query query; // The naming thread's.
+
+    u64 events_until_ns;
+    u64 stopped_ns; // 0 until then.
+    u64 next_listing_ns;
+    u64 reported_losses;
+    u32 round_records, round_copies;
+};
+
+static struct copied_memory *copies_for(struct bpf_source *bpf, const struct record_header *header)
+{
+    while (bpf->copies.count <= header->cpu)
+        vector_push(&bpf->copies, (struct cpu_copies){ .memory = copied_memory_new() });
+    struct cpu_copies *copies = &bpf->copies.items[header->cpu];
+    if (copies->time_ns != header->time_ns)
+        copied_memory_clear(&copies->memory);
+    copies->time_ns = header->time_ns;
+    return &copies->memory;
+}
+
+static void on_copy(struct bpf_source *bpf, const struct copy_record *record, size_t size)
+{
+    copied_memory_add(copies_for(bpf, &record->header), record->address,
+                      (struct bytes){ (const u8 *)(record + 1), size - sizeof(*record) });
+}
+
+static const void *take_items(struct cursor *in, size_t count, size_t item_size)
+{
+    return cursor_bytes(in, count * item_size).data;
+}
+
+static void on_sample(struct bpf_source *bpf, const struct sample_record *record, size_t size)
+{
+    struct raw_sample sample = bpf_raw_sample(record);
+    sample.memory = &copies_for(bpf, &record->header)->memory;
+    struct cursor in = cursor_at((struct bytes){ (const u8 *)record, size }, sizeof(*record));
+    sample.native = take_items(&in, sample.native_count, sizeof(*sample.native));
+    sample.python = take_items(&in, sample.python_count, sizeof(*sample.python));
+    sample.kernel = take_items(&in, sample.kernel_count, sizeof(*sample.kernel));
+    bool is_wait = record->flags & SAMPLE_WAIT;
+    const struct wait_details *details = take_items(&in, is_wait, sizeof(*details));
+    sample.resume = take_items(&in, sample.native_status == NATIVE_MORE, sizeof(*sample.resume));
+    if (in.failed) {
+        collector_lost(bpf->collector, (struct losses){ .samples = 1 });
+        return;
+    }
+    struct raw_wait wait;
+    if (is_wait) {
+        wait = bpf_raw_wait(&bpf->waits, details);
+        sample.wait = &wait;
+    }
+    collector_sample(bpf->collector, &sample);
+    if (sample.native_status == NATIVE_MORE && ++bpf->round_copies % COPIES_PER_PUBLICATION == 0)
+        kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+}
+
+static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
+{
+    struct exec_details details = {
+        .time_ns = record->header.time_ns,
+        .pid = record->pid,
+        .inner_pid = record->inner_pid,
+        .arguments = { (const u8 *)record->arguments, record->arguments_size },
+        .cgroup = record->cgroup,
+        .uid = record->uid,
+    };
+    if (collector_exec_details(bpf->collector, &details))
+        return;
+    // The kernel takes a task's perf events away when it runs a set-uid program.
+    enum target_kind kind = bpf->options.target.kind;
+    if (kind == TARGET_COMMAND || kind == TARGET_PROCESS)
+        error_free(side_band_follow(&bpf->band, record->pid));
+    collector_adopt(bpf->collector, record->pid, record->header.time_ns);
+    collector_exec_details(bpf->collector, &details);
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+    struct bpf_source *bpf = context;
+    const struct record_header *header = data;
+    if (header->time_ns > bpf->events_until_ns)
+        bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
+
+    if (header->kind == RECORD_SAMPLE)
+        on_sample(bpf, data, size);
+    else if (header->kind == RECORD_COPY)
+        on_copy(bpf, data, size);
+    else
+        on_exec(bpf, data);
+    return ++bpf->round_records < RECORDS_PER_ROUND ? 0 : -EAGAIN;
+}
+
+static void report_losses(struct bpf_source *bpf)
+{
+    u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+    collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
+    bpf->reported_losses = lost;
+    u64 skipped_ns = __atomic_exchange_n(&bpf->shared->skipped_ns, 0, __ATOMIC_RELAXED);
+    collector_note_gap(bpf->collector, UNATTRIBUTED_THROTTLED, skipped_ns);
+}
+
+static void drain_rings(struct bpf_source *bpf)
+{
+    for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
+        u64 complete_ns = bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
+        kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+        bpf->round_records = bpf->round_copies = 0;
+        bool emptied = ring_buffer__consume(bpf->ring) >= 0;
+        kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+        report_losses(bpf);
+        if (emptied) {
+            collector_advance(bpf->collector, bpf->stopped_ns ? bpf->stopped_ns : complete_ns);
+            break;
+        }
+    }
+    if (__atomic_exchange_n(&bpf->shared->lacks_clocks, 0, __ATOMIC_RELAXED))
+        collector_note(bpf->collector, "there were over 65,536 threads at once, and the waits of "
+                                       "the others are missing");
+}
+
+static void deliver_open_waits(struct bpf_source *bpf)
+{
+    bpf_waits_list(&bpf->waits);
+    drain_rings(bpf);
+    bpf_waits_deliver(&bpf->waits, bpf->collector);
+}
+
+static void bpf_drain(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    drain_rings(bpf);
+    u64 now_ns = bpf->events_until_ns;
+    if (!bpf->options.idle || !bpf->options.live || bpf->stopped_ns ||
+        now_ns < bpf->next_listing_ns)
+        return;
+    deliver_open_waits(bpf);
+    bpf->next_listing_ns =
+        now_ns + max_u64(LISTING_INTERVAL_NS, LISTING_SHARE * (clock_now_ns() - now_ns));
+}
+
+static void bpf_note_open_waits(struct source *source, bool again)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    bpf_waits_list_long(&bpf->waits, again);
+    drain_rings(bpf);
+    bpf_waits_deliver(&bpf->waits, bpf->collector);
+}
+
+static u64 bpf_end_interval(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    if (bpf->options.idle)
+        deliver_open_waits(bpf);
+    return kernel_tables_sweep(&bpf->tables);
+}
+
+static void bpf_resend_code(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    memset(bpf->shared->seen_code, 0, sizeof(bpf->shared->seen_code));
+}
+
+static struct error *on_cpu(void *context, u32 cpu)
+{
+    struct bpf_source *bpf = context;
+    struct error *err = bpf_ticks_add_cpu(&bpf->ticks, cpu);
+    return err || !bpf->options.idle ? err : bpf_waits_add_cpu(&bpf->waits, cpu);
+}
+
+static struct error *start_ticks(struct bpf_source *bpf)
+{
+    u64 period_ns = NS_PER_S / bpf->options.rate_hz;
+    collector_open_ledger(bpf->collector,
+                          (struct ledger_options){ .period_ns = period_ns, .tick_ns = period_ns });
+    return bpf_ticks_start(&bpf->ticks, bpf->shared, bpf_program__fd(bpf->program->progs.on_tick),
+                           bpf->options.rate_hz, &bpf->band.online);
+}
+
+static bool name_kernel_address(void *context, u64 address, struct kernel_symbol *out)
+{
+    struct bpf_source *bpf = context;
+    struct symbol_query *query = &bpf->query;
+    *query = (struct symbol_query){ .address = address };
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = query, .ctx_size_in = sizeof(*query));
+    if (bpf_prog_test_run_opts(bpf_program__fd(bpf->program->progs.name_address), &run) < 0 ||
+        !*query->answer || text_starts_with(query->answer, "0x"))
+        return false;
+    char *rest = query->answer;
+    out->name = strsep(&rest, " ");
+    out->module = rest && *rest++ == '[' ? strsep(&rest, " ]") : "";
+    return true;
+}
+
+static void follow_process(void *context, u32 pid)
+{
+    struct bpf_source *bpf = context;
+    __atomic_fetch_or(&bpf->shared->followed[pid % PID_LIMIT / 64], 1ULL << pid % 64,
+                      __ATOMIC_SEQ_CST);
+}
+
+static struct error *bpf_start(struct source *source, struct collector *collector)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    bpf->collector = collector;
+    collector_name_kernel_with(collector, (struct kernel_namer){ name_kernel_address, bpf });
+    kernel_tables_init(&bpf->tables, bpf->shared, bpf_map__fd(bpf->program->maps.processes),
+                       collector);
+    if (sampler_bpf__attach(bpf->program) < 0)
+        return error_from_errno("cannot attach to the scheduler's tracepoints");
+    bpf->band.listener = (struct side_band_listener){ .context = bpf, .on_cpu = on_cpu };
+    struct error *err =
+        side_band_subscribe(&bpf->band, &bpf->options.target, collector, follow_process, bpf);
+    if (err)
+        return err;
+    drain_rings(bpf);
+    bpf->shared->begin_ns = clock_now_ns();
+    collector_begin(collector, bpf->shared->begin_ns);
+    err = bpf->options.idle ? bpf_waits_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
+    return err ? err : start_ticks(bpf);
+}
+
+static void bpf_stop(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    collector_close_ledger(bpf->collector);
+    bpf_ticks_stop(&bpf->ticks);
+    bpf->stopped_ns = clock_now_ns();
+    if (!bpf->options.idle)
+        return;
+    bpf->waits.stop_ns = bpf->stopped_ns;
+    deliver_open_waits(bpf);
+}
+
+static void bpf_close(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    bpf_ticks_stop(&bpf->ticks);
+    bpf_waits_close(&bpf->waits);
+    side_band_close(&bpf->band);
+    kernel_tables_free(&bpf->tables);
+    for (size_t i = 0; i < bpf->copies.count; i++)
+        copied_memory_free(&bpf->copies.items[i].memory);
+    vector_free(&bpf->copies);
+    ring_buffer__free(bpf->ring);
+    if (bpf->shared)
+        munmap(bpf->shared, sizeof(*bpf->shared));
+    sampler_bpf__destroy(bpf->program);
+    free(bpf);
+}
+
+static struct error *connect_maps(struct bpf_source *bpf)
+{
+    void *shared = mmap(NULL, sizeof(*bpf->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(bpf->program->maps.tables_map), 0);
+    if (shared == MAP_FAILED)
+        return error_from_errno("cannot map the kernel's tables");
+    bpf->shared = shared;
+
+    int ring_fd = bpf_map__fd(bpf->program->maps.ring);
+    struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+    bpf->ring = ring_buffer__new(ring_fd, on_record, bpf, NULL);
+    if (!bpf->ring || epoll_ctl(bpf->options.epoll_fd, EPOLL_CTL_ADD, ring_fd, &wanted) < 0)
+        return error_from_errno("cannot map the ring of samples");
+    return NULL;
+}
+
+struct error *bpf_source_open(const struct source_options *options, struct source **out)
+{
+    struct bpf_source *bpf = memory_new(struct bpf_source);
+    bpf->source = (struct source){
+        .engine = "bpf",
+        .start = bpf_start,
+        .drain = bpf_drain,
+        .stop = bpf_stop,
+        .close = bpf_close,
+        .sees_waits = true,
+        .note_open_waits = bpf_note_open_waits,
+        .calls_for_drains = true,
+        .end_interval = bpf_end_interval,
+        .resend_code = bpf_resend_code,
+    };
+    bpf->options = *options;
+
+    struct error *err = perf_check_rate(options->rate_hz);
+    if (!err)
+        err = bpf_load(options, &bpf->program);
+    if (!err)
+        err = connect_maps(bpf);
+    if (!err)
+        err = side_band_open(&bpf->band, SIDE_BAND_BYTES, options->epoll_fd);
+    scoped(vector_release) u32_vector cpus = { 0 };
+    if (!err)
+        err = perf_online_cpus(&cpus);
+    if (!err && options->idle)
+        err = bpf_waits_open(&bpf->waits, bpf->program, &cpus);
+    if (err)
+        bpf_close(&bpf->source);
+    else
+        *out = &bpf->source;
+    return err;
+}

@@ -1,0 +1,244 @@
+#include "engine/bpf/tables.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+#define SHORTEST_EPOCH_NS (10 * NS_PER_S)
+
+enum {
+    BLOCK_PAGES = RULE_BLOCK_BYTES / PAGE_BYTES,
+    MODULE_SHARE_WORDS = POOL_WORDS / 4,
+    RESERVE_WORDS = POOL_WORDS / 4,        // For the files that are within their share.
+    DIRECTORY_PAGE_LIMIT = POOL_WORDS / 8, // Code past 1 GiB in one file is walked in user space.
+    PROCESS_WORD_LIMIT =
+        (PROCESS_MAPPING_LIMIT * sizeof(struct kernel_mapping) + sizeof(struct python_process)) /
+            4 +
+        4,
+};
+
+// The whole blocks that a module's code lies in.
+struct code_range {
+    u64 start;
+    u64 pages;
+};
+
+static struct code_range code_range_of(const struct module *module)
+{
+    u64 start = UINT64_MAX;
+    u64 end = 0;
+    for (size_t i = 0; i < module->elf->segments.count; i++) {
+        const struct elf_segment *segment = &module->elf->segments.items[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X) {
+            start = min_u64(start, segment->elf_addr);
+            end = max_u64(end, segment->elf_addr + segment->file_size);
+        }
+    }
+    if (end <= start)
+        return (struct code_range){ 0 };
+    start -= start % RULE_BLOCK_BYTES;
+    u64 blocks = (end - start - 1) / RULE_BLOCK_BYTES + 1;
+    return (struct code_range){ start, min_u64(blocks * BLOCK_PAGES, DIRECTORY_PAGE_LIMIT) };
+}
+
+static void empty_pool(struct kernel_tables *tables)
+{
+    __atomic_add_fetch(&tables->shared->epoch, 1, __ATOMIC_SEQ_CST);
+    tables->next_word = POOL_FIRST_WORD;
+    tables->emptied_ns = clock_now_ns();
+    // Any other process shows that it needs its tables by a sample that can be finished here. A
+    // Python walk cannot.
+    collector_make_all_due(tables->collector);
+}
+
+static void make_room(struct kernel_tables *tables, size_t words)
+{
+    if (tables->next_word + words > POOL_WORDS)
+        empty_pool(tables);
+}
+
+// Aligned for any struct. There must be room.
+static u32 allocate(struct kernel_tables *tables, size_t words)
+{
+    u32 first = tables->next_word;
+    tables->next_word += (u32)(words + words % 2);
+    return first;
+}
+
+static u32 store(struct kernel_tables *tables, const void *data, size_t size)
+{
+    u32 first = allocate(tables, size / sizeof(u32));
+    memcpy(&tables->shared->pool[first], data, size);
+    return first;
+}
+
+static u32 store_page(struct kernel_tables *tables, const struct rule_block *block, u32 rules,
+                      u32 page_offset)
+{
+    size_t first = rules_row_at(block, page_offset);
+    size_t count = rules_row_at(block, page_offset + PAGE_BYTES - 1) - first + 1;
+    u32 place = allocate(tables, 2 + count);
+    u32 *words = &tables->shared->pool[place];
+    words[0] = (u32)count;
+    words[1] = rules;
+    words[2] = block->rows.items[first] & 0xffff;
+    for (size_t i = 1; i < count; i++)
+        words[2 + i] = block->rows.items[first + i] - (page_offset << 16);
+    return place;
+}
+
+static bool has_directory(const struct kernel_tables *tables, const struct module *module)
+{
+    return module->kernel_epoch == tables->shared->epoch;
+}
+
+// Emptying the pool makes every process send copies of its stacks until its tables are back.
+static bool must_wait(const struct kernel_tables *tables, const struct module *module, size_t words)
+{
+    return has_directory(tables, module) && module->kernel_words > MODULE_SHARE_WORDS &&
+           tables->next_word + words > POOL_WORDS - RESERVE_WORDS &&
+           clock_now_ns() - tables->emptied_ns < SHORTEST_EPOCH_NS;
+}
+
+static void on_code(void *context, struct module *module, u64 elf_addr)
+{
+    struct kernel_tables *tables = context;
+    u32 *pool = tables->shared->pool;
+    struct code_range range = code_range_of(module);
+    u64 page = (elf_addr - range.start) / PAGE_BYTES;
+    if (page >= range.pages ||
+        (has_directory(tables, module) && pool[module->kernel_directory + page]))
+        return;
+
+    const struct rule_block *block =
+        rules_block(collector_rules(tables->collector), module, elf_addr);
+    size_t rules_size = block->rules.count * sizeof(struct unwind_rule);
+    // Each page has a head of two words, a first row of its own, and perhaps padding.
+    size_t words = rules_size / sizeof(u32) + block->rows.count + 4 * BLOCK_PAGES;
+    if (must_wait(tables, module, words))
+        return;
+    make_room(tables, range.pages + words);
+    if (!has_directory(tables, module)) {
+        module->kernel_epoch = tables->shared->epoch;
+        module->kernel_directory = allocate(tables, range.pages);
+        module->kernel_words = (u32)range.pages;
+        memset(&pool[module->kernel_directory], 0, range.pages * sizeof(u32));
+    }
+    module->kernel_words += (u32)words;
+
+    u32 rules = store(tables, block->rules.items, rules_size);
+    u32 *directory = &pool[module->kernel_directory + page - page % BLOCK_PAGES];
+    for (u32 i = 0; i < BLOCK_PAGES; i++)
+        __atomic_store_n(&directory[i], store_page(tables, block, rules, i * PAGE_BYTES),
+                         __ATOMIC_RELEASE);
+}
+
+void kernel_tables_init(struct kernel_tables *tables, struct shared_tables *shared,
+                        int processes_fd, struct collector *collector)
+{
+    *tables = (struct kernel_tables){
+        .shared = shared,
+        .processes_fd = processes_fd,
+        .collector = collector,
+    };
+    collector_observe_code(collector, (struct code_observer){ on_code, tables });
+    empty_pool(tables);
+}
+
+void kernel_tables_free(struct kernel_tables *tables)
+{
+    vector_free(&tables->mappings);
+}
+
+// One with no pages if no sample has needed that code yet.
+static struct kernel_mapping translate(const struct kernel_tables *tables,
+                                       const struct mapping *mapping)
+{
+    u64 pages = min_u64((mapping->end - mapping->start) / PAGE_BYTES, UINT32_MAX);
+    const struct module *module = mapping->module;
+    // The kernel's search goes by the sign of a difference, so [vsyscall] would hide its neighbour.
+    if (mapping->start > INT64_MAX)
+        return (struct kernel_mapping){ 0 };
+    if (!module || !module->elf)
+        return (struct kernel_mapping){ mapping->start, (u32)pages,
+                                        module ? DIRECTORY_NO_RULES : DIRECTORY_GENERATED_CODE };
+    if (!has_directory(tables, module) || mapping->bias % PAGE_BYTES)
+        return (struct kernel_mapping){ 0 };
+
+    struct code_range range = code_range_of(module);
+    u64 start = max_u64(mapping->start - mapping->bias, range.start);
+    u64 end = min_u64(mapping->end - mapping->bias, range.start + range.pages * PAGE_BYTES);
+    if (end <= start)
+        return (struct kernel_mapping){ 0 };
+    return (struct kernel_mapping){ start + mapping->bias, (u32)((end - start) / PAGE_BYTES),
+                                    module->kernel_directory +
+                                        (u32)((start - range.start) / PAGE_BYTES) };
+}
+
+static void store_mappings(struct kernel_tables *tables, struct process *process)
+{
+    tables->mappings.count = 0;
+    for (size_t i = 0; i < process->space.current.count; i++) {
+        struct kernel_mapping mapping = translate(tables, &process->space.current.items[i]);
+        if (mapping.pages && tables->mappings.count < PROCESS_MAPPING_LIMIT)
+            vector_push(&tables->mappings, mapping);
+    }
+    size_t size = tables->mappings.count * sizeof(struct kernel_mapping);
+    if (size && (tables->mappings.count != process->kernel_mapping_count ||
+                 memcmp(&tables->shared->pool[process->kernel_mappings], tables->mappings.items,
+                        size) != 0))
+        process->kernel_mappings = store(tables, tables->mappings.items, size);
+    process->kernel_mapping_count = (u32)tables->mappings.count;
+}
+
+static void publish(struct kernel_tables *tables, struct process *process, u64 as_of_ns)
+{
+    make_room(tables, PROCESS_WORD_LIMIT);
+    if (process->kernel_epoch != tables->shared->epoch) {
+        process->kernel_epoch = tables->shared->epoch;
+        process->kernel_mapping_count = process->kernel_python = 0;
+    }
+    store_mappings(tables, process);
+    if (process->python && !process->kernel_python)
+        process->kernel_python =
+            store(tables, python_describe(process->python), sizeof(struct python_process));
+
+    // Should the map be full, the process's samples keep coming as stack copies.
+    struct kernel_process entry = { as_of_ns, process->kernel_epoch, process->kernel_mappings,
+                                    process->kernel_mapping_count, process->kernel_python };
+    bpf_map_update_elem(tables->processes_fd, &process->pid, &entry, BPF_ANY);
+}
+
+void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns)
+{
+    // Stops short if the pool had to be emptied twice, since then the live processes do not fit.
+    u32 last_epoch = tables->shared->epoch + 1;
+    for (struct process *process; tables->shared->epoch <= last_epoch &&
+                                  (process = collector_next_due(tables->collector));) {
+        if (process->end_ns)
+            bpf_map_delete_elem(tables->processes_fd, &process->pid);
+        else
+            publish(tables, process, as_of_ns);
+    }
+}
+
+u64 kernel_tables_sweep(struct kernel_tables *tables)
+{
+    u64 count = 0;
+    u32 pid, next;
+    bool has_next = bpf_map_get_next_key(tables->processes_fd, NULL, &next) == 0;
+    // The walk starts over when its key has been deleted, so it has to be bounded.
+    for (u32 steps = 0; has_next && steps < PROCESS_LIMIT; steps++) {
+        pid = next;
+        has_next = bpf_map_get_next_key(tables->processes_fd, &pid, &next) == 0;
+        if (!collector_process(tables->collector, pid, UINT64_MAX) && kill((pid_t)pid, 0) < 0 &&
+            errno == ESRCH)
+            bpf_map_delete_elem(tables->processes_fd, &pid);
+        else
+            count++;
+    }
+    return count;
+}

@@ -1,0 +1,27 @@
+// Time off the CPU for the engines that cannot watch the scheduler. It looks at each thread in
+// /proc, and never pauses one.
+//
+// The kernel's counts give each thread's time on a CPU and waiting for one, and the rest is time
+// blocked. That goes to the stacks that the thread is found blocked in, which stand still and so
+// are read only once.
+#pragma once
+
+#include "collect/collector.h"
+
+struct wait_poller {
+    struct collector *collector; // NULL if there is no polling.
+    u64 period_ns;
+    bool live;   // The recording is read as it grows, so long waits are written in pieces.
+    u64 cost_ns; // Of the last round.
+    u64 next_ns; // When the next round is due.
+};
+
+// All need the collector's lock.
+void wait_poller_run(struct wait_poller *poller);
+// Writes the waits that have not ended as far as they have come.
+void wait_poller_cut(struct wait_poller *poller);
+void wait_poller_finish(struct wait_poller *poller);
+
+// For the collector: the thread has been sampled on a CPU, and so has left its wait.
+void wait_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
+                           u64 time_ns);

@@ -1,0 +1,191 @@
+#include "engine/perf/live_stacks.h"
+
+#include <string.h>
+
+#include "base/scope.h"
+#include "engine/perf_event/clock_sample.h"
+#include "runtime/python/remote_copy.h"
+#include "target/memory/stack_copy.h"
+#include "target/proc/libc_threads.h"
+#include "target/proc/procfs.h"
+#include "target/proc/schedstat.h"
+
+#define SWEEP_INTERVAL_NS NS_PER_S
+enum { HELD_METER_LIMIT = 16, YOUNG_SAMPLES = 8 };
+
+struct live_thread {
+    struct thread_meter meter;
+    u32 inner_tid;
+    u64 main_top, python_stamp; // These change with an exec.
+    struct live_program program;
+    u64 stack_top;
+    struct python_habits python;
+    struct map named_code;
+    u64 told_state; // The Python thread state that the collector last heard of.
+    u32 samples;
+    bool is_in_use;
+};
+
+static void live_thread_free(struct live_thread *thread)
+{
+    thread_meter_release(&thread->meter);
+    vector_free(&thread->python.pages);
+    map_free(&thread->named_code);
+}
+
+void live_stacks_free(struct live_stacks *stacks)
+{
+    for (struct map_entry entry = { 0 }; map_next(&stacks->threads, &entry);)
+        live_thread_free(entry.value);
+    map_free(&stacks->threads);
+    free(stacks->cache);
+    copied_memory_free(&stacks->copies);
+}
+
+static void forget_thread(struct live_stacks *stacks, u32 tid)
+{
+    live_thread_free(map_find(&stacks->threads, &tid));
+    map_remove(&stacks->threads, &tid);
+}
+
+void live_stacks_sweep(struct live_stacks *stacks, u64 now_ns)
+{
+    if (now_ns < stacks->next_sweep_ns)
+        return;
+    stacks->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+    scoped(vector_release) u32_vector unused = { 0 };
+    for (struct map_entry entry = { 0 }; map_next(&stacks->threads, &entry);) {
+        struct live_thread *thread = entry.value;
+        if (!thread->is_in_use)
+            vector_push(&unused, thread->meter.tid);
+        thread->is_in_use = false;
+    }
+    for (size_t i = 0; i < unused.count; i++)
+        forget_thread(stacks, unused.items[i]);
+}
+
+static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 stamp)
+{
+    if (!stacks->cache) {
+        stacks->cache = memory_new(struct page_cache);
+        stacks->copies = copied_memory_new();
+        stacks->threads = map_of(u32, struct live_thread);
+    }
+    struct live_thread *thread = map_find(&stacks->threads, &tid);
+    if (thread && thread->python_stamp == stamp)
+        return thread;
+    if (thread)
+        forget_thread(stacks, tid);
+
+    thread = map_insert(&stacks->threads, &tid, NULL);
+    thread->python_stamp = stamp;
+    thread->meter = thread_meter_of(tid);
+    if (stacks->threads.count <= HELD_METER_LIMIT)
+        thread_meter_hold(&thread->meter);
+    struct procfs_status status;
+    struct thread_stat stat;
+    thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
+    thread->main_top = thread_meter_state(&thread->meter, &stat) ? stat.stack_top : 0;
+    return thread;
+}
+
+static struct python_copy_job python_job(struct live_stacks *stacks, struct live_thread *thread,
+                                         struct taken_sample *sample, struct copied_memory *copies)
+{
+    return (struct python_copy_job){
+        .process = &thread->program.python,
+        .named_code = &thread->named_code,
+        .habits = &thread->python,
+        .cache = stacks->cache,
+        .tid = sample->raw.tid,
+        .inner_tid = thread->inner_tid,
+        .stack = &sample->python,
+        .copies = copies,
+    };
+}
+
+static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
+                        struct taken_sample *sample)
+{
+    u32 tid = sample->raw.tid;
+    struct python_copy_job job = python_job(stacks, thread, sample, &stacks->copies);
+    sample->raw.thread_pointer = python_copy_thread_pointer(&job);
+    if (!thread->stack_top && sample->raw.thread_pointer)
+        thread->stack_top = stack_copy_thread_top(tid, sample->raw.thread_pointer);
+
+    struct stack_bounds bounds = { thread->main_top, thread->stack_top, thread->program.is_go };
+    copied_memory_clear(&stacks->copies);
+    stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
+    if (sample->python_stamp)
+        python_copy_frames(&job, sample->raw.thread_pointer,
+                           sample->registers.general[REGISTER_SP]);
+}
+
+static struct taken_sample *new_sample(const struct taken_sample *from,
+                                       const struct live_thread *thread)
+{
+    struct taken_sample *sample = taken_sample_new();
+    sample->raw = from->raw;
+    sample->raw.inner_tid = thread->inner_tid;
+    sample->raw.lacks_red_zone = false;
+    sample->registers = from->registers;
+    sample->python_stamp = thread->python_stamp;
+    for (size_t i = 0; i < from->kernel.count; i++)
+        vector_push(&sample->kernel, from->kernel.items[i]);
+    return sample;
+}
+
+struct taken_sample *live_stacks_read(struct live_stacks *stacks,
+                                      const struct live_program *program,
+                                      const struct taken_sample *sample, bool must_match)
+{
+    u32 tid = sample->raw.tid;
+    struct live_thread *thread = find_thread(stacks, tid, python_stamp(&program->python));
+    thread->is_in_use = true;
+    thread->program = *program;
+    struct taken_sample *whole = new_sample(sample, thread);
+    copy_stacks(stacks, thread, whole);
+
+    struct thread_stat stat;
+    bool is_same = thread_meter_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
+    if (is_same && stat.cpu == sample->raw.cpu && stacks->copies.bytes.count &&
+        (!must_match || clock_sample_matches(sample, &stacks->copies.memory))) {
+        // Only the kernel's copy reaches the arguments, for command_lines_recover.
+        if (tid == sample->raw.pid && thread->samples++ < YOUNG_SAMPLES)
+            copied_memory_add_all(&whole->memory, &sample->memory);
+        copied_memory_add_all(&whole->memory, &stacks->copies);
+        return whole;
+    }
+    if (!is_same)
+        forget_thread(stacks, tid);
+    taken_sample_free(whole);
+    return NULL;
+}
+
+bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
+{
+    struct live_thread *thread = map_find(&stacks->threads, &sample->raw.tid);
+    if (!thread || !sample->python_stamp || sample->python_stamp != thread->python_stamp)
+        return false;
+    struct python_copy_job job = python_job(stacks, thread, sample, &sample->memory);
+    size_t named = thread->named_code.count;
+    python_copy_new_code(&job);
+    sample->brings_code = thread->named_code.count != named;
+
+    // A new thread's name must be read while the thread lives.
+    bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
+    thread->told_state = sample->python.known_state;
+    return is_news;
+}
+
+static bool holds(const struct taken_sample *sample, u64 address)
+{
+    return address - sample->registers.general[REGISTER_SP] <= sample->memory.bytes.count;
+}
+
+bool live_stacks_copy_is_whole(const struct live_stacks *stacks, const struct taken_sample *sample)
+{
+    const struct live_thread *thread = map_find(&stacks->threads, &sample->raw.tid);
+    return thread && !thread->program.is_go &&
+           (holds(sample, thread->main_top) || holds(sample, thread->stack_top));
+}

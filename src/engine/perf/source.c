@@ -1,0 +1,233 @@
+#include "engine/perf/source.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "engine/explain_denial.h"
+#include "engine/perf/command_lines.h"
+#include "engine/perf/missed_ticks.h"
+#include "engine/perf/samples.h"
+#include "engine/perf_event/clock_sample.h"
+#include "engine/perf_event/side_band.h"
+
+// An ordinary user's locked memory is better spent on samples.
+enum { LEAN_SIDE_BAND_BYTES = 128 << 10 };
+enum { SMALLEST_COPY_BYTES = 16 << 10 };
+
+struct perf_source {
+    struct source source;
+    struct source_options options;
+    struct collector *collector;
+
+    struct event_queue queue;
+    struct side_band band;
+    struct perf_samples samples;
+    struct command_lines command_lines;
+    struct missed_ticks missed;
+    bool has_stopped;
+};
+
+static struct error *on_subscribe(void *context, int pid, unsigned long flags)
+{
+    return perf_samples_subscribe(&((struct perf_source *)context)->samples, pid, flags);
+}
+
+static void note_lack_of_python(struct perf_source *perf, const char *reason)
+{
+    scoped(memory_free) char *note = text_format(
+        "Python frames are left out, since a perf sample comes too late to read them. %s", reason);
+    collector_note(perf->collector, note);
+}
+
+static void offer_python(struct perf_source *perf, struct process *process, u64 time_ns)
+{
+    process->was_offered = true;
+    if (perf->options.live_reading == READ_NONE) {
+        note_lack_of_python(perf, "Any other --engine shows them.");
+        return;
+    }
+    struct target target = { .kind = TARGET_PROCESS, .pid = process->pid };
+    struct error *err = obstacle_probe_ptrace(&target, false);
+    if (err)
+        note_lack_of_python(perf, err->message);
+    else
+        process->handed_over_ns = time_ns;
+    if (!err && perf->options.live_reading == READ_PYTHON)
+        perf->source.engine = "perf+ptrace";
+    error_free(err);
+}
+
+static void on_news(void *context, u32 pid, u64 time_ns)
+{
+    struct perf_source *perf = context;
+    struct process *process = collector_process(perf->collector, pid, UINT64_MAX);
+    if (!process)
+        return;
+    if (!process->end_ns)
+        command_lines_await(&perf->command_lines, process);
+    if (!process->end_ns && process->python && !process->was_offered)
+        offer_python(perf, process, time_ns);
+    if (perf->options.live_reading != READ_NONE)
+        perf_samples_describe(&perf->samples, process,
+                              perf->options.live_reading == READ_ALL || process->handed_over_ns);
+}
+
+// False if they are wanted, and the thread had run on before they could be read.
+static bool settle_python(struct perf_source *perf, const struct process *process,
+                          struct taken_sample *sample)
+{
+    struct raw_sample *raw = &sample->raw;
+    bool is_wanted =
+        process->python && process->handed_over_ns && raw->time_ns >= process->handed_over_ns;
+    if (is_wanted && sample->is_out_of_reach) {
+        collector_note(perf->collector,
+                       "Python frames are left out on the CPUs that are not in stackline's cpuset");
+        is_wanted = false;
+    }
+    raw->lacks_python = !is_wanted;
+    raw->walked_python =
+        is_wanted && sample->python_stamp == python_stamp(python_describe(process->python));
+    if (!raw->walked_python) {
+        sample->python.frames.count = 0;
+        sample->python.outcome = (struct python_outcome){ 0 };
+    }
+    return !is_wanted || raw->walked_python || raw->native_status == NATIVE_ROOT;
+}
+
+// Code objects are copied only with their first sample, which the collector may not keep. False if
+// one had been freed by then.
+static bool learn_code(struct process *process, struct taken_sample *sample)
+{
+    struct live_memory live = live_memory_of(sample->raw.tid);
+    struct layered_memory memory = layered_memory_of(&sample->memory.memory, &live.memory);
+    bool has_all = true;
+    for (size_t i = 0; sample->brings_code && i < sample->python.frames.count; i++) {
+        const struct python_frame *frame = &sample->python.frames.items[i];
+        struct python_name name;
+        if (frame->kind == PYTHON_FRAME_CODE)
+            has_all &= python_name_frame(process->python, &memory.memory, frame, &name);
+    }
+    return has_all;
+}
+
+static bool prepare_sample(void *context, struct taken_sample *sample)
+{
+    struct perf_source *perf = context;
+    struct raw_sample *raw = &sample->raw;
+    struct process *process = collector_process(perf->collector, raw->pid, raw->time_ns);
+    raw->tick_ns = perf->samples.attributes.sample_period;
+    if (!process)
+        return true;
+    if (!settle_python(perf, process, sample) || sample->is_partial ||
+        !learn_code(process, sample)) {
+        command_lines_recover(process, sample);
+        missed_ticks_add(&perf->missed, raw);
+        return false;
+    }
+    missed_ticks_make_up(&perf->missed, sample);
+    command_lines_recover(process, sample);
+    const struct mapping *code =
+        address_space_find(&process->space, sample->registers.pc, raw->time_ns);
+    if (code && !code->module)
+        native_stack_copy_code(&sample->memory, raw->tid, sample->registers.pc);
+    return true;
+}
+
+static void perf_drain(struct source *source)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    u64 complete_ns = perf_samples_collect(&perf->samples, perf->has_stopped);
+    queued_events events = event_queue_take_until(&perf->queue, perf->collector, complete_ns);
+    side_band_drain(&perf->band, perf->collector);
+    if (command_lines_read(&perf->command_lines))
+        side_band_drain(&perf->band, perf->collector);
+    command_lines_settle(&perf->command_lines, perf->collector);
+    queued_events_deliver(&events, perf->collector, prepare_sample, perf);
+    missed_ticks_expire(&perf->missed, perf->has_stopped ? UINT64_MAX : complete_ns);
+    collector_advance(perf->collector, complete_ns);
+}
+
+static void note_limits(struct perf_source *perf)
+{
+    const struct perf_event_attr *attributes = &perf->samples.attributes;
+    if (attributes->sample_stack_user == CLOCK_SAMPLE_FULL_COPY_BYTES ||
+        perf->options.live_reading == READ_ALL)
+        return;
+    scoped(memory_free) char *note =
+        text_format("locked memory is short, so only %u KB of each stack are copied, not 64. "
+                    "To raise the limit: ulimit -l",
+                    attributes->sample_stack_user >> 10);
+    collector_note(perf->collector, note);
+}
+
+static struct error *perf_start(struct source *source, struct collector *collector)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    perf->collector = collector;
+    perf->missed = missed_ticks_new(collector, perf->samples.attributes.sample_period);
+    note_limits(perf);
+    perf->band.listener = (struct side_band_listener){ on_subscribe, on_news, perf, NULL };
+    perf->band.sample_rings = &perf->samples.rings;
+    const struct target *target = &perf->options.target;
+    struct error *err = side_band_subscribe(&perf->band, target, collector, NULL, NULL);
+    struct ledger_options ledger = {
+        .period_ns = NS_PER_S / perf->options.rate_hz,
+        .tick_ns = perf->samples.attributes.sample_period,
+        .clocks_follow_threads = target->kind == TARGET_COMMAND || target->kind == TARGET_PROCESS,
+        .excludes_kernel = perf->samples.attributes.exclude_kernel,
+    };
+    if (!err)
+        collector_open_ledger(collector, ledger);
+    return err;
+}
+
+static void perf_stop(struct source *source)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    collector_close_ledger(perf->collector);
+    perf_rings_close_events(&perf->samples.rings);
+    perf->has_stopped = true;
+}
+
+static void perf_close(struct source *source)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    perf_rings_close_events(&perf->samples.rings);
+    perf_samples_close(&perf->samples);
+    side_band_close(&perf->band);
+    missed_ticks_free(&perf->missed);
+    command_lines_free(&perf->command_lines);
+    event_queue_close(&perf->queue);
+    free(perf);
+}
+
+struct error *perf_source_open(const struct source_options *options, struct source **out)
+{
+    struct perf_source *perf = memory_new(struct perf_source);
+    perf->source = (struct source){ "perf",    perf_start, perf_drain,
+                                    perf_stop, perf_close, .sees_waits = false };
+    perf->options = *options;
+    if (options->live_reading == READ_ALL)
+        perf->source.engine = "ptrace";
+
+    struct error *err = event_queue_open(&perf->queue, options->epoll_fd);
+    if (!err)
+        err = obstacle_probe_perf(&options->target);
+    if (!err)
+        err = perf_check_rate(options->rate_hz);
+    if (!err)
+        err = side_band_open(&perf->band, geteuid() ? LEAN_SIDE_BAND_BYTES : SIDE_BAND_BYTES,
+                             options->epoll_fd);
+    if (!err)
+        err = perf_samples_open(&perf->samples, options, &perf->band.rings, &perf->queue);
+    if (!err && options->live_reading != READ_ALL &&
+        perf->samples.attributes.sample_stack_user < SMALLEST_COPY_BYTES)
+        err = obstacle_to_rings(EPERM);
+    if (err)
+        perf_close(&perf->source);
+    else
+        *out = &perf->source;
+    return err;
+}

@@ -1,0 +1,58 @@
+#include "engine/perf_event/clock_period.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "engine/perf_event/ring.h"
+
+// How much faster than the rate. A wider range would cost more ticks; in a narrower one, a program
+// whose frequency lies in it would be matched more often.
+#define LEAST_SPEED 1.03
+#define MOST_SPEED 1.19
+
+// The kernel's timer ticks no faster, and it throttles a clock as soon as that reaches the limit.
+#define MOST_TICKS_HZ 100000.0
+#define SHARE_OF_LIMIT 0.95
+
+// In a ratio of small numbers, a clock meets only a few points of a loop.
+enum { LARGEST_DENOMINATOR = 16, DRAW_LIMIT = 32 };
+#define LEAST_DRIFT 0.004
+
+static double random_fraction(void)
+{
+    u64 now_ns = clock_now_ns();
+    return ldexp((double)hash_bytes(&now_ns, sizeof(now_ns)), -64);
+}
+
+u64 perf_clock_draw_ns(u32 rate_hz)
+{
+    double limit_hz = fmin(SHARE_OF_LIMIT * perf_rate_limit_hz(), MOST_TICKS_HZ);
+    double base_hz = fmin(rate_hz, limit_hz / MOST_SPEED);
+    double speed = LEAST_SPEED + (MOST_SPEED - LEAST_SPEED) * random_fraction();
+    u64 period_ns = (u64)(NS_PER_S / (base_hz * speed));
+    // Weights are stored to the microsecond.
+    return period_ns > NS_PER_S / rate_hz ? (period_ns / NS_PER_US + 1) * NS_PER_US : period_ns;
+}
+
+static bool is_in_step(u64 period_ns, double frequency_hz)
+{
+    for (int ticks = 1; ticks <= LARGEST_DENOMINATOR; ticks++) {
+        double turns = ticks * (double)period_ns * frequency_hz / NS_PER_S;
+        if (turns > 0.5 && fabs(turns - round(turns)) < LEAST_DRIFT)
+            return true;
+    }
+    return false;
+}
+
+u64 perf_clock_period_ns(u32 rate_hz)
+{
+    u64 period_ns = perf_clock_draw_ns(rate_hz);
+    for (int draws = 1; draws < DRAW_LIMIT; draws++) {
+        if (!is_in_step(period_ns, rate_hz) && !is_in_step(period_ns, 1000) &&
+            !is_in_step(period_ns, 1024) && !is_in_step(period_ns, 60))
+            break;
+        period_ns = perf_clock_draw_ns(rate_hz);
+    }
+    return period_ns;
+}

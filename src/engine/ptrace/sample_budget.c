@@ -1,0 +1,39 @@
+#include "engine/ptrace/sample_budget.h"
+
+#include "base/map.h"
+
+struct cpu_debt cpu_debt_new(u64 period_ns, u64 seed, u64 time_ns, u64 cpu_ns)
+{
+    u64 phase_ns = hash_bytes(&seed, sizeof(seed)) % period_ns;
+    return (struct cpu_debt){ period_ns, phase_ns, cpu_ns, time_ns, cpu_ns };
+}
+
+static u64 excess(u64 value, u64 base)
+{
+    return value > base ? value - base : 0;
+}
+
+double cpu_debt_share(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
+{
+    u64 elapsed_ns = max_u64(excess(time_ns, debt->mark_ns), 1);
+    return (double)min_u64(excess(cpu_ns, debt->mark_cpu_ns), elapsed_ns) / (double)elapsed_ns;
+}
+
+u64 cpu_debt_due(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
+{
+    double share = cpu_debt_share(debt, time_ns, cpu_ns);
+    u64 advance_ns = debt->phase_ns + (u64)(share * (double)(debt->period_ns - debt->phase_ns));
+    return cpu_debt_overdue(debt, cpu_ns + advance_ns);
+}
+
+void cpu_debt_pay(struct cpu_debt *debt, u64 samples, u64 time_ns, u64 cpu_ns)
+{
+    debt->paid_ns += samples * debt->period_ns;
+    debt->mark_ns = time_ns;
+    debt->mark_cpu_ns = cpu_ns;
+}
+
+u64 cpu_debt_overdue(const struct cpu_debt *debt, u64 cpu_ns)
+{
+    return excess(cpu_ns, debt->paid_ns) / debt->period_ns;
+}

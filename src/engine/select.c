@@ -1,0 +1,118 @@
+#include "engine/select.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "engine/bpf/source.h"
+#include "engine/perf/source.h"
+#include "engine/privileges.h"
+#include "engine/ptrace/source.h"
+#include "record/doctor_probe.h"
+
+enum { FULL_RATE_HZ = 999, LOW_RATE_HZ = 99, PARANOID_KERNEL_FRAMES = 1, FIRST_LINE_LIMIT = 256 };
+
+static const struct {
+    const char *name;
+    struct error *(*open)(const struct source_options *options, struct source **out);
+} engines[ENGINE_COUNT] = {
+    [ENGINE_AUTO] = { "auto", NULL },
+    [ENGINE_BPF] = { "bpf", bpf_source_open },
+    [ENGINE_PERF] = { "perf", perf_source_open },
+    [ENGINE_PTRACE] = { "ptrace", ptrace_source_open },
+};
+
+const char *engine_name(enum engine engine)
+{
+    return engines[engine].name;
+}
+
+static int open_command(const char *name)
+{
+    if (strchr(name, '/'))
+        return file_open_regular(AT_FDCWD, name);
+    const char *folders = getenv("PATH");
+    scoped(memory_free) char *copy = text_copy(folders ? folders : "/usr/bin:/bin");
+    int fd = -1;
+    for (char *rest = copy, *folder; fd < 0 && (folder = strsep(&rest, ":"));) {
+        scoped(memory_free) char *path = text_format("%s/%s", *folder ? folder : ".", name);
+        fd = file_open_regular(AT_FDCWD, path);
+    }
+    return fd;
+}
+
+// Only the default rate hangs on this, so for a command that has not started a guess will do.
+static bool looks_like_python(const struct target *target)
+{
+    if (target->kind == TARGET_PROCESS)
+        return diagnosis_runs_python(target->pid);
+    if (!target->arguments)
+        return false;
+    scoped(fd_close) int fd = open_command(target->arguments[0]);
+    scoped(buffer_free) struct buffer start = { 0 };
+    file_read_fd(fd, FIRST_LINE_LIMIT, &start);
+    const char *line = buffer_text(&start);
+    return text_starts_with(text_base_name(target->arguments[0]), "python") ||
+           (text_starts_with(line, "#!") && memmem(line, strcspn(line, "\n"), "python", 6));
+}
+
+static u32 default_rate_hz(enum engine engine, const struct source_options *options)
+{
+    bool preempts = engine == ENGINE_PTRACE || (engine == ENGINE_PERF && options->live_reading &&
+                                                looks_like_python(&options->target));
+    return preempts || options->target.kind == TARGET_SYSTEM ? LOW_RATE_HZ : FULL_RATE_HZ;
+}
+
+static char *advise(const struct source *source, const struct source_options *options,
+                    const struct error *bpf_obstacle)
+{
+    struct privileges ours = privileges_read();
+    bool is_privileged = ours.has_bpf && ours.has_perfmon && !ours.in_user_namespace;
+    const char *gain = "deeper stacks, and Python frames at less cost";
+    if (source->polls)
+        gain = options->may_pause ? "kernel frames, and never stop a thread"
+                                  : "native and kernel frames";
+    else if (!is_privileged && ours.perf_paranoid > PARANOID_KERNEL_FRAMES)
+        gain = "the time spent in the kernel, deeper stacks, and Python frames at less cost";
+    if (is_privileged)
+        return text_format("The bpf engine would add %s, but %s.", gain, bpf_obstacle->message);
+    return text_format("With %s, the bpf engine would add %s.",
+                       geteuid() ? "sudo" : "the SYS_ADMIN capability", gain);
+}
+
+static struct error *open_one(enum engine engine, struct source_options options,
+                              struct engine_choice *choice, struct source **out)
+{
+    if (!options.rate_hz)
+        options.rate_hz = default_rate_hz(engine, &options);
+    choice->rate_hz = options.rate_hz;
+    return engines[engine].open(&options, out);
+}
+
+// If all fail, the obstacle to the one that needs least is the one worth removing.
+struct error *engine_open(enum engine engine, struct source_options options,
+                          struct engine_choice *choice, struct source **out)
+{
+    if (engine != ENGINE_AUTO)
+        return open_one(engine, options, choice, out);
+
+    options.live_reading = READ_PYTHON;
+    struct error *bpf_obstacle = open_one(ENGINE_BPF, options, choice, out);
+    if (!bpf_obstacle)
+        return NULL;
+
+    struct error *err = open_one(ENGINE_PERF, options, choice, out);
+    // A rate that is too high for the kernel's own sampling is no reason to see less.
+    bool may_trace = options.target.kind == TARGET_COMMAND || options.target.kind == TARGET_PROCESS;
+    if (err && may_trace && err->code != ERANGE) {
+        error_free(err);
+        err = open_one(ENGINE_PTRACE, options, choice, out);
+    }
+    if (!err)
+        choice->advice = advise(*out, &options, bpf_obstacle);
+    error_free(bpf_obstacle);
+    return err;
+}

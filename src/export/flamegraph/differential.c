@@ -1,0 +1,236 @@
+#include "export/flamegraph/differential.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "base/scope.h"
+#include "export/flamegraph/svg.h"
+
+enum { SLOWER_COLOUR = 0xf0655a, FASTER_COLOUR = 0x5a9df0, SAME_COLOUR = 0xdde1e6 };
+enum { TABLE_MAX_ROWS = 200 };
+
+static const struct flame_legend legend[] = {
+    { "slower", SLOWER_COLOUR },
+    { "faster", FASTER_COLOUR },
+    { "within sampling noise", SAME_COLOUR },
+    { 0 },
+};
+
+// The nodes of one stack in the two trees; NULL where a side lacks it.
+struct pair {
+    const struct call_node *nodes[SIDE_COUNT];
+    const char *name;
+    u32 depth;
+    u64 start;
+    struct change change;
+};
+
+typedef vector(struct pair) pair_vector;
+
+const char *difference_verdict(struct change change)
+{
+    return !change.real ? "same" : change_ns(change) > 0 ? "slower" : "faster";
+}
+
+void difference_add_change(struct buffer *out, struct change change)
+{
+    buffer_printf(out, "%+.3f s", change_ns(change) / NS_PER_S);
+    if (change.before_ns && change.after_ns)
+        buffer_printf(out, " (%+.1f%%)", 100 * change_ns(change) / (double)change.before_ns);
+    else if (change.before_ns || change.after_ns)
+        buffer_add_text(out, change.after_ns ? " (new)" : " (gone)");
+}
+
+static void add_times(struct buffer *out, struct change change)
+{
+    buffer_printf(out, "%.3f s before, %.3f s after, ", (double)change.before_ns / NS_PER_S,
+                  (double)change.after_ns / NS_PER_S);
+    if (change.before_ns)
+        buffer_printf(out, "%+.1f%%, ", 100 * change_ns(change) / (double)change.before_ns);
+    buffer_add_text(out, change.real ? difference_verdict(change) : "within noise");
+}
+
+void difference_add_headline(struct buffer *out, const struct comparison *comparison)
+{
+    if (comparison->after_scale != 1) {
+        buffer_printf(out, "Later times are multiplied by %.3g, to the earlier total of %.3f s.",
+                      comparison->after_scale, (double)comparison->whole.before_ns / NS_PER_S);
+        return;
+    }
+    const char *title = measure_title(comparison->matching.profiles[BEFORE]->selection.measure);
+    buffer_printf(out, "%c%s: ", toupper(*title), title + 1);
+    add_times(out, comparison->whole);
+    buffer_add_byte(out, '.');
+}
+
+// Both sides count, so that what is gone shows as well as what is new.
+static u64 weight_of(struct change change)
+{
+    return change.before_ns + change.after_ns;
+}
+
+static const struct call_node *node_or_null(const struct call_tree *tree, u32 index)
+{
+    return index ? &tree->nodes.items[index] : NULL;
+}
+
+// Takes the child with the first label from the one list that has it, or from both.
+static struct pair take_child(const struct comparison *comparison, const struct call_node **next)
+{
+    const char *names[SIDE_COUNT] = { 0 };
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        if (next[side])
+            names[side] = interner_text(&comparison->trees[side].labels, next[side]->label);
+    }
+    int order = !names[BEFORE] ? 1 : !names[AFTER] ? -1 : strcmp(names[BEFORE], names[AFTER]);
+
+    struct pair child = { .name = names[order > 0 ? AFTER : BEFORE] };
+    u64 times_ns[SIDE_COUNT] = { 0 };
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        if (!next[side] || (side == BEFORE ? order > 0 : order < 0))
+            continue;
+        child.nodes[side] = next[side];
+        times_ns[side] = next[side]->total_ns;
+        next[side] = node_or_null(&comparison->trees[side], next[side]->next_sibling);
+    }
+    child.change = comparison_measure(comparison, times_ns[BEFORE], times_ns[AFTER]);
+    return child;
+}
+
+static void add_children(const struct comparison *comparison, struct pair parent,
+                         pair_vector *pairs)
+{
+    const struct call_node *next[SIDE_COUNT] = { 0 };
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        if (parent.nodes[side])
+            next[side] = node_or_null(&comparison->trees[side], parent.nodes[side]->first_child);
+    }
+    for (u64 start = parent.start; next[BEFORE] || next[AFTER];) {
+        struct pair child = take_child(comparison, next);
+        child.depth = parent.depth + 1;
+        child.start = start;
+        start += weight_of(child.change);
+        if (weight_of(child.change) >= flame_least_weight(weight_of(comparison->whole)))
+            vector_push(pairs, child);
+    }
+}
+
+static void find_pairs(const struct comparison *comparison, pair_vector *pairs)
+{
+    struct pair all = {
+        .nodes = { comparison->trees[BEFORE].nodes.items, comparison->trees[AFTER].nodes.items },
+        .name = "all",
+        .change = comparison->whole,
+    };
+    vector_push(pairs, all);
+    for (size_t i = 0; i < pairs->count; i++)
+        add_children(comparison, pairs->items[i], pairs);
+
+    scoped(vector_release) vector(struct change *) changes = { 0 };
+    for (size_t i = 1; i < pairs->count; i++)
+        vector_push(&changes, &pairs->items[i].change);
+    comparison_judge(comparison, changes.items, changes.count);
+}
+
+// At full strength from a doubling or a halving on.
+static u32 colour_of(struct change change)
+{
+    if (!change.real)
+        return SAME_COLOUR;
+    double size = fabs(change_ns(change)) / (double)max_u64(change.before_ns, change.after_ns);
+    return flame_blend(0xffffff, change_ns(change) > 0 ? SLOWER_COLOUR : FASTER_COLOUR,
+                       fmin(1, 0.3 + 1.4 * size));
+}
+
+static void describe(const struct flame_box *box, const void *context, struct buffer *out)
+{
+    add_times(out, *(const struct change *)box->source);
+}
+
+static void write_graph(const struct comparison *comparison, const char *title, struct output *out)
+{
+    scoped(vector_release) pair_vector pairs = { 0 };
+    find_pairs(comparison, &pairs);
+    scoped(buffer_free) struct buffer subtitle = { 0 };
+    difference_add_headline(&subtitle, comparison);
+    buffer_add_text(&subtitle, " A frame's width is its time before plus its time after.");
+
+    struct flame_graph graph = {
+        .title = title,
+        .subtitle = buffer_text(&subtitle),
+        .legend = legend,
+        .describe = describe,
+    };
+    for (size_t i = 0; i < pairs.count; i++) {
+        const struct pair *pair = &pairs.items[i];
+        vector_push(&graph.boxes,
+                    (struct flame_box){ pair->name, pair->depth, colour_of(pair->change),
+                                        pair->start, weight_of(pair->change), &pair->change });
+    }
+    flame_write(&graph, out);
+    vector_free(&graph.boxes);
+}
+
+void difference_write_svg(const struct comparison *comparison, const char *title,
+                          struct output *out)
+{
+    buffer_add_text(&out->buffer, FLAME_XML_DECLARATION);
+    write_graph(comparison, title, out);
+}
+
+static void add_cells(struct buffer *out, struct change change)
+{
+    buffer_printf(out, "<td>%.3f s</td><td>%.3f s</td><td class=\"%s\">",
+                  (double)change.before_ns / NS_PER_S, (double)change.after_ns / NS_PER_S,
+                  difference_verdict(change));
+    difference_add_change(out, change);
+    buffer_add_text(out, "</td>");
+}
+
+static void add_table(const struct comparison *comparison, struct buffer *out)
+{
+    size_t count = comparison->real_count;
+    if (!count) {
+        buffer_add_text(out, "<p>No function changed beyond sampling noise.</p>\n");
+        return;
+    }
+    buffer_add_text(out, "<table><tr><th>Self before</th><th>after</th><th>change</th>"
+                         "<th>Total before</th><th>after</th><th>change</th>"
+                         "<th>Function</th></tr>\n");
+    for (size_t i = 0; i < min_u64(count, TABLE_MAX_ROWS); i++) {
+        const struct function_change *function = &comparison->functions.items[i];
+        buffer_add_text(out, "<tr>");
+        add_cells(out, function->self);
+        add_cells(out, function->total);
+        buffer_add_text(out, "<td>");
+        flame_add_text(out, function->name);
+        buffer_add_text(out, "</td></tr>\n");
+    }
+    buffer_add_text(out, "</table>\n");
+    if (count > TABLE_MAX_ROWS)
+        buffer_printf(out, "<p>%zu smaller changes are left out.</p>\n", count - TABLE_MAX_ROWS);
+}
+
+void difference_write_html(const struct comparison *comparison, const char *title,
+                           struct output *out)
+{
+    buffer_add_text(&out->buffer, "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
+                                  "<link rel=\"icon\" href=\"data:,\"><title>");
+    flame_add_text(&out->buffer, title);
+    buffer_add_text(&out->buffer,
+                    "</title>\n<style>"
+                    "body{margin:0;background:#fff;color:#1b1f24;font:13px system-ui,sans-serif}"
+                    "main{max-height:60vh;overflow:hidden auto;border-bottom:1px solid #dde1e6}"
+                    "table,p{margin:10px}"
+                    "table{border-collapse:collapse;font-variant-numeric:tabular-nums}"
+                    "td,th{padding:3px 10px;text-align:right;white-space:nowrap;"
+                    "border-bottom:1px solid #dde1e6}"
+                    "tr>:last-child{text-align:left;white-space:normal;overflow-wrap:anywhere}"
+                    ".slower{color:#c62f24;font-weight:600}.faster{color:#0b62c4;font-weight:600}"
+                    ".same{color:#6e7781}"
+                    "</style>\n<body><main>\n");
+    write_graph(comparison, title, out);
+    buffer_add_text(&out->buffer, "</main>\n");
+    add_table(comparison, &out->buffer);
+    buffer_add_text(&out->buffer, "</body></html>\n");
+}

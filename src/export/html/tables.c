@@ -1,0 +1,116 @@
+// The tables of the viewer's page. Row 0 of each means "none", and is not written.
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/encode/packed_ints.h"
+#include "export/html/html.h"
+
+// Numbers ids from 1 in order of first use.
+struct numbering {
+    u32_vector by_id;
+    u32_vector ids;
+};
+
+static u32 number_of(struct numbering *numbering, u32 id)
+{
+    if (id >= numbering->by_id.count)
+        vector_resize(&numbering->by_id, (size_t)id + 1);
+    if (id && !numbering->by_id.items[id]) {
+        vector_push(&numbering->ids, id);
+        numbering->by_id.items[id] = (u32)numbering->ids.count;
+    }
+    return numbering->by_id.items[id];
+}
+
+static void numbering_free(struct numbering *numbering)
+{
+    vector_free(&numbering->by_id);
+    vector_free(&numbering->ids);
+}
+
+// The time in each stack and its callees, plus 1 for any that is used at all.
+static u64 *stack_weights(const struct profile *profile)
+{
+    const struct tables *tables = profile->tables;
+    u64 *weights = memory_zeroed(tables->stacks.count, sizeof(u64));
+    for (size_t i = 0; i < profile->totals.count; i++)
+        weights[profile->totals.items[i].stack] += profile->totals.items[i].weight_ns + 1;
+    for (size_t id = tables->stacks.count - 1; id > 0; id--)
+        weights[tables->stacks.items[id].parent] += weights[id];
+    return weights;
+}
+
+static u32 *write_stacks(struct json *json, const struct tables *tables, const u64 *weights,
+                         struct numbering *frames)
+{
+    u32 *numbers = memory_zeroed(tables->stacks.count, sizeof(u32));
+    u32 count = 0;
+    struct packed packed = packed_begin(json, "stacks");
+    for (size_t id = 1; id < tables->stacks.count; id++) {
+        if (!weights[id])
+            continue;
+        numbers[id] = ++count;
+        packed_add(&packed, count - numbers[tables->stacks.items[id].parent]);
+        packed_add(&packed, number_of(frames, tables->stacks.items[id].frame));
+    }
+    packed_end(&packed);
+    json_put_uint(json, "stackCount", count);
+    return numbers;
+}
+
+// Where a function lives, in short: its Python file, or the name of its module.
+static const char *function_place(const struct profile *profile, function_id id)
+{
+    const struct tables *tables = profile->tables;
+    struct function_row function = tables->functions.items[id];
+    if (function.kind == FUNCTION_PYTHON)
+        return profile_function_module(profile, id);
+    if (function.file)
+        return tables_text(tables, function.file);
+    const char *module = tables_text(tables, tables->modules.items[function.module].path);
+    return profile->selection.full_filenames || !*module ? module
+                                                         : profile_module_label(profile, id);
+}
+
+static void write_functions(struct json *json, const struct profile *profile, const u32_vector *ids)
+{
+    json_key(json, "functions");
+    json_begin_array(json);
+    for (size_t i = 0; i < ids->count; i++) {
+        struct function_row function = profile->tables->functions.items[ids->items[i]];
+        json_begin_object(json);
+        const char *name = profile_function_heading(profile, ids->items[i]);
+        html_put_name(json, "name", name);
+        if (!text_equal(name, tables_text(profile->tables, function.name)))
+            html_put_name(json, "plain", tables_text(profile->tables, function.name));
+        html_put_name(json, "place", function_place(profile, ids->items[i]));
+        json_put_text(json, "kind", function_kind_name(function.kind));
+        if (function.first_line)
+            json_put_uint(json, "line", function.first_line);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+u32 *html_write_tables(struct json *json, const struct profile *profile)
+{
+    const struct tables *tables = profile->tables;
+    scoped(memory_free) u64 *weights = stack_weights(profile);
+    scoped(numbering_free) struct numbering frames = { 0 };
+    scoped(numbering_free) struct numbering functions = { 0 };
+    u32 *stack_numbers = write_stacks(json, tables, weights, &frames);
+    scoped(memory_free) u32 *file_numbers = html_write_files(json, profile, weights);
+
+    struct packed packed = packed_begin(json, "frames");
+    for (size_t i = 0; i < frames.ids.count; i++) {
+        struct frame_row frame = tables->frames.items[frames.ids.items[i]];
+        packed_add(&packed,
+                   number_of(&functions, profile_identity(profile, frame.function).function));
+        packed_add(&packed, frame.line ? file_numbers[frame.file] : 0);
+        packed_add(&packed, frame.line);
+    }
+    packed_end(&packed);
+    json_put_uint(json, "frameCount", frames.ids.count);
+
+    write_functions(json, profile, &functions.ids);
+    return stack_numbers;
+}

@@ -1,0 +1,223 @@
+#include "export/otlp/otlp.h"
+
+#include <sys/random.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "export/encode/protobuf.h"
+#include "export/otlp/dictionary.h"
+
+enum { DATA_RESOURCE_PROFILES = 1, DATA_DICTIONARY = 2 };
+enum { RESOURCE_PROFILES_RESOURCE = 1, RESOURCE_PROFILES_SCOPE_PROFILES = 2 };
+enum { RESOURCE_ATTRIBUTE = 1 };
+enum { KEY_VALUE_KEY = 1, KEY_VALUE_VALUE = 2 };
+enum { SCOPE_PROFILES_SCOPE = 1, SCOPE_PROFILES_PROFILE = 2 };
+enum { SCOPE_NAME = 1, SCOPE_VERSION = 2 };
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_TIME = 3,
+    PROFILE_DURATION = 4,
+    PROFILE_PERIOD_TYPE = 5,
+    PROFILE_PERIOD = 6,
+    PROFILE_ID = 7,
+};
+enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
+enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES = 2, SAMPLE_VALUES = 4 };
+
+struct otlp {
+    const struct profile *profile;
+    struct labelled_totals *totals;
+    const struct attributes *attributes;
+    struct otlp_dictionary dictionary;
+    struct buffer *bytes;
+};
+
+// A total, in the order of writing.
+struct slot {
+    process_id process;
+    u32 total;
+};
+
+static void write_key_value(struct otlp *otlp, const char *key, struct otlp_value value)
+{
+    size_t message = protobuf_begin(otlp->bytes, RESOURCE_ATTRIBUTE);
+    protobuf_text(otlp->bytes, KEY_VALUE_KEY, key);
+    otlp_add_value(otlp->bytes, KEY_VALUE_VALUE, value);
+    protobuf_end(otlp->bytes, message);
+}
+
+static void write_known(struct otlp *otlp, const char *key, const char *text, u64 number)
+{
+    if ((text ? *text != 0 : number != 0) && !attributes_get(otlp->attributes, key))
+        write_key_value(otlp, key, (struct otlp_value){ text, number });
+}
+
+// "" for recordings of several machines.
+static const char *host_name(const struct recording *recording)
+{
+    string_id host = recording->files.items[0].host;
+    for (size_t i = 1; i < recording->files.count; i++) {
+        if (recording->files.items[i].host != host)
+            return "";
+    }
+    return tables_text(&recording->tables, host);
+}
+
+static void write_resource(struct otlp *otlp, process_id id)
+{
+    const struct profile *profile = otlp->profile;
+    const struct process_row *process = &profile->recording->processes.items[id];
+    const char *program = tables_text(profile->tables, process->program);
+
+    size_t resource = protobuf_begin(otlp->bytes, RESOURCE_PROFILES_RESOURCE);
+    write_known(otlp, "service.name", profile_process_name(profile, id), 0);
+    write_known(otlp, "host.name", host_name(profile->recording), 0);
+    write_known(otlp, "container.id", tables_text(profile->tables, process->container), 0);
+    write_known(otlp, "process.pid", NULL, process->pid);
+    write_known(otlp, "process.executable.path", program, 0);
+    write_known(otlp, "process.executable.name", text_base_name(program), 0);
+    if (profile->selection.command_lines)
+        write_known(otlp, "process.command_line", tables_text(profile->tables, process->command),
+                    0);
+    for (size_t i = 0; i < otlp->attributes->count; i++) {
+        struct attribute given = otlp->attributes->items[i];
+        write_key_value(otlp, given.key, (struct otlp_value){ .text = given.value });
+    }
+    protobuf_end(otlp->bytes, resource);
+}
+
+static void write_value_type(struct otlp *otlp, u32 field, const char *name, const char *unit)
+{
+    size_t type = protobuf_begin(otlp->bytes, field);
+    protobuf_uint(otlp->bytes, VALUE_TYPE_NAME, otlp_dictionary_string(&otlp->dictionary, name));
+    protobuf_uint(otlp->bytes, VALUE_TYPE_UNIT, otlp_dictionary_string(&otlp->dictionary, unit));
+    protobuf_end(otlp->bytes, type);
+}
+
+// Backends know CPU time and off-CPU time by the types that OpenTelemetry's own profiler sends.
+static void write_header(struct otlp *otlp)
+{
+    const struct profile *profile = otlp->profile;
+    if (profile->selection.measure == MEASURE_CPU) {
+        write_value_type(otlp, PROFILE_SAMPLE_TYPE, "samples", "count");
+        write_value_type(otlp, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+        protobuf_uint(otlp->bytes, PROFILE_PERIOD, recording_period_ns(profile->recording));
+    } else {
+        const char *measure = measure_name(profile->selection.measure);
+        scoped(buffer_free) struct buffer name = { 0 };
+        text_add_replacing(&name, (struct bytes){ (const u8 *)measure, strlen(measure) }, '-', "_");
+        write_value_type(otlp, PROFILE_SAMPLE_TYPE, buffer_text(&name), "nanoseconds");
+    }
+
+    struct unix_span span = profile_unix_span(profile);
+    protobuf_fixed64(otlp->bytes, PROFILE_TIME, span.start_ns);
+    protobuf_uint(otlp->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
+
+    u8 id[16];
+    if (getrandom(id, sizeof(id), GRND_NONBLOCK) == sizeof(id))
+        protobuf_bytes(otlp->bytes, PROFILE_ID, (struct bytes){ id, sizeof(id) });
+}
+
+static void write_attribute(struct otlp *otlp, const char *key, const char *text, u64 number)
+{
+    struct otlp_value value = { text, number };
+    buffer_add_varint(otlp->bytes, otlp_dictionary_attribute(&otlp->dictionary, key, value));
+}
+
+// A label of the program's gets "label." in front if it is named like one of ours.
+static void write_program_labels(struct otlp *otlp, struct label_list labels)
+{
+    for (size_t i = 0; i < labels.count; i++) {
+        const char *name = labels.items[i].name;
+        bool is_ours = text_equal(name, "thread.id") || text_equal(name, "thread.name");
+        scoped(memory_free) char *key = text_format("%s%s", is_ours ? "label." : "", name);
+        write_attribute(otlp, key, labels.items[i].value, 0);
+    }
+}
+
+static void write_sample(struct otlp *otlp, size_t index)
+{
+    const struct stack_total *total = &otlp->totals->list.items[index].total;
+    const struct profile *profile = otlp->profile;
+    size_t sample = protobuf_begin(otlp->bytes, PROFILE_SAMPLE);
+    protobuf_uint(otlp->bytes, SAMPLE_STACK,
+                  otlp_dictionary_stack(&otlp->dictionary, total->stack));
+
+    size_t list = protobuf_begin(otlp->bytes, SAMPLE_ATTRIBUTES);
+    write_attribute(otlp, "thread.id", NULL, profile->recording->threads.items[total->thread].tid);
+    write_attribute(otlp, "thread.name", profile_thread_name(profile, total->thread), 0);
+    write_program_labels(otlp, labelled_totals_labels(otlp->totals, index));
+    protobuf_end(otlp->bytes, list);
+
+    list = protobuf_begin(otlp->bytes, SAMPLE_VALUES);
+    buffer_add_varint(otlp->bytes, profile->selection.measure == MEASURE_CPU ? total->samples
+                                                                             : total->weight_ns);
+    protobuf_end(otlp->bytes, list);
+    protobuf_end(otlp->bytes, sample);
+}
+
+// Writes the totals of the first slot's process, and returns their number.
+static size_t write_process(struct otlp *otlp, const struct slot *slots, size_t count)
+{
+    size_t resource_profiles = protobuf_begin(otlp->bytes, DATA_RESOURCE_PROFILES);
+    write_resource(otlp, slots[0].process);
+
+    size_t scope_profiles = protobuf_begin(otlp->bytes, RESOURCE_PROFILES_SCOPE_PROFILES);
+    size_t scope = protobuf_begin(otlp->bytes, SCOPE_PROFILES_SCOPE);
+    protobuf_text(otlp->bytes, SCOPE_NAME, "stackline");
+    protobuf_text(otlp->bytes, SCOPE_VERSION, STACKLINE_VERSION);
+    protobuf_end(otlp->bytes, scope);
+
+    size_t profile = protobuf_begin(otlp->bytes, SCOPE_PROFILES_PROFILE);
+    write_header(otlp);
+    size_t written = 0;
+    for (; written < count && slots[written].process == slots[0].process; written++)
+        write_sample(otlp, slots[written].total);
+    protobuf_end(otlp->bytes, profile);
+
+    protobuf_end(otlp->bytes, scope_profiles);
+    protobuf_end(otlp->bytes, resource_profiles);
+    return written;
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+    const struct slot *first = a, *second = b;
+    int order = compare_u64(first->process, second->process);
+    return order ? order : compare_u64(first->total, second->total);
+}
+
+void otlp_write_with(const struct profile *profile, struct labelled_totals *totals,
+                     const struct attributes *attributes, struct output *out)
+{
+    scoped(vector_release) vector(struct slot) slots = { 0 };
+    for (u32 i = 0; i < totals->list.count; i++) {
+        thread_id thread = totals->list.items[i].total.thread;
+        vector_push(&slots, (struct slot){ profile->recording->threads.items[thread].process, i });
+    }
+    vector_sort(&slots, compare_slots);
+
+    struct otlp otlp = {
+        .profile = profile, .totals = totals, .attributes = attributes, .bytes = &out->buffer
+    };
+    otlp_dictionary_init(&otlp.dictionary, profile);
+    for (size_t done = 0; done < slots.count;) {
+        done += write_process(&otlp, slots.items + done, slots.count - done);
+        output_drain(out);
+    }
+    otlp_dictionary_write(&otlp.dictionary, DATA_DICTIONARY, out);
+    otlp_dictionary_free(&otlp.dictionary);
+}
+
+struct error *otlp_write(const struct profile *profile, struct output *out)
+{
+    scoped(attributes_free) struct attributes attributes = { 0 };
+    struct error *err = attributes_read_environment(&attributes);
+    if (err)
+        return err;
+    scoped(labelled_totals_free) struct labelled_totals totals;
+    labelled_totals_build(&totals, profile);
+    otlp_write_with(profile, &totals, &attributes, out);
+    return NULL;
+}

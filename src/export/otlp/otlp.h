@@ -1,0 +1,13 @@
+// OpenTelemetry's profiles, as of opentelemetry-proto 1.10. The message is both a ProfilesData and
+// an ExportProfilesServiceRequest.
+#pragma once
+
+#include "analysis/labelled_totals.h"
+#include "export/attributes.h"
+#include "export/format.h"
+
+// Writes `totals`, whose stacks must be among the profile's own, with a resource for each process.
+// `attributes` go on every resource, in place of any that stackline would have set under the same
+// key.
+void otlp_write_with(const struct profile *profile, struct labelled_totals *totals,
+                     const struct attributes *attributes, struct output *out);

@@ -1,0 +1,304 @@
+// A Perfetto trace: track descriptors, interned call stacks, and a PerfSample packet per sample.
+// With waits, there are also slices for the states of threads and the holds of each GIL.
+#include <string.h>
+
+#include "analysis/waits/waits.h"
+#include "base/scope.h"
+#include "export/format.h"
+#include "export/perfetto/packet.h"
+#include "export/stack_table.h"
+#include "export/timeline/states.h"
+#include "export/timeline/tracks.h"
+
+enum { DEFAULTS_PERF_SAMPLE = 12, PERF_DEFAULTS_TIMEBASE = 1 };
+enum { TIMEBASE_FREQUENCY = 2, TIMEBASE_COUNTER = 4, COUNTER_CPU_CLOCK = 1 };
+enum { PROCESS_PID = 1, PROCESS_COMMAND_LINE = 2, PROCESS_NAME = 6 };
+enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
+enum {
+    INTERNED_FUNCTION_NAME = 5,
+    INTERNED_FRAME = 6,
+    INTERNED_CALLSTACK = 7,
+    INTERNED_MAPPING_PATH = 17,
+    INTERNED_MAPPING = 19,
+};
+enum { MAPPING_PATH_PART = 7, CALLSTACK_FRAME = 2 };
+enum { FRAME_NAME = 2, FRAME_MAPPING = 3, FRAME_ADDRESS = 4 };
+enum {
+    SAMPLE_CPU = 1,
+    SAMPLE_PID = 2,
+    SAMPLE_TID = 3,
+    SAMPLE_CALLSTACK = 4,
+    SAMPLE_CPU_MODE = 5,
+    SAMPLE_TIMEBASE_COUNT = 6,
+    SAMPLE_RECORDS_LOST = 17,
+};
+enum { MODE_KERNEL = 1, MODE_USER = 2 };
+enum { MAX_CPUS = 4096 }; // The trace processor refuses more.
+enum { MOST_EVEN_SAMPLES = 1000000 };
+
+#define FIRST_GIL_UUID (1ULL << 40)
+
+struct trace {
+    struct output *out;
+    struct buffer *bytes; // The output's.
+    struct stack_table table;
+    struct tracks tracks;
+    struct interner mappings;
+    struct buffer text;
+};
+
+// For what has no time of its own. The trace starts with its earliest packet.
+static struct packet begin_preamble(struct trace *trace, u32 flags, u32 field)
+{
+    return perfetto_begin(trace->out, trace->table.profile->first_ns, flags, field);
+}
+
+static void write_defaults(struct trace *trace, const struct recording *recording)
+{
+    struct packet packet = begin_preamble(trace, SEQUENCE_STATE_CLEARED, PACKET_DEFAULTS);
+    size_t defaults = protobuf_begin(trace->bytes, DEFAULTS_PERF_SAMPLE);
+    size_t timebase = protobuf_begin(trace->bytes, PERF_DEFAULTS_TIMEBASE);
+    protobuf_uint(trace->bytes, TIMEBASE_FREQUENCY, recording->files.items[0].rate_hz);
+    protobuf_uint(trace->bytes, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
+    protobuf_end(trace->bytes, timebase);
+    protobuf_end(trace->bytes, defaults);
+    perfetto_end(trace->out, packet);
+
+    if (!recording->losses.samples)
+        return;
+    packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
+    protobuf_uint(trace->bytes, SAMPLE_RECORDS_LOST, recording->losses.samples);
+    perfetto_end(trace->out, packet);
+}
+
+static void write_process(struct trace *trace, const struct track *track)
+{
+    const struct profile *profile = trace->tracks.profile;
+    string_id command = profile->recording->processes.items[track->process].command;
+
+    struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
+    protobuf_uint(trace->bytes, TRACK_UUID, perfetto_process_uuid(track->process));
+    size_t process = protobuf_begin(trace->bytes, TRACK_PROCESS);
+    protobuf_uint(trace->bytes, PROCESS_PID, track->pid.unique);
+    protobuf_text(trace->bytes, PROCESS_COMMAND_LINE, tables_text(profile->tables, command));
+    protobuf_text(trace->bytes, PROCESS_NAME,
+                  tracks_process_title(&trace->tracks, track, &trace->text));
+    protobuf_end(trace->bytes, process);
+    perfetto_end(trace->out, packet);
+}
+
+static void write_thread(struct trace *trace, const struct track *track)
+{
+    trace->text.count = 0;
+    buffer_add_text(&trace->text, profile_thread_name(trace->tracks.profile, track->thread));
+    if (track->tid.repeat)
+        buffer_printf(&trace->text, " (tid %u)", track->tid.real);
+
+    struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
+    protobuf_uint(trace->bytes, TRACK_UUID, perfetto_thread_uuid(track->thread));
+    size_t thread = protobuf_begin(trace->bytes, TRACK_THREAD);
+    protobuf_uint(trace->bytes, THREAD_PID, track->pid.unique);
+    protobuf_uint(trace->bytes, THREAD_TID, track->tid.unique);
+    protobuf_bytes(trace->bytes, THREAD_NAME, buffer_bytes(&trace->text));
+    protobuf_end(trace->bytes, thread);
+    perfetto_end(trace->out, packet);
+}
+
+static size_t begin_entry(struct trace *trace, u32 field, u32 id)
+{
+    size_t entry = protobuf_begin(trace->bytes, field);
+    protobuf_uint(trace->bytes, ENTRY_ID, id);
+    return entry;
+}
+
+static void add_string(struct trace *trace, u32 field, u32 id, const char *text)
+{
+    size_t entry = begin_entry(trace, field, id);
+    protobuf_text(trace->bytes, STRING_TEXT, text);
+    protobuf_end(trace->bytes, entry);
+}
+
+// Every frame needs a mapping, so code that is in no file gets one that is named after its kind.
+// Build IDs are left out: with them, Perfetto's tools would rename frames by their address, 0.
+static u32 add_mapping(struct trace *trace, struct function_row function)
+{
+    const struct tables *tables = trace->table.profile->tables;
+    const char *path = tables_text(tables, tables->modules.items[function.module].path);
+    path += strspn(path, "/"); // The reader puts one back.
+    if (!*path)
+        path = function_kind_name(function.kind);
+
+    u32 next_id = interner_count(&trace->mappings);
+    u32 id = interner_add_text(&trace->mappings, path);
+    if (id == next_id) {
+        add_string(trace, INTERNED_MAPPING_PATH, id, path);
+        size_t entry = begin_entry(trace, INTERNED_MAPPING, id);
+        protobuf_uint(trace->bytes, MAPPING_PATH_PART, id);
+        protobuf_end(trace->bytes, entry);
+    }
+    return id;
+}
+
+static void write_frame(struct trace *trace, u32 frame)
+{
+    struct packet packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_INTERNED_DATA);
+    u32 mapping = add_mapping(trace, stack_table_function(&trace->table, frame));
+    add_string(trace, INTERNED_FUNCTION_NAME, frame,
+               stack_table_label(&trace->table, frame, &trace->text));
+    size_t entry = begin_entry(trace, INTERNED_FRAME, frame);
+    protobuf_uint(trace->bytes, FRAME_NAME, frame);
+    protobuf_uint(trace->bytes, FRAME_MAPPING, mapping);
+    protobuf_uint(trace->bytes, FRAME_ADDRESS, 0);
+    protobuf_end(trace->bytes, entry);
+    perfetto_end(trace->out, packet);
+}
+
+static void write_callstacks(struct trace *trace, const struct profile *profile)
+{
+    scoped(memory_free) bool *written = memory_zeroed(trace->table.stacks.count, sizeof(bool));
+    scoped(vector_release) u32_vector frames = { 0 };
+    for (size_t i = 0; i < profile->totals.count; i++) {
+        u32 stack = trace->table.by_stack_id.items[profile->totals.items[i].stack];
+        if (written[stack])
+            continue;
+        written[stack] = true;
+        stack_table_frames(&trace->table, stack, &frames);
+
+        struct packet packet = begin_preamble(trace, SEQUENCE_NEEDS_STATE, PACKET_INTERNED_DATA);
+        size_t entry = begin_entry(trace, INTERNED_CALLSTACK, stack);
+        for (size_t j = 0; j < frames.count; j++)
+            protobuf_uint(trace->bytes, CALLSTACK_FRAME, frames.items[j]);
+        protobuf_end(trace->bytes, entry);
+        perfetto_end(trace->out, packet);
+    }
+}
+
+static void write_sample(struct trace *trace, const struct sample *sample, u64 *busy_ns)
+{
+    const struct stack_table *table = &trace->table;
+    const struct track *track = tracks_find(&trace->tracks, sample->thread);
+    u32 stack = table->by_stack_id.items[sample->stack];
+    u32 kind = stack_table_function(table, table->stacks.items[stack].frame).kind;
+    u32 cpu = sample->cpu < MAX_CPUS ? sample->cpu : 0;
+    busy_ns[cpu] += sample->state == STATE_ON_CPU ? sample->weight_ns : 0;
+
+    struct packet packet =
+        perfetto_begin(trace->out, sample->time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
+    protobuf_uint(trace->bytes, SAMPLE_CPU, cpu);
+    protobuf_uint(trace->bytes, SAMPLE_PID, track->pid.unique);
+    protobuf_uint(trace->bytes, SAMPLE_TID, track->tid.unique);
+    protobuf_uint(trace->bytes, SAMPLE_CALLSTACK, stack);
+    protobuf_uint(trace->bytes, SAMPLE_CPU_MODE, kind == FUNCTION_KERNEL ? MODE_KERNEL : MODE_USER);
+    protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, busy_ns[cpu]);
+    perfetto_end(trace->out, packet);
+}
+
+// Perfetto counts samples and knows no weights, so a long wait becomes many equal samples.
+static void write_samples(struct trace *trace, const struct profile *profile)
+{
+    u64 step_ns = max_u64(recording_period_ns(profile->recording),
+                          profile->counts.weight_ns / MOST_EVEN_SAMPLES);
+    scoped(memory_free) u64 *busy_ns = memory_zeroed(MAX_CPUS, sizeof(u64));
+    scoped(memory_free) u64 *passed_ns =
+        memory_zeroed(profile->recording->threads.count, sizeof(u64));
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        u64 before = (passed_ns[sample.thread] + step_ns / 2) / step_ns;
+        passed_ns[sample.thread] += sample.weight_ns;
+        u64 count = (passed_ns[sample.thread] + step_ns / 2) / step_ns - before;
+        if (profile->selection.measure == MEASURE_CPU)
+            count = in.count;
+        else
+            sample.weight_ns = step_ns;
+        for (; count; count--) {
+            write_sample(trace, &sample, busy_ns);
+            if (sample.state != STATE_ON_CPU && !sample.suspended_tasks)
+                sample.time_ns += step_ns;
+        }
+    }
+}
+
+struct slice {
+    u64 track;
+    u64 start_ns, end_ns;
+    const char *name;
+    const char *key, *detail; // Left out if the detail is empty.
+};
+
+static void write_slice(struct trace *trace, struct slice slice)
+{
+    struct packet packet =
+        perfetto_begin(trace->out, slice.start_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
+    protobuf_uint(trace->bytes, EVENT_TYPE, SLICE_BEGIN);
+    protobuf_uint(trace->bytes, EVENT_TRACK, slice.track);
+    protobuf_text(trace->bytes, EVENT_NAME, slice.name);
+    perfetto_annotate(trace->out, slice.key, slice.detail);
+    perfetto_end(trace->out, packet);
+
+    packet = perfetto_begin(trace->out, slice.end_ns, SEQUENCE_NEEDS_STATE, PACKET_TRACK_EVENT);
+    protobuf_uint(trace->bytes, EVENT_TYPE, SLICE_END);
+    protobuf_uint(trace->bytes, EVENT_TRACK, slice.track);
+    perfetto_end(trace->out, packet);
+}
+
+static void write_gil(struct trace *trace, const struct states *states, process_id process)
+{
+    const struct profile *profile = states->profile;
+    struct packet packet = begin_preamble(trace, 0, PACKET_TRACK_DESCRIPTOR);
+    protobuf_uint(trace->bytes, TRACK_UUID, FIRST_GIL_UUID + process);
+    protobuf_uint(trace->bytes, TRACK_PARENT, perfetto_process_uuid(process));
+    protobuf_text(trace->bytes, TRACK_NAME, "GIL");
+    perfetto_end(trace->out, packet);
+
+    struct gil_hold_reader in = states_read_holds(&states->holds, profile, process);
+    for (struct gil_hold hold; gil_hold_next(&in, &hold);) {
+        write_slice(trace, (struct slice){ FIRST_GIL_UUID + process, hold.start_ns, hold.end_ns,
+                                           profile_thread_name(profile, hold.thread), "function",
+                                           profile_function_title(profile, hold.function) });
+    }
+}
+
+static void write_states(struct trace *trace, const struct profile *profile)
+{
+    scoped(states_free) struct states states;
+    states_build(&states, profile);
+    for (size_t i = 0; i < trace->tracks.list.count; i++) {
+        const struct track *track = &trace->tracks.list.items[i];
+        if (track->starts_process && states_has_holds(&states, track->process))
+            write_gil(trace, &states, track->process);
+        size_t count;
+        const struct state_run *run = states_of_thread(&states, track->thread, &count);
+        for (; count--; run++)
+            write_slice(trace, (struct slice){ perfetto_thread_uuid(track->thread),
+                                               run->start_us * NS_PER_US, run->end_us * NS_PER_US,
+                                               activity_name(run->activity), "ended_by",
+                                               waker_name(profile, run->waker_kind, run->waker) });
+    }
+}
+
+struct error *perfetto_write(const struct profile *profile, struct output *out)
+{
+    struct trace trace = { .out = out, .bytes = &out->buffer };
+    stack_table_build(&trace.table, profile, DETAIL_LABELS);
+    tracks_build(&trace.tracks, profile);
+
+    write_defaults(&trace, profile->recording);
+    for (size_t i = 0; i < trace.tracks.list.count; i++) {
+        const struct track *track = &trace.tracks.list.items[i];
+        if (track->starts_process)
+            write_process(&trace, track);
+        write_thread(&trace, track);
+    }
+    for (u32 frame = 1; frame < trace.table.frames.count; frame++)
+        write_frame(&trace, frame);
+    write_callstacks(&trace, profile);
+    write_samples(&trace, profile);
+    write_states(&trace, profile);
+    perfetto_write_zones(out, &trace.tracks);
+
+    stack_table_free(&trace.table);
+    tracks_free(&trace.tracks);
+    interner_free(&trace.mappings);
+    buffer_free(&trace.text);
+    return NULL;
+}

@@ -1,7 +1,0 @@
-// What someone who looks at an export should be told: what was lost, and the recording's notes.
-#pragma once
-
-#include "recording/profile.h"
-
-// Adds them to `out` as ids 1 and up, each once.
-void remarks_collect(const struct profile *profile, struct interner *out);

@@ -1,0 +1,98 @@
+#include "recording/tail_reader.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "recording/load.h"
+
+void follower_open(struct follower *follower, int fd)
+{
+    struct recording *recording = memory_new(struct recording);
+    tables_init(&recording->tables);
+    vector_resize(&recording->processes, 1);
+    vector_resize(&recording->threads, 1);
+    vector_resize(&recording->files, 1);
+    *follower = (struct follower){
+        .recording = recording,
+        .fd = fd,
+        .size = sizeof(struct file_header),
+        .loader = loader_new(recording, recording->files.items, true),
+    };
+}
+
+void follower_close(struct follower *follower)
+{
+    if (follower->loader)
+        loader_close(take(follower->loader));
+    recording_close(take(follower->recording));
+    buffer_free(&follower->fresh);
+}
+
+// The writer may be in the middle of a flush. Only replacements follow its chunk of progress.
+static size_t size_of_whole_flushes(struct bytes bytes, bool *damaged)
+{
+    struct cursor in = cursor_over(bytes);
+    size_t size = 0;
+    bool whole = true;
+    struct chunk chunk;
+    enum chunk_status status;
+    while ((status = chunk_next(&in, &chunk)) == CHUNK_OK) {
+        whole = chunk.kind == CHUNK_PROGRESS || (whole && chunk.kind == CHUNK_REPLACEMENTS);
+        if (whole)
+            size = bytes.size - cursor_left(&in);
+    }
+    *damaged = status == CHUNK_CORRUPT;
+    return size;
+}
+
+struct error *follower_advance(struct follower *follower)
+{
+    struct recording *recording = follower->recording;
+    struct recording_file *file = recording->files.items;
+    struct buffer *fresh = &follower->fresh;
+    file->sample_chunks.count = 0;
+    fresh->count = 0;
+    follower->renamed = false;
+    struct stat status;
+    if (fstat(follower->fd, &status) < 0 ||
+        !file_read_at(follower->fd, follower->size,
+                      max_u64((u64)status.st_size, follower->size) - follower->size, fresh))
+        return error_from_errno("cannot read the recording back");
+
+    bool damaged;
+    fresh->count = size_of_whole_flushes(buffer_bytes(fresh), &damaged);
+    struct cursor in = cursor_over(buffer_bytes(fresh));
+    for (struct chunk chunk; !damaged && chunk_next(&in, &chunk) == CHUNK_OK;) {
+        damaged = !loader_add_chunk(follower->loader, &chunk);
+        follower->renamed |= chunk.kind == CHUNK_REPLACEMENTS;
+    }
+    if (damaged || (file->sample_chunks.count && !file->rate_hz)) {
+        file->sample_chunks.count = 0;
+        return error_new("the recording was damaged while it was being written");
+    }
+
+    follower->size += fresh->count;
+    recording->first_reader_note = recording->notes.count;
+    recording->start_unix_ns = file->start_unix_ns;
+    recording->duration_ns = file->duration_ns;
+    recording->losses = file->losses;
+    return NULL;
+}
+
+bool follower_save(const struct follower *follower, int out_fd)
+{
+    if (!file_copy_start(follower->fd, follower->size, out_fd))
+        return false;
+    const struct recording *recording = follower->recording;
+    u64 cells[] = { recording->duration_ns, recording->losses.samples, recording->losses.events,
+                    true, recording->losses.zones };
+    struct rows progress = { .columns = array_count(cells),
+                             .cells = { .items = cells, .count = array_count(cells) } };
+    scoped(buffer_free) struct buffer raw = { 0 };
+    scoped(buffer_free) struct buffer chunk = { 0 };
+    scoped(chunk_codec_free) struct chunk_codec codec = { 0 };
+    rows_encode(&progress, &raw);
+    return chunk_encode(&codec, CHUNK_PROGRESS, buffer_bytes(&raw), &chunk) &&
+           file_write_all(out_fd, buffer_bytes(&chunk));
+}

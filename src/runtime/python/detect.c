@@ -1,0 +1,291 @@
+// Recognises CPython by what a file holds, and settles which offsets apply to it.
+#include <stdio.h>
+
+#include "base/cursor.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "runtime/python/internal.h"
+
+enum wanted {
+    WANT_RUNTIME,
+    WANT_VERSION,
+    WANT_GET_VERSION,
+    WANT_CODE_TYPE,
+    WANT_GET_INTERPRETERS,
+    WANT_CURRENT_STATE,
+    WANT_TRACED_REFERENCES,
+    WANT_FREE_THREADED,
+    WANT_COUNT,
+};
+
+static const char *const wanted_names[WANT_COUNT] = {
+    [WANT_RUNTIME] = "_PyRuntime",
+    [WANT_VERSION] = "Py_Version",
+    [WANT_GET_VERSION] = "Py_GetVersion",
+    [WANT_CODE_TYPE] = "PyCode_Type",
+    [WANT_GET_INTERPRETERS] = "PyInterpreterState_Head",
+    [WANT_CURRENT_STATE] = "_PyThreadState_Current",
+    [WANT_TRACED_REFERENCES] = "_Py_ForgetReference",
+    [WANT_FREE_THREADED] = "_Py_DecRefShared",
+};
+
+struct version {
+    unsigned major, minor, micro;
+    bool free_threaded;
+};
+
+static bool note_symbol(void *context, const struct elf_symbol *symbol)
+{
+    struct elf_symbol *found = context;
+    if (!text_starts_with(symbol->name + (symbol->name[0] == '_'), "Py"))
+        return true;
+    for (size_t i = 0; i < WANT_COUNT; i++)
+        if (!found[i].elf_addr && text_equal(symbol->name, wanted_names[i]))
+            found[i] = *symbol;
+    return true;
+}
+
+static bool may_hold_python(struct elf_file *elf)
+{
+    static const char name[] = "PyCode_Type";
+    struct bytes exported = elf_file_section(elf, ".dynstr").data;
+    if (elf_file_section(elf, ".PyRuntime").handle ||
+        (exported.size && memmem(exported.data, exported.size, name, sizeof(name))))
+        return true;
+    struct bytes others = elf_file_section(elf, ".strtab").data;
+    return others.size && memmem(others.data, others.size, name, sizeof(name));
+}
+
+// The _Py_DebugOffsets at the start of _PyRuntime; empty before 3.13.
+static struct bytes debug_offsets(const struct python_file *file)
+{
+    struct bytes bytes = elf_file_bytes_at(file->elf, file->runtime_addr);
+    bool present = file->runtime_addr && bytes.size >= 24 && !memcmp(bytes.data, "xdebugpy", 8);
+    return present ? bytes : (struct bytes){ 0 };
+}
+
+static u64 word_at(struct bytes bytes, u64 offset)
+{
+    struct cursor in = cursor_at(bytes, offset);
+    return cursor_u64(&in);
+}
+
+static struct version version_from_hex(u64 hex)
+{
+    return (struct version){ hex >> 24 & 0xff, hex >> 16 & 0xff, hex >> 8 & 0xff, false };
+}
+
+static bool version_from_text(struct bytes bytes, struct version *out)
+{
+    char text[16] = "";
+    if (bytes.size)
+        memcpy(text, bytes.data, min_u64(bytes.size, sizeof(text) - 1));
+    struct version version = { 0 };
+    if ((text[0] != '2' && text[0] != '3') ||
+        sscanf(text, "%1u.%2u.%2u", &version.major, &version.minor, &version.micro) != 3)
+        return false;
+    *out = version;
+    return true;
+}
+
+// Before 3.11 the version is only a string, which Py_GetVersion() refers to.
+static struct version version_from_code(const struct elf_file *elf,
+                                        const struct elf_symbol *function)
+{
+    struct version version = { 0 };
+    struct bytes code = elf_file_bytes_at(elf, function->elf_addr);
+    for (u64 at = 0; at + 4 <= min_u64(min_u64(function->size, 512), code.size); at++) {
+        struct cursor in = cursor_at(code, at);
+        u32 operand = cursor_u32(&in);
+        u64 relative = function->elf_addr + at + 4 + (u64)(s32)operand;
+        if (version_from_text(elf_file_bytes_at(elf, relative), &version) ||
+            version_from_text(elf_file_bytes_at(elf, operand), &version))
+            break;
+    }
+    return version;
+}
+
+static struct version find_version(const struct python_file *file, const struct elf_symbol *symbols)
+{
+    struct bytes published = debug_offsets(file);
+    struct version version;
+    if (published.size) {
+        version = version_from_hex(word_at(published, 8));
+        version.free_threaded = word_at(published, 16);
+        return version;
+    }
+    if (symbols[WANT_VERSION].elf_addr)
+        version = version_from_hex(
+            word_at(elf_file_bytes_at(file->elf, symbols[WANT_VERSION].elf_addr), 0));
+    else
+        version = version_from_code(file->elf, &symbols[WANT_GET_VERSION]);
+    version.free_threaded = symbols[WANT_FREE_THREADED].elf_addr;
+    return version;
+}
+
+// The variable that a function does no more than return: mov disp(%rip), %rax.
+static u64 returned_variable(const struct elf_file *elf, const struct elf_symbol *function)
+{
+    struct bytes code = elf_file_bytes_at(elf, function->elf_addr);
+    u64 size = min_u64(min_u64(function->size, 64), code.size);
+    const u8 *load = size ? memmem(code.data, size, "\x48\x8b\x05", 3) : NULL;
+    if (!load)
+        return 0;
+    u64 at = (u64)(load - code.data) + 3;
+    struct cursor in = cursor_at(code, at);
+    return function->elf_addr + at + 4 + (u64)(s32)cursor_u32(&in);
+}
+
+static const struct python_row *find_row(struct version version, u64 runtime_size)
+{
+    const struct python_row *best = NULL;
+    for (size_t i = 0; i < python_row_count && version.major == 3; i++) {
+        const struct python_row *row = &python_rows[i];
+        if (row->minor == version.minor && row->layout.free_threaded == version.free_threaded &&
+            (!best || row->runtime_size == runtime_size))
+            best = row;
+    }
+    return best;
+}
+
+// Patch releases and build options move the fields of the runtime, interpreter and thread states,
+// and for those the file is right. The walk needs more of the other structs than is published, so
+// if they differ, the rest cannot be trusted.
+static bool adopt_published(struct python_row *row, struct bytes offsets)
+{
+    const struct python_published *at = &row->published;
+    struct python_layout *layout = &row->layout;
+    const struct {
+        u16 at;
+        u8 ours;
+    } fixed[] = {
+        { at->frame_previous, layout->frame_previous },
+        { at->frame_position, layout->frame_position },
+        { at->frame_owner, layout->frame_owner },
+        { at->code_name, layout->code_name },
+        { at->code_first_line, layout->code_first_line },
+        { at->code_size, layout->code_size },
+        { at->object_type, layout->object_type },
+        { at->string_ascii_data, layout->string_ascii_data },
+    };
+    for (size_t i = 0; i < array_count(fixed); i++)
+        if (word_at(offsets, fixed[i].at) != fixed[i].ours)
+            return false;
+
+    u64 frame = word_at(offsets, at->state_frame);
+    u64 base_frame = at->state_base_frame ? word_at(offsets, at->state_base_frame) : 0;
+    u64 pthread_id = word_at(offsets, at->state_pthread_id);
+    u64 tid = word_at(offsets, at->state_tid);
+    if (max_u64(max_u64(frame, base_frame), max_u64(pthread_id, tid)) > 240)
+        return false;
+    layout->state_frame = (u8)frame;
+    layout->state_base_frame = (u8)base_frame;
+    layout->state_pthread_id = (u8)pthread_id;
+    layout->state_tid = (u8)tid;
+    layout->interpreter_next = (u32)word_at(offsets, at->interpreter_next);
+    layout->interpreter_threads = (u32)word_at(offsets, at->interpreter_threads);
+    layout->interpreter_gil = (u32)word_at(offsets, at->interpreter_gil);
+    row->interpreter_modules = (u32)word_at(offsets, at->interpreter_modules);
+    row->runtime_interpreters = (u32)word_at(offsets, at->runtime_interpreters);
+    return true;
+}
+
+static void set_read_sizes(struct python_layout *layout)
+{
+    u64 last = max_u64(layout->state_pthread_id, layout->state_tid);
+    last = max_u64(last, max_u64(layout->state_frame, layout->state_base_frame));
+    layout->state_size = (u8)(max_u64(last, layout->state_cframe) + 8);
+    layout->frame_size = (u8)max_u64(layout->frame_position + 4, layout->frame_status + 1);
+}
+
+// NULL, or why the frames cannot be walked.
+static char *choose_offsets(struct python_file *file, struct version version,
+                            const struct elf_symbol *symbols, u64 runtime_size)
+{
+    if (!version.major)
+        return text_copy("its version cannot be told, since its symbols were removed");
+    const struct python_row *row = find_row(version, runtime_size);
+    if (!row)
+        return text_format("stackline knows CPython 3.6 to 3.15, and not %u.%u", version.major,
+                           version.minor);
+    if (symbols[WANT_TRACED_REFERENCES].elf_addr && version.minor < 13)
+        return text_copy("it was built with Py_TRACE_REFS, which changes every object's layout");
+    file->row = *row;
+    if (version.minor >= 13 && !adopt_published(&file->row, debug_offsets(file)))
+        return text_format("its structs differ from those of the released 3.%u", version.minor);
+    set_read_sizes(&file->row.layout);
+
+    if (version.minor == 6) {
+        file->interpreters_addr = returned_variable(file->elf, &symbols[WANT_GET_INTERPRETERS]);
+        file->runtime_addr = file->interpreters_addr;
+        file->holder_addr = symbols[WANT_CURRENT_STATE].elf_addr;
+    } else {
+        file->interpreters_addr = file->runtime_addr + file->row.runtime_interpreters;
+        if (row->runtime_holder && row->runtime_size == runtime_size)
+            file->holder_addr = file->runtime_addr + row->runtime_holder;
+    }
+    return file->runtime_addr ? NULL : text_copy("its list of interpreters cannot be found");
+}
+
+static struct code_range executable_range(const struct elf_file *elf)
+{
+    struct code_range range = { UINT64_MAX, 0 };
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct elf_segment *segment = &elf->segments.items[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X) {
+            range.start = min_u64(range.start, segment->elf_addr);
+            range.end = max_u64(range.end, segment->elf_addr + segment->memory_size);
+        }
+    }
+    return range;
+}
+
+struct python_file *python_file_recognise(struct elf_file *elf, struct unwind_table *unwind)
+{
+    if (!may_hold_python(elf))
+        return NULL;
+    struct elf_symbol symbols[WANT_COUNT] = { 0 };
+    elf_file_each_symbol(elf, note_symbol, symbols);
+    struct elf_section section = elf_file_section(elf, ".PyRuntime");
+    // A program that links libpython may define copies of its data, but not of its functions.
+    if (!section.handle && !(symbols[WANT_GET_VERSION].size && symbols[WANT_CODE_TYPE].elf_addr))
+        return NULL;
+
+    const struct elf_symbol *runtime = &symbols[WANT_RUNTIME];
+    struct python_file *file = memory_new(struct python_file);
+    file->elf = elf;
+    file->unwind = unwind;
+    file->text = executable_range(elf);
+    file->runtime_addr = runtime->elf_addr ? runtime->elf_addr : section.elf_addr;
+    file->code_type_addr = symbols[WANT_CODE_TYPE].elf_addr;
+
+    struct version version = find_version(file, symbols);
+    file->runtime = !version.major
+                        ? text_copy("python")
+                        : text_format("python %u.%u.%u%s", version.major, version.minor,
+                                      version.micro, version.free_threaded ? " free-threaded" : "");
+    file->problem =
+        choose_offsets(file, version, symbols, runtime->elf_addr ? runtime->size : section.size);
+    return file;
+}
+
+void python_file_free(struct python_file *file)
+{
+    if (!file)
+        return;
+    free(file->runtime);
+    free(file->problem);
+    vector_free(&file->eval);
+    vector_free(&file->collector);
+    free(file);
+}
+
+const char *python_file_runtime(const struct python_file *file)
+{
+    return file->runtime;
+}
+
+const char *python_file_problem(const struct python_file *file)
+{
+    return file->problem;
+}

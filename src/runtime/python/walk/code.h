@@ -1,0 +1,191 @@
+// Reading a code object: its fingerprint, and where the parts are that name it.
+#pragma once
+
+#include "runtime/python/walk/types.h"
+#include "walk/port.h"
+
+// The start of one of the target's structs. The layout's offsets have 8 bits, so none lies outside.
+union python_copy {
+    u64 words[32];
+    u32 halves[64];
+    u8 bytes[256];
+};
+
+walk_inline u64 python_word(const union python_copy *copy, u8 offset)
+{
+    return copy->words[offset >> 3];
+}
+
+walk_inline u32 python_half(const union python_copy *copy, u8 offset)
+{
+    return copy->halves[offset >> 2];
+}
+
+walk_inline u64 python_mix(u64 hash, u64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 32;
+}
+
+// The fields of a string that lie together in every version.
+struct python_string {
+    u64 length;
+    u64 hash; // -1 until the interpreter has needed it.
+    u64 state;
+};
+
+walk_inline bool python_string_read(struct walk_port *port, const struct python_layout *layout,
+                                    u64 address, struct python_string *out)
+{
+    return port_read(port, address + layout->string_length, out, sizeof(*out));
+}
+
+// Bytes per character.
+walk_inline u64 python_string_width(const struct python_layout *layout,
+                                    const struct python_string *string)
+{
+    return string->state >> (layout->string_kind_shift & 31) & 7;
+}
+
+// Whether the characters follow the header. Those of a subclass's instance do not.
+walk_inline bool python_string_is_compact(const struct python_layout *layout,
+                                          const struct python_string *string)
+{
+    return string->state >> (layout->string_kind_shift & 31) & 8;
+}
+
+walk_inline u64 python_string_header_size(const struct python_layout *layout,
+                                          const struct python_string *string)
+{
+    bool ascii = string->state >> (layout->string_kind_shift & 31) & 16;
+    return ascii ? layout->string_ascii_data : layout->string_data;
+}
+
+enum { PYTHON_HASHED_WORDS = 16 };
+
+// Room for the work of a fingerprint. The caller zeroes `files[].address` for each new moment.
+struct python_code_reader {
+    union python_copy code;
+    u64 text[PYTHON_HASHED_WORDS];
+    struct python_file_hash {
+        u64 address;
+        u64 hash;
+    } files[8];
+};
+
+// Of a text's last characters. It starts at a word, and its block of memory ends at one.
+walk_inline u64 python_text_hash(struct python_code_reader *reader, struct walk_port *port,
+                                 u64 start, u64 size)
+{
+    u64 hash = size;
+    u64 count = (size + 7) / 8;
+    if (count > PYTHON_HASHED_WORDS) {
+        start += 8 * (count - PYTHON_HASHED_WORDS);
+        count = PYTHON_HASHED_WORDS;
+    }
+    const u64 *words = port_view(port, PORT_HEAP_STRINGS, start, reader->text, 8 * (u32)count);
+    if (!words || !count)
+        return hash;
+    hash = python_mix(hash, words[(count - 1) % PYTHON_HASHED_WORDS] << 8 * (-size & 7));
+    for (u64 i = 0; i < PYTHON_HASHED_WORDS - 1 && i + 1 < count; i++)
+        hash = python_mix(hash, words[i]);
+    return hash;
+}
+
+// A hash of the content: the interpreter's own if it has one, or else one of the last characters.
+walk_inline u64 python_string_hash(struct python_code_reader *reader, struct walk_port *port,
+                                   const struct python_layout *layout, u64 address)
+{
+    const struct python_string *string = port_view(
+        port, PORT_HEAP_STRINGS, address + layout->string_length, reader->text, sizeof(*string));
+    if (!string)
+        return 0;
+    if (string->hash != ~0ULL || !python_string_is_compact(layout, string))
+        return python_mix(string->hash, string->length);
+    return python_text_hash(reader, port, address + python_string_header_size(layout, string),
+                            string->length * python_string_width(layout, string));
+}
+
+// A program that refers to the code type has its own copy of it, at an address other than the
+// library's, so the name has the last word.
+walk_inline bool python_code_has_type(struct python_code_reader *reader, struct walk_port *port,
+                                      const struct python_layout *layout,
+                                      const union python_copy *code, u64 *known_type)
+{
+    u64 type = python_word(code, layout->object_type);
+    if (type && type == *known_type)
+        return true;
+    u64 *word = reader->text;
+    if (!port_read(port, type + layout->type_name, word, 8) || !port_read(port, *word, word, 8) ||
+        (*word & 0xffffffffff) != ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24))
+        return false;
+    *known_type = type;
+    return true;
+}
+
+// A freed object keeps its type. In place of its reference count it has 0, or a pointer to the next
+// free block of its pool.
+walk_inline bool python_code_is_freed(const union python_copy *code,
+                                      const struct python_layout *layout, u64 address)
+{
+    u64 count = code->words[0];
+    return !layout->free_threaded && (count == 0 || (count ^ address) < 0x4000);
+}
+
+// Addresses are reused at once, those of its strings too, so without a version number only their
+// content tells a code object from its successor.
+walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struct walk_port *port,
+                                        const struct python_layout *layout,
+                                        const union python_copy *code)
+{
+    u64 name = python_word(code, layout->code_name);
+    u64 file = python_word(code, layout->code_file);
+    u64 hash = python_mix(name, python_half(code, layout->code_first_line));
+    hash = python_mix(hash, python_word(code, layout->code_lines));
+    hash = python_mix(hash, python_word(code, layout->object_length));
+    hash = python_mix(hash, file);
+    u32 version = python_half(code, layout->code_version);
+    if (layout->code_version && version)
+        return python_mix(hash, version);
+
+    hash = python_mix(hash, python_string_hash(reader, port, layout, name));
+    struct python_file_hash *known = &reader->files[python_mix(0, file) & 7];
+    if (known->address != file) {
+        known->address = file;
+        known->hash = python_string_hash(reader, port, layout, file);
+    }
+    return python_mix(hash, known->hash);
+}
+
+walk_inline struct python_span python_span_of(u64 address, u64 size)
+{
+    return (struct python_span){ address,
+                                 size < PYTHON_SPAN_MAX_SIZE ? size : PYTHON_SPAN_MAX_SIZE };
+}
+
+walk_inline struct python_span python_string_span(struct walk_port *port,
+                                                  const struct python_layout *layout, u64 slot)
+{
+    u64 address = 0;
+    struct python_string string;
+    if (!port_read(port, slot, &address, 8) || !python_string_read(port, layout, address, &string))
+        return python_span_of(0, 0);
+    u64 size = python_string_header_size(layout, &string);
+    if (python_string_is_compact(layout, &string))
+        size += (string.length * python_string_width(layout, &string) + 7) & ~7ULL;
+    return python_span_of(address, size);
+}
+
+// All the memory that naming the code object takes. A span that cannot be had has size 0.
+walk_inline void python_code_spans(struct walk_port *port, const struct python_process *process,
+                                   u64 code_address, struct python_span out[PYTHON_CODE_SPANS])
+{
+    const struct python_layout *layout = &process->layout;
+    out[0] = python_span_of(code_address, layout->code_size);
+    out[1] = python_string_span(port, layout, code_address + layout->code_name);
+    out[2] = python_string_span(port, layout, code_address + layout->code_file);
+    u64 lines = 0, size = 0;
+    bool readable = port_read(port, code_address + layout->code_lines, &lines, 8) &&
+                    port_read(port, lines + layout->object_length, &size, 8);
+    out[3] = python_span_of(lines, readable ? layout->bytes_data + size : 0);
+}

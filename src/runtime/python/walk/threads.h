@@ -1,0 +1,152 @@
+// The steps that find a thread's states, one in each interpreter that it is in, and the GIL's
+// holder. They go by the thread's id, since the interpreter's own notion of the current state is
+// empty while the GIL is released.
+#pragma once
+
+#include "runtime/python/walk/state.h"
+
+walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_port *port,
+                                         const struct python_layout *layout)
+{
+    walk->state = walk->frame = 0;
+    if (!walk->next_interpreter) {
+        walk->phase = walk->outcome.gil ? PYTHON_PHASE_DONE : PYTHON_PHASE_GIL;
+        return;
+    }
+    walk->interpreter = walk->next_interpreter;
+    if (!port_read(port, walk->interpreter + layout->interpreter_next, &walk->next_interpreter, 8))
+        walk->next_interpreter = 0;
+    if (walk->thread.in_interpreter) {
+        walk->state = walk->thread.known_state;
+        walk->state_is_hint = true;
+        walk->phase = PYTHON_PHASE_STATE;
+    }
+}
+
+// Freed memory keeps its contents, so a hint counts only while the list still leads to it.
+walk_inline bool python_state_is_linked(struct python_walk *walk, struct walk_port *port,
+                                        const struct python_layout *layout)
+{
+    u64 previous = python_word(&walk->copy, layout->state_previous);
+    u64 link =
+        previous ? previous + layout->state_next : walk->interpreter + layout->interpreter_threads;
+    return python_word(&walk->copy, layout->state_interpreter) == walk->interpreter &&
+           port_read(port, link, &walk->word, 8) && walk->word == walk->state;
+}
+
+// How the state in `walk->copy` is known to be this thread's.
+walk_inline enum python_found python_state_match(const struct python_walk *walk,
+                                                 const struct python_layout *layout)
+{
+    const struct python_thread *thread = &walk->thread;
+    bool same_id = python_word(&walk->copy, layout->state_pthread_id) == thread->thread_pointer;
+    // Up to 3.12 a subinterpreter lends its creator's state to any thread. A thread's stack ends at
+    // its thread pointer, except that the main thread's is above all else.
+    u64 cframe = python_word(&walk->copy, layout->state_cframe);
+    if (walk->next_interpreter && layout->state_cframe && thread->stack_pointer) {
+        u64 stack_size = thread->thread_pointer - thread->stack_pointer;
+        if (cframe < thread->stack_pointer || cframe - thread->stack_pointer >= stack_size)
+            return PYTHON_FOUND_NONE;
+        return same_id ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_BY_STACK;
+    }
+    if (same_id)
+        return thread->thread_pointer ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_NONE;
+    if (!thread->thread_pointer && layout->state_tid &&
+        python_word(&walk->copy, layout->state_tid) == thread->tid)
+        return PYTHON_FOUND_BY_TID;
+    return PYTHON_FOUND_NONE;
+}
+
+// Makes ready to walk the state in `walk->copy`. False if it has no frames.
+walk_inline bool python_state_enter(struct python_walk *walk, struct walk_port *port,
+                                    const struct python_layout *layout)
+{
+    walk->cframe = layout->state_cframe ? python_word(&walk->copy, layout->state_cframe) : 0;
+    walk->base_frame =
+        layout->state_base_frame ? python_word(&walk->copy, layout->state_base_frame) : 0;
+    walk->tracing = python_half(&walk->copy, layout->state_tracing);
+    walk->in_entry = false;
+    if (layout->chain != PYTHON_CHAIN_CFRAMES) {
+        u64 frame = python_word(&walk->copy, layout->state_frame);
+        walk->frame = frame == walk->base_frame ? 0 : frame;
+        return walk->frame;
+    }
+    // The root cframe is the one that has none before it.
+    if (!port_read(port, walk->cframe + layout->cframe_frame, &walk->outer, sizeof(walk->outer)) ||
+        !walk->outer.previous)
+        return false;
+    walk->frame = walk->cframe; // Only says that there is something to walk.
+    return true;
+}
+
+walk_inline enum python_phase python_first_phase(const struct python_layout *layout)
+{
+    return layout->chain == PYTHON_CHAIN_CFRAMES ? PYTHON_PHASE_ENTRY : PYTHON_PHASE_FRAME;
+}
+
+// A state without frames does not end the search: one that was made for a new thread has its
+// parent's id until that thread runs.
+walk_inline void python_step_state(struct python_walk *walk, struct walk_port *port,
+                                   const struct python_layout *layout)
+{
+    bool readable = walk->state && port_read(port, walk->state, &walk->copy, layout->state_size);
+    enum python_found found = readable ? python_state_match(walk, layout) : PYTHON_FOUND_NONE;
+    if (found && (!walk->state_is_hint || python_state_is_linked(walk, port, layout))) {
+        walk->outcome.found = found;
+        if (python_state_enter(walk, port, layout)) {
+            walk->known_state = walk->state;
+            walk->phase = walk->outcome.gil ? python_first_phase(layout) : PYTHON_PHASE_GIL;
+            return;
+        }
+    }
+
+    if (walk->state_is_hint) {
+        walk->state_is_hint = false;
+        if (!port_read(port, walk->interpreter + layout->interpreter_threads, &walk->state, 8))
+            walk->state = 0;
+    } else {
+        walk->state = readable ? python_word(&walk->copy, layout->state_next) : 0;
+    }
+    if (!walk->state)
+        walk->phase = PYTHON_PHASE_INTERPRETER;
+}
+
+walk_inline enum python_gil python_gil_state(struct python_walk *walk, struct walk_port *port,
+                                             const struct python_process *process)
+{
+    const struct python_layout *layout = &process->layout;
+    u64 slot = layout->interpreter_gil ? walk->interpreter + layout->interpreter_gil
+                                       : process->holder_address;
+    if (!slot)
+        return PYTHON_GIL_UNKNOWN;
+    if (!port_read(port, slot, &walk->word, 8))
+        return PYTHON_GIL_UNREADABLE;
+    u64 holder = walk->word;
+    if (layout->interpreter_gil) {
+        if (!walk->word)
+            return PYTHON_GIL_NOT_INITIALISED;
+        if (!port_read(port, walk->word, &walk->copy, 32))
+            return PYTHON_GIL_UNREADABLE;
+        if (layout->free_threaded && !walk->copy.halves[0])
+            return PYTHON_GIL_DISABLED;
+        s32 locked = (s32)python_half(&walk->copy, layout->gil_locked);
+        holder = locked > 0 ? python_word(&walk->copy, layout->gil_holder) : 0;
+    }
+    if (!holder)
+        return PYTHON_GIL_NOBODY;
+    if (holder == walk->state)
+        return PYTHON_GIL_THIS_THREAD;
+    if (!port_read(port, holder + layout->state_pthread_id, &walk->word, 8))
+        return PYTHON_GIL_UNREADABLE;
+    // A thread that runs in one state may find another with its id, which is then a lent one.
+    return walk->word == walk->thread.thread_pointer && !walk->state ? PYTHON_GIL_THIS_THREAD
+                                                                     : PYTHON_GIL_OTHER_THREAD;
+}
+
+// For the first interpreter in which the thread has frames, or else for the main one.
+walk_inline void python_step_gil(struct python_walk *walk, struct walk_port *port,
+                                 const struct python_process *process)
+{
+    walk->outcome.gil = python_gil_state(walk, port, process);
+    walk->phase = walk->frame ? python_first_phase(&process->layout) : PYTHON_PHASE_DONE;
+}

@@ -1,0 +1,25 @@
+// The walk port in user space, over any memory. Include it before a header of walk/.
+#pragma once
+
+#include "target/memory/memory.h"
+#include "walk/port.h"
+
+struct walk_port {
+    struct memory *memory;
+};
+
+walk_inline bool port_read(struct walk_port *port, u64 address, void *out, u32 size)
+{
+    return memory_read(port->memory, address, out, size);
+}
+
+walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out)
+{
+    return port_read(port, address, out, sizeof(*out));
+}
+
+walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u64 address,
+                                  void *room, u32 size)
+{
+    return port_read(port, address, room, size) ? room : NULL;
+}

@@ -1,0 +1,28 @@
+// The system call that a thread is in.
+#pragma once
+
+#include "target/ptrace/ptrace_thread.h"
+
+struct system_call {
+    s64 number; // -1 for none.
+    u64 arguments[6];
+    bool is_blocked; // It has not finished, as one has that the thread is just leaving.
+};
+
+// The number of the register that holds an argument.
+u32 system_call_register(size_t argument);
+
+struct system_call system_call_of(const struct thread_registers *registers);
+
+// Whether a stop may end the call with only a part of its data moved.
+bool system_call_may_fall_short(const struct system_call *call);
+
+struct futex_wait {
+    u64 address;
+    u32 value; // What the word held when the wait began.
+    bool has_timeout;
+    bool inherits_priority; // The kernel takes the lock, and there is no `value`.
+};
+
+// False unless the call waits on a futex, or has just done so.
+bool system_call_futex_wait(const struct system_call *call, struct futex_wait *out);
