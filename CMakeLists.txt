@@ -48,6 +48,5 @@ install(TARGETS stackline)
 include(cmake/install.cmake)
 
 if(STACKLINE_TESTS)
-    add_subdirectory(tests/unit)
-    add_subdirectory(tests/fuzz)
+    add_subdirectory(tests)
 endif()

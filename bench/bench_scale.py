@@ -9,7 +9,7 @@ from support.cli import STACKLINE, stackline_json
 from bench.bench_export import measure
 from bench.table import print_table
 
-LOAD = STACKLINE.parent / "tests/unit/tool_collector_load"
+LOAD = STACKLINE.parent / "tests/bin/tool_collector_load"
 MACHINE_RATE = 256 * 99
 
 

@@ -1,6 +1,6 @@
 """Writing and reading recordings of many zones, on one core, at two sizes.
 
-The zones are those of tests/unit/tool_zones.c: 16 events with long names, and lengths from 64 ns
+The zones are those of tests/recording/tool_zones.c: 16 events with long names, and lengths from 64 ns
 to 65 us. Equal times for a zone at both sizes show that a reader is linear.
 """
 
@@ -25,7 +25,7 @@ READERS = {
 
 
 def rows_for(count: int, path: Path) -> list[list[str]]:
-    writer = [BUILD / "tests/unit/tool_zones", path, str(count)]
+    writer = [BUILD / "tests/bin/tool_zones", path, str(count)]
     subprocess.run(writer, stdout=subprocess.DEVNULL, check=True)
     print(f"{count:,} zones take {path.stat().st_size / count:.2f} bytes each")
     commands = {"write": writer} | {

@@ -166,7 +166,7 @@ def test_names_of_generated_code(in_dump):
         Path("jit-1.dump").write_bytes(jitdump.HEADER + b"".join(loads))
     else:
         Path("tmp/perf-1.map").write_text("".join(f"{at:x} 8 {n}\n" for at, n in names.items()))
-    line = BUILD / "tests/unit/tool_jit", ".", Path().stat().st_uid, 0, *["jit-1.dump"] * in_dump
+    line = BUILD / "tests/bin/tool_jit", ".", Path().stat().st_uid, 0, *["jit-1.dump"] * in_dump
     with running(*line, stdin=PIPE, stdout=PIPE, preexec_fn=capped(64)) as reader:
         answers, _ = reader.communicate("1000 0\n2000 0\n3000 0\n", timeout=120)
     found = [answer.split("|")[0] for answer in answers.splitlines()[:3]]
@@ -177,7 +177,7 @@ def test_entries_of_a_perf_map():
     Path("tmp").mkdir()
     with open("tmp/perf-1.map", "w") as entries:
         entries.writelines(f"{16 * n:x} 8 {n:04000}\n" for n in range(40000))
-    line = BUILD / "tests/unit/tool_jit", ".", Path().stat().st_uid, 0
+    line = BUILD / "tests/bin/tool_jit", ".", Path().stat().st_uid, 0
     with running(*line, stdin=PIPE, stdout=PIPE, preexec_fn=capped(256)) as reader:
         answers, _ = reader.communicate(f"{16 * 39999:x} 0\n", timeout=120)
     Path("tmp/perf-1.map").unlink()
@@ -193,7 +193,7 @@ def test_a_compressed_section():
         if flags & 0x800:  # SHF_COMPRESSED
             struct.pack_into("<Q", image, offset + 8, 1 << 40)
     Path("a.so").write_bytes(image)
-    line = BUILD / "tests/unit/tool_symbols", Path("a.so").resolve()
+    line = BUILD / "tests/bin/tool_symbols", Path("a.so").resolve()
     with running(*line, stdin=PIPE, stdout=PIPE, stderr=PIPE, preexec_fn=capped(64)) as reader:
         answers, problem = reader.communicate("".join(f"{n:x}\n" for n in range(2048)), timeout=120)
     assert "with_alloca\t\t0\t0" in answers

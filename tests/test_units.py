@@ -1,11 +1,11 @@
-"""Runs each cmocka suite under tests/unit."""
+"""Runs each cmocka suite."""
 
 import subprocess
 
 import pytest
 from support.cli import BUILD, ROOT
 
-SUITES = sorted(path.stem for path in (ROOT / "tests/unit").glob("test_*.c"))
+SUITES = sorted(path.stem for path in (ROOT / "tests").rglob("test_*.c"))
 SLOW = {"test_recording"}
 
 
@@ -13,7 +13,7 @@ SLOW = {"test_recording"}
     "suite", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in SUITES]
 )
 def test_unit_suite(suite):
-    result = subprocess.run([BUILD / "tests/unit" / suite], capture_output=True, timeout=120)
+    result = subprocess.run([BUILD / "tests/bin" / suite], capture_output=True, timeout=120)
     output = (result.stdout + result.stderr).decode(errors="replace")
     assert result.returncode == 0, output
     assert "[       OK ]" in output

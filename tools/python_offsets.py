@@ -3,7 +3,7 @@
     python tools/python_offsets.py PREFIX... > src/runtime/python/offsets_table.c
 
 Each PREFIX is an installed CPython. With "+t" after it, its headers are read as a free-threaded
-build reads them. tests/test_python_files.py says which ones the table has.
+build reads them. tests/runtime/python/test_python_files.py says which ones the table has.
 """
 
 import subprocess

@@ -226,7 +226,7 @@ class Delivery:
         return json.loads(output) | {"log": self.log}
 
 
-TOOL = BUILD / "tests/unit/tool_delivery"
+TOOL = BUILD / "tests/bin/tool_delivery"
 
 
 @contextlib.contextmanager

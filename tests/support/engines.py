@@ -65,7 +65,7 @@ def closed_ancestor(folder):
 def confined(build, forbidden=(), user=USER):
     """What to put before a command. The checkout, the cache and the tests' folders may lie where
     that user cannot go, so they are mounted where it can."""
-    prefix = [build / "tests/unit/tool_confine"]
+    prefix = [build / "tests/bin/tool_confine"]
     calls = [word for call in forbidden for word in ("--forbid", call)]
     if os.geteuid() != 0 or user is None:
         return [*prefix, *calls, "--"]

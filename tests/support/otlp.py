@@ -121,7 +121,7 @@ def totals(found):
 
 def collector_program():
     """Unoptimised, which halves the time to build it."""
-    sources = [ROOT / "tests/collector" / name for name in ("go.mod", "main.go")]
+    sources = [ROOT / "tests/support/otel_collector" / name for name in ("go.mod", "main.go")]
 
     def make(folder):
         folder.mkdir()

@@ -34,7 +34,7 @@ def as_input(addresses):
 def ask(path, addresses, root="-", folders=(), **options):
     """([frames of each address, outermost first], the problem that was reported)"""
     result = subprocess.run(
-        [BUILD / "tests/unit/tool_symbols", path, root, *folders],
+        [BUILD / "tests/bin/tool_symbols", path, root, *folders],
         input=as_input(addresses),
         capture_output=True,
         text=True,

@@ -36,7 +36,7 @@ class Rows:
 
     def __init__(self, path, *ranges):
         bounds = [str(bound) for pair in ranges for bound in pair]
-        lines = output(BUILD / "tests/unit/tool_unwind", path, *bounds).splitlines()
+        lines = output(BUILD / "tests/bin/tool_unwind", path, *bounds).splitlines()
         self.problem = lines.pop()[8:] if lines and lines[-1].startswith("problem") else None
         self.addresses, self.rules, seen = [], [], {}
         for line in lines:

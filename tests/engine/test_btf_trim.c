@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/bpf/btf_trim.h"
-#include "unit.h"
+#include "support/unit.h"
 
 static struct btf *program_naming(const char *const *names)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "collect/process/address_space.h"
-#include "unit.h"
+#include "support/unit.h"
 
 enum { PAGES = 24, PAGE_SIZE = 4096, MODULES = 3, STEPS = 40, RUNS = 150 };
 

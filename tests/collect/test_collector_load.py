@@ -9,7 +9,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_every_sample_of_many_threads_is_kept_and_adds_up_by_any_root():
-    load = STACKLINE.parent / "tests/unit/tool_collector_load"
+    load = STACKLINE.parent / "tests/bin/tool_collector_load"
     subprocess.run([load, "load.sl", "6000", "30", "10"], check=True, timeout=60)
     info = stackline_json("info", "load.sl")
     assert (info["samples"], info["complete_stacks"], info["lost_samples"]) == (6000, 6000, 0)

@@ -12,7 +12,7 @@ from support.cli import BUILD, folded, samples, stackline, stackline_json
 from support.synthetic import PROCESSES, header
 from support.synthetic_zones import WithZones, server
 
-KEPT = Path(__file__).parent / "recordings/v1-zones.sl"
+KEPT = Path(__file__).parents[1] / "recordings/v1-zones.sl"
 
 
 @pytest.fixture(scope="module")
@@ -222,7 +222,7 @@ def test_nesting_beyond_the_limit_leaves_the_rest_right():
 
 @pytest.mark.slow
 def test_the_writer_needs_under_four_bytes_a_zone_and_loses_no_time():
-    command = [BUILD / "tests/unit/tool_zones", "a.sl", "2000000"]
+    command = [BUILD / "tests/bin/tool_zones", "a.sl", "2000000"]
     true_ns = int(subprocess.check_output(command, timeout=120).split()[0])
     assert Path("a.sl").stat().st_size < 4 * 2_000_000
     found = zones("a.sl", unit=1e9)

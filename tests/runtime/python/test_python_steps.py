@@ -18,7 +18,7 @@ THROW_LINE = next(number for number, names in CALLS.items() if names == ["delega
 @pytest.mark.slow
 @pytest.mark.parametrize("version", pythons.ALL)
 def test_every_instruction_has_a_true_stack(version):
-    command = [BUILD / "tests/unit/tool_python_steps", pythons.python(version), SCRIPT]
+    command = [BUILD / "tests/bin/tool_python_steps", pythons.python(version), SCRIPT]
     output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200).stdout
     seen, failing = set(), set()
     throwing = False

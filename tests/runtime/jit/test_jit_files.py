@@ -35,7 +35,7 @@ class Reader:
 
 @contextlib.contextmanager
 def reading(*dump, start_unix_ns=0):
-    command = [BUILD / "tests/unit/tool_jit", ".", os.getuid(), start_unix_ns, *dump]
+    command = [BUILD / "tests/bin/tool_jit", ".", os.getuid(), start_unix_ns, *dump]
     with running(
         *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=capped()
     ) as process:

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/perf/command_lines.h"
-#include "unit.h"
+#include "support/unit.h"
 
 enum { PID = 77, STACK = 0x7000 };
 

@@ -5,7 +5,7 @@
 #include "bpf/thinning.h"
 #include "engine/perf_event/clock_period.h"
 #include "engine/perf_event/ring.h"
-#include "unit.h"
+#include "support/unit.h"
 
 enum { PERIOD_NS = 1001001 };
 

@@ -19,7 +19,7 @@ def follow(path, *settings, step=1, by="function", frames="mixed", status=0):
 
     `listed` has the same as pairs, since two modules may each have a function of one name.
     """
-    command = [BUILD / "tests/unit/tool_tally", path, str(step), by, frames, *settings]
+    command = [BUILD / "tests/bin/tool_live_totals", path, str(step), by, frames, *settings]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == status, result.stderr
     tables = {"span": [], "thread": [], "row": []}

@@ -23,7 +23,7 @@ def run(*command, lines=None):
 
 
 def tool(*arguments, lines=None):
-    return run(BUILD / "tests/unit/tool_python", *arguments, lines=lines)
+    return run(BUILD / "tests/bin/tool_python", *arguments, lines=lines)
 
 
 def recognise(path):

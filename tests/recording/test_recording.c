@@ -9,7 +9,7 @@
 #include "export/flamegraph/differential.h"
 #include "export/format.h"
 #include "recording/writer.h"
-#include "unit.h"
+#include "support/unit.h"
 
 enum { THREADS = 3 };
 

@@ -15,7 +15,7 @@ from support.synthetic import (
 
 
 def summary(made):
-    command = [BUILD / "tests/unit/tool_summary", made.save("a.sl")]
+    command = [BUILD / "tests/bin/tool_summary", made.save("a.sl")]
     return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
 
 

@@ -101,7 +101,7 @@ def test_zones_without_samples_are_shown_and_stay_text(chromium):
 
 
 def test_millions_are_merged_and_their_sums_stay_exact(chromium):
-    subprocess.check_output([BUILD / "tests/unit/tool_zones", "a.sl", "3000000"], timeout=120)
+    subprocess.check_output([BUILD / "tests/bin/tool_zones", "a.sl", "3000000"], timeout=120)
     rows = stackline_json("report", "a.sl", "--by", "zone")["rows"]
     with view(chromium, "a.sl") as viewer:
         counts = {name: int(row[2].replace(",", "")) for name, row in table(viewer).items()}

@@ -184,7 +184,7 @@ def test_random_damage_neither_crashes_nor_hangs(program, names):
         rows = Rows("damaged")
         assert rows.addresses == sorted(set(rows.addresses))
         unwind.output(
-            BUILD / "tests/unit/tool_go_table", "damaged", input=addresses, errors="replace"
+            BUILD / "tests/bin/tool_go_table", "damaged", input=addresses, errors="replace"
         )
 
 
@@ -284,7 +284,7 @@ def test_go_names_and_lines_equal_the_runtimes(build):
     in_leaf = range(*functions["main.leaf"])
 
     asked = "".join(f"{address:x}\n" for address in [*expected, *in_leaf])
-    answer = unwind.output(BUILD / "tests/unit/tool_go_table", program, input=asked)
+    answer = unwind.output(BUILD / "tests/bin/tool_go_table", program, input=asked)
     frames = [line.split("\t") for line in answer.splitlines()]
     assert len(expected) > 5000
     for (name, *place), found in zip(expected.values(), frames, strict=False):

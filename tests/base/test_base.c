@@ -1,7 +1,7 @@
 #include "base/cursor.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "unit.h"
+#include "support/unit.h"
 
 static void map_agrees_with_an_array(void **state)
 {

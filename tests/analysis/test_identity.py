@@ -8,7 +8,7 @@ from support.cli import folded, samples, stackline, stackline_json
 from support.namesakes import COUNTS, ROWS, overload, scene, script, self_samples, static
 from support.synthetic import COROUTINE, GLOBAL, PART, Frame, Synthetic, one_thread
 from support.viewer import view
-from test_tally import add_flush, follow
+from test_live_totals import add_flush, follow
 
 
 def saved(counts, path="a.sl"):

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "recording/recording.h"
 #include "recording/writer.h"
-#include "unit.h"
+#include "support/unit.h"
 
 enum { ROUNDS = 40, TEXTS = 16, THREADS = 5, SAMPLES = 60 };
 

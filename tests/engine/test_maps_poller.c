@@ -1,7 +1,7 @@
 // How often slow maps are read.
 #include "base/clock.h"
 #include "engine/ptrace/maps_poller.h"
-#include "unit.h"
+#include "support/unit.h"
 
 #define START_NS (100 * NS_PER_S)
 #define SAMPLE_INTERVAL_NS (10 * NS_PER_MS)

@@ -8,7 +8,7 @@
 #include "recording/compact.h"
 #include "recording/recording.h"
 #include "recording/writer.h"
-#include "unit.h"
+#include "support/unit.h"
 
 enum { SAMPLES = 2 * ROWS_MAX_COUNT + 999, THREADS = 3 };
 
