@@ -45,7 +45,7 @@ static struct error *take_stock(struct history *history)
 struct error *history_open(struct history *history, const char *path)
 {
     *history = (struct history){ .path = path, .fd = -1 };
-    struct error *err = place_open_folder(path, FOLDER_MODE, &history->fd);
+    struct error *err = safe_path_open_folder(path, FOLDER_MODE, &history->fd);
     if (err)
         return error_wrap(err, "cannot keep recordings");
     if (faccessat(history->fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
@@ -82,12 +82,12 @@ void history_trim(struct history *history, u64 disk_bytes)
 static struct error *write_file(const struct history *history, const struct interval *interval,
                                 const char *name)
 {
-    struct place place = { .name = name, .folder_fd = history->fd };
+    struct safe_path place = { .name = name, .folder_fd = history->fd };
     scoped(memory_free) char *temporary = NULL;
-    scoped(fd_close) int fd = place_create_beside(&place, FILE_MODE, &temporary);
-    rights_hand_over(fd);
+    scoped(fd_close) int fd = safe_path_create_beside(&place, FILE_MODE, &temporary);
+    user_credentials_hand_over(fd);
     if (fd >= 0 && recording_move(interval->fd, 0, interval->size, fd, false) &&
-        place_fill(&place, fd, &temporary, false))
+        safe_path_fill(&place, fd, &temporary, false))
         return NULL;
     struct error *err = error_from_errno("cannot write to %s", history->path);
     if (temporary)

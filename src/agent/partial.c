@@ -20,7 +20,7 @@ static void create(struct partial *partial, int folder_fd, u64 start_unix_ns)
     if (partial->fd < 0)
         return;
     fcntl(partial->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
-    rights_hand_over(partial->fd);
+    user_credentials_hand_over(partial->fd);
 }
 
 void partial_extend(struct partial *partial, int folder_fd, const struct interval *interval)
@@ -75,7 +75,7 @@ void partial_each_leftover(int folder_fd,
             openat(folder_fd, member->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         scoped(fd_close) int fd = handle < 0 ? -1 : file_reopen_regular(handle);
         struct stat status;
-        if (fd < 0 || fstat(fd, &status) < 0 || !rights_is_trusted(status.st_uid))
+        if (fd < 0 || fstat(fd, &status) < 0 || !user_credentials_is_trusted(status.st_uid))
             continue;
         struct leftover leftover = { fd, member->name, member->span, (u64)status.st_size };
         if (find_length(&leftover))

@@ -135,7 +135,7 @@ struct error *status_server_open(u32 port, struct status_server **out)
         getsockname(fd, (struct sockaddr *)&address, &size) < 0)
         return error_from_errno("cannot serve metrics on 127.0.0.1:%u", port);
 
-    struct status_server *server = *out = memory_new(struct status_server);
+    struct status_server *server = *out = alloc_new(struct status_server);
     server->listen_fd = take_fd(&fd);
     server->stop_fd = take_fd(&stop_fd);
     server->port = ntohs(address.sin_port);

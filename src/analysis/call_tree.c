@@ -77,8 +77,8 @@ static void link_children(struct call_tree *tree)
 {
     struct call_node *nodes = tree->nodes.items;
     u32 label_count = interner_count(&tree->labels);
-    scoped(memory_free) u32 *sorted = memory_zeroed(label_count, sizeof(u32));
-    scoped(memory_free) u32 *first_with_label = memory_zeroed(label_count, sizeof(u32));
+    scoped(memory_free) u32 *sorted = alloc_zeroed(label_count, sizeof(u32));
+    scoped(memory_free) u32 *first_with_label = alloc_zeroed(label_count, sizeof(u32));
     for (u32 label = 0; label < label_count; label++)
         sorted[label] = label;
     qsort_r(sorted, label_count, sizeof(u32), compare_labels, &tree->labels);
@@ -141,7 +141,7 @@ void call_tree_build_named(struct call_tree *tree, const struct profile *profile
         const struct stack_total *total = &profile->totals.items[i];
         u32 node = node_of(&builder, total->stack);
         tree->nodes.items[node].self_samples += total->samples;
-        tree->nodes.items[node].self_ns += total->weight_ns;
+        tree->nodes.items[node].self_ns += total->weight;
     }
     for (size_t i = tree->nodes.count; i--;) {
         struct call_node *node = &tree->nodes.items[i];

@@ -145,7 +145,7 @@ static void judge_functions(struct comparison *comparison)
 void comparison_build(struct comparison *comparison, const struct profile *before,
                       const struct profile *after, bool normalise)
 {
-    u64 before_ns = before->counts.weight_ns, after_ns = after->counts.weight_ns;
+    u64 before_ns = before->counts.weight, after_ns = after->counts.weight;
     double scale = normalise && before_ns && after_ns ? (double)before_ns / (double)after_ns : 1;
     *comparison = (struct comparison){
         .after_scale = scale,

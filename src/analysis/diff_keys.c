@@ -44,7 +44,7 @@ static const char **lasting_names(struct matching *matching, enum side side, str
 {
     const struct profile *profile = matching->profiles[side];
     const struct tables *tables = profile->tables;
-    const char **names = memory_zeroed(tables->functions.count, sizeof(*names));
+    const char **names = alloc_zeroed(tables->functions.count, sizeof(*names));
     scoped(buffer_free) struct buffer text = { 0 };
     for (function_id id = 0; id < tables->functions.count; id++) {
         struct function_row function = tables->functions.items[id];

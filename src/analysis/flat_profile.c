@@ -47,12 +47,12 @@ static int compare_total(const void *left, const void *right)
     return order ? order : compare_self(a, b);
 }
 
-static void add_own_time(struct ranking_row *row, u64 samples, u64 weight_ns)
+static void add_own_time(struct ranking_row *row, u64 samples, u64 weight)
 {
     row->self_samples += samples;
     row->total_samples += samples;
-    row->self_ns += weight_ns;
-    row->total_ns += weight_ns;
+    row->self_ns += weight;
+    row->total_ns += weight;
 }
 
 // Row i is that of label i. Only the outermost node with a label adds to its total.
@@ -60,7 +60,7 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
                       const struct tables *tables)
 {
     scoped(memory_free) u32 *times_on_path =
-        memory_zeroed(interner_count(&tree->labels), sizeof(u32));
+        alloc_zeroed(interner_count(&tree->labels), sizeof(u32));
     scoped(vector_release) u32_vector path = { 0 };
     u32 depth = 0;
     for (u32 index = 0; (index = call_tree_next(tree, index, &depth));) {
@@ -191,12 +191,12 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
 
     *ranking = (struct ranking){ 0 };
     scoped(memory_free) u32 *thread_rows =
-        memory_zeroed(profile->recording->threads.count, sizeof(u32));
+        alloc_zeroed(profile->recording->threads.count, sizeof(u32));
     (key == RANK_BY_THREAD ? add_threads : add_processes)(ranking, profile, thread_rows);
     for (size_t i = 0; i < profile->totals.count; i++) {
         const struct stack_total *total = &profile->totals.items[i];
         add_own_time(&ranking->rows.items[thread_rows[total->thread]], total->samples,
-                     total->weight_ns);
+                     total->weight);
     }
     vector_sort(&ranking->rows, compare_self);
 }

@@ -111,7 +111,7 @@ static enum fit fit_frame(const struct profile *profile, frame_id id, const char
 // Sets `bit` for the frames of a row. False if there are none.
 static bool mark_row(struct focus *focus, const struct profile *profile, const char *row, u8 bit)
 {
-    scoped(memory_free) u8 *fits = memory_zeroed(focus->by_frame.count, 1);
+    scoped(memory_free) u8 *fits = alloc_zeroed(focus->by_frame.count, 1);
     scoped(buffer_free) struct buffer label = { 0 };
     u8 best = FIT_NONE;
     for (frame_id id = 1; id < focus->by_frame.count; id++) {

@@ -35,7 +35,7 @@ void labelled_totals_build(struct labelled_totals *totals, const struct profile 
                         (struct labelled_total){ { sample.thread, sample.stack, 0, 0 }, labels });
         }
         totals->list.items[*index].total.samples += in.count;
-        totals->list.items[*index].total.weight_ns += sample.weight_ns;
+        totals->list.items[*index].total.weight += sample.weight;
     }
 }
 

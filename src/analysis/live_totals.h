@@ -9,9 +9,9 @@
 
 #define NO_CALLER_LABEL "[no caller]"
 
-enum tally_period { TALLY_RECENT, TALLY_ALL, TALLY_PERIOD_COUNT };
+enum live_totals_period { LIVE_TOTALS_RECENT, LIVE_TOTALS_ALL, LIVE_TOTALS_PERIOD_COUNT };
 
-struct tally_view {
+struct live_totals_view {
     enum ranking_key key; // By function or by line.
     enum frames_shown frames;
     thread_id thread; // 0 for all.
@@ -20,57 +20,57 @@ struct tally_view {
     u32_vector callees;
 };
 
-struct tally_row {
+struct live_totals_row {
     frame_id frame; // One of those that it stands for; 0 in row 0.
     u32 name;       // In `labels`.
     bool is_line;
-    u64 own_ns[TALLY_PERIOD_COUNT];
-    u64 total_ns[TALLY_PERIOD_COUNT];
+    u64 own_ns[LIVE_TOTALS_PERIOD_COUNT];
+    u64 total_ns[LIVE_TOTALS_PERIOD_COUNT];
     u64 last_visit;
 };
 
-struct tally_thread {
-    u64 cpu_ns[TALLY_PERIOD_COUNT];
-    u64 gil_ns[TALLY_PERIOD_COUNT]; // On a CPU, holding it.
-    u64 gil_wait_ns[TALLY_PERIOD_COUNT];
+struct live_totals_thread {
+    u64 cpu_ns[LIVE_TOTALS_PERIOD_COUNT];
+    u64 gil_ns[LIVE_TOTALS_PERIOD_COUNT]; // On a CPU, holding it.
+    u64 gil_wait_ns[LIVE_TOTALS_PERIOD_COUNT];
     u64 samples;
 };
 
-struct tally_stack {
+struct live_totals_stack {
     u64 samples; // Since the start.
     u32 lost_symbols;
 };
 
-struct tally {
-    struct follower follower;
-    struct profile profile; // For labels, and the counts since the start. It has no totals.
-    struct tally_view view; // Call tally_recount after a change.
+struct live_totals {
+    struct tail_reader tail_reader;
+    struct profile profile;       // For labels, and the counts since the start. It has no totals.
+    struct live_totals_view view; // Call tally_recount after a change.
 
     // Row 0 has the stacks with nothing to show. A row keeps its index for good.
-    vector(struct tally_row) rows;
-    vector(struct tally_thread) threads; // By id, whatever the view. Item 0 is their sum.
-    u64 span_ns[TALLY_PERIOD_COUNT];
+    vector(struct live_totals_row) rows;
+    vector(struct live_totals_thread) threads; // By id, whatever the view. Item 0 is their sum.
+    u64 span_ns[LIVE_TOTALS_PERIOD_COUNT];
     u64 reset_ns;
     bool has_gil;
 
-    struct map weights[TALLY_PERIOD_COUNT]; // Thread and stack -> time.
+    struct map weights[LIVE_TOTALS_PERIOD_COUNT]; // Thread and stack -> time.
     struct interner labels;
     u32_vector first_functions; // By function id: the lowest id of the same function.
     struct map row_indexes;     // That, a file and a line -> row.
     u32_vector frame_rows[2];   // By function and by line; 0 where not yet known.
-    vector(struct tally_stack) stacks;
+    vector(struct live_totals_stack) stacks;
     u32_vector path;
     u64 visits;
 };
 
 // `fd` is as for follower_open. Of the selection only the spelling and the frames count.
-void tally_open(struct tally *tally, int fd, const struct selection *selection);
-void tally_close(struct tally *tally);
+void live_totals_open(struct live_totals *live_totals, int fd, const struct selection *selection);
+void live_totals_close(struct live_totals *live_totals);
 
 // What has been written since the last call becomes the latest interval, unless that is nothing.
-must_use struct error *tally_update(struct tally *tally);
+must_use struct error *live_totals_update(struct live_totals *live_totals);
 
-void tally_recount(struct tally *tally);
-void tally_reset(struct tally *tally);
+void live_totals_recount(struct live_totals *live_totals);
+void live_totals_reset(struct live_totals *live_totals);
 
-const char *tally_row_name(const struct tally *tally, u32 row);
+const char *live_totals_row_name(const struct live_totals *live_totals, u32 row);

@@ -15,7 +15,7 @@ struct shown_key {
 };
 
 struct shown {
-    struct reshaped reshaped;
+    struct filtered_stack reshaped;
     u32 total; // Index into the profile's totals.
 };
 
@@ -71,7 +71,7 @@ void profile_add_headline(const struct profile *profile, struct buffer *out)
     const struct profile_counts *counts = &profile->counts;
     bool is_cpu = profile->selection.measure == MEASURE_CPU;
     u64 count = is_cpu ? counts->samples : counts->threads;
-    buffer_printf(out, "%.3f s of %s in %" PRIu64 " %s%s", (double)counts->weight_ns / NS_PER_S,
+    buffer_printf(out, "%.3f s of %s in %" PRIu64 " %s%s", (double)counts->weight / NS_PER_S,
                   measure_title(profile->selection.measure), count, is_cpu ? "sample" : "thread",
                   text_plural(count));
 }
@@ -98,7 +98,7 @@ static struct error *select_threads(struct profile *profile)
 {
     const struct recording *recording = profile->recording;
     const struct selection *selection = &profile->selection;
-    profile->thread_selected = memory_zeroed(recording->threads.count, sizeof(bool));
+    profile->thread_selected = alloc_zeroed(recording->threads.count, sizeof(bool));
     bool any = false;
     for (size_t i = 1; i < recording->threads.count; i++) {
         profile->thread_selected[i] = thread_matches(profile, (u32)i);
@@ -162,9 +162,9 @@ bool selection_cut_to_time(const struct selection *selection, struct sample *sam
         return sample->time_ns >= selection->from_ns && sample->time_ns < to_ns;
 
     u64 start_ns = max_u64(sample->time_ns, selection->from_ns);
-    u64 end_ns = min_u64(sample->time_ns + sample->weight_ns, to_ns);
+    u64 end_ns = min_u64(sample->time_ns + sample->weight, to_ns);
     sample->time_ns = start_ns;
-    sample->weight_ns = end_ns - start_ns;
+    sample->weight = end_ns - start_ns;
     return start_ns < end_ns;
 }
 
@@ -176,14 +176,14 @@ static bool select_sample(struct profile_reader *in, struct sample *sample)
         return false;
     if (selection->tasks_only && !task_stacks_cut(&profile->task_stacks, sample))
         return false;
-    if (in->probes && !zone_probe_sample(&in->probe, sample))
+    if (in->probes && !zone_lookup_sample(&in->probe, sample))
         return false;
     return selection_cut_to_time(selection, sample);
 }
 
 // What only the first pass over the samples needs.
 struct first_pass {
-    struct reshaper reshaper;
+    struct stack_filter stack_filter;
     struct map total_indexes;
     struct map threads_by_root;
     vector(bool) thread_is_counted;
@@ -191,7 +191,7 @@ struct first_pass {
 
 static void first_pass_free(struct first_pass *pass)
 {
-    reshaper_free(&pass->reshaper);
+    stack_filter_free(&pass->stack_filter);
     map_free(&pass->total_indexes);
     map_free(&pass->threads_by_root);
     vector_free(&pass->thread_is_counted);
@@ -204,7 +204,7 @@ static thread_id counted_as(struct profile *profile, struct first_pass *pass, th
         return *known;
     if (!profile->selection.merges_threads)
         return *known = thread;
-    stack_id root = reshaper_root(&pass->reshaper, thread);
+    stack_id root = stack_filter_root(&pass->stack_filter, thread);
     thread_id *first = map_insert(&pass->threads_by_root, &root, NULL);
     if (!*first)
         *first = thread;
@@ -219,7 +219,7 @@ static const struct shown *show_stack(struct profile *profile, struct first_pass
     struct shown *shown = map_insert(&profile->shown, &key, &added);
     if (!added)
         return shown;
-    shown->reshaped = reshaper_apply(&pass->reshaper, sample->thread, sample->stack);
+    shown->reshaped = stack_filter_apply(&pass->stack_filter, sample->thread, sample->stack);
     if (shown->reshaped.focus != FOCUS_INSIDE)
         return shown;
 
@@ -237,23 +237,23 @@ static void count_sample(struct profile *profile, const struct shown *shown,
                          const struct sample *sample)
 {
     struct profile_counts *counts = &profile->counts;
-    profile->first_ns = counts->samples || counts->weight_ns
+    profile->first_ns = counts->samples || counts->weight
                             ? min_u64(profile->first_ns, sample->time_ns)
                             : sample->time_ns;
     profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
-    counts->weight_ns += sample->weight_ns;
-    counts->by_activity_ns[sample_activity(sample)] += sample->weight_ns;
+    counts->weight += sample->weight;
+    counts->by_activity_ns[sample_activity(sample)] += sample->weight;
     u64 count = 1;
     bool was_taken = !unattributed_add(&counts->unattributed, profile->recording, sample, &count);
     profile->totals.items[shown->total].samples += count;
-    profile->totals.items[shown->total].weight_ns += sample->weight_ns;
+    profile->totals.items[shown->total].weight += sample->weight;
     if (!was_taken)
         return;
 
     counts->samples++;
     if (sample->state == STATE_ON_CPU || sample->suspended_tasks) {
-        counts->sampled_ns += sample->weight_ns;
-        counts->sampled_squares += (double)sample->weight_ns * (double)sample->weight_ns;
+        counts->sampled_ns += sample->weight;
+        counts->sampled_squares += (double)sample->weight * (double)sample->weight;
     }
     counts->by_end[sample->end]++;
     counts->by_status[stack_end_status(sample->end)]++;
@@ -277,7 +277,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         .recording = recording,
         .tables = &recording->tables,
         .selection = *selection,
-        .counted_as = memory_zeroed(recording->threads.count, sizeof(thread_id)),
+        .counted_as = alloc_zeroed(recording->threads.count, sizeof(thread_id)),
         .shown = map_of(struct shown_key, struct shown),
     };
 
@@ -291,7 +291,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
     if (!err)
         err = select_threads(profile);
     if (!err)
-        err = reshaper_init(&pass.reshaper, profile);
+        err = stack_filter_init(&pass.stack_filter, profile);
     if (err)
         return err;
 
@@ -348,7 +348,7 @@ struct profile_reader profile_read_labelled(const struct profile *profile)
 
 struct label_list profile_reader_labels(struct profile_reader *in)
 {
-    return zone_probe_labels(&in->probe);
+    return zone_lookup_labels(&in->probe);
 }
 
 bool profile_reader_next(struct profile_reader *in, struct sample *out)
@@ -371,5 +371,5 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
 void profile_reader_free(struct profile_reader *in)
 {
     sample_reader_free(&in->samples);
-    zone_probe_free(&in->probe);
+    zone_lookup_free(&in->probe);
 }

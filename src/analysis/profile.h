@@ -63,13 +63,13 @@ struct stack_total {
     thread_id thread;
     stack_id stack;
     u64 samples; // Unattributed time counts as the samples that are missing.
-    u64 weight_ns;
+    u64 weight;
 };
 
 // How far the selected samples can be trusted.
 struct profile_counts {
     u64 samples; // That were taken.
-    u64 weight_ns;
+    u64 weight;
     u64 by_activity_ns[ACTIVITY_COUNT];
     struct unattributed_time unattributed; // It is part of the two above.
     // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
@@ -116,7 +116,7 @@ struct profile_reader {
     const struct profile *profile;
     struct sample_reader samples;
     bool probes;
-    struct zone_probe probe;
+    struct zone_lookup probe;
     struct unattributed_time unattributed;
     u64 count; // What the latest sample adds to a stack_total's `samples`.
 };

@@ -4,13 +4,13 @@
 
 #include "analysis/focus.h"
 
-struct reshaped {
+struct filtered_stack {
     stack_id stack;
     u32 lost_symbols;
     enum focus_state focus;
 };
 
-struct reshaper {
+struct stack_filter {
     struct profile *profile;
     struct tables *tables;
     struct focus focus;
@@ -23,8 +23,8 @@ struct reshaper {
 
 // Whether `frames` leaves out a function's frames. In a stack without Python frames, the
 // interpreter's machinery is all there is to show.
-static inline bool reshape_hides(enum frames_shown frames, bool stack_has_python,
-                                 struct function_row function)
+static inline bool stack_filter_hides(enum frames_shown frames, bool stack_has_python,
+                                      struct function_row function)
 {
     if (frames == FRAMES_PYTHON)
         return function.kind != FUNCTION_PYTHON && function.kind != FUNCTION_MARK;
@@ -32,10 +32,12 @@ static inline bool reshape_hides(enum frames_shown frames, bool stack_has_python
 }
 
 // Free it after a failure too.
-must_use struct error *reshaper_init(struct reshaper *reshaper, struct profile *profile);
-void reshaper_free(struct reshaper *reshaper);
+must_use struct error *stack_filter_init(struct stack_filter *stack_filter,
+                                         struct profile *profile);
+void stack_filter_free(struct stack_filter *stack_filter);
 
 // The stack that --root puts under all of a thread's.
-stack_id reshaper_root(struct reshaper *reshaper, thread_id thread);
+stack_id stack_filter_root(struct stack_filter *stack_filter, thread_id thread);
 
-struct reshaped reshaper_apply(struct reshaper *reshaper, thread_id thread, stack_id recorded);
+struct filtered_stack stack_filter_apply(struct stack_filter *stack_filter, thread_id thread,
+                                         stack_id recorded);

@@ -19,7 +19,7 @@ struct climber {
 
 struct builder {
     const struct profile *profile;
-    const struct outline_request *request;
+    const struct tree_rows_request *request;
     struct call_tree tree;
     vector(struct branch) branches;
     u32_vector heap; // The branches that wait to be kept.
@@ -168,7 +168,7 @@ static void start_climbers(struct builder *builder)
 
 static void offer_children(struct builder *builder, u32 parent)
 {
-    const struct outline_request *request = builder->request;
+    const struct tree_rows_request *request = builder->request;
     u32 first = (u32)builder->branches.count;
     (request->callers ? add_callers : add_callees)(builder, parent);
     for (u32 i = first; i < builder->branches.count; i++) {
@@ -205,8 +205,8 @@ static void list_rows(const struct branch *branches, struct ranking *outline)
     }
 }
 
-bool outline_build(struct ranking *outline, const struct profile *profile,
-                   const struct outline_request *request)
+bool tree_rows_build(struct ranking *outline, const struct profile *profile,
+                     const struct tree_rows_request *request)
 {
     scoped(builder_free) struct builder builder = { profile, request, .complete = true };
     struct frame_naming naming = call_tree_naming(TREE_BY_FUNCTION);

@@ -6,7 +6,7 @@
 #include "analysis/flat_profile.h"
 
 // A limit of 0 is none.
-struct outline_request {
+struct tree_rows_request {
     // At depth 0 are the functions with self time, and below each row its callers. A row's total is
     // the part of that self time that was reached through it.
     bool callers;
@@ -17,5 +17,5 @@ struct outline_request {
 };
 
 // False if a limit left rows out.
-bool outline_build(struct ranking *outline, const struct profile *profile,
-                   const struct outline_request *request);
+bool tree_rows_build(struct ranking *outline, const struct profile *profile,
+                     const struct tree_rows_request *request);

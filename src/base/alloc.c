@@ -14,18 +14,18 @@ static void *checked(void *memory)
     return memory;
 }
 
-void *memory_zeroed(size_t count, size_t size)
+void *alloc_zeroed(size_t count, size_t size)
 {
     return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
-void *memory_resize(void *memory, size_t count, size_t size)
+void *alloc_resize(void *memory, size_t count, size_t size)
 {
     return checked(reallocarray(memory, count ? count : 1, size ? size : 1));
 }
 
-void *memory_copy(const void *memory, size_t size)
+void *alloc_copy(const void *memory, size_t size)
 {
-    void *copy = memory_resize(NULL, size, 1);
+    void *copy = alloc_resize(NULL, size, 1);
     return size ? memcpy(copy, memory, size) : copy;
 }

@@ -6,8 +6,8 @@
 
 #define allocator __attribute__((returns_nonnull, warn_unused_result))
 
-allocator void *memory_zeroed(size_t count, size_t size);
-allocator void *memory_resize(void *memory, size_t count, size_t size);
-allocator void *memory_copy(const void *memory, size_t size);
+allocator void *alloc_zeroed(size_t count, size_t size);
+allocator void *alloc_resize(void *memory, size_t count, size_t size);
+allocator void *alloc_copy(const void *memory, size_t size);
 
-#define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))
+#define alloc_new(type) ((type *)alloc_zeroed(1, sizeof(type)))

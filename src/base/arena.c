@@ -15,7 +15,7 @@ void *arena_alloc(struct arena *arena, size_t size)
     size = (size + 7) & ~(size_t)7;
     if (!arena->blocks || size > arena->left) {
         arena->left = max_u64(size, BLOCK_SIZE);
-        struct arena_block *block = memory_zeroed(1, sizeof(*block) + arena->left);
+        struct arena_block *block = alloc_zeroed(1, sizeof(*block) + arena->left);
         block->next = arena->blocks;
         arena->blocks = block;
         arena->next = block->data;

@@ -20,8 +20,8 @@ struct step {
     size_t out_left;
 };
 
-struct unpacker {
-    bool (*step)(struct unpacker *unpacker, struct step *step); // False for damage.
+struct decompressor {
+    bool (*step)(struct decompressor *decompressor, struct step *step); // False for damage.
     struct cursor in;
     bool damaged;
     z_stream gzip;
@@ -29,9 +29,9 @@ struct unpacker {
     ZSTD_DCtx *zstd;
 };
 
-static bool step_gzip(struct unpacker *unpacker, struct step *step)
+static bool step_gzip(struct decompressor *decompressor, struct step *step)
 {
-    z_stream *stream = &unpacker->gzip;
+    z_stream *stream = &decompressor->gzip;
     stream->next_in = step->in;
     stream->avail_in = (uInt)step->in_left;
     stream->next_out = step->out;
@@ -44,9 +44,9 @@ static bool step_gzip(struct unpacker *unpacker, struct step *step)
     return result == Z_OK || result == Z_BUF_ERROR;
 }
 
-static bool step_xz(struct unpacker *unpacker, struct step *step)
+static bool step_xz(struct decompressor *decompressor, struct step *step)
 {
-    lzma_stream *stream = &unpacker->xz;
+    lzma_stream *stream = &decompressor->xz;
     stream->next_in = step->in;
     stream->avail_in = step->in_left;
     stream->next_out = step->out;
@@ -57,11 +57,11 @@ static bool step_xz(struct unpacker *unpacker, struct step *step)
     return result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR;
 }
 
-static bool step_zstd(struct unpacker *unpacker, struct step *step)
+static bool step_zstd(struct decompressor *decompressor, struct step *step)
 {
     ZSTD_inBuffer in = { step->in, step->in_left, 0 };
     ZSTD_outBuffer out = { step->out, step->out_left, 0 };
-    size_t result = ZSTD_decompressStream(unpacker->zstd, &out, &in);
+    size_t result = ZSTD_decompressStream(decompressor->zstd, &out, &in);
     step->in_left -= in.pos;
     step->out_left -= out.pos;
     return !ZSTD_isError(result);
@@ -72,47 +72,47 @@ static bool starts_with(struct bytes bytes, const char *magic)
     return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
 }
 
-struct unpacker *unpacker_new(struct bytes packed)
+struct decompressor *decompressor_new(struct bytes packed)
 {
-    struct unpacker *unpacker = memory_new(struct unpacker);
-    unpacker->in = cursor_over(packed);
+    struct decompressor *decompressor = alloc_new(struct decompressor);
+    decompressor->in = cursor_over(packed);
     if (starts_with(packed, "\x1f\x8b")) {
-        unpacker->step = step_gzip;
-        unpacker->damaged = inflateInit2(&unpacker->gzip, GZIP_WINDOW) != Z_OK;
+        decompressor->step = step_gzip;
+        decompressor->damaged = inflateInit2(&decompressor->gzip, GZIP_WINDOW) != Z_OK;
     } else if (starts_with(packed, "\3757zXZ")) {
-        unpacker->step = step_xz;
-        unpacker->damaged =
-            lzma_stream_decoder(&unpacker->xz, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) != LZMA_OK;
+        decompressor->step = step_xz;
+        decompressor->damaged =
+            lzma_stream_decoder(&decompressor->xz, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) != LZMA_OK;
     } else if (starts_with(packed, "\x28\xb5\x2f\xfd")) {
-        unpacker->step = step_zstd;
-        unpacker->zstd = ZSTD_createDCtx();
-        unpacker->damaged = !unpacker->zstd;
+        decompressor->step = step_zstd;
+        decompressor->zstd = ZSTD_createDCtx();
+        decompressor->damaged = !decompressor->zstd;
     } else {
-        free(unpacker);
+        free(decompressor);
         return NULL;
     }
-    return unpacker;
+    return decompressor;
 }
 
-void unpacker_free(struct unpacker *unpacker)
+void decompressor_free(struct decompressor *decompressor)
 {
-    if (!unpacker)
+    if (!decompressor)
         return;
-    inflateEnd(&unpacker->gzip);
-    lzma_end(&unpacker->xz);
-    ZSTD_freeDCtx(unpacker->zstd);
-    free(unpacker);
+    inflateEnd(&decompressor->gzip);
+    lzma_end(&decompressor->xz);
+    ZSTD_freeDCtx(decompressor->zstd);
+    free(decompressor);
 }
 
-size_t unpacker_read(struct unpacker *unpacker, u8 *out, size_t size)
+size_t decompressor_read(struct decompressor *decompressor, u8 *out, size_t size)
 {
     size_t done = 0;
-    while (done < size && !unpacker->damaged) {
-        size_t offered = min_u64(cursor_left(&unpacker->in), STEP_LIMIT);
+    while (done < size && !decompressor->damaged) {
+        size_t offered = min_u64(cursor_left(&decompressor->in), STEP_LIMIT);
         size_t room = min_u64(size - done, STEP_LIMIT);
-        struct step step = { unpacker->in.at, offered, out + done, room };
-        unpacker->damaged = !unpacker->step(unpacker, &step);
-        cursor_skip(&unpacker->in, offered - step.in_left);
+        struct step step = { decompressor->in.at, offered, out + done, room };
+        decompressor->damaged = !decompressor->step(decompressor, &step);
+        cursor_skip(&decompressor->in, offered - step.in_left);
         done += room - step.out_left;
         if (step.in_left == offered && step.out_left == room)
             break;
@@ -120,7 +120,7 @@ size_t unpacker_read(struct unpacker *unpacker, u8 *out, size_t size)
     return done;
 }
 
-bool unpacker_met_damage(const struct unpacker *unpacker)
+bool decompressor_met_damage(const struct decompressor *decompressor)
 {
-    return unpacker->damaged;
+    return decompressor->damaged;
 }

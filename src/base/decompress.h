@@ -3,14 +3,14 @@
 
 #include "base/types.h"
 
-struct unpacker;
+struct decompressor;
 
 // NULL if the bytes start like none of them. They must outlive the result.
-struct unpacker *unpacker_new(struct bytes packed);
-void unpacker_free(struct unpacker *unpacker);
+struct decompressor *decompressor_new(struct bytes packed);
+void decompressor_free(struct decompressor *decompressor);
 
 // Returns less than `size` only where the data ends, or is cut or damaged.
-size_t unpacker_read(struct unpacker *unpacker, u8 *out, size_t size);
+size_t decompressor_read(struct decompressor *decompressor, u8 *out, size_t size);
 
 // Whether the data has turned out to be damaged, so that what was read of it may be wrong.
-bool unpacker_met_damage(const struct unpacker *unpacker);
+bool decompressor_met_damage(const struct decompressor *decompressor);

@@ -10,7 +10,7 @@
 
 struct error *error_new(const char *format, ...)
 {
-    struct error *err = memory_new(struct error);
+    struct error *err = alloc_new(struct error);
     va_list args;
     va_start(args, format);
     err->message = text_vformat(format, args);

@@ -63,7 +63,7 @@ bool file_path_of(int fd, char path[static PATH_MAX])
     return size > 0;
 }
 
-u64 file_birthmark(int fd)
+u64 file_identity(int fd)
 {
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &status) < 0 ||

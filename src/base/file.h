@@ -29,7 +29,7 @@ bool file_path_of(int fd, char path[static PATH_MAX]);
 
 // A number that stays with a file when it is renamed or written, that a copy does not share, and
 // that cannot be known before the file is made. 0 for what is not a regular file.
-u64 file_birthmark(int fd);
+u64 file_identity(int fd);
 
 // Appends what is left to read of `fd`, up to `limit` bytes. False, with errno set, on failure.
 bool file_read_fd(int fd, size_t limit, struct buffer *out);

@@ -81,7 +81,7 @@ static void grow(struct map *map)
     lay_out(map);
     struct map old = *map;
     map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->slots = memory_zeroed(map->capacity, map->slot_size);
+    map->slots = alloc_zeroed(map->capacity, map->slot_size);
     for (size_t i = 0; i < old.capacity; i++) {
         const u8 *slot = slot_at(&old, i);
         if (slot_hash(slot))

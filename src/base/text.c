@@ -6,7 +6,7 @@
 
 char *text_copy(const char *text)
 {
-    return memory_copy(text, strlen(text) + 1);
+    return alloc_copy(text, strlen(text) + 1);
 }
 
 char *text_vformat(const char *format, va_list args)
@@ -14,7 +14,7 @@ char *text_vformat(const char *format, va_list args)
     struct buffer out = { 0 };
     buffer_vprintf(&out, format, args);
     buffer_add_byte(&out, 0);
-    return memory_resize(out.items, out.count, 1);
+    return alloc_resize(out.items, out.count, 1);
 }
 
 char *text_format(const char *format, ...)

@@ -7,7 +7,7 @@
 void *vector_move_(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     *capacity = max_u64(max_u64(wanted, 8), *capacity + *capacity / 2);
-    return memory_resize(items, *capacity, item_size);
+    return alloc_resize(items, *capacity, item_size);
 }
 
 void *vector_resize_(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size)

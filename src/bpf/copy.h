@@ -8,7 +8,7 @@ enum {
     UNKNOWN_STACK_COPY_BYTES = 32 << 10,
     STACK_SIZE_LIMIT = 1 << 28,
     SIGNAL_FRAME_LIMIT = 16 << 10, // With every register that a processor has today.
-    FRAME_CHAIN_LIMIT = 64,
+    FRAME_POINTERS_LIMIT = 64,
 };
 
 static long copy_page(u32 index, u32 *cpu)
@@ -116,7 +116,7 @@ __noinline int copy_stack(u32 cpu)
         *search = (struct stack_search){ .start = sp,
                                          .size = size,
                                          .next = scratch->native.registers.general[REGISTER_FP] };
-        bpf_loop(FRAME_CHAIN_LIMIT, seek_other_frames, &cpu, 0);
+        bpf_loop(FRAME_POINTERS_LIMIT, seek_other_frames, &cpu, 0);
     }
     copy_range(cpu, sp - RED_ZONE_SIZE, size + 2 * RED_ZONE_SIZE);
     sp = search->other_sp;

@@ -77,14 +77,14 @@ walk_inline u64 weigh_wait(struct wait_point *point, u64 length_ns)
     if (length_ns >= settings.period_ns)
         return length_ns;
     // It can hold a late point of one period and an early one of the next, but no third.
-    u64 weight_ns = 0;
+    u64 weight = 0;
     for (int i = 0; i < 2 && length_ns > point->ahead_ns; i++) {
         length_ns -= point->ahead_ns;
         choose_next_point(point);
-        weight_ns += settings.period_ns;
+        weight += settings.period_ns;
     }
     point->ahead_ns -= length_ns;
-    return weight_ns;
+    return weight;
 }
 
 // When the thread became runnable, or `now_ns` if it has not.

@@ -6,13 +6,13 @@
 #include "base/scope.h"
 #include "cli/time_spec.h"
 
-static void put_on_clock(struct moment *moment, u64 start_unix_ns)
+static void put_on_clock(struct time_spec *moment, u64 start_unix_ns)
 {
     if (moment->is_given && !moment->is_on_clock)
-        *moment = (struct moment){ true, true, start_unix_ns + moment->ns };
+        *moment = (struct time_spec){ true, true, start_unix_ns + moment->ns };
 }
 
-static struct time_span span_of(const struct moment_range *range)
+static struct time_span span_of(const struct time_range *range)
 {
     return (struct time_span){ range->from.is_on_clock ? range->from.ns : 0,
                                range->to.is_on_clock ? range->to.ns : UINT64_MAX };
@@ -22,13 +22,13 @@ static void add_span(struct buffer *out, struct time_span span)
 {
     buffer_add_text(out, span.start_unix_ns ? "from " : "");
     if (span.start_unix_ns)
-        moment_add_text(out, span.start_unix_ns);
+        time_spec_add_text(out, span.start_unix_ns);
     if (span.end_unix_ns == UINT64_MAX) {
         buffer_add_text(out, " on");
         return;
     }
     buffer_add_text(out, span.start_unix_ns ? " to " : "before ");
-    moment_add_text(out, span.end_unix_ns);
+    time_spec_add_text(out, span.end_unix_ns);
 }
 
 // `recorded` may be NULL.
@@ -44,7 +44,7 @@ static struct error *nothing_then(struct time_span wanted, const struct time_spa
     return error_hint(err, "What there is reaches %s.", buffer_text(&text));
 }
 
-static u64 since_start(struct moment moment, const struct recording *recording)
+static u64 since_start(struct time_spec moment, const struct recording *recording)
 {
     return moment.ns - (moment.is_on_clock ? min_u64(moment.ns, recording->start_unix_ns) : 0);
 }
@@ -54,9 +54,9 @@ struct error *input_open_in_time(const char *const *paths, size_t count,
 {
     if (!selection->from && !selection->to)
         return recording_open(paths, count, out);
-    struct moment_range range;
+    struct time_range range;
     struct error *err =
-        moment_range_parse(selection->from, selection->to, clock_read_ns(CLOCK_REALTIME), &range);
+        time_range_parse(selection->from, selection->to, clock_read_ns(CLOCK_REALTIME), &range);
     if (err)
         return err;
 

@@ -45,9 +45,8 @@ void selection_print_help(void)
 static struct error *set_time(struct selection *selection, int code, const char *value)
 {
     *(code == OPTION_FROM ? &selection->from : &selection->to) = value;
-    struct moment_range range;
-    return moment_range_parse(selection->from, selection->to, clock_read_ns(CLOCK_REALTIME),
-                              &range);
+    struct time_range range;
+    return time_range_parse(selection->from, selection->to, clock_read_ns(CLOCK_REALTIME), &range);
 }
 
 static struct error *add_label(struct selection *selection, const char *value)

@@ -145,9 +145,9 @@ static bool read_unix_time(const char *at, u64 *out_ns)
 
 // `after_ns` is 0, or what a time of day has to follow.
 static struct error *parse(const char *option, const char *text, u64 now_unix_ns, u64 after_ns,
-                           struct moment *out)
+                           struct time_spec *out)
 {
-    *out = (struct moment){ .is_given = text != NULL };
+    *out = (struct time_spec){ .is_given = text != NULL };
     if (!text || is_duration(text, &out->ns))
         return NULL;
     out->is_on_clock = true;
@@ -171,8 +171,8 @@ static struct error *parse(const char *option, const char *text, u64 now_unix_ns
     return NULL;
 }
 
-struct error *moment_range_parse(const char *from, const char *to, u64 now_unix_ns,
-                                 struct moment_range *out)
+struct error *time_range_parse(const char *from, const char *to, u64 now_unix_ns,
+                               struct time_range *out)
 {
     struct error *err = parse("--from", from, now_unix_ns, 0, &out->from);
     u64 after_ns = !err && out->from.is_on_clock && *from != '-' ? out->from.ns : 0;
@@ -183,7 +183,7 @@ struct error *moment_range_parse(const char *from, const char *to, u64 now_unix_
     return err;
 }
 
-void moment_add_text(struct buffer *out, u64 unix_ns)
+void time_spec_add_text(struct buffer *out, u64 unix_ns)
 {
     time_t seconds = (time_t)(unix_ns / NS_PER_S);
     struct tm parts;

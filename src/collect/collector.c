@@ -9,13 +9,13 @@
 #define AFTERLIFE_NS (2 * NS_PER_S)
 // A build runs the same compiler again and again. But a file that we hold keeps its mount busy.
 #define MODULE_KEEP_NS (10 * NS_PER_S)
-#define NAMING_INTERVAL_NS (50 * NS_PER_MS)
+#define SYMBOLIZER_INTERVAL_NS (50 * NS_PER_MS)
 #define CENSUS_INTERVAL_NS (5 * NS_PER_S)
 
 struct collector *collector_new(struct writer *writer, const struct collector_options *options)
 {
-    shrink_guard_install();
-    struct collector *collector = memory_new(struct collector);
+    sigbus_guard_install();
+    struct collector *collector = alloc_new(struct collector);
     pthread_mutex_init(&collector->lock, NULL);
     collector->writer = writer;
     collector->gil_only = options->gil_only;
@@ -24,13 +24,13 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
     collector->now_ns = options->start_ns;
     collector->next_census_ns = options->start_ns + CENSUS_INTERVAL_NS;
     modules_init(&collector->modules, options->symbol_folders, options->symbol_folder_count);
-    rules_init(&collector->rules);
+    rule_cache_init(&collector->rules);
     process_table_init(&collector->processes, writer, options->start_ns);
     if (options->has_intervals)
         process_table_span_intervals(&collector->processes);
     collector->modules.replay = collector->processes.replay = options->replay;
-    naming_init(&collector->naming, writer, &collector->lock);
-    collector->builder.naming = &collector->naming;
+    symbolizer_init(&collector->symbolizer, writer, &collector->lock);
+    collector->builder.symbolizer = &collector->symbolizer;
     return collector;
 }
 
@@ -42,10 +42,10 @@ void collector_free(struct collector *collector)
     zone_reader_free(collector->zones);
     stack_builder_free(&collector->builder);
     task_sampler_free(&collector->task_sampler);
-    naming_free(&collector->naming);
+    symbolizer_free(&collector->symbolizer);
     process_table_free(&collector->processes);
     modules_free(&collector->modules);
-    rules_free(&collector->rules);
+    rule_cache_free(&collector->rules);
     vector_free(&collector->native.frames);
     vector_free(&collector->python.frames);
     vector_free(&collector->due_pids);
@@ -68,7 +68,7 @@ void collector_observe_code(struct collector *collector, struct code_observer ob
     collector->observer = observer;
 }
 
-struct rules *collector_rules(struct collector *collector)
+struct rule_cache *collector_rules(struct collector *collector)
 {
     return &collector->rules;
 }
@@ -83,7 +83,7 @@ void collector_lost(struct collector *collector, struct losses more)
 
 void collector_name_kernel_with(struct collector *collector, struct kernel_namer namer)
 {
-    collector->naming.kernel_namer = namer;
+    collector->symbolizer.kernel_namer = namer;
 }
 
 void collector_begin(struct collector *collector, u64 time_ns)
@@ -106,7 +106,7 @@ void collector_advance(struct collector *collector, u64 time_ns)
     collector->now_ns = max_u64(collector->now_ns, time_ns);
     ledger_advance(collector->ledger, time_ns);
     if (collector->has_waits && time_ns >= collector->next_naming_ns) {
-        collector->next_naming_ns = time_ns + NAMING_INTERVAL_NS;
+        collector->next_naming_ns = time_ns + SYMBOLIZER_INTERVAL_NS;
         collector_name_waiting_threads(collector);
     }
     if (time_ns >= collector->next_census_ns && !collector->replay) {
@@ -114,8 +114,8 @@ void collector_advance(struct collector *collector, u64 time_ns)
         collector_take_census(collector);
     }
     if (collector->has_waits && !collector->replay && !collector->gil_only)
-        collector->losses.samples +=
-            task_sampler_run(&collector->task_sampler, &collector->processes, &collector->naming);
+        collector->losses.samples += task_sampler_run(
+            &collector->task_sampler, &collector->processes, &collector->symbolizer);
 }
 
 u64 collector_advance_due_ns(const struct collector *collector)
@@ -125,7 +125,7 @@ u64 collector_advance_due_ns(const struct collector *collector)
 
 void collector_name(struct collector *collector)
 {
-    naming_run(&collector->naming);
+    symbolizer_run(&collector->symbolizer);
 }
 
 static u64 before(u64 time_ns, u64 interval_ns)
@@ -135,7 +135,7 @@ static u64 before(u64 time_ns, u64 interval_ns)
 
 void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished)
 {
-    naming_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
+    symbolizer_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
     collector->losses.zones +=
         marker_search_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
     process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
@@ -147,7 +147,7 @@ struct error *collector_flush(struct collector *collector, bool finished)
     // Samples that are queued during the run are later than this, and so is the end of whatever
     // they refer to.
     u64 named_until_ns = collector->now_ns;
-    naming_run(&collector->naming);
+    symbolizer_run(&collector->symbolizer);
     collector_sweep(collector, named_until_ns, finished);
     return writer_flush(collector->writer,
                         process_table_time(&collector->processes, named_until_ns),

@@ -91,7 +91,7 @@ struct process *collector_process(struct collector *collector, u32 pid, u64 time
 void collector_observe_code(struct collector *collector, struct code_observer observer);
 struct process *collector_next_due(struct collector *collector);
 void collector_make_all_due(struct collector *collector);
-struct rules *collector_rules(struct collector *collector);
+struct rule_cache *collector_rules(struct collector *collector);
 
 // It is called without the lock, until the last flush.
 void collector_name_kernel_with(struct collector *collector, struct kernel_namer namer);

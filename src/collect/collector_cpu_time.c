@@ -25,11 +25,11 @@ bool collector_admit_tick(struct collector *collector, struct process *process,
     u64 period_ns = collector->period_ns;
     struct thread *thread = process_thread(process, raw->tid, raw->time_ns);
     if (raw->tick_ns > period_ns)
-        raw->weight_ns = raw->tick_ns;
+        raw->weight = raw->tick_ns;
     ledger_fill_silence(collector->ledger, process, thread, raw->time_ns);
     ledger_credit(collector->ledger, raw->pid, raw->tid, raw->time_ns,
-                  raw->tick_ns ?: raw->weight_ns ?: period_ns);
-    return !raw->tick_ns || raw->weight_ns ||
+                  raw->tick_ns ?: raw->weight ?: period_ns);
+    return !raw->tick_ns || raw->weight ||
            !thinning_drops(&thread->thinning, raw->tick_ns, (u32)period_ns,
                            (u32)hash_bytes(&raw->time_ns, sizeof(raw->time_ns)));
 }
@@ -38,29 +38,29 @@ void collector_add_unattributed(struct collector *collector, struct process *pro
                                 struct thread *thread, u64 time_ns, u64 cpu_ns,
                                 enum unattributed_cause cause)
 {
-    u64 weight_ns = (cpu_ns + NS_PER_US / 2) / NS_PER_US * NS_PER_US; // As it is stored.
+    u64 weight = (cpu_ns + NS_PER_US / 2) / NS_PER_US * NS_PER_US; // As it is stored.
     // A thread lets go of the GIL for a long system call.
-    if (process->is_ours || !weight_ns ||
+    if (process->is_ours || !weight ||
         (collector->gil_only && (!process->python || cause == UNATTRIBUTED_KERNEL)))
         return;
     thread->last_sample_ns = max_u64(thread->last_sample_ns, time_ns);
 
     struct pending_frame mark = {
         .kind = PENDING_NAMED,
-        .named = naming_mark(&collector->naming, unattributed_mark(cause)),
+        .named = symbolizer_mark(&collector->symbolizer, unattributed_mark(cause)),
     };
     struct pending_sample pending = {
         .sample = {
             .time_ns = process_table_time(&collector->processes, thread->last_sample_ns),
-            .weight_ns = weight_ns,
+            .weight = weight,
             .thread = process_table_thread_id(&collector->processes, process, thread),
         },
         .process = process,
         .monotonic_ns = time_ns,
         .frame_count = 1,
     };
-    vector_push(&collector->naming.queue.frames, mark);
-    vector_push(&collector->naming.queue.samples, pending);
+    vector_push(&collector->symbolizer.queue.frames, mark);
+    vector_push(&collector->symbolizer.queue.samples, pending);
 }
 
 void collector_unattributed(struct collector *collector, u32 pid, u32 tid, u64 time_ns, u64 cpu_ns,

@@ -20,15 +20,15 @@ enum {
 // the lock, and so holds up the drains.
 static void name_all(struct collector *collector)
 {
-    struct naming *naming = &collector->naming;
-    for (u32 round = 0; round < OPEN_NAMING_ROUNDS && naming->queue.samples.count; round++)
-        naming_run(naming);
-    pthread_mutex_t stand_in = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&stand_in);
-    naming->lock = &stand_in;
-    naming_run(naming);
-    naming->lock = &collector->lock;
-    pthread_mutex_unlock(&stand_in);
+    struct symbolizer *symbolizer = &collector->symbolizer;
+    for (u32 round = 0; round < OPEN_NAMING_ROUNDS && symbolizer->queue.samples.count; round++)
+        symbolizer_run(symbolizer);
+    pthread_mutex_t provisional_writer = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&provisional_writer);
+    symbolizer->lock = &provisional_writer;
+    symbolizer_run(symbolizer);
+    symbolizer->lock = &collector->lock;
+    pthread_mutex_unlock(&provisional_writer);
 }
 
 struct error *collector_end_interval(struct collector *collector, u64 *end_ns)
@@ -81,7 +81,7 @@ void collector_begin_interval(struct collector *collector, int fd, const struct 
     }
     for (size_t i = 0; i < collector->modules.all.count; i++)
         forget_module_rows(&collector->modules, collector->modules.all.items[i]);
-    map_free(&collector->naming.kernel_frames);
+    map_free(&collector->symbolizer.kernel_frames);
 }
 
 // Their exits were among the events that the kernel had to drop.
@@ -122,7 +122,7 @@ static void drop_unmapped_code(struct collector *collector, struct process *proc
     size_t count = process->space.current.count;
     if (count < process->checked_mapping_count + MAPPINGS_GROWTH_PER_CHECK)
         return;
-    scoped(memory_free) bool *is_mapped = memory_zeroed(count, sizeof(bool));
+    scoped(memory_free) bool *is_mapped = alloc_zeroed(count, sizeof(bool));
     struct mapping_check check = { .space = &process->space, .is_mapped = is_mapped };
     procfs_each_code_mapping(process->pid, mark_mapped, &check);
     if (check.has_any && address_space_keep(&process->space, is_mapped, collector->now_ns))
@@ -150,7 +150,7 @@ void collector_clean(struct collector *collector, bool forget_python_code)
         if (!module->elf)
             continue;
         elf_file_drop_pages(module->elf);
-        elf_file_drop_pages(module->naming_elf);
+        elf_file_drop_pages(module->symbolizer_elf);
     }
 }
 

@@ -109,8 +109,8 @@ static void complete_native_stack(struct collector *collector, struct process *p
         collector_make_due(collector, process);
 
     size_t trusted =
-        naming_jit_trusted_frames(&collector->processes, process, raw->tid, native->frames.items,
-                                  native->frames.count, raw->time_ns);
+        symbolizer_jit_trusted_frames(&collector->processes, process, raw->tid,
+                                      native->frames.items, native->frames.count, raw->time_ns);
     if (trusted < native->frames.count) {
         native->frames.count = trusted;
         native->end = END_NO_UNWIND_INFO;
@@ -150,7 +150,7 @@ static void enqueue(struct collector *collector, struct thread *thread,
 {
     time_ns = max_u64(thread->last_sample_ns, time_ns);
     pending.sample.time_ns = process_table_time(&collector->processes, time_ns);
-    vector_push(&collector->naming.queue.samples, pending);
+    vector_push(&collector->symbolizer.queue.samples, pending);
     if (pending.sample.is_provisional)
         return;
     thread->last_sample_ns = time_ns;
@@ -165,7 +165,7 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     if (wait->blocked_ns) {
         struct pending_sample blocked = pending;
         blocked.sample.state = wait_reason(wait, is_kernel_thread);
-        blocked.sample.weight_ns = wait->is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
+        blocked.sample.weight = wait->is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
         set_waker(collector, wait, &blocked.sample);
         enqueue(collector, thread, blocked, wait->start_ns);
         pending.repeats_stack = true;
@@ -173,7 +173,7 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
     if (wait->runnable_ns) {
         pending.sample.state = STATE_RUNNABLE;
-        pending.sample.weight_ns = wait->is_open ? 0 : wait->runnable_ns;
+        pending.sample.weight = wait->is_open ? 0 : wait->runnable_ns;
         enqueue(collector, thread, pending, wait->woken_ns);
     }
 }
@@ -182,16 +182,16 @@ void collector_add_sample(struct collector *collector, struct process *process,
                           const struct raw_sample *raw, const struct native_stack *native)
 {
     struct thread *thread = update_thread(process, raw);
-    struct pending_queue *queue = &collector->naming.queue;
+    struct pending_queue *queue = &collector->symbolizer.queue;
     size_t first_frame = queue->frames.count;
     if (first_frame > QUEUE_FRAME_LIMIT) {
         collector->losses.samples++;
         if (!raw->wait)
             collector_add_unattributed(collector, process, thread, raw->time_ns,
-                                       raw->weight_ns ?: collector->period_ns, UNATTRIBUTED_LATE);
+                                       raw->weight ?: collector->period_ns, UNATTRIBUTED_LATE);
         return;
     }
-    struct sample sample = { .cpu = raw->cpu, .weight_ns = raw->weight_ns };
+    struct sample sample = { .cpu = raw->cpu, .weight = raw->weight };
     stack_builder_add(&collector->builder, process, raw, native, &sample);
     if (collector->has_waits && awaits_gil(process, raw))
         sample.gil = GIL_AWAITED;
@@ -235,7 +235,7 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     struct process *process = sampled_process(collector, raw);
     if (!process)
         return;
-    wait_poller_note_tick(collector, process, raw->tid, raw->time_ns);
+    off_cpu_poller_note_tick(collector, process, raw->tid, raw->time_ns);
     struct raw_sample weighed = *raw;
     if (!raw->wait && !collector_admit_tick(collector, process, &weighed))
         return;

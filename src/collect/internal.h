@@ -16,9 +16,9 @@ struct collector {
     const struct replay *replay;
 
     struct modules modules;
-    struct rules rules;
+    struct rule_cache rules;
     struct process_table processes;
-    struct naming naming;
+    struct symbolizer symbolizer;
     struct stack_builder builder;
     struct task_sampler task_sampler;
     struct zone_reader *zones; // NULL unless a recorder has started it.

@@ -7,7 +7,7 @@
 #include "collect/collector.h"
 #include "collect/source.h"
 
-struct stand_in_options {
+struct provisional_writer_options {
     struct collector *collector;
     struct source *source;
     bool live; // The file's time must not run ahead of its final samples.
@@ -16,15 +16,16 @@ struct stand_in_options {
     void *context;
 };
 
-struct stand_in;
+struct provisional_writer;
 
 // On success the caller owns *out, and must close it before the source and without the lock.
-must_use struct error *stand_in_start(const struct stand_in_options *options,
-                                      struct stand_in **out);
-void stand_in_close(struct stand_in *stand_in);
+must_use struct error *provisional_writer_start(const struct provisional_writer_options *options,
+                                                struct provisional_writer **out);
+void provisional_writer_close(struct provisional_writer *provisional_writer);
 
 // Says that the next flush should begin at that time. Needs the lock.
-void stand_in_expect_flush(struct stand_in *stand_in, u64 time_ns);
+void provisional_writer_expect_flush(struct provisional_writer *provisional_writer, u64 time_ns);
 
 // The real flush, as collector_flush, with the waits that have not ended.
-must_use struct error *stand_in_watch_flush(struct stand_in *stand_in, bool repeats_waits);
+must_use struct error *provisional_writer_watch_flush(struct provisional_writer *provisional_writer,
+                                                      bool repeats_waits);

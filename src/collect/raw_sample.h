@@ -20,7 +20,7 @@ struct raw_wait {
 struct raw_sample {
     u64 time_ns;                 // When the stack was taken.
     const struct raw_wait *wait; // NULL for a tick on the CPU.
-    u64 weight_ns;               // Of a tick; 0 for one period.
+    u64 weight;                  // Of a tick; 0 for one period.
     u64 tick_ns;                 // The period of its clock, if perf_clock.h drew that; else 0.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.

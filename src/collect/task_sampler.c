@@ -19,9 +19,9 @@ enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8 };
 struct visit {
     struct task_sampler *sampler;
     struct process_table *processes;
-    struct naming *naming;
+    struct symbolizer *symbolizer;
     struct process *process;
-    u64 time_ns, weight_ns;
+    u64 time_ns, weight;
 };
 
 // Tasks that are the same in all of this share one sample.
@@ -65,8 +65,8 @@ struct asyncio_source task_source_of(struct process *process, struct memory *mem
 
 static struct named_python_frame name_frame(const struct visit *visit, struct python_frame frame)
 {
-    return python_naming_frame(visit->naming, visit->process, &visit->sampler->pages.memory,
-                               &frame);
+    return python_symbolize_frame(visit->symbolizer, visit->process, &visit->sampler->pages.memory,
+                                  &frame);
 }
 
 static stack_id stack_of_parent(const struct visit *visit, const struct asyncio_task *task)
@@ -82,7 +82,8 @@ static stack_id stack_of_parent(const struct visit *visit, const struct asyncio_
     // The line that the parent is at has nothing to do with this task.
     struct python_frame frame = tasks->frames.items[last - task->parent];
     frame.position = -1;
-    return writer_stack(visit->naming->writer, stacks[last - 1], name_frame(visit, frame).frame);
+    return writer_stack(visit->symbolizer->writer, stacks[last - 1],
+                        name_frame(visit, frame).frame);
 }
 
 // The parent's must have been built.
@@ -90,10 +91,10 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
 {
     const struct asyncio_tasks *tasks = &visit->sampler->tasks;
     const struct asyncio_task *task = &tasks->list.items[index];
-    struct writer *writer = visit->naming->writer;
+    struct writer *writer = visit->symbolizer->writer;
     struct sample_key key = { .pthread_id = task->pthread_id, .inner_tid = task->inner_tid };
     if (task->state == TASK_UNREADABLE) {
-        key.stack = writer_stack(writer, 0, naming_mark(visit->naming, "[stack error]"));
+        key.stack = writer_stack(writer, 0, symbolizer_mark(visit->symbolizer, "[stack error]"));
         key.end = END_PYTHON_UNREADABLE;
         return key;
     }
@@ -107,8 +108,8 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
         key.task = i ? key.task : named.coroutine;
     }
     if (!task->frame_count)
-        key.stack =
-            writer_stack(writer, key.stack, naming_mark(visit->naming, "[unknown coroutine]"));
+        key.stack = writer_stack(writer, key.stack,
+                                 symbolizer_mark(visit->symbolizer, "[unknown coroutine]"));
     return key;
 }
 
@@ -152,7 +153,7 @@ static void write_sample(const struct visit *visit, struct thread *thread,
 {
     struct sample sample = {
         .time_ns = process_table_time(visit->processes, visit->time_ns),
-        .weight_ns = count * visit->weight_ns,
+        .weight = count * visit->weight,
         .thread = process_table_thread_id(visit->processes, visit->process, thread),
         .stack = key->stack,
         .task = key->task,
@@ -162,7 +163,7 @@ static void write_sample(const struct visit *visit, struct thread *thread,
         .end = (u8)key->end,
         .python = PYTHON_INSIDE,
     };
-    writer_sample(visit->naming->writer, &sample);
+    writer_sample(visit->symbolizer->writer, &sample);
 }
 
 // A task that waits for its children has its time in theirs, and one that runs in its thread's.
@@ -173,7 +174,7 @@ static void write_samples(const struct visit *visit)
     scoped(map_free) struct map counts = map_of(struct sample_key, u32);
     scoped(task_scopes_free) struct task_scopes scopes = { .tasks = tasks,
                                                            .memory = visit->sampler->pages.source,
-                                                           .writer = visit->naming->writer };
+                                                           .writer = visit->symbolizer->writer };
     for (size_t i = 0; i < tasks->order.count; i++) {
         scope_id scope = task_scopes_build(&scopes, tasks->order.items[i]);
         const struct asyncio_task *task = &tasks->list.items[tasks->order.items[i]];
@@ -215,9 +216,9 @@ static void sample_process(struct visit *visit)
     if (sampler->tasks.problem) {
         scoped(memory_free) char *note =
             text_format("process %u: %s", process->pid, sampler->tasks.problem);
-        writer_note(visit->naming->writer, note);
+        writer_note(visit->symbolizer->writer, note);
     }
-    if (visit->weight_ns)
+    if (visit->weight)
         write_samples(visit);
     sampler->pages.source = NULL;
 }
@@ -244,7 +245,7 @@ static bool is_due(const struct process_table *processes, const struct process *
 }
 
 u64 task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
-                     struct naming *naming)
+                     struct symbolizer *symbolizer)
 {
     if (clock_now_ns() < sampler->due_ns)
         return 0;
@@ -260,7 +261,7 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
         u64 since_ns =
             max_u64(process->last_tasks_ns, max_u64(process->start_ns, begin_of(processes)));
         process->last_tasks_ns = now_ns;
-        struct visit visit = { sampler, processes, naming,
+        struct visit visit = { sampler, processes, symbolizer,
                                process, now_ns,    now_ns - min_u64(since_ns, now_ns) };
         sample_process(&visit);
         if (process->runs_loop || is_young(process, now_ns))

@@ -27,4 +27,4 @@ void task_sampler_free(struct task_sampler *sampler);
 
 // Takes a round, if one is due. Returns how many samples had no thread to go to.
 u64 task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
-                     struct naming *naming);
+                     struct symbolizer *symbolizer);

@@ -79,9 +79,9 @@ static void read_threads(struct snapshot *snapshot, const struct core_file *core
 }
 
 // What a core says of its user is anyone's claim, so the file's owner counts unless that is root.
-static struct rights rights_of_core(const struct core_file *core)
+static struct user_credentials credentials_of_core(const struct core_file *core)
 {
-    return rights_of_user(core->image.owner_uid ?: core->uid);
+    return user_credentials_of_user(core->image.owner_uid ?: core->uid);
 }
 
 static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
@@ -98,10 +98,10 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
 
     struct process *process = add_process(dumper, core);
     const char *sysroot = dumper->options->sysroot;
-    if (!(process->root = root_of_folder(sysroot, rights_of_core(core))))
+    if (!(process->root = root_of_folder(sysroot, credentials_of_core(core))))
         return error_from_errno("cannot open --sysroot %s", sysroot);
-    scoped(core_code_free) struct core_code code = { dumper, core, process, { 0 } };
-    core_code_map(&code);
+    scoped(core_modules_free) struct core_modules code = { dumper, core, process, { 0 } };
+    core_modules_map(&code);
 
     scoped(snapshot_free) struct snapshot snapshot = dumper_snapshot(dumper, &core->memory);
     snapshot.process = process;
@@ -115,7 +115,7 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
 
 struct error *dump_core(const char *path, const struct dump_options *options, struct dump *out)
 {
-    shrink_guard_install();
+    sigbus_guard_install();
     scoped(core_file_close) struct core_file core;
     struct error *err = core_file_open(&core, path);
     if (err)

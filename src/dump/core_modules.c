@@ -27,7 +27,8 @@ static int open_judged(void *context, const struct mapping_event *mapping, const
     return verdict->problem || verdict->fd < 0 ? -1 : dup(verdict->fd);
 }
 
-static void map_code(struct core_code *code, const struct core_range *range, struct verdict verdict)
+static void map_code(struct core_modules *code, const struct core_range *range,
+                     struct verdict verdict)
 {
     struct mapping_event event = {
         .pid = code->process->pid,
@@ -81,7 +82,7 @@ static bool starts_alike(const struct elf_file *elf, const u8 page[PAGE])
 }
 
 // `page` is the first page of what ran, or NULL if the core lacks it.
-static const char *find_difference(const struct core_code *code, const struct core_range *first,
+static const char *find_difference(const struct core_modules *code, const struct core_range *first,
                                    const u8 *page, const struct elf_file *elf, int fd)
 {
     bool is_vouched_for = code->dumper->options->sysroot;
@@ -106,7 +107,7 @@ static const char *find_difference(const struct core_code *code, const struct co
 }
 
 // Returns the address where the file's segments end.
-static u64 map_segments(struct core_code *code, const struct core_range *first,
+static u64 map_segments(struct core_modules *code, const struct core_range *first,
                         const struct elf_file *elf, int fd)
 {
     u64 end = first->end;
@@ -132,7 +133,7 @@ static u64 map_segments(struct core_code *code, const struct core_range *first,
 }
 
 // Tries the file that starts at this mapping. Returns why it cannot be used, or else sets *end.
-static const char *map_file(struct core_code *code, const struct core_range *first, u64 *end)
+static const char *map_file(struct core_modules *code, const struct core_range *first, u64 *end)
 {
     u8 page[PAGE];
     bool has_page = memory_read(&code->core->memory, first->start, page, PAGE);
@@ -165,7 +166,7 @@ static const char *map_file(struct core_code *code, const struct core_range *fir
     return NULL;
 }
 
-static void map_files(struct core_code *code)
+static void map_files(struct core_modules *code)
 {
     const struct core_file *core = code->core;
     const char *problem = NULL;
@@ -188,7 +189,7 @@ static void map_files(struct core_code *code)
 }
 
 // The core has its own, since that of another kernel would not do.
-static void map_vdso(struct core_code *code, struct core_range segment)
+static void map_vdso(struct core_modules *code, struct core_range segment)
 {
     scoped(fd_close) int fd = memfd_create("vdso", MFD_CLOEXEC);
     bool is_whole = segment.data.size == segment.end - segment.start &&
@@ -197,7 +198,7 @@ static void map_vdso(struct core_code *code, struct core_range segment)
     map_code(code, &segment, (struct verdict){ fd, is_whole ? NULL : "the core lacks it" });
 }
 
-void core_code_map(struct core_code *code)
+void core_modules_map(struct core_modules *code)
 {
     const struct core_file *core = code->core;
     map_files(code);
@@ -213,7 +214,7 @@ void core_code_map(struct core_code *code)
     }
 }
 
-void core_code_free(struct core_code *code)
+void core_modules_free(struct core_modules *code)
 {
     for (size_t i = 0; i < code->files.count; i++)
         elf_file_close(code->files.items[i]);

@@ -4,7 +4,7 @@
 
 #include "dump/dumper.h"
 
-struct core_code {
+struct core_modules {
     struct dumper *dumper;
     struct core_file *core;
     struct process *process;
@@ -12,5 +12,5 @@ struct core_code {
 };
 
 // Maps all code into the process, which has its root already.
-void core_code_map(struct core_code *code);
-void core_code_free(struct core_code *code);
+void core_modules_map(struct core_modules *code);
+void core_modules_free(struct core_modules *code);

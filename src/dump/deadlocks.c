@@ -88,7 +88,7 @@ static struct dump_thread *blocker_of(struct dump_process *process,
 static void find_deadlocks(struct dump_process *process)
 {
     struct dump_thread *threads = process->threads.items;
-    scoped(memory_free) size_t *path_of = memory_zeroed(process->threads.count + 1, sizeof(size_t));
+    scoped(memory_free) size_t *path_of = alloc_zeroed(process->threads.count + 1, sizeof(size_t));
     for (size_t path = 1; path <= process->threads.count; path++) {
         struct dump_thread *thread = &threads[path - 1];
         for (; thread && !path_of[thread - threads]; thread = blocker_of(process, thread))

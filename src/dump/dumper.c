@@ -87,9 +87,9 @@ static void follow_join(struct view *view, const joined_frames *joined)
 
 static void cut_untrusted_frames(struct snapshot *snapshot, struct native_stack *native)
 {
-    size_t trusted = naming_jit_trusted_frames(&snapshot->collector->processes, snapshot->process,
-                                               snapshot->live_tid, native->frames.items,
-                                               native->frames.count, snapshot->time_ns);
+    size_t trusted = symbolizer_jit_trusted_frames(
+        &snapshot->collector->processes, snapshot->process, snapshot->live_tid,
+        native->frames.items, native->frames.count, snapshot->time_ns);
     if (trusted < native->frames.count) {
         native->frames.count = trusted;
         native->end = END_NO_FRAME_POINTER;
@@ -110,7 +110,7 @@ static void queue_sample(struct collector *collector, struct snapshot *snapshot,
         .python_outcome = view->python.outcome,
         .memory = snapshot->live_tid ? &view->memory.memory : snapshot->memory,
     };
-    struct pending_queue *queue = &collector->naming.queue;
+    struct pending_queue *queue = &collector->symbolizer.queue;
     size_t first_frame = queue->frames.count;
     struct sample sample = { 0 };
     stack_builder_add(&collector->builder, process, &raw, &view->native, &sample);

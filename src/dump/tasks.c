@@ -50,7 +50,7 @@ void tasks_add(struct dumper *dumper, const struct snapshot *snapshot, struct du
         dumper_warn(dumper, "process %u: %s", process->pid, tasks.problem);
 
     scoped(buffer_free) struct buffer name = { 0 };
-    scoped(memory_free) u32 *numbers = memory_zeroed(tasks.list.count + 1, sizeof(u32));
+    scoped(memory_free) u32 *numbers = alloc_zeroed(tasks.list.count + 1, sizeof(u32));
     for (size_t i = 0; i < tasks.order.count; i++) {
         const struct asyncio_task *task = &tasks.list.items[tasks.order.items[i]];
         struct dump_thread *thread = thread_of(out, task->pthread_id);

@@ -10,7 +10,7 @@ enum { WAKE_BYTES = 1 << 20, LIMIT_BYTES = 96 << 20 };
 
 struct taken_sample *taken_sample_new(void)
 {
-    struct taken_sample *sample = memory_new(struct taken_sample);
+    struct taken_sample *sample = alloc_new(struct taken_sample);
     sample->memory = copied_memory_new();
     return sample;
 }

@@ -40,7 +40,7 @@ static bool filter_answers_for(long call, int own_answer)
            errno != own_answer;
 }
 
-struct error *obstacle_to_bpf(int code)
+struct error *explain_denied_bpf(int code)
 {
     struct privileges ours = privileges_read();
     if (ours.in_user_namespace)
@@ -55,7 +55,7 @@ struct error *obstacle_to_bpf(int code)
     return code == ENOSYS ? error_new("this kernel was built without BPF") : refused("BPF", code);
 }
 
-struct error *obstacle_to_perf(int code, bool for_all_processes)
+struct error *explain_denied_perf(int code, bool for_all_processes)
 {
     struct privileges ours = privileges_read();
     if (ours.perf_paranoid == PRIVILEGE_NO_SETTING && code == ENOSYS)
@@ -81,7 +81,7 @@ struct error *obstacle_to_perf(int code, bool for_all_processes)
         "Run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=%d", needed);
 }
 
-struct error *obstacle_to_rings(int code)
+struct error *explain_denied_rings(int code)
 {
     u64 limit = privileges_read().locked_bytes;
     if (code != EPERM || limit == UINT64_MAX)
@@ -93,7 +93,7 @@ struct error *obstacle_to_rings(int code)
 }
 
 // A first thread that has exited has no memory to ask about.
-struct error *obstacle_to_process(u32 pid)
+struct error *explain_denied_process(u32 pid)
 {
     struct procfs_status status;
     char path[32];
@@ -116,7 +116,7 @@ struct error *obstacle_to_process(u32 pid)
         err, "Run as that user or with sudo. In a container, add the SYS_PTRACE capability.");
 }
 
-struct error *obstacle_to_cgroup(const char *folder)
+struct error *explain_denied_cgroup(const char *folder)
 {
     struct statfs system;
     if (statfs(folder, &system) < 0)
@@ -126,7 +126,7 @@ struct error *obstacle_to_cgroup(const char *folder)
     return NULL;
 }
 
-struct error *obstacle_probe_perf(const struct target *target)
+struct error *permission_probe_perf(const struct target *target)
 {
     bool for_all = target->kind == TARGET_SYSTEM || target->kind == TARGET_CGROUP;
     scoped(vector_release) u32_vector cpus = { 0 };
@@ -143,8 +143,8 @@ struct error *obstacle_probe_perf(const struct target *target)
     scoped(fd_close) int fd =
         perf_event_open(&attributes, for_all ? -1 : (int)target->pid, cpus.items[0], 0);
     if (fd < 0 && errno != ESRCH)
-        return obstacle_to_perf(errno, for_all);
-    return target->kind == TARGET_CGROUP ? obstacle_to_cgroup(target->cgroup) : NULL;
+        return explain_denied_perf(errno, for_all);
+    return target->kind == TARGET_CGROUP ? explain_denied_cgroup(target->cgroup) : NULL;
 }
 
 static u32 tracer_of(u32 tid)
@@ -188,18 +188,18 @@ static struct error *forbidden_by_yama(const struct target *target)
         "kernel.yama.ptrace_scope=0");
 }
 
-struct error *obstacle_to_ptrace(const struct target *target, int code)
+struct error *explain_denied_ptrace(const struct target *target, int code)
 {
     if (code == ESRCH)
         return error_new("process %u has already exited", target->pid);
-    struct error *err = obstacle_to_process(target->pid);
+    struct error *err = explain_denied_process(target->pid);
     if (!err)
         err = forbidden_by_yama(target);
     return err ? err : refused("tracing", code);
 }
 
 // To read a process's memory takes the same right as to trace it.
-struct error *obstacle_probe_ptrace(const struct target *target, bool to_stop)
+struct error *permission_probe_ptrace(const struct target *target, bool to_stop)
 {
     if (to_stop && filter_answers_for(SYS_ptrace, ESRCH))
         return forbidden_by_seccomp("ptrace", "SYS_PTRACE");
@@ -211,6 +211,6 @@ struct error *obstacle_probe_ptrace(const struct target *target, bool to_stop)
         live_memory_of(procfs_live_thread(target->pid, &status) ?: target->pid);
     u8 byte;
     if (!memory_read(&live.memory, 0, &byte, 1) && errno != EFAULT && errno != ESRCH)
-        return obstacle_to_ptrace(target, errno);
+        return explain_denied_ptrace(target, errno);
     return to_stop ? already_traced(target->pid) : NULL;
 }

@@ -5,13 +5,13 @@
 #include "collect/source.h"
 
 // `code` is the errno of the refusal.
-makes_error struct error *obstacle_to_bpf(int code);
-makes_error struct error *obstacle_to_perf(int code, bool for_all_processes);
-makes_error struct error *obstacle_to_rings(int code);
-makes_error struct error *obstacle_to_ptrace(const struct target *target, int code);
+makes_error struct error *explain_denied_bpf(int code);
+makes_error struct error *explain_denied_perf(int code, bool for_all_processes);
+makes_error struct error *explain_denied_rings(int code);
+makes_error struct error *explain_denied_ptrace(const struct target *target, int code);
 
 // These try, without any effect on the target, and give NULL if nothing is in the way.
-must_use struct error *obstacle_to_process(u32 pid);
-must_use struct error *obstacle_to_cgroup(const char *folder);
-must_use struct error *obstacle_probe_perf(const struct target *target);
-must_use struct error *obstacle_probe_ptrace(const struct target *target, bool to_stop);
+must_use struct error *explain_denied_process(u32 pid);
+must_use struct error *explain_denied_cgroup(const char *folder);
+must_use struct error *permission_probe_perf(const struct target *target);
+must_use struct error *permission_probe_ptrace(const struct target *target, bool to_stop);

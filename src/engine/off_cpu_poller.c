@@ -104,13 +104,13 @@ static bool read_wait(const struct look *look, u64 now_ns)
 {
     struct polled_thread *polled = look->polled;
     u32 tid = look->thread->tid;
-    struct resting_thread rest;
-    if (!resting_thread_read(tid, &rest) || rest.call.number < 0)
+    struct blocked_thread rest;
+    if (!blocked_thread_read(tid, &rest) || rest.call.number < 0)
         return false;
 
     struct live_memory live = live_memory_of(tid);
     scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(&live.memory);
-    struct native_walk start = resting_thread_walk(&rest);
+    struct native_walk start = blocked_thread_walk(&rest);
     struct raw_sample sample = sample_of(look, now_ns);
     sample.thread_pointer = look->thread->pthread_id;
     if (!sample.thread_pointer)
@@ -127,7 +127,7 @@ static bool read_wait(const struct look *look, u64 now_ns)
         .system_call = rest.call.number,
         .arguments = { rest.call.arguments[0], rest.call.arguments[1] },
     };
-    return resting_thread_has_stayed(tid, &rest);
+    return blocked_thread_has_stayed(tid, &rest);
 }
 
 // The counts are exact while a thread is blocked, so this wait takes whatever is still unpaid.
@@ -147,7 +147,7 @@ static void begin_wait(const struct look *look)
 static struct polled_thread *open_books(const struct look *look, struct thread_times times,
                                         u64 now_ns)
 {
-    struct polled_thread *polled = memory_new(struct polled_thread);
+    struct polled_thread *polled = alloc_new(struct polled_thread);
     // The kernel's counts begin with the thread, unless it is older than we are or has run an exec.
     bool is_new = look->thread->tid != look->process->pid &&
                   look->thread->start_ns > look->collector->processes.begin_ns;
@@ -175,11 +175,11 @@ static void note_end(const struct look *look)
     pay_runnable(look, 0);
 }
 
-static void look_at(struct look *look, const struct wait_poller *poller)
+static void look_at(struct look *look, const struct off_cpu_poller *poller)
 {
-    struct thread_meter meter = thread_meter_of(look->thread->tid);
+    struct schedstat meter = schedstat_of(look->thread->tid);
     struct thread_times times;
-    if (look->thread->end_ns || !thread_meter_times(&meter, &times)) {
+    if (look->thread->end_ns || !schedstat_times(&meter, &times)) {
         if (look->polled)
             note_end(look);
         return;
@@ -195,8 +195,7 @@ static void look_at(struct look *look, const struct wait_poller *poller)
                  now_ns - min_u64(now_ns, difference(times.runnable_ns, polled->last.runnable_ns)));
     // A thread's creator often names it a moment after it has started.
     struct thread_stat stat;
-    if ((has_run || now_ns < look->thread->start_ns + YOUTH_NS) &&
-        thread_meter_state(&meter, &stat))
+    if ((has_run || now_ns < look->thread->start_ns + YOUTH_NS) && schedstat_state(&meter, &stat))
         thread_set_comm(look->thread, stat.comm);
     polled->last = times;
     polled->looked_ns = now_ns;
@@ -211,13 +210,13 @@ static void look_at(struct look *look, const struct wait_poller *poller)
         write_wait(look, now_ns, true);
 }
 
-static void cut_wait(struct look *look, const struct wait_poller *poller)
+static void cut_wait(struct look *look, const struct off_cpu_poller *poller)
 {
     if (look->polled)
         pay_wait(look, look->polled->looked_ns);
 }
 
-static void close_books(struct look *look, const struct wait_poller *poller)
+static void close_books(struct look *look, const struct off_cpu_poller *poller)
 {
     if (!look->polled)
         return;
@@ -225,8 +224,8 @@ static void close_books(struct look *look, const struct wait_poller *poller)
     pay_runnable(look, 0);
 }
 
-static void each_thread(const struct wait_poller *poller,
-                        void (*visit)(struct look *look, const struct wait_poller *poller))
+static void each_thread(const struct off_cpu_poller *poller,
+                        void (*visit)(struct look *look, const struct off_cpu_poller *poller))
 {
     struct collector *collector = poller->collector;
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
@@ -241,7 +240,7 @@ static void each_thread(const struct wait_poller *poller,
     }
 }
 
-void wait_poller_run(struct wait_poller *poller)
+void off_cpu_poller_run(struct off_cpu_poller *poller)
 {
     u64 now_ns = clock_now_ns();
     if (!poller->collector || now_ns < poller->next_ns)
@@ -255,13 +254,13 @@ void wait_poller_run(struct wait_poller *poller)
     poller->cost_ns = cost_ns;
 }
 
-void wait_poller_cut(struct wait_poller *poller)
+void off_cpu_poller_cut(struct off_cpu_poller *poller)
 {
     if (poller->collector)
         each_thread(poller, cut_wait);
 }
 
-void wait_poller_finish(struct wait_poller *poller)
+void off_cpu_poller_finish(struct off_cpu_poller *poller)
 {
     if (!poller->collector)
         return;
@@ -269,8 +268,8 @@ void wait_poller_finish(struct wait_poller *poller)
     each_thread(poller, close_books);
 }
 
-void wait_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
-                           u64 time_ns)
+void off_cpu_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
+                              u64 time_ns)
 {
     struct thread *thread = map_find(&process->threads, &tid);
     if (thread && thread->polled && time_ns > thread->polled->looked_ns)

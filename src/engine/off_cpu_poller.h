@@ -8,7 +8,7 @@
 
 #include "collect/collector.h"
 
-struct wait_poller {
+struct off_cpu_poller {
     struct collector *collector; // NULL if there is no polling.
     u64 period_ns;
     bool live;   // The recording is read as it grows, so long waits are written in pieces.
@@ -17,11 +17,11 @@ struct wait_poller {
 };
 
 // All need the collector's lock.
-void wait_poller_run(struct wait_poller *poller);
+void off_cpu_poller_run(struct off_cpu_poller *poller);
 // Writes the waits that have not ended as far as they have come.
-void wait_poller_cut(struct wait_poller *poller);
-void wait_poller_finish(struct wait_poller *poller);
+void off_cpu_poller_cut(struct off_cpu_poller *poller);
+void off_cpu_poller_finish(struct off_cpu_poller *poller);
 
 // For the collector: the thread has been sampled on a CPU, and so has left its wait.
-void wait_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
-                           u64 time_ns);
+void off_cpu_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
+                              u64 time_ns);

@@ -19,7 +19,7 @@ struct scheduling {
     u64 runtime_ns, deadline_ns, period_ns;
 };
 
-struct error *prompt_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
+struct error *realtime_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
     sigset_t blocked, before;
     sigfillset(&blocked);
@@ -33,7 +33,7 @@ struct error *prompt_thread_start(pthread_t *thread, void *(*run)(void *), void 
 }
 
 // From Linux 6.12, a thread that asks for short slices may preempt one that has long ones.
-void prompt_thread_hurry(void)
+void realtime_thread_hurry(void)
 {
     prctl(PR_SET_TIMERSLACK, NS_PER_US);
     struct scheduling scheduling = { 0 };
@@ -44,14 +44,14 @@ void prompt_thread_hurry(void)
     syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
-bool prompt_thread_take_precedence(void)
+bool realtime_thread_take_precedence(void)
 {
-    prompt_thread_hurry();
+    realtime_thread_hurry();
     struct sched_param lowest = { .sched_priority = sched_get_priority_min(SCHED_FIFO) };
     return pthread_setschedparam(pthread_self(), SCHED_FIFO, &lowest) == 0;
 }
 
-bool prompt_thread_pin(u32 cpu)
+bool realtime_thread_pin(u32 cpu)
 {
     cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE];
     CPU_ZERO_S(sizeof(cpus), cpus);
@@ -59,7 +59,7 @@ bool prompt_thread_pin(u32 cpu)
     return sched_setaffinity(0, sizeof(cpus), cpus) == 0;
 }
 
-void prompt_thread_unpin(void)
+void realtime_thread_unpin(void)
 {
     cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE];
     if (sched_getaffinity(getpid(), sizeof(cpus), cpus) == 0)

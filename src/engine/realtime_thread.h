@@ -12,17 +12,18 @@
 #include "base/error.h"
 
 // The thread takes no signals but those of its own faults.
-must_use struct error *prompt_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+must_use struct error *realtime_thread_start(pthread_t *thread, void *(*run)(void *),
+                                             void *context);
 
 // The rest is for the thread itself. This needs no privilege.
-void prompt_thread_hurry(void);
+void realtime_thread_hurry(void);
 
 // Hurries it, and where that is permitted puts it before all ordinary threads. It never gets in the
 // way of a real-time one. True if it was permitted.
-bool prompt_thread_take_precedence(void);
+bool realtime_thread_take_precedence(void);
 
 // Moves it to that CPU for good. False if the CPU is offline, or outside our cpuset.
-bool prompt_thread_pin(u32 cpu);
+bool realtime_thread_pin(u32 cpu);
 
 // Lets it run wherever the process's first thread may.
-void prompt_thread_unpin(void);
+void realtime_thread_unpin(void);

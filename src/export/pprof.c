@@ -87,10 +87,10 @@ static void write_header(struct pprof *pprof, const struct profile *profile)
     protobuf_uint(pprof->bytes, PROFILE_TIME, span.start_ns + pprof->dialect.delay_ns);
     protobuf_uint(pprof->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
 
-    scoped(interner_free) struct interner remarks = { 0 };
-    remarks_collect(profile, &remarks);
-    for (u32 id = 1; id < interner_count(&remarks); id++)
-        add_string(pprof, pprof->bytes, PROFILE_COMMENT, interner_text(&remarks, id));
+    scoped(interner_free) struct interner warnings = { 0 };
+    warnings_collect(profile, &warnings);
+    for (u32 id = 1; id < interner_count(&warnings); id++)
+        add_string(pprof, pprof->bytes, PROFILE_COMMENT, interner_text(&warnings, id));
 }
 
 // The result lasts until the next use of the scratch text.
@@ -178,7 +178,7 @@ static void write_sample(struct pprof *pprof, const struct stack_total *total,
 
     list = protobuf_begin(pprof->bytes, SAMPLE_VALUES);
     buffer_add_varint(pprof->bytes, total->samples);
-    buffer_add_varint(pprof->bytes, total->weight_ns);
+    buffer_add_varint(pprof->bytes, total->weight);
     protobuf_end(pprof->bytes, list);
 
     struct bytes labels = labels_of(pprof, total->thread);
@@ -283,7 +283,7 @@ void pprof_write_with(const struct profile *profile, struct labelled_totals *tot
     };
     stack_table_build(&pprof.table, profile, DETAIL_FULL);
     vector_resize(&pprof.mapping_ids, profile->tables->modules.count);
-    pprof.frame_is_location = memory_zeroed(pprof.table.frames.count, sizeof(bool));
+    pprof.frame_is_location = alloc_zeroed(pprof.table.frames.count, sizeof(bool));
 
     write_header(&pprof, profile);
     for (size_t i = 0; i < totals->list.count; i++)

@@ -143,7 +143,7 @@ static void add_state(struct buffer *out, const struct recording *recording,
                       const struct sample *sample)
 {
     buffer_add_text(out, " weight=");
-    buffer_add_decimal(out, sample->weight_ns / NS_PER_US, 6);
+    buffer_add_decimal(out, sample->weight / NS_PER_US, 6);
     buffer_add_text(out, " state=\"");
     buffer_add_text(out, thread_state_name(sample->state));
     buffer_add_byte(out, '"');
@@ -187,8 +187,8 @@ struct error *samples_write(const struct profile *profile, struct output *out)
 {
     scoped(spellings_free) struct spellings spellings = {
         .profile = profile,
-        .threads = memory_zeroed(profile->recording->threads.count, sizeof(struct bytes)),
-        .frames = memory_zeroed(profile->tables->frames.count, sizeof(struct bytes)),
+        .threads = alloc_zeroed(profile->recording->threads.count, sizeof(struct bytes)),
+        .frames = alloc_zeroed(profile->tables->frames.count, sizeof(struct bytes)),
     };
     scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
     for (struct sample sample; !out->failure && profile_reader_next(&in, &sample);) {

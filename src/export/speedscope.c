@@ -68,7 +68,7 @@ static void put_runs(struct document *document, const struct track *track, bool 
             run_ns = 0;
         }
         run_stack = stack;
-        run_ns += sample.weight_ns;
+        run_ns += sample.weight;
     }
     json_end_array(&document->json);
 }
@@ -90,7 +90,7 @@ static void write_profile(struct document *document, const struct track *track)
     json_put_text(json, "name", buffer_text(&document->text));
     json_put_text(json, "unit", "seconds");
     json_put_uint(json, "startValue", 0);
-    json_put_seconds(json, "endValue", track->weight_ns);
+    json_put_seconds(json, "endValue", track->weight);
     put_runs(document, track, false);
     put_runs(document, track, true);
     json_end_object(json);
@@ -106,8 +106,8 @@ static void put_profiles(struct document *document)
         const struct track *track = &document->tracks.list.items[i];
         if (track_is_empty(track))
             continue;
-        if (track->weight_ns > most_ns) {
-            most_ns = track->weight_ns;
+        if (track->weight > most_ns) {
+            most_ns = track->weight;
             busiest = written;
         }
         write_profile(document, track);

@@ -13,7 +13,7 @@ static void add_count(struct interner *out, const char *what, u64 count)
     interner_add_text(out, text);
 }
 
-void remarks_collect(const struct profile *profile, struct interner *out)
+void warnings_collect(const struct profile *profile, struct interner *out)
 {
     const struct recording *recording = profile->recording;
     add_count(out, "lost samples", recording->losses.samples);

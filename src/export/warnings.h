@@ -4,4 +4,4 @@
 #include "analysis/profile.h"
 
 // Adds them to `out` as ids 1 and up, each once.
-void remarks_collect(const struct profile *profile, struct interner *out);
+void warnings_collect(const struct profile *profile, struct interner *out);

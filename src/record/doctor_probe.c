@@ -56,8 +56,8 @@ static void examine_code(u32 tid, struct diagnosed_process *out)
 {
     struct modules modules;
     modules_init(&modules, NULL, 0);
-    struct code_watch watch = code_watch_new(out->pid);
-    code_watch_update(&watch, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
+    struct maps_poller watch = maps_poller_new(out->pid);
+    maps_poller_update(&watch, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
 
     const struct module *python = watch.process->python_module;
     out->runtime = text_copy(python ? python_file_runtime(python->python) : "native");
@@ -69,7 +69,7 @@ static void examine_code(u32 tid, struct diagnosed_process *out)
         if (*modules.all.items[i]->path == '/')
             vector_push(&out->files, examine_file(modules.all.items[i]));
     }
-    code_watch_free(&watch);
+    maps_poller_free(&watch);
     modules_free(&modules);
 }
 

@@ -20,7 +20,7 @@
 
 // A sample waits for the next drain and then for the next flush: together less than a second.
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
-#define NAMING_INTERVAL_NS (250 * NS_PER_MS)
+#define SYMBOLIZER_INTERVAL_NS (250 * NS_PER_MS)
 enum { NAMINGS_PER_FLUSH = 3 };
 
 // After a wake-up, so that a burst of events costs a few and not one each.
@@ -44,14 +44,14 @@ struct recorder {
     u64 start_ns;
     u64 drain_due_ns;
     bool was_woken;
-    struct wait_poller poller;
+    struct off_cpu_poller poller;
     bool live;
     u64 drain_interval_ns, rest_ns;
     struct rotation *rotation; // NULL for a single recording.
 
     pthread_t writing_thread;
     bool has_thread;
-    struct stand_in *stand_in; // For that thread.
+    struct provisional_writer *provisional_writer; // For that thread.
     sem_t stop;
     struct error *failure; // Under the collector's lock.
 };
@@ -63,7 +63,7 @@ static struct timespec timespec_of(u64 time_ns)
 
 static u64 flush_interval_ns(const struct recorder *recorder)
 {
-    return NAMING_INTERVAL_NS * (recorder->live ? 1 : NAMINGS_PER_FLUSH);
+    return SYMBOLIZER_INTERVAL_NS * (recorder->live ? 1 : NAMINGS_PER_FLUSH);
 }
 
 static void *write_periodically(void *context)
@@ -72,18 +72,18 @@ static void *write_periodically(void *context)
     u64 due_ns = clock_now_ns();
     u64 flush_due_ns = due_ns + flush_interval_ns(recorder);
     for (;;) {
-        due_ns = max_u64(due_ns + NAMING_INTERVAL_NS, clock_now_ns());
+        due_ns = max_u64(due_ns + SYMBOLIZER_INTERVAL_NS, clock_now_ns());
         struct timespec due = timespec_of(due_ns);
         if (sem_clockwait(&recorder->stop, CLOCK_MONOTONIC, &due) == 0)
             return NULL;
 
         collector_lock(recorder->collector);
-        if (due_ns + NAMING_INTERVAL_NS / 2 < flush_due_ns || recorder->failure) {
+        if (due_ns + SYMBOLIZER_INTERVAL_NS / 2 < flush_due_ns || recorder->failure) {
             collector_name(recorder->collector);
         } else {
-            recorder->failure = stand_in_watch_flush(recorder->stand_in, false);
+            recorder->failure = provisional_writer_watch_flush(recorder->provisional_writer, false);
             flush_due_ns = due_ns + flush_interval_ns(recorder);
-            stand_in_expect_flush(recorder->stand_in, flush_due_ns);
+            provisional_writer_expect_flush(recorder->provisional_writer, flush_due_ns);
         }
         collector_unlock(recorder->collector);
     }
@@ -91,14 +91,15 @@ static void *write_periodically(void *context)
 
 static struct error *start_writing_thread(struct recorder *recorder)
 {
-    struct stand_in_options options = { .collector = recorder->collector,
-                                        .source = recorder->source,
-                                        .live = recorder->live };
-    struct error *err = stand_in_start(&options, &recorder->stand_in);
+    struct provisional_writer_options options = { .collector = recorder->collector,
+                                                  .source = recorder->source,
+                                                  .live = recorder->live };
+    struct error *err = provisional_writer_start(&options, &recorder->provisional_writer);
     if (err)
         return err;
     collector_lock(recorder->collector);
-    stand_in_expect_flush(recorder->stand_in, clock_now_ns() + flush_interval_ns(recorder));
+    provisional_writer_expect_flush(recorder->provisional_writer,
+                                    clock_now_ns() + flush_interval_ns(recorder));
     collector_unlock(recorder->collector);
     recorder->has_thread =
         pthread_create(&recorder->writing_thread, NULL, write_periodically, recorder) == 0;
@@ -125,7 +126,7 @@ struct error *recorder_check_process(u32 *pid)
     *pid = status.pid;
     if (recorder_process_has_ended(*pid))
         return error_new("process %u has already exited", *pid);
-    return obstacle_to_process(*pid);
+    return explain_denied_process(*pid);
 }
 
 bool recorder_process_has_ended(u32 pid)
@@ -206,7 +207,7 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     recorder->rest_ns = rests ? LONG_REST_NS : REST_NS;
     open_collector(recorder, options, fd, name);
     if (options->idle && !recorder->source->sees_waits)
-        recorder->poller = (struct wait_poller){
+        recorder->poller = (struct off_cpu_poller){
             .collector = recorder->collector,
             .period_ns = NS_PER_S / recorder->choice.rate_hz,
             .live = options->live,
@@ -230,7 +231,7 @@ struct error *recorder_start(const struct recorder_options *options, int fd, con
                              struct recorder **out)
 {
     claim_resources();
-    struct recorder *recorder = memory_new(struct recorder);
+    struct recorder *recorder = alloc_new(struct recorder);
     recorder->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     recorder->live = options->live;
     sem_init(&recorder->stop, 0, 0);
@@ -247,7 +248,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder)
         return;
     stop_writing_thread(recorder);
-    stand_in_close(recorder->stand_in);
+    provisional_writer_close(recorder->provisional_writer);
     rotation_close(recorder->rotation);
     if (recorder->source)
         recorder->source->close(recorder->source);
@@ -273,7 +274,7 @@ char *recorder_advice(const struct recorder *recorder)
 static void drain(struct recorder *recorder, bool is_last)
 {
     recorder->source->drain(recorder->source);
-    wait_poller_run(&recorder->poller);
+    off_cpu_poller_run(&recorder->poller);
     if (recorder->source->polls)
         zone_reader_search(recorder->zones);
     zone_reader_drain(recorder->zones, is_last);
@@ -334,7 +335,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     collector_lock(recorder->collector);
     recorder->source->stop(recorder->source);
     drain(recorder, true);
-    wait_poller_finish(&recorder->poller);
+    off_cpu_poller_finish(&recorder->poller);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);
     if (recorder->rotation)

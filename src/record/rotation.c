@@ -25,7 +25,7 @@ struct rotation {
     pthread_t thread;
     bool has_thread;
     sem_t wake;
-    struct stand_in *stand_in;
+    struct provisional_writer *provisional_writer;
     pthread_mutex_t handing; // Held during either callback, and taken before the collector's lock.
 
     // Under the collector's lock.
@@ -49,7 +49,7 @@ struct error *rotation_open(const struct rotation_options *options, struct rotat
     *fd = open_memory();
     if (*fd < 0)
         return error_from_errno("cannot make a file in memory");
-    struct rotation *rotation = *out = memory_new(struct rotation);
+    struct rotation *rotation = *out = alloc_new(struct rotation);
     rotation->options = *options;
     rotation->fd = *fd;
     sem_init(&rotation->wake, 0, 0);
@@ -148,8 +148,9 @@ static void hand_over_flushes(void *context)
 // A wait that was open in the last interval must be written into this one too.
 static void flush(struct rotation *rotation)
 {
-    rotation->failure = stand_in_watch_flush(rotation->stand_in, !rotation->flushes++);
-    stand_in_expect_flush(rotation->stand_in, rotation->flush_due_ns);
+    rotation->failure =
+        provisional_writer_watch_flush(rotation->provisional_writer, !rotation->flushes++);
+    provisional_writer_expect_flush(rotation->provisional_writer, rotation->flush_due_ns);
     if (rotation->failure)
         return;
     collector_unlock(rotation->collector);
@@ -169,7 +170,7 @@ static void rotate(struct rotation *rotation)
         return;
     begin_interval(rotation, take_fd(&next_fd), interval.duration_ns);
     rotation->is_due = false;
-    stand_in_expect_flush(rotation->stand_in, rotation->flush_due_ns);
+    provisional_writer_expect_flush(rotation->provisional_writer, rotation->flush_due_ns);
 
     rotation->is_handing_over = true;
     collector_unlock(rotation->collector);
@@ -206,12 +207,13 @@ struct error *rotation_start(struct rotation *rotation, struct collector *collec
     rotation->session = session;
     rotation->due_ns = clock_now_ns() + rotation->options.interval_ns;
     rotation->flush_due_ns = clock_now_ns() + FLUSH_INTERVAL_NS;
-    struct stand_in_options options = { collector, source, false, hand_over_flushes, rotation };
-    struct error *err = stand_in_start(&options, &rotation->stand_in);
+    struct provisional_writer_options options = { collector, source, false, hand_over_flushes,
+                                                  rotation };
+    struct error *err = provisional_writer_start(&options, &rotation->provisional_writer);
     if (err)
         return err;
     collector_lock(collector);
-    stand_in_expect_flush(rotation->stand_in, rotation->flush_due_ns);
+    provisional_writer_expect_flush(rotation->provisional_writer, rotation->flush_due_ns);
     collector_unlock(collector);
     rotation->has_thread = pthread_create(&rotation->thread, NULL, run, rotation) == 0;
     return rotation->has_thread ? NULL : error_new("cannot start a thread");
@@ -226,7 +228,7 @@ static void prepare_source(struct rotation *rotation)
         rotation->kernel_processes = source->end_interval(source);
 }
 
-u64 rotation_step(struct rotation *rotation, struct wait_poller *poller)
+u64 rotation_step(struct rotation *rotation, struct off_cpu_poller *poller)
 {
     u64 now_ns = clock_now_ns();
     bool rotates = now_ns >= rotation->due_ns;
@@ -236,7 +238,7 @@ u64 rotation_step(struct rotation *rotation, struct wait_poller *poller)
         if (rotation->due_ns < now_ns + interval_ns / 2)
             rotation->due_ns = now_ns + interval_ns;
         prepare_source(rotation);
-        wait_poller_cut(poller);
+        off_cpu_poller_cut(poller);
         rotation->is_due = true;
     }
     if (rotates || now_ns >= rotation->flush_due_ns) {
@@ -282,7 +284,7 @@ void rotation_close(struct rotation *rotation)
     if (!rotation)
         return;
     stop_thread(rotation);
-    stand_in_close(rotation->stand_in);
+    provisional_writer_close(rotation->provisional_writer);
     fd_close(&rotation->fd);
     error_free(rotation->failure);
     sem_destroy(&rotation->wake);

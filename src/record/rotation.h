@@ -42,7 +42,7 @@ must_use struct error *rotation_start(struct rotation *rotation, struct collecto
 
 // Call it after each drain, with the lock held. Returns when the next drain should be at the
 // latest.
-u64 rotation_step(struct rotation *rotation, struct wait_poller *poller);
+u64 rotation_step(struct rotation *rotation, struct off_cpu_poller *poller);
 
 // Whether an interval could not be written. Needs the lock.
 bool rotation_has_failed(const struct rotation *rotation);

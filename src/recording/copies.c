@@ -56,12 +56,13 @@ static bool share_samples(struct content a, struct content b)
     return false;
 }
 
-static bool are_same(const struct shelf *shelf, const struct volume *a, const struct volume *b)
+static bool are_same(const struct spill_file *spill_file, const struct volume *a,
+                     const struct volume *b)
 {
     bool same = one_continues_other(content_of(a), content_of(b)) ||
                 ((a->is_damaged || b->is_damaged) && share_samples(content_of(a), content_of(b)));
-    volume_release(shelf, a);
-    volume_release(shelf, b);
+    volume_release(spill_file, a);
+    volume_release(spill_file, b);
     return same;
 }
 
@@ -72,17 +73,17 @@ static bool is_better(const struct volume *a, const struct volume *b)
                                             : a->is_original && !b->is_original;
 }
 
-void copies_drop(const struct shelf *shelf, volume_vector *volumes, volume_vector *copies)
+void copies_drop(const struct spill_file *spill_file, volume_vector *volumes, volume_vector *copies)
 {
     // The volumes that are kept have numbers from 1, and those of one session form a chain.
     scoped(map_free) struct map latest_numbers = map_of(u64, u32);
-    scoped(memory_free) u32 *earlier_numbers = memory_zeroed(volumes->count + 1, sizeof(u32));
+    scoped(memory_free) u32 *earlier_numbers = alloc_zeroed(volumes->count + 1, sizeof(u32));
     u32 kept = 0;
     for (size_t i = 0; i < volumes->count; i++) {
         struct volume volume = volumes->items[i], *same = NULL;
         u32 *latest = map_insert(&latest_numbers, &volume.session_hash, NULL);
         for (u32 number = *latest, tries = 0; number && !same && tries < MAX_COMPARISONS; tries++) {
-            if (are_same(shelf, &volumes->items[number - 1], &volume))
+            if (are_same(spill_file, &volumes->items[number - 1], &volume))
                 same = &volumes->items[number - 1];
             number = earlier_numbers[number];
         }

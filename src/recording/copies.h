@@ -6,4 +6,5 @@
 
 // Of the volumes that hold the same recording, leaves the fullest in the place of the first. The
 // others are moved to `copies`.
-void copies_drop(const struct shelf *shelf, volume_vector *volumes, volume_vector *copies);
+void copies_drop(const struct spill_file *spill_file, volume_vector *volumes,
+                 volume_vector *copies);

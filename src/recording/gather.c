@@ -11,7 +11,8 @@
 enum { MAX_NAMED_SKIPS = 5 };
 
 // An agent may be at work in the folder: its newest file can be empty, and its oldest gone.
-static struct error *add_member(struct gathering *gathering, struct shelf *shelf, const char *path)
+static struct error *add_member(struct gathering *gathering, struct spill_file *spill_file,
+                                const char *path)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -19,14 +20,14 @@ static struct error *add_member(struct gathering *gathering, struct shelf *shelf
         return error_new("%s is a folder", path);
     if (exists && S_ISREG(status.st_mode) && !status.st_size)
         return NULL;
-    struct error *err = volumes_find(shelf, path, &gathering->volumes);
+    struct error *err = volumes_find(spill_file, path, &gathering->volumes);
     if (err && err->code == ENOENT && lstat(path, &status) < 0)
         error_free(take(err));
     return err;
 }
 
-static struct error *add_folder(struct gathering *gathering, struct shelf *shelf, const char *path,
-                                struct time_span span)
+static struct error *add_folder(struct gathering *gathering, struct spill_file *spill_file,
+                                const char *path, struct time_span span)
 {
     scoped(folder_members_free) folder_members members = { 0 };
     struct error *err = folder_list_readable(path, &members);
@@ -41,7 +42,7 @@ static struct error *add_folder(struct gathering *gathering, struct shelf *shelf
             continue;
         }
         scoped(memory_free) char *member = text_format("%s/%s", path, members.items[i].name);
-        if (!(err = add_member(gathering, shelf, member)))
+        if (!(err = add_member(gathering, spill_file, member)))
             continue;
         if (gathering->skipped++ < MAX_NAMED_SKIPS)
             vector_push(&gathering->warnings, text_format("%s; it was skipped", err->message));
@@ -73,18 +74,18 @@ static void warn_of_the_rest(struct gathering *gathering)
                                 copies->items[0].path, copies->count - 1));
 }
 
-struct error *gather(struct gathering *out, struct shelf *shelf, const char *const *paths,
+struct error *gather(struct gathering *out, struct spill_file *spill_file, const char *const *paths,
                      size_t count, struct time_span span)
 {
     for (size_t i = 0; i < count; i++) {
         struct stat status;
         bool is_folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
-        struct error *err = is_folder ? add_folder(out, shelf, paths[i], span)
-                                      : volumes_find(shelf, paths[i], &out->volumes);
+        struct error *err = is_folder ? add_folder(out, spill_file, paths[i], span)
+                                      : volumes_find(spill_file, paths[i], &out->volumes);
         if (err)
             return err;
     }
-    copies_drop(shelf, &out->volumes, &out->copies);
+    copies_drop(spill_file, &out->volumes, &out->copies);
     warn_of_the_rest(out);
     return NULL;
 }

@@ -12,6 +12,6 @@ struct gathering {
 };
 
 // See recording_open_during. The volumes' bytes go on the shelf.
-must_use struct error *gather(struct gathering *out, struct shelf *shelf, const char *const *paths,
-                              size_t count, struct time_span span);
+must_use struct error *gather(struct gathering *out, struct spill_file *spill_file,
+                              const char *const *paths, size_t count, struct time_span span);
 void gathering_free(struct gathering *gathering);

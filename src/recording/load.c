@@ -29,7 +29,7 @@ struct loader {
 
 struct loader *loader_new(struct recording *recording, struct recording_file *file, bool in_parts)
 {
-    struct loader *loader = memory_new(struct loader);
+    struct loader *loader = alloc_new(struct loader);
     loader->recording = recording;
     loader->tables = &recording->tables;
     loader->file = file;
@@ -105,7 +105,7 @@ static void load_session(struct loader *loader, u64 id, const u64 *row)
     file->host = string_of(loader, row[6]);
     file->kernel = string_of(loader, row[7]);
     file->has_waits = row[8];
-    file->is_original = row[9] && row[9] == file->birthmark;
+    file->is_original = row[9] && row[9] == file->identity;
 }
 
 static void load_module(struct loader *loader, u64 id, const u64 *row)
@@ -213,8 +213,8 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
     };
     process_id *known = map_insert(&loader->process_ids, &row[0], NULL);
     if (!*known)
-        *known = continuation_find_process(recording, &process, (u32)recording->processes.count);
-    continuation_set_process(recording, loader->file, process_of(loader, row[0]), process);
+        *known = merge_rows_find_process(recording, &process, (u32)recording->processes.count);
+    merge_rows_set_process(recording, loader->file, process_of(loader, row[0]), process);
 }
 
 static void load_thread(struct loader *loader, u64 id, const u64 *row)
@@ -231,12 +231,12 @@ static void load_thread(struct loader *loader, u64 id, const u64 *row)
     };
     thread_id *merged = map_insert(&loader->file->thread_ids, &row[0], NULL);
     if (!*merged)
-        *merged = continuation_find_thread(recording, &thread, (u32)recording->threads.count);
+        *merged = merge_rows_find_thread(recording, &thread, (u32)recording->threads.count);
     if (!*merged) {
         *merged = (u32)recording->threads.count;
         vector_push(&recording->threads, (struct thread_row){ 0 });
     }
-    continuation_set_thread(recording, loader->file, *merged, thread);
+    merge_rows_set_thread(recording, loader->file, *merged, thread);
 }
 
 static void load_note(struct loader *loader, u64 id, const u64 *row)

@@ -22,8 +22,8 @@ struct lifetime {
     u64 start_ns, end_ns;
 };
 
-process_id continuation_find_process(struct recording *recording, const struct process_row *row,
-                                     process_id next_id)
+process_id merge_rows_find_process(struct recording *recording, const struct process_row *row,
+                                   process_id next_id)
 {
     if (!row->identity)
         return 0;
@@ -36,8 +36,8 @@ process_id continuation_find_process(struct recording *recording, const struct p
     return known;
 }
 
-thread_id continuation_find_thread(struct recording *recording, const struct thread_row *row,
-                                   thread_id next_id)
+thread_id merge_rows_find_thread(struct recording *recording, const struct thread_row *row,
+                                 thread_id next_id)
 {
     if (!recording->processes.items[row->process].identity)
         return 0;
@@ -58,8 +58,8 @@ static void note_lifetime(struct recording_file *file, struct row_key key, struc
     *(struct lifetime *)map_insert(&file->continued_rows, &key, NULL) = lifetime;
 }
 
-void continuation_set_process(struct recording *recording, struct recording_file *file,
-                              process_id id, struct process_row row)
+void merge_rows_set_process(struct recording *recording, struct recording_file *file, process_id id,
+                            struct process_row row)
 {
     struct process_row *stored = &recording->processes.items[id];
     if (id < file->first_process) {
@@ -71,8 +71,8 @@ void continuation_set_process(struct recording *recording, struct recording_file
     *stored = row;
 }
 
-void continuation_set_thread(struct recording *recording, struct recording_file *file, thread_id id,
-                             struct thread_row row)
+void merge_rows_set_thread(struct recording *recording, struct recording_file *file, thread_id id,
+                           struct thread_row row)
 {
     struct thread_row *stored = &recording->threads.items[id];
     if (id < file->first_thread) {
@@ -84,7 +84,7 @@ void continuation_set_thread(struct recording *recording, struct recording_file 
     *stored = row;
 }
 
-void continuation_end_file(struct recording *recording, struct recording_file *file)
+void merge_rows_end_file(struct recording *recording, struct recording_file *file)
 {
     if (!recording->lifetimes.key_size)
         recording->lifetimes = map_of(struct row_key, struct lifetime);
@@ -109,7 +109,7 @@ static void widen(const struct recording *recording, const struct lifetime *life
     *end_ns = max_u64(*end_ns, lifetime->end_ns - recording->start_unix_ns);
 }
 
-void continuation_apply(struct recording *recording)
+void merge_rows_apply(struct recording *recording)
 {
     for (struct map_entry entry = { 0 }; map_next(&recording->lifetimes, &entry);) {
         const struct row_key *key = entry.key;

@@ -201,7 +201,7 @@ enum waker_kind {
 struct sample {
     u64 time_ns; // Stored to the microsecond, as the weight is.
     // The time that it stands for. To the writer 0 means one period, which the reader fills in.
-    u64 weight_ns;
+    u64 weight;
     thread_id thread;
     stack_id stack;
     thread_id waker;  // For WAKER_THREAD.

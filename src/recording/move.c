@@ -7,14 +7,14 @@
 
 enum { BIRTHMARK_COLUMN = 9 };
 
-static bool add_session(const struct chunk *session, u64 birthmark, struct buffer *out)
+static bool add_session(const struct chunk *session, u64 identity, struct buffer *out)
 {
     scoped(chunk_codec_free) struct chunk_codec codec = { 0 };
     scoped(buffer_free) struct buffer raw = { 0 };
     struct rows rows = { 0 };
     bool is_read = chunk_decode(&codec, session, &raw) && rows_decode(buffer_bytes(&raw), &rows);
     for (size_t i = 0; is_read && i < rows_count(&rows); i++)
-        rows.cells.items[i * rows.columns + BIRTHMARK_COLUMN] = birthmark;
+        rows.cells.items[i * rows.columns + BIRTHMARK_COLUMN] = identity;
     raw.count = 0;
     if (is_read)
         rows_encode(&rows, &raw);
@@ -35,7 +35,7 @@ bool recording_move(int fd, u64 start, u64 end, int out_fd, bool gzip)
         if (chunk.kind != CHUNK_SESSION)
             continue;
         buffer_add(&moved, copied, (size_t)(at - copied));
-        copied = add_session(&chunk, file_birthmark(out_fd), &moved) ? in.at : at;
+        copied = add_session(&chunk, file_identity(out_fd), &moved) ? in.at : at;
     }
     buffer_add(&moved, copied, (size_t)(content.items + content.count - copied));
     return (!gzip || gzip_pack(&moved)) && file_write_all(out_fd, buffer_bytes(&moved));

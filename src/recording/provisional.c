@@ -26,7 +26,7 @@ static struct provisional_thread *thread_of(struct provisional *provisional,
 // A wait can begin in the very microsecond of the tick before it.
 static bool supersedes(const struct sample *later, const struct sample *sample)
 {
-    if (later->time_ns == sample->time_ns && !sample->weight_ns)
+    if (later->time_ns == sample->time_ns && !sample->weight)
         return later->state != STATE_ON_CPU;
     return later->time_ns >= sample->time_ns;
 }
@@ -36,7 +36,7 @@ void provisional_add(struct provisional *provisional, const struct sample *sampl
     struct provisional_thread *thread = thread_of(provisional, sample);
     if (thread->has_final && supersedes(&thread->last_final, sample))
         return;
-    if (thread->samples.count > thread->first && !vector_last(&thread->samples).weight_ns)
+    if (thread->samples.count > thread->first && !vector_last(&thread->samples).weight)
         thread->samples.count--;
     vector_push(&thread->samples, *sample);
 }

@@ -25,28 +25,30 @@ struct file_rows {
 
 typedef vector(struct file_rows) file_rows_vector;
 
-static void *shelve_items(struct shelf *shelf, void *items, size_t size)
+static void *shelve_items(struct spill_file *spill_file, void *items, size_t size)
 {
-    void *kept = shelf_keep(shelf, items, size);
+    void *kept = spill_file_keep(spill_file, items, size);
     free(items);
     return kept;
 }
 
-static void shelve_ids(struct shelf *shelf, struct id_map *map)
+static void shelve_ids(struct spill_file *spill_file, struct id_map *map)
 {
-    map->runs.items = shelve_items(shelf, map->runs.items, map->runs.count * sizeof(struct id_run));
-    map->ids.items = shelve_items(shelf, map->ids.items, map->ids.count * sizeof(u32));
+    map->runs.items =
+        shelve_items(spill_file, map->runs.items, map->runs.count * sizeof(struct id_run));
+    map->ids.items = shelve_items(spill_file, map->ids.items, map->ids.count * sizeof(u32));
 }
 
 // Each of an agent's files has most stacks anew, so what translates their ids grows with the files.
-static void shelve_file(struct shelf *shelf, struct recording_file *file)
+static void shelve_file(struct spill_file *spill_file, struct recording_file *file)
 {
     struct id_map *maps[] = FILE_ID_MAPS(file);
     for (size_t i = 0; i < array_count(maps); i++)
-        shelve_ids(shelf, maps[i]);
+        shelve_ids(spill_file, maps[i]);
     struct map *threads = &file->thread_ids;
-    threads->slots = shelve_items(shelf, threads->slots, threads->capacity * threads->slot_size);
-    file->sample_chunks.items = shelve_items(shelf, file->sample_chunks.items,
+    threads->slots =
+        shelve_items(spill_file, threads->slots, threads->capacity * threads->slot_size);
+    file->sample_chunks.items = shelve_items(spill_file, file->sample_chunks.items,
                                              file->sample_chunks.count * sizeof(struct chunk));
     file->is_shelved = true;
 }
@@ -55,11 +57,11 @@ void recording_release_file(const struct recording *recording, const struct reco
 {
     if (!file->is_shelved)
         return;
-    volume_release(&recording->shelf,
+    volume_release(&recording->spill_file,
                    &(struct volume){ .bytes = file->mapped, .is_mapped = file->is_in_own_file });
     // The first and the last that were shelved.
-    shelf_release(&recording->shelf, file->string_ids.runs.items);
-    shelf_release(&recording->shelf, file->sample_chunks.items);
+    spill_file_release(&recording->spill_file, file->string_ids.runs.items);
+    spill_file_release(&recording->spill_file, file->sample_chunks.items);
 }
 
 static struct error *add_file(struct recording *recording, struct volume *volume,
@@ -77,7 +79,7 @@ static struct error *add_file(struct recording *recording, struct volume *volume
                                        .has_bad_gzip = volume->has_bad_gzip,
                                        .siblings = volume->siblings,
                                        .owner_uid = volume->owner_uid,
-                                       .birthmark = volume->birthmark,
+                                       .identity = volume->identity,
                                        .format_version = volume->format_version,
                                        .number = (u32)rows->count,
                                        .first_process = added.first_process,
@@ -85,8 +87,8 @@ static struct error *add_file(struct recording *recording, struct volume *volume
                                    });
     struct recording_file *file = &vector_last(&recording->files);
     struct error *err = recording_load_file(recording, file);
-    continuation_end_file(recording, file);
-    shelve_file(&recording->shelf, file);
+    merge_rows_end_file(recording, file);
+    shelve_file(&recording->spill_file, file);
     recording_release_file(recording, file);
     added.end_process = recording->processes.count;
     added.end_thread = recording->threads.count;
@@ -171,7 +173,7 @@ static int compare_starts(const void *a, const void *b)
 // The files have been sorted since their chunks were loaded.
 static void place_zones(struct recording *recording)
 {
-    scoped(memory_free) u32 *indexes = memory_zeroed(recording->files.count + 1, sizeof(u32));
+    scoped(memory_free) u32 *indexes = alloc_zeroed(recording->files.count + 1, sizeof(u32));
     for (u32 i = 0; i < recording->files.count; i++)
         indexes[recording->files.items[i].number] = i;
     for (size_t i = 0; i < recording->zones.chunks.count; i++) {
@@ -191,13 +193,13 @@ struct error *recording_open(const char *const *paths, size_t count, struct reco
 struct error *recording_open_during(const char *const *paths, size_t count, struct time_span span,
                                     struct recording **out)
 {
-    scoped(recording_release) struct recording *recording = memory_new(struct recording);
+    scoped(recording_release) struct recording *recording = alloc_new(struct recording);
     tables_init(&recording->tables);
     vector_resize(&recording->processes, 1);
     vector_resize(&recording->threads, 1);
 
     scoped(gathering_free) struct gathering found = { 0 };
-    struct error *err = gather(&found, &recording->shelf, paths, count, span);
+    struct error *err = gather(&found, &recording->spill_file, paths, count, span);
     scoped(vector_release) file_rows_vector rows = { 0 };
     vector_reserve(&recording->files, found.volumes.count);
     for (size_t i = 0; !err && i < found.volumes.count; i++)
@@ -222,7 +224,7 @@ struct error *recording_open_during(const char *const *paths, size_t count, stru
     found.copies = (volume_vector){ 0 };
     for (size_t i = 0; i < rows.count; i++)
         place_file(recording, &recording->files.items[i], rows.items[i]);
-    continuation_apply(recording);
+    merge_rows_apply(recording);
     vector_sort(&recording->files, compare_starts);
     place_zones(recording);
 
@@ -250,7 +252,7 @@ void recording_close(struct recording *recording)
     for (size_t i = 0; i < recording->files.count; i++)
         file_free(&recording->files.items[i]);
     volumes_free(&recording->copies);
-    shelf_free(&recording->shelf);
+    spill_file_free(&recording->spill_file);
     map_free(&recording->lifetimes);
     vector_free(&recording->files);
     vector_free(&recording->processes);

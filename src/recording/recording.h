@@ -24,7 +24,7 @@ struct recording_file {
     bool has_bad_gzip;
     u32 siblings; // How many recordings are in the same file.
     u32 owner_uid;
-    u64 birthmark;
+    u64 identity;
     bool is_original; // It is the very file that was written, and no copy.
     u32 format_version;
     u32 rate_hz;
@@ -56,7 +56,7 @@ struct recording {
     vector(struct thread_row) threads;
     vector(struct recording_file) files; // At least one, in order of start.
     struct zones zones;
-    struct shelf shelf;
+    struct spill_file spill_file;
     volume_vector copies; // Were named too, but hold nothing that `files` lack.
 
     // String ids: the recorder's warnings, then the reader's about the state of the files.

@@ -59,7 +59,7 @@ static bool next_row(struct sample_reader *in, const struct recording_file *file
 
         *out = (struct sample){
             .time_ns = file->offset_ns + min_u64(in->time_us, 1ULL << 51) * NS_PER_US,
-            .weight_ns =
+            .weight =
                 row[9] ? min_u64(row[9], WEIGHT_MAX_US) * NS_PER_US : NS_PER_S / file->rate_hz,
             .thread = thread ? *thread : recording->damaged_thread,
             .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
@@ -76,7 +76,7 @@ static bool next_row(struct sample_reader *in, const struct recording_file *file
             .waker_kind = enum_or(row[11], WAKER_KIND_COUNT, WAKER_UNKNOWN),
         };
         if (in->rows_are_provisional && !row[9] && out->state != STATE_ON_CPU)
-            out->weight_ns = 0; // An open wait.
+            out->weight = 0; // An open wait.
         find_waker(file, row[12], out);
         if (file->damaged_chunks && out->end == END_ROOT &&
             rests_on(&recording->tables, out->stack, recording->damaged_stack))
@@ -92,9 +92,9 @@ static bool next_provisional(struct sample_reader *in, const struct recording_fi
     while (provisional_next(&in->provisional, out)) {
         u64 end_ns = min_u64(file->offset_ns + file->duration_ns,
                              in->recording->threads.items[out->thread].end_ns);
-        if (!out->weight_ns)
-            out->weight_ns = end_ns - min_u64(end_ns, out->time_ns);
-        if (out->weight_ns)
+        if (!out->weight)
+            out->weight = end_ns - min_u64(end_ns, out->time_ns);
+        if (out->weight)
             return true;
     }
     return false;

@@ -6,7 +6,7 @@
 #include "base/vector.h"
 
 // All zeros is an empty one.
-struct shelf {
+struct spill_file {
     vector(struct bytes) files;    // Mapped.
     vector(struct bytes) segments; // Mappings of the temporary file, in its order.
     vector(void *) blocks;         // On the heap.
@@ -17,15 +17,15 @@ struct shelf {
 };
 
 // A copy, aligned to 8 bytes.
-void *shelf_keep(struct shelf *shelf, const void *data, size_t size);
+void *spill_file_keep(struct spill_file *spill_file, const void *data, size_t size);
 
 // Maps a file of that size. NULL if it cannot, or if too many are mapped already.
-const u8 *shelf_map(struct shelf *shelf, int fd, size_t size);
+const u8 *spill_file_map(struct spill_file *spill_file, int fd, size_t size);
 
 // Gives back the pages of what shelf_keep returned, and of its neighbours.
-void shelf_release(const struct shelf *shelf, const void *kept);
+void spill_file_release(const struct spill_file *spill_file, const void *kept);
 
 // The same for any part of what shelf_map returned.
-void shelf_release_mapped(struct bytes mapped);
+void spill_file_release_mapped(struct bytes mapped);
 
-void shelf_free(struct shelf *shelf);
+void spill_file_free(struct spill_file *spill_file);

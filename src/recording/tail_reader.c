@@ -6,14 +6,14 @@
 #include "base/scope.h"
 #include "recording/load.h"
 
-void follower_open(struct follower *follower, int fd)
+void tail_reader_open(struct tail_reader *tail_reader, int fd)
 {
-    struct recording *recording = memory_new(struct recording);
+    struct recording *recording = alloc_new(struct recording);
     tables_init(&recording->tables);
     vector_resize(&recording->processes, 1);
     vector_resize(&recording->threads, 1);
     vector_resize(&recording->files, 1);
-    *follower = (struct follower){
+    *tail_reader = (struct tail_reader){
         .recording = recording,
         .fd = fd,
         .size = sizeof(struct file_header),
@@ -21,12 +21,12 @@ void follower_open(struct follower *follower, int fd)
     };
 }
 
-void follower_close(struct follower *follower)
+void tail_reader_close(struct tail_reader *tail_reader)
 {
-    if (follower->loader)
-        loader_close(take(follower->loader));
-    recording_close(take(follower->recording));
-    buffer_free(&follower->fresh);
+    if (tail_reader->loader)
+        loader_close(take(tail_reader->loader));
+    recording_close(take(tail_reader->recording));
+    buffer_free(&tail_reader->fresh);
 }
 
 // The writer may be in the middle of a flush. Only replacements follow its chunk of progress.
@@ -46,33 +46,33 @@ static size_t size_of_whole_flushes(struct bytes bytes, bool *damaged)
     return size;
 }
 
-struct error *follower_advance(struct follower *follower)
+struct error *tail_reader_advance(struct tail_reader *tail_reader)
 {
-    struct recording *recording = follower->recording;
+    struct recording *recording = tail_reader->recording;
     struct recording_file *file = recording->files.items;
-    struct buffer *fresh = &follower->fresh;
+    struct buffer *fresh = &tail_reader->fresh;
     file->sample_chunks.count = 0;
     fresh->count = 0;
-    follower->renamed = false;
+    tail_reader->renamed = false;
     struct stat status;
-    if (fstat(follower->fd, &status) < 0 ||
-        !file_read_at(follower->fd, follower->size,
-                      max_u64((u64)status.st_size, follower->size) - follower->size, fresh))
+    if (fstat(tail_reader->fd, &status) < 0 ||
+        !file_read_at(tail_reader->fd, tail_reader->size,
+                      max_u64((u64)status.st_size, tail_reader->size) - tail_reader->size, fresh))
         return error_from_errno("cannot read the recording back");
 
     bool damaged;
     fresh->count = size_of_whole_flushes(buffer_bytes(fresh), &damaged);
     struct cursor in = cursor_over(buffer_bytes(fresh));
     for (struct chunk chunk; !damaged && chunk_next(&in, &chunk) == CHUNK_OK;) {
-        damaged = !loader_add_chunk(follower->loader, &chunk);
-        follower->renamed |= chunk.kind == CHUNK_REPLACEMENTS;
+        damaged = !loader_add_chunk(tail_reader->loader, &chunk);
+        tail_reader->renamed |= chunk.kind == CHUNK_REPLACEMENTS;
     }
     if (damaged || (file->sample_chunks.count && !file->rate_hz)) {
         file->sample_chunks.count = 0;
         return error_new("the recording was damaged while it was being written");
     }
 
-    follower->size += fresh->count;
+    tail_reader->size += fresh->count;
     recording->first_reader_note = recording->notes.count;
     recording->start_unix_ns = file->start_unix_ns;
     recording->duration_ns = file->duration_ns;
@@ -80,11 +80,11 @@ struct error *follower_advance(struct follower *follower)
     return NULL;
 }
 
-bool follower_save(const struct follower *follower, int out_fd)
+bool tail_reader_save(const struct tail_reader *tail_reader, int out_fd)
 {
-    if (!file_copy_start(follower->fd, follower->size, out_fd))
+    if (!file_copy_start(tail_reader->fd, tail_reader->size, out_fd))
         return false;
-    const struct recording *recording = follower->recording;
+    const struct recording *recording = tail_reader->recording;
     u64 cells[] = { recording->duration_ns, recording->losses.samples, recording->losses.events,
                     true, recording->losses.zones };
     struct rows progress = { .columns = array_count(cells),

@@ -6,7 +6,7 @@
 
 #include "recording/recording.h"
 
-struct follower {
+struct tail_reader {
     struct recording *recording;
     int fd;
     u64 size;            // Of what has been taken in.
@@ -16,10 +16,10 @@ struct follower {
 };
 
 // `fd` stays the caller's and keeps its position. It is a file that this program writes.
-void follower_open(struct follower *follower, int fd);
-void follower_close(struct follower *follower);
+void tail_reader_open(struct tail_reader *tail_reader, int fd);
+void tail_reader_close(struct tail_reader *tail_reader);
 
-must_use struct error *follower_advance(struct follower *follower);
+must_use struct error *tail_reader_advance(struct tail_reader *tail_reader);
 
 // Writes all that has been taken in as a finished recording. False, with errno set, on failure.
-must_use bool follower_save(const struct follower *follower, int out_fd);
+must_use bool tail_reader_save(const struct tail_reader *tail_reader, int out_fd);

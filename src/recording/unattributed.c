@@ -63,8 +63,8 @@ bool unattributed_add(struct unattributed_time *time, const struct recording *re
         return false;
     u64 period_ns = NS_PER_S / recording->files.items[0].rate_hz;
     u64 before_ns = time->by_cause_ns[cause] + period_ns / 2;
-    *periods = (before_ns + sample->weight_ns) / period_ns - before_ns / period_ns;
-    time->by_cause_ns[cause] += sample->weight_ns;
-    time->total_ns += sample->weight_ns;
+    *periods = (before_ns + sample->weight) / period_ns - before_ns / period_ns;
+    time->by_cause_ns[cause] += sample->weight;
+    time->total_ns += sample->weight;
     return true;
 }

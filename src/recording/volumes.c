@@ -18,7 +18,7 @@ enum { FREE_UNPACKED = 64 << 20, UNPACKED_PER_BYTE = 32 };
 enum { BIRTHMARK_COLUMN = 9 };
 
 struct search {
-    struct shelf *shelf;
+    struct spill_file *spill_file;
     const char *path;
     struct volume model; // What all volumes of the file have in common.
     volume_vector *out;
@@ -65,7 +65,7 @@ static void note_session(struct volume *volume, const struct chunk *chunk)
         rows_count(&rows)) {
         const u64 *row = rows_at(&rows, 0);
         volume->session_hash = hash_bytes(row, BIRTHMARK_COLUMN * sizeof(*row)) | 1;
-        volume->is_original = row[BIRTHMARK_COLUMN] && row[BIRTHMARK_COLUMN] == volume->birthmark;
+        volume->is_original = row[BIRTHMARK_COLUMN] && row[BIRTHMARK_COLUMN] == volume->identity;
     }
     vector_free(&rows.cells);
 }
@@ -131,14 +131,14 @@ static struct error *add_packed(struct search *search, struct cursor *in)
     search->unpack_budget -= plain.count;
 
     size_t first = search->out->count;
-    const u8 *kept = shelf_keep(search->shelf, plain.items, plain.count);
+    const u8 *kept = spill_file_keep(search->spill_file, plain.items, plain.count);
     struct cursor unpacked = cursor_over((struct bytes){ kept, plain.count });
     struct error *err = add_plain(search, &unpacked, false);
     for (size_t i = first; i < search->out->count; i++) {
         search->out->items[i].is_mapped = false;
         search->out->items[i].has_bad_gzip = status == GUNZIP_DAMAGED;
     }
-    shelf_release(search->shelf, kept);
+    spill_file_release(search->spill_file, kept);
     return err;
 }
 
@@ -154,30 +154,32 @@ static struct error *read_file(struct search *search)
     if (!size)
         return not_a_recording(search->path, (struct bytes){ 0 });
 
-    const u8 *data = shelf_map(search->shelf, fd, size);
+    const u8 *data = spill_file_map(search->spill_file, fd, size);
     search->model = (struct volume){ .is_mapped = data != NULL,
                                      .owner_uid = status.st_uid,
-                                     .birthmark = file_birthmark(fd) };
+                                     .identity = file_identity(fd) };
     scoped(buffer_free) struct buffer content = { 0 };
     if (!data && !file_read_at(fd, 0, size, &content))
         return error_from_errno("cannot read %s", search->path);
     search->model.bytes =
-        (struct bytes){ data ?: shelf_keep(search->shelf, content.items, size), size };
+        (struct bytes){ data ?: spill_file_keep(search->spill_file, content.items, size), size };
     search->checksum_budget = CHUNK_SEARCH_BUDGET + 4 * size;
     search->unpack_budget = FREE_UNPACKED + UNPACKED_PER_BYTE * size;
     return NULL;
 }
 
-struct error *volumes_find(struct shelf *shelf, const char *path, volume_vector *out)
+struct error *volumes_find(struct spill_file *spill_file, const char *path, volume_vector *out)
 {
-    struct search search = { .shelf = shelf, .path = path, .out = out, .first = out->count };
+    struct search search = {
+        .spill_file = spill_file, .path = path, .out = out, .first = out->count
+    };
     struct error *err = read_file(&search);
     if (err)
         return err;
     for (struct cursor in = cursor_over(search.model.bytes); !err && cursor_left(&in);)
         err =
             gunzip_applies(rest_of(&in)) ? add_packed(&search, &in) : add_plain(&search, &in, true);
-    volume_release(shelf, &search.model);
+    volume_release(spill_file, &search.model);
 
     while (err && out->count > search.first)
         free(out->items[--out->count].path);
@@ -186,12 +188,12 @@ struct error *volumes_find(struct shelf *shelf, const char *path, volume_vector 
     return err;
 }
 
-void volume_release(const struct shelf *shelf, const struct volume *volume)
+void volume_release(const struct spill_file *spill_file, const struct volume *volume)
 {
     if (volume->is_mapped)
-        shelf_release_mapped(volume->bytes);
+        spill_file_release_mapped(volume->bytes);
     else
-        shelf_release(shelf, volume->bytes.data);
+        spill_file_release(spill_file, volume->bytes.data);
 }
 
 void volumes_free(volume_vector *volumes)

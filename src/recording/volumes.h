@@ -13,8 +13,8 @@ struct volume {
     bool has_bad_gzip;  // So it may end before its recorder did.
     u32 format_version;
     u32 owner_uid;
-    u32 siblings;  // How many volumes its file has.
-    u64 birthmark; // Of its file.
+    u32 siblings; // How many volumes its file has.
+    u64 identity; // Of its file.
 
     // For copies.c.
     u64 session_hash; // Of all that a copy shares of its first session. 0 if it has none.
@@ -25,9 +25,10 @@ struct volume {
 typedef vector(struct volume) volume_vector;
 
 // Appends at least one volume, or else none and fails.
-must_use struct error *volumes_find(struct shelf *shelf, const char *path, volume_vector *out);
+must_use struct error *volumes_find(struct spill_file *spill_file, const char *path,
+                                    volume_vector *out);
 
 // Gives back the pages of a volume's bytes, which stay readable.
-void volume_release(const struct shelf *shelf, const struct volume *volume);
+void volume_release(const struct spill_file *spill_file, const struct volume *volume);
 
 void volumes_free(volume_vector *volumes);

@@ -155,7 +155,7 @@ void writer_session(struct writer *writer, const struct session *session)
     string_id kernel = writer_string(writer, session->kernel);
     add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
             session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel,
-            session->has_waits, file_birthmark(writer->fd));
+            session->has_waits, file_identity(writer->fd));
 }
 
 static void writer_init(struct writer *writer, int fd, const char *name,
@@ -181,7 +181,7 @@ static void writer_init(struct writer *writer, int fd, const char *name,
 
 struct writer *writer_new(int fd, const char *name, const struct session *session)
 {
-    struct writer *writer = memory_new(struct writer);
+    struct writer *writer = alloc_new(struct writer);
     writer_init(writer, fd, name, session);
     return writer;
 }
@@ -307,8 +307,7 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     u64 step = zigzag_encode((s64)(time_us - *last_us));
     *last_us = time_us;
     writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
-    u64 weight_us =
-        sample->weight_ns ? max_u64((sample->weight_ns + NS_PER_US / 2) / NS_PER_US, 1) : 0;
+    u64 weight_us = sample->weight ? max_u64((sample->weight + NS_PER_US / 2) / NS_PER_US, 1) : 0;
     enum chunk_kind kind = sample->is_provisional ? CHUNK_PROVISIONAL_SAMPLES : CHUNK_SAMPLES;
     add_row(writer, kind, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
             sample->python, sample->gil, sample->state_match, sample->pthread_match, weight_us,

@@ -35,7 +35,7 @@ struct zone_writer {
 
 struct zone_writer *zone_writer_new(void (*spill)(void *context), void *context)
 {
-    struct zone_writer *zones = memory_new(struct zone_writer);
+    struct zone_writer *zones = alloc_new(struct zone_writer);
     zones->spill = spill;
     zones->context = context;
     zones->track_numbers = map_of(thread_id, u32);

@@ -17,54 +17,56 @@ static const char *setting(const char *argument, const char *prefix)
     return text_starts_with(argument, prefix) ? argument + strlen(prefix) : NULL;
 }
 
-static struct error *follow(struct tally *tally, struct bytes file, size_t step, size_t reset_at)
+static struct error *follow(struct live_totals *live_totals, struct bytes file, size_t step,
+                            size_t reset_at)
 {
     for (size_t at = 0; at < file.size; at += step) {
         struct bytes part = { file.data + at, min_u64(step, file.size - at) };
-        if (!file_write_all(tally->follower.fd, part))
+        if (!file_write_all(live_totals->tail_reader.fd, part))
             return error_from_errno("write");
-        struct error *err = tally_update(tally);
+        struct error *err = live_totals_update(live_totals);
         if (err)
             return err;
         if (at + part.size == reset_at)
-            tally_reset(tally);
+            live_totals_reset(live_totals);
     }
     return NULL;
 }
 
-static struct error *apply(struct tally *tally, const char *argument)
+static struct error *apply(struct live_totals *live_totals, const char *argument)
 {
     const char *path = setting(argument, "save=");
     if (path) {
         scoped(fd_close) int fd = creat(path, 0600);
-        return follower_save(&tally->follower, fd) ? NULL : error_from_errno("save");
+        return tail_reader_save(&live_totals->tail_reader, fd) ? NULL : error_from_errno("save");
     }
     const char *thread = setting(argument, "thread="), *callee = setting(argument, "callee=");
     if (thread)
-        tally->view.thread = (u32)strtoul(thread, NULL, 10);
-    for (u32 row = 1; callee && row < tally->rows.count; row++) {
-        if (text_equal(tally_row_name(tally, row), callee))
-            vector_push(&tally->view.callees, row);
+        live_totals->view.thread = (u32)strtoul(thread, NULL, 10);
+    for (u32 row = 1; callee && row < live_totals->rows.count; row++) {
+        if (text_equal(live_totals_row_name(live_totals, row), callee))
+            vector_push(&live_totals->view.callees, row);
     }
     if (thread || callee)
-        tally_recount(tally);
+        live_totals_recount(live_totals);
     return NULL;
 }
 
-static void print(const struct tally *tally)
+static void print(const struct live_totals *live_totals)
 {
-    printf("span %lu %lu -\n", tally->span_ns[TALLY_RECENT], tally->span_ns[TALLY_ALL]);
-    for (size_t i = 0; i < tally->threads.count; i++) {
-        const struct tally_thread *thread = &tally->threads.items[i];
-        printf("thread %lu %lu %lu %zu\n", thread->cpu_ns[TALLY_ALL], thread->gil_ns[TALLY_ALL],
-               thread->gil_wait_ns[TALLY_ALL], i);
+    printf("span %lu %lu -\n", live_totals->span_ns[LIVE_TOTALS_RECENT],
+           live_totals->span_ns[LIVE_TOTALS_ALL]);
+    for (size_t i = 0; i < live_totals->threads.count; i++) {
+        const struct live_totals_thread *thread = &live_totals->threads.items[i];
+        printf("thread %lu %lu %lu %zu\n", thread->cpu_ns[LIVE_TOTALS_ALL],
+               thread->gil_ns[LIVE_TOTALS_ALL], thread->gil_wait_ns[LIVE_TOTALS_ALL], i);
     }
-    for (u32 i = 0; i < tally->rows.count; i++) {
-        const struct tally_row *row = &tally->rows.items[i];
-        if (row->total_ns[TALLY_ALL])
-            printf("row %lu %lu %lu %lu %s\n", row->own_ns[TALLY_RECENT],
-                   row->total_ns[TALLY_RECENT], row->own_ns[TALLY_ALL], row->total_ns[TALLY_ALL],
-                   tally_row_name(tally, i));
+    for (u32 i = 0; i < live_totals->rows.count; i++) {
+        const struct live_totals_row *row = &live_totals->rows.items[i];
+        if (row->total_ns[LIVE_TOTALS_ALL])
+            printf("row %lu %lu %lu %lu %s\n", row->own_ns[LIVE_TOTALS_RECENT],
+                   row->total_ns[LIVE_TOTALS_RECENT], row->own_ns[LIVE_TOTALS_ALL],
+                   row->total_ns[LIVE_TOTALS_ALL], live_totals_row_name(live_totals, i));
     }
 }
 
@@ -79,14 +81,14 @@ int main(int argc, char **argv)
         cli_fail(file_open_private(&fd)))
         return STATUS_FAILURE;
 
-    scoped(tally_close) struct tally tally;
-    tally_open(&tally, fd, &selection);
-    tally.view.key = text_equal(argv[3], "line") ? RANK_BY_LINE : RANK_BY_FUNCTION;
+    scoped(live_totals_close) struct live_totals live_totals;
+    live_totals_open(&live_totals, fd, &selection);
+    live_totals.view.key = text_equal(argv[3], "line") ? RANK_BY_LINE : RANK_BY_FUNCTION;
     const char *reset = argc > 5 ? setting(argv[5], "reset=") : NULL;
-    struct error *err = follow(&tally, buffer_bytes(&file), strtoul(argv[2], NULL, 10),
+    struct error *err = follow(&live_totals, buffer_bytes(&file), strtoul(argv[2], NULL, 10),
                                reset ? strtoul(reset, NULL, 10) : 0);
     for (int i = 5; i < argc && !err; i++)
-        err = apply(&tally, argv[i]);
-    print(&tally);
+        err = apply(&live_totals, argv[i]);
+    print(&live_totals);
     return cli_fail(err);
 }

@@ -63,7 +63,7 @@ int main(int argc, char **argv)
         print_kernel(argv[1]);
         return 0;
     }
-    struct root *root = argc > 2 ? root_of_folder(argv[2], (struct rights){ 0 }) : NULL;
+    struct root *root = argc > 2 ? root_of_folder(argv[2], (struct user_credentials){ 0 }) : NULL;
     struct elf_file *file = NULL;
     struct error *err = open_file(argv[1], root, &file);
     if (err) {

@@ -33,7 +33,7 @@ static u32 below(u32 bound)
 static struct path *make_paths(void)
 {
     u64 end = (uintptr_t)etext, size = (end - (uintptr_t)__executable_start) / 2;
-    struct path *paths = memory_zeroed(PATHS, sizeof(*paths));
+    struct path *paths = alloc_zeroed(PATHS, sizeof(*paths));
     for (u32 i = 0; i < PATHS; i++) {
         struct path *path = &paths[i];
         const struct path *trunk = &paths[below(i)];

@@ -24,7 +24,7 @@ static struct btf *select_types(struct bytes kernel, const struct btf *program)
 {
     struct buffer part = { 0 };
     struct btf *selected =
-        kernel_types_select(kernel, program, &part) ? btf__new(part.items, (u32)part.count) : NULL;
+        btf_trim_select(kernel, program, &part) ? btf__new(part.items, (u32)part.count) : NULL;
     buffer_free(&part);
     return selected;
 }

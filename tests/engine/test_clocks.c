@@ -65,7 +65,7 @@ static void a_lasting_period_suits_the_usual_frequencies(void **state)
         const double rate = rates[i];
         const double frequencies[] = { rate, rate / 3, 2 * rate, 1000, 250, 1024, 60 };
         for (int draw = 0; draw < 50; draw++) {
-            u64 tick_ns = perf_clock_period_ns(rates[i]);
+            u64 tick_ns = clock_period_ns(rates[i]);
             for (size_t j = 0; j < array_count(frequencies); j++)
                 assert_true(fabs(first_phase_share(tick_ns, frequencies[j], 2000) - 0.25) < 0.05);
         }
@@ -76,8 +76,8 @@ static void periods_stay_within_the_kernel_s_limit(void **state)
 {
     u32 limit_hz = (u32)min_u64(perf_rate_limit_hz(), 100000);
     for (int draw = 0; draw < 100; draw++) {
-        assert_true(perf_clock_draw_ns(limit_hz) > NS_PER_S / limit_hz);
-        assert_in_range(perf_clock_draw_ns(limit_hz / 2), NS_PER_S / limit_hz,
+        assert_true(clock_period_draw_ns(limit_hz) > NS_PER_S / limit_hz);
+        assert_in_range(clock_period_draw_ns(limit_hz / 2), NS_PER_S / limit_hz,
                         NS_PER_S / (limit_hz / 2));
     }
 }

@@ -9,12 +9,12 @@
 // How many of that many samples in a row may read the maps.
 static u32 count_readings(u32 samples, u64 cost_ns)
 {
-    struct code_watch watch = { 0 };
+    struct maps_poller watch = { 0 };
     u32 readings = 0;
     for (u32 i = 0; i < samples; i++) {
         u64 time_ns = START_NS + i * SAMPLE_INTERVAL_NS;
         if (time_ns >= watch.next_read_ns) {
-            code_watch_charge(&watch, time_ns, cost_ns);
+            maps_poller_charge(&watch, time_ns, cost_ns);
             readings++;
         }
     }

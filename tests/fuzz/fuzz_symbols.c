@@ -23,7 +23,7 @@ void fuzz_one(struct bytes input)
     if (!fuzz_succeeded(elf_file_from_bytes(input, &file)))
         return;
     fuzz_confine();
-    struct root *root = root_of_folder(".", (struct rights){ 0 });
+    struct root *root = root_of_folder(".", (struct user_credentials){ 0 });
     struct symbol_search *search = symbol_search_new(NULL, 0);
     struct symbols *symbols = symbols_new(file, "/input", root, search);
     for (size_t i = 0; i < min_u64(file->segments.count, SEGMENT_LIMIT); i++) {

@@ -39,7 +39,7 @@ static void write_runs(struct noting_memory *self)
         u64 start = all->items[i], end = start;
         for (; i < all->count && all->items[i] <= end; i++)
             end = all->items[i] + WORD;
-        scoped(memory_free) u8 *bytes = memory_zeroed(end - start, 1);
+        scoped(memory_free) u8 *bytes = alloc_zeroed(end - start, 1);
         memory_read(&self->live.memory, start, bytes, end - start);
         fwrite((u64[]){ start, end - start }, WORD, 2, stdout);
         fwrite(bytes, 1, end - start, stdout);

@@ -132,7 +132,7 @@ static u32 check_samples(const struct recording *recording, struct shape shape)
     for (struct sample read; sample_reader_next(&in, &read); index++) {
         struct sample planned = planned_sample(index);
         assert_int_equal(read.time_ns, planned.time_ns);
-        assert_int_equal(read.weight_ns, NS_PER_MS);
+        assert_int_equal(read.weight, NS_PER_MS);
         assert_int_equal(recording->threads.items[read.thread].tid, planned.thread);
         size_t start = offsetof(struct sample, cpu);
         assert_memory_equal((u8 *)&read + start, (u8 *)&planned + start,
@@ -256,7 +256,7 @@ static void check_readers(const struct profile *profile)
         if (key <= RANK_BY_PROCESS)
             ranking_build(&ranking, profile, key);
         else
-            outline_build(&ranking, profile, &(struct outline_request){ .callers = key % 2 });
+            tree_rows_build(&ranking, profile, &(struct tree_rows_request){ .callers = key % 2 });
         u64 self_samples = 0;
         for (size_t i = 0; i < ranking.rows.count; i++) {
             self_samples += ranking.rows.items[i].self_samples;

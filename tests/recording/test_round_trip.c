@@ -64,7 +64,7 @@ static struct plan random_plan(u64 *seed)
     struct plan plan = { 0 };
     struct sample *sample = &plan.sample;
     sample->time_ns = random_bits(seed, 40) * NS_PER_US;
-    sample->weight_ns = (1 + random_bits(seed, 40)) * NS_PER_US;
+    sample->weight = (1 + random_bits(seed, 40)) * NS_PER_US;
     sample->thread = 1 + (u32)random_below(seed, THREADS);
     sample->suspended_tasks = (u32)random_bits(seed, 32);
     sample->cpu = (u32)random_bits(seed, 32);
@@ -175,7 +175,7 @@ static void check_tasks(struct recording *recording, u64 *seed)
 static void check_sample(struct recording *recording, struct sample read, struct plan plan)
 {
     assert_same(read, plan.sample, time_ns);
-    assert_same(read, plan.sample, weight_ns);
+    assert_same(read, plan.sample, weight);
     assert_same(read, plan.sample, thread);
     assert_same(read, plan.sample, suspended_tasks);
     assert_same(read, plan.sample, cpu);

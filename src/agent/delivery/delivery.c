@@ -85,7 +85,7 @@ static struct error *spool_recording(struct delivery *delivery, int fd)
     for (size_t kind = 0; !err && kind < BACKEND_COUNT; kind++) {
         struct sender *sender = &delivery->senders[kind];
         if (sender->backend.protocol)
-            err = parts_make(&sender->backend, recording, add_request, sender);
+            err = split_upload(&sender->backend, recording, add_request, sender);
     }
     return err;
 }
@@ -200,7 +200,7 @@ struct error *delivery_start(const struct delivery_settings *settings, struct de
     *out = NULL;
     if (!delivery_is_configured(settings))
         return NULL;
-    scoped(delivery_release) struct delivery *delivery = memory_new(struct delivery);
+    scoped(delivery_release) struct delivery *delivery = alloc_new(struct delivery);
     delivery->wake_fd = -1;
     delivery->orders.max_disk_bytes = settings->max_disk_bytes;
     pthread_mutex_init(&delivery->lock, NULL);

@@ -47,7 +47,7 @@ struct error *http_open(struct http **out)
         return error_hint(error_new("sending profiles needs libcurl.so.4, which cannot be loaded"),
                           hint);
 
-    scoped(memory_free) struct http *http = memory_new(struct http);
+    scoped(memory_free) struct http *http = alloc_new(struct http);
     if (!resolve(http, library))
         return error_hint(error_new("sending profiles needs libcurl 7.66 or later"), hint);
     if (http->global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)

@@ -60,7 +60,7 @@ bool request_unpack(struct bytes packed, struct request *out)
 
 static void *allocate(void *context, uInt count, uInt size)
 {
-    return memory_resize(NULL, count, size);
+    return alloc_resize(NULL, count, size);
 }
 
 void request_add_gzip(struct buffer *out, struct bytes plain)

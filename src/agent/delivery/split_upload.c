@@ -100,8 +100,8 @@ static struct error *cut_measure(struct cutter *cutter, struct recording *record
     return NULL;
 }
 
-struct error *parts_make(const struct backend *backend, struct recording *recording,
-                         request_handler *handle, void *context)
+struct error *split_upload(const struct backend *backend, struct recording *recording,
+                           request_handler *handle, void *context)
 {
     struct cutter cutter = { .backend = backend, .handle = handle, .context = context };
     struct error *err = cut_measure(&cutter, recording, MEASURE_CPU);

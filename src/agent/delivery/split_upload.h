@@ -7,5 +7,5 @@
 typedef void request_handler(void *context, const struct request *request);
 
 // A recording without samples makes no request. This may add to the recording's tables.
-must_use struct error *parts_make(const struct backend *backend, struct recording *recording,
-                                  request_handler *handle, void *context);
+must_use struct error *split_upload(const struct backend *backend, struct recording *recording,
+                                    request_handler *handle, void *context);

@@ -248,7 +248,7 @@ void spool_add(struct spool *spool, enum backend_kind kind, const struct request
         .start_unix_s = request->start_unix_s,
         .samples = request->samples,
         .size = packed.count,
-        .held = memory_resize(packed.items, packed.count, 1),
+        .held = alloc_resize(packed.items, packed.count, 1),
     };
     save(spool, kind, &entry);
     append(spool, kind, entry);

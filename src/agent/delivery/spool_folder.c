@@ -16,7 +16,7 @@ enum { MAX_AGENTS = 1000 };
 struct error *spool_folder_open(const char *path, int *fd)
 {
     scoped(fd_close) int opened = -1;
-    struct error *err = place_open_folder(path, 0700, &opened);
+    struct error *err = safe_path_open_folder(path, 0700, &opened);
     if (err)
         return error_wrap(err, "cannot keep what waits to be sent");
     if (flock(opened, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {

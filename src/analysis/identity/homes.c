@@ -68,7 +68,7 @@ static int compare_traits(const void *left, const void *right)
 // The later of two files stands for both, and is spelled by its base name if it has moved.
 static void share_paired(struct home *homes, const struct candidate *files, size_t count)
 {
-    scoped(memory_free) u32 *later = memory_zeroed(count, sizeof(u32)); // By group.
+    scoped(memory_free) u32 *later = alloc_zeroed(count, sizeof(u32)); // By group.
     for (size_t i = 0; i < count; i++) {
         if (files[i].version)
             later[files[i].group] = files[i].index;
@@ -102,7 +102,7 @@ static void pair_python_files(home_vector *homes)
 
 static void spell_apart(home_vector *homes)
 {
-    scoped(memory_free) struct spelled_path *paths = memory_zeroed(homes->count, sizeof(*paths));
+    scoped(memory_free) struct spelled_path *paths = alloc_zeroed(homes->count, sizeof(*paths));
     size_t count = 0;
     for (u32 i = 1; i < homes->count; i++) {
         if (homes->items[i].shared == i)

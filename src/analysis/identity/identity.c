@@ -20,7 +20,7 @@ struct builder {
 // By function id: the file of one of its lines. The caller frees them.
 static string_id *files_of_lines(const struct tables *tables)
 {
-    string_id *files = memory_zeroed(tables->functions.count, sizeof(string_id));
+    string_id *files = alloc_zeroed(tables->functions.count, sizeof(string_id));
     for (size_t i = tables->frames.count; --i;) {
         if (tables->frames.items[i].file)
             files[tables->frames.items[i].function] = tables->frames.items[i].file;

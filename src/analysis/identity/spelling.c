@@ -64,7 +64,7 @@ static void spell_line(struct function_identity *identity)
 
 static void spell_sources(struct sibling *siblings, size_t count)
 {
-    scoped(memory_free) struct spelled_path *paths = memory_zeroed(count, sizeof(*paths));
+    scoped(memory_free) struct spelled_path *paths = alloc_zeroed(count, sizeof(*paths));
     for (size_t i = 0; i < count; i++) {
         const char *source = siblings[i].identity->source;
         paths[i] = (struct spelled_path){ source, text_base_name(source) };
@@ -121,7 +121,7 @@ static bool is_loader(const struct home *home)
 // loader's `_start` is where each program begins, and is spelled as the program's is.
 static void spell_modules(struct sibling *siblings, size_t count, bool programs_differ)
 {
-    scoped(memory_free) struct spelled_path *paths = memory_zeroed(count, sizeof(*paths));
+    scoped(memory_free) struct spelled_path *paths = alloc_zeroed(count, sizeof(*paths));
     size_t programs = 0, libraries = 0;
     for (size_t i = 0; i < count; i++) {
         const struct home *home = siblings[i].home;

@@ -59,7 +59,7 @@ static bool matches(struct command_shortener *shortener, const char *pattern, co
     regex_t **regex = map_insert(&shortener->patterns, &(u64){ (uintptr_t)pattern }, NULL);
     if (!*regex) {
         scoped(memory_free) char *whole = text_format("^(%s)$", pattern);
-        *regex = memory_new(regex_t);
+        *regex = alloc_new(regex_t);
         if (regcomp(*regex, whole, REG_EXTENDED | REG_NOSUB))
             abort(); // The patterns are our own.
         vector_push(&shortener->compiled, *regex);

@@ -19,10 +19,10 @@ struct blamer {
     u64 period_ns;
 };
 
-static void charge(struct blamer *blamer, struct row_key key, u64 weight_ns)
+static void charge(struct blamer *blamer, struct row_key key, u64 weight)
 {
-    if (weight_ns)
-        *(u64 *)map_insert(&blamer->times, &key, NULL) += weight_ns;
+    if (weight)
+        *(u64 *)map_insert(&blamer->times, &key, NULL) += weight;
 }
 
 static u64 time_covered(struct gil_hold_reader in, thread_id except)
@@ -45,11 +45,11 @@ static u64 time_to_share(const struct blamer *blamer, u64 covered_ns, u64 wait_n
 static void blame_wait(struct blamer *blamer, const struct sample *wait)
 {
     process_id process = blamer->profile->recording->threads.items[wait->thread].process;
-    u64 end_ns = wait->time_ns + wait->weight_ns;
+    u64 end_ns = wait->time_ns + wait->weight;
     struct gil_hold_reader in =
         gil_holds_during(&blamer->holds.held, process, wait->time_ns, end_ns);
     u64 covered_ns = time_covered(in, wait->thread);
-    u64 shared_ns = time_to_share(blamer, covered_ns, wait->weight_ns);
+    u64 shared_ns = time_to_share(blamer, covered_ns, wait->weight);
     struct row_key waiter = {
         .thread = wait->thread,
         .place = wait_places_find(&blamer->places, blamer->profile, wait->stack),
@@ -68,7 +68,7 @@ static void blame_wait(struct blamer *blamer, const struct sample *wait)
         charged_ns = due_ns;
     }
 
-    u64 rest_ns = wait->weight_ns - shared_ns;
+    u64 rest_ns = wait->weight - shared_ns;
     in = gil_holds_during(&blamer->holds.unheld, process, wait->time_ns, end_ns);
     u64 unheld_ns = rest_ns ? min_u64(rest_ns, time_covered(in, wait->thread)) : 0;
     charge(blamer, waiter, rest_ns - unheld_ns);
@@ -95,7 +95,7 @@ static enum gil_use use_of(const struct sample *sample)
 static int compare_rows(const void *left, const void *right)
 {
     const struct gil_row *a = left, *b = right;
-    int order = compare_u64(b->weight_ns, a->weight_ns);
+    int order = compare_u64(b->weight, a->weight);
     order = order ? order : compare_u64(a->thread, b->thread);
     order = order ? order : compare_u64(a->holder, b->holder);
     order = order ? order : compare_u64(a->holder_function, b->holder_function);
@@ -106,7 +106,7 @@ static int compare_threads(const void *left, const void *right)
 {
     const struct gil_thread *a = left, *b = right;
     int order = compare_u64(b->by_use_ns[GIL_USE_AWAITING], a->by_use_ns[GIL_USE_AWAITING]);
-    order = order ? order : compare_u64(b->weight_ns, a->weight_ns);
+    order = order ? order : compare_u64(b->weight, a->weight);
     return order ? order : compare_u64(a->thread, b->thread);
 }
 
@@ -117,11 +117,11 @@ static void collect(struct gil_blame *blame, const struct map *times)
         vector_push(&blame->rows,
                     (struct gil_row){ key->thread, key->place, key->holder, key->holder_function,
                                       key->unheld, *(u64 *)entry.value });
-        blame->weight_ns += *(u64 *)entry.value;
+        blame->weight += *(u64 *)entry.value;
     }
     vector_sort(&blame->rows, compare_rows);
     vector_sort(&blame->threads, compare_threads);
-    while (blame->threads.count && !vector_last(&blame->threads).weight_ns)
+    while (blame->threads.count && !vector_last(&blame->threads).weight)
         blame->threads.count--;
 }
 
@@ -144,8 +144,8 @@ void gil_blame_build(struct gil_blame *blame, const struct profile *profile)
             continue;
         struct gil_thread *thread = &blame->threads.items[sample.thread];
         thread->thread = sample.thread;
-        thread->by_use_ns[use] += sample.weight_ns;
-        thread->weight_ns += sample.weight_ns;
+        thread->by_use_ns[use] += sample.weight;
+        thread->weight += sample.weight;
         if (use == GIL_USE_AWAITING)
             blame_wait(&blamer, &sample);
     }

@@ -10,7 +10,7 @@ struct gil_row {
     thread_id holder;            // 0 if unknown, or if nobody had it.
     function_id holder_function; // 0 if unknown.
     bool unheld;
-    u64 weight_ns;
+    u64 weight;
 };
 
 enum gil_use {
@@ -25,13 +25,13 @@ enum gil_use {
 struct gil_thread {
     thread_id thread;
     u64 by_use_ns[GIL_USE_COUNT];
-    u64 weight_ns;
+    u64 weight;
 };
 
 struct gil_blame {
     vector(struct gil_row) rows;       // Heaviest first. They add up to `weight_ns`.
     vector(struct gil_thread) threads; // Longest wait first.
-    u64 weight_ns;
+    u64 weight;
 };
 
 void gil_blame_build(struct gil_blame *blame, const struct profile *profile);

@@ -10,7 +10,7 @@ struct thread_progress {
 // By stack id.
 static function_id *innermost_python_functions(const struct tables *tables)
 {
-    function_id *functions = memory_zeroed(tables->stacks.count, sizeof(*functions));
+    function_id *functions = alloc_zeroed(tables->stacks.count, sizeof(*functions));
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct stack_row stack = tables->stacks.items[id];
         functions[id] = tables_frame_function(tables, stack.frame).kind == FUNCTION_PYTHON
@@ -25,8 +25,8 @@ static struct gil_hold extent_of(const struct sample *sample, const struct threa
 {
     u64 time_ns = sample->time_ns;
     if (sample->state != STATE_ON_CPU)
-        return (struct gil_hold){ .start_ns = time_ns, .end_ns = time_ns + sample->weight_ns };
-    u64 start_ns = max_u64(time_ns - min_u64(time_ns, sample->weight_ns), thread->woken_ns);
+        return (struct gil_hold){ .start_ns = time_ns, .end_ns = time_ns + sample->weight };
+    u64 start_ns = max_u64(time_ns - min_u64(time_ns, sample->weight), thread->woken_ns);
     return (struct gil_hold){ .start_ns = min_u64(start_ns, time_ns), .end_ns = time_ns };
 }
 
@@ -74,7 +74,7 @@ void gil_holds_build(struct gil_holds *holds, const struct recording *recording)
     u64 period_ns = recording_period_ns(recording);
     scoped(memory_free) function_id *functions = innermost_python_functions(&recording->tables);
     scoped(memory_free) struct thread_progress *threads =
-        memory_zeroed(recording->threads.count, sizeof(*threads));
+        alloc_zeroed(recording->threads.count, sizeof(*threads));
 
     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
     for (struct sample sample; sample_reader_next(&in, &sample);) {
@@ -83,7 +83,7 @@ void gil_holds_build(struct gil_holds *holds, const struct recording *recording)
         struct thread_progress *thread = &threads[sample.thread];
         struct gil_hold hold = extent_of(&sample, thread);
         hold.process = recording->threads.items[sample.thread].process;
-        if (sample.state != STATE_ON_CPU && sample.weight_ns > period_ns)
+        if (sample.state != STATE_ON_CPU && sample.weight > period_ns)
             thread->woken_ns = hold.end_ns;
 
         if (sample.gil == GIL_THIS_THREAD) {

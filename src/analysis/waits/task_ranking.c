@@ -6,7 +6,7 @@
 // Leaves the frames that have a row, of those of one stack.
 static void keep_coroutines(const struct tables *tables, u32_vector *frames)
 {
-    frame_id stand_in = 0;
+    frame_id provisional_writer = 0;
     size_t kept = 0;
     for (size_t i = 0; i < frames->count; i++) {
         frame_id frame = frames->items[i];
@@ -14,12 +14,12 @@ static void keep_coroutines(const struct tables *tables, u32_vector *frames)
         bool is_coroutine = function.flags & FUNCTION_COROUTINE;
         if (is_coroutine && !text_starts_with(tables_text(tables, function.short_file), "asyncio/"))
             frames->items[kept++] = frame;
-        else if (!stand_in && (is_coroutine || function.kind == FUNCTION_MARK))
-            stand_in = frame;
+        else if (!provisional_writer && (is_coroutine || function.kind == FUNCTION_MARK))
+            provisional_writer = frame;
     }
     frames->count = kept;
     if (!kept)
-        vector_push(frames, stand_in);
+        vector_push(frames, provisional_writer);
 }
 
 // Row i is that of name i + 1.
@@ -53,11 +53,11 @@ void task_ranking_build(struct ranking *ranking, const struct profile *profile)
             if (counted_in.items[index] != i + 1) {
                 counted_in.items[index] = i + 1;
                 row->total_samples += total->samples;
-                row->total_ns += total->weight_ns;
+                row->total_ns += total->weight;
             }
             if (j + 1 == frames.count) {
                 row->self_samples += total->samples;
-                row->self_ns += total->weight_ns;
+                row->self_ns += total->weight;
             }
         }
     }

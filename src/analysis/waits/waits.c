@@ -152,7 +152,7 @@ static int compare_wakers(const void *left, const void *right)
 {
     const struct waker_total *a = left, *b = right;
     int order = compare_u64(a->row, b->row);
-    order = order ? order : compare_u64(b->weight_ns, a->weight_ns);
+    order = order ? order : compare_u64(b->weight, a->weight);
     order = order ? order : compare_u64(a->kind, b->kind);
     return order ? order : compare_u64(a->thread, b->thread);
 }
@@ -160,7 +160,7 @@ static int compare_wakers(const void *left, const void *right)
 static int compare_rows(const void *left, const void *right)
 {
     const struct wait_row *a = left, *b = right;
-    int order = compare_u64(b->weight_ns, a->weight_ns);
+    int order = compare_u64(b->weight, a->weight);
     order = order ? order : strcmp(a->where, b->where);
     return order ? order : compare_u64(a->activity, b->activity);
 }
@@ -196,10 +196,10 @@ void waits_build(struct waits *waits, const struct profile *profile)
             continue;
         u32 row = row_of(&builder, sample_activity(&sample), sample.stack);
         waits->rows.items[row].samples++;
-        waits->rows.items[row].weight_ns += sample.weight_ns;
-        waits->weight_ns += sample.weight_ns;
+        waits->rows.items[row].weight += sample.weight;
+        waits->weight += sample.weight;
         u32 waker[] = { row, sample.waker_kind, sample.waker };
-        *(u64 *)map_insert(&builder.wakers, waker, NULL) += sample.weight_ns;
+        *(u64 *)map_insert(&builder.wakers, waker, NULL) += sample.weight;
     }
     attach_wakers(waits, &builder.wakers);
     vector_sort(&waits->rows, compare_rows);

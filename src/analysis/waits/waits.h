@@ -27,21 +27,21 @@ struct waker_total {
     u32 row;
     u32 kind; // enum waker_kind
     thread_id thread;
-    u64 weight_ns;
+    u64 weight;
 };
 
 struct wait_row {
     enum activity activity;
     struct wait_place place;
     const char *where; // The place's label.
-    u64 samples, weight_ns;
+    u64 samples, weight;
     const struct waker_total *wakers; // At least one, heaviest first.
     u32 waker_count;
 };
 
 struct waits {
     vector(struct wait_row) rows; // Heaviest first.
-    u64 weight_ns;
+    u64 weight;
     vector(struct waker_total) wakers;
     struct interner labels;
 };

@@ -50,7 +50,7 @@ struct error *zone_filter_init(struct zone_filter *filter, const struct recordin
     if (!zone)
         return NULL;
 
-    filter->events = memory_zeroed(zones->events.count + 1, sizeof(bool));
+    filter->events = alloc_zeroed(zones->events.count + 1, sizeof(bool));
     bool any = false;
     for (size_t id = 1; id < zones->events.count; id++) {
         filter->events[id] = is_named(&recording->tables, zones->events.items[id].row, zone);
@@ -129,7 +129,7 @@ static void drop_ended_ranges(struct probed_thread *thread, u64 time_ns)
         thread->ranges.count--;
 }
 
-static void advance(struct zone_probe *probe, struct probed_thread *thread, u64 time_ns)
+static void advance(struct zone_lookup *probe, struct probed_thread *thread, u64 time_ns)
 {
     const bool *chosen = probe->filter->events;
     while (thread->has_record && thread->stream.record.time_ns <= time_ns) {
@@ -149,14 +149,14 @@ static void advance(struct zone_probe *probe, struct probed_thread *thread, u64 
     }
 }
 
-static struct probed_thread *thread_of(struct zone_probe *probe, thread_id id)
+static struct probed_thread *thread_of(struct zone_lookup *probe, thread_id id)
 {
     const struct zones *zones = &probe->recording->zones;
     if (!zones_on_thread(zones, id))
         return NULL;
     vector_resize(&probe->threads, zones->threads.count);
     if (!probe->threads.items[id]) {
-        struct probed_thread *thread = memory_new(struct probed_thread);
+        struct probed_thread *thread = alloc_new(struct probed_thread);
         thread->stream = zone_stream_open(probe->recording, id, &probe->codec);
         thread->has_record = zone_stream_next(&thread->stream);
         thread->next_range = zones->threads.items[id].first_range;
@@ -178,7 +178,7 @@ static bool has_label(const struct tables *tables, struct probed_thread *thread,
     return false;
 }
 
-static struct zone_verdict judge_latest(const struct zone_probe *probe, u64 time_ns)
+static struct zone_verdict judge_latest(const struct zone_lookup *probe, u64 time_ns)
 {
     const char *const *labels = probe->filter->labels;
     struct probed_thread *thread = probe->latest;
@@ -191,7 +191,7 @@ static struct zone_verdict judge_latest(const struct zone_probe *probe, u64 time
     return verdict;
 }
 
-struct zone_verdict zone_probe_at(struct zone_probe *probe, thread_id id, u64 time_ns)
+struct zone_verdict zone_lookup_at(struct zone_lookup *probe, thread_id id, u64 time_ns)
 {
     probe->latest = thread_of(probe, id);
     if (probe->latest)
@@ -200,7 +200,7 @@ struct zone_verdict zone_probe_at(struct zone_probe *probe, thread_id id, u64 ti
 }
 
 // Suspended tasks are put to the filter as if they were a thread, in the place of thread 0.
-static struct zone_verdict probe_scope(struct zone_probe *probe, scope_id id)
+static struct zone_verdict probe_scope(struct zone_lookup *probe, scope_id id)
 {
     probe->latest = NULL;
     if (!id)
@@ -208,7 +208,7 @@ static struct zone_verdict probe_scope(struct zone_probe *probe, scope_id id)
     const struct recording *recording = probe->recording;
     vector_resize(&probe->threads, recording->zones.threads.count);
     if (!probe->threads.items[0])
-        probe->threads.items[0] = memory_new(struct probed_thread);
+        probe->threads.items[0] = alloc_new(struct probed_thread);
     struct probed_thread *tasks = probe->latest = probe->threads.items[0];
     apply(tasks, &(struct zone_record){ .op = ZONE_GAP }, NULL);
 
@@ -233,18 +233,19 @@ static struct zone_verdict probe_scope(struct zone_probe *probe, scope_id id)
 static u64 moment_of(const struct recording *recording, const struct sample *sample)
 {
     bool is_long = sample->state != STATE_ON_CPU &&
-                   sample->weight_ns >= 2 * (NS_PER_S / recording->files.items[0].rate_hz);
-    return sample->time_ns + (is_long ? sample->weight_ns : NS_PER_US) / 2;
+                   sample->weight >= 2 * (NS_PER_S / recording->files.items[0].rate_hz);
+    return sample->time_ns + (is_long ? sample->weight : NS_PER_US) / 2;
 }
 
-bool zone_probe_sample(struct zone_probe *probe, const struct sample *sample)
+bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample)
 {
     bool is_untimed = unattributed_is_untimed(&probe->recording->tables, sample->stack);
     thread_id thread = is_untimed ? 0 : sample->thread;
     // What the thread was in says nothing about the tasks that were not running.
     struct zone_verdict verdict =
-        sample->suspended_tasks ? probe_scope(probe, sample->scope)
-                                : zone_probe_at(probe, thread, moment_of(probe->recording, sample));
+        sample->suspended_tasks
+            ? probe_scope(probe, sample->scope)
+            : zone_lookup_at(probe, thread, moment_of(probe->recording, sample));
     return verdict.has_labels && (!probe->filter->events || verdict.in_block || verdict.in_range);
 }
 
@@ -262,7 +263,7 @@ static int compare_labels(const void *a, const void *b)
     return strcmp(((const struct label *)a)->name, ((const struct label *)b)->name);
 }
 
-struct label_list zone_probe_labels(struct zone_probe *probe)
+struct label_list zone_lookup_labels(struct zone_lookup *probe)
 {
     const struct recording *recording = probe->recording;
     struct probed_thread *thread = probe->latest;
@@ -293,7 +294,7 @@ static int compare_ids(const void *a, const void *b)
     return compare_u64(*(const u32 *)a, *(const u32 *)b);
 }
 
-void zone_probe_groups(const struct zone_probe *probe, u32_vector *out)
+void zone_lookup_groups(const struct zone_lookup *probe, u32_vector *out)
 {
     const struct zone_event *events = probe->recording->zones.events.items;
     const struct probed_thread *thread = probe->latest;
@@ -316,7 +317,7 @@ void zone_probe_groups(const struct zone_probe *probe, u32_vector *out)
     out->count = kept;
 }
 
-void zone_probe_free(struct zone_probe *probe)
+void zone_lookup_free(struct zone_lookup *probe)
 {
     for (size_t i = 0; i < probe->threads.count; i++) {
         struct probed_thread *thread = probe->threads.items[i];

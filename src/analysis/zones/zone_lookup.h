@@ -43,7 +43,7 @@ struct zone_verdict {
 };
 
 // Set the first two members, and leave the rest zero.
-struct zone_probe {
+struct zone_lookup {
     const struct recording *recording;
     const struct zone_filter *filter;
 
@@ -54,17 +54,17 @@ struct zone_probe {
     u32_vector scopes;
 };
 
-struct zone_verdict zone_probe_at(struct zone_probe *probe, thread_id thread, u64 time_ns);
+struct zone_verdict zone_lookup_at(struct zone_lookup *probe, thread_id thread, u64 time_ns);
 
 // Probes the time of a sample, or the scope of its suspended tasks, and says whether the filter
 // lets it through.
-bool zone_probe_sample(struct zone_probe *probe, const struct sample *sample);
+bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample);
 
 // Of the latest probe: its innermost zone, then its labels by name. A label of the program's that
 // is named like ZONE_LABEL_NAME gets "label." in front. They last until the next call.
-struct label_list zone_probe_labels(struct zone_probe *probe);
+struct label_list zone_lookup_labels(struct zone_lookup *probe);
 
 // Replaces the contents of `out` with the groups of all zones of the latest probe, in order of id.
-void zone_probe_groups(const struct zone_probe *probe, u32_vector *out);
+void zone_lookup_groups(const struct zone_lookup *probe, u32_vector *out);
 
-void zone_probe_free(struct zone_probe *probe);
+void zone_lookup_free(struct zone_lookup *probe);

@@ -18,7 +18,7 @@ bool zone_nest_admits(struct zone_nest *nest, struct zone_view *view, zone_event
     bool has_other_lane = nest->lane == LANE_BLOCKS ? own->end_range : own->end_chunk;
     if (!profile->zone_filter.labels[0] && (in_chosen || !has_other_lane))
         return in_chosen;
-    struct zone_verdict verdict = zone_probe_at(&view->probe, nest->thread, time_ns);
+    struct zone_verdict verdict = zone_lookup_at(&view->probe, nest->thread, time_ns);
     return verdict.has_labels &&
            (in_chosen || (nest->lane == LANE_BLOCKS ? verdict.in_range : verdict.in_block));
 }

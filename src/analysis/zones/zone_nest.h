@@ -25,7 +25,7 @@ struct zone_view {
     const struct profile *profile;
     const struct zone_visitor *visitor;
     u64 from_ns, to_ns;
-    struct zone_probe probe;
+    struct zone_lookup probe;
 };
 
 struct zone_nest {

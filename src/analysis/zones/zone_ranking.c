@@ -90,8 +90,8 @@ void zone_ranking_build(struct zone_ranking *ranking, const struct profile *prof
 {
     *ranking = (struct zone_ranking){ 0 };
     size_t events = profile->recording->zones.events.count + 1;
-    struct builder builder = { ranking, profile, memory_zeroed(events, sizeof(u32)),
-                               memory_zeroed(events, sizeof(u32)), map_of(u32[2], u32) };
+    struct builder builder = { ranking, profile, alloc_zeroed(events, sizeof(u32)),
+                               alloc_zeroed(events, sizeof(u32)), map_of(u32[2], u32) };
     zone_walk(profile,
               &(struct zone_visitor){ &builder, .leave = add_piece, .abandon = add_abandoned,
                                       .mark = add_mark, .counter = add_value });

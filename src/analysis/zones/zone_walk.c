@@ -216,14 +216,14 @@ static void start_threads(struct walk *walk)
 {
     const struct profile *profile = walk->view.profile;
     const struct recording *recording = profile->recording;
-    scoped(memory_free) bool *wanted = memory_zeroed(recording->processes.count, sizeof(bool));
+    scoped(memory_free) bool *wanted = alloc_zeroed(recording->processes.count, sizeof(bool));
     for (thread_id id = 1; id < recording->threads.count; id++)
         wanted[recording->threads.items[id].process] |= profile->thread_selected[id];
     for (thread_id id = 1; id < recording->zones.threads.count; id++) {
         const struct thread_zones *own = &recording->zones.threads.items[id];
         if (!own->end_chunk || !wanted[recording->threads.items[id].process])
             continue;
-        struct walked_thread *thread = memory_new(struct walked_thread);
+        struct walked_thread *thread = alloc_new(struct walked_thread);
         thread->stream = zone_stream_open(recording, id, &walk->codec);
         thread->due_ns = recording->zones.chunks.items[own->first_chunk].first_ns;
         thread->nest = (struct zone_nest){ .thread = id, .lane = LANE_BLOCKS };
@@ -297,11 +297,11 @@ void zone_walk(const struct profile *profile, const struct zone_visitor *visitor
     };
     start_threads(&walk);
     walk_records(&walk);
-    zone_probe_free(&walk.view.probe); // The ranges start at the beginning again.
+    zone_lookup_free(&walk.view.probe); // The ranges start at the beginning again.
     for (thread_id id = 1; id < profile->recording->zones.threads.count; id++)
         walk_ranges(&walk.view, id);
 
-    zone_probe_free(&walk.view.probe);
+    zone_lookup_free(&walk.view.probe);
     chunk_codec_free(&walk.codec);
     vector_free(&walk.heap);
     map_free(&walk.suspended);

@@ -99,7 +99,7 @@ void marker_files_add(struct process_table *table, struct process *process, int 
         return;
     }
     if (!process->markers) {
-        process->markers = memory_new(struct marker_files);
+        process->markers = alloc_new(struct marker_files);
         process->markers->inodes = map_of(u64, bool);
     }
     struct marker_files *files = process->markers;
@@ -127,13 +127,14 @@ static thread_id thread_of(struct reading *reading)
         return file->thread;
     if (!file->tid)
         file->tid = find_tid(process, file->named_tid);
-    struct thread stand_in = { .tid = file->tid ?: file->named_tid,
-                               .inner_tid = file->named_tid,
-                               .start_ns = process->start_ns,
-                               .end_ns = process->end_ns };
+    struct thread provisional_writer = { .tid = file->tid ?: file->named_tid,
+                                         .inner_tid = file->named_tid,
+                                         .start_ns = process->start_ns,
+                                         .end_ns = process->end_ns };
     struct thread *known = file->tid ? map_find(&process->threads, &file->tid) : NULL;
     file->thread_valid_for_ns = reading->table->start_ns;
-    return file->thread = process_table_thread_id(reading->table, process, known ?: &stand_in);
+    return file->thread =
+               process_table_thread_id(reading->table, process, known ?: &provisional_writer);
 }
 
 static void add_marker(struct reading *reading, const struct marker_line *line)
@@ -186,7 +187,7 @@ static bool read_lines(struct reading *reading, bool has_ended, u32 most_reads)
         file->offset = 0;
         file->parser = (struct marker_parser){ 0 };
     }
-    scoped(memory_free) u8 *bytes = memory_resize(NULL, READ_SIZE, 1);
+    scoped(memory_free) u8 *bytes = alloc_resize(NULL, READ_SIZE, 1);
     for (u32 reads = 0; reads < most_reads; reads++) {
         ssize_t size = pread(fd, bytes, READ_SIZE, (off_t)file->offset);
         if (size <= 0)

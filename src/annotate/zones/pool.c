@@ -32,7 +32,7 @@ struct zone_pool *zone_pool_new(void *memory, size_t size, u32 session)
     if (size < ZONE_HEADER_SIZE || (size - ZONE_HEADER_SIZE) / ZONE_PAGE_SIZE > ZONE_MAX_PAGES ||
         header->magic != ZONE_MAGIC || header->version != ZONE_LAYOUT_VERSION)
         return NULL;
-    struct zone_pool *pool = memory_new(struct zone_pool);
+    struct zone_pool *pool = alloc_new(struct zone_pool);
     pool->header = header;
     pool->pages = (struct zone_page *)((u8 *)memory + ZONE_HEADER_SIZE);
     pool->page_count = (u32)((size - ZONE_HEADER_SIZE) / ZONE_PAGE_SIZE);

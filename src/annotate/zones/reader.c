@@ -51,7 +51,7 @@ struct zone_reader {
 
 struct zone_reader *zone_reader_start(struct collector *collector, int epoll_fd)
 {
-    struct zone_reader *reader = memory_new(struct zone_reader);
+    struct zone_reader *reader = alloc_new(struct zone_reader);
     reader->collector = collector;
     reader->older = reader->old = zone_read_both();
     zone_offers_open(&reader->offers, epoll_fd);

@@ -22,8 +22,8 @@ static bool code_matches(const struct elf_file *file, u64 elf_addr, const s16 *p
     return true;
 }
 
-void code_stubs_plt_rows(const struct elf_file *file, u64 table_addr, struct code_range wanted,
-                         unwind_rows *out)
+void known_stubs_plt_rows(const struct elf_file *file, u64 table_addr, struct code_range wanted,
+                          unwind_rows *out)
 {
     // The table's header pushes a word of the GOT, above the index of the symbol to resolve.
     static const s16 push_from_got[] = { 0xff, 0x35, END };
@@ -79,7 +79,7 @@ static u64 end_of_root_code(const struct elf_file *file, u64 start)
     return start;
 }
 
-void code_stubs_mark_entry(const struct elf_file *file, struct code_range range, unwind_rows *rows)
+void known_stubs_mark_entry(const struct elf_file *file, struct code_range range, unwind_rows *rows)
 {
     if (file->entry && file->entry < range.end)
         overlay(rows, range, file->entry, end_of_root_code(file, file->entry),
@@ -127,8 +127,8 @@ static void mark_clone(const struct elf_file *file, struct code_range range, u64
     }
 }
 
-void code_stubs_mark_syscalls(const struct elf_file *file, struct code_range range,
-                              unwind_rows *rows)
+void known_stubs_mark_syscalls(const struct elf_file *file, struct code_range range,
+                               unwind_rows *rows)
 {
     // A stub can reach into the range from either side.
     u64 start = range.start - 2 * PATTERN_SIZE_MAX;

@@ -9,13 +9,14 @@ struct code_range {
 };
 
 // Appends the rows for `wanted`, a part of a procedure linkage table that starts at `table_addr`.
-void code_stubs_plt_rows(const struct elf_file *file, u64 table_addr, struct code_range wanted,
-                         unwind_rows *out);
+void known_stubs_plt_rows(const struct elf_file *file, u64 table_addr, struct code_range wanted,
+                          unwind_rows *out);
 
 // Corrects the rows for `range`, which are the last in `rows`, at signal trampolines and where
 // clone returns in two threads.
-void code_stubs_mark_syscalls(const struct elf_file *file, struct code_range range,
-                              unwind_rows *rows);
+void known_stubs_mark_syscalls(const struct elf_file *file, struct code_range range,
+                               unwind_rows *rows);
 
 // The same for the code at the file's entry point, which nothing calls.
-void code_stubs_mark_entry(const struct elf_file *file, struct code_range range, unwind_rows *rows);
+void known_stubs_mark_entry(const struct elf_file *file, struct code_range range,
+                            unwind_rows *rows);

@@ -18,7 +18,7 @@
 enum { LINKS_MAX = 40 };
 
 struct path_walk {
-    struct place *place;
+    struct safe_path *place;
     const char *wanted; // For messages.
     struct buffer done; // The path of the place's folder, with a '/' at its end unless it is empty.
     char *rest;
@@ -41,7 +41,7 @@ static struct error *check_owner(struct path_walk *walk, const char *name)
 {
     const struct stat *status = &walk->place->status;
     if (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) || geteuid() != 0 ||
-        rights_is_trusted(status->st_uid))
+        user_credentials_is_trusted(status->st_uid))
         return NULL;
     const char *kind = S_ISLNK(status->st_mode) ? "link" : "pipe or device";
     return error_hint(error_new("cannot write %s: %s%s is a %s that belongs to user %u",
@@ -50,7 +50,7 @@ static struct error *check_owner(struct path_walk *walk, const char *name)
 }
 
 // Makes `name` the place's handle, or leaves none if there is no such file.
-static bool look_at(struct place *place, const char *name, int flags)
+static bool look_at(struct safe_path *place, const char *name, int flags)
 {
     fd_close(&place->handle);
     place->status = (struct stat){ 0 };
@@ -83,7 +83,7 @@ static bool follow_link(struct path_walk *walk, const char *after)
 }
 
 // The kernel makes the links under /proc, and they may lead where no path does, as to a pipe.
-static bool is_kernel_link(const struct place *place)
+static bool is_kernel_link(const struct safe_path *place)
 {
     struct statfs system;
     return S_ISLNK(place->status.st_mode) && fstatfs(place->handle, &system) == 0 &&
@@ -92,21 +92,21 @@ static bool is_kernel_link(const struct place *place)
 
 static bool make_folder(const struct path_walk *walk, const char *name, bool is_last)
 {
-    struct place *place = walk->place;
+    struct safe_path *place = walk->place;
     bool made = mkdirat(place->folder_fd, name, is_last ? walk->folder_mode : 0755) == 0;
     if (!made && errno != EEXIST)
         return false;
     scoped(fd_close) int fd =
         openat(place->folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (made && is_last && fd >= 0)
-        rights_hand_over(fd);
+        user_credentials_hand_over(fd);
     return look_at(place, name, O_NOFOLLOW);
 }
 
 // Takes the next part of the path, and sets the place's path if it is the last.
 static struct error *step(struct path_walk *walk, bool follow_last)
 {
-    struct place *place = walk->place;
+    struct safe_path *place = walk->place;
     const char *start = walk->rest + strspn(walk->rest, "/");
     const char *after = strchrnul(start, '/');
     scoped(memory_free) char *name =
@@ -144,10 +144,10 @@ static struct error *step(struct path_walk *walk, bool follow_last)
     return NULL;
 }
 
-static struct error *find(struct place *place, const char *path, bool follow_last,
+static struct error *find(struct safe_path *place, const char *path, bool follow_last,
                           mode_t folder_mode)
 {
-    *place = (struct place){ .folder_fd = AT_FDCWD, .handle = -1 };
+    *place = (struct safe_path){ .folder_fd = AT_FDCWD, .handle = -1 };
     scoped(path_walk_free) struct path_walk walk = { .place = place,
                                                      .wanted = path,
                                                      .folder_mode = folder_mode };
@@ -164,14 +164,14 @@ static struct error *find(struct place *place, const char *path, bool follow_las
     return err;
 }
 
-struct error *place_find(struct place *place, const char *path, bool follow_last)
+struct error *safe_path_find(struct safe_path *place, const char *path, bool follow_last)
 {
     return find(place, path, follow_last, 0);
 }
 
-struct error *place_open_folder(const char *path, mode_t mode, int *fd)
+struct error *safe_path_open_folder(const char *path, mode_t mode, int *fd)
 {
-    scoped(place_close) struct place place;
+    scoped(safe_path_close) struct safe_path place;
     struct error *err = find(&place, path, true, mode);
     if (err)
         return err;
@@ -179,29 +179,29 @@ struct error *place_open_folder(const char *path, mode_t mode, int *fd)
     return *fd < 0 ? error_from_errno("cannot write %s", path) : NULL;
 }
 
-void place_close(struct place *place)
+void safe_path_close(struct safe_path *place)
 {
     if (!place->path)
         return;
     fd_close(&place->folder_fd);
     fd_close(&place->handle);
     free(place->path);
-    *place = (struct place){ 0 };
+    *place = (struct safe_path){ 0 };
 }
 
-bool place_is_stream(const struct place *place)
+bool safe_path_is_stream(const struct safe_path *place)
 {
     return place->status.st_mode && !S_ISREG(place->status.st_mode);
 }
 
-int place_open_stream(const struct place *place)
+int safe_path_open_stream(const struct safe_path *place)
 {
     char handle[32];
     snprintf(handle, sizeof(handle), "/proc/self/fd/%d", place->handle);
     return open(handle, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 }
 
-bool place_is_writable(const struct place *place)
+bool safe_path_is_writable(const struct safe_path *place)
 {
     return place->handle < 0 || faccessat(place->folder_fd, place->name, W_OK, 0) == 0;
 }
@@ -215,7 +215,7 @@ static char *temporary_name(void)
     return text_format("stackline-%016" PRIx64 ".partial", number);
 }
 
-int place_create_beside(const struct place *place, mode_t mode, char **name)
+int safe_path_create_beside(const struct safe_path *place, mode_t mode, char **name)
 {
     int fd = openat(place->folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (fd >= 0)
@@ -227,13 +227,13 @@ int place_create_beside(const struct place *place, mode_t mode, char **name)
     return fd;
 }
 
-static bool link_as(const struct place *place, int fd, const char *name)
+static bool link_as(const struct safe_path *place, int fd, const char *name)
 {
     scoped(memory_free) char *handle = text_format("/proc/self/fd/%d", fd);
     return linkat(AT_FDCWD, handle, place->folder_fd, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-bool place_fill(const struct place *place, int fd, char **name, bool keeps_old)
+bool safe_path_fill(const struct safe_path *place, int fd, char **name, bool keeps_old)
 {
     int folder = place->folder_fd;
     // Some file systems report a failed write only at a close.
@@ -256,7 +256,7 @@ bool place_fill(const struct place *place, int fd, char **name, bool keeps_old)
     return true;
 }
 
-char *place_path_beside(const struct place *place, const char *name)
+char *safe_path_beside(const struct safe_path *place, const char *name)
 {
     return text_format("%.*s%s", (int)(place->name - place->path), place->path, name);
 }

@@ -37,7 +37,7 @@ struct root {
     struct root *keeper; // Owns what is in `at`, unless it is NULL.
     u32 users;
     u32 id; // Of the live process, or 0.
-    struct rights rights;
+    struct user_credentials credentials;
     _Atomic u32 later_uid; // Of a process that was root's at first.
 };
 
@@ -122,28 +122,28 @@ static bool open_folder(const struct root *root, int *out)
     return is_found;
 }
 
-static struct root *root_new(u32 id, struct rights rights)
+static struct root *root_new(u32 id, struct user_credentials credentials)
 {
-    struct root *root = memory_new(struct root);
-    *root = (struct root){ .at.top_fd = -1, .users = 1, .id = id, .rights = rights };
+    struct root *root = alloc_new(struct root);
+    *root = (struct root){ .at.top_fd = -1, .users = 1, .id = id, .credentials = credentials };
     return root;
 }
 
-static struct rights last_known_rights(const struct root *root)
+static struct user_credentials last_known_rights(const struct root *root)
 {
     if (!root)
-        return (struct rights){ 0 };
+        return (struct user_credentials){ 0 };
     u32 later_uid = root->later_uid;
-    return later_uid ? rights_without_groups(later_uid) : root->rights;
+    return later_uid ? user_credentials_without_groups(later_uid) : root->credentials;
 }
 
 // Root's process may have given up its rights since we last looked. Should its pid have gone to
 // another process, the answer is only the stricter for it.
-static struct rights current_rights(const struct root *root)
+static struct user_credentials current_rights(const struct root *root)
 {
-    struct rights now;
-    if (root && root->id && !root->rights.uid && rights_of_process(root->id, &now) && now.uid &&
-        (!root->later_uid || root->later_uid == now.uid))
+    struct user_credentials now;
+    if (root && root->id && !root->credentials.uid && user_credentials_of_process(root->id, &now) &&
+        now.uid && (!root->later_uid || root->later_uid == now.uid))
         return now;
     return last_known_rights(root);
 }
@@ -156,21 +156,22 @@ static void borrow_folder(struct root *root, struct root *lender)
     root->keeper = root_share(lender->keeper ?: lender);
 }
 
-struct root *root_of_folder(const char *path, struct rights rights)
+struct root *root_of_folder(const char *path, struct user_credentials credentials)
 {
     int fd = path ? open(path, FOLDER_FLAGS) : -1;
     if (path && fd < 0)
         return NULL;
-    struct root *root = root_new(0, rights);
+    struct root *root = root_new(0, credentials);
     root->at.top_fd = fd;
     return root;
 }
 
 struct root *root_of_process(u32 id, struct root *before)
 {
-    struct rights rights;
+    struct user_credentials credentials;
     struct root *root =
-        root_new(id, rights_of_process(id, &rights) ? rights : last_known_rights(before));
+        root_new(id, user_credentials_of_process(id, &credentials) ? credentials
+                                                                   : last_known_rights(before));
     char path[32];
     snprintf(path, sizeof(path), "/proc/%u/root", id);
     scoped(fd_close) int fd = open(path, FOLDER_FLAGS);
@@ -183,9 +184,9 @@ struct root *root_of_process(u32 id, struct root *before)
 
 struct root *root_of_child(u32 pid, struct root *parent)
 {
-    if (parent && (parent->rights.uid || !parent->id))
+    if (parent && (parent->credentials.uid || !parent->id))
         return root_share(parent);
-    struct root *root = root_new(pid, (struct rights){ 0 });
+    struct root *root = root_new(pid, (struct user_credentials){ 0 });
     root->later_uid = parent ? parent->later_uid : 0;
     borrow_folder(root, parent);
     return root;
@@ -193,7 +194,7 @@ struct root *root_of_child(u32 pid, struct root *parent)
 
 void root_note_user(struct root *root, u32 uid)
 {
-    if (root && root->id && uid && !root->rights.uid && !root->later_uid)
+    if (root && root->id && uid && !root->credentials.uid && !root->later_uid)
         root->later_uid = uid;
 }
 
@@ -240,9 +241,11 @@ bool root_may_hold(const struct root *root, int fd)
     return !mount || mount == root->at.top_mount || mount_is_ours(mount);
 }
 
-static struct rights on_host(const struct root *root, struct rights rights)
+static struct user_credentials on_host(const struct root *root, struct user_credentials credentials)
 {
-    return !rights.uid && root_is_foreign(root) ? rights_without_groups(RIGHTS_NOBODY) : rights;
+    return !credentials.uid && root_is_foreign(root)
+               ? user_credentials_without_groups(CREDENTIALS_NOBODY)
+               : credentials;
 }
 
 u32 root_host_user(const struct root *root)
@@ -313,9 +316,9 @@ static int open_requested(const void *context)
 
 int root_open_file_in(const struct root *root, int folder_fd, const char *path, int flags)
 {
-    struct rights rights = current_rights(root);
-    return rights_open(&rights, folder_fd, open_requested,
-                       &(struct request){ folder_fd, path, flags });
+    struct user_credentials credentials = current_rights(root);
+    return user_credentials_open(&credentials, folder_fd, open_requested,
+                                 &(struct request){ folder_fd, path, flags });
 }
 
 int root_open_file(const struct root *root, const char *path, int flags)
@@ -326,8 +329,9 @@ int root_open_file(const struct root *root, const char *path, int flags)
 
 int root_open_host_file(const struct root *root, const char *path)
 {
-    struct rights rights = on_host(root, current_rights(root));
-    return rights_open(&rights, -1, open_requested, &(struct request){ -1, path, 0 });
+    struct user_credentials credentials = on_host(root, current_rights(root));
+    return user_credentials_open(&credentials, -1, open_requested,
+                                 &(struct request){ -1, path, 0 });
 }
 
 int root_open_held_file(const struct root *root, const char *path)

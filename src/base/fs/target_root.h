@@ -18,7 +18,7 @@ struct root *root_of_child(u32 pid, struct root *parent);
 
 // For a process that ran earlier or elsewhere. `path` stands in for its root folder, or is NULL for
 // ours. The result is NULL, with errno set, if the folder cannot be opened.
-struct root *root_of_folder(const char *path, struct rights rights);
+struct root *root_of_folder(const char *path, struct user_credentials credentials);
 
 // Says whose the process has been seen to be. Rights are only ever given up.
 void root_note_user(struct root *root, u32 uid);

@@ -14,7 +14,7 @@ enum { LINK_SIZE = 80 };
 struct weak_file {
     const struct root *root;
     char *path; // As the kernel gives it.
-    u64 device, birthmark;
+    u64 device, identity;
     u32 writer_pid; // Of a log, while it may have the file open.
     int held_fd;
 };
@@ -25,8 +25,8 @@ struct weak_file *weak_file_new(int fd, const struct root *root)
     file_path_of(fd, path);
     struct stat status = { 0 };
     fstat(fd, &status);
-    struct weak_file *file = memory_new(struct weak_file);
-    *file = (struct weak_file){ root, text_copy(path), status.st_dev, file_birthmark(fd), 0, -1 };
+    struct weak_file *file = alloc_new(struct weak_file);
+    *file = (struct weak_file){ root, text_copy(path), status.st_dev, file_identity(fd), 0, -1 };
     return file;
 }
 
@@ -64,7 +64,7 @@ static int keep_if_same(const struct weak_file *file, int fd)
 {
     struct stat status;
     if (fd >= 0 && (fstat(fd, &status) < 0 || status.st_dev != file->device ||
-                    file_birthmark(fd) != file->birthmark))
+                    file_identity(fd) != file->identity))
         fd_close(&fd);
     return fd;
 }

@@ -36,7 +36,7 @@ struct hunt {
 
 struct symbol_search *symbol_search_new(const char *const *folders, size_t count)
 {
-    struct symbol_search *search = memory_new(struct symbol_search);
+    struct symbol_search *search = alloc_new(struct symbol_search);
     for (size_t i = 0; i < count; i++)
         vector_push(&search->folders, text_copy(folders[i]));
     return search;

@@ -95,7 +95,7 @@ bool elf_file_was_rewritten(struct elf_file *file)
 
 static struct error *open_image(struct elf_file start, struct elf_file **out)
 {
-    scoped(elf_file_release) struct elf_file *file = memory_copy(&start, sizeof(start));
+    scoped(elf_file_release) struct elf_file *file = alloc_copy(&start, sizeof(start));
     struct error *err = read_headers(file);
     if (err)
         return err;
@@ -121,7 +121,7 @@ struct error *elf_file_open(int fd, struct elf_file **out)
 
 struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out)
 {
-    image.data = memory_copy(image.data, image.size);
+    image.data = alloc_copy(image.data, image.size);
     return open_image((struct elf_file){ .image = image }, out);
 }
 

@@ -141,7 +141,7 @@ struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_i
     struct stat status;
     if (fstat(fd, &status) < 0 || !status.st_size)
         return NULL;
-    scoped(memory_free) struct lazy_image *image = memory_new(struct lazy_image);
+    scoped(memory_free) struct lazy_image *image = alloc_new(struct lazy_image);
     *image = (struct lazy_image){ .size = (u64)status.st_size,
                                   .chunk_bytes = CHUNK_MIN_BYTES,
                                   .written = status.st_mtim,
@@ -153,7 +153,7 @@ struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_i
     while (image->size / image->chunk_bytes >= CHUNKS_MAX)
         image->chunk_bytes *= 2;
     image->chunk_count = (image->size - 1) / image->chunk_bytes + 1;
-    image->chunks = memory_zeroed(image->chunk_count, 1);
+    image->chunks = alloc_zeroed(image->chunk_count, 1);
     image->file = weak_file_new(fd, root);
     copy_chunks(image, fd, 0, image->size <= SMALL_FILE_BYTES ? image->chunk_count : 1,
                 CHUNK_FOR_GOOD);

@@ -30,7 +30,7 @@ static void radix_sort(range_index *index)
         differing |= index->items[i].start ^ index->items[0].start;
     if (!differing)
         return;
-    struct range *spare = memory_resize(NULL, index->count, sizeof(*spare));
+    struct range *spare = alloc_resize(NULL, index->count, sizeof(*spare));
     for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
         if (!((differing >> shift) % DIGITS))
             continue;

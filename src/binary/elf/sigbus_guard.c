@@ -24,7 +24,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
     raise(number);
 }
 
-void shrink_guard_install(void)
+void sigbus_guard_install(void)
 {
     struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
     sigaction(SIGBUS, &action, NULL);

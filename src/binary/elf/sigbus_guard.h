@@ -3,4 +3,4 @@
 // Reading a mapped file past its end raises SIGBUS, and anyone who owns a file can cut it at any
 // time. After this call, such a page reads as zeros, which every parser has to bear anyway.
 // The same signal fills a lazy image.
-void shrink_guard_install(void);
+void sigbus_guard_install(void);

@@ -162,5 +162,5 @@ void go_rules_rows(const struct elf_file *file, const struct go_table *table,
     if (is_root(function))
         add(&builder, start, unwind_rule_of_kind(RULE_ROOT));
     // The trampoline's first row is in the padding of the function before it.
-    code_stubs_mark_syscalls(file, builder.wanted, out);
+    known_stubs_mark_syscalls(file, builder.wanted, out);
 }

@@ -169,7 +169,7 @@ struct go_table *go_table_new(struct elf_file *file)
         return NULL;
     if (!table.text_addr) // From Go 1.26 the header leaves it out.
         table.text_addr = module_word(&table, MODULE_TEXT);
-    return table.text_addr ? memory_copy(&table, sizeof(table)) : NULL;
+    return table.text_addr ? alloc_copy(&table, sizeof(table)) : NULL;
 }
 
 void go_table_free(struct go_table *table)

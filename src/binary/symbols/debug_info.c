@@ -64,7 +64,7 @@ struct debug_info *debug_info_new(const struct elf_file *code, struct elf_file *
                                   struct debug_files *files)
 {
     struct elf_file *supplement = files->supplement;
-    struct debug_info *info = memory_new(struct debug_info);
+    struct debug_info *info = alloc_new(struct debug_info);
     info->code = code;
     info->split = split_dwarf_new(files, debug);
     info->units = map_of(Dwarf_CU *, struct unit *);
@@ -110,7 +110,7 @@ struct unit *debug_info_unit(struct debug_info *info, Dwarf_Die *die)
     if (!*unit) {
         Dwarf_Die root = *die;
         dwarf_diecu(die, &root, NULL, NULL);
-        *unit = memory_new(struct unit);
+        *unit = alloc_new(struct unit);
         dwarf_unit_init(&(*unit)->dies, root, info->code);
     }
     return *unit;

@@ -13,7 +13,7 @@
 struct dwarf_handle {
     Dwarf *dwarf;
     Elf *elf;
-    struct stand_in *image;
+    struct provisional_writer *image;
 };
 
 struct dwarf_sections {

@@ -32,7 +32,7 @@ struct kallsyms {
 
 struct kallsyms *kallsyms_new(const char *path)
 {
-    struct kallsyms *kallsyms = memory_new(struct kallsyms);
+    struct kallsyms *kallsyms = alloc_new(struct kallsyms);
     kallsyms->path = text_copy(path);
     kallsyms->known = map_of(u64, u64);
     kallsyms->bpf_sizes = map_of(u64, u32);

@@ -218,7 +218,7 @@ static bool index_sequence(struct line_table *table, struct line_row *row, bool 
 struct line_table *line_table_new(const struct line_sections *sections, u64 offset,
                                   const char *folder, const struct elf_file *code)
 {
-    struct line_table *table = memory_new(struct line_table);
+    struct line_table *table = alloc_new(struct line_table);
     table->sections = sections;
     struct line_row row = { .next = read_header(table, offset, folder), .ends_sequence = true };
     table->corrupt = !row.next;

@@ -30,7 +30,7 @@ struct request {
 
 struct split_dwarf *split_dwarf_new(struct debug_files *files, struct elf_file *debug)
 {
-    struct split_dwarf *split = memory_new(struct split_dwarf);
+    struct split_dwarf *split = alloc_new(struct split_dwarf);
     *split = (struct split_dwarf){ .files = files, .debug = debug };
     return split;
 }
@@ -210,7 +210,7 @@ static bool find_unit(struct split_dwarf *split, Dwarf_Die *skeleton, struct req
 
 const struct split_unit *split_dwarf_unit(struct split_dwarf *split, Dwarf_Die *skeleton)
 {
-    scoped(memory_free) struct opened_unit *opened = memory_new(struct opened_unit);
+    scoped(memory_free) struct opened_unit *opened = alloc_new(struct opened_unit);
     opened->unit.ranges = ranges_of(split->debug, skeleton);
     if (!find_unit(split, skeleton, &(struct request){ id_of(skeleton->cu), opened }))
         return NULL;

@@ -39,7 +39,7 @@ struct symbols {
 struct symbols *symbols_new(struct elf_file *file, const char *path, const struct root *root,
                             struct symbol_search *search)
 {
-    struct symbols *symbols = memory_new(struct symbols);
+    struct symbols *symbols = alloc_new(struct symbols);
     *symbols =
         (struct symbols){ .file = file, .path = text_copy(path), .root = root, .search = search };
     symbols->demangled = map_of(const char *, struct demangled);

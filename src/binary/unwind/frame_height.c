@@ -285,7 +285,7 @@ struct frame_height frame_height_find(struct elf_file *file, struct unwind_table
 
     struct flow flow = { .code = &code,
                          .base = base,
-                         .states = memory_zeroed(code.lines.count, sizeof(struct heights)) };
+                         .states = alloc_zeroed(code.lines.count, sizeof(struct heights)) };
     struct heights state = follow_all(&flow) ? flow.states[index] : (struct heights){ 0 };
     free(flow.states);
     vector_free(&flow.pending);

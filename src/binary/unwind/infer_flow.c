@@ -332,12 +332,12 @@ static struct unwind_rule rule_of(const struct flow *flow, u32 index)
     return frame_state_rule(&state);
 }
 
-void code_flow_rows(const struct code_listing *listing, u64 start, u64 end,
-                    struct unwind_rule otherwise, unwind_rows *out)
+void infer_flow_rows(const struct code_listing *listing, u64 start, u64 end,
+                     struct unwind_rule otherwise, unwind_rows *out)
 {
     struct flow flow = {
         .listing = listing,
-        .findings = memory_zeroed(listing->lines.count + 1, sizeof(struct finding)),
+        .findings = alloc_zeroed(listing->lines.count + 1, sizeof(struct finding)),
         .trusts_prologues = otherwise.kind == RULE_NONE, // The weakest evidence, and a last resort.
         .steps_left = (s64)listing->lines.count * STEPS_PER_LINE,
     };

@@ -11,5 +11,5 @@
 
 // Appends the rows for [start, end), with `otherwise` where nothing could be inferred. The work is
 // linear in the size of the listing.
-void code_flow_rows(const struct code_listing *listing, u64 start, u64 end,
-                    struct unwind_rule otherwise, unwind_rows *out);
+void infer_flow_rows(const struct code_listing *listing, u64 start, u64 end,
+                     struct unwind_rule otherwise, unwind_rows *out);

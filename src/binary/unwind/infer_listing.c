@@ -62,7 +62,7 @@ static void mark_call_targets(struct code_listing *listing)
 static void mark_pointer_targets(struct code_listing *listing)
 {
     u32 count = (u32)listing->lines.count;
-    u32 *function_of = memory_zeroed(count + 1, sizeof(u32));
+    u32 *function_of = alloc_zeroed(count + 1, sizeof(u32));
     for (u32 i = 0, starts = 0; i < count; i++)
         function_of[i] = starts += listing->lines.items[i].starts_function;
     for (u32 i = 0; i < count; i++) {
@@ -101,7 +101,7 @@ struct code_listing code_listing_new(struct bytes code, u64 elf_addr, const u64_
     struct code_listing listing = {
         .elf_addr = elf_addr,
         .code = code,
-        .line_at = memory_zeroed(code.size + 1, sizeof(u32)),
+        .line_at = alloc_zeroed(code.size + 1, sizeof(u32)),
     };
     for (size_t i = 0; i < symbols->count; i++) {
         if (symbols->items[i] - elf_addr < code.size)

@@ -90,11 +90,11 @@ static void infer_rows(struct code_rules *rules, struct code_range context,
     // V8's builtins follow conventions of their own, but like its JIT code they keep the chain of
     // frame pointers whole. Beside V8, no other code goes on for so long without unwind data.
     bool in_v8 = rules->has_v8 && size > CODE_CONTEXT_SIZE;
-    code_flow_rows(&listing, wanted.start, wanted.end,
-                   unwind_rule_of_kind(in_v8 ? RULE_FRAME_POINTER : RULE_NONE), out);
+    infer_flow_rows(&listing, wanted.start, wanted.end,
+                    unwind_rule_of_kind(in_v8 ? RULE_FRAME_POINTER : RULE_NONE), out);
     code_listing_free(&listing);
-    code_stubs_mark_syscalls(rules->file, wanted, out);
-    code_stubs_mark_entry(rules->file, wanted, out);
+    known_stubs_mark_syscalls(rules->file, wanted, out);
+    known_stubs_mark_entry(rules->file, wanted, out);
 }
 
 void code_rules_rows(struct code_rules *rules, struct code_range context, struct code_range wanted,
@@ -108,7 +108,7 @@ void code_rules_rows(struct code_rules *rules, struct code_range context, struct
         if (part.start >= part.end)
             continue;
         if (section->is_plt)
-            code_stubs_plt_rows(rules->file, section->range.start, part, out);
+            known_stubs_plt_rows(rules->file, section->range.start, part, out);
         else
             infer_rows(rules, overlap(context, section->range), part, out);
         if (part.end < wanted.end)

@@ -32,7 +32,7 @@ struct described {
 
 struct unwind_table *unwind_table_new(struct elf_file *file)
 {
-    struct unwind_table *table = memory_new(struct unwind_table);
+    struct unwind_table *table = alloc_new(struct unwind_table);
     table->file = file;
     table->eh_frame = (struct cfi_table){ .file = file, .format = CFI_EH_FRAME };
     table->debug_frame = (struct cfi_table){ .file = file, .format = CFI_DEBUG_FRAME };

@@ -101,7 +101,7 @@ static void put_times(struct json *json, const struct profile *profile)
     json_end_object(json);
     if (!has_waits)
         return;
-    json_put_seconds(json, "off_cpu_s", counts->weight_ns - counts->by_activity_ns[STATE_ON_CPU]);
+    json_put_seconds(json, "off_cpu_s", counts->weight - counts->by_activity_ns[STATE_ON_CPU]);
     json_put_seconds(json, "gil_wait_s", counts->by_activity_ns[ACTIVITY_GIL]);
     report_put_states(json, profile);
 }
@@ -236,7 +236,7 @@ static void add_trust(struct columns *table, const struct profile *profile)
     const struct profile_counts *counts = &profile->counts;
     columns_add(table, "Samples");
     columns_add(table, "%" PRIu64 ", for %.3f s of %s", counts->samples,
-                (double)counts->weight_ns / NS_PER_S, measure_title(profile->selection.measure));
+                (double)counts->weight / NS_PER_S, measure_title(profile->selection.measure));
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         if (profile->selection.measure == MEASURE_WALL && counts->by_activity_ns[activity]) {
             columns_add(table, "%s", "");

@@ -148,7 +148,7 @@ static void add_frames(const struct page *page, const struct dump_thread *thread
 // By task: a hash of its parent's place, and of the states and frames of it and its descendants.
 static u64 *find_likenesses(const struct dump_thread *thread)
 {
-    u64 *hashes = memory_zeroed(thread->tasks.count + 1, sizeof(u64));
+    u64 *hashes = alloc_zeroed(thread->tasks.count + 1, sizeof(u64));
     for (size_t i = thread->tasks.count; i--;) {
         const struct dump_task *task = &thread->tasks.items[i];
         u64 hash = hashes[i] + (uintptr_t)task->state;

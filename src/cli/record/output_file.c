@@ -16,8 +16,8 @@ int destination_standard_stream(const char *path)
     if (text_equal(path, "-"))
         return STDOUT_FILENO;
     struct stat named;
-    if (lstat(path, &named) < 0 || !S_ISLNK(named.st_mode) || !rights_is_trusted(named.st_uid) ||
-        stat(path, &named) < 0)
+    if (lstat(path, &named) < 0 || !S_ISLNK(named.st_mode) ||
+        !user_credentials_is_trusted(named.st_uid) || stat(path, &named) < 0)
         return -1;
     for (size_t i = 0; i < array_count(streams); i++) {
         struct stat stream;
@@ -43,23 +43,23 @@ struct error *destination_open(struct destination *destination, const char *path
     int stream = destination_standard_stream(path);
     if (stream >= 0)
         return use_stream(destination, path, fcntl(stream, F_DUPFD_CLOEXEC, 0));
-    scoped(place_close) struct place end;
-    struct error *err = place_find(&end, path, true);
+    scoped(safe_path_close) struct safe_path end;
+    struct error *err = safe_path_find(&end, path, true);
     if (err)
         return err;
-    if (place_is_stream(&end))
-        return use_stream(destination, path, place_open_stream(&end));
-    if (!place_is_writable(&end))
+    if (safe_path_is_stream(&end))
+        return use_stream(destination, path, safe_path_open_stream(&end));
+    if (!safe_path_is_writable(&end))
         return error_from_errno("cannot write %s", path);
 
     // A link to an earlier recording is set aside as that would be.
-    err = place_find(&destination->place, path, false);
+    err = safe_path_find(&destination->place, path, false);
     if (err)
         return err;
-    destination->fd = place_create_beside(&destination->place, 0600, &destination->temporary);
+    destination->fd = safe_path_create_beside(&destination->place, 0600, &destination->temporary);
     if (destination->fd < 0)
         return error_from_errno("cannot write %s", path);
-    rights_hand_over(destination->fd);
+    user_credentials_hand_over(destination->fd);
     destination->path = text_copy(path);
     return NULL;
 }
@@ -69,12 +69,12 @@ struct error *destination_place(struct destination *destination)
     if (!destination->path)
         return NULL;
     destination->is_placed = true;
-    if (place_fill(&destination->place, destination->fd, &destination->temporary, true))
+    if (safe_path_fill(&destination->place, destination->fd, &destination->temporary, true))
         return NULL;
     struct error *err = error_from_errno("cannot replace %s", destination->path);
     if (!destination->temporary)
         return err;
-    scoped(memory_free) char *path = place_path_beside(&destination->place, destination->temporary);
+    scoped(memory_free) char *path = safe_path_beside(&destination->place, destination->temporary);
     return error_hint(err, "The recording is in %s.", path);
 }
 
@@ -97,7 +97,7 @@ struct error *destination_check(const struct destination *destination)
 
 void destination_remove(const struct destination *destination)
 {
-    const struct place *place = &destination->place;
+    const struct safe_path *place = &destination->place;
     struct stat ours;
     if (destination->is_placed && fstat(destination->fd, &ours) == 0 &&
         has_name(&ours, place->folder_fd, place->name))
@@ -109,7 +109,7 @@ void destination_close(struct destination *destination)
     fd_close(&destination->fd);
     if (destination->temporary && !destination->is_placed)
         unlinkat(destination->place.folder_fd, destination->temporary, 0);
-    place_close(&destination->place);
+    safe_path_close(&destination->place);
     free(take(destination->temporary));
     free(take(destination->path));
 }

@@ -9,7 +9,7 @@ struct destination {
     char *path;      // NULL for standard output, a pipe or a device, which cannot be read back.
     char *temporary; // As place_create_beside gives it.
     bool is_placed;  // Or that has been tried.
-    struct place place;
+    struct safe_path place;
 };
 
 // The descriptor that "-" or a link like /dev/stdout stands for, or -1.

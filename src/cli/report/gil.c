@@ -20,7 +20,7 @@ void report_add_gil_rows(const struct profile *profile, const struct gil_blame *
     columns_add_titles(&table, "|Waited|Thread|Held by|In|Waiting at");
     for (size_t i = 0; i < count; i++) {
         const struct gil_row *row = &blame->rows.items[i];
-        columns_add_time(&table, row->weight_ns, blame->weight_ns);
+        columns_add_time(&table, row->weight, blame->weight);
         columns_add(&table, "%s", profile_thread_name(profile, row->thread));
         columns_add(&table, "%s", gil_holder_name(profile, row));
         columns_add(&table, "%s", row->holder ? holder_function(profile, row).title : "");
@@ -40,9 +40,9 @@ static void add_threads(const struct profile *profile, const struct gil_blame *b
     for (size_t i = 0; i < count; i++) {
         const struct gil_thread *thread = &blame->threads.items[i];
         const struct thread_row *row = &profile->recording->threads.items[thread->thread];
-        columns_add_seconds(&table, thread->weight_ns);
+        columns_add_seconds(&table, thread->weight);
         for (enum gil_use use = 0; use < GIL_USE_COUNT; use++)
-            columns_add_share(&table, thread->by_use_ns[use], thread->weight_ns);
+            columns_add_share(&table, thread->by_use_ns[use], thread->weight);
         columns_add_id(&table, row->tid, row->inner_tid);
         columns_add(&table, "%s", profile_thread_name(profile, thread->thread));
     }
@@ -58,9 +58,9 @@ static void write_text(struct report *report, const struct gil_blame *blame, siz
             buffer_add_text(&out->buffer, "No thread here was seen to run Python with a GIL.\n");
         return;
     }
-    if (blame->weight_ns)
+    if (blame->weight)
         buffer_printf(&out->buffer, "%.3f s of waiting for the GIL\n\n",
-                      (double)blame->weight_ns / NS_PER_S);
+                      (double)blame->weight / NS_PER_S);
     else
         buffer_add_text(&out->buffer, "No thread waited for the GIL.\n\n");
     if (count) {
@@ -105,8 +105,8 @@ static void put_row(struct json *json, const struct profile *profile, const stru
 {
     struct function_row function = profile->tables->functions.items[row->holder_function];
     begin_thread(json, profile, row->thread);
-    json_put_seconds(json, "self_s", row->weight_ns);
-    json_put_seconds(json, "total_s", row->weight_ns);
+    json_put_seconds(json, "self_s", row->weight);
+    json_put_seconds(json, "total_s", row->weight);
     report_put_place(json, profile, row->place);
     json_put_text(json, "holder", gil_holder_name(profile, row));
     if (row->holder)
@@ -123,7 +123,7 @@ void report_gil(struct report *report, struct row_limit limit, bool as_json, str
     gil_blame_build(&blame, report->profile);
     size_t count = 0;
     while (count < blame.rows.count &&
-           row_limit_admits(limit, count, blame.rows.items[count].weight_ns, blame.weight_ns))
+           row_limit_admits(limit, count, blame.rows.items[count].weight, blame.weight))
         count++;
     report->complete = count == blame.rows.count;
     if (!as_json) {
@@ -131,7 +131,7 @@ void report_gil(struct report *report, struct row_limit limit, bool as_json, str
         return;
     }
     struct json json = report_begin_json(report, out);
-    json_put_seconds(&json, "gil_wait_s", blame.weight_ns);
+    json_put_seconds(&json, "gil_wait_s", blame.weight);
     put_threads(&json, report->profile, &blame);
     report_begin_rows(&json);
     for (size_t i = 0; i < count; i++)

@@ -57,7 +57,7 @@ struct json report_begin_json(const struct report *report, struct output *out)
     json_begin_object(&json);
     json_put_text(&json, "measure", measure_name(profile->selection.measure));
     json_put_uint(&json, "samples", profile->counts.samples);
-    json_put_seconds(&json, "total_s", profile->counts.weight_ns);
+    json_put_seconds(&json, "total_s", profile->counts.weight);
     json_put_uint(&json, "lost_samples", profile->recording->losses.samples);
     json_put_uint(&json, "truncated_stacks", profile->counts.by_status[STACK_TRUNCATED]);
     json_put_uint(&json, "error_stacks", profile->counts.by_status[STACK_ERROR]);

@@ -133,20 +133,20 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
 static void build(struct report *report, const struct report_options *options)
 {
     struct limits limits = chosen_limits(options);
-    double all_ns = (double)report->profile->counts.weight_ns;
+    double all_ns = (double)report->profile->counts.weight;
     u64 min_ns = (u64)ceil(fmin(limits.min_percent, 101) * all_ns / 100);
     if (!report_is_outline(report->kind)) {
         build_list(report, options->by_total, limits.rows, min_ns);
         return;
     }
-    struct outline_request request = {
+    struct tree_rows_request request = {
         .callers = report->kind == REPORT_CALLERS,
         .fold_recursion = report->kind == REPORT_CALLERS || !(options->json || options->all),
         .max_rows = limits.rows,
         .max_levels = limits.levels,
         .min_ns = min_ns,
     };
-    report->complete = outline_build(&report->ranking, report->profile, &request);
+    report->complete = tree_rows_build(&report->ranking, report->profile, &request);
 }
 
 static void write_report(struct report *report, const struct report_options *options,
@@ -211,7 +211,7 @@ static struct error *run(const struct report_options *options, const struct comm
     struct report report = { .profile = &input.profile, .kind = options->kind };
     write_report(&report, options, &out);
     if (!options->json)
-        report_add_remarks(&report, &out.buffer);
+        report_add_warnings(&report, &out.buffer);
     ranking_free(&report.ranking);
     return output_finish(&out);
 }

@@ -37,7 +37,7 @@ void report_write_text(const struct report *report, struct output *out);
 void report_write_json(const struct report *report, struct output *out);
 
 // Appends what follows the tables of a text: what was left out, and what was lost.
-void report_add_remarks(const struct report *report, struct buffer *text);
+void report_add_warnings(const struct report *report, struct buffer *text);
 
 // The parts of the JSON around a report's rows. More keys may follow the first.
 struct json report_begin_json(const struct report *report, struct output *out);

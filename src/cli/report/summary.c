@@ -27,8 +27,8 @@ struct bytes summary_module_name(const struct profile *profile, frame_id frame)
 void summary_add_times(struct columns *table, const struct profile *profile,
                        const struct ranking_row *row)
 {
-    columns_add_time(table, row->self_ns, profile->counts.weight_ns);
-    columns_add_time(table, row->total_ns, profile->counts.weight_ns);
+    columns_add_time(table, row->self_ns, profile->counts.weight);
+    columns_add_time(table, row->total_ns, profile->counts.weight);
 }
 
 void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
@@ -62,7 +62,7 @@ static bool add_python_functions(const struct profile *profile, size_t line_widt
     ranking_build(&ranking, profile, RANK_BY_PYTHON_FUNCTION);
     scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
     columns_add_titles(&table, "|Self||Total|Python function, with the native code it calls");
-    u64 all_ns = profile->counts.weight_ns;
+    u64 all_ns = profile->counts.weight;
     u64 python_ns = all_ns;
     for (size_t i = 0, shown = 0; i < ranking.rows.count; i++) {
         const struct ranking_row *row = &ranking.rows.items[i];
@@ -174,8 +174,8 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
 void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
 {
     bool filtered = selection_is_filtered(&profile->selection);
-    bool empty = !profile->counts.samples && !profile->counts.weight_ns;
-    u64 cpu_ns = profile->counts.weight_ns, wall_ns = profile->recording->duration_ns;
+    bool empty = !profile->counts.samples && !profile->counts.weight;
+    u64 cpu_ns = profile->counts.weight, wall_ns = profile->recording->duration_ns;
     if (filtered || recording_has_waits(profile->recording)) {
         if (empty)
             buffer_add_text(out, "No samples match the selection.\n");
@@ -197,7 +197,7 @@ static void add_cpu_part(const struct profile *wall, size_t line_width, struct b
 {
     scoped(profile_close) struct profile cpu;
     error_free(profile_open_as(&cpu, wall, MEASURE_CPU));
-    buffer_printf(out, "On the CPU: %.3f s\n", (double)cpu.counts.weight_ns / NS_PER_S);
+    buffer_printf(out, "On the CPU: %.3f s\n", (double)cpu.counts.weight / NS_PER_S);
     add_top_functions(&cpu, line_width, out);
 }
 
@@ -208,10 +208,10 @@ static void add_waits(const struct profile *profile, size_t line_width, struct b
     size_t count = 1;
     while (count < waits.rows.count &&
            row_limit_admits((struct row_limit){ TOP_ROWS_EACH, 1 }, count,
-                            waits.rows.items[count].weight_ns, waits.weight_ns))
+                            waits.rows.items[count].weight, waits.weight))
         count++;
     buffer_printf(out, "Off the CPU: %.3f s, summed over %u thread%s\n",
-                  (double)waits.weight_ns / NS_PER_S, profile->counts.threads,
+                  (double)waits.weight / NS_PER_S, profile->counts.threads,
                   text_plural(profile->counts.threads));
     report_add_waits(profile, &waits, count, line_width, out);
     buffer_add_byte(out, '\n');
@@ -221,8 +221,7 @@ static void add_gil(const struct profile *profile, size_t line_width, struct buf
 {
     scoped(gil_blame_free) struct gil_blame blame;
     gil_blame_build(&blame, profile);
-    buffer_printf(out, "Of that, waiting for the GIL: %.3f s\n",
-                  (double)blame.weight_ns / NS_PER_S);
+    buffer_printf(out, "Of that, waiting for the GIL: %.3f s\n", (double)blame.weight / NS_PER_S);
     report_add_gil_rows(profile, &blame, min_u64(blame.rows.count, TOP_GIL_ROWS), line_width, out);
     buffer_add_byte(out, '\n');
 }
@@ -244,7 +243,7 @@ static bool add_tasks(const struct profile *wall, size_t line_width, struct buff
         return false;
     scoped(profile_close) struct profile tasks;
     error_free(profile_open_as(&tasks, wall, MEASURE_TASK));
-    if (tasks.counts.weight_ns <= wall->recording->duration_ns / 10)
+    if (tasks.counts.weight <= wall->recording->duration_ns / 10)
         return false;
     scoped(ranking_free) struct ranking ranking;
     task_ranking_build(&ranking, &tasks);
@@ -254,7 +253,7 @@ static bool add_tasks(const struct profile *wall, size_t line_width, struct buff
         summary_add_times(&table, &tasks, &ranking.rows.items[i]);
         columns_add(&table, "%s", ranking.rows.items[i].name);
     }
-    buffer_printf(out, "In asyncio's tasks: %.3f s\n", (double)tasks.counts.weight_ns / NS_PER_S);
+    buffer_printf(out, "In asyncio's tasks: %.3f s\n", (double)tasks.counts.weight / NS_PER_S);
     columns_print(&table, out);
     buffer_add_byte(out, '\n');
     return true;
@@ -265,7 +264,7 @@ static const char *add_tables(const struct profile *profile, size_t line_width, 
 {
     const struct profile_counts *counts = &profile->counts;
     u64 cpu_ns = counts->by_activity_ns[STATE_ON_CPU];
-    if (cpu_ns == counts->weight_ns || profile->selection.tasks_only) {
+    if (cpu_ns == counts->weight || profile->selection.tasks_only) {
         add_top_functions(profile, line_width, out);
         return "tree";
     }
@@ -306,11 +305,11 @@ const char *summary_print(const struct profile *profile, FILE *out)
         next = "zone";
     }
 
-    size_t before_remarks = text.count;
+    size_t before_warnings = text.count;
     summary_add_idle_hint(profile, &text);
     summary_add_losses(profile, &text);
     summary_add_notes(profile->recording, NOTES_SHOWN, &text);
-    if (text.count > before_remarks)
+    if (text.count > before_warnings)
         buffer_add_byte(&text, '\n');
     fwrite(text.items, 1, text.count, out);
     return next;

@@ -27,7 +27,7 @@ static void add_tasks(struct columns *table, const struct report *report)
         const struct ranking_row *row = &report->ranking.rows.items[i];
         const struct process_row *process = &profile->recording->processes.items[row->process];
         const struct thread_row *thread = &profile->recording->threads.items[row->thread];
-        columns_add_time(table, row->total_ns, profile->counts.weight_ns);
+        columns_add_time(table, row->total_ns, profile->counts.weight);
         columns_add_id(table, process->pid, process->inner_pid);
         columns_add_id(table, row->thread ? thread->tid : row->thread_count, thread->inner_tid);
         columns_add(table, "%s", profile_process_name(profile, row->process));
@@ -39,7 +39,7 @@ static void add_tasks(struct columns *table, const struct report *report)
 // By row: whether a later row has the same parent.
 static bool *find_followed(const struct ranking *outline)
 {
-    bool *followed = memory_zeroed(outline->rows.count + 1, sizeof(bool));
+    bool *followed = alloc_zeroed(outline->rows.count + 1, sizeof(bool));
     scoped(vector_release) vector(bool) seen = { 0 }; // By depth.
     for (size_t i = outline->rows.count; i--;) {
         vector_resize(&seen, outline->rows.items[i].depth + 1);
@@ -89,7 +89,7 @@ static void add_outline(struct columns *table, const struct report *report)
     columns_add_titles(table, callers ? "|Self|Function, then its callers"
                                       : "|Total|Self|Function, then what it calls");
     const struct ranking_row *rows = report->ranking.rows.items;
-    u64 all_ns = report->profile->counts.weight_ns;
+    u64 all_ns = report->profile->counts.weight;
     scoped(memory_free) bool *followed = find_followed(&report->ranking);
     scoped(indentation_free) struct indentation indentation = { 0 };
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
@@ -133,39 +133,39 @@ void report_write_text(const struct report *report, struct output *out)
 }
 
 // A thread's time in a task's zone is only that of the task's steps.
-static void add_suspended_time(const struct profile *profile, struct buffer *remarks)
+static void add_suspended_time(const struct profile *profile, struct buffer *warnings)
 {
     if (profile->selection.measure != MEASURE_WALL || !profile->recording->zones.scopes.count ||
         !zone_filter_is_set(&profile->zone_filter))
         return;
     scoped(profile_close) struct profile tasks;
     error_free(profile_open_as(&tasks, profile, MEASURE_TASK));
-    if (tasks.counts.weight_ns > profile->counts.weight_ns)
-        buffer_printf(remarks,
+    if (tasks.counts.weight > profile->counts.weight)
+        buffer_printf(warnings,
                       "With the time that they were suspended, tasks spent %.3f s there: "
                       "--by task says where.\n",
-                      (double)tasks.counts.weight_ns / NS_PER_S);
+                      (double)tasks.counts.weight / NS_PER_S);
 }
 
-void report_add_remarks(const struct report *report, struct buffer *text)
+void report_add_warnings(const struct report *report, struct buffer *text)
 {
     const struct profile *profile = report->profile;
-    scoped(buffer_free) struct buffer remarks = { 0 };
+    scoped(buffer_free) struct buffer warnings = { 0 };
     bool by_zone = report->kind == REPORT_ZONE;
     if (!by_zone)
-        summary_add_idle_hint(profile, &remarks);
+        summary_add_idle_hint(profile, &warnings);
     if (report->kind == REPORT_FUNCTION && profile->selection.measure == MEASURE_WALL &&
-        profile->counts.by_activity_ns[STATE_ON_CPU] < profile->counts.weight_ns / 2)
-        buffer_add_text(&remarks,
+        profile->counts.by_activity_ns[STATE_ON_CPU] < profile->counts.weight / 2)
+        buffer_add_text(&warnings,
                         "Most of this is waiting: --by wait says where, and --measure cpu "
                         "leaves it out.\n");
     if (!by_zone)
-        add_suspended_time(profile, &remarks);
+        add_suspended_time(profile, &warnings);
     if (!report->complete)
-        buffer_add_text(&remarks, "Some rows are left out; --all shows them.\n");
-    summary_add_losses(profile, &remarks);
-    summary_add_notes(profile->recording, NOTES_SHOWN, &remarks);
-    if (remarks.count)
+        buffer_add_text(&warnings, "Some rows are left out; --all shows them.\n");
+    summary_add_losses(profile, &warnings);
+    summary_add_notes(profile->recording, NOTES_SHOWN, &warnings);
+    if (warnings.count)
         buffer_printf(text, "%s%s", profile->totals.count || by_zone ? "\n" : "",
-                      buffer_text(&remarks));
+                      buffer_text(&warnings));
 }

@@ -12,7 +12,7 @@ static void add_wakers(struct columns *table, const struct profile *profile,
     // A thread that waits for the GIL wakes by the clock to ask for it, which explains nothing.
     bool polled = row->activity == ACTIVITY_GIL && first->kind == WAKER_INTERRUPT;
     const char *name = polled ? "" : waker_name(profile, first->kind, first->thread);
-    double percent = 100.0 * (double)first->weight_ns / (double)row->weight_ns;
+    double percent = 100.0 * (double)first->weight / (double)row->weight;
     if (*name && percent < 99.5)
         columns_add(table, "%s (%.0f%%)", name, percent);
     else
@@ -26,7 +26,7 @@ void report_add_waits(const struct profile *profile, const struct waits *waits, 
     columns_add_titles(&table, "|Time|Wait|Ended by|Where");
     for (size_t i = 0; i < count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
-        columns_add_time(&table, row->weight_ns, waits->weight_ns);
+        columns_add_time(&table, row->weight, waits->weight);
         columns_add(&table, "%s", activity_name(row->activity));
         add_wakers(&table, profile, row);
         columns_add(&table, "%s", row->where);
@@ -45,15 +45,14 @@ static void write_text(const struct profile *profile, const struct waits *waits,
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         if (!profile->counts.by_activity_ns[activity])
             continue;
-        columns_add_time(&table, profile->counts.by_activity_ns[activity],
-                         profile->counts.weight_ns);
+        columns_add_time(&table, profile->counts.by_activity_ns[activity], profile->counts.weight);
         columns_add(&table, "%s", activity_name(activity));
     }
     columns_print(&table, &out->buffer);
     if (!count)
         return;
     buffer_printf(&out->buffer, "\nWhere the %.3f s off the CPU went\n\n",
-                  (double)waits->weight_ns / NS_PER_S);
+                  (double)waits->weight / NS_PER_S);
     report_add_waits(profile, waits, count, columns_of_terminal(out->fd), &out->buffer);
 }
 
@@ -80,7 +79,7 @@ static void put_wakers(struct json *json, const struct profile *profile, const s
         json_put_text(json, "name", waker_name(profile, waker->kind, waker->thread));
         if (waker->thread)
             json_put_uint(json, "tid", profile->recording->threads.items[waker->thread].tid);
-        json_put_seconds(json, "total_s", waker->weight_ns);
+        json_put_seconds(json, "total_s", waker->weight);
         json_end_object(json);
     }
     json_end_array(json);
@@ -92,8 +91,8 @@ static void put_row(struct json *json, const struct profile *profile, const stru
         text_format("%s: %s", activity_name(row->activity), row->where);
     json_begin_object(json);
     json_put_text(json, "name", name);
-    json_put_seconds(json, "self_s", row->weight_ns);
-    json_put_seconds(json, "total_s", row->weight_ns);
+    json_put_seconds(json, "self_s", row->weight);
+    json_put_seconds(json, "total_s", row->weight);
     json_put_uint(json, "samples", row->samples);
     json_put_text(json, "state", activity_name(row->activity));
     report_put_place(json, profile, row->place);
@@ -109,7 +108,7 @@ void report_waits(struct report *report, struct row_limit limit, bool as_json, s
     waits_build(&waits, profile);
     size_t count = 0;
     while (count < waits.rows.count &&
-           row_limit_admits(limit, count, waits.rows.items[count].weight_ns, waits.weight_ns))
+           row_limit_admits(limit, count, waits.rows.items[count].weight, waits.weight))
         count++;
     report->complete = count == waits.rows.count;
     if (!as_json) {

@@ -13,7 +13,7 @@ enum { ROWS_SHOWN = 20 };
 static void add_heading(const struct top_table *table, struct buffer *out)
 {
     scoped(buffer_free) struct buffer line = { 0 };
-    const struct profile *profile = &table->tally.profile;
+    const struct profile *profile = &table->live_totals.profile;
     buffer_printf(&line,
                   "%s: ", tables_text(profile->tables, profile->recording->files.items->command));
     top_table_add_session(table, &line);
@@ -75,7 +75,7 @@ struct error *top_show_plain(struct top_display *display)
     for (bool running = true; running;) {
         due_ns = max_u64(due_ns + display->delay_ns, clock_now_ns());
         running = wait_until(display->stop_fd, due_ns);
-        struct error *err = tally_update(&table->tally);
+        struct error *err = live_totals_update(&table->live_totals);
         if (err)
             return err;
         top_table_arrange(table);

@@ -94,7 +94,7 @@ static bool open_pseudo_terminal(int *our_fd, int *command_fd)
     return true;
 }
 
-struct error *held_output_open(struct held_output *held)
+struct error *child_pty_open(struct child_pty *held)
 {
     struct error *err = file_open_private(&held->file_fd);
     if (err)
@@ -125,14 +125,14 @@ struct error *held_output_open(struct held_output *held)
                                : NULL;
 }
 
-void held_output_close(struct held_output *held)
+void child_pty_close(struct child_pty *held)
 {
     fd_close(&held->command_fd);
     fd_close(&held->file_fd);
     fd_close(&held->control_fd);
 }
 
-void held_output_release(struct held_output *held, int cancel_fd)
+void child_pty_release(struct child_pty *held, int cancel_fd)
 {
     if (held->control_fd < 0 || send(held->control_fd, "", 1, MSG_NOSIGNAL) != 1)
         return;
@@ -159,7 +159,7 @@ static size_t skip_sequence(struct bytes raw, size_t at)
     return at;
 }
 
-void held_output_tail(const struct held_output *held, size_t most, struct buffer *out)
+void child_pty_tail(const struct child_pty *held, size_t most, struct buffer *out)
 {
     out->count = 0;
     struct stat status;

@@ -8,25 +8,25 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-struct held_output {
+struct child_pty {
     int command_fd; // For the command to write to. Close it once the command has it.
     int file_fd;
     int control_fd;
 };
 
-#define HELD_OUTPUT_NONE \
-    {                    \
-        -1, -1, -1       \
+#define CHILD_PTY_NONE \
+    {                  \
+        -1, -1, -1     \
     }
 
 // Call it before any thread starts. Close it after a failure too.
-must_use struct error *held_output_open(struct held_output *held);
-void held_output_close(struct held_output *held);
+must_use struct error *child_pty_open(struct child_pty *held);
+void child_pty_close(struct child_pty *held);
 
 // Replaces `out` with the lines in the last `most` bytes, as a terminal would leave them: without
 // escape sequences, and without what a carriage return has overwritten.
-void held_output_tail(const struct held_output *held, size_t most, struct buffer *out);
+void child_pty_tail(const struct child_pty *held, size_t most, struct buffer *out);
 
 // Ends the holding. Returns when all that was printed so far is out, or when `cancel_fd` is
 // readable.
-void held_output_release(struct held_output *held, int cancel_fd);
+void child_pty_release(struct child_pty *held, int cancel_fd);

@@ -11,7 +11,7 @@
 struct top_display {
     struct top_table table;
     struct terminal terminal;
-    struct held_output output;
+    struct child_pty output;
     u64 delay_ns;
     int stop_fd; // Readable once the recording is finished.
     atomic_bool command_was_signalled;

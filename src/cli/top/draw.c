@@ -56,7 +56,7 @@ static void pen_put_pair(struct pen *pen, enum style first_style, const char *fi
 
 static void draw_title(const struct top_screen *screen, int y, int width)
 {
-    const struct profile *profile = &screen->table->tally.profile;
+    const struct profile *profile = &screen->table->live_totals.profile;
     scoped(buffer_free) struct buffer session = { 0 };
     top_table_add_session(screen->table, &session);
     int session_x = width - terminal_text_width(buffer_text(&session));
@@ -94,7 +94,7 @@ static int draw_figures(const struct top_screen *screen, int y, int width, int m
 static void draw_view(const struct top_screen *screen, int y, int width)
 {
     struct top_table *table = screen->table;
-    const struct tally_view *view = &table->tally.view;
+    const struct live_totals_view *view = &table->live_totals.view;
     scoped(buffer_free) struct buffer text = { 0 };
     struct pen pen = { y, 0, width };
     if (screen->paused)
@@ -113,7 +113,7 @@ static void draw_view(const struct top_screen *screen, int y, int width)
     text.count = 0;
     for (size_t i = 0; i < view->callees.count; i++)
         buffer_printf(&text, "%s%s", i ? " < " : "",
-                      tally_row_name(&table->tally, view->callees.items[i]));
+                      live_totals_row_name(&table->live_totals, view->callees.items[i]));
     if (text.count) {
         pen_put(&pen, STYLE_PLAIN, "Callers of ");
         terminal_put(y, pen.x, width - pen.x, STYLE_ACCENT, buffer_text(&text));
@@ -183,8 +183,10 @@ static enum style style_of(const struct top_table *table, const struct top_row *
 {
     if (table->of_threads)
         return STYLE_PLAIN;
-    const struct tally *tally = &table->tally;
-    u32 kind = tables_frame_function(tally->profile.tables, tally->rows.items[row->id].frame).kind;
+    const struct live_totals *live_totals = &table->live_totals;
+    u32 kind =
+        tables_frame_function(live_totals->profile.tables, live_totals->rows.items[row->id].frame)
+            .kind;
     if (kind == FUNCTION_MARK || !row->id)
         return STYLE_FAINT;
     return kind == FUNCTION_PYTHON   ? STYLE_PYTHON
@@ -223,12 +225,13 @@ static void draw_row(const struct top_screen *screen, const struct layout *layou
 
 static const char *why_empty(const struct top_screen *screen)
 {
-    const struct tally *tally = &screen->table->tally;
+    const struct live_totals *live_totals = &screen->table->live_totals;
     if (screen->table->filter.count)
         return "Nothing matches the filter.";
-    if (tally->threads.items[0].samples)
+    if (live_totals->threads.items[0].samples)
         return "No samples here. Esc goes back.";
-    if (tally->span_ns[TALLY_ALL] < NS_PER_S || recording_has_waits(tally->profile.recording))
+    if (live_totals->span_ns[LIVE_TOTALS_ALL] < NS_PER_S ||
+        recording_has_waits(live_totals->profile.recording))
         return "No samples yet.";
     return "No samples on a CPU yet. Time spent waiting needs --idle.";
 }
@@ -272,13 +275,13 @@ static void break_lines(const char *text, size_t width, struct buffer *out, u32_
 // Returns the title.
 static const char *page_text(const struct top_screen *screen, struct buffer *out)
 {
-    const struct profile *profile = &screen->table->tally.profile;
+    const struct profile *profile = &screen->table->live_totals.profile;
     if (screen->page == PAGE_HELP) {
         buffer_add_text(out, top_screen_help);
         return "Keys and columns";
     }
     if (screen->page == PAGE_OUTPUT) {
-        held_output_tail(screen->output, OUTPUT_PAGE_SIZE, out);
+        child_pty_tail(screen->output, OUTPUT_PAGE_SIZE, out);
         if (!out->count)
             buffer_add_text(out, screen->output->file_fd < 0 ? "Only a command's output is shown."
                                                              : "Nothing yet.");
@@ -315,7 +318,7 @@ static void draw_page(struct top_screen *screen, int y, int end_y, int width)
 static bool draw_last_output(const struct top_screen *screen, int y, int width)
 {
     scoped(buffer_free) struct buffer text = { 0 };
-    held_output_tail(screen->output, LAST_LINE_SIZE, &text);
+    child_pty_tail(screen->output, LAST_LINE_SIZE, &text);
     while (text.count && vector_last(&text) <= ' ')
         text.count--;
     if (!text.count)
@@ -331,7 +334,7 @@ static bool draw_last_output(const struct top_screen *screen, int y, int width)
 static void draw_hints(const struct top_screen *screen, struct pen *pen)
 {
     const struct top_table *table = screen->table;
-    const struct tally_view *view = &table->tally.view;
+    const struct live_totals_view *view = &table->live_totals.view;
     bool can_go_back =
         table->of_threads || table->filter.count || view->callees.count || view->thread;
     const char *const hints[][2] = {

@@ -55,26 +55,26 @@ static void propose_file_name(struct buffer *name)
 }
 
 // False, with errno set, on failure.
-static bool write_recording(const struct follower *follower, int fd, bool gzip)
+static bool write_recording(const struct tail_reader *tail_reader, int fd, bool gzip)
 {
     if (!gzip)
-        return follower_save(follower, fd);
+        return tail_reader_save(tail_reader, fd);
     scoped(fd_close) int plain_fd = memfd_create("stackline-saved", MFD_CLOEXEC);
-    return plain_fd >= 0 && follower_save(follower, plain_fd) &&
+    return plain_fd >= 0 && tail_reader_save(tail_reader, plain_fd) &&
            recording_move(plain_fd, 0, (u64)lseek(plain_fd, 0, SEEK_CUR), fd, true);
 }
 
 // False if another name is needed.
 static bool save(struct top_screen *screen)
 {
-    const struct tally *tally = &screen->table->tally;
+    const struct live_totals *live_totals = &screen->table->live_totals;
     const char *path = buffer_text(&screen->file_name);
     if (format_by_ending(path)) {
         top_screen_say(screen, true, "Save a .sl file; \"stackline export\" converts it.");
         return false;
     }
-    scoped(place_close) struct place place;
-    struct error *err = place_find(&place, path, false);
+    scoped(safe_path_close) struct safe_path place;
+    struct error *err = safe_path_find(&place, path, false);
     if (err) {
         top_screen_say(screen, true, "Not saved: %s.",
                        err->code ? strerror(err->code) : err->message);
@@ -88,17 +88,18 @@ static bool save(struct top_screen *screen)
                        errno == EEXIST ? "that file exists" : strerror(errno));
         return false;
     }
-    rights_hand_over(fd);
-    if (!write_recording(&tally->follower, fd, text_ends_with(path, ".gz")) ||
+    user_credentials_hand_over(fd);
+    if (!write_recording(&live_totals->tail_reader, fd, text_ends_with(path, ".gz")) ||
         close(take_fd(&fd)) < 0) {
         top_screen_say(screen, true, "Not saved: %s.", strerror(errno));
         unlinkat(place.folder_fd, place.name, 0);
         return false;
     }
-    top_screen_say(screen, false, "Saved %lu samples in %s.", tally->profile.counts.samples, path);
-    if (tally->reset_ns)
+    top_screen_say(screen, false, "Saved %lu samples in %s.", live_totals->profile.counts.samples,
+                   path);
+    if (live_totals->reset_ns)
         buffer_printf(&screen->message, " Since the reset: --from %.3fs",
-                      (double)tally->reset_ns / NS_PER_S);
+                      (double)live_totals->reset_ns / NS_PER_S);
     return true;
 }
 
@@ -180,7 +181,7 @@ static void step_back(struct top_screen *screen)
     if (table->of_threads)
         table->of_threads = false;
     else
-        table->tally.view.callees.count--;
+        table->live_totals.view.callees.count--;
 }
 
 // Its first table may be that of threads, with nothing behind it.
@@ -201,7 +202,7 @@ static void go_back(struct top_screen *screen)
     else if (screen->trail.count)
         step_back(screen);
     else
-        table->tally.view.thread = 0;
+        table->live_totals.view.thread = 0;
 }
 
 static void go_into(struct top_screen *screen)
@@ -211,11 +212,11 @@ static void go_into(struct top_screen *screen)
         return;
     u32 id = table->rows.items[screen->cursor].id;
     if (table->of_threads) {
-        table->tally.view.thread = id;
+        table->live_totals.view.thread = id;
         leave_threads(screen);
     } else if (id) {
         leave_trail(screen);
-        vector_push(&table->tally.view.callees, id);
+        vector_push(&table->live_totals.view.callees, id);
     }
 }
 
@@ -228,7 +229,7 @@ static void toggle_threads(struct top_screen *screen)
     }
     leave_trail(screen);
     table->of_threads = true;
-    screen->chosen_id = table->tally.view.thread;
+    screen->chosen_id = table->live_totals.view.thread;
     screen->has_chosen = true;
 }
 
@@ -245,7 +246,7 @@ static void return_to_first_table(struct top_screen *screen)
 // False if the key does not change the view of the tally.
 static bool change_view(struct top_screen *screen, u32 key)
 {
-    struct tally_view *view = &screen->table->tally.view;
+    struct live_totals_view *view = &screen->table->live_totals.view;
     if (key == PRESS_ENTER || key == PRESS_RIGHT || key == 'c') {
         go_into(screen);
     } else if (key == PRESS_ESCAPE || key == PRESS_LEFT || key == PRESS_ERASE) {
@@ -283,7 +284,7 @@ static void press_on_table(struct top_screen *screen, u32 key)
         top_screen_update(screen);
         top_table_reset(table);
     } else if (change_view(screen, key)) {
-        tally_recount(&table->tally);
+        live_totals_recount(&table->live_totals);
     }
 }
 

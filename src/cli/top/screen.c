@@ -39,7 +39,7 @@ void top_screen_arrange(struct top_screen *screen)
 void top_screen_update(struct top_screen *screen)
 {
     if (!screen->failure)
-        screen->failure = tally_update(&screen->table->tally);
+        screen->failure = live_totals_update(&screen->table->live_totals);
     top_screen_arrange(screen);
 }
 
@@ -54,7 +54,7 @@ struct error *top_show_screen(struct top_display *display)
         if (now_ns >= due_ns) {
             if (!screen.paused)
                 top_screen_update(&screen);
-            bool empty = !display->table.tally.threads.items[0].samples;
+            bool empty = !display->table.live_totals.threads.items[0].samples;
             due_ns = now_ns + min_u64(display->delay_ns, empty ? FIRST_ROWS_DELAY_NS : UINT64_MAX);
         }
         if (atomic_exchange(&display->command_was_signalled, false))

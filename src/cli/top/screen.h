@@ -14,7 +14,7 @@ struct top_position {
 
 struct top_screen {
     struct top_table *table;
-    const struct held_output *output;
+    const struct child_pty *output;
     enum top_page page;
     enum top_prompt prompt;
     bool paused;

@@ -10,26 +10,26 @@
 void top_table_open(struct top_table *table, int fd, const struct selection *selection)
 {
     *table = (struct top_table){ .sort = TOP_DEFAULT_SORT };
-    tally_open(&table->tally, fd, selection);
+    live_totals_open(&table->live_totals, fd, selection);
 }
 
 void top_table_close(struct top_table *table)
 {
-    tally_close(&table->tally);
+    live_totals_close(&table->live_totals);
     buffer_free(&table->filter);
     vector_free(&table->rows);
 }
 
 void top_table_reset(struct top_table *table)
 {
-    tally_reset(&table->tally);
-    table->counts_at_reset = table->tally.profile.counts;
-    table->losses_at_reset = table->tally.profile.recording->losses;
+    live_totals_reset(&table->live_totals);
+    table->counts_at_reset = table->live_totals.profile.counts;
+    table->losses_at_reset = table->live_totals.profile.recording->losses;
 }
 
 static bool shows_wall_time(const struct top_table *table)
 {
-    return recording_has_waits(table->tally.profile.recording);
+    return recording_has_waits(table->live_totals.profile.recording);
 }
 
 const char *const *top_table_titles(const struct top_table *table)
@@ -41,7 +41,7 @@ const char *const *top_table_titles(const struct top_table *table)
         { "Active", "GIL now", "CPU time", "GIL time", "Process", "Thread" },
         { "Active", "GIL now", "CPU time", "GIL wait", "Process", "Thread" },
     };
-    const struct tally_view *view = &table->tally.view;
+    const struct live_totals_view *view = &table->live_totals.view;
     if (table->of_threads)
         return titles[3 + shows_wall_time(table)];
     return titles[view->callees.count ? 2 : view->key == RANK_BY_LINE];
@@ -58,7 +58,7 @@ static const char *thread_name(const struct profile *profile, thread_id id)
 
 void top_table_add_thread(const struct top_table *table, thread_id thread, struct buffer *out)
 {
-    const struct profile *profile = &table->tally.profile;
+    const struct profile *profile = &table->live_totals.profile;
     buffer_add_text(out, thread_name(profile, thread));
     if (thread)
         buffer_printf(out, " (tid %u)", profile->recording->threads.items[thread].tid);
@@ -76,9 +76,10 @@ void top_table_add_name(const struct top_table *table, const struct top_row *row
 void top_table_add_place(const struct top_table *table, const struct top_row *row,
                          struct buffer *out)
 {
-    const struct profile *profile = &table->tally.profile;
+    const struct profile *profile = &table->live_totals.profile;
     if (!table->of_threads) {
-        struct bytes name = summary_module_name(profile, table->tally.rows.items[row->id].frame);
+        struct bytes name =
+            summary_module_name(profile, table->live_totals.rows.items[row->id].frame);
         buffer_add(out, name.data, name.size);
     } else if (row->id) {
         process_id process = profile->recording->threads.items[row->id].process;
@@ -101,22 +102,23 @@ static bool passes_filter(struct top_table *table, const struct top_row *row, st
 // False for one that has had no time since the reset.
 static bool make_row(const struct top_table *table, u32 id, struct top_row *out)
 {
-    const struct tally *tally = &table->tally;
+    const struct live_totals *live_totals = &table->live_totals;
     if (table->of_threads) {
-        const struct tally_thread *thread = &tally->threads.items[id];
+        const struct live_totals_thread *thread = &live_totals->threads.items[id];
         const u64 *last_ns = shows_wall_time(table) ? thread->gil_wait_ns : thread->gil_ns;
         *out = (struct top_row){ id,
-                                 thread_name(&tally->profile, id),
-                                 { thread->cpu_ns[TALLY_RECENT], thread->gil_ns[TALLY_RECENT],
-                                   thread->cpu_ns[TALLY_ALL], last_ns[TALLY_ALL] } };
+                                 thread_name(&live_totals->profile, id),
+                                 { thread->cpu_ns[LIVE_TOTALS_RECENT],
+                                   thread->gil_ns[LIVE_TOTALS_RECENT],
+                                   thread->cpu_ns[LIVE_TOTALS_ALL], last_ns[LIVE_TOTALS_ALL] } };
         return thread->samples || !id;
     }
-    const struct tally_row *row = &tally->rows.items[id];
+    const struct live_totals_row *row = &live_totals->rows.items[id];
     *out = (struct top_row){ id,
-                             tally_row_name(tally, id),
-                             { row->own_ns[TALLY_RECENT], row->total_ns[TALLY_RECENT],
-                               row->own_ns[TALLY_ALL], row->total_ns[TALLY_ALL] } };
-    return row->total_ns[TALLY_ALL];
+                             live_totals_row_name(live_totals, id),
+                             { row->own_ns[LIVE_TOTALS_RECENT], row->total_ns[LIVE_TOTALS_RECENT],
+                               row->own_ns[LIVE_TOTALS_ALL], row->total_ns[LIVE_TOTALS_ALL] } };
+    return row->total_ns[LIVE_TOTALS_ALL];
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -134,7 +136,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 void top_table_arrange(struct top_table *table)
 {
     scoped(buffer_free) struct buffer text = { 0 };
-    size_t count = table->of_threads ? table->tally.threads.count : table->tally.rows.count;
+    size_t count =
+        table->of_threads ? table->live_totals.threads.count : table->live_totals.rows.count;
     table->rows.count = 0;
     for (u32 id = 0; id < count; id++) {
         struct top_row row;
@@ -147,7 +150,7 @@ void top_table_arrange(struct top_table *table)
 
 static double percent_of_interval(const struct top_table *table, u64 time_ns)
 {
-    u64 span_ns = table->tally.span_ns[TALLY_RECENT];
+    u64 span_ns = table->live_totals.span_ns[LIVE_TOTALS_RECENT];
     return span_ns ? 100.0 * (double)time_ns / (double)span_ns : 0;
 }
 
@@ -171,7 +174,7 @@ static struct top_figure share_figure(const struct top_table *table, const char 
 {
     struct top_figure figure = { .title = title };
     snprintf(figure.value, sizeof(figure.value), "%.0f%%",
-             percent_of_interval(table, times_ns[TALLY_RECENT]));
+             percent_of_interval(table, times_ns[LIVE_TOTALS_RECENT]));
     return figure;
 }
 
@@ -182,14 +185,14 @@ static struct top_figure count_figure(const char *title, u64 count, bool is_loss
     return figure;
 }
 
-static struct top_figure threads_figure(const struct tally *tally)
+static struct top_figure threads_figure(const struct live_totals *live_totals)
 {
     u32 active = 0, seen = 0;
-    for (size_t id = 1; id < tally->threads.count; id++) {
-        const struct tally_thread *thread = &tally->threads.items[id];
-        bool ran = thread->cpu_ns[TALLY_RECENT];
+    for (size_t id = 1; id < live_totals->threads.count; id++) {
+        const struct live_totals_thread *thread = &live_totals->threads.items[id];
+        bool ran = thread->cpu_ns[LIVE_TOTALS_RECENT];
         active += ran;
-        seen += ran || !tally->profile.recording->threads.items[id].end_ns;
+        seen += ran || !live_totals->profile.recording->threads.items[id].end_ns;
     }
     struct top_figure figure = { .title = "Threads" };
     snprintf(figure.value, sizeof(figure.value), "%u of %u", active, seen);
@@ -198,19 +201,20 @@ static struct top_figure threads_figure(const struct tally *tally)
 
 size_t top_table_figures(const struct top_table *table, struct top_figure out[TOP_FIGURE_MAX_COUNT])
 {
-    const struct tally *tally = &table->tally;
-    const struct tally_thread *thread =
-        &tally->threads.items[table->of_threads ? 0 : tally->view.thread];
+    const struct live_totals *live_totals = &table->live_totals;
+    const struct live_totals_thread *thread =
+        &live_totals->threads.items[table->of_threads ? 0 : live_totals->view.thread];
     size_t count = 0;
     out[count++] = share_figure(table, "Active", thread->cpu_ns);
-    if (tally->has_gil)
+    if (live_totals->has_gil)
         out[count++] = share_figure(table, "GIL", thread->gil_ns);
-    if (tally->has_gil && shows_wall_time(table))
+    if (live_totals->has_gil && shows_wall_time(table))
         out[count++] = share_figure(table, "GIL wait", thread->gil_wait_ns);
-    out[count++] = threads_figure(tally);
+    out[count++] = threads_figure(live_totals);
 
-    const struct profile_counts *now = &tally->profile.counts, *before = &table->counts_at_reset;
-    struct losses losses = tally->profile.recording->losses;
+    const struct profile_counts *now = &live_totals->profile.counts,
+                                *before = &table->counts_at_reset;
+    struct losses losses = live_totals->profile.recording->losses;
     out[count++] = count_figure("Samples", now->samples - before->samples, false);
     out[count++] = count_figure("Lost", losses.samples - table->losses_at_reset.samples, true);
     const struct top_figure rare[] = {
@@ -231,9 +235,9 @@ size_t top_table_figures(const struct top_table *table, struct top_figure out[TO
 
 void top_table_add_session(const struct top_table *table, struct buffer *out)
 {
-    const struct profile *profile = &table->tally.profile;
+    const struct profile *profile = &table->live_totals.profile;
     const struct recording_file *file = profile->recording->files.items;
-    u64 seconds = (table->tally.span_ns[TALLY_ALL] + NS_PER_S / 2) / NS_PER_S;
+    u64 seconds = (table->live_totals.span_ns[LIVE_TOTALS_ALL] + NS_PER_S / 2) / NS_PER_S;
     buffer_printf(out, "%s time, %s at %u Hz, ", shows_wall_time(table) ? "Wall" : "CPU",
                   tables_text(profile->tables, file->engine), file->rate_hz);
     if (seconds >= 3600)

@@ -15,7 +15,7 @@ struct top_row {
 };
 
 struct top_table {
-    struct tally tally;
+    struct live_totals live_totals;
     bool of_threads;
     u32 sort; // An index into the values.
     struct buffer filter;

@@ -104,7 +104,7 @@ static void top_close(struct top *top)
     record_run_close(&top->run);
     top_table_close(&top->display.table);
     terminal_close(&top->display.terminal);
-    held_output_close(&top->display.output);
+    child_pty_close(&top->display.output);
     fd_close(&top->display.stop_fd);
     destination_close(&top->destination);
     fd_close(&top->recording_fd);
@@ -115,8 +115,8 @@ static struct error *prepare_target(struct top *top)
 {
     if (top->plain || !top->options.command)
         return record_run_prepare(&top->run, NULL);
-    struct held_output *output = &top->display.output;
-    struct error *err = held_output_open(output);
+    struct child_pty *output = &top->display.output;
+    struct error *err = child_pty_open(output);
     if (err)
         return err;
     scoped(fd_close) int empty_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -183,7 +183,7 @@ static struct error *set_up(struct top *top)
 
     top_table_open(&display->table, top->recording_fd, &top->options.selection);
     display->table.of_threads = top->by == BY_THREAD;
-    display->table.tally.view.key = top->by == BY_LINE ? RANK_BY_LINE : RANK_BY_FUNCTION;
+    display->table.live_totals.view.key = top->by == BY_LINE ? RANK_BY_LINE : RANK_BY_FUNCTION;
     const char *name =
         top->options.output && !top->packs ? top->options.output : "the temporary recording";
     err = record_run_start(&top->run, top->recording_fd, name);
@@ -233,7 +233,7 @@ static struct error *record_until_stopped(struct top *top)
 static struct error *print_summary(struct top *top)
 {
     if (top->plain) {
-        const struct profile *profile = &top->display.table.tally.profile;
+        const struct profile *profile = &top->display.table.live_totals.profile;
         scoped(buffer_free) struct buffer text = { 0 };
         summary_add_losses(profile, &text);
         summary_add_notes(profile->recording, NOTES_SHOWN, &text);
@@ -263,12 +263,12 @@ static int run_top(struct top *top)
     struct error *misplaced = destination_place(&top->destination);
     struct error *err = record_until_stopped(top);
 
-    held_output_release(&top->display.output, run->watch.signal_fd);
+    child_pty_release(&top->display.output, run->watch.signal_fd);
     bool failed = cli_fail(misplaced) != STATUS_OK;
     failed |= cli_fail(err) != STATUS_OK;
     int display_status = cli_finish(top->display_failure);
     int status = record_run_await(run);
-    held_output_release(&top->display.output, run->watch.signal_fd);
+    child_pty_release(&top->display.output, run->watch.signal_fd);
 
     if (failed || display_status == STATUS_FAILURE)
         return run->failure_status;
@@ -285,7 +285,7 @@ int command_top(int argc, char **argv)
         .destination.fd = -1,
         .recording_fd = -1,
         .display = { .terminal.signal_fd = -1,
-                     .output = HELD_OUTPUT_NONE,
+                     .output = CHILD_PTY_NONE,
                      .delay_ns = NS_PER_S,
                      .stop_fd = -1 },
     };

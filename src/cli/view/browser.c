@@ -24,13 +24,13 @@ static const char *setting(const char *name)
 static bool under_sudo(void)
 {
     u32 uid, gid;
-    return rights_sudo_user(&uid, &gid);
+    return user_credentials_sudo_user(&uid, &gid);
 }
 
 const struct passwd *browser_sudo_user(void)
 {
     u32 uid, gid;
-    return rights_sudo_user(&uid, &gid) ? getpwuid(uid) : NULL;
+    return user_credentials_sudo_user(&uid, &gid) ? getpwuid(uid) : NULL;
 }
 
 static bool leave_root(void)
@@ -67,7 +67,7 @@ static void execute(const char *command, const char *address)
     wordexp_t words;
     if (wordexp(command, &words, WRDE_NOCMD) != 0 || !words.we_wordc)
         return;
-    char **arguments = memory_zeroed(words.we_wordc + 2, sizeof(*arguments));
+    char **arguments = alloc_zeroed(words.we_wordc + 2, sizeof(*arguments));
     arguments[words.we_wordc] = (char *)address;
     for (size_t i = 0; i < words.we_wordc; i++) {
         char *word = words.we_wordv[i];

@@ -26,10 +26,10 @@ struct client {
     off_t body_size;
 };
 
-struct error *handover_open(struct handover *server, u16 port, const char *origin,
-                            const char *file_name)
+struct error *file_server_open(struct file_server *server, u16 port, const char *origin,
+                               const char *file_name)
 {
-    *server = (struct handover){ .origin = origin, .listener = -1, .signals = -1 };
+    *server = (struct file_server){ .origin = origin, .listener = -1, .signals = -1 };
     u8 token[TOKEN_SIZE];
     if (getrandom(token, sizeof(token), 0) != sizeof(token))
         return error_from_errno("cannot make a random token");
@@ -64,14 +64,14 @@ struct error *handover_open(struct handover *server, u16 port, const char *origi
     return NULL;
 }
 
-void handover_close(struct handover *server)
+void file_server_close(struct file_server *server)
 {
     if (!server->origin)
         return;
     fd_close(&server->listener);
     fd_close(&server->signals);
     free(server->path);
-    *server = (struct handover){ 0 };
+    *server = (struct file_server){ 0 };
 }
 
 // A site that points its own name at 127.0.0.1 still sends that name. Any port will do, since ssh
@@ -104,7 +104,7 @@ static bool path_matches(const char *target, const char *path)
     return !difference;
 }
 
-static const char *refusal(const struct handover *server, const char *request)
+static const char *refusal(const struct file_server *server, const char *request)
 {
     const char *space = strchr(request, ' ');
     if (!host_is_loopback(request))
@@ -117,7 +117,7 @@ static const char *refusal(const struct handover *server, const char *request)
     return NULL;
 }
 
-static bool send_head(const struct handover *server, struct client *client, off_t file_size)
+static bool send_head(const struct file_server *server, struct client *client, off_t file_size)
 {
     const char *refused = refusal(server, client->request);
     bool preflight = text_starts_with(client->request, "OPTIONS ");
@@ -141,7 +141,8 @@ static bool send_head(const struct handover *server, struct client *client, off_
 }
 
 // Does what can be done without waiting. False when the client is finished with.
-static bool advance(const struct handover *server, struct client *client, int fd, off_t file_size)
+static bool advance(const struct file_server *server, struct client *client, int fd,
+                    off_t file_size)
 {
     client->active_ns = clock_now_ns();
     ssize_t moved;
@@ -174,7 +175,7 @@ static struct client *place_for_client(struct client *clients)
     return best;
 }
 
-static void accept_client(const struct handover *server, struct client *clients)
+static void accept_client(const struct file_server *server, struct client *clients)
 {
     int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
@@ -184,10 +185,10 @@ static void accept_client(const struct handover *server, struct client *clients)
     *client = (struct client){ .fd = fd, .active_ns = clock_now_ns() };
 }
 
-struct error *handover_serve(const struct handover *server, int fd)
+struct error *file_server_serve(const struct file_server *server, int fd)
 {
     off_t file_size = lseek(fd, 0, SEEK_END);
-    scoped(memory_free) struct client *clients = memory_zeroed(CLIENTS_AT_MOST, sizeof(*clients));
+    scoped(memory_free) struct client *clients = alloc_zeroed(CLIENTS_AT_MOST, sizeof(*clients));
     for (size_t i = 0; i < CLIENTS_AT_MOST; i++)
         clients[i].fd = -1;
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-struct handover {
+struct file_server {
     const char *origin; // Like "https://ui.perfetto.dev".
     int listener;
     int signals;
@@ -14,11 +14,11 @@ struct handover {
 
 // Port 0 takes any that is free. From here on, SIGINT and SIGTERM wait for handover_serve. Close it
 // after a failure too.
-must_use struct error *handover_open(struct handover *server, u16 port, const char *origin,
-                                     const char *file_name);
+must_use struct error *file_server_open(struct file_server *server, u16 port, const char *origin,
+                                        const char *file_name);
 
 // Serves the contents of `fd` until SIGINT or SIGTERM.
-must_use struct error *handover_serve(const struct handover *server, int fd);
+must_use struct error *file_server_serve(const struct file_server *server, int fd);
 
 // All zeros is a closed one.
-void handover_close(struct handover *server);
+void file_server_close(struct file_server *server);

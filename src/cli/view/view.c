@@ -140,7 +140,7 @@ static struct error *view_page(const struct view_options *options, const struct 
     return NULL;
 }
 
-static char *viewer_link(const struct viewer *viewer, const struct handover *server)
+static char *viewer_link(const struct viewer *viewer, const struct file_server *server)
 {
     scoped(memory_free) char *url =
         text_format("http://127.0.0.1:%u%s", server->port, server->path);
@@ -162,8 +162,8 @@ static struct error *view_hosted(const struct view_options *options,
     if (err)
         return err;
 
-    scoped(handover_close) struct handover server = { 0 };
-    err = handover_open(&server, viewer->port, viewer->origin, viewer->file_name);
+    scoped(file_server_close) struct file_server server = { 0 };
+    err = file_server_open(&server, viewer->port, viewer->origin, viewer->file_name);
     if (err && err->code == EADDRINUSE)
         return error_hint(err,
                           "The viewer accepts no other port. End what uses it, or open the file of "
@@ -181,7 +181,7 @@ static struct error *view_hosted(const struct view_options *options,
                 server.port, server.port, destination);
     }
     fprintf(stderr, "Serving the profile on 127.0.0.1:%u. Press Ctrl-C to stop.\n", server.port);
-    return handover_serve(&server, fd);
+    return file_server_serve(&server, fd);
 }
 
 int command_view(int argc, char **argv)

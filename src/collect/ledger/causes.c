@@ -204,7 +204,7 @@ static bool was_gone(const struct ledger *ledger, const struct account *account)
 {
     u64 cpu_ns;
     return account->is_gone || (account->ended_at_ns && account->ended_at_ns <= ledger->read_ns &&
-                                !thread_meter_process_ns(account->pid, &cpu_ns));
+                                !schedstat_process_ns(account->pid, &cpu_ns));
 }
 
 static struct round share_gaps(const struct ledger *ledger)

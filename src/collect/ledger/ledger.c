@@ -61,7 +61,7 @@ static void read_account(struct ledger *ledger, struct account *account)
 {
     u64 cpu_ns, fields[FIELD_REAPED_KERNEL_TICKS + 1];
     account->is_active = false;
-    account->is_gone = !thread_meter_process_ns(account->pid, &cpu_ns) ||
+    account->is_gone = !schedstat_process_ns(account->pid, &cpu_ns) ||
                        cpu_ns + account->heirs_ns < account->cpu_ns;
     if (account->is_gone)
         return;
@@ -101,7 +101,7 @@ static bool has_gaps(const struct ledger *ledger)
 
 static void take_reading(struct ledger *ledger)
 {
-    u64 now_ns = clock_now_ns(), reaped_ns = thread_meter_reaped_ns();
+    u64 now_ns = clock_now_ns(), reaped_ns = schedstat_reaped_ns();
     ledger->was_late = now_ns > ledger->next_read_ns + LATE_NS;
     ledger->read_ns = now_ns;
     ledger->awaits_settling = true;
@@ -122,12 +122,12 @@ static void take_reading(struct ledger *ledger)
 
 struct ledger *ledger_new(struct collector *collector, struct ledger_options options)
 {
-    struct ledger *ledger = memory_new(struct ledger);
+    struct ledger *ledger = alloc_new(struct ledger);
     *ledger = (struct ledger){
         .collector = collector,
         .options = options,
         .accounts = map_of(u32, struct account),
-        .own_reaped_ns = thread_meter_reaped_ns(),
+        .own_reaped_ns = schedstat_reaped_ns(),
     };
     ledger->opened_ns = ledger->read_ns = ledger->next_read_ns = clock_now_ns();
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {

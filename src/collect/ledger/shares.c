@@ -32,9 +32,9 @@ static void add_claim(struct claims *claims, u32 tid, u64 size_ns)
 
 static u64 thread_cpu_ns(u32 tid)
 {
-    struct thread_meter meter = thread_meter_of(tid);
+    struct schedstat meter = schedstat_of(tid);
     struct thread_times times;
-    return thread_meter_times(&meter, &times) ? times.cpu_ns : 0;
+    return schedstat_times(&meter, &times) ? times.cpu_ns : 0;
 }
 
 void ledger_start_threads(struct process *process)

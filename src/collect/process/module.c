@@ -36,7 +36,7 @@ void modules_init(struct modules *modules, const char *const *symbol_folders, si
 
 static void module_free(struct module *module)
 {
-    rules_forget(module);
+    rule_cache_forget(module);
     map_free(&module->frame_heights);
     if (module->python)
         python_file_free(module->python);
@@ -45,7 +45,7 @@ static void module_free(struct module *module)
         unwind_table_free(module->unwind);
     }
     elf_file_close(module->elf);
-    elf_file_close(module->naming_elf);
+    elf_file_close(module->symbolizer_elf);
     root_release(module->root);
     cython_free(module->cython);
     map_free(&module->names);
@@ -82,7 +82,7 @@ static bool is_program(const struct elf_file *elf)
 
 static struct module *add_module(struct modules *modules, const char *path, struct root *root)
 {
-    struct module *module = memory_new(struct module);
+    struct module *module = alloc_new(struct module);
     module->path = procfs_plain_path(path);
     module->root = root_share(root);
     vector_push(&modules->all, module);
@@ -101,7 +101,8 @@ static void finish_opening(struct modules *modules, struct module *module, struc
     module->unwind = unwind_table_new(module->elf);
     module->python = python_file_recognise(module->elf, module->unwind);
     module->is_program = is_program(module->elf);
-    module->symbols = symbols_new(module->naming_elf, module->path, module->root, modules->search);
+    module->symbols =
+        symbols_new(module->symbolizer_elf, module->path, module->root, modules->search);
 }
 
 // Every 64-bit process has the same one as we do.
@@ -114,7 +115,8 @@ static struct module *vdso_module(struct modules *modules)
     struct bytes image = { (const u8 *)header,
                            header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0 };
     struct error *err = elf_file_from_bytes(image, &module->elf);
-    finish_opening(modules, module, err ? err : elf_file_from_bytes(image, &module->naming_elf));
+    finish_opening(modules, module,
+                   err ? err : elf_file_from_bytes(image, &module->symbolizer_elf));
     modules->vdso = module_share(module);
     return module;
 }
@@ -149,7 +151,7 @@ static struct error *open_lazily(struct modules *modules, struct module *module,
     lazy_image_set_mapper(image, mapper_of(mapping));
     struct error *err = elf_file_from_lazy(image, &module->elf);
     if (!err)
-        err = elf_file_from_lazy(image, &module->naming_elf);
+        err = elf_file_from_lazy(image, &module->symbolizer_elf);
     lazy_image_release(image);
     if (err)
         return err;
@@ -188,7 +190,7 @@ static struct module *file_module(struct modules *modules, const struct mapping_
     // A memfd is on no mount that anyone could unmount.
     if (root_may_hold(root, owned) || text_starts_with(mapping->path, "/memfd:")) {
         struct error *err = elf_file_open(owned, &module->elf);
-        finish_opening(modules, module, err ? err : elf_file_open(owned, &module->naming_elf));
+        finish_opening(modules, module, err ? err : elf_file_open(owned, &module->symbolizer_elf));
     } else {
         finish_opening(modules, module, open_lazily(modules, module, mapping, take_fd(&owned)));
     }
@@ -286,7 +288,8 @@ void module_unload_symbols(const struct modules *modules, struct module *module)
         return;
     cython_free(take(module->cython));
     symbols_free(module->symbols);
-    module->symbols = symbols_new(module->naming_elf, module->path, module->root, modules->search);
+    module->symbols =
+        symbols_new(module->symbolizer_elf, module->path, module->root, modules->search);
 }
 
 static bool is_unused(const struct module *module, u64 since_ns)

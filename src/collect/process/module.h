@@ -35,7 +35,7 @@ struct module {
     u32 kernel_words;
 
     // For naming.c, which works without the collector's lock, and so on a view of its own.
-    struct elf_file *naming_elf;
+    struct elf_file *symbolizer_elf;
     struct symbols *symbols;
     struct cython *cython;
     struct map names;

@@ -17,7 +17,7 @@ enum { COMMAND_LIMIT = 4090 }; // Less than the kernel program copies, so that i
 
 struct process *process_new(u32 pid, u64 start_ns)
 {
-    struct process *process = memory_new(struct process);
+    struct process *process = alloc_new(struct process);
     process->pid = process->inner_pid = pid;
     process->start_ns = process->exec_ns = start_ns;
     process->threads = map_of(u32, struct thread);
@@ -161,7 +161,7 @@ void process_set_command(struct process *process, struct bytes arguments)
     if (!size)
         return;
     free(process->command);
-    process->command = memory_zeroed(size + 1, 1);
+    process->command = alloc_zeroed(size + 1, 1);
     process->argument_breaks = 0;
     for (size_t i = 0, spaces = 0; i < size; i++) {
         process->command[i] = (char)(arguments.data[i] ? arguments.data[i] : ' ');

@@ -9,7 +9,7 @@
 
 // One frame of a walk, which is in the code of a file.
 struct frame_query {
-    struct rules *rules;
+    struct rule_cache *rules;
     const struct address_space *space;
     const struct raw_sample *sample;
     const struct mapping *mapping;

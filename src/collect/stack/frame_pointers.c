@@ -13,14 +13,14 @@ static bool links_to_caller(struct unwind_rule rule)
 }
 
 // A function that returns takes its frame down again, and its rules show that.
-static bool never_returns(struct rules *rules, struct module *module, u64 elf_addr)
+static bool never_returns(struct rule_cache *rules, struct module *module, u64 elf_addr)
 {
     u64 at, end;
     if (!unwind_table_function(module->unwind, elf_addr, &at, &end) || end - at > RULE_BLOCK_BYTES)
         return false;
     bool has_frame = false;
     while (at < end) {
-        const struct rule_block *block = rules_block(rules, module, at);
+        const struct rule_block *block = rule_cache_block(rules, module, at);
         const u32_vector *rows = &block->rows;
         size_t row = rules_row_at(block, at % RULE_BLOCK_BYTES);
         struct unwind_rule rule = block->rules.items[(u16)rows->items[row]];
@@ -38,7 +38,7 @@ static bool never_returns(struct rules *rules, struct module *module, u64 elf_ad
 // A libc without frame pointers ends every chain in the function that calls main, or that starts a
 // thread. Those have no symbols, but unlike qsort and its like they never return. Nor does the one
 // that runs exit handlers, but on the main thread only that one makes use of the frame pointer.
-static bool is_thread_start(struct rules *rules, const struct process *process,
+static bool is_thread_start(struct rule_cache *rules, const struct process *process,
                             const struct raw_sample *sample, u64 address)
 {
     const struct mapping *mapping = address_space_find(&process->space, address, sample->time_ns);
@@ -52,8 +52,8 @@ static bool is_thread_start(struct rules *rules, const struct process *process,
            never_returns(rules, mapping->module, address - mapping->bias);
 }
 
-enum stack_end frame_chain_take(struct native_stack *out, struct rules *rules,
-                                const struct process *process, const struct raw_sample *sample)
+enum stack_end frame_pointers_take(struct native_stack *out, struct rule_cache *rules,
+                                   const struct process *process, const struct raw_sample *sample)
 {
     struct unwind_rule rule = { .kind = RULE_NONE };
     size_t taken = 0;

@@ -8,5 +8,5 @@
 #define SKIPPED_FRAMES UINT64_MAX
 
 // Appends the sample's frames to `out` as far as they lie in code, and says why they end there.
-enum stack_end frame_chain_take(struct native_stack *out, struct rules *rules,
-                                const struct process *process, const struct raw_sample *sample);
+enum stack_end frame_pointers_take(struct native_stack *out, struct rule_cache *rules,
+                                   const struct process *process, const struct raw_sample *sample);

@@ -12,7 +12,7 @@
 
 // One sample under construction.
 struct build {
-    struct naming *naming;
+    struct symbolizer *symbolizer;
     struct process *process;
     const struct raw_sample *raw;
 
@@ -30,7 +30,7 @@ void stack_builder_free(struct stack_builder *builder)
 
 static void push_named(const struct build *build, frame_id frame)
 {
-    vector_push(&build->naming->queue.frames,
+    vector_push(&build->symbolizer->queue.frames,
                 (struct pending_frame){ .kind = PENDING_NAMED, .named = frame });
 }
 
@@ -43,11 +43,11 @@ static void push_native(const struct build *build, u64 address)
 {
     const struct mapping *mapping = mapping_at(build, address);
     if (address == SKIPPED_FRAMES) {
-        push_named(build, naming_mark(build->naming, "[unknown frames]"));
+        push_named(build, symbolizer_mark(build->symbolizer, "[unknown frames]"));
         return;
     }
     if (!mapping) {
-        push_named(build, naming_lost(build->naming, FUNCTION_NATIVE, 0));
+        push_named(build, symbolizer_lost(build->symbolizer, FUNCTION_NATIVE, 0));
         return;
     }
     struct pending_frame frame = {
@@ -55,7 +55,7 @@ static void push_native(const struct build *build, u64 address)
         .address = address - mapping->bias,
         .module = mapping->module,
     };
-    vector_push(&build->naming->queue.frames, frame);
+    vector_push(&build->symbolizer->queue.frames, frame);
 }
 
 static const char *file_name_at(const struct build *build, u64 address)
@@ -78,7 +78,7 @@ static void push_python(struct build *build, const struct python_frame *frame)
     struct live_memory live = live_memory_of(build->raw->tid);
     struct layered_memory memory = layered_memory_of(build->raw->memory, &live.memory);
     struct named_python_frame named =
-        python_naming_frame(build->naming, build->process, &memory.memory, frame);
+        python_symbolize_frame(build->symbolizer, build->process, &memory.memory, frame);
     push_named(build, named.frame);
 
     // Between two coroutines, uvloop's code is one of its own coroutines and not its loop.
@@ -161,7 +161,7 @@ static void push_joined(struct build *build, const struct native_stack *native,
             push_python(build, &stacks.python[frame.index]);
             out->python = PYTHON_INSIDE;
         } else {
-            push_named(build, naming_mark(build->naming, "[garbage collection]"));
+            push_named(build, symbolizer_mark(build->symbolizer, "[garbage collection]"));
             build->called_coroutine = 0;
         }
     }
@@ -179,7 +179,7 @@ static bool push_kernel(struct stack_builder *builder, const struct raw_sample *
     size_t limit = raw->kernel_limit ? raw->kernel_limit : builder->kernel_limit;
     for (size_t i = 0; i < min_u64(raw->kernel_count, limit); i++)
         vector_push(
-            &builder->naming->queue.frames,
+            &builder->symbolizer->queue.frames,
             (struct pending_frame){ .kind = PENDING_KERNEL, .address = raw->kernel[i] - (i > 0) });
     return raw->kernel_count < limit;
 }
@@ -188,14 +188,14 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
                        const struct raw_sample *raw, const struct native_stack *native,
                        struct sample *out)
 {
-    struct build build = { .naming = builder->naming, .process = process, .raw = raw };
+    struct build build = { .symbolizer = builder->symbolizer, .process = process, .raw = raw };
     bool kernel_is_whole = push_kernel(builder, raw);
     // With no frame outside it, the mark at the root says the same.
     if (!kernel_is_whole && (native->frames.count || native->end != END_TOO_DEEP))
-        push_named(&build, naming_mark(build.naming, "[truncated stack]"));
+        push_named(&build, symbolizer_mark(build.symbolizer, "[truncated stack]"));
 
     if (raw->mark)
-        push_named(&build, naming_mark(build.naming, raw->mark));
+        push_named(&build, symbolizer_mark(build.symbolizer, raw->mark));
 
     out->end = (u8)native->end;
     if (process->python && !raw->lacks_python) {
@@ -209,7 +209,8 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
 
     enum stack_status status = stack_end_status(out->end);
     if (status != STACK_COMPLETE)
-        push_named(&build, naming_mark(build.naming, status == STACK_TRUNCATED ? "[truncated stack]"
+        push_named(&build,
+                   symbolizer_mark(build.symbolizer, status == STACK_TRUNCATED ? "[truncated stack]"
                                                                                : "[stack error]"));
     else if (!kernel_is_whole)
         out->end = END_TOO_DEEP;

@@ -5,7 +5,7 @@
 #include "collect/stack/unwind.h"
 
 struct stack_builder {
-    struct naming *naming;
+    struct symbolizer *symbolizer;
     joined_frames joined;
     size_t kernel_limit; // Of the running kernel; 0 until it is needed.
 };

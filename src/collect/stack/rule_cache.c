@@ -6,12 +6,12 @@
 // The code and the tables behind a block are read once, and in a large library add up to a lot.
 enum { BLOCKS_PER_DROP = 32 };
 
-void rules_init(struct rules *rules)
+void rule_cache_init(struct rule_cache *rules)
 {
-    *rules = (struct rules){ 0 };
+    *rules = (struct rule_cache){ 0 };
 }
 
-void rules_free(struct rules *rules)
+void rule_cache_free(struct rule_cache *rules)
 {
     vector_free(&rules->scratch);
 }
@@ -32,7 +32,8 @@ static void fill_block(struct rule_block *block, const unwind_rows *rows, u64 st
     }
 }
 
-const struct rule_block *rules_block(struct rules *rules, struct module *module, u64 elf_addr)
+const struct rule_block *rule_cache_block(struct rule_cache *rules, struct module *module,
+                                          u64 elf_addr)
 {
     if (!module->rule_blocks.key_size)
         module->rule_blocks = map_of(u64, struct rule_block);
@@ -60,23 +61,24 @@ size_t rules_row_at(const struct rule_block *block, u32 offset)
     return first;
 }
 
-struct unwind_rule rules_find(struct rules *rules, struct module *module, u64 elf_addr)
+struct unwind_rule rule_cache_find(struct rule_cache *rules, struct module *module, u64 elf_addr)
 {
-    const struct rule_block *block = rules_block(rules, module, elf_addr);
+    const struct rule_block *block = rule_cache_block(rules, module, elf_addr);
     u32 row = block->rows.items[rules_row_at(block, elf_addr % RULE_BLOCK_BYTES)];
     return block->rules.items[row & 0xffff];
 }
 
-struct unwind_rule rules_in_mapping(struct rules *rules, const struct mapping *mapping, u64 address)
+struct unwind_rule rules_in_mapping(struct rule_cache *rules, const struct mapping *mapping,
+                                    u64 address)
 {
     if (!mapping->module)
         return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
     if (!mapping->module->elf)
         return (struct unwind_rule){ .kind = RULE_NONE };
-    return rules_find(rules, mapping->module, address - mapping->bias);
+    return rule_cache_find(rules, mapping->module, address - mapping->bias);
 }
 
-void rules_forget(struct module *module)
+void rule_cache_forget(struct module *module)
 {
     for (struct map_entry entry = { 0 }; map_next(&module->rule_blocks, &entry);) {
         struct rule_block *block = entry.value;

@@ -13,24 +13,25 @@ struct rule_block {
 };
 
 // Working memory.
-struct rules {
+struct rule_cache {
     unwind_rows scratch;
 };
 
-void rules_init(struct rules *rules);
-void rules_free(struct rules *rules);
+void rule_cache_init(struct rule_cache *rules);
+void rule_cache_free(struct rule_cache *rules);
 
 // The block that holds `elf_addr`. The module must have a file. Valid until the next call.
-const struct rule_block *rules_block(struct rules *rules, struct module *module, u64 elf_addr);
+const struct rule_block *rule_cache_block(struct rule_cache *rules, struct module *module,
+                                          u64 elf_addr);
 
 // The index of the row that covers an offset.
 size_t rules_row_at(const struct rule_block *block, u32 offset);
 
-struct unwind_rule rules_find(struct rules *rules, struct module *module, u64 elf_addr);
+struct unwind_rule rule_cache_find(struct rule_cache *rules, struct module *module, u64 elf_addr);
 
 // The same for an address of a process. Generated code is taken to have frame pointers.
-struct unwind_rule rules_in_mapping(struct rules *rules, const struct mapping *mapping,
+struct unwind_rule rules_in_mapping(struct rule_cache *rules, const struct mapping *mapping,
                                     u64 address);
 
 // Frees a module's blocks.
-void rules_forget(struct module *module);
+void rule_cache_forget(struct module *module);

@@ -11,9 +11,9 @@ struct frame_span {
     u32 first, count;
 };
 
-void naming_init(struct naming *naming, struct writer *writer, pthread_mutex_t *lock)
+void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthread_mutex_t *lock)
 {
-    *naming = (struct naming){
+    *symbolizer = (struct symbolizer){
         .writer = writer,
         .lock = lock,
         .kallsyms = kallsyms_new("/proc/kallsyms"),
@@ -21,58 +21,61 @@ void naming_init(struct naming *naming, struct writer *writer, pthread_mutex_t *
     };
 }
 
-void naming_free(struct naming *naming)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
-    vector_free(&naming->queue.samples);
-    vector_free(&naming->queue.frames);
-    vector_free(&naming->batch.samples);
-    vector_free(&naming->batch.frames);
-    kallsyms_free(naming->kallsyms);
-    map_free(&naming->kernel_frames);
-    vector_free(&naming->symbols);
-    vector_free(&naming->stacks);
+    vector_free(&symbolizer->queue.samples);
+    vector_free(&symbolizer->queue.frames);
+    vector_free(&symbolizer->batch.samples);
+    vector_free(&symbolizer->batch.frames);
+    kallsyms_free(symbolizer->kallsyms);
+    map_free(&symbolizer->kernel_frames);
+    vector_free(&symbolizer->symbols);
+    vector_free(&symbolizer->stacks);
 }
 
-static frame_id plain_frame(struct naming *naming, enum function_kind kind, u32 flags,
+static frame_id plain_frame(struct symbolizer *symbolizer, enum function_kind kind, u32 flags,
                             const char *name, module_id module)
 {
     struct function_row function = {
         .kind = kind,
         .flags = flags,
-        .name = writer_string(naming->writer, name),
+        .name = writer_string(symbolizer->writer, name),
         .module = module,
     };
-    return writer_frame(naming->writer, (struct frame_row){ .function = writer_function(
-                                                                naming->writer, function) });
+    return writer_frame(
+        symbolizer->writer,
+        (struct frame_row){ .function = writer_function(symbolizer->writer, function) });
 }
 
-frame_id naming_mark(struct naming *naming, const char *name)
+frame_id symbolizer_mark(struct symbolizer *symbolizer, const char *name)
 {
-    return plain_frame(naming, FUNCTION_MARK, 0, name, 0);
+    return plain_frame(symbolizer, FUNCTION_MARK, 0, name, 0);
 }
 
-frame_id naming_lost(struct naming *naming, enum function_kind kind, module_id module)
+frame_id symbolizer_lost(struct symbolizer *symbolizer, enum function_kind kind, module_id module)
 {
-    return plain_frame(naming, kind, FUNCTION_LOST, "[lost symbol]", module);
+    return plain_frame(symbolizer, kind, FUNCTION_LOST, "[lost symbol]", module);
 }
 
-static module_id named_module(struct naming *naming, const char *path, struct bytes build_id)
+static module_id named_module(struct symbolizer *symbolizer, const char *path,
+                              struct bytes build_id)
 {
     scoped(buffer_free) struct buffer digits = { 0 };
     text_add_hex(&digits, build_id);
     struct module_row row = {
-        .path = writer_string(naming->writer, path),
-        .build_id = writer_string(naming->writer, buffer_text(&digits)),
+        .path = writer_string(symbolizer->writer, path),
+        .build_id = writer_string(symbolizer->writer, buffer_text(&digits)),
     };
-    return writer_module(naming->writer, row);
+    return writer_module(symbolizer->writer, row);
 }
 
-static void note_problem(struct naming *naming, const struct module *module, const char *problem)
+static void note_problem(struct symbolizer *symbolizer, const struct module *module,
+                         const char *problem)
 {
     if (!problem)
         return;
     scoped(memory_free) char *note = text_format("%s: %s", module->path, problem);
-    writer_note(naming->writer, note);
+    writer_note(symbolizer->writer, note);
 }
 
 static u32 plumbing_flag(const struct module *module, const char *name)
@@ -80,36 +83,36 @@ static u32 plumbing_flag(const struct module *module, const char *name)
     return module->python && python_file_is_plumbing(module->python, name) ? FUNCTION_PLUMBING : 0;
 }
 
-static frame_id unnamed_frame(struct naming *naming, struct module *module, u64 elf_addr)
+static frame_id unnamed_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
 {
     u64 start, end;
     if (!unwind_table_function(module->unwind, elf_addr, &start, &end))
         start = elf_addr;
     const char *file = module->path[0] == '[' ? "vdso" : text_base_name(module->path);
     scoped(memory_free) char *name = text_format("[%s+0x%lx]", file, start);
-    return plain_frame(naming, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
+    return plain_frame(symbolizer, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
                        name, module->id);
 }
 
-static bool find_cython_place(struct naming *naming, struct module *module,
+static bool find_cython_place(struct symbolizer *symbolizer, struct module *module,
                               const struct symbol_frame *symbol, struct cython_place *out)
 {
     if (!cython_may_own(symbol->name))
         return false;
     if (!module->cython)
         module->cython = cython_new(module->path, module->root);
-    pthread_mutex_unlock(naming->lock);
+    pthread_mutex_unlock(symbolizer->lock);
     bool found = cython_lookup(module->cython, symbol, out);
-    pthread_mutex_lock(naming->lock);
+    pthread_mutex_lock(symbolizer->lock);
     return found;
 }
 
-static struct frame_row symbol_frame_row(struct naming *naming, struct module *module,
+static struct frame_row symbol_frame_row(struct symbolizer *symbolizer, struct module *module,
                                          const struct symbol_frame *symbol)
 {
-    struct writer *writer = naming->writer;
+    struct writer *writer = symbolizer->writer;
     struct cython_place place;
-    bool is_cython = find_cython_place(naming, module, symbol, &place);
+    bool is_cython = find_cython_place(symbolizer, module, symbol, &place);
     if (is_cython && !place.is_wrapper) {
         struct function_row function = {
             .kind = FUNCTION_PYTHON,
@@ -122,7 +125,7 @@ static struct frame_row symbol_frame_row(struct naming *naming, struct module *m
                                    0 };
     }
     // What is inlined into the interpreter's plumbing is plumbing too.
-    bool in_plumbing = plumbing_flag(module, naming->symbols.items[0].name);
+    bool in_plumbing = plumbing_flag(module, symbolizer->symbols.items[0].name);
     const struct symbol_identity *identity = &symbol->identity;
     struct function_row function = {
         .kind = FUNCTION_NATIVE,
@@ -151,108 +154,109 @@ static bool is_split_off(const struct symbol_frame *outer, const struct symbol_f
 
 static bool is_readable(struct module *module)
 {
-    return module->elf && !elf_file_was_rewritten(module->naming_elf);
+    return module->elf && !elf_file_was_rewritten(module->symbolizer_elf);
 }
 
 // Appends the frames of one address to the module's `name_frames`, outermost first.
-static void name_address(struct naming *naming, struct module *module, u64 elf_addr)
+static void name_address(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
 {
     size_t first = module->name_frames.count;
     if (!module->id)
-        module->id =
-            named_module(naming, module->path,
-                         is_readable(module) ? module->naming_elf->build_id : (struct bytes){ 0 });
+        module->id = named_module(symbolizer, module->path,
+                                  is_readable(module) ? module->symbolizer_elf->build_id
+                                                      : (struct bytes){ 0 });
 
-    naming->symbols.count = 0;
-    if (module->elf && !module->naming_elf->was_rewritten) {
-        pthread_mutex_unlock(naming->lock);
-        symbols_lookup(module->symbols, elf_addr, &naming->symbols);
-        pthread_mutex_lock(naming->lock);
+    symbolizer->symbols.count = 0;
+    if (module->elf && !module->symbolizer_elf->was_rewritten) {
+        pthread_mutex_unlock(symbolizer->lock);
+        symbols_lookup(module->symbols, elf_addr, &symbolizer->symbols);
+        pthread_mutex_lock(symbolizer->lock);
     }
     if (!is_readable(module)) {
-        note_problem(naming, module, module_problem(module));
-        vector_push(&module->name_frames, naming_lost(naming, FUNCTION_NATIVE, module->id));
+        note_problem(symbolizer, module, module_problem(module));
+        vector_push(&module->name_frames, symbolizer_lost(symbolizer, FUNCTION_NATIVE, module->id));
         return;
     }
-    note_problem(naming, module, symbols_problem(module->symbols));
-    note_problem(naming, module, unwind_table_problem(module->unwind));
+    note_problem(symbolizer, module, symbols_problem(module->symbols));
+    note_problem(symbolizer, module, unwind_table_problem(module->unwind));
 
-    if (!naming->symbols.count)
-        vector_push(&module->name_frames, unnamed_frame(naming, module, elf_addr));
-    for (size_t i = 0; i < naming->symbols.count; i++) {
-        const struct symbol_frame *symbol = &naming->symbols.items[i];
-        if (i + 1 < naming->symbols.count && is_split_off(symbol, symbol + 1))
+    if (!symbolizer->symbols.count)
+        vector_push(&module->name_frames, unnamed_frame(symbolizer, module, elf_addr));
+    for (size_t i = 0; i < symbolizer->symbols.count; i++) {
+        const struct symbol_frame *symbol = &symbolizer->symbols.items[i];
+        if (i + 1 < symbolizer->symbols.count && is_split_off(symbol, symbol + 1))
             continue;
-        struct frame_row frame = symbol_frame_row(naming, module, symbol);
+        struct frame_row frame = symbol_frame_row(symbolizer, module, symbol);
         frame.flags = module->name_frames.count > first ? FRAME_INLINED : 0;
-        vector_push(&module->name_frames, writer_frame(naming->writer, frame));
+        vector_push(&module->name_frames, writer_frame(symbolizer->writer, frame));
     }
 }
 
-static stack_id add_file_frames(struct naming *naming, stack_id stack, struct module *module,
-                                u64 elf_addr)
+static stack_id add_file_frames(struct symbolizer *symbolizer, stack_id stack,
+                                struct module *module, u64 elf_addr)
 {
     if (!module->names.key_size)
         module->names = map_of(u64, struct frame_span);
     struct frame_span *span = map_insert(&module->names, &elf_addr, NULL);
     if (!span->count) {
         span->first = (u32)module->name_frames.count;
-        name_address(naming, module, elf_addr);
+        name_address(symbolizer, module, elf_addr);
         span->count = (u32)module->name_frames.count - span->first;
     }
     for (u32 i = 0; i < span->count; i++)
-        stack = writer_stack(naming->writer, stack, module->name_frames.items[span->first + i]);
+        stack = writer_stack(symbolizer->writer, stack, module->name_frames.items[span->first + i]);
     return stack;
 }
 
-static frame_id kernel_frame(struct naming *naming, u64 address, bool may_unlock)
+static frame_id kernel_frame(struct symbolizer *symbolizer, u64 address, bool may_unlock)
 {
-    frame_id *frame = map_find(&naming->kernel_frames, &address);
+    frame_id *frame = map_find(&symbolizer->kernel_frames, &address);
     if (frame)
         return *frame;
-    if (naming->is_in_kernel_lookup)
-        return naming_lost(naming, FUNCTION_KERNEL, 0);
+    if (symbolizer->is_in_kernel_lookup)
+        return symbolizer_lost(symbolizer, FUNCTION_KERNEL, 0);
 
     struct kernel_symbol symbol = { .module = "" };
-    naming->is_in_kernel_lookup = true;
+    symbolizer->is_in_kernel_lookup = true;
     if (may_unlock)
-        pthread_mutex_unlock(naming->lock);
-    struct kernel_namer namer = naming->kernel_namer;
+        pthread_mutex_unlock(symbolizer->lock);
+    struct kernel_namer namer = symbolizer->kernel_namer;
     bool found = namer.name ? namer.name(namer.context, address, &symbol)
-                            : kallsyms_lookup(naming->kallsyms, address, &symbol);
+                            : kallsyms_lookup(symbolizer->kallsyms, address, &symbol);
     if (may_unlock)
-        pthread_mutex_lock(naming->lock);
-    naming->is_in_kernel_lookup = false;
-    frame = map_insert(&naming->kernel_frames, &address, NULL);
-    if (kallsyms_problem(naming->kallsyms))
-        writer_note(naming->writer, kallsyms_problem(naming->kallsyms));
+        pthread_mutex_lock(symbolizer->lock);
+    symbolizer->is_in_kernel_lookup = false;
+    frame = map_insert(&symbolizer->kernel_frames, &address, NULL);
+    if (kallsyms_problem(symbolizer->kallsyms))
+        writer_note(symbolizer->writer, kallsyms_problem(symbolizer->kallsyms));
 
     scoped(memory_free) char *path = text_format("[%s]", *symbol.module ? symbol.module : "kernel");
-    module_id module = named_module(naming, path, (struct bytes){ 0 });
-    *frame = found ? plain_frame(naming, FUNCTION_KERNEL, 0, symbol.name, module)
-                   : naming_lost(naming, FUNCTION_KERNEL, module);
+    module_id module = named_module(symbolizer, path, (struct bytes){ 0 });
+    *frame = found ? plain_frame(symbolizer, FUNCTION_KERNEL, 0, symbol.name, module)
+                   : symbolizer_lost(symbolizer, FUNCTION_KERNEL, module);
     return *frame;
 }
 
-static stack_id add_frame(struct naming *naming, stack_id stack,
+static stack_id add_frame(struct symbolizer *symbolizer, stack_id stack,
                           const struct pending_sample *pending, const struct pending_frame *frame)
 {
     switch (frame->kind) {
     case PENDING_FILE:
-        return add_file_frames(naming, stack, frame->module, frame->address);
+        return add_file_frames(symbolizer, stack, frame->module, frame->address);
     case PENDING_GENERATED:
-        return writer_stack(naming->writer, stack,
-                            naming_jit_frame(naming->writer, pending->process, frame->address,
-                                             pending->monotonic_ns));
+        return writer_stack(symbolizer->writer, stack,
+                            symbolizer_jit_frame(symbolizer->writer, pending->process,
+                                                 frame->address, pending->monotonic_ns));
     case PENDING_KERNEL:
-        return writer_stack(naming->writer, stack, kernel_frame(naming, frame->address, true));
+        return writer_stack(symbolizer->writer, stack,
+                            kernel_frame(symbolizer, frame->address, true));
     default:
-        return writer_stack(naming->writer, stack, frame->named);
+        return writer_stack(symbolizer->writer, stack, frame->named);
     }
 }
 
-bool naming_add_at_once(struct naming *naming, const struct pending_sample *pending,
-                        const struct pending_frame *frame, stack_id *stack)
+bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_sample *pending,
+                            const struct pending_frame *frame, stack_id *stack)
 {
     if (frame->kind == PENDING_FILE) {
         const struct frame_span *span = map_find(&frame->module->names, &frame->address);
@@ -260,23 +264,24 @@ bool naming_add_at_once(struct naming *naming, const struct pending_sample *pend
             return false;
     }
     *stack = frame->kind == PENDING_KERNEL
-                 ? writer_stack(naming->writer, *stack, kernel_frame(naming, frame->address, false))
-                 : add_frame(naming, *stack, pending, frame);
+                 ? writer_stack(symbolizer->writer, *stack,
+                                kernel_frame(symbolizer, frame->address, false))
+                 : add_frame(symbolizer, *stack, pending, frame);
     return true;
 }
 
-frame_id naming_bare_frame(struct naming *naming, struct module *module, u64 elf_addr,
-                           const char *name)
+frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr,
+                               const char *name)
 {
     bool can_read = module->elf && !elf_file_was_rewritten(module->elf);
     if (!module->id)
-        module->id = named_module(naming, module->path,
+        module->id = named_module(symbolizer, module->path,
                                   can_read ? module->elf->build_id : (struct bytes){ 0 });
     if (!can_read)
-        return naming_lost(naming, FUNCTION_NATIVE, module->id);
-    return name
-               ? plain_frame(naming, FUNCTION_NATIVE, plumbing_flag(module, name), name, module->id)
-               : unnamed_frame(naming, module, elf_addr);
+        return symbolizer_lost(symbolizer, FUNCTION_NATIVE, module->id);
+    return name ? plain_frame(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
+                              module->id)
+                : unnamed_frame(symbolizer, module, elf_addr);
 }
 
 // Where a thread's last sample is among the frames of the batch.
@@ -291,43 +296,43 @@ static bool is_same_frame(const struct pending_frame *a, const struct pending_fr
 }
 
 // Most of a stack is usually that of the thread's last sample, and needs no look-up.
-static stack_id add_frames(struct naming *naming, const struct pending_sample *pending,
+static stack_id add_frames(struct symbolizer *symbolizer, const struct pending_sample *pending,
                            const struct pending_frame *frames, struct recent_sample own,
                            struct recent_sample last)
 {
-    stack_id *stacks = naming->stacks.items;
+    stack_id *stacks = symbolizer->stacks.items;
     stack_id stack = 0;
     size_t at = own.end;
     while (at > own.first && last.end > last.first &&
            is_same_frame(&frames[at - 1], &frames[last.end - 1]))
         stack = stacks[--at] = stacks[--last.end];
     while (at-- > own.first)
-        stack = stacks[at] = add_frame(naming, stack, pending, &frames[at]);
+        stack = stacks[at] = add_frame(symbolizer, stack, pending, &frames[at]);
     return stack;
 }
 
-void naming_run(struct naming *naming)
+void symbolizer_run(struct symbolizer *symbolizer)
 {
     enum { RECENT_THREADS = 256 };
 
-    struct pending_queue batch = naming->queue;
-    naming->queue = naming->batch;
-    naming->batch = batch;
+    struct pending_queue batch = symbolizer->queue;
+    symbolizer->queue = symbolizer->batch;
+    symbolizer->batch = batch;
 
     struct recent_sample recent[RECENT_THREADS] = { 0 };
     struct recent_sample own = { 0 };
-    vector_reserve(&naming->stacks, batch.frames.count);
+    vector_reserve(&symbolizer->stacks, batch.frames.count);
     for (size_t i = 0; i < batch.samples.count; i++) {
         struct pending_sample *pending = &batch.samples.items[i];
         struct recent_sample *last = &recent[pending->sample.thread % RECENT_THREADS];
         own = (struct recent_sample){ own.end, own.end + pending->frame_count };
-        pending->sample.stack = pending->repeats_stack
-                                    ? pending[-1].sample.stack
-                                    : add_frames(naming, pending, batch.frames.items, own, *last);
+        pending->sample.stack = pending->repeats_stack ? pending[-1].sample.stack
+                                                       : add_frames(symbolizer, pending,
+                                                                    batch.frames.items, own, *last);
         if (pending->frame_count)
             *last = own;
-        writer_sample(naming->writer, &pending->sample);
-        naming->written++;
+        writer_sample(symbolizer->writer, &pending->sample);
+        symbolizer->written++;
     }
-    naming->batch.samples.count = naming->batch.frames.count = naming->written = 0;
+    symbolizer->batch.samples.count = symbolizer->batch.frames.count = symbolizer->written = 0;
 }

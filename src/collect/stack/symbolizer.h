@@ -24,8 +24,8 @@ struct pending_sample {
     struct process *process;
     u64 monotonic_ns;
     size_t frame_count;
-    bool repeats_stack; // It has no frames of its own, but those of the sample before it.
-    bool has_stand_in;  // A provisional sample has been written for it.
+    bool repeats_stack;   // It has no frames of its own, but those of the sample before it.
+    bool has_provisional; // A provisional sample has been written for it.
 };
 
 // Each sample's frames follow those of the one before, innermost first.
@@ -40,7 +40,7 @@ struct kernel_namer {
     void *context;
 };
 
-struct naming {
+struct symbolizer {
     struct writer *writer;
     pthread_mutex_t *lock;
     struct pending_queue queue; // The collector appends to it.
@@ -55,23 +55,23 @@ struct naming {
     symbol_frames symbols;
 };
 
-void naming_init(struct naming *naming, struct writer *writer, pthread_mutex_t *lock);
-void naming_free(struct naming *naming);
+void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthread_mutex_t *lock);
+void symbolizer_free(struct symbolizer *symbolizer);
 
 // A frame that is only a name, like [stack error].
-frame_id naming_mark(struct naming *naming, const char *name);
+frame_id symbolizer_mark(struct symbolizer *symbolizer, const char *name);
 
 // [lost symbol]
-frame_id naming_lost(struct naming *naming, enum function_kind kind, module_id module);
+frame_id symbolizer_lost(struct symbolizer *symbolizer, enum function_kind kind, module_id module);
 
 // These two never let go of the lock, so another thread may call them during a look-up. The first
 // puts a frame on the stack, unless it is a place in a file that has not been looked up. The second
 // makes a frame for such a place from a bare symbol, which may be NULL.
-bool naming_add_at_once(struct naming *naming, const struct pending_sample *pending,
-                        const struct pending_frame *frame, stack_id *stack);
-frame_id naming_bare_frame(struct naming *naming, struct module *module, u64 elf_addr,
-                           const char *name);
+bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_sample *pending,
+                            const struct pending_frame *frame, stack_id *stack);
+frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr,
+                               const char *name);
 
 // Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
 // must stay until it returns.
-void naming_run(struct naming *naming);
+void symbolizer_run(struct symbolizer *symbolizer);

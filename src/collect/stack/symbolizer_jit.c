@@ -56,8 +56,8 @@ static bool keeps_frame_pointers(struct process_table *table, struct process *pr
     return kept;
 }
 
-size_t naming_jit_trusted_frames(struct process_table *table, struct process *process, u32 tid,
-                                 const struct native_frame *frames, size_t count, u64 time_ns)
+size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process, u32 tid,
+                                     const struct native_frame *frames, size_t count, u64 time_ns)
 {
     for (size_t i = 0; process->jvm_address && i < count; i++) {
         const struct mapping *mapping =
@@ -90,7 +90,8 @@ static struct frame_row frame_at(struct writer *writer, struct jit_names *jit, u
     return frame_of(writer, *named ? &symbol : NULL);
 }
 
-frame_id naming_jit_frame(struct writer *writer, struct process *process, u64 address, u64 time_ns)
+frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u64 address,
+                              u64 time_ns)
 {
     struct jit_names *jit = process_jit(process);
     bool named;
@@ -207,7 +208,7 @@ static void settle_process(struct process_table *table, struct process *process,
         advise(table->writer, process);
 }
 
-void naming_jit_settle(struct process_table *table, u64 ended_before_ns, bool finished)
+void symbolizer_jit_settle(struct process_table *table, u64 ended_before_ns, bool finished)
 {
     for (struct map_entry entry = { 0 }; map_next(&table->by_pid, &entry);) {
         for (struct process *at = *(struct process **)entry.value; at; at = at->earlier) {

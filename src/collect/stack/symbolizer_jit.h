@@ -8,11 +8,12 @@
 
 // How many of the frames, innermost first, can be trusted: in a JVM that omits frame pointers, none
 // beyond the first generated one.
-size_t naming_jit_trusted_frames(struct process_table *table, struct process *process, u32 tid,
-                                 const struct native_frame *frames, size_t count, u64 time_ns);
+size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process, u32 tid,
+                                     const struct native_frame *frames, size_t count, u64 time_ns);
 
-frame_id naming_jit_frame(struct writer *writer, struct process *process, u64 address, u64 time_ns);
+frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u64 address,
+                              u64 time_ns);
 
 // Replaces the drafts whose names have become known. For processes that ended before that time, or
 // for all if `finished`, this is the last chance, and notes say what would have given more names.
-void naming_jit_settle(struct process_table *table, u64 ended_before_ns, bool finished);
+void symbolizer_jit_settle(struct process_table *table, u64 ended_before_ns, bool finished);

@@ -25,7 +25,7 @@ static enum stack_end end_of(enum native_status status, bool over_copy)
 
 // The source's tables lag behind the process. A step through code that was replaced in between
 // used the old code's rule, which is only good if the new code's is the same.
-static bool step_was_right(struct rules *rules, const struct process *process,
+static bool step_was_right(struct rule_cache *rules, const struct process *process,
                            const struct raw_sample *sample, u64 address)
 {
     const struct address_space *space = &process->space;
@@ -39,7 +39,7 @@ static bool step_was_right(struct rules *rules, const struct process *process,
 }
 
 // False if the stack had to be cut.
-static bool take_walked_frames(struct native_stack *out, struct rules *rules,
+static bool take_walked_frames(struct native_stack *out, struct rule_cache *rules,
                                const struct process *process, const struct raw_sample *sample)
 {
     bool own_tables = sample->tables_as_of_ns != 0;
@@ -70,7 +70,7 @@ static void skip_popped_registers(struct unwind_rule *rule, const struct registe
         rule->flags &= ~RULE_BX_SAVED;
 }
 
-static enum stack_end walk_on(struct native_stack *out, struct rules *rules,
+static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules,
                               const struct process *process, const struct raw_sample *sample,
                               const struct code_observer *observer)
 {
@@ -118,7 +118,7 @@ static bool ends_in_unreadable_file(const struct native_stack *stack, const stru
     return mapping && mapping->module && !mapping->module->elf;
 }
 
-void native_stack_complete(struct native_stack *out, struct rules *rules,
+void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
                            const struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer)
 {
@@ -126,7 +126,7 @@ void native_stack_complete(struct native_stack *out, struct rules *rules,
     if (sample->lacks_native)
         out->end = END_NOT_PAUSED;
     else if (sample->from_frame_pointers)
-        out->end = frame_chain_take(out, rules, process, sample);
+        out->end = frame_pointers_take(out, rules, process, sample);
     else if (!take_walked_frames(out, rules, process, sample))
         out->end = END_CODE_CHANGED;
     else if (sample->native_status == NATIVE_MORE)

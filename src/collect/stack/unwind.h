@@ -20,7 +20,7 @@ struct native_stack {
 };
 
 // Replaces the contents of `out`.
-void native_stack_complete(struct native_stack *out, struct rules *rules,
+void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
                            const struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer);
 

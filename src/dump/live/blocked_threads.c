@@ -28,16 +28,16 @@ char still_read_state(struct view *view)
     return status.state;
 }
 
-static void start_from_rest(struct view *view, const struct resting_thread *rest)
+static void start_from_rest(struct view *view, const struct blocked_thread *rest)
 {
     view->call = rest->call;
-    view->start = resting_thread_walk(rest);
+    view->start = blocked_thread_walk(rest);
 }
 
 static bool read_resting_once(const struct snapshot *snapshot, struct subject *subject)
 {
     struct view *view = subject->view;
-    if (!resting_thread_read(view->tid, &subject->rest))
+    if (!blocked_thread_read(view->tid, &subject->rest))
         return false;
     view_clear(view);
     still_read_state(view);
@@ -47,7 +47,7 @@ static bool read_resting_once(const struct snapshot *snapshot, struct subject *s
     view_walk_python(snapshot, view);
     view_read_details(snapshot, view);
     cached_memory_clear(&view->memory);
-    return resting_thread_has_stayed(view->tid, &subject->rest);
+    return blocked_thread_has_stayed(view->tid, &subject->rest);
 }
 
 bool still_read_resting(const struct still *still, struct subject *subject)
@@ -158,7 +158,7 @@ static bool find_stale(struct still *still)
         bool has_moved =
             subject->progress == READ_RESTING
                 ? (view->wait.kind != LOCK_NONE || holds_gil(subject)) &&
-                      !resting_thread_has_stayed(view->tid, &subject->rest)
+                      !blocked_thread_has_stayed(view->tid, &subject->rest)
                 : holders > 1 && holds_gil(subject) && has_lost_gil(still->snapshot, view, &now);
         if (!has_moved)
             continue;
@@ -172,7 +172,7 @@ static bool find_stale(struct still *still)
 static void *read_all(void *context)
 {
     struct still *still = context;
-    prompt_thread_hurry();
+    realtime_thread_hurry();
     for (int round = 0; round < ROUNDS; round++) {
         read_due(still);
         snapshot_read_owners(still->snapshot);

@@ -12,7 +12,7 @@ enum progress { DUE, READ_RESTING, READ_PREEMPTED, READ_STOPPED, READ_WITHOUT_RE
 struct subject {
     struct view *view;
     enum progress progress;
-    struct resting_thread rest;
+    struct blocked_thread rest;
     bool is_unwound;
 
     struct thread_clock clock;

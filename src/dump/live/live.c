@@ -27,7 +27,7 @@ static struct error *check_process(u32 pid, u32 *live_tid)
     *live_tid = procfs_live_thread(pid, &status);
     if (!*live_tid)
         return error_new("process %u has ended", pid);
-    return obstacle_probe_ptrace(&(struct target){ .kind = TARGET_PROCESS, .pid = pid }, false);
+    return permission_probe_ptrace(&(struct target){ .kind = TARGET_PROCESS, .pid = pid }, false);
 }
 
 static void mix_mapping(void *context, struct mapping_event *mapping)

@@ -31,7 +31,7 @@ static bool copy_preempted(const struct still *still, struct subject *subject,
                            const struct preempted_thread *held)
 {
     struct view *view = subject->view;
-    struct thread_meter meter = thread_meter_of(view->tid);
+    struct schedstat meter = schedstat_of(view->tid);
     if (view->start.known)
         still_copy_stack(still, subject);
     cached_memory_load_pages(&view->memory, &subject->pages);
@@ -49,7 +49,7 @@ static bool read_sampled(const struct still *still, struct subject *subject,
     struct view *view = subject->view;
     u64 delay_limit_ns = min_u64(WAKE_DELAY_NS << min_u64(subject->tries++ / TRIES_PER_DOUBLING, 8),
                                  WAKE_DELAY_LIMIT_NS);
-    struct thread_meter meter = thread_meter_of(view->tid);
+    struct schedstat meter = schedstat_of(view->tid);
     struct preempted_thread held;
     if (sample->raw.native_status != NATIVE_MORE ||
         woken_ns > sample->raw.time_ns + delay_limit_ns ||
@@ -67,11 +67,11 @@ static bool read_sampled(const struct still *still, struct subject *subject,
 // False if it is not running now. Otherwise says where.
 static bool locate(const struct still *still, struct subject *subject, u32 *cpu)
 {
-    struct thread_meter meter = thread_meter_of(subject->view->tid);
+    struct schedstat meter = schedstat_of(subject->view->tid);
     struct thread_times times;
     struct thread_stat stat;
-    if (!thread_meter_times(&meter, &times) || !thread_meter_state(&meter, &stat) ||
-        stat.state == 'Z' || stat.state == 'X') {
+    if (!schedstat_times(&meter, &times) || !schedstat_state(&meter, &stat) || stat.state == 'Z' ||
+        stat.state == 'X') {
         subject->progress = GONE;
         return false;
     }
@@ -128,7 +128,7 @@ void still_read_running(struct still *still)
             u32 cpu;
             if (!is_wanted(subject) || !locate(still, subject, &cpu))
                 continue;
-            if (!prompt_thread_pin(cpu))
+            if (!realtime_thread_pin(cpu))
                 subject->problem = "it is running on a CPU that stackline may not use";
             size_t done = 0;
             for (u64 until_ns = clock_now_ns() + CPU_VISIT_NS;
@@ -144,16 +144,16 @@ void still_read_running(struct still *still)
         if (is_wanted(subject))
             subject->problem = "it is ready to run, and did not get a CPU in time";
     }
-    prompt_thread_unpin();
+    realtime_thread_unpin();
 }
 
 static bool try_python_alone(const struct still *still, struct subject *subject)
 {
     struct view *view = subject->view;
-    struct thread_meter meter = thread_meter_of(view->tid);
+    struct schedstat meter = schedstat_of(view->tid);
     struct preempted_thread held;
     view_clear(view);
-    return thread_meter_state(&meter, &held.state) && prompt_thread_pin(held.state.cpu) &&
+    return schedstat_state(&meter, &held.state) && realtime_thread_pin(held.state.cpu) &&
            preempted_thread_read(&meter, held.state.cpu, &held) &&
            copy_preempted(still, subject, &held) && python_stack_stands_alone(&view->python);
 }
@@ -171,7 +171,7 @@ void still_read_without_registers(struct still *still, struct subject *subject)
         if (!has_frames)
             nanosleep(&(struct timespec){ .tv_nsec = NAP_NS }, NULL);
     }
-    prompt_thread_unpin();
+    realtime_thread_unpin();
     if (!has_frames)
         view_clear(view);
     subject->progress = still_read_state(view) ? READ_WITHOUT_REGISTERS : GONE;

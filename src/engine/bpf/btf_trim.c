@@ -154,7 +154,7 @@ static bool copy_type(struct selection *selection, u32 id)
     return !in.failed;
 }
 
-bool kernel_types_select(struct bytes kernel, const struct btf *program, struct buffer *out)
+bool btf_trim_select(struct bytes kernel, const struct btf *program, struct buffer *out)
 {
     struct cursor in = cursor_over(kernel);
     struct btf_header header;
@@ -197,10 +197,9 @@ static bool select_from_file(int fd, const struct btf *program, struct buffer *o
     void *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (mapped == MAP_FAILED) {
         scoped(buffer_free) struct buffer all = { 0 };
-        return file_read_at(fd, 0, size, &all) &&
-               kernel_types_select(buffer_bytes(&all), program, out);
+        return file_read_at(fd, 0, size, &all) && btf_trim_select(buffer_bytes(&all), program, out);
     }
-    bool selected = kernel_types_select((struct bytes){ mapped, size }, program, out);
+    bool selected = btf_trim_select((struct bytes){ mapped, size }, program, out);
     munmap(mapped, size);
     return selected;
 }
@@ -212,7 +211,7 @@ static bool may_write(size_t size)
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
 }
 
-void kernel_types_narrow(int fd, const struct btf *program)
+void btf_trim_narrow(int fd, const struct btf *program)
 {
     scoped(buffer_free) struct buffer part = { 0 };
     scoped(fd_close) int part_fd = memfd_create("kernel types", MFD_CLOEXEC);

@@ -11,8 +11,8 @@
 // Appends the BTF of those structs in `kernel` that have a namesake in `program`, and of what they
 // hold by value. Pointers lose their targets, and enums their values. False if `kernel` is damaged
 // or has a kind of type that is unknown here.
-bool kernel_types_select(struct bytes kernel, const struct btf *program, struct buffer *out);
+bool btf_trim_select(struct bytes kernel, const struct btf *program, struct buffer *out);
 
 // Makes `fd`, which is open on the kernel's BTF, a file of only that part. On any failure it stays
 // as it is.
-void kernel_types_narrow(int fd, const struct btf *program);
+void btf_trim_narrow(int fd, const struct btf *program);

@@ -31,7 +31,7 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
 static struct error *explain_refusal(int code)
 {
     if (code == EPERM || code == ENOSYS || geteuid() != 0)
-        return obstacle_to_bpf(code);
+        return explain_denied_bpf(code);
     if (access(KERNEL_BTF, R_OK) < 0)
         return error_hint(error_new("the bpf engine needs the kernel's type information"),
                           "Use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys.");
@@ -64,7 +64,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         .idle = options->idle,
     };
     if (options->idle)
-        bpf_waits_enable(program);
+        bpf_off_cpu_enable(program);
     if (target->kind == TARGET_CGROUP || target->kind == TARGET_SYSTEM)
         program->rodata->settings.scope =
             target->kind == TARGET_CGROUP ? SCOPE_CGROUP : SCOPE_SYSTEM;
@@ -73,7 +73,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
 
 static struct error *set_cgroup(struct sampler_bpf *program, const char *folder)
 {
-    struct error *err = obstacle_to_cgroup(folder);
+    struct error *err = explain_denied_cgroup(folder);
     if (err)
         return err;
     scoped(fd_close) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -106,7 +106,7 @@ struct error *bpf_load(const struct source_options *options, struct sampler_bpf 
     if (err)
         return err;
     if (types_path)
-        kernel_types_narrow(types_fd, bpf_object__btf(program->obj));
+        btf_trim_narrow(types_fd, bpf_object__btf(program->obj));
     int code = -sampler_bpf__load(program);
     if (code)
         return explain_refusal(code);

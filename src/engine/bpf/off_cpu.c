@@ -17,7 +17,7 @@ struct raw_sample bpf_raw_sample(const struct sample_record *record)
 {
     return (struct raw_sample){
         .time_ns = record->header.time_ns,
-        .weight_ns = record->cpu_ns,
+        .weight = record->cpu_ns,
         .pid = record->pid,
         .tid = record->tid ? record->tid : record->pid,
         .inner_pid = record->inner_pid,
@@ -38,7 +38,7 @@ struct raw_sample bpf_raw_sample(const struct sample_record *record)
     };
 }
 
-struct raw_wait bpf_raw_wait(const struct bpf_waits *waits, const struct wait_details *details)
+struct raw_wait bpf_raw_wait(const struct bpf_off_cpu *waits, const struct wait_details *details)
 {
     static const u8 waker_kinds[] = {
         [WOKEN_BY_UNKNOWN] = WAKER_UNKNOWN,
@@ -83,7 +83,7 @@ static void unmap_interrupter(void *ring)
 }
 
 // A ring that is mapped read-only overwrites itself, and so needs no reader.
-struct error *bpf_waits_add_cpu(struct bpf_waits *waits, u32 cpu)
+struct error *bpf_off_cpu_add_cpu(struct bpf_off_cpu *waits, u32 cpu)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -103,7 +103,7 @@ struct error *bpf_waits_add_cpu(struct bpf_waits *waits, u32 cpu)
     return NULL;
 }
 
-void bpf_waits_enable(struct sampler_bpf *program)
+void bpf_off_cpu_enable(struct sampler_bpf *program)
 {
     struct bpf_program *const programs[] = {
         program->progs.on_switch,          program->progs.on_waking,
@@ -118,7 +118,7 @@ void bpf_waits_enable(struct sampler_bpf *program)
 }
 
 // A kernel that lacks one of these tracepoints lacks that kind of interrupt.
-static void watch_interrupts(struct bpf_waits *waits)
+static void watch_interrupts(struct bpf_off_cpu *waits)
 {
     static const char *const kinds[] = { "irq_handler", "hrtimer_expire", "irq_work" };
     for (size_t i = 0; i < 2 * array_count(kinds); i++) {
@@ -133,19 +133,19 @@ static void watch_interrupts(struct bpf_waits *waits)
     }
 }
 
-struct error *bpf_waits_open(struct bpf_waits *waits, struct sampler_bpf *program,
-                             const u32_vector *cpus)
+struct error *bpf_off_cpu_open(struct bpf_off_cpu *waits, struct sampler_bpf *program,
+                               const u32_vector *cpus)
 {
     *waits =
-        (struct bpf_waits){ .program = program, .start_ns = UINT64_MAX, .stop_ns = UINT64_MAX };
+        (struct bpf_off_cpu){ .program = program, .start_ns = UINT64_MAX, .stop_ns = UINT64_MAX };
     watch_interrupts(waits);
     struct error *err = NULL;
     for (size_t i = 0; !err && i < cpus->count; i++)
-        err = bpf_waits_add_cpu(waits, cpus->items[i]);
+        err = bpf_off_cpu_add_cpu(waits, cpus->items[i]);
     return err;
 }
 
-struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns)
+struct error *bpf_off_cpu_start(struct bpf_off_cpu *waits, u64 time_ns)
 {
     waits->start_ns = time_ns;
     return run_iterator(waits->program->links.start_clocks, &waits->listing)
@@ -153,7 +153,7 @@ struct error *bpf_waits_start(struct bpf_waits *waits, u64 time_ns)
                : error_from_errno("cannot find the threads that are waiting");
 }
 
-static void list_between(struct bpf_waits *waits, u64 from_ns, u64 until_ns)
+static void list_between(struct bpf_off_cpu *waits, u64 from_ns, u64 until_ns)
 {
     waits->program->bss->listed_from_ns = from_ns;
     waits->program->bss->listed_until_ns = until_ns;
@@ -161,13 +161,13 @@ static void list_between(struct bpf_waits *waits, u64 from_ns, u64 until_ns)
     run_iterator(waits->program->links.list_waiting, &waits->listing);
 }
 
-void bpf_waits_list(struct bpf_waits *waits)
+void bpf_off_cpu_list(struct bpf_off_cpu *waits)
 {
     waits->lists_long_waits = false;
     list_between(waits, 0, UINT64_MAX);
 }
 
-void bpf_waits_list_long(struct bpf_waits *waits, bool again)
+void bpf_off_cpu_list_long(struct bpf_off_cpu *waits, bool again)
 {
     u64 from_ns = again ? 0 : waits->noted_until_ns;
     waits->noted_until_ns = clock_now_ns() - LONG_WAIT_NS;
@@ -189,7 +189,7 @@ static bool has_stayed(void *context)
            clock.since_ns == listed->record->wait.start_ns && clock.phase != PHASE_ON_CPU;
 }
 
-void bpf_waits_deliver(struct bpf_waits *waits, struct collector *collector)
+void bpf_off_cpu_deliver(struct bpf_off_cpu *waits, struct collector *collector)
 {
     const struct waiting_record *records = (const void *)waits->listing.items;
     for (size_t i = 0; i < waits->listing.count / sizeof(*records); i++) {
@@ -207,7 +207,7 @@ void bpf_waits_deliver(struct bpf_waits *waits, struct collector *collector)
     }
 }
 
-void bpf_waits_close(struct bpf_waits *waits)
+void bpf_off_cpu_close(struct bpf_off_cpu *waits)
 {
     for (size_t i = 0; i < waits->rings.count; i++)
         unmap_interrupter(waits->rings.items[i]);

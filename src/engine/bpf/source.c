@@ -45,7 +45,7 @@ struct bpf_source {
     struct bpf_ticks ticks;
     struct side_band band;
     struct kernel_tables tables;
-    struct bpf_waits waits;
+    struct bpf_off_cpu waits;
     vector(struct cpu_copies) copies; // By CPU.
 
     struct symbol_query query; // The naming thread's.
@@ -170,9 +170,9 @@ static void drain_rings(struct bpf_source *bpf)
 
 static void deliver_open_waits(struct bpf_source *bpf)
 {
-    bpf_waits_list(&bpf->waits);
+    bpf_off_cpu_list(&bpf->waits);
     drain_rings(bpf);
-    bpf_waits_deliver(&bpf->waits, bpf->collector);
+    bpf_off_cpu_deliver(&bpf->waits, bpf->collector);
 }
 
 static void bpf_drain(struct source *source)
@@ -191,9 +191,9 @@ static void bpf_drain(struct source *source)
 static void bpf_note_open_waits(struct source *source, bool again)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
-    bpf_waits_list_long(&bpf->waits, again);
+    bpf_off_cpu_list_long(&bpf->waits, again);
     drain_rings(bpf);
-    bpf_waits_deliver(&bpf->waits, bpf->collector);
+    bpf_off_cpu_deliver(&bpf->waits, bpf->collector);
 }
 
 static u64 bpf_end_interval(struct source *source)
@@ -214,7 +214,7 @@ static struct error *on_cpu(void *context, u32 cpu)
 {
     struct bpf_source *bpf = context;
     struct error *err = bpf_ticks_add_cpu(&bpf->ticks, cpu);
-    return err || !bpf->options.idle ? err : bpf_waits_add_cpu(&bpf->waits, cpu);
+    return err || !bpf->options.idle ? err : bpf_off_cpu_add_cpu(&bpf->waits, cpu);
 }
 
 static struct error *start_ticks(struct bpf_source *bpf)
@@ -265,7 +265,7 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
     drain_rings(bpf);
     bpf->shared->begin_ns = clock_now_ns();
     collector_begin(collector, bpf->shared->begin_ns);
-    err = bpf->options.idle ? bpf_waits_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
+    err = bpf->options.idle ? bpf_off_cpu_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
     return err ? err : start_ticks(bpf);
 }
 
@@ -285,7 +285,7 @@ static void bpf_close(struct source *source)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
     bpf_ticks_stop(&bpf->ticks);
-    bpf_waits_close(&bpf->waits);
+    bpf_off_cpu_close(&bpf->waits);
     side_band_close(&bpf->band);
     kernel_tables_free(&bpf->tables);
     for (size_t i = 0; i < bpf->copies.count; i++)
@@ -316,7 +316,7 @@ static struct error *connect_maps(struct bpf_source *bpf)
 
 struct error *bpf_source_open(const struct source_options *options, struct source **out)
 {
-    struct bpf_source *bpf = memory_new(struct bpf_source);
+    struct bpf_source *bpf = alloc_new(struct bpf_source);
     bpf->source = (struct source){
         .engine = "bpf",
         .start = bpf_start,
@@ -342,7 +342,7 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
     if (!err)
         err = perf_online_cpus(&cpus);
     if (!err && options->idle)
-        err = bpf_waits_open(&bpf->waits, bpf->program, &cpus);
+        err = bpf_off_cpu_open(&bpf->waits, bpf->program, &cpus);
     if (err)
         bpf_close(&bpf->source);
     else

@@ -114,7 +114,7 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
         return;
 
     const struct rule_block *block =
-        rules_block(collector_rules(tables->collector), module, elf_addr);
+        rule_cache_block(collector_rules(tables->collector), module, elf_addr);
     size_t rules_size = block->rules.count * sizeof(struct unwind_rule);
     // Each page has a head of two words, a first row of its own, and perhaps padding.
     size_t words = rules_size / sizeof(u32) + block->rows.count + 4 * BLOCK_PAGES;

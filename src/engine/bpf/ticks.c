@@ -16,7 +16,7 @@ enum { TICKS_PER_PERIOD = 16, CHANGE_SHARE = 500 };
 
 static void draw_period(struct bpf_ticks *ticks)
 {
-    ticks->tick_ns = perf_clock_draw_ns(ticks->rate_hz);
+    ticks->tick_ns = clock_period_draw_ns(ticks->rate_hz);
     bool is_slow = ticks->tick_ns > NS_PER_S / ticks->rate_hz;
     __atomic_store_n(&ticks->shared->slow_tick_ns, is_slow ? ticks->tick_ns : 0, __ATOMIC_RELAXED);
 }
@@ -95,7 +95,7 @@ struct error *bpf_ticks_start(struct bpf_ticks *ticks, struct shared_tables *sha
     for (size_t i = 0; !err && i < cpus->count; i++)
         err = open_clock(ticks, cpus->items[i]);
     if (!err)
-        err = prompt_thread_start(&ticks->thread, change_periods, ticks);
+        err = realtime_thread_start(&ticks->thread, change_periods, ticks);
     ticks->has_thread = !err;
     return err;
 }

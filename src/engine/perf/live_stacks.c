@@ -14,12 +14,12 @@
 enum { HELD_METER_LIMIT = 16, YOUNG_SAMPLES = 8 };
 
 struct live_thread {
-    struct thread_meter meter;
+    struct schedstat meter;
     u32 inner_tid;
     u64 main_top, python_stamp; // These change with an exec.
     struct live_program program;
     u64 stack_top;
-    struct python_habits python;
+    struct python_prefetch_hints python;
     struct map named_code;
     u64 told_state; // The Python thread state that the collector last heard of.
     u32 samples;
@@ -28,7 +28,7 @@ struct live_thread {
 
 static void live_thread_free(struct live_thread *thread)
 {
-    thread_meter_release(&thread->meter);
+    schedstat_release(&thread->meter);
     vector_free(&thread->python.pages);
     map_free(&thread->named_code);
 }
@@ -67,7 +67,7 @@ void live_stacks_sweep(struct live_stacks *stacks, u64 now_ns)
 static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 stamp)
 {
     if (!stacks->cache) {
-        stacks->cache = memory_new(struct page_cache);
+        stacks->cache = alloc_new(struct prefetching_memory);
         stacks->copies = copied_memory_new();
         stacks->threads = map_of(u32, struct live_thread);
     }
@@ -79,13 +79,13 @@ static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 
 
     thread = map_insert(&stacks->threads, &tid, NULL);
     thread->python_stamp = stamp;
-    thread->meter = thread_meter_of(tid);
+    thread->meter = schedstat_of(tid);
     if (stacks->threads.count <= HELD_METER_LIMIT)
-        thread_meter_hold(&thread->meter);
+        schedstat_hold(&thread->meter);
     struct procfs_status status;
     struct thread_stat stat;
     thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
-    thread->main_top = thread_meter_state(&thread->meter, &stat) ? stat.stack_top : 0;
+    thread->main_top = schedstat_state(&thread->meter, &stat) ? stat.stack_top : 0;
     return thread;
 }
 
@@ -95,7 +95,7 @@ static struct python_copy_job python_job(struct live_stacks *stacks, struct live
     return (struct python_copy_job){
         .process = &thread->program.python,
         .named_code = &thread->named_code,
-        .habits = &thread->python,
+        .hints = &thread->python,
         .cache = stacks->cache,
         .tid = sample->raw.tid,
         .inner_tid = thread->inner_tid,
@@ -147,7 +147,7 @@ struct taken_sample *live_stacks_read(struct live_stacks *stacks,
     copy_stacks(stacks, thread, whole);
 
     struct thread_stat stat;
-    bool is_same = thread_meter_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
+    bool is_same = schedstat_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
     if (is_same && stat.cpu == sample->raw.cpu && stacks->copies.bytes.count &&
         (!must_match || clock_sample_matches(sample, &stacks->copies.memory))) {
         // Only the kernel's copy reaches the arguments, for command_lines_recover.

@@ -10,7 +10,7 @@
 struct live_stacks {
     struct map threads;
     u64 next_sweep_ns;
-    struct page_cache *cache;
+    struct prefetching_memory *cache;
     struct copied_memory copies;
 };
 

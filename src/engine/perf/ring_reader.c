@@ -225,14 +225,14 @@ static void await_news(struct ring_reader *reader, u64 nap_ns)
 static void *read_until_ended(void *context)
 {
     struct ring_reader *reader = context;
-    prompt_thread_hurry();
+    realtime_thread_hurry();
     for (bool was_live = false; !__atomic_load_n(&reader->must_end, __ATOMIC_ACQUIRE);) {
         bool is_live = live_programs_are_wanted(reader->options.programs);
         if (is_live && (!was_live || sched_getcpu() != (int)reader->ring->cpu)) {
-            reader->is_real_time = prompt_thread_take_precedence();
-            prompt_thread_pin(reader->ring->cpu);
+            reader->is_real_time = realtime_thread_take_precedence();
+            realtime_thread_pin(reader->ring->cpu);
         } else if (was_live && !is_live) {
-            prompt_thread_unpin();
+            realtime_thread_unpin();
         }
         was_live = is_live;
 
@@ -264,7 +264,7 @@ static void release(struct ring_reader *reader)
 struct error *ring_reader_start(struct perf_ring *ring, const struct ring_reader_options *options,
                                 struct ring_reader **out)
 {
-    struct ring_reader *reader = memory_new(struct ring_reader);
+    struct ring_reader *reader = alloc_new(struct ring_reader);
     reader->ring = ring;
     reader->options = *options;
     reader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -273,7 +273,7 @@ struct error *ring_reader_start(struct perf_ring *ring, const struct ring_reader
     pthread_mutex_init(&reader->lock, NULL);
     struct error *err = reader->wake_fd < 0
                             ? error_from_errno("eventfd")
-                            : prompt_thread_start(&reader->thread, read_until_ended, reader);
+                            : realtime_thread_start(&reader->thread, read_until_ended, reader);
     if (err)
         release(reader);
     else

@@ -48,7 +48,7 @@ struct error *perf_samples_open(struct perf_samples *samples, const struct sourc
     u64 copy_bytes =
         min_u64(samples->rings.data_size / SAMPLES_PER_RING, CLOCK_SAMPLE_FULL_COPY_BYTES);
     samples->attributes =
-        clock_sample_attributes(perf_clock_period_ns(options->rate_hz), (u32)copy_bytes);
+        clock_sample_attributes(clock_period_ns(options->rate_hz), (u32)copy_bytes);
     if (options->live_reading)
         clock_sample_ask_for_preemption(&samples->attributes);
     return start_readers(samples, options, queue);

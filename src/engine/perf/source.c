@@ -49,7 +49,7 @@ static void offer_python(struct perf_source *perf, struct process *process, u64 
         return;
     }
     struct target target = { .kind = TARGET_PROCESS, .pid = process->pid };
-    struct error *err = obstacle_probe_ptrace(&target, false);
+    struct error *err = permission_probe_ptrace(&target, false);
     if (err)
         note_lack_of_python(perf, err->message);
     else
@@ -205,7 +205,7 @@ static void perf_close(struct source *source)
 
 struct error *perf_source_open(const struct source_options *options, struct source **out)
 {
-    struct perf_source *perf = memory_new(struct perf_source);
+    struct perf_source *perf = alloc_new(struct perf_source);
     perf->source = (struct source){ "perf",    perf_start, perf_drain,
                                     perf_stop, perf_close, .sees_waits = false };
     perf->options = *options;
@@ -214,7 +214,7 @@ struct error *perf_source_open(const struct source_options *options, struct sour
 
     struct error *err = event_queue_open(&perf->queue, options->epoll_fd);
     if (!err)
-        err = obstacle_probe_perf(&options->target);
+        err = permission_probe_perf(&options->target);
     if (!err)
         err = perf_check_rate(options->rate_hz);
     if (!err)
@@ -224,7 +224,7 @@ struct error *perf_source_open(const struct source_options *options, struct sour
         err = perf_samples_open(&perf->samples, options, &perf->band.rings, &perf->queue);
     if (!err && options->live_reading != READ_ALL &&
         perf->samples.attributes.sample_stack_user < SMALLEST_COPY_BYTES)
-        err = obstacle_to_rings(EPERM);
+        err = explain_denied_rings(EPERM);
     if (err)
         perf_close(&perf->source);
     else

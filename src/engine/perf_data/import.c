@@ -24,7 +24,7 @@ enum { SAMPLES_PER_NAMING = 1024, RECORDS_PER_FLUSH = 1 << 16 };
 
 struct importer {
     struct perf_data data;
-    struct survey survey;
+    struct prescan prescan;
     struct recorded_kernel kernel;
     struct recorded_files files;
     struct sample_stacks stacks;
@@ -44,14 +44,14 @@ static void replay_sample(struct importer *importer, struct perf_data_record rec
         collector_lost(importer->collector, (struct losses){ .samples = 1 });
         return;
     }
-    if (!importer->survey.events.items[sample.event].chosen)
+    if (!importer->prescan.events.items[sample.event].chosen)
         return;
     if (!sample.pid) {
         writer_note(importer->writer, "samples of the idle task, pid 0, were left out");
         return;
     }
     if (!sample.time_ns)
-        importer->now_ns += NS_PER_S / importer->survey.rate_hz;
+        importer->now_ns += NS_PER_S / importer->prescan.rate_hz;
 
     struct raw_sample raw = {
         .time_ns = importer->now_ns,
@@ -102,7 +102,7 @@ static void replay_record(void *context, struct perf_data_record record, u64 tim
 static void report_losses(struct importer *importer)
 {
     collector_lost(importer->collector,
-                   (struct losses){ .samples = importer->survey.lost_samples });
+                   (struct losses){ .samples = importer->prescan.lost_samples });
     if (importer->stacks.kernel_names_lost)
         writer_note(importer->writer,
                     importer->kernel.is_running_build
@@ -121,20 +121,20 @@ static void report_losses(struct importer *importer)
 
 static struct error *replay_all(struct importer *importer)
 {
-    struct time_order order = { .deliver = replay_record, .context = importer };
+    struct ordered_events order = { .deliver = replay_record, .context = importer };
     scoped(perf_stream_free) struct perf_stream in = perf_stream_of(&importer->data);
     for (struct perf_data_record record; !importer->failure && perf_stream_next(&in, &record);) {
         if (record.type == RECORD_END_OF_ROUND)
-            time_order_end_round(&order);
+            ordered_events_end_round(&order);
         else if (record.type < RECORD_FIRST_OF_PERF)
-            time_order_add(&order, record, perf_record_time(&importer->data, record));
+            ordered_events_add(&order, record, perf_record_time(&importer->data, record));
     }
-    time_order_finish(&order);
+    ordered_events_finish(&order);
     if (importer->failure || in.failure)
         return importer->failure ? take(importer->failure) : take(in.failure);
 
     report_losses(importer);
-    collector_advance(importer->collector, importer->now_ns + NS_PER_S / importer->survey.rate_hz);
+    collector_advance(importer->collector, importer->now_ns + NS_PER_S / importer->prescan.rate_hz);
     return collector_flush(importer->collector, true);
 }
 
@@ -148,7 +148,7 @@ static u64 minus(u64 a, u64 b)
 static u64 end_unix_ns(const struct importer *importer, const struct stat *file)
 {
     const struct perf_data *data = &importer->data;
-    u64 last_ns = importer->survey.last_ns;
+    u64 last_ns = importer->prescan.last_ns;
     if (data->clock_unix_ns && last_ns)
         return data->clock_unix_ns + last_ns - data->clock_ns;
     u64 written_ns = (u64)file->st_mtim.tv_sec * NS_PER_S + (u64)file->st_mtim.tv_nsec;
@@ -169,36 +169,36 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
                             const struct import_options *options)
 {
     const struct perf_data *data = &importer->data;
-    const struct survey *survey = &importer->survey;
+    const struct prescan *prescan = &importer->prescan;
     struct stat file = { 0 };
     fstat(data->fd, &file);
     recorded_kernel_init(&importer->kernel, data);
     importer->files.end_unix_ns = end_unix_ns(importer, &file);
-    importer->files.end_ns = survey->last_ns;
+    importer->files.end_ns = prescan->last_ns;
     importer->stacks = sample_stacks_new(&importer->kernel);
 
     // Just before the first event, which leaves this time to what perf found already running.
-    importer->now_ns = max_u64(minus(survey->first_ns, 1), 1);
+    importer->now_ns = max_u64(minus(prescan->first_ns, 1), 1);
     struct session session = {
         .engine = "import",
         .command = *data->command ? data->command : "perf record",
         .host = data->host,
         .kernel = data->kernel,
-        .rate_hz = survey->rate_hz,
+        .rate_hz = prescan->rate_hz,
         .cpu_count = data->cpu_count,
-        .start_unix_ns = minus(importer->files.end_unix_ns, survey->last_ns - survey->first_ns),
+        .start_unix_ns = minus(importer->files.end_unix_ns, prescan->last_ns - prescan->first_ns),
         .start_monotonic_ns = importer->now_ns,
     };
     importer->writer = writer_new(out_fd, out_name, &session);
-    for (u32 id = 1; id < interner_count(&survey->notes); id++)
-        writer_note(importer->writer, interner_text(&survey->notes, id));
+    for (u32 id = 1; id < interner_count(&prescan->notes); id++)
+        writer_note(importer->writer, interner_text(&prescan->notes, id));
 
     importer->replay = (struct replay){
         .open_file = open_file,
         .context = &importer->files,
         .has_our_vdso = importer->kernel.is_running_build,
         .uid = file.st_uid,
-        .root = root_of_folder(NULL, rights_of_user(file.st_uid)),
+        .root = root_of_folder(NULL, user_credentials_of_user(file.st_uid)),
         .start_ns = importer->now_ns,
         .start_unix_ns = minus(session.start_unix_ns, data->clock_ns ? 0 : GUESSED_TIME_DOUBT_NS),
     };
@@ -221,7 +221,7 @@ static void importer_free(struct importer *importer)
     recorded_files_free(&importer->files);
     root_release(importer->replay.root);
     recorded_kernel_free(&importer->kernel);
-    survey_free(&importer->survey);
+    prescan_free(&importer->prescan);
     perf_data_close(&importer->data);
 }
 
@@ -232,7 +232,7 @@ struct error *import_perf_data(int in_fd, int out_fd, const char *out_name,
     recorded_files_init(&importer.files, &importer.data);
     struct error *err = perf_data_open(&importer.data, in_fd);
     if (!err)
-        err = survey_run(&importer.survey, &importer.data, &importer.files, options->event);
+        err = prescan_run(&importer.prescan, &importer.data, &importer.files, options->event);
     if (err)
         return err;
 

@@ -15,9 +15,9 @@ enum { FREE_UNPACKED = 1 << 30, UNPACKED_PER_BYTE = 4096 };
 
 static bool starts_packed(struct bytes start)
 {
-    struct unpacker *unpacker = unpacker_new(start);
-    bool is_packed = unpacker != NULL;
-    unpacker_free(unpacker);
+    struct decompressor *decompressor = decompressor_new(start);
+    bool is_packed = decompressor != NULL;
+    decompressor_free(decompressor);
     return is_packed;
 }
 
@@ -48,13 +48,13 @@ bool import_is_packed(int fd)
     return file_read_at(fd, 0, MAGIC_BYTES, &start) && starts_packed(buffer_bytes(&start));
 }
 
-static struct error *unpack(struct unpacker *unpacker, u64 limit, int copy_fd)
+static struct error *unpack(struct decompressor *decompressor, u64 limit, int copy_fd)
 {
     scoped(buffer_free) struct buffer block = { 0 };
     vector_reserve(&block, BLOCK_BYTES);
     for (u64 size = 0; size <= limit; size += block.count) {
-        block.count = unpacker_read(unpacker, block.items, BLOCK_BYTES);
-        if (unpacker_met_damage(unpacker))
+        block.count = decompressor_read(decompressor, block.items, BLOCK_BYTES);
+        if (decompressor_met_damage(decompressor))
             return error_new("its compressed data is damaged");
         struct error *err = size ? NULL : perf_data_check_magic(buffer_bytes(&block));
         if (err || !block.count || (err = keep(copy_fd, buffer_bytes(&block))))
@@ -72,11 +72,11 @@ struct error *import_copy_unpacked(int packed_fd, int copy_fd)
     void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, packed_fd, 0);
     if (data == MAP_FAILED)
         return error_from_errno("mmap");
-    struct unpacker *unpacker = unpacker_new((struct bytes){ data, size });
-    struct error *err = unpacker
-                            ? unpack(unpacker, FREE_UNPACKED + UNPACKED_PER_BYTE * size, copy_fd)
-                            : error_new("it changed while it was being read");
-    unpacker_free(unpacker);
+    struct decompressor *decompressor = decompressor_new((struct bytes){ data, size });
+    struct error *err =
+        decompressor ? unpack(decompressor, FREE_UNPACKED + UNPACKED_PER_BYTE * size, copy_fd)
+                     : error_new("it changed while it was being read");
+    decompressor_free(decompressor);
     munmap(data, size);
     // Compressors keep a file's time, which may be all that tells when it was recorded.
     futimens(copy_fd, (struct timespec[]){ status.st_atim, status.st_mtim });

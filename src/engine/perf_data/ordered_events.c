@@ -17,7 +17,7 @@ static u64 cost_of(struct perf_data_record record)
 }
 
 // Delivers all up to that time, and then as many more as leave `kept_bytes`.
-static void deliver_until(struct time_order *order, u64 time_ns, u64 kept_bytes)
+static void deliver_until(struct ordered_events *order, u64 time_ns, u64 kept_bytes)
 {
     vector_sort(&order->held, compare_records);
     size_t done = 0;
@@ -36,13 +36,13 @@ static void deliver_until(struct time_order *order, u64 time_ns, u64 kept_bytes)
                 order->held.count * sizeof(struct timed_record));
 }
 
-void time_order_add(struct time_order *order, struct perf_data_record record, u64 time_ns)
+void ordered_events_add(struct ordered_events *order, struct perf_data_record record, u64 time_ns)
 {
     if (!time_ns) {
         order->deliver(order->context, record, order->delivered_ns);
         return;
     }
-    record.body.data = memory_copy(record.body.data, record.body.size);
+    record.body.data = alloc_copy(record.body.data, record.body.size);
     vector_push(&order->held, (struct timed_record){ time_ns, order->added++, record });
     order->newest_ns = max_u64(order->newest_ns, time_ns);
     order->held_bytes += cost_of(record);
@@ -50,13 +50,13 @@ void time_order_add(struct time_order *order, struct perf_data_record record, u6
         deliver_until(order, 0, MAX_HELD_BYTES / 2);
 }
 
-void time_order_end_round(struct time_order *order)
+void ordered_events_end_round(struct ordered_events *order)
 {
     deliver_until(order, order->newest_of_last_round_ns, MAX_HELD_BYTES);
     order->newest_of_last_round_ns = order->newest_ns;
 }
 
-void time_order_finish(struct time_order *order)
+void ordered_events_finish(struct ordered_events *order)
 {
     deliver_until(order, UINT64_MAX, 0);
     vector_free(&order->held);

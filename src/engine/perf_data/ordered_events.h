@@ -11,7 +11,7 @@ struct timed_record {
 };
 
 // Start with all zeros but `deliver` and `context`.
-struct time_order {
+struct ordered_events {
     // The time never goes back.
     void (*deliver)(void *context, struct perf_data_record record, u64 time_ns);
     void *context;
@@ -23,8 +23,8 @@ struct time_order {
 };
 
 // Copies the record. One with a time of 0 goes out at once.
-void time_order_add(struct time_order *order, struct perf_data_record record, u64 time_ns);
-void time_order_end_round(struct time_order *order);
+void ordered_events_add(struct ordered_events *order, struct perf_data_record record, u64 time_ns);
+void ordered_events_end_round(struct ordered_events *order);
 
 // Delivers the rest, and frees all.
-void time_order_finish(struct time_order *order);
+void ordered_events_finish(struct ordered_events *order);

@@ -5,13 +5,13 @@
 #include "base/interner.h"
 #include "engine/perf_data/recorded_files.h"
 
-struct surveyed_event {
+struct prescan_event {
     u64 samples;
     bool chosen;
 };
 
-struct survey {
-    vector(struct surveyed_event) events; // As the file's.
+struct prescan {
+    vector(struct prescan_event) events; // As the file's.
     u32 first_chosen;
     u32 rate_hz;
     u64 first_ns, last_ns; // Of the records that have a time; zeros if none has.
@@ -21,6 +21,6 @@ struct survey {
 
 // `wanted` is the name of an event, or NULL for the one that best stands for time on the CPU. Each
 // mapping is noted in `files`. Free the survey after a failure too.
-must_use struct error *survey_run(struct survey *survey, struct perf_data *data,
-                                  struct recorded_files *files, const char *wanted);
-void survey_free(struct survey *survey);
+must_use struct error *prescan_run(struct prescan *prescan, struct perf_data *data,
+                                   struct recorded_files *files, const char *wanted);
+void prescan_free(struct prescan *prescan);

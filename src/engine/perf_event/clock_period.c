@@ -25,7 +25,7 @@ static double random_fraction(void)
     return ldexp((double)hash_bytes(&now_ns, sizeof(now_ns)), -64);
 }
 
-u64 perf_clock_draw_ns(u32 rate_hz)
+u64 clock_period_draw_ns(u32 rate_hz)
 {
     double limit_hz = fmin(SHARE_OF_LIMIT * perf_rate_limit_hz(), MOST_TICKS_HZ);
     double base_hz = fmin(rate_hz, limit_hz / MOST_SPEED);
@@ -45,14 +45,14 @@ static bool is_in_step(u64 period_ns, double frequency_hz)
     return false;
 }
 
-u64 perf_clock_period_ns(u32 rate_hz)
+u64 clock_period_ns(u32 rate_hz)
 {
-    u64 period_ns = perf_clock_draw_ns(rate_hz);
+    u64 period_ns = clock_period_draw_ns(rate_hz);
     for (int draws = 1; draws < DRAW_LIMIT; draws++) {
         if (!is_in_step(period_ns, rate_hz) && !is_in_step(period_ns, 1000) &&
             !is_in_step(period_ns, 1024) && !is_in_step(period_ns, 60))
             break;
-        period_ns = perf_clock_draw_ns(rate_hz);
+        period_ns = clock_period_draw_ns(rate_hz);
     }
     return period_ns;
 }

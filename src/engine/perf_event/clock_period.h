@@ -7,8 +7,8 @@
 
 // A new one at each call. Where the kernel's limit leaves no room above the rate it is longer than
 // a period, and is then the weight of each sample.
-u64 perf_clock_draw_ns(u32 rate_hz);
+u64 clock_period_draw_ns(u32 rate_hz);
 
 // For a clock that must keep its period, as one that threads inherit does: besides, it stands in no
 // simple ratio to the rate, nor to the frequencies that programs like.
-u64 perf_clock_period_ns(u32 rate_hz);
+u64 clock_period_ns(u32 rate_hz);

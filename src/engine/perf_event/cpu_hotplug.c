@@ -30,7 +30,7 @@ static bool watch_cpu(struct watched_cpu *cpu, u32 number)
     return cpu->fd >= 0;
 }
 
-void cpu_watch_check(struct cpu_watch *watch, const u32_vector *online, u32_vector *returned)
+void cpu_hotplug_check(struct cpu_hotplug *watch, const u32_vector *online, u32_vector *returned)
 {
     u64 now_ns = clock_now_ns();
     for (size_t i = 0; i < online->count; i++) {
@@ -44,7 +44,7 @@ void cpu_watch_check(struct cpu_watch *watch, const u32_vector *online, u32_vect
     watch->checked_ns = now_ns;
 }
 
-void cpu_watch_free(struct cpu_watch *watch)
+void cpu_hotplug_free(struct cpu_hotplug *watch)
 {
     for (size_t i = 0; i < watch->cpus.count; i++)
         fd_close(&watch->cpus.items[i].fd);

@@ -12,13 +12,13 @@ struct watched_cpu {
 };
 
 // All zeros is new.
-struct cpu_watch {
+struct cpu_hotplug {
     vector(struct watched_cpu) cpus; // By number.
     u64 checked_ns;
 };
 
 // Appends those of the CPUs that are online, and have not been all the time since the last call. It
 // needs the right to open events on a CPU.
-void cpu_watch_check(struct cpu_watch *watch, const u32_vector *online, u32_vector *returned);
+void cpu_hotplug_check(struct cpu_hotplug *watch, const u32_vector *online, u32_vector *returned);
 
-void cpu_watch_free(struct cpu_watch *watch);
+void cpu_hotplug_free(struct cpu_hotplug *watch);

@@ -110,13 +110,13 @@ static struct error *open_ring(struct perf_rings *rings, u32 cpu, u32 wake_share
     };
     int fd = perf_event_open(&attributes, 0, cpu, 0);
     if (fd < 0)
-        return obstacle_to_perf(errno, false);
+        return explain_denied_perf(errno, false);
     void *page =
         mmap(NULL, PAGE_BYTES + rings->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     int code = errno;
     vector_push(&rings->rings, (struct perf_ring){ fd, cpu, page, -1 });
     *too_large = page == MAP_FAILED && (code == EPERM || code == ENOMEM);
-    return page == MAP_FAILED ? obstacle_to_rings(code) : NULL;
+    return page == MAP_FAILED ? explain_denied_rings(code) : NULL;
 }
 
 struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wake_share,

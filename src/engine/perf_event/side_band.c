@@ -30,7 +30,7 @@ void side_band_close(struct side_band *band)
     perf_rings_close(&band->rings);
     perf_rings_close(&band->data_rings);
     spawners_free(&band->spawners);
-    cpu_watch_free(&band->cpu_watch);
+    cpu_hotplug_free(&band->cpu_hotplug);
     vector_free(&band->online);
     vector_free(&band->order);
     buffer_free(&band->records);

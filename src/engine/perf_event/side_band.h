@@ -33,7 +33,7 @@ struct side_band {
     struct perf_rings *sample_rings; // The source's, or NULL. Their events are revived with ours.
     struct spawners spawners;        // Only where those follow threads.
     u32_vector online;               // The CPUs that were, at the last check.
-    struct cpu_watch cpu_watch;
+    struct cpu_hotplug cpu_hotplug;
     bool has_cpu_events;
     u64 cpus_checked_ns, cpus_due_ns;
 };

@@ -38,7 +38,7 @@ void side_band_watch_cpus(struct side_band *band, const struct target *target)
     scoped(vector_release) u32_vector returned = { 0 };
     error_free(perf_online_cpus(&band->online));
     if (band->has_cpu_events)
-        cpu_watch_check(&band->cpu_watch, &band->online, &returned);
+        cpu_hotplug_check(&band->cpu_hotplug, &band->online, &returned);
     band->cpus_checked_ns = clock_now_ns();
     band->cpus_due_ns = band->cpus_checked_ns + CHECK_INTERVAL_NS;
 }
@@ -52,7 +52,7 @@ void side_band_check_cpus(struct side_band *band, struct collector *collector, u
     band->online.count = 0;
     error_free(perf_online_cpus(&band->online));
     if (band->has_cpu_events)
-        cpu_watch_check(&band->cpu_watch, &band->online, &returned);
+        cpu_hotplug_check(&band->cpu_hotplug, &band->online, &returned);
     u64 cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
     for (size_t i = 0; i < returned.count; i++)
         note_failure(collector, revive(band, returned.items[i]));

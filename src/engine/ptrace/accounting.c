@@ -22,7 +22,7 @@ void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 s
 {
     if (!samples)
         return;
-    cpu_debt_pay(&thread->debt, samples, clock_now_ns(), thread->times.cpu_ns);
+    sample_budget_pay(&thread->debt, samples, clock_now_ns(), thread->times.cpu_ns);
     report(tracer, thread->process->pid, thread->tid, samples * tracer->period_ns, cause);
     if (cause != UNATTRIBUTED_NO_PAUSE && cause != UNATTRIBUTED_SHORT_THREADS)
         event_queue_lose(tracer->queue, samples);
@@ -31,7 +31,7 @@ void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 s
 void tracer_give_up(struct tracer *tracer, struct traced_thread *thread,
                     enum unattributed_cause cause)
 {
-    u64 overdue = cpu_debt_overdue(&thread->debt, thread->times.cpu_ns);
+    u64 overdue = sample_budget_overdue(&thread->debt, thread->times.cpu_ns);
     thread->hindrance = cause;
     if (overdue && cause == UNATTRIBUTED_FORBIDDEN && !thread->process->was_given_up) {
         thread->process->was_given_up = true;
@@ -49,7 +49,7 @@ static u64 periods_beyond(const struct tracer *tracer, u64 periods, u64 limit)
 
 void tracer_limit_debt(struct tracer *tracer, struct traced_thread *thread, u64 unseen_ns)
 {
-    u64 overdue = cpu_debt_overdue(&thread->debt, thread->times.cpu_ns);
+    u64 overdue = sample_budget_overdue(&thread->debt, thread->times.cpu_ns);
     u64 missed =
         min_u64(periods_beyond(tracer, unseen_ns / tracer->period_ns, UNSEEN_LIMIT), overdue);
     bool is_barred =
@@ -113,7 +113,7 @@ void tracer_settle(struct tracer *tracer)
 
 void tracer_open_books(struct tracer *tracer)
 {
-    tracer->reaped_ns = thread_meter_reaped_ns();
+    tracer->reaped_ns = schedstat_reaped_ns();
 }
 
 void tracer_close_books(struct tracer *tracer)
@@ -127,7 +127,7 @@ void tracer_close_books(struct tracer *tracer)
     }
     tracer_settle(tracer);
     const struct target *target = &tracer->options.target;
-    u64 total_ns = thread_meter_reaped_ns();
+    u64 total_ns = schedstat_reaped_ns();
     if (target->kind == TARGET_COMMAND && tracer->target_has_ended && total_ns > tracer->reaped_ns)
         report(tracer, target->pid, target->pid, total_ns - tracer->reaped_ns,
                UNATTRIBUTED_SHORT_THREADS);

@@ -20,20 +20,20 @@ struct traced_thread {
     bool is_active; // It has run lately, and is looked at on each tick.
     bool is_interrupted;
 
-    struct thread_meter meter;
+    struct schedstat meter;
     bool holds_meter;
     struct thread_times times; // As last read.
     struct thread_stat state;
     u64 looked_ns;
     u64 progressed_ns; // The last look before the one that found more CPU time.
-    struct cpu_debt debt;
+    struct sample_budget debt;
     bool was_sampled;
     enum unattributed_cause hindrance; // Why it is still owed samples, if it is.
 
     u64 waits, stops; // The kernel's count when last read, and our stops of it since.
     u32 wake_ups_skipped;
     u64 thread_pointer, stack_top;
-    struct python_habits python;
+    struct python_prefetch_hints python;
     u64 told_state; // The Python thread state that the collector last heard of.
 };
 
@@ -56,7 +56,7 @@ struct traced_process {
 
     u64 code_start, stack_top; // These change with an exec.
     char comm[16];
-    struct code_watch code;
+    struct maps_poller code;
     u32 samples;
     u64 unloaded_ns; // When it was last seen to unload code.
     struct map named_code;
@@ -85,7 +85,7 @@ struct tracer {
     int newest_id_fd;
     u32 newest_id, searched_id;
 
-    struct page_cache cache;
+    struct prefetching_memory cache;
     struct copied_memory copies;
 };
 

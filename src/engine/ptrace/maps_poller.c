@@ -16,12 +16,12 @@ enum { SLOW_READ_SHARE = 10 };
 
 typedef vector(struct mapping_event) mapping_events;
 
-struct code_watch code_watch_new(u32 pid)
+struct maps_poller maps_poller_new(u32 pid)
 {
-    return (struct code_watch){ .process = process_new(pid, clock_now_ns()) };
+    return (struct maps_poller){ .process = process_new(pid, clock_now_ns()) };
 }
 
-void code_watch_free(struct code_watch *watch)
+void maps_poller_free(struct maps_poller *watch)
 {
     watch->process->end_ns = clock_now_ns();
     process_free(watch->process);
@@ -55,7 +55,7 @@ static bool is_among(const struct mapping_event *one, const struct mapping_event
            other->inode == one->inode && other->device == one->device;
 }
 
-static void examine_program(struct code_watch *watch, struct elf_file *elf)
+static void examine_program(struct maps_poller *watch, struct elf_file *elf)
 {
     static const char *const signs[] = { "ptrace", "__asan_init", "liblsan.so.0" };
 
@@ -65,7 +65,7 @@ static void examine_program(struct code_watch *watch, struct elf_file *elf)
     watch->is_go |= elf_file_section(elf, ".go.buildinfo").handle != NULL;
 }
 
-static void add_mapping(struct code_watch *watch, const struct code_look *look,
+static void add_mapping(struct maps_poller *watch, const struct code_look *look,
                         struct mapping_event mapping)
 {
     struct process *process = watch->process;
@@ -86,7 +86,8 @@ static void add_mapping(struct code_watch *watch, const struct code_look *look,
 }
 
 // The collector takes the first file of a process for its executable, as the kernel would have it.
-static void begin(struct code_watch *watch, const struct code_look *look, const mapping_events *now)
+static void begin(struct maps_poller *watch, const struct code_look *look,
+                  const mapping_events *now)
 {
     struct root *before = watch->process->root;
     watch->process->root = root_of_process(look->tid, before);
@@ -101,7 +102,7 @@ static void begin(struct code_watch *watch, const struct code_look *look, const 
     }
 }
 
-static bool has_lost_file(const struct code_watch *watch, const mapping_events *now)
+static bool has_lost_file(const struct maps_poller *watch, const mapping_events *now)
 {
     for (size_t i = 0; i < watch->ranges.count; i++) {
         const struct mapping_event *old = &watch->ranges.items[i];
@@ -112,7 +113,7 @@ static bool has_lost_file(const struct code_watch *watch, const mapping_events *
 }
 
 // True if any is new.
-static bool take_ranges(struct code_watch *watch, const struct code_look *look,
+static bool take_ranges(struct maps_poller *watch, const struct code_look *look,
                         const mapping_events *now)
 {
     if (!watch->ranges.count)
@@ -133,16 +134,16 @@ static bool take_ranges(struct code_watch *watch, const struct code_look *look,
     return added;
 }
 
-void code_watch_charge(struct code_watch *watch, u64 time_ns, u64 cost_ns)
+void maps_poller_charge(struct maps_poller *watch, u64 time_ns, u64 cost_ns)
 {
     u64 earliest_ns = time_ns - min_u64(time_ns, SLOW_READ_WHILE_NS);
     if (cost_ns > SLOW_READ_NS)
         watch->next_read_ns = max_u64(watch->next_read_ns, earliest_ns) + SLOW_READ_SHARE * cost_ns;
 }
 
-enum code_change code_watch_update(struct code_watch *watch, const struct code_look *look)
+enum code_change maps_poller_update(struct maps_poller *watch, const struct code_look *look)
 {
-    u64 digest = code_digest(look->tid);
+    u64 digest = maps_digest(look->tid);
     if (digest ? digest == watch->digest : look->time_ns < watch->next_read_ns)
         return CODE_SAME;
 
@@ -156,9 +157,9 @@ enum code_change code_watch_update(struct code_watch *watch, const struct code_l
     bool removed = has_lost_file(watch, &now);
     if (removed && look->is_late)
         return CODE_REMOVED;
-    code_watch_charge(watch, look->time_ns, cost_ns);
+    maps_poller_charge(watch, look->time_ns, cost_ns);
     // The digest stands for these maps only if nothing changed while they were read.
-    watch->digest = digest && digest == code_digest(look->tid) ? digest : 0;
+    watch->digest = digest && digest == maps_digest(look->tid) ? digest : 0;
     bool added = take_ranges(watch, look, &now);
     return removed ? CODE_REMOVED : added ? CODE_ADDED : CODE_SAME;
 }

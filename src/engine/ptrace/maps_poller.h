@@ -5,7 +5,7 @@
 
 #include "engine/event_queue.h"
 
-struct code_watch {
+struct maps_poller {
     struct process *process;             // Our own, not the collector's.
     vector(struct mapping_event) ranges; // In order of address, without their paths.
     u64 digest;
@@ -29,10 +29,10 @@ struct code_look {
     bool is_late; // The thread has run on since `time_ns`. A removal is then only reported.
 };
 
-struct code_watch code_watch_new(u32 pid);
-void code_watch_free(struct code_watch *watch);
+struct maps_poller maps_poller_new(u32 pid);
+void maps_poller_free(struct maps_poller *watch);
 
 // Counts one reading of the maps against `next_read_ns`, which holds where there is no digest.
-void code_watch_charge(struct code_watch *watch, u64 time_ns, u64 cost_ns);
+void maps_poller_charge(struct maps_poller *watch, u64 time_ns, u64 cost_ns);
 
-enum code_change code_watch_update(struct code_watch *watch, const struct code_look *look);
+enum code_change maps_poller_update(struct maps_poller *watch, const struct code_look *look);

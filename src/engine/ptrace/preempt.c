@@ -59,7 +59,7 @@ static void sample_cpu(struct tracer *tracer, u32 cpu)
 {
     bool has_to_move = sched_getcpu() != (int)cpu;
     u64 start_ns = clock_now_ns();
-    if (!prompt_thread_pin(cpu)) {
+    if (!realtime_thread_pin(cpu)) {
         for (size_t i = 0; i < tracer->on_cpu.count; i++)
             tracer_give_up(tracer, tracer->on_cpu.items[i], UNATTRIBUTED_NO_PAUSE);
         return;
@@ -85,7 +85,7 @@ static int compare_cpus(const void *a, const void *b)
 
 static bool has_python(struct tracer *tracer, struct traced_thread *thread)
 {
-    const struct code_watch *code = &thread->process->code;
+    const struct maps_poller *code = &thread->process->code;
     if (code->process->python)
         return true;
     bool is_readable = tracer_update_code(tracer, thread, clock_now_ns(), false) != CODE_UNREADABLE;
@@ -113,5 +113,5 @@ void tracer_preempt(struct tracer *tracer, traced_threads *threads)
         has_moved |= tracer->on_cpu.count > 0;
     }
     if (has_moved)
-        prompt_thread_unpin();
+        realtime_thread_unpin();
 }

@@ -20,7 +20,7 @@ enum code_change tracer_update_code(struct tracer *tracer, struct traced_thread 
 {
     struct traced_process *process = thread->process;
     struct code_look look = { &tracer->modules, tracer->queue, thread->tid, time_ns, is_late };
-    enum code_change change = code_watch_update(&process->code, &look);
+    enum code_change change = maps_poller_update(&process->code, &look);
     if (change == CODE_REMOVED)
         process->unloaded_ns = time_ns;
     // A file is best opened at once, while it is still there.
@@ -41,7 +41,7 @@ static bool yields(s64 system_call)
 // Since this was last asked.
 static bool has_slept(struct traced_thread *thread)
 {
-    u64 waits = thread_meter_waits(&thread->meter);
+    u64 waits = schedstat_waits(&thread->meter);
     bool has_more = waits > thread->waits + thread->stops;
     thread->waits = waits;
     thread->stops = 0;
@@ -89,7 +89,7 @@ static struct python_copy_job python_job(struct tracer *tracer, struct traced_th
     return (struct python_copy_job){
         .process = python_describe(process->code.process->python),
         .named_code = &process->named_code,
-        .habits = &thread->python,
+        .hints = &thread->python,
         .cache = &tracer->cache,
         .tid = thread->tid,
         .inner_tid = thread->inner_tid,
@@ -134,12 +134,13 @@ static u64 count_due(struct tracer *tracer, struct traced_thread *thread,
     tracer_limit_debt(tracer, thread,
                       thread->times.cpu_ns - min_u64(before.cpu_ns, thread->times.cpu_ns));
     thread->progressed_ns = now_ns;
-    u64 due = cpu_debt_due(&thread->debt, now_ns, thread->times.cpu_ns);
+    u64 due = sample_budget_due(&thread->debt, now_ns, thread->times.cpu_ns);
     if (!due || registers->system_call == SYS_execve)
         return 0;
     // One that had a CPU nearly all the time lost it only to us.
-    bool was_queued = thread->times.arrivals != before.arrivals &&
-                      cpu_debt_share(&thread->debt, now_ns, thread->times.cpu_ns) < OWN_CPU_SHARE;
+    bool was_queued =
+        thread->times.arrivals != before.arrivals &&
+        sample_budget_share(&thread->debt, now_ns, thread->times.cpu_ns) < OWN_CPU_SHARE;
     if (was_only_waiting(thread, registers, was_queued) &&
         ++thread->wake_ups_skipped < WAKE_UP_SKIP_LIMIT)
         return 0;
@@ -182,7 +183,7 @@ static void queue_sample(struct tracer *tracer, struct traced_thread *thread,
     // A new thread's name must be read while the thread lives.
     bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
     thread->told_state = sample->python.known_state;
-    cpu_debt_pay(&thread->debt, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
+    sample_budget_pay(&thread->debt, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
     thread->was_sampled = true;
     thread->hindrance = UNATTRIBUTED_LATE;
     thread->process->samples += thread->process->samples < YOUNG_SAMPLES;
@@ -222,7 +223,7 @@ bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread
                              const struct preempted_thread *held)
 {
     u64 now_ns = thread->looked_ns;
-    u64 due = cpu_debt_due(&thread->debt, now_ns, thread->times.cpu_ns);
+    u64 due = sample_budget_due(&thread->debt, now_ns, thread->times.cpu_ns);
     if (!due)
         return true;
     struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);

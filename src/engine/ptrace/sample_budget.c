@@ -2,10 +2,10 @@
 
 #include "base/map.h"
 
-struct cpu_debt cpu_debt_new(u64 period_ns, u64 seed, u64 time_ns, u64 cpu_ns)
+struct sample_budget sample_budget_new(u64 period_ns, u64 seed, u64 time_ns, u64 cpu_ns)
 {
     u64 phase_ns = hash_bytes(&seed, sizeof(seed)) % period_ns;
-    return (struct cpu_debt){ period_ns, phase_ns, cpu_ns, time_ns, cpu_ns };
+    return (struct sample_budget){ period_ns, phase_ns, cpu_ns, time_ns, cpu_ns };
 }
 
 static u64 excess(u64 value, u64 base)
@@ -13,27 +13,27 @@ static u64 excess(u64 value, u64 base)
     return value > base ? value - base : 0;
 }
 
-double cpu_debt_share(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
+double sample_budget_share(const struct sample_budget *debt, u64 time_ns, u64 cpu_ns)
 {
     u64 elapsed_ns = max_u64(excess(time_ns, debt->mark_ns), 1);
     return (double)min_u64(excess(cpu_ns, debt->mark_cpu_ns), elapsed_ns) / (double)elapsed_ns;
 }
 
-u64 cpu_debt_due(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns)
+u64 sample_budget_due(const struct sample_budget *debt, u64 time_ns, u64 cpu_ns)
 {
-    double share = cpu_debt_share(debt, time_ns, cpu_ns);
+    double share = sample_budget_share(debt, time_ns, cpu_ns);
     u64 advance_ns = debt->phase_ns + (u64)(share * (double)(debt->period_ns - debt->phase_ns));
-    return cpu_debt_overdue(debt, cpu_ns + advance_ns);
+    return sample_budget_overdue(debt, cpu_ns + advance_ns);
 }
 
-void cpu_debt_pay(struct cpu_debt *debt, u64 samples, u64 time_ns, u64 cpu_ns)
+void sample_budget_pay(struct sample_budget *debt, u64 samples, u64 time_ns, u64 cpu_ns)
 {
     debt->paid_ns += samples * debt->period_ns;
     debt->mark_ns = time_ns;
     debt->mark_cpu_ns = cpu_ns;
 }
 
-u64 cpu_debt_overdue(const struct cpu_debt *debt, u64 cpu_ns)
+u64 sample_budget_overdue(const struct sample_budget *debt, u64 cpu_ns)
 {
     return excess(cpu_ns, debt->paid_ns) / debt->period_ns;
 }

@@ -5,7 +5,7 @@
 
 #include "base/types.h"
 
-struct cpu_debt {
+struct sample_budget {
     u64 period_ns;
     u64 phase_ns; // Of no significance, but spread evenly over a period among threads.
     u64 paid_ns;
@@ -13,17 +13,17 @@ struct cpu_debt {
 };
 
 // The thread had used `cpu_ns` at `time_ns`, and is owed nothing for that.
-struct cpu_debt cpu_debt_new(u64 period_ns, u64 seed, u64 time_ns, u64 cpu_ns);
+struct sample_budget sample_budget_new(u64 period_ns, u64 seed, u64 time_ns, u64 cpu_ns);
 
 // Of one CPU, since the last payment.
-double cpu_debt_share(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns);
+double sample_budget_share(const struct sample_budget *debt, u64 time_ns, u64 cpu_ns);
 
 // The samples to take of a thread that is found running. One that has a CPU to itself gets its
 // sample for the period that begins, so that even a life of less than one period has its chance.
-u64 cpu_debt_due(const struct cpu_debt *debt, u64 time_ns, u64 cpu_ns);
+u64 sample_budget_due(const struct sample_budget *debt, u64 time_ns, u64 cpu_ns);
 
 // Pays for that many samples, which may be none, and measures the share anew.
-void cpu_debt_pay(struct cpu_debt *debt, u64 samples, u64 time_ns, u64 cpu_ns);
+void sample_budget_pay(struct sample_budget *debt, u64 samples, u64 time_ns, u64 cpu_ns);
 
 // The whole periods that are past and not paid for.
-u64 cpu_debt_overdue(const struct cpu_debt *debt, u64 cpu_ns);
+u64 sample_budget_overdue(const struct sample_budget *debt, u64 cpu_ns);

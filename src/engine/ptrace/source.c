@@ -62,7 +62,7 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
     if (options->target.kind == TARGET_SYSTEM || options->target.kind == TARGET_CGROUP)
         return error_hint(error_new("the ptrace engine records only a command or a process"),
                           "Use another engine for -a and --cgroup.");
-    struct error *err = obstacle_probe_ptrace(&options->target, false);
+    struct error *err = permission_probe_ptrace(&options->target, false);
     if (err)
         return err;
 
@@ -73,11 +73,11 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
     if (!err || err->code == ERANGE)
         return err;
     error_free(err);
-    err = options->may_pause ? obstacle_probe_ptrace(&options->target, true) : NULL;
+    err = options->may_pause ? permission_probe_ptrace(&options->target, true) : NULL;
     if (err)
         return err;
 
-    struct ptrace_source *ptrace = memory_new(struct ptrace_source);
+    struct ptrace_source *ptrace = alloc_new(struct ptrace_source);
     ptrace->source = (struct source){ "ptrace",    ptrace_start, ptrace_drain,
                                       ptrace_stop, ptrace_close, .polls = true };
     ptrace->options = *options;

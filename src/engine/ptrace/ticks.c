@@ -18,7 +18,7 @@ void tracer_activate(struct tracer *tracer, struct traced_thread *thread)
     thread->progressed_ns = clock_now_ns();
     vector_push(&thread->process->active, thread);
     if (tracer->spare_fds >= METER_FDS) {
-        thread_meter_hold(&thread->meter);
+        schedstat_hold(&thread->meter);
         thread->holds_meter = true;
         tracer->spare_fds -= METER_FDS;
     }
@@ -35,13 +35,13 @@ void tracer_deactivate(struct tracer *tracer, struct traced_thread *thread)
     }
     tracer->spare_fds += thread->holds_meter ? METER_FDS : 0;
     thread->holds_meter = false;
-    thread_meter_release(&thread->meter);
+    schedstat_release(&thread->meter);
 }
 
 bool tracer_read_times(struct traced_thread *thread, u64 now_ns)
 {
     struct thread_times times;
-    if (!thread_meter_times(&thread->meter, &times))
+    if (!schedstat_times(&thread->meter, &times))
         return false;
     if (times.cpu_ns > thread->times.cpu_ns)
         thread->process->explained_ns += times.cpu_ns - thread->times.cpu_ns;
@@ -62,8 +62,8 @@ static u64 likely_cpu_ns(const struct tracer *tracer, const struct traced_thread
 
 static void look_at_sleeper(struct tracer *tracer, struct traced_thread *thread, u64 now_ns)
 {
-    cpu_debt_pay(&thread->debt, 0, now_ns, thread->times.cpu_ns);
-    u64 overdue = cpu_debt_overdue(&thread->debt, thread->times.cpu_ns);
+    sample_budget_pay(&thread->debt, 0, now_ns, thread->times.cpu_ns);
+    u64 overdue = sample_budget_overdue(&thread->debt, thread->times.cpu_ns);
     u64 patience_ns = overdue               ? CREDITOR_PATIENCE_NS
                       : thread->was_sampled ? PATIENCE_NS
                                             : NEW_PATIENCE_NS;
@@ -82,8 +82,8 @@ static void note_new_program(struct tracer *tracer, struct traced_thread *thread
     if (had_others || thread->times.cpu_ns < before_ns) {
         thread->process->explained_ns -=
             thread->times.cpu_ns - min_u64(before_ns, thread->times.cpu_ns);
-        thread->debt =
-            cpu_debt_new(tracer->period_ns, thread->tid, thread->looked_ns, thread->times.cpu_ns);
+        thread->debt = sample_budget_new(tracer->period_ns, thread->tid, thread->looked_ns,
+                                         thread->times.cpu_ns);
     } else {
         tracer_limit_debt(tracer, thread, thread->times.cpu_ns - before_ns);
     }
@@ -96,7 +96,7 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
     bool has_not_run = before.arrivals && before.arrivals == thread->times.arrivals &&
                        before.cpu_ns == thread->times.cpu_ns;
     if (exists && (thread->state.state == 'R' || !has_not_run))
-        exists = thread_meter_state(&thread->meter, &thread->state);
+        exists = schedstat_state(&thread->meter, &thread->state);
 
     if (exists) {
         tracer_count_children(thread->process, thread->state.children_ns);
@@ -115,7 +115,7 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
             tracer_end_thread(tracer, thread);
     } else if (thread->state.state != 'R') {
         look_at_sleeper(tracer, thread, now_ns);
-    } else if (cpu_debt_due(&thread->debt, now_ns, likely_cpu_ns(tracer, thread))) {
+    } else if (sample_budget_due(&thread->debt, now_ns, likely_cpu_ns(tracer, thread))) {
         vector_push(&tracer->due, thread);
     }
 }
@@ -141,7 +141,7 @@ static void search_idle_threads(struct tracer *tracer, struct traced_process *pr
 static void look_at_process(struct tracer *tracer, struct traced_process *process, u64 now_ns)
 {
     u64 total_ns = 0;
-    bool exists = thread_meter_process_ns(process->pid, &total_ns);
+    bool exists = schedstat_process_ns(process->pid, &total_ns);
 
     // A look may take threads out of the list, and moves the last one into their place.
     for (size_t i = process->active.count; i--;) {

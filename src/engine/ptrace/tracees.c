@@ -52,12 +52,12 @@ static void remember_program(struct traced_process *process, const struct thread
 
 static struct traced_process *add_process(struct tracer *tracer, const struct procfs_status *status)
 {
-    struct traced_process *process = memory_new(struct traced_process);
+    struct traced_process *process = alloc_new(struct traced_process);
     process->pid = status->pid;
     process->parent_pid = status->ppid;
     process->inner_pid = status->inner_pid;
     process->uid = status->uid;
-    process->code = code_watch_new(status->pid);
+    process->code = maps_poller_new(status->pid);
     vector_push(&tracer->processes, process);
     *(struct traced_process **)map_insert(&tracer->by_pid, &process->pid, NULL) = process;
     return process;
@@ -67,11 +67,11 @@ static struct traced_process *add_process(struct tracer *tracer, const struct pr
 static struct traced_thread *add_thread(struct tracer *tracer, struct traced_process *process,
                                         u32 tid, u32 inner_tid, u64 since_ns)
 {
-    struct traced_thread *thread = memory_new(struct traced_thread);
+    struct traced_thread *thread = alloc_new(struct traced_thread);
     thread->process = process;
     thread->tid = tid;
     thread->inner_tid = inner_tid;
-    thread->meter = thread_meter_of(tid);
+    thread->meter = schedstat_of(tid);
     thread->hindrance = UNATTRIBUTED_SHORT_THREADS;
     vector_push(&process->threads, thread);
     process->live_threads++;
@@ -80,12 +80,12 @@ static struct traced_thread *add_thread(struct tracer *tracer, struct traced_pro
 
     u64 now_ns = thread->looked_ns = clock_now_ns();
     tracer_read_times(thread, now_ns);
-    thread_meter_state(&thread->meter, &thread->state);
+    schedstat_state(&thread->meter, &thread->state);
     if (!process->code_start)
         remember_program(process, &thread->state);
     u64 owed_ns = min_u64(thread->times.cpu_ns, now_ns - min_u64(since_ns, now_ns));
-    thread->debt = cpu_debt_new(tracer->period_ns, now_ns + tid, now_ns - owed_ns,
-                                thread->times.cpu_ns - owed_ns);
+    thread->debt = sample_budget_new(tracer->period_ns, now_ns + tid, now_ns - owed_ns,
+                                     thread->times.cpu_ns - owed_ns);
     return thread;
 }
 
@@ -173,7 +173,7 @@ static bool add_running(struct tracer *tracer, u32 pid, bool is_prelude)
         return false;
     process->is_prelude = is_prelude;
     process->children_ns = thread->state.children_ns;
-    thread_meter_process_ns(pid, &process->explained_ns);
+    schedstat_process_ns(pid, &process->explained_ns);
     if (!is_prelude) {
         announce(tracer, (struct queued_event){ .kind = QUEUED_ADOPT, .pid = pid }, NULL);
         tracer_update_code(tracer, thread, clock_now_ns(), false);
@@ -186,7 +186,7 @@ struct error *tracer_attach(struct tracer *tracer)
     const struct target *target = &tracer->options.target;
     tracer->newest_id = tracer->searched_id = read_newest_id(tracer);
     if (!add_running(tracer, target->pid, target->kind == TARGET_COMMAND))
-        return obstacle_to_ptrace(target, ESRCH);
+        return explain_denied_ptrace(target, ESRCH);
     scoped(vector_release) u32_vector pids = { 0 };
     procfs_family(target->pid, &pids);
     for (size_t i = 1; i < pids.count; i++) {
@@ -220,16 +220,16 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
     // A first thread that another one's exec has replaced never reports its stop.
     tracer->interrupted_count -= thread->is_interrupted;
     thread->is_interrupted = false;
-    thread_meter_state(&thread->meter, &thread->state);
+    schedstat_state(&thread->meter, &thread->state);
     remember_program(process, &thread->state);
-    code_watch_free(&process->code);
-    process->code = code_watch_new(process->pid);
+    maps_poller_free(&process->code);
+    process->code = maps_poller_new(process->pid);
     process->is_debugger_fork = process->was_given_up = false;
     process->samples = 0;
     process->unloaded_ns = 0;
     map_free(&process->named_code);
     vector_free(&thread->python.pages);
-    thread->python = (struct python_habits){ 0 };
+    thread->python = (struct python_prefetch_hints){ 0 };
     thread->thread_pointer = thread->stack_top = 0;
     u64 now_ns = clock_now_ns();
     thread->hindrance = UNATTRIBUTED_SHORT_THREADS;
@@ -294,7 +294,7 @@ static void free_gone(struct tracer *tracer)
             tracer->processes.items[kept++] = process;
             continue;
         }
-        code_watch_free(&process->code);
+        maps_poller_free(&process->code);
         map_free(&process->named_code);
         vector_free(&process->threads);
         vector_free(&process->active);

@@ -75,7 +75,7 @@ static void serve_last_stops(struct tracer *tracer)
 static void *run(void *context)
 {
     struct tracer *tracer = context;
-    prompt_thread_hurry();
+    realtime_thread_hurry();
     tracer_open_books(tracer);
     struct error *err = tracer->failure = tracer_attach(tracer);
     sem_post(&tracer->attached);
@@ -93,11 +93,11 @@ static void *run(void *context)
 
 static struct tracer *tracer_new(const struct source_options *options, struct event_queue *queue)
 {
-    struct tracer *tracer = memory_new(struct tracer);
+    struct tracer *tracer = alloc_new(struct tracer);
     tracer->options = *options;
     tracer->queue = queue;
     tracer->period_ns = NS_PER_S / options->rate_hz;
-    tracer->lag_ns = thread_meter_lag_ns();
+    tracer->lag_ns = schedstat_lag_ns();
     sem_init(&tracer->attached, 0, 0);
     tracer->by_pid = map_of(u32, struct traced_process *);
     tracer->by_tid = map_of(u32, struct traced_thread *);
@@ -136,7 +136,7 @@ struct error *tracer_start(const struct source_options *options, struct event_qu
     pthread_sigmask(SIG_BLOCK, &signals, &tracer->caller_signals);
     signal(SIGCHLD, SIG_DFL); // Were it ignored, no stop would be announced.
 
-    struct error *err = prompt_thread_start(&tracer->thread, run, tracer);
+    struct error *err = realtime_thread_start(&tracer->thread, run, tracer);
     if (err) {
         release(tracer);
         return err;

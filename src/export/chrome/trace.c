@@ -140,7 +140,7 @@ static void add_sample(struct trace *trace, const struct sample *sample)
 {
     struct lane *lane = &trace->lanes[trace->tracks.by_thread_id.items[sample->thread]];
     struct span span =
-        span_place(&lane->clock, sample->time_ns, sample->weight_ns, sample->state == STATE_ON_CPU);
+        span_place(&lane->clock, sample->time_ns, sample->weight, sample->state == STATE_ON_CPU);
     if (!span.follows)
         close_all(trace, lane);
 
@@ -181,16 +181,16 @@ static void put_events(struct trace *trace, const struct profile *profile)
 
 static void put_metadata(struct json *json, const struct profile *profile)
 {
-    scoped(interner_free) struct interner remarks = { 0 };
-    remarks_collect(profile, &remarks);
+    scoped(interner_free) struct interner warnings = { 0 };
+    warnings_collect(profile, &warnings);
     json_key(json, "metadata");
     json_begin_object(json);
     json_put_text(json, "source", "stackline " STACKLINE_VERSION);
     json_put_text(json, "measure", measure_name(profile->selection.measure));
     json_key(json, "notes");
     json_begin_array(json);
-    for (u32 id = 1; id < interner_count(&remarks); id++)
-        json_text(json, interner_text(&remarks, id));
+    for (u32 id = 1; id < interner_count(&warnings); id++)
+        json_text(json, interner_text(&warnings, id));
     json_end_array(json);
     json_end_object(json);
 }
@@ -215,7 +215,7 @@ struct error *chrometrace_write(const struct profile *profile, struct output *ou
     scoped(trace_free) struct trace trace = { .json.out = out };
     stack_table_build(&trace.table, profile, DETAIL_LABELS);
     tracks_build(&trace.tracks, profile);
-    trace.lanes = memory_zeroed(trace.tracks.list.count, sizeof(struct lane));
+    trace.lanes = alloc_zeroed(trace.tracks.list.count, sizeof(struct lane));
     start_lanes(&trace);
     encode_heads(&trace);
 

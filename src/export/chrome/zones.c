@@ -217,11 +217,11 @@ void chrometrace_write_zones(struct json *json, const struct tracks *tracks, u32
     struct zone_trace trace = {
         .json = json,
         .tracks = tracks,
-        .lanes = memory_zeroed(lane_count + 1, sizeof(struct lane)),
+        .lanes = alloc_zeroed(lane_count + 1, sizeof(struct lane)),
         .pids = map_of(u32, bool),
         .next_tid = first_tid,
         .heads =
-            memory_zeroed(tracks->profile->recording->zones.events.count + 1, sizeof(struct bytes)),
+            alloc_zeroed(tracks->profile->recording->zones.events.count + 1, sizeof(struct bytes)),
     };
     for (size_t i = 0; i < tracks->list.count; i++)
         map_insert(&trace.pids, &tracks->list.items[i].pid.unique, NULL);

@@ -15,27 +15,27 @@ enum { DRAIN_SIZE = 128 * 1024, GZIP_WINDOW_BITS = 15 + 16 };
 
 static void open_beside(struct output *out)
 {
-    const struct place *place = &out->place;
-    out->fd = place_create_beside(place, 0666, &out->temporary_name);
+    const struct safe_path *place = &out->place;
+    out->fd = safe_path_create_beside(place, 0666, &out->temporary_name);
     if (out->fd < 0)
         return;
-    if (place->handle >= 0 && rights_is_trusted(place->status.st_uid))
+    if (place->handle >= 0 && user_credentials_is_trusted(place->status.st_uid))
         fchmod(out->fd, place->status.st_mode & 0777);
-    rights_hand_over(out->fd);
+    user_credentials_hand_over(out->fd);
 }
 
 // A symbolic link stays one: the file that it names is replaced.
 static struct error *open_path(struct output *out, const char *path)
 {
-    scoped(place_close) struct place place;
-    struct error *err = place_find(&place, path, true);
+    scoped(safe_path_close) struct safe_path place;
+    struct error *err = safe_path_find(&place, path, true);
     if (err)
         return err;
-    if (place_is_stream(&place)) {
-        out->fd = place_open_stream(&place);
-    } else if (place_is_writable(&place)) {
+    if (safe_path_is_stream(&place)) {
+        out->fd = safe_path_open_stream(&place);
+    } else if (safe_path_is_writable(&place)) {
         out->place = place;
-        place = (struct place){ 0 };
+        place = (struct safe_path){ 0 };
         open_beside(out);
     }
     return out->fd < 0 ? error_from_errno("cannot write %s", path) : NULL;
@@ -55,7 +55,7 @@ struct error *output_open(struct output *out, const char *path, bool gzip)
         return err;
 
     if (gzip) {
-        out->gzip = memory_new(z_stream);
+        out->gzip = alloc_new(z_stream);
         if (deflateInit2(out->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
                          Z_DEFAULT_STRATEGY) != Z_OK)
             return error_new("cannot compress %s", out->name);
@@ -109,8 +109,9 @@ struct error *output_finish(struct output *out)
     flush(out, true);
     if (out->failure)
         return take(out->failure);
-    if (out->place.path ? !place_fill(&out->place, out->fd, &out->temporary_name, out->keeps_old)
-                        : close(take_fd(&out->fd)) < 0)
+    if (out->place.path
+            ? !safe_path_fill(&out->place, out->fd, &out->temporary_name, out->keeps_old)
+            : close(take_fd(&out->fd)) < 0)
         return error_from_errno("cannot write %s", out->name);
     return NULL;
 }
@@ -126,7 +127,7 @@ void output_close(struct output *out)
         deflateEnd(out->gzip);
     free(out->gzip);
     free(out->temporary_name);
-    place_close(&out->place);
+    safe_path_close(&out->place);
     free(out->name);
     error_free(out->failure);
     buffer_free(&out->buffer);

@@ -16,8 +16,8 @@ struct output {
 
     int fd;
     char *name;
-    struct place place;   // Closed when writing in place.
-    char *temporary_name; // In the place's folder; NULL while the file has none.
+    struct safe_path place; // Closed when writing in place.
+    char *temporary_name;   // In the place's folder; NULL while the file has none.
     struct z_stream_s *gzip;
     struct error *failure;
 };

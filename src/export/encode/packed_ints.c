@@ -23,7 +23,7 @@ static void add_base64(struct buffer *out, struct bytes bytes)
 static void write_block(struct packed *packed)
 {
     uLongf size = compressBound(packed->varints.count);
-    scoped(memory_free) u8 *compressed = memory_resize(NULL, size, 1);
+    scoped(memory_free) u8 *compressed = alloc_resize(NULL, size, 1);
     // With that much room it can only run out of memory.
     int code =
         compress2(compressed, &size, packed->varints.items, packed->varints.count, Z_BEST_SPEED);

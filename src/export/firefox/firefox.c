@@ -29,7 +29,7 @@ struct row {
     u32 stack; // 0 ends a run of samples.
     u64 since_last_us;
     u64 cpu_since_last_us;
-    u64 weight_ns, count;
+    u64 weight, count;
 };
 
 static void put_milliseconds(struct json *json, const char *key, u64 time_ns)
@@ -75,8 +75,8 @@ static void add_info(struct json *json, const char *label, const char *value)
 static void put_info(struct json *json, const struct profile *profile)
 {
     const struct recording_file *file = &profile->recording->files.items[0];
-    scoped(interner_free) struct interner remarks = { 0 };
-    remarks_collect(profile, &remarks);
+    scoped(interner_free) struct interner warnings = { 0 };
+    warnings_collect(profile, &warnings);
 
     json_key(json, "extra");
     json_begin_array(json);
@@ -86,8 +86,8 @@ static void put_info(struct json *json, const struct profile *profile)
     json_begin_array(json);
     add_info(json, "Measure", measure_title(profile->selection.measure));
     add_info(json, "Engine", tables_text(profile->tables, file->engine));
-    for (u32 id = 1; id < interner_count(&remarks); id++)
-        add_info(json, "Note", interner_text(&remarks, id));
+    for (u32 id = 1; id < interner_count(&warnings); id++)
+        add_info(json, "Note", interner_text(&warnings, id));
     json_end_array(json);
     json_end_object(json);
     json_end_array(json);
@@ -164,7 +164,7 @@ static void write_cell(struct json *json, const struct profile *profile, enum sa
     else if (column == COLUMN_WEIGHT && counts_samples(profile))
         json_uint(json, row.count);
     else if (column == COLUMN_WEIGHT)
-        json_fixed(json, row.weight_ns, 6);
+        json_fixed(json, row.weight, 6);
     else if (column == COLUMN_CPU)
         json_uint(json, row.cpu_since_last_us);
     else if (row.stack)
@@ -187,7 +187,7 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
         bool more = track_reader_next(in, &sample);
         struct span span = { 0 };
         if (more)
-            span = span_place(&clock, sample.time_ns, sample.weight_ns, sample.is_tick);
+            span = span_place(&clock, sample.time_ns, sample.weight, sample.is_tick);
 
         u64 busy_us = last.end_us - last.start_us;
         if (rows && !span.follows) {
@@ -201,7 +201,7 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
         u32 stack = table->by_stack_id.items[sample.stack];
         u64 idle_us = span.start_us - last.end_us;
         write_cell(json, table->profile, column,
-                   (struct row){ stack, busy_us + idle_us, was_tick * busy_us, sample.weight_ns,
+                   (struct row){ stack, busy_us + idle_us, was_tick * busy_us, sample.weight,
                                  sample.count });
         rows++;
         last = span;

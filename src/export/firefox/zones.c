@@ -40,8 +40,8 @@ void firefox_zones_build(struct firefox_zones *zones, const struct profile *prof
     const struct recording *recording = profile->recording;
     *zones = (struct firefox_zones){
         .profile = profile,
-        .by_thread = memory_zeroed(recording->threads.count, sizeof(firefox_zone_list)),
-        .names = memory_zeroed(recording->zones.events.count + 1, sizeof(u32)),
+        .by_thread = alloc_zeroed(recording->threads.count, sizeof(firefox_zone_list)),
+        .names = alloc_zeroed(recording->zones.events.count + 1, sizeof(u32)),
         .strings = strings,
     };
     zone_walk(profile, &(struct zone_visitor){ zones, .leave = on_leave, .mark = on_mark,
@@ -138,7 +138,7 @@ void firefox_put_counters(struct json *json, const struct firefox_zones *zones,
 {
     const struct profile *profile = zones->profile;
     scoped(memory_free) size_t *firsts =
-        memory_zeroed(profile->recording->processes.count, sizeof(size_t));
+        alloc_zeroed(profile->recording->processes.count, sizeof(size_t));
     for (size_t i = tracks->list.count; i--;)
         firsts[tracks->list.items[i].process] = i;
 

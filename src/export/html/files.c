@@ -10,7 +10,7 @@ struct file_use {
     string_id path;
     process_id process; // One that ran its code.
     u32 last_line;
-    u64 weight_ns;
+    u64 weight;
     u32_vector frames;
 };
 
@@ -24,7 +24,7 @@ struct room {
 static int compare_weights(const void *a, const void *b)
 {
     const struct file_use *left = a, *right = b;
-    int order = compare_u64(right->weight_ns, left->weight_ns);
+    int order = compare_u64(right->weight, left->weight);
     return order ? order : compare_u64(left->path, right->path);
 }
 
@@ -32,7 +32,7 @@ static int compare_weights(const void *a, const void *b)
 static process_id *stack_processes(const struct profile *profile)
 {
     const struct tables *tables = profile->tables;
-    process_id *processes = memory_zeroed(tables->stacks.count, sizeof(process_id));
+    process_id *processes = alloc_zeroed(tables->stacks.count, sizeof(process_id));
     for (size_t i = 0; i < profile->totals.count; i++) {
         struct stack_total total = profile->totals.items[i];
         process_id process = profile->recording->threads.items[total.thread].process;
@@ -47,8 +47,8 @@ static void find_files(const struct profile *profile, const u64 *weights, file_u
 {
     const struct tables *tables = profile->tables;
     scoped(memory_free) process_id *processes = stack_processes(profile);
-    scoped(memory_free) u32 *numbers = memory_zeroed(interner_count(&tables->strings), sizeof(u32));
-    scoped(memory_free) bool *is_listed = memory_zeroed(tables->frames.count, sizeof(bool));
+    scoped(memory_free) u32 *numbers = alloc_zeroed(interner_count(&tables->strings), sizeof(u32));
+    scoped(memory_free) bool *is_listed = alloc_zeroed(tables->frames.count, sizeof(bool));
     for (size_t id = 1; id < tables->stacks.count; id++) {
         frame_id place = tables->stacks.items[id].frame;
         struct frame_row frame = tables->frames.items[place];
@@ -61,7 +61,7 @@ static void find_files(const struct profile *profile, const u64 *weights, file_u
         struct file_use *use = &out->items[numbers[frame.file] - 1];
         use->process = use->process ?: processes[id];
         use->last_line = (u32)max_u64(use->last_line, frame.line);
-        use->weight_ns += weights[id];
+        use->weight += weights[id];
         if (!is_listed[place])
             vector_push(&use->frames, place);
         is_listed[place] = true;
@@ -135,7 +135,7 @@ u32 *html_write_files(struct json *json, const struct profile *profile, const u6
 {
     scoped(vector_release) file_uses uses = { 0 };
     find_files(profile, stack_weights, &uses);
-    u32 *numbers = memory_zeroed(interner_count(&profile->tables->strings), sizeof(u32));
+    u32 *numbers = alloc_zeroed(interner_count(&profile->tables->strings), sizeof(u32));
     struct room room = { SOURCES_MAX_SIZE, SOURCES_MAX_READ };
 
     json_key(json, "files");

@@ -54,7 +54,7 @@ void html_write_gils(struct json *json, const struct profile *profile)
     scoped(gil_holds_free) struct gil_holds holds = { 0 };
     if (html_has_states(profile))
         gil_holds_build(&holds, recording);
-    scoped(memory_free) bool *shown = memory_zeroed(recording->processes.count, sizeof(bool));
+    scoped(memory_free) bool *shown = alloc_zeroed(recording->processes.count, sizeof(bool));
     for (size_t i = 0; i < profile->totals.count; i++)
         shown[recording->threads.items[profile->totals.items[i].thread].process] = true;
 

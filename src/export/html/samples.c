@@ -14,7 +14,7 @@ enum { ROWS_WANTED = 4000000, SLOTS_AT_LEAST = 1000 };
 struct row {
     stack_id stack;
     u64 samples;
-    u64 weight_ns;
+    u64 weight;
     enum activity activity;
     u64 waker; // Its kind, plus four times its tid. 0 for a slot.
     u32 zone_set;
@@ -67,13 +67,13 @@ static u64 choose_slot_us(const struct profile *profile)
 // Most rows have one sample with the weight of the last; the others say so in the lowest bit.
 static void write_row(struct row_writer *writer, struct track *track, struct row row)
 {
-    bool usual = row.samples == 1 && row.weight_ns == track->written_weight_ns;
+    bool usual = row.samples == 1 && row.weight == track->written_weight_ns;
     packed_add(&writer->packed, (u64)track->number * 2 + !usual);
     packed_add(&writer->packed, track->open_us - track->written_us);
     packed_add(&writer->packed, writer->stack_numbers[row.stack]);
     if (!usual) {
         packed_add(&writer->packed, row.samples);
-        packed_add(&writer->packed, row.weight_ns);
+        packed_add(&writer->packed, row.weight);
     }
     if (writer->has_states)
         packed_add(&writer->packed, row.activity);
@@ -82,7 +82,7 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
     if (writer->has_zones)
         packed_add(&writer->packed, row.zone_set);
     if (row.samples == 1)
-        track->written_weight_ns = row.weight_ns;
+        track->written_weight_ns = row.weight;
     track->written_us = track->open_us;
     track->row_count++;
 }
@@ -101,7 +101,7 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
     enum activity activity = 0;
     if (writer->has_states) {
         bool is_tick = sample->state == STATE_ON_CPU;
-        time_us = span_place(&track->clock, sample->time_ns, sample->weight_ns, is_tick).start_us;
+        time_us = span_place(&track->clock, sample->time_ns, sample->weight, is_tick).start_us;
         activity = sample_activity(sample);
     }
     // Time runs backwards only among tasks, or in a file that we did not write.
@@ -111,7 +111,7 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
         u64 waker =
             sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
         write_row(writer, track,
-                  (struct row){ sample->stack, 1, sample->weight_ns, activity, waker, zone_set });
+                  (struct row){ sample->stack, 1, sample->weight, activity, waker, zone_set });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {
@@ -129,7 +129,7 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
             (struct row){ .stack = sample->stack, .activity = activity, .zone_set = zone_set });
     }
     track->open.items[*place].samples++;
-    track->open.items[*place].weight_ns += sample->weight_ns;
+    track->open.items[*place].weight += sample->weight;
 }
 
 static void write_threads(struct json *json, const struct profile *profile,
@@ -156,7 +156,7 @@ static void write_processes(struct json *json, const struct profile *profile,
                             const u32_vector *threads)
 {
     const struct recording *recording = profile->recording;
-    scoped(memory_free) bool *written = memory_zeroed(recording->processes.count, sizeof(bool));
+    scoped(memory_free) bool *written = alloc_zeroed(recording->processes.count, sizeof(bool));
     json_key(json, "processes");
     json_begin_array(json);
     for (size_t i = 0; i < threads->count; i++) {
@@ -191,7 +191,7 @@ static void write_zone_sets(struct json *json, const struct interner *sets)
 void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers)
 {
     scoped(memory_free) struct track *tracks =
-        memory_zeroed(profile->recording->threads.count, sizeof(*tracks));
+        alloc_zeroed(profile->recording->threads.count, sizeof(*tracks));
     scoped(vector_release) u32_vector threads = { 0 };
     struct row_writer writer = {
         .recording = profile->recording,
@@ -212,7 +212,7 @@ void html_write_samples(struct json *json, const struct profile *profile, const 
             track->number = (u32)threads.count;
             vector_push(&threads, sample.thread);
         }
-        zone_probe_groups(&in.probe, &groups);
+        zone_lookup_groups(&in.probe, &groups);
         add_sample(&writer, track, &sample,
                    interner_add(&writer.zone_sets, groups.items, groups.count * sizeof(u32)));
     }

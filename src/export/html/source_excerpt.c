@@ -113,7 +113,7 @@ void source_excerpt_make(struct source_excerpt *excerpt, const struct profile *p
     };
     const char *path = tables_text(tables, tables->frames.items[frames->items[0]].file);
     source_outline_init(&cutter.outline, path, text);
-    cutter.is_shown = memory_zeroed((size_t)cutter.outline.line_count + 1, sizeof(bool));
+    cutter.is_shown = alloc_zeroed((size_t)cutter.outline.line_count + 1, sizeof(bool));
     for (size_t i = 0; i < frames->count; i++)
         show_frame(&cutter, tables->frames.items[frames->items[i]]);
     *excerpt = (struct source_excerpt){ 0 };

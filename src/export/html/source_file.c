@@ -63,7 +63,7 @@ static bool is_offered(const char *path)
 
 static int open_as(u32 uid, const char *path)
 {
-    struct root *root = root_of_folder(NULL, rights_of_user(uid));
+    struct root *root = root_of_folder(NULL, user_credentials_of_user(uid));
     int fd = root_open_file(root, path, 0);
     root_release(root);
     return fd;
@@ -76,7 +76,7 @@ static int open_for(const struct process_row *process, const char *path)
     if (fd < 0 || process->owner_uid == process->file_uid)
         return take_fd(&fd);
     scoped(fd_close) int again = open_as(process->owner_uid, path);
-    return again >= 0 && file_birthmark(again) == file_birthmark(fd) ? take_fd(&fd) : -1;
+    return again >= 0 && file_identity(again) == file_identity(fd) ? take_fd(&fd) : -1;
 }
 
 static u64 count_lines(struct bytes text)

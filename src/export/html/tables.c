@@ -31,9 +31,9 @@ static void numbering_free(struct numbering *numbering)
 static u64 *stack_weights(const struct profile *profile)
 {
     const struct tables *tables = profile->tables;
-    u64 *weights = memory_zeroed(tables->stacks.count, sizeof(u64));
+    u64 *weights = alloc_zeroed(tables->stacks.count, sizeof(u64));
     for (size_t i = 0; i < profile->totals.count; i++)
-        weights[profile->totals.items[i].stack] += profile->totals.items[i].weight_ns + 1;
+        weights[profile->totals.items[i].stack] += profile->totals.items[i].weight + 1;
     for (size_t id = tables->stacks.count - 1; id > 0; id--)
         weights[tables->stacks.items[id].parent] += weights[id];
     return weights;
@@ -42,7 +42,7 @@ static u64 *stack_weights(const struct profile *profile)
 static u32 *write_stacks(struct json *json, const struct tables *tables, const u64 *weights,
                          struct numbering *frames)
 {
-    u32 *numbers = memory_zeroed(tables->stacks.count, sizeof(u32));
+    u32 *numbers = alloc_zeroed(tables->stacks.count, sizeof(u32));
     u32 count = 0;
     struct packed packed = packed_begin(json, "stacks");
     for (size_t id = 1; id < tables->stacks.count; id++) {

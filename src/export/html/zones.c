@@ -48,7 +48,7 @@ struct page_zones {
     bool lacks_texts;
     struct zone_counters counters;
 
-    bool is_survey; // The first walk, which only counts.
+    bool is_prescan; // The first walk, which only counts.
     u64 by_length[LENGTH_CLASSES];
     u64 marks, values, first_ns, last_ns;
     u64 short_ns; // Pieces below this length are merged,
@@ -60,8 +60,8 @@ static struct row *row_of(struct page_zones *page, const struct zone_piece *piec
     struct row_key key = { piece->lane, piece->thread, piece->depth };
     if (piece->lane == LANE_SPANS) {
         key.owner = page->profile->recording->threads.items[piece->thread].process;
-        key.depth = row_packer_place(map_insert(&page->packers, &key.owner, NULL), piece->start_ns,
-                                     piece->end_ns);
+        key.depth = lane_packer_place(map_insert(&page->packers, &key.owner, NULL), piece->start_ns,
+                                      piece->end_ns);
     }
     if (page->latest && memcmp(&page->latest->key, &key, sizeof(key)) == 0)
         return page->latest;
@@ -127,7 +127,7 @@ static void on_leave(void *context, const struct zone_piece *piece)
     struct page_zones *page = context;
     struct row *row = row_of(page, piece);
     u64 length_ns = piece->end_ns - piece->start_ns;
-    if (page->is_survey) {
+    if (page->is_prescan) {
         page->by_length[length_ns ? 64 - __builtin_clzll(length_ns) : 0]++;
         page->first_ns = min_u64(page->first_ns, piece->start_ns);
         page->last_ns = max_u64(page->last_ns, piece->end_ns);
@@ -157,8 +157,8 @@ static void on_mark(void *context, thread_id thread, zone_event_id event, u64 ti
     struct zone_piece piece = {
         thread, event, .lane = LANE_MARKS, .start_ns = time_ns, .end_ns = time_ns, .text = text
     };
-    page->marks += page->is_survey;
-    if (page->is_survey || page->marks > BOXES_WANTED / 8)
+    page->marks += page->is_prescan;
+    if (page->is_prescan || page->marks > BOXES_WANTED / 8)
         on_leave(page, &piece);
     else
         write_piece(page, row_of(page, &piece), &piece);
@@ -168,7 +168,7 @@ static void on_counter(void *context, thread_id thread, zone_event_id event, u64
                        double value)
 {
     struct page_zones *page = context;
-    page->values += page->is_survey;
+    page->values += page->is_prescan;
     page->first_ns = min_u64(page->first_ns, time_ns);
     page->last_ns = max_u64(page->last_ns, time_ns);
     page->used[zone_event_of(page->profile, event).group] = true;
@@ -181,16 +181,16 @@ static void walk(struct page_zones *page)
     zone_walk(page->profile, &(struct zone_visitor){ page, .leave = on_leave, .mark = on_mark,
                                                      .counter = on_counter });
     for (struct map_entry entry = { 0 }; map_next(&page->packers, &entry);)
-        row_packer_free(entry.value);
+        lane_packer_free(entry.value);
     map_free(&page->packers);
 }
 
 static void choose_resolution(struct page_zones *page)
 {
-    page->is_survey = true;
+    page->is_prescan = true;
     page->counters.slot_ns = UINT64_MAX;
     walk(page);
-    page->is_survey = false;
+    page->is_prescan = false;
 
     u64 span_ns = page->last_ns - min_u64(page->first_ns, page->last_ns);
     u64 slots = VALUES_WANTED / 3 / (page->counters.list.count + 1) + 1;
@@ -303,8 +303,8 @@ void html_write_zones(struct json *json, const struct profile *profile)
     struct page_zones page = {
         .profile = profile,
         .row_numbers = map_of(struct row_key, u32),
-        .packers = map_of(process_id, struct row_packer),
-        .used = memory_zeroed(profile->recording->zones.events.count + 1, sizeof(bool)),
+        .packers = map_of(process_id, struct lane_packer),
+        .used = alloc_zeroed(profile->recording->zones.events.count + 1, sizeof(bool)),
         .first_ns = UINT64_MAX,
     };
     choose_resolution(&page);

@@ -151,8 +151,8 @@ static void write_sample(struct otlp *otlp, size_t index)
     protobuf_end(otlp->bytes, list);
 
     list = protobuf_begin(otlp->bytes, SAMPLE_VALUES);
-    buffer_add_varint(otlp->bytes, profile->selection.measure == MEASURE_CPU ? total->samples
-                                                                             : total->weight_ns);
+    buffer_add_varint(otlp->bytes,
+                      profile->selection.measure == MEASURE_CPU ? total->samples : total->weight);
     protobuf_end(otlp->bytes, list);
     protobuf_end(otlp->bytes, sample);
 }

@@ -155,7 +155,7 @@ static void write_frame(struct trace *trace, u32 frame)
 
 static void write_callstacks(struct trace *trace, const struct profile *profile)
 {
-    scoped(memory_free) bool *written = memory_zeroed(trace->table.stacks.count, sizeof(bool));
+    scoped(memory_free) bool *written = alloc_zeroed(trace->table.stacks.count, sizeof(bool));
     scoped(vector_release) u32_vector frames = { 0 };
     for (size_t i = 0; i < profile->totals.count; i++) {
         u32 stack = trace->table.by_stack_id.items[profile->totals.items[i].stack];
@@ -180,7 +180,7 @@ static void write_sample(struct trace *trace, const struct sample *sample, u64 *
     u32 stack = table->by_stack_id.items[sample->stack];
     u32 kind = stack_table_function(table, table->stacks.items[stack].frame).kind;
     u32 cpu = sample->cpu < MAX_CPUS ? sample->cpu : 0;
-    busy_ns[cpu] += sample->state == STATE_ON_CPU ? sample->weight_ns : 0;
+    busy_ns[cpu] += sample->state == STATE_ON_CPU ? sample->weight : 0;
 
     struct packet packet =
         perfetto_begin(trace->out, sample->time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
@@ -197,19 +197,19 @@ static void write_sample(struct trace *trace, const struct sample *sample, u64 *
 static void write_samples(struct trace *trace, const struct profile *profile)
 {
     u64 step_ns = max_u64(recording_period_ns(profile->recording),
-                          profile->counts.weight_ns / MOST_EVEN_SAMPLES);
-    scoped(memory_free) u64 *busy_ns = memory_zeroed(MAX_CPUS, sizeof(u64));
+                          profile->counts.weight / MOST_EVEN_SAMPLES);
+    scoped(memory_free) u64 *busy_ns = alloc_zeroed(MAX_CPUS, sizeof(u64));
     scoped(memory_free) u64 *passed_ns =
-        memory_zeroed(profile->recording->threads.count, sizeof(u64));
+        alloc_zeroed(profile->recording->threads.count, sizeof(u64));
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
         u64 before = (passed_ns[sample.thread] + step_ns / 2) / step_ns;
-        passed_ns[sample.thread] += sample.weight_ns;
+        passed_ns[sample.thread] += sample.weight;
         u64 count = (passed_ns[sample.thread] + step_ns / 2) / step_ns - before;
         if (profile->selection.measure == MEASURE_CPU)
             count = in.count;
         else
-            sample.weight_ns = step_ns;
+            sample.weight = step_ns;
         for (; count; count--) {
             write_sample(trace, &sample, busy_ns);
             if (sample.state != STATE_ON_CPU && !sample.suspended_tasks)

@@ -61,8 +61,8 @@ static u64 track_of_piece(struct zone_trace *trace, const struct zone_piece *pie
     struct track_key key = { .lane = piece->lane, .owner = piece->thread };
     if (piece->lane == LANE_SPANS) {
         key = process_key(trace, LANE_SPANS, piece->thread, piece->event);
-        key.row = row_packer_place(map_insert(&trace->packers, &key, NULL), piece->start_ns,
-                                   piece->end_ns + 1);
+        key.row = lane_packer_place(map_insert(&trace->packers, &key, NULL), piece->start_ns,
+                                    piece->end_ns + 1);
     }
     return track_of(trace, key, piece->start_ns);
 }
@@ -164,13 +164,13 @@ void perfetto_write_zones(struct output *out, const struct tracks *tracks)
         .out = out,
         .profile = profile,
         .uuids = map_of(struct track_key, u64),
-        .packers = map_of(struct track_key, struct row_packer),
-        .interned = memory_zeroed(profile->recording->zones.events.count + 1, sizeof(bool)),
+        .packers = map_of(struct track_key, struct lane_packer),
+        .interned = alloc_zeroed(profile->recording->zones.events.count + 1, sizeof(bool)),
     };
     zone_walk(profile, &(struct zone_visitor){ &trace, on_enter, on_leave, .mark = on_mark,
                                                .counter = on_counter });
     for (struct map_entry entry = { 0 }; map_next(&trace.packers, &entry);)
-        row_packer_free(entry.value);
+        lane_packer_free(entry.value);
     map_free(&trace.packers);
     map_free(&trace.uuids);
     free(trace.interned);

@@ -2,7 +2,7 @@
 
 enum { SEARCHED_ROWS = 32 };
 
-u32 row_packer_place(struct row_packer *packer, u64 start_ns, u64 end_ns)
+u32 lane_packer_place(struct lane_packer *packer, u64 start_ns, u64 end_ns)
 {
     u64_vector *ends = &packer->ends;
     size_t row = 0;
@@ -19,7 +19,7 @@ u32 row_packer_place(struct row_packer *packer, u64 start_ns, u64 end_ns)
     return (u32)row;
 }
 
-void row_packer_free(struct row_packer *packer)
+void lane_packer_free(struct lane_packer *packer)
 {
     vector_free(&packer->ends);
 }

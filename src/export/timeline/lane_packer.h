@@ -4,11 +4,11 @@
 
 #include "base/vector.h"
 
-struct row_packer {
+struct lane_packer {
     u64_vector ends; // By row.
     size_t next;     // Among the rows that are not searched.
 };
 
 // The span's row. That is new if it equals the number of rows before the call.
-u32 row_packer_place(struct row_packer *packer, u64 start_ns, u64 end_ns);
-void row_packer_free(struct row_packer *packer);
+u32 lane_packer_place(struct lane_packer *packer, u64 start_ns, u64 end_ns);
+void lane_packer_free(struct lane_packer *packer);

@@ -14,24 +14,24 @@ struct span_clock span_clock_new(const struct profile *profile)
     };
 }
 
-struct span span_place(struct span_clock *clock, u64 time_ns, u64 weight_ns, bool is_tick)
+struct span span_place(struct span_clock *clock, u64 time_ns, u64 weight, bool is_tick)
 {
     // Among waits a tick weighs the time before it, and the CPU time just before a wait is in the
     // tick after that wait.
-    u64 period_ns = clock->period_ns ? clock->period_ns : weight_ns;
+    u64 period_ns = clock->period_ns ? clock->period_ns : weight;
     u64 slack_ns = clock->period_ns ? 2 * period_ns : period_ns / 2;
     if (clock->period_ns && is_tick)
-        time_ns -= min_u64(time_ns, weight_ns);
+        time_ns -= min_u64(time_ns, weight);
 
     bool follows = clock->end_ns && time_ns <= clock->end_ns + slack_ns;
     u64 start_ns = follows ? clock->end_ns : time_ns;
-    u64 end_ns = start_ns + weight_ns;
+    u64 end_ns = start_ns + weight;
     // Unattributed time comes in lumps, for the gaps between the samples before them.
-    bool is_lump = is_tick && weight_ns > LUMP_PERIODS * clock->tick_ns;
-    clock->lump_ns = max_u64(follows ? clock->lump_ns : 0, is_lump ? weight_ns : 0);
+    bool is_lump = is_tick && weight > LUMP_PERIODS * clock->tick_ns;
+    clock->lump_ns = max_u64(follows ? clock->lump_ns : 0, is_lump ? weight : 0);
     if (!clock->side_by_side)
-        end_ns = min_u64(end_ns,
-                         time_ns + weight_ns + MAX_LEAD_PERIODS * period_ns + 2 * clock->lump_ns);
+        end_ns =
+            min_u64(end_ns, time_ns + weight + MAX_LEAD_PERIODS * period_ns + 2 * clock->lump_ns);
     clock->end_ns = max_u64(end_ns, start_ns + NS_PER_US);
     return (struct span){ start_ns / NS_PER_US, clock->end_ns / NS_PER_US, follows };
 }

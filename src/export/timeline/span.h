@@ -21,4 +21,4 @@ struct span_clock {
 };
 
 struct span_clock span_clock_new(const struct profile *profile);
-struct span span_place(struct span_clock *clock, u64 time_ns, u64 weight_ns, bool is_tick);
+struct span span_place(struct span_clock *clock, u64 time_ns, u64 weight, bool is_tick);

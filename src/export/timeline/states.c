@@ -10,7 +10,7 @@ struct lane {
 static void add_sample(struct states *states, struct lane *lane, const struct sample *sample)
 {
     struct span span =
-        span_place(&lane->clock, sample->time_ns, sample->weight_ns, sample->state == STATE_ON_CPU);
+        span_place(&lane->clock, sample->time_ns, sample->weight, sample->state == STATE_ON_CPU);
     struct state_run run = {
         span.start_us,      span.end_us, sample->thread, sample->waker, (u8)sample_activity(sample),
         sample->waker_kind,
@@ -41,8 +41,7 @@ void states_build(struct states *states, const struct profile *profile)
         return;
     gil_holds_build(&states->holds, recording);
 
-    scoped(memory_free) struct lane *lanes =
-        memory_zeroed(recording->threads.count, sizeof(*lanes));
+    scoped(memory_free) struct lane *lanes = alloc_zeroed(recording->threads.count, sizeof(*lanes));
     for (size_t i = 0; i < recording->threads.count; i++)
         lanes[i].clock = span_clock_new(profile);
     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };

@@ -6,7 +6,7 @@ enum { MAX_PACKED_SAMPLES = 1 << 21 }; // About 16 MB.
 
 static struct track_sample shorten(const struct sample *sample, u64 count)
 {
-    return (struct track_sample){ sample->time_ns, sample->weight_ns, count, sample->stack,
+    return (struct track_sample){ sample->time_ns, sample->weight, count, sample->stack,
                                   sample->state == STATE_ON_CPU };
 }
 
@@ -37,7 +37,7 @@ static void pack_from(struct track_reader *in, size_t first)
             continue;
         struct packed_track *track = &in->packed.items[index - first];
         buffer_add_varint(&track->bytes, sample.time_ns - track->last.time_ns);
-        buffer_add_varint(&track->bytes, sample.weight_ns ^ track->last.weight_ns);
+        buffer_add_varint(&track->bytes, sample.weight ^ track->last.weight);
         buffer_add_varint(&track->bytes, samples.count);
         buffer_add_varint(&track->bytes, 2 * (u64)sample.stack + (sample.state == STATE_ON_CPU));
         track->last = shorten(&sample, samples.count);
@@ -71,7 +71,7 @@ bool track_reader_next(struct track_reader *in, struct track_sample *out)
     if (!cursor_left(&in->cursor))
         return false;
     in->last.time_ns += cursor_varint(&in->cursor);
-    in->last.weight_ns ^= cursor_varint(&in->cursor);
+    in->last.weight ^= cursor_varint(&in->cursor);
     in->last.count = cursor_varint(&in->cursor);
     u64 stack_and_tick = cursor_varint(&in->cursor);
     in->last.stack = (stack_id)(stack_and_tick / 2);

@@ -12,7 +12,7 @@
 
 struct track_sample {
     u64 time_ns;
-    u64 weight_ns;
+    u64 weight;
     u64 count; // As in a profile_reader.
     stack_id stack;
     bool is_tick;

@@ -68,11 +68,11 @@ static void choose_threads(struct tracks *tracks, process_totals *processes)
     for (process_id id = 0; id < processes->count; id++)
         processes->items[id].process = id;
 
-    scoped(memory_free) struct track *all = memory_zeroed(recording->threads.count, sizeof(*all));
+    scoped(memory_free) struct track *all = alloc_zeroed(recording->threads.count, sizeof(*all));
     for (size_t i = 0; i < profile->totals.count; i++) {
         const struct stack_total *total = &profile->totals.items[i];
         all[total->thread].samples += total->samples;
-        all[total->thread].weight_ns += total->weight_ns;
+        all[total->thread].weight += total->weight;
         processes->items[recording->threads.items[total->thread].process].samples += total->samples;
     }
     for (thread_id id = 1; id < recording->threads.count; id++)

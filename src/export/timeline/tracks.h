@@ -20,7 +20,7 @@ struct track {
     bool is_main;
     bool starts_process; // It is the first track of its process.
     u64 samples;
-    u64 weight_ns;
+    u64 weight;
 };
 
 struct tracks {
@@ -46,5 +46,5 @@ static inline const struct track *tracks_find(const struct tracks *tracks, threa
 // Unattributed time can be less than a sample.
 static inline bool track_is_empty(const struct track *track)
 {
-    return !track->samples && !track->weight_ns;
+    return !track->samples && !track->weight;
 }

@@ -47,7 +47,7 @@ struct jit_names {
 
 struct jit_names *jit_names_new(u64 start_unix_ns)
 {
-    struct jit_names *names = memory_new(struct jit_names);
+    struct jit_names *names = alloc_new(struct jit_names);
     *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .tmp_fd = -1 };
     jit_table_init(&names->map_file.table);
     return names;

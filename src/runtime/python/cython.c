@@ -71,7 +71,7 @@ bool cython_is_plumbing(const char *c_name)
 
 struct cython *cython_new(const char *module_path, const struct root *root)
 {
-    struct cython *cython = memory_new(struct cython);
+    struct cython *cython = alloc_new(struct cython);
     cython->module_path = module_path;
     cython->root = root;
     return cython;

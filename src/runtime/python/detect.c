@@ -252,7 +252,7 @@ struct python_file *python_file_recognise(struct elf_file *elf, struct unwind_ta
         return NULL;
 
     const struct elf_symbol *runtime = &symbols[WANT_RUNTIME];
-    struct python_file *file = memory_new(struct python_file);
+    struct python_file *file = alloc_new(struct python_file);
     file->elf = elf;
     file->unwind = unwind;
     file->text = executable_range(elf);

@@ -111,7 +111,7 @@ static u64 keys_get(const struct python_heap *heap, u64 address, u64 values, con
     struct keys keys;
     if (!read_keys(heap, address, &keys) || keys.entry_count > MAX_ENTRIES)
         return 0;
-    scoped(memory_free) u64 *words = memory_zeroed(keys.entry_count * keys.entry_words, 8);
+    scoped(memory_free) u64 *words = alloc_zeroed(keys.entry_count * keys.entry_words, 8);
     if (!memory_read(heap->memory, keys.entries, words, keys.entry_count * keys.entry_words * 8))
         return 0;
     for (int only_hint = 1; only_hint >= 0; only_hint--) {

@@ -39,7 +39,7 @@ static u64 moved(u64 elf_addr, u64 bias)
 
 struct python *python_attach(struct python_file *file, u64 bias, const struct root *root)
 {
-    struct python *python = memory_new(struct python);
+    struct python *python = alloc_new(struct python);
     python->file = file;
     python->bias = bias;
     python->root = root;
@@ -127,7 +127,7 @@ static bool read_lines(const struct python_heap *heap, u64 table, u32 first_line
     if (!memory_read(heap->memory, table + layout->object_length, &size, sizeof(size)) ||
         size > MAX_LINE_TABLE_SIZE)
         return false;
-    scoped(memory_free) u8 *bytes = memory_zeroed(size + 1, 1);
+    scoped(memory_free) u8 *bytes = alloc_zeroed(size + 1, 1);
     u64 data = table + layout->bytes_data;
     u64 start = min_u64(size, PYTHON_SPAN_MAX_SIZE - layout->bytes_data);
     if (start && !memory_read(heap->memory, data, bytes, start))
@@ -154,7 +154,7 @@ static struct named_code *named_code_new(struct python *python, const char *name
 
     size_t ranges_size = ranges->count * sizeof(*ranges->items);
     size_t size = sizeof(struct named_code) + ranges_size + texts.count;
-    struct named_code *code = memory_zeroed(size, 1);
+    struct named_code *code = alloc_zeroed(size, 1);
     code->size = (u32)size;
     code->first_line = first_line;
     code->range_count = (u32)ranges->count;

@@ -16,7 +16,7 @@ struct code_key {
 void python_copy_new_code(const struct python_copy_job *job)
 {
     if (job->cache->tid != job->tid)
-        page_cache_begin(job->cache, job->tid, &(page_habits){ 0 });
+        prefetching_memory_begin(job->cache, job->tid, &(prefetch_hints){ 0 });
     if (!job->named_code->key_size || job->named_code->count > NAMED_CODE_LIMIT) {
         map_free(job->named_code);
         *job->named_code = map_of(struct code_key, u8);
@@ -43,13 +43,13 @@ void python_copy_new_code(const struct python_copy_job *job)
 
 void python_copy_frames(const struct python_copy_job *job, u64 thread_pointer, u64 sp)
 {
-    struct python_habits *habits = job->habits;
-    page_cache_begin(job->cache, job->tid, &habits->pages);
+    struct python_prefetch_hints *hints = job->hints;
+    prefetching_memory_begin(job->cache, job->tid, &hints->pages);
     struct layered_memory memory = layered_memory_of(&job->copies->memory, &job->cache->memory);
-    struct python_thread thread = { thread_pointer, habits->known_state, sp, job->inner_tid, true };
+    struct python_thread thread = { thread_pointer, hints->known_state, sp, job->inner_tid, true };
     python_walker_run(job->stack, &memory.memory, job->process, &thread);
-    page_cache_learn(job->cache, &habits->pages);
-    habits->known_state = job->stack->known_state;
+    prefetching_memory_learn(job->cache, &hints->pages);
+    hints->known_state = job->stack->known_state;
 }
 
 static u64 word_at(struct memory *memory, u64 address)
@@ -83,11 +83,11 @@ static u64 find_pthread_id(const struct python_copy_job *job)
 u64 python_copy_thread_pointer(const struct python_copy_job *job)
 {
     struct live_memory live = live_memory_of(job->tid);
-    if (!job->habits->pthread_id)
-        job->habits->pthread_id = pthread_find_id(&live.memory, job->tid);
-    if (!job->habits->pthread_id && job->process->runtime_address)
-        job->habits->pthread_id = find_pthread_id(job);
-    return job->habits->pthread_id;
+    if (!job->hints->pthread_id)
+        job->hints->pthread_id = pthread_find_id(&live.memory, job->tid);
+    if (!job->hints->pthread_id && job->process->runtime_address)
+        job->hints->pthread_id = find_pthread_id(job);
+    return job->hints->pthread_id;
 }
 
 bool python_stack_stands_alone(const struct python_stack *stack)

@@ -7,8 +7,8 @@
 #include "target/memory/prefetching_memory.h"
 
 // What is remembered of one thread from sample to sample. All zeros is a new one.
-struct python_habits {
-    page_habits pages;
+struct python_prefetch_hints {
+    prefetch_hints pages;
     u64 known_state;
     u64 pthread_id;
 };
@@ -16,8 +16,8 @@ struct python_habits {
 struct python_copy_job {
     const struct python_process *process;
     struct map *named_code; // Of that process: what has been copied before. All zeros at first.
-    struct python_habits *habits;
-    struct page_cache *cache;
+    struct python_prefetch_hints *hints;
+    struct prefetching_memory *cache;
     u32 tid, inner_tid;
     struct python_stack *stack;
     struct copied_memory *copies;

@@ -25,9 +25,9 @@ static struct named_python_frame write_rows(struct writer *writer, const struct 
     };
 }
 
-struct named_python_frame python_naming_frame(struct naming *naming, struct process *process,
-                                              struct memory *memory,
-                                              const struct python_frame *frame)
+struct named_python_frame python_symbolize_frame(struct symbolizer *symbolizer,
+                                                 struct process *process, struct memory *memory,
+                                                 const struct python_frame *frame)
 {
     struct map *cache = &process->python_frames;
     if (!cache->key_size || cache->count >= CACHE_LIMIT) {
@@ -37,8 +37,8 @@ struct named_python_frame python_naming_frame(struct naming *naming, struct proc
     struct named_python_frame *known = map_insert(cache, frame, NULL);
     struct python_name name;
     if (!known->frame && python_name_frame(process->python, memory, frame, &name))
-        *known = write_rows(naming->writer, &name);
+        *known = write_rows(symbolizer->writer, &name);
     if (known->frame)
         return *known;
-    return (struct named_python_frame){ .frame = naming_lost(naming, FUNCTION_PYTHON, 0) };
+    return (struct named_python_frame){ .frame = symbolizer_lost(symbolizer, FUNCTION_PYTHON, 0) };
 }

@@ -10,6 +10,6 @@ struct named_python_frame {
 };
 
 // `memory` is read only for code that is not yet known.
-struct named_python_frame python_naming_frame(struct naming *naming, struct process *process,
-                                              struct memory *memory,
-                                              const struct python_frame *frame);
+struct named_python_frame python_symbolize_frame(struct symbolizer *symbolizer,
+                                                 struct process *process, struct memory *memory,
+                                                 const struct python_frame *frame);

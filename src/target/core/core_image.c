@@ -105,22 +105,22 @@ static bool write_sparsely(int fd, struct bytes bytes)
     return true;
 }
 
-static void unpacker_release(struct unpacker **unpacker)
+static void decompressor_release(struct decompressor **decompressor)
 {
-    unpacker_free(*unpacker);
+    decompressor_free(*decompressor);
 }
 
 // It stops with the chunk that goes past the size that the headers give. For a true core that is
 // the last one, and so its checksum is seen.
-static struct error *unpack(struct core_image *image, struct unpacker *unpacker)
+static struct error *unpack(struct core_image *image, struct decompressor *decompressor)
 {
     scoped(fd_close) int fd = open_scratch_file();
-    scoped(memory_free) u8 *chunk = memory_zeroed(CHUNK_SIZE, 1);
+    scoped(memory_free) u8 *chunk = alloc_zeroed(CHUNK_SIZE, 1);
     bool written = fd >= 0;
     u64 total = 0;
     for (size_t size = CHUNK_SIZE; written && size == CHUNK_SIZE && total <= image->whole_size;) {
-        size = unpacker_read(unpacker, chunk, CHUNK_SIZE);
-        if (unpacker_met_damage(unpacker))
+        size = decompressor_read(decompressor, chunk, CHUNK_SIZE);
+        if (decompressor_met_damage(decompressor))
             return error_new("its compressed data is damaged");
         struct error *err = total ? NULL : read_headers(image, (struct bytes){ chunk, size });
         if (err)
@@ -150,9 +150,9 @@ struct error *core_image_open(struct core_image *image, const char *path)
     struct error *err = map_file(fd, (u64)status.st_size, &stored);
     if (err)
         return err;
-    scoped(unpacker_release) struct unpacker *unpacker = unpacker_new(stored);
-    if (unpacker)
-        return unpack(image, unpacker);
+    scoped(decompressor_release) struct decompressor *decompressor = decompressor_new(stored);
+    if (decompressor)
+        return unpack(image, decompressor);
     image->bytes = (struct bytes){ take(stored.data), stored.size };
     return read_headers(image, image->bytes);
 }

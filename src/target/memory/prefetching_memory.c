@@ -10,7 +10,7 @@ struct page_habit {
     struct cached_page page;
 };
 
-static const u8 *find_page(struct page_cache *cache, u64 address)
+static const u8 *find_page(struct prefetching_memory *cache, u64 address)
 {
     u32 index = cache->last;
     if (index >= cache->count || cache->pages[index].address != address) {
@@ -19,7 +19,7 @@ static const u8 *find_page(struct page_cache *cache, u64 address)
     }
     if (index == cache->count) {
         struct live_memory live = live_memory_of(cache->tid);
-        if (index == PAGE_CACHE_LIMIT ||
+        if (index == PREFETCHING_MEMORY_LIMIT ||
             !memory_read(&live.memory, address, cache->bytes[index], CACHED_PAGE_BYTES))
             return NULL;
         cache->count++;
@@ -31,13 +31,13 @@ static const u8 *find_page(struct page_cache *cache, u64 address)
 
 static bool cached_read(struct memory *memory, u64 address, void *out, size_t size)
 {
-    struct page_cache *cache = (struct page_cache *)memory;
+    struct prefetching_memory *cache = (struct prefetching_memory *)memory;
     for (size_t done = 0; done < size;) {
         size_t offset = (address + done) % CACHED_PAGE_BYTES;
         const u8 *page = find_page(cache, address + done - offset);
         if (!page) {
             struct live_memory live = live_memory_of(cache->tid);
-            return cache->count == PAGE_CACHE_LIMIT &&
+            return cache->count == PREFETCHING_MEMORY_LIMIT &&
                    memory_read(&live.memory, address, out, size);
         }
         size_t part = min_u64(size - done, CACHED_PAGE_BYTES - offset);
@@ -48,30 +48,31 @@ static bool cached_read(struct memory *memory, u64 address, void *out, size_t si
 }
 
 // The read ends at the first page that is no longer mapped. Those after it are fetched on demand.
-void page_cache_begin(struct page_cache *cache, u32 tid, const page_habits *habits)
+void prefetching_memory_begin(struct prefetching_memory *cache, u32 tid,
+                              const prefetch_hints *hints)
 {
     cache->memory.read = cached_read;
     cache->tid = tid;
-    struct iovec remote[PAGE_CACHE_LIMIT];
+    struct iovec remote[PREFETCHING_MEMORY_LIMIT];
     size_t ranges = 0;
-    for (size_t i = 0; i < habits->count; i++) {
-        struct cached_page page = habits->items[i].page;
+    for (size_t i = 0; i < hints->count; i++) {
+        struct cached_page page = hints->items[i].page;
         cache->pages[i] = (struct cached_page){ page.address, page.idle_walks + 1 };
         if (i && cache->pages[i - 1].address + CACHED_PAGE_BYTES == page.address)
             remote[ranges - 1].iov_len += CACHED_PAGE_BYTES;
         else
             remote[ranges++] = (struct iovec){ (void *)page.address, CACHED_PAGE_BYTES };
     }
-    struct iovec local = { cache->bytes, habits->count * CACHED_PAGE_BYTES };
+    struct iovec local = { cache->bytes, hints->count * CACHED_PAGE_BYTES };
     ssize_t size = ranges ? process_vm_readv((pid_t)tid, &local, 1, remote, ranges, 0) : 0;
     cache->count = size > 0 ? (u32)(size / CACHED_PAGE_BYTES) : 0;
 }
 
-void page_cache_learn(const struct page_cache *cache, page_habits *habits)
+void prefetching_memory_learn(const struct prefetching_memory *cache, prefetch_hints *hints)
 {
-    habits->count = 0;
+    hints->count = 0;
     for (u32 i = 0; i < cache->count; i++) {
         if (cache->pages[i].idle_walks < IDLE_WALK_LIMIT)
-            vector_push(habits, (struct page_habit){ cache->pages[i] });
+            vector_push(hints, (struct page_habit){ cache->pages[i] });
     }
 }

@@ -5,24 +5,25 @@
 #include "base/vector.h"
 #include "target/memory/memory.h"
 
-enum { CACHED_PAGE_BYTES = 4096, PAGE_CACHE_LIMIT = 256 };
+enum { CACHED_PAGE_BYTES = 4096, PREFETCHING_MEMORY_LIMIT = 256 };
 
 // What one thread's recent walks needed. All zeros is an empty one.
-typedef vector(struct page_habit) page_habits;
+typedef vector(struct page_habit) prefetch_hints;
 
-struct page_cache {
+struct prefetching_memory {
     struct memory memory;
     u32 tid;
     u32 count, last;
     struct cached_page {
         u64 address;
         u8 idle_walks; // Since one needed it.
-    } pages[PAGE_CACHE_LIMIT];
-    u8 bytes[PAGE_CACHE_LIMIT][CACHED_PAGE_BYTES];
+    } pages[PREFETCHING_MEMORY_LIMIT];
+    u8 bytes[PREFETCHING_MEMORY_LIMIT][CACHED_PAGE_BYTES];
 };
 
 // Forgets the last moment, and fetches the pages that are likely to be needed in this one.
-void page_cache_begin(struct page_cache *cache, u32 tid, const page_habits *habits);
+void prefetching_memory_begin(struct prefetching_memory *cache, u32 tid,
+                              const prefetch_hints *hints);
 
 // Replaces `habits` with what has been needed since page_cache_begin, and shortly before.
-void page_cache_learn(const struct page_cache *cache, page_habits *habits);
+void prefetching_memory_learn(const struct prefetching_memory *cache, prefetch_hints *hints);

@@ -6,12 +6,12 @@
 
 static u64 read_switches(u32 tid)
 {
-    struct thread_meter meter = thread_meter_of(tid);
-    return thread_meter_switches(&meter);
+    struct schedstat meter = schedstat_of(tid);
+    return schedstat_switches(&meter);
 }
 
 // "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC".
-static bool read_call(u32 tid, struct resting_thread *out)
+static bool read_call(u32 tid, struct blocked_thread *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };
     if (!procfs_read(tid, "syscall", &text))
@@ -28,19 +28,19 @@ static bool read_call(u32 tid, struct resting_thread *out)
 }
 
 // The two counts enclose the two looks at the call, so no run in between can go unseen.
-bool resting_thread_read(u32 tid, struct resting_thread *out)
+bool blocked_thread_read(u32 tid, struct blocked_thread *out)
 {
     out->switches = read_switches(tid);
     return read_call(tid, out);
 }
 
-bool resting_thread_has_stayed(u32 tid, const struct resting_thread *earlier)
+bool blocked_thread_has_stayed(u32 tid, const struct blocked_thread *earlier)
 {
-    struct resting_thread now;
+    struct blocked_thread now;
     return read_call(tid, &now) && read_switches(tid) == earlier->switches;
 }
 
-struct native_walk resting_thread_walk(const struct resting_thread *thread)
+struct native_walk blocked_thread_walk(const struct blocked_thread *thread)
 {
     struct native_walk walk = { .known = 1U << REGISTER_SP, .interrupted = 1 };
     walk.registers.pc = thread->pc;

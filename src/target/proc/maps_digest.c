@@ -23,7 +23,7 @@ _Static_assert(sizeof(struct map_query) == 104, "shared with the kernel");
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
 enum { QUERY_EXECUTABLE = 0x4, QUERY_OR_NEXT = 0x10 };
 
-u64 code_digest(u32 tid)
+u64 maps_digest(u32 tid)
 {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%u/maps", tid);

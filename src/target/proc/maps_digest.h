@@ -4,4 +4,4 @@
 #include "base/types.h"
 
 // A hash of its executable mappings, or 0 if the kernel (before 6.11) or the process cannot tell.
-u64 code_digest(u32 tid);
+u64 maps_digest(u32 tid);

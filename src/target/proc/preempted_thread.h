@@ -11,11 +11,11 @@ struct preempted_thread {
 };
 
 // False unless it is ready to run, in the queue of `cpu`, which the caller must be pinned to.
-bool preempted_thread_read(const struct thread_meter *meter, u32 cpu, struct preempted_thread *out);
+bool preempted_thread_read(const struct schedstat *meter, u32 cpu, struct preempted_thread *out);
 // The same, for a caller that has just read its times.
-bool preempted_thread_read_state(const struct thread_meter *meter, u32 cpu,
-                                 struct thread_times times, struct preempted_thread *out);
+bool preempted_thread_read_state(const struct schedstat *meter, u32 cpu, struct thread_times times,
+                                 struct preempted_thread *out);
 
 // Whether it has not run since it was read, on any CPU.
-bool preempted_thread_has_stayed(const struct thread_meter *meter,
+bool preempted_thread_has_stayed(const struct schedstat *meter,
                                  const struct preempted_thread *earlier);

@@ -24,9 +24,9 @@ enum {
 
 #define STAT_TICK_NS (10 * NS_PER_MS)
 
-struct thread_meter thread_meter_of(u32 tid)
+struct schedstat schedstat_of(u32 tid)
 {
-    return (struct thread_meter){ tid, -1, -1 };
+    return (struct schedstat){ tid, -1, -1 };
 }
 
 static int open_file(u32 tid, const char *name)
@@ -36,13 +36,13 @@ static int open_file(u32 tid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-void thread_meter_hold(struct thread_meter *meter)
+void schedstat_hold(struct schedstat *meter)
 {
     meter->times_fd = open_file(meter->tid, "schedstat");
     meter->state_fd = open_file(meter->tid, "stat");
 }
 
-void thread_meter_release(struct thread_meter *meter)
+void schedstat_release(struct schedstat *meter)
 {
     fd_close(&meter->times_fd);
     fd_close(&meter->state_fd);
@@ -56,7 +56,7 @@ static bool read_text(u32 tid, int held_fd, const char *name, char *out, size_t 
     return size > 0;
 }
 
-static bool read_stat(const struct thread_meter *meter, struct thread_stat *out, u64 *cpu_ns)
+static bool read_stat(const struct schedstat *meter, struct thread_stat *out, u64 *cpu_ns)
 {
     char text[1280];
     if (!read_text(meter->tid, meter->state_fd, "stat", text, sizeof(text)))
@@ -82,14 +82,14 @@ static bool read_stat(const struct thread_meter *meter, struct thread_stat *out,
     return true;
 }
 
-bool thread_meter_state(const struct thread_meter *meter, struct thread_stat *out)
+bool schedstat_state(const struct schedstat *meter, struct thread_stat *out)
 {
     u64 cpu_ns;
     return read_stat(meter, out, &cpu_ns);
 }
 
 // Some kernels have no schedstat, or fill it with zeros.
-bool thread_meter_times(const struct thread_meter *meter, struct thread_times *out)
+bool schedstat_times(const struct schedstat *meter, struct thread_times *out)
 {
     char text[80];
     read_text(meter->tid, meter->times_fd, "schedstat", text, sizeof(text));
@@ -102,7 +102,7 @@ bool thread_meter_times(const struct thread_meter *meter, struct thread_times *o
 }
 
 // The sum of the fields of the status whose names end in `key`.
-static u64 count_switches(const struct thread_meter *meter, const char *key)
+static u64 count_switches(const struct schedstat *meter, const char *key)
 {
     scoped(buffer_free) struct buffer text = { 0 };
     procfs_read(meter->tid, "status", &text);
@@ -114,25 +114,25 @@ static u64 count_switches(const struct thread_meter *meter, const char *key)
     return count;
 }
 
-u64 thread_meter_waits(const struct thread_meter *meter)
+u64 schedstat_waits(const struct schedstat *meter)
 {
     return count_switches(meter, "\nvoluntary_ctxt_switches:");
 }
 
-u64 thread_meter_switches(const struct thread_meter *meter)
+u64 schedstat_switches(const struct schedstat *meter)
 {
     return count_switches(meter, "voluntary_ctxt_switches:\t");
 }
 
 // The kernel adds up a running thread's time at its own ticks, which the coarse clock has too.
-u64 thread_meter_lag_ns(void)
+u64 schedstat_lag_ns(void)
 {
     struct timespec tick = { .tv_nsec = STAT_TICK_NS };
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     return (u64)tick.tv_nsec;
 }
 
-bool thread_meter_process_ns(u32 pid, u64 *out)
+bool schedstat_process_ns(u32 pid, u64 *out)
 {
     clockid_t clock;
     struct timespec time;
@@ -142,7 +142,7 @@ bool thread_meter_process_ns(u32 pid, u64 *out)
     return true;
 }
 
-u64 thread_meter_reaped_ns(void)
+u64 schedstat_reaped_ns(void)
 {
     struct rusage usage = { 0 };
     getrusage(RUSAGE_CHILDREN, &usage);

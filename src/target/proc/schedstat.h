@@ -3,7 +3,7 @@
 
 #include "base/types.h"
 
-struct thread_meter {
+struct schedstat {
     u32 tid;
     int times_fd, state_fd; // -1 unless they are kept open.
 };
@@ -22,24 +22,24 @@ struct thread_stat {
     u64 code_start, stack_top; // Of the program. The top is 0 if we may not know it.
 };
 
-struct thread_meter thread_meter_of(u32 tid);
+struct schedstat schedstat_of(u32 tid);
 
 // Between these two, reading is several times faster and takes two descriptors.
-void thread_meter_hold(struct thread_meter *meter);
-void thread_meter_release(struct thread_meter *meter);
+void schedstat_hold(struct schedstat *meter);
+void schedstat_release(struct schedstat *meter);
 
 // False if the thread is gone.
-bool thread_meter_times(const struct thread_meter *meter, struct thread_times *out);
-bool thread_meter_state(const struct thread_meter *meter, struct thread_stat *out);
+bool schedstat_times(const struct schedstat *meter, struct thread_times *out);
+bool schedstat_state(const struct schedstat *meter, struct thread_stat *out);
 
 // How often it has left the CPU to wait or to stop, and for any reason. These are slow.
-u64 thread_meter_waits(const struct thread_meter *meter);
-u64 thread_meter_switches(const struct thread_meter *meter);
+u64 schedstat_waits(const struct schedstat *meter);
+u64 schedstat_switches(const struct schedstat *meter);
 
-u64 thread_meter_lag_ns(void);
+u64 schedstat_lag_ns(void);
 
 // The CPU time of all of a process's threads, past ones too. False if it is gone.
-bool thread_meter_process_ns(u32 pid, u64 *out);
+bool schedstat_process_ns(u32 pid, u64 *out);
 
 // That of the children that we have reaped ourselves, with theirs.
-u64 thread_meter_reaped_ns(void);
+u64 schedstat_reaped_ns(void);

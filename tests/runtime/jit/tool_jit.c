@@ -11,7 +11,7 @@
 
 int main(int argc, char **argv)
 {
-    struct root *root = root_of_folder(argv[1], (struct rights){ 0 });
+    struct root *root = root_of_folder(argv[1], (struct user_credentials){ 0 });
     struct jit_names *names = jit_names_new(strtoull(argv[3], NULL, 10));
     jit_names_set_process(names, 1, root, (u32)strtoul(argv[2], NULL, 10));
     if (argc > 4)

@@ -13,7 +13,7 @@ enum { MAX_STEPS = 2 << 20, MAX_REREADS = 1024, REREADS_PER_TASK = 4, MAX_TRUSTE
 
 struct asyncio *asyncio_new(void)
 {
-    struct asyncio *asyncio = memory_new(struct asyncio);
+    struct asyncio *asyncio = alloc_new(struct asyncio);
     asyncio->trusted = map_of(u64, bool);
     return asyncio;
 }
@@ -129,7 +129,7 @@ static void put_in_order(struct asyncio_tasks *tasks)
 {
     scoped(memory_free) struct {
         u32 first_child, next_sibling;
-    } *family = memory_zeroed(tasks->list.count + 1, sizeof(*family));
+    } *family = alloc_zeroed(tasks->list.count + 1, sizeof(*family));
     struct asyncio_task *list = tasks->list.items;
     for (u32 number = (u32)tasks->list.count; number; number--) {
         family[number].next_sibling = family[list[number - 1].parent].first_child;

@@ -100,7 +100,7 @@ bool asyncio_add_items(struct look *look, const struct python_heap *heap, u64 ob
         return false;
 
     size_t stride = is_set ? 2 : 1, size = count * stride * 8;
-    scoped(memory_free) u64 *words = memory_zeroed(count * stride + 1, 8);
+    scoped(memory_free) u64 *words = alloc_zeroed(count * stride + 1, 8);
     if (!memory_read(size > SMALLEST_PAGE ? look->present.memory : heap->memory, table, words,
                      size))
         return false;

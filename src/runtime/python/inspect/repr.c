@@ -265,7 +265,7 @@ static bool show_dict(struct show *show, u64 object)
 {
     u64 count = field(show, object, show->heap->row->inside.dict_used);
     size_t limit = min_u64(count, room(show) / 4 + 1);
-    scoped(memory_free) struct python_item *items = memory_zeroed(limit + 1, sizeof(*items));
+    scoped(memory_free) struct python_item *items = alloc_zeroed(limit + 1, sizeof(*items));
     size_t found = python_dict_items(show->heap, object, items, limit);
     buffer_add_byte(show->out, '{');
     size_t shown = 0;
