@@ -56,7 +56,8 @@ static const char **lasting_names(struct matching *matching, enum side side, str
             buffer_printf(&text, "[%s]", *module ? text_base_name(module) : "unknown");
         else
             buffer_add(&text, name,
-                       function.kind == FUNCTION_PYTHON ? strlen(name) : size_without_suffix(name));
+                       function.kind == FUNCTION_MANAGED ? strlen(name)
+                                                         : size_without_suffix(name));
         names[id] = interner_text(&matching->names,
                                   interner_add_text(&matching->names, buffer_text(&text)));
     }

@@ -10,7 +10,7 @@ static void label_row(const struct profile *profile, frame_id id, const void *co
     struct frame_row frame = profile->tables->frames.items[id];
     enum function_kind kind = tables_frame_function(profile->tables, id).kind;
     if (kind == FUNCTION_ROOT || (key == RANK_BY_MODULE && kind == FUNCTION_MARK) ||
-        (key == RANK_BY_PYTHON_FUNCTION && kind != FUNCTION_PYTHON))
+        (key == RANK_BY_PYTHON_FUNCTION && kind != FUNCTION_MANAGED))
         return;
 
     if (key == RANK_BY_MODULE) {

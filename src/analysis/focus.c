@@ -38,7 +38,7 @@ static enum fit fit_place(const struct profile *profile, struct frame_row frame,
     struct function_row function = tables->functions.items[frame.function];
     const char *module = tables_text(tables, tables->modules.items[function.module].path);
     char *comma = strstr(place, ", ");
-    if (comma && function.kind != FUNCTION_PYTHON) {
+    if (comma && function.kind != FUNCTION_MANAGED) {
         *comma = 0;
         if (!path_has_tail(module, place))
             return FIT_NONE;
@@ -150,7 +150,7 @@ static bool expression_matches(const regex_t *expression, const struct profile *
     struct frame_row frame = profile->tables->frames.items[id];
     struct function_row function = profile->tables->functions.items[frame.function];
     struct spelling plain = { "", "", .file = "" };
-    if (function.kind == FUNCTION_PYTHON && function.file) {
+    if (function.kind == FUNCTION_MANAGED && function.file) {
         bool full = profile->selection.full_filenames || !function.short_file;
         plain.file = tables_text(profile->tables, full ? function.file : function.short_file);
         plain.line = frame.line;

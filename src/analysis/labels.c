@@ -12,7 +12,7 @@ static struct row_identity row_of(const struct profile *profile, function_id fun
 
 static struct function_identity bare(struct function_identity identity)
 {
-    const char *file = identity.kind == FUNCTION_PYTHON ? identity.spelling.file : "";
+    const char *file = identity.kind == FUNCTION_MANAGED ? identity.spelling.file : "";
     identity.title = identity.name;
     identity.spelling = (struct spelling){ "", "", .file = file };
     return identity;
@@ -54,7 +54,7 @@ void profile_frame_label(const struct profile *profile, frame_id frame, struct b
 {
     struct frame_row row = profile->tables->frames.items[frame];
     struct function_identity identity = profile_identity(profile, row.function);
-    if (identity.kind == FUNCTION_PYTHON && row.line && *identity.spelling.file)
+    if (identity.kind == FUNCTION_MANAGED && row.line && *identity.spelling.file)
         identity.spelling.line = row.line;
     spelling_write(identity.name, identity.kind, identity.spelling, out);
 }
@@ -71,7 +71,7 @@ void profile_place_label(const struct profile *profile, struct frame_row place, 
     struct function_identity identity = profile_identity(profile, place.function);
     struct spelling *spelling = &identity.spelling;
     const char *file = tables_text(profile->tables, place.file);
-    if (identity.kind != FUNCTION_PYTHON && *file && place.line)
+    if (identity.kind != FUNCTION_MANAGED && *file && place.line)
         spelling->file =
             profile->selection.full_filenames ? file : file_of_line(file, spelling->file);
     if (*spelling->file && place.line)
@@ -101,14 +101,14 @@ const char *profile_function_heading(const struct profile *profile, function_id 
 {
     struct function_identity identity = profile_identity(profile, function);
     bool file_tells =
-        identity.kind == FUNCTION_PYTHON && !identity.spelling.line && !identity.spelling.number;
+        identity.kind == FUNCTION_MANAGED && !identity.spelling.line && !identity.spelling.number;
     return file_tells ? identity.name : identity.title;
 }
 
 const char *profile_function_module(const struct profile *profile, function_id function)
 {
     struct function_row row = profile->tables->functions.items[function];
-    if (row.kind == FUNCTION_PYTHON)
+    if (row.kind == FUNCTION_MANAGED)
         return row_of(profile, function).module;
     if (!row.module && row.kind == FUNCTION_KERNEL)
         return "[kernel]";

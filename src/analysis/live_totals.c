@@ -87,7 +87,7 @@ static void trace_path(struct live_totals *live_totals, stack_id stack)
     const struct stack_row *stacks = tables->stacks.items;
     bool has_python = false;
     for (stack_id at = stack; at && !has_python; at = stacks[at].parent)
-        has_python = tables_frame_function(tables, stacks[at].frame).kind == FUNCTION_PYTHON;
+        has_python = tables_frame_function(tables, stacks[at].frame).kind == FUNCTION_MANAGED;
 
     live_totals->path.count = 0;
     for (stack_id at = stack; at; at = stacks[at].parent) {

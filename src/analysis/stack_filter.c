@@ -25,7 +25,7 @@ struct error *stack_filter_init(struct stack_filter *stack_filter, struct profil
         struct stack_row stack = tables->stacks.items[id];
         stack_filter->has_python.items[id] =
             stack_filter->has_python.items[stack.parent] ||
-            tables_frame_function(tables, stack.frame).kind == FUNCTION_PYTHON;
+            tables_frame_function(tables, stack.frame).kind == FUNCTION_MANAGED;
     }
     return focus_init(&stack_filter->focus, profile);
 }

@@ -27,7 +27,7 @@ static inline bool stack_filter_hides(enum frames_shown frames, bool stack_has_p
                                       struct function_row function)
 {
     if (frames == FRAMES_PYTHON)
-        return function.kind != FUNCTION_PYTHON && function.kind != FUNCTION_MARK;
+        return function.kind != FUNCTION_MANAGED && function.kind != FUNCTION_MARK;
     return frames == FRAMES_MIXED && stack_has_python && function.flags & FUNCTION_PLUMBING;
 }
 

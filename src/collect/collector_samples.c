@@ -199,7 +199,7 @@ void collector_add_sample(struct collector *collector, struct process *process,
     struct raw_wait wait = raw->wait ? *raw->wait : (struct raw_wait){ 0 };
     wait_cut(&wait, thread->written_until_ns, UINT64_MAX);
     bool runs_python = sample.gil == GIL_THIS_THREAD ||
-                       (sample.gil == GIL_DISABLED && sample.python == PYTHON_INSIDE);
+                       (sample.gil == GIL_DISABLED && sample.managed == MANAGED_INSIDE);
     if ((collector->gil_only && !runs_python) ||
         (raw->wait && !wait.blocked_ns && !wait.runnable_ns)) {
         queue->frames.count = first_frame;

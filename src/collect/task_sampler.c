@@ -95,7 +95,7 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
     struct sample_key key = { .pthread_id = task->pthread_id, .inner_tid = task->inner_tid };
     if (task->state == TASK_UNREADABLE) {
         key.stack = writer_stack(writer, 0, symbolizer_mark(visit->symbolizer, "[stack error]"));
-        key.end = END_PYTHON_UNREADABLE;
+        key.end = END_MANAGED_UNREADABLE;
         return key;
     }
 
@@ -161,7 +161,7 @@ static void write_sample(const struct visit *visit, struct thread *thread,
         .scope = (scope_id)key->scope,
         .state = STATE_BLOCKED,
         .end = (u8)key->end,
-        .python = PYTHON_INSIDE,
+        .managed = MANAGED_INSIDE,
     };
     writer_sample(visit->symbolizer->writer, &sample);
 }

@@ -37,7 +37,7 @@ static bool takes_gil(const struct tables *tables, stack_id stack)
     for (int depth = 0; stack && depth < WAIT_DEPTH; depth++) {
         struct stack_row row = tables->stacks.items[stack];
         struct function_row function = tables_frame_function(tables, row.frame);
-        if (function.kind == FUNCTION_PYTHON)
+        if (function.kind == FUNCTION_MANAGED)
             break;
         if (text_starts_with(tables_text(tables, function.name), "take_gil"))
             return true;

@@ -157,7 +157,7 @@ static struct dump_frame frame_of(struct dump *dump, const struct tables *tables
 static bool is_shown(enum frames_shown shown, struct function_row function, bool has_python)
 {
     if (shown == FRAMES_PYTHON)
-        return function.kind == FUNCTION_PYTHON || function.kind == FUNCTION_MARK;
+        return function.kind == FUNCTION_MANAGED || function.kind == FUNCTION_MARK;
     return shown == FRAMES_ALL || !has_python || !(function.flags & FUNCTION_PLUMBING);
 }
 
@@ -185,13 +185,13 @@ static void add_frames(struct dumper *dumper, const struct tables *tables,
         frame_id id = tables->stacks.items[stack].frame;
         struct dump_frame frame = frame_of(dumper->dump, tables, id);
         struct stack_row caller = tables->stacks.items[tables->stacks.items[stack].parent];
-        frame.is_entry = frame.kind != FUNCTION_PYTHON ||
-                         tables_frame_function(tables, caller.frame).kind != FUNCTION_PYTHON;
-        if (frame.kind == FUNCTION_PYTHON && python_count < view->locals.count) {
+        frame.is_entry = frame.kind != FUNCTION_MANAGED ||
+                         tables_frame_function(tables, caller.frame).kind != FUNCTION_MANAGED;
+        if (frame.kind == FUNCTION_MANAGED && python_count < view->locals.count) {
             frame.locals = view->locals.items[python_count];
             view->locals.items[python_count++] = (python_locals){ 0 };
         }
-        if (is_shown(shown, tables_frame_function(tables, id), sample->python == PYTHON_INSIDE))
+        if (is_shown(shown, tables_frame_function(tables, id), sample->managed == MANAGED_INSIDE))
             vector_push(&thread->frames, frame);
     }
 }

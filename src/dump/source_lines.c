@@ -55,7 +55,7 @@ static const char *line_of(struct library *library, const struct dump_frame *fra
     bool is_new;
     struct source *source = map_insert(&library->sources, &frame->file, &is_new);
     // A compiler's relative path starts from where it ran, and not from where the program does.
-    if (is_new && (*frame->file == '/' || frame->kind == FUNCTION_PYTHON))
+    if (is_new && (*frame->file == '/' || frame->kind == FUNCTION_MANAGED))
         read_source(library, frame->file, source);
     if (frame->line > source->line_starts.count)
         return NULL;

@@ -13,7 +13,7 @@ static struct dump_frame frame_of(const struct snapshot *snapshot, const struct 
     if (!python_name_frame(snapshot->process->python, snapshot->memory, frame, &name))
         name = (struct python_name){ .name = "[lost symbol]", .file = "", .short_file = "" };
     return (struct dump_frame){
-        .kind = FUNCTION_PYTHON,
+        .kind = FUNCTION_MANAGED,
         .name = keep(snapshot, name.name),
         .file = keep(snapshot, name.file),
         .short_file = keep(snapshot, name.short_file),

@@ -225,7 +225,7 @@ static u32 function_of(struct pprof *pprof, u32 frame)
     size_t message = protobuf_begin(pprof->bytes, PROFILE_FUNCTION);
     protobuf_uint(pprof->bytes, FUNCTION_ID, *id);
     add_string(pprof, pprof->bytes, FUNCTION_NAME,
-               function.kind == FUNCTION_PYTHON
+               function.kind == FUNCTION_MANAGED
                    ? stack_table_name(&pprof->table, frame)
                    : stack_table_label(&pprof->table, frame, &pprof->text));
     add_string(pprof, pprof->bytes, FUNCTION_FILE,

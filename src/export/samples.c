@@ -67,7 +67,7 @@ static struct bytes spell_frame(struct spellings *spellings, frame_id id)
     buffer_add_byte(text, '\t');
     text_add_printable(text, buffer_text(&spellings->scratch));
     buffer_printf(text, "\t%s\t", function_kind_name(kind));
-    if (kind != FUNCTION_PYTHON)
+    if (kind != FUNCTION_MANAGED)
         text_add_printable(text, profile_function_module(profile, frame.function));
     buffer_add_byte(text, '\t');
     text_add_printable(text, tables_text(profile->tables, frame.file));
@@ -99,10 +99,10 @@ static void add_trust(struct buffer *out, const struct sample *sample)
     buffer_add_text(out, stack_status_name(stack_end_status(sample->end)));
     if (sample->end != END_ROOT)
         buffer_printf(out, " reason=\"%s\"", stack_end_reason(sample->end));
-    if (sample->python == PYTHON_ABSENT)
+    if (sample->managed == MANAGED_ABSENT)
         return;
-    buffer_add_text(out, sample->python == PYTHON_INSIDE ? " place=\"in Python\" gil=\""
-                                                         : " place=\"outside Python\" gil=\"");
+    buffer_add_text(out, sample->managed == MANAGED_INSIDE ? " place=\"in Python\" gil=\""
+                                                           : " place=\"outside Python\" gil=\"");
     buffer_add_text(out, gil_states[sample->gil]);
     buffer_add_text(out, "\" thread_state=");
     buffer_add_text(out, matches[sample->state_match]);

@@ -23,7 +23,7 @@ static u32 add_frame(struct builder *builder, u32 caller, frame_id id)
     struct function_row function = tables->functions.items[row.function];
 
     struct table_frame frame = { .function = row.function };
-    if (builder->detail == DETAIL_FULL || function.kind == FUNCTION_PYTHON) {
+    if (builder->detail == DETAIL_FULL || function.kind == FUNCTION_MANAGED) {
         frame.file = row.file ? row.file : function.file;
         frame.line = row.line;
     }

@@ -23,7 +23,7 @@ struct module_row {
 
 enum function_kind {
     FUNCTION_NATIVE,
-    FUNCTION_PYTHON,
+    FUNCTION_MANAGED,
     FUNCTION_KERNEL,
     FUNCTION_JIT,
     FUNCTION_MARK, // No code: [truncated stack], [stack error], [garbage collection].
@@ -141,8 +141,8 @@ enum stack_end {
     END_BAD_FRAME,
     END_CODE_CHANGED,
     END_UNREADABLE_FILE,
-    END_PYTHON_UNREADABLE,
-    END_PYTHON_MISMATCH,
+    END_MANAGED_UNREADABLE,
+    END_MANAGED_MISMATCH,
     END_UNKNOWN,
     END_NO_FRAME_POINTER,
     END_NOT_PAUSED,
@@ -152,11 +152,11 @@ enum stack_end {
 
 enum stack_status { STACK_COMPLETE, STACK_TRUNCATED, STACK_ERROR };
 
-enum python_place {
-    PYTHON_ABSENT,  // The process runs no Python that we know.
-    PYTHON_OUTSIDE, // It does, but this stack has no Python frame.
-    PYTHON_INSIDE,
-    PYTHON_PLACE_COUNT,
+enum managed_place {
+    MANAGED_ABSENT,  // The process runs no Python that we know.
+    MANAGED_OUTSIDE, // It does, but this stack has no Python frame.
+    MANAGED_INSIDE,
+    MANAGED_PLACE_COUNT,
 };
 
 enum gil_state {
@@ -214,7 +214,7 @@ struct sample {
     u8 state;         // enum thread_state
     u8 waker_kind;    // enum waker_kind
     u8 end;           // enum stack_end
-    u8 python;        // enum python_place
+    u8 managed;       // enum managed_place
     u8 gil;           // enum gil_state
     u8 state_match;   // enum thread_match: the thread state's frames lie on this thread's stack.
     u8 pthread_match; // enum thread_match: the thread state holds this thread's pthread id.

@@ -68,7 +68,7 @@ static bool next_row(struct sample_reader *in, const struct recording_file *file
             .scope = id_map_get(&file->scope_ids, row[15], 0),
             .cpu = (u32)row[3],
             .end = enum_or(row[4], STACK_END_COUNT, END_UNKNOWN),
-            .python = enum_or(row[5], PYTHON_PLACE_COUNT, PYTHON_ABSENT),
+            .managed = enum_or(row[5], MANAGED_PLACE_COUNT, MANAGED_ABSENT),
             .gil = enum_or(row[6], GIL_STATE_COUNT, GIL_UNKNOWN),
             .state_match = enum_or(row[7], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
             .pthread_match = enum_or(row[8], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),

@@ -310,7 +310,7 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     u64 weight_us = sample->weight ? max_u64((sample->weight + NS_PER_US / 2) / NS_PER_US, 1) : 0;
     enum chunk_kind kind = sample->is_provisional ? CHUNK_PROVISIONAL_SAMPLES : CHUNK_SAMPLES;
     add_row(writer, kind, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
-            sample->python, sample->gil, sample->state_match, sample->pthread_match, weight_us,
+            sample->managed, sample->gil, sample->state_match, sample->pthread_match, weight_us,
             sample->state, sample->waker_kind, sample->waker, sample->task, sample->suspended_tasks,
             sample->scope);
 }

@@ -35,7 +35,7 @@ static struct sample planned_sample(u32 index)
         .thread = 1 + index % THREADS,
         .cpu = (u32)random_below(&seed, 300),
         .end = (u8)random_below(&seed, STACK_END_COUNT),
-        .python = (u8)random_below(&seed, PYTHON_PLACE_COUNT),
+        .managed = (u8)random_below(&seed, MANAGED_PLACE_COUNT),
         .gil = (u8)random_below(&seed, GIL_STATE_COUNT),
         .state_match = (u8)random_below(&seed, THREAD_MATCH_COUNT),
         .pthread_match = (u8)random_below(&seed, THREAD_MATCH_COUNT),

@@ -37,7 +37,7 @@ static u32 home_of(struct finder *finder, const struct tables *tables, const str
                    bool full_filenames)
 {
     const struct function_row *row = &tables->functions.items[entry->function];
-    bool is_python = row->kind == FUNCTION_PYTHON;
+    bool is_python = row->kind == FUNCTION_MANAGED;
     u32 id = is_python ? row->file : row->module;
     u32 *known = map_insert(&finder->by_id, (u32[]){ entry->side, is_python, id }, NULL);
     if (!id || *known)

@@ -173,7 +173,7 @@ static void set_rows(struct builder *builder, const struct entry *entries, size_
             return;
         const struct tables *tables = &builder->inputs[entry->side].recording->tables;
         u32 key[] = { entry->side, row->identity, tables->functions.items[entry->function].module,
-                      entry->kind == FUNCTION_PYTHON ? entry->first_line : 0 };
+                      entry->kind == FUNCTION_MANAGED ? entry->first_line : 0 };
         function_id *alias = map_insert(&aliases, key, NULL);
         row->alias = *alias = *alias ?: entry->function;
     }
@@ -196,7 +196,7 @@ static const struct home *add_cell(struct builder *builder, struct entry *entrie
 static void add_family(struct builder *builder, struct entry *entries, size_t count)
 {
     struct identities *identities = builder->identities;
-    if (builder->compares && entries->kind != FUNCTION_PYTHON)
+    if (builder->compares && entries->kind != FUNCTION_MANAGED)
         pair_modules(builder, entries, count);
     size_t first_identity = identities->items.count;
     builder->siblings.count = 0;
@@ -226,7 +226,7 @@ static void sort_into_families(struct builder *builder)
         struct entry *entry = &builder->entries.items[i];
         entry->cell = builder->homes.items[entry->home].shared;
         u64 family[] = { text_hash(entry->name), entry->kind,
-                         entry->kind == FUNCTION_PYTHON ? entry->cell : 0 };
+                         entry->kind == FUNCTION_MANAGED ? entry->cell : 0 };
         entry->family = hash_bytes(family, sizeof(family));
     }
     vector_sort(&builder->entries, compare_entries);

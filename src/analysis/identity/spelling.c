@@ -160,7 +160,7 @@ void identities_entitle(struct identities *identities)
     struct function_identity *end = identities->items.items + identities->items.count;
     scoped(map_free) struct map users = map_of(u64, u32); // Of the names of Python functions.
     for (const struct function_identity *at = first; at < end; at++) {
-        if (at->kind == FUNCTION_PYTHON)
+        if (at->kind == FUNCTION_MANAGED)
             map_insert(&users, &(u64){ text_hash(at->name) }, NULL);
     }
     for (const struct function_identity *at = first; at < end && users.count; at++) {
@@ -172,7 +172,7 @@ void identities_entitle(struct identities *identities)
     scoped(buffer_free) struct buffer title = { 0 };
     for (struct function_identity *at = first; at < end; at++) {
         title.count = 0;
-        if (at->kind != FUNCTION_PYTHON ||
+        if (at->kind != FUNCTION_MANAGED ||
             *(u32 *)map_insert(&users, &(u64){ text_hash(at->name) }, NULL) > 1)
             spelling_write(at->name, FUNCTION_NATIVE, at->spelling, &title);
         at->title = title.count > strlen(at->name)

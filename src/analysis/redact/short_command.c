@@ -30,7 +30,7 @@ void command_shortener_init(struct command_shortener *shortener, const struct ta
     };
     for (size_t i = 1; i < tables->functions.count; i++) {
         struct function_row function = tables->functions.items[i];
-        if (function.kind != FUNCTION_PYTHON)
+        if (function.kind != FUNCTION_MANAGED)
             continue;
         bool is_new = true;
         for (const char *rest = tables_text(tables, function.file); rest && is_new;) {

@@ -13,7 +13,7 @@ static function_id *innermost_python_functions(const struct tables *tables)
     function_id *functions = alloc_zeroed(tables->stacks.count, sizeof(*functions));
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct stack_row stack = tables->stacks.items[id];
-        functions[id] = tables_frame_function(tables, stack.frame).kind == FUNCTION_PYTHON
+        functions[id] = tables_frame_function(tables, stack.frame).kind == FUNCTION_MANAGED
                             ? tables->frames.items[stack.frame].function
                             : functions[stack.parent];
     }

@@ -26,7 +26,7 @@ static bool is_library(const struct profile *profile, frame_id frame)
     };
     function_id id = profile->tables->frames.items[frame].function;
     struct function_row function = profile->tables->functions.items[id];
-    if (function.kind == FUNCTION_PYTHON) {
+    if (function.kind == FUNCTION_MANAGED) {
         const char *file = tables_text(profile->tables, function.file);
         return strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
                text_starts_with(file, "<frozen ");
@@ -36,12 +36,12 @@ static bool is_library(const struct profile *profile, frame_id frame)
 }
 
 // Both take the frames root first.
-static struct wait_place python_place(const struct profile *profile, const u32_vector *frames)
+static struct wait_place managed_place(const struct profile *profile, const u32_vector *frames)
 {
     struct wait_place place = { 0 };
     for (size_t i = frames->count; i-- && !place.own;) {
         frame_id frame = frames->items[i];
-        if (tables_frame_function(profile->tables, frame).kind != FUNCTION_PYTHON)
+        if (tables_frame_function(profile->tables, frame).kind != FUNCTION_MANAGED)
             continue;
         if (!is_library(profile, frame))
             place.own = frame;
@@ -78,7 +78,7 @@ struct wait_place wait_places_find(struct wait_places *places, const struct prof
     if (place->own || place->call)
         return *place;
     tables_stack_frames(profile->tables, stack, &places->frames);
-    *place = python_place(profile, &places->frames);
+    *place = managed_place(profile, &places->frames);
     if (!place->own && !place->call)
         *place = native_place(profile, &places->frames);
     return *place;

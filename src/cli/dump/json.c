@@ -52,7 +52,7 @@ static void write_frame(struct json *json, const struct dump_style *style,
     json_put_text(json, "short_filename", style->full_filenames ? file : short_file);
     json_put_uint(json, "line", frame->line);
     json_key(json, "locals");
-    if (style->locals && frame->kind == FUNCTION_PYTHON)
+    if (style->locals && frame->kind == FUNCTION_MANAGED)
         write_locals(json, &frame->locals);
     else
         json_null(json);

@@ -106,7 +106,7 @@ static void add_frame(const struct page *page, const struct dump_frame *frame)
 {
     struct buffer *out = page->out;
     buffer_add_text(out, "    ");
-    set_colour(page, frame->kind == FUNCTION_PYTHON   ? BOLD
+    set_colour(page, frame->kind == FUNCTION_MANAGED  ? BOLD
                      : frame->kind == FUNCTION_KERNEL ? FAINT
                                                       : "");
     text_add_printable(out, frame->name);
@@ -263,7 +263,7 @@ static const struct dump_frame *plain_lock_waiter(const struct dump_thread *thre
         const struct dump_frame *frame = &thread->frames.items[i];
         acquires |= strstr(frame->name, "PyThread_acquire_lock") ||
                     text_starts_with(frame->name, "_PyMutex_LockTimed");
-        if (frame->kind != FUNCTION_PYTHON)
+        if (frame->kind != FUNCTION_MANAGED)
             continue;
         bool is_own =
             frame->source && !text_equal(frame->short_file, "threading.py") &&

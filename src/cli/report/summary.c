@@ -16,7 +16,7 @@ enum { MOST_ZONES_RANKED = 20 * 1000 * 1000 };
 struct bytes summary_module_name(const struct profile *profile, frame_id frame)
 {
     function_id function = profile->tables->frames.items[frame].function;
-    const char *name = profile->tables->functions.items[function].kind == FUNCTION_PYTHON
+    const char *name = profile->tables->functions.items[function].kind == FUNCTION_MANAGED
                            ? "[python]"
                            : text_base_name(profile_function_module(profile, function));
     const char *python_tag = strstr(name, ".cpython-"), *version = strstr(name, ".so.");

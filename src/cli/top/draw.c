@@ -189,7 +189,7 @@ static enum style style_of(const struct top_table *table, const struct top_row *
             .kind;
     if (kind == FUNCTION_MARK || !row->id)
         return STYLE_FAINT;
-    return kind == FUNCTION_PYTHON   ? STYLE_PYTHON
+    return kind == FUNCTION_MANAGED  ? STYLE_PYTHON
            : kind == FUNCTION_KERNEL ? STYLE_KERNEL
                                      : STYLE_PLAIN;
 }

@@ -129,9 +129,9 @@ static void judge_python(const struct raw_sample *raw, enum join_result result, 
     else if (result == JOIN_CUT && outcome.end == PYTHON_END_TOO_DEEP)
         out->end = END_TOO_DEEP;
     else if (result == JOIN_CUT || (result == JOIN_MISMATCH && !raw->walked_python))
-        out->end = END_PYTHON_UNREADABLE;
+        out->end = END_MANAGED_UNREADABLE;
     else if (result == JOIN_MISMATCH)
-        out->end = END_PYTHON_MISMATCH;
+        out->end = END_MANAGED_MISMATCH;
 }
 
 static void push_joined(struct build *build, const struct native_stack *native,
@@ -150,7 +150,7 @@ static void push_joined(struct build *build, const struct native_stack *native,
     };
     judge_python(raw, python_join(build->process->python, &stacks, joined), out);
 
-    out->python = PYTHON_OUTSIDE;
+    out->managed = MANAGED_OUTSIDE;
     for (size_t i = 0; i < joined->count; i++) {
         struct joined_frame frame = joined->items[i];
         if (frame.kind == JOINED_NATIVE) {
@@ -159,7 +159,7 @@ static void push_joined(struct build *build, const struct native_stack *native,
             note_native_caller(build, address);
         } else if (frame.kind == JOINED_PYTHON) {
             push_python(build, &stacks.python[frame.index]);
-            out->python = PYTHON_INSIDE;
+            out->managed = MANAGED_INSIDE;
         } else {
             push_named(build, symbolizer_mark(build->symbolizer, "[garbage collection]"));
             build->called_coroutine = 0;
@@ -200,7 +200,7 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
     out->end = (u8)native->end;
     if (process->python && !raw->lacks_python) {
         push_joined(&build, native, &builder->joined, out);
-        if (out->end == END_NOT_PAUSED && out->python == PYTHON_INSIDE)
+        if (out->end == END_NOT_PAUSED && out->managed == MANAGED_INSIDE)
             out->end = END_ROOT;
     } else {
         for (size_t i = 0; i < native->frames.count; i++)

@@ -115,7 +115,7 @@ static struct frame_row symbol_frame_row(struct symbolizer *symbolizer, struct m
     bool is_cython = find_cython_place(symbolizer, module, symbol, &place);
     if (is_cython && !place.is_wrapper) {
         struct function_row function = {
-            .kind = FUNCTION_PYTHON,
+            .kind = FUNCTION_MANAGED,
             .name = writer_string(writer, place.function),
             .file = writer_string(writer, place.file),
             .short_file = writer_string(writer, place.short_file),

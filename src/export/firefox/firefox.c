@@ -18,7 +18,7 @@ static const struct category {
     const char *name;
     const char *color;
 } categories[FUNCTION_KIND_COUNT] = {
-    [FUNCTION_NATIVE] = { "Native", "blue" },   [FUNCTION_PYTHON] = { "Python", "yellow" },
+    [FUNCTION_NATIVE] = { "Native", "blue" },   [FUNCTION_MANAGED] = { "Python", "yellow" },
     [FUNCTION_KERNEL] = { "Kernel", "orange" }, [FUNCTION_JIT] = { "JIT", "green" },
     [FUNCTION_MARK] = { "Other", "grey" },      [FUNCTION_ROOT] = { "Program", "darkgrey" },
 };

@@ -160,7 +160,7 @@ static u32 func_of(struct shared *shared, u32 frame)
         struct function_row function = stack_table_function(shared->table, frame);
         struct func func = {
             .name = interner_add_text(&shared->strings, stack_table_name(shared->table, frame)),
-            .is_script = function.kind == FUNCTION_PYTHON,
+            .is_script = function.kind == FUNCTION_MANAGED,
             .shown_with_script = function.kind == FUNCTION_MARK || function.kind == FUNCTION_ROOT,
             .resource = resource_of(shared, function.module),
             .line = function.first_line,

@@ -8,7 +8,7 @@
 #include "export/format.h"
 
 static const struct flame_legend legend[FUNCTION_KIND_COUNT + 1] = {
-    [FUNCTION_NATIVE] = { "native", 0xf2b65a }, [FUNCTION_PYTHON] = { "Python", 0x7db7f0 },
+    [FUNCTION_NATIVE] = { "native", 0xf2b65a }, [FUNCTION_MANAGED] = { "Python", 0x7db7f0 },
     [FUNCTION_KERNEL] = { "kernel", 0xee8a78 }, [FUNCTION_JIT] = { "JIT", 0x86cc8c },
     [FUNCTION_MARK] = { "mark", 0xb9a7e0 },     [FUNCTION_ROOT] = { "program", 0xc4cad1 },
 };

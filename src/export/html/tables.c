@@ -62,7 +62,7 @@ static const char *function_place(const struct profile *profile, function_id id)
 {
     const struct tables *tables = profile->tables;
     struct function_row function = tables->functions.items[id];
-    if (function.kind == FUNCTION_PYTHON)
+    if (function.kind == FUNCTION_MANAGED)
         return profile_function_module(profile, id);
     if (function.file)
         return tables_text(tables, function.file);

@@ -107,7 +107,7 @@ static u32 function_of(struct otlp_dictionary *dictionary, u32 frame)
 
 static const char *frame_type(enum function_kind kind)
 {
-    if (kind == FUNCTION_PYTHON)
+    if (kind == FUNCTION_MANAGED)
         return "cpython";
     return kind == FUNCTION_KERNEL ? "kernel" : "native";
 }

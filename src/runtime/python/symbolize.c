@@ -8,7 +8,7 @@ static struct named_python_frame write_rows(struct writer *writer, const struct 
 {
     bool is_coroutine = asyncio_is_coroutine(name);
     struct function_row row = {
-        .kind = FUNCTION_PYTHON,
+        .kind = FUNCTION_MANAGED,
         .flags = is_coroutine ? FUNCTION_COROUTINE : 0,
         .name = writer_string(writer, *name->name ? name->name : "<no name>"),
         .file = writer_string(writer, name->file),
@@ -40,5 +40,5 @@ struct named_python_frame python_symbolize_frame(struct symbolizer *symbolizer,
         *known = write_rows(symbolizer->writer, &name);
     if (known->frame)
         return *known;
-    return (struct named_python_frame){ .frame = symbolizer_lost(symbolizer, FUNCTION_PYTHON, 0) };
+    return (struct named_python_frame){ .frame = symbolizer_lost(symbolizer, FUNCTION_MANAGED, 0) };
 }
