@@ -2,6 +2,12 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "export/chrome/trace.h"
+#include "export/firefox/firefox.h"
+#include "export/flamegraph/flamegraph.h"
+#include "export/html/html.h"
+#include "export/otlp/otlp.h"
+#include "export/perfetto/perfetto.h"
 
 static const struct format formats[] = {
     {

@@ -1,4 +1,4 @@
-// The export formats. Each is one function, in a file of its own, that streams a profile.
+// The export formats. Each is one function that streams a profile.
 #pragma once
 
 #include "analysis/profile.h"
@@ -32,13 +32,9 @@ must_use struct error *format_open(const struct format *format, const char *path
 must_use struct error *format_write(const struct format *format, const struct profile *profile,
                                     struct output *out);
 
-struct error *flamegraph_write(const struct profile *profile, struct output *out);
+// The formats of one file. One of several has a folder, with its own header.
 struct error *folded_write(const struct profile *profile, struct output *out);
 struct error *samples_write(const struct profile *profile, struct output *out);
-struct error *html_write(const struct profile *profile, struct output *out);
 struct error *speedscope_write(const struct profile *profile, struct output *out);
-struct error *chrometrace_write(const struct profile *profile, struct output *out);
-struct error *perfetto_write(const struct profile *profile, struct output *out);
-struct error *firefox_write(const struct profile *profile, struct output *out);
 struct error *pprof_write(const struct profile *profile, struct output *out);
-struct error *otlp_write(const struct profile *profile, struct output *out);
+struct error *flamegraph_write(const struct profile *profile, struct output *out);

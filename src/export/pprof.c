@@ -8,10 +8,10 @@
 #include "analysis/labelled_totals.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "export/common/stack_table.h"
+#include "export/common/warnings.h"
 #include "export/encode/protobuf.h"
-#include "export/stack_table.h"
 #include "export/timeline/tracks.h"
-#include "export/warnings.h"
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,

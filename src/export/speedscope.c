@@ -1,9 +1,9 @@
 // speedscope's own format: one "sampled" profile per thread. Its time axis is the thread's time by
 // the measure, with the gaps taken out.
 #include "base/scope.h"
+#include "export/common/stack_table.h"
 #include "export/encode/json.h"
 #include "export/format.h"
-#include "export/stack_table.h"
 #include "export/timeline/track_reader.h"
 
 struct document {

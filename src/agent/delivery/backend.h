@@ -6,7 +6,7 @@
 #include "agent/delivery/endpoint.h"
 #include "agent/delivery/request.h"
 #include "analysis/labelled_totals.h"
-#include "export/attributes.h"
+#include "export/otlp/attributes.h"
 
 struct backend {
     const struct protocol *protocol; // NULL for a backend that is not configured.

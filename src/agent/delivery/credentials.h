@@ -2,7 +2,7 @@
 // repeats one. All zeros is none.
 #pragma once
 
-#include "export/attributes.h"
+#include "export/otlp/attributes.h"
 
 struct credentials {
     struct attributes headers;

@@ -3,16 +3,17 @@
 //
 // A slice's length is known only when it ends, innermost first. But readers nest slices that start
 // together in the order of the file, so those are held back until the outermost of them has ended.
+#include "export/chrome/trace.h"
+
 #include <inttypes.h>
 
 #include "base/scope.h"
 #include "export/chrome/zones.h"
+#include "export/common/stack_table.h"
+#include "export/common/warnings.h"
 #include "export/encode/json.h"
-#include "export/format.h"
-#include "export/stack_table.h"
 #include "export/timeline/span.h"
 #include "export/timeline/tracks.h"
-#include "export/warnings.h"
 
 struct slice {
     u32 stack; // Its frame is that stack's innermost.

@@ -1,13 +1,14 @@
 // The Firefox Profiler's processed format, as src/types/profile.ts in its source describes it.
+#include "export/firefox/firefox.h"
+
 #include <stdio.h>
 
 #include "base/scope.h"
+#include "export/common/warnings.h"
 #include "export/firefox/markers.h"
 #include "export/firefox/tables.h"
-#include "export/format.h"
 #include "export/timeline/span.h"
 #include "export/timeline/track_reader.h"
-#include "export/warnings.h"
 
 // Later versions are read by Mozilla's viewer alone; Perfetto imports this one too.
 enum { PROCESSED_VERSION = 64, GECKO_VERSION = 34 };

@@ -1,8 +1,8 @@
 // The part of a Firefox profile that its threads share: libraries, functions, frames and stacks.
 #pragma once
 
+#include "export/common/stack_table.h"
 #include "export/encode/json.h"
-#include "export/stack_table.h"
 
 // Writes the members "libs" and "shared". Stack i of `table` becomes stack i - 1, and a frame's
 // category is its function's kind. The strings of `first` keep their ids.

@@ -1,11 +1,11 @@
-// A profile as a flame graph, coloured by kind of frame.
+#include "export/flamegraph/flamegraph.h"
+
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/flamegraph/svg.h"
-#include "export/format.h"
 
 static const struct flame_legend legend[FUNCTION_KIND_COUNT + 1] = {
     [FUNCTION_NATIVE] = { "native", 0xf2b65a }, [FUNCTION_MANAGED] = { "Python", 0x7db7f0 },

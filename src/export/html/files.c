@@ -1,6 +1,6 @@
 // The source files of the viewer's page.
 #include "base/scope.h"
-#include "export/html/html.h"
+#include "export/html/page.h"
 #include "export/html/source_excerpt.h"
 #include "export/html/source_file.h"
 

@@ -2,7 +2,7 @@
 // and has that many rows of the time since the last hold, the length, and the holder's number.
 #include "base/scope.h"
 #include "export/encode/packed_ints.h"
-#include "export/html/html.h"
+#include "export/html/page.h"
 #include "export/timeline/states.h"
 
 static void write_holder(struct json *json, const struct profile *profile, struct gil_hold hold)

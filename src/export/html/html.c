@@ -1,11 +1,11 @@
-// The viewer's page, with a profile inside.
 #include "export/html/html.h"
+
+#include "export/html/page.h"
 
 #include <string.h>
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/format.h"
 
 extern const struct bytes viewer_page;
 

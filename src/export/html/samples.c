@@ -6,7 +6,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/encode/packed_ints.h"
-#include "export/html/html.h"
+#include "export/html/page.h"
 #include "export/timeline/span.h"
 
 enum { ROWS_WANTED = 4000000, SLOTS_AT_LEAST = 1000 };

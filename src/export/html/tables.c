@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/encode/packed_ints.h"
-#include "export/html/html.h"
+#include "export/html/page.h"
 
 // Numbers ids from 1 in order of first use.
 struct numbering {

@@ -6,7 +6,7 @@
 #include "analysis/zones/zone_ranking.h"
 #include "base/scope.h"
 #include "export/encode/packed_ints.h"
-#include "export/html/html.h"
+#include "export/html/page.h"
 #include "export/timeline/lane_packer.h"
 #include "export/timeline/zone_counters.h"
 

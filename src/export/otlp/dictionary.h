@@ -2,8 +2,8 @@
 // ones have one index, and entry 0 is the empty one that the protocol demands.
 #pragma once
 
+#include "export/common/stack_table.h"
 #include "export/encode/output.h"
-#include "export/stack_table.h"
 
 // In the order of ProfilesDictionary's fields.
 enum otlp_table {

@@ -3,8 +3,11 @@
 #pragma once
 
 #include "analysis/labelled_totals.h"
-#include "export/attributes.h"
-#include "export/format.h"
+#include "export/encode/output.h"
+#include "export/otlp/attributes.h"
+
+// Takes the attributes of its resources from the environment.
+struct error *otlp_write(const struct profile *profile, struct output *out);
 
 // Writes `totals`, whose stacks must be among the profile's own, with a resource for each process.
 // `attributes` go on every resource, in place of any that stackline would have set under the same

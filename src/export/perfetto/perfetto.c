@@ -1,12 +1,13 @@
 // A Perfetto trace: track descriptors, interned call stacks, and a PerfSample packet per sample.
 // With waits, there are also slices for the states of threads and the holds of each GIL.
+#include "export/perfetto/perfetto.h"
+
 #include <string.h>
 
 #include "analysis/waits/waits.h"
 #include "base/scope.h"
-#include "export/format.h"
+#include "export/common/stack_table.h"
 #include "export/perfetto/packet.h"
-#include "export/stack_table.h"
 #include "export/timeline/states.h"
 #include "export/timeline/tracks.h"
 

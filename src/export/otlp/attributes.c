@@ -1,4 +1,4 @@
-#include "export/attributes.h"
+#include "export/otlp/attributes.h"
 
 #include <ctype.h>
 #include <string.h>

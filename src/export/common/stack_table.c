@@ -1,4 +1,4 @@
-#include "export/stack_table.h"
+#include "export/common/stack_table.h"
 
 static const char no_frames[] = "[no frames]";
 

@@ -1,4 +1,4 @@
-#include "export/warnings.h"
+#include "export/common/warnings.h"
 
 #include <inttypes.h>
 
