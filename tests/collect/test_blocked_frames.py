@@ -6,39 +6,23 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import needs, pythons
+from support import gdb, pythons
 from support.cli import samples
 from support.dumps import by_name, dump, eventually, names, running, settle
 from support.readers import go
 from support.record import WORKLOADS, compile_c, record
 
-GDB_SCRIPT = """
-gdb.execute("set backtrace past-main on")
-for thread in gdb.selected_inferior().threads():
-    thread.switch()
-    frame = gdb.newest_frame()
-    while frame:
-        if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
-            print("frame", thread.ptid[1], frame.name())
-        frame = frame.older()
-"""
 OF_VARIABLE_SIZE = {"after_alloca", "maybe_alloca"}
 FLAGS = "-fno-omit-frame-pointer", "-fstack-clash-protection"
 
 
 def gdb_stacks(process):
     """{tid: names}, innermost first."""
-    Path("frames.py").write_text(GDB_SCRIPT)
-    command = [needs.tool("gdb"), "-nx", "-batch", "-p", str(process.pid)]
-    text = subprocess.run(
-        [*command, "-x", "frames.py"], capture_output=True, text=True, timeout=100, check=True
-    ).stdout
-    stacks = {}
-    for tid, name in re.findall(r"^frame (\d+) (.*)", text, re.MULTILINE):
-        stacks.setdefault(int(tid), []).append(
-            re.sub(r"\.cold$| ?\[cold\]|\(.*|\.\w+\.\d+$", "", name)
-        )
-    return stacks
+    decoration = r"\.cold$| ?\[cold\]|\(.*|\.\w+\.\d+$"
+    return {
+        tid: [re.sub(decoration, "", frame.name) for frame in frames if not frame.inlined]
+        for tid, frames in gdb.backtraces(process).items()
+    }
 
 
 def unpaused(process):

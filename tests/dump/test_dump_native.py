@@ -10,33 +10,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support import dumps, engines, needs
+from support import dumps, engines, gdb, needs
 from support.cli import BUILD, STACKLINE, stackline
 from support.dumps import NOBODY, by_name, dump, names, native_scene, settle, thread_status
-
-GDB_SCRIPT = """
-import gdb
-gdb.execute("set backtrace past-main on")
-for thread in gdb.selected_inferior().threads():
-    thread.switch()
-    frame = gdb.newest_frame()
-    while frame:
-        if frame.type() != gdb.TAILCALL_FRAME:
-            place = frame.find_sal()
-            print("frame", thread.ptid[1], place.line if place.symtab else 0, frame.name() or "?")
-        frame = frame.older()
-"""
-
-
-def gdb_frames(process):
-    """{tid: [(line, name)]}"""
-    Path("frames.py").write_text(GDB_SCRIPT)
-    command = [needs.tool("gdb"), "-nx", "-batch", "-p", str(process.pid), "-x", "frames.py"]
-    frames = {}
-    output = subprocess.check_output(command, text=True, timeout=100, stderr=subprocess.DEVNULL)
-    for tid, line, name in re.findall(r"^frame (\d+) (\d+) (.*)", output, re.MULTILINE):
-        frames.setdefault(int(tid), []).append((int(line), name))
-    return frames
 
 
 @pytest.mark.slow
@@ -46,7 +22,7 @@ def test_native_frames_agree_with_gdb(flags):
         settle(process)
         unpaused = by_name(dump(process, "--frames", "all"))
         threads = dump(process, "--frames", "all", "--pause")
-        truth = gdb_frames(process)
+        truth = gdb.backtraces(process)
 
     # Only a stop shows the register that the size of that one frame is in.
     cut = unpaused.pop("alloca")
@@ -61,7 +37,7 @@ def test_native_frames_agree_with_gdb(flags):
         frames = [frame for frame in thread["frames"] if frame["kind"] == "native"]
         expected = truth[thread["os_thread_id"]]
         assert len(frames) == len(expected), (frames, expected)
-        for frame, (line, name) in zip(frames, expected, strict=True):
+        for frame, (name, line, _) in zip(frames, expected, strict=True):
             # The C library has several names for most functions, and none for a signal's return.
             if frame["short_filename"] == "scenes.c":
                 assert (frame["line"], frame["name"]) == (line, name)
