@@ -85,14 +85,14 @@ static void trace_path(struct live_totals *live_totals, stack_id stack)
 {
     const struct tables *tables = live_totals->profile.tables;
     const struct stack_row *stacks = tables->stacks.items;
-    bool has_python = false;
-    for (stack_id at = stack; at && !has_python; at = stacks[at].parent)
-        has_python = tables_frame_function(tables, stacks[at].frame).kind == FUNCTION_MANAGED;
+    bool has_managed = false;
+    for (stack_id at = stack; at && !has_managed; at = stacks[at].parent)
+        has_managed = tables_frame_function(tables, stacks[at].frame).kind == FUNCTION_MANAGED;
 
     live_totals->path.count = 0;
     for (stack_id at = stack; at; at = stacks[at].parent) {
         frame_id frame = stacks[at].frame;
-        if (stack_filter_hides(live_totals->view.frames, has_python,
+        if (stack_filter_hides(tables, live_totals->view.frames, has_managed,
                                tables_frame_function(tables, frame)))
             continue;
         u32 row = row_of(live_totals, frame);

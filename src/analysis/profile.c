@@ -1,8 +1,8 @@
 #include "analysis/profile.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/measure.h"
 #include "analysis/pasted.h"
 #include "analysis/stack_filter.h"
 #include "analysis/waits/task_stacks.h"
@@ -43,37 +43,6 @@ struct unix_span profile_unix_span(const struct profile *profile)
     u64 start_ns = min_u64(profile->selection.from_ns, end_ns);
     return (struct unix_span){ recording->start_unix_ns + start_ns,
                                recording->start_unix_ns + end_ns };
-}
-
-static const struct {
-    const char *name, *title;
-} measures[] = {
-    [MEASURE_CPU] = { "cpu", "CPU time" },
-    [MEASURE_WALL] = { "wall", "wall time" },
-    [MEASURE_OFF_CPU] = { "off-cpu", "off-CPU time" },
-    [MEASURE_GIL_WAIT] = { "gil-wait", "GIL wait time" },
-    [MEASURE_TASK] = { "task", "task time" },
-};
-
-const char *measure_name(enum measure measure)
-{
-    return measures[measure].name;
-}
-
-const char *measure_title(enum measure measure)
-{
-    return measures[measure].title;
-}
-
-// Waits differ in length, so their number says little. That threads add up says more.
-void profile_add_headline(const struct profile *profile, struct buffer *out)
-{
-    const struct profile_counts *counts = &profile->counts;
-    bool is_cpu = profile->selection.measure == MEASURE_CPU;
-    u64 count = is_cpu ? counts->samples : counts->threads;
-    buffer_printf(out, "%.3f s of %s in %" PRIu64 " %s%s", (double)counts->weight / NS_PER_S,
-                  measure_title(profile->selection.measure), count, is_cpu ? "sample" : "thread",
-                  text_plural(count));
 }
 
 static bool thread_matches(const struct profile *profile, thread_id id)
@@ -117,15 +86,10 @@ static struct error *select_threads(struct profile *profile)
 static struct error *settle_selection(struct profile *profile)
 {
     struct selection *selection = &profile->selection;
-    bool has_waits = recording_has_waits(profile->recording);
-    if (selection->measure == MEASURE_DEFAULT)
-        selection->measure = has_waits ? MEASURE_WALL : MEASURE_CPU;
-    if (selection->measure != MEASURE_CPU && selection->measure != MEASURE_TASK && !has_waits)
-        return error_hint(
-            error_new("the recording holds only time on the CPU, so --measure must be cpu"),
-            "Record with --idle to get the time off the CPU too.");
-    struct error *err = zone_filter_init(&profile->zone_filter, profile->recording, selection->zone,
-                                         selection->labels);
+    struct error *err = measure_settle(profile);
+    if (!err)
+        err = zone_filter_init(&profile->zone_filter, profile->recording, selection->zone,
+                               selection->labels);
     if (err)
         return err;
     selection->tasks_only |= selection->measure == MEASURE_TASK;
@@ -242,7 +206,8 @@ static void count_sample(struct profile *profile, const struct shown *shown,
                             : sample->time_ns;
     profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
     counts->weight += sample->weight;
-    counts->by_activity_ns[sample_activity(sample)] += sample->weight;
+    if (!sample->type)
+        counts->by_activity_ns[sample_activity(sample)] += sample->weight;
     u64 count = 1;
     bool was_taken = !unattributed_add(&counts->unattributed, profile->recording, sample, &count);
     profile->totals.items[shown->total].samples += count;
@@ -318,6 +283,15 @@ struct error *profile_open_as(struct profile *profile, const struct profile *lik
     return profile_open(profile, like->recording, &selection);
 }
 
+struct error *profile_open_type(struct profile *profile, const struct profile *like,
+                                sample_type_id type)
+{
+    struct selection selection = like->selection;
+    selection.measure = MEASURE_TYPED;
+    selection.type_name = tables_text(like->tables, like->recording->sample_types.items[type].name);
+    return profile_open(profile, like->recording, &selection);
+}
+
 void profile_close(struct profile *profile)
 {
     vector_free(&profile->totals);
@@ -333,7 +307,7 @@ struct profile_reader profile_read(const struct profile *profile)
 {
     return (struct profile_reader){
         .profile = profile,
-        .samples.recording = profile->recording,
+        .samples = { .recording = profile->recording, .type = profile->type },
         .probes = zone_filter_is_set(&profile->zone_filter),
         .probe = { .recording = profile->recording, .filter = &profile->zone_filter },
     };
@@ -362,6 +336,8 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
             in->count = 1;
             unattributed_add(&in->unattributed, in->profile->recording, out, &in->count);
             out->stack = shown->reshaped.stack;
+            if (shown->reshaped.hides_leaf)
+                out->elf_addr = 0;
             return true;
         }
     }

@@ -16,9 +16,17 @@ enum measure {
     MEASURE_WALL,
     MEASURE_OFF_CPU,
     MEASURE_GIL_WAIT,
-    MEASURE_TASK, // Of asyncio's tasks, running or suspended. Many of them pass it side by side.
+    MEASURE_TASK,  // Of tasks, running or suspended. Many of them pass it side by side.
+    MEASURE_TYPED, // The weights of one sample type, such as page faults.
 };
-enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL };
+enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL, FRAMES_MANAGED };
+
+// NULL if native frames are shown. Else the one language that is, or "" for every language.
+static inline const char *frames_language(enum frames_shown frames)
+{
+    return frames == FRAMES_PYTHON ? "python" : frames == FRAMES_MANAGED ? "" : NULL;
+}
+
 enum root_frame { ROOT_EXE, ROOT_PROCESS, ROOT_THREAD, ROOT_NONE };
 enum lines_shown { LINES_CURRENT, LINES_FIRST, LINES_NONE };
 enum source_shown { SOURCE_SAMPLED, SOURCE_WHOLE, SOURCE_NONE };
@@ -29,11 +37,11 @@ enum source_shown { SOURCE_SAMPLED, SOURCE_WHOLE, SOURCE_NONE };
 // All zeros is the default selection.
 struct selection {
     enum measure measure;
+    const char *type_name; // For MEASURE_TYPED.
     enum frames_shown frames;
     enum root_frame root;
     enum lines_shown lines;
-    bool tasks_only; // Only samples in asyncio tasks, from the task's frame on. MEASURE_TASK sets
-                     // it.
+    bool tasks_only; // Only samples in tasks, from the task's frame on. MEASURE_TASK sets it.
     // Threads with one root frame share their totals, under the id of the first of them, so that
     // memory follows the distinct stacks alone. For readers that do not tell threads apart.
     bool merges_threads;
@@ -51,6 +59,9 @@ struct selection {
     u64 from_ns;
     u64 to_ns; // Exclusive; 0 for the end.
 };
+
+// Takes what --measure was given. Only profile_open knows whether the recording has it.
+void selection_set_measure(struct selection *selection, const char *name);
 
 // Whether it leaves out any thread, time or stack.
 bool selection_is_filtered(const struct selection *selection);
@@ -70,7 +81,7 @@ struct stack_total {
 struct profile_counts {
     u64 samples; // That were taken.
     u64 weight;
-    u64 by_activity_ns[ACTIVITY_COUNT];
+    u64 by_activity_ns[ACTIVITY_COUNT];    // Zeros for MEASURE_TYPED.
     struct unattributed_time unattributed; // It is part of the two above.
     // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
     // squares.
@@ -87,6 +98,8 @@ struct profile {
     struct recording *recording;
     const struct tables *tables;
     struct selection selection;
+    sample_type_id type;               // SAMPLE_TYPE_TIME unless the measure is MEASURE_TYPED.
+    enum unit unit;                    // Of all its weights.
     vector(struct stack_total) totals; // In order of first appearance.
     struct profile_counts counts;
     u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
@@ -106,9 +119,13 @@ must_use struct error *profile_open(struct profile *profile, struct recording *r
 // The same selection with another measure. This may add to the tables, but changes no id.
 must_use struct error *profile_open_as(struct profile *profile, const struct profile *like,
                                        enum measure measure);
+// The same for one of the recording's sample types, other than time.
+must_use struct error *profile_open_type(struct profile *profile, const struct profile *like,
+                                         sample_type_id type);
 void profile_close(struct profile *profile);
 
 // Reads the selected samples, each with its selected stack. That is empty only under --root none.
+// A sample whose innermost frame is hidden loses its address.
 //
 //     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
 //     for (struct sample sample; profile_reader_next(&in, &sample);) ...
@@ -140,7 +157,22 @@ struct unix_span profile_unix_span(const struct profile *profile);
 const char *measure_name(enum measure measure);
 const char *measure_title(enum measure measure);
 
-// Appends a phrase like "1.250 s of CPU time in 1250 samples".
+// As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time". For a sample type
+// both are its name, which comes from a file and needs the escapes of the output.
+const char *profile_measure_name(const struct profile *profile);
+const char *profile_measure_title(const struct profile *profile);
+
+// The weight between two samples: a tick, or the type's period, which is 0 where it is not fixed.
+u64 profile_period(const struct profile *profile);
+
+// A weight in the profile's unit, for people.
+static inline struct phrase profile_format(const struct profile *profile, u64 weight)
+{
+    return unit_format(profile->unit, weight);
+}
+
+// Appends a printable phrase like "1.250 s of CPU time in 1250 samples", "800 page-faults in 80
+// samples" or "1.50 MiB allocated in 3 samples".
 void profile_add_headline(const struct profile *profile, struct buffer *out);
 
 // Sets `identities`. profile_open does; call it again if the recording has got more functions.
@@ -169,7 +201,7 @@ void profile_function_label(const struct profile *profile, function_id function,
 void profile_add_function_key(const struct profile *profile, function_id function,
                               struct buffer *out);
 
-// A function's name, and what tells it from others: where it stands alone, and where its Python
+// A function's name, and what tells it from others: where it stands alone, and where its source
 // file is shown beside it. Neither has "_[k]".
 const char *profile_function_title(const struct profile *profile, function_id function);
 const char *profile_function_heading(const struct profile *profile, function_id function);
@@ -178,7 +210,8 @@ const char *profile_function_heading(const struct profile *profile, function_id 
 const char *profile_module_label(const struct profile *profile, function_id function);
 bool profile_is_program_code(const struct profile *profile, function_id function);
 
-// The path of what holds a function's code: its ELF file, or its Python file as labels spell it.
+// The path of what holds a function's code: its ELF file, or a managed one's source as labels spell
+// it.
 // "" where there is none.
 const char *profile_function_module(const struct profile *profile, function_id function);
 

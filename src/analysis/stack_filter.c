@@ -20,11 +20,11 @@ struct error *stack_filter_init(struct stack_filter *stack_filter, struct profil
     };
 
     vector_resize(&stack_filter->roots, profile->recording->threads.count);
-    vector_resize(&stack_filter->has_python, tables->stacks.count);
+    vector_resize(&stack_filter->has_managed, tables->stacks.count);
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct stack_row stack = tables->stacks.items[id];
-        stack_filter->has_python.items[id] =
-            stack_filter->has_python.items[stack.parent] ||
+        stack_filter->has_managed.items[id] =
+            stack_filter->has_managed.items[stack.parent] ||
             tables_frame_function(tables, stack.frame).kind == FUNCTION_MANAGED;
     }
     return focus_init(&stack_filter->focus, profile);
@@ -34,7 +34,7 @@ void stack_filter_free(struct stack_filter *stack_filter)
 {
     focus_free(&stack_filter->focus);
     vector_free(&stack_filter->roots);
-    vector_free(&stack_filter->has_python);
+    vector_free(&stack_filter->has_managed);
     map_free(&stack_filter->memo);
     vector_free(&stack_filter->pending);
     buffer_free(&stack_filter->label);
@@ -77,7 +77,9 @@ static struct filtered_stack add_frame(struct stack_filter *stack_filter,
     struct function_row function = stack_filter->tables->functions.items[frame.function];
 
     callers.lost_symbols += !!(function.flags & FUNCTION_LOST);
-    if (stack_filter_hides(selection->frames, hide_plumbing, function))
+    callers.hides_leaf =
+        stack_filter_hides(stack_filter->tables, selection->frames, hide_plumbing, function);
+    if (callers.hides_leaf)
         return callers;
 
     callers.focus = focus_step(&stack_filter->focus, callers.focus, id);
@@ -97,7 +99,7 @@ struct filtered_stack stack_filter_apply(struct stack_filter *stack_filter, thre
                                          stack_id recorded)
 {
     bool hide_plumbing = stack_filter->profile->selection.frames == FRAMES_MIXED &&
-                         stack_filter->has_python.items[recorded];
+                         stack_filter->has_managed.items[recorded];
     struct memo_key key = { stack_filter_root(stack_filter, thread), recorded, hide_plumbing };
 
     const struct tables *tables = stack_filter->tables;

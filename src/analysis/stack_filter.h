@@ -3,32 +3,37 @@
 #pragma once
 
 #include "analysis/focus.h"
+#include "base/text.h"
 
 struct filtered_stack {
     stack_id stack;
     u32 lost_symbols;
     enum focus_state focus;
+    bool hides_leaf;
 };
 
 struct stack_filter {
     struct profile *profile;
     struct tables *tables;
     struct focus focus;
-    u32_vector roots;        // By thread id.
-    vector(bool) has_python; // By recorded stack id.
+    u32_vector roots;         // By thread id.
+    vector(bool) has_managed; // By recorded stack id.
     struct map memo;
     u32_vector pending;
     struct buffer label;
 };
 
-// Whether `frames` leaves out a function's frames. In a stack without Python frames, the
+// Whether `frames` leaves out a function's frames. In a stack without managed frames, the
 // interpreter's machinery is all there is to show.
-static inline bool stack_filter_hides(enum frames_shown frames, bool stack_has_python,
-                                      struct function_row function)
+static inline bool stack_filter_hides(const struct tables *tables, enum frames_shown frames,
+                                      bool stack_has_managed, struct function_row function)
 {
-    if (frames == FRAMES_PYTHON)
-        return function.kind != FUNCTION_MANAGED && function.kind != FUNCTION_MARK;
-    return frames == FRAMES_MIXED && stack_has_python && function.flags & FUNCTION_PLUMBING;
+    const char *language = frames_language(frames);
+    if (language && function.kind == FUNCTION_MANAGED)
+        return *language && !text_equal(language, tables_text(tables, function.language));
+    if (language)
+        return function.kind != FUNCTION_MARK;
+    return frames == FRAMES_MIXED && stack_has_managed && function.flags & FUNCTION_PLUMBING;
 }
 
 // Free it after a failure too.

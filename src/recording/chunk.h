@@ -11,7 +11,7 @@ enum {
     RECORDING_VERSION = 1,
     CHUNK_MAX_SIZE = 16 << 20, // After decompression.
     ROWS_MAX_COUNT = 1 << 16,
-    ROWS_MAX_COLUMNS = 16, // That a reader keeps.
+    ROWS_MAX_COLUMNS = 18, // That a reader keeps.
     STRING_MAX_SIZE = 1 << 16,
 };
 
@@ -41,8 +41,29 @@ enum chunk_kind {
     CHUNK_ZONES,
     CHUNK_PROVISIONAL_SAMPLES,
     CHUNK_SCOPES,
+    CHUNK_SAMPLE_TYPES,
+    // Of types other than time. A reader that does not know types skips these, where it would take
+    // further columns of CHUNK_SAMPLES for CPU time.
+    CHUNK_TYPED_SAMPLES,
+    CHUNK_PROVISIONAL_TYPED_SAMPLES,
     CHUNK_KIND_COUNT,
 };
+
+static inline bool chunk_has_typed_samples(u32 kind)
+{
+    return kind == CHUNK_TYPED_SAMPLES || kind == CHUNK_PROVISIONAL_TYPED_SAMPLES;
+}
+
+static inline bool chunk_has_provisional_samples(u32 kind)
+{
+    return kind == CHUNK_PROVISIONAL_SAMPLES || kind == CHUNK_PROVISIONAL_TYPED_SAMPLES;
+}
+
+static inline bool chunk_has_samples(u32 kind)
+{
+    return kind == CHUNK_SAMPLES || kind == CHUNK_TYPED_SAMPLES ||
+           chunk_has_provisional_samples(kind);
+}
 
 struct chunk {
     u32 kind;

@@ -81,7 +81,7 @@ static void join_rows(struct compactor *compactor)
         rows->cells.count = 0;
     if (rows_count(rows) + rows_count(part) > ROWS_MAX_COUNT)
         write_joined(compactor);
-    if (compactor->kind == CHUNK_SAMPLES)
+    if (chunk_has_samples(compactor->kind))
         continue_steps(compactor);
 
     // Decoding has filled the rows up with zeros.
@@ -107,7 +107,7 @@ struct stored_chunk {
 
 static void add_chunk(struct compactor *compactor, const struct stored_chunk *stored)
 {
-    if (compactor->kind > CHUNK_ZONE_EVENTS)
+    if (compactor->kind > CHUNK_ZONE_EVENTS && compactor->kind != CHUNK_TYPED_SAMPLES)
         buffer_add(compactor->out, stored->whole.data, stored->whole.size);
     else if (!chunk_decode(&compactor->codec, &stored->chunk, &compactor->raw))
         compactor->failed = true;
@@ -137,7 +137,7 @@ bool recording_compact(struct bytes recording, struct buffer *out)
     struct chunk chunk;
     enum chunk_status status;
     for (const u8 *start = in.at; (status = chunk_next(&in, &chunk)) == CHUNK_OK; start = in.at) {
-        if (chunk.kind != CHUNK_PROVISIONAL_SAMPLES)
+        if (!chunk_has_provisional_samples(chunk.kind))
             vector_push(&chunks,
                         (struct stored_chunk){ chunk, { start, (size_t)(in.at - start) } });
     }

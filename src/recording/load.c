@@ -106,12 +106,18 @@ static void load_session(struct loader *loader, u64 id, const u64 *row)
     file->kernel = string_of(loader, row[7]);
     file->has_waits = row[8];
     file->is_original = row[9] && row[9] == file->identity;
+    file->lacks_time = row[10];
 }
 
 static void load_module(struct loader *loader, u64 id, const u64 *row)
 {
     struct module_row module = { string_of(loader, row[0]), string_of(loader, row[1]) };
     id_map_add(&loader->module_ids, id, tables_add_module(loader->tables, module));
+}
+
+static void note_language(string_id *so_far, string_id language)
+{
+    *so_far = !*so_far || *so_far == language ? language : SEVERAL_LANGUAGES;
 }
 
 static void load_function(struct loader *loader, u64 id, const u64 *row)
@@ -129,6 +135,12 @@ static void load_function(struct loader *loader, u64 id, const u64 *row)
         .variant = (u32)row[9],
         .revision = (u32)row[10],
     };
+    if (function.kind == FUNCTION_MANAGED) {
+        function.language =
+            row[11] ? string_of(loader, row[11])
+                    : interner_add_text(&loader->tables->strings, LANGUAGE_OF_FIRST_FILES);
+        note_language(&loader->recording->function_language, function.language);
+    }
     if (function.name)
         id_map_add(&loader->file->function_ids, id, tables_add_function(loader->tables, function));
 }
@@ -191,6 +203,17 @@ static process_id process_of(struct loader *loader, u64 file_id)
     return *id;
 }
 
+// A process whose managed frames could never be read has only this to tell its language.
+static void note_runtimes(struct loader *loader, string_id runtimes)
+{
+    scoped(memory_free) char *text = text_copy(tables_text(loader->tables, runtimes));
+    if (strchr(text, ','))
+        loader->recording->runtime_language = SEVERAL_LANGUAGES;
+    else if (strchr(text, ' '))
+        note_language(&loader->recording->runtime_language,
+                      interner_add(&loader->tables->strings, text, strcspn(text, " ")));
+}
+
 static void load_process(struct loader *loader, u64 id, const u64 *row)
 {
     struct recording *recording = loader->recording;
@@ -211,6 +234,7 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .identity = row[12],
         .argument_breaks = row[13],
     };
+    note_runtimes(loader, process.runtime);
     process_id *known = map_insert(&loader->process_ids, &row[0], NULL);
     if (!*known)
         *known = merge_rows_find_process(recording, &process, (u32)recording->processes.count);
@@ -308,6 +332,25 @@ static void load_scope(struct loader *loader, u64 id, const u64 *row)
                adds ? zones_add_scope(&loader->recording->zones, scope) : scope.parent);
 }
 
+static void load_sample_type(struct loader *loader, u64 id, const u64 *row)
+{
+    struct recording *recording = loader->recording;
+    struct sample_type_row type = {
+        .name = string_of(loader, row[0]) ?: interner_add_text(&loader->tables->strings, "unknown"),
+        .unit = row[1] <= UNIT_LAST ? (u32)row[1] : UNIT_COUNT,
+        .period = min_u64(row[2], TIME_MAX_NS),
+    };
+    u32 key[] = { type.name, type.unit };
+    sample_type_id *merged = map_insert(&recording->sample_type_ids, key, NULL);
+    if (!*merged) {
+        *merged = (u32)recording->sample_types.count;
+        vector_push(&recording->sample_types, type);
+    } else if (recording->sample_types.items[*merged].period != type.period) {
+        recording->sample_types.items[*merged].period = 0;
+    }
+    id_map_add(&loader->file->type_ids, id, *merged);
+}
+
 // Only what its header says is kept. Records of a thread that is not known cannot be placed.
 static bool load_zones(struct loader *loader, const struct chunk *chunk)
 {
@@ -335,15 +378,16 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         [CHUNK_THREADS] = load_thread,         [CHUNK_NOTES] = load_note,
         [CHUNK_PROGRESS] = load_progress,      [CHUNK_REPLACEMENTS] = load_replacement,
         [CHUNK_ZONE_EVENTS] = load_zone_event, [CHUNK_ZONE_RANGES] = load_zone_range,
-        [CHUNK_SCOPES] = load_scope,
+        [CHUNK_SCOPES] = load_scope,           [CHUNK_SAMPLE_TYPES] = load_sample_type,
     };
 
     if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
         return true; // From a later release.
-    if (loader->in_parts && chunk->kind >= CHUNK_ZONE_EVENTS)
+    if (loader->in_parts && chunk->kind >= CHUNK_ZONE_EVENTS && chunk->kind != CHUNK_SAMPLE_TYPES &&
+        chunk->kind != CHUNK_TYPED_SAMPLES)
         return true;
-    if (chunk->kind == CHUNK_SAMPLES || chunk->kind == CHUNK_PROVISIONAL_SAMPLES) {
-        loader->file->has_provisional |= chunk->kind == CHUNK_PROVISIONAL_SAMPLES;
+    if (chunk_has_samples(chunk->kind)) {
+        loader->file->has_provisional |= chunk_has_provisional_samples(chunk->kind);
         vector_push(&loader->file->sample_chunks, *chunk);
         return true;
     }

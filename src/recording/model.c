@@ -1,5 +1,7 @@
 #include "recording/model.h"
 
+#include <stdio.h>
+
 enum stack_status stack_end_status(enum stack_end end)
 {
     if (end == END_ROOT)
@@ -28,6 +30,18 @@ const char *stack_end_reason(enum stack_end end)
         [END_FRAME_SIZE_UNKNOWN] = "frame of variable size in a blocked thread",
     };
     return reasons[end];
+}
+
+struct phrase stack_end_phrase(enum stack_end end, const char *language)
+{
+    struct phrase out;
+    if (end == END_MANAGED_UNREADABLE)
+        snprintf(out.text, sizeof(out.text), "unreadable %s frames", language);
+    else if (end == END_MANAGED_MISMATCH)
+        snprintf(out.text, sizeof(out.text), "%s frames do not fit the native stack", language);
+    else
+        snprintf(out.text, sizeof(out.text), "%s", stack_end_reason(end));
+    return out;
 }
 
 const char *stack_status_name(enum stack_status status)

@@ -3,7 +3,7 @@
 // files, so they only ever grow at the end. docs/format.md has the encoding.
 #pragma once
 
-#include "base/types.h"
+#include "recording/unit.h"
 
 typedef u32 string_id;
 typedef u32 module_id;
@@ -14,6 +14,7 @@ typedef u32 process_id;
 typedef u32 thread_id;
 typedef u32 zone_event_id;
 typedef u32 scope_id;
+typedef u32 sample_type_id;
 
 // A file that holds code.
 struct module_row {
@@ -23,7 +24,7 @@ struct module_row {
 
 enum function_kind {
     FUNCTION_NATIVE,
-    FUNCTION_MANAGED,
+    FUNCTION_MANAGED, // Of a language's runtime.
     FUNCTION_KERNEL,
     FUNCTION_JIT,
     FUNCTION_MARK, // No code: [truncated stack], [stack error], [garbage collection].
@@ -35,7 +36,7 @@ enum function_flag {
     FUNCTION_PLUMBING = 1,  // The interpreter's own call machinery, hidden by --frames mixed.
     FUNCTION_UNNAMED = 2,   // Has no symbol: the name is like [libfoo.so+0x1a40].
     FUNCTION_LOST = 4,      // Has a name that was not recovered: [lost symbol].
-    FUNCTION_COROUTINE = 8, // Python's `async def`.
+    FUNCTION_COROUTINE = 8, // Can be suspended, as an `async` function can.
     FUNCTION_GLOBAL = 16,   // No other function of its module has its name and signature.
     FUNCTION_PART = 32,     // A copy or a piece, which may not know the function's source.
 };
@@ -44,22 +45,23 @@ struct function_row {
     u32 kind;  // enum function_kind
     u32 flags; // enum function_flag
     string_id name;
-    string_id file;       // Python: the code's file. Root: the executable's path.
-    string_id short_file; // Python: the file from its top package on.
+    string_id file;       // Managed: the code's file. Root: the executable's path.
+    string_id short_file; // Managed: the file from its top package on.
     u32 first_line;
     module_id module;
     // What tells functions of one name apart; each is 0 where unknown. See identity.h.
     string_id source;    // Native: the file that defines it.
     string_id signature; // What the name leaves out, like "(int) const".
     u32 variant;         // Orders those that are alike in all else, as a column does.
-    u32 revision;        // Python: changes when the file does.
+    u32 revision;        // Managed: changes when the file does.
+    string_id language;  // Managed: its name in lower case. See language.h.
 };
 
 enum frame_flag {
     FRAME_INLINED = 1, // Compiled into the frame before it in the stack.
 };
 
-// A place in a function. File and line are 0 where unknown.
+// A position in a function. File and line are 0 where unknown.
 struct frame_row {
     function_id function;
     string_id file;
@@ -84,12 +86,13 @@ struct process_row {
     string_id command;
     // Bit n is set if the nth space of `command` lies between two arguments; 0 if unknown.
     u64 argument_breaks;
-    string_id runtime; // "native", "kernel", or like "python 3.11.2".
+    // "native", "kernel", or each runtime's language and version, with ", " between two.
+    string_id runtime;
     string_id container;
     u64 start_ns;
     u64 end_ns;
     u64 identity; // The same in each of an agent's recordings that it is in; otherwise 0.
-    u32 file_uid; // The user whose rights it had to the files of the recorder's machine.
+    u32 file_uid; // The user whose permissions it had on the files of the recorder's machine.
     // The reader sets these, from the file that the row is in.
     u32 owner_uid;
     bool is_original;
@@ -99,7 +102,7 @@ struct thread_row {
     process_id process;
     u32 tid;
     u32 inner_tid;
-    string_id name; // Python's name for it where it has one, else the kernel's.
+    string_id name; // Its runtime's name for it where it has one, else the kernel's.
     u64 pthread_id; // 0 where unknown.
     u64 start_ns;
     u64 end_ns;
@@ -153,14 +156,14 @@ enum stack_end {
 enum stack_status { STACK_COMPLETE, STACK_TRUNCATED, STACK_ERROR };
 
 enum managed_place {
-    MANAGED_ABSENT,  // The process runs no Python that we know.
-    MANAGED_OUTSIDE, // It does, but this stack has no Python frame.
+    MANAGED_ABSENT,  // The process has no runtime that we know.
+    MANAGED_OUTSIDE, // It does, but this stack has no managed frame.
     MANAGED_INSIDE,
     MANAGED_PLACE_COUNT,
 };
 
 enum gil_state {
-    GIL_UNKNOWN, // Not a Python process.
+    GIL_UNKNOWN, // The process has no runtime with such a lock.
     GIL_THIS_THREAD,
     GIL_OTHER_THREAD,
     GIL_NOBODY,
@@ -196,16 +199,32 @@ enum waker_kind {
     WAKER_KIND_COUNT,
 };
 
-// A tick on the CPU, or a wait. A wait of one period or more is one sample, from its start and with
-// its length as the weight. Shorter ones are sampled: one of them stands for a whole period.
+// What samples measure that are neither ticks nor waits: an event, or an allocation.
+struct sample_type_row {
+    string_id name; // As --measure takes it, like "page-faults".
+    u32 unit;       // enum unit
+    u64 period;     // The weight between two samples; 0 where it is not fixed.
+};
+
+// Id 0 is no row: it stands for the time of threads and tasks, in nanoseconds.
+enum { SAMPLE_TYPE_TIME = 0 };
+
+// A tick on the CPU, a wait, or a sample of another type, which is on the CPU. A wait of one period
+// or more is one sample, from its start and with its length as the weight. Shorter ones are
+// sampled: one of them stands for a whole period.
 struct sample {
-    u64 time_ns; // Stored to the microsecond, as the weight is.
-    // The time that it stands for. To the writer 0 means one period, which the reader fills in.
+    u64 time_ns; // Stored to the microsecond, as a weight of SAMPLE_TYPE_TIME is.
+    // What it stands for, in its type's unit. To the writer 0 means one period for time, which the
+    // reader fills in, and 1 for any other type.
     u64 weight;
+    // The instruction that the innermost frame was at, in the module of that frame's function. 0
+    // where that is not code of an ELF file: a kernel address would give away the kernel's layout.
+    u64 elf_addr;
+    sample_type_id type;
     thread_id thread;
     stack_id stack;
     thread_id waker;  // For WAKER_THREAD.
-    function_id task; // The coroutine function of the asyncio task that it is in.
+    function_id task; // The coroutine function of the task that it is in.
     // If not 0, this is no time of the thread's. It stands for that many suspended tasks of the
     // thread's event loop, all with this await chain, and its weight is the sum of theirs.
     u32 suspended_tasks;
@@ -237,6 +256,8 @@ static inline struct losses losses_since(struct losses now, struct losses before
 
 enum stack_status stack_end_status(enum stack_end end);
 const char *stack_end_reason(enum stack_end end); // "" for END_ROOT.
+// "" for END_ROOT. `language` is the title of the managed frames' language.
+struct phrase stack_end_phrase(enum stack_end end, const char *language);
 const char *stack_status_name(enum stack_status status);
 const char *thread_state_name(enum thread_state state); // Like "blocked on I/O".
 enum activity sample_activity(const struct sample *sample);

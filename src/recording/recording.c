@@ -13,7 +13,7 @@ enum { FALLBACK_RATE_HZ = 999 }; // For a file whose session chunk is damaged.
 #define FILE_ID_MAPS(file)                                                                       \
     {                                                                                            \
         &(file)->string_ids, &(file)->function_ids, &(file)->stack_ids, &(file)->zone_event_ids, \
-            &(file)->scope_ids                                                                   \
+            &(file)->scope_ids, &(file)->type_ids                                                \
     }
 
 // The processes, threads and ranges that one file added.
@@ -157,7 +157,9 @@ static void place_file(struct recording *recording, struct recording_file *file,
     else if (!file->finished)
         add_note(recording,
                  text_format("%s was not finished; it ends at its last flush", file->path));
-    if (!file->rate_hz) {
+    if (!file->rate_hz && file->lacks_time) {
+        file->rate_hz = FALLBACK_RATE_HZ;
+    } else if (!file->rate_hz) {
         file->rate_hz = FALLBACK_RATE_HZ;
         add_note(recording, text_format("%s has lost its sampling rate; times assume %u Hz",
                                         file->path, file->rate_hz));
@@ -185,6 +187,17 @@ static void place_zones(struct recording *recording)
     zones_index(&recording->zones, recording->threads.count);
 }
 
+struct recording *recording_new(void)
+{
+    struct recording *recording = alloc_new(struct recording);
+    tables_init(&recording->tables);
+    vector_resize(&recording->processes, 1);
+    vector_resize(&recording->threads, 1);
+    vector_push(&recording->sample_types, (struct sample_type_row){ .unit = UNIT_NANOSECONDS });
+    recording->sample_type_ids = map_of(u32[2], sample_type_id);
+    return recording;
+}
+
 struct error *recording_open(const char *const *paths, size_t count, struct recording **out)
 {
     return recording_open_during(paths, count, ALL_TIME, out);
@@ -193,10 +206,7 @@ struct error *recording_open(const char *const *paths, size_t count, struct reco
 struct error *recording_open_during(const char *const *paths, size_t count, struct time_span span,
                                     struct recording **out)
 {
-    scoped(recording_release) struct recording *recording = alloc_new(struct recording);
-    tables_init(&recording->tables);
-    vector_resize(&recording->processes, 1);
-    vector_resize(&recording->threads, 1);
+    scoped(recording_release) struct recording *recording = recording_new();
 
     scoped(gathering_free) struct gathering found = { 0 };
     struct error *err = gather(&found, &recording->spill_file, paths, count, span);
@@ -257,6 +267,8 @@ void recording_close(struct recording *recording)
     vector_free(&recording->files);
     vector_free(&recording->processes);
     vector_free(&recording->threads);
+    vector_free(&recording->sample_types);
+    map_free(&recording->sample_type_ids);
     vector_free(&recording->notes);
     zones_free(&recording->zones);
     map_free(&recording->process_identities);
@@ -265,19 +277,43 @@ void recording_close(struct recording *recording)
     free(recording);
 }
 
+bool recording_has_time(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->files.count; i++) {
+        if (!recording->files.items[i].lacks_time)
+            return true;
+    }
+    return false;
+}
+
+struct language recording_language(const struct recording *recording)
+{
+    string_id name = recording->function_language ?: recording->runtime_language;
+    if (name == SEVERAL_LANGUAGES || recording->runtime_language == SEVERAL_LANGUAGES)
+        name = 0;
+    return language_named(tables_text(&recording->tables, name));
+}
+
+struct phrase recording_end_reason(const struct recording *recording, enum stack_end end)
+{
+    return stack_end_phrase(end, recording_language(recording).title);
+}
+
 bool recording_has_waits(const struct recording *recording)
 {
     for (size_t i = 0; i < recording->files.count; i++) {
-        if (!recording->files.items[i].has_waits)
+        if (!recording->files.items[i].has_waits && !recording->files.items[i].lacks_time)
             return false;
     }
-    return true;
+    return recording_has_time(recording);
 }
 
 u64 recording_period_ns(const struct recording *recording)
 {
     u64 period_ns = 0;
-    for (size_t i = 0; i < recording->files.count; i++)
-        period_ns = max_u64(period_ns, NS_PER_S / recording->files.items[i].rate_hz);
-    return period_ns;
+    for (size_t i = 0; i < recording->files.count; i++) {
+        if (!recording->files.items[i].lacks_time)
+            period_ns = max_u64(period_ns, NS_PER_S / recording->files.items[i].rate_hz);
+    }
+    return period_ns ?: NS_PER_S / FALLBACK_RATE_HZ;
 }

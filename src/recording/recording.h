@@ -6,6 +6,7 @@
 #include "recording/chunk.h"
 #include "recording/history_folder.h"
 #include "recording/id_map.h"
+#include "recording/language.h"
 #include "recording/provisional.h"
 #include "recording/volumes.h"
 #include "recording/zones.h"
@@ -15,12 +16,14 @@
 
 enum { STACK_MAX_DEPTH = 1 << 15 }; // A mark stands for a file's frames beyond that.
 
+#define SEVERAL_LANGUAGES UINT32_MAX
+
 // One recording. Those that were joined into one file have one each.
 struct recording_file {
     char *path;
     struct bytes mapped; // Unpacked, if it is in gzip.
-    bool is_in_own_file; // `mapped` is from shelf_map.
-    bool is_shelved;     // The items of `sample_chunks` and of the maps of ids are on the shelf.
+    bool is_in_own_file; // `mapped` is from spill_file_map.
+    bool is_shelved; // The items of `sample_chunks` and of the maps of ids are in the spill file.
     bool has_bad_gzip;
     u32 siblings; // How many recordings are in the same file.
     u32 owner_uid;
@@ -30,6 +33,7 @@ struct recording_file {
     u32 rate_hz;
     u32 cpu_count;
     bool has_waits;
+    bool lacks_time;
     string_id engine, command, host, kernel;
     u64 start_unix_ns;
     u64 start_monotonic_ns;
@@ -41,10 +45,10 @@ struct recording_file {
     bool has_provisional;
 
     vector(struct chunk) sample_chunks;
-    struct id_map string_ids, function_ids, stack_ids, zone_event_ids, scope_ids;
+    struct id_map string_ids, function_ids, stack_ids, zone_event_ids, scope_ids, type_ids;
     u32 number; // In order of loading.
     struct map thread_ids;
-    // For continuation.c. Rows before these are earlier files'.
+    // For merge_rows.c. Rows before these are earlier files'.
     size_t first_process, first_thread;
     struct map continued_rows;
 };
@@ -55,6 +59,12 @@ struct recording {
     vector(struct process_row) processes;
     vector(struct thread_row) threads;
     vector(struct recording_file) files; // At least one, in order of start.
+    // Row 0 is time. Those of one name and unit are one row, with a period only if they agree.
+    vector(struct sample_type_row) sample_types;
+    struct map sample_type_ids; // Name and unit -> id.
+    // The one language of all managed functions, and that which all processes' runtimes name.
+    // Each is 0 while there is none, and SEVERAL_LANGUAGES once there are two.
+    string_id function_language, runtime_language;
     struct zones zones;
     struct spill_file spill_file;
     volume_vector copies; // Were named too, but hold nothing that `files` lack.
@@ -71,8 +81,11 @@ struct recording {
     stack_id damaged_stack;
     thread_id damaged_thread;
 
-    struct map process_identities, thread_identities, lifetimes; // For continuation.c.
+    struct map process_identities, thread_identities, lifetimes; // For merge_rows.c.
 };
+
+// One without files, for a loader to fill.
+struct recording *recording_new(void);
 
 // A path that is a folder stands for the .sl and .sl.gz files in it that can be read. A recording
 // that is named more than once counts once. On success the caller owns *out.
@@ -87,7 +100,16 @@ void recording_close(struct recording *recording);
 // Gives back the memory that reading a file has taken. It can still be read.
 void recording_release_file(const struct recording *recording, const struct recording_file *file);
 
-// Whether every file was recorded with --idle.
+// Whether any file was made to sample time, and not only other types.
+bool recording_has_time(const struct recording *recording);
+
+// For texts about its managed frames and tasks: its language if it has just one, else "managed".
+struct language recording_language(const struct recording *recording);
+
+// Why a walk ended, in words that fit that language; "" for END_ROOT.
+struct phrase recording_end_reason(const struct recording *recording, enum stack_end end);
+
+// Whether every file with time was recorded with --idle.
 bool recording_has_waits(const struct recording *recording);
 
 // The time between ticks; the longest, where merged files differ.
@@ -99,13 +121,14 @@ static inline void recording_release(struct recording **recording)
     recording_close(*recording);
 }
 
-// Reads the samples file by file; each thread's come in order of time, but for those of suspended
-// tasks. A sample's thread is never 0, and its enums are in range.
+// Reads the samples of one type, file by file; each thread's come in order of time, but for those
+// of suspended tasks. A sample's thread is never 0, and its enums are in range.
 //
 //     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
 //     for (struct sample sample; sample_reader_next(&in, &sample);) ...
 struct sample_reader {
     const struct recording *recording;
+    sample_type_id type; // Time, unless it is set.
     size_t file;
     size_t next_chunk;
     size_t next_row;

@@ -1,14 +1,16 @@
 #include "recording/recording.h"
 
 #define WEIGHT_MAX_US (1ULL << 44) // Half a year.
+#define TYPED_WEIGHT_MAX (1ULL << 54)
 
 // Makes `rows` the file's next block that has a row.
 static bool next_block(struct sample_reader *in, const struct recording_file *file)
 {
     while (in->next_chunk < file->sample_chunks.count) {
         const struct chunk *chunk = &file->sample_chunks.items[in->next_chunk++];
-        in->rows_are_provisional = chunk->kind == CHUNK_PROVISIONAL_SAMPLES;
-        if (in->rows_are_provisional && file->finished)
+        in->rows_are_provisional = chunk_has_provisional_samples(chunk->kind);
+        if ((in->rows_are_provisional && file->finished) ||
+            chunk_has_typed_samples(chunk->kind) != (in->type != SAMPLE_TYPE_TIME))
             continue;
         if (!chunk_decode(&in->codec, chunk, &in->raw) ||
             !rows_decode(buffer_bytes(&in->raw), &in->rows)) {
@@ -28,7 +30,7 @@ static u8 enum_or(u64 value, u64 count, u8 fallback)
     return value < count ? (u8)value : fallback;
 }
 
-static bool rests_on(const struct tables *tables, stack_id stack, stack_id base)
+static bool is_rooted_in(const struct tables *tables, stack_id stack, stack_id base)
 {
     while (stack > base)
         stack = tables->stacks.items[stack].parent;
@@ -46,43 +48,56 @@ static void find_waker(const struct recording_file *file, u64 file_id, struct sa
         sample->waker_kind = WAKER_UNKNOWN;
 }
 
+// What only a sample of time has.
+static void read_time(const struct sample_reader *in, const struct recording_file *file,
+                      const u64 *row, struct sample *out)
+{
+    out->weight = row[9] ? min_u64(row[9], WEIGHT_MAX_US) * NS_PER_US : NS_PER_S / file->rate_hz;
+    out->state = enum_or(row[10], THREAD_STATE_COUNT, STATE_BLOCKED);
+    out->waker_kind = enum_or(row[11], WAKER_KIND_COUNT, WAKER_UNKNOWN);
+    out->suspended_tasks = (u32)row[14];
+    out->scope = id_map_get(&file->scope_ids, row[15], 0);
+    if (in->rows_are_provisional && !row[9] && out->state != STATE_ON_CPU)
+        out->weight = 0; // An open wait.
+    find_waker(file, row[12], out);
+}
+
 static bool next_row(struct sample_reader *in, const struct recording_file *file,
                      struct sample *out)
 {
     const struct recording *recording = in->recording;
-    do {
-        if (in->next_row * ROWS_MAX_COLUMNS >= in->rows.cells.count && !next_block(in, file))
-            return false;
+    while (in->next_row * ROWS_MAX_COLUMNS < in->rows.cells.count || next_block(in, file)) {
         const u64 *row = rows_at(&in->rows, in->next_row++);
-        const thread_id *thread = map_find(&file->thread_ids, &row[1]);
         in->time_us += (u64)zigzag_decode(row[0]);
+        if (in->type && id_map_get(&file->type_ids, row[17], 0) != in->type)
+            continue;
+        const thread_id *thread = map_find(&file->thread_ids, &row[1]);
+        if (!thread && !recording->damaged_thread)
+            continue; // Only a file that we did not write names a thread that it never had.
 
         *out = (struct sample){
             .time_ns = file->offset_ns + min_u64(in->time_us, 1ULL << 51) * NS_PER_US,
-            .weight =
-                row[9] ? min_u64(row[9], WEIGHT_MAX_US) * NS_PER_US : NS_PER_S / file->rate_hz,
+            .weight = min_u64(row[9] ?: 1, TYPED_WEIGHT_MAX),
+            .elf_addr = row[16],
+            .type = in->type,
             .thread = thread ? *thread : recording->damaged_thread,
             .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
             .task = id_map_get(&file->function_ids, row[13], 0),
-            .suspended_tasks = (u32)row[14],
-            .scope = id_map_get(&file->scope_ids, row[15], 0),
             .cpu = (u32)row[3],
             .end = enum_or(row[4], STACK_END_COUNT, END_UNKNOWN),
             .managed = enum_or(row[5], MANAGED_PLACE_COUNT, MANAGED_ABSENT),
             .gil = enum_or(row[6], GIL_STATE_COUNT, GIL_UNKNOWN),
             .state_match = enum_or(row[7], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
             .pthread_match = enum_or(row[8], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
-            .state = enum_or(row[10], THREAD_STATE_COUNT, STATE_BLOCKED),
-            .waker_kind = enum_or(row[11], WAKER_KIND_COUNT, WAKER_UNKNOWN),
         };
-        if (in->rows_are_provisional && !row[9] && out->state != STATE_ON_CPU)
-            out->weight = 0; // An open wait.
-        find_waker(file, row[12], out);
+        if (!in->type)
+            read_time(in, file, row, out);
         if (file->damaged_chunks && out->end == END_ROOT &&
-            rests_on(&recording->tables, out->stack, recording->damaged_stack))
+            is_rooted_in(&recording->tables, out->stack, recording->damaged_stack))
             out->end = END_UNREADABLE_FILE;
-    } while (!out->thread); // Only a file that we did not write names a thread that it never had.
-    return true;
+        return true;
+    }
+    return false;
 }
 
 // An open wait lasts for as long as its thread is known to have been there.

@@ -8,10 +8,7 @@
 
 void tail_reader_open(struct tail_reader *tail_reader, int fd)
 {
-    struct recording *recording = alloc_new(struct recording);
-    tables_init(&recording->tables);
-    vector_resize(&recording->processes, 1);
-    vector_resize(&recording->threads, 1);
+    struct recording *recording = recording_new();
     vector_resize(&recording->files, 1);
     *tail_reader = (struct tail_reader){
         .recording = recording,

@@ -58,7 +58,7 @@ bool unattributed_add(struct unattributed_time *time, const struct recording *re
                       const struct sample *sample, u64 *periods)
 {
     enum unattributed_cause cause;
-    if (sample->state != STATE_ON_CPU ||
+    if (sample->type || sample->state != STATE_ON_CPU ||
         !unattributed_cause_of(&recording->tables, sample->stack, &cause))
         return false;
     u64 period_ns = NS_PER_S / recording->files.items[0].rate_hz;

@@ -17,6 +17,7 @@ struct table {
     struct rows pending;
     struct map index; // Row -> id, for the tables that are interned.
     u32 last_id;
+    u64 last_time; // Of the last pending row, in the tables whose rows have steps.
 };
 
 struct writer {
@@ -35,9 +36,7 @@ struct writer {
     size_t pending_string_bytes;
 
     struct table tables[CHUNK_KIND_COUNT];
-    u64 last_sample_us, last_provisional_us;
     struct zone_writer *zones;
-    u64 last_range_time;
     u64 samples_end_ns;
 };
 
@@ -82,6 +81,7 @@ static void encode_table(struct writer *writer, enum chunk_kind kind)
     rows_encode(&table->pending, &writer->raw);
     encode_chunk(writer, kind);
     table->pending.cells.count = 0;
+    table->last_time = 0;
 }
 
 static void write_pending(struct writer *writer)
@@ -96,7 +96,6 @@ static void write_pending(struct writer *writer)
     // These two tell a follower that the flush is whole.
     encode_table(writer, CHUNK_PROGRESS);
     encode_table(writer, CHUNK_REPLACEMENTS);
-    writer->last_sample_us = writer->last_provisional_us = writer->last_range_time = 0;
 
     if (text_ends_with(writer->name, ".gz") && !gzip_pack(&writer->encoded) && !writer->failure)
         writer->failure = error_new("cannot compress %s", writer->name);
@@ -155,7 +154,7 @@ void writer_session(struct writer *writer, const struct session *session)
     string_id kernel = writer_string(writer, session->kernel);
     add_row(writer, CHUNK_SESSION, 0, session->rate_hz, session->start_unix_ns,
             session->start_monotonic_ns, session->cpu_count, engine, command, host, kernel,
-            session->has_waits, file_identity(writer->fd));
+            session->has_waits, file_identity(writer->fd), session->lacks_time);
 }
 
 static void writer_init(struct writer *writer, int fd, const char *name,
@@ -170,6 +169,7 @@ static void writer_init(struct writer *writer, int fd, const char *name,
     writer->tables[CHUNK_NOTES].index = map_of(u64, u32);
     writer->tables[CHUNK_ZONE_EVENTS].index = map_of(struct zone_event_row, u32);
     writer->tables[CHUNK_SCOPES].index = map_of(struct scope_row, u32);
+    writer->tables[CHUNK_SAMPLE_TYPES].index = map_of(struct sample_type_row, u32);
     writer->zones = zone_writer_new(spill_zones, writer);
 
     struct file_header header = { .version = RECORDING_VERSION };
@@ -250,7 +250,8 @@ function_id writer_function(struct writer *writer, struct function_row function)
     if (intern_row(writer, CHUNK_FUNCTIONS, &function, &id))
         add_row(writer, CHUNK_FUNCTIONS, id, function.kind, function.flags, function.name,
                 function.file, function.short_file, function.first_line, function.module,
-                function.source, function.signature, function.variant, function.revision);
+                function.source, function.signature, function.variant, function.revision,
+                function.language);
     return id;
 }
 
@@ -300,19 +301,36 @@ thread_id writer_thread(struct writer *writer, thread_id id, const struct thread
     return id;
 }
 
+sample_type_id writer_sample_type(struct writer *writer, const struct sample_type *type)
+{
+    struct sample_type_row row = { writer_string(writer, type->name), type->unit, type->period };
+    sample_type_id id;
+    if (intern_row(writer, CHUNK_SAMPLE_TYPES, &row, &id))
+        add_row(writer, CHUNK_SAMPLE_TYPES, id, row.name, row.unit, row.period);
+    return id;
+}
+
+static u64 step_to(struct table *table, u64 time)
+{
+    u64 step = zigzag_encode((s64)(time - table->last_time));
+    table->last_time = time;
+    return step;
+}
+
 void writer_sample(struct writer *writer, const struct sample *sample)
 {
-    u64 time_us = sample->time_ns / NS_PER_US;
-    u64 *last_us = sample->is_provisional ? &writer->last_provisional_us : &writer->last_sample_us;
-    u64 step = zigzag_encode((s64)(time_us - *last_us));
-    *last_us = time_us;
-    writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
-    u64 weight_us = sample->weight ? max_u64((sample->weight + NS_PER_US / 2) / NS_PER_US, 1) : 0;
     enum chunk_kind kind = sample->is_provisional ? CHUNK_PROVISIONAL_SAMPLES : CHUNK_SAMPLES;
+    u64 weight = sample->weight;
+    if (sample->type)
+        kind = sample->is_provisional ? CHUNK_PROVISIONAL_TYPED_SAMPLES : CHUNK_TYPED_SAMPLES;
+    else if (weight)
+        weight = max_u64((weight + NS_PER_US / 2) / NS_PER_US, 1);
+    writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
+    u64 step = step_to(&writer->tables[kind], sample->time_ns / NS_PER_US);
     add_row(writer, kind, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
-            sample->managed, sample->gil, sample->state_match, sample->pthread_match, weight_us,
+            sample->managed, sample->gil, sample->state_match, sample->pthread_match, weight,
             sample->state, sample->waker_kind, sample->waker, sample->task, sample->suspended_tasks,
-            sample->scope);
+            sample->scope, sample->elf_addr, sample->type);
 }
 
 struct zone_writer *writer_zones(struct writer *writer)
@@ -340,8 +358,7 @@ scope_id writer_scope(struct writer *writer, struct scope_row scope)
 
 void writer_zone_range(struct writer *writer, struct zone_range range)
 {
-    u64 step = zigzag_encode((s64)(range.start_ns - writer->last_range_time));
-    writer->last_range_time = range.start_ns;
+    u64 step = step_to(&writer->tables[CHUNK_ZONE_RANGES], range.start_ns);
     add_row(writer, CHUNK_ZONE_RANGES, 0, step, range.end_ns - range.start_ns, range.thread,
             range.event);
 }

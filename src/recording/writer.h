@@ -17,9 +17,17 @@ struct session {
     const char *kernel;
     u32 rate_hz;
     u32 cpu_count;
-    bool has_waits; // Time off the CPU is recorded too.
+    bool has_waits;  // Time off the CPU is recorded too.
+    bool lacks_time; // There are only samples of other types, and the rate means nothing.
     u64 start_unix_ns;
     u64 start_monotonic_ns;
+};
+
+// A sample_type_row as a source gives it: unlike an id, it outlasts a restart of the writer.
+struct sample_type {
+    const char *name;
+    enum unit unit;
+    u64 period;
 };
 
 // `fd` stays the caller's. `name` is for messages, and if it ends in .gz the stream is gzipped.
@@ -48,7 +56,10 @@ void writer_replace_frame(struct writer *writer, frame_id draft, frame_id replac
 process_id writer_process(struct writer *writer, process_id id, const struct process_row *process);
 thread_id writer_thread(struct writer *writer, thread_id id, const struct thread_row *thread);
 
-// A thread's samples must come in order of time, but for those of suspended tasks.
+// A type is in the recording from its first mention, also if it never gets a sample.
+sample_type_id writer_sample_type(struct writer *writer, const struct sample_type *type);
+
+// A thread's samples of one type must come in order of time, but for those of suspended tasks.
 void writer_sample(struct writer *writer, const struct sample *sample);
 
 // The writer's part for zones, which lasts until the writer is freed or restarted.

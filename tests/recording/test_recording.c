@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/flamegraph/differential.h"
+#include "export/flamegraph/flamegraph.h"
 #include "export/format.h"
 #include "recording/writer.h"
 #include "support/unit.h"

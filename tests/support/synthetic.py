@@ -16,7 +16,10 @@ import zstandard
 
 STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
+SAMPLE_TYPES, TYPED_SAMPLES, PROVISIONAL_TYPED_SAMPLES = range(18, 21)
+COUNT, BYTES, NANOSECONDS = range(3)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
+MANAGED = PYTHON
 PLUMBING, UNNAMED, LOST, COROUTINE, GLOBAL, PART = 1, 2, 4, 8, 16, 32
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
@@ -40,12 +43,17 @@ class Frame(NamedTuple):
     signature: str = ""
     variant: int = 0
     revision: int = 0
+    language: str | bytes = ""  # A managed frame without one is Python's.
 
 
 def python(name, file, line, first_line=1):
     slash = b"/" if isinstance(file, bytes) else "/"
     short_file = slash.join(file.split(slash)[-2:])
     return Frame(name, PYTHON, file, line, "", short_file, first_line)
+
+
+def managed(language, name, file, line, first_line=1):
+    return python(name, file, line, first_line)._replace(language=language)
 
 
 def coroutine(name, file, line):
@@ -99,7 +107,10 @@ def blocks(rows):
 
 
 class Synthetic:
-    def __init__(self, rate=1000, start_unix_ns=1_700_000_000 * 10**9, command="app", idle=False):
+    def __init__(
+        self, rate=1000, start_unix_ns=1_700_000_000 * 10**9, command="app", idle=False, time=True
+    ):
+        """With `time` false, the recording is only of other sample types."""
         self.rate = rate
         self.lost_samples = 0
         self.lost_events = 0
@@ -109,7 +120,9 @@ class Synthetic:
         self.stack_ids = {}
         self.clocks_us = defaultdict(int)
         names = [self.string(text) for text in ("bpf", command, "host", "6.1.0")]
-        self.rows[SESSION].append((rate, start_unix_ns, 10**12, 2, *names, int(idle)))
+        self.rows[SESSION].append(
+            (rate, start_unix_ns, 10**12, 2, *names, int(idle), 0, int(not time))
+        )
 
     def intern(self, kind, row):
         return self.ids[kind].setdefault(row, len(self.ids[kind]) + 1)
@@ -125,7 +138,8 @@ class Synthetic:
         texts = self.string(frame.name), own_file, self.string(frame.short_file)
         row = frame.kind, frame.flags, *texts, frame.first_line, module
         identity = self.string(frame.source), self.string(frame.signature)
-        return self.intern(FUNCTIONS, (*row, *identity, frame.variant, frame.revision))
+        more = frame.variant, frame.revision, self.string(frame.language)
+        return self.intern(FUNCTIONS, (*row, *identity, *more))
 
     def frame(self, frame):
         frame = frame if isinstance(frame, Frame) else Frame(frame)
@@ -162,12 +176,20 @@ class Synthetic:
         self.rows[NOTES].append((self.string(text),))
 
     def samples(
-        self, thread, frames, count=1, at_us=None, end=END_ROOT, trust=(0, 0, 0, 0), task=None
+        self,
+        thread,
+        frames,
+        count=1,
+        at_us=None,
+        end=END_ROOT,
+        trust=(0, 0, 0, 0),
+        task=None,
+        address=0,
     ):
         """Adds samples one period apart, from `at_us` or from where the thread's last one ended.
 
-        `frames` is root first. `trust` is the columns from `python` to `pthread_match`.
-        `task` is the frame of a coroutine.
+        `frames` is root first. `trust` is the columns from `managed` to `pthread_match`.
+        `task` is the frame of a coroutine. `address` is the ELF address in the innermost frame.
         """
         stack = self.stack(frames)
         if at_us is not None:
@@ -175,9 +197,24 @@ class Synthetic:
         for _ in range(count):
             row = self.clocks_us[thread], thread, stack, 0, end, *trust
             self.rows[SAMPLES].append(
-                (*row, 0, ON_CPU, 0, 0, self.function(task) if task else 0, 0)
+                (*row, 0, ON_CPU, 0, 0, self.function(task) if task else 0, 0, 0, address)
             )
             self.clocks_us[thread] += 10**6 // self.rate
+
+    def sample_type(self, name, unit=COUNT, period=0):
+        return self.intern(SAMPLE_TYPES, (self.string(name), unit, period))
+
+    def events(
+        self, thread, sample_type, frames, weight=1, count=1, at_us=None, end=END_ROOT, address=0
+    ):
+        """Adds samples of another type than time, 100 us apart, by a clock of their own."""
+        clock = thread, sample_type
+        if at_us is not None:
+            self.clocks_us[clock] = at_us
+        for _ in range(count):
+            row = self.clocks_us[clock], thread, self.stack(frames), 0, end, 0, 0, 0, 0, weight
+            self.rows[TYPED_SAMPLES].append((*row, ON_CPU, 0, 0, 0, 0, 0, address, sample_type))
+            self.clocks_us[clock] += 100
 
     def wait(self, thread, frames, length_us, state=SLEEPING, waker=0, trust=(0, 0, 0, 0)):
         """Adds one wait from where the thread's last sample ended. `waker` is a thread."""
@@ -196,19 +233,23 @@ class Synthetic:
         if kind == PROGRESS:
             elapsed_ns = max(self.clocks_us.values(), default=0) * 1000
             return [(elapsed_ns, self.lost_samples, self.lost_events, int(self.finished))]
-        return sorted(self.rows[kind]) if kind == SAMPLES else self.rows[kind] or [*self.ids[kind]]
+        if kind in (SAMPLES, TYPED_SAMPLES):
+            width = max(map(len, self.rows[kind]), default=0)
+            return sorted(row + (0,) * (width - len(row)) for row in self.rows[kind])
+        return self.rows[kind] or [*self.ids[kind]]
 
     def chunks(self):
         for first, texts in blocks([*self.ids[STRINGS]]):
             body = b"".join(varint(len(text)) + text for text in texts)
             yield chunk(STRINGS, varint(first) + varint(len(texts)) + body)
-        for kind in range(SESSION, PROGRESS + 1):
+        for kind in (*range(SESSION, PROGRESS), SAMPLE_TYPES, TYPED_SAMPLES, PROGRESS):
             for first, rows in blocks(self.table_rows(kind)):
-                if kind == SAMPLES:
+                if kind in (SAMPLES, TYPED_SAMPLES):
                     before = [0] + [row[0] for row in rows]
                     steps = zip(rows, before, strict=False)
                     rows = [(2 * (row[0] - last), *row[1:]) for row, last in steps]
-                yield rows_chunk(kind, first if MODULES <= kind <= STACKS else 0, rows)
+                is_numbered = MODULES <= kind <= STACKS or kind == SAMPLE_TYPES
+                yield rows_chunk(kind, first if is_numbered else 0, rows)
 
     def save(self, path, version=1):
         Path(path).write_bytes(header(version) + b"".join(self.chunks()))

@@ -1,0 +1,27 @@
+// All that readers know of particular languages. A language needs no entry in language.c: what is
+// said of one without is made from its name.
+#pragma once
+
+#include "recording/tables.h"
+
+// That of the managed functions in files whose function rows have no such column.
+extern const char LANGUAGE_OF_FIRST_FILES[];
+
+struct language {
+    const char *name;       // As in a function's row, and its `kind` in JSON.
+    char title[32];         // For people. By default the name with a capital.
+    const char *frame_type; // OpenTelemetry's profile.frame.type. By default the name.
+    const char *tasks;      // What its tasks are called in a sentence. By default "tasks".
+};
+
+// The result points to `name`. "" gives "managed", which stands for any language or for several.
+struct language language_named(const char *name);
+
+// Of a FUNCTION_MANAGED row.
+static inline struct language language_of(const struct tables *tables, struct function_row function)
+{
+    return language_named(tables_text(tables, function.language));
+}
+
+// A function's `kind` in JSON: its language, or "native", "kernel", "jit", "mark" or "root".
+const char *function_kind_text(const struct tables *tables, struct function_row function);
