@@ -13,6 +13,7 @@
 enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
     FIELD_USER_TICKS = 14,
     FIELD_SYSTEM_TICKS = 15,
     FIELD_CHILDREN_USER_TICKS = 16,
@@ -21,6 +22,8 @@ enum {
     FIELD_STACK_TOP = 28,
     FIELD_CPU = 39,
 };
+
+enum { FLAG_EXITING = 4 };
 
 #define STAT_TICK_NS (10 * NS_PER_MS)
 
@@ -72,6 +75,8 @@ static bool read_stat(const struct schedstat *meter, struct thread_stat *out, u6
     at += 3;
     for (size_t number = FIELD_STATE + 1; number <= FIELD_CPU; number++)
         fields[number] = strtoull(at, &at, 10);
+    out->is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING;
+    out->kernel_ns = fields[FIELD_SYSTEM_TICKS] * STAT_TICK_NS;
     out->cpu = (u32)fields[FIELD_CPU];
     out->parent_pid = (u32)fields[FIELD_PARENT];
     out->children_ns =
@@ -86,6 +91,14 @@ bool schedstat_state(const struct schedstat *meter, struct thread_stat *out)
 {
     u64 cpu_ns;
     return read_stat(meter, out, &cpu_ns);
+}
+
+bool schedstat_process_state(u32 pid, struct thread_stat *out)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%u/stat", pid);
+    scoped(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && schedstat_state(&(struct schedstat){ pid, -1, fd }, out);
 }
 
 // Some kernels have no schedstat, or fill it with zeros.

@@ -17,7 +17,9 @@ struct thread_times {
 struct thread_stat {
     char state; // 'R' on a CPU or waiting for one.
     char comm[16];
+    bool is_exiting;
     u32 cpu, parent_pid;
+    u64 kernel_ns;             // Its CPU time in the kernel, to 10 ms.
     u64 children_ns;           // The CPU time of those that its process has reaped, to 10 ms.
     u64 code_start, stack_top; // Of the program. The top is 0 if we may not know it.
 };
@@ -40,6 +42,9 @@ u64 schedstat_lag_ns(void);
 
 // The CPU time of all of a process's threads, past ones too. False if it is gone.
 bool schedstat_process_ns(u32 pid, u64 *out);
+
+// As schedstat_state for its first thread, but with the times of all.
+bool schedstat_process_state(u32 pid, struct thread_stat *out);
 
 // That of the children that we have reaped ourselves, with theirs.
 u64 schedstat_reaped_ns(void);
