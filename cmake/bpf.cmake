@@ -11,7 +11,7 @@ list(TRANSFORM LIBRARIES_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
 add_custom_command(
     OUTPUT ${bpf_skeleton}
     BYPRODUCTS ${bpf_object}
-    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding
+    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -D__TARGET_ARCH_${PROCESSOR_BPF_NAME}
         -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${STACKLINE_WERROR}>:-Werror>
         -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -I${PROJECT_SOURCE_DIR}/src ${bpf_includes}
         -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}

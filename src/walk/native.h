@@ -3,7 +3,6 @@
 
 #include "walk/native_frame.h"
 #include "walk/port.h"
-#include "walk/rule.h"
 
 // Reads the word at base + offset into a register, or marks the register unknown.
 walk_inline void native_restore(struct native_walk *walk, struct walk_port *port, u32 number,
@@ -36,8 +35,8 @@ walk_inline enum native_status native_find_cfa(const struct native_walk *walk,
     if (!(walk->known >> number & 1))
         return NATIVE_NO_RULE;
     *cfa = walk->registers.general[number] + (u64)(s64)rule->cfa_offset;
-    if (rule->kind == RULE_PLT && (s64)(walk->registers.pc & 15) >= rule->cfa_addend)
-        *cfa += 8;
+    if (rule->kind == RULE_PLT)
+        *cfa += rule_plt_addend(rule, walk->registers.pc);
     if (rule->kind == RULE_DEREF) {
         if (!port_read_word(port, *cfa, cfa))
             return NATIVE_UNREADABLE;
@@ -46,38 +45,32 @@ walk_inline enum native_status native_find_cfa(const struct native_walk *walk,
     return NATIVE_MORE;
 }
 
-// Spells out what the kinds that need no fields imply.
-walk_inline void native_expand_rule(struct unwind_rule *rule)
-{
-    if (rule->kind == RULE_PLT)
-        rule->return_offset = -8;
-    if (rule->kind != RULE_FRAME_POINTER)
-        return;
-    rule->cfa_register = REGISTER_FP;
-    rule->cfa_offset = 16;
-    rule->return_offset = -8;
-    rule->fp_offset = -16;
-    rule->flags |= RULE_FP_SAVED | RULE_BX_LOST;
-}
-
 // The rule for generated code, which has frame pointers and no tables. An interrupted frame may
 // be in its prologue or at its return, where the frame pointer is still, or again, the caller's.
 walk_inline void native_generated_rule(const struct native_walk *walk, struct walk_port *port,
                                        struct unwind_rule *rule)
 {
     *rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
-    u32 code = 0; // The byte before the pc, and three from it on.
-    if (!walk->interrupted || !port_read(port, walk->registers.pc - 1, &code, sizeof(code)))
+    nearby_code code = 0;
+    if (walk->interrupted &&
+        port_read(port, walk->registers.pc - NEARBY_CODE_BEFORE, &code, sizeof(code)))
+        rule_outside_frame(code, rule);
+}
+
+// For a copy of the stack without the red zone. An epilogue's rule still points at the slot of a
+// register that has been popped: that slot is in the red zone, and the register has its value.
+walk_inline void native_skip_popped_registers(const struct native_walk *walk,
+                                              struct unwind_rule *rule)
+{
+    if (rule->kind != RULE_OFFSET || rule->flags & RULE_SAVED_FROM_FP)
         return;
-    u8 opcode = (u8)(code >> 8);
-    bool at_push = opcode == 0x55;
-    bool at_return = opcode == 0xc3 || opcode == 0xc2;
-    bool after_push = code == 0xe5894855 || code == 0xec8b4855; // At "mov %rsp, %rbp".
-    if (at_push || at_return || after_push)
-        *rule = (struct unwind_rule){ .kind = RULE_OFFSET,
-                                      .cfa_register = REGISTER_SP,
-                                      .cfa_offset = after_push ? 16 : 8,
-                                      .return_offset = -8 };
+    const u64 *general = walk->registers.general;
+    u64 cfa = general[rule->cfa_register % REGISTER_COUNT] + (u64)(s64)rule->cfa_offset;
+    s64 frame_size = (s64)(cfa - general[REGISTER_SP]);
+    if (frame_size + rule->fp_offset < 0)
+        rule->flags &= ~RULE_FP_SAVED;
+    if (frame_size + rule->bx_offset < 0)
+        rule->flags &= ~RULE_BX_SAVED;
 }
 
 // Changes `rule`. After anything but NATIVE_MORE the walk cannot go on.
@@ -89,12 +82,12 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     if (rule->kind == RULE_ROOT)
         return NATIVE_ROOT;
     if (rule->flags & RULE_AFTER_CLONE && walk->interrupted &&
-        !walk->registers.general[REGISTER_AX])
+        !walk->registers.general[REGISTER_RESULT])
         return NATIVE_ROOT;
     if (rule->kind == RULE_SIGNAL)
         return native_leave_signal(walk, port);
 
-    native_expand_rule(rule);
+    rule_expand(rule);
     u64 cfa = 0;
     enum native_status status = native_find_cfa(walk, port, rule, &cfa);
     if (status != NATIVE_MORE)
@@ -106,11 +99,13 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
         if (!(walk->known >> number & 1))
             return NATIVE_NO_RULE;
         walk->registers.pc = general[number];
+        walk->known &= ~(1U << number); // The call has overwritten the caller's value.
     } else if (cfa <= general[REGISTER_SP] && !(rule->flags & RULE_OTHER_STACK)) {
         return NATIVE_BAD_FRAME;
     } else if (!port_read_word(port, cfa + (u64)(s64)rule->return_offset, &walk->registers.pc)) {
         return NATIVE_UNREADABLE;
     }
+    walk->registers.pc = return_address_of(&walk->registers, walk->registers.pc);
 
     u64 base = rule->flags & RULE_SAVED_FROM_FP ? general[REGISTER_FP] : cfa;
     // A rule at a call can only name a scratch register if the callee leaves it alone, as the

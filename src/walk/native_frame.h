@@ -1,13 +1,15 @@
 // The state of a native walk, and the frames that it yields. Shared with the kernel.
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/step.h"
+#include "walk/types.h"
 
 enum {
     // 1,024 of a program's own frames, and room for those that start it and that it calls.
     FRAME_LIMIT = 1152,
-    // Before 3.11 each Python call takes up to five native frames.
-    PYTHON_NATIVE_FRAME_LIMIT = 6144,
+    // An interpreter can take up to five native frames for each of its calls.
+    INTERPRETER_FRAME_LIMIT = 6144,
+    PYTHON_NATIVE_FRAME_LIMIT = INTERPRETER_FRAME_LIMIT,
 };
 
 struct native_frame {
@@ -26,8 +28,6 @@ enum native_status {
     NATIVE_BAD_FRAME,
 };
 
-#define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
-
 // To start, set the registers, `known` to ALL_REGISTERS and `interrupted` to 1.
 struct native_walk {
     struct registers registers;
@@ -35,7 +35,8 @@ struct native_walk {
     u32 interrupted; // The pc is the next instruction to run, and not a return address.
     u64 signal_context[REGISTER_COUNT + 1];
 };
-_Static_assert(sizeof(struct native_walk) == 280, "shared with the kernel");
+_Static_assert(sizeof(struct native_walk) == sizeof(struct registers) + 8 * (REGISTER_COUNT + 2),
+               "shared with the kernel");
 
 // The frame that the walk is at. Its address is the one to find the rule for.
 walk_inline struct native_frame native_walk_frame(const struct native_walk *walk)

@@ -1,16 +1,7 @@
-// Fixed-width names for code that has no libc. They equal those of base/types.h.
+// What code that is also compiled into the kernel program builds on.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/inline.h"
+#include "base/types.h"
 
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
-typedef int8_t s8;
-typedef int16_t s16;
-typedef int32_t s32;
-typedef int64_t s64;
-
-#define walk_inline static inline __attribute__((always_inline))
+#define walk_inline force_inline

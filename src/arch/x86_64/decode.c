@@ -1,16 +1,15 @@
-#include "arch/x86_64/decode.h"
+#include "arch/instruction.h"
 
 #include <Zydis/Zydis.h>
 
-#include "arch/x86_64/registers.h"
 #include "base/cursor.h"
 
 // Of the general register that `name` is all or part of.
 static u8 register_number(ZydisRegister name)
 {
-    static const u8 numbers[REGISTER_COUNT] = {
-        0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
-    };
+#define NUMBER(dwarf, name, perf, signal, encoding) [encoding] = (dwarf),
+    static const u8 numbers[REGISTER_COUNT] = { EACH_REGISTER(NUMBER) };
+#undef NUMBER
     if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15)
         return NO_REGISTER;
     if (name < ZYDIS_REGISTER_RAX)
@@ -110,7 +109,7 @@ static void read_effect(const ZydisDecodedInstruction *in, const ZydisDecodedOpe
         break;
     case ZYDIS_MNEMONIC_SYSCALL:
         out->effect = EFFECT_SYSCALL;
-        out->overwritten |= 1 << REGISTER_AX;
+        out->overwritten |= 1 << REGISTER_RESULT;
         break;
     default:
         break;
@@ -159,7 +158,7 @@ struct instruction instruction_decode(struct bytes code, u64 elf_addr)
     for (u8 i = 0; i < in.operand_count; i++) {
         if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
             operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            out.overwritten |= (u16)(1U << register_number(operands[i].reg.value));
+            out.overwritten |= 1U << register_number(operands[i].reg.value) & ALL_REGISTERS;
     }
     return out;
 }

@@ -3,9 +3,8 @@
 // .debug_frame, Go's .gopclntab, and what the machine code itself shows.
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/step.h"
 #include "binary/elf/elf_file.h"
-#include "walk/rule.h"
 
 struct unwind_table;
 
@@ -23,6 +22,16 @@ static inline u8 unwind_rule_base(const struct unwind_rule *rule)
     if (rule->kind == RULE_OFFSET || rule->kind == RULE_DEREF)
         return rule->cfa_register % REGISTER_COUNT;
     return rule->kind == RULE_FRAME_POINTER ? REGISTER_FP : REGISTER_SP;
+}
+
+// Whether the chain of frame pointers leads from this frame to its caller, as far as is known.
+static inline bool unwind_rule_links_to_caller(const struct unwind_rule *rule)
+{
+    if (rule->kind != RULE_OFFSET)
+        return rule->kind != RULE_PLT && rule->kind != RULE_SIGNAL;
+    // Go counts from the stack pointer, but always links a frame that saves the frame pointer.
+    bool is_go_frame = rule->flags & RULE_BX_LOST && rule->flags & RULE_FP_SAVED;
+    return rule->cfa_register == REGISTER_FP || is_go_frame;
 }
 
 // Never fails: what cannot be read has RULE_NONE. The file must outlive the table.

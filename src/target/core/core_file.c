@@ -106,9 +106,10 @@ static void read_thread(struct core_file *core, struct bytes note, struct map *t
         return;
     if (!core->threads.count && dumps_core(status.pr_cursig))
         core->signal = (struct core_signal){ .number = status.pr_cursig, .tid = tid };
-    struct user_regs_struct registers;
-    memcpy(&registers, status.pr_reg, sizeof(registers));
-    vector_push(&core->threads, (struct core_thread){ tid, thread_registers_of(&registers) });
+    struct core_thread thread = { .tid = tid };
+    thread_registers_add_set(&thread.registers, NT_PRSTATUS,
+                             (struct bytes){ (const u8 *)status.pr_reg, sizeof(status.pr_reg) });
+    vector_push(&core->threads, thread);
 }
 
 static void read_signal(struct core_file *core, struct bytes note)
@@ -193,6 +194,9 @@ static void read_notes(struct core_file *core, struct bytes notes)
             read_auxiliary_vector(core, note);
         else if (is_ours && type == NT_FILE)
             read_mappings(core, note);
+        else if (!in.failed && type != NT_PRSTATUS && core->threads.count &&
+                 !core->threads_left_out)
+            thread_registers_add_set(&vector_last(&core->threads).registers, type, note);
     }
 }
 

@@ -1,7 +1,7 @@
 // Copies a stopped thread's stack without walking it, so that the thread can go on at once.
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "target/memory/copied_memory.h"
 
 struct stack_bounds {

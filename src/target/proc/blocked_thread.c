@@ -1,5 +1,6 @@
 #include "target/proc/blocked_thread.h"
 
+#include "arch/system_calls.h"
 #include "base/scope.h"
 #include "target/proc/procfs.h"
 #include "target/proc/schedstat.h"

@@ -9,9 +9,6 @@ struct system_call {
     bool is_blocked; // It has not finished, as one has that the thread is just leaving.
 };
 
-// The number of the register that holds an argument.
-u32 system_call_register(size_t argument);
-
 struct system_call system_call_of(const struct thread_registers *registers);
 
 // Whether a stop may end the call with only a part of its data moved.

@@ -22,7 +22,7 @@ void thread_pause_poll(struct thread_pause *pause)
     if (!failed && !event.si_pid)
         return;
     if (failed || event.si_code != CLD_TRAPPED ||
-        !ptrace_thread_registers(pause->tid, &pause->registers)) {
+        !thread_registers_read(pause->tid, &pause->registers)) {
         pause->state = PAUSE_NONE;
         return;
     }

@@ -1,0 +1,18 @@
+// Names and numbers by which files refer to the processor. A processor defines:
+//
+//   PROCESSOR_NAME             for messages
+//   PROCESSOR_UNAME            as `uname -m` and perf.data have it
+//   PROCESSOR_GOARCH           as Go has it
+//   KERNEL_COMPAT_PREFIX       of the kernel's entry points for 32-bit programs
+//   ELF_MACHINE
+//   RELOCATION_RELATIVE, _INDIRECT
+//   RELOCATION_TLS_MODULE      the number of a module, followed by an offset in its block
+//   RELOCATION_TLS_OFFSET      an offset from the thread pointer
+//   RELOCATION_TLS_DESCRIPTOR
+//   CALL_SIZE_MIN, CALL_SIZE_MAX, INSTRUCTION_MAX_SIZE
+//   GO_CGO_DEPTH_WORD          where runtime.asmcgocall leaves, on the system stack, its frame's
+//   GO_CGO_GOROUTINE_WORD      distance from the top of the goroutine's stack, and the goroutine
+#pragma once
+
+#include "arch/select.h"
+#include PROCESSOR_ABI_H

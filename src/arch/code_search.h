@@ -1,0 +1,24 @@
+// Searches in machine code, for what a stripped file no longer names. `elf_addr` is that of the
+// code's first byte. Where instructions differ in size, a match may be bytes that only look like
+// one.
+#pragma once
+
+#include "base/types.h"
+
+// The address of the variable that a function does no more than return, or 0.
+u64 code_returned_variable(struct bytes code, u64 elf_addr);
+
+// An address inside the first instruction that puts `wanted` in a register, or 0.
+u64 code_find_reference(struct bytes code, u64 elf_addr, u64 wanted);
+
+struct far_jump {
+    u64 from; // Inside the instruction.
+    u64 to;
+};
+
+// Moves on to the next jump or branch that can reach another part of its function. Start with
+// `jump` zeroed.
+bool code_next_far_jump(struct bytes code, u64 elf_addr, struct far_jump *jump);
+
+// Whether the last bytes can be a call through a register or through memory.
+bool code_ends_in_indirect_call(struct bytes code);

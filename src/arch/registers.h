@@ -1,0 +1,17 @@
+// The general registers, numbered as in DWARF. Freestanding. A processor defines:
+//
+//   struct registers    with `u64 general[REGISTER_COUNT]` and `u64 pc`
+//   REGISTER_COUNT      at most 32, since a set of registers is a u32
+//   REGISTER_SP, _FP    the stack pointer and the frame pointer
+//   REGISTER_RESULT     holds the result of a system call
+//   SCRATCH_REGISTERS   the set that a function need not preserve
+//   RED_ZONE_SIZE       how far below the stack pointer a function may keep data
+//   CALL_PUSH_SIZE      how far a call moves the stack pointer: 0 with a link register
+#pragma once
+
+#include "arch/select.h"
+#include PROCESSOR_REGISTERS_H
+
+_Static_assert(REGISTER_COUNT <= 32, "a set of registers is a u32");
+
+#define ALL_REGISTERS ((u32)((1ULL << REGISTER_COUNT) - 1))

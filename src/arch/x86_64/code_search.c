@@ -1,0 +1,63 @@
+#include "arch/code_search.h"
+
+#include <string.h>
+
+#include "arch/instruction.h"
+#include "base/cursor.h"
+
+enum { GETTER_MAX_SIZE = 64 };
+enum { OPCODE_LEA = 0x8d, OPCODE_MOVE_NUMBER = 0xb8, OPCODE_JUMP = 0xe9, OPCODE_ESCAPE = 0x0f };
+
+#define LOAD_RAX_RELATIVE "\x48\x8b\x05"
+
+// Where the distance at that offset leads, which is the last part of its instruction.
+static u64 relative_target(struct bytes code, u64 elf_addr, u64 offset)
+{
+    struct cursor in = cursor_at(code, offset);
+    return elf_addr + offset + 4 + (u64)(s32)cursor_u32(&in);
+}
+
+u64 code_returned_variable(struct bytes code, u64 elf_addr)
+{
+    size_t size = min_u64(code.size, GETTER_MAX_SIZE), opcode_size = strlen(LOAD_RAX_RELATIVE);
+    const u8 *load = size ? memmem(code.data, size, LOAD_RAX_RELATIVE, opcode_size) : NULL;
+    return load ? relative_target(code, elf_addr, (u64)(load - code.data) + opcode_size) : 0;
+}
+
+// lea distance(%rip), or mov $address.
+u64 code_find_reference(struct bytes code, u64 elf_addr, u64 wanted)
+{
+    for (u64 at = 2; at + 4 <= code.size; at++) {
+        u32 operand;
+        memcpy(&operand, code.data + at, sizeof(operand));
+        u64 here = elf_addr + at;
+        if ((here + 4 + (u64)(s32)operand == wanted && code.data[at - 2] == OPCODE_LEA) ||
+            (operand == wanted && (code.data[at - 1] & ~7) == OPCODE_MOVE_NUMBER))
+            return here;
+    }
+    return 0;
+}
+
+bool code_next_far_jump(struct bytes code, u64 elf_addr, struct far_jump *jump)
+{
+    for (u64 at = jump->from ? jump->from - elf_addr + 1 : 1; at + 5 <= code.size; at++) {
+        bool is_branch = code.data[at - 1] == OPCODE_ESCAPE && code.data[at] >> 4 == 8;
+        if (code.data[at] == OPCODE_JUMP || is_branch) {
+            *jump = (struct far_jump){ elf_addr + at, relative_target(code, elf_addr, at + 1) };
+            return true;
+        }
+    }
+    return false;
+}
+
+bool code_ends_in_indirect_call(struct bytes code)
+{
+    for (size_t size = CALL_SIZE_MIN; size <= min_u64(code.size, CALL_SIZE_MAX); size++) {
+        struct bytes last = { code.data + code.size - size, size };
+        // From this address no direct call reaches 0, which stands for an indirect one.
+        struct instruction call = instruction_decode(last, 1ULL << 32);
+        if (call.flow == FLOW_CALL && call.size == size && !call.target)
+            return true;
+    }
+    return false;
+}
