@@ -1,5 +1,4 @@
 // The collector's start, upkeep and end.
-#include "annotate/markers/search.h"
 #include "base/alloc.h"
 #include "binary/elf/sigbus_guard.h"
 #include "collect/internal.h"
@@ -9,7 +8,7 @@
 #define AFTERLIFE_NS (2 * NS_PER_S)
 // A build runs the same compiler again and again. But a file that we hold keeps its mount busy.
 #define MODULE_KEEP_NS (10 * NS_PER_S)
-#define SYMBOLIZER_INTERVAL_NS (50 * NS_PER_MS)
+#define THREAD_NAMES_INTERVAL_NS (50 * NS_PER_MS)
 #define CENSUS_INTERVAL_NS (5 * NS_PER_S)
 
 struct collector *collector_new(struct writer *writer, const struct collector_options *options)
@@ -39,7 +38,8 @@ void collector_free(struct collector *collector)
     if (!collector)
         return;
     ledger_free(collector->ledger);
-    zone_reader_free(collector->zones);
+    collector_notify(collector, close);
+    vector_free(&collector->observers);
     stack_builder_free(&collector->builder);
     task_sampler_free(&collector->task_sampler);
     symbolizer_free(&collector->symbolizer);
@@ -63,27 +63,12 @@ void collector_unlock(struct collector *collector)
     pthread_mutex_unlock(&collector->lock);
 }
 
-void collector_observe_code(struct collector *collector, struct code_observer observer)
-{
-    collector->observer = observer;
-}
-
-struct rule_cache *collector_rules(struct collector *collector)
-{
-    return &collector->rules;
-}
-
 void collector_lost(struct collector *collector, struct losses more)
 {
     ledger_note_lost_ticks(collector->ledger, more.samples);
     collector->losses.samples += more.samples;
     collector->losses.events += more.events;
     collector->losses.zones += more.zones;
-}
-
-void collector_name_kernel_with(struct collector *collector, struct kernel_namer namer)
-{
-    collector->symbolizer.kernel_namer = namer;
 }
 
 void collector_begin(struct collector *collector, u64 time_ns)
@@ -105,8 +90,8 @@ void collector_advance(struct collector *collector, u64 time_ns)
 {
     collector->now_ns = max_u64(collector->now_ns, time_ns);
     ledger_advance(collector->ledger, time_ns);
-    if (collector->has_waits && time_ns >= collector->next_naming_ns) {
-        collector->next_naming_ns = time_ns + SYMBOLIZER_INTERVAL_NS;
+    if (collector->has_waits && time_ns >= collector->next_thread_names_ns) {
+        collector->next_thread_names_ns = time_ns + THREAD_NAMES_INTERVAL_NS;
         collector_name_waiting_threads(collector);
     }
     if (time_ns >= collector->next_census_ns && !collector->replay) {
@@ -136,8 +121,7 @@ static u64 before(u64 time_ns, u64 interval_ns)
 void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished)
 {
     symbolizer_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
-    collector->losses.zones +=
-        marker_search_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
+    collector_notify(collector, on_sweep, before(named_until_ns, AFTERLIFE_NS), finished);
     process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
     modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
 }

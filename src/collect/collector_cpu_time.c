@@ -1,10 +1,29 @@
 // How the collector accounts for CPU time: its ticks, and what has no stack.
 #include "collect/internal.h"
 
+static struct process *discover(void *collector, u32 pid, u64 start_ns)
+{
+    return collector_discover(collector, pid, start_ns);
+}
+
+static void write_unattributed(void *collector, struct process *process, struct thread *thread,
+                               u64 time_ns, u64 cpu_ns, enum unattributed_cause cause)
+{
+    collector_add_unattributed(collector, process, thread, time_ns, cpu_ns, cause);
+}
+
 void collector_open_ledger(struct collector *collector, struct ledger_options options)
 {
     collector->period_ns = options.period_ns;
-    collector->ledger = ledger_new(collector, options);
+    struct ledger_host host = {
+        .processes = &collector->processes,
+        .lost_samples = &collector->losses.samples,
+        .has_waits = collector->has_waits,
+        .context = collector,
+        .discover = discover,
+        .write = write_unattributed,
+    };
+    collector->ledger = ledger_new(host, options);
 }
 
 void collector_close_ledger(struct collector *collector)

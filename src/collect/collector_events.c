@@ -2,8 +2,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "annotate/markers/parse.h"
-#include "annotate/markers/search.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -11,42 +9,12 @@
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
 
-void collector_make_due(struct collector *collector, struct process *process)
-{
-    if (process->tables_are_due || !collector->observer.on_code)
-        return;
-    process->tables_are_due = true;
-    vector_push(&collector->due_pids, process->pid);
-}
-
-struct process *collector_next_due(struct collector *collector)
-{
-    while (collector->due_pids.count) {
-        u32 pid = collector->due_pids.items[--collector->due_pids.count];
-        struct process *process = process_table_find(&collector->processes, pid, UINT64_MAX);
-        if (process && process->tables_are_due) {
-            process->tables_are_due = false;
-            return process;
-        }
-    }
-    return NULL;
-}
-
-void collector_make_all_due(struct collector *collector)
-{
-    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
-        struct process *process = *(struct process **)entry.value;
-        if (process->python)
-            collector_make_due(collector, process);
-    }
-}
-
 static void add_mapping(struct collector *collector, struct process *process,
-                        const struct mapping_event *mapping)
+                        const struct mapping_event *mapping, bool was_announced)
 {
     if (!mapping->size || mapping->start + mapping->size < mapping->start)
         return;
-    if (zone_reader_mapping(collector->zones, process, mapping))
+    if (collector_offer_mapping(collector, process, mapping, was_announced))
         return;
     if (jit_is_dump_path(mapping->path)) {
         if (collector->replay)
@@ -83,7 +51,7 @@ static void add_scanned_mapping(void *context, struct mapping_event *mapping)
     mapping->time_ns = scan->time_ns;
     mapping->pid = scan->process->pid;
     mapping->tid = scan->tid;
-    add_mapping(scan->collector, scan->process, mapping);
+    add_mapping(scan->collector, scan->process, mapping, false);
 }
 
 void collector_rescan(struct collector *collector, struct process *process, u32 tid)
@@ -211,8 +179,7 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     struct thread *thread = process_thread(process, pid, time_ns);
     const struct thread *former = before ? map_find(&before->threads, &pid) : NULL;
     thread_set_comm(thread, comm);
-    thread->explained_ns = former ? former->explained_ns : 0;
-    ledger_note_exec(collector->ledger, pid);
+    ledger_note_exec(collector->ledger, thread, former);
 
     // Its root may be new. If the process is gone already, the old one is the best guess.
     process->root = find_root(collector, pid, before ? before->root : NULL);
@@ -264,25 +231,8 @@ void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid
 void collector_mapping(struct collector *collector, const struct mapping_event *mapping)
 {
     struct process *process = subject_of_event(collector, mapping->pid, mapping->time_ns);
-    if (!process || process->is_ours)
-        return;
-    u32 pid, tid;
-    if (marker_path_parse(mapping->path, &pid, &tid))
-        marker_search_announced(&collector->processes, process, mapping);
-    else
-        add_mapping(collector, process, mapping);
-}
-
-void collector_search_markers(struct collector *collector, u32 pid)
-{
-    struct process *process = process_table_live(&collector->processes, pid);
-    if (process)
-        marker_search_now(&collector->processes, process);
-}
-
-void collector_poll_markers(struct collector *collector)
-{
-    marker_search_poll(&collector->processes);
+    if (process && !process->is_ours)
+        add_mapping(collector, process, mapping, true);
 }
 
 void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid)

@@ -6,29 +6,27 @@
 #include "base/alloc.h"
 #include "base/scope.h"
 #include "collect/internal.h"
-#include "collect/stack/symbolizer_jit.h"
 #include "target/proc/procfs.h"
 
 enum {
-    OPEN_NAMING_ROUNDS = 32,
-    SYMBOLS_KEPT_INTERVALS = 30,
+    UNLOCKED_ROUNDS = 32,
     MAPPINGS_GROWTH_PER_CHECK = 8,
 };
 
 // The queue holds ids of this recording, so it must be empty at the end. It fills again whenever
-// naming lets go of the lock, though less with each round. Should that not end, a last round keeps
-// the lock, and so holds up the drains.
+// the symbolizer lets go of the lock, though less with each round. Should that not end, a last
+// round keeps the lock, and so holds up the drains.
 static void name_all(struct collector *collector)
 {
     struct symbolizer *symbolizer = &collector->symbolizer;
-    for (u32 round = 0; round < OPEN_NAMING_ROUNDS && symbolizer->queue.samples.count; round++)
+    for (u32 round = 0; round < UNLOCKED_ROUNDS && symbolizer->queue.samples.count; round++)
         symbolizer_run(symbolizer);
-    pthread_mutex_t provisional_writer = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&provisional_writer);
-    symbolizer->lock = &provisional_writer;
+    pthread_mutex_t decoy = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&decoy);
+    symbolizer->lock = &decoy;
     symbolizer_run(symbolizer);
     symbolizer->lock = &collector->lock;
-    pthread_mutex_unlock(&provisional_writer);
+    pthread_mutex_unlock(&decoy);
 }
 
 struct error *collector_end_interval(struct collector *collector, u64 *end_ns)
@@ -48,40 +46,28 @@ static void forget_process_rows(struct process *process)
 {
     process->id = 0;
     process->row_is_current = false;
-    process->jit_unnamed = 0;
-    process->jvm_frames = JVM_FRAMES_UNKNOWN; // So that its note is written again.
     map_free(&process->python_frames);
-    map_free(&process->jit_drafts);
+    slots_forget_rows(&process->slots);
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
         struct thread *thread = entry.value;
         thread->id = 0;
         thread->row_is_current = false;
+        slots_forget_rows(&thread->slots);
     }
-}
-
-static void forget_module_rows(const struct modules *modules, struct module *module)
-{
-    if (module->id)
-        module->idle_intervals = 1;
-    else if (module->idle_intervals && module->idle_intervals++ == SYMBOLS_KEPT_INTERVALS)
-        module_unload_symbols(modules, module);
-    module->id = 0;
-    map_free(&module->names);
-    vector_free(&module->name_frames);
 }
 
 void collector_begin_interval(struct collector *collector, int fd, const struct session *session)
 {
     writer_restart(collector->writer, fd, session);
-    zone_reader_forget_rows(collector->zones);
+    collector_notify(collector, on_interval);
     collector->processes.start_ns = session->start_monotonic_ns;
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
         for (struct process *at = *(struct process **)entry.value; at; at = at->earlier)
             forget_process_rows(at);
     }
     for (size_t i = 0; i < collector->modules.all.count; i++)
-        forget_module_rows(&collector->modules, collector->modules.all.items[i]);
-    map_free(&collector->symbolizer.kernel_frames);
+        slots_forget_rows(&collector->modules.all.items[i]->slots);
+    symbolizer_forget_rows(&collector->symbolizer, &collector->modules);
 }
 
 // Their exits were among the events that the kernel had to drop.

@@ -3,7 +3,6 @@
 #include "collect/internal.h"
 #include "collect/stack/symbolizer_jit.h"
 #include "collect/wait_reason.h"
-#include "engine/off_cpu_poller.h"
 #include "runtime/python/gil.h"
 #include "target/proc/libc_threads.h"
 
@@ -96,14 +95,14 @@ static struct thread *update_thread(struct process *process, const struct raw_sa
 static void complete_native_stack(struct collector *collector, struct process *process,
                                   const struct raw_sample *raw, struct native_stack *native)
 {
-    native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
+    native_stack_complete(native, &collector->rules, process, raw, &collector->code_observer);
 
     // Code can also arrive unannounced: through mremap, or when the kernel had to drop events.
     if (native->end == END_UNMAPPED_CODE && !collector->replay && !process->end_ns &&
         !raw->mappings_are_checked && raw->time_ns >= process->next_rescan_ns) {
         process->next_rescan_ns = raw->time_ns + RESCAN_INTERVAL_NS;
         collector_rescan(collector, process, raw->tid);
-        native_stack_complete(native, &collector->rules, process, raw, &collector->observer);
+        native_stack_complete(native, &collector->rules, process, raw, &collector->code_observer);
     }
     if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
         collector_make_due(collector, process);
@@ -130,15 +129,21 @@ static bool awaits_gil(struct process *process, const struct raw_sample *raw)
     return raw->wait && python_is_gil_address(process->python, wait_futex(raw->wait));
 }
 
-static void set_waker(struct collector *collector, const struct raw_wait *wait,
+static void set_waker(struct collector *collector, const struct wait_details *wait,
                       struct sample *sample)
 {
-    sample->waker_kind = wait->waker_kind;
-    if (wait->waker_kind != WAKER_THREAD)
+    static const u8 kinds[] = {
+        [WOKEN_BY_UNKNOWN] = WAKER_UNKNOWN,
+        [WOKEN_BY_THREAD] = WAKER_THREAD,
+        [WOKEN_BY_INTERRUPT] = WAKER_INTERRUPT,
+        [WOKEN_FROM_OUTSIDE] = WAKER_OUTSIDE,
+    };
+    sample->waker_kind = kinds[wait->waker.kind % array_count(kinds)];
+    if (sample->waker_kind != WAKER_THREAD)
         return;
     struct process *process =
-        process_table_find(&collector->processes, wait->waker_pid, wait->woken_ns);
-    struct thread *thread = process ? map_find(&process->threads, &wait->waker_tid) : NULL;
+        process_table_find(&collector->processes, wait->waker.pid, wait->woken_ns);
+    struct thread *thread = process ? map_find(&process->threads, &wait->waker.tid) : NULL;
     if (thread)
         sample->waker = process_table_thread_id(&collector->processes, process, thread);
     else
@@ -158,14 +163,14 @@ static void enqueue(struct collector *collector, struct thread *thread,
 }
 
 static void enqueue_wait(struct collector *collector, struct thread *thread,
-                         struct pending_sample pending, const struct raw_wait *wait,
-                         bool is_kernel_thread)
+                         struct pending_sample pending, const struct wait_details *wait,
+                         const struct raw_sample *raw)
 {
-    pending.sample.is_provisional = wait->is_open;
+    pending.sample.is_provisional = raw->wait_is_open;
     if (wait->blocked_ns) {
         struct pending_sample blocked = pending;
-        blocked.sample.state = wait_reason(wait, is_kernel_thread);
-        blocked.sample.weight = wait->is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
+        blocked.sample.state = wait_reason(wait, raw->is_kernel_thread);
+        blocked.sample.weight = raw->wait_is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
         set_waker(collector, wait, &blocked.sample);
         enqueue(collector, thread, blocked, wait->start_ns);
         pending.repeats_stack = true;
@@ -173,7 +178,7 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
     if (wait->runnable_ns) {
         pending.sample.state = STATE_RUNNABLE;
-        pending.sample.weight = wait->is_open ? 0 : wait->runnable_ns;
+        pending.sample.weight = raw->wait_is_open ? 0 : wait->runnable_ns;
         enqueue(collector, thread, pending, wait->woken_ns);
     }
 }
@@ -186,17 +191,22 @@ void collector_add_sample(struct collector *collector, struct process *process,
     size_t first_frame = queue->frames.count;
     if (first_frame > QUEUE_FRAME_LIMIT) {
         collector->losses.samples++;
-        if (!raw->wait)
+        if (!raw->wait && !raw->type)
             collector_add_unattributed(collector, process, thread, raw->time_ns,
                                        raw->weight ?: collector->period_ns, UNATTRIBUTED_LATE);
         return;
     }
     struct sample sample = { .cpu = raw->cpu, .weight = raw->weight };
     stack_builder_add(&collector->builder, process, raw, native, &sample);
+    if (raw->type)
+        sample.type = writer_sample_type(collector->writer, raw->type);
+    if (!raw->wait && queue->frames.count > first_frame &&
+        queue->frames.items[first_frame].kind == PENDING_FILE)
+        sample.elf_addr = queue->frames.items[first_frame].address;
     if (collector->has_waits && awaits_gil(process, raw))
         sample.gil = GIL_AWAITED;
 
-    struct raw_wait wait = raw->wait ? *raw->wait : (struct raw_wait){ 0 };
+    struct wait_details wait = raw->wait ? *raw->wait : (struct wait_details){ 0 };
     wait_cut(&wait, thread->written_until_ns, UINT64_MAX);
     bool runs_python = sample.gil == GIL_THIS_THREAD ||
                        (sample.gil == GIL_DISABLED && sample.managed == MANAGED_INSIDE);
@@ -213,7 +223,7 @@ void collector_add_sample(struct collector *collector, struct process *process,
         .frame_count = queue->frames.count - first_frame,
     };
     if (raw->wait)
-        enqueue_wait(collector, thread, pending, &wait, raw->is_kernel_thread);
+        enqueue_wait(collector, thread, pending, &wait, raw);
     else
         enqueue(collector, thread, pending, raw->time_ns);
 }
@@ -235,17 +245,17 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     struct process *process = sampled_process(collector, raw);
     if (!process)
         return;
-    off_cpu_poller_note_tick(collector, process, raw->tid, raw->time_ns);
+    collector_notify(collector, on_sample, process, raw->tid, raw->time_ns);
     struct raw_sample weighed = *raw;
-    if (!raw->wait && !collector_admit_tick(collector, process, &weighed))
+    if (!raw->wait && !raw->type && !collector_admit_tick(collector, process, &weighed))
         return;
     complete_native_stack(collector, process, &weighed, &collector->native);
     collector_add_sample(collector, process, &weighed, &collector->native);
 }
 
-void collector_walk_still(struct collector *collector, struct process *process,
-                          struct raw_sample *raw, struct native_stack *native,
-                          struct python_stack *python)
+void collector_walk_blocked(struct collector *collector, struct process *process,
+                            struct raw_sample *raw, struct native_stack *native,
+                            struct python_stack *python)
 {
     complete_native_stack(collector, process, raw, native);
     python->frames.count = 0;
@@ -264,17 +274,17 @@ void collector_walk_still(struct collector *collector, struct process *process,
     raw->python_outcome = python->outcome;
 }
 
-void collector_sample_still(struct collector *collector, const struct raw_sample *raw,
-                            bool (*has_stayed)(void *context), void *context)
+void collector_sample_blocked(struct collector *collector, const struct raw_sample *raw,
+                              bool (*has_stayed)(void *context), void *context)
 {
     struct process *process = sampled_process(collector, raw);
     if (!process)
         return;
     struct raw_sample walked = *raw;
-    collector_walk_still(collector, process, &walked, &collector->native, &collector->python);
+    collector_walk_blocked(collector, process, &walked, &collector->native, &collector->python);
     if (!has_stayed(context))
         return;
     collector_add_sample(collector, process, &walked, &collector->native);
-    if (!raw->wait || !raw->wait->is_open)
+    if (!raw->wait_is_open)
         process_thread(process, raw->tid, raw->time_ns)->written_until_ns = raw->time_ns;
 }

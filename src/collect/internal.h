@@ -1,8 +1,12 @@
-// Shared by the collector's files: its samples, its other events, and its upkeep.
+// Shared by the collector's files.
 #pragma once
 
-#include "annotate/zones/reader.h"
-#include "collect/collector.h"
+#include "collect/collector_cpu_time.h"
+#include "collect/collector_events.h"
+#include "collect/collector_intervals.h"
+#include "collect/collector_observers.h"
+#include "collect/collector_samples.h"
+#include "collect/collector_tables.h"
 #include "collect/process/process_table.h"
 #include "collect/stack/merge.h"
 #include "collect/task_sampler.h"
@@ -21,23 +25,37 @@ struct collector {
     struct symbolizer symbolizer;
     struct stack_builder builder;
     struct task_sampler task_sampler;
-    struct zone_reader *zones; // NULL unless a recorder has started it.
-    struct ledger *ledger;     // NULL unless the source has opened it.
-    u64 period_ns;             // Is set with it.
+    vector(struct collector_observer) observers;
+    struct ledger *ledger; // NULL unless the source has opened it.
+    u64 period_ns;         // Is set with it.
     struct native_stack native;
     struct python_stack python;
 
-    struct code_observer observer;
+    struct code_observer code_observer;
     u32_vector due_pids;
 
     u64 now_ns; // Up to which all events have been delivered.
     u64 next_census_ns;
-    u64 next_naming_ns; // Of threads that wait.
+    u64 next_thread_names_ns; // Of threads that wait.
     u64 samples;
     struct losses losses;
     struct losses earlier_losses; // Those of them that were in earlier intervals.
     u64 cleaned_lost_events;
 };
+
+// Calls that hook of each observer that has it.
+#define collector_notify(collector, hook, ...)                                              \
+    do {                                                                                    \
+        for (size_t i_ = 0; i_ < (collector)->observers.count; i_++) {                      \
+            const struct collector_observer *observer_ = &(collector)->observers.items[i_]; \
+            if (observer_->hook)                                                            \
+                observer_->hook(observer_->context, ##__VA_ARGS__);                         \
+        }                                                                                   \
+    } while (0)
+
+// True if an observer has taken it.
+bool collector_offer_mapping(struct collector *collector, struct process *process,
+                             const struct mapping_event *mapping, bool was_announced);
 
 // Brings rows up to date and forgets what has ended. All samples before that time must be named.
 void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished);
@@ -52,15 +70,6 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
 
 // Ends the processes that have gone without a word, as those do that leave a cgroup.
 void collector_take_census(struct collector *collector);
-
-// Walks both stacks of a thread that stands still, and puts the Python frames into `raw`.
-void collector_walk_still(struct collector *collector, struct process *process,
-                          struct raw_sample *raw, struct native_stack *native,
-                          struct python_stack *python);
-
-// Queues a sample whose stacks have been walked.
-void collector_add_sample(struct collector *collector, struct process *process,
-                          const struct raw_sample *raw, const struct native_stack *native);
 
 // Queues time that has no stack. The ledger is not told.
 void collector_add_unattributed(struct collector *collector, struct process *process,

@@ -28,64 +28,60 @@ struct provisional_writer {
     struct buffer name;
 };
 
-static void wake_at(struct provisional_writer *provisional_writer, u64 time_ns)
+static void wake_at(struct provisional_writer *self, u64 time_ns)
 {
-    struct itimerspec when = { .it_value = { (time_t)(time_ns / NS_PER_S),
-                                             (long)(time_ns % NS_PER_S) } };
-    timerfd_settime(provisional_writer->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+    struct itimerspec when = { .it_value = timespec_from_ns(time_ns) };
+    timerfd_settime(self->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 // Reads the symbols of one file that a waiting sample needs, and lets go of the lock to sort them.
-static bool load_a_table(struct provisional_writer *provisional_writer,
-                         const struct pending_queue *queue)
+static bool load_a_table(struct provisional_writer *self, const struct pending_queue *queue)
 {
     for (size_t i = 0; i < queue->frames.count; i++) {
         const struct pending_frame *frame = &queue->frames.items[i];
-        if (frame->kind != PENDING_FILE || map_find(&provisional_writer->tables, &frame->module))
+        if (frame->kind != PENDING_FILE || map_find(&self->tables, &frame->module))
             continue;
         struct module *module = module_share(frame->module);
-        struct symbol_table *table = map_insert(&provisional_writer->tables, &module, NULL);
+        struct symbol_table *table = map_insert(&self->tables, &module, NULL);
         if (module->elf)
             symbol_table_add(table, module->elf);
-        collector_unlock(provisional_writer->options.collector);
+        collector_unlock(self->options.collector);
         symbol_table_seal(table);
-        collector_lock(provisional_writer->options.collector);
+        collector_lock(self->options.collector);
         return true;
     }
     return false;
 }
 
-static void free_tables(struct provisional_writer *provisional_writer)
+static void free_tables(struct provisional_writer *self)
 {
-    for (struct map_entry entry = { 0 }; map_next(&provisional_writer->tables, &entry);) {
+    for (struct map_entry entry = { 0 }; map_next(&self->tables, &entry);) {
         symbol_table_free(entry.value);
-        module_release(*(struct module *const *)entry.key,
-                       provisional_writer->options.collector->now_ns);
+        module_release(*(struct module *const *)entry.key, self->options.collector->now_ns);
     }
-    map_free(&provisional_writer->tables);
+    map_free(&self->tables);
 }
 
-static frame_id bare_frame(struct provisional_writer *provisional_writer,
-                           const struct pending_frame *place)
+static frame_id bare_frame(struct provisional_writer *self, const struct pending_frame *pending)
 {
-    u64 key[] = { (uintptr_t)place->module, place->address };
-    frame_id *frame = map_insert(&provisional_writer->frames, key, NULL);
+    u64 key[] = { (uintptr_t)pending->module, pending->address };
+    frame_id *frame = map_insert(&self->frames, key, NULL);
     if (*frame)
         return *frame;
-    const struct symbol_table *table = map_find(&provisional_writer->tables, &place->module);
-    const char *symbol = table ? symbol_table_find(table, place->address) : NULL;
-    provisional_writer->name.count = 0;
-    demangle(symbol ? symbol : "", &provisional_writer->name);
-    return *frame = symbolizer_bare_frame(&provisional_writer->options.collector->symbolizer,
-                                          place->module, place->address,
-                                          symbol ? buffer_text(&provisional_writer->name) : NULL);
+    const struct symbol_table *table = map_find(&self->tables, &pending->module);
+    const char *symbol = table ? symbol_table_find(table, pending->address) : NULL;
+    self->name.count = 0;
+    demangle(symbol ? symbol : "", &self->name);
+    return *frame =
+               symbolizer_bare_frame(&self->options.collector->symbolizer, pending->module,
+                                     pending->address, symbol ? buffer_text(&self->name) : NULL);
 }
 
 // The first `written` samples of the queue are in the file for good.
-static void write_queue(struct provisional_writer *provisional_writer, struct pending_queue *queue,
+static void write_queue(struct provisional_writer *self, struct pending_queue *queue,
                         size_t written)
 {
-    struct symbolizer *symbolizer = &provisional_writer->options.collector->symbolizer;
+    struct symbolizer *symbolizer = &self->options.collector->symbolizer;
     const struct pending_frame *frames = queue->frames.items;
     for (size_t i = 0; i < queue->samples.count; frames += queue->samples.items[i++].frame_count) {
         struct pending_sample *pending = &queue->samples.items[i];
@@ -94,8 +90,7 @@ static void write_queue(struct provisional_writer *provisional_writer, struct pe
         stack_id stack = pending->repeats_stack ? pending[-1].sample.stack : 0;
         for (size_t at = pending->frame_count; at--;) {
             if (!symbolizer_add_at_once(symbolizer, pending, &frames[at], &stack))
-                stack = writer_stack(symbolizer->writer, stack,
-                                     bare_frame(provisional_writer, &frames[at]));
+                stack = writer_stack(symbolizer->writer, stack, bare_frame(self, &frames[at]));
         }
         pending->sample.stack = stack;
         pending->has_provisional = true;
@@ -105,39 +100,37 @@ static void write_queue(struct provisional_writer *provisional_writer, struct pe
     }
 }
 
-static void note_open_waits(const struct provisional_writer *provisional_writer, bool again)
+static void note_open_waits(const struct provisional_writer *self, bool again)
 {
-    struct source *source = provisional_writer->options.source;
-    if (provisional_writer->options.collector->has_waits && source->note_open_waits)
+    struct source *source = self->options.source;
+    if (self->options.collector->has_waits && source->note_open_waits)
         source->note_open_waits(source, again);
 }
 
-static bool is_held_up(const struct provisional_writer *provisional_writer)
+static bool is_held_up(const struct provisional_writer *self)
 {
-    return provisional_writer->options.collector->symbolizer.batch.samples.count &&
-           !provisional_writer->is_stopping && clock_now_ns() >= provisional_writer->late_ns;
+    return self->options.collector->symbolizer.batch.samples.count && !self->is_stopping &&
+           clock_now_ns() >= self->late_ns;
 }
 
 // False if there was no need. A failure to write is left for the next real flush to find.
-static bool flush(struct provisional_writer *provisional_writer)
+static bool flush(struct provisional_writer *self)
 {
-    struct collector *collector = provisional_writer->options.collector;
+    struct collector *collector = self->options.collector;
     struct symbolizer *symbolizer = &collector->symbolizer;
-    if (is_held_up(provisional_writer))
-        note_open_waits(provisional_writer, false);
-    while (is_held_up(provisional_writer) &&
-           (load_a_table(provisional_writer, &symbolizer->batch) ||
-            load_a_table(provisional_writer, &symbolizer->queue)))
+    if (is_held_up(self))
+        note_open_waits(self, false);
+    while (is_held_up(self) &&
+           (load_a_table(self, &symbolizer->batch) || load_a_table(self, &symbolizer->queue)))
         continue;
-    if (!is_held_up(provisional_writer))
+    if (!is_held_up(self))
         return false;
 
-    write_queue(provisional_writer, &symbolizer->batch, symbolizer->written);
-    write_queue(provisional_writer, &symbolizer->queue, 0);
-    map_free(&provisional_writer->frames);
+    write_queue(self, &symbolizer->batch, symbolizer->written);
+    write_queue(self, &symbolizer->queue, 0);
+    map_free(&self->frames);
     process_table_sweep(&collector->processes, 0);
-    u64 until_ns =
-        provisional_writer->options.live ? provisional_writer->flushed_until_ns : collector->now_ns;
+    u64 until_ns = self->options.live ? self->flushed_until_ns : collector->now_ns;
     error_free(writer_flush(collector->writer, process_table_time(&collector->processes, until_ns),
                             losses_since(collector->losses, collector->earlier_losses), false));
     return true;
@@ -145,21 +138,20 @@ static bool flush(struct provisional_writer *provisional_writer)
 
 static void *run(void *context)
 {
-    struct provisional_writer *provisional_writer = context;
+    struct provisional_writer *self = context;
     for (bool stops = false; !stops;) {
         u64 expiries;
-        if (read(provisional_writer->timer_fd, &expiries, sizeof(expiries)) < 0)
+        if (read(self->timer_fd, &expiries, sizeof(expiries)) < 0)
             continue;
-        collector_lock(provisional_writer->options.collector);
-        bool has_flushed = flush(provisional_writer);
+        collector_lock(self->options.collector);
+        bool has_flushed = flush(self);
         if (!has_flushed)
-            free_tables(provisional_writer);
-        stops = provisional_writer->is_stopping;
-        wake_at(provisional_writer,
-                max_u64(provisional_writer->late_ns, clock_now_ns() + ROUND_NS));
-        collector_unlock(provisional_writer->options.collector);
-        if (has_flushed && provisional_writer->options.on_flush)
-            provisional_writer->options.on_flush(provisional_writer->options.context);
+            free_tables(self);
+        stops = self->is_stopping;
+        wake_at(self, max_u64(self->late_ns, clock_now_ns() + ROUND_NS));
+        collector_unlock(self->options.collector);
+        if (has_flushed && self->options.on_flush)
+            self->options.on_flush(self->options.context);
     }
     return NULL;
 }
@@ -170,50 +162,49 @@ struct error *provisional_writer_start(const struct provisional_writer_options *
     scoped(fd_close) int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (timer_fd < 0)
         return error_from_errno("cannot make a timer");
-    struct provisional_writer *provisional_writer = alloc_new(struct provisional_writer);
-    *provisional_writer = (struct provisional_writer){
+    struct provisional_writer *self = alloc_new(struct provisional_writer);
+    *self = (struct provisional_writer){
         .options = *options,
         .timer_fd = timer_fd,
         .tables = map_of(struct module *, struct symbol_table),
         .frames = map_of(u64[2], frame_id),
     };
-    if (pthread_create(&provisional_writer->thread, NULL, run, provisional_writer) != 0) {
-        free(provisional_writer);
+    if (pthread_create(&self->thread, NULL, run, self) != 0) {
+        free(self);
         return error_new("cannot start a thread");
     }
     take_fd(&timer_fd);
-    *out = provisional_writer;
+    *out = self;
     return NULL;
 }
 
-void provisional_writer_close(struct provisional_writer *provisional_writer)
+void provisional_writer_close(struct provisional_writer *self)
 {
-    if (!provisional_writer)
+    if (!self)
         return;
-    collector_lock(provisional_writer->options.collector);
-    provisional_writer->is_stopping = true;
-    wake_at(provisional_writer, 1);
-    collector_unlock(provisional_writer->options.collector);
-    pthread_join(provisional_writer->thread, NULL);
-    close(provisional_writer->timer_fd);
-    buffer_free(&provisional_writer->name);
-    free(provisional_writer);
+    collector_lock(self->options.collector);
+    self->is_stopping = true;
+    wake_at(self, 1);
+    collector_unlock(self->options.collector);
+    pthread_join(self->thread, NULL);
+    close(self->timer_fd);
+    buffer_free(&self->name);
+    free(self);
 }
 
-struct error *provisional_writer_watch_flush(struct provisional_writer *provisional_writer,
-                                             bool repeats_waits)
+struct error *provisional_writer_watch_flush(struct provisional_writer *self, bool repeats_waits)
 {
-    note_open_waits(provisional_writer, repeats_waits);
-    u64 until_ns = provisional_writer->options.collector->now_ns;
-    struct error *err = collector_flush(provisional_writer->options.collector, false);
-    provisional_writer->flushed_until_ns = until_ns;
+    note_open_waits(self, repeats_waits);
+    u64 until_ns = self->options.collector->now_ns;
+    struct error *err = collector_flush(self->options.collector, false);
+    self->flushed_until_ns = until_ns;
     return err;
 }
 
 // While the thread holds tables it comes by anyway, to free them.
-void provisional_writer_expect_flush(struct provisional_writer *provisional_writer, u64 time_ns)
+void provisional_writer_expect_flush(struct provisional_writer *self, u64 time_ns)
 {
-    provisional_writer->late_ns = time_ns + PATIENCE_NS;
-    if (!provisional_writer->tables.count)
-        wake_at(provisional_writer, provisional_writer->late_ns);
+    self->late_ns = time_ns + PATIENCE_NS;
+    if (!self->tables.count)
+        wake_at(self, self->late_ns);
 }

@@ -1,7 +1,7 @@
-// Keeps the file up to date while the naming thread is held up, as by the first look-up in a large
-// file's debug data. A thread of its own then writes the samples that wait as provisional ones
-// (recording/provisional.h), with the names that need no waiting: those that are known already, and
-// else the bare ones in a file's own symbol table.
+// Keeps the file up to date while the symbolizer thread is held up, as by the first look-up in a
+// large file's debug data. A thread of its own then writes the samples that wait as provisional
+// ones (recording/provisional.h), with the names that need no waiting: those that are known
+// already, and else the bare ones in a file's own symbol table.
 #pragma once
 
 #include "collect/collector.h"

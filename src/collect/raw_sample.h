@@ -1,27 +1,20 @@
 // A sample as a source hands it to the collector. Everything in it is borrowed.
 #pragma once
 
+#include "recording/model.h"
 #include "runtime/python/walk/types.h"
 #include "target/memory/memory.h"
 #include "walk/native_frame.h"
 
-// One stay off the CPU: blocked from its start until it was woken, and runnable from then on.
-struct raw_wait {
-    u64 start_ns, woken_ns;
-    u64 blocked_ns, runnable_ns; // The weights of the two parts; either may be 0.
-    s64 system_call;             // Negative for none, or if unknown.
-    u64 arguments[2];
-    bool is_open;   // Its last part has not ended, and the whole of it will be delivered again.
-    bool on_device; // The kernel counts it as waiting for I/O.
-    u8 waker_kind;  // enum waker_kind
-    u32 waker_pid, waker_tid;
-};
+struct wait_details; // In bpf/shared.h.
 
 struct raw_sample {
-    u64 time_ns;                 // When the stack was taken.
-    const struct raw_wait *wait; // NULL for a tick on the CPU.
-    u64 weight;                  // Of a tick; 0 for one period.
-    u64 tick_ns;                 // The period of its clock, if perf_clock.h drew that; else 0.
+    u64 time_ns;                     // When the stack was taken.
+    const struct wait_details *wait; // NULL for a tick on the CPU. Either of its parts may weigh 0.
+    bool wait_is_open; // Its last part has not ended, and all of it will be delivered again.
+    const struct sample_type *type; // NULL for time. Any other is neither a tick nor a wait.
+    u64 weight;                     // In the type's unit. For a tick, 0 is one period.
+    u64 tick_ns;                    // The period of its clock, if clock_period.h drew that; else 0.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.
     u32 uid;

@@ -6,7 +6,7 @@
 
 enum { SYSTEM_CALL_FUTEX_WAITV = 449, SYSTEM_CALL_FUTEX_WAIT = 455 };
 
-static enum thread_state reason_of_call(const struct raw_wait *wait)
+static enum thread_state reason_of_call(const struct wait_details *wait)
 {
     switch (wait->system_call) {
     case SYS_futex:
@@ -58,7 +58,7 @@ static enum thread_state reason_of_call(const struct raw_wait *wait)
     }
 }
 
-enum thread_state wait_reason(const struct raw_wait *wait, bool is_kernel_thread)
+enum thread_state wait_reason(const struct wait_details *wait, bool is_kernel_thread)
 {
     if (wait->on_device)
         return STATE_IO;
@@ -67,7 +67,7 @@ enum thread_state wait_reason(const struct raw_wait *wait, bool is_kernel_thread
     return wait->system_call < 0 ? STATE_BLOCKED : reason_of_call(wait);
 }
 
-u64 wait_futex(const struct raw_wait *wait)
+u64 wait_futex(const struct wait_details *wait)
 {
     u64 operation = wait->arguments[1] & (u32)FUTEX_CMD_MASK;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
@@ -81,7 +81,7 @@ static void cut_part(u64 *start_ns, u64 *length_ns, u64 from_ns, u64 to_ns)
     *length_ns = end_ns - min_u64(end_ns, *start_ns);
 }
 
-void wait_cut(struct raw_wait *wait, u64 from_ns, u64 to_ns)
+void wait_cut(struct wait_details *wait, u64 from_ns, u64 to_ns)
 {
     cut_part(&wait->start_ns, &wait->blocked_ns, from_ns, to_ns);
     cut_part(&wait->woken_ns, &wait->runnable_ns, from_ns, to_ns);

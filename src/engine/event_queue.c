@@ -5,6 +5,9 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_cpu_time.h"
+#include "collect/collector_events.h"
+#include "collect/collector_samples.h"
 
 enum { WAKE_BYTES = 1 << 20, LIMIT_BYTES = 96 << 20 };
 

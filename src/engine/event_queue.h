@@ -4,7 +4,9 @@
 
 #include <pthread.h>
 
-#include "collect/collector.h"
+#include "collect/collector_cpu_time.h"
+#include "collect/collector_events.h"
+#include "collect/collector_samples.h"
 #include "runtime/python/walk/loop.h"
 #include "target/memory/copied_memory.h"
 

@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 
 #include "base/scope.h"
-#include "engine/perf_event/ring.h"
+#include "engine/perf_syscall.h"
 #include "engine/privileges.h"
 #include "target/memory/memory.h"
 #include "target/proc/procfs.h"

@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/scope.h"
-#include "collect/internal.h"
+#include "collect/collector_observers.h"
+#include "collect/collector_samples.h"
 #include "collect/wait_reason.h"
-#include "engine/polled_thread.h"
 #include "target/memory/cached_memory.h"
 #include "target/proc/blocked_thread.h"
 #include "target/proc/libc_threads.h"
+#include "target/proc/schedstat.h"
 
 #define LEAST_INTERVAL_NS (5 * NS_PER_MS)
 #define MOST_INTERVAL_NS (10 * NS_PER_MS)
@@ -21,11 +21,39 @@
 // With many threads, the rounds draw apart so as to take no more than this share of our time.
 enum { POLL_SHARE = 20 };
 
+struct polled_thread {
+    u64 start_ns;              // Of the accounting.
+    struct thread_times first; // At that time.
+    u64 looked_ns;
+    u64 gone_ns; // When it was first found to be gone, or 0.
+    struct thread_times last;
+    u64 paid_blocked_ns, paid_runnable_ns;
+
+    // The wait that it was last found in.
+    bool is_waiting;
+    bool is_noted; // Its unpaid part has been written as an open wait.
+    u64 unpaid_since_ns;
+    struct raw_sample sample; // Without its pointers.
+    struct wait_details wait;
+    struct native_stack native;
+    struct python_stack python;
+};
+
+static void free_stacks(void *state)
+{
+    struct polled_thread *polled = state;
+    vector_free(&polled->native.frames);
+    vector_free(&polled->python.frames);
+}
+
+static const struct slot_type polled_slot = { .size = sizeof(struct polled_thread),
+                                              .destroy = free_stacks };
+
 struct look {
     struct collector *collector;
     struct process *process;
     struct thread *thread;
-    struct polled_thread *polled;
+    struct polled_thread *polled; // NULL before its first poll.
 };
 
 static u64 difference(u64 later, u64 earlier)
@@ -38,11 +66,12 @@ static void write_wait(const struct look *look, u64 until_ns, bool is_open)
     struct polled_thread *polled = look->polled;
     polled->wait.start_ns = polled->unpaid_since_ns;
     polled->wait.blocked_ns = until_ns - polled->unpaid_since_ns;
-    polled->wait.is_open = polled->is_noted = is_open;
+    polled->is_noted = is_open;
 
     struct live_memory live = live_memory_of(look->thread->tid);
     struct raw_sample sample = polled->sample;
     sample.wait = &polled->wait;
+    sample.wait_is_open = is_open;
     sample.python = polled->python.frames.items;
     sample.python_count = polled->python.frames.count;
     sample.memory = &live.memory;
@@ -66,6 +95,7 @@ static void end_wait(const struct look *look, u64 latest_ns)
     u64 looked_ns = look->polled->looked_ns;
     pay_wait(look, looked_ns + difference(latest_ns, looked_ns) / 2);
     look->polled->is_waiting = false;
+    look->thread->is_known_awake = true;
 }
 
 static struct raw_sample sample_of(const struct look *look, u64 time_ns)
@@ -87,7 +117,7 @@ static void pay_runnable(const struct look *look, u64 least_ns)
     if (!owed_ns || owed_ns < least_ns)
         return;
     polled->paid_runnable_ns += owed_ns;
-    struct raw_wait wait = {
+    struct wait_details wait = {
         .woken_ns = difference(polled->looked_ns, owed_ns),
         .runnable_ns = owed_ns,
         .system_call = -1,
@@ -104,13 +134,13 @@ static bool read_wait(const struct look *look, u64 now_ns)
 {
     struct polled_thread *polled = look->polled;
     u32 tid = look->thread->tid;
-    struct blocked_thread rest;
-    if (!blocked_thread_read(tid, &rest) || rest.call.number < 0)
+    struct blocked_thread blocked;
+    if (!blocked_thread_read(tid, &blocked) || blocked.call.number < 0)
         return false;
 
     struct live_memory live = live_memory_of(tid);
     scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(&live.memory);
-    struct native_walk start = blocked_thread_walk(&rest);
+    struct native_walk start = blocked_thread_walk(&blocked);
     struct raw_sample sample = sample_of(look, now_ns);
     sample.thread_pointer = look->thread->pthread_id;
     if (!sample.thread_pointer)
@@ -119,15 +149,16 @@ static bool read_wait(const struct look *look, u64 now_ns)
     sample.native_status = NATIVE_MORE;
     sample.resume = &start;
     sample.memory = &memory.memory;
-    collector_walk_still(look->collector, look->process, &sample, &polled->native, &polled->python);
+    collector_walk_blocked(look->collector, look->process, &sample, &polled->native,
+                           &polled->python);
 
     polled->sample = sample;
     polled->sample.resume = NULL;
-    polled->wait = (struct raw_wait){
-        .system_call = rest.call.number,
-        .arguments = { rest.call.arguments[0], rest.call.arguments[1] },
+    polled->wait = (struct wait_details){
+        .system_call = blocked.call.number,
+        .arguments = { blocked.call.arguments[0], blocked.call.arguments[1] },
     };
-    return blocked_thread_has_stayed(tid, &rest);
+    return blocked_thread_has_stayed(tid, &blocked);
 }
 
 // The counts are exact while a thread is blocked, so this wait takes whatever is still unpaid.
@@ -138,19 +169,21 @@ static void begin_wait(const struct look *look)
                        difference(polled->last.runnable_ns, polled->first.runnable_ns) +
                        polled->paid_blocked_ns;
     polled->is_waiting = true;
+    look->thread->is_known_awake = false;
     polled->unpaid_since_ns = polled->start_ns + accounted_ns;
     // At once, so that its Python frames are named while they exist. It must end later than it
     // begins in the file's units too, or it would supersede the open wait that goes on from it.
     pay_wait(look, max_u64(polled->looked_ns, polled->unpaid_since_ns + NS_PER_US));
 }
 
-static struct polled_thread *open_books(const struct look *look, struct thread_times times,
-                                        u64 now_ns)
+static struct polled_thread *start_accounting(const struct look *look, struct thread_times times,
+                                              u64 now_ns)
 {
-    struct polled_thread *polled = alloc_new(struct polled_thread);
+    struct polled_thread *polled = slots_add(&look->thread->slots, &polled_slot);
+    look->thread->is_known_awake = true;
     // The kernel's counts begin with the thread, unless it is older than we are or has run an exec.
     bool is_new = look->thread->tid != look->process->pid &&
-                  look->thread->start_ns > look->collector->processes.begin_ns;
+                  look->thread->start_ns > collector_processes(look->collector)->begin_ns;
     polled->start_ns = is_new ? look->thread->start_ns : now_ns;
     if (!is_new)
         polled->first = times;
@@ -187,7 +220,7 @@ static void look_at(struct look *look, const struct off_cpu_poller *poller)
 
     u64 now_ns = clock_now_ns();
     if (!look->polled)
-        look->polled = look->thread->polled = open_books(look, times, now_ns);
+        look->polled = start_accounting(look, times, now_ns);
     struct polled_thread *polled = look->polled;
     bool has_run = !times.arrivals || times.arrivals != polled->last.arrivals;
     if (has_run)
@@ -216,11 +249,12 @@ static void cut_wait(struct look *look, const struct off_cpu_poller *poller)
         pay_wait(look, look->polled->looked_ns);
 }
 
-static void close_books(struct look *look, const struct off_cpu_poller *poller)
+static void finish_accounting(struct look *look, const struct off_cpu_poller *poller)
 {
     if (!look->polled)
         return;
-    pay_wait(look, look->thread->end_ns ? look->thread->end_ns : poller->collector->now_ns);
+    pay_wait(look,
+             look->thread->end_ns ? look->thread->end_ns : collector_now_ns(poller->collector));
     pay_runnable(look, 0);
 }
 
@@ -228,13 +262,15 @@ static void each_thread(const struct off_cpu_poller *poller,
                         void (*visit)(struct look *look, const struct off_cpu_poller *poller))
 {
     struct collector *collector = poller->collector;
-    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+    for (struct map_entry entry = { 0 };
+         map_next(&collector_processes(collector)->by_pid, &entry);) {
         for (struct process *process = *(struct process **)entry.value; process;
              process = process->earlier) {
             for (struct map_entry member = { 0 };
                  !process->is_ours && map_next(&process->threads, &member);) {
                 struct thread *thread = member.value;
-                visit(&(struct look){ collector, process, thread, thread->polled }, poller);
+                struct polled_thread *polled = slots_find(&thread->slots, &polled_slot);
+                visit(&(struct look){ collector, process, thread, polled }, poller);
             }
         }
     }
@@ -265,13 +301,21 @@ void off_cpu_poller_finish(struct off_cpu_poller *poller)
     if (!poller->collector)
         return;
     each_thread(poller, look_at);
-    each_thread(poller, close_books);
+    each_thread(poller, finish_accounting);
 }
 
-void off_cpu_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
-                              u64 time_ns)
+// The thread has been sampled on a CPU, and so has left its wait.
+static void on_sample(void *collector, struct process *process, u32 tid, u64 time_ns)
 {
     struct thread *thread = map_find(&process->threads, &tid);
-    if (thread && thread->polled && time_ns > thread->polled->looked_ns)
-        end_wait(&(struct look){ collector, process, thread, thread->polled }, time_ns);
+    struct polled_thread *polled = thread ? slots_find(&thread->slots, &polled_slot) : NULL;
+    if (polled && time_ns > polled->looked_ns)
+        end_wait(&(struct look){ collector, process, thread, polled }, time_ns);
+}
+
+struct off_cpu_poller off_cpu_poller_start(struct collector *collector, u64 period_ns, bool live)
+{
+    collector_add_observer(
+        collector, (struct collector_observer){ .context = collector, .on_sample = on_sample });
+    return (struct off_cpu_poller){ .collector = collector, .period_ns = period_ns, .live = live };
 }

@@ -2,7 +2,7 @@
 // /proc, and never pauses one.
 //
 // The kernel's counts give each thread's time on a CPU and waiting for one, and the rest is time
-// blocked. That goes to the stacks that the thread is found blocked in, which stand still and so
+// blocked. That goes to the stacks that the thread is found blocked in, which cannot change and so
 // are read only once.
 #pragma once
 
@@ -16,12 +16,11 @@ struct off_cpu_poller {
     u64 next_ns; // When the next round is due.
 };
 
+// It observes the collector from here on.
+struct off_cpu_poller off_cpu_poller_start(struct collector *collector, u64 period_ns, bool live);
+
 // All need the collector's lock.
 void off_cpu_poller_run(struct off_cpu_poller *poller);
 // Writes the waits that have not ended as far as they have come.
 void off_cpu_poller_cut(struct off_cpu_poller *poller);
 void off_cpu_poller_finish(struct off_cpu_poller *poller);
-
-// For the collector: the thread has been sampled on a CPU, and so has left its wait.
-void off_cpu_poller_note_tick(struct collector *collector, struct process *process, u32 tid,
-                              u64 time_ns);

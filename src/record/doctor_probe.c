@@ -56,20 +56,20 @@ static void examine_code(u32 tid, struct diagnosed_process *out)
 {
     struct modules modules;
     modules_init(&modules, NULL, 0);
-    struct maps_poller watch = maps_poller_new(out->pid);
-    maps_poller_update(&watch, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
+    struct maps_poller poller = maps_poller_new(out->pid);
+    maps_poller_update(&poller, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
 
-    const struct module *python = watch.process->python_module;
+    const struct module *python = poller.process->python_module;
     out->runtime = text_copy(python ? python_file_runtime(python->python) : "native");
     if (python && python_file_problem(python->python))
         out->runtime_problem = text_copy(python_file_problem(python->python));
-    for (size_t i = 0; i < watch.process->space.current.count; i++)
-        out->has_generated_code |= !watch.process->space.current.items[i].module;
+    for (size_t i = 0; i < poller.process->space.current.count; i++)
+        out->has_generated_code |= !poller.process->space.current.items[i].module;
     for (size_t i = 0; i < modules.all.count; i++) {
         if (*modules.all.items[i]->path == '/')
             vector_push(&out->files, examine_file(modules.all.items[i]));
     }
-    maps_poller_free(&watch);
+    maps_poller_free(&poller);
     modules_free(&modules);
 }
 
@@ -105,11 +105,4 @@ void diagnosed_process_free(struct diagnosed_process *process)
     free(process->command);
     free(process->runtime);
     free(process->runtime_problem);
-}
-
-bool diagnosis_runs_python(u32 pid)
-{
-    scoped(diagnosed_process_free) struct diagnosed_process process;
-    diagnosis_examine(pid, &process);
-    return text_starts_with(process.runtime, "python");
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "engine/select.h"
+#include "record/select_engine.h"
 
 // Starts that engine and stops it at once: on the process, or with 0 on a child that never runs.
 // NULL if it works.
@@ -25,5 +25,3 @@ struct diagnosed_process {
 // All zeros may be freed too.
 void diagnosis_examine(u32 pid, struct diagnosed_process *out);
 void diagnosed_process_free(struct diagnosed_process *process);
-
-bool diagnosis_runs_python(u32 pid);

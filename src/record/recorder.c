@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "annotate/markers/reader.h"
 #include "annotate/zones/reader.h"
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -20,15 +21,15 @@
 
 // A sample waits for the next drain and then for the next flush: together less than a second.
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
-#define SYMBOLIZER_INTERVAL_NS (250 * NS_PER_MS)
-enum { NAMINGS_PER_FLUSH = 3 };
+#define SYMBOLIZE_INTERVAL_NS (250 * NS_PER_MS)
+enum { ROUNDS_PER_FLUSH = 3 };
 
 // After a wake-up, so that a burst of events costs a few and not one each.
-#define REST_NS (300 * NS_PER_US)
+#define NAP_NS (300 * NS_PER_US)
 
 // An agent is in no hurry to write, and runs for good.
 #define RARE_DRAIN_INTERVAL_NS NS_PER_S
-#define LONG_REST_NS (10 * NS_PER_MS)
+#define LONG_NAP_NS (10 * NS_PER_MS)
 
 enum { HIGHEST_PRIORITY = -20 };
 
@@ -46,7 +47,7 @@ struct recorder {
     bool was_woken;
     struct off_cpu_poller poller;
     bool live;
-    u64 drain_interval_ns, rest_ns;
+    u64 drain_interval_ns, nap_ns;
     struct rotation *rotation; // NULL for a single recording.
 
     pthread_t writing_thread;
@@ -56,14 +57,9 @@ struct recorder {
     struct error *failure; // Under the collector's lock.
 };
 
-static struct timespec timespec_of(u64 time_ns)
-{
-    return (struct timespec){ (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
-}
-
 static u64 flush_interval_ns(const struct recorder *recorder)
 {
-    return SYMBOLIZER_INTERVAL_NS * (recorder->live ? 1 : NAMINGS_PER_FLUSH);
+    return SYMBOLIZE_INTERVAL_NS * (recorder->live ? 1 : ROUNDS_PER_FLUSH);
 }
 
 static void *write_periodically(void *context)
@@ -72,13 +68,13 @@ static void *write_periodically(void *context)
     u64 due_ns = clock_now_ns();
     u64 flush_due_ns = due_ns + flush_interval_ns(recorder);
     for (;;) {
-        due_ns = max_u64(due_ns + SYMBOLIZER_INTERVAL_NS, clock_now_ns());
-        struct timespec due = timespec_of(due_ns);
+        due_ns = max_u64(due_ns + SYMBOLIZE_INTERVAL_NS, clock_now_ns());
+        struct timespec due = timespec_from_ns(due_ns);
         if (sem_clockwait(&recorder->stop, CLOCK_MONOTONIC, &due) == 0)
             return NULL;
 
         collector_lock(recorder->collector);
-        if (due_ns + SYMBOLIZER_INTERVAL_NS / 2 < flush_due_ns || recorder->failure) {
+        if (due_ns + SYMBOLIZE_INTERVAL_NS / 2 < flush_due_ns || recorder->failure) {
             collector_name(recorder->collector);
         } else {
             recorder->failure = provisional_writer_watch_flush(recorder->provisional_writer, false);
@@ -179,6 +175,7 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
     };
     recorder->collector = collector_new(recorder->writer, &collecting);
     recorder->zones = zone_reader_start(recorder->collector, recorder->epoll_fd);
+    marker_reader_start(recorder->collector);
 }
 
 static struct error *start(struct recorder *recorder, const struct recorder_options *options,
@@ -202,16 +199,13 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     if (err)
         return err;
 
-    bool rests = recorder->rotation && recorder->source->calls_for_drains;
-    recorder->drain_interval_ns = rests ? RARE_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS;
-    recorder->rest_ns = rests ? LONG_REST_NS : REST_NS;
+    bool is_lazy = recorder->rotation && recorder->source->calls_for_drains;
+    recorder->drain_interval_ns = is_lazy ? RARE_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS;
+    recorder->nap_ns = is_lazy ? LONG_NAP_NS : NAP_NS;
     open_collector(recorder, options, fd, name);
     if (options->idle && !recorder->source->sees_waits)
-        recorder->poller = (struct off_cpu_poller){
-            .collector = recorder->collector,
-            .period_ns = NS_PER_S / recorder->choice.rate_hz,
-            .live = options->live,
-        };
+        recorder->poller = off_cpu_poller_start(recorder->collector,
+                                                NS_PER_S / recorder->choice.rate_hz, options->live);
     collector_lock(recorder->collector);
     // A first flush shows that the output takes data, and makes it a valid file from the start.
     err = collector_flush(recorder->collector, false);
@@ -302,8 +296,8 @@ static struct recorder_progress progress_of(const struct recorder *recorder)
 bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_progress *progress)
 {
     if (recorder->was_woken) {
-        struct timespec rest = timespec_of(recorder->rest_ns);
-        nanosleep(&rest, NULL);
+        struct timespec nap = timespec_from_ns(recorder->nap_ns);
+        nanosleep(&nap, NULL);
     }
     if (recorder->poller.collector)
         timeout_ns = min_u64(timeout_ns, recorder->poller.next_ns -

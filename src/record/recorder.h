@@ -2,8 +2,8 @@
 // out. The caller's thread does the draining, by calling recorder_step again and again.
 #pragma once
 
-#include "engine/select.h"
 #include "record/rotation.h"
+#include "record/select_engine.h"
 
 struct recorder;
 

@@ -1,6 +1,7 @@
 #include "record/rotation.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -9,7 +9,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "collect/collector.h"
+#include "collect/collector_events.h"
+#include "collect/collector_samples.h"
 #include "target/memory/copied_memory.h"
 
 enum { CPUS = 256, RATE_HZ = 99, TICKS_PER_NAMING = 25, NAMINGS_PER_FLUSH = 3 };

@@ -36,7 +36,12 @@ static void of_a_process_that_has_ended(void **state)
 
 static void of_a_new_program_whose_exit_is_not_announced_yet(void **state)
 {
-    assert_recovers((struct process){ .was_awaited = true }, "ls -l");
+    struct command_lines lines = { 0 };
+    struct process process = { .awaits_details = true };
+    command_lines_await(&lines, &process);
+    assert_recovers(process, "ls -l");
+    slots_free(&process.slots);
+    command_lines_free(&lines);
 }
 
 static void not_of_any_other(void **state)

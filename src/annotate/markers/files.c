@@ -58,9 +58,28 @@ static printf_like(3) void note(struct writer *writer, const char *path, const c
     writer_note(writer, buffer_text(&text));
 }
 
+static void close_file(struct marker_file *file)
+{
+    weak_file_free(file->source);
+    free(file->path);
+}
+
+static void close_files(void *state)
+{
+    struct marker_files *files = state;
+    for (size_t i = 0; i < files->open.count; i++)
+        close_file(&files->open.items[i]);
+    vector_free(&files->open);
+    map_free(&files->inodes);
+}
+
+static const struct slot_type files_slot = { .size = sizeof(struct marker_files),
+                                             .destroy = close_files };
+
 bool marker_files_have(const struct process *process, u64 inode)
 {
-    return process->markers && map_find(&process->markers->inodes, &inode);
+    struct marker_files *files = slots_find(&process->slots, &files_slot);
+    return files && map_find(&files->inodes, &inode);
 }
 
 static bool is_open(const struct marker_files *files, const struct stat *status)
@@ -98,11 +117,9 @@ void marker_files_add(struct process_table *table, struct process *process, int 
         note(table->writer, plain, " was not read: it was gone, or is no file that may be read");
         return;
     }
-    if (!process->markers) {
-        process->markers = alloc_new(struct marker_files);
-        process->markers->inodes = map_of(u64, bool);
-    }
-    struct marker_files *files = process->markers;
+    struct marker_files *files = slots_get(&process->slots, &files_slot);
+    if (!files->inodes.key_size)
+        files->inodes = map_of(u64, bool);
     struct marker_file file = { .device = status.st_dev, .inode = status.st_ino };
     u32 pid;
     if (!marker_path_parse(plain, &pid, &file.named_tid) || is_open(files, &status))
@@ -127,14 +144,13 @@ static thread_id thread_of(struct reading *reading)
         return file->thread;
     if (!file->tid)
         file->tid = find_tid(process, file->named_tid);
-    struct thread provisional_writer = { .tid = file->tid ?: file->named_tid,
-                                         .inner_tid = file->named_tid,
-                                         .start_ns = process->start_ns,
-                                         .end_ns = process->end_ns };
+    struct thread stand_in = { .tid = file->tid ?: file->named_tid,
+                               .inner_tid = file->named_tid,
+                               .start_ns = process->start_ns,
+                               .end_ns = process->end_ns };
     struct thread *known = file->tid ? map_find(&process->threads, &file->tid) : NULL;
     file->thread_valid_for_ns = reading->table->start_ns;
-    return file->thread =
-               process_table_thread_id(reading->table, process, known ?: &provisional_writer);
+    return file->thread = process_table_thread_id(reading->table, process, known ?: &stand_in);
 }
 
 static void add_marker(struct reading *reading, const struct marker_line *line)
@@ -225,15 +241,11 @@ static void sum_up(struct writer *writer, const struct marker_file *file, bool i
              "CLOCK_MONOTONIC");
 }
 
-static void close_file(struct marker_file *file)
-{
-    weak_file_free(file->source);
-    free(file->path);
-}
-
 u64 marker_files_read(struct process_table *table, struct process *process, bool is_last_chance)
 {
-    struct marker_files *files = process->markers;
+    struct marker_files *files = slots_find(&process->slots, &files_slot);
+    if (!files)
+        return 0;
     struct reading reading = { .table = table, .process = process };
     size_t kept = 0;
     for (size_t i = 0; i < files->open.count; i++) {
@@ -253,15 +265,4 @@ u64 marker_files_read(struct process_table *table, struct process *process, bool
     files->open.count = kept;
     buffer_free(&reading.name);
     return reading.late_lines;
-}
-
-void marker_files_free(struct marker_files *files)
-{
-    if (!files)
-        return;
-    for (size_t i = 0; i < files->open.count; i++)
-        close_file(&files->open.items[i]);
-    vector_free(&files->open);
-    map_free(&files->inodes);
-    free(files);
 }

@@ -14,5 +14,3 @@ bool marker_files_have(const struct process *process, u64 inode);
 // Reads what has been added to the process's files, and closes those that will get no more. Returns
 // how many markers came too late for the recording that they belong in.
 u64 marker_files_read(struct process_table *table, struct process *process, bool is_last_chance);
-
-void marker_files_free(struct marker_files *files);

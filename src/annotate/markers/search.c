@@ -18,6 +18,22 @@
 #define LONGEST_PAUSE_NS NS_PER_S
 enum { TIME_SHARE = 200, MOST_GUESSED_THREADS = 256 };
 
+// Where and when to look for a process's files that nobody announces.
+struct search_state {
+    char *working_folder, *temporary_folder; // NULL while unknown.
+    u64 next_ns;
+};
+
+static void free_state(void *context)
+{
+    struct search_state *state = context;
+    free(state->working_folder);
+    free(state->temporary_folder);
+}
+
+static const struct slot_type search_slot = { .size = sizeof(struct search_state),
+                                              .destroy = free_state };
+
 struct search {
     struct process_table *table;
     struct process *process;
@@ -120,22 +136,22 @@ void marker_search_now(struct process_table *table, struct process *process)
     search_running(&(struct search){ .table = table, .process = process });
 }
 
-static void learn_folders(struct process *process, u32 tid)
+static void learn_folders(struct search_state *state, u32 tid)
 {
     char link[64], path[PATH_MAX];
     snprintf(link, sizeof(link), "/proc/%u/cwd", tid);
     if (read_link(AT_FDCWD, link, path)) {
-        free(process->marker_folders[0]);
-        process->marker_folders[0] = text_copy(path);
+        free(state->working_folder);
+        state->working_folder = text_copy(path);
     }
     scoped(buffer_free) struct buffer settings = { 0 };
-    if (process->marker_folders[1] || !procfs_read(tid, "environ", &settings))
+    if (state->temporary_folder || !procfs_read(tid, "environ", &settings))
         return;
     struct cursor in = cursor_over(buffer_bytes(&settings));
-    while (cursor_left(&in) && !process->marker_folders[1]) {
+    while (cursor_left(&in) && !state->temporary_folder) {
         const char *setting = cursor_text(&in);
         if (text_starts_with(setting, "TMPDIR=/"))
-            process->marker_folders[1] = text_copy(strchr(setting, '/'));
+            state->temporary_folder = text_copy(strchr(setting, '/'));
     }
 }
 
@@ -149,7 +165,7 @@ static void guess_in(const struct search *search, const char *folder, u32 tid)
     if (fd < 0 || fstat(fd, &status) < 0)
         return;
     // One that an earlier process with this pid left behind. Files are stamped from a coarse clock.
-    u64 written_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
+    u64 written_ns = timespec_to_ns(status.st_mtim);
     u64 age_ns = clock_now_ns() - max_u64(search->process->start_ns, search->table->origin_ns);
     if (written_ns + age_ns + 20 * NS_PER_MS >= clock_read_ns(CLOCK_REALTIME))
         take_unannounced(search, take_fd(&fd), path);
@@ -157,8 +173,8 @@ static void guess_in(const struct search *search, const char *folder, u32 tid)
 
 static void guess_everywhere(const struct search *search, u32 tid)
 {
-    const struct process *process = search->process;
-    const char *folders[] = { process->marker_folders[0], process->marker_folders[1], "/tmp" };
+    const struct search_state *state = slots_get(&search->process->slots, &search_slot);
+    const char *folders[] = { state->working_folder, state->temporary_folder, "/tmp" };
     for (size_t i = 0; i < array_count(folders); i++) {
         if (folders[i])
             guess_in(search, folders[i], tid);
@@ -171,8 +187,8 @@ static struct search search_by_name(struct process_table *table, struct process 
                             .status = { .inner_pid = process->inner_pid, .uid = process->uid } };
 }
 
-// For files that were closed before any look. A thread's is looked for once it has ended.
-static void guess(struct process_table *table, struct process *process, bool is_last_chance)
+void marker_search_by_name(struct process_table *table, struct process *process,
+                           bool is_last_chance)
 {
     struct search search = search_by_name(table, process);
     scoped(vector_release) u32_vector tids = { 0 };
@@ -190,35 +206,19 @@ static void guess(struct process_table *table, struct process *process, bool is_
 // The pauses grow with the age of the process, and with the time that a look takes.
 void marker_search_poll(struct process_table *table)
 {
-    table->polls_for_markers = true;
     u64 now_ns = clock_now_ns();
     for (struct map_entry entry = { 0 }; map_next(&table->by_pid, &entry);) {
         struct process *process = *(struct process **)entry.value;
-        if (process->end_ns || now_ns < process->next_marker_search_ns)
+        struct search_state *state = slots_get(&process->slots, &search_slot);
+        if (process->end_ns || now_ns < state->next_ns)
             continue;
         u64 start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         struct search search = { .table = table, .process = process };
         if (search_running(&search))
-            learn_folders(process, search.tid);
+            learn_folders(state, search.tid);
         u64 cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
         u64 age_ns = now_ns - min_u64(process->start_ns, now_ns);
-        process->next_marker_search_ns =
+        state->next_ns =
             now_ns + max_u64(min_u64(age_ns / 4, LONGEST_PAUSE_NS), cost_ns * TIME_SHARE);
     }
-}
-
-u64 marker_search_settle(struct process_table *table, u64 ended_before_ns, bool finished)
-{
-    u64 lost = 0;
-    for (struct map_entry entry = { 0 }; map_next(&table->by_pid, &entry);) {
-        for (struct process *at = *(struct process **)entry.value; at; at = at->earlier) {
-            bool is_last_chance = finished || (at->end_ns && at->end_ns < ended_before_ns);
-            if (table->polls_for_markers && !at->is_ours && !at->is_prelude)
-                guess(table, at, finished);
-            if (at->markers)
-                lost += marker_files_read(table, at, is_last_chance);
-        }
-    }
-    table->polls_for_markers = false;
-    return lost;
 }

@@ -15,6 +15,6 @@ void marker_search_now(struct process_table *table, struct process *process);
 // time, and also by name in its working folder and its temporary folder.
 void marker_search_poll(struct process_table *table);
 
-// Reads the files of all processes. Those that ended before that time are about to be forgotten.
-// Returns how many markers were lost.
-u64 marker_search_settle(struct process_table *table, u64 ended_before_ns, bool finished);
+// For files that were closed before any poll. A thread's is looked for once it has ended.
+void marker_search_by_name(struct process_table *table, struct process *process,
+                           bool is_last_chance);

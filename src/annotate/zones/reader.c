@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "collect/internal.h"
+#include "collect/collector_observers.h"
 #include "stackline/ticks.h"
 #include "target/proc/procfs.h"
 
@@ -49,15 +49,6 @@ struct zone_reader {
     u32 searches;
 };
 
-struct zone_reader *zone_reader_start(struct collector *collector, int epoll_fd)
-{
-    struct zone_reader *reader = alloc_new(struct zone_reader);
-    reader->collector = collector;
-    reader->older = reader->old = zone_read_both();
-    zone_offers_open(&reader->offers, epoll_fd);
-    return collector->zones = reader;
-}
-
 static void close_programs(struct zone_reader *reader)
 {
     zone_offers_close(&reader->offers);
@@ -66,10 +57,9 @@ static void close_programs(struct zone_reader *reader)
     vector_free(&reader->programs);
 }
 
-void zone_reader_free(struct zone_reader *reader)
+static void close_reader(void *reader)
 {
-    if (reader)
-        close_programs(reader);
+    close_programs(reader);
     free(reader);
 }
 
@@ -129,12 +119,12 @@ static void take_offers(struct zone_reader *reader)
     }
 }
 
-bool zone_reader_mapping(struct zone_reader *reader, const struct process *process,
-                         const struct mapping_event *mapping)
+static bool on_mapping(void *reader, struct process *process, const struct mapping_event *mapping,
+                       bool was_announced)
 {
     if (!zone_file_is_beacon(mapping))
         return false;
-    scoped(fd_close) int fd = reader ? zone_file_locate(mapping) : -1;
+    scoped(fd_close) int fd = zone_file_locate(mapping);
     if (fd >= 0)
         add_program(reader, process->pid, process, fd);
     return true;
@@ -142,14 +132,14 @@ bool zone_reader_mapping(struct zone_reader *reader, const struct process *proce
 
 struct search {
     struct zone_reader *reader;
-    const struct process *process;
+    struct process *process;
 };
 
 static void check_mapping(void *context, struct mapping_event *mapping)
 {
     const struct search *search = context;
     mapping->pid = mapping->tid = search->process->pid;
-    zone_reader_mapping(search->reader, search->process, mapping);
+    on_mapping(search->reader, search->process, mapping, false);
 }
 
 void zone_reader_search(struct zone_reader *reader)
@@ -158,7 +148,8 @@ void zone_reader_search(struct zone_reader *reader)
     if (now_ns < reader->next_search_ns)
         return;
     bool is_thorough = ++reader->searches % 5 == 0;
-    for (struct map_entry entry = { 0 }; map_next(&reader->collector->processes.by_pid, &entry);) {
+    for (struct map_entry entry = { 0 };
+         map_next(&collector_processes(reader->collector)->by_pid, &entry);) {
         struct search search = { reader, *(struct process **)entry.value };
         bool is_young = now_ns < search.process->start_ns + PATIENCE_NS;
         if (!search.process->end_ns && !search.process->is_ours && (is_young || is_thorough))
@@ -193,7 +184,7 @@ static struct process *process_of(struct zone_reader *reader, struct program *pr
     }
     struct zone_timing now = timing_now(reader, program);
     u64 made_ns = zone_time_before(now, now.ticks - min_u64(now.ticks, program->file.made_ticks));
-    if (!is_last && collector->now_ns < min_u64(made_ns, program->found_ns))
+    if (!is_last && collector_now_ns(collector) < min_u64(made_ns, program->found_ns))
         return NULL;
     struct process *process = collector_process(collector, program->pid, made_ns);
     if (process && process->is_ours) // An engine that polls sees an exec late.
@@ -228,7 +219,7 @@ static bool take_program(struct zone_reader *reader, struct program *program, u6
 static u64 read_program(struct zone_reader *reader, struct program *program,
                         struct process *process, bool is_last)
 {
-    struct process_table *table = &reader->collector->processes;
+    struct process_table *table = collector_processes(reader->collector);
     u64 now_ns = clock_now_ns();
     if (program->file.pool && now_ns - program->read_ns > STALE_NS) {
         zone_pool_cut(program->file.pool, table->writer,
@@ -247,7 +238,7 @@ static u64 read_program(struct zone_reader *reader, struct program *program,
         .inner_pid = program->file.inner_pid,
         .complete_ns = is_last || process->end_ns
                            ? UINT64_MAX
-                           : process_table_time(table, reader->collector->now_ns),
+                           : process_table_time(table, collector_now_ns(reader->collector)),
         .needs_own_rows = program->is_further_copy,
     };
     zone_pool_scan(program->file.pool);
@@ -297,10 +288,27 @@ u64 zone_reader_due_ns(const struct zone_reader *reader)
     return reader->programs.count || reader->offers.callers.count ? reader->due_ns : UINT64_MAX;
 }
 
-void zone_reader_forget_rows(struct zone_reader *reader)
+static void forget_rows(void *context)
 {
-    for (size_t i = 0; reader && i < reader->programs.count; i++) {
+    struct zone_reader *reader = context;
+    for (size_t i = 0; i < reader->programs.count; i++) {
         if (reader->programs.items[i].file.pool)
             zone_pool_forget_rows(reader->programs.items[i].file.pool);
     }
+}
+
+struct zone_reader *zone_reader_start(struct collector *collector, int epoll_fd)
+{
+    struct zone_reader *reader = alloc_new(struct zone_reader);
+    reader->collector = collector;
+    reader->older = reader->old = zone_read_both();
+    zone_offers_open(&reader->offers, epoll_fd);
+    struct collector_observer observer = {
+        .context = reader,
+        .on_mapping = on_mapping,
+        .on_interval = forget_rows,
+        .close = close_reader,
+    };
+    collector_add_observer(collector, observer);
+    return reader;
 }

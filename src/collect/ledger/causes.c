@@ -69,12 +69,12 @@ static enum unattributed_cause last_cause(const struct ledger *ledger, u64 rest_
 static void count_as_lost(struct ledger *ledger, u64 cpu_ns)
 {
     ledger->uncounted_ns += cpu_ns;
-    ledger->collector->losses.samples += ledger->uncounted_ns / ledger->options.period_ns;
+    *ledger->host.lost_samples += ledger->uncounted_ns / ledger->options.period_ns;
     ledger->uncounted_ns %= ledger->options.period_ns;
 }
 
-static void book_deficit(struct ledger *ledger, const struct round *round, struct account *account,
-                         u64 deficit_ns)
+static void charge_deficit(struct ledger *ledger, const struct round *round,
+                           struct account *account, u64 deficit_ns)
 {
     const struct ledger_options *options = &ledger->options;
     u64 by_cause_ns[UNATTRIBUTED_CAUSE_COUNT] = { 0 };
@@ -102,7 +102,7 @@ static void book_deficit(struct ledger *ledger, const struct round *round, struc
     count_as_lost(ledger,
                   by_cause_ns[UNATTRIBUTED_THROTTLED] + by_cause_ns[UNATTRIBUTED_CPU_OFFLINE]);
 
-    ledger_book(ledger, account, by_cause_ns);
+    ledger_charge(ledger, account, by_cause_ns);
     account->explained_ns += deficit_ns;
     account->settled_kernel_ns = account->kernel_ns;
     account->ended_threads = 0;
@@ -116,7 +116,7 @@ static void settle_running(struct ledger *ledger, const struct round *round,
     u64 least_ns = max_u64(LEAST_PERIODS * ledger->options.period_ns,
                            ledger->is_closed ? 0 : LEAST_WHILE_RUNNING_NS);
     if (deficit_ns > forgiven_ns + least_ns)
-        book_deficit(ledger, round, account, deficit_ns);
+        charge_deficit(ledger, round, account, deficit_ns);
     else
         account->explained_ns += min_u64(deficit_ns, forgiven_ns);
     account->explained_ns = min_u64(account->explained_ns, account->cpu_ns + MOST_AHEAD_NS);
@@ -180,17 +180,17 @@ static void settle_gone(struct ledger *ledger, const struct round *round, const 
         deficit_ns += account_deficit(gone->items[i]);
         cpu_ns += round_cpu_ns(gone->items[i]);
     }
-    bool is_booked =
+    bool is_charged =
         deficit_ns > cpu_ns / FORGIVEN_SHARE + LEAST_PERIODS * ledger->options.period_ns;
-    if (!is_booked) // Of a slow succession of short processes, it adds up.
+    if (!is_charged) // Of a slow succession of short processes, it adds up.
         ledger->carried_ns += (s64)(deficit_ns - min_u64(deficit_ns, cpu_ns / FORGIVEN_SHARE));
 
     scoped(vector_release) u32_vector pids = { 0 };
     for (size_t i = 0; i < gone->count; i++) {
         struct account *account = gone->items[i];
-        if (is_booked)
-            book_deficit(ledger, round, account, account_deficit(account));
-        struct process *process = process_table_live(&ledger->collector->processes, account->pid);
+        if (is_charged)
+            charge_deficit(ledger, round, account, account_deficit(account));
+        struct process *process = process_table_live(ledger->host.processes, account->pid);
         if (process && account->is_forbidden)
             process_end(process, ledger->read_ns);
         vector_push(&pids, account->pid);

@@ -1,9 +1,7 @@
 // The ledger's accounts, and its readings of the kernel's counts.
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/scope.h"
 #include "collect/ledger/internal.h"
-#include "target/proc/procfs.h"
 #include "target/proc/schedstat.h"
 
 // Between readings. What is missing is placed in time no better than this.
@@ -17,17 +15,7 @@ enum { ROUND_SHARE = 100 };
 // A gap may be reported just before the reading that shows it, or a round earlier.
 enum { GAP_ROUNDS = 2 };
 
-// As proc(5) numbers the fields of stat.
-enum {
-    FIELD_PARENT = 4,
-    FIELD_FLAGS = 9,
-    FIELD_KERNEL_TICKS = 15,
-    FIELD_REAPED_USER_TICKS = 16,
-    FIELD_REAPED_KERNEL_TICKS = 17,
-};
-enum { TASK_IS_EXITING = 4 };
-
-#define STAT_TICK_NS (10 * NS_PER_MS)
+const struct slot_type thread_account_slot = { .size = sizeof(struct thread_account) };
 
 static struct account *account_of(struct ledger *ledger, u32 pid)
 {
@@ -36,30 +24,18 @@ static struct account *account_of(struct ledger *ledger, u32 pid)
     return account;
 }
 
-static bool read_stat(u32 pid, u64 fields[FIELD_REAPED_KERNEL_TICKS + 1])
-{
-    scoped(buffer_free) struct buffer text = { 0 };
-    char *at = procfs_read(pid, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
-    if (!at || strlen(at) < 4)
-        return false;
-    at += 3;
-    for (size_t number = FIELD_PARENT; number <= FIELD_REAPED_KERNEL_TICKS; number++)
-        fields[number] = strtoull(at, &at, 10);
-    return true;
-}
-
 // At the exec of a set-uid program, the kernel takes a task's events away and announces its exit.
 static void note_forbidden(struct ledger *ledger, struct account *account)
 {
-    if (!process_table_live(&ledger->collector->processes, account->pid))
-        collector_adopt(ledger->collector, account->pid, account->ended_at_ns);
+    if (!process_table_live(ledger->host.processes, account->pid))
+        ledger->host.discover(ledger->host.context, account->pid, account->ended_at_ns);
     account->is_forbidden = true;
     account->ended_at_ns = 0;
 }
 
 static void read_account(struct ledger *ledger, struct account *account)
 {
-    u64 cpu_ns, fields[FIELD_REAPED_KERNEL_TICKS + 1];
+    u64 cpu_ns;
     account->is_active = false;
     account->is_gone = !schedstat_process_ns(account->pid, &cpu_ns) ||
                        cpu_ns + account->heirs_ns < account->cpu_ns;
@@ -67,11 +43,10 @@ static void read_account(struct ledger *ledger, struct account *account)
         return;
     bool has_run = cpu_ns + account->heirs_ns > account->settled_cpu_ns;
     account->read_at_ns = ledger->read_ns;
-    if (has_run && read_stat(account->pid, fields)) {
-        u64 reaped_ns =
-            (fields[FIELD_REAPED_USER_TICKS] + fields[FIELD_REAPED_KERNEL_TICKS]) * STAT_TICK_NS;
-        if (account->ended_at_ns && !(fields[FIELD_FLAGS] & TASK_IS_EXITING) &&
-            ledger->options.clocks_follow_threads)
+    struct thread_stat stat;
+    if (has_run && schedstat_process_state(account->pid, &stat)) {
+        u64 reaped_ns = stat.children_ns;
+        if (account->ended_at_ns && !stat.is_exiting && ledger->options.clocks_follow_threads)
             note_forbidden(ledger, account);
         if (account->is_forbidden) {
             account->heirs_ns = reaped_ns - account->reaped_ns;
@@ -79,8 +54,8 @@ static void read_account(struct ledger *ledger, struct account *account)
             ledger->reaped_ns += account->has_start ? (s64)(reaped_ns - account->reaped_ns) : 0;
             account->reaped_ns = reaped_ns;
         }
-        account->kernel_ns = fields[FIELD_KERNEL_TICKS] * STAT_TICK_NS;
-        account->parent_pid = (u32)fields[FIELD_PARENT];
+        account->kernel_ns = stat.kernel_ns;
+        account->parent_pid = stat.parent_pid;
     }
     account->cpu_ns = cpu_ns + account->heirs_ns;
     if (account->has_start)
@@ -115,22 +90,22 @@ static void take_reading(struct ledger *ledger)
         account->later_ns = 0;
         // One that has left a cgroup ends without a word, and the collector's census finds it.
         if (reads_all || account->is_active || account->ended_at_ns ||
-            !process_table_live(&ledger->collector->processes, account->pid))
+            !process_table_live(ledger->host.processes, account->pid))
             read_account(ledger, account);
     }
 }
 
-struct ledger *ledger_new(struct collector *collector, struct ledger_options options)
+struct ledger *ledger_new(struct ledger_host host, struct ledger_options options)
 {
     struct ledger *ledger = alloc_new(struct ledger);
     *ledger = (struct ledger){
-        .collector = collector,
+        .host = host,
         .options = options,
         .accounts = map_of(u32, struct account),
         .own_reaped_ns = schedstat_reaped_ns(),
     };
     ledger->opened_ns = ledger->read_ns = ledger->next_read_ns = clock_now_ns();
-    for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
+    for (struct map_entry entry = { 0 }; map_next(&host.processes->by_pid, &entry);) {
         struct process *process = *(struct process **)entry.value;
         read_account(ledger, account_of(ledger, process->pid));
         if (options.clocks_follow_threads)
@@ -158,9 +133,14 @@ void ledger_note_fork(struct ledger *ledger, u32 pid, u32 parent_pid, u64 time_n
     };
 }
 
-void ledger_note_exec(struct ledger *ledger, u32 pid)
+void ledger_note_exec(struct ledger *ledger, struct thread *thread, const struct thread *former)
 {
-    struct account *account = ledger ? map_find(&ledger->accounts, &pid) : NULL;
+    if (!ledger)
+        return;
+    const struct thread_account *before =
+        former ? slots_find(&former->slots, &thread_account_slot) : NULL;
+    thread_account(thread)->explained_ns = before ? before->explained_ns : 0;
+    struct account *account = map_find(&ledger->accounts, &thread->tid);
     if (account)
         account->ended_at_ns = 0;
 }
@@ -187,10 +167,10 @@ void ledger_credit(struct ledger *ledger, u32 pid, u32 tid, u64 time_ns, u64 cpu
     account->is_active = true;
     *(time_ns > ledger->read_ns ? &account->later_ns : &account->explained_ns) += cpu_ns;
 
-    struct process *process = process_table_find(&ledger->collector->processes, pid, time_ns);
+    struct process *process = process_table_find(ledger->host.processes, pid, time_ns);
     struct thread *thread = process ? map_find(&process->threads, &tid) : NULL;
     if (thread)
-        thread->explained_ns += cpu_ns;
+        thread_account(thread)->explained_ns += cpu_ns;
 }
 
 void ledger_note_gap(struct ledger *ledger, enum unattributed_cause cause, u64 cpu_ns)
@@ -215,6 +195,7 @@ void ledger_advance(struct ledger *ledger, u64 time_ns)
 {
     if (!ledger)
         return;
+    ledger->now_ns = max_u64(ledger->now_ns, time_ns);
     // The kernel tells what a ring has lost only with the next tick.
     u64 grace_ns = ledger->is_closed ? 0 : 2 * ledger->options.tick_ns;
     bool settles = ledger->awaits_settling && time_ns >= ledger->read_ns + grace_ns;

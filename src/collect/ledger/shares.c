@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "collect/ledger/internal.h"
-#include "engine/polled_thread.h"
 #include "target/proc/schedstat.h"
 
 #define PIECE_NS (50 * NS_PER_MS)
@@ -41,7 +40,7 @@ void ledger_start_threads(struct process *process)
 {
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
         struct thread *thread = entry.value;
-        thread->explained_ns = thread_cpu_ns(thread->tid);
+        thread_account(thread)->explained_ns = thread_cpu_ns(thread->tid);
     }
 }
 
@@ -52,12 +51,12 @@ static bool is_metered(const struct ledger *ledger, const struct thread *thread)
 }
 
 // Of those that are not metered, the busy ones are taken to lack most.
-static u64 thread_deficit(const struct ledger *ledger, const struct thread *thread)
+static u64 thread_deficit(const struct ledger *ledger, struct thread *thread)
 {
     if (!is_metered(ledger, thread))
-        return thread->explained_ns;
+        return thread_account(thread)->explained_ns;
     u64 cpu_ns = thread_cpu_ns(thread->tid);
-    u64 deficit_ns = cpu_ns - min_u64(cpu_ns, thread->explained_ns);
+    u64 deficit_ns = cpu_ns - min_u64(cpu_ns, thread_account(thread)->explained_ns);
     return deficit_ns > ledger->options.period_ns ? deficit_ns : 0;
 }
 
@@ -69,22 +68,22 @@ static void find_claims(const struct ledger *ledger, struct process *process, st
         if (!thread->end_ns) {
             // Samples of the last moments are still to come.
             u64 deficit_ns = thread_deficit(ledger, thread);
-            u64 unseen_ns = clock_now_ns() - ledger->collector->now_ns;
+            u64 unseen_ns = clock_now_ns() - ledger->now_ns;
             add_claim(live, thread->tid, deficit_ns - min_u64(unseen_ns, deficit_ns / 10 * 9));
-        } else if (!thread->is_settled && thread->start_ns <= ledger->read_ns) {
+        } else if (!thread_account(thread)->is_settled && thread->start_ns <= ledger->read_ns) {
             u64 life_ns = thread->end_ns - min_u64(thread->end_ns, thread->start_ns);
-            u64 unexplained_ns = life_ns - min_u64(life_ns, thread->explained_ns);
+            u64 unexplained_ns = life_ns - min_u64(life_ns, thread_account(thread)->explained_ns);
             add_claim(ended, thread->tid, max_u64(unexplained_ns, ledger->options.period_ns));
-            thread->is_settled = thread->end_ns <= ledger->read_ns;
+            thread_account(thread)->is_settled = thread->end_ns <= ledger->read_ns;
         }
     }
 }
 
 // A thread's samples are in order of time, and a wait is written later than it began. So where a
 // wait may be under way, nothing may be put after its start.
-static u64 booking_time(const struct ledger *ledger, const struct thread *thread, u64 time_ns)
+static u64 charging_time(const struct ledger *ledger, const struct thread *thread, u64 time_ns)
 {
-    if (ledger->collector->has_waits && (!thread->polled || thread->polled->is_waiting))
+    if (ledger->host.has_waits && !thread->is_known_awake)
         return max_u64(max_u64(thread->last_sample_ns, thread->start_ns), ledger->opened_ns);
     return thread->end_ns ? min_u64(thread->end_ns, time_ns) : time_ns;
 }
@@ -97,19 +96,19 @@ static void spread(struct ledger *ledger, struct process *process, struct thread
     u64 room_ns = min_u64(until_ns - min_u64(until_ns, from_ns), cpu_ns);
     u64 count = room_ns / PIECE_NS + 1;
     // Among waits, a sample on the CPU stands for the time before it.
-    u64 ends_piece = ledger->collector->has_waits;
+    u64 ends_piece = ledger->host.has_waits;
     for (u64 i = 0; i < count; i++)
-        collector_add_unattributed(ledger->collector, process, thread,
-                                   until_ns - room_ns + room_ns / count * (i + ends_piece),
-                                   cpu_ns / count, cause);
+        ledger->host.write(ledger->host.context, process, thread,
+                           until_ns - room_ns + room_ns / count * (i + ends_piece), cpu_ns / count,
+                           cause);
 }
 
 static void give(struct ledger *ledger, struct process *process, u32 tid, u64 cpu_ns,
                  enum unattributed_cause cause)
 {
     struct thread *thread = process_thread(process, tid, process->start_ns);
-    thread->explained_ns += cpu_ns;
-    spread(ledger, process, thread, booking_time(ledger, thread, ledger->read_ns), cpu_ns, cause);
+    thread_account(thread)->explained_ns += cpu_ns;
+    spread(ledger, process, thread, charging_time(ledger, thread, ledger->read_ns), cpu_ns, cause);
 }
 
 void ledger_fill_silence(struct ledger *ledger, struct process *process, struct thread *thread,
@@ -134,7 +133,7 @@ void ledger_fill_silence(struct ledger *ledger, struct process *process, struct 
     ledger_credit(ledger, process->pid, thread->tid, time_ns, unread_ns);
     ledger_credit(ledger, process->pid, thread->tid, min_u64(time_ns, ledger->read_ns),
                   cpu_ns - unread_ns);
-    spread(ledger, process, thread, booking_time(ledger, thread, time_ns), cpu_ns,
+    spread(ledger, process, thread, charging_time(ledger, thread, time_ns), cpu_ns,
            UNATTRIBUTED_LATE);
 }
 
@@ -150,18 +149,17 @@ static void share_out(struct ledger *ledger, struct process *process, const stru
     }
 }
 
-void ledger_book(struct ledger *ledger, struct account *account,
-                 const u64 by_cause_ns[UNATTRIBUTED_CAUSE_COUNT])
+void ledger_charge(struct ledger *ledger, struct account *account,
+                   const u64 by_cause_ns[UNATTRIBUTED_CAUSE_COUNT])
 {
     u64 total_ns = 0;
     for (size_t cause = 0; cause < UNATTRIBUTED_CAUSE_COUNT; cause++)
         total_ns += by_cause_ns[cause];
     if (!total_ns)
         return;
-    struct process *process =
-        process_table_find(&ledger->collector->processes, account->pid, UINT64_MAX);
+    struct process *process = process_table_find(ledger->host.processes, account->pid, UINT64_MAX);
     if (!process)
-        process = collector_discover(ledger->collector, account->pid, account->read_at_ns);
+        process = ledger->host.discover(ledger->host.context, account->pid, account->read_at_ns);
 
     scoped(claims_free) struct claims live = { 0 };
     scoped(claims_free) struct claims ended = { 0 };

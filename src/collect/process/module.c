@@ -3,11 +3,11 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/elf/elf_tables.h"
-#include "collect/stack/rule_cache.h"
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
 
@@ -36,8 +36,7 @@ void modules_init(struct modules *modules, const char *const *symbol_folders, si
 
 static void module_free(struct module *module)
 {
-    rule_cache_forget(module);
-    map_free(&module->frame_heights);
+    slots_free(&module->slots);
     if (module->python)
         python_file_free(module->python);
     if (module->elf) {
@@ -48,8 +47,6 @@ static void module_free(struct module *module)
     elf_file_close(module->symbolizer_elf);
     root_release(module->root);
     cython_free(module->cython);
-    map_free(&module->names);
-    vector_free(&module->name_frames);
     free(module->problem);
     free(module->path);
     free(module);
@@ -178,7 +175,7 @@ static struct module *file_module(struct modules *modules, const struct mapping_
     struct stat status = { 0 };
     fstat(owned, &status);
     struct file_key key = { status.st_dev, status.st_ino, (u64)status.st_size,
-                            (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec };
+                            timespec_to_ns(status.st_mtim) };
     struct module **known = map_insert(&modules->by_file, &key, NULL);
     if (*known && !has_losses(*known)) {
         fd_close(&owned);
@@ -310,7 +307,7 @@ static void settle(struct modules *modules, struct module *module)
     modules->read_ahead_room += module->read_ahead_bytes;
     module->read_ahead_bytes = module->settle_ns = 0;
     lazy_image_settle(module->elf->lazy);
-    if (!module->rule_blocks.count)
+    if (!module->has_run)
         lazy_image_drop(module->elf->lazy);
 }
 

@@ -5,7 +5,8 @@
 #include "base/map.h"
 #include "binary/symbols/symbols.h"
 #include "binary/unwind/unwind.h"
-#include "collect/replay.h"
+#include "collect/process/replay.h"
+#include "collect/process/slots.h"
 #include "recording/model.h"
 #include "runtime/python/cython.h"
 #include "runtime/python/python.h"
@@ -25,23 +26,14 @@ struct module {
     u64 inode;
     u64 settle_ns; // When it was first mapped, if it has a lazy image that has not been settled.
     u64 read_ahead_bytes; // Its share of the modules'.
+    bool has_run;         // A stack has been walked through its code.
 
-    struct map rule_blocks;   // See rules.h.
-    struct map frame_heights; // For frame_base.c.
-
-    // For kernel_tables.c.
-    u32 kernel_epoch;
-    u32 kernel_directory;
-    u32 kernel_words;
-
-    // For naming.c, which works without the collector's lock, and so on a view of its own.
+    // Look-ups of names run without the collector's lock, and so have a view of their own.
     struct elf_file *symbolizer_elf;
     struct symbols *symbols;
     struct cython *cython;
-    struct map names;
-    u32_vector name_frames;
-    module_id id;
-    u32 idle_intervals; // Since a frame in it was last named; 0 if none ever was.
+
+    struct slots slots;
 };
 
 struct modules {

@@ -3,11 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "annotate/markers/files.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "engine/polled_thread.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/python/asyncio/asyncio.h"
 #include "target/proc/procfs.h"
@@ -37,7 +35,7 @@ static void drop_python(struct process *process, u64 time_ns)
 void thread_free(struct thread *thread)
 {
     free(thread->python_name);
-    polled_thread_free(thread->polled);
+    slots_free(&thread->slots);
 }
 
 void process_free(struct process *process)
@@ -48,10 +46,7 @@ void process_free(struct process *process)
     drop_python(process, process->end_ns);
     if (process->jit)
         jit_names_free(process->jit);
-    map_free(&process->jit_drafts);
-    marker_files_free(process->markers);
-    free(process->marker_folders[0]);
-    free(process->marker_folders[1]);
+    slots_free(&process->slots);
     address_space_free(&process->space, process->end_ns);
     root_release(process->root);
     free(process->exe);

@@ -4,6 +4,7 @@
 
 #include "bpf/thinning.h"
 #include "collect/process/address_space.h"
+#include "collect/process/slots.h"
 #include "recording/writer.h"
 #include "runtime/jit/jit.h"
 
@@ -16,17 +17,14 @@ struct thread {
     u64 next_name_check_ns;
     u64 name_check_interval_ns;
     u64 last_sample_ns;
-    u64 written_until_ns;         // Of a wait that had not ended then.
-    struct polled_thread *polled; // NULL unless waits are polled for.
-    thread_id id;                 // 0 until it has a row.
+    u64 written_until_ns; // Of a wait that had not ended then.
+    bool is_known_awake;  // No wait of it is under way that is still to be written.
+    thread_id id;         // 0 until it has a row.
     bool row_is_current;
 
     struct thinning thinning;
-    u64 explained_ns; // For the ledger: of its CPU clock.
-    bool is_settled;  // It has ended, and has had its share of what was missing.
+    struct slots slots;
 };
-
-enum jvm_frames { JVM_FRAMES_UNKNOWN, JVM_FRAMES_KEPT, JVM_FRAMES_OMITTED };
 
 struct process {
     struct process *earlier; // With the same pid, and not yet forgotten.
@@ -54,34 +52,16 @@ struct process {
     struct module *python_module;
     u64 python_bias;
     struct python *python;    // NULL also if that interpreter's frames cannot be walked.
-    struct map python_frames; // For python_naming.c.
+    struct map python_frames; // For runtime/python/symbolize.c.
     struct jit_names *jit;    // NULL until it is needed.
-
-    // For naming_jit.c.
-    struct map jit_drafts;
-    u64 jit_unnamed, jit_rounds;
-    u64 jvm_address; // In the code of libjvm.so; 0 if it is no JVM.
-    enum jvm_frames jvm_frames;
-
-    // For perf_source.c.
-    bool was_awaited, was_offered;
-    u64 handed_over_ns; // Its Python frames are read from then on; 0 if they are not.
-
-    // For markers/.
-    struct marker_files *markers; // NULL until it has one.
-    char *marker_folders[2];      // Its working folder, and its TMPDIR; NULL while unknown.
-    u64 next_marker_search_ns;
-
-    // For task_sampler.c.
+    u64 jvm_address;          // In the code of libjvm.so; 0 if it is no JVM.
+    u32 kernel_python;
     struct asyncio *asyncio;
     u64 last_tasks_ns;
     bool runs_loop;
 
-    // For kernel_tables.c.
-    bool tables_are_due;
-    u32 kernel_epoch;
-    u32 kernel_mappings, kernel_mapping_count, kernel_python;
-
+    bool tables_are_due; // See collector_tables.h.
+    struct slots slots;
     process_id id; // 0 until it has a row.
     bool row_is_current;
 };

@@ -6,11 +6,10 @@
 struct process_table {
     struct map by_pid; // -> the latest struct process *
     struct writer *writer;
-    u64 start_ns;           // Of the recording.
-    u64 begin_ns;           // Of sampling.
-    u64 run_id;             // 0 unless the recording is cut into intervals.
-    u64 origin_ns;          // The start of the first recording.
-    bool polls_for_markers; // It has since the last sweep.
+    u64 start_ns;  // Of the recording.
+    u64 begin_ns;  // Of sampling.
+    u64 run_id;    // 0 unless the recording is cut into intervals.
+    u64 origin_ns; // The start of the first recording.
     const struct replay *replay;
 };
 

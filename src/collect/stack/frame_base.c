@@ -10,12 +10,22 @@ enum { CALL_MAX_SIZE = 8, GO_STACK_TOP_OFFSET = 8 };
 
 enum verdict { CANNOT_BE, MAY_BE, LEADS_TO_CALLER };
 
+static void free_heights(void *heights)
+{
+    map_free(heights);
+}
+
+// Of a module, by elf_addr.
+static const struct slot_type heights_slot = { .size = sizeof(struct map),
+                                               .destroy = free_heights };
+
 static struct frame_height height_at(struct module *module, u64 elf_addr, u8 base)
 {
-    if (!module->frame_heights.key_size)
-        module->frame_heights = map_of(u64, struct frame_height);
+    struct map *heights = slots_get(&module->slots, &heights_slot);
+    if (!heights->key_size)
+        *heights = map_of(u64, struct frame_height);
     bool added;
-    struct frame_height *height = map_insert(&module->frame_heights, &elf_addr, &added);
+    struct frame_height *height = map_insert(heights, &elf_addr, &added);
     if (added)
         *height = frame_height_find(module->elf, module->unwind, elf_addr, base);
     return elf_file_was_rewritten(module->elf) ? (struct frame_height){ 0 } : *height;
@@ -61,7 +71,7 @@ static enum verdict try_value(const struct frame_query *query, struct native_wal
     if (mapping->module && !mapping->module->elf)
         return MAY_BE;
     // Signal handlers and the first functions of threads return to where no call was made.
-    u8 kind = rules_in_mapping(query->rules, mapping, address).kind;
+    u8 kind = rule_cache_find_mapped(query->rules, mapping, address).kind;
     return kind == RULE_SIGNAL || kind == RULE_ROOT ||
                    follows_call(query, mapping, walk.registers.pc)
                ? LEADS_TO_CALLER

@@ -22,7 +22,7 @@ static bool never_returns(struct rule_cache *rules, struct module *module, u64 e
     while (at < end) {
         const struct rule_block *block = rule_cache_block(rules, module, at);
         const u32_vector *rows = &block->rows;
-        size_t row = rules_row_at(block, at % RULE_BLOCK_BYTES);
+        size_t row = rule_block_row_at(block, at % RULE_BLOCK_BYTES);
         struct unwind_rule rule = block->rules.items[(u16)rows->items[row]];
         bool is_bare = rule.cfa_register == REGISTER_SP && rule.cfa_offset == sizeof(u64);
         if (has_frame && is_bare)
@@ -47,7 +47,7 @@ static bool is_thread_start(struct rule_cache *rules, const struct process *proc
     const char *file = text_base_name(mapping->module->path);
     bool is_libc = text_starts_with(file, "libc.so") || text_starts_with(file, "libc-2") ||
                    text_starts_with(file, "libpthread");
-    bool uses_fp = rules_in_mapping(rules, mapping, address).flags & RULE_FP_SAVED;
+    bool uses_fp = rule_cache_find_mapped(rules, mapping, address).flags & RULE_FP_SAVED;
     return is_libc && !(uses_fp && sample->tid == sample->pid) &&
            never_returns(rules, mapping->module, address - mapping->bias);
 }
@@ -75,7 +75,7 @@ enum stack_end frame_pointers_take(struct native_stack *out, struct rule_cache *
         }
         vector_push(&out->frames, frame);
 
-        rule = rules_in_mapping(rules, mapping, frame.address);
+        rule = rule_cache_find_mapped(rules, mapping, frame.address);
         if (rule.kind == RULE_ROOT)
             return END_ROOT;
     }

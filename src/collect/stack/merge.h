@@ -1,4 +1,4 @@
-// Puts the kernel, native and Python frames of a sample in one stack, in naming's queue.
+// Puts the kernel, native and Python frames of a sample in one stack, in the symbolizer's queue.
 #pragma once
 
 #include "collect/stack/symbolizer.h"

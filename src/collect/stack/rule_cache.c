@@ -32,13 +32,29 @@ static void fill_block(struct rule_block *block, const unwind_rows *rows, u64 st
     }
 }
 
+static void free_blocks(void *blocks)
+{
+    for (struct map_entry entry = { 0 }; map_next(blocks, &entry);) {
+        struct rule_block *block = entry.value;
+        vector_free(&block->rows);
+        vector_free(&block->rules);
+    }
+    map_free(blocks);
+}
+
+// A module's blocks, by their start.
+static const struct slot_type blocks_slot = { .size = sizeof(struct map), .destroy = free_blocks };
+
 const struct rule_block *rule_cache_block(struct rule_cache *rules, struct module *module,
                                           u64 elf_addr)
 {
-    if (!module->rule_blocks.key_size)
-        module->rule_blocks = map_of(u64, struct rule_block);
+    struct map *blocks = slots_get(&module->slots, &blocks_slot);
+    if (!blocks->key_size) {
+        *blocks = map_of(u64, struct rule_block);
+        module->has_run = true;
+    }
     u64 start = elf_addr & ~(u64)(RULE_BLOCK_BYTES - 1);
-    struct rule_block *block = map_insert(&module->rule_blocks, &start, NULL);
+    struct rule_block *block = map_insert(blocks, &start, NULL);
     if (block->rows.count)
         return block;
 
@@ -46,12 +62,12 @@ const struct rule_block *rule_cache_block(struct rule_cache *rules, struct modul
     if (elf_file_was_rewritten(module->elf))
         unwind_rows_add(&rules->scratch, start, unwind_rule_of_kind(RULE_NONE));
     fill_block(block, &rules->scratch, start);
-    if (module->rule_blocks.count % BLOCKS_PER_DROP == 0)
+    if (blocks->count % BLOCKS_PER_DROP == 0)
         elf_file_drop_pages(module->elf);
     return block;
 }
 
-size_t rules_row_at(const struct rule_block *block, u32 offset)
+size_t rule_block_row_at(const struct rule_block *block, u32 offset)
 {
     size_t first = 0;
     for (size_t count = block->rows.count; count > 1; count -= count / 2) {
@@ -64,26 +80,16 @@ size_t rules_row_at(const struct rule_block *block, u32 offset)
 struct unwind_rule rule_cache_find(struct rule_cache *rules, struct module *module, u64 elf_addr)
 {
     const struct rule_block *block = rule_cache_block(rules, module, elf_addr);
-    u32 row = block->rows.items[rules_row_at(block, elf_addr % RULE_BLOCK_BYTES)];
+    u32 row = block->rows.items[rule_block_row_at(block, elf_addr % RULE_BLOCK_BYTES)];
     return block->rules.items[row & 0xffff];
 }
 
-struct unwind_rule rules_in_mapping(struct rule_cache *rules, const struct mapping *mapping,
-                                    u64 address)
+struct unwind_rule rule_cache_find_mapped(struct rule_cache *rules, const struct mapping *mapping,
+                                          u64 address)
 {
     if (!mapping->module)
         return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
     if (!mapping->module->elf)
         return (struct unwind_rule){ .kind = RULE_NONE };
     return rule_cache_find(rules, mapping->module, address - mapping->bias);
-}
-
-void rule_cache_forget(struct module *module)
-{
-    for (struct map_entry entry = { 0 }; map_next(&module->rule_blocks, &entry);) {
-        struct rule_block *block = entry.value;
-        vector_free(&block->rows);
-        vector_free(&block->rules);
-    }
-    map_free(&module->rule_blocks);
 }

@@ -25,13 +25,10 @@ const struct rule_block *rule_cache_block(struct rule_cache *rules, struct modul
                                           u64 elf_addr);
 
 // The index of the row that covers an offset.
-size_t rules_row_at(const struct rule_block *block, u32 offset);
+size_t rule_block_row_at(const struct rule_block *block, u32 offset);
 
 struct unwind_rule rule_cache_find(struct rule_cache *rules, struct module *module, u64 elf_addr);
 
 // The same for an address of a process. Generated code is taken to have frame pointers.
-struct unwind_rule rules_in_mapping(struct rule_cache *rules, const struct mapping *mapping,
-                                    u64 address);
-
-// Frees a module's blocks.
-void rule_cache_forget(struct module *module);
+struct unwind_rule rule_cache_find_mapped(struct rule_cache *rules, const struct mapping *mapping,
+                                          u64 address);

@@ -6,10 +6,52 @@
 #include "base/text.h"
 #include "collect/stack/symbolizer_jit.h"
 
-// Where an address's frames are in its module's `name_frames`.
+enum { SYMBOLS_KEPT_INTERVALS = 30 };
+
+// Where an address's frames are in its module's `frames`.
 struct frame_span {
     u32 first, count;
 };
+
+// What has been written of one module.
+struct module_names {
+    module_id id;     // 0 until it has a row.
+    struct map spans; // elf_addr -> struct frame_span
+    u32_vector frames;
+    u32 idle_intervals; // Since a frame in it was last named; 0 if none ever was.
+};
+
+static void clear_names(void *state)
+{
+    struct module_names *names = state;
+    names->id = 0;
+    map_free(&names->spans);
+    vector_free(&names->frames);
+}
+
+static const struct slot_type names_slot = { .size = sizeof(struct module_names),
+                                             .destroy = clear_names };
+
+static struct module_names *names_of(struct module *module)
+{
+    return slots_get(&module->slots, &names_slot);
+}
+
+void symbolizer_forget_rows(struct symbolizer *symbolizer, const struct modules *modules)
+{
+    map_free(&symbolizer->kernel_frames);
+    for (size_t i = 0; i < modules->all.count; i++) {
+        struct module *module = modules->all.items[i];
+        struct module_names *names = slots_find(&module->slots, &names_slot);
+        if (!names)
+            continue;
+        if (names->id)
+            names->idle_intervals = 1;
+        else if (names->idle_intervals && names->idle_intervals++ == SYMBOLS_KEPT_INTERVALS)
+            module_unload_symbols(modules, module);
+        clear_names(names);
+    }
+}
 
 void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthread_mutex_t *lock)
 {
@@ -91,7 +133,7 @@ static frame_id unnamed_frame(struct symbolizer *symbolizer, struct module *modu
     const char *file = module->path[0] == '[' ? "vdso" : text_base_name(module->path);
     scoped(memory_free) char *name = text_format("[%s+0x%lx]", file, start);
     return plain_frame(symbolizer, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
-                       name, module->id);
+                       name, names_of(module)->id);
 }
 
 static bool find_cython_place(struct symbolizer *symbolizer, struct module *module,
@@ -134,7 +176,7 @@ static struct frame_row symbol_frame_row(struct symbolizer *symbolizer, struct m
                      : plumbing_flag(module, symbol->name),
         .name = writer_string(writer, symbol->name),
         .first_line = symbol->first_line,
-        .module = module->id,
+        .module = names_of(module)->id,
         .source = writer_string(writer, identity->source),
         .signature = writer_string(writer, identity->signature),
         .variant = identity->variant,
@@ -157,14 +199,15 @@ static bool is_readable(struct module *module)
     return module->elf && !elf_file_was_rewritten(module->symbolizer_elf);
 }
 
-// Appends the frames of one address to the module's `name_frames`, outermost first.
+// Appends the frames of one address to the module's `frames`, outermost first.
 static void name_address(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
 {
-    size_t first = module->name_frames.count;
-    if (!module->id)
-        module->id = named_module(symbolizer, module->path,
-                                  is_readable(module) ? module->symbolizer_elf->build_id
-                                                      : (struct bytes){ 0 });
+    struct module_names *names = names_of(module);
+    size_t first = names->frames.count;
+    if (!names->id)
+        names->id = named_module(symbolizer, module->path,
+                                 is_readable(module) ? module->symbolizer_elf->build_id
+                                                     : (struct bytes){ 0 });
 
     symbolizer->symbols.count = 0;
     if (module->elf && !module->symbolizer_elf->was_rewritten) {
@@ -174,37 +217,38 @@ static void name_address(struct symbolizer *symbolizer, struct module *module, u
     }
     if (!is_readable(module)) {
         note_problem(symbolizer, module, module_problem(module));
-        vector_push(&module->name_frames, symbolizer_lost(symbolizer, FUNCTION_NATIVE, module->id));
+        vector_push(&names->frames, symbolizer_lost(symbolizer, FUNCTION_NATIVE, names->id));
         return;
     }
     note_problem(symbolizer, module, symbols_problem(module->symbols));
     note_problem(symbolizer, module, unwind_table_problem(module->unwind));
 
     if (!symbolizer->symbols.count)
-        vector_push(&module->name_frames, unnamed_frame(symbolizer, module, elf_addr));
+        vector_push(&names->frames, unnamed_frame(symbolizer, module, elf_addr));
     for (size_t i = 0; i < symbolizer->symbols.count; i++) {
         const struct symbol_frame *symbol = &symbolizer->symbols.items[i];
         if (i + 1 < symbolizer->symbols.count && is_split_off(symbol, symbol + 1))
             continue;
         struct frame_row frame = symbol_frame_row(symbolizer, module, symbol);
-        frame.flags = module->name_frames.count > first ? FRAME_INLINED : 0;
-        vector_push(&module->name_frames, writer_frame(symbolizer->writer, frame));
+        frame.flags = names->frames.count > first ? FRAME_INLINED : 0;
+        vector_push(&names->frames, writer_frame(symbolizer->writer, frame));
     }
 }
 
 static stack_id add_file_frames(struct symbolizer *symbolizer, stack_id stack,
                                 struct module *module, u64 elf_addr)
 {
-    if (!module->names.key_size)
-        module->names = map_of(u64, struct frame_span);
-    struct frame_span *span = map_insert(&module->names, &elf_addr, NULL);
+    struct module_names *names = names_of(module);
+    if (!names->spans.key_size)
+        names->spans = map_of(u64, struct frame_span);
+    struct frame_span *span = map_insert(&names->spans, &elf_addr, NULL);
     if (!span->count) {
-        span->first = (u32)module->name_frames.count;
+        span->first = (u32)names->frames.count;
         name_address(symbolizer, module, elf_addr);
-        span->count = (u32)module->name_frames.count - span->first;
+        span->count = (u32)names->frames.count - span->first;
     }
     for (u32 i = 0; i < span->count; i++)
-        stack = writer_stack(symbolizer->writer, stack, module->name_frames.items[span->first + i]);
+        stack = writer_stack(symbolizer->writer, stack, names->frames.items[span->first + i]);
     return stack;
 }
 
@@ -259,7 +303,7 @@ bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_
                             const struct pending_frame *frame, stack_id *stack)
 {
     if (frame->kind == PENDING_FILE) {
-        const struct frame_span *span = map_find(&frame->module->names, &frame->address);
+        const struct frame_span *span = map_find(&names_of(frame->module)->spans, &frame->address);
         if (!span || !span->count)
             return false;
     }
@@ -273,14 +317,15 @@ bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_
 frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr,
                                const char *name)
 {
+    struct module_names *names = names_of(module);
     bool can_read = module->elf && !elf_file_was_rewritten(module->elf);
-    if (!module->id)
-        module->id = named_module(symbolizer, module->path,
-                                  can_read ? module->elf->build_id : (struct bytes){ 0 });
+    if (!names->id)
+        names->id = named_module(symbolizer, module->path,
+                                 can_read ? module->elf->build_id : (struct bytes){ 0 });
     if (!can_read)
-        return symbolizer_lost(symbolizer, FUNCTION_NATIVE, module->id);
+        return symbolizer_lost(symbolizer, FUNCTION_NATIVE, names->id);
     return name ? plain_frame(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
-                              module->id)
+                              names->id)
                 : unnamed_frame(symbolizer, module, elf_addr);
 }
 

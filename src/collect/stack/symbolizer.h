@@ -58,6 +58,9 @@ struct symbolizer {
 void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthread_mutex_t *lock);
 void symbolizer_free(struct symbolizer *symbolizer);
 
+// Another recording has begun, with new ids. Symbols that have long been unused are unloaded.
+void symbolizer_forget_rows(struct symbolizer *symbolizer, const struct modules *modules);
+
 // A frame that is only a name, like [stack error].
 frame_id symbolizer_mark(struct symbolizer *symbolizer, const char *name);
 
@@ -65,8 +68,8 @@ frame_id symbolizer_mark(struct symbolizer *symbolizer, const char *name);
 frame_id symbolizer_lost(struct symbolizer *symbolizer, enum function_kind kind, module_id module);
 
 // These two never let go of the lock, so another thread may call them during a look-up. The first
-// puts a frame on the stack, unless it is a place in a file that has not been looked up. The second
-// makes a frame for such a place from a bare symbol, which may be NULL.
+// puts a frame on the stack, unless it is an address in a file that has not been looked up. The
+// second makes a frame for such an address from a bare symbol, which may be NULL.
 bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_sample *pending,
                             const struct pending_frame *frame, stack_id *stack);
 frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr,

@@ -22,6 +22,30 @@ struct draft {
     u8 code[16];
 };
 
+enum jvm_frames { JVM_FRAMES_UNKNOWN, JVM_FRAMES_KEPT, JVM_FRAMES_OMITTED };
+
+// Of one process.
+struct jit_state {
+    struct map drafts; // Address -> struct draft.
+    u64 unnamed, rounds;
+    enum jvm_frames jvm_frames;
+};
+
+// The notes are then written again.
+static void clear_state(void *context)
+{
+    struct jit_state *state = context;
+    map_free(&state->drafts);
+    *state = (struct jit_state){ 0 };
+}
+
+static const struct slot_type jit_slot = { sizeof(struct jit_state), clear_state, clear_state };
+
+static struct jit_state *state_of(struct process *process)
+{
+    return slots_get(&process->slots, &jit_slot);
+}
+
 #define NODE_REMEDY                                                                             \
     "JavaScript functions have no names: run node with --perf-basic-prof (or --perf-prof) and " \
     "--interpreted-frames-native-stack"
@@ -40,8 +64,9 @@ static const struct {
 
 static bool keeps_frame_pointers(struct process_table *table, struct process *process, u32 tid)
 {
-    if (process->jvm_frames != JVM_FRAMES_UNKNOWN)
-        return process->jvm_frames == JVM_FRAMES_KEPT;
+    struct jit_state *state = state_of(process);
+    if (state->jvm_frames != JVM_FRAMES_UNKNOWN)
+        return state->jvm_frames == JVM_FRAMES_KEPT;
     const struct mapping *library =
         address_space_find(&process->space, process->jvm_address, ~0ULL);
     struct live_memory live = live_memory_of(tid);
@@ -52,7 +77,7 @@ static bool keeps_frame_pointers(struct process_table *table, struct process *pr
     if (!kept)
         writer_note(table->writer, "Java stacks end at their innermost method: run java with "
                                    "-XX:+PreserveFramePointer");
-    process->jvm_frames = kept ? JVM_FRAMES_KEPT : JVM_FRAMES_OMITTED;
+    state->jvm_frames = kept ? JVM_FRAMES_KEPT : JVM_FRAMES_OMITTED;
     return kept;
 }
 
@@ -100,7 +125,7 @@ frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u6
     if (named && jit_names_cover(jit, time_ns))
         return guess;
 
-    struct map *drafts = &process->jit_drafts;
+    struct map *drafts = &state_of(process)->drafts;
     if (!drafts->key_size)
         *drafts = map_of(u64, struct draft);
     if (drafts->count >= DRAFTS_MAX && !map_find(drafts, &address))
@@ -148,18 +173,19 @@ static bool settle_draft(struct writer *writer, struct process *process, u64 add
         last = writer_frame(writer, frame_of(writer, NULL));
     if (last != draft->guess)
         writer_replace_frame(writer, draft->frame, last);
-    process->jit_unnamed += named ? 0 : draft->count;
+    state_of(process)->unnamed += named ? 0 : draft->count;
     return true;
 }
 
 static void settle_drafts(struct process_table *table, struct process *process, bool last_chance)
 {
+    struct jit_state *state = state_of(process);
     bool watch_code = process->jvm_address && !process->end_ns && !table->replay;
     // Each round checks the new drafts, and a share of the others.
-    size_t shares = process->jit_drafts.count / CODE_CHECKS_PER_ROUND + 1;
-    size_t turn = process->jit_rounds++;
+    size_t shares = state->drafts.count / CODE_CHECKS_PER_ROUND + 1;
+    size_t turn = state->rounds++;
     scoped(vector_release) u64_vector done = { 0 };
-    for (struct map_entry entry = { 0 }; map_next(&process->jit_drafts, &entry);) {
+    for (struct map_entry entry = { 0 }; map_next(&state->drafts, &entry);) {
         u64 address = *(const u64 *)entry.key;
         struct draft *draft = entry.value;
         bool due = watch_code && (!draft->has_code || turn++ % shares == 0);
@@ -168,7 +194,7 @@ static void settle_drafts(struct process_table *table, struct process *process, 
             vector_push(&done, address);
     }
     for (size_t i = 0; i < done.count; i++)
-        map_remove(&process->jit_drafts, &done.items[i]);
+        map_remove(&state->drafts, &done.items[i]);
 }
 
 static const char *remedy_for(const struct process *process)
@@ -183,11 +209,11 @@ static const char *remedy_for(const struct process *process)
     return "generated code has no names: make its runtime write a perf map or a jitdump";
 }
 
-static void advise(struct writer *writer, const struct process *process)
+static void advise(struct writer *writer, struct process *process)
 {
     const char *remedy = remedy_for(process);
     if (!jit_names_present(process->jit)) {
-        if (process->jit_unnamed >= UNNAMED_WORTH_A_NOTE)
+        if (state_of(process)->unnamed >= UNNAMED_WORTH_A_NOTE)
             writer_note(writer, remedy);
     } else if (text_equal(remedy, NODE_REMEDY) && !strstr(process->command ?: "", "native-stack")) {
         writer_note(writer, "JavaScript shows as Builtins_InterpreterEntryTrampoline until it is "

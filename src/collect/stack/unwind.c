@@ -33,8 +33,8 @@ static bool step_was_right(struct rule_cache *rules, const struct process *proce
     const struct mapping *actual = address_space_find(space, address, sample->time_ns);
     if (assumed == actual || !assumed || !actual)
         return assumed == actual;
-    struct unwind_rule used = rules_in_mapping(rules, assumed, address);
-    struct unwind_rule right = rules_in_mapping(rules, actual, address);
+    struct unwind_rule used = rule_cache_find_mapped(rules, assumed, address);
+    struct unwind_rule right = rule_cache_find_mapped(rules, actual, address);
     return memcmp(&used, &right, sizeof(used)) == 0;
 }
 
@@ -93,7 +93,7 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
         if (mapping->module && !process->end_ns)
             module_note_mapper(mapping->module,
                                (struct file_mapper){ process->pid, mapping->start, mapping->end });
-        struct unwind_rule rule = rules_in_mapping(rules, mapping, frame.address);
+        struct unwind_rule rule = rule_cache_find_mapped(rules, mapping, frame.address);
         if (!mapping->module)
             native_generated_rule(&walk, &port, &rule);
         else if (mapping->module->elf && observer->on_code)

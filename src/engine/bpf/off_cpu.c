@@ -38,26 +38,10 @@ struct raw_sample bpf_raw_sample(const struct sample_record *record)
     };
 }
 
-struct raw_wait bpf_raw_wait(const struct bpf_off_cpu *waits, const struct wait_details *details)
+struct wait_details bpf_recorded_wait(const struct bpf_off_cpu *waits,
+                                      const struct wait_details *details)
 {
-    static const u8 waker_kinds[] = {
-        [WOKEN_BY_UNKNOWN] = WAKER_UNKNOWN,
-        [WOKEN_BY_THREAD] = WAKER_THREAD,
-        [WOKEN_BY_INTERRUPT] = WAKER_INTERRUPT,
-        [WOKEN_FROM_OUTSIDE] = WAKER_OUTSIDE,
-    };
-    struct raw_wait wait = {
-        .start_ns = details->start_ns,
-        .woken_ns = details->woken_ns,
-        .blocked_ns = details->blocked_ns,
-        .runnable_ns = details->runnable_ns,
-        .system_call = details->system_call,
-        .arguments = { details->arguments[0], details->arguments[1] },
-        .on_device = details->on_device,
-        .waker_kind = waker_kinds[details->waker.kind % array_count(waker_kinds)],
-        .waker_pid = details->waker.pid,
-        .waker_tid = details->waker.tid,
-    };
+    struct wait_details wait = *details;
     wait_cut(&wait, waits->start_ns, waits->stop_ns);
     return wait;
 }
@@ -196,14 +180,14 @@ void bpf_off_cpu_deliver(struct bpf_off_cpu *waits, struct collector *collector)
         struct listed_wait listed = { bpf_map__fd(waits->program->maps.clocks), &records[i] };
         struct live_memory live = live_memory_of(records[i].sample.tid);
         scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(&live.memory);
-        struct raw_wait wait = bpf_raw_wait(waits, &records[i].wait);
+        struct wait_details wait = bpf_recorded_wait(waits, &records[i].wait);
         struct raw_sample sample = bpf_raw_sample(&records[i].sample);
-        wait.is_open = waits->lists_long_waits;
+        sample.wait_is_open = waits->lists_long_waits;
         sample.wait = &wait;
         sample.kernel = records[i].kernel;
         sample.resume = &records[i].walk;
         sample.memory = &memory.memory;
-        collector_sample_still(collector, &sample, has_stayed, &listed);
+        collector_sample_blocked(collector, &sample, has_stayed, &listed);
     }
 }
 

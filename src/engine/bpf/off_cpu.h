@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "collect/collector.h"
+#include "collect/collector_samples.h"
 #include "engine/bpf/loader.h"
 
 struct bpf_off_cpu {
@@ -45,4 +45,5 @@ void bpf_off_cpu_close(struct bpf_off_cpu *waits);
 struct raw_sample bpf_raw_sample(const struct sample_record *record);
 
 // Cut to the time between the start and the stop, since the tracepoints are there for longer.
-struct raw_wait bpf_raw_wait(const struct bpf_off_cpu *waits, const struct wait_details *details);
+struct wait_details bpf_recorded_wait(const struct bpf_off_cpu *waits,
+                                      const struct wait_details *details);

@@ -9,6 +9,9 @@
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_cpu_time.h"
+#include "collect/collector_events.h"
+#include "collect/collector_samples.h"
 #include "engine/bpf/off_cpu.h"
 #include "engine/bpf/tables.h"
 #include "engine/bpf/ticks.h"
@@ -48,7 +51,7 @@ struct bpf_source {
     struct bpf_off_cpu waits;
     vector(struct cpu_copies) copies; // By CPU.
 
-    struct symbol_query query; // The naming thread's.
+    struct symbol_query query; // The symbolizer thread's.
 
     u64 events_until_ns;
     u64 stopped_ns; // 0 until then.
@@ -94,9 +97,9 @@ static void on_sample(struct bpf_source *bpf, const struct sample_record *record
         collector_lost(bpf->collector, (struct losses){ .samples = 1 });
         return;
     }
-    struct raw_wait wait;
+    struct wait_details wait;
     if (is_wait) {
-        wait = bpf_raw_wait(&bpf->waits, details);
+        wait = bpf_recorded_wait(&bpf->waits, details);
         sample.wait = &wait;
     }
     collector_sample(bpf->collector, &sample);

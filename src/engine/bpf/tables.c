@@ -20,6 +20,21 @@ enum {
         4,
 };
 
+// What the pool has of a module, and of a process. Each holds only within its epoch.
+struct loaded_module {
+    u32 epoch;
+    u32 directory;
+    u32 words;
+};
+
+struct loaded_process {
+    u32 epoch;
+    u32 mappings, mapping_count;
+};
+
+static const struct slot_type module_slot = { .size = sizeof(struct loaded_module) };
+static const struct slot_type process_slot = { .size = sizeof(struct loaded_process) };
+
 // The whole blocks that a module's code lies in.
 struct code_range {
     u64 start;
@@ -78,27 +93,28 @@ static u32 store(struct kernel_tables *tables, const void *data, size_t size)
 static u32 store_page(struct kernel_tables *tables, const struct rule_block *block, u32 rules,
                       u32 page_offset)
 {
-    size_t first = rules_row_at(block, page_offset);
-    size_t count = rules_row_at(block, page_offset + PAGE_BYTES - 1) - first + 1;
-    u32 place = allocate(tables, 2 + count);
-    u32 *words = &tables->shared->pool[place];
+    size_t first = rule_block_row_at(block, page_offset);
+    size_t count = rule_block_row_at(block, page_offset + PAGE_BYTES - 1) - first + 1;
+    u32 first_word = allocate(tables, 2 + count);
+    u32 *words = &tables->shared->pool[first_word];
     words[0] = (u32)count;
     words[1] = rules;
     words[2] = block->rows.items[first] & 0xffff;
     for (size_t i = 1; i < count; i++)
         words[2 + i] = block->rows.items[first + i] - (page_offset << 16);
-    return place;
+    return first_word;
 }
 
-static bool has_directory(const struct kernel_tables *tables, const struct module *module)
+static bool has_directory(const struct kernel_tables *tables, const struct loaded_module *loaded)
 {
-    return module->kernel_epoch == tables->shared->epoch;
+    return loaded && loaded->epoch == tables->shared->epoch;
 }
 
 // Emptying the pool makes every process send copies of its stacks until its tables are back.
-static bool must_wait(const struct kernel_tables *tables, const struct module *module, size_t words)
+static bool must_wait(const struct kernel_tables *tables, const struct loaded_module *loaded,
+                      size_t words)
 {
-    return has_directory(tables, module) && module->kernel_words > MODULE_SHARE_WORDS &&
+    return has_directory(tables, loaded) && loaded->words > MODULE_SHARE_WORDS &&
            tables->next_word + words > POOL_WORDS - RESERVE_WORDS &&
            clock_now_ns() - tables->emptied_ns < SHORTEST_EPOCH_NS;
 }
@@ -107,10 +123,10 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
 {
     struct kernel_tables *tables = context;
     u32 *pool = tables->shared->pool;
+    struct loaded_module *loaded = slots_get(&module->slots, &module_slot);
     struct code_range range = code_range_of(module);
     u64 page = (elf_addr - range.start) / PAGE_BYTES;
-    if (page >= range.pages ||
-        (has_directory(tables, module) && pool[module->kernel_directory + page]))
+    if (page >= range.pages || (has_directory(tables, loaded) && pool[loaded->directory + page]))
         return;
 
     const struct rule_block *block =
@@ -118,19 +134,19 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
     size_t rules_size = block->rules.count * sizeof(struct unwind_rule);
     // Each page has a head of two words, a first row of its own, and perhaps padding.
     size_t words = rules_size / sizeof(u32) + block->rows.count + 4 * BLOCK_PAGES;
-    if (must_wait(tables, module, words))
+    if (must_wait(tables, loaded, words))
         return;
     make_room(tables, range.pages + words);
-    if (!has_directory(tables, module)) {
-        module->kernel_epoch = tables->shared->epoch;
-        module->kernel_directory = allocate(tables, range.pages);
-        module->kernel_words = (u32)range.pages;
-        memset(&pool[module->kernel_directory], 0, range.pages * sizeof(u32));
+    if (!has_directory(tables, loaded)) {
+        loaded->epoch = tables->shared->epoch;
+        loaded->directory = allocate(tables, range.pages);
+        loaded->words = (u32)range.pages;
+        memset(&pool[loaded->directory], 0, range.pages * sizeof(u32));
     }
-    module->kernel_words += (u32)words;
+    loaded->words += (u32)words;
 
     u32 rules = store(tables, block->rules.items, rules_size);
-    u32 *directory = &pool[module->kernel_directory + page - page % BLOCK_PAGES];
+    u32 *directory = &pool[loaded->directory + page - page % BLOCK_PAGES];
     for (u32 i = 0; i < BLOCK_PAGES; i++)
         __atomic_store_n(&directory[i], store_page(tables, block, rules, i * PAGE_BYTES),
                          __ATOMIC_RELEASE);
@@ -165,7 +181,8 @@ static struct kernel_mapping translate(const struct kernel_tables *tables,
     if (!module || !module->elf)
         return (struct kernel_mapping){ mapping->start, (u32)pages,
                                         module ? DIRECTORY_NO_RULES : DIRECTORY_GENERATED_CODE };
-    if (!has_directory(tables, module) || mapping->bias % PAGE_BYTES)
+    const struct loaded_module *loaded = slots_find(&module->slots, &module_slot);
+    if (!has_directory(tables, loaded) || mapping->bias % PAGE_BYTES)
         return (struct kernel_mapping){ 0 };
 
     struct code_range range = code_range_of(module);
@@ -174,11 +191,11 @@ static struct kernel_mapping translate(const struct kernel_tables *tables,
     if (end <= start)
         return (struct kernel_mapping){ 0 };
     return (struct kernel_mapping){ start + mapping->bias, (u32)((end - start) / PAGE_BYTES),
-                                    module->kernel_directory +
-                                        (u32)((start - range.start) / PAGE_BYTES) };
+                                    loaded->directory + (u32)((start - range.start) / PAGE_BYTES) };
 }
 
-static void store_mappings(struct kernel_tables *tables, struct process *process)
+static void store_mappings(struct kernel_tables *tables, const struct process *process,
+                           struct loaded_process *loaded)
 {
     tables->mappings.count = 0;
     for (size_t i = 0; i < process->space.current.count; i++) {
@@ -187,28 +204,29 @@ static void store_mappings(struct kernel_tables *tables, struct process *process
             vector_push(&tables->mappings, mapping);
     }
     size_t size = tables->mappings.count * sizeof(struct kernel_mapping);
-    if (size && (tables->mappings.count != process->kernel_mapping_count ||
-                 memcmp(&tables->shared->pool[process->kernel_mappings], tables->mappings.items,
-                        size) != 0))
-        process->kernel_mappings = store(tables, tables->mappings.items, size);
-    process->kernel_mapping_count = (u32)tables->mappings.count;
+    if (size &&
+        (tables->mappings.count != loaded->mapping_count ||
+         memcmp(&tables->shared->pool[loaded->mappings], tables->mappings.items, size) != 0))
+        loaded->mappings = store(tables, tables->mappings.items, size);
+    loaded->mapping_count = (u32)tables->mappings.count;
 }
 
 static void publish(struct kernel_tables *tables, struct process *process, u64 as_of_ns)
 {
     make_room(tables, PROCESS_WORD_LIMIT);
-    if (process->kernel_epoch != tables->shared->epoch) {
-        process->kernel_epoch = tables->shared->epoch;
-        process->kernel_mapping_count = process->kernel_python = 0;
+    struct loaded_process *loaded = slots_get(&process->slots, &process_slot);
+    if (loaded->epoch != tables->shared->epoch) {
+        loaded->epoch = tables->shared->epoch;
+        loaded->mapping_count = process->kernel_python = 0;
     }
-    store_mappings(tables, process);
+    store_mappings(tables, process, loaded);
     if (process->python && !process->kernel_python)
         process->kernel_python =
             store(tables, python_describe(process->python), sizeof(struct python_process));
 
     // Should the map be full, the process's samples keep coming as stack copies.
-    struct kernel_process entry = { as_of_ns, process->kernel_epoch, process->kernel_mappings,
-                                    process->kernel_mapping_count, process->kernel_python };
+    struct kernel_process entry = { as_of_ns, loaded->epoch, loaded->mappings,
+                                    loaded->mapping_count, process->kernel_python };
     bpf_map_update_elem(tables->processes_fd, &process->pid, &entry, BPF_ANY);
 }
 

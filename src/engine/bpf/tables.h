@@ -4,7 +4,7 @@
 #pragma once
 
 #include "bpf/shared.h"
-#include "collect/collector.h"
+#include "collect/collector_tables.h"
 
 struct kernel_tables {
     struct shared_tables *shared;

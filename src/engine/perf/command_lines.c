@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "collect/collector_events.h"
 #include "target/proc/procfs.h"
 
 struct awaited_command {
@@ -10,6 +11,9 @@ struct awaited_command {
     u64 exec_ns;
     struct buffer arguments;
 };
+
+// A process has it once it has been awaited.
+static const struct slot_type awaited_slot = { .size = sizeof(bool) };
 
 void command_lines_free(struct command_lines *lines)
 {
@@ -20,9 +24,9 @@ void command_lines_free(struct command_lines *lines)
 
 void command_lines_await(struct command_lines *lines, struct process *process)
 {
-    if (process->was_awaited || !process->awaits_details || process->command)
+    if (slots_find(&process->slots, &awaited_slot) || !process->awaits_details || process->command)
         return;
-    process->was_awaited = true;
+    slots_add(&process->slots, &awaited_slot);
     vector_push(&lines->awaited,
                 (struct awaited_command){ process->pid, process->pid, process->start_ns, { 0 } });
 }
@@ -89,7 +93,7 @@ static struct bytes arguments_at(struct bytes copy, u64 address, size_t offset)
 void command_lines_recover(struct process *process, const struct taken_sample *sample)
 {
     // /proc has nothing from the start of an exit, which is before we can know of it.
-    bool is_too_late = process->end_ns || process->was_awaited;
+    bool is_too_late = process->end_ns || slots_find(&process->slots, &awaited_slot);
     if (process->command || !is_too_late || sample->raw.tid != process->pid)
         return;
     struct bytes copy = buffer_bytes(&sample->memory.bytes);

@@ -1,6 +1,7 @@
 #include "engine/perf/missed_ticks.h"
 
 #include "base/scope.h"
+#include "collect/collector_cpu_time.h"
 
 enum { RUN_LIMIT = 3 };
 

@@ -217,7 +217,7 @@ static void drain_live(struct ring_reader *reader)
 static void await_news(struct ring_reader *reader, u64 nap_ns)
 {
     struct pollfd fds[] = { { reader->wake_fd, POLLIN, 0 }, { reader->ring->fd, POLLIN, 0 } };
-    struct timespec nap = { (time_t)(nap_ns / NS_PER_S), (long)(nap_ns % NS_PER_S) };
+    struct timespec nap = timespec_from_ns(nap_ns);
     if (ppoll(fds, nap_ns ? 1 : 2, nap_ns ? &nap : NULL, NULL) > 0 && fds[0].revents)
         eventfd_read(reader->wake_fd, &(eventfd_t){ 0 });
 }
@@ -310,7 +310,7 @@ u64 ring_reader_collect(struct ring_reader *reader, u64 now_ns, bool is_last)
 {
     bool may_leave = !is_last && live_programs_are_wanted(reader->options.programs);
     u64 until_ns = now_ns + LOCK_PATIENCE_NS;
-    struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+    struct timespec until = timespec_from_ns(until_ns);
     if (!may_leave)
         pthread_mutex_lock(&reader->lock);
     else if (pthread_mutex_clocklock(&reader->lock, CLOCK_MONOTONIC, &until) != 0)

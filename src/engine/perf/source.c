@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_cpu_time.h"
+#include "collect/collector_events.h"
 #include "engine/explain_denial.h"
 #include "engine/perf/command_lines.h"
 #include "engine/perf/missed_ticks.h"
@@ -29,6 +31,19 @@ struct perf_source {
     bool has_stopped;
 };
 
+// Whether a process's memory is read at its samples.
+struct live_reading_state {
+    bool was_offered;
+    u64 since_ns; // Its Python frames are read from then on; 0 if they are not.
+};
+
+static const struct slot_type reading_slot = { .size = sizeof(struct live_reading_state) };
+
+static struct live_reading_state *reading_of(struct process *process)
+{
+    return slots_get(&process->slots, &reading_slot);
+}
+
 static struct error *on_subscribe(void *context, int pid, unsigned long flags)
 {
     return perf_samples_subscribe(&((struct perf_source *)context)->samples, pid, flags);
@@ -43,7 +58,7 @@ static void note_lack_of_python(struct perf_source *perf, const char *reason)
 
 static void offer_python(struct perf_source *perf, struct process *process, u64 time_ns)
 {
-    process->was_offered = true;
+    reading_of(process)->was_offered = true;
     if (perf->options.live_reading == READ_NONE) {
         note_lack_of_python(perf, "Any other --engine shows them.");
         return;
@@ -53,7 +68,7 @@ static void offer_python(struct perf_source *perf, struct process *process, u64 
     if (err)
         note_lack_of_python(perf, err->message);
     else
-        process->handed_over_ns = time_ns;
+        reading_of(process)->since_ns = time_ns;
     if (!err && perf->options.live_reading == READ_PYTHON)
         perf->source.engine = "perf+ptrace";
     error_free(err);
@@ -67,20 +82,21 @@ static void on_news(void *context, u32 pid, u64 time_ns)
         return;
     if (!process->end_ns)
         command_lines_await(&perf->command_lines, process);
-    if (!process->end_ns && process->python && !process->was_offered)
+    if (!process->end_ns && process->python && !reading_of(process)->was_offered)
         offer_python(perf, process, time_ns);
     if (perf->options.live_reading != READ_NONE)
         perf_samples_describe(&perf->samples, process,
-                              perf->options.live_reading == READ_ALL || process->handed_over_ns);
+                              perf->options.live_reading == READ_ALL ||
+                                  reading_of(process)->since_ns);
 }
 
 // False if they are wanted, and the thread had run on before they could be read.
-static bool settle_python(struct perf_source *perf, const struct process *process,
+static bool settle_python(struct perf_source *perf, struct process *process,
                           struct taken_sample *sample)
 {
     struct raw_sample *raw = &sample->raw;
-    bool is_wanted =
-        process->python && process->handed_over_ns && raw->time_ns >= process->handed_over_ns;
+    u64 since_ns = process->python ? reading_of(process)->since_ns : 0;
+    bool is_wanted = since_ns && raw->time_ns >= since_ns;
     if (is_wanted && sample->is_out_of_reach) {
         collector_note(perf->collector,
                        "Python frames are left out on the CPUs that are not in stackline's cpuset");

@@ -30,23 +30,23 @@ static bool watch_cpu(struct watched_cpu *cpu, u32 number)
     return cpu->fd >= 0;
 }
 
-void cpu_hotplug_check(struct cpu_hotplug *watch, const u32_vector *online, u32_vector *returned)
+void cpu_hotplug_check(struct cpu_hotplug *hotplug, const u32_vector *online, u32_vector *returned)
 {
     u64 now_ns = clock_now_ns();
     for (size_t i = 0; i < online->count; i++) {
         u32 number = online->items[i];
-        while (watch->cpus.count <= number)
-            vector_push(&watch->cpus, (struct watched_cpu){ .fd = -1 });
-        struct watched_cpu *cpu = &watch->cpus.items[number];
-        if (!is_alive(cpu, now_ns - watch->checked_ns) && watch_cpu(cpu, number))
+        while (hotplug->cpus.count <= number)
+            vector_push(&hotplug->cpus, (struct watched_cpu){ .fd = -1 });
+        struct watched_cpu *cpu = &hotplug->cpus.items[number];
+        if (!is_alive(cpu, now_ns - hotplug->checked_ns) && watch_cpu(cpu, number))
             vector_push(returned, number);
     }
-    watch->checked_ns = now_ns;
+    hotplug->checked_ns = now_ns;
 }
 
-void cpu_hotplug_free(struct cpu_hotplug *watch)
+void cpu_hotplug_free(struct cpu_hotplug *hotplug)
 {
-    for (size_t i = 0; i < watch->cpus.count; i++)
-        fd_close(&watch->cpus.items[i].fd);
-    vector_free(&watch->cpus);
+    for (size_t i = 0; i < hotplug->cpus.count; i++)
+        fd_close(&hotplug->cpus.items[i].fd);
+    vector_free(&hotplug->cpus);
 }

@@ -19,6 +19,6 @@ struct cpu_hotplug {
 
 // Appends those of the CPUs that are online, and have not been all the time since the last call. It
 // needs the right to open events on a CPU.
-void cpu_hotplug_check(struct cpu_hotplug *watch, const u32_vector *online, u32_vector *returned);
+void cpu_hotplug_check(struct cpu_hotplug *hotplug, const u32_vector *online, u32_vector *returned);
 
-void cpu_hotplug_free(struct cpu_hotplug *watch);
+void cpu_hotplug_free(struct cpu_hotplug *hotplug);

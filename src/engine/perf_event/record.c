@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "collect/collector_events.h"
 
 static void read_file_identity(u16 misc, struct cursor *in, struct mapping_event *out)
 {

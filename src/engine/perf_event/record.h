@@ -1,7 +1,8 @@
 // The kernel's perf records about processes: MMAP, MMAP2, COMM, FORK, EXIT and LOST.
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_events.h"
+#include "collect/collector_samples.h"
 
 // `body` follows the perf_event_header. Other types, and malformed records, are ignored.
 void perf_record_apply(struct collector *collector, u32 type, u16 misc, struct bytes body,

@@ -7,7 +7,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #include "base/file.h"
@@ -15,16 +14,7 @@
 #include "engine/explain_denial.h"
 #include "target/proc/procfs.h"
 
-#define CPU_FOLDER "/sys/devices/system/cpu"
-
 enum { PAGE_BYTES = 4096, SMALLEST_RING = 4 * PAGE_BYTES };
-
-int perf_event_open(struct perf_event_attr *attributes, int pid, u32 cpu, unsigned long flags)
-{
-    attributes->size = sizeof(*attributes);
-    return (int)syscall(SYS_perf_event_open, attributes, pid, (int)cpu, -1,
-                        flags | PERF_FLAG_FD_CLOEXEC);
-}
 
 struct perf_event_attr perf_dummy_attributes(void)
 {
@@ -34,37 +24,6 @@ struct perf_event_attr perf_dummy_attributes(void)
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
-}
-
-static struct error *read_cpu_list(const char *path, u32_vector *out)
-{
-    scoped(buffer_free) struct buffer text = { 0 };
-    if (!file_read(path, 1 << 16, &text))
-        return error_from_errno("cannot read %s", path);
-    // Like "0-3,8,10-11".
-    for (char *at = (char *)buffer_text(&text); *at >= '0' && *at <= '9'; at += *at == ',') {
-        u32 first = (u32)strtoul(at, &at, 10);
-        u32 last = *at == '-' ? (u32)strtoul(at + 1, &at, 10) : first;
-        for (u32 cpu = first; cpu <= last; cpu++)
-            vector_push(out, cpu);
-    }
-    return out->count ? NULL : error_new("%s lists no CPU", path);
-}
-
-struct error *perf_online_cpus(u32_vector *out)
-{
-    return read_cpu_list(CPU_FOLDER "/online", out);
-}
-
-// A thread's events can be opened for a CPU that is offline, and cannot be added to all its heirs
-// later. But where SMT is off, half of the CPUs are offline for good, and would only take memory.
-static struct error *list_ring_cpus(u32_vector *out)
-{
-    scoped(buffer_free) struct buffer smt = { 0 };
-    if (file_read(CPU_FOLDER "/smt/control", 64, &smt) && strstr(buffer_text(&smt), "off"))
-        return perf_online_cpus(out);
-    error_free(read_cpu_list(CPU_FOLDER "/present", out));
-    return out->count ? NULL : perf_online_cpus(out);
 }
 
 u32 perf_rate_limit_hz(void)
@@ -123,7 +82,7 @@ struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wa
                               int epoll_fd)
 {
     *rings = (struct perf_rings){ .data_size = data_size };
-    struct error *err = list_ring_cpus(&rings->cpus);
+    struct error *err = perf_ring_cpus(&rings->cpus);
     while (!err && rings->rings.count < rings->cpus.count) {
         bool too_large = false;
         err = open_ring(rings, rings->cpus.items[rings->rings.count], wake_share, &too_large);

@@ -5,15 +5,10 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "engine/perf_syscall.h"
 
-// -1, with errno set, on failure. `pid` is a descriptor under PERF_FLAG_PID_CGROUP.
-int perf_event_open(struct perf_event_attr *attributes, int pid, u32 cpu, unsigned long flags);
-
-// Of an event that counts nothing, and that needs no right to see the kernel.
+// Of an event that counts nothing, and that needs no privilege to see the kernel.
 struct perf_event_attr perf_dummy_attributes(void);
-
-// Appends the numbers of the CPUs that are online.
-must_use struct error *perf_online_cpus(u32_vector *out);
 
 // The kernel may lower it at any time.
 u32 perf_rate_limit_hz(void);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "annotate/markers/parse.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/scope.h"
+#include "collect/collector_events.h"
 #include "engine/perf_event/record.h"
 #include "target/proc/procfs.h"
 
@@ -98,7 +98,7 @@ static struct error *follow_family(struct side_band *band, u32 pid, u32_vector *
             bool added;
             map_insert(&followed, &tids.items[i], &added);
             struct error *err = added ? side_band_follow(band, tids.items[i]) : NULL;
-            // A descendant may be beyond our rights, as one that is set-uid is.
+            // A descendant may be beyond our privileges, as one that is set-uid is.
             if (err && err->code == EACCES && followed.count > 1)
                 error_free(err);
             else if (err)
@@ -159,7 +159,7 @@ struct error *side_band_subscribe(struct side_band *band, const struct target *t
             on_process(context, running.items[i]);
         collector_adopt(collector, running.items[i], 0);
         if (band->may_search)
-            collector_search_markers(collector, running.items[i]);
+            collector_missed_mappings(collector, running.items[i]);
         tell_listener(band, running.items[i], clock_now_ns());
     }
     return err;
@@ -187,8 +187,10 @@ static void sort_records(struct side_band *band)
     vector_sort(&band->order, compare_records);
 }
 
-// Keeps only the mappings of marker files, as if they were of code. False if any may be lost.
-static bool take_data_mappings(struct side_band *band, struct perf_ring *ring)
+// Keeps only the mappings that the collector wants, as if they were of code. False if any may be
+// lost.
+static bool take_data_mappings(struct side_band *band, const struct collector *collector,
+                               struct perf_ring *ring)
 {
     size_t size = perf_ring_filled(ring);
     bool is_whole = true;
@@ -203,10 +205,9 @@ static bool take_data_mappings(struct side_band *band, struct perf_ring *ring)
         struct perf_event_header as_code = *header;
         as_code.misc &= ~PERF_RECORD_MISC_MMAP_DATA;
         struct mapping_event mapping;
-        u32 pid, tid;
         if (as_code.misc != header->misc &&
             perf_record_mapping(header->type, as_code.misc, body, &mapping) &&
-            marker_path_parse(mapping.path, &pid, &tid)) {
+            collector_wants_data_mapping(collector, mapping.path)) {
             buffer_add(&band->records, &as_code, sizeof(as_code));
             buffer_add(&band->records, body.data, body.size);
         }
@@ -239,7 +240,7 @@ u64 side_band_drain(struct side_band *band, struct collector *collector)
     }
     bool sees_all_data = band->data_rings.rings.count;
     for (size_t i = 0; i < band->data_rings.rings.count; i++)
-        sees_all_data &= take_data_mappings(band, &band->data_rings.rings.items[i]);
+        sees_all_data &= take_data_mappings(band, collector, &band->data_rings.rings.items[i]);
     sort_records(band);
 
     struct buffer later = band->spare;
@@ -262,6 +263,6 @@ u64 side_band_drain(struct side_band *band, struct collector *collector)
     band->spare = band->records;
     band->records = later;
     if (!sees_all_data && band->may_search)
-        collector_poll_markers(collector);
+        collector_missed_mappings(collector, 0);
     return now_ns;
 }

@@ -1,7 +1,7 @@
 // The kernel's notices of a target's forks, execs, mappings and exits, in order of time.
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_events.h"
 #include "collect/source.h"
 #include "engine/perf_event/cpu_hotplug.h"
 #include "engine/perf_event/ring.h"
@@ -24,7 +24,8 @@ struct side_band {
     // they have rings of their own, which wake nobody until they fill.
     struct perf_rings data_rings;
     int epoll_fd;
-    bool may_search; // For marker files. The whole system has too many processes.
+    bool may_search; // /proc, for data mappings that were missed. The whole system has too many
+                     // processes.
     struct side_band_listener listener;
     struct buffer records; // Taken from the rings and not yet delivered.
     struct buffer spare;

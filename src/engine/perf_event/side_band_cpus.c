@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_cpu_time.h"
 #include "engine/perf_event/side_band.h"
 
 #define CHECK_INTERVAL_NS (90 * NS_PER_MS)

@@ -22,7 +22,7 @@ void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 s
 {
     if (!samples)
         return;
-    sample_budget_pay(&thread->debt, samples, clock_now_ns(), thread->times.cpu_ns);
+    sample_budget_pay(&thread->budget, samples, clock_now_ns(), thread->times.cpu_ns);
     report(tracer, thread->process->pid, thread->tid, samples * tracer->period_ns, cause);
     if (cause != UNATTRIBUTED_NO_PAUSE && cause != UNATTRIBUTED_SHORT_THREADS)
         event_queue_lose(tracer->queue, samples);
@@ -31,7 +31,7 @@ void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 s
 void tracer_give_up(struct tracer *tracer, struct traced_thread *thread,
                     enum unattributed_cause cause)
 {
-    u64 overdue = sample_budget_overdue(&thread->debt, thread->times.cpu_ns);
+    u64 overdue = sample_budget_overdue(&thread->budget, thread->times.cpu_ns);
     thread->hindrance = cause;
     if (overdue && cause == UNATTRIBUTED_FORBIDDEN && !thread->process->was_given_up) {
         thread->process->was_given_up = true;
@@ -47,9 +47,9 @@ static u64 periods_beyond(const struct tracer *tracer, u64 periods, u64 limit)
     return periods - min_u64(periods, limit + (tracer->lag_ns + TURN_NS) / tracer->period_ns);
 }
 
-void tracer_limit_debt(struct tracer *tracer, struct traced_thread *thread, u64 unseen_ns)
+void tracer_limit_budget(struct tracer *tracer, struct traced_thread *thread, u64 unseen_ns)
 {
-    u64 overdue = sample_budget_overdue(&thread->debt, thread->times.cpu_ns);
+    u64 overdue = sample_budget_overdue(&thread->budget, thread->times.cpu_ns);
     u64 missed =
         min_u64(periods_beyond(tracer, unseen_ns / tracer->period_ns, UNSEEN_LIMIT), overdue);
     bool is_barred =
@@ -76,26 +76,26 @@ static void settle_process(struct tracer *tracer, struct traced_process *process
     process->unattributed_ns = 0;
 }
 
-void tracer_close_thread_books(struct tracer *tracer, struct traced_thread *thread)
+void tracer_finish_thread_accounting(struct tracer *tracer, struct traced_thread *thread)
 {
     if (thread->hindrance != UNATTRIBUTED_SHORT_THREADS)
         tracer_give_up(tracer, thread, thread->hindrance);
-    thread->process->unattributed_ns += (s64)(thread->times.cpu_ns - thread->debt.paid_ns);
+    thread->process->unattributed_ns += (s64)(thread->times.cpu_ns - thread->budget.paid_ns);
 }
 
-// Whoever reaps it is charged with all of its time, and so is credited with what has been booked.
+// Whoever reaps it is charged with all of its time, and so is credited with what has been charged.
 static void credit_parent(struct tracer *tracer, size_t index)
 {
     const struct traced_process *process = tracer->processes.items[index];
-    s64 booked_ns = (s64)(process->explained_ns + process->children_ns) - process->unattributed_ns;
+    s64 charged_ns = (s64)(process->explained_ns + process->children_ns) - process->unattributed_ns;
     if (process->pid == tracer->options.target.pid) {
-        tracer->reaped_ns += (u64)booked_ns;
+        tracer->reaped_ns += (u64)charged_ns;
         return;
     }
     while (index--) {
         struct traced_process *parent = tracer->processes.items[index];
         if (parent->pid == process->parent_pid) {
-            parent->unattributed_ns -= booked_ns;
+            parent->unattributed_ns -= charged_ns;
             return;
         }
     }
@@ -111,18 +111,18 @@ void tracer_settle(struct tracer *tracer)
     }
 }
 
-void tracer_open_books(struct tracer *tracer)
+void tracer_start_accounting(struct tracer *tracer)
 {
     tracer->reaped_ns = schedstat_reaped_ns();
 }
 
-void tracer_close_books(struct tracer *tracer)
+void tracer_finish_accounting(struct tracer *tracer)
 {
     for (size_t i = 0; i < tracer->processes.count; i++) {
         struct traced_process *process = tracer->processes.items[i];
         for (size_t j = 0; j < process->threads.count; j++) {
             if (!process->threads.items[j]->is_gone)
-                tracer_close_thread_books(tracer, process->threads.items[j]);
+                tracer_finish_thread_accounting(tracer, process->threads.items[j]);
         }
     }
     tracer_settle(tracer);

@@ -1,6 +1,6 @@
-// Shared by the tracer's files: tracer.c runs the loop, tracer_tasks.c keeps the tables, and
-// tracer_ticks.c picks threads. tracer_preempt.c, or under --pause tracer_stops.c, has them stand
-// still, tracer_sample.c copies, and tracer_books.c accounts for what was not sampled.
+// Shared by the tracer's files: tracer.c runs the loop, tracees.c keeps the tables, and
+// ticks.c picks threads. preempt.c, or under --pause stops.c, takes them
+// off the CPU, sample.c copies, and accounting.c accounts for what was not sampled.
 #pragma once
 
 #include <semaphore.h>
@@ -26,7 +26,7 @@ struct traced_thread {
     struct thread_stat state;
     u64 looked_ns;
     u64 progressed_ns; // The last look before the one that found more CPU time.
-    struct sample_budget debt;
+    struct sample_budget budget;
     bool was_sampled;
     enum unattributed_cause hindrance; // Why it is still owed samples, if it is.
 
@@ -89,7 +89,7 @@ struct tracer {
     struct copied_memory copies;
 };
 
-// tracer_tasks.c
+// tracees.c
 struct traced_thread *tracer_find_thread(const struct tracer *tracer, u32 tid);
 struct traced_process *tracer_find_process(const struct tracer *tracer, u32 pid);
 must_use struct error *tracer_attach(struct tracer *tracer);
@@ -105,14 +105,14 @@ void tracer_sweep(struct tracer *tracer);
 // Frees everything, and tells the collector nothing.
 void tracer_forget_all(struct tracer *tracer);
 
-// tracer_ticks.c
+// ticks.c
 void tracer_look(struct tracer *tracer);
 void tracer_sample_due(struct tracer *tracer);
 void tracer_activate(struct tracer *tracer, struct traced_thread *thread);
 void tracer_deactivate(struct tracer *tracer, struct traced_thread *thread);
 bool tracer_read_times(struct traced_thread *thread, u64 now_ns);
 
-// tracer_books.c
+// accounting.c
 void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 samples,
                       enum unattributed_cause cause);
 // Writes off all that the thread is owed, and says why in a note.
@@ -120,24 +120,24 @@ void tracer_give_up(struct tracer *tracer, struct traced_thread *thread,
                     enum unattributed_cause cause);
 // Writes off what is too long ago for the thread's next stack to stand for. `unseen_ns` is the CPU
 // time that it has used since the look before.
-void tracer_limit_debt(struct tracer *tracer, struct traced_thread *thread, u64 unseen_ns);
+void tracer_limit_budget(struct tracer *tracer, struct traced_thread *thread, u64 unseen_ns);
 void tracer_count_children(struct traced_process *process, u64 children_ns);
-// Reports what has piled up, and closes the books of the processes that have ended.
+// Reports what has piled up, and finishes the accounting of the processes that have ended.
 void tracer_settle(struct tracer *tracer);
-void tracer_close_thread_books(struct tracer *tracer, struct traced_thread *thread);
-void tracer_open_books(struct tracer *tracer);
-void tracer_close_books(struct tracer *tracer);
+void tracer_finish_thread_accounting(struct tracer *tracer, struct traced_thread *thread);
+void tracer_start_accounting(struct tracer *tracer);
+void tracer_finish_accounting(struct tracer *tracer);
 
-// tracer_preempt.c
+// preempt.c
 void tracer_preempt(struct tracer *tracer, traced_threads *threads);
 
-// tracer_stops.c
+// stops.c
 bool tracer_may_stop(const struct tracer *tracer, const struct traced_process *process);
 void tracer_interrupt(struct tracer *tracer, struct traced_thread *thread);
 // Handles one stop or exit, of that thread or with 0 of any. False if there was none.
 bool tracer_serve(struct tracer *tracer, u32 tid);
 
-// tracer_sample.c. The first runs during a stop, and may return NULL; the second after it.
+// sample.c. The first runs during a stop, and may return NULL; the second after it.
 struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *thread,
                                  const struct thread_registers *registers);
 void tracer_submit(struct tracer *tracer, struct traced_thread *thread,

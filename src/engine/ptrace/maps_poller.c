@@ -21,11 +21,11 @@ struct maps_poller maps_poller_new(u32 pid)
     return (struct maps_poller){ .process = process_new(pid, clock_now_ns()) };
 }
 
-void maps_poller_free(struct maps_poller *watch)
+void maps_poller_free(struct maps_poller *poller)
 {
-    watch->process->end_ns = clock_now_ns();
-    process_free(watch->process);
-    vector_free(&watch->ranges);
+    poller->process->end_ns = clock_now_ns();
+    process_free(poller->process);
+    vector_free(&poller->ranges);
 }
 
 static void mapping_events_free(mapping_events *events)
@@ -55,28 +55,28 @@ static bool is_among(const struct mapping_event *one, const struct mapping_event
            other->inode == one->inode && other->device == one->device;
 }
 
-static void examine_program(struct maps_poller *watch, struct elf_file *elf)
+static void examine_program(struct maps_poller *poller, struct elf_file *elf)
 {
     static const char *const signs[] = { "ptrace", "__asan_init", "liblsan.so.0" };
 
     struct bytes names = elf_file_section(elf, ".dynstr").data;
     for (size_t i = 0; i < array_count(signs) && names.size; i++)
-        watch->uses_ptrace |= !!memmem(names.data, names.size, signs[i], strlen(signs[i]) + 1);
-    watch->is_go |= elf_file_section(elf, ".go.buildinfo").handle != NULL;
+        poller->uses_ptrace |= !!memmem(names.data, names.size, signs[i], strlen(signs[i]) + 1);
+    poller->is_go |= elf_file_section(elf, ".go.buildinfo").handle != NULL;
 }
 
-static void add_mapping(struct maps_poller *watch, const struct code_look *look,
+static void add_mapping(struct maps_poller *poller, const struct code_look *look,
                         struct mapping_event mapping)
 {
-    struct process *process = watch->process;
+    struct process *process = poller->process;
     mapping.time_ns = look->time_ns;
     mapping.pid = process->pid;
     mapping.tid = look->tid;
     struct module *module = modules_acquire(look->modules, &mapping, process->root);
     if (module && module->is_program)
-        examine_program(watch, module->elf);
+        examine_program(poller, module->elf);
     const char *name = text_base_name(mapping.path);
-    watch->uses_ptrace |=
+    poller->uses_ptrace |=
         strstr(name, "asan.so") || strstr(name, "asan-") || strstr(name, "lsan.so");
     process_map(process, &mapping, module);
     if (look->queue)
@@ -86,26 +86,26 @@ static void add_mapping(struct maps_poller *watch, const struct code_look *look,
 }
 
 // The collector takes the first file of a process for its executable, as the kernel would have it.
-static void begin(struct maps_poller *watch, const struct code_look *look,
+static void begin(struct maps_poller *poller, const struct code_look *look,
                   const mapping_events *now)
 {
-    struct root *before = watch->process->root;
-    watch->process->root = root_of_process(look->tid, before);
+    struct root *before = poller->process->root;
+    poller->process->root = root_of_process(look->tid, before);
     root_release(before);
     scoped(memory_free) char *exe = procfs_exe(look->tid);
     for (size_t i = 0; exe && i < now->count; i++) {
         scoped(memory_free) char *path = procfs_plain_path(now->items[i].path);
         if (text_equal(path, exe)) {
-            add_mapping(watch, look, now->items[i]);
+            add_mapping(poller, look, now->items[i]);
             return;
         }
     }
 }
 
-static bool has_lost_file(const struct maps_poller *watch, const mapping_events *now)
+static bool has_lost_file(const struct maps_poller *poller, const mapping_events *now)
 {
-    for (size_t i = 0; i < watch->ranges.count; i++) {
-        const struct mapping_event *old = &watch->ranges.items[i];
+    for (size_t i = 0; i < poller->ranges.count; i++) {
+        const struct mapping_event *old = &poller->ranges.items[i];
         if (old->inode && !is_among(old, now->items, now->count))
             return true;
     }
@@ -113,38 +113,39 @@ static bool has_lost_file(const struct maps_poller *watch, const mapping_events 
 }
 
 // True if any is new.
-static bool take_ranges(struct maps_poller *watch, const struct code_look *look,
+static bool take_ranges(struct maps_poller *poller, const struct code_look *look,
                         const mapping_events *now)
 {
-    if (!watch->ranges.count)
-        begin(watch, look, now);
+    if (!poller->ranges.count)
+        begin(poller, look, now);
     bool added = false;
     for (size_t i = 0; i < now->count; i++) {
-        if (is_among(&now->items[i], watch->ranges.items, watch->ranges.count))
+        if (is_among(&now->items[i], poller->ranges.items, poller->ranges.count))
             continue;
-        add_mapping(watch, look, now->items[i]);
+        add_mapping(poller, look, now->items[i]);
         added = true;
     }
-    address_space_forget(&watch->process->space, UINT64_MAX);
-    vector_resize(&watch->ranges, now->count);
+    address_space_forget(&poller->process->space, UINT64_MAX);
+    vector_resize(&poller->ranges, now->count);
     for (size_t i = 0; i < now->count; i++) {
-        watch->ranges.items[i] = now->items[i];
-        watch->ranges.items[i].path = NULL;
+        poller->ranges.items[i] = now->items[i];
+        poller->ranges.items[i].path = NULL;
     }
     return added;
 }
 
-void maps_poller_charge(struct maps_poller *watch, u64 time_ns, u64 cost_ns)
+void maps_poller_charge(struct maps_poller *poller, u64 time_ns, u64 cost_ns)
 {
     u64 earliest_ns = time_ns - min_u64(time_ns, SLOW_READ_WHILE_NS);
     if (cost_ns > SLOW_READ_NS)
-        watch->next_read_ns = max_u64(watch->next_read_ns, earliest_ns) + SLOW_READ_SHARE * cost_ns;
+        poller->next_read_ns =
+            max_u64(poller->next_read_ns, earliest_ns) + SLOW_READ_SHARE * cost_ns;
 }
 
-enum code_change maps_poller_update(struct maps_poller *watch, const struct code_look *look)
+enum code_change maps_poller_update(struct maps_poller *poller, const struct code_look *look)
 {
     u64 digest = maps_digest(look->tid);
-    if (digest ? digest == watch->digest : look->time_ns < watch->next_read_ns)
+    if (digest ? digest == poller->digest : look->time_ns < poller->next_read_ns)
         return CODE_SAME;
 
     u64 start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -154,12 +155,12 @@ enum code_change maps_poller_update(struct maps_poller *watch, const struct code
         return CODE_UNREADABLE;
     u64 cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
 
-    bool removed = has_lost_file(watch, &now);
+    bool removed = has_lost_file(poller, &now);
     if (removed && look->is_late)
         return CODE_REMOVED;
-    maps_poller_charge(watch, look->time_ns, cost_ns);
+    maps_poller_charge(poller, look->time_ns, cost_ns);
     // The digest stands for these maps only if nothing changed while they were read.
-    watch->digest = digest && digest == maps_digest(look->tid) ? digest : 0;
-    bool added = take_ranges(watch, look, &now);
+    poller->digest = digest && digest == maps_digest(look->tid) ? digest : 0;
+    bool added = take_ranges(poller, look, &now);
     return removed ? CODE_REMOVED : added ? CODE_ADDED : CODE_SAME;
 }

@@ -30,9 +30,9 @@ struct code_look {
 };
 
 struct maps_poller maps_poller_new(u32 pid);
-void maps_poller_free(struct maps_poller *watch);
+void maps_poller_free(struct maps_poller *poller);
 
 // Counts one reading of the maps against `next_read_ns`, which holds where there is no digest.
-void maps_poller_charge(struct maps_poller *watch, u64 time_ns, u64 cost_ns);
+void maps_poller_charge(struct maps_poller *poller, u64 time_ns, u64 cost_ns);
 
-enum code_change maps_poller_update(struct maps_poller *watch, const struct code_look *look);
+enum code_change maps_poller_update(struct maps_poller *poller, const struct code_look *look);

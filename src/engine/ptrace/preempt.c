@@ -1,5 +1,5 @@
 // How the tracer samples threads without a stop: it moves to their CPU, and reads the Python frames
-// of the one that it has preempted. See prompt_thread.h.
+// of the one that it has preempted. See realtime_thread.h.
 //
 // Only a thread that lost the CPU to us, at a moment of our choosing, is a fair sample. One that
 // waits for its turn stands where it slept, or in a call that had the scheduler look at the time.
@@ -35,7 +35,7 @@ static struct traced_thread *find_preempted(struct tracer *tracer, u32 cpu, u64 
         if (!tracer_read_times(thread, clock_now_ns()))
             continue;
         u64 run_ns = thread->times.cpu_ns - min_u64(before.cpu_ns, thread->times.cpu_ns);
-        tracer_limit_debt(tracer, thread, run_ns);
+        tracer_limit_budget(tracer, thread, run_ns);
         // A kernel that counts no arrivals counts time only to the tick.
         if (!before.arrivals ||
             (run_ns >= least_ns && thread->times.arrivals <= before.arrivals + arrivals))
@@ -50,7 +50,7 @@ static struct traced_thread *find_preempted(struct tracer *tracer, u32 cpu, u64 
 static bool nap(struct tracer *tracer)
 {
     u64 until_ns = clock_now_ns() + NAP_NS;
-    struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+    struct timespec until = timespec_from_ns(until_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
     return was_prompt(&tracer->least_wake_ns, until_ns);
 }

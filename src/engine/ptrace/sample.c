@@ -131,16 +131,16 @@ static u64 count_due(struct tracer *tracer, struct traced_thread *thread,
 {
     struct thread_times before = thread->times;
     tracer_read_times(thread, now_ns);
-    tracer_limit_debt(tracer, thread,
-                      thread->times.cpu_ns - min_u64(before.cpu_ns, thread->times.cpu_ns));
+    tracer_limit_budget(tracer, thread,
+                        thread->times.cpu_ns - min_u64(before.cpu_ns, thread->times.cpu_ns));
     thread->progressed_ns = now_ns;
-    u64 due = sample_budget_due(&thread->debt, now_ns, thread->times.cpu_ns);
+    u64 due = sample_budget_due(&thread->budget, now_ns, thread->times.cpu_ns);
     if (!due || registers->system_call == SYS_execve)
         return 0;
     // One that had a CPU nearly all the time lost it only to us.
     bool was_queued =
         thread->times.arrivals != before.arrivals &&
-        sample_budget_share(&thread->debt, now_ns, thread->times.cpu_ns) < OWN_CPU_SHARE;
+        sample_budget_share(&thread->budget, now_ns, thread->times.cpu_ns) < OWN_CPU_SHARE;
     if (was_only_waiting(thread, registers, was_queued) &&
         ++thread->wake_ups_skipped < WAKE_UP_SKIP_LIMIT)
         return 0;
@@ -183,7 +183,7 @@ static void queue_sample(struct tracer *tracer, struct traced_thread *thread,
     // A new thread's name must be read while the thread lives.
     bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
     thread->told_state = sample->python.known_state;
-    sample_budget_pay(&thread->debt, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
+    sample_budget_pay(&thread->budget, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
     thread->was_sampled = true;
     thread->hindrance = UNATTRIBUTED_LATE;
     thread->process->samples += thread->process->samples < YOUNG_SAMPLES;
@@ -223,7 +223,7 @@ bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread
                              const struct preempted_thread *held)
 {
     u64 now_ns = thread->looked_ns;
-    u64 due = sample_budget_due(&thread->debt, now_ns, thread->times.cpu_ns);
+    u64 due = sample_budget_due(&thread->budget, now_ns, thread->times.cpu_ns);
     if (!due)
         return true;
     struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);

@@ -13,27 +13,28 @@ static u64 excess(u64 value, u64 base)
     return value > base ? value - base : 0;
 }
 
-double sample_budget_share(const struct sample_budget *debt, u64 time_ns, u64 cpu_ns)
+double sample_budget_share(const struct sample_budget *budget, u64 time_ns, u64 cpu_ns)
 {
-    u64 elapsed_ns = max_u64(excess(time_ns, debt->mark_ns), 1);
-    return (double)min_u64(excess(cpu_ns, debt->mark_cpu_ns), elapsed_ns) / (double)elapsed_ns;
+    u64 elapsed_ns = max_u64(excess(time_ns, budget->mark_ns), 1);
+    return (double)min_u64(excess(cpu_ns, budget->mark_cpu_ns), elapsed_ns) / (double)elapsed_ns;
 }
 
-u64 sample_budget_due(const struct sample_budget *debt, u64 time_ns, u64 cpu_ns)
+u64 sample_budget_due(const struct sample_budget *budget, u64 time_ns, u64 cpu_ns)
 {
-    double share = sample_budget_share(debt, time_ns, cpu_ns);
-    u64 advance_ns = debt->phase_ns + (u64)(share * (double)(debt->period_ns - debt->phase_ns));
-    return sample_budget_overdue(debt, cpu_ns + advance_ns);
+    double share = sample_budget_share(budget, time_ns, cpu_ns);
+    u64 advance_ns =
+        budget->phase_ns + (u64)(share * (double)(budget->period_ns - budget->phase_ns));
+    return sample_budget_overdue(budget, cpu_ns + advance_ns);
 }
 
-void sample_budget_pay(struct sample_budget *debt, u64 samples, u64 time_ns, u64 cpu_ns)
+void sample_budget_pay(struct sample_budget *budget, u64 samples, u64 time_ns, u64 cpu_ns)
 {
-    debt->paid_ns += samples * debt->period_ns;
-    debt->mark_ns = time_ns;
-    debt->mark_cpu_ns = cpu_ns;
+    budget->paid_ns += samples * budget->period_ns;
+    budget->mark_ns = time_ns;
+    budget->mark_cpu_ns = cpu_ns;
 }
 
-u64 sample_budget_overdue(const struct sample_budget *debt, u64 cpu_ns)
+u64 sample_budget_overdue(const struct sample_budget *budget, u64 cpu_ns)
 {
-    return excess(cpu_ns, debt->paid_ns) / debt->period_ns;
+    return excess(cpu_ns, budget->paid_ns) / budget->period_ns;
 }

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/scope.h"
+#include "collect/collector_events.h"
 #include "engine/explain_denial.h"
 #include "engine/perf/source.h"
 #include "engine/ptrace/tracer.h"
@@ -27,7 +28,7 @@ static void ptrace_drain(struct source *source)
     u64 now_ns = clock_now_ns();
     queued_events events = event_queue_take(&ptrace->queue, ptrace->collector);
     queued_events_deliver(&events, ptrace->collector, NULL, NULL);
-    collector_poll_markers(ptrace->collector);
+    collector_missed_mappings(ptrace->collector, 0);
     collector_advance(ptrace->collector, now_ns);
 }
 

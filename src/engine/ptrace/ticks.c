@@ -62,8 +62,8 @@ static u64 likely_cpu_ns(const struct tracer *tracer, const struct traced_thread
 
 static void look_at_sleeper(struct tracer *tracer, struct traced_thread *thread, u64 now_ns)
 {
-    sample_budget_pay(&thread->debt, 0, now_ns, thread->times.cpu_ns);
-    u64 overdue = sample_budget_overdue(&thread->debt, thread->times.cpu_ns);
+    sample_budget_pay(&thread->budget, 0, now_ns, thread->times.cpu_ns);
+    u64 overdue = sample_budget_overdue(&thread->budget, thread->times.cpu_ns);
     u64 patience_ns = overdue               ? CREDITOR_PATIENCE_NS
                       : thread->was_sampled ? PATIENCE_NS
                                             : NEW_PATIENCE_NS;
@@ -82,10 +82,10 @@ static void note_new_program(struct tracer *tracer, struct traced_thread *thread
     if (had_others || thread->times.cpu_ns < before_ns) {
         thread->process->explained_ns -=
             thread->times.cpu_ns - min_u64(before_ns, thread->times.cpu_ns);
-        thread->debt = sample_budget_new(tracer->period_ns, thread->tid, thread->looked_ns,
-                                         thread->times.cpu_ns);
+        thread->budget = sample_budget_new(tracer->period_ns, thread->tid, thread->looked_ns,
+                                           thread->times.cpu_ns);
     } else {
-        tracer_limit_debt(tracer, thread, thread->times.cpu_ns - before_ns);
+        tracer_limit_budget(tracer, thread, thread->times.cpu_ns - before_ns);
     }
 }
 
@@ -105,7 +105,7 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
     if (thread->times.cpu_ns < before.cpu_ns || (exists && tracer_has_new_program(thread)))
         note_new_program(tracer, thread, before.cpu_ns);
     else if (!thread->process->is_prelude)
-        tracer_limit_debt(tracer, thread, thread->times.cpu_ns - before.cpu_ns);
+        tracer_limit_budget(tracer, thread, thread->times.cpu_ns - before.cpu_ns);
 
     if (!exists || thread->state.state == 'Z' || thread->state.state == 'X') {
         tracer_announce_command(tracer, thread->process);
@@ -115,7 +115,7 @@ static void look_at(struct tracer *tracer, struct traced_thread *thread, u64 now
             tracer_end_thread(tracer, thread);
     } else if (thread->state.state != 'R') {
         look_at_sleeper(tracer, thread, now_ns);
-    } else if (sample_budget_due(&thread->debt, now_ns, likely_cpu_ns(tracer, thread))) {
+    } else if (sample_budget_due(&thread->budget, now_ns, likely_cpu_ns(tracer, thread))) {
         vector_push(&tracer->due, thread);
     }
 }

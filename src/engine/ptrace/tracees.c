@@ -84,8 +84,8 @@ static struct traced_thread *add_thread(struct tracer *tracer, struct traced_pro
     if (!process->code_start)
         remember_program(process, &thread->state);
     u64 owed_ns = min_u64(thread->times.cpu_ns, now_ns - min_u64(since_ns, now_ns));
-    thread->debt = sample_budget_new(tracer->period_ns, now_ns + tid, now_ns - owed_ns,
-                                     thread->times.cpu_ns - owed_ns);
+    thread->budget = sample_budget_new(tracer->period_ns, now_ns + tid, now_ns - owed_ns,
+                                       thread->times.cpu_ns - owed_ns);
     return thread;
 }
 
@@ -252,7 +252,7 @@ void tracer_end_thread(struct tracer *tracer, struct traced_thread *thread)
     struct traced_process *process = thread->process;
     if (thread->is_gone)
         return;
-    tracer_close_thread_books(tracer, thread);
+    tracer_finish_thread_accounting(tracer, thread);
     tracer_deactivate(tracer, thread);
     tracer->interrupted_count -= thread->is_interrupted;
     thread->is_interrupted = false;

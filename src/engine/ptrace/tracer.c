@@ -21,7 +21,7 @@ static void await_signal(u64 until_ns)
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     u64 left_ns = until_ns - min_u64(until_ns, clock_now_ns());
-    struct timespec timeout = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
+    struct timespec timeout = timespec_from_ns(left_ns);
     sigtimedwait(&signals, NULL, &timeout);
 }
 
@@ -76,7 +76,7 @@ static void *run(void *context)
 {
     struct tracer *tracer = context;
     realtime_thread_hurry();
-    tracer_open_books(tracer);
+    tracer_start_accounting(tracer);
     struct error *err = tracer->failure = tracer_attach(tracer);
     sem_post(&tracer->attached);
     if (!err) {
@@ -85,7 +85,7 @@ static void *run(void *context)
         while (tracer->target_has_ended && !__atomic_load_n(&tracer->must_end, __ATOMIC_ACQUIRE))
             await_signal(clock_now_ns() + NS_PER_S); // Until then it may not have been reaped.
         tracer_look(tracer);
-        tracer_close_books(tracer);
+        tracer_finish_accounting(tracer);
     }
     tracer_forget_all(tracer);
     return NULL;

@@ -16,5 +16,5 @@ struct tracer;
 must_use struct error *tracer_start(const struct source_options *options, struct event_queue *queue,
                                     struct tracer **out);
 
-// Closes the books. Accepts NULL.
+// Finishes the accounting. Accepts NULL.
 void tracer_free(struct tracer *tracer);

@@ -1,17 +1,19 @@
-#include "engine/select.h"
+#include "record/select_engine.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "engine/bpf/source.h"
 #include "engine/perf/source.h"
 #include "engine/privileges.h"
+#include "engine/ptrace/maps_poller.h"
 #include "engine/ptrace/source.h"
-#include "record/doctor_probe.h"
+#include "target/proc/procfs.h"
 
 enum { FULL_RATE_HZ = 999, LOW_RATE_HZ = 99, PARANOID_KERNEL_FRAMES = 1, FIRST_LINE_LIMIT = 256 };
 
@@ -44,11 +46,25 @@ static int open_command(const char *name)
     return fd;
 }
 
+static bool runs_python(u32 pid)
+{
+    struct procfs_status status;
+    u32 tid = procfs_live_thread(pid, &status);
+    struct modules modules;
+    modules_init(&modules, NULL, 0);
+    struct maps_poller poller = maps_poller_new(pid);
+    maps_poller_update(&poller, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
+    bool found = poller.process->python_module;
+    maps_poller_free(&poller);
+    modules_free(&modules);
+    return found;
+}
+
 // Only the default rate hangs on this, so for a command that has not started a guess will do.
 static bool looks_like_python(const struct target *target)
 {
     if (target->kind == TARGET_PROCESS)
-        return diagnosis_runs_python(target->pid);
+        return runs_python(target->pid);
     if (!target->arguments)
         return false;
     scoped(fd_close) int fd = open_command(target->arguments[0]);
@@ -67,7 +83,7 @@ static u32 default_rate_hz(enum engine engine, const struct source_options *opti
 }
 
 static char *advise(const struct source *source, const struct source_options *options,
-                    const struct error *bpf_obstacle)
+                    const struct error *bpf_error)
 {
     struct privileges ours = privileges_read();
     bool is_privileged = ours.has_bpf && ours.has_perfmon && !ours.in_user_namespace;
@@ -78,7 +94,7 @@ static char *advise(const struct source *source, const struct source_options *op
     else if (!is_privileged && ours.perf_paranoid > PARANOID_KERNEL_FRAMES)
         gain = "the time spent in the kernel, deeper stacks, and Python frames at less cost";
     if (is_privileged)
-        return text_format("The bpf engine would add %s, but %s.", gain, bpf_obstacle->message);
+        return text_format("The bpf engine would add %s, but %s.", gain, bpf_error->message);
     return text_format("With %s, the bpf engine would add %s.",
                        geteuid() ? "sudo" : "the SYS_ADMIN capability", gain);
 }
@@ -92,7 +108,7 @@ static struct error *open_one(enum engine engine, struct source_options options,
     return engines[engine].open(&options, out);
 }
 
-// If all fail, the obstacle to the one that needs least is the one worth removing.
+// If all fail, the error of the one that needs least is the one worth mending.
 struct error *engine_open(enum engine engine, struct source_options options,
                           struct engine_choice *choice, struct source **out)
 {
@@ -100,8 +116,8 @@ struct error *engine_open(enum engine engine, struct source_options options,
         return open_one(engine, options, choice, out);
 
     options.live_reading = READ_PYTHON;
-    struct error *bpf_obstacle = open_one(ENGINE_BPF, options, choice, out);
-    if (!bpf_obstacle)
+    struct error *bpf_error = open_one(ENGINE_BPF, options, choice, out);
+    if (!bpf_error)
         return NULL;
 
     struct error *err = open_one(ENGINE_PERF, options, choice, out);
@@ -112,7 +128,7 @@ struct error *engine_open(enum engine engine, struct source_options options,
         err = open_one(ENGINE_PTRACE, options, choice, out);
     }
     if (!err)
-        choice->advice = advise(*out, &options, bpf_obstacle);
-    error_free(bpf_obstacle);
+        choice->advice = advise(*out, &options, bpf_error);
+    error_free(bpf_error);
     return err;
 }

@@ -1,0 +1,17 @@
+// For a recording that is cut into intervals. Call these on the thread of collector_flush.
+#pragma once
+
+#include "collect/collector.h"
+
+// Finishes the file. Keep the lock until the next one has begun, at *end_ns.
+must_use struct error *collector_end_interval(struct collector *collector, u64 *end_ns);
+void collector_begin_interval(struct collector *collector, int fd, const struct session *session);
+// Drops what only a long run piles up. Python code is for a source that will send it again.
+void collector_clean(struct collector *collector, bool forget_python_code);
+
+// What it holds, with all that has ended a moment ago.
+struct collector_census {
+    u64 processes, threads, files;
+};
+
+struct collector_census collector_census(const struct collector *collector);
