@@ -25,6 +25,7 @@ void taken_sample_free(struct taken_sample *sample)
     vector_free(&sample->kernel);
     vector_free(&sample->python.frames);
     copied_memory_free(&sample->memory);
+    buffer_free(&sample->arguments);
     free(sample);
 }
 

@@ -22,6 +22,8 @@ struct taken_sample {
     bool brings_code;     // Copies of code objects that no earlier sample had.
     u64 python_stamp;     // See live_programs.h.
     struct copied_memory memory;
+    struct buffer arguments; // Its process's command line at `arguments_ns`, if that was read.
+    u64 arguments_ns;
     // It may stand for several periods. All have its time: earlier, the zone may have been another.
     u32 extra_periods;
 };

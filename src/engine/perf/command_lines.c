@@ -2,9 +2,18 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "collect/collector_events.h"
 #include "target/proc/procfs.h"
+
+// An exec moves the stack at random. So does a switch to a coroutine, hence the limit on reads.
+enum { SAME_STACK_BYTES = 1 << 20, READ_LIMIT = 8, SEEN_LIMIT = 1 << 12 };
+
+struct seen_program {
+    u64 sp;
+    u32 reads;
+};
 
 struct awaited_command {
     u32 pid, inner_pid;
@@ -66,6 +75,27 @@ void command_lines_settle(struct command_lines *lines, struct collector *collect
     lines->awaited.count = kept;
 }
 
+struct seen_programs seen_programs_new(void)
+{
+    return (struct seen_programs){ map_of(u32, struct seen_program) };
+}
+
+void command_lines_attach(struct seen_programs *seen, struct taken_sample *sample)
+{
+    if (sample->raw.native_status != NATIVE_MORE || sample->raw.tid != sample->raw.pid)
+        return;
+    if (seen->by_pid.count > SEEN_LIMIT)
+        map_free(&seen->by_pid);
+    struct seen_program *program = map_insert(&seen->by_pid, &sample->raw.pid, NULL);
+    u64 sp = sample->registers.general[REGISTER_SP];
+    if (max_u64(sp, program->sp) - min_u64(sp, program->sp) < SAME_STACK_BYTES ||
+        program->reads == READ_LIMIT)
+        return;
+    *program = (struct seen_program){ sp, program->reads + 1 };
+    procfs_read(sample->raw.pid, "cmdline", &sample->arguments);
+    sample->arguments_ns = clock_now_ns();
+}
+
 // The kernel lays out a count, that many pointers to strings that follow one another, a null, and
 // the pointers of the environment, whose strings come next. Empty unless all that is at `offset`.
 static struct bytes arguments_at(struct bytes copy, u64 address, size_t offset)
@@ -90,12 +120,18 @@ static struct bytes arguments_at(struct bytes copy, u64 address, size_t offset)
     return (struct bytes){ copy.data + first, end - first };
 }
 
-void command_lines_recover(struct process *process, const struct taken_sample *sample)
+void command_lines_recover(struct process *process, const struct process *later,
+                           const struct taken_sample *sample)
 {
     // /proc has nothing from the start of an exit, which is before we can know of it.
     bool is_too_late = process->end_ns || slots_find(&process->slots, &awaited_slot);
     if (process->command || !is_too_late || sample->raw.tid != process->pid)
         return;
+    if (later == process)
+        process_set_command(process, buffer_bytes(&sample->arguments));
+
+    // Linux leaves a random gap of up to 8 KB below the strings. In a quarter of all programs that
+    // holds a page which is never touched, and the kernel's copy ends there.
     struct bytes copy = buffer_bytes(&sample->memory.bytes);
     for (size_t offset = copy.size / sizeof(u64) * sizeof(u64); offset && !process->command;) {
         offset -= sizeof(u64);

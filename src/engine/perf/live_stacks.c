@@ -11,7 +11,7 @@
 #include "target/proc/schedstat.h"
 
 #define SWEEP_INTERVAL_NS NS_PER_S
-enum { HELD_METER_LIMIT = 16, YOUNG_SAMPLES = 8 };
+enum { HELD_METER_LIMIT = 16 };
 
 struct live_thread {
     struct schedstat meter;
@@ -22,7 +22,6 @@ struct live_thread {
     struct python_prefetch_hints python;
     struct map named_code;
     u64 told_state; // The Python thread state that the collector last heard of.
-    u32 samples;
     bool is_in_use;
 };
 
@@ -150,9 +149,6 @@ struct taken_sample *live_stacks_read(struct live_stacks *stacks,
     bool is_same = schedstat_state(&thread->meter, &stat) && stat.stack_top == thread->main_top;
     if (is_same && stat.cpu == sample->raw.cpu && stacks->copies.bytes.count &&
         (!must_match || clock_sample_matches(sample, &stacks->copies.memory))) {
-        // Only the kernel's copy reaches the arguments, for command_lines_recover.
-        if (tid == sample->raw.pid && thread->samples++ < YOUNG_SAMPLES)
-            copied_memory_add_all(&whole->memory, &sample->memory);
         copied_memory_add_all(&whole->memory, &stacks->copies);
         return whole;
     }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "engine/perf/command_lines.h"
 #include "engine/perf_event/clock_sample.h"
 #include "engine/realtime_thread.h"
 
@@ -46,6 +47,7 @@ struct ring_reader {
     pthread_mutex_t lock; // For the ring's contents, and what follows.
     struct buffer scratch;
     struct map owners;
+    struct seen_programs seen;
     vector(struct candidate) batch;
     struct live_stacks stacks;
     u64 least_delay_ns;
@@ -140,6 +142,7 @@ static void queue_batch(struct ring_reader *reader, size_t count)
         if (batch[i].whole)
             taken_sample_free(take(batch[i].sample));
         struct taken_sample *sample = batch[i].whole ?: batch[i].sample;
+        command_lines_attach(&reader->seen, sample);
         sample->is_out_of_reach = reader->is_barred;
         sample->is_partial = !batch[i].whole && needs_live_stack(reader, sample);
         event_queue_push(
@@ -255,6 +258,7 @@ static void release(struct ring_reader *reader)
     fd_close(&reader->wake_fd);
     buffer_free(&reader->scratch);
     map_free(&reader->owners);
+    map_free(&reader->seen.by_pid);
     vector_free(&reader->batch);
     live_stacks_free(&reader->stacks);
     pthread_mutex_destroy(&reader->lock);
@@ -269,6 +273,7 @@ struct error *ring_reader_start(struct perf_ring *ring, const struct ring_reader
     reader->options = *options;
     reader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     reader->owners = map_of(u32, struct owner);
+    reader->seen = seen_programs_new();
     reader->least_delay_ns = NS_PER_S;
     pthread_mutex_init(&reader->lock, NULL);
     struct error *err = reader->wake_fd < 0

@@ -136,14 +136,14 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
     raw->tick_ns = perf->samples.attributes.sample_period;
     if (!process)
         return true;
+    command_lines_recover(
+        process, collector_process(perf->collector, raw->pid, sample->arguments_ns), sample);
     if (!settle_python(perf, process, sample) || sample->is_partial ||
         !learn_code(process, sample)) {
-        command_lines_recover(process, sample);
         missed_ticks_add(&perf->missed, raw);
         return false;
     }
     missed_ticks_make_up(&perf->missed, sample);
-    command_lines_recover(process, sample);
     const struct mapping *code =
         address_space_find(&process->space, sample->registers.pc, raw->time_ns);
     if (code && !code->module)
