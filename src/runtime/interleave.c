@@ -1,0 +1,276 @@
+// Each entry into the interpreter is one native frame of the eval function, and runs one or more
+// managed frames. An entry's anchor lies in its native frame. Where a runtime has no anchors, the
+// entries are counted off. Either way every eval frame must get an entry, except that the innermost
+// one may not have published its own yet, or may have withdrawn it already.
+#include "runtime/interleave.h"
+
+// An eval frame is far smaller. A larger step between two frames is one from stack to stack.
+enum { MAX_EVAL_FRAME_SIZE = 64 << 10 };
+
+// An eval frame without an entry is in its prologue or epilogue, which call next to nothing.
+enum { MAX_UNPUBLISHED_DEPTH = 2 };
+
+struct merge {
+    struct runtime *runtime;
+    const struct merge_input *stacks;
+    const struct managed_frame *managed;
+    struct managed_outcome outcome;
+    struct interleaving *out;
+    bool by_anchor;
+    bool managed_whole;
+    size_t next; // The first entry that has not been placed.
+    size_t end;  // The native frames from here on belong to another fiber.
+};
+
+static enum native_role role_of(const struct merge *merge, size_t index)
+{
+    return merge->out->roles.items[index];
+}
+
+static bool is_eval(const struct merge *merge, size_t index)
+{
+    return role_of(merge, index) == NATIVE_EVAL;
+}
+
+static bool is_interpreter(const struct merge *merge, size_t index)
+{
+    u64 address = merge->stacks->native[index].address;
+    return address >= merge->runtime->config.text_start &&
+           address < merge->runtime->config.text_end;
+}
+
+static bool switches_stacks(const struct merge *merge, size_t index)
+{
+    const struct merge_input *stacks = merge->stacks;
+    const struct runtime_ops *ops = merge->runtime->ops;
+    return ops->switches_stacks && !is_interpreter(merge, index) &&
+           ops->switches_stacks(stacks->path_at(stacks->context, stacks->native[index].address));
+}
+
+static bool holds_anchor(const struct merge *merge, size_t index, u64 anchor)
+{
+    const struct native_frame *frame = &merge->stacks->native[index];
+    return index + 1 < merge->stacks->native_count && anchor >= frame->sp && anchor < frame[1].sp &&
+           frame[1].sp - frame->sp <= MAX_EVAL_FRAME_SIZE && is_interpreter(merge, index);
+}
+
+static int compare_anchors(const void *a, const void *b)
+{
+    return compare_u64(((const struct interpreter_entry *)a)->anchor,
+                       ((const struct interpreter_entry *)b)->anchor);
+}
+
+static void split_entries(struct merge *merge)
+{
+    __typeof__(merge->out->entries) *entries = &merge->out->entries;
+    entries->count = 0;
+    bool in_order = true;
+    u32 first = 0;
+    for (u32 i = 0; i < merge->outcome.frame_count; i++) {
+        const struct managed_frame *frame = &merge->managed[i];
+        bool is_void = frame->kind == MANAGED_VOID_ENTRY;
+        if (frame->kind != MANAGED_ENTRY && !is_void)
+            continue;
+        in_order &= !entries->count || vector_last(entries).anchor < frame->id;
+        vector_push(entries, (struct interpreter_entry){ first, is_void ? 0 : i - first, frame->id,
+                                                         is_void });
+        first = i + 1;
+    }
+    // The walk goes through the interpreters from the newest, which need not be the innermost.
+    if (merge->by_anchor && !in_order)
+        vector_sort(entries, compare_anchors);
+    // Frames that lead to no anchor are true only if the walk had no room to go on.
+    if (first < merge->outcome.frame_count && merge->outcome.end == MANAGED_END_TOO_DEEP)
+        vector_push(entries, (struct interpreter_entry){
+                                 first, (u32)merge->outcome.frame_count - first, 0, false });
+}
+
+static void place_entry(struct merge *merge)
+{
+    const struct interpreter_entry *entry = &merge->out->entries.items[merge->next++];
+    for (u32 i = entry->first; i < entry->first + entry->count; i++) {
+        u16 kind = merge->managed[i].kind == MANAGED_COLLECTOR ? MERGED_COLLECTOR : MERGED_MANAGED;
+        vector_push(&merge->out->frames, (struct merged_frame){ kind, merge->outcome.runtime, i });
+    }
+}
+
+static void place_native(struct merge *merge, size_t index)
+{
+    vector_push(&merge->out->frames, (struct merged_frame){ MERGED_NATIVE, 0, (u32)index });
+    if (role_of(merge, index) == NATIVE_COLLECTOR &&
+        !(index + 1 < merge->stacks->native_count && role_of(merge, index + 1) == NATIVE_COLLECTOR))
+        vector_push(&merge->out->frames, (struct merged_frame){ MERGED_COLLECTOR, 0, 0 });
+}
+
+// A fiber's stack begins with the switching library's call into the interpreter. What lies above
+// is the stack of some other fiber, or what is left of it.
+static size_t find_own_root(const struct merge *merge, size_t *eval_count)
+{
+    *eval_count = 0;
+    for (size_t i = 0; i < merge->stacks->native_count; i++) {
+        if (is_eval(merge, i))
+            ++*eval_count;
+        else if (*eval_count && switches_stacks(merge, i))
+            return i + 1;
+    }
+    return 0;
+}
+
+// Whether the innermost eval frame, at `index`, has no entry.
+static bool is_unpublished(const struct merge *merge, size_t index, size_t eval_count, bool whole)
+{
+    const struct interpreter_entry *entries = merge->out->entries.items;
+    size_t entry_count = merge->out->entries.count;
+    if (index > MAX_UNPUBLISHED_DEPTH)
+        return false;
+    if (merge->by_anchor || !entry_count)
+        return entry_count || merge->managed_whole;
+    if (whole && merge->managed_whole)
+        return eval_count == entry_count + 1;
+    // There is nothing to count up to, but the innermost entry may have an anchor all the same.
+    return entries[0].anchor && index + 1 < merge->stacks->native_count &&
+           !holds_anchor(merge, index, entries[0].anchor);
+}
+
+// Whether the next entry is that of the native frame at `index`.
+static bool entry_fits(const struct merge *merge, size_t index)
+{
+    if (merge->next == merge->out->entries.count)
+        return false;
+    const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
+    if (entry->is_void && index > MAX_UNPUBLISHED_DEPTH)
+        return false;
+    if (!merge->by_anchor || !entry->anchor)
+        return is_eval(merge, index);
+    if (index + 1 == merge->stacks->native_count)
+        return is_eval(merge, index) && entry->anchor >= merge->stacks->native[index].sp;
+    return holds_anchor(merge, index, entry->anchor);
+}
+
+// Places the native frames up to `merge->end`, and returns how many it could.
+static size_t interleave(struct merge *merge, size_t eval_count, bool whole)
+{
+    bool innermost = true;
+    for (size_t i = 0; i < merge->end; i++) {
+        bool eval = is_eval(merge, i);
+        bool may_lack_entry = eval && innermost && is_unpublished(merge, i, eval_count, whole);
+        bool has_entry = (merge->by_anchor || !may_lack_entry) && entry_fits(merge, i);
+        if (eval && !has_entry && !may_lack_entry)
+            return i;
+        innermost &= !eval;
+        // The eval frame goes inside: what is inlined into it works for the innermost managed
+        // frame.
+        place_native(merge, i);
+        if (has_entry)
+            place_entry(merge);
+        if (eval && !merge->managed_whole && merge->next == merge->out->entries.count)
+            return i;
+    }
+    return merge->end;
+}
+
+static size_t count_inside_eval(const struct merge *merge)
+{
+    size_t count = 0;
+    while (count < merge->stacks->native_count && !is_eval(merge, count))
+        count++;
+    return count;
+}
+
+static void keep_only_native(struct merge *merge, size_t count)
+{
+    merge->out->frames.count = merge->out->unplaced = 0;
+    for (size_t i = 0; i < count; i++)
+        place_native(merge, i);
+}
+
+static enum merge_result give_up(struct merge *merge)
+{
+    keep_only_native(merge, count_inside_eval(merge));
+    return MERGE_MISMATCH;
+}
+
+// The frames up to where the switching library was entered, if that is inside every eval frame.
+static size_t count_in_switch(const struct merge *merge)
+{
+    size_t limit = count_inside_eval(merge), count = 0;
+    for (size_t i = 0; i < limit; i++) {
+        if (switches_stacks(merge, i))
+            count = i + 1;
+        else if (count)
+            break;
+    }
+    return count;
+}
+
+// The native walk broke off, and the managed frames beyond are still worth having.
+static enum merge_result place_rest(struct merge *merge)
+{
+    const struct merge_input *stacks = merge->stacks;
+    u64 outermost_sp = stacks->native_count ? stacks->native[stacks->native_count - 1].sp : 0;
+    while (merge->next < merge->out->entries.count) {
+        const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
+        if (entry->is_void || (merge->by_anchor && entry->anchor && entry->anchor < outermost_sp))
+            return give_up(merge);
+        merge->out->unplaced += entry->count;
+        place_entry(merge);
+    }
+    return merge->managed_whole ? MERGE_OK : MERGE_CUT;
+}
+
+static enum merge_result merge_entries(struct merge *merge)
+{
+    size_t eval_count;
+    size_t own_root = find_own_root(merge, &eval_count);
+    bool whole = own_root || merge->stacks->native_whole;
+    merge->end = own_root ? own_root : merge->stacks->native_count;
+    size_t placed = interleave(merge, eval_count, whole);
+    bool entries_left = merge->next < merge->out->entries.count;
+
+    if (!entries_left && !merge->managed_whole && (eval_count || merge->next))
+        return MERGE_CUT;
+    if (placed < merge->end || (entries_left && whole))
+        return give_up(merge);
+    if (entries_left)
+        return place_rest(merge);
+    return own_root ? MERGE_OWN_ROOT : MERGE_OK;
+}
+
+enum merge_result interleave_frames(struct runtime *runtime, const struct merge_input *stacks,
+                                    const struct managed_frame *managed,
+                                    struct managed_outcome outcome, struct interleaving *out)
+{
+    struct merge merge = {
+        .runtime = runtime,
+        .managed = managed,
+        .outcome = outcome,
+        .stacks = stacks,
+        .out = out,
+        .by_anchor = runtime->has_anchors,
+        .managed_whole = outcome.end == MANAGED_END_ROOT,
+    };
+    out->frames.count = out->unplaced = 0;
+    vector_resize(&out->roles, stacks->native_count);
+    for (size_t i = 0; i < stacks->native_count; i++)
+        out->roles.items[i] = is_interpreter(&merge, i)
+                                  ? (u8)runtime->ops->classify(runtime, stacks->native[i].address)
+                                  : NATIVE_PLAIN;
+    split_entries(&merge);
+    enum merge_result result = merge_entries(&merge);
+    if (result == MERGE_OWN_ROOT || (result == MERGE_OK && stacks->native_whole))
+        return result;
+
+    // Halfway through a switch, the stack and the managed frames belong to no one fiber.
+    size_t in_switch = count_in_switch(&merge);
+    if (!in_switch)
+        return result;
+    keep_only_native(&merge, in_switch);
+    return MERGE_OWN_ROOT;
+}
+
+void interleaving_free(struct interleaving *interleaving)
+{
+    vector_free(&interleaving->frames);
+    vector_free(&interleaving->entries);
+    vector_free(&interleaving->roles);
+}

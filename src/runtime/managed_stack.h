@@ -1,0 +1,78 @@
+// The loop of the runtimes' walks in user space.
+#pragma once
+
+#include "runtime/api/runtime.h"
+
+// All that it takes to walk the runtimes of a process. It points to nothing, so that any thread can
+// have a copy.
+struct runtime_configs {
+    u32 count;
+    u64 stamp; // Tells these from any others. 0 for none.
+    struct runtime_config items[PROCESS_RUNTIME_LIMIT];
+};
+
+// Sets the stamp, after a change.
+void runtime_configs_seal(struct runtime_configs *configs);
+
+// The config for the same file, mapped that much higher.
+void runtime_config_move(struct runtime_config *config, u64 distance);
+
+// The walks of one sample: the frames of each outcome in turn, innermost first.
+struct managed_walks {
+    const struct managed_frame *frames;
+    struct managed_outcome outcomes[PROCESS_RUNTIME_LIMIT];
+};
+
+// For each of a process's configs, the hint for one thread.
+struct walk_hints {
+    u64 items[PROCESS_RUNTIME_LIMIT];
+};
+
+// Owns such walks. All zeros is an empty one.
+struct managed_stack {
+    vector(struct managed_frame) frames;
+    struct managed_outcome outcomes[PROCESS_RUNTIME_LIMIT];
+    struct walk_hints hints;     // For this thread's next walk.
+    u64_vector *frame_addresses; // If set, it gets for each frame where its runtime keeps it.
+};
+
+struct walk_request {
+    const struct runtime_configs *configs;
+    struct memory *memory; // The thread must stand still in it.
+    u64 thread_pointer;    // 0 if unknown, as the next is.
+    u64 stack_pointer;
+    u32 inner_tid;
+    struct walk_hints hints;
+    // The thread's native frames, if all of them are known. They spare the search for a thread that
+    // is not in the runtime.
+    const struct native_frame *native;
+    size_t native_count;
+};
+
+// Replaces the contents of `out`.
+void managed_stack_walk(struct managed_stack *out, const struct walk_request *request);
+void managed_stack_clear(struct managed_stack *stack);
+
+struct managed_walks managed_stack_walks(const struct managed_stack *stack);
+
+// Goes through the frames that are code. Start with all zeros.
+struct code_cursor {
+    const struct managed_frame *frame;
+    u32 runtime; // enum runtime_id
+    size_t index;
+    size_t next;
+};
+
+bool managed_stack_next_code(const struct managed_stack *stack, struct code_cursor *cursor);
+
+// False if the thread was halfway into an interpreter, where only its native frames would tell
+// which of these are true.
+bool managed_stack_stands_alone(const struct managed_stack *stack);
+
+// The memory that it takes to name that frame, of a walk with these configs.
+void managed_code_spans(const struct runtime_configs *configs, struct memory *memory,
+                        const struct code_cursor *code, struct code_spans *out);
+
+// Adds to a map_of(u64, u64) a hint for each thread pointer that the runtime knows.
+void managed_list_threads(const struct runtime_config *config, struct memory *memory,
+                          struct map *out);

@@ -1,0 +1,11 @@
+// The runtimes that stackline knows. The kernel program includes this too.
+#pragma once
+
+enum runtime_id {
+    RUNTIME_NONE,
+    RUNTIME_PYTHON,
+    RUNTIME_COUNT,
+};
+
+// By id. The first is NULL.
+extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];
