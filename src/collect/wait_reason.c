@@ -2,13 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
-enum { SYSTEM_CALL_FUTEX_WAITV = 449, SYSTEM_CALL_FUTEX_WAIT = 455 };
+#include "arch/system_calls.h"
 
 static enum thread_state reason_of_call(const struct wait_details *wait)
 {
-    switch (wait->system_call) {
+    switch (system_call_generic(wait->system_call)) {
     case SYS_futex:
     case SYSTEM_CALL_FUTEX_WAITV:
     case SYSTEM_CALL_FUTEX_WAIT:
@@ -28,20 +27,16 @@ static enum thread_state reason_of_call(const struct wait_details *wait)
                                                                                     : STATE_IO;
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
-    case SYS_pause:
     case SYS_rt_sigsuspend:
     case SYS_rt_sigtimedwait:
     case SYS_wait4:
     case SYS_waitid:
-    case SYS_vfork:
     case SYS_clone:
     case SYS_clone3:
         return STATE_SLEEPING;
-    // With no descriptors these are timers, and Python's time.sleep() was one up to 3.10.
-    case SYS_select:
+    // With no descriptors these are timers and some languages' sleeps.
     case SYS_pselect6:
         return (u32)wait->arguments[0] ? STATE_IO : STATE_SLEEPING;
-    case SYS_poll:
     case SYS_ppoll:
         return (u32)wait->arguments[1] ? STATE_IO : STATE_SLEEPING;
     // The kernel resumes a timed wait that a signal has broken off, and no longer says which.

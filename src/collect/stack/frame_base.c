@@ -1,12 +1,12 @@
 #include "collect/stack/frame_base.h"
 
-#include "arch/x86_64/decode.h"
+#include "arch/instruction.h"
 #include "base/text.h"
 #include "binary/unwind/frame_height.h"
 #include "target/memory/walk_port.h"
 #include "walk/native.h"
 
-enum { CALL_MAX_SIZE = 8, GO_STACK_TOP_OFFSET = 8 };
+enum { GO_STACK_TOP_OFFSET = 8 };
 
 enum verdict { CANNOT_BE, MAY_BE, LEADS_TO_CALLER };
 
@@ -33,9 +33,9 @@ static struct frame_height height_at(struct module *module, u64 elf_addr, u8 bas
 
 static bool follows_call(const struct frame_query *query, const struct mapping *mapping, u64 pc)
 {
-    u8 copy[CALL_MAX_SIZE];
+    u8 copy[CALL_SIZE_MAX];
     struct bytes code = { copy, sizeof(copy) };
-    for (u64 size = 2; size <= CALL_MAX_SIZE; size++) {
+    for (u64 size = CALL_SIZE_MIN; size <= CALL_SIZE_MAX; size++) {
         if (mapping->module)
             code = elf_file_bytes_at(mapping->module->elf, pc - size - mapping->bias);
         else if (!memory_read(query->sample->memory, pc - size, copy, size))
@@ -84,10 +84,12 @@ static bool find_cgo_frame(const struct frame_query *query, u64 sp, u64 *out)
 {
     u64 saved[2], top = 0;
     struct memory *memory = query->sample->memory;
-    if (!memory_read(memory, sp, saved, sizeof(saved)) ||
-        (saved[1] && !memory_read(memory, saved[1] + GO_STACK_TOP_OFFSET, &top, sizeof(top))))
+    if (!memory_read(memory, sp, saved, sizeof(saved)))
         return false;
-    *out = saved[1] ? top - saved[0] : saved[0];
+    u64 goroutine = saved[GO_CGO_GOROUTINE_WORD], depth = saved[GO_CGO_DEPTH_WORD];
+    if (goroutine && !memory_read(memory, goroutine + GO_STACK_TOP_OFFSET, &top, sizeof(top)))
+        return false;
+    *out = goroutine ? top - depth : depth;
     return true;
 }
 

@@ -2,16 +2,6 @@
 
 #include "base/text.h"
 
-// Whether the next link of the chain is this frame's caller, as far as anything is known.
-static bool links_to_caller(struct unwind_rule rule)
-{
-    if (rule.kind != RULE_OFFSET)
-        return rule.kind != RULE_PLT && rule.kind != RULE_SIGNAL;
-    // Go counts from the stack pointer, but always links a frame that saves the frame pointer.
-    bool is_go_frame = rule.flags & RULE_BX_LOST && rule.flags & RULE_FP_SAVED;
-    return rule.cfa_register == REGISTER_FP || is_go_frame;
-}
-
 // A function that returns takes its frame down again, and its rules show that.
 static bool never_returns(struct rule_cache *rules, struct module *module, u64 elf_addr)
 {
@@ -24,7 +14,7 @@ static bool never_returns(struct rule_cache *rules, struct module *module, u64 e
         const u32_vector *rows = &block->rows;
         size_t row = rule_block_row_at(block, at % RULE_BLOCK_BYTES);
         struct unwind_rule rule = block->rules.items[(u16)rows->items[row]];
-        bool is_bare = rule.cfa_register == REGISTER_SP && rule.cfa_offset == sizeof(u64);
+        bool is_bare = rule_is_frameless(&rule);
         if (has_frame && is_bare)
             return false;
         has_frame |= !is_bare;
@@ -68,7 +58,7 @@ enum stack_end frame_pointers_take(struct native_stack *out, struct rule_cache *
         }
         if (!mapping)
             break;
-        if (!links_to_caller(rule)) {
+        if (!unwind_rule_links_to_caller(&rule)) {
             bool is_first_gap = out->frames.count == taken;
             out->stacks_with_gaps += is_first_gap;
             vector_push(&out->frames, (struct native_frame){ .address = SKIPPED_FRAMES });

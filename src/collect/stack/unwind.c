@@ -56,20 +56,6 @@ static bool take_walked_frames(struct native_stack *out, struct rule_cache *rule
     return true;
 }
 
-// An epilogue's rule still points at the slot of a register that has been popped. That slot is in
-// the red zone, and the register has its value.
-static void skip_popped_registers(struct unwind_rule *rule, const struct registers *registers)
-{
-    if (rule->kind != RULE_OFFSET || rule->flags & RULE_SAVED_FROM_FP)
-        return;
-    u64 cfa = registers->general[rule->cfa_register % REGISTER_COUNT] + (u64)(s64)rule->cfa_offset;
-    s64 frame_size = (s64)(cfa - registers->general[REGISTER_SP]);
-    if (frame_size + rule->fp_offset < 0)
-        rule->flags &= ~RULE_FP_SAVED;
-    if (frame_size + rule->bx_offset < 0)
-        rule->flags &= ~RULE_BX_SAVED;
-}
-
 static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules,
                               const struct process *process, const struct raw_sample *sample,
                               const struct code_observer *observer)
@@ -99,7 +85,7 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
         else if (mapping->module->elf && observer->on_code)
             observer->on_code(observer->context, mapping->module, frame.address - mapping->bias);
         if (sample->lacks_red_zone && out->frames.count == 1)
-            skip_popped_registers(&rule, &walk.registers);
+            native_skip_popped_registers(&walk, &rule);
         struct frame_query query = { rules, &process->space, sample, mapping, rule };
         if (mapping->module && !frame_base_recover(&query, &walk))
             return END_FRAME_SIZE_UNKNOWN;
@@ -141,5 +127,5 @@ void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
 
 void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc)
 {
-    copied_memory_fetch(copies, tid, pc - 1, sizeof(u32));
+    copied_memory_fetch(copies, tid, pc - NEARBY_CODE_BEFORE, sizeof(nearby_code));
 }

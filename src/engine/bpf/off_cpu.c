@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -11,7 +12,7 @@
 #include "engine/perf_event/ring.h"
 #include "target/memory/cached_memory.h"
 
-enum { INTERRUPTER_BYTES = 2 * PAGE_BYTES };
+#define INTERRUPTER_BYTES (2 * (size_t)getpagesize())
 
 struct raw_sample bpf_raw_sample(const struct sample_record *record)
 {

@@ -1,9 +1,8 @@
 #include "engine/perf_event/clock_sample.h"
 
-#include <asm/perf_regs.h>
-#include <errno.h>
 #include <string.h>
 
+#include "arch/thread.h"
 #include "base/cursor.h"
 #include "base/scope.h"
 
@@ -13,9 +12,6 @@ enum {
     MATCH_WORDS = 64,
     LOWEST_CODE_ADDRESS = 0x400000,
 };
-
-// From ax to ip, and r8 to r15.
-#define REGISTER_MASK (((1ULL << (PERF_REG_X86_IP + 1)) - 1) | 0xffULL << PERF_REG_X86_R8)
 
 static bool may_sample_kernel(void)
 {
@@ -38,7 +34,7 @@ struct perf_event_attr clock_sample_attributes(u64 period_ns, u32 copy_bytes)
         .exclude_callchain_user = 1,
         .exclude_hv = 1,
         .exclude_idle = 1,
-        .sample_regs_user = REGISTER_MASK,
+        .sample_regs_user = perf_registers_mask(),
         .sample_stack_user = copy_bytes,
     };
 }
@@ -90,18 +86,6 @@ static void read_kernel_frames(struct cursor *in, struct taken_sample *sample)
     }
 }
 
-static void read_registers(struct cursor *in, struct registers *out)
-{
-    // DWARF's numbers for ax, bx, cx, dx, si, di, bp and sp.
-    static const u8 numbers[] = { 0, REGISTER_BX, 2, 1, 4, 5, REGISTER_FP, REGISTER_SP };
-
-    for (size_t i = 0; i < array_count(numbers); i++)
-        out->general[numbers[i]] = cursor_u64(in);
-    out->pc = cursor_u64(in);
-    for (size_t i = array_count(numbers); i < REGISTER_COUNT; i++)
-        out->general[i] = cursor_u64(in);
-}
-
 // The record has room for a whole copy, and after that says how much of it was filled.
 static void read_stack(const struct perf_ring *ring, size_t offset, u64 room, struct buffer *bytes,
                        struct taken_sample *sample)
@@ -115,7 +99,7 @@ static void read_stack(const struct perf_ring *ring, size_t offset, u64 room, st
     copied_memory_add(&sample->memory, sample->registers.general[REGISTER_SP], buffer_bytes(bytes));
 
     // In a system call and yet without a stack, it is on its way into a program or out of one.
-    bool is_in_call = (s64)sample->registers.general[0] == -ENOSYS;
+    bool is_in_call = perf_registers_in_system_call(&sample->registers);
     sample->raw.native_status = !size && is_in_call ? NATIVE_ROOT : NATIVE_MORE;
 }
 
@@ -139,7 +123,7 @@ struct taken_sample *clock_sample_read(const struct perf_ring *ring,
     };
     read_kernel_frames(&in, sample);
     if (cursor_u64(&in) != PERF_SAMPLE_REGS_ABI_NONE) {
-        read_registers(&in, &sample->registers);
+        perf_registers_read(&in, perf_registers_mask(), &sample->registers);
         u64 room = cursor_u64(&in);
         if (!in.failed)
             read_stack(ring, scratch->count - cursor_left(&in), room, scratch, sample);

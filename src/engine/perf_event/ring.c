@@ -14,7 +14,13 @@
 #include "engine/explain_denial.h"
 #include "target/proc/procfs.h"
 
-enum { PAGE_BYTES = 4096, SMALLEST_RING = 4 * PAGE_BYTES };
+enum { SMALLEST_RING_BYTES = 16 << 10 };
+
+// A ring has one page of header, and a power of two of pages of data.
+static size_t page_bytes(void)
+{
+    return (size_t)getpagesize();
+}
 
 struct perf_event_attr perf_dummy_attributes(void)
 {
@@ -46,7 +52,7 @@ static void close_rings(struct perf_rings *rings)
     for (size_t i = 0; i < rings->rings.count; i++) {
         struct perf_ring *ring = &rings->rings.items[i];
         if (ring->page != MAP_FAILED)
-            munmap(ring->page, PAGE_BYTES + rings->data_size);
+            munmap(ring->page, page_bytes() + rings->data_size);
         close(ring->fd);
     }
     vector_free(&rings->rings);
@@ -71,7 +77,7 @@ static struct error *open_ring(struct perf_rings *rings, u32 cpu, u32 wake_share
     if (fd < 0)
         return explain_denied_perf(errno, false);
     void *page =
-        mmap(NULL, PAGE_BYTES + rings->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        mmap(NULL, page_bytes() + rings->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     int code = errno;
     vector_push(&rings->rings, (struct perf_ring){ fd, cpu, page, -1 });
     *too_large = page == MAP_FAILED && (code == EPERM || code == ENOMEM);
@@ -81,12 +87,12 @@ static struct error *open_ring(struct perf_rings *rings, u32 cpu, u32 wake_share
 struct error *perf_rings_open(struct perf_rings *rings, size_t data_size, u32 wake_share,
                               int epoll_fd)
 {
-    *rings = (struct perf_rings){ .data_size = data_size };
+    *rings = (struct perf_rings){ .data_size = max_u64(data_size, page_bytes()) };
     struct error *err = perf_ring_cpus(&rings->cpus);
     while (!err && rings->rings.count < rings->cpus.count) {
         bool too_large = false;
         err = open_ring(rings, rings->cpus.items[rings->rings.count], wake_share, &too_large);
-        if (too_large && rings->data_size > SMALLEST_RING) {
+        if (too_large && rings->data_size > max_u64(SMALLEST_RING_BYTES, page_bytes())) {
             error_free(take(err));
             close_rings(rings);
             rings->data_size /= 2;
@@ -211,7 +217,7 @@ void perf_ring_peek(const struct perf_ring *ring, size_t offset, size_t size, st
 {
     if (!size)
         return;
-    const u8 *data = (const u8 *)ring->page + PAGE_BYTES;
+    const u8 *data = (const u8 *)ring->page + page_bytes();
     size_t start = (ring->page->data_tail + offset) % ring->page->data_size;
     size_t before_wrap = min_u64(size, ring->page->data_size - start);
     buffer_add(out, data + start, before_wrap);

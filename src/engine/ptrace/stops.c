@@ -103,7 +103,7 @@ static void on_stop(struct tracer *tracer, u32 tid, int status)
     struct thread_registers registers;
     if (event == PTRACE_EVENT_EXEC) {
         on_exec(tracer, tid);
-    } else if (!is_group_stop && ptrace_thread_registers(tid, &registers)) {
+    } else if (!is_group_stop && thread_registers_read(tid, &registers)) {
         ptrace_thread_restart_call(tid, &registers);
         sample = thread ? tracer_copy(tracer, thread, &registers) : NULL;
     }
