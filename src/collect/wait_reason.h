@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/shared.h"
-#include "collect/raw_sample.h"
+#include "collect/stack/raw_sample.h"
 #include "recording/model.h"
 
 // A wait that has lasted this long is written as an open one, in case we are killed before its end.

@@ -4,7 +4,7 @@
 // address.
 #pragma once
 
-#include "collect/raw_sample.h"
+#include "collect/stack/raw_sample.h"
 #include "collect/stack/rule_cache.h"
 
 // One frame of a walk, which is in the code of a file.

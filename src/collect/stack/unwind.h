@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collect/process/process.h"
-#include "collect/raw_sample.h"
+#include "collect/stack/raw_sample.h"
 #include "collect/stack/rule_cache.h"
 #include "target/memory/copied_memory.h"
 
