@@ -1,0 +1,2 @@
+// Moved.
+#include "collect/stack/raw_sample.h"
