@@ -1,23 +1,21 @@
-// stackline agent
-#include <stdio.h>
+#include "agent/agent.h"
+
+#include <pthread.h>
+#include <string.h>
 
 #include "agent/history.h"
-#include "agent/settings.h"
 #include "agent/status_server.h"
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/quantity.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/record/progress.h"
-#include "cli/record/run.h"
-#include "engine/privileges.h"
 
 // Beyond what it holds, the spool is left room for the requests of one more interval.
 enum { SPOOL_RESERVE_BYTES = 4 << 20, SPOOL_RESERVE_PER_RECORDED_BYTE = 16 };
 
 struct agent {
-    struct agent_settings *settings;
-    struct record_run run;
+    const struct agent_settings *settings;
     struct delivery *delivery;
     struct status_server *server;
 
@@ -30,26 +28,15 @@ struct agent {
     struct agent_status status; // Only whoever has the history changes it, under the lock.
 };
 
-static void agent_close(struct agent *agent)
+void agent_close(struct agent *agent)
 {
-    record_run_close(&agent->run);
+    if (!agent)
+        return;
     status_server_close(take(agent->server));
     delivery_finish(take(agent->delivery), 0);
     partial_close(&agent->partial);
     history_close(&agent->history);
-}
-
-printf_like(2) static void say(const struct agent *agent, const char *format, ...)
-{
-    if (agent->settings->record.quiet)
-        return;
-    va_list args;
-    va_start(args, format);
-    scoped(memory_free) char *text = text_vformat(format, args);
-    va_end(args);
-    scoped(buffer_free) struct buffer line = { 0 };
-    text_add_printable(&line, text);
-    fprintf(stderr, "stackline: %s\n", buffer_text(&line));
+    free(agent);
 }
 
 static struct agent_status get_status(void *context)
@@ -119,10 +106,10 @@ static bool keep_in_history(struct agent *agent, const struct interval *interval
 {
     struct error *err = add_to_history(agent, interval);
     if (err && !agent->status.history_is_failing)
-        cli_warn("%s; the history has a gap from here on", err->message);
+        log_warning("%s; the history has a gap from here on", err->message);
     if (!err && agent->status.history_is_failing)
-        cli_warn("the history goes on; it lacks %lu interval%s in all",
-                 agent->status.unkept_intervals, text_plural(agent->status.unkept_intervals));
+        log_warning("the history goes on; it lacks %lu interval%s in all",
+                    agent->status.unkept_intervals, text_plural(agent->status.unkept_intervals));
     bool is_kept = !err;
     error_free(err);
     return is_kept;
@@ -143,8 +130,8 @@ static void on_interval(void *context, const struct interval *interval)
     partial_remove(&agent->partial, partial_folder(agent));
     delivery_submit(agent->delivery, interval->fd);
     if (interval->losses.samples)
-        cli_warn("%lu sample%s of the last interval could not be recorded",
-                 interval->losses.samples, text_plural(interval->losses.samples));
+        log_warning("%lu sample%s of the last interval could not be recorded",
+                    interval->losses.samples, text_plural(interval->losses.samples));
 
     struct agent_status *status = &agent->status;
     pthread_mutex_lock(&agent->lock);
@@ -168,8 +155,27 @@ static void recover(void *context, const struct leftover *leftover)
     if (agent->settings->dir)
         history_adopt(&agent->history, leftover);
     delivery_submit(agent->delivery, leftover->fd);
-    say(agent, "recovered %.1f s of an interval that the last agent did not finish",
-        (double)(leftover->span.end_unix_ns - leftover->span.start_unix_ns) / NS_PER_S);
+    if (!agent->settings->quiet)
+        log_info("recovered %.1f s of an interval that the last agent did not finish",
+                 (double)(leftover->span.end_unix_ns - leftover->span.start_unix_ns) / NS_PER_S);
+}
+
+static struct delivery_settings delivery_settings_of(const struct agent_settings *settings)
+{
+    struct delivery_settings delivery = {
+        .labels = settings->labels,
+        .label_count = settings->label_count,
+        .fallback_service = settings->fallback_service,
+        .max_disk_bytes = settings->max_disk_bytes,
+    };
+    memcpy(delivery.urls, settings->urls, sizeof(delivery.urls));
+    return delivery;
+}
+
+bool agent_has_destination(const struct agent_settings *settings)
+{
+    struct delivery_settings delivery = delivery_settings_of(settings);
+    return settings->dir || delivery_is_configured(&delivery);
 }
 
 static struct error *open_destinations(struct agent *agent)
@@ -179,7 +185,7 @@ static struct error *open_destinations(struct agent *agent)
     if (err)
         return err;
     scoped(memory_free) char *spool = settings->dir ? text_format("%s/spool", settings->dir) : NULL;
-    struct delivery_settings delivery = agent_settings_delivery(settings);
+    struct delivery_settings delivery = delivery_settings_of(settings);
     delivery.spool_dir = spool;
     delivery.max_disk_bytes /= settings->dir ? 2 : 1;
     err = delivery_start(&delivery, &agent->delivery);
@@ -191,106 +197,70 @@ static struct error *open_destinations(struct agent *agent)
     return err;
 }
 
-// Signals are blocked before any thread starts, and the command is forked before that. The other
-// threads start before the recorder raises the priority that they would inherit.
-static struct error *set_up(struct agent *agent)
+struct error *agent_open(const struct agent_settings *settings, struct agent **out)
 {
-    struct agent_settings *settings = agent->settings;
-    struct error *err = record_run_prepare(&agent->run, NULL);
-    if (!err && settings->has_metrics)
-        err = status_server_open(settings->metrics_port, &agent->server);
-    if (!err)
-        err = open_destinations(agent);
-    if (!err && agent->server)
-        err = status_server_start(agent->server, get_status, agent);
-    if (err)
-        return err;
-    settings->record.recorder.rotation =
-        (struct rotation_options){ settings->interval_ns, on_interval, on_flush, agent };
-    return record_run_start(&agent->run, -1, "the interval's recording");
-}
-
-static void announce(struct agent *agent)
-{
-    const struct agent_settings *settings = agent->settings;
-    const char *engine = recorder_engine(agent->run.recorder);
-    pthread_mutex_lock(&agent->lock);
-    agent->status.engine = engine;
-    pthread_mutex_unlock(&agent->lock);
-
-    if (settings->dir) {
-        scoped(buffer_free) struct buffer size = { 0 };
-        progress_add_size(&size, settings->max_disk_bytes);
-        say(agent, "keeping up to %s in %s", buffer_text(&size), settings->dir);
-    }
-    struct delivery_counters delivery = delivery_count(agent->delivery);
-    for (u32 kind = 0; kind < BACKEND_COUNT; kind++) {
-        if (delivery.backends[kind].enabled)
-            say(agent, "sending to %s", backend_name(kind));
-    }
-    if (agent->server)
-        say(agent, "health and metrics are at http://127.0.0.1:%u",
-            status_server_port(agent->server));
-    scoped(memory_free) char *advice = recorder_advice(agent->run.recorder);
-    if (advice)
-        say(agent, "%s", advice);
-    const char *unnamed = text_equal(engine, "perf") ? privileges_kernel_names_problem() : NULL;
-    if (unnamed)
-        cli_warn("%s", unnamed);
-    say(agent, "profiling %s at %u Hz with the %s engine",
-        settings->record.command ? *settings->record.command
-                                 : settings->record.recorder.description,
-        agent->status.rate_hz, engine);
-}
-
-static int run(struct agent *agent)
-{
-    struct error *err = set_up(agent);
-    if (err) {
-        cli_fail(err);
-        return agent->run.failure_status;
-    }
-    announce(agent);
-    while (record_run_step(&agent->run))
-        continue;
-    bool has_failed = cli_fail(record_run_finish(&agent->run)) != STATUS_OK;
-    status_server_close(take(agent->server));
-    delivery_finish(take(agent->delivery), agent->settings->flush_timeout_ns);
-
-    const struct agent_status *status = &agent->status;
-    say(agent, "stopped after %lu sample%s in %lu interval%s", status->samples,
-        text_plural(status->samples), status->intervals, text_plural(status->intervals));
-    if (status->history_is_failing)
-        has_failed =
-            cli_fail(error_new("the history lacks %lu interval%s", status->unkept_intervals,
-                               text_plural(status->unkept_intervals)));
-    int command_status = record_run_await(&agent->run);
-    return has_failed ? agent->run.failure_status : command_status;
-}
-
-int command_agent(int argc, char **argv)
-{
-    scoped(agent_settings_free) struct agent_settings settings = agent_settings_new();
-    int status;
-    if (!agent_settings_parse(&settings, argc, argv, &status))
-        return status;
-    if (settings.only_checks)
-        return STATUS_OK;
-
-    scoped(agent_close) struct agent agent = {
-        .settings = &settings,
-        .run = record_run_new(&settings.record),
+    struct agent *agent = *out = alloc_new(struct agent);
+    *agent = (struct agent){
+        .settings = settings,
         .history.fd = -1,
         .partial = PARTIAL_NONE,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .status = {
             .engine = "none",
-            .rate_hz = settings.record.recorder.rate_hz,
-            .interval_ns = settings.interval_ns,
-            .max_disk_bytes = settings.max_disk_bytes,
+            .rate_hz = settings->rate_hz,
+            .interval_ns = settings->interval_ns,
+            .max_disk_bytes = settings->max_disk_bytes,
             .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
             .last_interval_ns = clock_now_ns(),
         },
     };
-    return run(&agent);
+    struct error *err =
+        settings->has_metrics ? status_server_open(settings->metrics_port, &agent->server) : NULL;
+    if (!err)
+        err = open_destinations(agent);
+    return err || !agent->server ? err : status_server_start(agent->server, get_status, agent);
+}
+
+struct rotation_options agent_rotation(struct agent *agent)
+{
+    return (struct rotation_options){ agent->settings->interval_ns, on_interval, on_flush, agent };
+}
+
+void agent_announce(struct agent *agent, const char *engine)
+{
+    const struct agent_settings *settings = agent->settings;
+    pthread_mutex_lock(&agent->lock);
+    agent->status.engine = engine;
+    pthread_mutex_unlock(&agent->lock);
+    if (settings->quiet)
+        return;
+
+    if (settings->dir) {
+        scoped(buffer_free) struct buffer size = { 0 };
+        quantity_add_size(&size, settings->max_disk_bytes);
+        log_info("keeping up to %s in %s", buffer_text(&size), settings->dir);
+    }
+    struct delivery_counters delivery = delivery_count(agent->delivery);
+    for (u32 kind = 0; kind < BACKEND_COUNT; kind++) {
+        if (delivery.backends[kind].enabled)
+            log_info("sending to %s", backend_name(kind));
+    }
+    if (agent->server)
+        log_info("health and metrics are at http://127.0.0.1:%u",
+                 status_server_port(agent->server));
+}
+
+struct error *agent_finish(struct agent *agent)
+{
+    status_server_close(take(agent->server));
+    delivery_finish(take(agent->delivery), agent->settings->flush_timeout_ns);
+
+    const struct agent_status *status = &agent->status;
+    if (!agent->settings->quiet)
+        log_info("stopped after %lu sample%s in %lu interval%s", status->samples,
+                 text_plural(status->samples), status->intervals, text_plural(status->intervals));
+    if (!status->history_is_failing)
+        return NULL;
+    return error_new("the history lacks %lu interval%s", status->unkept_intervals,
+                     text_plural(status->unkept_intervals));
 }

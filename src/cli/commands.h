@@ -1,14 +1,10 @@
-// Each command gets its own name as argv[0], and returns the exit status.
+// The list of commands, and the choice among them. Nothing in the folders below uses this.
 #pragma once
 
-int command_agent(int argc, char **argv);
-int command_doctor(int argc, char **argv);
-int command_dump(int argc, char **argv);
-int command_diff(int argc, char **argv);
-int command_record(int argc, char **argv);
-int command_top(int argc, char **argv);
-int command_export(int argc, char **argv);
-int command_view(int argc, char **argv);
-int command_import(int argc, char **argv);
-int command_info(int argc, char **argv);
-int command_report(int argc, char **argv);
+#include "cli/options/command.h"
+
+// In the order of the help, then NULL.
+extern const struct command *const commands[];
+
+// Takes and returns what main does.
+int commands_run(int argc, char **argv);

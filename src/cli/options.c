@@ -16,31 +16,12 @@ static void print_line(const char *prefix, const char *text)
     fprintf(stderr, "%s%s\n", prefix, buffer_text(&line));
 }
 
-int cli_fail(struct error *err)
-{
-    if (!err)
-        return STATUS_OK;
-    print_line("stackline: ", err->message);
-    if (err->hint)
-        print_line("  ", err->hint);
-    error_free(err);
-    return STATUS_FAILURE;
-}
-
 int cli_fail_usage(const char *command, struct error *err)
 {
     if (!err)
         return STATUS_OK;
     cli_fail(err->hint ? err : error_hint(err, "See \"stackline %s --help\".", command));
     return STATUS_USAGE;
-}
-
-int cli_finish(struct error *err)
-{
-    if (!err || err->code != EPIPE)
-        return cli_fail(err);
-    error_free(err);
-    return 128 + SIGPIPE; // As where the signal is not ignored.
 }
 
 void cli_warn(const char *format, ...)

@@ -5,8 +5,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
-
-enum { STATUS_OK = 0, STATUS_FAILURE = 1, STATUS_USAGE = 2 };
+#include "cli/options/status.h"
 
 // Options with no short form take their codes from here on; each group has a hundred.
 enum { OPTION_OWN = 1000, OPTION_SELECTION = 1100 };

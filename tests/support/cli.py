@@ -13,7 +13,7 @@ from support import engines
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STACKLINE_BUILD") or ROOT / "build")
 STACKLINE = BUILD / "stackline"
-COMMANDS = re.findall(r'{ "(\w+)", "[^"]+",\s+command_', (ROOT / "src/cli/main.c").read_text())
+COMMANDS = re.findall(r"&(\w+)_command,", (ROOT / "src/cli/commands.c").read_text())
 
 
 def stackline(*arguments, status=0, timeout=120, text=True, **options):

@@ -1,23 +1,16 @@
 // stackline diff
-#include <stdio.h>
 
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/common/input.h"
+#include "cli/common/selection_options.h"
+#include "cli/common/text_table.h"
+#include "cli/options/command.h"
 #include "cli/report/summary.h"
-#include "cli/selection_options.h"
-#include "cli/text_table.h"
 #include "export/encode/json.h"
 #include "export/flamegraph/differential.h"
 
-enum {
-    OPTION_FAIL_ABOVE = OPTION_OWN,
-    OPTION_JSON,
-    OPTION_NORMALIZE,
-    OPTION_ALL,
-    OPTION_BEFORE_FROM,
-    OPTION_BEFORE_TO
-};
 enum { DEFAULT_LIMIT = 15 };
 
 struct diff_options {
@@ -30,62 +23,34 @@ struct diff_options {
     struct selection before_time; // Only its `from` and `to`.
 };
 
-static void print_help(void)
+static struct error *check_before_time(void *values, const char *name, const char *text)
 {
-    fputs(
-        "usage: stackline diff BEFORE AFTER [--fail-above PERCENT] [-o OUT.html] [--json]\n"
-        "                      [SELECTION]\n"
-        "       stackline diff DIR --before-from TIME --before-to TIME --from TIME [--to TIME]\n\n"
-        "Says what got slower and faster, beyond what sampling noise explains. BEFORE and AFTER\n"
-        "are recordings or folders of them.\n\n"
-        "      --fail-above PERCENT\n"
-        "                         exit with status 1 if the total time, or a function's self\n"
-        "                         time, grew beyond noise by over PERCENT of the earlier total\n"
-        "      --before-from TIME, --before-to TIME\n"
-        "                         the time of BEFORE, where --from and --to are that of AFTER\n"
-        "      --normalize        compare shares: scale AFTER to the total of BEFORE\n"
-        "  -o, --output OUT       also write a differential flame graph, as .html or .svg\n"
-        "  -n, --limit N          rows in each table (default 15); 0 for no limit\n"
-        "      --all              also list the functions that stayed within noise\n"
-        "      --json             write every function as JSON\n\n",
-        stdout);
-    selection_print_help();
-    puts("Here --root defaults to none, so that programs may differ in name.");
-    fputs("\nExamples:\n"
-          "  stackline diff before.sl after.sl\n"
-          "  stackline diff before.sl after.sl --fail-above 5 -o diff.html\n",
-          stdout);
+    struct diff_options *options = values;
+    return selection_check_time(&options->before_time);
 }
 
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct diff_options *options = context;
-    switch (code) {
-    case OPTION_FAIL_ABOVE:
-        options->gated = true;
-        return cli_parse_percent("--fail-above", value, &options->fail_above_percent);
-    case 'n':
-        return cli_parse_uint("--limit", value, 0, INT32_MAX, &options->limit);
-    case 'o':
-        options->graph_path = value;
-        return NULL;
-    case OPTION_JSON:
-        options->json = true;
-        return NULL;
-    case OPTION_BEFORE_FROM:
-        return selection_set(&options->before_time, OPTION_FROM, value);
-    case OPTION_BEFORE_TO:
-        return selection_set(&options->before_time, OPTION_TO, value);
-    case OPTION_NORMALIZE:
-        options->normalise = true;
-        return NULL;
-    case OPTION_ALL:
-        options->all = true;
-        return NULL;
-    default:
-        return selection_set(&options->selection, code, value);
-    }
-}
+#define OPTION_VALUES struct diff_options
+static const struct option_row option_table[] = {
+    { "fail-above", 0, "PERCENT",
+      "exit with status 1 if the total, or a function's self time, grew beyond noise by over "
+      "PERCENT of the earlier total",
+      SETS_PERCENT(fail_above_percent), NOTES_GIVEN(gated) },
+    { "before-from", 0, "TIME", "where BEFORE begins; --from is then for AFTER",
+      SETS_TEXT(before_time.from), .apply = check_before_time },
+    { "before-to", 0, "TIME", "where BEFORE ends; --to is then for AFTER",
+      SETS_TEXT(before_time.to), .apply = check_before_time },
+    { "normalize", 0, NULL, "compare shares: scale AFTER to the total of BEFORE",
+      SETS_FLAG(normalise) },
+    { "output", 'o', "OUT", "also write a differential flame graph, as .html or .svg",
+      SETS_FILE(graph_path) },
+    { "limit", 'n', "N", "rows in each table (default 15); 0 for no limit",
+      SETS_UINT(limit, 0, INT32_MAX) },
+    { "all", 0, NULL, "also list the functions that stayed within noise", SETS_FLAG(all) },
+    { "json", 0, NULL, "write every function as JSON", SETS_FLAG(json) },
+    { FROM_GROUP(selection_options, selection), .title = "Selection" },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 static bool exceeds(const struct comparison *comparison, struct change change, double percent)
 {
@@ -299,7 +264,7 @@ static struct error *agree_on_measure(struct input *before, struct input *after)
 {
     if (before->profile.selection.measure == after->profile.selection.measure)
         return NULL;
-    cli_warn("only one recording was made with --idle, so this compares CPU time");
+    log_warning("only one recording was made with --idle, so this compares CPU time");
     struct input *wall = before->profile.selection.measure == MEASURE_WALL ? before : after;
     struct selection selection = wall->profile.selection;
     selection.measure = MEASURE_CPU;
@@ -332,28 +297,32 @@ static struct error *run(const struct diff_options *options, char *const *operan
     return err ? err : gate;
 }
 
-int command_diff(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
-        { "before-from", required_argument, NULL, OPTION_BEFORE_FROM },
-        { "before-to", required_argument, NULL, OPTION_BEFORE_TO },
-        { "normalize", no_argument, NULL, OPTION_NORMALIZE },
-        { "output", required_argument, NULL, 'o' },
-        { "limit", required_argument, NULL, 'n' },
-        { "all", no_argument, NULL, OPTION_ALL },
-        { "json", no_argument, NULL, OPTION_JSON },
-        SELECTION_OPTIONS,
-        { 0 },
-    };
     struct diff_options options = { .limit = DEFAULT_LIMIT, .selection.root = ROOT_NONE };
-    struct command_line line = { "diff", print_help, table, on_option, .context = &options };
+    struct operands operands;
     int status;
-    if (!cli_parse(&line, argc, argv, &status))
+    if (!command_parse(command, argc, argv, &options, &operands, &status))
         return status;
-    if (line.operand_count == 1 && (options.before_time.from || options.before_time.to))
-        return cli_finish(run(&options, (char *[]){ line.operands[0], line.operands[0] }));
-    if (line.operand_count != SIDE_COUNT)
-        return cli_fail_usage(line.command, error_new("name two recordings: BEFORE and AFTER"));
-    return cli_finish(run(&options, line.operands));
+
+    if (operands.count == 1 && (options.before_time.from || options.before_time.to))
+        return cli_finish(run(&options, (char *[]){ operands.items[0], operands.items[0] }));
+    if (operands.count != SIDE_COUNT)
+        return command_fail_usage(command, error_new("name two recordings: BEFORE and AFTER"));
+    return cli_finish(run(&options, operands.items));
 }
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "say what got slower and faster between two recordings",
+    .usage = "BEFORE AFTER [--fail-above PERCENT] [-o OUT.html] [--json] [SELECTION]\n"
+             "DIR --before-from TIME --before-to TIME --from TIME [--to TIME]",
+    .description = "Says what got slower and faster, beyond what sampling noise explains. BEFORE "
+                   "and AFTER are recordings or folders of them.",
+    .options = option_table,
+    .operands = COMPLETE_FILE,
+    .notes = "Here --root defaults to none, so that programs may differ in name.",
+    .examples = "stackline diff before.sl after.sl\n"
+                "stackline diff before.sl after.sl --fail-above 5 -o diff.html",
+    .run = run_command,
+};

@@ -1,17 +1,15 @@
 // stackline doctor
-#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/options/command.h"
 #include "engine/privileges.h"
 #include "export/encode/json.h"
 #include "record/doctor_probe.h"
 #include "record/recorder.h"
 
-enum { OPTION_JSON = OPTION_OWN, PARANOID_KERNEL_FRAMES = 1 };
+enum { PARANOID_KERNEL_FRAMES = 1 };
 
 struct findings {
     u32 pid;
@@ -30,26 +28,13 @@ static void findings_free(struct findings *findings)
     diagnosed_process_free(&findings->process);
 }
 
-static void print_help(void)
-{
-    fputs("usage: stackline doctor [-p PID] [--json]\n\n"
-          "Tries each engine, and says what stands in the way of those that fail. The status is 1\n"
-          "if none works.\n\n"
-          "  -p, --pid PID  try them on that process, and say what is in it\n"
-          "      --json     for scripts\n",
-          stdout);
-    fputs("\nExamples:\n"
-          "  stackline doctor\n"
-          "  stackline doctor -p 4242\n",
-          stdout);
-}
-
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct findings *findings = context;
-    findings->as_json |= code == OPTION_JSON;
-    return code == 'p' ? cli_parse_uint("--pid", value, 1, INT32_MAX, &findings->pid) : NULL;
-}
+#define OPTION_VALUES struct findings
+static const struct option_row option_table[] = {
+    { "pid", 'p', "PID", "try them on that process, and say what is in it", SETS_PID(pid) },
+    { "json", 0, NULL, "write JSON, for scripts", SETS_FLAG(as_json) },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 static struct error *find(struct findings *findings)
 {
@@ -295,28 +280,29 @@ static struct error *print(const struct findings *findings)
     return output_finish(&out);
 }
 
-int command_doctor(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "pid", required_argument, NULL, 'p' },
-        { "json", no_argument, NULL, OPTION_JSON },
-        { 0 },
-    };
     scoped(findings_free) struct findings findings = { 0 };
-    struct command_line line = {
-        .command = "doctor",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &findings,
-    };
+    struct operands operands;
     int status;
-    if (!cli_parse(&line, argc, argv, &status))
+    if (!command_parse(command, argc, argv, &findings, &operands, &status))
         return status;
-    if (line.operand_count)
-        return cli_fail_usage(line.command, error_new("doctor takes no operand; use -p PID"));
+    if (operands.count)
+        return command_fail_usage(command, error_new("doctor takes no operand; use -p PID"));
 
     struct error *err = find(&findings);
     status = cli_finish(err ? err : print(&findings));
     return findings.best ? status : STATUS_FAILURE;
 }
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "say which engines work here, and what stands in the way",
+    .usage = "[-p PID] [--json]",
+    .description = "Tries each engine, and says what stands in the way of those that fail. The "
+                   "status is 1 if none works.",
+    .options = option_table,
+    .examples = "stackline doctor\n"
+                "stackline doctor -p 4242",
+    .run = run_command,
+};

@@ -3,9 +3,10 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/formats.h"
-#include "cli/selection_options.h"
+#include "cli/common/formats.h"
+#include "cli/common/input.h"
+#include "cli/common/selection_options.h"
+#include "cli/options/command.h"
 
 struct export_options {
     const struct format *format;
@@ -13,44 +14,33 @@ struct export_options {
     struct selection selection;
 };
 
-static void print_help(void)
+static struct error *set_format(void *values, const char *name, const char *text)
 {
-    fputs("usage: stackline export [FILE...] -f FORMAT [-o OUT] [SELECTION]\n\n"
-          "Writes recordings (default " DEFAULT_RECORDING "), merged, in another format.\n\n"
-          "  -f, --format FORMAT    may be left out where the ending of OUT tells\n"
-          "  -o, --output OUT       - is standard output; a name ending in .gz is compressed;\n"
-          "                         an existing file is replaced\n\n",
-          stdout);
-    formats_print_help();
-    putchar('\n');
-    selection_print_help();
-    fputs("\nExamples:\n"
-          "  stackline export -o flame.svg\n"
-          "  stackline export run.sl -f pprof\n"
-          "  stackline export -f folded --root thread | sort\n",
-          stdout);
+    struct export_options *options = values;
+    return formats_parse(text, &options->format);
 }
 
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct export_options *options = context;
-    if (code == 'f')
-        return formats_parse(value, &options->format);
-    if (code != 'o')
-        return selection_set(&options->selection, code, value);
-    options->path = value;
-    return NULL;
-}
+#define OPTION_VALUES struct export_options
+static const struct option_row option_table[] = {
+    { "format", 'f', "FORMAT", "what to write; may be left out where the ending of OUT tells",
+      .choice_at = formats_name_at, .apply = set_format },
+    { "output", 'o', "OUT",
+      "where to write; - is standard output; a name ending in .gz is compressed; an existing file "
+      "is replaced",
+      SETS_FILE(path) },
+    { FROM_GROUP(selection_options, selection), .title = "Selection" },
+    { 0 },
+};
+#undef OPTION_VALUES
 
-static struct error *run(const struct export_options *options, const struct command_line *line)
+static struct error *run(const struct export_options *options, struct operands operands)
 {
     const char *path = options->path ? options->path : options->format->default_path;
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
     struct selection selection = options->selection;
     selection.merges_threads = options->format->merges_threads;
-    struct error *err =
-        input_open_for_export(&input, line->operands, line->operand_count, &selection);
+    struct error *err = input_open_for_export(&input, operands.items, operands.count, &selection);
     if (!err)
         err = input_check_output(&input, path);
     if (!err)
@@ -64,23 +54,31 @@ static struct error *run(const struct export_options *options, const struct comm
     return err;
 }
 
-int command_export(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "format", required_argument, NULL, 'f' },
-        { "output", required_argument, NULL, 'o' },
-        SELECTION_OPTIONS,
-        { 0 },
-    };
     struct export_options options = { 0 };
-    struct command_line line = { "export", print_help, table, on_option, .context = &options };
+    struct operands operands;
     int status;
-    if (!cli_parse(&line, argc, argv, &status))
+    if (!command_parse(command, argc, argv, &options, &operands, &status))
         return status;
 
     if (!options.format && options.path)
         options.format = format_by_ending(options.path);
     if (!options.format)
-        return cli_fail_usage(line.command, error_new("say which format to write, with -f FORMAT"));
-    return cli_finish(run(&options, &line));
+        return command_fail_usage(command, error_new("say which format to write, with -f FORMAT"));
+    return cli_finish(run(&options, operands));
 }
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "write a recording in another format",
+    .usage = "[FILE...] -f FORMAT [-o OUT] [SELECTION]",
+    .description = "Writes recordings (default " DEFAULT_RECORDING "), merged, in another format.",
+    .options = option_table,
+    .operands = COMPLETE_FILE,
+    .appendix = &formats_appendix,
+    .examples = "stackline export -o flame.svg\n"
+                "stackline export run.sl -f pprof\n"
+                "stackline export -f folded --root thread | sort",
+    .run = run_command,
+};

@@ -11,58 +11,43 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/common/input.h"
+#include "cli/options/command.h"
 #include "cli/record/output_file.h"
 #include "cli/report/summary.h"
-#include "cli/selection_options.h"
 #include "export/format.h"
 
-enum { OPTION_SYMBOL_DIR = OPTION_OWN };
 enum { WRITER_WAIT_MS = 3000 };
 
 struct options {
     const char *output;
     const char *event;
-    vector(const char *) symbol_folders;
+    text_list symbol_folders;
     bool quiet;
 };
 
-static void print_help(void)
+static struct error *refuse_export(void *values, const char *name, const char *path)
 {
-    fputs(
-        "usage: stackline import [perf.data] [-o FILE]\n\n"
-        "Makes a recording from a file of \"perf record\"; - is standard input. Stacks that perf\n"
-        "copied (--call-graph dwarf) are unwound, and all frames named, from the files here.\n"
-        "The file may be in gzip, zstd or xz.\n\n"
-        "  -o, --output FILE      default " DEFAULT_RECORDING
-        "; an existing one is kept as FILE.old\n"
-        "  -e, --event NAME       the event to take, of several; by default the first that\n"
-        "                         stands for time on the CPU\n"
-        "      --symbol-dir DIR   also look for debug files there; may be repeated\n"
-        "  -q, --quiet            no summary\n",
-        stdout);
-    fputs("\nExamples:\n"
-          "  stackline import\n"
-          "  stackline import perf.data -o run.sl\n",
-          stdout);
+    if (!format_by_ending(path))
+        return NULL;
+    return error_hint(error_new("import writes a recording, but %s names an export", path),
+                      "Import first, then run \"stackline export -o %s\".", path);
 }
 
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct options *options = context;
-    if (code == 'o' && format_by_ending(value))
-        return error_hint(error_new("import writes a recording, but %s names an export", value),
-                          "Import first, then run \"stackline export -o %s\".", value);
-    if (code == 'o')
-        options->output = value;
-    else if (code == 'e')
-        options->event = value;
-    else if (code == 'q')
-        options->quiet = true;
-    else
-        vector_push(&options->symbol_folders, value);
-    return NULL;
-}
+#define OPTION_VALUES struct options
+static const struct option_row option_table[] = {
+    { "output", 'o', "FILE",
+      "the recording; default " DEFAULT_RECORDING "; an old one is kept as FILE.old",
+      SETS_FILE(output), .apply = refuse_export },
+    { "event", 'e', "NAME",
+      "the event to take, of several; by default the first that stands for time on the CPU",
+      SETS_TEXT(event) },
+    { "symbol-dir", 0, "DIR", "also look for debug files there; may be repeated",
+      ADDS_TO_LIST(symbol_folders), .completes = COMPLETE_FOLDER },
+    { "quiet", 'q', NULL, "no summary", SETS_FLAG(quiet) },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 static void ignore_signal(int number)
 {
@@ -156,28 +141,29 @@ static struct error *run(const struct options *options, const char *path)
     return err || options->quiet || !destination.path ? err : print_summary(destination.path);
 }
 
-int command_import(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "output", required_argument, NULL, 'o' },
-        { "event", required_argument, NULL, 'e' },
-        { "symbol-dir", required_argument, NULL, OPTION_SYMBOL_DIR },
-        { "quiet", no_argument, NULL, 'q' },
-        { 0 },
-    };
     struct options options = { .output = DEFAULT_RECORDING };
-    struct command_line line = {
-        .command = "import",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &options,
-    };
+    struct operands operands;
     int status;
-    if (cli_parse(&line, argc, argv, &status))
-        status = line.operand_count > 1
-                     ? cli_fail_usage(line.command, error_new("import takes one file at a time"))
-                     : cli_fail(run(&options, line.operand_count ? line.operands[0] : "perf.data"));
+    if (command_parse(command, argc, argv, &options, &operands, &status))
+        status = operands.count > 1
+                     ? command_fail_usage(command, error_new("import takes one file at a time"))
+                     : cli_fail(run(&options, operands.count ? operands.items[0] : "perf.data"));
     vector_free(&options.symbol_folders);
     return status;
 }
+
+const struct command import_command = {
+    .name = "import",
+    .summary = "make a recording from a perf.data",
+    .usage = "[perf.data] [-o FILE]",
+    .description = "Makes a recording from a file of \"perf record\"; - is standard input. Stacks "
+                   "that perf copied (--call-graph dwarf) are unwound, and all frames named, from "
+                   "the files here. The file may be in gzip, zstd or xz.",
+    .options = option_table,
+    .operands = COMPLETE_FILE,
+    .examples = "stackline import\n"
+                "stackline import perf.data -o run.sl",
+    .run = run_command,
+};

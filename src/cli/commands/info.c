@@ -4,29 +4,29 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/common/input.h"
+#include "cli/common/selection_options.h"
+#include "cli/common/text_table.h"
+#include "cli/options/command.h"
 #include "cli/report/report.h"
 #include "cli/report/summary.h"
-#include "cli/selection_options.h"
-#include "cli/text_table.h"
 #include "export/encode/json.h"
 
-enum { OPTION_JSON = OPTION_OWN };
 enum { PROCESSES_SHOWN = 40 };
 
-static void print_help(void)
-{
-    fputs("usage: stackline info [FILE...] [--json] [--from TIME] [--to TIME]\n\n"
-          "Says what recordings (default " DEFAULT_RECORDING ") hold, and what they lack.\n\n"
-          "      --json             the same as JSON, with every process\n"
-          "      --from TIME, --to TIME\n"
-          "                         only that time, as in \"stackline report\"\n",
-          stdout);
-    fputs("\nExamples:\n"
-          "  stackline info\n"
-          "  stackline info run.sl --json\n",
-          stdout);
-}
+struct info_options {
+    bool as_json;
+    struct selection selection;
+};
+
+#define OPTION_VALUES struct info_options
+static const struct option_row option_table[] = {
+    { "json", 0, NULL, "the same as JSON, with every process", SETS_FLAG(as_json) },
+    { "from", FROM_GROUP(selection_options, selection) },
+    { "to", FROM_GROUP(selection_options, selection) },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 static void put_string(struct json *json, const struct profile *profile, const char *key,
                        string_id text)
@@ -310,17 +310,11 @@ static void keep_taken_samples(struct profile *profile)
     }
 }
 
-struct info_options {
-    bool as_json;
-    struct selection selection;
-};
-
-static struct error *run(const struct command_line *line, const struct info_options *options)
+static struct error *run(struct operands operands, const struct info_options *options)
 {
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
-    struct error *err =
-        input_open(&input, line->operands, line->operand_count, &options->selection);
+    struct error *err = input_open(&input, operands.items, operands.count, &options->selection);
     if (!err)
         err = output_open(&out, "-", false);
     if (err)
@@ -333,25 +327,24 @@ static struct error *run(const struct command_line *line, const struct info_opti
     return output_finish(&out);
 }
 
-static struct error *on_option(void *context, int code, const char *value)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    struct info_options *options = context;
-    if (code != OPTION_JSON)
-        return selection_set(&options->selection, code, value);
-    options->as_json = true;
-    return NULL;
+    struct info_options options = { .selection = { .frames = FRAMES_ALL, .root = ROOT_NONE } };
+    struct operands operands;
+    int status;
+    if (!command_parse(command, argc, argv, &options, &operands, &status))
+        return status;
+    return cli_finish(run(operands, &options));
 }
 
-int command_info(int argc, char **argv)
-{
-    static const struct option table[] = {
-        { "json", no_argument, NULL, OPTION_JSON },
-        { "from", required_argument, NULL, OPTION_FROM },
-        { "to", required_argument, NULL, OPTION_TO },
-        { 0 },
-    };
-    struct info_options options = { .selection = { .frames = FRAMES_ALL, .root = ROOT_NONE } };
-    struct command_line line = { "info", print_help, table, on_option, .context = &options };
-    int status;
-    return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&line, &options)) : status;
-}
+const struct command info_command = {
+    .name = "info",
+    .summary = "say what a recording holds, and how far to trust it",
+    .usage = "[FILE...] [--json] [--from TIME] [--to TIME]",
+    .description = "Says what recordings (default " DEFAULT_RECORDING ") hold, and what they lack.",
+    .options = option_table,
+    .operands = COMPLETE_FILE,
+    .examples = "stackline info\n"
+                "stackline info run.sl --json",
+    .run = run_command,
+};

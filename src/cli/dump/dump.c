@@ -1,18 +1,12 @@
 // stackline dump
 #include <stdio.h>
 
+#include "base/log.h"
 #include "base/scope.h"
-#include "cli/commands.h"
+#include "cli/common/selection_options.h"
 #include "cli/dump/output.h"
-#include "cli/options.h"
+#include "cli/options/command.h"
 
-enum {
-    OPTION_FRAMES = OPTION_OWN,
-    OPTION_FULL_FILENAMES,
-    OPTION_PAUSE,
-    OPTION_NONBLOCKING,
-    OPTION_SYSROOT
-};
 enum { VALUE_LIMIT = 160, VALUE_GROWTH = 8, VALUE_MAX_LIMIT = VALUE_LIMIT * 64 };
 
 struct request {
@@ -23,81 +17,45 @@ struct request {
     struct dump_style style;
 };
 
-static void print_help(void)
+static struct error *show_more_locals(void *values, const char *name, const char *text)
 {
-    fputs(
-        "usage: stackline dump [OPTIONS] (-p PID | -c FILE)\n\n"
-        "Shows the stack of every thread, who holds the GIL, who waits for whom, and any\n"
-        "deadlock.\n\n"
-        "  -p, --pid PID          a running process\n"
-        "  -c, --core FILE        a core of the kernel or of gcore; may be gzip, zstd or xz\n"
-        "  -l, --locals           show Python's local variables; repeat it for longer values\n"
-        "  -s, --subprocesses     with -p: also the process's descendants\n"
-        "  -j, --json             write JSON, a superset of py-spy's\n"
-        "      --frames WHICH     mixed (default) hides the interpreter's call plumbing;\n"
-        "                         python, all\n"
-        "      --full-filenames   show whole paths\n"
-        "      --pause            with -p: stop a thread if nothing else shows its native frames;\n"
-        "                         that can cut a system call short\n"
-        "      --nonblocking      with -p: never stop a thread (default)\n"
-        "      --sysroot DIR      with -c: the root folder of the machine that it came from\n"
-        "  -n, --native           accepted for py-spy's sake; native frames are the default\n",
-        stdout);
-    fputs("\nExamples:\n"
-          "  stackline dump -p 4242\n"
-          "  stackline dump -p 4242 --frames python --locals\n"
-          "  stackline dump --core core\n",
-          stdout);
+    struct dump_options *options = &((struct request *)values)->options;
+    options->value_limit =
+        min_u64(max_u64(options->value_limit * VALUE_GROWTH, VALUE_LIMIT), VALUE_MAX_LIMIT);
+    return NULL;
 }
 
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct request *request = context;
-    struct dump_options *options = &request->options;
-    u32 choice = options->frames;
-    struct error *err = NULL;
-    switch (code) {
-    case 'p':
-        return cli_parse_uint("--pid", value, 1, INT32_MAX, &request->pid);
-    case 'c':
-        request->core = value;
-        break;
-    case 'l':
-        request->style.locals = true;
-        options->value_limit =
-            min_u64(max_u64(options->value_limit * VALUE_GROWTH, VALUE_LIMIT), VALUE_MAX_LIMIT);
-        break;
-    case 's':
-        options->children = true;
-        break;
-    case 'j':
-        request->json = true;
-        break;
-    case OPTION_FRAMES:
-        err = cli_parse_choice("--frames", value, "mixed|python|all", &choice);
-        options->frames = choice;
-        break;
-    case OPTION_FULL_FILENAMES:
-        request->style.full_filenames = true;
-        break;
-    case OPTION_PAUSE:
-    case OPTION_NONBLOCKING:
-        options->may_pause = code == OPTION_PAUSE;
-        break;
-    case OPTION_SYSROOT:
-        options->sysroot = value;
-        break;
-    default:
-        break;
-    }
-    return err;
-}
+#define OPTION_VALUES struct request
+static const struct option_row option_table[] = {
+    { "pid", 'p', "PID", "a running process", SETS_PID(pid) },
+    { "core", 'c', "FILE", "a core of the kernel or of gcore; may be gzip, zstd or xz",
+      SETS_FILE(core) },
+    { "locals", 'l', NULL, "show Python's local variables; repeat it for longer values",
+      SETS_FLAG(style.locals), .apply = show_more_locals },
+    { "subprocesses", 's', NULL, "with -p: also the process's descendants",
+      SETS_FLAG(options.children) },
+    { "json", 'j', NULL, "write JSON, a superset of py-spy's", SETS_FLAG(json) },
+    { "frames", 0, "WHICH", FRAMES_HELP, SETS_CHOICE(options.frames, FRAMES_CHOICES) },
+    { "full-filenames", 0, NULL, "show whole paths", SETS_FLAG(style.full_filenames) },
+    { "pause", 0, NULL,
+      "with -p: stop a thread if nothing else shows its native frames; that can cut a system call "
+      "short",
+      SETS_FLAG(options.may_pause) },
+    { "nonblocking", 0, NULL, "with -p: never stop a thread (default)",
+      SETS_FLAG_TO(options.may_pause, false) },
+    { "sysroot", 0, "DIR", "with -c: the root folder of the machine that it came from",
+      SETS_FOLDER(options.sysroot) },
+    { "native", 'n', NULL, "accepted for py-spy's sake; native frames are the default",
+      IS_IGNORED },
+    { 0 },
+};
+#undef OPTION_VALUES
 
-static struct error *check(const struct request *request, const struct command_line *line)
+static struct error *check(const struct request *request, struct operands operands)
 {
-    if (line->operand_count)
+    if (operands.count)
         return error_new("unexpected \"%s\": give a process with -p, or a core with -c",
-                         line->operands[0]);
+                         operands.items[0]);
     if (!request->pid == !request->core)
         return error_new("give either a process, with -p PID, or a core, with -c FILE");
     if (request->pid && request->options.sysroot)
@@ -123,37 +81,30 @@ static struct error *run(const struct request *request)
         dump_write_text(&dump, &request->style, &out);
     err = output_finish(&out);
     for (size_t i = 0; i < dump.warnings.count; i++)
-        cli_warn("%s", dump.warnings.items[i]);
+        log_warning("%s", dump.warnings.items[i]);
     return err;
 }
 
-int command_dump(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "pid", required_argument, NULL, 'p' },
-        { "core", required_argument, NULL, 'c' },
-        { "locals", no_argument, NULL, 'l' },
-        { "subprocesses", no_argument, NULL, 's' },
-        { "json", no_argument, NULL, 'j' },
-        { "native", no_argument, NULL, 'n' },
-        { "frames", required_argument, NULL, OPTION_FRAMES },
-        { "full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES },
-        { "pause", no_argument, NULL, OPTION_PAUSE },
-        { "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
-        { "sysroot", required_argument, NULL, OPTION_SYSROOT },
-        { 0 },
-    };
     struct request request = { .style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR") };
-    struct command_line line = {
-        .command = "dump",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &request,
-    };
+    struct operands operands;
     int status;
-    if (!cli_parse(&line, argc, argv, &status))
+    if (!command_parse(command, argc, argv, &request, &operands, &status))
         return status;
-    struct error *err = check(&request, &line);
-    return err ? cli_fail_usage(line.command, err) : cli_finish(run(&request));
+    struct error *err = check(&request, operands);
+    return err ? command_fail_usage(command, err) : cli_finish(run(&request));
 }
+
+const struct command dump_command = {
+    .name = "dump",
+    .summary = "show what every thread of a process or a core file is doing",
+    .usage = "[OPTIONS] (-p PID | -c FILE)",
+    .description =
+        "Shows the stack of every thread, who holds the GIL, who waits for whom, and any deadlock.",
+    .options = option_table,
+    .examples = "stackline dump -p 4242\n"
+                "stackline dump -p 4242 --frames python --locals\n"
+                "stackline dump --core core",
+    .run = run_command,
+};

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+#include "base/quantity.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -18,16 +19,6 @@ struct progress_line progress_line_new(bool wanted)
         .enabled = wanted && isatty(STDERR_FILENO) && !(terminal && text_equal(terminal, "dumb")),
         .next_ns = UPDATE_INTERVAL_NS,
     };
-}
-
-void progress_add_size(struct buffer *out, u64 bytes)
-{
-    if (bytes < 1000)
-        buffer_printf(out, "%lu bytes", bytes);
-    else if (bytes < 999950)
-        buffer_printf(out, "%.1f kB", (double)bytes / 1e3);
-    else
-        buffer_printf(out, "%.1f MB", (double)bytes / 1e6);
 }
 
 // Not from the background, and not while the command has taken the terminal over, as editors and
@@ -63,7 +54,7 @@ void progress_line_update(struct progress_line *line, const struct recorder_prog
                   progress->samples);
     if (progress->losses.samples)
         buffer_printf(&text, "%lu lost, ", progress->losses.samples);
-    progress_add_size(&text, progress->bytes);
+    quantity_add_size(&text, progress->bytes);
     buffer_add_byte(&text, ']');
     draw(buffer_text(&text));
     line->visible = true;

@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/quantity.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/formats.h"
+#include "cli/common/formats.h"
+#include "cli/common/input.h"
+#include "cli/options/command.h"
 #include "cli/record/output_file.h"
 #include "cli/record/progress.h"
 #include "cli/record/run.h"
@@ -103,7 +105,7 @@ static void print_summary(const struct record_job *job, const struct input *inpu
                   text_equal(options->output, "-") ? "standard output" : buffer_text(&name));
     if (!options->format) {
         buffer_add_text(&line, " (");
-        progress_add_size(&line, job->run.progress.bytes);
+        quantity_add_size(&line, job->run.progress.bytes);
         buffer_add_byte(&line, ')');
     }
     fprintf(stderr, "%s.\n", buffer_text(&line));
@@ -184,12 +186,17 @@ static int record(struct record_job *job)
     return status;
 }
 
-int command_record(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    scoped(record_options_free) struct record_options options;
+    scoped(record_options_free) struct record_options options = { 0 };
+    struct operands operands;
     int status;
-    if (!record_options_parse(&options, NULL, argc, argv, &status))
+    if (!command_parse(command, argc, argv, &options, &operands, &status))
         return status;
+    struct error *err = record_options_complete(&options, operands);
+    if (err)
+        return command_fail_usage(command, err);
+    record_options_default_output(&options);
 
     scoped(record_job_close) struct record_job job = {
         .options = &options,
@@ -198,3 +205,18 @@ int command_record(int argc, char **argv)
     };
     return record(&job);
 }
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "profile a command, a process, a cgroup or the whole system",
+    .usage = "[OPTIONS] (-p PID | -a | --cgroup DIR | [--] COMMAND...)",
+    .description = "Samples the stacks of a program, its threads and its children: kernel and "
+                   "native frames, and those of language runtimes.",
+    .options = record_option_table,
+    .operands = COMPLETE_COMMAND,
+    .appendix = &formats_appendix,
+    .examples = "stackline record -- python3 app.py\n"
+                "stackline record --idle -- python3 app.py\n"
+                "stackline record -p 4242 -d 10 -o flame.svg",
+    .run = run_command,
+};

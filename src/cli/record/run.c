@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/log.h"
 #include "base/scope.h"
 
 enum { STATUS_OWN_FAILURE = 125 };
@@ -83,6 +84,6 @@ int record_run_await(struct record_run *run)
         kill((pid_t)run->launch.pid, SIGTERM);
     if (run->launch.pid &&
         !watch_await_command(&run->watch, run->cut_short ? TERMINATION_WAIT_NS : UINT64_MAX))
-        cli_warn("the command (pid %u) is still running after SIGTERM", run->launch.pid);
+        log_warning("the command (pid %u) is still running after SIGTERM", run->launch.pid);
     return run->cut_short ? STATUS_OK : run->watch.command_status;
 }

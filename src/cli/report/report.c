@@ -2,16 +2,14 @@
 #include "cli/report/report.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "analysis/tree_rows.h"
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
-#include "cli/commands.h"
+#include "cli/common/input.h"
+#include "cli/common/selection_options.h"
+#include "cli/options/command.h"
 #include "cli/report/zones.h"
-#include "cli/selection_options.h"
-
-enum { OPTION_BY = OPTION_OWN, OPTION_JSON, OPTION_ALL, OPTION_DEPTH, OPTION_MIN, OPTION_SORT };
 
 // 0 is no limit.
 struct limits {
@@ -30,55 +28,26 @@ struct report_options {
     struct selection selection;
 };
 
-static void print_help(void)
-{
-    fputs("usage: stackline report [FILE...] [--by WHAT] [--json] [SELECTION]\n\n"
-          "Says where the time of recordings (default " DEFAULT_RECORDING ") went.\n\n"
-          "      --by WHAT          function (default), line, tree, callers, module, thread,\n"
-          "                         process, task, zone; and after record --idle: wait, gil\n"
-          "      --sort ORDER       self (default) or total, for the lists\n"
-          "  -n, --limit N          keep the N heaviest rows; 0 for no limit\n"
-          "      --min-percent P    leave out rows with under P% of the time\n"
-          "      --depth N          keep N levels of tree and callers; 0 for no limit\n"
-          "      --all              no limit but those given\n"
-          "      --json             write {\"rows\": [...]}\n\n",
-          stdout);
-    selection_print_help();
-    fputs("\nExamples:\n"
-          "  stackline report\n"
-          "  stackline report run.sl --by line --frames python\n"
-          "  stackline report --by callers --focus malloc\n"
-          "  stackline report --by wait --from 1s --to 2s\n",
-          stdout);
-}
-
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct report_options *options = context;
-    switch (code) {
-    case OPTION_BY:
-        return cli_parse_choice("--by", value, REPORT_KINDS, &options->kind);
-    case OPTION_SORT:
-        return cli_parse_choice("--sort", value, "self|total", &options->by_total);
-    case 'n':
-        options->rows_given = true;
-        return cli_parse_uint("--limit", value, 0, INT32_MAX, &options->limits.rows);
-    case OPTION_DEPTH:
-        options->levels_given = true;
-        return cli_parse_uint("--depth", value, 0, INT32_MAX, &options->limits.levels);
-    case OPTION_MIN:
-        options->min_given = true;
-        return cli_parse_percent("--min-percent", value, &options->limits.min_percent);
-    case OPTION_ALL:
-        options->all = true;
-        return NULL;
-    case OPTION_JSON:
-        options->json = true;
-        return NULL;
-    default:
-        return selection_set(&options->selection, code, value);
-    }
-}
+#define OPTION_VALUES struct report_options
+static const struct option_row option_table[] = {
+    { "by", 0, "WHAT",
+      "function (default), line, tree, callers, module, thread, process, task, zone; and after "
+      "record --idle: wait, gil",
+      SETS_CHOICE(kind, REPORT_KINDS) },
+    { "sort", 0, "ORDER", "self (default) or total, for the lists",
+      SETS_CHOICE(by_total, "self|total") },
+    { "limit", 'n', "N", "keep the N heaviest rows; 0 for no limit",
+      SETS_UINT(limits.rows, 0, INT32_MAX), NOTES_GIVEN(rows_given) },
+    { "min-percent", 0, "P", "leave out rows with under P% of the total",
+      SETS_PERCENT(limits.min_percent), NOTES_GIVEN(min_given) },
+    { "depth", 0, "N", "keep N levels of tree and callers; 0 for no limit",
+      SETS_UINT(limits.levels, 0, INT32_MAX), NOTES_GIVEN(levels_given) },
+    { "all", 0, NULL, "no limit but those given", SETS_FLAG(all) },
+    { "json", 0, NULL, "write {\"rows\": [...]}", SETS_FLAG(json) },
+    { FROM_GROUP(selection_options, selection), .title = "Selection" },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 // Text is cut to what a person reads. JSON is whole, but for callers, which can outgrow any disk.
 static struct limits default_limits(const struct report_options *options)
@@ -191,7 +160,7 @@ static struct error *check_kind(const struct profile *profile, enum report_kind 
     return NULL;
 }
 
-static struct error *run(const struct report_options *options, const struct command_line *line)
+static struct error *run(const struct report_options *options, struct operands operands)
 {
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
@@ -200,7 +169,7 @@ static struct error *run(const struct report_options *options, const struct comm
     selection.merges_threads = options->kind != REPORT_THREAD && options->kind != REPORT_PROCESS;
     if (selection.tasks_only && selection.measure == MEASURE_DEFAULT)
         selection.measure = MEASURE_TASK;
-    struct error *err = input_open(&input, line->operands, line->operand_count, &selection);
+    struct error *err = input_open(&input, operands.items, operands.count, &selection);
     if (!err)
         err = check_kind(&input.profile, options->kind);
     if (!err)
@@ -216,21 +185,26 @@ static struct error *run(const struct report_options *options, const struct comm
     return output_finish(&out);
 }
 
-int command_report(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "by", required_argument, NULL, OPTION_BY },
-        { "sort", required_argument, NULL, OPTION_SORT },
-        { "limit", required_argument, NULL, 'n' },
-        { "min-percent", required_argument, NULL, OPTION_MIN },
-        { "depth", required_argument, NULL, OPTION_DEPTH },
-        { "all", no_argument, NULL, OPTION_ALL },
-        { "json", no_argument, NULL, OPTION_JSON },
-        SELECTION_OPTIONS,
-        { 0 },
-    };
     struct report_options options = { 0 };
-    struct command_line line = { "report", print_help, table, on_option, .context = &options };
+    struct operands operands;
     int status;
-    return cli_parse(&line, argc, argv, &status) ? cli_finish(run(&options, &line)) : status;
+    if (!command_parse(command, argc, argv, &options, &operands, &status))
+        return status;
+    return cli_finish(run(&options, operands));
 }
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "say where the time went",
+    .usage = "[FILE...] [--by WHAT] [--json] [SELECTION]",
+    .description = "Says where the time of recordings (default " DEFAULT_RECORDING ") went.",
+    .options = option_table,
+    .operands = COMPLETE_FILE,
+    .examples = "stackline report\n"
+                "stackline report run.sl --by line --frames python\n"
+                "stackline report --by callers --focus malloc\n"
+                "stackline report --by wait --from 1s --to 2s",
+    .run = run_command,
+};

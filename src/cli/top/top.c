@@ -7,14 +7,15 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/common/input.h"
+#include "cli/common/selection_options.h"
+#include "cli/options/command.h"
 #include "cli/record/output_file.h"
 #include "cli/record/run.h"
 #include "cli/report/summary.h"
 #include "cli/top/display.h"
 #include "recording/move.h"
 
-enum { OPTION_DELAY = OPTION_EXTRA, OPTION_BY, OPTION_PLAIN };
 enum { BY_FUNCTION, BY_LINE, BY_THREAD };
 enum { DISPLAY_PATIENCE_S = 3, NOTES_SHOWN = 8 };
 
@@ -37,66 +38,49 @@ struct top {
     struct error *display_failure;
 };
 
-static void print_help(void)
+static struct error *check_delay(void *values, const char *name, const char *text)
 {
-    fputs("usage: stackline top [OPTIONS] (-p PID | -a | --cgroup DIR | [--] COMMAND...)\n\n"
-          "Shows where a program spends its time, live. Press ? there for the keys. Without a\n"
-          "terminal it prints a table at each interval.\n\n",
-          stdout);
-    record_options_print_help();
-    fputs("      --delay TIME       between refreshes; default 1s\n"
-          "      --by WHAT          start with rows of function (default), line or thread\n"
-          "      --frames WHICH     mixed (default), python or all\n"
-          "      --full-filenames   give Python files their whole path\n"
-          "      --plain            print tables even on a terminal\n"
-          "  -o, --output FILE      keep the recording; an old one is kept as FILE.old\n"
-          "  -q, --quiet            no summary at the end\n\n"
-          "For py-spy's command lines, -s, -n, --subprocesses and --native are accepted.\n\n"
-          "Examples:\n"
-          "  stackline top -p 4242\n"
-          "  stackline top --by line --frames python -- python3 app.py\n",
-          stdout);
+    struct top *top = values;
+    return top->display.delay_ns < SHORTEST_DELAY_NS ? error_new("%s must be at least 10ms", name)
+                                                     : NULL;
 }
 
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct top *top = context;
-    if (code == OPTION_BY)
-        return cli_parse_choice("--by", value, "function|line|thread", &top->by);
-    if (code == OPTION_PLAIN) {
-        top->plain = true;
-        return NULL;
-    }
-    struct error *err = cli_parse_time("--delay", value, &top->display.delay_ns);
-    if (!err && top->display.delay_ns < SHORTEST_DELAY_NS)
-        return error_new("--delay must be at least 10ms");
-    return err;
-}
+#define OPTION_VALUES struct top
+static const struct option_row option_table[] = {
+    { FROM_GROUP(sampling_options, options) },
+    { "delay", 0, "TIME", "between refreshes; default 1s", SETS_TIME(display.delay_ns),
+      .apply = check_delay },
+    { "by", 0, "WHAT", "start with rows of function (default), line or thread",
+      SETS_CHOICE(by, "function|line|thread") },
+    { "frames", FROM_GROUP(spelling_options, options.selection) },
+    { "full-filenames", FROM_GROUP(spelling_options, options.selection) },
+    { "plain", 0, NULL, "print tables even on a terminal", SETS_FLAG(plain) },
+    { "output", FROM_GROUP(record_option_table, options),
+      .help = "keep the recording; an old one is kept as FILE.old" },
+    { "quiet", FROM_GROUP(record_option_table, options), .help = "no summary at the end" },
+    { "subprocesses", FROM_GROUP(record_option_table, options),
+      .title = "Accepted for py-spy's command lines" },
+    { "native", FROM_GROUP(record_option_table, options) },
+    { FROM_GROUP(record_option_table, options), .unlisted = true },
+    { 0 },
+};
+#undef OPTION_VALUES
 
-static bool parse(struct top *top, int argc, char **argv, int *status)
+static bool parse(const struct command *command, struct top *top, int argc, char **argv,
+                  int *status)
 {
-    static const struct option table[] = {
-        { "delay", required_argument, NULL, OPTION_DELAY },
-        { "by", required_argument, NULL, OPTION_BY },
-        { "plain", no_argument, NULL, OPTION_PLAIN },
-        { 0 },
-    };
-    const struct command_line extra = {
-        .command = "top",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = top,
-    };
-    if (!record_options_parse(&top->options, &extra, argc, argv, status))
+    struct operands operands;
+    if (!command_parse(command, argc, argv, top, &operands, status))
         return false;
     top->options.recorder.live = true;
     if (top->options.selection.root == ROOT_THREAD)
         top->by = BY_THREAD;
-    if (top->options.format)
-        *status = cli_fail_usage("top", error_hint(error_new("top writes recordings, not exports"),
-                                                   "Use -o FILE.sl, then \"stackline export\"."));
-    return !top->options.format;
+    struct error *err = record_options_complete(&top->options, operands);
+    if (!err && top->options.format)
+        err = error_hint(error_new("top writes recordings, not exports"),
+                         "Use -o FILE.sl, then \"stackline export\".");
+    *status = command_fail_usage(command, err);
+    return *status == STATUS_OK;
 }
 
 static void top_close(struct top *top)
@@ -279,7 +263,7 @@ static int run_top(struct top *top)
     return top->display.terminal.ending_signal ? 128 + top->display.terminal.ending_signal : status;
 }
 
-int command_top(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
     struct top top = {
         .destination.fd = -1,
@@ -290,7 +274,7 @@ int command_top(int argc, char **argv)
                      .stop_fd = -1 },
     };
     int status;
-    if (parse(&top, argc, argv, &status)) {
+    if (parse(command, &top, argc, argv, &status)) {
         top.run = record_run_new(&top.options);
         status = run_top(&top);
         top_close(&top);
@@ -298,3 +282,16 @@ int command_top(int argc, char **argv)
     record_options_free(&top.options);
     return status;
 }
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "watch where the time goes, live",
+    .usage = "[OPTIONS] (-p PID | -a | --cgroup DIR | [--] COMMAND...)",
+    .description = "Shows where a program spends its time, live. Press ? there for the keys. "
+                   "Without a terminal it prints a table at each interval.",
+    .options = option_table,
+    .operands = COMPLETE_COMMAND,
+    .examples = "stackline top -p 4242\n"
+                "stackline top --by line --frames python -- python3 app.py",
+    .run = run_command,
+};

@@ -8,13 +8,12 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/formats.h"
-#include "cli/selection_options.h"
+#include "cli/common/formats.h"
+#include "cli/common/input.h"
+#include "cli/common/selection_options.h"
+#include "cli/options/command.h"
 #include "cli/view/browser.h"
 #include "cli/view/file_server.h"
-
-enum { OPTION_IN = OPTION_OWN, OPTION_NO_OPEN };
 
 // In the order of --in's choices. The built-in one has no origin.
 static const struct viewer {
@@ -37,44 +36,27 @@ struct view_options {
     struct selection selection;
 };
 
-static void print_help(void)
-{
-    fputs("usage: stackline view [FILE...] [--in VIEWER] [--no-open] [SELECTION]\n\n"
-          "Opens recordings (default " DEFAULT_RECORDING "), merged, in your browser.\n\n"
-          "  --in builtin           one page that needs no network (the default)\n"
-          "  --in firefox|perfetto  the Firefox Profiler or Perfetto, which load the profile from\n"
-          "                         this machine until Ctrl-C; nothing is uploaded\n"
-          "  --no-open              start no browser, and only print the address\n\n"
-          "$BROWSER chooses the browser.\n\n",
-          stdout);
-    selection_print_help();
-    fputs("\nExamples:\n"
-          "  stackline view\n"
-          "  stackline view run.sl --in firefox\n",
-          stdout);
-}
-
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct view_options *options = context;
-    if (code == OPTION_IN)
-        return cli_parse_choice("--in", value, "builtin|firefox|perfetto", &options->viewer);
-    if (code != OPTION_NO_OPEN)
-        return selection_set(&options->selection, code, value);
-    options->no_open = true;
-    return NULL;
-}
+#define OPTION_VALUES struct view_options
+static const struct option_row option_table[] = {
+    { "in", 0, "VIEWER",
+      "builtin (default), one page that needs no network; or firefox or perfetto, which load the "
+      "profile from this machine until Ctrl-C; nothing is uploaded",
+      SETS_CHOICE(viewer, "builtin|firefox|perfetto") },
+    { "no-open", 0, NULL, "start no browser, and only print the address", SETS_FLAG(no_open) },
+    { FROM_GROUP(selection_options, selection), .title = "Selection" },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 static struct error *export_to(int fd, const char *name, const struct view_options *options,
-                               const struct command_line *line)
+                               struct operands operands)
 {
     const struct format *format = NULL;
     scoped(input_close) struct input input = { 0 };
     scoped(output_close) struct output out = { 0 };
     struct error *err = formats_parse(viewers[options->viewer].format, &format);
     if (!err)
-        err =
-            input_open_for_export(&input, line->operands, line->operand_count, &options->selection);
+        err = input_open_for_export(&input, operands.items, operands.count, &options->selection);
     if (!err)
         err = output_open_fd(&out, fd, name);
     if (!err)
@@ -108,7 +90,7 @@ static bool show(const char *address, const struct view_options *options)
     return opened;
 }
 
-static struct error *view_page(const struct view_options *options, const struct command_line *line)
+static struct error *view_page(const struct view_options *options, struct operands operands)
 {
     const char *wanted = getenv("TMPDIR");
     if (!wanted || !*wanted)
@@ -121,7 +103,7 @@ static struct error *view_page(const struct view_options *options, const struct 
         return error_hint(error_from_errno("cannot write the page in %s", wanted),
                           "Set TMPDIR to a folder that you can write in.");
 
-    struct error *err = export_to(fd, path, options, line);
+    struct error *err = export_to(fd, path, options, operands);
     const struct passwd *user = browser_sudo_user();
     if (!err && user && fchown(fd, user->pw_uid, user->pw_gid) < 0)
         err = error_from_errno("cannot give %s to %s", path, user->pw_name);
@@ -151,14 +133,13 @@ static char *viewer_link(const struct viewer *viewer, const struct file_server *
     return text_copy(buffer_text(&link));
 }
 
-static struct error *view_hosted(const struct view_options *options,
-                                 const struct command_line *line)
+static struct error *view_hosted(const struct view_options *options, struct operands operands)
 {
     const struct viewer *viewer = &viewers[options->viewer];
     scoped(fd_close) int fd = memfd_create("profile", MFD_CLOEXEC);
     if (fd < 0)
         return error_from_errno("cannot hold the profile in memory");
-    struct error *err = export_to(fd, "the profile", options, line);
+    struct error *err = export_to(fd, "the profile", options, operands);
     if (err)
         return err;
 
@@ -184,25 +165,26 @@ static struct error *view_hosted(const struct view_options *options,
     return file_server_serve(&server, fd);
 }
 
-int command_view(int argc, char **argv)
+static int run_command(const struct command *command, int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "in", required_argument, NULL, OPTION_IN },
-        { "no-open", no_argument, NULL, OPTION_NO_OPEN },
-        SELECTION_OPTIONS,
-        { 0 },
-    };
     struct view_options options = { .selection.source = SOURCE_WHOLE };
-    struct command_line line = {
-        .command = "view",
-        .print_help = print_help,
-        .options = table,
-        .on_option = on_option,
-        .context = &options,
-    };
+    struct operands operands;
     int status;
-    if (!cli_parse(&line, argc, argv, &status))
+    if (!command_parse(command, argc, argv, &options, &operands, &status))
         return status;
     bool hosted = viewers[options.viewer].origin != NULL;
-    return cli_fail(hosted ? view_hosted(&options, &line) : view_page(&options, &line));
+    return cli_fail(hosted ? view_hosted(&options, operands) : view_page(&options, operands));
 }
+
+const struct command view_command = {
+    .name = "view",
+    .summary = "open a recording in your browser",
+    .usage = "[FILE...] [--in VIEWER] [--no-open] [SELECTION]",
+    .description = "Opens recordings (default " DEFAULT_RECORDING
+                   "), merged, in your browser. $BROWSER chooses it.",
+    .options = option_table,
+    .operands = COMPLETE_FILE,
+    .examples = "stackline view\n"
+                "stackline view run.sl --in firefox",
+    .run = run_command,
+};

@@ -1,18 +1,24 @@
-#include "cli/formats.h"
+#include "cli/common/formats.h"
 
 #include <stdio.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 
-void formats_print_help(void)
+static void add_format_lines(struct buffer *out)
 {
-    puts("Formats:");
     for (size_t i = 0; format_at(i); i++) {
         const struct format *format = format_at(i);
-        printf("  %-12s %-18s %s\n", format->name, format->endings[0] ? format->endings[0] : "",
-               format->summary);
+        buffer_printf(out, "  %-12s %-18s %s\n", format->name,
+                      format->endings[0] ? format->endings[0] : "", format->summary);
     }
+}
+
+const struct help_appendix formats_appendix = { "Formats", add_format_lines };
+
+const char *formats_name_at(size_t index)
+{
+    return format_at(index) ? format_at(index)->name : NULL;
 }
 
 struct error *formats_parse(const char *name, const struct format **out)

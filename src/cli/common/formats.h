@@ -1,10 +1,13 @@
 // Export formats as the command line sees them.
 #pragma once
 
+#include "cli/options/command.h"
 #include "export/format.h"
 
-// The "Formats:" section of a command's help.
-void formats_print_help(void);
+extern const struct help_appendix formats_appendix;
+
+// For an option's `choice_at`.
+const char *formats_name_at(size_t index);
 
 // The error lists the formats.
 must_use struct error *formats_parse(const char *name, const struct format **out);

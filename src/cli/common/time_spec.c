@@ -1,11 +1,11 @@
-#include "cli/time_spec.h"
+#include "cli/common/time_spec.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
-#include "cli/options.h"
 
 enum { LAST_YEAR = 2200 };
 
@@ -124,13 +124,13 @@ static u64 nearest_day(struct clock_time *time, u64 near_ns, int direction)
 
 static bool is_duration(const char *text, u64 *out_ns)
 {
-    struct error *err = cli_parse_time("", text, out_ns);
+    struct error *err = quantity_parse_time("", text, out_ns);
     bool is_one = !err;
     error_free(err);
     return is_one;
 }
 
-// cli_parse_time stops at some 30 years.
+// quantity_parse_time stops at some 30 years.
 static bool read_unix_time(const char *at, u64 *out_ns)
 {
     char *end;

@@ -1,4 +1,4 @@
-#include "cli/text_table.h"
+#include "cli/common/text_table.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

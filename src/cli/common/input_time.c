@@ -1,15 +1,15 @@
-#include "cli/input_time.h"
+#include "cli/common/input_time.h"
 
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/scope.h"
-#include "cli/time_spec.h"
+#include "cli/common/time_spec.h"
 
-static void put_on_clock(struct time_spec *moment, u64 start_unix_ns)
+static void put_on_clock(struct time_spec *spec, u64 start_unix_ns)
 {
-    if (moment->is_given && !moment->is_on_clock)
-        *moment = (struct time_spec){ true, true, start_unix_ns + moment->ns };
+    if (spec->is_given && !spec->is_on_clock)
+        *spec = (struct time_spec){ true, true, start_unix_ns + spec->ns };
 }
 
 static struct time_span span_of(const struct time_range *range)
@@ -44,9 +44,9 @@ static struct error *nothing_then(struct time_span wanted, const struct time_spa
     return error_hint(err, "What there is reaches %s.", buffer_text(&text));
 }
 
-static u64 since_start(struct time_spec moment, const struct recording *recording)
+static u64 since_start(struct time_spec spec, const struct recording *recording)
 {
-    return moment.ns - (moment.is_on_clock ? min_u64(moment.ns, recording->start_unix_ns) : 0);
+    return spec.ns - (spec.is_on_clock ? min_u64(spec.ns, recording->start_unix_ns) : 0);
 }
 
 struct error *input_open_in_time(const char *const *paths, size_t count,

@@ -1,4 +1,4 @@
-#include "agent/config.h"
+#include "cli/agent/config.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,0 +1,18 @@
+// The options of the commands that read recordings. Both groups fill in a struct selection.
+#pragma once
+
+#include "analysis/profile.h"
+#include "cli/options/table.h"
+
+// Which frames are shown, and how they are spelled.
+extern const struct option_row spelling_options[];
+
+// Those, and which samples count.
+extern const struct option_row selection_options[];
+
+// In the order of enum frames_shown.
+#define FRAMES_CHOICES "mixed|python|all"
+#define FRAMES_HELP "mixed (default) hides the runtimes' call plumbing; python; all"
+
+// Fails unless its `from` and `to` are times, and in order.
+must_use struct error *selection_check_time(const struct selection *selection);
