@@ -1,3 +1,4 @@
 #pragma once
 
 #include "cli/common/input.h"
+#include "cli/options/status.h"

@@ -1,7 +1,6 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
-#include <getopt.h>
 #include <sanitizer/common_interface_defs.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -9,6 +8,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "surroundings.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -69,16 +69,15 @@ struct fuzz_file fuzz_file_of(struct bytes content)
     return (struct fuzz_file){ fd, path };
 }
 
-int fuzz_command(int (*command)(int argc, char **argv), const char *const *words)
+int fuzz_command(const char *const *words)
 {
-    char *argv[32] = { 0 };
-    int argc = 0;
-    for (; words[argc]; argc++) {
+    char *argv[32] = { "stackline" };
+    int argc = 1;
+    for (; *words; words++) {
         fuzz_check(argc + 1 < (int)array_count(argv));
-        argv[argc] = (char *)words[argc];
+        argv[argc++] = (char *)*words;
     }
-    optind = 0;
-    return command(argc, argv);
+    return commands_run(argc, argv);
 }
 
 // libFuzzer leaves alone what starts with two hyphens.

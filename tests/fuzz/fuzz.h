@@ -40,4 +40,4 @@ void fuzz_confine(void);
 
 // Runs one of cli/commands.h, and returns its status. `words` starts with its name, and ends with
 // NULL. What it prints is discarded.
-int fuzz_command(int (*command)(int argc, char **argv), const char *const *words);
+int fuzz_command(const char *const *words);

@@ -1,26 +1,27 @@
 // The agent's config file, down to the values of its settings.
 #include <string.h>
 
-#include "agent/settings.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/agent/options.h"
 #include "fuzz.h"
 
 void fuzz_one(struct bytes input)
 {
-    scoped(agent_settings_free) struct agent_settings settings = agent_settings_new();
-    struct error *err = agent_settings_read(&settings, input, "agent.conf");
+    scoped(agent_options_free) struct agent_options options = agent_options_new();
+    struct error *err = agent_options_read(&options, input, "agent.conf");
     fuzz_check(!err || text_starts_with(err->message, "agent.conf:"));
-    for (size_t i = 0; i < settings.config.count; i++) {
-        const struct config_entry *entry = &settings.config.items[i];
+    for (size_t i = 0; i < options.config.count; i++) {
+        const struct config_entry *entry = &options.config.items[i];
         fuzz_check(*entry->name && *entry->value && !strpbrk(entry->value, "\r\n"));
         fuzz_check(entry->line > (i ? entry[-1].line : 0));
     }
     if (!fuzz_succeeded(err))
         return;
-    fuzz_check(settings.interval_ns && settings.max_disk_bytes && settings.record.recorder.rate_hz);
-    for (size_t i = 0; i < settings.labels.count; i++)
-        fuzz_check(strchr(settings.labels.items[i], '='));
+    fuzz_check(options.agent.interval_ns && options.agent.max_disk_bytes &&
+               options.record.recorder.rate_hz);
+    for (size_t i = 0; i < options.labels.count; i++)
+        fuzz_check(strchr(options.labels.items[i], '='));
 }
 
 void fuzz_seeds(void)

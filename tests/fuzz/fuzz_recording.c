@@ -7,7 +7,7 @@
 // that go into the file as they are.
 #include "base/file.h"
 #include "base/scope.h"
-#include "cli/commands.h"
+#include "base/text.h"
 #include "export/format.h"
 #include "fuzz.h"
 #include "recording/writer.h"
@@ -15,25 +15,24 @@
 #define SEPARATOR "\xfe\xfd\xfc"
 
 static const struct use {
-    int (*command)(int argc, char **argv);
     const char *words[3];
 } uses[] = {
-    { command_info, { "info" } },
-    { command_info, { "info", "--json" } },
-    { command_report, { "report" } },
-    { command_report, { "report", "--json" } },
-    { command_report, { "report", "--by=tree" } },
-    { command_report, { "report", "--by=callers", "--json" } },
-    { command_report, { "report", "--by=line" } },
-    { command_report, { "report", "--by=thread" } },
-    { command_report, { "report", "--by=module" } },
-    { command_report, { "report", "--by=task" } },
-    { command_report, { "report", "--by=wait" } },
-    { command_report, { "report", "--by=gil" } },
-    { command_report, { "report", "--by=gil", "--json" } },
-    { command_report, { "report", "--by=zone" } },
-    { command_diff, { "diff" } },
-    { command_diff, { "diff", "--json" } },
+    { { "info" } },
+    { { "info", "--json" } },
+    { { "report" } },
+    { { "report", "--json" } },
+    { { "report", "--by=tree" } },
+    { { "report", "--by=callers", "--json" } },
+    { { "report", "--by=line" } },
+    { { "report", "--by=thread" } },
+    { { "report", "--by=module" } },
+    { { "report", "--by=task" } },
+    { { "report", "--by=wait" } },
+    { { "report", "--by=gil" } },
+    { { "report", "--by=gil", "--json" } },
+    { { "report", "--by=zone" } },
+    { { "diff" } },
+    { { "diff", "--json" } },
 };
 
 static const char *const selections[] = {
@@ -69,8 +68,7 @@ static struct use choose(u8 choice)
     size_t index = choice % (array_count(uses) + format_count);
     if (index < array_count(uses))
         return uses[index];
-    return (struct use){ command_export,
-                         { "export", "-f", format_at(index - array_count(uses))->name } };
+    return (struct use){ { "export", "-f", format_at(index - array_count(uses))->name } };
 }
 
 void fuzz_one(struct bytes input)
@@ -83,10 +81,10 @@ void fuzz_one(struct bytes input)
         words[count] = use.words[count];
     for (int i = 0; i < 2; i++) {
         const char *selection = selections[cursor_u8(&in) % array_count(selections)];
-        if (use.command != command_info)
+        if (!text_equal(words[0], "info"))
             words[count++] = selection;
     }
-    if (use.command == command_export) {
+    if (text_equal(words[0], "export")) {
         words[count++] = "--no-source";
         words[count++] = "--output=-";
     }
@@ -95,9 +93,9 @@ void fuzz_one(struct bytes input)
     pack(&in, &file);
     const char *path = fuzz_file_of(buffer_bytes(&file)).path;
     words[count++] = path;
-    if (use.command == command_diff)
+    if (text_equal(words[0], "diff"))
         words[count++] = path;
-    fuzz_command(use.command, words);
+    fuzz_command(words);
 }
 
 static void write_zones(struct writer *writer, thread_id one, thread_id other)

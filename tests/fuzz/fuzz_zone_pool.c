@@ -6,7 +6,6 @@
 // recorder read, or begin another recording. What it writes must be a whole recording.
 #include "annotate/zones/pool.h"
 #include "base/scope.h"
-#include "cli/commands.h"
 #include "fuzz.h"
 #include "stackline/layout.h"
 
@@ -70,8 +69,8 @@ void fuzz_one(struct bytes input)
     zone_pool_free(pool);
     fuzz_check(fuzz_succeeded(writer_flush(writer, NS_PER_MS, (struct losses){ 0 }, true)));
     writer_free(writer);
-    fuzz_check(fuzz_command(command_info, (const char *[]){ "info", file.path, NULL }) == 0);
-    fuzz_command(command_report, (const char *[]){ "report", "--by=zone", file.path, NULL });
+    fuzz_check(fuzz_command((const char *[]){ "info", file.path, NULL }) == 0);
+    fuzz_command((const char *[]){ "report", "--by=zone", file.path, NULL });
 }
 
 static void add_step(struct buffer *seed, u8 page, u8 state, u8 stream, const u64 *words,

@@ -16,6 +16,15 @@ static struct error *check_time(void *selection, const char *name, const char *t
     return selection_check_time(selection);
 }
 
+// Which events there are, only the recording can tell.
+static struct error *set_measure(void *selection, const char *name, const char *text)
+{
+    if (!*text)
+        return error_new("%s needs a name", name);
+    selection_set_measure(selection, text);
+    return NULL;
+}
+
 static struct error *add_label(void *values, const char *name, const char *text)
 {
     struct selection *selection = values;
@@ -56,9 +65,9 @@ const struct option_row spelling_options[] = {
 
 const struct option_row selection_options[] = {
     { "measure", 0, "WHAT",
-      "cpu; or after record --idle: wall (then the default), off-cpu, gil-wait; or task, the time "
-      "of asynchronous tasks",
-      SETS_CHOICE(measure, "cpu|wall|off-cpu|gil-wait|task"), .constant = MEASURE_CPU },
+      "cpu; or after record --idle: wall (then the default), off-cpu, gil-wait; task, the time of "
+      "asynchronous tasks; or the name of a recorded event, like page-faults",
+      .choices = "cpu|wall|off-cpu|gil-wait|task", .apply = set_measure },
     { "pid", 0, "N", "only this process", SETS_PID(pid) },
     { "thread", 0, "NAME|TID", "only these threads", SETS_TEXT(thread) },
     { "from", 0, "TIME",

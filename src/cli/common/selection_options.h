@@ -11,8 +11,10 @@ extern const struct option_row spelling_options[];
 extern const struct option_row selection_options[];
 
 // In the order of enum frames_shown.
-#define FRAMES_CHOICES "mixed|python|all"
-#define FRAMES_HELP "mixed (default) hides the runtimes' call plumbing; python; all"
+#define FRAMES_CHOICES "mixed|python|all|managed"
+#define FRAMES_HELP                                                                        \
+    "mixed (default) hides the runtimes' call plumbing; managed keeps only the frames of " \
+    "language runtimes, and python only Python's; all"
 
 // Fails unless its `from` and `to` are times, and in order.
 must_use struct error *selection_check_time(const struct selection *selection);
