@@ -141,15 +141,15 @@ void call_tree_build_named(struct call_tree *tree, const struct profile *profile
         const struct stack_total *total = &profile->totals.items[i];
         u32 node = node_of(&builder, total->stack);
         tree->nodes.items[node].self_samples += total->samples;
-        tree->nodes.items[node].self_ns += total->weight;
+        tree->nodes.items[node].self_weight += total->weight;
     }
     for (size_t i = tree->nodes.count; i--;) {
         struct call_node *node = &tree->nodes.items[i];
         node->total_samples += node->self_samples;
-        node->total_ns += node->self_ns;
+        node->total_weight += node->self_weight;
         if (i) {
             tree->nodes.items[node->parent].total_samples += node->total_samples;
-            tree->nodes.items[node->parent].total_ns += node->total_ns;
+            tree->nodes.items[node->parent].total_weight += node->total_weight;
         }
     }
     link_children(tree);

@@ -1,5 +1,5 @@
-// A profile's stacks merged into a tree by the labels of their frames, with the time of each node.
-// Frames that are spelled alike, such as two lines of one native function, share a node.
+// A profile's stacks merged into a tree by the labels of their frames, with the weight of each
+// node. Frames that are spelled alike, such as two lines of one native function, share a node.
 #pragma once
 
 #include "analysis/profile.h"
@@ -13,7 +13,12 @@ struct call_node {
     u32 label;        // In the tree's `labels`.
     frame_id frame;   // One of the frames that it stands for.
     u64 self_samples, total_samples;
-    u64 self_ns, total_ns;
+    union {
+        u64 self_weight, self_ns;
+    };
+    union {
+        u64 total_weight, total_ns;
+    };
 };
 
 struct call_tree {

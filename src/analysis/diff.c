@@ -22,26 +22,27 @@ static double binomial_tail(double hits, double trials, double chance)
     return sum;
 }
 
-static double samples_of(const struct comparison *comparison, enum side side, u64 duration_ns)
+static double samples_of(const struct comparison *comparison, enum side side, u64 weight)
 {
-    return round((double)duration_ns / comparison->period_ns[side]);
+    return round((double)weight / comparison->grain[side]);
 }
 
 // If a function took as long both times, this is the chance that a sample of it is a later one.
 static double chance_of_after(const struct comparison *comparison)
 {
-    const double *period_ns = comparison->period_ns;
-    return period_ns[BEFORE] / (period_ns[BEFORE] + period_ns[AFTER]);
+    const double *grain = comparison->grain;
+    return grain[BEFORE] / (grain[BEFORE] + grain[AFTER]);
 }
 
-struct change comparison_measure(const struct comparison *comparison, u64 before_ns, u64 after_ns)
+struct change comparison_measure(const struct comparison *comparison, u64 before_weight,
+                                 u64 after_weight)
 {
     struct change change = {
-        .before_ns = before_ns,
-        .after_ns = (u64)round((double)after_ns * comparison->after_scale),
+        .before_weight = before_weight,
+        .after_weight = (u64)round((double)after_weight * comparison->after_scale),
     };
-    double before = samples_of(comparison, BEFORE, change.before_ns);
-    double after = samples_of(comparison, AFTER, change.after_ns);
+    double before = samples_of(comparison, BEFORE, change.before_weight);
+    double after = samples_of(comparison, AFTER, change.after_weight);
     double chance = chance_of_after(comparison);
     double tail = after > (before + after) * chance
                       ? binomial_tail(after, before + after, chance)
@@ -54,8 +55,8 @@ struct change comparison_measure(const struct comparison *comparison, u64 before
 static bool can_be_real(const struct comparison *comparison, const struct change *change)
 {
     double chance = chance_of_after(comparison);
-    double samples = samples_of(comparison, BEFORE, change->before_ns) +
-                     samples_of(comparison, AFTER, change->after_ns);
+    double samples = samples_of(comparison, BEFORE, change->before_weight) +
+                     samples_of(comparison, AFTER, change->after_weight);
     return 2 * pow(fmin(chance, 1 - chance), samples) < PART_ALARM_RATE;
 }
 
@@ -70,20 +71,24 @@ void comparison_judge(const struct comparison *comparison, struct change *const 
         changes[i]->real = changes[i]->p_value * (double)max_u64(tests, 1) < PART_ALARM_RATE;
 }
 
-double comparison_resolution_ns(const struct comparison *comparison)
+double comparison_resolution(const struct comparison *comparison)
 {
-    double periods_ns = comparison->period_ns[BEFORE] + comparison->period_ns[AFTER];
-    double mean_ns = ((double)comparison->whole.before_ns + (double)comparison->whole.after_ns) / 2;
-    return PART_ALARM_DEVIATIONS * sqrt(mean_ns * periods_ns);
+    double grains = comparison->grain[BEFORE] + comparison->grain[AFTER];
+    double mean =
+        ((double)comparison->whole.before_weight + (double)comparison->whole.after_weight) / 2;
+    return PART_ALARM_DEVIATIONS * sqrt(mean * grains);
 }
 
 // The weight that equal samples would need to be as noisy as the profile's. Ticks of unequal weight
 // are noisier than their mean suggests. A long wait is measured, so to count it as samples is safe.
-static double grain_ns(const struct profile *profile)
+// A side without samples, whose type has no fixed period, can only be taken to be like the other.
+static double grain_of(const struct profile *profile, const struct profile *other)
 {
+    if (!profile->counts.samples && !profile_period(profile))
+        profile = other;
     const struct profile_counts *counts = &profile->counts;
-    double of_samples = counts->sampled_squares / (double)max_u64(counts->sampled_ns, 1);
-    return fmax((double)recording_period_ns(profile->recording), round(of_samples));
+    double of_samples = counts->sampled_squares / (double)max_u64(counts->sampled_weight, 1);
+    return fmax((double)max_u64(profile_period(profile), 1), round(of_samples));
 }
 
 // Row i is that of name i + 1.
@@ -101,14 +106,16 @@ static void add_side(struct comparison *comparison, enum side side)
         vector_resize(&comparison->functions, interner_count(&comparison->names) - 1);
         struct function_change *function = &comparison->functions.items[name - 1];
         function->name = interner_text(&comparison->names, name);
-        *(side == BEFORE ? &function->self.before_ns : &function->self.after_ns) += row->self_ns;
-        *(side == BEFORE ? &function->total.before_ns : &function->total.after_ns) += row->total_ns;
+        *(side == BEFORE ? &function->self.before_weight : &function->self.after_weight) +=
+            row->self_weight;
+        *(side == BEFORE ? &function->total.before_weight : &function->total.after_weight) +=
+            row->total_weight;
     }
 }
 
 static int compare_sizes(struct change a, struct change b)
 {
-    return compare_u64((u64)fabs(change_ns(b)), (u64)fabs(change_ns(a)));
+    return compare_u64((u64)fabs(change_weight(b)), (u64)fabs(change_weight(a)));
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -132,7 +139,7 @@ static void judge_functions(struct comparison *comparison)
     }
     for (size_t i = 0; i < changes.count; i++) {
         struct change *change = changes.items[i];
-        *change = comparison_measure(comparison, change->before_ns, change->after_ns);
+        *change = comparison_measure(comparison, change->before_weight, change->after_weight);
     }
     comparison_judge(comparison, changes.items, changes.count);
     vector_sort(&comparison->functions, compare_functions);
@@ -145,13 +152,16 @@ static void judge_functions(struct comparison *comparison)
 void comparison_build(struct comparison *comparison, const struct profile *before,
                       const struct profile *after, bool normalise)
 {
-    u64 before_ns = before->counts.weight, after_ns = after->counts.weight;
-    double scale = normalise && before_ns && after_ns ? (double)before_ns / (double)after_ns : 1;
+    u64 before_weight = before->counts.weight, after_weight = after->counts.weight;
+    double scale = normalise && before_weight && after_weight
+                       ? (double)before_weight / (double)after_weight
+                       : 1;
     *comparison = (struct comparison){
         .after_scale = scale,
-        .period_ns = { grain_ns(before), grain_ns(after) * scale },
+        .grain = { grain_of(before, after), grain_of(after, before) * scale },
+        .unit = before->unit,
     };
-    comparison->whole = comparison_measure(comparison, before_ns, after_ns);
+    comparison->whole = comparison_measure(comparison, before_weight, after_weight);
     comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;
 
     matching_init(&comparison->matching, before, after);

@@ -10,7 +10,7 @@ static void label_row(const struct profile *profile, frame_id id, const void *co
     struct frame_row frame = profile->tables->frames.items[id];
     enum function_kind kind = tables_frame_function(profile->tables, id).kind;
     if (kind == FUNCTION_ROOT || (key == RANK_BY_MODULE && kind == FUNCTION_MARK) ||
-        (key == RANK_BY_PYTHON_FUNCTION && kind != FUNCTION_MANAGED))
+        (key == RANK_BY_MANAGED_FUNCTION && kind != FUNCTION_MANAGED))
         return;
 
     if (key == RANK_BY_MODULE) {
@@ -32,8 +32,8 @@ struct frame_naming ranking_naming(const enum ranking_key *key)
 static int compare_self(const void *left, const void *right)
 {
     const struct ranking_row *a = left, *b = right;
-    int order = compare_u64(b->self_ns, a->self_ns);
-    order = order ? order : compare_u64(b->total_ns, a->total_ns);
+    int order = compare_u64(b->self_weight, a->self_weight);
+    order = order ? order : compare_u64(b->total_weight, a->total_weight);
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : compare_u64(a->frame, b->frame);
     order = order ? order : compare_u64(a->process, b->process);
@@ -43,16 +43,16 @@ static int compare_self(const void *left, const void *right)
 static int compare_total(const void *left, const void *right)
 {
     const struct ranking_row *a = left, *b = right;
-    int order = compare_u64(b->total_ns, a->total_ns);
+    int order = compare_u64(b->total_weight, a->total_weight);
     return order ? order : compare_self(a, b);
 }
 
-static void add_own_time(struct ranking_row *row, u64 samples, u64 weight)
+static void add_own_weight(struct ranking_row *row, u64 samples, u64 weight)
 {
     row->self_samples += samples;
     row->total_samples += samples;
-    row->self_ns += weight;
-    row->total_ns += weight;
+    row->self_weight += weight;
+    row->total_weight += weight;
 }
 
 // Row i is that of label i. Only the outermost node with a label adds to its total.
@@ -68,7 +68,7 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
         while (path.count && path.count >= depth)
             times_on_path[path.items[--path.count]]--;
         if (tables_frame_function(tables, node->frame).kind == FUNCTION_ROOT) {
-            add_own_time(&rows[0], node->self_samples, node->self_ns);
+            add_own_weight(&rows[0], node->self_samples, node->self_weight);
             vector_push(&path, 0);
             times_on_path[0]++;
             continue;
@@ -79,10 +79,10 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
         row->name = interner_text(&tree->labels, node->label);
         row->frame = node->frame;
         row->self_samples += node->self_samples;
-        row->self_ns += node->self_ns;
+        row->self_weight += node->self_weight;
         if (!times_on_path[node->label]++) {
             row->total_samples += node->total_samples;
-            row->total_ns += node->total_ns;
+            row->total_weight += node->total_weight;
         }
     }
 }
@@ -95,7 +95,7 @@ void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
     struct ranking_row *rows = ranking->rows.items;
     add_nodes(rows, tree, tables);
     rows[0].name = NO_FRAMES_LABEL;
-    add_own_time(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_ns);
+    add_own_weight(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_weight);
 
     size_t kept = 0;
     for (size_t i = 0; i < ranking->rows.count; i++) {
@@ -195,8 +195,8 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
     (key == RANK_BY_THREAD ? add_threads : add_processes)(ranking, profile, thread_rows);
     for (size_t i = 0; i < profile->totals.count; i++) {
         const struct stack_total *total = &profile->totals.items[i];
-        add_own_time(&ranking->rows.items[thread_rows[total->thread]], total->samples,
-                     total->weight);
+        add_own_weight(&ranking->rows.items[thread_rows[total->thread]], total->samples,
+                       total->weight);
     }
     vector_sort(&ranking->rows, compare_self);
 }

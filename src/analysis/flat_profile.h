@@ -1,12 +1,12 @@
-// Where a profile's time went, as a list of rows. A sample counts towards the self time of one row,
-// and once towards the total of each row that is on its stack, however often it is there.
+// Where a profile's weight went, as a list of rows. A sample counts towards the self weight of one
+// row, and once towards the total of each row that is on its stack, however often it is there.
 #pragma once
 
 #include "analysis/call_tree.h"
 
 enum ranking_key {
     RANK_BY_FUNCTION,
-    RANK_BY_PYTHON_FUNCTION, // A function's self time includes the native code that it calls.
+    RANK_BY_MANAGED_FUNCTION, // A function's self time includes the native code that it calls.
     RANK_BY_LINE,
     RANK_BY_MODULE,
     RANK_BY_THREAD,
@@ -22,7 +22,12 @@ struct ranking_row {
     process_id process;
     u32 thread_count; // Of a process.
     u64 self_samples, total_samples;
-    u64 self_ns, total_ns;
+    union {
+        u64 self_weight, self_ns;
+    };
+    union {
+        u64 total_weight, total_ns;
+    };
 };
 
 // All zeros is an empty one.
@@ -31,8 +36,8 @@ struct ranking {
     struct interner names;
 };
 
-// Rows are in order of self time, then total time, then name. Threads and processes also get a row
-// if they have no sample, and one row however many of the merged files they appear in.
+// Rows are in order of self weight, then total weight, then name. Threads and processes also get a
+// row if they have no sample, and one row however many of the merged files they appear in.
 void ranking_build(struct ranking *ranking, const struct profile *profile, enum ranking_key key);
 
 // One row for each label of the tree but those of roots, and one for the samples that have no

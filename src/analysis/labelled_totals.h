@@ -22,5 +22,5 @@ struct labelled_totals {
 void labelled_totals_build(struct labelled_totals *totals, const struct profile *profile);
 void labelled_totals_free(struct labelled_totals *totals);
 
-// As zone_probe_labels gives them. The list lasts until the next call, and its texts for good.
+// As zone_lookup_labels gives them. The list lasts until the next call, and its texts for good.
 struct label_list labelled_totals_labels(struct labelled_totals *totals, size_t index);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/measure.h"
 #include "analysis/stack_filter.h"
 #include "base/scope.h"
 
@@ -21,7 +22,8 @@ void live_totals_open(struct live_totals *live_totals, int fd, const struct sele
     struct recording *recording = live_totals->tail_reader.recording;
     live_totals->profile = (struct profile){ .recording = recording,
                                              .tables = &recording->tables,
-                                             .selection = *selection };
+                                             .selection = *selection,
+                                             .unit = UNIT_NANOSECONDS };
     vector_resize(&live_totals->rows, 1);
     vector_resize(&live_totals->threads, 1);
     vector_resize(&live_totals->stacks, 1);
@@ -117,17 +119,17 @@ static void add_to_caller(struct live_totals *live_totals, enum live_totals_peri
         return;
     struct live_totals_row *row =
         &live_totals->rows.items[end < path->count ? path->items[end] : 0];
-    row->total_ns[period] += weight;
-    row->own_ns[period] += first ? 0 : weight;
+    row->total_weight[period] += weight;
+    row->own_weight[period] += first ? 0 : weight;
 }
 
 static void add_to_path(struct live_totals *live_totals, enum live_totals_period period, u64 weight)
 {
     live_totals->visits++;
-    live_totals->rows.items[live_totals->path.items[0]].own_ns[period] += weight;
+    live_totals->rows.items[live_totals->path.items[0]].own_weight[period] += weight;
     for (size_t i = 0; i < live_totals->path.count; i++) {
         struct live_totals_row *row = &live_totals->rows.items[live_totals->path.items[i]];
-        row->total_ns[period] += row->last_visit == live_totals->visits ? 0 : weight;
+        row->total_weight[period] += row->last_visit == live_totals->visits ? 0 : weight;
         row->last_visit = live_totals->visits;
     }
 }
@@ -148,7 +150,8 @@ static void add_to_rows(struct live_totals *live_totals, enum live_totals_period
 static void clear_rows(struct live_totals *live_totals, enum live_totals_period period)
 {
     for (size_t i = 0; i < live_totals->rows.count; i++)
-        live_totals->rows.items[i].own_ns[period] = live_totals->rows.items[i].total_ns[period] = 0;
+        live_totals->rows.items[i].own_weight[period] =
+            live_totals->rows.items[i].total_weight[period] = 0;
 }
 
 static void clear_period(struct live_totals *live_totals, enum live_totals_period period)
@@ -201,24 +204,29 @@ static void add_sample(struct live_totals *live_totals, const struct sample *sam
                        struct map *added)
 {
     struct weight_key key = { sample->thread, sample->stack };
-    u64 weights_ns[LIVE_TOTALS_PERIOD_COUNT] = {
+    u64 weights[LIVE_TOTALS_PERIOD_COUNT] = {
         [LIVE_TOTALS_RECENT] =
             sample->state == STATE_ON_CPU
                 ? sample->weight
                 : min_u64(sample->weight, live_totals->span_ns[LIVE_TOTALS_RECENT]),
         [LIVE_TOTALS_ALL] = weight_since(sample, live_totals->reset_ns),
     };
-    for (enum live_totals_period period = 0; period < LIVE_TOTALS_PERIOD_COUNT; period++) {
-        *(u64 *)map_insert(&live_totals->weights[period], &key, NULL) += weights_ns[period];
-        add_to_thread(&live_totals->threads.items[sample->thread], period, sample,
-                      weights_ns[period]);
-        add_to_thread(&live_totals->threads.items[0], period, sample, weights_ns[period]);
+    for (enum live_totals_period period = 0; !sample->type && period < LIVE_TOTALS_PERIOD_COUNT;
+         period++) {
+        add_to_thread(&live_totals->threads.items[sample->thread], period, sample, weights[period]);
+        add_to_thread(&live_totals->threads.items[0], period, sample, weights[period]);
     }
-    *(u64 *)map_insert(added, &key, NULL) += weights_ns[LIVE_TOTALS_ALL];
+    live_totals->has_gil |= sample->gil != GIL_UNKNOWN && sample->gil != GIL_DISABLED;
+    if (!sample->type && live_totals->profile.selection.measure == MEASURE_TYPED)
+        return;
+    for (enum live_totals_period period = 0; period < LIVE_TOTALS_PERIOD_COUNT; period++)
+        *(u64 *)map_insert(&live_totals->weights[period], &key, NULL) += weights[period];
+    *(u64 *)map_insert(added, &key, NULL) += weights[LIVE_TOTALS_ALL];
 
     struct profile_counts *counts = &live_totals->profile.counts;
     counts->weight += sample->weight;
-    counts->by_activity_ns[sample_activity(sample)] += sample->weight;
+    if (!sample->type)
+        counts->by_activity_ns[sample_activity(sample)] += sample->weight;
     u64 periods;
     if (unattributed_add(&counts->unattributed, live_totals->profile.recording, sample, &periods))
         return;
@@ -227,7 +235,17 @@ static void add_sample(struct live_totals *live_totals, const struct sample *sam
     counts->by_status[stack_end_status(sample->end)]++;
     counts->lost_symbols += live_totals->stacks.items[sample->stack].lost_symbols;
     live_totals->stacks.items[sample->stack].samples++;
-    live_totals->has_gil |= sample->gil != GIL_UNKNOWN && sample->gil != GIL_DISABLED;
+}
+
+static void add_samples(struct live_totals *live_totals, sample_type_id type, struct map *added)
+{
+    scoped(sample_reader_free) struct sample_reader in = { .recording =
+                                                               live_totals->profile.recording,
+                                                           .type = type };
+    for (struct sample sample; sample_reader_next(&in, &sample);) {
+        if (!sample.suspended_tasks)
+            add_sample(live_totals, &sample, added);
+    }
 }
 
 // A new function can lengthen the names of others. True if it has also changed which are one.
@@ -288,11 +306,13 @@ struct error *live_totals_update(struct live_totals *live_totals)
         live_totals->span_ns[LIVE_TOTALS_ALL] = recording->duration_ns - live_totals->reset_ns;
     }
     scoped(map_free) struct map added = map_of(struct weight_key, u64);
-    scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
-    for (struct sample sample; sample_reader_next(&in, &sample);) {
-        if (!sample.suspended_tasks)
-            add_sample(live_totals, &sample, &added);
-    }
+    add_samples(live_totals, SAMPLE_TYPE_TIME, &added);
+    struct profile *profile = &live_totals->profile;
+    // A type that the recording lacks may come with a later flush.
+    if (profile->selection.measure == MEASURE_TYPED && !profile->type)
+        error_free(measure_settle(profile));
+    if (profile->type)
+        add_samples(live_totals, profile->type, &added);
     clear_rows(live_totals, LIVE_TOTALS_RECENT);
     add_to_rows(live_totals, LIVE_TOTALS_RECENT, &live_totals->weights[LIVE_TOTALS_RECENT]);
     add_to_rows(live_totals, LIVE_TOTALS_ALL, &added);

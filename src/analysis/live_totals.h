@@ -1,4 +1,4 @@
-// Running totals of a recording that grows. Each time is kept twice: for the latest interval, and
+// Running totals of a recording that grows. Each weight is kept twice: for the latest interval, and
 // since the start or the last reset. An update walks only the stacks of the new samples; a change
 // of view, or a name that comes late, walks each distinct stack once. Rows count as in a ranking,
 // and have the same names.
@@ -16,7 +16,7 @@ struct live_totals_view {
     enum frames_shown frames;
     thread_id thread; // 0 for all.
     // Rows, each called by the next. Unless this is empty, the rows are the callers of the last,
-    // and share out the times of the first.
+    // and share out the weights of the first.
     u32_vector callees;
 };
 
@@ -24,8 +24,8 @@ struct live_totals_row {
     frame_id frame; // One of those that it stands for; 0 in row 0.
     u32 name;       // In `labels`.
     bool is_line;
-    u64 own_ns[LIVE_TOTALS_PERIOD_COUNT];
-    u64 total_ns[LIVE_TOTALS_PERIOD_COUNT];
+    u64 own_weight[LIVE_TOTALS_PERIOD_COUNT];
+    u64 total_weight[LIVE_TOTALS_PERIOD_COUNT];
     u64 last_visit;
 };
 
@@ -44,7 +44,7 @@ struct live_totals_stack {
 struct live_totals {
     struct tail_reader tail_reader;
     struct profile profile;       // For labels, and the counts since the start. It has no totals.
-    struct live_totals_view view; // Call tally_recount after a change.
+    struct live_totals_view view; // Call live_totals_recount after a change.
 
     // Row 0 has the stacks with nothing to show. A row keeps its index for good.
     vector(struct live_totals_row) rows;
@@ -53,7 +53,7 @@ struct live_totals {
     u64 reset_ns;
     bool has_gil;
 
-    struct map weights[LIVE_TOTALS_PERIOD_COUNT]; // Thread and stack -> time.
+    struct map weights[LIVE_TOTALS_PERIOD_COUNT]; // Thread and stack -> weight.
     struct interner labels;
     u32_vector first_functions; // By function id: the lowest id of the same function.
     struct map row_indexes;     // That, a file and a line -> row.
@@ -63,7 +63,8 @@ struct live_totals {
     u64 visits;
 };
 
-// `fd` is as for follower_open. Of the selection only the spelling and the frames count.
+// `fd` is as for tail_reader_open. Of the selection only the spelling, the frames and a
+// measure of MEASURE_TYPED count. The rows then have that type, and the threads still have time.
 void live_totals_open(struct live_totals *live_totals, int fd, const struct selection *selection);
 void live_totals_close(struct live_totals *live_totals);
 

@@ -42,11 +42,21 @@ static bool needs_waits(enum measure measure)
     return measure == MEASURE_WALL || measure == MEASURE_OFF_CPU || measure == MEASURE_GIL_WAIT;
 }
 
+bool measure_has_tasks(const struct recording *recording)
+{
+    for (size_t id = 1; id < recording->tables.functions.count; id++) {
+        if (recording->tables.functions.items[id].flags & FUNCTION_COROUTINE)
+            return true;
+    }
+    return false;
+}
+
 void measure_list(const struct recording *recording, measure_vector *out)
 {
     bool has_time = recording_has_time(recording), has_waits = recording_has_waits(recording);
     for (enum measure measure = MEASURE_CPU; has_time && measure < MEASURE_TYPED; measure++) {
-        if (has_waits || !needs_waits(measure))
+        if (measure == MEASURE_TASK ? measure_has_tasks(recording)
+                                    : has_waits || !needs_waits(measure))
             vector_push(out, (struct measure_entry){ measure, SAMPLE_TYPE_TIME,
                                                      of_time[measure].name, UNIT_NANOSECONDS });
     }
@@ -55,6 +65,20 @@ void measure_list(const struct recording *recording, measure_vector *out)
         const char *name = tables_text(&recording->tables, type.name);
         vector_push(out, (struct measure_entry){ MEASURE_TYPED, id, name, type.unit });
     }
+}
+
+struct type_total measure_total(const struct recording *recording,
+                                const struct selection *selection, sample_type_id type)
+{
+    struct type_total total = { 0 };
+    scoped(sample_reader_free) struct sample_reader in = { .recording = recording, .type = type };
+    for (struct sample sample; sample_reader_next(&in, &sample);) {
+        if (selection_cut_to_time(selection, &sample)) {
+            total.samples++;
+            total.weight += sample.weight;
+        }
+    }
+    return total;
 }
 
 static struct error *lacks_measure(const struct profile *profile, const measure_vector *measures)
@@ -81,10 +105,14 @@ struct error *measure_settle(struct profile *profile)
     scoped(vector_release) measure_vector measures = { 0 };
     measure_list(profile->recording, &measures);
     profile->unit = UNIT_NANOSECONDS;
-    if (!measures.count) { // The chunk of types was damaged, or the file was cut before it.
-        selection->measure = MEASURE_CPU;
-        return NULL;
-    }
+    if (!measures.count) // The chunk of types was damaged, or the file was cut before it.
+        vector_push(&measures, (struct measure_entry){ MEASURE_CPU, SAMPLE_TYPE_TIME, "cpu",
+                                                       UNIT_NANOSECONDS });
+    bool has_time = recording_has_time(profile->recording);
+    if (selection->measure == MEASURE_DEFAULT && selection->tasks_only && has_time)
+        selection->measure = MEASURE_TASK;
+    if (selection->measure == MEASURE_TASK && has_time)
+        return NULL; // task_stacks_build says more of a recording without tasks.
     if (selection->measure == MEASURE_DEFAULT) {
         bool has_waits = recording_has_waits(profile->recording);
         selection->measure = has_waits ? MEASURE_WALL : measures.items[0].measure;

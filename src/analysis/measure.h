@@ -13,8 +13,19 @@ struct measure_entry {
 
 typedef vector(struct measure_entry) measure_vector;
 
+// Whether any function that was seen can be a task.
+bool measure_has_tasks(const struct recording *recording);
+
 // Appends those of time, and then one for each sample type.
 void measure_list(const struct recording *recording, measure_vector *out);
+
+struct type_total {
+    u64 samples, weight;
+};
+
+// Of one sample type other than time, within the selection's time. No other filter counts.
+struct type_total measure_total(const struct recording *recording,
+                                const struct selection *selection, sample_type_id type);
 
 // Gives the profile's selection its default measure, and sets the profile's type and unit. Fails,
 // and names the measures that the recording has, if it lacks the one asked for.

@@ -15,7 +15,7 @@ struct shown_key {
 };
 
 struct shown {
-    struct filtered_stack reshaped;
+    struct filtered_stack filtered;
     u32 total; // Index into the profile's totals.
 };
 
@@ -93,8 +93,9 @@ static struct error *settle_selection(struct profile *profile)
     if (err)
         return err;
     selection->tasks_only |= selection->measure == MEASURE_TASK;
-    return selection->tasks_only ? task_stacks_build(&profile->task_stacks, profile->recording)
-                                 : NULL;
+    return selection->tasks_only
+               ? task_stacks_build(&profile->task_stacks, profile->recording, profile->type)
+               : NULL;
 }
 
 static bool is_measured(enum measure measure, const struct sample *sample)
@@ -183,11 +184,11 @@ static const struct shown *show_stack(struct profile *profile, struct first_pass
     struct shown *shown = map_insert(&profile->shown, &key, &added);
     if (!added)
         return shown;
-    shown->reshaped = stack_filter_apply(&pass->stack_filter, sample->thread, sample->stack);
-    if (shown->reshaped.focus != FOCUS_INSIDE)
+    shown->filtered = stack_filter_apply(&pass->stack_filter, sample->thread, sample->stack);
+    if (shown->filtered.focus != FOCUS_INSIDE)
         return shown;
 
-    key.recorded = shown->reshaped.stack;
+    key.recorded = shown->filtered.stack;
     u32 *index = map_insert(&pass->total_indexes, &key, &added);
     if (added) {
         *index = (u32)profile->totals.count;
@@ -217,12 +218,12 @@ static void count_sample(struct profile *profile, const struct shown *shown,
 
     counts->samples++;
     if (sample->state == STATE_ON_CPU || sample->suspended_tasks) {
-        counts->sampled_ns += sample->weight;
+        counts->sampled_weight += sample->weight;
         counts->sampled_squares += (double)sample->weight * (double)sample->weight;
     }
     counts->by_end[sample->end]++;
     counts->by_status[stack_end_status(sample->end)]++;
-    counts->lost_symbols += shown->reshaped.lost_symbols;
+    counts->lost_symbols += shown->filtered.lost_symbols;
 }
 
 static u32 count_threads(const struct profile *profile, const bool *is_counted)
@@ -265,7 +266,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         if (!select_sample(&in, &sample))
             continue;
         const struct shown *shown = show_stack(profile, &pass, &sample);
-        if (shown->reshaped.focus != FOCUS_INSIDE)
+        if (shown->filtered.focus != FOCUS_INSIDE)
             continue;
         count_sample(profile, shown, &sample);
         pass.thread_is_counted.items[sample.thread] = true;
@@ -332,11 +333,11 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
             continue;
         struct shown_key key = { in->profile->counted_as[out->thread], out->stack };
         const struct shown *shown = map_find(&in->profile->shown, &key);
-        if (shown && shown->reshaped.focus == FOCUS_INSIDE) {
+        if (shown && shown->filtered.focus == FOCUS_INSIDE) {
             in->count = 1;
             unattributed_add(&in->unattributed, in->profile->recording, out, &in->count);
-            out->stack = shown->reshaped.stack;
-            if (shown->reshaped.hides_leaf)
+            out->stack = shown->filtered.stack;
+            if (shown->filtered.hides_leaf)
                 out->elf_addr = 0;
             return true;
         }

@@ -85,7 +85,7 @@ struct profile_counts {
     struct unattributed_time unattributed; // It is part of the two above.
     // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
     // squares.
-    u64 sampled_ns;
+    u64 sampled_weight;
     double sampled_squares;
     u32 threads; // Those with a sample.
     u64 by_end[STACK_END_COUNT];
@@ -142,7 +142,7 @@ struct profile_reader profile_read(const struct profile *profile);
 bool profile_reader_next(struct profile_reader *in, struct sample *out);
 void profile_reader_free(struct profile_reader *in);
 
-// A reader that can also give the latest sample's zone and labels, as zone_probe_labels does.
+// A reader that can also give the latest sample's zone and labels, as zone_lookup_labels does.
 struct profile_reader profile_read_labelled(const struct profile *profile);
 struct label_list profile_reader_labels(struct profile_reader *in);
 

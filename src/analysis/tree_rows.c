@@ -40,8 +40,8 @@ static void builder_free(struct builder *builder)
 
 static bool comes_first(const struct builder *builder, u32 a, u32 b)
 {
-    u64 a_ns = builder->branches.items[a].row.total_ns;
-    u64 b_ns = builder->branches.items[b].row.total_ns;
+    u64 a_ns = builder->branches.items[a].row.total_weight;
+    u64 b_ns = builder->branches.items[b].row.total_weight;
     return a_ns != b_ns ? a_ns > b_ns : a < b;
 }
 
@@ -88,9 +88,9 @@ static void add_callee(struct builder *builder, u32 parent, u32 index)
     const struct call_node *node = &builder->tree.nodes.items[index];
     struct ranking_row *row = &add_branch(builder, parent, index)->row;
     row->self_samples = node->self_samples;
-    row->self_ns = node->self_ns;
+    row->self_weight = node->self_weight;
     row->total_samples = index ? node->total_samples : node->self_samples;
-    row->total_ns = index ? node->total_ns : node->self_ns;
+    row->total_weight = index ? node->total_weight : node->self_weight;
 }
 
 static void add_callees(struct builder *builder, u32 parent)
@@ -116,10 +116,10 @@ static void join_caller(struct builder *builder, u32 parent, u32 first_new, stru
     struct branch *branch = &builder->branches.items[*index];
     branch->climber_count++;
     branch->row.total_samples += nodes[climber.leaf].self_samples;
-    branch->row.total_ns += nodes[climber.leaf].self_ns;
+    branch->row.total_weight += nodes[climber.leaf].self_weight;
     if (!parent) {
         branch->row.self_samples = branch->row.total_samples;
-        branch->row.self_ns = branch->row.total_ns;
+        branch->row.self_weight = branch->row.total_weight;
     }
 }
 
@@ -173,7 +173,7 @@ static void offer_children(struct builder *builder, u32 parent)
     (request->callers ? add_callers : add_callees)(builder, parent);
     for (u32 i = first; i < builder->branches.count; i++) {
         const struct ranking_row *row = &builder->branches.items[i].row;
-        if (row->total_ns >= request->min_ns &&
+        if (row->total_weight >= request->min_weight &&
             (!request->max_levels || row->depth < request->max_levels))
             heap_push(builder, i);
         else

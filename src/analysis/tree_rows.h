@@ -13,7 +13,9 @@ struct tree_rows_request {
     bool fold_recursion; // A function that calls itself gets one row.
     u32 max_rows;        // The heaviest are kept.
     u32 max_levels;
-    u64 min_ns;
+    union {
+        u64 min_weight, min_ns;
+    };
 };
 
 // False if a limit left rows out.

@@ -11,7 +11,7 @@ struct gathering {
     size_t skipped; // Members of folders.
 };
 
-// See recording_open_during. The volumes' bytes go on the shelf.
+// See recording_open_during. The volumes' bytes go into the spill file.
 must_use struct error *gather(struct gathering *out, struct spill_file *spill_file,
                               const char *const *paths, size_t count, struct time_span span);
 void gathering_free(struct gathering *gathering);

@@ -8,8 +8,8 @@
 const char LANGUAGE_OF_FIRST_FILES[] = "python";
 
 static const struct language known[] = {
-    { "managed", "managed", "managed", "tasks" },
-    { "python", "Python", "cpython", "asyncio's tasks" },
+    { "managed", "managed", "managed", "tasks", NULL, "managed" },
+    { "python", "Python", "cpython", "asyncio's tasks", "asyncio", "python3" },
 };
 
 struct language language_named(const char *name)
@@ -19,13 +19,43 @@ struct language language_named(const char *name)
             return known[i];
     }
     // The name comes from a file, and the title goes into sentences without escapes.
-    struct language language = { .name = name, .frame_type = name, .tasks = "tasks" };
+    struct language language = {
+        .name = name, .frame_type = name, .tasks = "tasks", .library_folder = name
+    };
     for (size_t i = 0; name[i] && i + 1 < sizeof(language.title); i++) {
         u8 letter = (u8)name[i];
         bool is_plain = letter < 0x80 && (isalnum(letter) || strchr("+#.-", letter));
         language.title[i] = (char)(!is_plain ? '_' : i ? letter : toupper(letter));
     }
     return language;
+}
+
+bool language_is_library(const struct tables *tables, struct function_row function)
+{
+    const char *file = tables_text(tables, function.file);
+    // Built in: without a file, or with one like "<frozen os>" or "<internal:kernel>".
+    if ((!*file && !(function.flags & FUNCTION_LOST)) || (*file == '<' && strpbrk(file, " :")))
+        return true;
+    const char *folder = language_of(tables, function).library_folder;
+    for (const char *at = file; (at = strstr(at, "/lib")); at++) {
+        const char *rest = at + strlen(text_starts_with(at, "/lib64") ? "/lib64" : "/lib");
+        if (*rest == '/' && text_starts_with(rest + 1, folder))
+            return true;
+    }
+    return false;
+}
+
+bool language_is_task_library(const struct tables *tables, struct function_row function)
+{
+    const char *library = language_of(tables, function).task_library;
+    const char *file = tables_text(tables, function.short_file);
+    return library && text_starts_with(file, library) && file[strlen(library)] == '/';
+}
+
+size_t language_size_without_tag(const char *name)
+{
+    const char *tag = strstr(name, ".cpython-");
+    return tag ? (size_t)(tag - name) : strlen(name);
 }
 
 const char *function_kind_text(const struct tables *tables, struct function_row function)

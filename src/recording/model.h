@@ -4,6 +4,7 @@
 #pragma once
 
 #include "recording/unit.h"
+#include "walk/gil_state.h"
 
 typedef u32 string_id;
 typedef u32 module_id;
@@ -160,18 +161,6 @@ enum managed_place {
     MANAGED_OUTSIDE, // It does, but this stack has no managed frame.
     MANAGED_INSIDE,
     MANAGED_PLACE_COUNT,
-};
-
-enum gil_state {
-    GIL_UNKNOWN, // The process has no runtime with such a lock.
-    GIL_THIS_THREAD,
-    GIL_OTHER_THREAD,
-    GIL_NOBODY,
-    GIL_NOT_INITIALISED,
-    GIL_UNREADABLE,
-    GIL_DISABLED, // A free-threaded build, running without it.
-    GIL_AWAITED,  // This thread is off the CPU in the middle of taking it.
-    GIL_STATE_COUNT,
 };
 
 // Whether something that was found in the interpreter agrees with the thread that was sampled.

@@ -25,41 +25,41 @@ struct file_rows {
 
 typedef vector(struct file_rows) file_rows_vector;
 
-static void *shelve_items(struct spill_file *spill_file, void *items, size_t size)
+static void *spill_items(struct spill_file *spill_file, void *items, size_t size)
 {
     void *kept = spill_file_keep(spill_file, items, size);
     free(items);
     return kept;
 }
 
-static void shelve_ids(struct spill_file *spill_file, struct id_map *map)
+static void spill_ids(struct spill_file *spill_file, struct id_map *map)
 {
     map->runs.items =
-        shelve_items(spill_file, map->runs.items, map->runs.count * sizeof(struct id_run));
-    map->ids.items = shelve_items(spill_file, map->ids.items, map->ids.count * sizeof(u32));
+        spill_items(spill_file, map->runs.items, map->runs.count * sizeof(struct id_run));
+    map->ids.items = spill_items(spill_file, map->ids.items, map->ids.count * sizeof(u32));
 }
 
 // Each of an agent's files has most stacks anew, so what translates their ids grows with the files.
-static void shelve_file(struct spill_file *spill_file, struct recording_file *file)
+static void spill_file(struct spill_file *spill_file, struct recording_file *file)
 {
     struct id_map *maps[] = FILE_ID_MAPS(file);
     for (size_t i = 0; i < array_count(maps); i++)
-        shelve_ids(spill_file, maps[i]);
+        spill_ids(spill_file, maps[i]);
     struct map *threads = &file->thread_ids;
     threads->slots =
-        shelve_items(spill_file, threads->slots, threads->capacity * threads->slot_size);
-    file->sample_chunks.items = shelve_items(spill_file, file->sample_chunks.items,
-                                             file->sample_chunks.count * sizeof(struct chunk));
-    file->is_shelved = true;
+        spill_items(spill_file, threads->slots, threads->capacity * threads->slot_size);
+    file->sample_chunks.items = spill_items(spill_file, file->sample_chunks.items,
+                                            file->sample_chunks.count * sizeof(struct chunk));
+    file->is_spilled = true;
 }
 
 void recording_release_file(const struct recording *recording, const struct recording_file *file)
 {
-    if (!file->is_shelved)
+    if (!file->is_spilled)
         return;
     volume_release(&recording->spill_file,
                    &(struct volume){ .bytes = file->mapped, .is_mapped = file->is_in_own_file });
-    // The first and the last that were shelved.
+    // The first and the last that were spilled.
     spill_file_release(&recording->spill_file, file->string_ids.runs.items);
     spill_file_release(&recording->spill_file, file->sample_chunks.items);
 }
@@ -88,7 +88,7 @@ static struct error *add_file(struct recording *recording, struct volume *volume
     struct recording_file *file = &vector_last(&recording->files);
     struct error *err = recording_load_file(recording, file);
     merge_rows_end_file(recording, file);
-    shelve_file(&recording->spill_file, file);
+    spill_file(&recording->spill_file, file);
     recording_release_file(recording, file);
     added.end_process = recording->processes.count;
     added.end_thread = recording->threads.count;
@@ -245,7 +245,7 @@ struct error *recording_open_during(const char *const *paths, size_t count, stru
 static void file_free(struct recording_file *file)
 {
     free(file->path);
-    if (file->is_shelved)
+    if (file->is_spilled)
         return;
     struct id_map *maps[] = FILE_ID_MAPS(file);
     for (size_t i = 0; i < array_count(maps); i++)

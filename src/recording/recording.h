@@ -23,7 +23,7 @@ struct recording_file {
     char *path;
     struct bytes mapped; // Unpacked, if it is in gzip.
     bool is_in_own_file; // `mapped` is from spill_file_map.
-    bool is_shelved; // The items of `sample_chunks` and of the maps of ids are in the spill file.
+    bool is_spilled; // The items of `sample_chunks` and of the maps of ids are in the spill file.
     bool has_bad_gzip;
     u32 siblings; // How many recordings are in the same file.
     u32 owner_uid;

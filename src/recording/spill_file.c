@@ -9,7 +9,7 @@
 // Most uses stay below the first size, and so need no temporary file.
 enum { HEAP_SIZE = 2 << 20, SEGMENT_SIZE = 32 << 20 };
 
-// A process may have some 65,000 mappings, and `diff` has two shelves.
+// A process may have some 65,000 mappings, and `diff` has two spill files.
 enum { MAPPED_FILE_LIMIT = 24000 };
 
 static u64 round_up(u64 size, u64 unit)

@@ -22,10 +22,10 @@ void *spill_file_keep(struct spill_file *spill_file, const void *data, size_t si
 // Maps a file of that size. NULL if it cannot, or if too many are mapped already.
 const u8 *spill_file_map(struct spill_file *spill_file, int fd, size_t size);
 
-// Gives back the pages of what shelf_keep returned, and of its neighbours.
+// Gives back the pages of what spill_file_keep returned, and of its neighbours.
 void spill_file_release(const struct spill_file *spill_file, const void *kept);
 
-// The same for any part of what shelf_map returned.
+// The same for any part of what spill_file_map returned.
 void spill_file_release_mapped(struct bytes mapped);
 
 void spill_file_free(struct spill_file *spill_file);

@@ -8,8 +8,8 @@
 // One recording in a file, from its header on.
 struct volume {
     char *path;
-    struct bytes bytes; // On the shelf.
-    bool is_mapped;     // By shelf_map.
+    struct bytes bytes; // In the spill file.
+    bool is_mapped;     // By spill_file_map.
     bool has_bad_gzip;  // So it may end before its recorder did.
     u32 format_version;
     u32 owner_uid;

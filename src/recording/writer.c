@@ -93,7 +93,7 @@ static void write_pending(struct writer *writer)
     }
     if (!zone_writer_drain(writer->zones, &writer->encoded) && !writer->failure)
         writer->failure = error_new("cannot compress %s", writer->name);
-    // These two tell a follower that the flush is whole.
+    // These two tell a tail reader that the flush is whole.
     encode_table(writer, CHUNK_PROGRESS);
     encode_table(writer, CHUNK_REPLACEMENTS);
 

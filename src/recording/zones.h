@@ -1,6 +1,6 @@
 // The zones of an open recording. Events and ranges are held in memory. The threads' records stay
 // in the files: zone_stream.h reads one thread's, zone_walk.h makes zones of them all, and
-// zone_probe.h says what a thread was in at a given time.
+// analysis/zones/zone_lookup.h says what a thread was in at a given time.
 #pragma once
 
 #include "recording/chunk.h"

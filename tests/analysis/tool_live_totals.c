@@ -1,4 +1,5 @@
 // tool_live_totals FILE STEP BY FRAMES [reset=SIZE] [thread=ID] [save=PATH] [callee=NAME]...
+//                  [measure=NAME]
 //
 // Lets a copy of a recording grow by STEP bytes at a time, and follows it as `top` does. Prints the
 // spans, a line for each thread and a line for each row, with times in nanoseconds.
@@ -63,10 +64,10 @@ static void print(const struct live_totals *live_totals)
     }
     for (u32 i = 0; i < live_totals->rows.count; i++) {
         const struct live_totals_row *row = &live_totals->rows.items[i];
-        if (row->total_ns[LIVE_TOTALS_ALL])
-            printf("row %lu %lu %lu %lu %s\n", row->own_ns[LIVE_TOTALS_RECENT],
-                   row->total_ns[LIVE_TOTALS_RECENT], row->own_ns[LIVE_TOTALS_ALL],
-                   row->total_ns[LIVE_TOTALS_ALL], live_totals_row_name(live_totals, i));
+        if (row->total_weight[LIVE_TOTALS_ALL])
+            printf("row %lu %lu %lu %lu %s\n", row->own_weight[LIVE_TOTALS_RECENT],
+                   row->total_weight[LIVE_TOTALS_RECENT], row->own_weight[LIVE_TOTALS_ALL],
+                   row->total_weight[LIVE_TOTALS_ALL], live_totals_row_name(live_totals, i));
     }
 }
 
@@ -77,10 +78,13 @@ int main(int argc, char **argv)
         return STATUS_USAGE;
     struct selection selection = { 0 };
     scoped(fd_close) int fd = -1;
-    if (cli_fail(cli_parse_choice("FRAMES", argv[4], "mixed|python|all", &selection.frames)) ||
+    if (cli_fail(
+            cli_parse_choice("FRAMES", argv[4], "mixed|python|all|managed", &selection.frames)) ||
         cli_fail(file_open_private(&fd)))
         return STATUS_FAILURE;
 
+    if (argc > 5 && setting(argv[5], "measure="))
+        selection_set_measure(&selection, setting(argv[5], "measure="));
     scoped(live_totals_close) struct live_totals live_totals;
     live_totals_open(&live_totals, fd, &selection);
     live_totals.view.key = text_equal(argv[3], "line") ? RANK_BY_LINE : RANK_BY_FUNCTION;

@@ -1,4 +1,4 @@
-// The modules and Python files that functions are in.
+// The modules and source files that functions are in.
 #include <string.h>
 
 #include "analysis/diff_pairing.h"
@@ -9,15 +9,17 @@
 struct finder {
     home_vector *homes;
     struct interner *texts;
-    struct map by_id;    // Side, whether Python, and the id of the file or the module -> home.
-    struct map by_text;  // Side, whether Python, and hashes of a path and a build ID -> home.
+    struct map
+        by_id; // Side, whether it is a source file, and the id of the file or the module -> home.
+    struct map
+        by_text; // Side, whether it is a source file, and hashes of a path and a build ID -> home.
     struct map programs; // Side and the id of a path.
 };
 
 // One library is at several paths where containers have it, or each release a copy.
 static u32 add_home(struct finder *finder, struct home home, const char *build_id)
 {
-    u64 by_path[] = { home.side, home.is_python, text_hash(home.path), 0 };
+    u64 by_path[] = { home.side, home.is_source, text_hash(home.path), 0 };
     u64 by_build[] = { home.side, 0, text_hash(text_base_name(home.path)),
                        text_hash(build_id) | 1 };
     const u32 *known = map_find(&finder->by_text, by_path) ?: map_find(&finder->by_text, by_build);
@@ -37,23 +39,23 @@ static u32 home_of(struct finder *finder, const struct tables *tables, const str
                    bool full_filenames)
 {
     const struct function_row *row = &tables->functions.items[entry->function];
-    bool is_python = row->kind == FUNCTION_MANAGED;
-    u32 id = is_python ? row->file : row->module;
-    u32 *known = map_insert(&finder->by_id, (u32[]){ entry->side, is_python, id }, NULL);
+    bool is_source = row->kind == FUNCTION_MANAGED;
+    u32 id = is_source ? row->file : row->module;
+    u32 *known = map_insert(&finder->by_id, (u32[]){ entry->side, is_source, id }, NULL);
     if (!id || *known)
         return *known;
 
-    struct module_row module = tables->modules.items[is_python ? 0 : id];
-    const char *path = tables_text(tables, is_python ? id : module.path);
+    struct module_row module = tables->modules.items[is_source ? 0 : id];
+    const char *path = tables_text(tables, is_source ? id : module.path);
     struct home home = {
         .path = path_tidy(path, finder->texts),
         .spelled = text_base_name(path),
         .side = entry->side,
-        .is_python = is_python,
+        .is_source = is_source,
         .is_program = text_equal(path, "[kernel]") ||
                       map_find(&finder->programs, (u32[]){ entry->side, module.path }),
     };
-    if (is_python)
+    if (is_source)
         home.spelled =
             full_filenames || !row->short_file ? path : tables_text(tables, row->short_file);
     return *known = add_home(finder, home, tables_text(tables, module.build_id));
@@ -81,12 +83,12 @@ static void share_paired(struct home *homes, const struct candidate *files, size
     }
 }
 
-static void pair_python_files(home_vector *homes)
+static void pair_source_files(home_vector *homes)
 {
     scoped(vector_release) vector(struct candidate) files = { 0 };
     for (u32 i = 1; i < homes->count; i++) {
         const struct home *home = &homes->items[i];
-        if (home->is_python)
+        if (home->is_source)
             vector_push(&files,
                         (struct candidate){ home->side, "", home->path, .index = i,
                                             .trait = text_hash(text_base_name(home->path)) });
@@ -138,7 +140,7 @@ void homes_find(home_vector *homes, entry_vector *entries, const struct identity
         entry->home = home_of(&finder, &recording->tables, entry, full_filenames);
     }
     if (entries->count && vector_last(entries).side)
-        pair_python_files(homes);
+        pair_source_files(homes);
     spell_apart(homes);
     map_free(&finder.by_id);
     map_free(&finder.by_text);

@@ -213,7 +213,7 @@ static void add_family(struct builder *builder, struct entry *entries, size_t co
         sibling->identity = &identities->items.items[first_identity + i];
         sibling->identity->spelling =
             (struct spelling){ "", "",
-                               .file = sibling->home->is_python ? sibling->home->spelled : "" };
+                               .file = sibling->home->is_source ? sibling->home->spelled : "" };
     }
     // What has lost its name is not known to differ.
     if (builder->siblings.count > 1 && !(entries->flags & FUNCTION_LOST))

@@ -2,7 +2,7 @@
 //
 // A row is not a function: an inlined copy may know less about itself than the original, and a
 // folder of recordings can span several builds. Nor is a name: overloads, lambdas and statics share
-// theirs. So rows of one name are divided by their module or Python file, joined within each build
+// theirs. So rows of one name are divided by their module or source file, joined within each build
 // of that, and paired across its builds. Then each function is given only as much more spelling as
 // tells it from the others of its name.
 //
@@ -17,7 +17,7 @@ enum { IDENTITY_MAX_RECORDINGS = 2 };
 struct spelling {
     const char *signature;
     const char *module;
-    const char *file; // A Python function always has one.
+    const char *file; // A managed function always has one.
     u32 line;
     u32 number; // From 1, among those that are alike in all else.
 };
@@ -36,7 +36,7 @@ struct function_identity {
 struct row_identity {
     u32 identity;
     function_id alias;  // The row that stands for all of the function's in one module, as built.
-    const char *module; // Its module or Python file, spelled so that it differs from the others.
+    const char *module; // Its module or source file, spelled so that it differs from the others.
     bool in_program;    // That is the executable of a process.
 };
 

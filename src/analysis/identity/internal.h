@@ -4,13 +4,13 @@
 #include "analysis/identity/identity.h"
 #include "analysis/identity/paths.h"
 
-// A module or a Python file of one recording.
+// A module or a source file of one recording.
 struct home {
     const char *path;
     const char *spelled;
     u32 side;   // Which recording.
-    u32 shared; // The home that stands for it: for a Python file, maybe the other recording's.
-    bool is_python, is_program;
+    u32 shared; // The home that stands for it: for a source file, maybe the other recording's.
+    bool is_source, is_program;
 };
 
 // Item 0 is for what has none.
@@ -18,7 +18,7 @@ typedef vector(struct home) home_vector;
 
 // A row of a function table.
 struct entry {
-    u64 family;  // A hash of its kind and name, and for Python of its file.
+    u64 family;  // A hash of its kind and name, and if it is managed of its file.
     u64 edition; // Of its home: rows of one edition have lines that can be compared.
     const char *name, *source, *signature;
     u32 kind, flags, first_line, variant;

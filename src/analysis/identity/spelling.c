@@ -153,12 +153,12 @@ void siblings_spell(struct sibling *siblings, size_t count, bool programs_differ
     }
 }
 
-// A Python function is spelled with its file, which its title needs only if it has a namesake.
+// A managed function is spelled with its file, which its title needs only if it has a namesake.
 void identities_entitle(struct identities *identities)
 {
     struct function_identity *first = identities->items.items + 1;
     struct function_identity *end = identities->items.items + identities->items.count;
-    scoped(map_free) struct map users = map_of(u64, u32); // Of the names of Python functions.
+    scoped(map_free) struct map users = map_of(u64, u32); // Of the names of managed functions.
     for (const struct function_identity *at = first; at < end; at++) {
         if (at->kind == FUNCTION_MANAGED)
             map_insert(&users, &(u64){ text_hash(at->name) }, NULL);

@@ -17,7 +17,7 @@ struct command_grammar {
 
     const char *subject;    // What one looks like.
     bool is_strict;         // An operand that does not look like one may be a subcommand.
-    bool has_sampled_files; // The recording's Python frames can tell the subject.
+    bool has_sampled_files; // The recording's managed frames can tell the subject.
     bool has_other_files;   // Operands that are no subject may come first.
 };
 

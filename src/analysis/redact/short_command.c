@@ -136,7 +136,7 @@ static const struct command_grammar *take_program(struct words *words, const cha
     return NULL;
 }
 
-// Appends the subject, if the next words spell a Python file that was sampled.
+// Appends the subject, if the next words spell a source file that was sampled.
 static bool take_sampled_script(const struct command_shortener *shortener,
                                 const struct words *words, struct buffer *out)
 {

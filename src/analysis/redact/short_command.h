@@ -13,7 +13,7 @@
 struct command_shortener {
     struct map patterns; // The address of a pattern's text -> regex_t *, compiled at first use.
     vector(regex_t *) compiled;
-    struct map script_paths; // Hashes of each way to spell the Python files that were sampled.
+    struct map script_paths; // Hashes of each way to spell the source files that were sampled.
 };
 
 void command_shortener_init(struct command_shortener *shortener, const struct tables *tables);

@@ -8,7 +8,7 @@ struct thread_progress {
 };
 
 // By stack id.
-static function_id *innermost_python_functions(const struct tables *tables)
+static function_id *innermost_managed_functions(const struct tables *tables)
 {
     function_id *functions = alloc_zeroed(tables->stacks.count, sizeof(*functions));
     for (size_t id = 1; id < tables->stacks.count; id++) {
@@ -72,7 +72,7 @@ void gil_holds_build(struct gil_holds *holds, const struct recording *recording)
     if (!recording_has_waits(recording))
         return;
     u64 period_ns = recording_period_ns(recording);
-    scoped(memory_free) function_id *functions = innermost_python_functions(&recording->tables);
+    scoped(memory_free) function_id *functions = innermost_managed_functions(&recording->tables);
     scoped(memory_free) struct thread_progress *threads =
         alloc_zeroed(recording->threads.count, sizeof(*threads));
 

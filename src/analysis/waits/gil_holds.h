@@ -8,7 +8,7 @@ struct gil_hold {
     u64 start_ns, end_ns;
     process_id process;
     thread_id thread;     // 0 in `unheld`.
-    function_id function; // The holder's innermost Python function; 0 if it has none.
+    function_id function; // The holder's innermost managed function; 0 if it has none.
 };
 
 // In order of process, then of time. Those of one process do not overlap.

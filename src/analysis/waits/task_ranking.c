@@ -1,25 +1,24 @@
 #include "analysis/waits/task_ranking.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 
 // Leaves the frames that have a row, of those of one stack.
 static void keep_coroutines(const struct tables *tables, u32_vector *frames)
 {
-    frame_id provisional_writer = 0;
+    frame_id fallback = 0;
     size_t kept = 0;
     for (size_t i = 0; i < frames->count; i++) {
         frame_id frame = frames->items[i];
         struct function_row function = tables_frame_function(tables, frame);
         bool is_coroutine = function.flags & FUNCTION_COROUTINE;
-        if (is_coroutine && !text_starts_with(tables_text(tables, function.short_file), "asyncio/"))
+        if (is_coroutine && !language_is_task_library(tables, function))
             frames->items[kept++] = frame;
-        else if (!provisional_writer && (is_coroutine || function.kind == FUNCTION_MARK))
-            provisional_writer = frame;
+        else if (!fallback && (is_coroutine || function.kind == FUNCTION_MARK))
+            fallback = frame;
     }
     frames->count = kept;
     if (!kept)
-        vector_push(frames, provisional_writer);
+        vector_push(frames, fallback);
 }
 
 // Row i is that of name i + 1.
@@ -53,11 +52,11 @@ void task_ranking_build(struct ranking *ranking, const struct profile *profile)
             if (counted_in.items[index] != i + 1) {
                 counted_in.items[index] = i + 1;
                 row->total_samples += total->samples;
-                row->total_ns += total->weight;
+                row->total_weight += total->weight;
             }
             if (j + 1 == frames.count) {
                 row->self_samples += total->samples;
-                row->self_ns += total->weight;
+                row->self_weight += total->weight;
             }
         }
     }

@@ -1,8 +1,8 @@
-// Where the time of asyncio's tasks went, by coroutine function.
+// Where the time of tasks went, by coroutine function.
 #pragma once
 
 #include "analysis/flat_profile.h"
 
 // A coroutine's self time includes all that it calls or awaits, short of another coroutine. Those
-// of asyncio itself, like sleep, count only in a stack that has no other.
+// of the task library, like sleep, count only in a stack that has no other.
 void task_ranking_build(struct ranking *ranking, const struct profile *profile);

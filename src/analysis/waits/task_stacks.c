@@ -19,12 +19,13 @@ static stack_id from_task_on(struct tables *tables, struct task_key key, u32_vec
     return stack ? stack : key.stack;
 }
 
-struct error *task_stacks_build(struct map *stacks, struct recording *recording)
+struct error *task_stacks_build(struct map *stacks, struct recording *recording,
+                                sample_type_id type)
 {
     *stacks = map_of(struct task_key, stack_id);
     bool any_suspended = false;
     scoped(vector_release) u32_vector frames = { 0 };
-    scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
+    scoped(sample_reader_free) struct sample_reader in = { .recording = recording, .type = type };
     for (struct sample sample; sample_reader_next(&in, &sample);) {
         any_suspended |= sample.suspended_tasks > 0;
         if (sample.suspended_tasks || !sample.task)
@@ -36,8 +37,10 @@ struct error *task_stacks_build(struct map *stacks, struct recording *recording)
     }
     if (any_suspended || stacks->count)
         return NULL;
-    struct error *err = error_new("the recording holds no asyncio tasks");
-    return recording_has_waits(recording)
+    const char *library = recording_language(recording).task_library;
+    struct error *err =
+        error_new("the recording holds no %s%stasks", library ?: "", library ? " " : "");
+    return type || recording_has_waits(recording)
                ? err
                : error_hint(err, "Record with --idle to get those that are suspended too.");
 }

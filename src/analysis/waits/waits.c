@@ -26,11 +26,8 @@ static bool is_library(const struct profile *profile, frame_id frame)
     };
     function_id id = profile->tables->frames.items[frame].function;
     struct function_row function = profile->tables->functions.items[id];
-    if (function.kind == FUNCTION_MANAGED) {
-        const char *file = tables_text(profile->tables, function.file);
-        return strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
-               text_starts_with(file, "<frozen ");
-    }
+    if (function.kind == FUNCTION_MANAGED)
+        return language_is_library(profile->tables, function);
     return starts_with_any(text_base_name(profile_function_module(profile, id)), modules) ||
            starts_with_any(tables_text(profile->tables, function.name), names);
 }

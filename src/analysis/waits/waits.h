@@ -6,8 +6,9 @@
 // Where a stack waits, as its author would say it: not the kernel's innermost function, which is
 // the same for all waits. Either frame may be 0.
 struct wait_place {
-    frame_id own;  // The innermost of the program's own; Python where the stack has any.
-    frame_id call; // The library's below it: the innermost in Python, else the one that it called.
+    frame_id own; // The innermost of the program's own; a managed one where the stack has any.
+    frame_id
+        call; // The library's below it: the innermost managed one, else the one that it called.
 };
 
 // Remembers the place of each stack. All zeros is a new one.

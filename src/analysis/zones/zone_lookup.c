@@ -230,7 +230,7 @@ static struct zone_verdict probe_scope(struct zone_lookup *probe, scope_id id)
 
 // A sample's time is rounded down to a microsecond. A long wait may have ends that are known only
 // to a period, so its middle counts; a short one weighs more than it lasted, so its start does.
-static u64 moment_of(const struct recording *recording, const struct sample *sample)
+static u64 lookup_time_ns(const struct recording *recording, const struct sample *sample)
 {
     bool is_long = sample->state != STATE_ON_CPU &&
                    sample->weight >= 2 * (NS_PER_S / recording->files.items[0].rate_hz);
@@ -245,7 +245,7 @@ bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample)
     struct zone_verdict verdict =
         sample->suspended_tasks
             ? probe_scope(probe, sample->scope)
-            : zone_lookup_at(probe, thread, moment_of(probe->recording, sample));
+            : zone_lookup_at(probe, thread, lookup_time_ns(probe->recording, sample));
     return verdict.has_labels && (!probe->filter->events || verdict.in_block || verdict.in_range);
 }
 

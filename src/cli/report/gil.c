@@ -1,7 +1,7 @@
 // stackline report --by gil
 #include "base/scope.h"
 #include "cli/report/waits.h"
-#include "cli/text_table.h"
+#include "cli/report/weights.h"
 
 static struct function_identity holder_function(const struct profile *profile,
                                                 const struct gil_row *row)
@@ -20,7 +20,7 @@ void report_add_gil_rows(const struct profile *profile, const struct gil_blame *
     columns_add_titles(&table, "|Waited|Thread|Held by|In|Waiting at");
     for (size_t i = 0; i < count; i++) {
         const struct gil_row *row = &blame->rows.items[i];
-        columns_add_time(&table, row->weight, blame->weight);
+        weight_add_cells(&table, UNIT_NANOSECONDS, row->weight, blame->weight);
         columns_add(&table, "%s", profile_thread_name(profile, row->thread));
         columns_add(&table, "%s", gil_holder_name(profile, row));
         columns_add(&table, "%s", row->holder ? holder_function(profile, row).title : "");
@@ -55,7 +55,8 @@ static void write_text(struct report *report, const struct gil_blame *blame, siz
     const struct profile *profile = report->profile;
     if (!blame->threads.count) {
         if (profile->counts.samples)
-            buffer_add_text(&out->buffer, "No thread here was seen to run Python with a GIL.\n");
+            buffer_add_text(&out->buffer,
+                            "No thread here was seen to run an interpreter with a GIL.\n");
         return;
     }
     if (blame->weight)
@@ -105,8 +106,8 @@ static void put_row(struct json *json, const struct profile *profile, const stru
 {
     struct function_row function = profile->tables->functions.items[row->holder_function];
     begin_thread(json, profile, row->thread);
-    json_put_seconds(json, "self_s", row->weight);
-    json_put_seconds(json, "total_s", row->weight);
+    weight_put(json, UNIT_NANOSECONDS, "self", row->weight);
+    weight_put(json, UNIT_NANOSECONDS, "total", row->weight);
     report_put_place(json, profile, row->place);
     json_put_text(json, "holder", gil_holder_name(profile, row));
     if (row->holder)

@@ -1,11 +1,12 @@
 #include "cli/report/report.h"
+#include "cli/report/weights.h"
 
 static void put_code(struct json *json, const struct report *report, frame_id id)
 {
     const struct tables *tables = report->profile->tables;
     struct frame_row frame = tables->frames.items[id];
     struct function_row function = tables->functions.items[frame.function];
-    json_put_text(json, "kind", function_kind_name(id ? function.kind : FUNCTION_MARK));
+    json_put_text(json, "kind", id ? function_kind_text(tables, function) : "mark");
     json_put_text(json, "module", profile_function_module(report->profile, frame.function));
     if (report->kind == REPORT_MODULE)
         return;
@@ -39,8 +40,8 @@ static void put_row(struct json *json, const struct report *report, const struct
     json_put_text(json, "name", row->name);
     if (report_is_outline(report->kind))
         json_put_uint(json, "depth", row->depth);
-    json_put_seconds(json, "self_s", row->self_ns);
-    json_put_seconds(json, "total_s", row->total_ns);
+    weight_put(json, report->profile->unit, "self", row->self_weight);
+    weight_put(json, report->profile->unit, "total", row->total_weight);
     json_put_uint(json, "self_samples", row->self_samples);
     json_put_uint(json, "total_samples", row->total_samples);
     if (row->process)
@@ -55,9 +56,10 @@ struct json report_begin_json(const struct report *report, struct output *out)
     const struct profile *profile = report->profile;
     struct json json = { .out = out };
     json_begin_object(&json);
-    json_put_text(&json, "measure", measure_name(profile->selection.measure));
+    json_put_text(&json, "measure", profile_measure_name(profile));
+    json_put_text(&json, "unit", unit_name(profile->unit));
     json_put_uint(&json, "samples", profile->counts.samples);
-    json_put_seconds(&json, "total_s", profile->counts.weight);
+    weight_put(&json, profile->unit, "total", profile->counts.weight);
     json_put_uint(&json, "lost_samples", profile->recording->losses.samples);
     json_put_uint(&json, "truncated_stacks", profile->counts.by_status[STACK_TRUNCATED]);
     json_put_uint(&json, "error_stacks", profile->counts.by_status[STACK_ERROR]);

@@ -1,34 +1,45 @@
 #include "cli/report/summary.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
+#include "analysis/measure.h"
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/report/weights.h"
 #include "cli/report/zones.h"
 
-enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, TOP_GIL_ROWS = 3, NOTES_SHOWN = 8 };
+enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, TOP_GIL_ROWS = 3, NOTES_SHOWN = 8, TYPES_SHOWN = 4 };
 enum { MOST_ZONES_RANKED = 20 * 1000 * 1000 };
 
 #define IDLE_WORTH_A_HINT_NS (100 * NS_PER_MS)
 
-// Without its version, which would widen every row. A Python function's label has its file already.
-struct bytes summary_module_name(const struct profile *profile, frame_id frame)
+// Without its version, which would widen every row. A managed function's label has its file
+// already.
+struct phrase summary_module_name(const struct profile *profile, frame_id frame)
 {
-    function_id function = profile->tables->frames.items[frame].function;
-    const char *name = profile->tables->functions.items[function].kind == FUNCTION_MANAGED
-                           ? "[python]"
-                           : text_base_name(profile_function_module(profile, function));
-    const char *python_tag = strstr(name, ".cpython-"), *version = strstr(name, ".so.");
-    const char *end = python_tag ? python_tag : version ? version + strlen(".so") : strchr(name, 0);
-    return (struct bytes){ (const u8 *)name, (size_t)(end - name) };
+    struct phrase out;
+    struct function_row function = tables_frame_function(profile->tables, frame);
+    if (function.kind == FUNCTION_MANAGED) {
+        snprintf(out.text, sizeof(out.text), "[%s]", function_kind_text(profile->tables, function));
+        return out;
+    }
+    function_id id = profile->tables->frames.items[frame].function;
+    const char *name = text_base_name(profile_function_module(profile, id));
+    size_t size = language_size_without_tag(name);
+    const char *version = strstr(name, ".so.");
+    if (version)
+        size = min_u64(size, (size_t)(version - name) + strlen(".so"));
+    snprintf(out.text, sizeof(out.text), "%.*s", (int)size, name);
+    return out;
 }
 
-void summary_add_times(struct columns *table, const struct profile *profile,
-                       const struct ranking_row *row)
+void summary_add_weights(struct columns *table, const struct profile *profile,
+                         const struct ranking_row *row)
 {
-    columns_add_time(table, row->self_ns, profile->counts.weight);
-    columns_add_time(table, row->total_ns, profile->counts.weight);
+    weight_add_cells(table, profile->unit, row->self_weight, profile->counts.weight);
+    weight_add_cells(table, profile->unit, row->total_weight, profile->counts.weight);
 }
 
 void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
@@ -38,9 +49,8 @@ void summary_add_functions(const struct profile *profile, const struct ranking *
     columns_add_titles(&table, "|Self||Total|Module|Function");
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
-        summary_add_times(&table, profile, row);
-        struct bytes module = summary_module_name(profile, row->frame);
-        columns_add(&table, "%.*s", (int)module.size, module.data);
+        summary_add_weights(&table, profile, row);
+        columns_add(&table, "%s", summary_module_name(profile, row->frame).text);
         columns_add(&table, "%s", row->name);
     }
     columns_print(&table, out);
@@ -49,32 +59,35 @@ void summary_add_functions(const struct profile *profile, const struct ranking *
 static size_t count_with_self_time(const struct ranking *ranking, size_t most)
 {
     size_t count = 0;
-    while (count < min_u64(most, ranking->rows.count) && ranking->rows.items[count].self_ns)
+    while (count < min_u64(most, ranking->rows.count) && ranking->rows.items[count].self_weight)
         count++;
     return count;
 }
 
-// False, with nothing added, if Python has too little of the time to be worth a table.
-static bool add_python_functions(const struct profile *profile, size_t line_width,
-                                 struct buffer *out)
+// False, with nothing added, if managed code has too little of the weight to be worth a table.
+static bool add_managed_functions(const struct profile *profile, size_t line_width,
+                                  struct buffer *out)
 {
     scoped(ranking_free) struct ranking ranking;
-    ranking_build(&ranking, profile, RANK_BY_PYTHON_FUNCTION);
+    ranking_build(&ranking, profile, RANK_BY_MANAGED_FUNCTION);
     scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
-    columns_add_titles(&table, "|Self||Total|Python function, with the native code it calls");
-    u64 all_ns = profile->counts.weight;
-    u64 python_ns = all_ns;
+    columns_add_titles(&table, "|Self||Total");
+    struct language language = recording_language(profile->recording);
+    columns_add(&table, "%c%s function, with the native code it calls", toupper(*language.title),
+                language.title + 1);
+    u64 whole = profile->counts.weight;
+    u64 managed_weight = whole;
     for (size_t i = 0, shown = 0; i < ranking.rows.count; i++) {
         const struct ranking_row *row = &ranking.rows.items[i];
         if (!row->frame) {
-            python_ns -= row->self_ns;
-        } else if (row->self_ns && (!shown || row->self_ns >= all_ns / 100) &&
+            managed_weight -= row->self_weight;
+        } else if (row->self_weight && (!shown || row->self_weight >= whole / 100) &&
                    shown++ < TOP_ROWS_EACH) {
-            summary_add_times(&table, profile, row);
+            summary_add_weights(&table, profile, row);
             columns_add(&table, "%s", row->name);
         }
     }
-    if (python_ns <= all_ns / 100)
+    if (managed_weight <= whole / 100)
         return false;
     columns_print(&table, out);
     buffer_add_byte(out, '\n');
@@ -83,12 +96,12 @@ static bool add_python_functions(const struct profile *profile, size_t line_widt
 
 static void add_top_functions(const struct profile *profile, size_t line_width, struct buffer *out)
 {
-    bool has_python = add_python_functions(profile, line_width, out);
-    if (has_python && profile->selection.frames == FRAMES_PYTHON)
+    bool has_managed = add_managed_functions(profile, line_width, out);
+    if (has_managed && frames_language(profile->selection.frames))
         return;
     scoped(ranking_free) struct ranking ranking;
     ranking_build(&ranking, profile, RANK_BY_FUNCTION);
-    size_t count = count_with_self_time(&ranking, has_python ? TOP_ROWS_EACH : TOP_ROWS);
+    size_t count = count_with_self_time(&ranking, has_managed ? TOP_ROWS_EACH : TOP_ROWS);
     summary_add_functions(profile, &ranking, count, line_width, out);
     buffer_add_byte(out, '\n');
 }
@@ -102,9 +115,10 @@ static void add_share(struct buffer *out, u64 part, u64 whole)
         buffer_printf(out, " (%.1f%%)", percent);
 }
 
-static void add_status(const struct profile_counts *counts, enum stack_status status,
-                       const char *title, struct buffer *out)
+static void add_status(const struct profile *profile, enum stack_status status, const char *title,
+                       struct buffer *out)
 {
+    const struct profile_counts *counts = &profile->counts;
     if (!counts->by_status[status])
         return;
     buffer_printf(out, "%s: %" PRIu64, title, counts->by_status[status]);
@@ -113,7 +127,7 @@ static void add_status(const struct profile_counts *counts, enum stack_status st
     for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
         if (stack_end_status(end) != status || !counts->by_end[end])
             continue;
-        buffer_printf(out, "%s%s", separator, stack_end_reason(end));
+        buffer_printf(out, "%s%s", separator, recording_end_reason(profile->recording, end).text);
         if (counts->by_end[end] != counts->by_status[status])
             buffer_printf(out, " (%" PRIu64 ")", counts->by_end[end]);
         separator = ", ";
@@ -146,14 +160,16 @@ void summary_add_losses(const struct profile *profile, struct buffer *out)
     struct losses losses = profile->recording->losses;
     if (losses.samples)
         buffer_printf(out, "Lost samples: %" PRIu64 "%s\n", losses.samples,
-                      profile->counts.unattributed.total_ns ? "" : ", whose time is missing here");
+                      profile->counts.unattributed.total_ns ? ""
+                      : profile->type                       ? ", which may be missing here"
+                                                            : ", whose time is missing here");
     if (losses.events)
         buffer_printf(out, "Lost events: %" PRIu64 " notices of mappings, forks or exits\n",
                       losses.events);
     if (losses.zones)
         buffer_printf(out, "Lost zones: %" PRIu64 ", whose time is missing here\n", losses.zones);
-    add_status(&profile->counts, STACK_TRUNCATED, "Truncated stacks", out);
-    add_status(&profile->counts, STACK_ERROR, "Stack errors", out);
+    add_status(profile, STACK_TRUNCATED, "Truncated stacks", out);
+    add_status(profile, STACK_ERROR, "Stack errors", out);
     if (profile->counts.lost_symbols)
         buffer_printf(out, "Lost symbols: %" PRIu64 ", shown as [lost symbol]\n",
                       profile->counts.lost_symbols);
@@ -176,6 +192,14 @@ void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
     bool filtered = selection_is_filtered(&profile->selection);
     bool empty = !profile->counts.samples && !profile->counts.weight;
     u64 cpu_ns = profile->counts.weight, wall_ns = profile->recording->duration_ns;
+    if (profile->type && !filtered) {
+        if (empty) {
+            buffer_add_text(out, "No samples of ");
+            text_add_printable(out, profile_measure_name(profile));
+            buffer_add_text(out, ".\n");
+        }
+        return;
+    }
     if (filtered || recording_has_waits(profile->recording)) {
         if (empty)
             buffer_add_text(out, "No samples match the selection.\n");
@@ -226,20 +250,11 @@ static void add_gil(const struct profile *profile, size_t line_width, struct buf
     buffer_add_byte(out, '\n');
 }
 
-static bool has_coroutines(const struct tables *tables)
-{
-    for (size_t id = 1; id < tables->functions.count; id++) {
-        if (tables->functions.items[id].flags & FUNCTION_COROUTINE)
-            return true;
-    }
-    return false;
-}
-
 // An event loop's thread only ever waits in epoll; it is the tasks that say what for. False, with
 // nothing added, if they had little time.
 static bool add_tasks(const struct profile *wall, size_t line_width, struct buffer *out)
 {
-    if (!has_coroutines(wall->tables))
+    if (!measure_has_tasks(wall->recording))
         return false;
     scoped(profile_close) struct profile tasks;
     error_free(profile_open_as(&tasks, wall, MEASURE_TASK));
@@ -250,13 +265,36 @@ static bool add_tasks(const struct profile *wall, size_t line_width, struct buff
     scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
     columns_add_titles(&table, "|Self||Total|Coroutine, with what it awaits");
     for (size_t i = 0, count = count_with_self_time(&ranking, TOP_ROWS_EACH); i < count; i++) {
-        summary_add_times(&table, &tasks, &ranking.rows.items[i]);
+        summary_add_weights(&table, &tasks, &ranking.rows.items[i]);
         columns_add(&table, "%s", ranking.rows.items[i].name);
     }
-    buffer_printf(out, "In asyncio's tasks: %.3f s\n", (double)tasks.counts.weight / NS_PER_S);
+    buffer_printf(out, "In %s: %.3f s\n", recording_language(wall->recording).tasks,
+                  (double)tasks.counts.weight / NS_PER_S);
     columns_print(&table, out);
     buffer_add_byte(out, '\n');
     return true;
+}
+
+static void add_type(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    profile_add_headline(profile, out);
+    buffer_add_byte(out, '\n');
+    add_top_functions(profile, line_width, out);
+}
+
+static void add_other_types(const struct profile *profile, size_t line_width, struct buffer *out)
+{
+    size_t count = profile->recording->sample_types.count;
+    for (sample_type_id id = 1; id < min_u64(count, TYPES_SHOWN + 1); id++) {
+        if (id == profile->type)
+            continue;
+        scoped(profile_close) struct profile other;
+        error_free(profile_open_type(&other, profile, id));
+        if (other.totals.count)
+            add_type(&other, line_width, out);
+    }
+    if (count > TYPES_SHOWN + 1)
+        buffer_add_text(out, "\"stackline info\" lists all the measures.\n\n");
 }
 
 // In one table, idle threads would bury all work under the kernel's few functions that wait.
@@ -264,6 +302,10 @@ static const char *add_tables(const struct profile *profile, size_t line_width, 
 {
     const struct profile_counts *counts = &profile->counts;
     u64 cpu_ns = counts->by_activity_ns[STATE_ON_CPU];
+    if (profile->type) {
+        add_type(profile, line_width, out);
+        return "tree";
+    }
     if (cpu_ns == counts->weight || profile->selection.tasks_only) {
         add_top_functions(profile, line_width, out);
         return "tree";
@@ -300,6 +342,7 @@ const char *summary_print(const struct profile *profile, FILE *out)
     const char *next = "tree";
     if (profile->totals.count)
         next = add_tables(profile, columns_of_terminal(fileno(out)), &text);
+    add_other_types(profile, columns_of_terminal(fileno(out)), &text);
     if (profile->recording->zones.count) {
         add_zones(profile, columns_of_terminal(fileno(out)), &text);
         next = "zone";

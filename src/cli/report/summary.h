@@ -8,7 +8,8 @@
 
 // The top functions, then what was lost and the recorder's notes. It starts and ends with an empty
 // line. Of a profile without samples it says why that may be. Of wall time it gives the time on the
-// CPU and the waits apart. Returns the `--by` of the report that is most worth reading next.
+// CPU and the waits apart, and each further sample type has a table. Returns the `--by` of the
+// report that is most worth reading next.
 const char *summary_print(const struct profile *profile, FILE *out);
 
 // Appends a line for each kind of loss, with its reasons, and nothing if there was none.
@@ -21,11 +22,11 @@ void summary_add_notes(const struct recording *recording, size_t most, struct bu
 void summary_add_idle_hint(const struct profile *profile, struct buffer *out);
 
 // What a table calls the module of a frame.
-struct bytes summary_module_name(const struct profile *profile, frame_id frame);
+struct phrase summary_module_name(const struct profile *profile, frame_id frame);
 
-// Adds four cells: the self time and the total, each as a share and in seconds.
-void summary_add_times(struct columns *table, const struct profile *profile,
-                       const struct ranking_row *row);
+// Adds four cells: the self weight and the total, each as a share and in the profile's unit.
+void summary_add_weights(struct columns *table, const struct profile *profile,
+                         const struct ranking_row *row);
 
 // Appends the table of the first `count` rows of a ranking by function or line.
 void summary_add_functions(const struct profile *profile, const struct ranking *ranking,

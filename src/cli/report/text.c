@@ -1,9 +1,10 @@
+#include "base/text.h"
 #include "base/scope.h"
 #include "cli/report/report.h"
 #include "cli/report/summary.h"
-#include "cli/text_table.h"
+#include "cli/report/weights.h"
 
-enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3 };
+enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3, TYPES_SHOWN = 8 };
 
 static void add_names(struct columns *table, const struct report *report)
 {
@@ -12,7 +13,7 @@ static void add_names(struct columns *table, const struct report *report)
                                                           : "|Self||Total|Module");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
-        summary_add_times(table, report->profile, row);
+        summary_add_weights(table, report->profile, row);
         columns_add(table, "%s", row->name);
     }
 }
@@ -21,13 +22,15 @@ static void add_tasks(struct columns *table, const struct report *report)
 {
     const struct profile *profile = report->profile;
     table->alignments = "rrrrll";
-    columns_add_titles(table, report->kind == REPORT_THREAD ? "|Time|PID|TID|Process|Thread"
-                                                            : "|Time|PID|Threads|Process|Command");
+    columns_add(table, "%s", "");
+    columns_add(table, "%s", weight_title(profile->unit));
+    columns_add_titles(table, report->kind == REPORT_THREAD ? "PID|TID|Process|Thread"
+                                                            : "PID|Threads|Process|Command");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
         const struct process_row *process = &profile->recording->processes.items[row->process];
         const struct thread_row *thread = &profile->recording->threads.items[row->thread];
-        columns_add_time(table, row->total_ns, profile->counts.weight);
+        weight_add_cells(table, report->profile->unit, row->total_weight, profile->counts.weight);
         columns_add_id(table, process->pid, process->inner_pid);
         columns_add_id(table, row->thread ? thread->tid : row->thread_count, thread->inner_tid);
         columns_add(table, "%s", profile_process_name(profile, row->process));
@@ -89,7 +92,7 @@ static void add_outline(struct columns *table, const struct report *report)
     columns_add_titles(table, callers ? "|Self|Function, then its callers"
                                       : "|Total|Self|Function, then what it calls");
     const struct ranking_row *rows = report->ranking.rows.items;
-    u64 all_ns = report->profile->counts.weight;
+    u64 whole = report->profile->counts.weight;
     scoped(memory_free) bool *followed = find_followed(&report->ranking);
     scoped(indentation_free) struct indentation indentation = { 0 };
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
@@ -97,9 +100,9 @@ static void add_outline(struct columns *table, const struct report *report)
         bool forked = followed[i] || (i && rows[i - 1].depth >= row->depth);
         if (i && !row->depth)
             columns_add_empty_row(table);
-        columns_add_time(table, row->total_ns, all_ns);
+        weight_add_cells(table, report->profile->unit, row->total_weight, whole);
         if (!callers)
-            columns_add_share(table, row->self_ns, all_ns);
+            columns_add_share(table, row->self_weight, whole);
         forked = row->depth && (forked || (callers && row->depth == 1));
         columns_add(table, "%s%s", indent(&indentation, row->depth, forked, followed[i]),
                     row->name);
@@ -147,6 +150,21 @@ static void add_suspended_time(const struct profile *profile, struct buffer *war
                       (double)tasks.counts.weight / NS_PER_S);
 }
 
+static void add_other_types(const struct profile *profile, struct buffer *warnings)
+{
+    const struct recording *recording = profile->recording;
+    size_t count = 0;
+    for (sample_type_id id = 1; id < recording->sample_types.count; id++) {
+        if (id == profile->type || ++count > TYPES_SHOWN)
+            continue;
+        buffer_add_text(warnings, count == 1 ? "Also recorded, for --measure: " : ", ");
+        text_add_printable(warnings,
+                           tables_text(profile->tables, recording->sample_types.items[id].name));
+    }
+    if (count)
+        buffer_add_text(warnings, count > TYPES_SHOWN ? ", ...\n" : "\n");
+}
+
 void report_add_warnings(const struct report *report, struct buffer *text)
 {
     const struct profile *profile = report->profile;
@@ -161,6 +179,8 @@ void report_add_warnings(const struct report *report, struct buffer *text)
                         "leaves it out.\n");
     if (!by_zone)
         add_suspended_time(profile, &warnings);
+    if (report->kind == REPORT_FUNCTION)
+        add_other_types(profile, &warnings);
     if (!report->complete)
         buffer_add_text(&warnings, "Some rows are left out; --all shows them.\n");
     summary_add_losses(profile, &warnings);

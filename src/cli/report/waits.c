@@ -3,7 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/text_table.h"
+#include "cli/report/weights.h"
 
 static void add_wakers(struct columns *table, const struct profile *profile,
                        const struct wait_row *row)
@@ -26,7 +26,7 @@ void report_add_waits(const struct profile *profile, const struct waits *waits, 
     columns_add_titles(&table, "|Time|Wait|Ended by|Where");
     for (size_t i = 0; i < count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
-        columns_add_time(&table, row->weight, waits->weight);
+        weight_add_cells(&table, UNIT_NANOSECONDS, row->weight, waits->weight);
         columns_add(&table, "%s", activity_name(row->activity));
         add_wakers(&table, profile, row);
         columns_add(&table, "%s", row->where);
@@ -45,7 +45,8 @@ static void write_text(const struct profile *profile, const struct waits *waits,
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         if (!profile->counts.by_activity_ns[activity])
             continue;
-        columns_add_time(&table, profile->counts.by_activity_ns[activity], profile->counts.weight);
+        weight_add_cells(&table, UNIT_NANOSECONDS, profile->counts.by_activity_ns[activity],
+                         profile->counts.weight);
         columns_add(&table, "%s", activity_name(activity));
     }
     columns_print(&table, &out->buffer);
@@ -91,8 +92,8 @@ static void put_row(struct json *json, const struct profile *profile, const stru
         text_format("%s: %s", activity_name(row->activity), row->where);
     json_begin_object(json);
     json_put_text(json, "name", name);
-    json_put_seconds(json, "self_s", row->weight);
-    json_put_seconds(json, "total_s", row->weight);
+    weight_put(json, UNIT_NANOSECONDS, "self", row->weight);
+    weight_put(json, UNIT_NANOSECONDS, "total", row->weight);
     json_put_uint(json, "samples", row->samples);
     json_put_text(json, "state", activity_name(row->activity));
     report_put_place(json, profile, row->place);

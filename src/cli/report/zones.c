@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/text_table.h"
+#include "cli/report/weights.h"
 
 // Zones last anything from nanoseconds to hours, so each cell has its own unit.
 static void add_length(struct columns *table, u64 length_ns)
@@ -138,8 +138,8 @@ static void put_zone(struct json *json, const struct profile *profile, const str
     struct zone_event_row event = zone_event_of(profile, row->event).row;
     begin_row(json, profile, row->event, row->count);
     json_put_uint(json, "open", row->open);
-    json_put_seconds(json, "self_s", row->self_ns);
-    json_put_seconds(json, "total_s", row->total_ns);
+    weight_put(json, UNIT_NANOSECONDS, "self", row->self_ns);
+    weight_put(json, UNIT_NANOSECONDS, "total", row->total_ns);
     json_put_seconds(json, "suspended_s", row->suspended_ns);
     put_length(json, row, "min_s", row->lengths.min);
     put_length(json, row, "median_s", row->median_ns);

@@ -103,9 +103,15 @@ static void draw_view(const struct top_screen *screen, int y, int width)
         pen_put_pair(&pen, STYLE_PLAIN, "Filter", STYLE_ACCENT, buffer_text(&table->filter));
     if (table->of_threads)
         return;
+    const char *only = frames_language(view->frames);
+    if (only) {
+        struct language language =
+            *only ? language_named(only) : recording_language(table->live_totals.profile.recording);
+        buffer_printf(&text, "%s only", language.title);
+    }
     if (view->frames != FRAMES_MIXED)
-        pen_put_pair(&pen, STYLE_PLAIN, "Frames", STYLE_ACCENT,
-                     view->frames == FRAMES_PYTHON ? "Python only" : "all");
+        pen_put_pair(&pen, STYLE_PLAIN, "Frames", STYLE_ACCENT, only ? buffer_text(&text) : "all");
+    text.count = 0;
     if (view->thread) {
         top_table_add_thread(table, view->thread, &text);
         pen_put_pair(&pen, STYLE_PLAIN, "Thread", STYLE_ACCENT, buffer_text(&text));
@@ -189,7 +195,7 @@ static enum style style_of(const struct top_table *table, const struct top_row *
             .kind;
     if (kind == FUNCTION_MARK || !row->id)
         return STYLE_FAINT;
-    return kind == FUNCTION_MANAGED  ? STYLE_PYTHON
+    return kind == FUNCTION_MANAGED  ? STYLE_MANAGED
            : kind == FUNCTION_KERNEL ? STYLE_KERNEL
                                      : STYLE_PLAIN;
 }

@@ -22,7 +22,7 @@ const char top_screen_help[] =
     "1 2 3 4      sort by that column\n"
     "/            filter by name or module\n"
     "l            lines or functions\n"
-    "f            frames: mixed, Python only, or all\n"
+    "f            frames: mixed, only those of the language, or all\n"
     "t            threads; Enter picks one\n"
     "Space p      pause the screen; recording goes on\n"
     "r            reset the times\n"
@@ -35,7 +35,7 @@ const char top_screen_help[] =
     "Total now    the same, with all that it calls\n"
     "Own time     and Total time: the same since the start or the reset\n"
     "Active       on a CPU, in the last interval\n"
-    "GIL          on a CPU and holding Python's global lock\n"
+    "GIL          on a CPU and holding the interpreter's global lock\n"
     "Threads      that ran in the last interval, of those known to be alive\n";
 
 static void set_text(struct buffer *buffer, const char *text)
@@ -243,7 +243,7 @@ static void return_to_first_table(struct top_screen *screen)
     screen->has_chosen = false;
 }
 
-// False if the key does not change the view of the tally.
+// False if the key does not change the view of the totals.
 static bool change_view(struct top_screen *screen, u32 key)
 {
     struct live_totals_view *view = &screen->table->live_totals.view;
@@ -256,7 +256,9 @@ static bool change_view(struct top_screen *screen, u32 key)
         view->key = view->key == RANK_BY_LINE ? RANK_BY_FUNCTION : RANK_BY_LINE;
     } else if (key == 'f') {
         return_to_first_table(screen);
-        view->frames = (view->frames + 1) % (FRAMES_ALL + 1);
+        view->frames = view->frames == FRAMES_MIXED ? FRAMES_MANAGED
+                       : view->frames == FRAMES_ALL ? FRAMES_MIXED
+                                                    : FRAMES_ALL;
     } else {
         return false;
     }

@@ -78,9 +78,8 @@ void top_table_add_place(const struct top_table *table, const struct top_row *ro
 {
     const struct profile *profile = &table->live_totals.profile;
     if (!table->of_threads) {
-        struct bytes name =
-            summary_module_name(profile, table->live_totals.rows.items[row->id].frame);
-        buffer_add(out, name.data, name.size);
+        frame_id frame = table->live_totals.rows.items[row->id].frame;
+        buffer_add_text(out, summary_module_name(profile, frame).text);
     } else if (row->id) {
         process_id process = profile->recording->threads.items[row->id].process;
         buffer_printf(out, "%s %u", profile_process_name(profile, process),
@@ -114,11 +113,13 @@ static bool make_row(const struct top_table *table, u32 id, struct top_row *out)
         return thread->samples || !id;
     }
     const struct live_totals_row *row = &live_totals->rows.items[id];
-    *out = (struct top_row){ id,
-                             live_totals_row_name(live_totals, id),
-                             { row->own_ns[LIVE_TOTALS_RECENT], row->total_ns[LIVE_TOTALS_RECENT],
-                               row->own_ns[LIVE_TOTALS_ALL], row->total_ns[LIVE_TOTALS_ALL] } };
-    return row->total_ns[LIVE_TOTALS_ALL];
+    *out =
+        (struct top_row){ id,
+                          live_totals_row_name(live_totals, id),
+                          { row->own_weight[LIVE_TOTALS_RECENT],
+                            row->total_weight[LIVE_TOTALS_RECENT], row->own_weight[LIVE_TOTALS_ALL],
+                            row->total_weight[LIVE_TOTALS_ALL] } };
+    return row->total_weight[LIVE_TOTALS_ALL];
 }
 
 static int compare_rows(const void *left, const void *right, void *context)

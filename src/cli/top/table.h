@@ -9,7 +9,7 @@ enum { TOP_SHARE_COUNT = 2, TOP_VALUE_COUNT = 4, TOP_DEFAULT_SORT = 2 };
 enum { TOP_CELL_SIZE = 48, TOP_FIGURE_MAX_COUNT = 10 };
 
 struct top_row {
-    u32 id; // A row of the tally, or a thread with 0 for all.
+    u32 id; // A row of the totals, or a thread with 0 for all.
     const char *name;
     u64 values_ns[TOP_VALUE_COUNT];
 };
@@ -35,7 +35,7 @@ void top_table_open(struct top_table *table, int fd, const struct selection *sel
 void top_table_close(struct top_table *table);
 void top_table_reset(struct top_table *table);
 
-// Makes `rows` agree with the tally, the filter and the order.
+// Makes `rows` agree with the totals, the filter and the order.
 void top_table_arrange(struct top_table *table);
 
 // The titles of the values, then of the place and the name.

@@ -21,7 +21,7 @@ static void use_style(enum style style)
         [STYLE_STRONG] = { A_BOLD, 0 },
         [STYLE_FAINT] = { A_DIM, 0 },
         [STYLE_ACCENT] = { A_BOLD, COLOR_CYAN },
-        [STYLE_PYTHON] = { A_NORMAL, COLOR_GREEN },
+        [STYLE_MANAGED] = { A_NORMAL, COLOR_GREEN },
         [STYLE_KERNEL] = { A_NORMAL, COLOR_MAGENTA },
         [STYLE_WARNING] = { A_BOLD, COLOR_RED },
         [STYLE_TITLE] = { A_REVERSE, 0 },

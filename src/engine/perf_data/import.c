@@ -3,11 +3,14 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "annotate/markers/reader.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_events.h"
+#include "collect/collector_samples.h"
 #include "engine/perf_data/ordered_events.h"
 #include "engine/perf_data/perf_stream.h"
 #include "engine/perf_data/prescan.h"
@@ -32,10 +35,56 @@ struct importer {
     struct writer *writer;
     struct collector *collector;
 
+    struct map last_counts; // A counter's id, and its thread or 0 -> its value.
     u64 now_ns;
     u64 records, samples;
     struct error *failure;
 };
+
+static void deliver(struct importer *importer, u16 misc, const struct perf_data_sample *sample,
+                    const struct sample_type *type, u64 weight)
+{
+    if (type && !weight)
+        return;
+    if (!sample->pid) {
+        writer_note(importer->writer, "samples of the idle task, pid 0, were left out");
+        return;
+    }
+    struct raw_sample raw = {
+        .time_ns = importer->now_ns,
+        .type = type,
+        .weight = weight,
+        .pid = sample->pid,
+        .tid = sample->tid > INT32_MAX ? sample->pid : sample->tid, // -1 late in a thread's exit.
+        .cpu = sample->cpu,
+    };
+    sample_stacks_fill(&importer->stacks, &importer->data.events.items[sample->event].attr, misc,
+                       sample, &raw);
+    collector_sample(importer->collector, &raw);
+    if (++importer->samples % SAMPLES_PER_NAMING == 0)
+        collector_name(importer->collector);
+}
+
+// As in perf, what a counter has gained since it was last read goes to the stack that reads it.
+static void deliver_counts(struct importer *importer, u16 misc,
+                           const struct perf_data_sample *sample)
+{
+    struct perf_data_count count;
+    for (size_t i = 0; perf_sample_count(sample, i, &count); i++) {
+        const u32 *index = map_find(&importer->data.event_ids, &count.id);
+        const struct event_use *event =
+            index ? &importer->prescan.roles.events.items[*index] : NULL;
+        if (!event || event->role != EVENT_TYPED)
+            continue;
+        // Each thread that inherits an event counts by itself, under the same id.
+        u64 key[] = { count.id,
+                      importer->data.events.items[*index].attr.inherit ? sample->tid : 0 };
+        u64 *last = map_insert(&importer->last_counts, key, NULL);
+        u64 gain = count.value - (count.value < *last ? 0 : *last);
+        *last = count.value;
+        deliver(importer, misc, sample, &event->type, gain);
+    }
+}
 
 static void replay_sample(struct importer *importer, struct perf_data_record record)
 {
@@ -44,26 +93,15 @@ static void replay_sample(struct importer *importer, struct perf_data_record rec
         collector_lost(importer->collector, (struct losses){ .samples = 1 });
         return;
     }
-    if (!importer->prescan.events.items[sample.event].chosen)
-        return;
-    if (!sample.pid) {
-        writer_note(importer->writer, "samples of the idle task, pid 0, were left out");
-        return;
+    const struct event_use *event = &importer->prescan.roles.events.items[sample.event];
+    if (event->role == EVENT_TIME) {
+        if (!sample.time_ns && sample.pid)
+            importer->now_ns += NS_PER_S / importer->prescan.rate_hz;
+        deliver(importer, record.misc, &sample, NULL, 0);
+    } else if (event->role == EVENT_TYPED && !sample.counts.size) {
+        deliver(importer, record.misc, &sample, &event->type, sample.period);
     }
-    if (!sample.time_ns)
-        importer->now_ns += NS_PER_S / importer->prescan.rate_hz;
-
-    struct raw_sample raw = {
-        .time_ns = importer->now_ns,
-        .pid = sample.pid,
-        .tid = sample.tid > INT32_MAX ? sample.pid : sample.tid, // -1 late in a thread's exit.
-        .cpu = sample.cpu,
-    };
-    sample_stacks_fill(&importer->stacks, &importer->data.events.items[sample.event].attr,
-                       record.misc, &sample, &raw);
-    collector_sample(importer->collector, &raw);
-    if (++importer->samples % SAMPLES_PER_NAMING == 0)
-        collector_name(importer->collector);
+    deliver_counts(importer, record.misc, &sample);
 }
 
 // perf describes a process that was already running as a fork, but it has a program of its own.
@@ -89,7 +127,7 @@ static void replay_record(void *context, struct perf_data_record record, u64 tim
     else if (perf_record_mapping(record.type, record.misc, record.body, &mapping) &&
              mapping.pid == KERNEL_PID)
         recorded_kernel_map(&importer->kernel, &mapping);
-    else if (record.type != PERF_RECORD_LOST) // The survey has counted those.
+    else if (record.type != PERF_RECORD_LOST) // The prescan has counted those.
         perf_record_apply(importer->collector, record.type, record.misc, record.body,
                           importer->now_ns);
 
@@ -185,11 +223,16 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
         .host = data->host,
         .kernel = data->kernel,
         .rate_hz = prescan->rate_hz,
+        .lacks_time = !prescan->roles.has_time,
         .cpu_count = data->cpu_count,
         .start_unix_ns = minus(importer->files.end_unix_ns, prescan->last_ns - prescan->first_ns),
         .start_monotonic_ns = importer->now_ns,
     };
     importer->writer = writer_new(out_fd, out_name, &session);
+    for (size_t i = 0; i < prescan->roles.events.count; i++) {
+        if (prescan->roles.events.items[i].role == EVENT_TYPED)
+            writer_sample_type(importer->writer, &prescan->roles.events.items[i].type);
+    }
     for (u32 id = 1; id < interner_count(&prescan->notes); id++)
         writer_note(importer->writer, interner_text(&prescan->notes, id));
 
@@ -210,6 +253,7 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
         .replay = &importer->replay,
     };
     importer->collector = collector_new(importer->writer, &collecting);
+    marker_reader_start(importer->collector); // It only says that their files are not read.
 }
 
 static void importer_free(struct importer *importer)
@@ -217,6 +261,7 @@ static void importer_free(struct importer *importer)
     collector_free(importer->collector);
     if (importer->writer)
         writer_free(importer->writer);
+    map_free(&importer->last_counts);
     sample_stacks_free(&importer->stacks);
     recorded_files_free(&importer->files);
     root_release(importer->replay.root);
@@ -228,7 +273,7 @@ static void importer_free(struct importer *importer)
 struct error *import_perf_data(int in_fd, int out_fd, const char *out_name,
                                const struct import_options *options)
 {
-    scoped(importer_free) struct importer importer = { 0 };
+    scoped(importer_free) struct importer importer = { .last_counts = map_of(u64[2], u64) };
     recorded_files_init(&importer.files, &importer.data);
     struct error *err = perf_data_open(&importer.data, in_fd);
     if (!err)

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 struct import_options {
-    const char *event; // Its name in the file; NULL for the one that best stands for CPU time.
+    const char *event; // Its name in the file; NULL for all.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
 };

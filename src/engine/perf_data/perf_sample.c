@@ -60,12 +60,30 @@ static struct bytes read_list(struct cursor *in, u64 count, u64 item_size)
     return cursor_bytes(in, min_u64(count, UINT32_MAX) * item_size);
 }
 
-static void skip_counts(struct cursor *in, u64 format)
+// The times come before the values of a group, but between the value and the id of a lone event.
+static void read_counts(struct cursor *in, u64 format, struct perf_data_sample *out)
 {
-    u64 count = format & PERF_FORMAT_GROUP ? cursor_u64(in) : 1;
-    cursor_skip(in, size_of_words(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
-                                            PERF_FORMAT_TOTAL_TIME_RUNNING)));
-    read_list(in, count, sizeof(u64) + size_of_words(format & (PERF_FORMAT_ID | FORMAT_LOST)));
+    u64 times =
+        size_of_words(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    bool is_group = format & PERF_FORMAT_GROUP;
+    u64 count = is_group ? cursor_u64(in) : 1;
+    cursor_skip(in, is_group ? times : 0);
+    out->count_id_offset = sizeof(u64) + (is_group ? 0 : times);
+    out->count_size = out->count_id_offset + size_of_words(format & (PERF_FORMAT_ID | FORMAT_LOST));
+    struct bytes counts = read_list(in, count, out->count_size);
+    if (format & PERF_FORMAT_ID)
+        out->counts = counts;
+}
+
+bool perf_sample_count(const struct perf_data_sample *sample, size_t index,
+                       struct perf_data_count *out)
+{
+    size_t offset = index * sample->count_size;
+    if (offset >= sample->counts.size)
+        return false;
+    *out = (struct perf_data_count){ word_at(sample->counts, offset + sample->count_id_offset),
+                                     word_at(sample->counts, offset) };
+    return true;
 }
 
 static void skip_branches(struct cursor *in, u64 branch_fields)
@@ -114,9 +132,12 @@ bool perf_sample_parse(const struct perf_data *data, struct perf_data_record rec
         &in, size_of_words(fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
     if (fields & PERF_SAMPLE_CPU)
         out->cpu = (u32)cursor_u64(&in);
-    cursor_skip(&in, size_of_words(fields & PERF_SAMPLE_PERIOD));
+    if (fields & PERF_SAMPLE_PERIOD)
+        out->period = cursor_u64(&in);
+    else
+        out->period = event->attr.freq ? 1 : event->attr.sample_period;
     if (fields & PERF_SAMPLE_READ)
-        skip_counts(&in, event->attr.read_format);
+        read_counts(&in, event->attr.read_format, out);
     if (out->has_chain)
         out->chain = read_list(&in, cursor_u64(&in), sizeof(u64));
     if (fields & PERF_SAMPLE_RAW)

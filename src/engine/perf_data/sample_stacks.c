@@ -1,7 +1,6 @@
 #include "engine/perf_data/sample_stacks.h"
 
-#include <asm/perf_regs.h>
-
+#include "arch/thread.h"
 #include "base/cursor.h"
 
 struct sample_stacks sample_stacks_new(const struct recorded_kernel *kernel)
@@ -46,29 +45,17 @@ static u64 read_chain(struct sample_stacks *stacks, struct bytes chain)
 static bool start_walk(struct sample_stacks *stacks, const struct perf_event_attr *attr,
                        const struct perf_data_sample *sample)
 {
-    static const u8 perf_numbers[REGISTER_COUNT] = {
-        PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,
-        PERF_REG_X86_SI,  PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,
-        PERF_REG_X86_R8,  PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
-        PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14, PERF_REG_X86_R15,
-    };
-    u64 mask = attr->sample_regs_user;
-    u64 needed = 1 << PERF_REG_X86_IP | 1 << PERF_REG_X86_SP;
-    if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 || (mask & needed) != needed ||
+    if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 ||
         !(attr->sample_type & PERF_SAMPLE_STACK_USER))
         return false;
 
-    u64 values[PERF_REG_X86_R15 + 1];
+    struct native_walk *walk = &stacks->walk;
     struct cursor in = cursor_over(sample->registers);
-    for (size_t i = 0; i < array_count(values); i++)
-        values[i] = mask >> i & 1 ? cursor_u64(&in) : 0;
-    stacks->walk =
-        (struct native_walk){ .registers.pc = values[PERF_REG_X86_IP], .interrupted = 1 };
-    for (u32 i = 0; i < REGISTER_COUNT; i++) {
-        stacks->walk.registers.general[i] = values[perf_numbers[i]];
-        stacks->walk.known |= (u32)(mask >> perf_numbers[i] & 1) << i;
-    }
-    copied_memory_add(&stacks->stack, values[PERF_REG_X86_SP], sample->stack);
+    *walk = (struct native_walk){ .interrupted = 1 };
+    walk->known = perf_registers_read(&in, attr->sample_regs_user, &walk->registers);
+    if (!(walk->known >> REGISTER_SP & 1))
+        return false;
+    copied_memory_add(&stacks->stack, walk->registers.general[REGISTER_SP], sample->stack);
     return true;
 }
 

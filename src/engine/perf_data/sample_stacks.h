@@ -1,7 +1,7 @@
 // Gives the collector's form to the stacks in one of perf's samples.
 #pragma once
 
-#include "collect/raw_sample.h"
+#include "collect/collector_samples.h"
 #include "engine/perf_data/perf_sample.h"
 #include "engine/perf_data/recorded_kernel.h"
 #include "target/memory/copied_memory.h"
