@@ -13,9 +13,7 @@ struct tree_rows_request {
     bool fold_recursion; // A function that calls itself gets one row.
     u32 max_rows;        // The heaviest are kept.
     u32 max_levels;
-    union {
-        u64 min_weight, min_ns;
-    };
+    u64 min_weight;
 };
 
 // False if a limit left rows out.

@@ -10,6 +10,11 @@ const char LANGUAGE_OF_FIRST_FILES[] = "python";
 static const struct language known[] = {
     { "managed", "managed", "managed", "tasks", NULL, "managed" },
     { "python", "Python", "cpython", "asyncio's tasks", "asyncio", "python3" },
+    { "java", "Java", "jvm", "tasks", NULL, "java" },
+    { "javascript", "JavaScript", "v8js", "tasks", NULL, "node" },
+    { "php", "PHP", "php", "tasks", NULL, "php" },
+    { "dotnet", ".NET", "dotnet", "tasks", NULL, "dotnet" },
+    { "beam", "BEAM", "beam", "tasks", NULL, "erlang" },
 };
 
 struct language language_named(const char *name)

@@ -11,7 +11,8 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
+#include "cli/options/status.h"
+#include "cli/options/table.h"
 
 static const char *setting(const char *argument, const char *prefix)
 {
@@ -78,8 +79,8 @@ int main(int argc, char **argv)
         return STATUS_USAGE;
     struct selection selection = { 0 };
     scoped(fd_close) int fd = -1;
-    if (cli_fail(
-            cli_parse_choice("FRAMES", argv[4], "mixed|python|all|managed", &selection.frames)) ||
+    if (cli_fail(option_parse_choice("FRAMES", argv[4], "mixed|python|all|managed",
+                                     &selection.frames)) ||
         cli_fail(file_open_private(&fd)))
         return STATUS_FAILURE;
 

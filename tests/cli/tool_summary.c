@@ -1,7 +1,8 @@
 // Prints the summary that `record` ends with, for the recordings that are named.
 #include "base/scope.h"
+#include "cli/common/input.h"
+#include "cli/options/status.h"
 #include "cli/report/summary.h"
-#include "cli/selection_options.h"
 
 int main(int argc, char **argv)
 {

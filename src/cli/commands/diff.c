@@ -8,7 +8,7 @@
 #include "cli/common/text_table.h"
 #include "cli/options/command.h"
 #include "cli/report/summary.h"
-#include "export/encode/json.h"
+#include "cli/report/weights.h"
 #include "export/flamegraph/differential.h"
 
 enum { DEFAULT_LIMIT = 15 };
@@ -54,43 +54,46 @@ static const struct option_row option_table[] = {
 
 static bool exceeds(const struct comparison *comparison, struct change change, double percent)
 {
-    return change.real && 100 * change_ns(change) > percent * (double)comparison->whole.before_ns;
+    return change.real &&
+           100 * change_weight(change) > percent * (double)comparison->whole.before_weight;
 }
 
 static struct error *regression(const struct comparison *comparison, const char *subject,
                                 const char *name, struct change change, double percent)
 {
-    return error_new("%s%s grew by %.3f s, which is %.1f%% of the earlier total: above %g%%",
-                     subject, name, change_ns(change) / NS_PER_S,
-                     100 * change_ns(change) / (double)comparison->whole.before_ns, percent);
+    return error_new(
+        "%s%s grew by %s, which is %.1f%% of the earlier total: above %g%%", subject, name,
+        unit_format(comparison->unit, change.after_weight - change.before_weight).text,
+        100 * change_weight(change) / (double)comparison->whole.before_weight, percent);
 }
 
 // A function's total is not held against it: a new wrapper has all the time of what it wraps.
 static struct error *check_gate(const struct comparison *comparison, double percent)
 {
+    bool is_time = comparison->unit == UNIT_NANOSECONDS;
     // A gate that passes because nothing was recorded would hide every regression.
-    if (!comparison->whole.before_ns || !comparison->whole.after_ns)
+    if (!comparison->whole.before_weight || !comparison->whole.after_weight)
         return error_new("--fail-above has nothing to compare: %s has no samples",
-                         comparison->whole.before_ns ? "AFTER" : "BEFORE");
+                         comparison->whole.before_weight ? "AFTER" : "BEFORE");
     for (size_t i = 0; i < comparison->functions.count; i++) {
         const struct function_change *function = &comparison->functions.items[i];
         if (exceeds(comparison, function->self, percent))
-            return regression(comparison, "the self time of ", function->name, function->self,
-                              percent);
+            return regression(comparison, is_time ? "the self time of " : "the self weight of ",
+                              function->name, function->self, percent);
     }
     if (exceeds(comparison, comparison->whole, percent))
-        return regression(comparison, "the total time", "", comparison->whole, percent);
+        return regression(comparison, is_time ? "the total time" : "the total", "",
+                          comparison->whole, percent);
     return NULL;
 }
 
-static void put_change(struct json *json, const char *key, struct change change)
+static void put_change(struct json *json, enum unit unit, const char *key, struct change change)
 {
     json_key(json, key);
     json_begin_object(json);
-    json_put_seconds(json, "before_s", change.before_ns);
-    json_put_seconds(json, "after_s", change.after_ns);
-    json_key(json, "change_s");
-    json_double(json, change_ns(change) / NS_PER_S);
+    weight_put(json, unit, "before", change.before_weight);
+    weight_put(json, unit, "after", change.after_weight);
+    weight_put_estimate(json, unit, "change", change_weight(change));
     json_key(json, "p_value");
     json_double(json, change.p_value);
     json_put_text(json, "verdict", difference_verdict(change));
@@ -101,11 +104,10 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
 {
     struct json json = { .out = out };
     json_begin_object(&json);
-    json_put_text(&json, "measure",
-                  measure_name(comparison->matching.profiles[BEFORE]->selection.measure));
-    put_change(&json, "total", comparison->whole);
-    json_key(&json, "resolution_s");
-    json_double(&json, comparison_resolution_ns(comparison) / NS_PER_S);
+    json_put_text(&json, "measure", profile_measure_name(comparison->matching.profiles[BEFORE]));
+    json_put_text(&json, "unit", unit_name(comparison->unit));
+    put_change(&json, comparison->unit, "total", comparison->whole);
+    weight_put_estimate(&json, comparison->unit, "resolution", comparison_resolution(comparison));
     json_key(&json, "after_scale");
     json_double(&json, comparison->after_scale);
     json_put_bool(&json, "failed", failed);
@@ -115,8 +117,8 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
         const struct function_change *function = &comparison->functions.items[i];
         json_begin_object(&json);
         json_put_text(&json, "name", function->name);
-        put_change(&json, "self", function->self);
-        put_change(&json, "total", function->total);
+        put_change(&json, comparison->unit, "self", function->self);
+        put_change(&json, comparison->unit, "total", function->total);
         json_end_object(&json);
     }
     json_end_array(&json);
@@ -127,15 +129,15 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
 // Each function is listed in the first of these that fits. One whose self time and total went
 // opposite ways, as when a loop of its own has become a call, is listed for both.
 static const struct section {
-    const char *title;
+    const char *of_time, *of_others; // Titles.
     bool by_total;
     const char *verdict;
 } sections[] = {
-    { "Slower: self time", false, "slower" },
-    { "Faster: self time", false, "faster" },
-    { "Slower in what they call: total time", true, "slower" },
-    { "Faster in what they call: total time", true, "faster" },
-    { "Within noise: self time", false, "same" },
+    { "Slower: self time", "More: self", false, "slower" },
+    { "Faster: self time", "Less: self", false, "faster" },
+    { "Slower in what they call: total time", "More in what they call: total", true, "slower" },
+    { "Faster in what they call: total time", "Less in what they call: total", true, "faster" },
+    { "Within noise: self time", "Within noise: self", false, "same" },
 };
 
 static void add_section(const struct comparison *comparison, const struct section *section,
@@ -157,14 +159,15 @@ static void add_section(const struct comparison *comparison, const struct sectio
             continue;
         cell.count = 0;
         difference_add_change(&cell, change);
-        columns_add_seconds(&table, change.before_ns);
-        columns_add_seconds(&table, change.after_ns);
+        columns_add(&table, "%s", unit_format(comparison->unit, change.before_weight).text);
+        columns_add(&table, "%s", unit_format(comparison->unit, change.after_weight).text);
         columns_add(&table, "%s", buffer_text(&cell));
         columns_add(&table, "%s", function->name);
     }
     if (!count)
         return;
-    buffer_printf(&out->buffer, "\n%s\n", section->title);
+    buffer_printf(&out->buffer, "\n%s\n",
+                  comparison->unit == UNIT_NANOSECONDS ? section->of_time : section->of_others);
     columns_print(&table, &out->buffer);
     if (limit && count > limit)
         buffer_printf(&out->buffer, "  and %zu more, which --limit 0 lists\n", count - limit);
@@ -190,15 +193,16 @@ static bool shares_changed(const struct comparison *comparison)
 static void add_remark_on_total(const struct comparison *comparison, struct buffer *out)
 {
     struct change whole = comparison->whole;
-    if (!whole.before_ns || !whole.after_ns)
+    if (!whole.before_weight || !whole.after_weight)
         return;
     if (!whole.real)
         buffer_printf(out,
                       "With this many samples, the total must change by about %.1f%% to show.\n",
-                      100 * comparison_resolution_ns(comparison) / (double)whole.before_ns);
+                      100 * comparison_resolution(comparison) / (double)whole.before_weight);
     else if (!shares_changed(comparison))
-        buffer_add_text(out, "No function's share changed beyond noise: the amount of work, or the "
-                             "machine's speed, may differ.\n");
+        buffer_printf(
+            out, "No function's share changed beyond noise: the amount of work%s may differ.\n",
+            comparison->unit == UNIT_NANOSECONDS ? ", or the machine's speed," : "");
 }
 
 static void write_text(const struct comparison *comparison, const struct diff_options *options,
@@ -259,17 +263,43 @@ static struct error *open_side(struct input *input, char *const *operand,
     return err || !options->graph_path ? err : input_check_output(input, options->graph_path);
 }
 
-// By default each side has its own measure, and CPU time is what both are sure to hold.
+static struct error *reopen_as(struct input *input, const char *measure)
+{
+    struct selection selection = input->profile.selection;
+    selection_set_measure(&selection, measure);
+    profile_close(&input->profile);
+    return profile_open(&input->profile, input->recording, &selection);
+}
+
+// By default each side has its own measure. Two recordings of time are both sure to hold CPU time.
+// Where one has no time, the other may hold its sample type too.
 static struct error *agree_on_measure(struct input *before, struct input *after)
 {
-    if (before->profile.selection.measure == after->profile.selection.measure)
+    const char *earlier = profile_measure_name(&before->profile);
+    const char *later = profile_measure_name(&after->profile);
+    if (text_equal(earlier, later))
         return NULL;
-    log_warning("only one recording was made with --idle, so this compares CPU time");
-    struct input *wall = before->profile.selection.measure == MEASURE_WALL ? before : after;
-    struct selection selection = wall->profile.selection;
-    selection.measure = MEASURE_CPU;
-    profile_close(&wall->profile);
-    return profile_open(&wall->profile, wall->recording, &selection);
+    if (!before->profile.type && !after->profile.type) {
+        log_warning("only one recording was made with --idle, so this compares CPU time");
+        return reopen_as(before->profile.selection.measure == MEASURE_WALL ? before : after, "cpu");
+    }
+    struct error *err = before->profile.type ? reopen_as(after, earlier) : reopen_as(before, later);
+    if (!err) {
+        log_warning("the recordings differ in their measures, so this compares %s",
+                    profile_measure_name(&before->profile));
+        return NULL;
+    }
+    error_free(err);
+    return error_hint(error_new("cannot compare %s with %s", earlier, later),
+                      "--measure takes one that both have; \"stackline info\" lists them.");
+}
+
+static struct error *check_units(const struct profile *before, const struct profile *after)
+{
+    if (before->unit == after->unit)
+        return NULL;
+    return error_new("cannot compare unlike units: %s is in %s before, and in %s after",
+                     profile_measure_name(before), unit_name(before->unit), unit_name(after->unit));
 }
 
 static struct error *run(const struct diff_options *options, char *const *operands)
@@ -281,6 +311,8 @@ static struct error *run(const struct diff_options *options, char *const *operan
         err = open_side(&after, &operands[AFTER], options, &options->selection);
     if (!err)
         err = agree_on_measure(&before, &after);
+    if (!err)
+        err = check_units(&before.profile, &after.profile);
     if (err)
         return err;
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "analysis/measure.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/common/input.h"
@@ -40,7 +41,8 @@ static const struct option_row option_table[] = {
       "the recording; default " DEFAULT_RECORDING "; an old one is kept as FILE.old",
       SETS_FILE(output), .apply = refuse_export },
     { "event", 'e', "NAME",
-      "the event to take, of several; by default the first that stands for time on the CPU",
+      "take only this event; by default each is a measure, and the first clock or cycles is CPU "
+      "time",
       SETS_TEXT(event) },
     { "symbol-dir", 0, "DIR", "also look for debug files there; may be repeated",
       ADDS_TO_LIST(symbol_folders), .completes = COMPLETE_FOLDER },
@@ -110,10 +112,15 @@ static struct error *print_summary(char *path)
     struct error *err = input_open(&input, &path, 1, &(struct selection){ .merges_threads = true });
     if (err)
         return err;
+    const struct profile *profile = &input.profile;
+    u64 samples = profile->counts.samples;
+    for (sample_type_id type = 1; type < input.recording->sample_types.count; type++) {
+        if (type != profile->type)
+            samples += measure_total(input.recording, &profile->selection, type).samples;
+    }
     scoped(buffer_free) struct buffer name = { 0 };
     text_add_printable(&name, path);
-    fprintf(stderr, "Imported %" PRIu64 " samples. Wrote %s.\n", input.profile.counts.samples,
-            buffer_text(&name));
+    fprintf(stderr, "Imported %" PRIu64 " samples. Wrote %s.\n", samples, buffer_text(&name));
     summary_print(&input.profile, stderr);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "analysis/measure.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/common/input.h"
@@ -10,6 +11,7 @@
 #include "cli/options/command.h"
 #include "cli/report/report.h"
 #include "cli/report/summary.h"
+#include "cli/report/weights.h"
 #include "export/encode/json.h"
 
 enum { PROCESSES_SHOWN = 40 };
@@ -70,7 +72,7 @@ static void put_trust(struct json *json, const struct profile *profile)
     json_begin_object(json);
     for (enum stack_end end = END_ROOT + 1; end < STACK_END_COUNT; end++) {
         if (counts->by_end[end])
-            json_put_uint(json, stack_end_reason(end), counts->by_end[end]);
+            json_put_uint(json, recording_end_reason(recording, end).text, counts->by_end[end]);
     }
     json_end_object(json);
     json_put_uint(json, "lost_symbols", counts->lost_symbols);
@@ -106,6 +108,36 @@ static void put_times(struct json *json, const struct profile *profile)
     report_put_states(json, profile);
 }
 
+static void put_measures(struct json *json, const struct profile *profile)
+{
+    scoped(vector_release) measure_vector measures = { 0 };
+    measure_list(profile->recording, &measures);
+    json_put_text(json, "measure", profile_measure_name(profile));
+    json_key(json, "measures");
+    json_begin_object(json);
+    for (size_t i = 0; i < measures.count; i++) {
+        const struct measure_entry *entry = &measures.items[i];
+        json_key(json, entry->name);
+        json_begin_object(json);
+        json_put_text(json, "unit", unit_name(entry->unit));
+        if (entry->type) {
+            struct type_total total =
+                measure_total(profile->recording, &profile->selection, entry->type);
+            json_put_uint(json, "samples", total.samples);
+            weight_put(json, entry->unit, "total", total.weight);
+            weight_put(json, entry->unit, "period",
+                       profile->recording->sample_types.items[entry->type].period);
+        }
+        json_end_object(json);
+    }
+    json_end_object(json);
+}
+
+static u32 rate_of(const struct recording_file *file)
+{
+    return file->lacks_time ? 0 : file->rate_hz;
+}
+
 static void put_file(struct json *json, const struct profile *profile,
                      const struct recording_file *file)
 {
@@ -113,7 +145,7 @@ static void put_file(struct json *json, const struct profile *profile,
     json_put_text(json, "path", file->path);
     json_put_uint(json, "bytes", file->mapped.size);
     put_string(json, profile, "engine", file->engine);
-    json_put_uint(json, "rate_hz", file->rate_hz);
+    json_put_uint(json, "rate_hz", rate_of(file));
     json_put_seconds(json, "offset_s", file->offset_ns);
     json_put_seconds(json, "duration_s", file->duration_ns);
     json_put_bool(json, "finished", file->finished);
@@ -130,13 +162,14 @@ static void write_json(const struct profile *profile, const struct ranking *proc
     json_begin_object(&json);
     json_put_uint(&json, "format_version", first->format_version);
     put_string(&json, profile, "engine", first->engine);
-    json_put_uint(&json, "rate_hz", first->rate_hz);
+    json_put_uint(&json, "rate_hz", rate_of(first));
     put_string(&json, profile, "command", first->command);
     put_string(&json, profile, "host", first->host);
     put_string(&json, profile, "kernel", first->kernel);
     json_put_uint(&json, "cpus", first->cpu_count);
     json_put_seconds(&json, "start_unix_s", recording->start_unix_ns);
     json_put_seconds(&json, "duration_s", recording->duration_ns);
+    put_measures(&json, profile);
     put_times(&json, profile);
     put_trust(&json, profile);
 
@@ -163,7 +196,7 @@ static void add_session(struct columns *table, const struct profile *profile)
     for (size_t i = 0; i < recording->files.count; i++) {
         const struct recording_file *file = &recording->files.items[i];
         size += file->mapped.size;
-        alike &= file->engine == first->engine && file->rate_hz == first->rate_hz;
+        alike &= file->engine == first->engine && rate_of(file) == rate_of(first);
     }
     char started[64] = "unknown";
     time_t seconds = (time_t)(recording->start_unix_ns / NS_PER_S);
@@ -187,8 +220,31 @@ static void add_session(struct columns *table, const struct profile *profile)
     columns_add(table, "Duration");
     columns_add_seconds(table, recording->duration_ns);
     columns_add(table, "Engine");
-    columns_add(table, "%s at %u Hz%s", tables_text(profile->tables, first->engine), first->rate_hz,
-                alike ? "" : " in the first file; others differ");
+    scoped(memory_free) char *rate = text_format(" at %u Hz", first->rate_hz);
+    columns_add(table, "%s%s%s", tables_text(profile->tables, first->engine),
+                first->lacks_time ? "" : rate, alike ? "" : " in the first file; others differ");
+}
+
+static void add_measures(struct columns *table, const struct profile *profile)
+{
+    scoped(vector_release) measure_vector measures = { 0 };
+    measure_list(profile->recording, &measures);
+    scoped(buffer_free) struct buffer names = { 0 };
+    for (size_t i = 0; i < measures.count; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", measures.items[i].name);
+    columns_add(table, "Measures");
+    columns_add(table, "%s", buffer_text(&names));
+    for (size_t i = 0; i < measures.count; i++) {
+        const struct measure_entry *entry = &measures.items[i];
+        if (!entry->type)
+            continue;
+        struct type_total total =
+            measure_total(profile->recording, &profile->selection, entry->type);
+        columns_add(table, "%s", "");
+        columns_add(table, "  %s: %s in %" PRIu64 " sample%s", entry->name,
+                    unit_format(entry->unit, total.weight).text, total.samples,
+                    text_plural(total.samples));
+    }
 }
 
 static void add_count(struct columns *table, const char *title, u64 count)
@@ -197,9 +253,10 @@ static void add_count(struct columns *table, const char *title, u64 count)
     columns_add(table, "%" PRIu64, count);
 }
 
-static void add_stacks(struct columns *table, const struct profile_counts *counts,
+static void add_stacks(struct columns *table, const struct profile *profile,
                        enum stack_status status, const char *title)
 {
+    const struct profile_counts *counts = &profile->counts;
     u64 count = counts->by_status[status];
     if (count) {
         columns_add(table, "%s", title);
@@ -211,7 +268,8 @@ static void add_stacks(struct columns *table, const struct profile_counts *count
     for (enum stack_end end = END_ROOT + 1; end < STACK_END_COUNT; end++) {
         if (stack_end_status(end) == status && counts->by_end[end]) {
             columns_add(table, "%s", "");
-            columns_add(table, "  %" PRIu64 ": %s", counts->by_end[end], stack_end_reason(end));
+            columns_add(table, "  %" PRIu64 ": %s", counts->by_end[end],
+                        recording_end_reason(profile->recording, end).text);
         }
     }
 }
@@ -235,8 +293,9 @@ static void add_trust(struct columns *table, const struct profile *profile)
 {
     const struct profile_counts *counts = &profile->counts;
     columns_add(table, "Samples");
-    columns_add(table, "%" PRIu64 ", for %.3f s of %s", counts->samples,
-                (double)counts->weight / NS_PER_S, measure_title(profile->selection.measure));
+    columns_add(table, "%" PRIu64 ", for %s %s%s", counts->samples,
+                profile_format(profile, counts->weight).text,
+                profile->unit == UNIT_NANOSECONDS ? "of " : "", profile_measure_title(profile));
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         if (profile->selection.measure == MEASURE_WALL && counts->by_activity_ns[activity]) {
             columns_add(table, "%s", "");
@@ -247,9 +306,9 @@ static void add_trust(struct columns *table, const struct profile *profile)
     add_unattributed(table, &counts->unattributed);
     add_count(table, "Lost samples", profile->recording->losses.samples);
     add_count(table, "Lost events", profile->recording->losses.events);
-    add_stacks(table, counts, STACK_COMPLETE, "Complete stacks");
-    add_stacks(table, counts, STACK_TRUNCATED, "Truncated stacks");
-    add_stacks(table, counts, STACK_ERROR, "Stack errors");
+    add_stacks(table, profile, STACK_COMPLETE, "Complete stacks");
+    add_stacks(table, profile, STACK_TRUNCATED, "Truncated stacks");
+    add_stacks(table, profile, STACK_ERROR, "Stack errors");
     add_count(table, "Lost symbols", counts->lost_symbols);
     if (zones_any(&profile->recording->zones) || profile->recording->losses.zones) {
         add_count(table, "Zones", profile->recording->zones.count);
@@ -290,6 +349,7 @@ static void write_text(const struct profile *profile, const struct ranking *proc
 {
     scoped(columns_free) struct columns table = columns_new("ll", 0);
     add_session(&table, profile);
+    add_measures(&table, profile);
     add_trust(&table, profile);
     columns_print(&table, &out->buffer);
     if (processes->rows.count)

@@ -73,7 +73,7 @@ static struct limits chosen_limits(const struct report_options *options)
     };
 }
 
-static void build_list(struct report *report, bool by_total, u32 max_rows, u64 min_ns)
+static void build_list(struct report *report, bool by_total, u32 max_rows, u64 min_weight)
 {
     static const enum ranking_key keys[] = {
         [REPORT_FUNCTION] = RANK_BY_FUNCTION, [REPORT_LINE] = RANK_BY_LINE,
@@ -93,7 +93,7 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
         ranking->rows.count--;
     size_t kept = 0;
     while (kept < ranking->rows.count && (!max_rows || kept < max_rows) &&
-           (by_total ? rows[kept].total_ns : rows[kept].self_ns) >= min_ns)
+           (by_total ? rows[kept].total_weight : rows[kept].self_weight) >= min_weight)
         kept++;
     report->complete = kept == ranking->rows.count;
     ranking->rows.count = kept;
@@ -102,10 +102,10 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
 static void build(struct report *report, const struct report_options *options)
 {
     struct limits limits = chosen_limits(options);
-    double all_ns = (double)report->profile->counts.weight;
-    u64 min_ns = (u64)ceil(fmin(limits.min_percent, 101) * all_ns / 100);
+    double whole = (double)report->profile->counts.weight;
+    u64 min_weight = (u64)ceil(fmin(limits.min_percent, 101) * whole / 100);
     if (!report_is_outline(report->kind)) {
-        build_list(report, options->by_total, limits.rows, min_ns);
+        build_list(report, options->by_total, limits.rows, min_weight);
         return;
     }
     struct tree_rows_request request = {
@@ -113,7 +113,7 @@ static void build(struct report *report, const struct report_options *options)
         .fold_recursion = report->kind == REPORT_CALLERS || !(options->json || options->all),
         .max_rows = limits.rows,
         .max_levels = limits.levels,
-        .min_ns = min_ns,
+        .min_weight = min_weight,
     };
     report->complete = tree_rows_build(&report->ranking, report->profile, &request);
 }
@@ -138,13 +138,14 @@ static void write_report(struct report *report, const struct report_options *opt
 static struct error *check_waits(const struct profile *profile, enum report_kind kind)
 {
     if (!recording_has_waits(profile->recording))
-        return error_hint(error_new("the recording holds no waits%s, only time on the CPU",
-                                    kind == REPORT_GIL ? " for the GIL" : ""),
-                          "Record with --idle to get the time off the CPU too.");
+        return error_hint(
+            error_new("the recording holds no waits%s%s", kind == REPORT_GIL ? " for the GIL" : "",
+                      recording_has_time(profile->recording) ? ", only time on the CPU" : ""),
+            "Record with --idle to get the time off the CPU too.");
     enum measure measure = profile->selection.measure;
-    if (measure == MEASURE_CPU || measure == MEASURE_TASK)
+    if (measure == MEASURE_CPU || measure == MEASURE_TASK || measure == MEASURE_TYPED)
         return error_new("--measure %s leaves out the waits that this report lists",
-                         measure_name(measure));
+                         profile_measure_name(profile));
     return NULL;
 }
 
@@ -157,6 +158,10 @@ static struct error *check_kind(const struct profile *profile, enum report_kind 
         return error_hint(error_new("the recording holds no zones"),
                           "A program makes them with stackline.h, the Python package stackline, or "
                           "marker files.");
+    if (kind == REPORT_ZONE && profile->type)
+        return error_hint(error_new("--by zone lists how long zones took, and not their %s",
+                                    profile_measure_name(profile)),
+                          "--zone NAME gives what was counted inside one zone.");
     return NULL;
 }
 
@@ -167,8 +172,6 @@ static struct error *run(const struct report_options *options, struct operands o
     struct selection selection = options->selection;
     selection.tasks_only = options->kind == REPORT_TASK;
     selection.merges_threads = options->kind != REPORT_THREAD && options->kind != REPORT_PROCESS;
-    if (selection.tasks_only && selection.measure == MEASURE_DEFAULT)
-        selection.measure = MEASURE_TASK;
     struct error *err = input_open(&input, operands.items, operands.count, &selection);
     if (!err)
         err = check_kind(&input.profile, options->kind);

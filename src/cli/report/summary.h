@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/flat_profile.h"
-#include "cli/text_table.h"
+#include "cli/common/text_table.h"
 
 // The top functions, then what was lost and the recorder's notes. It starts and ends with an empty
 // line. Of a profile without samples it says why that may be. Of wall time it gives the time on the

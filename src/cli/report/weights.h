@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/profile.h"
-#include "cli/text_table.h"
+#include "cli/common/text_table.h"
 #include "export/encode/json.h"
 
 // What a column of weights is called: "Time", "Bytes" or "Count".

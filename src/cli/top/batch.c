@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/text_table.h"
+#include "cli/common/text_table.h"
 #include "cli/top/display.h"
 
 enum { ROWS_SHOWN = 20 };

@@ -8,7 +8,7 @@
 #include "base/fs/user_credentials.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/selection_options.h"
+#include "cli/common/input.h"
 #include "cli/top/screen.h"
 #include "export/format.h"
 #include "recording/move.h"
