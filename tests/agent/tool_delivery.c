@@ -11,38 +11,27 @@
 #include "agent/delivery/delivery.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
+#include "cli/options/command.h"
 #include "export/encode/json.h"
-
-enum {
-    OPTION_BACKEND = OPTION_OWN,
-    OPTION_LABEL = OPTION_OWN + BACKEND_COUNT,
-    OPTION_SPOOL,
-    OPTION_MAX_DISK,
-    OPTION_FLUSH
-};
 
 struct options {
     struct delivery_settings settings;
-    vector(const char *) labels;
+    text_list labels;
     u64 flush_ns;
 };
 
-static struct error *on_option(void *context, int code, const char *value)
-{
-    struct options *options = context;
-    if (code == OPTION_FLUSH)
-        return cli_parse_time("--flush", value, &options->flush_ns);
-    if (code == OPTION_LABEL)
-        vector_push(&options->labels, value);
-    else if (code == OPTION_SPOOL)
-        options->settings.spool_dir = value;
-    else if (code == OPTION_MAX_DISK)
-        options->settings.max_disk_bytes = strtoull(value, NULL, 10);
-    else
-        options->settings.urls[code - OPTION_BACKEND] = value;
-    return NULL;
-}
+#define OPTION_VALUES struct options
+static const struct option_row option_table[] = {
+    { "otlp", 0, "URL", SETS_TEXT(settings.urls[BACKEND_OTLP]) },
+    { "pyroscope", 0, "URL", SETS_TEXT(settings.urls[BACKEND_PYROSCOPE]) },
+    { "datadog", 0, "URL", SETS_TEXT(settings.urls[BACKEND_DATADOG]) },
+    { "label", 0, "KEY=VALUE", ADDS_TO_LIST(labels) },
+    { "spool", 0, "DIR", SETS_TEXT(settings.spool_dir) },
+    { "max-disk", 0, "SIZE", SETS_SIZE(settings.max_disk_bytes) },
+    { "flush", 0, "TIME", SETS_TIME(flush_ns) },
+    { 0 },
+};
+#undef OPTION_VALUES
 
 static void print_counters(struct delivery_counters counters)
 {
@@ -82,22 +71,11 @@ static void obey(struct delivery *delivery, const char *command)
 
 int main(int argc, char **argv)
 {
-    static const struct option known[] = {
-        { "otlp", required_argument, NULL, OPTION_BACKEND + BACKEND_OTLP },
-        { "pyroscope", required_argument, NULL, OPTION_BACKEND + BACKEND_PYROSCOPE },
-        { "datadog", required_argument, NULL, OPTION_BACKEND + BACKEND_DATADOG },
-        { "label", required_argument, NULL, OPTION_LABEL },
-        { "spool", required_argument, NULL, OPTION_SPOOL },
-        { "max-disk", required_argument, NULL, OPTION_MAX_DISK },
-        { "flush", required_argument, NULL, OPTION_FLUSH },
-        { 0 },
-    };
+    static const struct command agent = { .name = "agent", .options = option_table };
     struct options options = { .settings.max_disk_bytes = 1 << 30, .flush_ns = 100 * NS_PER_S };
-    struct command_line line = {
-        .command = "agent", .options = known, .on_option = on_option, .context = &options
-    };
-    int status = STATUS_OK;
-    if (!cli_parse(&line, argc, argv, &status))
+    struct operands operands;
+    int status;
+    if (!command_parse(&agent, argc, argv, &options, &operands, &status))
         return status;
     options.settings.labels = options.labels.items;
     options.settings.label_count = options.labels.count;

@@ -13,9 +13,9 @@
 #include "agent/delivery/split_upload.h"
 #include "analysis/redact/redaction.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
 
 enum { MAX_SUBMITTED = 64 };
 
@@ -58,7 +58,7 @@ bool delivery_is_configured(const struct delivery_settings *settings)
 
 static void drop_recording(struct delivery *delivery, struct error *err)
 {
-    cli_warn("dropped an interval's samples without sending them: %s", err->message);
+    log_warning("dropped an interval's samples without sending them: %s", err->message);
     error_free(err);
     pthread_mutex_lock(&delivery->lock);
     delivery->counters.dropped_recordings++;
@@ -278,9 +278,9 @@ struct delivery_counters delivery_finish(struct delivery *delivery, u64 timeout_
     for (enum backend_kind kind = 0; kind < BACKEND_COUNT; kind++) {
         u64 samples = counters.backends[kind].waiting_samples;
         if (samples)
-            cli_warn("%s: %" PRIu64 " sample%s not sent, and will wait in %s for the next start",
-                     backend_name(kind), samples, samples == 1 ? " was" : "s were",
-                     delivery->spool.path);
+            log_warning("%s: %" PRIu64 " sample%s not sent, and will wait in %s for the next start",
+                        backend_name(kind), samples, samples == 1 ? " was" : "s were",
+                        delivery->spool.path);
     }
     delivery_release(&delivery);
     return counters;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
 
 static const u64 QUIET_NS = 60 * NS_PER_S;
 
@@ -14,8 +14,8 @@ static void log_backend(struct drops *drops, enum backend_kind kind)
     struct backend_drops *own = &drops->backends[kind];
     if (!own->unlogged_samples)
         return;
-    cli_warn("%s: dropped %" PRIu64 " sample%s: %s", backend_name(kind), own->unlogged_samples,
-             text_plural(own->unlogged_samples), own->reason);
+    log_warning("%s: dropped %" PRIu64 " sample%s: %s", backend_name(kind), own->unlogged_samples,
+                text_plural(own->unlogged_samples), own->reason);
     own->unlogged_samples = 0;
     own->quiet_until_ns = clock_now_ns() + QUIET_NS;
 }

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/quantity.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
 
 enum { SECRET_MAX_SIZE = 64 * 1024 };
 
@@ -35,7 +35,7 @@ struct error *environment_time(const char *name, u64 unit_ns, u64 *out_ns)
     if (!text)
         return NULL;
     u32 count = 0;
-    struct error *err = cli_parse_uint(name, text, 0, INT32_MAX, &count);
+    struct error *err = quantity_parse_uint(name, text, 0, INT32_MAX, &count);
     if (!err)
         *out_ns = count * unit_ns;
     return err;

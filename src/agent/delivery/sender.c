@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
 
 enum { MAX_RETRY_AFTER_S = 3600, MAX_MESSAGE_SIZE = 200, FAULTS_BEFORE_PASSING_OVER = 3 };
 
@@ -36,8 +36,8 @@ static void fail(struct sender *sender, long status, const char *problem)
     sender->counters.failing = true;
     if (now_ns < sender->quiet_until_ns && status == sender->logged_status)
         return;
-    cli_warn("%s: cannot send to %s, and will try again: %s", backend_name(sender->kind),
-             sender->backend.endpoint.shown, problem);
+    log_warning("%s: cannot send to %s, and will try again: %s", backend_name(sender->kind),
+                sender->backend.endpoint.shown, problem);
     sender->quiet_until_ns = now_ns + QUIET_NS;
     sender->logged_status = status;
 }
@@ -79,8 +79,8 @@ static void succeed(struct sender *sender, u64 rejected, const char *reply)
         drops_add(sender->spool->drops, sender->kind, 0, lost, reason);
     }
     if (sender->quiet_until_ns)
-        cli_warn("%s: %s takes profiles again", backend_name(sender->kind),
-                 sender->backend.endpoint.shown);
+        log_warning("%s: %s takes profiles again", backend_name(sender->kind),
+                    sender->backend.endpoint.shown);
     sender->quiet_until_ns = 0;
     sender->failures = 0;
     counters->failing = false;

@@ -10,9 +10,9 @@
 
 #include "agent/delivery/spool_folder.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/options.h"
 
 enum { BLOCK_SIZE = 4096, MAX_HELD_BYTES = 8 << 20, MAX_FILE_SIZE = 16 << 20 };
 
@@ -88,8 +88,8 @@ static void discard(struct spool *spool, enum backend_kind kind, struct spool_en
 {
     struct file_name name = name_of(kind, entry);
     if (!entry.held && unlinkat(spool->dir_fd, name.text, 0) < 0 && errno != ENOENT)
-        cli_warn("cannot delete %s/%s, so a restart will send it again: %s", spool->path, name.text,
-                 strerror(errno));
+        log_warning("cannot delete %s/%s, so a restart will send it again: %s", spool->path,
+                    name.text, strerror(errno));
     free(entry.held);
 }
 
@@ -127,8 +127,8 @@ static struct error *load(struct spool *spool)
         if (S_ISREG(status.st_mode) && status.st_uid == geteuid())
             append(spool, kind, entry);
         else
-            cli_warn("%s/%s is not a file of this user's, and is left alone", spool->path,
-                     file->d_name);
+            log_warning("%s/%s is not a file of this user's, and is left alone", spool->path,
+                        file->d_name);
     }
     closedir(folder);
     for (size_t kind = 0; kind < BACKEND_COUNT; kind++)
@@ -216,8 +216,8 @@ static bool write_file(struct spool *spool, const char *name, struct bytes packe
     bool written = fd >= 0 && file_write_all(fd, packed) && close(take_fd(&fd)) == 0 &&
                    renameat(spool->dir_fd, draft_name, spool->dir_fd, name) == 0;
     if (!written && !spool->cannot_write)
-        cli_warn("cannot write to the spool %s, so requests wait in memory: %s", spool->path,
-                 strerror(errno));
+        log_warning("cannot write to the spool %s, so requests wait in memory: %s", spool->path,
+                    strerror(errno));
     if (!written)
         unlinkat(spool->dir_fd, draft_name, 0);
     spool->cannot_write = !written;
