@@ -1,14 +1,15 @@
 // What the page says about the recording as a whole: its facts, its losses, or why it is empty.
 
+/** @import { Measure, Series } from "./measures.js" */
 /** @import { Profile } from "./profile.js" */
 import { byId, definitions, make, showDialog } from "./dom.js";
-import { MEASURE_NAMES, count, counted, duration, percent } from "./format.js";
+import { count, counted, duration, percent } from "./format.js";
 
 /**
  * @param {Profile} profile
  * @param {boolean} withReasons
  */
-function lossesOf({ losses, session }, withReasons) {
+function lossesOf({ losses, samples: all }, withReasons) {
     const lines = [];
     if (losses.samples) lines.push(`${counted(losses.samples, "sample")} lost`);
     if (losses.zones) lines.push(`${counted(losses.zones, "zone")} lost`);
@@ -16,16 +17,54 @@ function lossesOf({ losses, session }, withReasons) {
     const cut = losses.stacks.reduce((sum, { samples }) => sum + samples, 0);
     if (cut) {
         const reasons = losses.stacks.map(({ reason, samples }) => `${count(samples)} ${reason}`);
-        const line = `${counted(cut, "stack")} incomplete (${percent(cut, session.samples)})`;
+        const line = `${counted(cut, "stack")} incomplete (${percent(cut, all)})`;
         lines.push(withReasons ? `${line}: ${reasons.join("; ")}` : line);
     }
     if (losses.symbols) lines.push(`${counted(losses.symbols, "frame")} with a lost name`);
     return [...lines, ...losses.notes.map(({ text }) => text)];
 }
 
+/**
+ * @param {Profile} profile
+ * @param {Series} series
+ */
+function measureOf({ measures }, series) {
+    const measure = /** @type {Measure} */ (measures.find((each) => each.series === series));
+    const { type, period, waits } = series;
+    return {
+        title: waits ? "on and off the CPU" : measure.title,
+        every: type && period > 1 ? `one every ${measure.brief(period)}` : "",
+    };
+}
+
+/**
+ * Like "CPU time at 999 Hz" or "page-faults".
+ * @param {Profile} profile
+ * @param {Series} series
+ */
+function headlineOf(profile, series) {
+    const { title } = measureOf(profile, series);
+    return series.type ? title : `${title} at ${profile.session.rate} Hz`;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Series} series
+ * @returns {[string, string][]}
+ */
+function factsOf(profile, series) {
+    const { rate, engine } = profile.session;
+    const { title, every } = measureOf(profile, series);
+    const taken = count(series.samples) + (series.type ? "" : ` at ${rate} Hz`);
+    return [
+        ["Measure", title],
+        ["Samples", [taken, every, `by the ${engine} engine`].filter(Boolean).join(", ")],
+    ];
+}
+
 /** @param {Profile} profile */
-function measureOf({ session }) {
-    return session.waits ? "on and off the CPU" : MEASURE_NAMES[session.measure];
+function longestSlot({ series }) {
+    return Math.max(...series.map(({ slot }) => slot));
 }
 
 /** @param {string[]} items */
@@ -37,17 +76,14 @@ function bullets(items) {
 
 /** @param {Profile} profile */
 export function showAbout(profile) {
-    const { session, span, slot, processes, threads, files, zones } = profile;
+    const { session, span, series, processes, threads, files, zones } = profile;
+    const slot = longestSlot(profile);
     /** @type {[string, string][]} */
     const facts = [
         ["Command", session.command],
         ["Started", new Date(session.startUnixMs).toLocaleString()],
         ["Length", duration(span.to - span.from)],
-        ["Measure", measureOf(profile)],
-        [
-            "Samples",
-            `${count(session.samples)} at ${session.rate} Hz, by the ${session.engine} engine`,
-        ],
+        ...series.flatMap((each) => factsOf(profile, each)),
         [
             "Sampled",
             `${counted(threads.length, "thread")} in ${counted(processes.length, "process", "processes")}`,
@@ -79,11 +115,15 @@ export function showAbout(profile) {
 
 /** @param {Profile} profile */
 export function fillHeader(profile) {
-    const { session, span, slot } = profile;
+    const { session, span, series } = profile;
+    const slot = longestSlot(profile);
     const title = session.command || "Recording";
     document.title = `${title} · stackline`;
     Object.assign(byId("command"), { textContent: title, title });
-    const facts = [duration(span.to - span.from), `${measureOf(profile)} at ${session.rate} Hz`];
+    const facts = [
+        duration(span.to - span.from),
+        ...series.map((each) => headlineOf(profile, each)),
+    ];
     if (slot) facts.push(`in steps of ${duration(slot)}`);
     if (session.filtered) facts.push("filtered");
     byId("facts").textContent = facts.join(" · ");
@@ -95,11 +135,12 @@ export function fillHeader(profile) {
 }
 
 /** @param {Profile} profile */
-export function explainEmpty({ session }) {
-    const unfiltered = [
+export function explainEmpty({ session, firstMeasure }) {
+    const ofTime = [
         "If the program was waiting, it used no CPU. Record with --idle to see where it waits.",
         `If it ended quickly, run it for longer, or sample faster than ${session.rate} Hz with --rate.`,
     ];
+    const unfiltered = session.type ? [`No sample of ${firstMeasure.name} was taken.`] : ofTime;
     const filtered =
         "The options that select samples, like --focus and --from, may have left none.";
     byId("message").replaceChildren(

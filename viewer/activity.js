@@ -1,17 +1,18 @@
-// Draws what a track's threads did over time: running, coloured by the kind of the innermost frame,
-// and above that, paler, waiting.
+// Draws what a track's threads did over time: running, coloured by the innermost frame, and above
+// that, paler, waiting. Instants are bars, as high as their weight.
 
 /** @import { Gil, Profile, Rows, Span } from "./profile.js" */
 /** @import { Matches } from "./search.js" */
-/** @import { Measure } from "./states.js" */
+/** @import { Measure } from "./measures.js" */
 /** @import { Theme } from "./theme.js" */
-import { KINDS, rowAt } from "./profile.js";
-import { STATES, STATE_ORDER, countedStates } from "./states.js";
+import { COLOURS } from "./categories.js";
+import { rowAt, rowLength } from "./profile.js";
+import { STATES, STATE_ORDER } from "./states.js";
 import { HOLDER_COLOURS, channelsOf } from "./theme.js";
 
-/** Samples that the search finds are a layer of their own, at the bottom. The kinds follow, then the waits. */
-const LAYERS = KINDS.length + STATES.length;
-const WAIT_LAYERS = STATES.map((_, state) => KINDS.length + STATE_ORDER.indexOf(state));
+/** Samples that the search finds are a layer of their own, at the bottom. Categories follow, then the waits. */
+const LAYERS = COLOURS.length + STATES.length;
+const WAIT_LAYERS = STATES.map((_, state) => COLOURS.length + STATE_ORDER.indexOf(state));
 
 /** @typedef {{columns: number, load: Float32Array, peak: number}} Activity */
 
@@ -21,7 +22,7 @@ const WAIT_LAYERS = STATES.map((_, state) => KINDS.length + STATE_ORDER.indexOf(
  * @param {Matches | null} matches
  */
 export function stackLayers({ functions, frames, stacks }, matches) {
-    const byFunction = Uint8Array.from(functions, ({ kind }) => KINDS.indexOf(kind) + 1);
+    const byFunction = Uint8Array.from(functions, ({ colour }) => COLOURS.indexOf(colour) + 1);
     const layers = new Uint8Array(stacks.label.length);
     for (let stack = 0; stack < layers.length; stack++)
         layers[stack] = matches?.stacks[stack] ? 0 : byFunction[frames.fn[stacks.label[stack]]];
@@ -44,7 +45,7 @@ export function holderLayer({ tids }, tid) {
  * @param {boolean} searching
  */
 export function layerColours(theme, measure, searching) {
-    const counted = countedStates(measure);
+    const { counted } = measure;
     /** @type {(colour: string, state: number) => number[]} */
     const shade = (colour, state) => [
         ...channelsOf(colour),
@@ -52,17 +53,40 @@ export function layerColours(theme, measure, searching) {
     ];
     return [
         [...channelsOf(theme.match), 230],
-        ...theme.kinds.map((colour) => shade(colour, 0)),
+        ...theme.categories.map((colour) => shade(colour, 0)),
         ...STATE_ORDER.slice(1).map((state) => shade(theme.states[state], state)),
     ];
 }
 
 /**
- * For each column and layer, how many threads were busy on average.
- * @param {{threads: Rows[], window: Span, columns: number, layers: Uint8Array, slot: number}} _
+ * The most weight to a nanosecond that any one thread has in a column, for tracks of instants to
+ * share a scale.
+ * @param {Rows[]} threads
+ * @param {Span} window
+ * @param {number} columns
+ */
+export function highestRate(threads, window, columns) {
+    const scale = columns / (window.to - window.from);
+    let most = 0;
+    for (const thread of threads) {
+        const end = rowAt(thread, window.to);
+        for (let row = rowAt(thread, window.from), last = -1, sum = 0; row < end; row++) {
+            const column = Math.floor((thread.time[row] - window.from) * scale);
+            sum = (column === last ? sum : 0) + thread.weight[row];
+            last = column;
+            most = Math.max(most, sum * Math.min(scale, 1 / thread.longest));
+        }
+    }
+    return most;
+}
+
+/**
+ * For each column and layer, the weight to a nanosecond: of time, how many threads were busy on
+ * average. A track is full at `full`, or at its peak if that is more.
+ * @param {{threads: Rows[], window: Span, columns: number, layers: Uint8Array, slot: number, full: number}} _
  * @returns {Activity}
  */
-export function measureActivity({ threads, window, columns, layers, slot }) {
+export function measureActivity({ threads, window, columns, layers, slot, full }) {
     const load = new Float32Array(columns * LAYERS);
     const scale = columns / (window.to - window.from);
     const origin = window.from;
@@ -71,8 +95,10 @@ export function measureActivity({ threads, window, columns, layers, slot }) {
         const end = rowAt(thread, window.to);
         for (let row = rowAt(thread, origin - thread.longest); row < end; row++) {
             // A row is spread over the time that it stands for, or columns would beat with samples.
-            const length = state[row] ? Math.max(slot, weight[row]) : slot || weight[row];
-            const density = slot ? weight[row] / length : 1;
+            const length = state[row]
+                ? Math.max(slot, weight[row])
+                : slot || rowLength(thread, row);
+            const density = weight[row] / length;
             const left = (time[row] - origin) * scale;
             const right = Math.min(columns, left + length * scale);
             const own = layers[stack[row]];
@@ -81,10 +107,10 @@ export function measureActivity({ threads, window, columns, layers, slot }) {
                 load[column * LAYERS + layer] += (Math.min(right, column + 1) - at) * density;
         }
     }
-    let peak = 1;
+    let peak = full;
     for (let column = 0; column < columns; column++)
         peak = Math.max(peak, columnLoad(load, column));
-    return { columns, load, peak: Math.min(peak, threads.length) };
+    return { columns, load, peak: threads[0].instants ? peak : Math.min(peak, threads.length) };
 }
 
 /**

@@ -91,7 +91,7 @@ export class App {
                 },
                 {
                     keys: ["m"],
-                    text: "Next measure, after record --idle",
+                    text: "Next measure, if there are several",
                     run: () => this.measures.next(),
                 },
                 { keys: ["i"], text: "About this recording", run: () => showAbout(store.profile) },
@@ -144,7 +144,7 @@ export class App {
                 },
                 {
                     keys: ["o"],
-                    text: "Order by start or by time used",
+                    text: "Order by start or by how busy",
                     run: () => timeline.toggleOrder(),
                 },
                 {

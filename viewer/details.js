@@ -3,7 +3,7 @@
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
 import { button, byId, dot, make, placeBeside, placeOf } from "./dom.js";
-import { count, duration, percent } from "./format.js";
+import { count, percent } from "./format.js";
 import { remember } from "./store.js";
 import { heaviestFirst, sumNeighbours, sumOwnCode } from "./totals.js";
 
@@ -29,10 +29,10 @@ export class Details {
      */
     #fill(totals, fn) {
         if (fn === null) {
-            const { profile, state } = this.store;
-            const waits = profile.session.waits && state.measure !== "cpu";
-            const title = waits ? "Most time, outside the system" : "Most self time";
-            const weights = waits ? sumOwnCode(profile, totals) : totals.fnSelf;
+            const { hasWaits, series, name } = totals.measure;
+            const ofSelf = series.type ? `Most self ${name}` : "Most self time";
+            const title = hasWaits ? "Most time, outside the system" : ofSelf;
+            const weights = hasWaits ? sumOwnCode(this.store.profile, totals) : totals.fnSelf;
             const busiest = this.#ranking("busiest", title, weights, totals.weight);
             this.#element.replaceChildren(busiest);
             return;
@@ -57,8 +57,8 @@ export class Details {
             make(
                 "div",
                 "",
-                make("h3", "", title),
-                make("b", "", duration(weight)),
+                make("h3", "", totals.measure.heading(title)),
+                make("b", "", totals.measure.brief(weight)),
                 " ",
                 make("span", "quiet", percent(weight, totals.weight)),
             );
@@ -69,7 +69,7 @@ export class Details {
                 button("link", () => this.store.update({ tab: "source" }), "source"),
             );
         const figures = [figure("Self", totals.fnSelf[fn]), figure("Total", totals.fnTotal[fn])];
-        const title = make("h2", "", dot(facts.kind), facts.name);
+        const title = make("h2", "", dot(facts.colour), facts.name);
         return make("section", "", title, place, make("div", "figures", ...figures));
     }
 
@@ -109,10 +109,10 @@ export class Details {
     #entry(fn, weight, whole, most) {
         const facts = this.store.profile.functions[fn];
         const entry = button(
-            `entry ${facts.kind}`,
+            `entry ${facts.colour}`,
             () => this.store.update({ fn }),
             make("span", "name", facts.name, make("span", "place", placeBeside(facts))),
-            make("span", "", duration(weight)),
+            make("span", "", this.store.state.measure.brief(weight)),
             make("span", "share", percent(weight, whole)),
         );
         entry.title = `${facts.name}\n${placeOf(facts)}`;

@@ -34,9 +34,9 @@ export function byId(id) {
     return element;
 }
 
-/** @param {string} kind Of a function, or the key of a state. */
-export function dot(kind) {
-    return make("span", `dot ${kind}`);
+/** @param {string} colour Of a function, or the key of a state. */
+export function dot(colour) {
+    return make("span", `dot ${colour}`);
 }
 
 /**

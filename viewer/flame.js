@@ -7,7 +7,7 @@
 /** @import { Totals } from "./totals.js" */
 import { dot, make, placeBeside, placeOf } from "./dom.js";
 import { layOut } from "./flame_nodes.js";
-import { duration, percent } from "./format.js";
+import { percent } from "./format.js";
 import { remember } from "./store.js";
 import { Surface, reveal } from "./surface.js";
 import { boxColour, useTheme } from "./theme.js";
@@ -190,7 +190,7 @@ export class Flame {
 
         const middle = y + ROW_HEIGHT / 2;
         const used = this.surface.write(box.parent ? fn.name : "all", x + 5, middle, width - 9);
-        const extra = box.parent ? placeBeside(fn) : duration(box.weight);
+        const extra = box.parent ? placeBeside(fn) : state.measure.full(box.weight);
         pen.globalAlpha *= 0.65;
         if (used + 18 + pen.measureText(extra).width < width)
             pen.fillText(extra, x + used + 12, middle);
@@ -208,8 +208,11 @@ export class Flame {
         const share = percent(box.weight, this.store.totals.weight);
         const ofParent = `${percent(box.weight, box.parent.weight)} of the box above`;
         showTooltip(event, [
-            [dot(fn.kind), make("b", "", fn.name), make("span", "place", placeOf(fn))],
-            [`${duration(box.weight)} · ${share}`, make("span", "place", ofParent)],
+            [dot(fn.colour), make("b", "", fn.name), make("span", "place", placeOf(fn))],
+            [
+                `${this.store.state.measure.full(box.weight)} · ${share}`,
+                make("span", "place", ofParent),
+            ],
         ]);
     }
 }

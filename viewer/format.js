@@ -1,34 +1,42 @@
 // Numbers as people read them.
 
-/** @import { Measure } from "./states.js" */
-
-/** @type {Record<Measure, string>} */
-export const MEASURE_NAMES = {
-    cpu: "CPU time",
-    wall: "wall time",
-    "off-cpu": "time off the CPU",
-    "gil-wait": "time waiting for the GIL",
-    task: "time of asyncio tasks",
-};
-
-/** @type {[number, string][]} */
-const UNITS = [
-    [1e9, "s"],
-    [1e6, "ms"],
-    [1e3, "µs"],
-];
+/**
+ * Three figures, in the largest unit that the value reaches, or nearly.
+ * @param {number} value
+ * @param {number} step From one unit to the next.
+ * @param {string[]} units From the least.
+ */
+function scaled(value, step, units) {
+    let unit = 0;
+    for (; unit + 1 < units.length && value >= step * 0.9995; unit++) value /= step;
+    const digits =
+        value >= 99.95 ? count(Math.round(value)) : value.toFixed(value >= 9.995 ? 1 : 2);
+    return `${digits} ${units[unit]}`;
+}
 
 /**
- * Three figures, like "1.50 s" and "230 ms".
+ * Like "1.50 s" and "230 ms".
  * @param {number} ns
  */
 export function duration(ns) {
-    if (!ns) return "0 ms";
-    const [size, unit] = UNITS.find(([least]) => ns >= least * 0.9995) ?? [1, "ns"];
-    const value = ns / size;
-    const digits =
-        value >= 99.95 ? count(Math.round(value)) : value.toFixed(value >= 9.995 ? 1 : 2);
-    return `${digits} ${unit}`;
+    return ns ? scaled(ns, 1000, ["ns", "µs", "ms", "s"]) : "0 ms";
+}
+
+/**
+ * Like "512 B" and "1.50 MiB".
+ * @param {number} bytes
+ */
+export function byteSize(bytes) {
+    if (bytes < 1024) return `${count(bytes)} B`;
+    return scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
+}
+
+/**
+ * Exact while it fits a column, and then like "1.50 G".
+ * @param {number} value
+ */
+export function roundedCount(value) {
+    return value < 1e7 ? count(value) : scaled(value, 1000, ["", "k", "M", "G", "T", "P"]);
 }
 
 /**

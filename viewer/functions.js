@@ -6,15 +6,15 @@
 import { button, byId, dot, make, placeOf } from "./dom.js";
 import { clamp } from "./format.js";
 import { remember } from "./store.js";
-import { List, timeCell } from "./table.js";
+import { List, weightCell } from "./table.js";
 import { heaviestFirst } from "./totals.js";
 
 /** @typedef {{title: string, style: string, descending: boolean}} Column */
 
 /** @type {Column[]} */
 const COLUMNS = [
-    { title: "Self", style: "time", descending: true },
-    { title: "Total", style: "time", descending: true },
+    { title: "Self", style: "weight", descending: true },
+    { title: "Total", style: "weight", descending: true },
     { title: "Function", style: "name", descending: false },
     { title: "File or library", style: "where", descending: false },
 ];
@@ -102,17 +102,20 @@ export class FunctionTable {
         for (const heading of this.#headings) heading.removeAttribute("aria-sort");
         this.#headings[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
 
-        const { fnSelf, fnTotal, weight } = this.store.totals;
+        const { fnSelf, fnTotal, weight, measure } = this.store.totals;
+        COLUMNS.forEach(({ title, style }, i) => {
+            if (style === "weight") this.#headings[i].textContent = measure.heading(title);
+        });
         const mostSelf = fnSelf.reduce((most, each) => Math.max(most, each));
         this.#list.setRows(rows.length, (index) => {
             const fn = rows[index];
             const facts = this.store.profile.functions[fn];
             const row = make(
                 "div",
-                `row ${facts.kind}`,
-                timeCell(fnSelf[fn], weight, mostSelf),
-                timeCell(fnTotal[fn], weight, weight),
-                make("span", "cell name", dot(facts.kind), facts.name),
+                `row ${facts.colour}`,
+                weightCell(measure.brief, fnSelf[fn], weight, mostSelf),
+                weightCell(measure.brief, fnTotal[fn], weight, weight),
+                make("span", "cell name", dot(facts.colour), facts.name),
                 make("span", "cell where", placeOf(facts)),
             );
             row.setAttribute("aria-selected", String(fn === selected));

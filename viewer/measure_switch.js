@@ -1,20 +1,16 @@
-// The header's choice between measures, for a recording with waits.
+// The header's choice between measures, for a recording that has several.
 
 /** @import { Store } from "./store.js" */
 import { button, byId } from "./dom.js";
-import { MEASURE_NAMES } from "./format.js";
-import { MEASURES } from "./states.js";
 
 export class MeasureSwitch {
     /** @param {Store} store */
     constructor(store) {
         this.store = store;
-        const { session, gils } = store.profile;
-        const hasGil = gils.length > 0 || session.measure === "gil-wait";
-        const offered = MEASURES.filter(({ measure }) => measure !== "gil-wait" || hasGil);
-        this.choices = (session.waits ? offered : []).map(({ measure, name }) => {
-            const element = button("", () => store.update({ measure }), name);
-            element.title = `Count ${MEASURE_NAMES[measure]} (m)`;
+        const { measures } = store.profile;
+        this.choices = (measures.length > 1 ? measures : []).map((measure) => {
+            const element = button("", () => store.update({ measure }), measure.label);
+            element.title = `Count ${measure.title} (m)`;
             element.addEventListener("click", () => element.blur());
             return { measure, element };
         });

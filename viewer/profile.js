@@ -1,31 +1,33 @@
-// The profile in the page, as src/export/html*.c writes it. All times are nanoseconds. Functions,
+// The profile in the page, as src/export/html/ writes it. All times are nanoseconds. Functions,
 // files and frames are numbered from 1, and 0 means none.
 
-/** @import { Measure } from "./states.js" */
+/** @import { Category, ExportedCategory } from "./categories.js" */
+/** @import { Series } from "./measures.js" */
 /** @import { Tree } from "./tree.js" */
 /** @import { ExportedZones } from "./zones.js" */
+import { readCategory } from "./categories.js";
+import { listMeasures } from "./measures.js";
 import { Packed } from "./packed.js";
 import { STATES } from "./states.js";
 import { mergeTree, orderTree } from "./tree.js";
 import { readZones } from "./zones.js";
 
 /**
- * @typedef {"python" | "native" | "kernel" | "jit" | "mark" | "root"} Kind
  * @typedef {{from: number, to: number}} Span
- * @typedef {{name: string, plain?: string, place: string, kind: Kind, line?: number}} Fn
+ * @typedef {{name: string, plain?: string, place: string, line?: number}} FnFacts
+ * @typedef {FnFacts & Category} Fn
  * @typedef {{id: number, pid: number, name: string, command: string}} Process
- * @typedef {Span & {id: number, name: string, tid: number, process: number, rows: number}} ThreadFacts
+ * @typedef {Span & {id: number, name: string, tid: number, process: number}} ThreadFacts
  * @typedef {{name: string, tid: number, fn: string}} Holder A thread, in a function.
  * @typedef {{process: number, holders: Holder[], rows: number, holds: string[]}} GilFacts
  *
  * @typedef {object} Session
  * @property {string} command
  * @property {string} engine
- * @property {Measure} measure The one to start with.
- * @property {boolean} waits Whether samples have states, and so all measures can be shown.
+ * @property {string} measure The one to start with.
+ * @property {number} type That of its series.
  * @property {number} rate
  * @property {number} recordings
- * @property {number} samples
  * @property {number} startUnixMs
  * @property {number} from
  * @property {number} to
@@ -42,7 +44,8 @@ import { readZones } from "./zones.js";
  * @typedef {object} Exported
  * @property {Session} session
  * @property {Losses} losses
- * @property {Fn[]} functions
+ * @property {ExportedCategory[]} categories
+ * @property {(FnFacts & {category: number})[]} functions
  * @property {SourceFile[]} files
  * @property {Process[]} processes
  * @property {ThreadFacts[]} threads
@@ -50,12 +53,13 @@ import { readZones } from "./zones.js";
  * @property {ExportedZones} zones
  * @property {boolean} hasZoneSets Whether rows say which of `zoneSets` they were in.
  * @property {number[][]} zoneSets Lists of groups.
- * @property {number} slot The time that a row covers, or 0 if each is one sample.
  * @property {number} stackCount
  * @property {number} frameCount
  * @property {string[]} stacks
  * @property {string[]} frames
- * @property {string[]} rows
+ * @property {ExportedSeries[]} series
+ *
+ * @typedef {Omit<Series, "index"> & {rows: string[], rowCounts: number[]}} ExportedSeries
  *
  * @typedef {object} Rows What a track draws, in order of time.
  * @property {number} rows
@@ -63,6 +67,7 @@ import { readZones } from "./zones.js";
  * @property {Uint32Array} stack
  * @property {Float64Array} weight
  * @property {Uint8Array} state An index into STATES.
+ * @property {boolean} instants Whether a weight says nothing of how long its row lasts.
  * @property {number} longest The most time that one row covers.
  *
  * @typedef {object} SampleColumns
@@ -71,7 +76,8 @@ import { readZones } from "./zones.js";
  * @property {Uint32Array} zoneSet
  * @property {Float64Array} byState
  *
- * @typedef {ThreadFacts & Rows & SampleColumns} Thread
+ * @typedef {Rows & SampleColumns} Samples Those of one thread in one series.
+ * @typedef {ThreadFacts & {bySeries: Samples[]}} Thread
  * @typedef {GilFacts & Rows & {tids: number[]}} Gil Its `stack` is an index into `holders`, and
  *     `tids` has the holders' threads, longest holder first.
  * @typedef {Awaited<ReturnType<typeof readProfile>>} Profile
@@ -87,8 +93,8 @@ import { readZones } from "./zones.js";
  * @property {string} [missing] Why there is no text.
  */
 
-/** @type {Kind[]} */
-export const KINDS = ["python", "native", "jit", "kernel", "mark", "root"];
+/** Times are stored to the microsecond. */
+const INSTANT_LENGTH = 1000;
 
 /**
  * @param {Packed} packed
@@ -119,25 +125,36 @@ function readFrames(packed, count) {
 }
 
 /**
- * @param {Packed} packed
- * @param {Exported} exported
- * @param {Uint32Array} stackOf
- * @returns {Thread[]}
+ * @param {ExportedSeries} series
+ * @param {number} rows
+ * @param {boolean} hasZoneSets
+ * @returns {Samples}
  */
-function readThreads(packed, exported, stackOf) {
-    const threads = exported.threads.map(({ rows, ...facts }) => ({
-        ...facts,
+function makeSamples({ type, waits, slot }, rows, hasZoneSets) {
+    return {
         rows,
         time: new Float64Array(rows),
         stack: new Uint32Array(rows),
         samples: new Uint32Array(rows),
         weight: new Float64Array(rows),
         state: new Uint8Array(rows),
-        waker: new Uint32Array(exported.session.waits ? rows : 0),
-        zoneSet: new Uint32Array(exported.hasZoneSets ? rows : 0),
+        waker: new Uint32Array(waits ? rows : 0),
+        zoneSet: new Uint32Array(hasZoneSets ? rows : 0),
         byState: new Float64Array(STATES.length),
-        longest: 0,
-    }));
+        instants: type !== 0,
+        longest: slot,
+    };
+}
+
+/**
+ * The samples of each thread.
+ * @param {ExportedSeries} series
+ * @param {Exported} exported
+ * @param {Uint32Array} stackOf
+ */
+async function readSeries(series, { threads: facts, hasZoneSets }, stackOf) {
+    const packed = await Packed.open(series.rows);
+    const threads = facts.map((_, i) => makeSamples(series, series.rowCounts[i] ?? 0, hasZoneSets));
     const filled = new Uint32Array(threads.length);
     const usualWeight = new Float64Array(threads.length);
     for (let left = threads.reduce((sum, thread) => sum + thread.rows, 0); left > 0; left--) {
@@ -149,18 +166,18 @@ function readThreads(packed, exported, stackOf) {
         stack[row] = stackOf[packed.next()];
         samples[row] = head & 1 ? packed.next() : 1;
         weight[row] = head & 1 ? packed.next() : usualWeight[index];
-        if (exported.session.waits) state[row] = packed.next();
+        if (series.waits) state[row] = packed.next();
         if (state[row]) waker[row] = packed.next();
-        if (exported.hasZoneSets) zoneSet[row] = packed.next();
+        if (hasZoneSets) zoneSet[row] = packed.next();
         if (samples[row] === 1) usualWeight[index] = weight[row];
     }
     for (const thread of threads) {
-        let heaviest = 0;
+        let { longest } = thread;
         for (let row = 0; row < thread.rows; row++) {
             thread.byState[thread.state[row]] += thread.weight[row];
-            heaviest = Math.max(heaviest, thread.weight[row]);
+            longest = Math.max(longest, rowLength(thread, row));
         }
-        thread.longest = Math.max(exported.slot, heaviest);
+        thread.longest = longest;
     }
     return threads;
 }
@@ -186,37 +203,79 @@ async function readGil(facts) {
         longest = Math.max(longest, weight[row]);
     }
     const tids = [...held].sort((a, b) => b[1] - a[1]).map(([tid]) => tid);
-    return { ...facts, time, weight, stack, state: new Uint8Array(rows), longest, tids };
+    const state = new Uint8Array(rows);
+    return { ...facts, time, weight, stack, state, instants: false, longest, tids };
+}
+
+/**
+ * The selected time, and whatever reaches beyond it.
+ * @param {Exported} exported
+ * @param {Samples[][]} samples By series and thread.
+ * @param {number} zonesEnd
+ */
+function spanOf({ session, series }, samples, zonesEnd) {
+    const span = { from: session.from, to: Math.max(session.to, zonesEnd) };
+    series.forEach(({ slot }, index) => {
+        for (const thread of samples[index].filter(({ rows }) => rows)) {
+            const last = thread.rows - 1;
+            span.from = Math.min(span.from, thread.time[0]);
+            span.to = Math.max(
+                span.to,
+                thread.time[last] + Math.max(slot, rowLength(thread, last)),
+            );
+        }
+    });
+    return span;
+}
+
+/**
+ * @param {Exported} exported
+ * @returns {Fn[]}
+ */
+function readFunctions(exported) {
+    const categories = exported.categories.map(readCategory);
+    const none = readCategory({ kind: "mark", language: "", colour: 0 });
+    return [
+        { name: "[no frames]", place: "", ...none },
+        ...exported.functions.map((fn) => Object.assign(fn, categories[fn.category])),
+    ];
 }
 
 /** @param {string} json */
 export async function readProfile(json) {
     /** @type {Exported} */
     const exported = JSON.parse(json);
-    const [packedStacks, packedFrames, packedRows] = await Promise.all(
-        [exported.stacks, exported.frames, exported.rows].map(Packed.open),
+    const { session } = exported;
+    const [packedStacks, packedFrames] = await Promise.all(
+        [exported.stacks, exported.frames].map(Packed.open),
     );
     const stacks = readStacks(packedStacks, exported.stackCount);
     const frames = readFrames(packedFrames, exported.frameCount);
-    const threads = readThreads(packedRows, exported, stacks.nodeOf);
+    const samples = await Promise.all(
+        exported.series.map((each) => readSeries(each, exported, stacks.nodeOf)),
+    );
     const calls = mergeTree(stacks.tree, frames.fn);
-
-    const span = { from: exported.session.from, to: exported.session.to };
     const zones = await readZones(exported.zones);
-    span.to = Math.max(span.to, zones.end);
-    for (const { time, rows, weight } of threads) {
-        if (!rows) continue;
-        span.from = Math.min(span.from, time[0]);
-        span.to = Math.max(span.to, time[rows - 1] + Math.max(exported.slot, weight[rows - 1]));
-    }
-    /** @type {Fn} */
-    const noFunction = { name: "[no frames]", place: "", kind: "mark" };
+
+    /** @type {Series[]} */
+    const series = exported.series.map((each, index) => ({ ...each, rows: [], index }));
+    const measures = listMeasures(
+        series,
+        exported.gils.length > 0 || session.measure === "gil-wait",
+    );
+    const asked = measures.find(
+        (measure) => measure.name === session.measure && measure.series.type === session.type,
+    );
     return {
-        session: exported.session,
+        session,
+        series,
+        measures,
+        firstMeasure: asked ?? measures[0],
+        /** Of all series. */
+        samples: series.reduce((sum, each) => sum + each.samples, 0),
         losses: exported.losses,
         processes: exported.processes,
-        slot: exported.slot,
-        functions: [noFunction, ...exported.functions],
+        functions: readFunctions(exported),
         /** @type {SourceFile[]} */
         files: [{ path: "" }, ...exported.files],
         frames,
@@ -226,11 +285,15 @@ export async function readProfile(json) {
         calls: calls.tree,
         /** Each stack's node in `calls`. */
         callOf: calls.nodeOf,
-        threads,
+        /** @type {Thread[]} */
+        threads: exported.threads.map((facts, i) => ({
+            ...facts,
+            bySeries: samples.map((each) => each[i]),
+        })),
         gils: await Promise.all(exported.gils.map(readGil)),
         zones,
         zoneSets: exported.zoneSets,
-        span,
+        span: spanOf(exported, samples, zones.end),
     };
 }
 
@@ -247,4 +310,13 @@ export function rowAt(thread, time) {
         else high = middle;
     }
     return low;
+}
+
+/**
+ * How long a row of one sample lasts.
+ * @param {Rows} rows
+ * @param {number} row
+ */
+export function rowLength({ instants, weight }, row) {
+    return instants ? INSTANT_LENGTH : weight[row];
 }

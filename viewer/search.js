@@ -35,7 +35,7 @@ function isRow({ name, plain, place, kind }, query) {
     const row = query.trim();
     if (kind === "kernel") return row.replace("_[k]", "") === name;
     const [, start, file] = /^(.*) \((.*?)(?::\d+)?\)$/.exec(row) ?? [];
-    if (start === name) return kind !== "python" || file === place;
+    if (start === name) return kind !== "managed" || file === place;
     return plain !== undefined && name.startsWith(`${start} (${file}`);
 }
 

@@ -4,7 +4,7 @@
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
 import { byId } from "./dom.js";
-import { counted, duration, percent } from "./format.js";
+import { counted, percent } from "./format.js";
 import { remember } from "./store.js";
 import { heaviestFirst } from "./totals.js";
 
@@ -24,7 +24,7 @@ function sumMatches(totals, matches) {
     );
     const parts = [
         counted(functions.length, "function"),
-        duration(weight),
+        totals.measure.full(weight),
         percent(weight, totals.weight),
     ];
     return { functions, summary: parts.join(" · ") };

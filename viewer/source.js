@@ -1,4 +1,4 @@
-// The source of the selected function, with the time on each line.
+// The source of the selected function, with the weight of each line.
 
 /** @import { SourceFile } from "./profile.js" */
 /** @import { Store } from "./store.js" */
@@ -6,22 +6,23 @@
 import { byId, make } from "./dom.js";
 import { counted } from "./format.js";
 import { remember } from "./store.js";
-import { List, timeCell } from "./table.js";
+import { List, weightCell } from "./table.js";
 import { heaviestFirst, sumLines } from "./totals.js";
 
 const LONGEST_LINE = 2000;
+const HEADINGS = ["Self", "Total"];
 
 /** @typedef {{number: number} | {leftOut: number}} SourceRow */
 
 /**
- * The lines that the page holds or that have time, and a gap for each run of the others.
+ * The lines that the page holds or that have samples, and a gap for each run of the others.
  * @param {SourceFile} file
  * @param {number} length Of its text, in lines.
- * @param {Iterable<number>} timed
+ * @param {Iterable<number>} sampled
  * @returns {SourceRow[]}
  */
-function sourceRows({ text, ranges }, length, timed) {
-    const numbers = new Set(timed);
+function sourceRows({ text, ranges }, length, sampled) {
+    const numbers = new Set(sampled);
     for (const [first, last] of ranges ?? [[1, length]])
         for (let number = first; number <= last; number++) numbers.add(number);
     const rows = [...numbers].sort((a, b) => a - b).map((number) => ({ number }));
@@ -46,6 +47,7 @@ function remarksOn({ missing, newer, ranges }) {
 export class Source {
     element = byId("source");
     #title = make("div", "file");
+    #headings = HEADINGS.map((title) => make("span", "cell weight", title));
     #list = new List();
     #fillOnce = remember(this.#fill.bind(this));
     /** @type {number | undefined} */
@@ -54,12 +56,7 @@ export class Source {
     /** @param {Store} store */
     constructor(store) {
         this.store = store;
-        const heading = make(
-            "div",
-            "row heading",
-            make("span", "cell time", "Self"),
-            make("span", "cell time", "Total"),
-        );
+        const heading = make("div", "row heading", ...this.#headings);
         this.element.append(this.#title, heading, this.#list.element);
     }
 
@@ -93,8 +90,10 @@ export class Source {
      * @param {number | null} selected
      */
     #fill(totals, selected) {
+        const { measure } = totals;
+        HEADINGS.forEach((title, i) => (this.#headings[i].textContent = measure.heading(title)));
         const fn = selected ?? this.#busiest(totals);
-        const { name, kind } = this.store.profile.functions[fn];
+        const { name, kind, colour } = this.store.profile.functions[fn];
         const found = sumLines(this.store.profile, totals, fn);
         if (!found) {
             const advice = kind === "native" ? " Native code needs debug information (-g)." : "";
@@ -106,12 +105,12 @@ export class Source {
         const { file, lines } = found;
         this.#title.replaceChildren(file.path, ...remarksOn(file));
 
-        // Without the text, the lines that have time are still worth seeing.
+        // Without the text, the lines that have samples are still worth seeing.
         const text = file.text?.replace(/\r?\n$/, "").split(/\r?\n/);
         const rows = sourceRows(file, text?.length ?? 0, lines.keys());
-        let [longest, hottest, hottestTotal] = [0, 0, -1];
+        let [heaviest, hottest, hottestTotal] = [0, 0, -1];
         for (const [number, { total, own }] of lines) {
-            longest = Math.max(longest, total);
+            heaviest = Math.max(heaviest, total);
             if (own && total > hottestTotal) [hottest, hottestTotal] = [number, total];
         }
         this.#list.setRows(rows.length, (index) => {
@@ -123,9 +122,9 @@ export class Source {
             const shown = code.length > LONGEST_LINE ? `${code.slice(0, LONGEST_LINE)}…` : code;
             const row = make(
                 "div",
-                `row ${kind}`,
-                timeCell(line?.self ?? 0, totals.weight, longest),
-                timeCell(line?.total ?? 0, totals.weight, longest),
+                `row ${colour}`,
+                weightCell(measure.brief, line?.self ?? 0, totals.weight, heaviest),
+                weightCell(measure.brief, line?.total ?? 0, totals.weight, heaviest),
                 make("span", "cell number", String(entry.number)),
                 make("span", "cell code", shown),
             );

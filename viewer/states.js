@@ -1,6 +1,4 @@
-// What a thread can be doing, and which of that each measure counts.
-
-/** @typedef {"cpu" | "wall" | "off-cpu" | "gil-wait" | "task"} Measure */
+// What a thread can be doing.
 
 /** In the order of `enum activity` in src/recording/model.h. A key names a class and a colour. */
 export const STATES = [
@@ -15,26 +13,6 @@ export const STATES = [
 
 /** The states from the most telling to the least, as the timeline stacks them. */
 export const STATE_ORDER = [0, 6, 1, 3, 4, 5, 2];
-
-/** @type {{measure: Measure, name: string}[]} Those that a page with waits can switch between. */
-export const MEASURES = [
-    { measure: "wall", name: "Wall" },
-    { measure: "cpu", name: "CPU" },
-    { measure: "off-cpu", name: "Off CPU" },
-    { measure: "gil-wait", name: "GIL wait" },
-];
-
-/**
- * By state, whether it counts.
- * @param {Measure} measure
- */
-export function countedStates(measure) {
-    return STATES.map(({ key }) => {
-        if (measure === "cpu") return key === "running";
-        if (measure === "off-cpu") return key !== "running";
-        return measure !== "gil-wait" || key === "gil";
-    });
-}
 
 /**
  * @param {number} waker As src/export/html/samples.c packs it.

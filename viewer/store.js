@@ -2,7 +2,7 @@
 // change it only through `update`.
 
 /** @import { Profile, Span, Thread } from "./profile.js" */
-/** @import { Measure } from "./states.js" */
+/** @import { Measure } from "./measures.js" */
 import { findMatches } from "./search.js";
 import { sumSelection } from "./totals.js";
 
@@ -66,11 +66,11 @@ export class Store {
             window: profile.span,
             range: null,
             picked: new Set(),
-            measure: profile.session.measure,
+            measure: profile.firstMeasure,
             fn: null,
             zone: 0,
             query: "",
-            tab: profile.session.samples || !profile.zones.sums.length ? "flame" : "zones",
+            tab: profile.samples || !profile.zones.sums.length ? "flame" : "zones",
             dark,
         };
     }

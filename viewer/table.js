@@ -1,8 +1,8 @@
 // What the function table and the source view share: a list that has elements only for the rows in
-// view, and cells that show a time.
+// view, and cells that show a weight.
 
 import { make } from "./dom.js";
-import { duration, percent } from "./format.js";
+import { percent } from "./format.js";
 import { reveal } from "./surface.js";
 
 const ROW_HEIGHT = 22;
@@ -87,15 +87,16 @@ export class List {
 }
 
 /**
- * A time and its share of `whole`, over a bar on which `longest` is the full width.
+ * A weight and its share of `whole`, over a bar on which `heaviest` is the full width.
+ * @param {(weight: number) => string} format
  * @param {number} weight
  * @param {number} whole
- * @param {number} longest
+ * @param {number} heaviest
  */
-export function timeCell(weight, whole, longest) {
-    const cell = make("span", "cell time");
+export function weightCell(format, weight, whole, heaviest) {
+    const cell = make("span", "cell weight");
     if (!weight) return cell;
-    cell.append(make("span", "", duration(weight)), make("span", "share", percent(weight, whole)));
-    cell.style.setProperty("--share", `${(100 * weight) / longest}%`);
+    cell.append(make("span", "", format(weight)), make("span", "share", percent(weight, whole)));
+    cell.style.setProperty("--share", `${(100 * weight) / heaviest}%`);
     return cell;
 }

@@ -1,7 +1,7 @@
 // The style sheet's colours, in the form that a canvas needs.
 
-/** @import { Fn, Kind } from "./profile.js" */
-import { KINDS } from "./profile.js";
+/** @import { Fn } from "./profile.js" */
+import { COLOURS } from "./categories.js";
 import { STATES } from "./states.js";
 import { remember } from "./store.js";
 
@@ -52,15 +52,13 @@ function readTheme(dark) {
         matchBox: boxTint("match", 0.6),
         boxInk: read("box-ink"),
         font: read("sans"),
-        /** In the order of KINDS. */
-        kinds: KINDS.map(read),
+        /** In the order of COLOURS. */
+        categories: COLOURS.map(read),
         /** In the order of STATES. */
         states: STATES.map(({ key }) => read(key)),
         /** For the threads that held a GIL longest; the last is for all the others. */
         holders: Array.from({ length: HOLDER_COLOURS }, (_, i) => read(`holder-${i}`)),
-        boxes: /** @type {Record<Kind, string[]>} */ (
-            Object.fromEntries(KINDS.map((kind) => [kind, shades(kind)]))
-        ),
+        boxes: Object.fromEntries(COLOURS.map((colour) => [colour, shades(colour)])),
     };
 }
 
@@ -68,14 +66,14 @@ function readTheme(dark) {
 export const useTheme = remember(readTheme);
 
 /**
- * The hue is the kind of frame, and the shade tells one file or library from the next.
+ * The hue is the category of the frame, and the shade tells one file or library from the next.
  * @param {Theme} theme
  * @param {Fn} fn
  */
-export function boxColour(theme, { kind, place }) {
+export function boxColour(theme, { colour, place }) {
     let hash = 0;
     for (let i = 0; i < place.length; i++) hash = (hash * 31 + place.charCodeAt(i)) % 65521;
-    return theme.boxes[kind][hash % SHADES];
+    return theme.boxes[colour][hash % SHADES];
 }
 
 /** The user's last choice, or else the system's. */

@@ -1,14 +1,13 @@
 // What the mouse and the keyboard do on the timeline.
 
-/** @import { Gil, Rows, Span, Thread } from "./profile.js" */
+/** @import { Span, Thread } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Track } from "./tracks.js" */
-import { byId, dot, make, placeOf } from "./dom.js";
+import { byId, make } from "./dom.js";
 import { clamp, duration, instant } from "./format.js";
-import { rowAt } from "./profile.js";
-import { STATES, wakerName } from "./states.js";
 import { reveal } from "./surface.js";
 import { FOLD_WIDTH, LABEL_WIDTH, RULER_HEIGHT, TimelineCanvas } from "./timeline_canvas.js";
+import { describeHold, describeSamples } from "./timeline_tooltip.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { TRACK_HEIGHT, Tracks } from "./tracks.js";
 import { LEVEL_HEIGHT } from "./zone_canvas.js";
@@ -18,7 +17,6 @@ import { boxNear } from "./zones.js";
 const SHORTEST_WINDOW = 1e5;
 const SHORTEST_WINDOW_ON_ZONES = 500;
 const DRAG_PIXELS = 3;
-const TOOLTIP_FRAMES = 8;
 
 export class Timeline {
     element = byId("tracks");
@@ -164,8 +162,8 @@ export class Timeline {
 
     /** @param {number} x */
     #timeNear(x) {
-        const { window } = this.store.state;
-        const { slot } = this.store.profile;
+        const { window, measure } = this.store.state;
+        const { slot } = measure.series;
         const time = clamp(this.surface.timeAt(x), window.from, window.to);
         // A slot's samples cannot be told apart, so a range holds whole slots.
         if (!slot) return time;
@@ -268,7 +266,9 @@ export class Timeline {
         if (box) return describeBox(zones, box.row, box.index);
         const time = this.surface.timeAt(x);
         const { scale } = this.surface;
-        const total = track.zoneRows || track.counter ? "" : duration(track.total);
+        const { measure } = this.store.state;
+        const format = track.threads.length ? measure.full : duration;
+        const total = track.zoneRows || track.counter ? "" : format(track.total);
         const detail = x < LABEL_WIDTH ? total : `at ${instant(time, scale)}`;
         /** @type {(Node | string)[][]} */
         const lines = [[make("b", "", track.name), make("span", "place", detail)]];
@@ -277,60 +277,9 @@ export class Timeline {
         if (track.counter) return [...lines, describeValue(track.counter, time)];
         if (track.zoneRows) return lines;
         if (track.gil && !track.threads.length)
-            return [...lines, this.#describeHold(track.gil, time)];
-
-        const { stacks, frames, functions, slot, session } = this.store.profile;
-        const [thread] = track.threads;
-        const row = this.#rowNear(thread, time);
-        if (track.threads.length > 1 || slot || row < 0) return lines;
-        if (session.waits) lines.push(this.#describeState(thread, row));
-        let stack = thread.stack[row];
-        // Every wait ends in the same few functions of the kernel.
-        while (thread.state[row] && functions[frames.fn[stacks.label[stack]]].kind === "kernel")
-            stack = stacks.parent[stack];
-        for (; stack; stack = stacks.parent[stack]) {
-            if (lines.length > TOOLTIP_FRAMES) return [...lines, ["…"]];
-            const frame = stacks.label[stack];
-            const fn = functions[frames.fn[frame]];
-            const place = placeOf({ ...fn, line: fn.kind === "python" ? frames.line[frame] : 0 });
-            lines.push([dot(fn.kind), fn.name, make("span", "place", place)]);
-        }
-        return lines;
-    }
-
-    /**
-     * The row within a pixel of that time, or -1.
-     * @param {Rows} rows
-     * @param {number} time
-     */
-    #rowNear(rows, time) {
-        const { scale } = this.surface;
-        const row = rowAt(rows, time + scale) - 1;
-        return row >= 0 && rows.time[row] + rows.weight[row] > time - scale ? row : -1;
-    }
-
-    /**
-     * @param {Gil} gil
-     * @param {number} time
-     */
-    #describeHold(gil, time) {
-        const row = this.#rowNear(gil, time);
-        if (row < 0) return [make("span", "quiet", "No thread was seen to hold it")];
-        const { name, fn } = gil.holders[gil.stack[row]];
-        return [`Held by ${name}${fn && ` in ${fn}`}`];
-    }
-
-    /**
-     * @param {Thread} thread
-     * @param {number} row
-     */
-    #describeState({ state, weight, waker }, row) {
-        const { key, name } = STATES[state[row]];
-        const ender = wakerName(waker[row], this.store.profile.threads);
-        const detail = state[row]
-            ? `${duration(weight[row])}${ender && `, ended by ${ender}`}`
-            : "";
-        return [dot(key), make("b", "", name), make("span", "place", detail)];
+            return [...lines, describeHold(track.gil, { time, scale })];
+        const { profile } = this.store;
+        return [...lines, ...describeSamples(profile, measure, track.threads, { time, scale })];
     }
 
     #allowResizing() {

@@ -1,10 +1,12 @@
 // Draws the timeline: a ruler, and below it the tracks that are in view.
 
+/** @import { Measure } from "./measures.js" */
 /** @import { Span } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
 /** @import { Track, Tracks } from "./tracks.js" */
 import {
+    highestRate,
     holderLayer,
     layerColours,
     measureActivity,
@@ -42,6 +44,11 @@ export class TimelineCanvas extends Surface {
     #layers = remember(stackLayers);
     /** @type {(...inputs: unknown[]) => Map<Track, OffscreenCanvas>} Empty for new inputs. */
     #pictures = remember(() => new Map());
+    /** @type {(measure: Measure, window: Span, columns: number) => number} */
+    #full = remember(({ series }, window, columns) => {
+        const all = this.store.profile.threads.map(({ bySeries }) => bySeries[series.index]);
+        return series.type ? highestRate(all, window, columns) : 1;
+    });
 
     /**
      * @param {HTMLElement} scroller
@@ -110,7 +117,11 @@ export class TimelineCanvas extends Surface {
      */
     #pictureOf(track, theme) {
         const { profile, matches, state } = this.store;
-        const [window, columns, slot] = [state.window, this.#columns, profile.slot];
+        const [window, columns, { slot, index }] = [
+            state.window,
+            this.#columns,
+            state.measure.series,
+        ];
         const height = Math.round(ACTIVITY_HEIGHT * devicePixelRatio);
         const layers = this.#layers(profile, matches);
         const known = this.#pictures(window, columns, height, layers, theme, state.measure);
@@ -118,13 +129,14 @@ export class TimelineCanvas extends Surface {
         if (!picture) {
             const gil = track.threads.length ? undefined : track.gil;
             const activity = measureActivity({
-                threads: gil ? [gil] : track.threads,
+                threads: gil ? [gil] : track.threads.map(({ bySeries }) => bySeries[index]),
                 window,
                 columns,
                 layers: gil
                     ? Uint8Array.from(gil.holders, ({ tid }) => holderLayer(gil, tid))
                     : layers,
                 slot: gil ? 0 : slot,
+                full: gil ? 1 : this.#full(state.measure, window, columns),
             });
             const colours = gil
                 ? theme.holders.map((colour) => [...channelsOf(colour), 230])
@@ -191,7 +203,9 @@ export class TimelineCanvas extends Surface {
             pen.fillStyle = theme.faint;
         }
         pen.font = `11px ${theme.font}`;
-        const total = duration(track.total);
+        const total = (track.threads.length ? this.store.state.measure.brief : duration)(
+            track.total,
+        );
         const right = LABEL_WIDTH - 10 - pen.measureText(total).width;
         pen.fillText(total, right, y);
 

@@ -1,9 +1,9 @@
 // The bar between the timeline and the panes: tabs, the filters in force, and what they select.
 
 /** @import { Flame } from "./flame.js" */
-/** @import { Kind } from "./profile.js" */
 /** @import { Store, Tab } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
+import { COLOURS } from "./categories.js";
 import { button, byId, dot, make } from "./dom.js";
 import { counted, duration, instant, percent } from "./format.js";
 import { STATES, STATE_ORDER } from "./states.js";
@@ -11,15 +11,6 @@ import { remember } from "./store.js";
 
 /** @type {Tab[]} */
 export const TABS = ["flame", "inverted", "functions", "source", "zones"];
-
-/** @type {[Kind, string][]} */
-const LEGEND = [
-    ["python", "Python"],
-    ["native", "Native"],
-    ["jit", "JIT"],
-    ["kernel", "Kernel"],
-    ["mark", "Other"],
-];
 
 /** @param {Totals} totals */
 function stateLegend({ byState }) {
@@ -67,34 +58,31 @@ export class Toolbar {
 
     /** @param {Totals} totals */
     #showSums(totals) {
-        const { profile, state } = this.store;
-        const samples = state.measure === "cpu" ? ` · ${counted(totals.samples, "sample")}` : "";
-        byId("selected").textContent = duration(totals.weight) + samples;
+        const { name, series, full, hasWaits } = totals.measure;
+        // Waits differ in length, so their number says little.
+        const samples = series.type || name === "cpu" ? [counted(totals.samples, "sample")] : [];
+        byId("selected").textContent = [full(totals.weight), ...samples].join(" · ");
         byId("legend").replaceChildren(
-            ...(profile.session.waits && state.measure !== "cpu"
-                ? stateLegend(totals)
-                : this.#kindLegend(totals)),
+            ...(hasWaits ? stateLegend(totals) : this.#categoryLegend(totals)),
         );
     }
 
     /** @param {Totals} totals */
-    #kindLegend({ fnSelf, weight }) {
-        /** @type {Map<Kind, number>} */
-        const sums = new Map();
-        this.store.profile.functions.forEach(({ kind }, fn) => {
-            const key = kind === "root" ? "mark" : kind;
-            if (fnSelf[fn]) sums.set(key, (sums.get(key) ?? 0) + fnSelf[fn]);
+    #categoryLegend({ fnSelf, weight, measure }) {
+        /** @type {Map<string, {colour: string, sum: number}>} */
+        const entries = new Map();
+        this.store.profile.functions.forEach(({ legend, colour }, fn) => {
+            if (!fnSelf[fn]) return;
+            const sum = (entries.get(legend)?.sum ?? 0) + fnSelf[fn];
+            entries.set(legend, { colour: colour === "root" ? "mark" : colour, sum });
         });
-        return LEGEND.filter(([kind]) => sums.has(kind)).map(([kind, name]) => {
-            const entry = make(
-                "span",
-                "",
-                dot(kind),
-                `${name} ${percent(sums.get(kind) ?? 0, weight)}`,
-            );
-            entry.title = "The share of time with this kind of frame innermost";
-            return entry;
-        });
+        return [...entries]
+            .sort(([, a], [, b]) => COLOURS.indexOf(a.colour) - COLOURS.indexOf(b.colour))
+            .map(([legend, { colour, sum }]) => {
+                const entry = make("span", "", dot(colour), `${legend} ${percent(sum, weight)}`);
+                entry.title = `${measure.full(sum)} with this kind of frame innermost`;
+                return entry;
+            });
     }
 
     /** One for each filter and zoom in force, which a click undoes. */

@@ -1,9 +1,9 @@
 // What the selected samples add up to: by stack, by function, by caller and by line.
 
 /** @import { Profile, Span, Thread } from "./profile.js" */
-/** @import { Measure } from "./states.js" */
+/** @import { Measure } from "./measures.js" */
 import { rowAt } from "./profile.js";
-import { STATES, countedStates } from "./states.js";
+import { STATES } from "./states.js";
 import { accumulate, sumOutermost } from "./tree.js";
 
 /** @typedef {ReturnType<typeof sumSelection>} Totals */
@@ -19,13 +19,14 @@ export function sumSelection(profile, threads, range, measure, zone) {
     const { calls, callOf, functions } = profile;
     const stackSelf = new Float64Array(callOf.length);
     const byState = new Float64Array(STATES.length);
-    const counted = countedStates(measure);
+    const { counted, series } = measure;
     const inZone = profile.zoneSets.map((groups) => groups.includes(zone));
     let samples = 0;
-    for (const thread of threads) {
+    for (const { bySeries } of threads) {
+        const thread = bySeries[series.index];
         const { time, stack, weight, state, samples: counts, zoneSet } = thread;
         const end = rowAt(thread, range.to);
-        const reach = profile.session.waits ? thread.longest : 0;
+        const reach = series.waits ? thread.longest : 0;
         for (let row = rowAt(thread, range.from - reach); row < end; row++) {
             let inside = time[row] < range.from ? 0 : weight[row];
             if (state[row] && counts[row] === 1)
@@ -47,6 +48,7 @@ export function sumSelection(profile, threads, range, measure, zone) {
     const fnTotal = sumOutermost(calls, callTotal, functions.length, (call) => calls.label[call]);
     fnTotal[0] = fnSelf[0];
     return {
+        measure,
         samples,
         weight: callTotal[0],
         byState,
@@ -69,14 +71,14 @@ export function heaviestFirst(weights) {
 }
 
 /**
- * By function, the time in which it was the innermost Python function, or in a stack without any,
+ * By function, the time in which it was the innermost managed function, or in a stack without any,
  * the innermost outside the kernel and the C library. Those two are where every wait ends.
  * @param {Profile} profile
  * @param {Totals} totals
  */
 export function sumOwnCode({ calls, functions }, { callSelf }) {
     const ranks = functions.map(({ kind, place }) => {
-        if (kind === "python") return 3;
+        if (kind === "managed") return 3;
         if (kind === "kernel" || kind === "root" || kind === "mark") return 0;
         return /^lib(c|pthread)[.-]/.test(place) ? 1 : 2;
     });
@@ -91,7 +93,7 @@ export function sumOwnCode({ calls, functions }, { callSelf }) {
 }
 
 /**
- * By function, the time in which it directly called `fn`, and in which `fn` directly called it.
+ * By function, the weight of its direct calls of `fn`, and of those of `fn` to it.
  * @param {Profile} profile
  * @param {Totals} totals
  * @param {number} fn
@@ -107,7 +109,7 @@ export function sumNeighbours({ calls, functions }, totals, fn) {
 }
 
 /**
- * The file in which `fn` spent most time, with the time on each line of that file, whichever
+ * The file in which `fn` has most weight, with the weight of each line of that file, whichever
  * function it was in. Null if the profile has no line of `fn`.
  * @param {Profile} profile
  * @param {Totals} totals

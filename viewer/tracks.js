@@ -1,10 +1,9 @@
 // The rows of the timeline, and their order.
 
 /** @import { Gil, Process, Profile, Thread } from "./profile.js" */
-/** @import { Measure } from "./states.js" */
+/** @import { Measure } from "./measures.js" */
 /** @import { Counter, ZoneRow, Zones } from "./zones.js" */
 import { counted } from "./format.js";
-import { countedStates } from "./states.js";
 import { COUNTER_HEIGHT, LEVEL_HEIGHT, MOST_LEVELS } from "./zone_canvas.js";
 import { LANES, firstWhere } from "./zones.js";
 
@@ -55,19 +54,20 @@ function makeTrack(facts) {
 
 /**
  * @param {Thread[]} threads
- * @param {Measure} measure
+ * @param {Pick<Measure, "series" | "counted">} measure
  */
-function timeOf(threads, measure) {
-    const counts = countedStates(measure);
+function weightOf(threads, { series, counted: counts }) {
     let sum = 0;
-    for (const { byState } of threads)
-        byState.forEach((time, state) => (sum += counts[state] ? time : 0));
+    for (const { bySeries } of threads)
+        bySeries[series.index].byState.forEach(
+            (weight, state) => (sum += counts[state] ? weight : 0),
+        );
     return sum;
 }
 
 /** @param {Gil} gil */
 function gilTrack(gil) {
-    const about = "Which thread held Python's global interpreter lock";
+    const about = "Which thread held the global interpreter lock";
     const total = gil.weight.reduce((sum, time) => sum + time, 0);
     return makeTrack({
         name: "GIL",
@@ -170,7 +170,7 @@ export class Tracks {
     #overview;
 
     /** @param {Profile} profile */
-    constructor({ processes, threads, gils, session, zones }) {
+    constructor({ processes, threads, gils, firstMeasure, zones }) {
         /** @type {Map<number, Thread[]>} */
         const members = new Map(processes.map(({ id }) => [id, []]));
         for (const thread of threads) members.get(thread.process)?.push(thread);
@@ -182,18 +182,21 @@ export class Tracks {
         const name = `All ${counted(processes.length, "process", "processes")}`;
         this.#overview = processes.length > 1 ? [makeTrack({ name, id: "", about, threads })] : [];
         this.busiestFirst = threads.length > THREADS_IN_VIEW;
-        this.measure = session.measure;
+        this.measure = firstMeasure;
         this.weigh(this.measure);
     }
 
     /** @param {Measure} measure */
     weigh(measure) {
         this.measure = measure;
+        const isWall = measure.hasWaits && measure.name === "wall";
         const all = this.#processes.flatMap((track) => [track, ...track.children]);
         for (const track of [...this.#overview, ...all].filter(({ threads }) => threads.length)) {
-            track.total = timeOf(track.threads, measure);
-            // In wall time, all that live equally long are alike.
-            track.busy = measure === "wall" ? timeOf(track.threads, "cpu") : track.total;
+            track.total = weightOf(track.threads, measure);
+            // In wall time, all that live equally long are alike, so only running counts.
+            track.busy = isWall
+                ? weightOf(track.threads, { ...measure, counted: [true] })
+                : track.total;
         }
         this.arrange();
     }

@@ -5,7 +5,7 @@
 import { button, byId, make } from "./dom.js";
 import { clamp, count, duration } from "./format.js";
 import { remember } from "./store.js";
-import { List, timeCell } from "./table.js";
+import { List, weightCell } from "./table.js";
 import { zoneColour } from "./zone_canvas.js";
 import { sumZones } from "./zone_sums.js";
 
@@ -13,8 +13,8 @@ import { sumZones } from "./zone_sums.js";
 
 /** @type {{title: string, style: string, key: keyof Sum | "name" | "subsystem"}[]} */
 const ZONE_COLUMNS = [
-    { title: "Self", style: "time", key: "self" },
-    { title: "Total", style: "time", key: "total" },
+    { title: "Self", style: "weight", key: "self" },
+    { title: "Total", style: "weight", key: "total" },
     { title: "Count", style: "figure", key: "count" },
     { title: "Median", style: "figure", key: "median" },
     { title: "p99", style: "figure", key: "p99" },
@@ -118,8 +118,8 @@ export class ZoneTable {
             const row = make(
                 "div",
                 "row",
-                timeCell(sum.self, all, mostSelf),
-                timeCell(sum.total, all, all),
+                weightCell(duration, sum.self, all, mostSelf),
+                weightCell(duration, sum.total, all, all),
                 ...[count(sum.count), ...lengths].map((text) => make("span", "cell figure", text)),
                 make(
                     "span",

@@ -1,5 +1,5 @@
 // Folded stacks: "root;caller;leaf count", sorted, each stack once. The count is of samples for the
-// measure cpu, and of microseconds for the others.
+// measure cpu, of microseconds for other time, and else of the profile's unit.
 #include "analysis/call_tree.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -15,8 +15,10 @@ static void add_name(struct buffer *line, const char *name, struct buffer *scrat
 
 static u64 count_of(const struct profile *profile, const struct call_node *node)
 {
-    return profile->selection.measure == MEASURE_CPU ? node->self_samples
-                                                     : (node->self_ns + NS_PER_US / 2) / NS_PER_US;
+    if (profile->selection.measure == MEASURE_CPU)
+        return node->self_samples;
+    return profile->unit == UNIT_NANOSECONDS ? (node->self_weight + NS_PER_US / 2) / NS_PER_US
+                                             : node->self_weight;
 }
 
 static void write_line(struct output *out, struct bytes stack, u64 count)

@@ -37,4 +37,3 @@ struct error *folded_write(const struct profile *profile, struct output *out);
 struct error *samples_write(const struct profile *profile, struct output *out);
 struct error *speedscope_write(const struct profile *profile, struct output *out);
 struct error *pprof_write(const struct profile *profile, struct output *out);
-struct error *flamegraph_write(const struct profile *profile, struct output *out);

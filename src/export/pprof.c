@@ -1,5 +1,5 @@
 // pprof's profile.proto: one sample for each thread, stack, zone and set of labels, with
-// its count and its time.
+// its count and its weight.
 #include "export/pprof.h"
 
 #include <ctype.h>
@@ -60,39 +60,6 @@ static void add_string(struct pprof *pprof, struct buffer *out, u32 field, const
     protobuf_uint(out, field, interner_add_text(&pprof->strings, text));
 }
 
-static void write_value_type(struct pprof *pprof, u32 field, const char *name, const char *unit)
-{
-    size_t type = protobuf_begin(pprof->bytes, field);
-    add_string(pprof, pprof->bytes, VALUE_TYPE_NAME, name);
-    add_string(pprof, pprof->bytes, VALUE_TYPE_UNIT, unit);
-    protobuf_end(pprof->bytes, type);
-}
-
-static void write_header(struct pprof *pprof, const struct profile *profile)
-{
-    const struct recording *recording = profile->recording;
-    const char *measure = measure_name(profile->selection.measure);
-    bool is_short = pprof->dialect.types == PPROF_TYPES_BY_MEASURE
-                        ? profile->selection.measure == MEASURE_CPU
-                        : pprof->dialect.types == PPROF_TYPES_SHORT;
-    scoped(memory_free) char *samples =
-        is_short ? text_copy("samples") : text_format("%s-samples", measure);
-    scoped(memory_free) char *time = text_format("%s%s", measure, is_short ? "" : "-time");
-    write_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
-    write_value_type(pprof, PROFILE_SAMPLE_TYPE, time, "nanoseconds");
-    write_value_type(pprof, PROFILE_PERIOD_TYPE, time, "nanoseconds");
-    protobuf_uint(pprof->bytes, PROFILE_PERIOD, NS_PER_S / recording->files.items[0].rate_hz);
-
-    struct unix_span span = profile_unix_span(profile);
-    protobuf_uint(pprof->bytes, PROFILE_TIME, span.start_ns + pprof->dialect.delay_ns);
-    protobuf_uint(pprof->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
-
-    scoped(interner_free) struct interner warnings = { 0 };
-    warnings_collect(profile, &warnings);
-    for (u32 id = 1; id < interner_count(&warnings); id++)
-        add_string(pprof, pprof->bytes, PROFILE_COMMENT, interner_text(&warnings, id));
-}
-
 // The result lasts until the next use of the scratch text.
 static const char *spell_key(struct pprof *pprof, const char *prefix, const char *key)
 {
@@ -104,6 +71,43 @@ static const char *spell_key(struct pprof *pprof, const char *prefix, const char
             pprof->text.items[i] = '_';
     }
     return buffer_text(&pprof->text);
+}
+
+static void write_value_type(struct pprof *pprof, u32 field, const char *name, const char *unit)
+{
+    size_t type = protobuf_begin(pprof->bytes, field);
+    add_string(pprof, pprof->bytes, VALUE_TYPE_NAME, spell_key(pprof, "", name));
+    add_string(pprof, pprof->bytes, VALUE_TYPE_UNIT, unit);
+    protobuf_end(pprof->bytes, type);
+}
+
+static void write_types(struct pprof *pprof, const struct profile *profile)
+{
+    const char *measure = profile_measure_name(profile), *unit = unit_weight_name(profile->unit);
+    bool is_short = pprof->dialect.types == PPROF_TYPES_BY_MEASURE
+                        ? profile->selection.measure == MEASURE_CPU
+                        : pprof->dialect.types == PPROF_TYPES_SHORT && !profile->type;
+    scoped(memory_free) char *samples =
+        is_short ? text_copy("samples") : text_format("%s-samples", measure);
+    scoped(memory_free) char *weight =
+        text_format("%s%s", measure, is_short || profile->type ? "" : "-time");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
+    write_value_type(pprof, PROFILE_SAMPLE_TYPE, weight, unit);
+    write_value_type(pprof, PROFILE_PERIOD_TYPE, weight, unit);
+    protobuf_uint(pprof->bytes, PROFILE_PERIOD, profile_period(profile));
+}
+
+static void write_header(struct pprof *pprof, const struct profile *profile)
+{
+    write_types(pprof, profile);
+    struct unix_span span = profile_unix_span(profile);
+    protobuf_uint(pprof->bytes, PROFILE_TIME, span.start_ns + pprof->dialect.delay_ns);
+    protobuf_uint(pprof->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
+
+    scoped(interner_free) struct interner warnings = { 0 };
+    warnings_collect(profile, &warnings);
+    for (u32 id = 1; id < interner_count(&warnings); id++)
+        add_string(pprof, pprof->bytes, PROFILE_COMMENT, interner_text(&warnings, id));
 }
 
 static void add_label(struct pprof *pprof, const char *key, const char *text)

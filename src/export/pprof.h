@@ -8,13 +8,13 @@ enum pprof_types {
     // Short for CPU time alone: `go build -pgo` demands that, and takes any "samples" for it.
     PPROF_TYPES_BY_MEASURE,
     PPROF_TYPES_SHORT, // "samples" and "cpu", as in Go's own profiles.
-    PPROF_TYPES_LONG,  // "cpu-samples" and "cpu-time".
+    PPROF_TYPES_LONG, // "cpu-samples" and "cpu-time"; for a sample type, "NAME-samples" and "NAME".
 };
 
 // All zeros is what the export writes.
 struct pprof_dialect {
     enum pprof_types types;
-    bool plain_keys;                        // The keys of labels are like identifiers.
+    bool plain_keys;                        // Types and the keys of labels are like identifiers.
     u32 max_program_labels, max_label_size; // Those beyond either are left out; 0 for no limit.
     u64 delay_ns;                           // Added to the time of the start.
 };

@@ -1,5 +1,7 @@
 // Every sample as text: a line of key=value pairs, a line for each frame from the innermost on, and
 // an empty line. docs/reports.md describes it.
+#include <inttypes.h>
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/format.h"
@@ -28,6 +30,12 @@ static struct bytes keep_text(struct spellings *spellings)
     size_t size = spellings->text.count;
     spellings->text.count = 0;
     return (struct bytes){ (u8 *)arena_text(&spellings->arena, spellings->text.items, size), size };
+}
+
+static void move_text(struct spellings *spellings, struct buffer *out)
+{
+    buffer_add(out, spellings->text.items, spellings->text.count);
+    spellings->text.count = 0;
 }
 
 static void add_quoted(struct spellings *spellings, const char *key, const char *value)
@@ -59,15 +67,17 @@ static struct bytes spell_frame(struct spellings *spellings, frame_id id)
 {
     const struct profile *profile = spellings->profile;
     struct frame_row frame = profile->tables->frames.items[id];
-    enum function_kind kind = tables_frame_function(profile->tables, id).kind;
+    struct function_row function = tables_frame_function(profile->tables, id);
     struct buffer *text = &spellings->text;
 
     spellings->scratch.count = 0;
     profile_frame_label(profile, id, &spellings->scratch);
     buffer_add_byte(text, '\t');
     text_add_printable(text, buffer_text(&spellings->scratch));
-    buffer_printf(text, "\t%s\t", function_kind_name(kind));
-    if (kind != FUNCTION_MANAGED)
+    buffer_add_byte(text, '\t');
+    text_add_printable(text, function_kind_text(profile->tables, function));
+    buffer_add_byte(text, '\t');
+    if (function.kind != FUNCTION_MANAGED)
         text_add_printable(text, profile_function_module(profile, frame.function));
     buffer_add_byte(text, '\t');
     text_add_printable(text, tables_text(profile->tables, frame.file));
@@ -81,7 +91,28 @@ static struct bytes spell_frame(struct spellings *spellings, frame_id id)
     return keep_text(spellings);
 }
 
-static void add_trust(struct buffer *out, const struct sample *sample)
+// That of its innermost managed frame, or else of its process's first runtime.
+static struct language language_of_sample(struct spellings *spellings, const struct sample *sample)
+{
+    const struct recording *recording = spellings->profile->recording;
+    const struct tables *tables = &recording->tables;
+    for (stack_id id = sample->stack; id; id = tables->stacks.items[id].parent) {
+        struct function_row function =
+            tables_frame_function(tables, tables->stacks.items[id].frame);
+        if (function.kind == FUNCTION_MANAGED)
+            return language_of(tables, function);
+    }
+    process_id process = recording->threads.items[sample->thread].process;
+    const char *runtime = tables_text(tables, recording->processes.items[process].runtime);
+    const char *version = strchr(runtime, ' ');
+    if (!version)
+        return recording_language(recording);
+    spellings->scratch.count = 0;
+    buffer_add(&spellings->scratch, runtime, (size_t)(version - runtime));
+    return language_named(buffer_text(&spellings->scratch));
+}
+
+static void add_trust(struct buffer *out, struct spellings *spellings, const struct sample *sample)
 {
     static const char *const gil_states[GIL_STATE_COUNT] = {
         [GIL_UNKNOWN] = "unknown",
@@ -98,11 +129,13 @@ static void add_trust(struct buffer *out, const struct sample *sample)
     buffer_add_text(out, " status=");
     buffer_add_text(out, stack_status_name(stack_end_status(sample->end)));
     if (sample->end != END_ROOT)
-        buffer_printf(out, " reason=\"%s\"", stack_end_reason(sample->end));
+        buffer_printf(out, " reason=\"%s\"",
+                      recording_end_reason(spellings->profile->recording, sample->end).text);
     if (sample->managed == MANAGED_ABSENT)
         return;
-    buffer_add_text(out, sample->managed == MANAGED_INSIDE ? " place=\"in Python\" gil=\""
-                                                           : " place=\"outside Python\" gil=\"");
+    buffer_add_text(out, sample->managed == MANAGED_INSIDE ? " place=\"in " : " place=\"outside ");
+    buffer_add_text(out, language_of_sample(spellings, sample).title);
+    buffer_add_text(out, "\" gil=\"");
     buffer_add_text(out, gil_states[sample->gil]);
     buffer_add_text(out, "\" thread_state=");
     buffer_add_text(out, matches[sample->state_match]);
@@ -116,8 +149,7 @@ static void add_task(struct buffer *out, struct spellings *spellings, const stru
         scoped(buffer_free) struct buffer label = { 0 };
         profile_function_label(spellings->profile, sample->task, &label);
         add_quoted(spellings, "task", buffer_text(&label));
-        buffer_add(out, spellings->text.items, spellings->text.count);
-        spellings->text.count = 0;
+        move_text(spellings, out);
     }
     if (sample->suspended_tasks)
         buffer_printf(out, " suspended_tasks=%u", sample->suspended_tasks);
@@ -135,15 +167,26 @@ static void add_labels(struct buffer *out, struct spellings *spellings, struct l
             add_quoted(spellings, "label", pair);
         }
     }
-    buffer_add(out, spellings->text.items, spellings->text.count);
-    spellings->text.count = 0;
+    move_text(spellings, out);
+}
+
+static void add_weight(struct buffer *out, struct spellings *spellings, u64 weight)
+{
+    const struct profile *profile = spellings->profile;
+    buffer_add_text(out, " weight=");
+    if (!profile->type) {
+        buffer_add_decimal(out, weight / NS_PER_US, 6);
+        return;
+    }
+    buffer_add_decimal(out, weight, profile->unit == UNIT_NANOSECONDS ? 9 : 0);
+    buffer_printf(out, " unit=%s", unit_name(profile->unit));
+    add_quoted(spellings, "type", profile_measure_name(profile));
+    move_text(spellings, out);
 }
 
 static void add_state(struct buffer *out, const struct recording *recording,
                       const struct sample *sample)
 {
-    buffer_add_text(out, " weight=");
-    buffer_add_decimal(out, sample->weight / NS_PER_US, 6);
     buffer_add_text(out, " state=\"");
     buffer_add_text(out, thread_state_name(sample->state));
     buffer_add_byte(out, '"');
@@ -167,10 +210,13 @@ static void add_sample(struct buffer *out, struct spellings *spellings, const st
     buffer_add(out, thread->data, thread->size);
     buffer_add_text(out, " cpu=");
     buffer_add_decimal(out, sample->cpu, 0);
+    if (sample->elf_addr)
+        buffer_printf(out, " address=0x%" PRIx64, sample->elf_addr);
     add_task(out, spellings, sample);
     add_labels(out, spellings, labels);
+    add_weight(out, spellings, sample->weight);
     add_state(out, spellings->profile->recording, sample);
-    add_trust(out, sample);
+    add_trust(out, spellings, sample);
     buffer_add_byte(out, '\n');
 
     const struct stack_row *stacks = spellings->profile->tables->stacks.items;

@@ -1,5 +1,5 @@
-// speedscope's own format: one "sampled" profile per thread. Its time axis is the thread's time by
-// the measure, with the gaps taken out.
+// speedscope's own format: one "sampled" profile per thread. Its axis is the sum of the thread's
+// weights, so time has the gaps taken out.
 #include "base/scope.h"
 #include "export/common/stack_table.h"
 #include "export/encode/json.h"
@@ -48,6 +48,11 @@ static void write_stack(struct document *document, u32 stack)
     json_end_array(&document->json);
 }
 
+static void write_weight(struct document *document, u64 weight)
+{
+    json_fixed(&document->json, weight, document->table.profile->unit == UNIT_NANOSECONDS ? 9 : 0);
+}
+
 // A run of equal stacks is one entry, in both lists.
 static void put_runs(struct document *document, const struct track *track, bool weights)
 {
@@ -55,20 +60,20 @@ static void put_runs(struct document *document, const struct track *track, bool 
     json_begin_array(&document->json);
     track_reader_start(&document->in, track);
     u32 run_stack = 0;
-    u64 run_ns = 0;
+    u64 run_weight = 0;
     for (bool more = true; more;) {
         struct track_sample sample = { 0 };
         more = track_reader_next(&document->in, &sample);
         u32 stack = more ? document->table.by_stack_id.items[sample.stack] : 0;
         if (run_stack && stack != run_stack) {
             if (weights)
-                json_fixed(&document->json, run_ns, 9);
+                write_weight(document, run_weight);
             else
                 write_stack(document, run_stack);
-            run_ns = 0;
+            run_weight = 0;
         }
         run_stack = stack;
-        run_ns += sample.weight;
+        run_weight += sample.weight;
     }
     json_end_array(&document->json);
 }
@@ -88,9 +93,10 @@ static void write_profile(struct document *document, const struct track *track)
     json_begin_object(json);
     json_put_text(json, "type", "sampled");
     json_put_text(json, "name", buffer_text(&document->text));
-    json_put_text(json, "unit", "seconds");
+    json_put_text(json, "unit", profile->unit == UNIT_COUNT ? "none" : unit_name(profile->unit));
     json_put_uint(json, "startValue", 0);
-    json_put_seconds(json, "endValue", track->weight);
+    json_key(json, "endValue");
+    write_weight(document, track->weight);
     put_runs(document, track, false);
     put_runs(document, track, true);
     json_end_object(json);
@@ -99,15 +105,15 @@ static void write_profile(struct document *document, const struct track *track)
 static void put_profiles(struct document *document)
 {
     size_t written = 0, busiest = 0;
-    u64 most_ns = 0;
+    u64 most = 0;
     json_key(&document->json, "profiles");
     json_begin_array(&document->json);
     for (size_t i = 0; i < document->tracks.list.count; i++) {
         const struct track *track = &document->tracks.list.items[i];
         if (track_is_empty(track))
             continue;
-        if (track->weight > most_ns) {
-            most_ns = track->weight;
+        if (track->weight > most) {
+            most = track->weight;
             busiest = written;
         }
         write_profile(document, track);
@@ -133,7 +139,7 @@ struct error *speedscope_write(const struct profile *profile, struct output *out
     buffer_add_text(&document.text,
                     tables_text(profile->tables, profile->recording->files.items[0].command));
     if (profile->selection.measure != MEASURE_CPU)
-        buffer_printf(&document.text, " (%s)", measure_title(profile->selection.measure));
+        buffer_printf(&document.text, " (%s)", profile_measure_title(profile));
     json_put_text(json, "name", buffer_text(&document.text));
     put_frames(&document);
     put_profiles(&document);

@@ -13,7 +13,7 @@ from support.agents import agent
 from support.backends import READERS, TOOL, deliver, delivery, interval, received, server
 from support.cli import stackline
 from support.record import wait_for
-from support.synthetic import Synthetic, kernel, one_thread, python
+from support.synthetic import BYTES, Synthetic, kernel, one_thread, python
 
 pytestmark = pytest.mark.slow
 
@@ -100,6 +100,22 @@ def test_a_stack_that_no_request_can_hold_is_counted():
         result = deliver([path], "--otlp", mock.url)
     assert otlp.totals(received("otlp", mock)) == {("a",): 1, ("b",): 2}
     assert result["otlp"]["dropped"] == 4 and "dropped 4 samples: their stack" in result["log"]
+
+
+@every_backend
+def test_other_sample_types_go_beside_cpu_time_and_never_as_it(backend):
+    made = one_thread({"work": 2}, start_unix_ns=time.time_ns())
+    made.events(1, made.sample_type("sched:switch-in"), ["yield"], weight=10, count=3)
+    made.events(1, made.sample_type("allocated", BYTES), ["grow"], weight=4096)
+    _, (work, *others) = send(backend, made.save("a.sl"))
+    assert (work.stack[-1], work.value) == ("work", 2)
+    if backend == "otlp":
+        found = [(sample.type, sample.value) for sample in others]
+    else:
+        found = [(sample.types[1], sample.weight) for sample in others]
+        assert not any("samples/count" in sample.types for sample in others)
+    wanted = [("sched_switch_in/count", 30), ("allocated/bytes", 4096)]
+    assert found == ([] if backend == "datadog" else wanted)
 
 
 def test_waits_go_beside_cpu_time():

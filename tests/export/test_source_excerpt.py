@@ -15,7 +15,7 @@ from support import browser, needs
 from support.cli import samples, stackline
 from support.go import go_build
 from support.record import WORKLOADS, compile_c, record
-from support.synthetic import JIT, Frame, one_thread, python
+from support.synthetic import JIT, Frame, managed, one_thread, python
 from support.viewer import view
 
 SHARING = WORKLOADS / "sharing"
@@ -156,6 +156,56 @@ def test_code_that_is_no_function_gives_only_its_line():
     assert set(shown([python("<module>", path, 4), python("<lambda>", path, 5, 5)])) == {4, 5}
     path = write("a.jl", "key = 1\nfunction f()\n    2\nend\n")
     assert set(shown([Frame("f", JIT, path, 3)])) == {3}
+
+
+CART = """\
+KEY = 1
+class Cart
+  RATE = "it's"
+  def total # of (all
+    items.sum do |item|
+      item.price
+    end
+  rescue Error
+    0
+  end
+  private def self.empty?(cart)
+    text = ''''
+  end
+  def one; 1; end
+  OTHER = 2
+  def unsampled
+    3
+  end
+end
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "line", "lines"),
+    [
+        ("Cart#total", 4, 5, range(4, 11)),
+        ("total", 4, 5, range(4, 11)),
+        ("Cart.empty?", 11, 12, [11, 12, 13]),
+        ("Cart#one", 14, 14, [14]),
+        ("block in Cart#total", 5, 6, [6]),
+        ("<class:Cart>", 2, 3, [3]),
+        ("<main>", 1, 2, [2]),
+        ("Cart#moved", 16, 17, [17]),
+    ],
+)
+def test_a_ruby_method_ends_at_its_end(name, first, line, lines):
+    assert set(shown([managed("ruby", name, write("a.rb", CART), line, first)])) == set(lines)
+
+
+def test_a_file_is_source_by_its_own_name_and_text_whatever_its_language_is_said_to_be():
+    def lines(language, name, text):
+        return set(shown([managed(language, "f", write(name, text), 3, 2)]))
+
+    assert lines("zork", "a.lua", "key = 1\nfunction f()\n  g()\nend\n") == {3}
+    assert lines("ruby", "tool", "#!/usr/bin/env ruby\ndef f\n  g\nend\nKEY = 1\n") == {2, 3, 4}
+    assert not lines("sh", "deploy", "#!/bin/sh\nf() {\n  g\n}\n")
+    assert not lines("ini", "a.ini", "[a]\nf()\nkey = 1\n")
 
 
 def test_a_function_without_a_first_line_is_found_by_its_name():

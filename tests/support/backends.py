@@ -135,10 +135,14 @@ def read_pprof(data):
             location = names[number] = []
         location.append(name)
     found = []
-    for count, ids, rest in re.findall(r"^ *(\d+) +\d+: (.*)\n((?: {16}.*\n)*)", listed, re.M):
+    for count, weight, ids, rest in re.findall(
+        r"^ *(\d+) +(\d+): (.*)\n((?: {16}.*\n)*)", listed, re.M
+    ):
         stack = tuple(name for number in ids.split() for name in names[number])[::-1]
         labels = dict(re.findall(r" *(.+?):\[(.*?)\]", rest))
-        found.append(SimpleNamespace(stack=stack, value=int(count), labels=labels))
+        found.append(
+            SimpleNamespace(stack=stack, value=int(count), weight=int(weight), labels=labels)
+        )
     return types.replace("[dflt]", "").split(), re.search(r"Time: (.*)", head)[1], found
 
 

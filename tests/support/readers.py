@@ -186,12 +186,13 @@ def go_pprof(path, *options):
     return run(go(), "tool", "pprof", *options, path, env=os.environ | {"GOTOOLCHAIN": "local"})
 
 
-def read_pprof(path):
-    """An inlined frame ends in " (inline)"."""
+def read_pprof(path, unit="ms"):
+    """An inlined frame ends in " (inline)". The unit is "ms", "B", or "" for a count."""
     pairs = defaultdict(list)
-    for block in re.split(r"^-+\+-+\n", go_pprof(path, "-traces", "-unit=ms"), flags=re.M)[1:-1]:
+    text = go_pprof(path, "-traces", f"-unit={unit or 'minimum'}")
+    for block in re.split(r"^-+\+-+\n", text, flags=re.M)[1:-1]:
         head, amount, frames = re.fullmatch(
-            r"(.*?)^ *([\d.]+)ms   (.*)", block, re.M | re.S
+            rf"(.*?)^ *([\d.]+){unit}   (.*)", block, re.M | re.S
         ).groups()
         labels = dict(re.findall(r"^ *([\w ]+):  (.*)$", head, re.M))
         key = [labels[name] for name in ("process name", "process_id", "thread name", "thread id")]
@@ -222,21 +223,24 @@ def saved_by_speedscope(path):
         return json.loads(Path(download.value.path()).read_bytes())
 
 
-def speedscope_stacks(profile, names):
-    assert profile["unit"] == "seconds"
+def speedscope_stacks(profile, names, unit):
+    assert profile["unit"] == unit
     stack, last = [], 0
     for event in profile["events"]:
-        yield stack, (event["at"] - last) * 1000
+        yield stack, (event["at"] - last) * (1000 if unit == "seconds" else 1)
         last = event["at"]
         stack = [*stack, names[event["frame"]]] if event["type"] == "O" else stack[:-1]
 
 
-def read_speedscope(path):
+def read_speedscope(path, unit="seconds"):
     saved = saved_by_speedscope(path)
     names = [frame["name"] for frame in saved["shared"]["frames"]]
     title = re.compile(r"(.*) \(pid (\d+)\): (.*) \(tid (\d+)\)", re.S)
     return [
-        Track(*title.fullmatch(profile["name"]).groups(), totals(speedscope_stacks(profile, names)))
+        Track(
+            *title.fullmatch(profile["name"]).groups(),
+            totals(speedscope_stacks(profile, names, unit)),
+        )
         for profile in saved["profiles"]
         if profile["events"]
     ]

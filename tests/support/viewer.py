@@ -42,7 +42,7 @@ class Viewer:
     def cells(self, rows):
         """For each element that matches, its pieces of text."""
         script = """rows => rows.map(row => [...row.children].map(cell =>
-            (cell.matches(".time, .entry .name") ? cell.firstChild : cell)?.textContent ?? ""))"""
+            (cell.matches(".weight, .entry .name") ? cell.firstChild : cell)?.textContent ?? ""))"""
         return [tuple(row) for row in self.page.eval_on_selector_all(rows, script)]
 
     def chips(self):

@@ -33,6 +33,7 @@ struct protocol {
     u64 max_bytes_per_s;
     enum root_frame root;
     enum measure waits_measure; // Sent beside CPU time where there are waits, unless the default.
+    bool takes_any_type;        // It is sent every sample type, and not only time.
 
     // Whether the environment alone asks for this backend.
     bool (*is_requested)(void);

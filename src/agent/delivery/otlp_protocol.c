@@ -158,6 +158,7 @@ const struct protocol otlp_protocol = {
     .max_depth = 1000,
     .root = ROOT_NONE,
     .waits_measure = MEASURE_OFF_CPU,
+    .takes_any_type = true,
     .is_requested = is_requested,
     .configure = configure,
     .read_credentials = read_credentials,

@@ -19,21 +19,10 @@ static bool is_requested(void)
     return environment_text("PYROSCOPE_SERVER_ADDRESS");
 }
 
-// A copy with '_' for each byte that is not a letter, a digit or one of `allowed`.
-static char *copy_as_name(const char *text, const char *allowed)
-{
-    char *name = text_copy(text);
-    for (char *at = name; *at; at++) {
-        if (!isalnum((u8)*at) && !strchr(allowed, *at))
-            *at = '_';
-    }
-    return name;
-}
-
 // The server's parser knows no escapes.
 static void set_label(struct attributes *labels, const char *key, const char *value)
 {
-    scoped(memory_free) char *name = copy_as_name(key, "");
+    scoped(memory_free) char *name = attributes_identifier(key, "");
     scoped(memory_free) char *valid_name = text_format("%s%s", isdigit((u8)*name) ? "_" : "", name);
     scoped(memory_free) char *valid_value = text_copy(value);
     for (char *at = valid_value; (at = strpbrk(at, ",{}"));)
@@ -125,7 +114,7 @@ static void add_name(struct buffer *query, const struct backend *backend, const 
     set_label(&labels, "host_name", host);
     attributes_set_all(&labels, &backend->labels);
 
-    scoped(memory_free) char *service = copy_as_name(backend_service(backend), "-./");
+    scoped(memory_free) char *service = attributes_identifier(backend_service(backend), "-./");
     scoped(buffer_free) struct buffer name = { 0 };
     buffer_printf(&name, "%.*s{", MAX_VALUE_SIZE, service);
     for (size_t i = 0; i < labels.count; i++)
@@ -143,7 +132,9 @@ static void wrap(const struct backend *backend, const struct part *part, struct 
     add_name(&query, backend, tables_text(part->profile->tables, file->host));
     buffer_printf(&query, "&from=%llu&until=%llu", span.start_ns / NS_PER_S,
                   span.end_ns / NS_PER_S + 1);
-    buffer_printf(&query, "&format=pprof&sampleRate=%u&spyName=stackline", file->rate_hz);
+    buffer_add_text(&query, "&format=pprof&spyName=stackline");
+    if (!part->profile->type)
+        buffer_printf(&query, "&sampleRate=%u", file->rate_hz);
     out->query = text_copy(buffer_text(&query));
     out->content_type = text_copy("application/octet-stream");
     request_add_gzip(&out->body, part->encoded);
@@ -174,6 +165,7 @@ const struct protocol pyroscope_protocol = {
     .max_bytes_per_s = 2 << 20,
     .root = ROOT_EXE,
     .waits_measure = MEASURE_WALL,
+    .takes_any_type = true,
     .is_requested = is_requested,
     .configure = configure,
     .read_credentials = read_credentials,

@@ -1,5 +1,6 @@
 #include "agent/delivery/split_upload.h"
 
+#include "analysis/measure.h"
 #include "base/scope.h"
 
 struct cutter {
@@ -84,11 +85,16 @@ static void cut(struct cutter *cutter, const struct profile *profile,
 }
 
 static struct error *cut_measure(struct cutter *cutter, struct recording *recording,
-                                 enum measure measure)
+                                 struct measure_entry measure)
 {
     const struct protocol *protocol = cutter->backend->protocol;
     // A backend joins the intervals by name, and a namesake may be in only some of them.
-    struct selection selection = { .measure = measure, .root = protocol->root, .bare_names = true };
+    struct selection selection = {
+        .measure = measure.measure,
+        .type_name = measure.name,
+        .root = protocol->root,
+        .bare_names = true,
+    };
     scoped(profile_close) struct profile profile = { 0 };
     struct error *err = profile_open(&profile, recording, &selection);
     if (err)
@@ -100,13 +106,23 @@ static struct error *cut_measure(struct cutter *cutter, struct recording *record
     return NULL;
 }
 
+static bool is_sent(const struct protocol *protocol, enum measure measure)
+{
+    return measure == MEASURE_CPU || measure == protocol->waits_measure ||
+           (measure == MEASURE_TYPED && protocol->takes_any_type);
+}
+
 struct error *split_upload(const struct backend *backend, struct recording *recording,
                            request_handler *handle, void *context)
 {
     struct cutter cutter = { .backend = backend, .handle = handle, .context = context };
-    struct error *err = cut_measure(&cutter, recording, MEASURE_CPU);
-    if (!err && backend->protocol->waits_measure && recording_has_waits(recording))
-        err = cut_measure(&cutter, recording, backend->protocol->waits_measure);
+    scoped(vector_release) measure_vector measures = { 0 };
+    measure_list(recording, &measures);
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < measures.count; i++) {
+        if (is_sent(backend->protocol, measures.items[i].measure))
+            err = cut_measure(&cutter, recording, measures.items[i]);
+    }
     buffer_free(&cutter.encoded);
     return err;
 }

@@ -158,7 +158,7 @@ static void add_section(const struct comparison *comparison, const struct sectio
         if (++count > limit && limit)
             continue;
         cell.count = 0;
-        difference_add_change(&cell, change);
+        difference_add_change(&cell, comparison->unit, change);
         columns_add(&table, "%s", unit_format(comparison->unit, change.before_weight).text);
         columns_add(&table, "%s", unit_format(comparison->unit, change.after_weight).text);
         columns_add(&table, "%s", buffer_text(&cell));

@@ -1,5 +1,6 @@
 // Chrome's Trace Event format. Each run of samples that share a frame becomes one complete ("X")
-// event on its thread.
+// event on its thread. The format has no unit but time, so a sample of another type is an instant
+// event, with its weight and its stack as arguments, and a step in a counter of its process.
 //
 // A slice's length is known only when it ends, innermost first. But readers nest slices that start
 // together in the order of the file, so those are held back until the outermost of them has ended.
@@ -46,8 +47,9 @@ static void encode_heads(struct trace *trace)
     for (u32 frame = 1; frame < trace->table.frames.count; frame++) {
         buffer_add_text(&trace->heads, "\n{\"name\":");
         json_add_quoted(&trace->heads, stack_table_label(&trace->table, frame, &trace->text));
-        buffer_printf(&trace->heads, ",\"cat\":\"%s\",\"ph\":\"X\",\"pid\":",
-                      function_kind_name(stack_table_function(&trace->table, frame).kind));
+        buffer_add_text(&trace->heads, ",\"cat\":");
+        json_add_quoted(&trace->heads, stack_table_kind(&trace->table, frame));
+        buffer_add_text(&trace->heads, ",\"ph\":\"X\",\"pid\":");
         vector_push(&trace->head_ends, trace->heads.count);
     }
 }
@@ -163,17 +165,90 @@ static void add_sample(struct trace *trace, const struct sample *sample)
     lane->end_us = span.end_us;
 }
 
+static void write_instant(struct trace *trace, const struct sample *sample, u32_vector *frames)
+{
+    const struct stack_table *table = &trace->table;
+    struct json *json = &trace->json;
+    size_t index = trace->tracks.by_thread_id.items[sample->thread];
+    stack_table_frames(table, table->by_stack_id.items[sample->stack], frames);
+    json_begin_object(json);
+    json_put_text(json, "name", stack_table_label(table, vector_last(frames), &trace->text));
+    json_put_text(json, "cat", stack_table_kind(table, vector_last(frames)));
+    json_put_text(json, "ph", "i");
+    json_put_text(json, "s", "t");
+    json_put_uint(json, "pid", trace->tracks.list.items[index].pid.unique);
+    json_put_uint(json, "tid", trace->lanes[index].tid);
+    json_put_uint(json, "ts", sample->time_ns / NS_PER_US);
+    json_key(json, "args");
+    json_begin_object(json);
+    json_put_text(json, "type", profile_measure_name(table->profile));
+    json_put_uint(json, unit_weight_name(table->profile->unit), sample->weight);
+    json_key(json, "stack");
+    json_begin_array(json);
+    for (size_t i = 0; i < frames->count; i++)
+        json_text(json, stack_table_label(table, frames->items[i], &trace->text));
+    json_end_array(json);
+    json_end_object(json);
+    json_end_object(json);
+}
+
+// A process's samples are only nearly in order of time, and a running total must not fall.
+struct running_total {
+    u64 weight, time_us;
+};
+
+static void write_total(struct trace *trace, const struct track *track, struct running_total total)
+{
+    const struct profile *profile = trace->table.profile;
+    struct json *json = &trace->json;
+    json_begin_object(json);
+    json_put_text(json, "name", profile_measure_name(profile));
+    json_put_text(json, "ph", "C");
+    json_put_uint(json, "pid", track->pid.unique);
+    json_put_uint(json, "ts", total.time_us);
+    json_key(json, "args");
+    json_begin_object(json);
+    json_put_uint(json, unit_weight_name(profile->unit), total.weight);
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static void write_instants(struct trace *trace, const struct profile *profile)
+{
+    scoped(vector_release) u32_vector frames = { 0 };
+    scoped(memory_free) struct running_total *totals =
+        alloc_zeroed(profile->recording->processes.count, sizeof(*totals));
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);) {
+        const struct track *track = tracks_find(&trace->tracks, sample.thread);
+        struct running_total *total = &totals[track->process];
+        total->weight += sample.weight;
+        total->time_us = max_u64(total->time_us, sample.time_ns / NS_PER_US);
+        write_instant(trace, &sample, &frames);
+        write_total(trace, track, *total);
+    }
+}
+
+static void write_slices_of_time(struct trace *trace, const struct profile *profile)
+{
+    encode_heads(trace);
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; profile_reader_next(&in, &sample);)
+        add_sample(trace, &sample);
+    for (size_t i = 0; i < trace->tracks.list.count; i++)
+        close_all(trace, &trace->lanes[i]);
+}
+
 static void put_events(struct trace *trace, const struct profile *profile)
 {
     json_key(&trace->json, "traceEvents");
     json_begin_array(&trace->json);
     for (size_t i = 0; i < trace->tracks.list.count; i++)
         write_names(trace, i);
-    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
-    for (struct sample sample; profile_reader_next(&in, &sample);)
-        add_sample(trace, &sample);
-    for (size_t i = 0; i < trace->tracks.list.count; i++)
-        close_all(trace, &trace->lanes[i]);
+    if (profile->type)
+        write_instants(trace, profile);
+    else
+        write_slices_of_time(trace, profile);
     size_t count = trace->tracks.list.count;
     chrometrace_write_zones(&trace->json, &trace->tracks,
                             count ? trace->lanes[count - 1].tid + 1 : 1);
@@ -187,7 +262,9 @@ static void put_metadata(struct json *json, const struct profile *profile)
     json_key(json, "metadata");
     json_begin_object(json);
     json_put_text(json, "source", "stackline " STACKLINE_VERSION);
-    json_put_text(json, "measure", measure_name(profile->selection.measure));
+    json_put_text(json, "measure", profile_measure_name(profile));
+    if (profile->type)
+        json_put_text(json, "unit", unit_weight_name(profile->unit));
     json_key(json, "notes");
     json_begin_array(json);
     for (u32 id = 1; id < interner_count(&warnings); id++)
@@ -218,7 +295,6 @@ struct error *chrometrace_write(const struct profile *profile, struct output *ou
     tracks_build(&trace.tracks, profile);
     trace.lanes = alloc_zeroed(trace.tracks.list.count, sizeof(struct lane));
     start_lanes(&trace);
-    encode_heads(&trace);
 
     json_begin_object(&trace.json);
     put_events(&trace, profile);

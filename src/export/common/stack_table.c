@@ -119,6 +119,11 @@ struct function_row stack_table_function(const struct stack_table *table, u32 fr
                     : (struct function_row){ .kind = FUNCTION_MARK };
 }
 
+const char *stack_table_kind(const struct stack_table *table, u32 frame)
+{
+    return function_kind_text(table->profile->tables, stack_table_function(table, frame));
+}
+
 const char *stack_table_name(const struct stack_table *table, u32 frame)
 {
     if (!table->frames.items[frame].function)

@@ -1,5 +1,5 @@
 // The frames and stacks that a profile's samples use, numbered densely from 1 as the formats want
-// them, callers first. An empty stack becomes the one frame "[no frames]", so that its time counts.
+// them, callers first. An empty stack becomes the one frame "[no frames]", so that it counts.
 #pragma once
 
 #include "analysis/profile.h"
@@ -38,6 +38,9 @@ void stack_table_free(struct stack_table *table);
 void stack_table_frames(const struct stack_table *table, u32 stack, u32_vector *out);
 
 struct function_row stack_table_function(const struct stack_table *table, u32 frame);
+
+// As in JSON: "native", "kernel" and so on, or its language.
+const char *stack_table_kind(const struct stack_table *table, u32 frame);
 
 // The function's name, and no more unless another function has it too.
 const char *stack_table_name(const struct stack_table *table, u32 frame);

@@ -14,16 +14,6 @@
 enum { PROCESSED_VERSION = 64, GECKO_VERSION = 34 };
 enum { ALL_VISIBLE_UP_TO = 32 };
 
-// The first grey one is the viewer's default.
-static const struct category {
-    const char *name;
-    const char *color;
-} categories[FUNCTION_KIND_COUNT] = {
-    [FUNCTION_NATIVE] = { "Native", "blue" },   [FUNCTION_MANAGED] = { "Python", "yellow" },
-    [FUNCTION_KERNEL] = { "Kernel", "orange" }, [FUNCTION_JIT] = { "JIT", "green" },
-    [FUNCTION_MARK] = { "Other", "grey" },      [FUNCTION_ROOT] = { "Program", "darkgrey" },
-};
-
 enum sample_column { COLUMN_STACK, COLUMN_TIME, COLUMN_WEIGHT, COLUMN_CPU, SAMPLE_COLUMN_COUNT };
 
 struct row {
@@ -46,14 +36,28 @@ static void put_empty_list(struct json *json, const char *key)
     json_end_array(json);
 }
 
-static void put_categories(struct json *json)
+// The first grey one is the viewer's default.
+static void put_categories(struct json *json, const struct categories *categories)
 {
+    static const struct {
+        const char *name, *color;
+    } kinds[FUNCTION_KIND_COUNT] = {
+        [FUNCTION_NATIVE] = { "Native", "blue" },    [FUNCTION_KERNEL] = { "Kernel", "orange" },
+        [FUNCTION_JIT] = { "JIT", "green" },         [FUNCTION_MARK] = { "Other", "grey" },
+        [FUNCTION_ROOT] = { "Program", "darkgrey" },
+    };
+    static const char *const colors[LANGUAGE_COLOURS] = { "yellow", "purple", "magenta", "brown",
+                                                          "lightblue" };
     json_key(json, "categories");
     json_begin_array(json);
-    for (size_t i = 0; i < array_count(categories); i++) {
+    for (size_t i = 0; i < categories->list.count; i++) {
+        const struct category *category = &categories->list.items[i];
+        bool is_language = category->kind == FUNCTION_MANAGED;
         json_begin_object(json);
-        json_put_text(json, "name", categories[i].name);
-        json_put_text(json, "color", categories[i].color);
+        json_put_text(json, "name",
+                      is_language ? category->language.title : kinds[category->kind].name);
+        json_put_text(json, "color",
+                      is_language ? colors[category->colour] : kinds[category->kind].color);
         json_key(json, "subcategories");
         json_begin_array(json);
         json_text(json, "Other");
@@ -85,7 +89,9 @@ static void put_info(struct json *json, const struct profile *profile)
     json_put_text(json, "label", "stackline");
     json_key(json, "entries");
     json_begin_array(json);
-    add_info(json, "Measure", measure_title(profile->selection.measure));
+    add_info(json, "Measure", profile_measure_title(profile));
+    if (profile->unit == UNIT_COUNT)
+        add_info(json, "Unit", "What the viewer calls samples is the count of that measure");
     add_info(json, "Engine", tables_text(profile->tables, file->engine));
     for (u32 id = 1; id < interner_count(&warnings); id++)
         add_info(json, "Note", interner_text(&warnings, id));
@@ -99,13 +105,14 @@ static bool has_gil_track(const struct states *states, const struct track *track
     return track->starts_process && states_has_holds(states, track->process);
 }
 
-// The viewer would hide the tracks that use little CPU, which may well have waits or zones.
+// The viewer would hide the tracks that use little CPU, which may well have waits, zones or events.
 static void put_visible_threads(struct json *json, const struct tracks *tracks,
                                 const struct firefox_markers *markers)
 {
     const struct states *states = &markers->states;
     size_t count = tracks->list.count;
-    if (!(states->runs.count || markers->zones.any) || !count || count > ALL_VISIBLE_UP_TO)
+    bool has_more_than_cpu = states->runs.count || markers->zones.any || tracks->profile->type;
+    if (!has_more_than_cpu || !count || count > ALL_VISIBLE_UP_TO)
         return;
     for (size_t i = 0; i < tracks->list.count; i++)
         count += has_gil_track(states, &tracks->list.items[i]);
@@ -117,7 +124,7 @@ static void put_visible_threads(struct json *json, const struct tracks *tracks,
 }
 
 static void put_meta(struct json *json, const struct tracks *tracks,
-                     const struct firefox_markers *markers)
+                     const struct categories *categories, const struct firefox_markers *markers)
 {
     const struct profile *profile = tracks->profile;
     const struct recording *recording = profile->recording;
@@ -145,7 +152,7 @@ static void put_meta(struct json *json, const struct tracks *tracks,
     json_put_text(json, "threadCPUDelta", "µs");
     json_end_object(json);
 
-    put_categories(json);
+    put_categories(json, categories);
     firefox_put_marker_schema(json, markers);
     put_visible_threads(json, tracks, markers);
     put_info(json, profile);
@@ -157,6 +164,14 @@ static bool counts_samples(const struct profile *profile)
     return profile->selection.measure == MEASURE_CPU;
 }
 
+// The viewer has no word for a count but "samples".
+static const char *weight_type(const struct profile *profile)
+{
+    if (counts_samples(profile) || profile->unit == UNIT_COUNT)
+        return "samples";
+    return profile->unit == UNIT_BYTES ? "bytes" : "tracing-ms";
+}
+
 static void write_cell(struct json *json, const struct profile *profile, enum sample_column column,
                        struct row row)
 {
@@ -165,7 +180,7 @@ static void write_cell(struct json *json, const struct profile *profile, enum sa
     else if (column == COLUMN_WEIGHT && counts_samples(profile))
         json_uint(json, row.count);
     else if (column == COLUMN_WEIGHT)
-        json_fixed(json, row.weight, 6);
+        json_fixed(json, row.weight, profile->unit == UNIT_NANOSECONDS ? 6 : 0);
     else if (column == COLUMN_CPU)
         json_uint(json, row.cpu_since_last_us);
     else if (row.stack)
@@ -175,7 +190,8 @@ static void write_cell(struct json *json, const struct profile *profile, enum sa
 }
 
 // The viewer lets a sample last until the next one, so each run of samples ends in a row with no
-// stack and no weight. Returns the number of rows.
+// stack and no weight. Instants use no CPU time, which keeps them from lasting. Returns the number
+// of rows.
 static u64 write_column(struct json *json, enum sample_column column, struct track_reader *in,
                         const struct stack_table *table)
 {
@@ -191,7 +207,7 @@ static u64 write_column(struct json *json, enum sample_column column, struct tra
             span = span_place(&clock, sample.time_ns, sample.weight, sample.is_tick);
 
         u64 busy_us = last.end_us - last.start_us;
-        if (rows && !span.follows) {
+        if (rows && !span.follows && !clock.has_instants) {
             write_cell(json, table->profile, column,
                        (struct row){ 0, busy_us, was_tick * busy_us, 0, 0 });
             rows++;
@@ -229,7 +245,7 @@ static void put_samples(struct json *json, const struct track *track, struct tra
         rows = write_column(json, column, in, table);
         json_end_array(json);
     }
-    json_put_text(json, "weightType", counts_samples(table->profile) ? "samples" : "tracing-ms");
+    json_put_text(json, "weightType", weight_type(table->profile));
     json_put_uint(json, "length", rows);
     json_end_object(json);
 }
@@ -282,13 +298,17 @@ struct error *firefox_write(const struct profile *profile, struct output *out)
     scoped(tracks_free) struct tracks tracks;
     tracks_build(&tracks, profile);
     scoped(track_reader_free) struct track_reader in = { .tracks = &tracks };
+    scoped(categories_free) struct categories categories;
+    categories_build(&categories, profile->tables);
     scoped(firefox_markers_free) struct firefox_markers markers;
-    firefox_markers_build(&markers, profile);
+    firefox_markers_build(
+        &markers, profile,
+        categories_find(&categories, (struct function_row){ .kind = FUNCTION_MARK }));
 
     struct json json = { .out = out };
     json_begin_object(&json);
-    put_meta(&json, &tracks, &markers);
-    firefox_put_tables(&json, &table, &markers.strings);
+    put_meta(&json, &tracks, &categories, &markers);
+    firefox_put_tables(&json, &table, &categories, &markers.strings);
     firefox_put_counters(&json, &markers.zones, &tracks);
     json_key(&json, "threads");
     json_begin_array(&json);

@@ -24,9 +24,10 @@ struct marker {
 
 typedef vector(struct marker) marker_list;
 
-void firefox_markers_build(struct firefox_markers *markers, const struct profile *profile)
+void firefox_markers_build(struct firefox_markers *markers, const struct profile *profile,
+                           u32 category)
 {
-    *markers = (struct firefox_markers){ 0 };
+    *markers = (struct firefox_markers){ .category = category };
     states_build(&markers->states, profile);
     for (enum activity activity = 0; markers->states.runs.count && activity < ACTIVITY_COUNT;
          activity++)
@@ -111,13 +112,14 @@ static void write_cell(struct json *json, struct firefox_markers *markers,
     } else if (column == START || column == END) {
         json_fixed(json, column == START ? marker->start_us : marker->end_us, 3);
     } else {
-        json_uint(json, column == PHASE ? PHASE_INTERVAL : FUNCTION_MARK);
+        json_uint(json, column == PHASE ? PHASE_INTERVAL : markers->category);
     }
 }
 
-static void write_zone_cell(struct json *json, const struct firefox_zones *zones,
+static void write_zone_cell(struct json *json, const struct firefox_markers *markers,
                             const struct firefox_zone *zone, enum column column)
 {
+    const struct firefox_zones *zones = &markers->zones;
     if (column == DATA) {
         json_begin_object(json);
         json_put_text(json, "type", zone_type.name);
@@ -130,7 +132,7 @@ static void write_zone_cell(struct json *json, const struct firefox_zones *zones
     } else if (column == PHASE) {
         json_uint(json, zone->is_mark ? PHASE_INSTANT : PHASE_INTERVAL);
     } else {
-        json_uint(json, FUNCTION_MARK);
+        json_uint(json, markers->category);
     }
 }
 
@@ -149,7 +151,7 @@ static void put_markers(struct json *json, struct firefox_markers *markers,
         for (size_t i = 0; i < list->count; i++)
             write_cell(json, markers, type, &list->items[i], column);
         for (size_t i = 0; i < zones->count; i++)
-            write_zone_cell(json, &markers->zones, &zones->items[i], column);
+            write_zone_cell(json, markers, &zones->items[i], column);
         json_end_array(json);
     }
     json_put_uint(json, "length", list->count + zones->count);

@@ -5,12 +5,14 @@
 #include "export/timeline/states.h"
 
 struct firefox_markers {
+    u32 category; // Of them all.
     struct states states;
     struct firefox_zones zones;
     struct interner strings; // The start of the profile's table of strings.
 };
 
-void firefox_markers_build(struct firefox_markers *markers, const struct profile *profile);
+void firefox_markers_build(struct firefox_markers *markers, const struct profile *profile,
+                           u32 category);
 void firefox_markers_free(struct firefox_markers *markers);
 
 // Writes the member "markerSchema".

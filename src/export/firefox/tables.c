@@ -120,6 +120,7 @@ static const struct column source_location_columns[] = {
 struct shared {
     const struct stack_table *table;
     const struct tables *tables;
+    const struct categories *categories;
     struct interner strings;
     vector(struct frame) frames;
     vector(struct func) funcs;
@@ -185,14 +186,15 @@ static u32 symbol_of(struct shared *shared, u32 frame)
 static void add_frame(struct shared *shared, u32 id)
 {
     struct table_frame row = shared->table->frames.items[id];
+    struct function_row function = stack_table_function(shared->table, id);
     struct frame frame = {
         .func = func_of(shared, id),
-        .category = stack_table_function(shared->table, id).kind,
+        .category = categories_find(shared->categories, function),
     };
 
     // A func has one source file, so a line in any other cannot be given.
     struct func *func = &shared->funcs.items[frame.func];
-    u32 source = frame.category == FUNCTION_ROOT ? 0 : source_of(shared, row.file);
+    u32 source = function.kind == FUNCTION_ROOT ? 0 : source_of(shared, row.file);
     if (!func->source)
         func->source = source;
     if (source == func->source)
@@ -313,10 +315,12 @@ static void shared_free(struct shared *shared)
 }
 
 void firefox_put_tables(struct json *json, const struct stack_table *table,
-                        const struct interner *first)
+                        const struct categories *categories, const struct interner *first)
 {
     const struct tables *tables = table->profile->tables;
-    scoped(shared_free) struct shared shared = { .table = table, .tables = tables };
+    scoped(shared_free) struct shared shared = { .table = table,
+                                                 .tables = tables,
+                                                 .categories = categories };
     for (u32 id = 1; id < interner_count(first); id++)
         interner_add_text(&shared.strings, interner_text(first, id));
     vector_resize(&shared.frames, 1);

@@ -4,17 +4,11 @@
 #include <math.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "export/flamegraph/svg.h"
 
 enum { SLOWER_COLOUR = 0xf0655a, FASTER_COLOUR = 0x5a9df0, SAME_COLOUR = 0xdde1e6 };
 enum { TABLE_MAX_ROWS = 200 };
-
-static const struct flame_legend legend[] = {
-    { "slower", SLOWER_COLOUR },
-    { "faster", FASTER_COLOUR },
-    { "within sampling noise", SAME_COLOUR },
-    { 0 },
-};
 
 // The nodes of one stack in the two trees; NULL where a side lacks it.
 struct pair {
@@ -29,44 +23,62 @@ typedef vector(struct pair) pair_vector;
 
 const char *difference_verdict(struct change change)
 {
-    return !change.real ? "same" : change_ns(change) > 0 ? "slower" : "faster";
+    return !change.real ? "same" : change_weight(change) > 0 ? "slower" : "faster";
 }
 
-void difference_add_change(struct buffer *out, struct change change)
+static const char *direction_word(enum unit unit, bool grew)
 {
-    buffer_printf(out, "%+.3f s", change_ns(change) / NS_PER_S);
-    if (change.before_ns && change.after_ns)
-        buffer_printf(out, " (%+.1f%%)", 100 * change_ns(change) / (double)change.before_ns);
-    else if (change.before_ns || change.after_ns)
-        buffer_add_text(out, change.after_ns ? " (new)" : " (gone)");
+    if (unit == UNIT_NANOSECONDS)
+        return grew ? "slower" : "faster";
+    return grew ? "more" : "less";
 }
 
-static void add_times(struct buffer *out, struct change change)
+void difference_add_change(struct buffer *out, enum unit unit, struct change change)
 {
-    buffer_printf(out, "%.3f s before, %.3f s after, ", (double)change.before_ns / NS_PER_S,
-                  (double)change.after_ns / NS_PER_S);
-    if (change.before_ns)
-        buffer_printf(out, "%+.1f%%, ", 100 * change_ns(change) / (double)change.before_ns);
-    buffer_add_text(out, change.real ? difference_verdict(change) : "within noise");
+    u64 before = change.before_weight, after = change.after_weight;
+    buffer_printf(out, "%c%s", after < before ? '-' : '+',
+                  unit_format(unit, max_u64(before, after) - min_u64(before, after)).text);
+    if (before && after)
+        buffer_printf(out, " (%+.1f%%)", 100 * change_weight(change) / (double)before);
+    else if (before || after)
+        buffer_add_text(out, after ? " (new)" : " (gone)");
+}
+
+static void add_weights(struct buffer *out, enum unit unit, struct change change)
+{
+    buffer_printf(out, "%s before, %s after, ", unit_format(unit, change.before_weight).text,
+                  unit_format(unit, change.after_weight).text);
+    if (change.before_weight)
+        buffer_printf(out, "%+.1f%%, ", 100 * change_weight(change) / (double)change.before_weight);
+    buffer_add_text(out,
+                    change.real ? direction_word(unit, change_weight(change) > 0) : "within noise");
 }
 
 void difference_add_headline(struct buffer *out, const struct comparison *comparison)
 {
+    const struct profile *profile = comparison->matching.profiles[BEFORE];
+    const char *title = profile_measure_title(profile);
     if (comparison->after_scale != 1) {
-        buffer_printf(out, "Later times are multiplied by %.3g, to the earlier total of %.3f s.",
-                      comparison->after_scale, (double)comparison->whole.before_ns / NS_PER_S);
+        buffer_add_text(out, profile->type ? "Later amounts of " : "Later times");
+        text_add_printable(out, profile->type ? title : "");
+        buffer_printf(out, " are multiplied by %.3g, to the earlier total of %s.",
+                      comparison->after_scale,
+                      profile_format(profile, comparison->whole.before_weight).text);
         return;
     }
-    const char *title = measure_title(comparison->matching.profiles[BEFORE]->selection.measure);
-    buffer_printf(out, "%c%s: ", toupper(*title), title + 1);
-    add_times(out, comparison->whole);
+    if (profile->type)
+        text_add_printable(out, title);
+    else
+        buffer_printf(out, "%c%s", toupper(*title), title + 1);
+    buffer_add_text(out, ": ");
+    add_weights(out, comparison->unit, comparison->whole);
     buffer_add_byte(out, '.');
 }
 
 // Both sides count, so that what is gone shows as well as what is new.
 static u64 weight_of(struct change change)
 {
-    return change.before_ns + change.after_ns;
+    return change.before_weight + change.after_weight;
 }
 
 static const struct call_node *node_or_null(const struct call_tree *tree, u32 index)
@@ -85,15 +97,15 @@ static struct pair take_child(const struct comparison *comparison, const struct 
     int order = !names[BEFORE] ? 1 : !names[AFTER] ? -1 : strcmp(names[BEFORE], names[AFTER]);
 
     struct pair child = { .name = names[order > 0 ? AFTER : BEFORE] };
-    u64 times_ns[SIDE_COUNT] = { 0 };
+    u64 weights[SIDE_COUNT] = { 0 };
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         if (!next[side] || (side == BEFORE ? order > 0 : order < 0))
             continue;
         child.nodes[side] = next[side];
-        times_ns[side] = next[side]->total_ns;
+        weights[side] = next[side]->total_weight;
         next[side] = node_or_null(&comparison->trees[side], next[side]->next_sibling);
     }
-    child.change = comparison_measure(comparison, times_ns[BEFORE], times_ns[AFTER]);
+    child.change = comparison_measure(comparison, weights[BEFORE], weights[AFTER]);
     return child;
 }
 
@@ -137,14 +149,16 @@ static u32 colour_of(struct change change)
 {
     if (!change.real)
         return SAME_COLOUR;
-    double size = fabs(change_ns(change)) / (double)max_u64(change.before_ns, change.after_ns);
-    return flame_blend(0xffffff, change_ns(change) > 0 ? SLOWER_COLOUR : FASTER_COLOUR,
+    double size =
+        fabs(change_weight(change)) / (double)max_u64(change.before_weight, change.after_weight);
+    return flame_blend(0xffffff, change_weight(change) > 0 ? SLOWER_COLOUR : FASTER_COLOUR,
                        fmin(1, 0.3 + 1.4 * size));
 }
 
 static void describe(const struct flame_box *box, const void *context, struct buffer *out)
 {
-    add_times(out, *(const struct change *)box->source);
+    const struct comparison *comparison = context;
+    add_weights(out, comparison->unit, *(const struct change *)box->source);
 }
 
 static void write_graph(const struct comparison *comparison, const char *title, struct output *out)
@@ -153,13 +167,21 @@ static void write_graph(const struct comparison *comparison, const char *title, 
     find_pairs(comparison, &pairs);
     scoped(buffer_free) struct buffer subtitle = { 0 };
     difference_add_headline(&subtitle, comparison);
-    buffer_add_text(&subtitle, " A frame's width is its time before plus its time after.");
+    const char *what = comparison->unit == UNIT_NANOSECONDS ? "time" : "amount";
+    buffer_printf(&subtitle, " A frame's width is its %s before plus its %s after.", what, what);
+    const struct flame_legend legend[] = {
+        { direction_word(comparison->unit, true), SLOWER_COLOUR },
+        { direction_word(comparison->unit, false), FASTER_COLOUR },
+        { "within sampling noise", SAME_COLOUR },
+        { 0 },
+    };
 
     struct flame_graph graph = {
         .title = title,
         .subtitle = buffer_text(&subtitle),
         .legend = legend,
         .describe = describe,
+        .context = comparison,
     };
     for (size_t i = 0; i < pairs.count; i++) {
         const struct pair *pair = &pairs.items[i];
@@ -178,12 +200,12 @@ void difference_write_svg(const struct comparison *comparison, const char *title
     write_graph(comparison, title, out);
 }
 
-static void add_cells(struct buffer *out, struct change change)
+static void add_cells(struct buffer *out, enum unit unit, struct change change)
 {
-    buffer_printf(out, "<td>%.3f s</td><td>%.3f s</td><td class=\"%s\">",
-                  (double)change.before_ns / NS_PER_S, (double)change.after_ns / NS_PER_S,
-                  difference_verdict(change));
-    difference_add_change(out, change);
+    buffer_printf(out, "<td>%s</td><td>%s</td><td class=\"%s\">",
+                  unit_format(unit, change.before_weight).text,
+                  unit_format(unit, change.after_weight).text, difference_verdict(change));
+    difference_add_change(out, unit, change);
     buffer_add_text(out, "</td>");
 }
 
@@ -200,8 +222,8 @@ static void add_table(const struct comparison *comparison, struct buffer *out)
     for (size_t i = 0; i < min_u64(count, TABLE_MAX_ROWS); i++) {
         const struct function_change *function = &comparison->functions.items[i];
         buffer_add_text(out, "<tr>");
-        add_cells(out, function->self);
-        add_cells(out, function->total);
+        add_cells(out, comparison->unit, function->self);
+        add_cells(out, comparison->unit, function->total);
         buffer_add_text(out, "<td>");
         flame_add_text(out, function->name);
         buffer_add_text(out, "</td></tr>\n");

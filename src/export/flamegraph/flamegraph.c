@@ -5,42 +5,73 @@
 #include "analysis/call_tree.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "export/common/categories.h"
 #include "export/flamegraph/svg.h"
 
-static const struct flame_legend legend[FUNCTION_KIND_COUNT + 1] = {
-    [FUNCTION_NATIVE] = { "native", 0xf2b65a }, [FUNCTION_MANAGED] = { "Python", 0x7db7f0 },
-    [FUNCTION_KERNEL] = { "kernel", 0xee8a78 }, [FUNCTION_JIT] = { "JIT", 0x86cc8c },
-    [FUNCTION_MARK] = { "mark", 0xb9a7e0 },     [FUNCTION_ROOT] = { "program", 0xc4cad1 },
+struct picture {
+    const struct profile *profile;
+    struct call_tree tree;
+    struct categories categories;
+    vector(struct flame_legend) legend; // As the categories, and then a row of zeros.
 };
 
-// The shade follows the function, so that neighbours differ and its lines look alike.
-static u32 colour_of(const struct tables *tables, frame_id frame)
+static void picture_free(struct picture *picture)
 {
+    call_tree_free(&picture->tree);
+    categories_free(&picture->categories);
+    vector_free(&picture->legend);
+}
+
+static void make_legend(struct picture *picture)
+{
+    static const struct flame_legend kinds[FUNCTION_KIND_COUNT] = {
+        [FUNCTION_NATIVE] = { "native", 0xf2b65a }, [FUNCTION_KERNEL] = { "kernel", 0xee8a78 },
+        [FUNCTION_JIT] = { "JIT", 0x86cc8c },       [FUNCTION_MARK] = { "mark", 0xb9a7e0 },
+        [FUNCTION_ROOT] = { "program", 0xc4cad1 },
+    };
+    static const u32 colours[LANGUAGE_COLOURS] = { 0x7db7f0, 0x62cdd9, 0xcdd36a, 0xf0a3cf,
+                                                   0xc9a27e };
+    for (size_t i = 0; i < picture->categories.list.count; i++) {
+        const struct category *category = &picture->categories.list.items[i];
+        struct flame_legend language = { category->language.title, colours[category->colour] };
+        vector_push(&picture->legend,
+                    category->kind == FUNCTION_MANAGED ? language : kinds[category->kind]);
+    }
+    vector_push(&picture->legend, (struct flame_legend){ 0 });
+}
+
+// The shade follows the function, so that neighbours differ and its lines look alike.
+static u32 colour_of(const struct picture *picture, frame_id frame)
+{
+    const struct tables *tables = picture->profile->tables;
     struct function_row function = tables_frame_function(tables, frame);
+    function.kind = frame ? function.kind : FUNCTION_ROOT;
     struct bytes name = interner_bytes(&tables->strings, function.name);
     double paleness = (double)(hash_bytes(name.data, name.size) % 100) / 250;
-    return flame_blend(legend[frame ? function.kind : FUNCTION_ROOT].colour, 0xffffff, paleness);
+    u32 category = categories_find(&picture->categories, function);
+    return flame_blend(picture->legend.items[category].colour, 0xffffff, paleness);
 }
 
-static void describe_time(const struct flame_box *box, const void *context, struct buffer *out)
+// Waits differ in length, so their number says little.
+static void describe(const struct flame_box *box, const void *context, struct buffer *out)
 {
-    const struct call_node *node = box->source, *all = context;
-    buffer_printf(out, "%.2f%%, %.3f s, self %.3f s",
-                  100.0 * (double)node->total_ns / (double)all->total_ns,
-                  (double)node->total_ns / NS_PER_S, (double)node->self_ns / NS_PER_S);
+    const struct picture *picture = context;
+    const struct profile *profile = picture->profile;
+    const struct call_node *node = box->source, *all = picture->tree.nodes.items;
+    if (profile->selection.measure == MEASURE_CPU || profile->type)
+        buffer_printf(out, "%" PRIu64 " sample%s, ", node->total_samples,
+                      text_plural(node->total_samples));
+    buffer_printf(out, "%.2f%%, %s", 100.0 * (double)node->total_weight / (double)all->total_weight,
+                  profile_format(profile, node->total_weight).text);
+    if (profile->type)
+        buffer_printf(out, " %s", profile_measure_name(profile));
+    buffer_printf(out, ", self %s", profile_format(profile, node->self_weight).text);
 }
 
-static void describe_ticks(const struct flame_box *box, const void *context, struct buffer *out)
+static void add_boxes(struct flame_graph *graph, const struct picture *picture)
 {
-    u64 samples = ((const struct call_node *)box->source)->total_samples;
-    buffer_printf(out, "%" PRIu64 " sample%s, ", samples, text_plural(samples));
-    describe_time(box, context, out);
-}
-
-static void add_boxes(struct flame_graph *graph, const struct call_tree *tree,
-                      const struct tables *tables)
-{
-    u64 least_ns = flame_least_weight(tree->nodes.items[0].total_ns);
+    const struct call_tree *tree = &picture->tree;
+    u64 least = flame_least_weight(tree->nodes.items[0].total_weight);
     scoped(vector_release) u64_vector next_starts = { 0 }; // By depth.
     u32 depth = 0, index = 0;
     do {
@@ -50,13 +81,13 @@ static void add_boxes(struct flame_graph *graph, const struct call_tree *tree,
             .name = index ? interner_text(&tree->labels, node->label) : "all",
             .depth = depth,
             .start = next_starts.items[depth],
-            .weight = node->total_ns,
+            .weight = node->total_weight,
             .source = node,
         };
         next_starts.items[depth] += box.weight;
         next_starts.items[depth + 1] = box.start;
-        if (box.weight >= least_ns) {
-            box.colour = colour_of(tables, node->frame);
+        if (box.weight >= least) {
+            box.colour = colour_of(picture, node->frame);
             vector_push(&graph->boxes, box);
         }
     } while ((index = call_tree_next(tree, index, &depth)));
@@ -78,17 +109,19 @@ struct error *flamegraph_write(const struct profile *profile, struct output *out
     add_loss(&subtitle, counts->by_status[STACK_ERROR], "stack error");
     add_loss(&subtitle, counts->lost_symbols, "lost symbol");
 
-    scoped(call_tree_free) struct call_tree tree;
-    call_tree_build(&tree, profile, TREE_BY_FRAME);
+    scoped(picture_free) struct picture picture = { .profile = profile };
+    call_tree_build(&picture.tree, profile, TREE_BY_FRAME);
+    categories_build(&picture.categories, profile->tables);
+    make_legend(&picture);
     string_id command = profile->recording->files.items[0].command;
     struct flame_graph graph = {
         .title = command ? tables_text(profile->tables, command) : "Flame graph",
         .subtitle = buffer_text(&subtitle),
-        .legend = legend,
-        .describe = profile->selection.measure == MEASURE_CPU ? describe_ticks : describe_time,
-        .context = &tree.nodes.items[0],
+        .legend = picture.legend.items,
+        .describe = describe,
+        .context = &picture,
     };
-    add_boxes(&graph, &tree, profile->tables);
+    add_boxes(&graph, &picture);
     buffer_add_text(&out->buffer, FLAME_XML_DECLARATION);
     flame_write(&graph, out);
     vector_free(&graph.boxes);

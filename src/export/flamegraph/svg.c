@@ -91,8 +91,10 @@ static void add_box(const struct flame_graph *graph, const struct flame_box *box
     buffer_printf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>",
                   box->start, box->weight);
     flame_add_text(out, box->name);
+    scoped(buffer_free) struct buffer details = { 0 };
+    graph->describe(box, graph->context, &details);
     buffer_add_text(out, " (");
-    graph->describe(box, graph->context, out);
+    flame_add_text(out, buffer_text(&details));
     buffer_printf(out,
                   ")</title><rect x=\"%.3f%%\" y=\"%u\" width=\"%.3f%%\" height=\"%d\" "
                   "fill=\"#%06x\"/><text x=\"%.3f%%\" dx=\"%d\" y=\"%u\">",
@@ -122,8 +124,10 @@ static void add_header(const struct flame_graph *graph, u32 height, struct buffe
     for (const struct flame_legend *entry = graph->legend; entry->name; entry++) {
         buffer_printf(out,
                       "<rect x=\"%zu\" y=\"56\" width=\"11\" height=\"11\" rx=\"2\" "
-                      "fill=\"#%06x\"/><text class=\"aside\" x=\"%zu\" y=\"66\">%s</text>\n",
-                      x, entry->colour, x + 15, entry->name);
+                      "fill=\"#%06x\"/><text class=\"aside\" x=\"%zu\" y=\"66\">",
+                      x, entry->colour, x + 15);
+        flame_add_text(out, entry->name);
+        buffer_add_text(out, "</text>\n");
         x += 30 + LETTER * strlen(entry->name);
     }
 }

@@ -23,7 +23,7 @@ struct flame_graph {
     const char *title;
     const char *subtitle;
     const struct flame_legend *legend; // Ends in a row of zeros.
-    // Appends what a tooltip says after the name: plain text, without brackets or markup.
+    // Appends what a tooltip says after the name: plain text, without brackets.
     void (*describe)(const struct flame_box *box, const void *context, struct buffer *out);
     const void *context;
     vector(struct flame_box) boxes; // The first is at depth 0 and spans all others.

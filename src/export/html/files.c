@@ -29,29 +29,31 @@ static int compare_weights(const void *a, const void *b)
 }
 
 // For each stack in use, a process that it is of. The caller frees them.
-static process_id *stack_processes(const struct profile *profile)
+static process_id *stack_processes(const struct page *page)
 {
-    const struct tables *tables = profile->tables;
-    process_id *processes = alloc_zeroed(tables->stacks.count, sizeof(process_id));
-    for (size_t i = 0; i < profile->totals.count; i++) {
-        struct stack_total total = profile->totals.items[i];
-        process_id process = profile->recording->threads.items[total.thread].process;
-        for (stack_id id = total.stack; id && !processes[id]; id = tables->stacks.items[id].parent)
-            processes[id] = process;
+    const struct recording *recording = page->profile->recording;
+    const struct stack_row *stacks = recording->tables.stacks.items;
+    process_id *processes = alloc_zeroed(recording->tables.stacks.count, sizeof(process_id));
+    for (size_t series = 0; series < page->series_count; series++) {
+        for (size_t i = 0; i < page->series[series]->totals.count; i++) {
+            struct stack_total total = page->series[series]->totals.items[i];
+            for (stack_id id = total.stack; id && !processes[id]; id = stacks[id].parent)
+                processes[id] = recording->threads.items[total.thread].process;
+        }
     }
     return processes;
 }
 
 // The files of the lines in use, with the busiest first: they get the room for source.
-static void find_files(const struct profile *profile, const u64 *weights, file_uses *out)
+static void find_files(const struct page *page, const u64 *weights, file_uses *out)
 {
-    const struct tables *tables = profile->tables;
-    scoped(memory_free) process_id *processes = stack_processes(profile);
+    const struct tables *tables = page->profile->tables;
+    scoped(memory_free) process_id *processes = stack_processes(page);
     scoped(memory_free) u32 *numbers = alloc_zeroed(interner_count(&tables->strings), sizeof(u32));
     scoped(memory_free) bool *is_listed = alloc_zeroed(tables->frames.count, sizeof(bool));
     for (size_t id = 1; id < tables->stacks.count; id++) {
-        frame_id place = tables->stacks.items[id].frame;
-        struct frame_row frame = tables->frames.items[place];
+        frame_id position = tables->stacks.items[id].frame;
+        struct frame_row frame = tables->frames.items[position];
         if (!weights[id] || !frame.file || !frame.line)
             continue;
         if (!numbers[frame.file]) {
@@ -62,9 +64,9 @@ static void find_files(const struct profile *profile, const u64 *weights, file_u
         use->process = use->process ?: processes[id];
         use->last_line = (u32)max_u64(use->last_line, frame.line);
         use->weight += weights[id];
-        if (!is_listed[place])
-            vector_push(&use->frames, place);
-        is_listed[place] = true;
+        if (!is_listed[position])
+            vector_push(&use->frames, position);
+        is_listed[position] = true;
     }
     vector_sort(out, compare_weights);
 }
@@ -131,10 +133,11 @@ static const char *write_source(struct json *json, const struct profile *profile
     return missing;
 }
 
-u32 *html_write_files(struct json *json, const struct profile *profile, const u64 *stack_weights)
+u32 *html_write_files(struct json *json, const struct page *page, const u64 *stack_weights)
 {
+    const struct profile *profile = page->profile;
     scoped(vector_release) file_uses uses = { 0 };
-    find_files(profile, stack_weights, &uses);
+    find_files(page, stack_weights, &uses);
     u32 *numbers = alloc_zeroed(interner_count(&profile->tables->strings), sizeof(u32));
     struct room room = { SOURCES_MAX_SIZE, SOURCES_MAX_READ };
 

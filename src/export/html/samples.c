@@ -1,8 +1,8 @@
-// The samples of the viewer's page, as rows of thread, time, stack, count and weight. A row is one
-// sample, unless there are more than a browser handles well. Then time is cut into slots, and a row
-// is all of a thread's samples with one stack in one slot: totals stay exact. With waits, a row
-// also has its activity, and that of a wait what ended it. With zones, it has the number of the set
-// of zones that it was in.
+// The samples of the viewer's page. Each series has rows of thread, time, stack, count and weight.
+// A row is one sample, unless there are more than a browser handles well. Then time is cut into
+// slots, and a row is all of a thread's samples with one stack in one slot: totals stay exact. With
+// waits, a row also has its activity, and that of a wait what ended it. With zones, it has the
+// number of the set of zones that it was in.
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/encode/packed_ints.h"
@@ -23,22 +23,29 @@ struct row {
 struct track {
     u32 number;
     u64 row_count;
-    u64 written_us;        // The time of the last row written.
-    u64 written_weight_ns; // That of the last row with one sample.
-    u64 open_us;           // The time of the rows in `open`.
+    u64 written_us;     // The time of the last row written.
+    u64 written_weight; // That of the last row with one sample.
+    u64 open_us;        // The time of the rows in `open`.
     vector(struct row) open;
     struct span_clock clock;
 };
 
+// What the series share.
+struct shared {
+    u32_vector threads;        // In order of first use.
+    u32 *thread_numbers;       // By thread id: 1 more than its index there, or 0.
+    struct interner zone_sets; // Each a list of groups.
+    const u32 *stack_numbers;
+};
+
 struct row_writer {
     const struct recording *recording;
+    struct shared *shared;
     bool has_states, has_zones;
-    struct interner zone_sets; // Each a list of groups.
     struct packed packed;
-    const u32 *stack_numbers;
     u64 slot_us; // 0 for a row per sample.
-    struct map
-        open_places; // Thread, stack, activity and zones -> where in `open` that row last was.
+    // Thread, stack, activity and zones -> where in `open` that row last was.
+    struct map open_indexes;
 };
 
 static u64 rows_at_most(const struct profile *profile, u64 slots)
@@ -67,10 +74,10 @@ static u64 choose_slot_us(const struct profile *profile)
 // Most rows have one sample with the weight of the last; the others say so in the lowest bit.
 static void write_row(struct row_writer *writer, struct track *track, struct row row)
 {
-    bool usual = row.samples == 1 && row.weight == track->written_weight_ns;
+    bool usual = row.samples == 1 && row.weight == track->written_weight;
     packed_add(&writer->packed, (u64)track->number * 2 + !usual);
     packed_add(&writer->packed, track->open_us - track->written_us);
-    packed_add(&writer->packed, writer->stack_numbers[row.stack]);
+    packed_add(&writer->packed, writer->shared->stack_numbers[row.stack]);
     if (!usual) {
         packed_add(&writer->packed, row.samples);
         packed_add(&writer->packed, row.weight);
@@ -82,7 +89,7 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
     if (writer->has_zones)
         packed_add(&writer->packed, row.zone_set);
     if (row.samples == 1)
-        track->written_weight_ns = row.weight;
+        track->written_weight = row.weight;
     track->written_us = track->open_us;
     track->row_count++;
 }
@@ -118,22 +125,22 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
         write_open_rows(writer, track);
         track->open_us = time_us - time_us % writer->slot_us;
     }
-    u32 *place = map_insert(&writer->open_places,
+    u32 *index = map_insert(&writer->open_indexes,
                             (u32[]){ sample->thread, sample->stack, activity, zone_set }, NULL);
-    if (*place >= track->open.count || track->open.items[*place].stack != sample->stack ||
-        track->open.items[*place].activity != activity ||
-        track->open.items[*place].zone_set != zone_set) {
-        *place = (u32)track->open.count;
+    if (*index >= track->open.count || track->open.items[*index].stack != sample->stack ||
+        track->open.items[*index].activity != activity ||
+        track->open.items[*index].zone_set != zone_set) {
+        *index = (u32)track->open.count;
         vector_push(
             &track->open,
             (struct row){ .stack = sample->stack, .activity = activity, .zone_set = zone_set });
     }
-    track->open.items[*place].samples++;
-    track->open.items[*place].weight += sample->weight;
+    track->open.items[*index].samples++;
+    track->open.items[*index].weight += sample->weight;
 }
 
 static void write_threads(struct json *json, const struct profile *profile,
-                          const struct track *tracks, const u32_vector *threads)
+                          const u32_vector *threads)
 {
     json_key(json, "threads");
     json_begin_array(json);
@@ -146,7 +153,6 @@ static void write_threads(struct json *json, const struct profile *profile,
         json_put_uint(json, "process", thread->process);
         json_put_uint(json, "from", thread->start_ns);
         json_put_uint(json, "to", thread->end_ns);
-        json_put_uint(json, "rows", tracks[threads->items[i]].row_count);
         json_end_object(json);
     }
     json_end_array(json);
@@ -188,19 +194,28 @@ static void write_zone_sets(struct json *json, const struct interner *sets)
     json_end_array(json);
 }
 
-void html_write_samples(struct json *json, const struct profile *profile, const u32 *stack_numbers)
+static u32 number_thread(struct shared *shared, thread_id id)
+{
+    if (!shared->thread_numbers[id]) {
+        vector_push(&shared->threads, id);
+        shared->thread_numbers[id] = (u32)shared->threads.count;
+    }
+    return shared->thread_numbers[id] - 1;
+}
+
+// Also how many each thread has, as far as the threads are known by then.
+static void write_rows(struct json *json, const struct profile *profile, struct shared *shared)
 {
     scoped(memory_free) struct track *tracks =
         alloc_zeroed(profile->recording->threads.count, sizeof(*tracks));
-    scoped(vector_release) u32_vector threads = { 0 };
     struct row_writer writer = {
         .recording = profile->recording,
+        .shared = shared,
         .has_states = html_has_states(profile),
         .has_zones = zones_any(&profile->recording->zones),
         .packed = packed_begin(json, "rows"),
-        .stack_numbers = stack_numbers,
         .slot_us = choose_slot_us(profile),
-        .open_places = map_of(u32[4], u32),
+        .open_indexes = map_of(u32[4], u32),
     };
 
     scoped(vector_release) u32_vector groups = { 0 };
@@ -209,28 +224,60 @@ void html_write_samples(struct json *json, const struct profile *profile, const 
         struct track *track = &tracks[sample.thread];
         if (!track->row_count && !track->open.count) {
             track->clock = span_clock_new(profile);
-            track->number = (u32)threads.count;
-            vector_push(&threads, sample.thread);
+            track->number = number_thread(shared, sample.thread);
         }
         zone_lookup_groups(&in.probe, &groups);
         add_sample(&writer, track, &sample,
-                   interner_add(&writer.zone_sets, groups.items, groups.count * sizeof(u32)));
+                   interner_add(&shared->zone_sets, groups.items, groups.count * sizeof(u32)));
     }
-    for (size_t i = 0; i < threads.count; i++) {
-        write_open_rows(&writer, &tracks[threads.items[i]]);
-        vector_free(&tracks[threads.items[i]].open);
+    for (size_t i = 0; i < shared->threads.count; i++) {
+        write_open_rows(&writer, &tracks[shared->threads.items[i]]);
+        vector_free(&tracks[shared->threads.items[i]].open);
     }
     packed_end(&writer.packed);
-    map_free(&writer.open_places);
-    for (thread_id id = 1; id < profile->recording->threads.count; id++) {
-        if (!tracks[id].row_count && profile_thread_has_zones(profile, id))
-            vector_push(&threads, id);
-    }
-    json_put_bool(json, "hasZoneSets", writer.has_zones);
-    write_zone_sets(json, &writer.zone_sets);
-    interner_free(&writer.zone_sets);
+    map_free(&writer.open_indexes);
 
     json_put_uint(json, "slot", writer.slot_us * NS_PER_US);
-    write_threads(json, profile, tracks, &threads);
-    write_processes(json, profile, &threads);
+    json_key(json, "rowCounts");
+    json_begin_array(json);
+    for (size_t i = 0; i < shared->threads.count; i++)
+        json_uint(json, tracks[shared->threads.items[i]].row_count);
+    json_end_array(json);
+}
+
+static void write_series(struct json *json, const struct profile *profile, struct shared *shared)
+{
+    json_begin_object(json);
+    json_put_uint(json, "type", profile->type);
+    html_put_name(json, "name", profile_measure_name(profile));
+    json_put_text(json, "unit", unit_weight_name(profile->unit));
+    json_put_uint(json, "period", profile_period(profile));
+    json_put_uint(json, "samples", profile->counts.samples);
+    json_put_bool(json, "waits", html_has_states(profile));
+    write_rows(json, profile, shared);
+    json_end_object(json);
+}
+
+void html_write_samples(struct json *json, const struct page *page, const u32 *stack_numbers)
+{
+    const struct profile *profile = page->profile;
+    size_t thread_count = profile->recording->threads.count;
+    scoped(memory_free) u32 *thread_numbers = alloc_zeroed(thread_count, sizeof(u32));
+    struct shared shared = { .thread_numbers = thread_numbers, .stack_numbers = stack_numbers };
+    json_key(json, "series");
+    json_begin_array(json);
+    for (size_t i = 0; i < page->series_count; i++)
+        write_series(json, page->series[i], &shared);
+    json_end_array(json);
+
+    for (thread_id id = 1; id < thread_count; id++) {
+        if (profile_thread_has_zones(profile, id))
+            number_thread(&shared, id);
+    }
+    json_put_bool(json, "hasZoneSets", zones_any(&profile->recording->zones));
+    write_zone_sets(json, &shared.zone_sets);
+    write_threads(json, profile, &shared.threads);
+    write_processes(json, profile, &shared.threads);
+    interner_free(&shared.zone_sets);
+    vector_free(&shared.threads);
 }

@@ -8,31 +8,6 @@
 
 enum { DELIMITER_MAX_SIZE = 16 };
 
-static bool is_listed(const char *ending, const char *list)
-{
-    char word[16];
-    return snprintf(word, sizeof(word), "%s ", ending) < (int)sizeof(word) && strstr(list, word);
-}
-
-bool source_is_python_script(const char *text)
-{
-    return text_starts_with(text, "#!") && memmem(text, strcspn(text, "\n"), "python", 6);
-}
-
-enum source_syntax source_syntax_of(const char *path, const char *text)
-{
-    const char *ending = strrchr(text_base_name(path), '.') ?: ".";
-    if (is_listed(ending, ".c .h .cc .hh .cpp .hpp .cxx .hxx .C .tcc .inl .ipp .cu .cuh "))
-        return SYNTAX_C;
-    if (is_listed(ending, ".go .js .mjs .ts .java .kt .cs .swift .zig .d "))
-        return SYNTAX_C_LIKE;
-    if (is_listed(ending, ".rs "))
-        return SYNTAX_RUST;
-    if (is_listed(ending, ".py .pyx .pxd .pxi ") || source_is_python_script(text))
-        return SYNTAX_PYTHON;
-    return text_starts_with(path, "/usr/include/") ? SYNTAX_C : SYNTAX_OTHER;
-}
-
 // Each of the following gives the end of what it skips.
 
 static char *skip_past(char *at, const char *closer)
@@ -73,14 +48,15 @@ static char *skip_raw_string(char *at, enum source_syntax syntax)
 }
 
 // NULL if none starts here.
-static char *skip_string(char *at, char before, enum source_syntax syntax)
+static char *skip_string(char *at, char before, const struct source_language *language)
 {
+    enum source_syntax syntax = language->syntax;
     if (*at == '`' && syntax == SYNTAX_C_LIKE)
         return skip_past(at + 1, "`");
     if (*at != '"' && *at != '\'')
         return skip_raw_string(at, syntax);
     char triple[] = { *at, *at, *at, 0 };
-    if ((syntax == SYNTAX_PYTHON || syntax == SYNTAX_C_LIKE) && text_starts_with(at, triple))
+    if ((language->has_triple_quotes || syntax == SYNTAX_C_LIKE) && text_starts_with(at, triple))
         return skip_escaped(at + 3, triple, true);
     bool is_lifetime =
         syntax == SYNTAX_RUST && (isalpha((u8)at[1]) || at[1] == '_') && at[2] != '\'';
@@ -93,7 +69,7 @@ static char *skip_string(char *at, char before, enum source_syntax syntax)
 // NULL if none starts here.
 static char *skip_comment(char *at, enum source_syntax syntax)
 {
-    if (syntax == SYNTAX_PYTHON)
+    if (syntax == SYNTAX_INDENTED)
         return *at == '#' ? strchrnul(at, '\n') : NULL;
     if (syntax == SYNTAX_C && *at == '#')
         return skip_escaped(at, "\n", false);
@@ -102,14 +78,14 @@ static char *skip_comment(char *at, enum source_syntax syntax)
     return text_starts_with(at, "/*") ? skip_past(at + 2, "*/") : NULL;
 }
 
-void source_code_strip(char *text, enum source_syntax syntax)
+void source_code_strip(char *text, const struct source_language *language)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (text_starts_with(text, byte_order_mark))
         memset(text, '\f', strlen(byte_order_mark)); // White space that does not indent.
-    for (char *at = text; syntax != SYNTAX_OTHER && *at;) {
-        char *comment_end = skip_comment(at, syntax);
-        char *end = comment_end ?: skip_string(at, at > text ? at[-1] : ' ', syntax);
+    for (char *at = text; language->syntax != SYNTAX_OTHER && *at;) {
+        char *comment_end = skip_comment(at, language->syntax);
+        char *end = comment_end ?: skip_string(at, at > text ? at[-1] : ' ', language);
         if (!end) {
             at++;
             continue;

@@ -8,31 +8,12 @@
 #include "base/fs/target_root.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/html/source_code.h"
-
-static bool has_source_ending(const char *name)
-{
-    static const char *const endings[] = {
-        ".c",   ".h",   ".cc",  ".hh",  ".cpp",  ".hpp", ".cxx",   ".hxx", ".C",   ".tcc", ".inl",
-        ".ipp", ".cu",  ".cuh", ".S",   ".s",    ".asm", ".rs",    ".go",  ".zig", ".d",   ".nim",
-        ".f",   ".f90", ".F90", ".adb", ".ml",   ".hs",  ".swift", ".py",  ".pyx", ".pxd", ".pxi",
-        ".jl",  ".js",  ".mjs", ".ts",  ".java", ".kt",  ".cs",    ".rb",  ".lua", ".y",   ".l",
-    };
-    for (size_t i = 0; i < array_count(endings); i++) {
-        if (text_ends_with(name, endings[i]))
-            return true;
-    }
-    return false;
-}
+#include "export/html/source_language.h"
 
 static bool looks_like_source(const char *path, struct buffer *text)
 {
     const char *start = buffer_text(text);
-    if (strlen(start) != text->count)
-        return false;
-    // C++'s standard headers have no ending.
-    return has_source_ending(path) || text_starts_with(path, "/usr/include/") ||
-           source_is_python_script(start);
+    return strlen(start) == text->count && source_language_of(path, start);
 }
 
 // Some programs keep their keys in files of their own language.

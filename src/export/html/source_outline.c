@@ -10,12 +10,13 @@ enum { SPACE_MAX_SIZE = 256 };
 
 void source_outline_init(struct source_outline *outline, const char *path, const char *text)
 {
+    static const struct source_language unknown = { .syntax = SYNTAX_OTHER };
     *outline = (struct source_outline){
-        .syntax = source_syntax_of(path, text),
+        .language = source_language_of(path, text) ?: &unknown,
         .code = text_copy(text),
         .steps_left = STEPS_PER_BYTE * (strlen(text) + 4096),
     };
-    source_code_strip(outline->code, outline->syntax);
+    source_code_strip(outline->code, outline->language);
     vector_push(&outline->line_starts, 0);
     for (const char *at = text;; at = strchrnul(at, '\n'), at += *at != 0) {
         vector_push(&outline->line_starts, (u32)(at - text));
@@ -63,7 +64,8 @@ static const char *skip_space(const char *at)
     return at;
 }
 
-// "run" of "Task.run", "shop::Cart<int>::run(int)", "main.(*Cart).run" and "run.constprop.0".
+// "run" of "Task.run", "Task#run", "shop::Cart<int>::run(int)", "main.(*Cart).run" and
+// "run.constprop.0".
 static struct bytes last_part(const char *name, enum source_syntax syntax)
 {
     struct bytes part = { 0 };
@@ -73,7 +75,7 @@ static struct bytes last_part(const char *name, enum source_syntax syntax)
         depth -= depth && strchr(")>]}", *at);
         if (!depth && (*at == ' ' || (*at == '.' && syntax == SYNTAX_C)) && part.size)
             break;
-        if (!depth && (*at == '.' || *at == ':'))
+        if (!depth && strchr(".:#", *at))
             part.size = 0;
         if (depth || !is_name_byte(*at))
             continue;
@@ -98,31 +100,49 @@ static const char *find_header(struct line line, struct bytes name)
     return NULL;
 }
 
-static bool starts_with_word(struct line line, const char *word)
+// Moves the line's start past its first word, if that is in the list.
+static bool take_word(struct line *line, const char *list)
 {
-    return text_starts_with(line.start, word) && isblank((u8)line.start[strlen(word)]);
+    const char *end = line->start;
+    while (end < line->end && is_name_byte(*end))
+        end++;
+    bool is_whole = end == line->end || isspace((u8)*end);
+    if (!is_whole || !source_words_have(list, line->start, (size_t)(end - line->start)))
+        return false;
+    while (end < line->end && isspace((u8)*end))
+        end++;
+    line->start = end;
+    return true;
 }
 
-static bool is_python_function(struct line line)
+enum heading { HEADING_NONE, HEADING_FUNCTION, HEADING_DECLARATION, HEADING_SCOPE };
+
+// Moves the line's start past the keywords.
+static enum heading take_heading(struct line *line, const struct source_language *language)
 {
-    if (starts_with_word(line, "async"))
-        line.start += strlen("async") + strspn(line.start + strlen("async"), " \t");
-    bool is_cython = starts_with_word(line, "cdef") || starts_with_word(line, "cpdef");
-    return starts_with_word(line, "def") ||
-           (is_cython && !text_starts_with(line.start, "cdef class "));
+    take_word(line, language->modifiers);
+    if (take_word(line, language->functions))
+        return HEADING_FUNCTION;
+    if (take_word(line, language->declarations))
+        return take_word(line, language->scopes) ? HEADING_NONE : HEADING_DECLARATION;
+    return take_word(line, language->scopes) ? HEADING_SCOPE : HEADING_NONE;
 }
 
 // A line inside brackets that is indented less than its function ends that too soon. Counting
 // brackets would end it too late after one that was miscounted.
-static struct line_range python_block(struct source_outline *outline, u32 first, u32 indent)
+static struct line_range indented_block(struct source_outline *outline, u32 first, u32 indent)
 {
     struct line_range range = { first, first };
     struct line line;
     for (u32 number = first + 1; read_line(outline, number, &line); number++) {
         if (line.start == line.end)
             continue;
-        if (line.indent <= indent && *line.start != SOURCE_CODE_FILLER &&
-            !strchr(")]}", *line.start))
+        if (line.indent == indent && take_word(&line, outline->language->closers))
+            return (struct line_range){ first, number };
+        bool is_inside = line.indent > indent || *line.start == SOURCE_CODE_FILLER ||
+                         strchr(")]}", *line.start) ||
+                         (line.indent == indent && take_word(&line, outline->language->clauses));
+        if (!is_inside)
             break;
         range.last = number;
     }
@@ -132,29 +152,40 @@ static struct line_range python_block(struct source_outline *outline, u32 first,
 bool source_outline_definition(struct source_outline *outline, u32 number, struct line_range *out)
 {
     struct line line;
-    if (outline->syntax != SYNTAX_PYTHON || !read_line(outline, number, &line) ||
-        starts_with_word(line, "cdef") || line.start == line.end ||
-        !(is_python_function(line) || starts_with_word(line, "class")))
+    if (outline->language->syntax != SYNTAX_INDENTED || !read_line(outline, number, &line))
         return false;
-    *out = python_block(outline, number, line.indent);
+    enum heading heading = take_heading(&line, outline->language);
+    if (heading != HEADING_FUNCTION && heading != HEADING_SCOPE)
+        return false;
+    *out = indented_block(outline, number, line.indent);
     return true;
 }
 
-static bool python_function(struct source_outline *outline, struct bytes name, u32 first,
-                            struct line_range *out)
+// As in "total" and "self.total?", where a language needs no list of parameters.
+static bool starts_with_name(struct line line, struct bytes name)
+{
+    size_t size = strcspn(line.start, " \t\r\n(;?!=");
+    if (!name.size || size < name.size || line.start + size > line.end)
+        return false;
+    const char *last = line.start + size - name.size;
+    return !memcmp(last, name.data, name.size) && (last == line.start || last[-1] == '.');
+}
+
+static bool indented_function(struct source_outline *outline, struct bytes name, u32 first,
+                              struct line_range *out)
 {
     struct line line;
-    bool is_decorated =
-        read_line(outline, first, &line) && line.start < line.end && *line.start == '@';
+    bool is_decorated = outline->language->has_decorators && read_line(outline, first, &line) &&
+                        line.start < line.end && *line.start == '@';
     u32 reach = is_decorated ? DECORATORS_MAX_LINES : 1;
     for (u32 i = 0; i < reach && read_line(outline, (u64)first + i, &line); i++) {
-        if (line.start == line.end)
-            continue;
-        if (starts_with_word(line, "class"))
+        enum heading heading = take_heading(&line, outline->language);
+        if (heading == HEADING_SCOPE)
             return false;
-        if (is_python_function(line)) {
-            *out = python_block(outline, first + i, line.indent);
-            return find_header(line, name);
+        if (heading != HEADING_NONE) {
+            *out = indented_block(outline, first + i, line.indent);
+            return find_header(line, name) ||
+                   (heading == HEADING_FUNCTION && starts_with_name(line, name));
         }
     }
     return false;
@@ -198,7 +229,7 @@ static bool braced_function(struct source_outline *outline, struct bytes name, u
 {
     struct line head;
     const char *header = read_line(outline, first, &head) ? find_header(head, name) : NULL;
-    struct brace_scan scan = { .allows_initializers = outline->syntax == SYNTAX_C };
+    struct brace_scan scan = { .allows_initializers = outline->language->syntax == SYNTAX_C };
     struct line line;
     for (u32 number = first; header && read_line(outline, number, &line); number++) {
         if (line.start == line.end)
@@ -219,12 +250,13 @@ static bool braced_function(struct source_outline *outline, struct bytes name, u
 bool source_outline_function(struct source_outline *outline, const char *name, u32 line,
                              struct line_range *out)
 {
-    if (outline->syntax == SYNTAX_OTHER)
+    enum source_syntax syntax = outline->language->syntax;
+    if (syntax == SYNTAX_OTHER)
         return false;
     outline->steps_left -= min_u64(outline->steps_left, strlen(name));
     if (!outline->steps_left)
         return false;
-    struct bytes part = last_part(name, outline->syntax);
-    return outline->syntax == SYNTAX_PYTHON ? python_function(outline, part, line, out)
-                                            : braced_function(outline, part, line, out);
+    struct bytes part = last_part(name, syntax);
+    return syntax == SYNTAX_INDENTED ? indented_function(outline, part, line, out)
+                                     : braced_function(outline, part, line, out);
 }

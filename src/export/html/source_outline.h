@@ -1,5 +1,5 @@
-// Finds where a function begins and ends in a source file, without a parser: by indentation in
-// Python and Cython, and by braces in C and its kin. What it cannot make out, it does not find.
+// Finds where a function begins and ends in a source file, without a parser: by indentation or by
+// braces, as its language has it. What it cannot make out, it does not find.
 #pragma once
 
 #include "base/vector.h"
@@ -11,7 +11,7 @@ struct line_range {
 };
 
 struct source_outline {
-    enum source_syntax syntax;
+    const struct source_language *language;
     char *code;             // The text with its comments blank, and a filler in its strings.
     u32_vector line_starts; // Offsets by line, with one more for the end.
     u32 line_count;
@@ -27,5 +27,6 @@ void source_outline_free(struct source_outline *outline);
 bool source_outline_function(struct source_outline *outline, const char *name, u32 line,
                              struct line_range *out);
 
-// The lines of the function or class that is defined at that line of Python, if one is.
+// The lines of the function or class that is defined at that line, if one is. Only for
+// SYNTAX_INDENTED.
 bool source_outline_definition(struct source_outline *outline, u32 line, struct line_range *out);

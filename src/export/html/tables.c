@@ -1,6 +1,7 @@
 // The tables of the viewer's page. Row 0 of each means "none", and is not written.
 #include "base/scope.h"
 #include "base/text.h"
+#include "export/common/categories.h"
 #include "export/encode/packed_ints.h"
 #include "export/html/page.h"
 
@@ -27,13 +28,19 @@ static void numbering_free(struct numbering *numbering)
     vector_free(&numbering->ids);
 }
 
-// The time in each stack and its callees, plus 1 for any that is used at all.
-static u64 *stack_weights(const struct profile *profile)
+// Each stack's share of each series, with its callees, in billionths; and 1 more if it is used.
+static u64 *stack_weights(const struct page *page)
 {
-    const struct tables *tables = profile->tables;
+    const struct tables *tables = page->profile->tables;
     u64 *weights = alloc_zeroed(tables->stacks.count, sizeof(u64));
-    for (size_t i = 0; i < profile->totals.count; i++)
-        weights[profile->totals.items[i].stack] += profile->totals.items[i].weight + 1;
+    for (size_t series = 0; series < page->series_count; series++) {
+        const struct profile *profile = page->series[series];
+        for (size_t i = 0; i < profile->totals.count; i++) {
+            struct stack_total total = profile->totals.items[i];
+            double whole = (double)max_u64(1, max_u64(total.weight, profile->counts.weight));
+            weights[total.stack] += (u64)(1e9 * (double)total.weight / whole) + 1;
+        }
+    }
     for (size_t id = tables->stacks.count - 1; id > 0; id--)
         weights[tables->stacks.items[id].parent] += weights[id];
     return weights;
@@ -57,7 +64,7 @@ static u32 *write_stacks(struct json *json, const struct tables *tables, const u
     return numbers;
 }
 
-// Where a function lives, in short: its Python file, or the name of its module.
+// Where a function lives, in short: its source file if it is managed, or the name of its module.
 static const char *function_place(const struct profile *profile, function_id id)
 {
     const struct tables *tables = profile->tables;
@@ -71,8 +78,29 @@ static const char *function_place(const struct profile *profile, function_id id)
                                                          : profile_module_label(profile, id);
 }
 
+static void write_categories(struct json *json, const struct tables *tables,
+                             const struct categories *categories)
+{
+    json_key(json, "categories");
+    json_begin_array(json);
+    for (size_t i = 0; i < categories->list.count; i++) {
+        const struct category *category = &categories->list.items[i];
+        json_begin_object(json);
+        json_put_text(json, "kind",
+                      function_kind_text(tables, (struct function_row){ .kind = category->kind }));
+        json_put_text(json, "language", category->language.title);
+        json_put_uint(json, "colour", category->colour);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void write_functions(struct json *json, const struct profile *profile, const u32_vector *ids)
 {
+    scoped(categories_free) struct categories categories;
+    categories_build(&categories, profile->tables);
+    write_categories(json, profile->tables, &categories);
+
     json_key(json, "functions");
     json_begin_array(json);
     for (size_t i = 0; i < ids->count; i++) {
@@ -83,7 +111,7 @@ static void write_functions(struct json *json, const struct profile *profile, co
         if (!text_equal(name, tables_text(profile->tables, function.name)))
             html_put_name(json, "plain", tables_text(profile->tables, function.name));
         html_put_name(json, "place", function_place(profile, ids->items[i]));
-        json_put_text(json, "kind", function_kind_name(function.kind));
+        json_put_uint(json, "category", categories_find(&categories, function));
         if (function.first_line)
             json_put_uint(json, "line", function.first_line);
         json_end_object(json);
@@ -91,14 +119,15 @@ static void write_functions(struct json *json, const struct profile *profile, co
     json_end_array(json);
 }
 
-u32 *html_write_tables(struct json *json, const struct profile *profile)
+u32 *html_write_tables(struct json *json, const struct page *page)
 {
+    const struct profile *profile = page->profile;
     const struct tables *tables = profile->tables;
-    scoped(memory_free) u64 *weights = stack_weights(profile);
+    scoped(memory_free) u64 *weights = stack_weights(page);
     scoped(numbering_free) struct numbering frames = { 0 };
     scoped(numbering_free) struct numbering functions = { 0 };
     u32 *stack_numbers = write_stacks(json, tables, weights, &frames);
-    scoped(memory_free) u32 *file_numbers = html_write_files(json, profile, weights);
+    scoped(memory_free) u32 *file_numbers = html_write_files(json, page, weights);
 
     struct packed packed = packed_begin(json, "frames");
     for (size_t i = 0; i < frames.ids.count; i++) {

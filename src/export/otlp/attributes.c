@@ -98,6 +98,16 @@ struct error *attributes_read_environment(struct attributes *attributes)
     return NULL;
 }
 
+char *attributes_identifier(const char *text, const char *allowed)
+{
+    char *name = text_copy(text);
+    for (char *at = name; *at; at++) {
+        if (!isalnum((u8)*at) && !strchr(allowed, *at))
+            *at = '_';
+    }
+    return name;
+}
+
 void attributes_free(struct attributes *attributes)
 {
     for (size_t i = 0; i < attributes->count; i++) {

@@ -31,4 +31,7 @@ must_use struct error *attributes_parse(struct attributes *attributes, const cha
 // Adds OTEL_RESOURCE_ATTRIBUTES, and OTEL_SERVICE_NAME as service.name.
 must_use struct error *attributes_read_environment(struct attributes *attributes);
 
+// A copy with '_' for each byte that is not a letter, a digit or one of `allowed`.
+char *attributes_identifier(const char *text, const char *allowed);
+
 void attributes_free(struct attributes *attributes);

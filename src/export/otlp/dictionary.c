@@ -105,11 +105,11 @@ static u32 function_of(struct otlp_dictionary *dictionary, u32 frame)
     return add_draft(dictionary, OTLP_FUNCTIONS);
 }
 
-static const char *frame_type(enum function_kind kind)
+static const char *frame_type(const struct tables *tables, struct function_row function)
 {
-    if (kind == FUNCTION_MANAGED)
-        return "cpython";
-    return kind == FUNCTION_KERNEL ? "kernel" : "native";
+    if (function.kind == FUNCTION_MANAGED)
+        return language_of(tables, function).frame_type;
+    return function.kind == FUNCTION_KERNEL ? "kernel" : "native";
 }
 
 // A location is a frame and those that it is inlined into.
@@ -129,7 +129,7 @@ static u32 location_of(struct otlp_dictionary *dictionary, u32 id)
         add_unless_zero(out, LINE_NUMBER, frames[frame].line);
         protobuf_end(out, line);
     }
-    struct otlp_value type = { .text = frame_type(function.kind) };
+    struct otlp_value type = { .text = frame_type(dictionary->table.profile->tables, function) };
     add_list_of_one(out, LOCATION_ATTRIBUTES,
                     otlp_dictionary_attribute(dictionary, "profile.frame.type", type));
     return *known = add_draft(dictionary, OTLP_LOCATIONS);

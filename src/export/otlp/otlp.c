@@ -96,20 +96,24 @@ static void write_value_type(struct otlp *otlp, u32 field, const char *name, con
 }
 
 // Backends know CPU time and off-CPU time by the types that OpenTelemetry's own profiler sends.
+// Pyroscope takes no other signs in a type than those of an identifier.
+static void write_types(struct otlp *otlp)
+{
+    const struct profile *profile = otlp->profile;
+    const char *unit = unit_weight_name(profile->unit);
+    scoped(memory_free) char *name = attributes_identifier(profile_measure_name(profile), "");
+    bool is_cpu = profile->selection.measure == MEASURE_CPU;
+    write_value_type(otlp, PROFILE_SAMPLE_TYPE, is_cpu ? "samples" : name, is_cpu ? "count" : unit);
+    if (is_cpu || profile->type) {
+        write_value_type(otlp, PROFILE_PERIOD_TYPE, name, unit);
+        protobuf_uint(otlp->bytes, PROFILE_PERIOD, profile_period(profile));
+    }
+}
+
 static void write_header(struct otlp *otlp)
 {
     const struct profile *profile = otlp->profile;
-    if (profile->selection.measure == MEASURE_CPU) {
-        write_value_type(otlp, PROFILE_SAMPLE_TYPE, "samples", "count");
-        write_value_type(otlp, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-        protobuf_uint(otlp->bytes, PROFILE_PERIOD, recording_period_ns(profile->recording));
-    } else {
-        const char *measure = measure_name(profile->selection.measure);
-        scoped(buffer_free) struct buffer name = { 0 };
-        text_add_replacing(&name, (struct bytes){ (const u8 *)measure, strlen(measure) }, '-', "_");
-        write_value_type(otlp, PROFILE_SAMPLE_TYPE, buffer_text(&name), "nanoseconds");
-    }
-
+    write_types(otlp);
     struct unix_span span = profile_unix_span(profile);
     protobuf_fixed64(otlp->bytes, PROFILE_TIME, span.start_ns);
     protobuf_uint(otlp->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);

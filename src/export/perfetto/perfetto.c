@@ -2,6 +2,7 @@
 // With waits, there are also slices for the states of threads and the holds of each GIL.
 #include "export/perfetto/perfetto.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "analysis/waits/waits.h"
@@ -12,7 +13,8 @@
 #include "export/timeline/tracks.h"
 
 enum { DEFAULTS_PERF_SAMPLE = 12, PERF_DEFAULTS_TIMEBASE = 1 };
-enum { TIMEBASE_FREQUENCY = 2, TIMEBASE_COUNTER = 4, COUNTER_CPU_CLOCK = 1 };
+enum { TIMEBASE_PERIOD = 1, TIMEBASE_FREQUENCY = 2, TIMEBASE_COUNTER = 4, TIMEBASE_NAME = 10 };
+enum { COUNTER_CPU_CLOCK = 1 };
 enum { PROCESS_PID = 1, PROCESS_COMMAND_LINE = 2, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum {
@@ -46,6 +48,7 @@ struct trace {
     struct tracks tracks;
     struct interner mappings;
     struct buffer text;
+    u64 step; // The weight of one of Perfetto's samples.
 };
 
 // For what has no time of its own. The trace starts with its earliest packet.
@@ -54,13 +57,51 @@ static struct packet begin_preamble(struct trace *trace, u32 flags, u32 field)
     return perfetto_begin(trace->out, trace->table.profile->first_ns, flags, field);
 }
 
+static u64 greatest_common_divisor(u64 a, u64 b)
+{
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+// Perfetto counts samples and knows no weights, so a heavy sample becomes many equal ones. For a
+// sample type the step divides every weight, and so loses nothing, unless that gives too many.
+static u64 choose_step(const struct profile *profile)
+{
+    const struct profile_counts *counts = &profile->counts;
+    if (!profile->type)
+        return max_u64(profile_period(profile), counts->weight / MOST_EVEN_SAMPLES);
+    u64 step = 0;
+    scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
+    for (struct sample sample; step != 1 && profile_reader_next(&in, &sample);)
+        step = greatest_common_divisor(sample.weight, step);
+    return max_u64(max_u64(step, 1), counts->weight / max_u64(MOST_EVEN_SAMPLES, counts->samples));
+}
+
+// The name is all that a reader shows of the timebase, so it has the unit and the step.
+static void add_timebase(struct trace *trace)
+{
+    const struct profile *profile = trace->table.profile;
+    if (!profile->type) {
+        protobuf_uint(trace->bytes, TIMEBASE_FREQUENCY, profile->recording->files.items[0].rate_hz);
+        protobuf_uint(trace->bytes, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
+        return;
+    }
+    trace->text.count = 0;
+    buffer_add_text(&trace->text, profile_measure_name(profile));
+    if (profile->unit != UNIT_COUNT)
+        buffer_printf(&trace->text, " (%" PRIu64 " %s a sample)", trace->step,
+                      unit_weight_name(profile->unit));
+    else if (trace->step > 1)
+        buffer_printf(&trace->text, " (%" PRIu64 " a sample)", trace->step);
+    protobuf_uint(trace->bytes, TIMEBASE_PERIOD, trace->step);
+    protobuf_bytes(trace->bytes, TIMEBASE_NAME, buffer_bytes(&trace->text));
+}
+
 static void write_defaults(struct trace *trace, const struct recording *recording)
 {
     struct packet packet = begin_preamble(trace, SEQUENCE_STATE_CLEARED, PACKET_DEFAULTS);
     size_t defaults = protobuf_begin(trace->bytes, DEFAULTS_PERF_SAMPLE);
     size_t timebase = protobuf_begin(trace->bytes, PERF_DEFAULTS_TIMEBASE);
-    protobuf_uint(trace->bytes, TIMEBASE_FREQUENCY, recording->files.items[0].rate_hz);
-    protobuf_uint(trace->bytes, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
+    add_timebase(trace);
     protobuf_end(trace->bytes, timebase);
     protobuf_end(trace->bytes, defaults);
     perfetto_end(trace->out, packet);
@@ -127,7 +168,7 @@ static u32 add_mapping(struct trace *trace, struct function_row function)
     const char *path = tables_text(tables, tables->modules.items[function.module].path);
     path += strspn(path, "/"); // The reader puts one back.
     if (!*path)
-        path = function_kind_name(function.kind);
+        path = function_kind_text(tables, function);
 
     u32 next_id = interner_count(&trace->mappings);
     u32 id = interner_add_text(&trace->mappings, path);
@@ -174,14 +215,14 @@ static void write_callstacks(struct trace *trace, const struct profile *profile)
     }
 }
 
-static void write_sample(struct trace *trace, const struct sample *sample, u64 *busy_ns)
+static void write_sample(struct trace *trace, const struct sample *sample, u64 *cpu_totals)
 {
     const struct stack_table *table = &trace->table;
     const struct track *track = tracks_find(&trace->tracks, sample->thread);
     u32 stack = table->by_stack_id.items[sample->stack];
     u32 kind = stack_table_function(table, table->stacks.items[stack].frame).kind;
     u32 cpu = sample->cpu < MAX_CPUS ? sample->cpu : 0;
-    busy_ns[cpu] += sample->state == STATE_ON_CPU ? sample->weight : 0;
+    cpu_totals[cpu] += sample->state == STATE_ON_CPU ? sample->weight : 0;
 
     struct packet packet =
         perfetto_begin(trace->out, sample->time_ns, SEQUENCE_NEEDS_STATE, PACKET_PERF_SAMPLE);
@@ -190,31 +231,29 @@ static void write_sample(struct trace *trace, const struct sample *sample, u64 *
     protobuf_uint(trace->bytes, SAMPLE_TID, track->tid.unique);
     protobuf_uint(trace->bytes, SAMPLE_CALLSTACK, stack);
     protobuf_uint(trace->bytes, SAMPLE_CPU_MODE, kind == FUNCTION_KERNEL ? MODE_KERNEL : MODE_USER);
-    protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, busy_ns[cpu]);
+    protobuf_uint(trace->bytes, SAMPLE_TIMEBASE_COUNT, cpu_totals[cpu]);
     perfetto_end(trace->out, packet);
 }
 
-// Perfetto counts samples and knows no weights, so a long wait becomes many equal samples.
 static void write_samples(struct trace *trace, const struct profile *profile)
 {
-    u64 step_ns = max_u64(recording_period_ns(profile->recording),
-                          profile->counts.weight / MOST_EVEN_SAMPLES);
-    scoped(memory_free) u64 *busy_ns = alloc_zeroed(MAX_CPUS, sizeof(u64));
-    scoped(memory_free) u64 *passed_ns =
+    u64 step = trace->step;
+    scoped(memory_free) u64 *cpu_totals = alloc_zeroed(MAX_CPUS, sizeof(u64));
+    scoped(memory_free) u64 *thread_totals =
         alloc_zeroed(profile->recording->threads.count, sizeof(u64));
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
-        u64 before = (passed_ns[sample.thread] + step_ns / 2) / step_ns;
-        passed_ns[sample.thread] += sample.weight;
-        u64 count = (passed_ns[sample.thread] + step_ns / 2) / step_ns - before;
+        u64 before = (thread_totals[sample.thread] + step / 2) / step;
+        thread_totals[sample.thread] += sample.weight;
+        u64 count = (thread_totals[sample.thread] + step / 2) / step - before;
         if (profile->selection.measure == MEASURE_CPU)
             count = in.count;
         else
-            sample.weight = step_ns;
+            sample.weight = step;
         for (; count; count--) {
-            write_sample(trace, &sample, busy_ns);
+            write_sample(trace, &sample, cpu_totals);
             if (sample.state != STATE_ON_CPU && !sample.suspended_tasks)
-                sample.time_ns += step_ns;
+                sample.time_ns += step;
         }
     }
 }
@@ -282,6 +321,7 @@ struct error *perfetto_write(const struct profile *profile, struct output *out)
     struct trace trace = { .out = out, .bytes = &out->buffer };
     stack_table_build(&trace.table, profile, DETAIL_LABELS);
     tracks_build(&trace.tracks, profile);
+    trace.step = choose_step(profile);
 
     write_defaults(&trace, profile->recording);
     for (size_t i = 0; i < trace.tracks.list.count; i++) {

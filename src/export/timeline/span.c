@@ -4,7 +4,7 @@
 // are cut short, so that they stay near the time at which they were taken.
 enum { MAX_LEAD_PERIODS = 15, LUMP_PERIODS = 4 };
 
-struct span_clock span_clock_new(const struct profile *profile)
+struct span_clock span_clock_of_time(const struct profile *profile)
 {
     const struct recording *recording = profile->recording;
     return (struct span_clock){
@@ -14,8 +14,19 @@ struct span_clock span_clock_new(const struct profile *profile)
     };
 }
 
+struct span_clock span_clock_new(const struct profile *profile)
+{
+    return profile->type ? (struct span_clock){ .has_instants = true }
+                         : span_clock_of_time(profile);
+}
+
 struct span span_place(struct span_clock *clock, u64 time_ns, u64 weight, bool is_tick)
 {
+    if (clock->has_instants) {
+        clock->end_ns = max_u64(clock->end_ns, time_ns);
+        return (struct span){ clock->end_ns / NS_PER_US, clock->end_ns / NS_PER_US, false };
+    }
+
     // Among waits a tick weighs the time before it, and the CPU time just before a wait is in the
     // tick after that wait.
     u64 period_ns = clock->period_ns ? clock->period_ns : weight;

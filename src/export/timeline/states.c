@@ -43,7 +43,7 @@ void states_build(struct states *states, const struct profile *profile)
 
     scoped(memory_free) struct lane *lanes = alloc_zeroed(recording->threads.count, sizeof(*lanes));
     for (size_t i = 0; i < recording->threads.count; i++)
-        lanes[i].clock = span_clock_new(profile);
+        lanes[i].clock = span_clock_of_time(profile);
     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
     for (struct sample sample; sample_reader_next(&in, &sample);) {
         if (!sample.suspended_tasks && profile->thread_selected[sample.thread] &&
