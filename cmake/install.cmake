@@ -1,14 +1,33 @@
 # What is installed beside the program and the libraries. See docs/install.md.
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 
+# The man page and the completions come from the tables of options, which a helper writes out. They
+# are the same on every processor, so a cross build runs the helper under
+# CMAKE_CROSSCOMPILING_EMULATOR, or takes the file from a native build of the same source.
+set(STACKLINE_COMMANDS_JSON "" CACHE FILEPATH "For a cross build: commands.json of a native one")
+set(commands_json ${STACKLINE_COMMANDS_JSON})
+if(NOT commands_json)
+    if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+        message(FATAL_ERROR "To make the man page, a cross build needs "
+            "CMAKE_CROSSCOMPILING_EMULATOR or STACKLINE_COMMANDS_JSON; see docs/install.md.")
+    endif()
+    set(commands_json ${PROJECT_BINARY_DIR}/commands.json)
+    add_executable(describe_commands EXCLUDE_FROM_ALL packaging/manual/describe.c)
+    target_link_libraries(describe_commands PRIVATE stackline_core)
+    add_custom_command(OUTPUT ${commands_json}
+        COMMAND describe_commands ${commands_json}
+        DEPENDS describe_commands
+        VERBATIM)
+endif()
+
 set(manual ${PROJECT_BINARY_DIR}/manual)
 file(GLOB manual_sources CONFIGURE_DEPENDS packaging/manual/*.py packaging/manual/*.in)
 add_custom_command(
     OUTPUT ${manual}/stackline.1 ${manual}/stackline.bash ${manual}/_stackline
         ${manual}/stackline.fish
     COMMAND ${SYSTEM_PYTHON} -B ${PROJECT_SOURCE_DIR}/packaging/manual/make.py
-        $<TARGET_FILE:stackline> ${manual}
-    DEPENDS stackline ${manual_sources}
+        ${commands_json} ${manual}
+    DEPENDS ${commands_json} ${manual_sources}
     VERBATIM)
 add_custom_target(manual ALL DEPENDS ${manual}/stackline.1)
 

@@ -1,4 +1,4 @@
-"""The help, the man page and the completions, against the options that the source has."""
+"""The help, the man page and the completions, against each other and the parser."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import needs
-from support.cli import BUILD, COMMANDS, ROOT, stackline
+from support.cli import BUILD, COMMANDS, stackline
 
 MANUAL = BUILD / "manual"
 
@@ -62,6 +62,8 @@ def test_completion_in_the_shell_itself(complete):
     assert complete("stackline record --no") >= {"--nonblocking", "--no-open"}
     assert complete("stackline record -r 99 --engine p") == {"perf", "ptrace"}
     assert complete("stackline report --by=w") == {"wait"}
+    assert complete("stackline top --frames m") == {"mixed", "managed"}
+    assert complete("stackline report --measure o") == {"off-cpu"}
     assert complete("stackline export -f fo") == {"folded"}
     assert complete("stackline report ru") == {"run.sl"}
     assert complete("stackline record -o ru") == {"run.sl"}
@@ -75,11 +77,10 @@ def man_page():
     return output(needs.tool("man"), "--warnings=w", "-l", MANUAL / "stackline.1", env=environment)
 
 
-def test_every_option_in_the_source_is_offered():
-    source = "".join(path.read_text() for path in (ROOT / "src/cli").rglob("*.[ch]"))
-    names = {f"--{name}" for name in re.findall(r'{ "([a-z-]+)", \w+_argument,', source)}
-    assert len(names) > 40
-    assert names <= {word for command in COMMANDS for word in bash(f"stackline {command} --")}
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_options_of_the_help_are_offered(command):
+    listed = re.findall(r"^  (?:-\w, |    )(--[a-z-]+)", stackline(command, "-h").stdout, re.M)
+    assert {*listed, "--help"} == bash(f"stackline {command} --")
 
 
 @pytest.mark.slow
