@@ -12,8 +12,8 @@ struct file_server {
     char *path; // "/TOKEN/NAME"
 };
 
-// Port 0 takes any that is free. From here on, SIGINT and SIGTERM wait for handover_serve. Close it
-// after a failure too.
+// Port 0 takes any that is free. From here on, SIGINT and SIGTERM wait for file_server_serve. Close
+// it after a failure too.
 must_use struct error *file_server_open(struct file_server *server, u16 port, const char *origin,
                                         const char *file_name);
 
