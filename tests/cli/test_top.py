@@ -140,8 +140,7 @@ def test_pause_save_and_reset(terminal, target):
 
     terminal.press("p")
     terminal.expect("計算する", SPIN, without="Paused")
-    # More than once, should the last of the earlier work still be on its way.
-    wait_for(lambda: terminal.press("r") or "spin (" not in terminal.screen())
+    terminal.press("r")
     terminal.expect("計算する", without=SPIN)
     terminal.press("q")
     assert terminal.status() == 0

@@ -6,6 +6,7 @@ import time
 
 END = time.monotonic() + 120
 ODD_NAMES = ["\x1b]2;owned\x07\x1b[2Jhostile\n\u202e", "計算する", "long_" + "長" * 300 + "_end"]
+aside_works = threading.Lock()
 
 
 def order():
@@ -32,7 +33,10 @@ def right():
 
 def work_aside():
     while True:
-        right() if order() == "work" else time.sleep(0.01)
+        with aside_works:
+            while order() == "work":
+                right()
+        time.sleep(0.01)
 
 
 def main():
@@ -42,8 +46,9 @@ def main():
         if now == "work":
             left()
         elif now == "odd":
-            for function in odd:
-                function()
+            with aside_works:  # So that no work comes after the first odd name.
+                for function in odd:
+                    function()
         time.sleep(0.002)
     sys.exit(7)
 
