@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -39,12 +40,19 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
-static int refuse(const char *name)
+// `next` is the word after the name, or NULL. A file there is taken for an interpreter's script.
+static bool looks_like_program(const char *name, const char *next)
+{
+    return strchr(name, '/') || text_starts_with(name, "python") ||
+           (next && !text_ends_with(next, ".sl") && access(next, F_OK) == 0);
+}
+
+static int refuse(const char *name, const char *next)
 {
     struct error *err = error_new("unknown command \"%s\"", name);
     if (text_ends_with(name, ".sl"))
         cli_fail(error_hint(err, "To read that recording: stackline report %s", name));
-    else if (strchr(name, '/') || text_starts_with(name, "python"))
+    else if (looks_like_program(name, next))
         cli_fail(error_hint(err, "To profile that program: stackline record -- %s ...", name));
     else
         cli_fail(error_hint(err, "See \"stackline --help\"."));
@@ -71,5 +79,5 @@ int commands_run(int argc, char **argv)
         return STATUS_OK;
     }
     const struct command *command = find_command(name);
-    return command ? command->run(command, argc - 1, argv + 1) : refuse(name);
+    return command ? command->run(command, argc - 1, argv + 1) : refuse(name, argv[2]);
 }

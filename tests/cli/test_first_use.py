@@ -15,6 +15,7 @@ PYTHON = "/usr/bin/python3"
     ("typed", "advice"),
     [
         ("python3 app.py", "stackline record -- python3"),
+        ("ruby app", "stackline record -- ruby"),
         ("run.sl", "stackline report run.sl"),
         ("record 4242", "give -p 4242"),
         ("record app.py", 'give "python3 app.py"'),

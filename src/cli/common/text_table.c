@@ -1,7 +1,10 @@
 #include "cli/common/text_table.h"
 
+#include <locale.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <wchar.h>
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -14,16 +17,25 @@ enum {
 
 static const char ellipsis[] = "...";
 
-// wcwidth() would need a UTF-8 locale. These ranges hold nearly all that is not one cell wide.
+static locale_t utf8_locale;
+
+static void load_utf8_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+// Our output is UTF-8 whatever the user's locale is, so it is measured as that.
 static size_t code_point_width(u32 c)
 {
-    if (c >= 0x300 && c <= 0x36f)
-        return 0;
-    bool wide = (c >= 0x1100 && c <= 0x115f) || (c >= 0x2e80 && c <= 0xa4cf) ||
-                (c >= 0xac00 && c <= 0xd7a3) || (c >= 0xf900 && c <= 0xfaff) ||
-                (c >= 0xff00 && c <= 0xff60) || (c >= 0x1f300 && c <= 0x1faff) ||
-                (c >= 0x20000 && c <= 0x3fffd);
-    return wide ? 2 : 1;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (c < 0x80)
+        return 1;
+    pthread_once(&once, load_utf8_locale);
+    locale_t before = uselocale(utf8_locale);
+    int width = wcwidth((wchar_t)c);
+    uselocale(before);
+    return width < 0 ? 1 : (size_t)width;
 }
 
 // Moves *text over as much as fits in `most` cells, and returns the width of that.

@@ -215,8 +215,8 @@ const struct command record_command = {
     .options = record_option_table,
     .operands = COMPLETE_COMMAND,
     .appendix = &formats_appendix,
-    .examples = "stackline record -- python3 app.py\n"
-                "stackline record --idle -- python3 app.py\n"
+    .examples = "stackline record -- ./server --port 8080\n"
+                "stackline record --idle -- ./crawl.py\n"
                 "stackline record -p 4242 -d 10 -o flame.svg",
     .run = run_command,
 };

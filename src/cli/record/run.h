@@ -1,5 +1,5 @@
-// One recording from start to end, as `record` and `top` both run it: the target, the recorder, and
-// what stops them. The steps come in the order in which they are declared, all on one thread.
+// One recording from start to end, as `record`, `top` and `agent` run it: the target, the recorder,
+// and what stops them. The steps come in the order in which they are declared, all on one thread.
 #pragma once
 
 #include "cli/record/options.h"
@@ -28,7 +28,7 @@ must_use struct error *record_run_prepare(struct record_run *run, const int *str
 // Begins to record into `fd`, and lets the command run. `name` is for messages.
 must_use struct error *record_run_start(struct record_run *run, int fd, const char *name);
 
-// Records for a moment. False once it is time to stop.
+// Records for a short while. False once it is time to stop.
 bool record_run_step(struct record_run *run);
 
 // Stops sampling and writes out the rest.

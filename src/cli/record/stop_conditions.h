@@ -21,7 +21,7 @@ struct watch {
 must_use struct error *watch_open(struct watch *watch, u32 pid, struct launch *launch);
 void watch_close(struct watch *watch);
 
-// Has Ctrl-Z stop us a moment later than the target, which may need us to pass the signal on.
+// Has Ctrl-Z stop us shortly after the target, which may need us to pass the signal on.
 void watch_defer_suspension(struct watch *watch);
 
 // That stop itself, for a thread that has taken a blocked SIGTSTP. It returns once we are

@@ -292,6 +292,6 @@ const struct command top_command = {
     .options = option_table,
     .operands = COMPLETE_COMMAND,
     .examples = "stackline top -p 4242\n"
-                "stackline top --by line --frames python -- python3 app.py",
+                "stackline top --by line --frames managed -- ruby app.rb",
     .run = run_command,
 };
