@@ -33,6 +33,9 @@ enum instruction_effect {
 
 enum { NO_REGISTER = REGISTER_COUNT };
 
+// No index in a list of instructions.
+#define NO_LINE UINT32_MAX
+
 struct instruction {
     u64 elf_addr;
     u64 target; // Of a branch, or the address that it takes relative to itself.

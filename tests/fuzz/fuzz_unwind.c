@@ -1,8 +1,8 @@
 // An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
 // It may also pass for a Python interpreter.
+#include "arch/unwind_rows.h"
 #include "base/scope.h"
 #include "binary/unwind/frame_height.h"
-#include "binary/unwind/unwind_rows.h"
 #include "fuzz.h"
 #include "runtime/python/internal.h"
 

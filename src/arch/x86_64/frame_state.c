@@ -1,6 +1,7 @@
 #include "arch/x86_64/frame_state.h"
 
-#include "binary/unwind/unwind_rows.h"
+#include "arch/step.h"
+#include "arch/unwind_rows.h"
 
 enum { DEPTH_MAX = 1 << 28 };
 
@@ -267,11 +268,11 @@ static u8 cfa_register(const struct frame_state *state)
 static struct unwind_rule realigned_rule(const struct frame_state *state, u8 base)
 {
     const struct realigned_frame *frame = &state->realigned;
-    struct unwind_rule rule = unwind_rule_at_offset(REGISTER_FP, frame->cfa_slot);
+    struct unwind_rule rule = rule_at_offset(REGISTER_FP, frame->cfa_slot);
     if (frame->cfa_slot)
         rule.kind = RULE_DEREF;
     else if (base != NO_REGISTER)
-        rule = unwind_rule_at_offset(base, state->depths[base]);
+        rule = rule_at_offset(base, state->depths[base]);
     else
         return unwind_rule_of_kind(RULE_NONE);
     rule.flags = RULE_SAVED_FROM_FP | RULE_FP_SAVED;
@@ -303,7 +304,7 @@ struct unwind_rule frame_state_rule(const struct frame_state *state)
     if (base == NO_REGISTER || (base == REGISTER_SP && frame_state_depth(state) < 8))
         return unwind_rule_of_kind(RULE_NONE);
 
-    struct unwind_rule rule = unwind_rule_at_offset(base, state->depths[base]);
+    struct unwind_rule rule = rule_at_offset(base, state->depths[base]);
     rule.fp_offset = state->fp.slot;
     rule.bx_offset = state->bx.slot;
     rule.flags |= state->fp.slot ? RULE_FP_SAVED : state->fp.intact ? 0 : RULE_FP_LOST;

@@ -1,9 +1,8 @@
 // What is known of a function's frame at one instruction, from following its code.
 #pragma once
 
-#include "arch/x86_64/decode.h"
-#include "arch/x86_64/registers.h"
-#include "walk/rule.h"
+#include "arch/instruction.h"
+#include "arch/rule.h"
 
 // A register whose value the caller expects back.
 struct kept_register {

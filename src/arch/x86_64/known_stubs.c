@@ -1,38 +1,31 @@
-#include "arch/x86_64/known_stubs.h"
+#include "arch/known_stubs.h"
 
-#include "arch/x86_64/decode.h"
-#include "arch/x86_64/registers.h"
+#include "arch/step.h"
 #include "base/scope.h"
-#include "binary/unwind/unwind_rows.h"
 
 enum { PLT_ENTRY_SIZE = 16, RUN_LINES_MAX = 64, PATTERN_SIZE_MAX = 16, ANY = -1, END = -2 };
 
-static struct instruction instruction_at(const struct elf_file *file, u64 elf_addr)
+static bool code_matches(const struct code_segment *code, u64 elf_addr, const s16 *pattern)
 {
-    return instruction_decode(elf_file_bytes_at(file, elf_addr), elf_addr);
-}
-
-static bool code_matches(const struct elf_file *file, u64 elf_addr, const s16 *pattern)
-{
-    struct bytes code = elf_file_bytes_at(file, elf_addr);
+    struct bytes bytes = code_bytes_at(code, elf_addr);
     for (size_t i = 0; pattern[i] != END; i++) {
-        if (i == code.size || (pattern[i] != ANY && pattern[i] != code.data[i]))
+        if (i == bytes.size || (pattern[i] != ANY && pattern[i] != bytes.data[i]))
             return false;
     }
     return true;
 }
 
-void known_stubs_plt_rows(const struct elf_file *file, u64 table_addr, struct code_range wanted,
+void known_stubs_plt_rows(const struct code_segment *code, u64 table_addr, struct code_range wanted,
                           unwind_rows *out)
 {
     // The table's header pushes a word of the GOT, above the index of the symbol to resolve.
     static const s16 push_from_got[] = { 0xff, 0x35, END };
     s32 depth = 8;
     for (u64 at = wanted.start - (wanted.start - table_addr) % PLT_ENTRY_SIZE; at < wanted.end;) {
-        struct instruction instruction = instruction_at(file, at);
-        if (code_matches(file, at, push_from_got))
+        struct instruction instruction = code_instruction_at(code, at);
+        if (code_matches(code, at, push_from_got))
             depth = 16;
-        unwind_rows_add(out, max_u64(at, wanted.start), unwind_rule_at_offset(REGISTER_SP, depth));
+        unwind_rows_add(out, max_u64(at, wanted.start), rule_at_offset(REGISTER_SP, depth));
         if (instruction.effect == EFFECT_PUSH)
             depth += 8;
         if (!instruction_goes_on(&instruction))
@@ -60,12 +53,12 @@ static void overlay(unwind_rows *rows, struct code_range range, u64 start, u64 e
 }
 
 // The end of straight code that makes a call and never returns, or `start` if it is not such.
-static u64 end_of_root_code(const struct elf_file *file, u64 start)
+static u64 end_of_root_code(const struct code_segment *code, u64 start)
 {
     u64 end = start;
     bool calls = false;
     for (int i = 0; i < RUN_LINES_MAX; i++) {
-        struct instruction instruction = instruction_at(file, end);
+        struct instruction instruction = code_instruction_at(code, end);
         end += instruction.size;
         if (instruction.flow == FLOW_RETURN)
             break;
@@ -79,31 +72,31 @@ static u64 end_of_root_code(const struct elf_file *file, u64 start)
     return start;
 }
 
-void known_stubs_mark_entry(const struct elf_file *file, struct code_range range, unwind_rows *rows)
+void known_stubs_mark_entry(const struct code_segment *code, u64 entry, struct code_range range,
+                            unwind_rows *rows)
 {
-    if (file->entry && file->entry < range.end)
-        overlay(rows, range, file->entry, end_of_root_code(file, file->entry),
-                unwind_rule_of_kind(RULE_ROOT));
+    if (entry && entry < range.end)
+        overlay(rows, range, entry, end_of_root_code(code, entry), unwind_rule_of_kind(RULE_ROOT));
 }
 
-static void mark_signal_return(const struct elf_file *file, struct code_range range, u64 syscall,
-                               unwind_rows *rows)
+static void mark_signal_return(const struct code_segment *code, struct code_range range,
+                               u64 syscall, unwind_rows *rows)
 {
     static const s16 set_rax[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, END };
     static const s16 set_eax[] = { 0xb8, 15, 0, 0, 0, END };
     static const s16 plain_return[] = { 0xc3, END };
-    u64 start = code_matches(file, syscall - 7, set_rax)   ? syscall - 7
-                : code_matches(file, syscall - 5, set_eax) ? syscall - 5
+    u64 start = code_matches(code, syscall - 7, set_rax)   ? syscall - 7
+                : code_matches(code, syscall - 5, set_eax) ? syscall - 5
                                                            : 0;
     // A return address is looked up one byte early, and during the call the pc is past its end.
-    struct bytes after = elf_file_bytes_at(file, syscall + 2);
+    struct bytes after = code_bytes_at(code, syscall + 2);
     u64 end = syscall + 2 + (after.size && after.data[0] == 0xcc);
     if (start)
-        overlay(rows, range, code_matches(file, start - 1, plain_return) ? start : start - 1, end,
+        overlay(rows, range, code_matches(code, start - 1, plain_return) ? start : start - 1, end,
                 unwind_rule_of_kind(RULE_SIGNAL));
 }
 
-static void mark_clone(const struct elf_file *file, struct code_range range, u64 after,
+static void mark_clone(const struct code_segment *code, struct code_range range, u64 after,
                        unwind_rows *rows)
 {
     // How each tells parent from child, and then where the child clears fp.
@@ -115,33 +108,33 @@ static void mark_clone(const struct elf_file *file, struct code_range range, u64
         { 4, { 0x85, 0xc0, 0x75, ANY, 0x31, 0xed, END } },                         // musl
     };
     static const s16 clear_fp[] = { 0x31, 0xed, END };
-    struct unwind_rule rule = unwind_rule_at_offset(REGISTER_SP, 8);
+    struct unwind_rule rule = rule_at_entry();
     rule.flags = RULE_AFTER_CLONE;
     for (size_t i = 0; i < array_count(tests); i++) {
-        if (!code_matches(file, after, tests[i].pattern))
+        if (!code_matches(code, after, tests[i].pattern))
             continue;
         u64 end = after + tests[i].size;
         overlay(rows, range, after, end, rule);
-        if (code_matches(file, end, clear_fp))
-            overlay(rows, range, end, end_of_root_code(file, end), unwind_rule_of_kind(RULE_ROOT));
+        if (code_matches(code, end, clear_fp))
+            overlay(rows, range, end, end_of_root_code(code, end), unwind_rule_of_kind(RULE_ROOT));
     }
 }
 
-void known_stubs_mark_syscalls(const struct elf_file *file, struct code_range range,
+void known_stubs_mark_syscalls(const struct code_segment *code, struct code_range range,
                                unwind_rows *rows)
 {
     // A stub can reach into the range from either side.
     u64 start = range.start - 2 * PATTERN_SIZE_MAX;
-    if (elf_file_bytes_at(file, start).size <= 2 * PATTERN_SIZE_MAX)
+    if (code_bytes_at(code, start).size <= 2 * PATTERN_SIZE_MAX)
         start = range.start;
-    struct bytes code = elf_file_bytes_at(file, start);
-    size_t size = min_u64(code.size, range.end - start + PATTERN_SIZE_MAX);
+    struct bytes bytes = code_bytes_at(code, start);
+    size_t size = min_u64(bytes.size, range.end - start + PATTERN_SIZE_MAX);
     for (size_t offset = 0; offset < size; offset += 2) {
-        const u8 *found = memmem(code.data + offset, size - offset, "\x0f\x05", 2);
+        const u8 *found = memmem(bytes.data + offset, size - offset, "\x0f\x05", 2);
         if (!found)
             break;
-        offset = (size_t)(found - code.data);
-        mark_signal_return(file, range, start + offset, rows);
-        mark_clone(file, range, start + offset + 2, rows);
+        offset = (size_t)(found - bytes.data);
+        mark_signal_return(code, range, start + offset, rows);
+        mark_clone(code, range, start + offset + 2, rows);
     }
 }

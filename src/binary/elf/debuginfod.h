@@ -6,8 +6,7 @@
 
 // All zeros is one that has not been used.
 struct debuginfod {
-    bool loaded;
-    void *library;
+    bool was_started;
     struct debuginfod_client *client;
     u64 waited_ns; // Samples pile up meanwhile, so all downloads share one time limit.
     u64 deadline_ns;

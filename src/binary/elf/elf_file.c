@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include "arch/abi.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/scope.h"
@@ -54,8 +55,8 @@ static struct error *read_headers(struct elf_file *file)
     GElf_Ehdr header;
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &header))
         return error_new("it is not an ELF file");
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
-        return error_new("it is not x86-64 code");
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ELF_MACHINE)
+        return error_new("it is not " PROCESSOR_NAME " code");
     file->entry = header.e_entry;
 
     GElf_Phdr segment;

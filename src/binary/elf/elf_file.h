@@ -1,5 +1,6 @@
-// An x86-64 ELF executable or shared object, mapped for reading. Its bytes are untrusted. An
-// `elf_addr` is an address as the file's own headers count them, before it is loaded anywhere.
+// An ELF executable or shared object for this processor, mapped for reading. Its bytes are
+// untrusted. An `elf_addr` is an address as the file's own headers count them, before it is loaded
+// anywhere.
 #pragma once
 
 #include <gelf.h>
@@ -50,7 +51,7 @@ void elf_file_drop_pages(const struct elf_file *file);
 
 // A mapping shows what is written to its file later, as by `cp new old`. Ask after reading, and if
 // this is true, trust nothing that was read. It goes by the headers and the build ID, and needs
-// shrink_guard_install(). For a lazy image it is true if any of its tables is lost, and otherwise
+// sigbus_guard_install(). For a lazy image it is true if any of its tables is lost, and otherwise
 // they are kept from the first call on: see elf_tables.h.
 bool elf_file_was_rewritten(struct elf_file *file);
 

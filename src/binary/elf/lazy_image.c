@@ -143,7 +143,7 @@ struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_i
         return NULL;
     scoped(memory_free) struct lazy_image *image = alloc_new(struct lazy_image);
     *image = (struct lazy_image){ .size = (u64)status.st_size,
-                                  .chunk_bytes = CHUNK_MIN_BYTES,
+                                  .chunk_bytes = max_u64(CHUNK_MIN_BYTES, (u64)getpagesize()),
                                   .written = status.st_mtim,
                                   .program = program ?: image,
                                   .users = 1,
@@ -264,11 +264,12 @@ bool lazy_image_has_lost_data(const struct lazy_image *image)
 static struct lazy_image *image_at(const u8 *address)
 {
     struct lazy_image *found = NULL;
+    u64 in_page = (u64)getpagesize() - 1;
     pthread_mutex_lock(&all.lock);
     for (size_t i = 0; i < all.images.count && !found; i++) {
         // A search for a byte may read on to the end of the last page.
         struct lazy_image *image = all.images.items[i];
-        if ((uintptr_t)address - (uintptr_t)image->data <= ((image->size - 1) | 0xfff))
+        if ((uintptr_t)address - (uintptr_t)image->data <= ((image->size - 1) | in_page))
             found = image;
     }
     pthread_mutex_unlock(&all.lock);

@@ -4,18 +4,18 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "binary/elf/lazy_image.h"
 
-enum { PAGE_BYTES = 4096 };
-
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
-    void *page = (void *)((uintptr_t)info->si_addr & ~(uintptr_t)(PAGE_BYTES - 1));
+    size_t page_bytes = (size_t)getpagesize();
+    void *page = (void *)((uintptr_t)info->si_addr & ~(page_bytes - 1));
     int code = errno;
     bool is_mended = info->si_code == BUS_ADRERR &&
                      (lazy_image_handle_fault(info->si_addr) ||
-                      mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE,
+                      mmap(page, page_bytes, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
     errno = code;
     if (is_mended)

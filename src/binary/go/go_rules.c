@@ -1,32 +1,26 @@
 #include "binary/go/go_rules.h"
 
-#include "arch/x86_64/decode.h"
-#include "arch/x86_64/known_stubs.h"
-#include "arch/x86_64/registers.h"
+#include "arch/go_frames.h"
+#include "arch/known_stubs.h"
 #include "base/text.h"
-#include "binary/unwind/unwind_rows.h"
+#include "binary/elf/elf_code.h"
 
-enum { PUSH_FP = 0x55, SWITCHER_SIZE_MAX = 4096 };
+enum { SWITCHER_SIZE_MAX = 4096 };
 
 // Where a function's frame takes shape. What never happens is at UINT64_MAX.
 struct landmarks {
-    u64 fp_saved;   // From here on the caller's fp is just below the return address.
+    u64 fp_saved;   // From here on the caller's fp is in the frame.
     u64 sp_written; // From here on the stack depths may be untrue.
     u64 cloned;     // From here to `sp_written`, this may be the new thread.
     bool injected;  // A signal handler makes it look as if the interrupted code had called it.
 };
 
 struct builder {
-    const struct elf_file *file;
+    struct code_segment code;
     const struct go_function *function;
     struct code_range wanted;
     unwind_rows *out;
 };
-
-static struct instruction instruction_at(const struct builder *builder, u64 elf_addr)
-{
-    return instruction_decode(elf_file_bytes_at(builder->file, elf_addr), elf_addr);
-}
 
 static void add(const struct builder *builder, u64 elf_addr, struct unwind_rule rule)
 {
@@ -34,20 +28,11 @@ static void add(const struct builder *builder, u64 elf_addr, struct unwind_rule 
         unwind_rows_add(builder->out, max_u64(elf_addr, builder->wanted.start), rule);
 }
 
-// Go 1.21 and later push fp first. Earlier ones make the whole frame, then store fp at its top.
 static u64 find_fp_saved(const struct builder *builder, struct go_steps steps)
 {
     while (go_steps_next(&steps)) {
-        if (steps.value <= 0)
-            continue;
-        struct bytes before = elf_file_bytes_at(builder->file, steps.start - 1);
-        if (steps.value == 8 && before.size && before.data[0] == PUSH_FP)
-            return steps.start;
-        struct instruction next = instruction_at(builder, steps.start);
-        if (next.effect == EFFECT_STORE && next.operand == REGISTER_FP &&
-            next.base == REGISTER_SP && next.offset == steps.value - 8)
-            return steps.start + next.size;
-        break;
+        if (steps.value > 0)
+            return go_frame_pointer_saved(&builder->code, steps.start, steps.value);
     }
     return UINT64_MAX;
 }
@@ -58,13 +43,11 @@ static void find_stack_switch(const struct builder *builder, struct landmarks *m
     u64 after_syscall = UINT64_MAX;
     for (u64 at = function->start;
          at < function->end && at - function->start < SWITCHER_SIZE_MAX;) {
-        struct instruction instruction = instruction_at(builder, at);
+        struct instruction instruction = code_instruction_at(&builder->code, at);
         at += instruction.size;
         if (instruction.effect == EFFECT_SYSCALL)
             after_syscall = at;
-        bool counted = instruction.effect == EFFECT_PUSH || instruction.effect == EFFECT_POP ||
-                       (instruction.effect == EFFECT_COPY && instruction.base == REGISTER_SP);
-        if (instruction.overwritten >> REGISTER_SP & 1 && !counted) {
+        if (go_switches_stack(&instruction)) {
             marks->sp_written = at;
             break;
         }
@@ -98,17 +81,15 @@ static struct unwind_rule switched_rule(const struct go_function *function, bool
 
 static struct unwind_rule depth_rule(const struct landmarks *marks, u64 elf_addr, s32 depth)
 {
-    if (depth < 0 || depth > INT32_MAX - 8)
-        return unwind_rule_of_kind(RULE_NONE);
-    struct unwind_rule rule = unwind_rule_at_offset(REGISTER_SP, depth + 8);
-    rule.flags = RULE_BX_LOST | (elf_addr >= marks->cloned ? RULE_AFTER_CLONE : 0);
+    struct unwind_rule rule = depth < 0
+                                  ? unwind_rule_of_kind(RULE_NONE)
+                                  : go_frame_rule(depth, depth && elf_addr >= marks->fp_saved);
+    if (rule.kind == RULE_NONE)
+        return rule;
+    rule.flags |= RULE_BX_LOST | (elf_addr >= marks->cloned ? RULE_AFTER_CLONE : 0);
     rule.flags |= marks->injected ? RULE_INJECTED_CALL : 0;
-    if (depth && elf_addr >= marks->fp_saved) {
-        rule.flags |= RULE_FP_SAVED;
-        rule.fp_offset = -16;
-    } else if (depth && marks->fp_saved == UINT64_MAX) {
+    if (depth && marks->fp_saved == UINT64_MAX)
         rule.flags |= RULE_FP_LOST;
-    }
     return rule;
 }
 
@@ -123,23 +104,23 @@ static void add_switched(const struct builder *builder, const struct landmarks *
          at < min_u64(step->end, builder->wanted.end);) {
         bool back = switched.kind == RULE_FRAME_POINTER && fp_restored;
         add(builder, at, back ? depth_rule(marks, at, step->value) : switched);
-        struct instruction instruction = instruction_at(builder, at);
-        fp_restored |= instruction.effect == EFFECT_LOAD && instruction.operand == REGISTER_FP &&
-                       instruction.base == REGISTER_SP;
+        struct instruction instruction = code_instruction_at(&builder->code, at);
+        fp_restored |= go_restores_frame_pointer(&instruction);
         at += instruction.size;
     }
 }
 
 static bool is_root(const struct go_function *function)
 {
-    static const char *const entry_points[] = { "_rt0_amd64", "_rt0_amd64_linux", NULL };
+    static const char *const entry_points[] = { "_rt0_" PROCESSOR_GOARCH,
+                                                "_rt0_" PROCESSOR_GOARCH "_linux", NULL };
     return function->flags & GO_TOP_FRAME || is_one_of(function->name, entry_points);
 }
 
 void go_rules_rows(const struct elf_file *file, const struct go_table *table,
                    const struct go_function *function, u64 start, u64 end, unwind_rows *out)
 {
-    struct builder builder = { file, function, { start, end }, out };
+    struct builder builder = { elf_code_segment(file, start), function, { start, end }, out };
     struct go_steps steps = go_table_stack_depths(table, function);
     struct landmarks marks = {
         .fp_saved = find_fp_saved(&builder, steps),
@@ -162,5 +143,5 @@ void go_rules_rows(const struct elf_file *file, const struct go_table *table,
     if (is_root(function))
         add(&builder, start, unwind_rule_of_kind(RULE_ROOT));
     // The trampoline's first row is in the padding of the function before it.
-    known_stubs_mark_syscalls(file, builder.wanted, out);
+    known_stubs_mark_syscalls(&builder.code, builder.wanted, out);
 }

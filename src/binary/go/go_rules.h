@@ -2,8 +2,8 @@
 // would skip the caller in prologues and in leaves that have no frame.
 #pragma once
 
+#include "arch/unwind_rows.h"
 #include "binary/go/go_table.h"
-#include "binary/unwind/unwind.h"
 
 // Appends the rows for [start, end), which lies within the function.
 void go_rules_rows(const struct elf_file *file, const struct go_table *table,

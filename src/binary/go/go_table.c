@@ -1,5 +1,6 @@
 #include "binary/go/go_table.h"
 
+#include "arch/abi.h"
 #include "base/alloc.h"
 
 #define MAGIC_1_18 0xfffffff0U
@@ -74,7 +75,7 @@ static void find_relocation(const struct go_table *table, u64 *place, u64 *value
         u64 offset = cursor_u64(&in);
         u64 type = cursor_u64(&in);
         u64 addend = cursor_u64(&in);
-        if (type == R_X86_64_RELATIVE && (*place ? offset == *place : addend == *value)) {
+        if (type == RELOCATION_RELATIVE && (*place ? offset == *place : addend == *value)) {
             *place = offset;
             *value = addend;
             return;

@@ -54,7 +54,7 @@ struct go_steps {
     bool begun;
 };
 
-// How far the stack pointer is below the return address.
+// How far the function has moved the stack pointer.
 struct go_steps go_table_stack_depths(const struct go_table *table,
                                       const struct go_function *function);
 bool go_steps_next(struct go_steps *steps);

@@ -3,30 +3,31 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "arch/abi.h"
 #include "base/alloc.h"
 
 enum { SECTION_COUNT = 8, FIRST_SECTION = 2 };
 
-struct provisional_writer {
+struct elf_skeleton {
     Elf64_Ehdr header;
     Elf64_Shdr sections[FIRST_SECTION + SECTION_COUNT];
     char names[SECTION_COUNT][24];
 };
 
-static const struct provisional_writer blank = {
+static const struct elf_skeleton blank = {
     .header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                              EV_CURRENT },
                 .e_type = ET_DYN,
-                .e_machine = EM_X86_64,
+                .e_machine = ELF_MACHINE,
                 .e_version = EV_CURRENT,
-                .e_shoff = offsetof(struct provisional_writer, sections),
+                .e_shoff = offsetof(struct elf_skeleton, sections),
                 .e_ehsize = sizeof(Elf64_Ehdr),
                 .e_shentsize = sizeof(Elf64_Shdr),
                 .e_shnum = FIRST_SECTION + SECTION_COUNT,
                 .e_shstrndx = 1 },
     .sections[1] = { .sh_name = sizeof(blank.names) - 1,
                      .sh_type = SHT_STRTAB,
-                     .sh_offset = offsetof(struct provisional_writer, names),
+                     .sh_offset = offsetof(struct elf_skeleton, names),
                      .sh_size = sizeof(blank.names) },
     .names = { ".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets",
                ".debug_line_str", ".debug_addr", ".debug_ranges", ".debug_rnglists" },
@@ -52,7 +53,7 @@ bool dwarf_handle_open_sections(struct dwarf_handle *handle, const struct dwarf_
         sections->ranges,
         sections->rnglists,
     };
-    struct provisional_writer *image = handle->image = alloc_copy(&blank, sizeof(blank));
+    struct elf_skeleton *image = handle->image = alloc_copy(&blank, sizeof(blank));
     for (size_t i = 0; i < SECTION_COUNT; i++)
         image->sections[FIRST_SECTION + i] = (Elf64_Shdr){ .sh_name = i * sizeof(image->names[0]),
                                                            .sh_type = SHT_PROGBITS,

@@ -13,7 +13,7 @@
 struct dwarf_handle {
     Dwarf *dwarf;
     Elf *elf;
-    struct provisional_writer *image;
+    struct elf_skeleton *image;
 };
 
 struct dwarf_sections {

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/abi.h"
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/map.h"
@@ -13,7 +14,7 @@
 #include "base/text.h"
 #include "binary/elf/range_index.h"
 
-enum { PAGE_BYTES = 4096, BPF_MAX_FUNCTIONS = 256 };
+enum { BPF_MAX_FUNCTIONS = 256 };
 #define RELOAD_INTERVAL_NS (10 * NS_PER_S)
 
 struct kallsyms {
@@ -148,7 +149,7 @@ static void read_past(struct kallsyms *kallsyms, u64 address)
 static size_t obscurity(const char *name)
 {
     bool marker = text_ends_with(name, "text") || text_ends_with(name, "_text_start") ||
-                  text_ends_with(name, "_text_end") || text_starts_with(name, "__ia32_");
+                  text_ends_with(name, "_text_end") || text_starts_with(name, KERNEL_COMPAT_PREFIX);
     return (marker ? 256 : 0) + strspn(name, "_");
 }
 
@@ -186,7 +187,8 @@ static const struct kernel_symbol *find_loadable(struct kallsyms *kallsyms, u64 
         rank < index->count ? &kallsyms->symbols.items[index->items[rank].value] : NULL;
     bool bounded = next && next->name && text_equal(next->module, symbol->module) &&
                    !text_equal(symbol->module, "bpf");
-    return bounded || address / PAGE_BYTES == start / PAGE_BYTES ? symbol : NULL;
+    u64 page_bytes = (u64)getpagesize();
+    return bounded || address / page_bytes == start / page_bytes ? symbol : NULL;
 }
 
 bool kallsyms_lookup(struct kallsyms *kallsyms, u64 address, struct kernel_symbol *out)

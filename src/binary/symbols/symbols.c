@@ -1,6 +1,5 @@
 #include "binary/symbols/symbols.h"
 
-#include "arch/x86_64/plt_names.h"
 #include "base/interner.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -8,6 +7,7 @@
 #include "binary/go/go_table.h"
 #include "binary/symbols/debug_info.h"
 #include "binary/symbols/demangle.h"
+#include "binary/symbols/stub_names.h"
 #include "binary/unwind/unwind.h"
 
 enum { GO_FRAMES_MAX = 64 };

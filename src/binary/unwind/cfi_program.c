@@ -2,9 +2,8 @@
 
 #include <dwarf.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/cfi.h"
 #include "binary/unwind/cfi_rule.h"
-#include "binary/unwind/unwind_rows.h"
 
 enum { REMEMBERED_MAX = 32, OPERAND_MASK = 0x3f };
 
@@ -85,10 +84,19 @@ static struct cfi_place read_place(struct machine *machine, u8 operation, enum c
     return place;
 }
 
+// Until it is saved, the return address is in the register of its column, if that is a real one: a
+// link register.
+static struct cfi_place return_column_place(const struct cfi_common *common)
+{
+    return (struct cfi_place){ .kind = CFI_IN_REGISTER, .number = (s64)common->return_column };
+}
+
 static void set_place(struct machine *machine, u8 operation, u64 number)
 {
     enum cfi_column column = column_of(machine, number);
     struct cfi_place place = read_place(machine, operation, column);
+    if (column == CFI_RETURN && place.kind == CFI_UNCHANGED)
+        place = return_column_place(machine->common);
     if (column < CFI_COLUMN_COUNT)
         machine->row.places[column] = place;
 }
@@ -135,7 +143,7 @@ static void change_row(struct machine *machine, u8 operation)
     default:
         if (operation > OPERAND_MASK)
             set_place(machine, operation & ~OPERAND_MASK, operation & OPERAND_MASK);
-        else
+        else if (!cfi_operation_is_ignored(operation))
             set_place(machine, operation, cursor_varint(in));
     }
 }
@@ -162,22 +170,6 @@ static u64 finish_row(struct machine *machine)
     return UINT64_MAX;
 }
 
-// In the epilogue of a function that realigns its stack, gcc goes on saying that fp points at the
-// saved registers after it has restored them all. They are back by the four-byte `lea` that takes
-// the CFA from a register to sp.
-static void add_row(unwind_rows *out, u64 start, u64 elf_addr, struct unwind_rule rule)
-{
-    if (rule.flags & RULE_SAVED_FROM_FP && rule.kind == RULE_OFFSET &&
-        rule.cfa_register == REGISTER_SP && rule.cfa_offset <= 16) {
-        rule = unwind_rule_at_offset(REGISTER_SP, rule.cfa_offset);
-        struct unwind_rule before = vector_last(out).rule;
-        if (before.flags & RULE_SAVED_FROM_FP && before.kind == RULE_OFFSET && elf_addr > start)
-            unwind_rows_add(out, max_u64(elf_addr - 4, start),
-                            unwind_rule_at_offset(before.cfa_register, before.cfa_offset));
-    }
-    unwind_rows_add(out, max_u64(elf_addr, start), rule);
-}
-
 void cfi_program_rows(struct cfi_table *table, const struct cfi_entry *entry, u64 start, u64 end,
                       unwind_rows *out)
 {
@@ -187,7 +179,8 @@ void cfi_program_rows(struct cfi_table *table, const struct cfi_entry *entry, u6
         .common = &entry->common,
         .in = cursor_over(entry->common.program),
         .elf_addr = entry->start,
-        .row = { .cfa_register = REGISTER_COUNT },
+        .row = { .cfa_register = REGISTER_COUNT,
+                 .places[CFI_RETURN] = return_column_place(&entry->common) },
         .remembered = remembered,
     };
     bool sound = finish_row(&machine) == UINT64_MAX && !machine.in.failed;
@@ -198,9 +191,11 @@ void cfi_program_rows(struct cfi_table *table, const struct cfi_entry *entry, u6
     while (sound && machine.elf_addr < end) {
         u64 next = finish_row(&machine);
         sound = !machine.in.failed && next >= machine.elf_addr;
-        if (next > start)
-            add_row(out, start, machine.elf_addr,
-                    cfi_rule(&machine.row, entry->common.is_signal_frame));
+        if (next > start) {
+            struct unwind_rule rule = cfi_rule(&machine.row, entry->common.is_signal_frame);
+            cfi_correct_rule(out, start, machine.elf_addr, &rule);
+            unwind_rows_add(out, max_u64(machine.elf_addr, start), rule);
+        }
         machine.elf_addr = next;
     }
     if (!sound) {

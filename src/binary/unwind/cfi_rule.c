@@ -2,11 +2,9 @@
 
 #include <dwarf.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/cfi.h"
+#include "arch/step.h"
 #include "base/cursor.h"
-#include "binary/unwind/unwind_rows.h"
-
-enum { REGISTER_PC = 16 };
 
 // register + offset, or *(register + offset) + addend
 struct term {
@@ -63,24 +61,6 @@ static bool read_term(struct bytes expression, struct term *out)
         *sum = (s64)((u64)*sum + change);
     }
     return !in.failed && out->base < REGISTER_COUNT;
-}
-
-// sp + offset + (((pc & 15) >= threshold) << 3), which linkers emit for a lazy PLT.
-static struct unwind_rule plt_rule(struct bytes expression)
-{
-    static const u8 before[] = { DW_OP_breg0 + REGISTER_PC, 0, DW_OP_lit15, DW_OP_and };
-    static const u8 after[] = { DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus };
-    const u8 *at = expression.data;
-    if (expression.size != 11 || at[0] != DW_OP_breg0 + REGISTER_SP || at[1] >= 64 ||
-        memcmp(at + 2, before, sizeof(before)) != 0 || at[6] < DW_OP_lit0 || at[6] > DW_OP_lit15 ||
-        memcmp(at + 7, after, sizeof(after)) != 0)
-        return unwind_rule_of_kind(RULE_NONE);
-    return (struct unwind_rule){
-        .kind = RULE_PLT,
-        .cfa_register = REGISTER_SP,
-        .cfa_offset = at[1],
-        .cfa_addend = (s16)(at[6] - DW_OP_lit0),
-    };
 }
 
 // The offset of a register's save slot from the frame pointer, or else from the CFA.
@@ -147,9 +127,9 @@ struct unwind_rule cfi_rule(const struct cfi_row *row, bool is_signal_frame)
 
     struct term cfa = { .base = row->cfa_register, .offset = row->cfa_offset };
     if (row->cfa_expression.size && !read_term(row->cfa_expression, &cfa))
-        return plt_rule(row->cfa_expression);
+        return cfi_expression_rule(row->cfa_expression);
     if (is_signal_frame && cfa.dereferenced && cfa.base == REGISTER_SP &&
-        cfa.offset == SIGNAL_CONTEXT_OFFSET + 8 * signal_context_index(REGISTER_SP))
+        cfa.offset == signal_sp_offset())
         return unwind_rule_of_kind(RULE_SIGNAL);
     if (sp->kind != CFI_UNCHANGED && (sp->kind != CFI_IS_OFFSET || sp->number))
         return jump_rule(row);

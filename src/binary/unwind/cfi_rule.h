@@ -1,8 +1,8 @@
 // Turns one row of DWARF call frame information into an unwind rule, if it fits one.
 #pragma once
 
+#include "arch/rule.h"
 #include "base/types.h"
-#include "walk/rule.h"
 
 enum cfi_place_kind {
     CFI_UNCHANGED,

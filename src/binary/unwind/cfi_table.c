@@ -59,7 +59,7 @@ static u64 read_address(const struct cfi_table *table, struct cursor *in, u8 enc
     case DW_EH_PE_aligned:
         cursor_skip(in, -here & 7);
         return cursor_u64(in);
-    default: // The others have no meaning for code addresses on x86-64.
+    default: // The others have no meaning for code addresses.
         cursor_fail(in);
         return 0;
     }

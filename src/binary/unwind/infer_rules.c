@@ -1,8 +1,8 @@
 #include "binary/unwind/infer_rules.h"
 
+#include "arch/inference.h"
+#include "arch/known_stubs.h"
 #include "base/text.h"
-#include "binary/unwind/infer_flow.h"
-#include "binary/unwind/unwind_rows.h"
 
 // The start-up stubs that every file has are smaller, and not worth a pass over its symbols.
 enum { SYMBOLS_WANTED_FROM_SIZE = 256 };
@@ -82,19 +82,14 @@ static void infer_rows(struct code_rules *rules, struct code_range context,
     bool wants_symbols = size >= SYMBOLS_WANTED_FROM_SIZE;
     if (wants_symbols && !rules->symbols_read)
         read_symbols(rules);
-    struct bytes code = elf_file_bytes_at(rules->file, context.start);
-    code.size = min_u64(code.size, size);
-    struct code_listing listing =
-        code_listing_new(code, context.start, wants_symbols ? &rules->functions : &no_functions);
+    struct code_segment code = { context.start, elf_file_bytes_at(rules->file, context.start) };
+    code.bytes.size = min_u64(code.bytes.size, size);
 
     // V8's builtins follow conventions of their own, but like its JIT code they keep the chain of
     // frame pointers whole. Beside V8, no other code goes on for so long without unwind data.
     bool in_v8 = rules->has_v8 && size > CODE_CONTEXT_SIZE;
-    infer_flow_rows(&listing, wanted.start, wanted.end,
-                    unwind_rule_of_kind(in_v8 ? RULE_FRAME_POINTER : RULE_NONE), out);
-    code_listing_free(&listing);
-    known_stubs_mark_syscalls(rules->file, wanted, out);
-    known_stubs_mark_entry(rules->file, wanted, out);
+    inference_rows(&code, wants_symbols ? &rules->functions : &no_functions, wanted,
+                   unwind_rule_of_kind(in_v8 ? RULE_FRAME_POINTER : RULE_NONE), out);
 }
 
 void code_rules_rows(struct code_rules *rules, struct code_range context, struct code_range wanted,
@@ -107,10 +102,14 @@ void code_rules_rows(struct code_rules *rules, struct code_range context, struct
         struct code_range part = overlap(wanted, section->range);
         if (part.start >= part.end)
             continue;
-        if (section->is_plt)
-            known_stubs_plt_rows(rules->file, section->range.start, part, out);
-        else
+        struct code_segment code = elf_code_segment(rules->file, part.start);
+        if (section->is_plt) {
+            known_stubs_plt_rows(&code, section->range.start, part, out);
+        } else {
             infer_rows(rules, overlap(context, section->range), part, out);
+            known_stubs_mark_syscalls(&code, part, out);
+            known_stubs_mark_entry(&code, rules->file->entry, part, out);
+        }
         if (part.end < wanted.end)
             unwind_rows_add(out, part.end, unwind_rule_of_kind(RULE_NONE));
         wanted.start = part.end;

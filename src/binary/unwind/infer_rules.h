@@ -1,7 +1,8 @@
 // Unwind rules for code that no table describes, from the machine code itself.
 #pragma once
 
-#include "arch/x86_64/known_stubs.h"
+#include "arch/unwind_rows.h"
+#include "binary/elf/elf_code.h"
 
 // How far to either side of the wanted code inference looks, which bounds its work.
 enum { CODE_CONTEXT_SIZE = 24 << 10 };

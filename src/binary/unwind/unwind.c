@@ -1,11 +1,10 @@
 #include "binary/unwind/unwind.h"
 
-#include "arch/x86_64/decode.h"
+#include "arch/instruction.h"
 #include "base/alloc.h"
 #include "binary/go/go_rules.h"
 #include "binary/unwind/cfi_program.h"
 #include "binary/unwind/infer_rules.h"
-#include "binary/unwind/unwind_rows.h"
 
 // Each is asked only about what those before it leave out.
 enum source { SOURCE_EH_FRAME, SOURCE_GO, SOURCE_DEBUG_FRAME, SOURCE_CODE };

@@ -4,17 +4,10 @@
 #pragma once
 
 #include "arch/step.h"
+#include "arch/unwind_rows.h"
 #include "binary/elf/elf_file.h"
 
 struct unwind_table;
-
-// A rule holds from its address up to the next row's.
-struct unwind_row {
-    u64 elf_addr;
-    struct unwind_rule rule;
-};
-
-typedef vector(struct unwind_row) unwind_rows;
 
 // The register that the rule counts from.
 static inline u8 unwind_rule_base(const struct unwind_rule *rule)

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/abi.h"
 #include "base/cursor.h"
 #include "base/decompress.h"
 #include "base/file.h"
@@ -41,8 +42,8 @@ static struct error *check_kind(struct bytes bytes, Elf64_Ehdr *header)
     if (header->e_type != ET_CORE)
         return error_hint(error_new("it is an ELF file, but not a core"),
                           "Give only the core: the program is found from it.");
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
-        return error_new("it is not the core of an x86-64 process");
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ELF_MACHINE)
+        return error_new("it is not the core of an " PROCESSOR_NAME " process");
     return NULL;
 }
 

@@ -2,28 +2,29 @@
 
 #include <string.h>
 
-enum { PAGE = 4096, CACHE_LIMIT = 64 << 20 };
+enum { CACHE_LIMIT = 64 << 20 };
 
 bool cached_memory_load(struct cached_memory *cache, u64 start, u64 end)
 {
-    start &= -(u64)PAGE;
-    u64 size = (end - start + PAGE - 1) & -(u64)PAGE;
+    start &= -(u64)MEMORY_BLOCK_BYTES;
+    u64 size = (end - start + MEMORY_BLOCK_BYTES - 1) & -(u64)MEMORY_BLOCK_BYTES;
     struct buffer *bytes = &cache->bytes;
     if (!cache->source || size > CACHE_LIMIT - bytes->count)
         return false;
     vector_reserve(bytes, bytes->count + size);
     if (!memory_read(cache->source, start, bytes->items + bytes->count, size))
         return false;
-    for (u64 page = start; page != start + size; page += PAGE, bytes->count += PAGE)
-        *(size_t *)map_insert(&cache->pages, &page, NULL) = bytes->count;
+    for (u64 block = start; block != start + size;
+         block += MEMORY_BLOCK_BYTES, bytes->count += MEMORY_BLOCK_BYTES)
+        *(size_t *)map_insert(&cache->pages, &block, NULL) = bytes->count;
     return true;
 }
 
-void cached_memory_load_pages(struct cached_memory *cache, const u64_vector *pages)
+void cached_memory_load_pages(struct cached_memory *cache, const u64_vector *blocks)
 {
-    for (size_t i = 0; i < pages->count; i++) {
-        if (!map_find(&cache->pages, &pages->items[i]))
-            cached_memory_load(cache, pages->items[i], pages->items[i] + PAGE);
+    for (size_t i = 0; i < blocks->count; i++) {
+        if (!map_find(&cache->pages, &blocks->items[i]))
+            cached_memory_load(cache, blocks->items[i], blocks->items[i] + MEMORY_BLOCK_BYTES);
     }
 }
 
@@ -34,24 +35,24 @@ void cached_memory_list_pages(const struct cached_memory *cache, u64_vector *out
         vector_push(out, *(const u64 *)entry.key);
 }
 
-static bool read_in_page(struct cached_memory *cache, u64 address, void *out, size_t size)
+static bool read_in_block(struct cached_memory *cache, u64 address, void *out, size_t size)
 {
-    u64 page = address & -(u64)PAGE;
-    const size_t *offset = map_find(&cache->pages, &page);
-    if (!offset && cached_memory_load(cache, page, page + PAGE))
-        offset = map_find(&cache->pages, &page);
-    // The cache may be full, or the source may have only a part of the page.
+    u64 block = address & -(u64)MEMORY_BLOCK_BYTES;
+    const size_t *offset = map_find(&cache->pages, &block);
+    if (!offset && cached_memory_load(cache, block, block + MEMORY_BLOCK_BYTES))
+        offset = map_find(&cache->pages, &block);
+    // The cache may be full, or the source may have only a part of the block.
     if (!offset)
         return cache->source && memory_read(cache->source, address, out, size);
-    memcpy(out, cache->bytes.items + *offset + (address - page), size);
+    memcpy(out, cache->bytes.items + *offset + (address - block), size);
     return true;
 }
 
 static bool cached_read(struct memory *memory, u64 address, void *out, size_t size)
 {
     for (size_t done = 0, part; done < size; done += part) {
-        part = min_u64(size - done, PAGE - (address + done) % PAGE);
-        if (!read_in_page((struct cached_memory *)memory, address + done, (u8 *)out + done, part))
+        part = min_u64(size - done, MEMORY_BLOCK_BYTES - (address + done) % MEMORY_BLOCK_BYTES);
+        if (!read_in_block((struct cached_memory *)memory, address + done, (u8 *)out + done, part))
             return false;
     }
     return true;

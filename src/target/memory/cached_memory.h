@@ -1,4 +1,4 @@
-// Memory that reads each page of another only once, and keeps it.
+// Memory that reads each block of another only once, and keeps it.
 #pragma once
 
 #include "base/buffer.h"
@@ -17,8 +17,8 @@ struct cached_memory cached_memory_of(struct memory *source);
 // Reads a range ahead, in one piece. False unless all of it is there.
 bool cached_memory_load(struct cached_memory *cache, u64 start, u64 end);
 
-// The second replaces `out` with the addresses of the pages that it holds, for the first.
-void cached_memory_load_pages(struct cached_memory *cache, const u64_vector *pages);
+// The second replaces `out` with the addresses of the blocks that it holds, for the first.
+void cached_memory_load_pages(struct cached_memory *cache, const u64_vector *blocks);
 void cached_memory_list_pages(const struct cached_memory *cache, u64_vector *out);
 
 // Makes it an empty cache of that source, which keeps the room that it has. It may be all zeros.

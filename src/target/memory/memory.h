@@ -4,6 +4,10 @@
 
 #include "base/types.h"
 
+// The unit in which caches read. No processor has smaller pages, so an aligned block is either all
+// there or not at all.
+enum { MEMORY_BLOCK_BYTES = 4096 };
+
 struct memory {
     // Reads all of `size` bytes or fails.
     bool (*read)(struct memory *memory, u64 address, void *out, size_t size);

@@ -3,6 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
+#include "arch/step.h"
+#include "arch/tls.h"
+
 enum {
     COPY_LIMIT = 1 << 20,
     STACK_SIZE_LIMIT = 1 << 28,
@@ -12,13 +15,12 @@ enum {
     FRAME_POINTER_LIMIT = 2048,
 };
 
-// glibc and musl put a thread's control block above its stack, and start it with its own address.
 u64 stack_copy_thread_top(u32 tid, u64 thread_pointer)
 {
     struct live_memory live = live_memory_of(tid);
-    u64 self = 0;
-    bool readable = memory_read(&live.memory, thread_pointer, &self, sizeof(self));
-    return readable && self == thread_pointer ? thread_pointer : 0;
+    u64 word = 0;
+    bool readable = memory_read(&live.memory, thread_pointer, &word, sizeof(word));
+    return readable && thread_pointer_is_from_libc(thread_pointer, word) ? thread_pointer : 0;
 }
 
 static struct bytes copy_from(struct copied_memory *out, u32 tid, u64 sp,
@@ -36,7 +38,9 @@ static struct bytes copy_from(struct copied_memory *out, u32 tid, u64 sp,
 // stack pointer that the signal interrupted, or 0.
 static u64 find_interrupted_sp(struct bytes copy, u64 sp)
 {
-    size_t context_size = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP + 1]);
+    // The offsets count from the signal trampoline's sp, which need not be where the context is.
+    size_t sp_offset = signal_sp_offset() - SIGNAL_STACK_OFFSET + offsetof(ucontext_t, uc_stack);
+    size_t context_size = sp_offset + sizeof(u64);
     size_t size = min_u64(copy.size, HANDLER_SCAN_BYTES);
     for (size_t at = 0; at + context_size <= size; at += sizeof(u64)) {
         stack_t stack;
@@ -45,7 +49,8 @@ static u64 find_interrupted_sp(struct bytes copy, u64 sp)
             continue;
         ucontext_t context;
         memcpy(&context, copy.data + at, context_size);
-        u64 interrupted_sp = (u64)context.uc_mcontext.gregs[REG_RSP];
+        u64 interrupted_sp;
+        memcpy(&interrupted_sp, copy.data + at + sp_offset, sizeof(interrupted_sp));
         if (!context.uc_link && context.uc_flags < 8 &&
             interrupted_sp - (u64)stack.ss_sp >= stack.ss_size)
             return interrupted_sp;

@@ -4,10 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/tls.h"
 #include "base/text.h"
-
-// In a thread's descriptor, whose address is its pthread id.
-enum { DESCRIPTOR_TID = 0x2d0, DESCRIPTOR_ROBUST_LIST = 0x2e0 };
 
 struct mutex {
     u32 lock, count, owner, users, kind, spins;
@@ -37,12 +35,11 @@ bool pthread_is_library(const char *path)
            text_starts_with(name, "libpthread");
 }
 
-// A descriptor points to itself twice.
 static bool is_descriptor(struct memory *memory, u64 address)
 {
-    u64 words[3];
-    return memory_read(memory, address, words, sizeof(words)) && words[0] == address &&
-           words[2] == address;
+    u64 words[PTHREAD_HEAD_WORDS];
+    return memory_read(memory, address, words, sizeof(words)) &&
+           pthread_head_matches(words, address);
 }
 
 // Each thread gives the kernel the address of a list that is in its descriptor.
@@ -52,7 +49,7 @@ u64 pthread_find_id(struct memory *memory, u32 tid)
     size_t size;
     if (syscall(SYS_get_robust_list, tid, &list, &size) < 0)
         return 0;
-    return is_descriptor(memory, list - DESCRIPTOR_ROBUST_LIST) ? list - DESCRIPTOR_ROBUST_LIST : 0;
+    return is_descriptor(memory, list - PTHREAD_ROBUST_OFFSET) ? list - PTHREAD_ROBUST_OFFSET : 0;
 }
 
 u32 pthread_read_owner(struct memory *memory, u64 address)
@@ -95,7 +92,7 @@ static u64 rwlock_of(struct memory *memory, const struct futex_wait *futex)
 bool pthread_find_wait(struct memory *memory, const struct futex_wait *futex, struct lock_wait *out)
 {
     struct lock_wait wait = { .has_timeout = futex->has_timeout, .owner_form = OWNER_TID };
-    if (is_descriptor(memory, futex->address - DESCRIPTOR_TID)) {
+    if (is_descriptor(memory, futex->address - PTHREAD_TID_OFFSET)) {
         wait.kind = LOCK_JOIN;
         wait.owner = futex->address;
     } else if ((wait.owner = mutex_owner(memory, futex))) {

@@ -1,4 +1,4 @@
-// glibc's threads and locks, on x86-64. Their layouts have held since 2.25.
+// glibc's threads and locks. Their layouts have held since 2.25.
 #pragma once
 
 #include "target/memory/memory.h"

@@ -1,4 +1,4 @@
-#include "binary/unwind/infer_listing.h"
+#include "arch/x86_64/infer_listing.h"
 
 #include "base/alloc.h"
 #include "base/map.h"

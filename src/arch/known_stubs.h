@@ -1,22 +1,18 @@
 // Well-known scraps of code whose frames no analysis of a function could tell.
 #pragma once
 
-#include "binary/unwind/unwind.h"
-
-struct code_range {
-    u64 start;
-    u64 end;
-};
+#include "arch/code.h"
+#include "arch/unwind_rows.h"
 
 // Appends the rows for `wanted`, a part of a procedure linkage table that starts at `table_addr`.
-void known_stubs_plt_rows(const struct elf_file *file, u64 table_addr, struct code_range wanted,
+void known_stubs_plt_rows(const struct code_segment *code, u64 table_addr, struct code_range wanted,
                           unwind_rows *out);
 
 // Corrects the rows for `range`, which are the last in `rows`, at signal trampolines and where
 // clone returns in two threads.
-void known_stubs_mark_syscalls(const struct elf_file *file, struct code_range range,
+void known_stubs_mark_syscalls(const struct code_segment *code, struct code_range range,
                                unwind_rows *rows);
 
 // The same for the code at the file's entry point, which nothing calls.
-void known_stubs_mark_entry(const struct elf_file *file, struct code_range range,
+void known_stubs_mark_entry(const struct code_segment *code, u64 entry, struct code_range range,
                             unwind_rows *rows);

@@ -1,8 +1,9 @@
-#include "binary/unwind/infer_flow.h"
+#include "arch/inference.h"
 
 #include "arch/x86_64/frame_state.h"
+#include "arch/x86_64/infer_listing.h"
 #include "base/alloc.h"
-#include "binary/unwind/unwind_rows.h"
+#include "base/scope.h"
 
 enum {
     STEPS_PER_LINE = 64,
@@ -332,22 +333,26 @@ static struct unwind_rule rule_of(const struct flow *flow, u32 index)
     return frame_state_rule(&state);
 }
 
-void infer_flow_rows(const struct code_listing *listing, u64 start, u64 end,
-                     struct unwind_rule otherwise, unwind_rows *out)
+void inference_rows(const struct code_segment *context, const u64_vector *functions,
+                    struct code_range wanted, struct unwind_rule otherwise, unwind_rows *out)
 {
+    scoped(code_listing_free) struct code_listing listing =
+        code_listing_new(context->bytes, context->elf_addr, functions);
     struct flow flow = {
-        .listing = listing,
-        .findings = alloc_zeroed(listing->lines.count + 1, sizeof(struct finding)),
+        .listing = &listing,
+        .findings = alloc_zeroed(listing.lines.count + 1, sizeof(struct finding)),
         .trusts_prologues = otherwise.kind == RULE_NONE, // The weakest evidence, and a last resort.
-        .steps_left = (s64)listing->lines.count * STEPS_PER_LINE,
+        .steps_left = (s64)listing.lines.count * STEPS_PER_LINE,
     };
     follow_all(&flow);
-    for (u32 i = 0; i < listing->lines.count; i++) {
+    for (u32 i = 0; i < listing.lines.count; i++) {
         const struct instruction *instruction = instruction_of(&flow, i);
-        if (instruction->elf_addr + instruction->size <= start || instruction->elf_addr >= end)
+        if (instruction->elf_addr + instruction->size <= wanted.start ||
+            instruction->elf_addr >= wanted.end)
             continue;
         struct unwind_rule rule = rule_of(&flow, i);
-        unwind_rows_add(out, max_u64(instruction->elf_addr, start), rule.kind ? rule : otherwise);
+        unwind_rows_add(out, max_u64(instruction->elf_addr, wanted.start),
+                        rule.kind ? rule : otherwise);
     }
     free(flow.findings);
     vector_free(&flow.computed_jumps);

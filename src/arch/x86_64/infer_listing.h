@@ -1,10 +1,8 @@
 // A stretch of machine code decoded from end to end, with the function starts that it shows.
 #pragma once
 
-#include "arch/x86_64/decode.h"
+#include "arch/instruction.h"
 #include "base/vector.h"
-
-#define NO_LINE UINT32_MAX
 
 struct code_line {
     struct instruction instruction;
