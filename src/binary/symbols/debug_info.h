@@ -2,7 +2,7 @@
 // read.
 #pragma once
 
-#include "binary/elf/debug_file.h"
+#include "binary/symbols/debug_file.h"
 
 struct debug_info;
 

@@ -5,7 +5,7 @@
 // packages. So each unit is found here, and shown to libdw as a file of its own.
 #pragma once
 
-#include "binary/elf/debug_file.h"
+#include "binary/symbols/debug_file.h"
 #include "binary/symbols/split_ranges.h"
 
 struct split_dwarf;

@@ -1,4 +1,4 @@
-#include "binary/elf/debuginfod.h"
+#include "binary/symbols/debuginfod.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "binary/elf/debug_file.h"
+#include "binary/symbols/debug_file.h"
 
 #include <lzma.h>
 #include <zlib.h>
@@ -6,8 +6,8 @@
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "binary/elf/debuginfod.h"
 #include "binary/elf/elf_tables.h"
+#include "binary/symbols/debuginfod.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 enum { MINI_MAX_SIZE = 256 << 20, CHECKSUM_MAX_SIZE = INT32_MAX };
