@@ -4,11 +4,19 @@
 // one may not have published its own yet, or may have withdrawn it already.
 #include "runtime/interleave.h"
 
+#include <string.h>
+
 // An eval frame is far smaller. A larger step between two frames is one from stack to stack.
 enum { MAX_EVAL_FRAME_SIZE = 64 << 10 };
 
 // An eval frame without an entry is in its prologue or epilogue, which call next to nothing.
 enum { MAX_UNPUBLISHED_DEPTH = 2 };
+
+// A fiber's first function has a small frame, right at the top of its stack.
+enum { MAX_ROOT_FRAME_SIZE = 128 };
+
+// This spares most look-ups of an address's function.
+enum { MAX_BODY_SIZE = 64 << 10 };
 
 struct merge {
     struct runtime *runtime;
@@ -18,8 +26,12 @@ struct merge {
     struct interleaving *out;
     bool by_anchor;
     bool managed_whole;
-    size_t next; // The first entry that has not been placed.
-    size_t end;  // The native frames from here on belong to another fiber.
+    size_t entry_count; // Without the one that a MANAGED_STACK_TOP ends, which has no eval frame.
+    size_t next;        // The first entry that has not been placed.
+    size_t end;         // The native frames from here on belong to another fiber.
+    // Where a frame goes that native code has called, if its own native frame is not found: inside
+    // the interpreter's outermost frame so far, and outside all managed ones.
+    size_t callee_at;
 };
 
 static enum native_role role_of(const struct merge *merge, size_t index)
@@ -60,20 +72,28 @@ static int compare_anchors(const void *a, const void *b)
                        ((const struct interpreter_entry *)b)->anchor);
 }
 
+static bool ends_entry(u16 kind)
+{
+    return kind == MANAGED_ENTRY || kind == MANAGED_VOID_ENTRY || kind == MANAGED_EARLY_ENTRY ||
+           kind == MANAGED_STACK_TOP;
+}
+
 static void split_entries(struct merge *merge)
 {
     __typeof__(merge->out->entries) *entries = &merge->out->entries;
     entries->count = 0;
     bool in_order = true;
-    u32 first = 0;
+    u32 first = 0, bodies_end = 0;
     for (u32 i = 0; i < merge->outcome.frame_count; i++) {
         const struct managed_frame *frame = &merge->managed[i];
-        bool is_void = frame->kind == MANAGED_VOID_ENTRY;
-        if (frame->kind != MANAGED_ENTRY && !is_void)
+        if (frame->kind == MANAGED_NATIVE_BODY)
+            bodies_end = i + 1;
+        if (!ends_entry(frame->kind))
             continue;
+        u32 count = frame->kind == MANAGED_VOID_ENTRY ? 0 : i - first;
         in_order &= !entries->count || vector_last(entries).anchor < frame->id;
-        vector_push(entries, (struct interpreter_entry){ first, is_void ? 0 : i - first, frame->id,
-                                                         is_void });
+        vector_push(entries,
+                    (struct interpreter_entry){ first, count, frame->id, bodies_end, frame->kind });
         first = i + 1;
     }
     // The walk goes through the interpreters from the newest, which need not be the innermost.
@@ -81,17 +101,58 @@ static void split_entries(struct merge *merge)
         vector_sort(entries, compare_anchors);
     // Frames that lead to no anchor are true only if the walk had no room to go on.
     if (first < merge->outcome.frame_count && merge->outcome.end == MANAGED_END_TOO_DEEP)
-        vector_push(entries, (struct interpreter_entry){
-                                 first, (u32)merge->outcome.frame_count - first, 0, false });
+        vector_push(entries, (struct interpreter_entry){ first, merge->outcome.frame_count - first,
+                                                         0, bodies_end, MANAGED_ENTRY });
+    merge->entry_count =
+        entries->count - (entries->count && vector_last(entries).kind == MANAGED_STACK_TOP);
 }
 
-static void place_entry(struct merge *merge)
+static void insert_frame(merged_frames *frames, size_t at, struct merged_frame frame)
 {
-    const struct interpreter_entry *entry = &merge->out->entries.items[merge->next++];
-    for (u32 i = entry->first; i < entry->first + entry->count; i++) {
-        u16 kind = merge->managed[i].kind == MANAGED_COLLECTOR ? MERGED_COLLECTOR : MERGED_MANAGED;
-        vector_push(&merge->out->frames, (struct merged_frame){ kind, merge->outcome.runtime, i });
+    vector_push(frames, frame);
+    if (at + 1 == frames->count)
+        return;
+    memmove(&frames->items[at + 1], &frames->items[at], (frames->count - 1 - at) * sizeof(frame));
+    frames->items[at] = frame;
+}
+
+// Takes the next entry's frames up to the index `end` off it, and puts them at `at`.
+static void place_frames(struct merge *merge, u32 end, size_t at)
+{
+    struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
+    for (; entry->first < end; entry->first++, entry->count--) {
+        struct merged_frame frame = { MERGED_MANAGED, merge->outcome.runtime, entry->first };
+        if (merge->managed[entry->first].kind == MANAGED_CODE)
+            insert_frame(&merge->out->frames, at++, frame);
     }
+    merge->callee_at = at;
+}
+
+static void place_entry(struct merge *merge, size_t at)
+{
+    const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
+    place_frames(merge, entry->first + entry->count, at);
+    merge->next++;
+}
+
+// Places the frame, if any, whose body is the native frame at `index`, and those inside of it.
+static bool place_body(struct merge *merge, size_t index)
+{
+    if (merge->next == merge->out->entries.count)
+        return false;
+    const struct merge_input *stacks = merge->stacks;
+    const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
+    u64 address = stacks->native[index].address;
+    for (u32 i = entry->first + 1; entry->count && i < entry->bodies_end; i++) {
+        const struct managed_frame *body = &merge->managed[i];
+        if (body->kind != MANAGED_NATIVE_BODY || address - body->id >= MAX_BODY_SIZE ||
+            stacks->function_at(stacks->context, address) != body->id)
+            continue;
+        place_frames(merge, i - 1, merge->callee_at);
+        place_frames(merge, i + 1, merge->out->frames.count);
+        return true;
+    }
+    return false;
 }
 
 static void place_native(struct merge *merge, size_t index)
@@ -100,6 +161,18 @@ static void place_native(struct merge *merge, size_t index)
     if (role_of(merge, index) == NATIVE_COLLECTOR &&
         !(index + 1 < merge->stacks->native_count && role_of(merge, index + 1) == NATIVE_COLLECTOR))
         vector_push(&merge->out->frames, (struct merged_frame){ MERGED_COLLECTOR, 0, 0 });
+}
+
+static bool reaches_stack_top(const struct merge *merge)
+{
+    const struct merge_input *stacks = merge->stacks;
+    if (stacks->native_whole || !stacks->native_count ||
+        merge->entry_count == merge->out->entries.count)
+        return false;
+    size_t last = stacks->native_count - 1;
+    return is_interpreter(merge, last) &&
+           vector_last(&merge->out->entries).anchor - stacks->native[last].sp <=
+               MAX_ROOT_FRAME_SIZE;
 }
 
 // A fiber's stack begins with the switching library's call into the interpreter. What lies above
@@ -113,21 +186,24 @@ static size_t find_own_root(const struct merge *merge, size_t *eval_count)
         else if (*eval_count && switches_stacks(merge, i))
             return i + 1;
     }
-    return 0;
+    return reaches_stack_top(merge) ? merge->stacks->native_count : 0;
 }
 
 // Whether the innermost eval frame, at `index`, has no entry.
 static bool is_unpublished(const struct merge *merge, size_t index, size_t eval_count, bool whole)
 {
     const struct interpreter_entry *entries = merge->out->entries.items;
-    size_t entry_count = merge->out->entries.count;
-    if (index > MAX_UNPUBLISHED_DEPTH)
+    size_t entry_count = merge->entry_count;
+    if (index > MAX_UNPUBLISHED_DEPTH || merge->next)
         return false;
     if (merge->by_anchor || !entry_count)
         return entry_count || merge->managed_whole;
     if (whole && merge->managed_whole)
         return eval_count == entry_count + 1;
-    // There is nothing to count up to, but the innermost entry may have an anchor all the same.
+    // There is nothing to count up to. But an entry that is in a native function has more frames
+    // inside its eval frame than one, and the innermost entry may have an anchor all the same.
+    if (entries[0].bodies_end)
+        return index < MAX_UNPUBLISHED_DEPTH;
     return entries[0].anchor && index + 1 < merge->stacks->native_count &&
            !holds_anchor(merge, index, entries[0].anchor);
 }
@@ -135,10 +211,10 @@ static bool is_unpublished(const struct merge *merge, size_t index, size_t eval_
 // Whether the next entry is that of the native frame at `index`.
 static bool entry_fits(const struct merge *merge, size_t index)
 {
-    if (merge->next == merge->out->entries.count)
+    if (merge->next == merge->entry_count)
         return false;
     const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
-    if (entry->is_void && index > MAX_UNPUBLISHED_DEPTH)
+    if (entry->kind == MANAGED_VOID_ENTRY && index > MAX_UNPUBLISHED_DEPTH)
         return false;
     if (!merge->by_anchor || !entry->anchor)
         return is_eval(merge, index);
@@ -160,10 +236,13 @@ static size_t interleave(struct merge *merge, size_t eval_count, bool whole)
         innermost &= !eval;
         // The eval frame goes inside: what is inlined into it works for the innermost managed
         // frame.
+        size_t native_at = merge->out->frames.count;
         place_native(merge, i);
         if (has_entry)
-            place_entry(merge);
-        if (eval && !merge->managed_whole && merge->next == merge->out->entries.count)
+            place_entry(merge, merge->out->frames.count);
+        else if (!place_body(merge, i) && is_interpreter(merge, i))
+            merge->callee_at = native_at;
+        if (eval && !merge->managed_whole && merge->next == merge->entry_count)
             return i;
     }
     return merge->end;
@@ -210,12 +289,27 @@ static enum merge_result place_rest(struct merge *merge)
     u64 outermost_sp = stacks->native_count ? stacks->native[stacks->native_count - 1].sp : 0;
     while (merge->next < merge->out->entries.count) {
         const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
-        if (entry->is_void || (merge->by_anchor && entry->anchor && entry->anchor < outermost_sp))
+        if (entry->kind == MANAGED_VOID_ENTRY ||
+            (merge->by_anchor && entry->anchor && entry->anchor < outermost_sp))
             return give_up(merge);
-        merge->out->unplaced += entry->count;
-        place_entry(merge);
+        size_t at = merge->out->frames.count;
+        place_entry(merge, at);
+        merge->out->unplaced += merge->out->frames.count - at;
     }
     return merge->managed_whole ? MERGE_OK : MERGE_CUT;
+}
+
+// Whether the innermost entry has no eval frame yet. Where there is nothing to count up to, that is
+// so if its frame has not begun, while the innermost eval frame has called further.
+static bool is_unentered(const struct merge *merge, size_t eval_count, bool whole)
+{
+    const struct interpreter_entry *entry = merge->out->entries.items;
+    if (!merge->entry_count || entry->kind != MANAGED_EARLY_ENTRY)
+        return false;
+    if (whole && merge->managed_whole)
+        return merge->entry_count == eval_count + 1;
+    return eval_count && entry->count == 1 && merge->managed[entry->first].position <= 0 &&
+           count_inside_eval(merge) >= MAX_UNPUBLISHED_DEPTH;
 }
 
 static enum merge_result merge_entries(struct merge *merge)
@@ -224,16 +318,43 @@ static enum merge_result merge_entries(struct merge *merge)
     size_t own_root = find_own_root(merge, &eval_count);
     bool whole = own_root || merge->stacks->native_whole;
     merge->end = own_root ? own_root : merge->stacks->native_count;
+    merge->next = is_unentered(merge, eval_count, whole);
     size_t placed = interleave(merge, eval_count, whole);
-    bool entries_left = merge->next < merge->out->entries.count;
+    bool entries_left = merge->next < merge->entry_count;
 
     if (!entries_left && !merge->managed_whole && (eval_count || merge->next))
         return MERGE_CUT;
     if (placed < merge->end || (entries_left && whole))
         return give_up(merge);
-    if (entries_left)
-        return place_rest(merge);
+    if (merge->next < merge->out->entries.count) {
+        if (!whole)
+            return place_rest(merge);
+        place_entry(merge, merge->callee_at);
+    }
     return own_root ? MERGE_OWN_ROOT : MERGE_OK;
+}
+
+// Halfway through a switch, the stack and the managed frames belong to no one fiber.
+static enum merge_result allow_for_switch(struct merge *merge, enum merge_result result)
+{
+    if (result == MERGE_OWN_ROOT || (result == MERGE_OK && merge->stacks->native_whole))
+        return result;
+    size_t in_switch = count_in_switch(merge);
+    if (!in_switch)
+        return result;
+    keep_only_native(merge, in_switch);
+    return MERGE_OWN_ROOT;
+}
+
+static void place_collector(struct merge *merge)
+{
+    merged_frames *frames = &merge->out->frames;
+    size_t placed = frames->count - merge->out->unplaced, at = 0;
+    while (at < placed && frames->items[at].kind == MERGED_NATIVE &&
+           !is_interpreter(merge, frames->items[at].index))
+        at++;
+    merge->out->unplaced += at == placed;
+    insert_frame(frames, at, (struct merged_frame){ MERGED_COLLECTOR, 0, 0 });
 }
 
 enum merge_result interleave_frames(struct runtime *runtime, const struct merge_input *stacks,
@@ -256,16 +377,10 @@ enum merge_result interleave_frames(struct runtime *runtime, const struct merge_
                                   ? (u8)runtime->ops->classify(runtime, stacks->native[i].address)
                                   : NATIVE_PLAIN;
     split_entries(&merge);
-    enum merge_result result = merge_entries(&merge);
-    if (result == MERGE_OWN_ROOT || (result == MERGE_OK && stacks->native_whole))
-        return result;
-
-    // Halfway through a switch, the stack and the managed frames belong to no one fiber.
-    size_t in_switch = count_in_switch(&merge);
-    if (!in_switch)
-        return result;
-    keep_only_native(&merge, in_switch);
-    return MERGE_OWN_ROOT;
+    enum merge_result result = allow_for_switch(&merge, merge_entries(&merge));
+    if (outcome.frame_count && managed[0].kind == MANAGED_COLLECTOR)
+        place_collector(&merge);
+    return result;
 }
 
 void interleaving_free(struct interleaving *interleaving)

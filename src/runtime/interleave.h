@@ -36,7 +36,8 @@ enum merge_result {
 struct interpreter_entry {
     u32 first, count;
     u64 anchor;
-    bool is_void;
+    u32 bodies_end; // No MANAGED_NATIVE_BODY of it is at this index or later.
+    u16 kind;       // enum managed_kind, of what ends it.
 };
 
 // All zeros is an empty one.

@@ -40,7 +40,18 @@ enum managed_kind {
     MANAGED_ENTRY,
     // The same for an entry that is only half made. The frames before it are leftovers.
     MANAGED_VOID_ENTRY,
-    MANAGED_COLLECTOR, // The garbage collector, where the walk can tell that it runs.
+    // The same for an innermost entry of one frame, in a runtime that pushes the frame before it
+    // calls the eval function. It is left out if that call has not been made yet.
+    MANAGED_EARLY_ENTRY,
+    // The frame before this is that of a native function, which starts at `id`. It goes just
+    // outside that function's native frame, or stays with its entry if a tail call has left none.
+    MANAGED_NATIVE_BODY,
+    // Only as the last. The frames since the last entry were called from native code. `id` is where
+    // the native stack begins: a fiber's has no root that a native walk would know.
+    MANAGED_STACK_TOP,
+    // Only as the first. The thread is in the garbage collector, whose functions cannot be told.
+    // Its frame goes just inside the runtime's innermost native frame.
+    MANAGED_COLLECTOR,
 };
 
 struct managed_frame {
