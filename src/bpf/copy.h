@@ -1,4 +1,5 @@
-// Sends target memory to user space, page by page: a read that meets a missing page fails whole.
+// Sends target memory to user space, in aligned blocks that are no larger than any page: a read
+// that meets a missing page fails whole.
 #pragma once
 
 #include "bpf/maps.h"
@@ -11,18 +12,18 @@ enum {
     FRAME_POINTERS_LIMIT = 64,
 };
 
-static long copy_page(u32 index, u32 *cpu)
+static long copy_block(u32 index, u32 *cpu)
 {
     struct scratch *scratch = scratch_of(*cpu);
     if (!scratch || scratch->copy_next >= scratch->copy_end)
         return 1;
     u64 address = scratch->copy_next;
-    u64 size = PAGE_BYTES - address % PAGE_BYTES;
+    u64 size = COPY_BLOCK_BYTES - address % COPY_BLOCK_BYTES;
     if (size > scratch->copy_end - address)
         size = scratch->copy_end - address;
     scratch->copy_next += size;
     opaque(size);
-    if (size > PAGE_BYTES)
+    if (size > COPY_BLOCK_BYTES)
         return 1;
 
     if (bpf_probe_read_user(scratch->copy_bytes, size, (const void *)address))
@@ -41,7 +42,7 @@ __noinline int copy_range(u32 cpu, u64 address, u64 size)
         return 0;
     scratch->copy_next = address;
     scratch->copy_end = address + size;
-    bpf_loop(STACK_COPY_LIMIT / PAGE_BYTES + 1, copy_page, &cpu, 0);
+    bpf_loop(STACK_COPY_LIMIT / COPY_BLOCK_BYTES + 1, copy_block, &cpu, 0);
     return 0;
 }
 
@@ -50,7 +51,7 @@ __noinline int copy_range(u32 cpu, u64 address, u64 size)
 // coroutine's, nothing is known.
 walk_inline u64 stack_size_from(u64 sp, struct task_struct *task)
 {
-    u64 size = task->thread.fsbase - sp;
+    u64 size = task_thread_pointer(&task->thread) - sp;
     if (size > task->mm->start_stack - sp)
         size = task->mm->start_stack - sp;
 
@@ -72,7 +73,7 @@ static long seek_signal_context(u32 index, u32 *cpu)
         return 1;
     if (word != search->start)
         return 0;
-    u64 slot = search->next + SIGNAL_CONTEXT_OFFSET + 8 * signal_context_index(REGISTER_SP);
+    u64 slot = search->next + signal_sp_offset();
     port_read_word(&scratch->port, slot, &search->other_sp);
     return 1;
 }

@@ -8,6 +8,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "arch/kernel.h"
 #include "walk/types.h"
 
 enum {
@@ -15,14 +16,6 @@ enum {
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
     PID_NAMESPACE_DEPTH_LIMIT = 32,
-    SYSCALL_SIGRETURN = 15,
-    SYSCALL_SIZE = 2, // Of the instruction.
-};
-
-// This layout is part of the x86-64 ABI.
-struct saved_registers {
-    u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-    u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
 struct bpf_perf_event_data {
@@ -53,10 +46,6 @@ struct mm_struct {
     unsigned long start_code;
     unsigned long start_stack;
     unsigned long arg_start, arg_end;
-};
-
-struct thread_struct {
-    unsigned long fsbase;
 };
 
 struct kernfs_node {

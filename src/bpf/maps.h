@@ -3,13 +3,13 @@
 
 #include "bpf/port.h"
 #include "bpf/thinning.h"
-#include "runtime/python/walk/step.h"
 
 enum {
+    COPY_BLOCK_BYTES = 4096,
     RULE_CACHE_SLOTS = 1024,
     RECENT_CODE_SLOTS = 512,
-    PAYLOAD_BYTES = PYTHON_NATIVE_FRAME_LIMIT * sizeof(struct native_frame) +
-                    PYTHON_ENTRY_LIMIT * sizeof(struct python_frame) +
+    PAYLOAD_BYTES = INTERPRETER_FRAME_LIMIT * sizeof(struct native_frame) +
+                    MANAGED_FRAME_LIMIT * sizeof(struct managed_frame) +
                     KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct wait_details) +
                     sizeof(struct native_walk),
 };
@@ -44,39 +44,49 @@ struct cpu_ticks {
     struct thinning thinning;
 };
 
+// The walk of one runtime's frames.
+struct managed_loop {
+    u64 image_hash; // Of the process and the program that it runs.
+    u32 slot;       // Which of the process's runtimes it is.
+    u32 config;     // In the pool.
+    u32 code_count;
+    u32 is_done;
+    struct managed_frame new_code;
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 struct scratch {
     struct cpu_ticks ticks;
     struct kernel_process process;
-    u64 image_hash; // Of the process and the program that it runs.
     u64 text_start, text_end;
     u64 copy_next, copy_end;
     u32 payload_size;
     u32 frame_limit;
-    u32 in_interpreter;
-    u32 python_code_count;
+    u32 in_runtime;
     u32 wake_reader;
     struct stack_search search;
     struct unwind_rule rule;
-    struct python_span spans[PYTHON_CODE_SPANS];
     struct saved_registers saved;
     struct native_walk native;
-    struct python_walk python;
+    struct managed_loop managed;
     struct walk_port port;
+    union {
+        struct managed_walk common;
+        u8 bytes[MANAGED_WALK_BYTES];
+    } walk;
+    struct code_spans spans;
     struct resumption resumed;
 
     struct sample_record sample;
     u8 payload[PAYLOAD_BYTES];
 
     struct copy_record copy;
-    u8 copy_bytes[PAGE_BYTES];
+    u8 copy_bytes[COPY_BLOCK_BYTES];
 
     u64 recent_code[RECENT_CODE_SLOTS];
     struct cached_rule rule_cache[RULE_CACHE_SLOTS];
 };
-
-const volatile struct settings settings = { 0 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -110,7 +120,7 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, PAGE_BYTES);
+    __uint(max_entries, 1); // The loader sets its size.
 } ring SEC(".maps");
 
 walk_inline struct shared_tables *shared_tables(void)

@@ -12,8 +12,9 @@ walk_inline u32 half_if_at_most(u32 half, u64 value, u64 bound)
     return half & (u32) ~((s64)above >> 63);
 }
 
-// The directory word of the page that holds `address`, a DIRECTORY_ value, or 0 if it is missing.
-__noinline int find_page(u32 first, u32 count, u64 address)
+// The directory word of the granule that holds `address`, a DIRECTORY_ value, or 0 if it is
+// missing.
+__noinline int find_granule(u32 first, u32 count, u64 address)
 {
     enum { WORDS = sizeof(struct kernel_mapping) / sizeof(u32) };
 
@@ -27,24 +28,24 @@ __noinline int find_page(u32 first, u32 count, u64 address)
         count -= half;
     }
     const struct kernel_mapping *mapping = pool_at(tables, first);
-    u64 page = (address - mapping->start) >> PAGE_BITS;
-    if (page >= mapping->pages)
+    u64 granule = (address - mapping->start) >> GRANULE_BITS;
+    if (granule >= mapping->granules)
         return 0;
     if (mapping->directory < POOL_FIRST_WORD)
         return (int)mapping->directory;
-    return *(int *)pool_at(tables, mapping->directory + (u32)page);
+    return *(int *)pool_at(tables, mapping->directory + (u32)granule);
 }
 
 // Where the rule is in the pool.
-__noinline int find_rule_word(u32 page, u32 offset)
+__noinline int find_rule_word(u32 granule, u32 offset)
 {
     struct shared_tables *tables = shared_tables();
     if (!tables)
         return 0;
-    u32 count = *(u32 *)pool_at(tables, page);
-    u32 rules = *(u32 *)pool_at(tables, page + 1);
-    u32 first = page + 2;
-    for (u32 round = 0; round < PAGE_BITS && count > 1; round++) {
+    u32 count = *(u32 *)pool_at(tables, granule);
+    u32 rules = *(u32 *)pool_at(tables, granule + 1);
+    u32 first = granule + 2;
+    for (u32 round = 0; round < GRANULE_BITS && count > 1; round++) {
         u32 half = count / 2;
         first += half_if_at_most(half, *(u32 *)pool_at(tables, first + half) >> 16, offset);
         count -= half;
@@ -71,15 +72,15 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
     if (!scratch || !tables)
         return 0;
 
-    u32 page = find_page(scratch->process.mappings, scratch->process.mapping_count, address);
-    if (!page)
+    u32 granule = find_granule(scratch->process.mappings, scratch->process.mapping_count, address);
+    if (!granule)
         return 0;
-    if (page == DIRECTORY_GENERATED_CODE) {
+    if (granule == DIRECTORY_GENERATED_CODE) {
         native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
         return 1;
     }
     // The pool starts with zeros, which are RULE_NONE.
-    u32 word = page == DIRECTORY_NO_RULES ? 0 : find_rule_word(page, address % PAGE_BYTES);
+    u32 word = granule == DIRECTORY_NO_RULES ? 0 : find_rule_word(granule, address % GRANULE_BYTES);
     scratch->rule = *(const struct unwind_rule *)pool_at(tables, word);
     *cached_rule_for(scratch, address) =
         (struct cached_rule){ address, tables_identity(scratch), scratch->rule };
@@ -114,7 +115,7 @@ walk_inline int walk_native_frame(u32 cpu)
     scratch->payload_size += sizeof(*slot);
     scratch->sample.native_count++;
     if (frame.address - scratch->text_start < scratch->text_end - scratch->text_start)
-        scratch->in_interpreter = 1;
+        scratch->in_runtime = 1;
 
     enum native_status status = native_walk_step(&scratch->native, &scratch->port, &scratch->rule);
     scratch->sample.native_status = status;
@@ -128,25 +129,7 @@ static long native_iteration(u32 index, u32 *cpu)
 
 walk_inline void start_native_walk(struct native_walk *walk, const struct saved_registers *saved)
 {
-    u64 *general = walk->registers.general;
-    general[0] = saved->ax;
-    general[1] = saved->dx;
-    general[2] = saved->cx;
-    general[3] = saved->bx;
-    general[4] = saved->si;
-    general[5] = saved->di;
-    general[6] = saved->bp;
-    general[7] = saved->sp;
-    general[8] = saved->r8;
-    general[9] = saved->r9;
-    general[10] = saved->r10;
-    general[11] = saved->r11;
-    general[12] = saved->r12;
-    general[13] = saved->r13;
-    general[14] = saved->r14;
-    general[15] = saved->r15;
-    // The signal trampoline ends with its system call, and musl has another function right after.
-    walk->registers.pc = saved->orig_ax == SYSCALL_SIGRETURN ? saved->ip - SYSCALL_SIZE : saved->ip;
+    saved_walk_registers(saved, &walk->registers);
     walk->known = ALL_REGISTERS;
     walk->interrupted = 1;
 }
@@ -157,5 +140,5 @@ walk_inline void walk_native_stack(struct scratch *scratch, u32 cpu, struct task
     start_native_walk(&scratch->native, &scratch->saved);
     scratch->sample.native_status = NATIVE_MORE;
     if (scratch->process.mapping_count)
-        bpf_loop(PYTHON_NATIVE_FRAME_LIMIT + 1, native_iteration, &cpu, 0);
+        bpf_loop(INTERPRETER_FRAME_LIMIT + 1, native_iteration, &cpu, 0);
 }

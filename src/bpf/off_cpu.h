@@ -102,9 +102,8 @@ walk_inline void describe_wait(struct wait_details *wait, const struct thread_cl
                                struct task_struct *task, const struct saved_registers *saved)
 {
     wait->start_ns = clock->since_ns;
-    wait->system_call = task->flags & PF_KTHREAD ? -1 : (s64)saved->orig_ax;
-    wait->arguments[0] = saved->di;
-    wait->arguments[1] = saved->si;
+    wait->system_call = task->flags & PF_KTHREAD ? -1 : saved->system_call;
+    saved_call_arguments(saved, wait->arguments);
     wait->waker = clock->waker;
     wait->on_device = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 }
@@ -151,7 +150,7 @@ walk_inline void request_stack(void *context, struct task_struct *task,
 
     read_saved_registers(task, &scratch->saved);
     resumed->tid = task->pid;
-    resumed->pc = scratch->saved.ip;
+    resumed->pc = scratch->saved.pc;
     resumed->sp = scratch->saved.sp;
     resumed->wait = *times;
     describe_wait(&resumed->wait, clock, task, &scratch->saved);

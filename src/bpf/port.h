@@ -11,12 +11,14 @@
 // Makes the compiler keep a bounds check that it could prove needless, for the verifier's sake.
 #define opaque(variable) asm volatile("" : "+r"(variable))
 
-enum { WINDOW_BYTES = 1024, READ_AHEAD_BYTES = 1536 };
+const volatile struct settings settings = { 0 };
+
+enum { WINDOW_BYTES = 1024, HEAP_WINDOW_BYTES = 4096, READ_AHEAD_BYTES = 1536 };
 
 // What was last read of one heap.
 struct heap_window {
     u64 address, size;
-    u64 words[(PAGE_BYTES + PORT_VIEW_BYTES) / sizeof(u64)];
+    u64 words[(HEAP_WINDOW_BYTES + PORT_VIEW_BYTES) / sizeof(u64)];
 };
 
 struct walk_port {
@@ -78,8 +80,8 @@ walk_inline bool port_fill(struct walk_port *port, struct heap_window *window, u
 {
     u64 distance = address - window->address + READ_AHEAD_BYTES;
     u64 around = distance < window->size + 2 * READ_AHEAD_BYTES ? READ_AHEAD_BYTES : 0;
-    u64 before = least_of(around, address % PAGE_BYTES);
-    u64 after = least_of(around + PORT_VIEW_BYTES - size, -(address + size) % PAGE_BYTES);
+    u64 before = least_of(around, address & settings.page_mask);
+    u64 after = least_of(around + PORT_VIEW_BYTES - size, -(address + size) & settings.page_mask);
     window->address = address - before;
     window->size = size = before + size + after;
     opaque(size);
@@ -94,8 +96,8 @@ walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u
 {
     struct heap_window *window = &port->heaps[heap];
     u64 offset = address - window->address;
-    if ((offset >= PAGE_BYTES || offset + size > window->size) &&
+    if ((offset >= HEAP_WINDOW_BYTES || offset + size > window->size) &&
         !port_fill(port, window, address, size))
         return NULL;
-    return &window->words[(address - window->address) % PAGE_BYTES / sizeof(u64)];
+    return &window->words[(address - window->address) % HEAP_WINDOW_BYTES / sizeof(u64)];
 }

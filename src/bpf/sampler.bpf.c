@@ -2,8 +2,8 @@
 // --idle for its waits.
 #include "bpf/native_stack.h"
 #include "bpf/off_cpu.h"
+#include "bpf/runtimes.h"
 #include "bpf/ticks.h"
-#include "runtime/python/walk/loop.bpf.h"
 
 // bpf_probe_read_user is only offered to programs under a licence that the kernel's can combine
 // with.
@@ -27,12 +27,13 @@ walk_inline void load_process(struct scratch *scratch, struct shared_tables *tab
 
     scratch->frame_limit = FRAME_LIMIT;
     scratch->text_start = scratch->text_end = 0;
-    scratch->in_interpreter = 0;
-    if (scratch->process.python) {
-        const struct python_process *python = pool_at(tables, scratch->process.python);
-        scratch->frame_limit = PYTHON_NATIVE_FRAME_LIMIT;
-        scratch->text_start = python->text_start;
-        scratch->text_end = python->text_end;
+    // The native walk watches one range of code, so with several runtimes each is asked.
+    scratch->in_runtime = scratch->process.runtime_count > 1;
+    if (scratch->process.runtime_count) {
+        const struct runtime_config *first = pool_at(tables, scratch->process.runtimes);
+        scratch->frame_limit = INTERPRETER_FRAME_LIMIT;
+        scratch->text_start = first->text_start;
+        scratch->text_end = first->text_end;
     }
 }
 
@@ -48,11 +49,12 @@ __noinline int walk_user_stacks(u32 cpu)
     load_process(scratch, tables);
     port_forget(&scratch->port);
     walk_native_stack(scratch, cpu, task);
-    if (scratch->process.python) {
-        scratch->image_hash =
+    if (scratch->process.runtime_count)
+        scratch->managed.image_hash =
             hash_word(hash_word(task->group_leader->start_time, task->self_exec_id), sample->pid);
-        walk_python_stack(cpu);
-    }
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT && slot < scratch->process.runtime_count;
+         slot++)
+        walk_managed_stack(cpu, slot);
     if (sample->tables_as_of_ns && scratch->process.epoch != *(volatile u32 *)&tables->epoch)
         sample->flags |= SAMPLE_TABLES_CHANGED;
 
@@ -66,7 +68,7 @@ __noinline int walk_user_stacks(u32 cpu)
 walk_inline void add_kernel_stack(struct scratch *scratch, struct bpf_perf_event_data *tick)
 {
     u64 *addresses = payload_room(scratch, KERNEL_FRAME_LIMIT * sizeof(u64));
-    if (!addresses || tick->regs.cs & 3)
+    if (!addresses || saved_in_user_mode(&tick->regs))
         return;
     long size = bpf_get_stack(tick, addresses, KERNEL_FRAME_LIMIT * sizeof(u64), 0);
     if (size <= 0)
@@ -271,7 +273,7 @@ int on_resume(u64 *arguments)
 
     start_sample(scratch, task, bpf_ktime_get_ns());
     read_saved_registers(task, &scratch->saved);
-    if (scratch->saved.ip != scratch->resumed.pc || scratch->saved.sp != scratch->resumed.sp)
+    if (scratch->saved.pc != scratch->resumed.pc || scratch->saved.sp != scratch->resumed.sp)
         scratch->sample.native_status = NATIVE_UNREADABLE; // It came too late.
     else if (has_user_stack(task))
         walk_user_stacks(cpu);

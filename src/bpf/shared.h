@@ -2,13 +2,11 @@
 // come out. docs/architecture.md explains how they are used.
 #pragma once
 
-#include "runtime/python/walk/types.h"
-#include "walk/native_frame.h"
-#include "walk/rule.h"
+#include "walk/managed.h"
 
 enum {
-    PAGE_BITS = 12,
-    PAGE_BYTES = 1 << PAGE_BITS,
+    GRANULE_BITS = 12, // The directory's unit of code, whatever the size of a page.
+    GRANULE_BYTES = 1 << GRANULE_BITS,
     PID_LIMIT = 1 << 22,
     POOL_WORDS = 1 << 21,
     PROCESS_LIMIT = 1 << 14,
@@ -17,7 +15,6 @@ enum {
     SEEN_CODE_SLOTS = 1 << 16,
     THREAD_HINT_SLOTS = 1 << 14,
     KERNEL_FRAME_LIMIT = 127,
-    PYTHON_ENTRY_LIMIT = 2 * FRAME_LIMIT, // Frames and markers.
 };
 
 enum scope { SCOPE_FOLLOWED, SCOPE_CGROUP, SCOPE_SYSTEM };
@@ -28,6 +25,7 @@ struct settings {
     u32 pid_namespace;    // The inode number of the recorder's, or 0 for the outermost.
     u64 ring_wake_bytes;  // Wake the reader when this much is waiting.
     u64 ring_stack_bytes; // Copy no stack when this much is, and so keep room for samples.
+    u32 page_mask;        // The size of a page, less one.
     u32 period_ns;
     u32 idle; // Time off the CPU is recorded too.
 };
@@ -35,12 +33,12 @@ struct settings {
 // Values of `directory` that are no place in the pool.
 enum { DIRECTORY_NO_RULES = 1, DIRECTORY_GENERATED_CODE = 2, POOL_FIRST_WORD = 4 };
 
-// The directory has a word for each page of the mapping: 0 until its rows are loaded, then where
+// The directory has a word for each granule of the mapping: 0 until its rows are loaded, then where
 // they are in the pool. There, a count comes first, then the place of a list of rules, and then
-// rows of (offset in page << 16 | index in that list).
+// rows of (offset in granule << 16 | index in that list).
 struct kernel_mapping {
     u64 start;
-    u32 pages;
+    u32 granules;
     u32 directory;
 };
 _Static_assert(sizeof(struct kernel_mapping) == 16, "shared with the kernel");
@@ -50,8 +48,8 @@ struct kernel_process {
     u64 as_of_ns; // It reflects the mapping events up to here.
     u32 epoch;
     u32 mappings; // In order of address.
-    u32 mapping_count;
-    u32 python; // A struct python_process, or 0.
+    u32 runtimes; // Their struct runtime_config, one after the other.
+    u16 mapping_count, runtime_count;
 };
 _Static_assert(sizeof(struct kernel_process) == 24, "shared with the kernel");
 
@@ -65,11 +63,11 @@ struct shared_tables {
     u64 slow_tick_ns;    // The clocks' period, if that is longer than the rate's; otherwise 0.
     u64 clock_opened_ns; // The latest, on any CPU.
     u64 followed[PID_LIMIT / 64];        // One bit for each pid.
-    u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the code objects that were sent.
-    u64 known_states[THREAD_HINT_SLOTS]; // By tid.
+    u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the managed code that was sent.
+    u64 thread_hints[THREAD_HINT_SLOTS]; // By tid and runtime.
     u32 pool[POOL_WORDS + 128]; // The excess lets the verifier see that a struct at any word fits.
 };
-_Static_assert(sizeof(struct python_process) <= 128 * sizeof(u32), "fits in the excess");
+_Static_assert(sizeof(struct runtime_config) <= 128 * sizeof(u32), "fits in the excess");
 
 enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_EXEC };
 
@@ -82,8 +80,7 @@ struct record_header {
 enum sample_flag {
     SAMPLE_KERNEL_THREAD = 1,
     SAMPLE_TABLES_CHANGED = 2, // The pool was emptied during the walk.
-    SAMPLE_WALKED_PYTHON = 4,
-    SAMPLE_WAIT = 8,
+    SAMPLE_WAIT = 4,
 };
 
 enum thread_phase { PHASE_ON_CPU, PHASE_RUNNABLE, PHASE_BLOCKED };
@@ -124,7 +121,7 @@ struct wait_details {
 };
 _Static_assert(sizeof(struct wait_details) == 72, "shared with the kernel");
 
-// After it come its native frames, its Python frames and its kernel addresses, each innermost
+// After it come its native frames, its managed frames and its kernel addresses, each innermost
 // first, and with SAMPLE_WAIT a struct wait_details. If `native_status` is NATIVE_MORE, the tables
 // lacked something: a struct native_walk comes last, for user space to go on from.
 struct sample_record {
@@ -135,13 +132,14 @@ struct sample_record {
     u32 pid, tid;
     u32 inner_pid, inner_tid;
     u32 uid;
-    struct python_outcome python;
-    u16 native_count, python_count, kernel_count;
+    struct managed_outcome managed[PROCESS_RUNTIME_LIMIT];
+    u16 native_count, managed_count, kernel_count;
     u8 native_status; // enum native_status
     u8 flags;         // enum sample_flag
+    u16 reserved;
     char comm[16];
 };
-_Static_assert(sizeof(struct sample_record) == 88, "shared with the kernel");
+_Static_assert(sizeof(struct sample_record) == 104, "shared with the kernel");
 
 // A thread that is still off the CPU when the recording ends.
 struct waiting_record {

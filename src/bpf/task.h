@@ -7,7 +7,7 @@ walk_inline void describe_task(struct sample_record *sample, struct task_struct 
 {
     *sample = (struct sample_record){
         .header = { .kind = RECORD_SAMPLE, .cpu = bpf_get_smp_processor_id(), .time_ns = time_ns },
-        .thread_pointer = task->thread.fsbase,
+        .thread_pointer = task_thread_pointer(&task->thread),
         .pid = task_pid(task),
         .tid = task_tid(task),
         .inner_pid = task_inner_tid(task->group_leader),

@@ -66,8 +66,8 @@ walk_inline bool in_interrupt(struct task_struct *task, u64 here)
     if (here - (u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_BYTES)
         return true;
     const struct saved_registers *saved = (const void *)bpf_task_pt_regs(task);
-    s64 system_call = 0;
-    bpf_probe_read_kernel(&system_call, sizeof(system_call), &saved->orig_ax);
+    __typeof__(saved->system_call + 0) system_call = 0;
+    bpf_probe_read_kernel(&system_call, sizeof(system_call), &saved->system_call);
     return system_call < 0 && !(task->flags & (PF_KTHREAD | PF_EXITING));
 }
 

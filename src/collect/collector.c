@@ -47,7 +47,7 @@ void collector_free(struct collector *collector)
     modules_free(&collector->modules);
     rule_cache_free(&collector->rules);
     vector_free(&collector->native.frames);
-    vector_free(&collector->python.frames);
+    vector_free(&collector->managed.frames);
     vector_free(&collector->due_pids);
     pthread_mutex_destroy(&collector->lock);
     free(collector);
@@ -84,6 +84,11 @@ void collector_note(struct collector *collector, const char *text)
 struct process *collector_process(struct collector *collector, u32 pid, u64 time_ns)
 {
     return process_table_find(&collector->processes, pid, time_ns);
+}
+
+struct modules *collector_modules(struct collector *collector)
+{
+    return &collector->modules;
 }
 
 void collector_advance(struct collector *collector, u64 time_ns)

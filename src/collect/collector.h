@@ -7,6 +7,7 @@
 //     collector_samples.h    a source: samples
 //     collector_cpu_time.h   a source: CPU time that has no sample
 //     collector_tables.h     a source that walks stacks with tables of its own
+//     collector_snapshots.h  a dump, which hands each thread in as one sample
 //     collector_intervals.h  an owner that cuts the recording into intervals
 //     collector_observers.h  what adds rows of its own, such as zones
 //
@@ -40,8 +41,8 @@ void collector_note(struct collector *collector, const char *text);
 // What had that pid at that time, or NULL. Valid while the lock is held.
 struct process *collector_process(struct collector *collector, u32 pid, u64 time_ns);
 
-// When collector_advance should next be called, to sample asyncio's tasks. UINT64_MAX if there is
-// no such need.
+// When collector_advance should next be called, to sample the runtimes' tasks. UINT64_MAX if there
+// is no such need.
 u64 collector_advance_due_ns(const struct collector *collector);
 
 // Names the samples so far. Both let go of the lock for a while; only one thread may call them.

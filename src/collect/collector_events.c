@@ -6,8 +6,24 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "collect/internal.h"
+#include "recording/language.h"
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
+
+static void note_unwalkable_runtimes(struct collector *collector, const struct module *module)
+{
+    for (const struct runtime_file *file = module->runtimes; file; file = file->next) {
+        if (!file->problem && !collector->replay)
+            continue;
+        scoped(memory_free) char *problem = collector->replay
+                                                ? text_format("perf does not record %s frames",
+                                                              language_named(file->ops->name).title)
+                                                : text_copy(file->problem);
+        scoped(memory_free) char *note =
+            text_format("%s: only native frames are shown: %s", module->path, problem);
+        writer_note(collector->writer, note);
+    }
+}
 
 static void add_mapping(struct collector *collector, struct process *process,
                         const struct mapping_event *mapping, bool was_announced)
@@ -26,14 +42,8 @@ static void add_mapping(struct collector *collector, struct process *process,
     }
 
     struct module *module = modules_acquire(&collector->modules, mapping, process->root);
-    const char *problem = module && module->python ? python_file_problem(module->python) : NULL;
-    if (module && module->python && collector->replay)
-        problem = "perf does not record Python frames";
-    if (problem) {
-        scoped(memory_free) char *note =
-            text_format("%s: only native frames are shown: %s", module->path, problem);
-        writer_note(collector->writer, note);
-    }
+    if (module)
+        note_unwalkable_runtimes(collector, module);
     if (process_map(process, mapping, module))
         collector_make_due(collector, process);
 }
@@ -115,6 +125,11 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
     read_container(process, tid);
     collector_rescan(collector, process, tid);
     return process;
+}
+
+struct process *collector_add_process(struct collector *collector, u32 pid)
+{
+    return process_table_add(&collector->processes, pid, 0);
 }
 
 void collector_adopt(struct collector *collector, u32 pid, u64 exec_ns)
@@ -209,7 +224,7 @@ bool collector_exec_details(struct collector *collector, const struct exec_detai
         read_container(process, process->pid);
 
     // The end of an exec wipes what the source may have been given during it.
-    if (process->python)
+    if (process->runtimes)
         collector_make_due(collector, process);
     return true;
 }

@@ -46,7 +46,6 @@ static void forget_process_rows(struct process *process)
 {
     process->id = 0;
     process->row_is_current = false;
-    map_free(&process->python_frames);
     slots_forget_rows(&process->slots);
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);) {
         struct thread *thread = entry.value;
@@ -116,7 +115,7 @@ static void drop_unmapped_code(struct collector *collector, struct process *proc
     process->checked_mapping_count = process->space.current.count;
 }
 
-void collector_clean(struct collector *collector, bool forget_python_code)
+void collector_clean(struct collector *collector, bool forget_managed_code)
 {
     bool has_lost_events = collector->losses.events != collector->cleaned_lost_events;
     collector->cleaned_lost_events = collector->losses.events;
@@ -127,8 +126,11 @@ void collector_clean(struct collector *collector, bool forget_python_code)
         if (has_lost_events)
             end_missing_threads(collector, process);
         drop_unmapped_code(collector, process);
-        if (process->python && forget_python_code)
-            python_forget_unused_code(process->python);
+        for (u32 i = 0; forget_managed_code && i < runtime_set_configs(process->runtimes)->count;
+             i++) {
+            struct runtime *runtime = process->runtimes->items[i];
+            runtime->ops->forget_unused_code(runtime);
+        }
     }
     // Whatever was ever read of a file would otherwise stay resident.
     for (size_t i = 0; i < collector->modules.all.count; i++) {

@@ -6,8 +6,8 @@
 // Finishes the file. Keep the lock until the next one has begun, at *end_ns.
 must_use struct error *collector_end_interval(struct collector *collector, u64 *end_ns);
 void collector_begin_interval(struct collector *collector, int fd, const struct session *session);
-// Drops what only a long run piles up. Python code is for a source that will send it again.
-void collector_clean(struct collector *collector, bool forget_python_code);
+// Drops what only a long run piles up. Managed code is for a source that will send it again.
+void collector_clean(struct collector *collector, bool forget_managed_code);
 
 // What it holds, with all that has ended a moment ago.
 struct collector_census {

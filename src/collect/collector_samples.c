@@ -1,9 +1,7 @@
 // How the collector handles samples.
-#include "base/text.h"
 #include "collect/internal.h"
 #include "collect/stack/symbolizer_jit.h"
 #include "collect/wait_reason.h"
-#include "runtime/python/gil.h"
 #include "target/proc/libc_threads.h"
 
 enum { QUEUE_FRAME_LIMIT = 4 << 20 };
@@ -14,7 +12,7 @@ enum { QUEUE_FRAME_LIMIT = 4 << 20 };
 // A thread gets its name some time after it starts, and may change it, so the checks begin close
 // together and draw apart. Reading through the thread's own id makes sure that it is still alive,
 // and so that its pthread id has not passed to another.
-static void check_python_name(struct process *process, struct thread *thread, u64 time_ns)
+static void check_managed_name(struct process *process, struct thread *thread, u64 time_ns)
 {
     if (time_ns < thread->next_name_check_ns || thread->end_ns)
         return;
@@ -23,12 +21,8 @@ static void check_python_name(struct process *process, struct thread *thread, u6
     thread->next_name_check_ns = time_ns + interval_ns;
 
     struct live_memory live = live_memory_of(thread->tid);
-    const char *name = python_thread_name(process->python, &live.memory, thread->pthread_id);
-    if (!name || (thread->python_name && text_equal(name, thread->python_name)))
-        return;
-    free(thread->python_name);
-    thread->python_name = text_copy(name);
-    thread->row_is_current = false;
+    thread_set_managed_name(
+        thread, runtime_set_thread_name(process->runtimes, &live.memory, thread->pthread_id));
 }
 
 // A wait is sampled at its end, and the thread may be gone a moment later.
@@ -37,16 +31,16 @@ void collector_name_waiting_threads(struct collector *collector)
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
         struct process *process = *(struct process **)entry.value;
         for (struct map_entry member = { 0 };
-             process->python && map_next(&process->threads, &member);) {
+             process->runtimes && map_next(&process->threads, &member);) {
             struct thread *thread = member.value;
-            if (thread->python_name || thread->end_ns ||
+            if (thread->managed_name || thread->end_ns ||
                 thread->name_check_interval_ns >= NS_PER_S ||
                 collector->now_ns < thread->next_name_check_ns)
                 continue;
             struct live_memory live = live_memory_of(thread->tid);
             if (!thread->pthread_id)
                 thread->pthread_id = pthread_find_id(&live.memory, thread->tid);
-            check_python_name(process, thread, collector->now_ns);
+            check_managed_name(process, thread, collector->now_ns);
         }
     }
 }
@@ -87,13 +81,13 @@ static struct thread *update_thread(struct process *process, const struct raw_sa
         thread->end_ns = raw->time_ns;
         thread->row_is_current = false;
     }
-    if (process->python && raw->python_outcome.found != PYTHON_FOUND_NONE)
-        check_python_name(process, thread, raw->time_ns);
+    if (process->runtimes && managed_walks_know_thread(&raw->managed))
+        check_managed_name(process, thread, raw->time_ns);
     return thread;
 }
 
-static void complete_native_stack(struct collector *collector, struct process *process,
-                                  const struct raw_sample *raw, struct native_stack *native)
+void collector_walk_native(struct collector *collector, struct process *process,
+                           const struct raw_sample *raw, struct native_stack *native)
 {
     native_stack_complete(native, &collector->rules, process, raw, &collector->code_observer);
 
@@ -107,26 +101,28 @@ static void complete_native_stack(struct collector *collector, struct process *p
     if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
         collector_make_due(collector, process);
 
-    size_t trusted =
-        symbolizer_jit_trusted_frames(&collector->processes, process, raw->tid,
-                                      native->frames.items, native->frames.count, raw->time_ns);
+    struct live_memory live;
+    size_t trusted = symbolizer_jit_trusted_frames(
+        &collector->processes, process, raw_sample_present(raw, &live), native->frames.items,
+        native->frames.count, raw->time_ns);
     if (trusted < native->frames.count) {
         native->frames.count = trusted;
-        native->end = END_NO_UNWIND_INFO;
+        native->end = END_NO_FRAME_POINTER;
     }
 }
 
 static bool awaits_gil(struct process *process, const struct raw_sample *raw)
 {
-    if (!process->python || raw->python_outcome.found == PYTHON_FOUND_NONE)
+    struct runtime *runtime = runtime_set_with_gil(process->runtimes);
+    if (runtime_outcome(runtime, raw->managed.outcomes).found == FOUND_NONE)
         return false;
     // At every kind of sample, since a short process may be gone by its first wait for the GIL.
     if (raw->time_ns >= process->next_gil_search_ns) {
         struct live_memory live = live_memory_of(raw->tid);
-        python_find_gils(process->python, &live.memory);
+        runtime->ops->gil->find(runtime, &live.memory);
         process->next_gil_search_ns = raw->time_ns + GIL_SEARCH_INTERVAL_NS;
     }
-    return raw->wait && python_is_gil_address(process->python, wait_futex(raw->wait));
+    return raw->wait && runtime->ops->gil->has_address(runtime, wait_futex(raw->wait));
 }
 
 static void set_waker(struct collector *collector, const struct wait_details *wait,
@@ -183,10 +179,9 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
 }
 
-void collector_add_sample(struct collector *collector, struct process *process,
-                          const struct raw_sample *raw, const struct native_stack *native)
+static void add_sample(struct collector *collector, struct process *process, struct thread *thread,
+                       const struct raw_sample *raw, const struct native_stack *native)
 {
-    struct thread *thread = update_thread(process, raw);
     struct pending_queue *queue = &collector->symbolizer.queue;
     size_t first_frame = queue->frames.count;
     if (first_frame > QUEUE_FRAME_LIMIT) {
@@ -208,10 +203,9 @@ void collector_add_sample(struct collector *collector, struct process *process,
 
     struct wait_details wait = raw->wait ? *raw->wait : (struct wait_details){ 0 };
     wait_cut(&wait, thread->written_until_ns, UINT64_MAX);
-    bool runs_python = sample.gil == GIL_THIS_THREAD ||
-                       (sample.gil == GIL_DISABLED && sample.managed == MANAGED_INSIDE);
-    if ((collector->gil_only && !runs_python) ||
-        (raw->wait && !wait.blocked_ns && !wait.runnable_ns)) {
+    bool has_gil = sample.gil == GIL_THIS_THREAD ||
+                   (sample.gil == GIL_DISABLED && sample.managed == MANAGED_INSIDE);
+    if ((collector->gil_only && !has_gil) || (raw->wait && !wait.blocked_ns && !wait.runnable_ns)) {
         queue->frames.count = first_frame;
         return;
     }
@@ -226,6 +220,20 @@ void collector_add_sample(struct collector *collector, struct process *process,
         enqueue_wait(collector, thread, pending, &wait, raw);
     else
         enqueue(collector, thread, pending, raw->time_ns);
+}
+
+void collector_add_sample(struct collector *collector, struct process *process,
+                          const struct raw_sample *raw, const struct native_stack *native)
+{
+    add_sample(collector, process, update_thread(process, raw), raw, native);
+}
+
+const merged_frames *collector_add_snapshot(struct collector *collector, struct process *process,
+                                            const struct raw_sample *raw,
+                                            const struct native_stack *native)
+{
+    add_sample(collector, process, process_thread(process, raw->tid, 0), raw, native);
+    return &collector->builder.merger.frames;
 }
 
 // NULL if its samples are not wanted.
@@ -249,29 +257,27 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     struct raw_sample weighed = *raw;
     if (!raw->wait && !raw->type && !collector_admit_tick(collector, process, &weighed))
         return;
-    complete_native_stack(collector, process, &weighed, &collector->native);
+    collector_walk_native(collector, process, &weighed, &collector->native);
     collector_add_sample(collector, process, &weighed, &collector->native);
 }
 
 void collector_walk_blocked(struct collector *collector, struct process *process,
                             struct raw_sample *raw, struct native_stack *native,
-                            struct python_stack *python)
+                            struct managed_stack *managed)
 {
-    complete_native_stack(collector, process, raw, native);
-    python->frames.count = 0;
-    if (!process->python || raw->native_status != NATIVE_MORE)
+    collector_walk_native(collector, process, raw, native);
+    managed_stack_clear(managed);
+    if (!process->runtimes || raw->native_status != NATIVE_MORE)
         return;
-    struct python_thread thread = {
+    struct walk_request request = {
+        .configs = &process->runtimes->configs,
+        .memory = raw->memory,
         .thread_pointer = raw->thread_pointer,
         .stack_pointer = raw->resume->registers.general[REGISTER_SP],
-        .tid = raw->inner_tid,
-        .in_interpreter = 1,
+        .inner_tid = raw->inner_tid,
     };
-    python_walker_run(python, raw->memory, python_describe(process->python), &thread);
-    raw->walked_python = true;
-    raw->python = python->frames.items;
-    raw->python_count = python->frames.count;
-    raw->python_outcome = python->outcome;
+    managed_stack_walk(managed, &request);
+    raw->managed = managed_stack_walks(managed);
 }
 
 void collector_sample_blocked(struct collector *collector, const struct raw_sample *raw,
@@ -281,7 +287,7 @@ void collector_sample_blocked(struct collector *collector, const struct raw_samp
     if (!process)
         return;
     struct raw_sample walked = *raw;
-    collector_walk_blocked(collector, process, &walked, &collector->native, &collector->python);
+    collector_walk_blocked(collector, process, &walked, &collector->native, &collector->managed);
     if (!has_stayed(context))
         return;
     collector_add_sample(collector, process, &walked, &collector->native);

@@ -3,7 +3,6 @@
 
 #include "collect/collector.h"
 #include "collect/stack/unwind.h"
-#include "runtime/python/walk/loop.h"
 
 void collector_sample(struct collector *collector, const struct raw_sample *sample);
 
@@ -12,12 +11,16 @@ void collector_sample(struct collector *collector, const struct raw_sample *samp
 void collector_sample_blocked(struct collector *collector, const struct raw_sample *sample,
                               bool (*has_stayed)(void *context), void *context);
 
-// The two steps of that, for a source that adds one stack several times.
+// The steps of that, for a source that takes them at different times.
 //
-// Walks both stacks of a blocked thread, and puts the Python frames into `raw`.
+// Completes the native stack.
+void collector_walk_native(struct collector *collector, struct process *process,
+                           const struct raw_sample *raw, struct native_stack *native);
+
+// Walks both stacks of a blocked thread, and points `raw` to the managed frames.
 void collector_walk_blocked(struct collector *collector, struct process *process,
                             struct raw_sample *raw, struct native_stack *native,
-                            struct python_stack *python);
+                            struct managed_stack *managed);
 
 // Queues a sample whose stacks have been walked.
 void collector_add_sample(struct collector *collector, struct process *process,

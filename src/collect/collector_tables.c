@@ -41,7 +41,7 @@ void collector_make_all_due(struct collector *collector)
 {
     for (struct map_entry entry = { 0 }; map_next(&collector->processes.by_pid, &entry);) {
         struct process *process = *(struct process **)entry.value;
-        if (process->python)
+        if (process->runtimes)
             collector_make_due(collector, process);
     }
 }

@@ -6,11 +6,11 @@
 #include "collect/collector_intervals.h"
 #include "collect/collector_observers.h"
 #include "collect/collector_samples.h"
+#include "collect/collector_snapshots.h"
 #include "collect/collector_tables.h"
 #include "collect/process/process_table.h"
-#include "collect/stack/merge.h"
+#include "collect/stack/builder.h"
 #include "collect/task_sampler.h"
-#include "runtime/python/walk/loop.h"
 
 struct collector {
     pthread_mutex_t lock;
@@ -29,7 +29,7 @@ struct collector {
     struct ledger *ledger; // NULL unless the source has opened it.
     u64 period_ns;         // Is set with it.
     struct native_stack native;
-    struct python_stack python;
+    struct managed_stack managed;
 
     struct code_observer code_observer;
     u32_vector due_pids;
@@ -65,9 +65,6 @@ void collector_make_due(struct collector *collector, struct process *process);
 // Reads a process's mappings from /proc again, because an event must have gone missing.
 void collector_rescan(struct collector *collector, struct process *process, u32 tid);
 
-// A process of which nothing was announced. It is read from /proc if it is still there.
-struct process *collector_discover(struct collector *collector, u32 pid, u64 start_ns);
-
 // Ends the processes that have gone without a word, as those do that leave a cgroup.
 void collector_take_census(struct collector *collector);
 
@@ -80,5 +77,5 @@ void collector_add_unattributed(struct collector *collector, struct process *pro
 bool collector_admit_tick(struct collector *collector, struct process *process,
                           struct raw_sample *raw);
 
-// Reads the Python names of threads that have no sample yet.
+// Reads the runtimes' names for threads that have no sample yet.
 void collector_name_waiting_threads(struct collector *collector);

@@ -20,7 +20,7 @@ struct target {
 };
 
 // Whose memory the perf engine reads at each sample, which takes the right to trace them.
-enum live_reading { READ_NONE, READ_PYTHON, READ_ALL };
+enum live_reading { READ_NONE, READ_MANAGED, READ_ALL };
 
 struct source_options {
     struct target target;
@@ -51,6 +51,6 @@ struct source {
     bool calls_for_drains; // Whenever one is urgent, so that they can otherwise be rare.
     // Delivers the waits that have not ended, and returns how many processes its own tables hold.
     u64 (*end_interval)(struct source *source);
-    // Has Python code objects copied again at their next sight.
+    // Has managed code copied again at its next sight.
     void (*resend_code)(struct source *source);
 };

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/stack/symbolizer_managed.h"
 #include "collect/task_scopes.h"
-#include "runtime/python/symbolize.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 // For a process in which no loop runs.
@@ -15,12 +15,21 @@
 #define FORK_GRACE_NS (250 * NS_PER_MS)
 enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8 };
 
+// Of one process.
+struct look_history {
+    u64 last_look_ns;
+    bool runs_loop;
+};
+
+static const struct slot_type looks_slot = { .size = sizeof(struct look_history) };
+
 // One process in one round.
 struct visit {
     struct task_sampler *sampler;
     struct process_table *processes;
     struct symbolizer *symbolizer;
     struct process *process;
+    struct runtime *runtime;
     u64 time_ns, weight;
 };
 
@@ -37,7 +46,7 @@ struct sample_key {
 void task_sampler_free(struct task_sampler *sampler)
 {
     cached_memory_clear(&sampler->pages);
-    asyncio_tasks_free(&sampler->tasks);
+    task_list_free(&sampler->tasks);
     vector_free(&sampler->stacks);
 }
 
@@ -48,13 +57,10 @@ static struct elf_file *file_at(void *context, u64 address)
     return mapping && mapping->module ? mapping->module->elf : NULL;
 }
 
-struct asyncio_source task_source_of(struct process *process, struct memory *memory,
-                                     struct memory *cached)
+struct task_source task_source_of(struct process *process, struct memory *memory,
+                                  struct memory *cached)
 {
-    if (!process->asyncio)
-        process->asyncio = asyncio_new();
-    return (struct asyncio_source){
-        .python = process->python,
+    return (struct task_source){
         .memory = memory,
         .cached = cached,
         .inner_pid = process->inner_pid ? process->inner_pid : process->pid,
@@ -63,24 +69,24 @@ struct asyncio_source task_source_of(struct process *process, struct memory *mem
     };
 }
 
-static struct named_python_frame name_frame(const struct visit *visit, struct python_frame frame)
+static struct named_frame name_frame(const struct visit *visit, struct managed_frame frame)
 {
-    return python_symbolize_frame(visit->symbolizer, visit->process, &visit->sampler->pages.memory,
-                                  &frame);
+    return symbolizer_managed_frame(visit->symbolizer, visit->process, visit->runtime,
+                                    &visit->sampler->pages.memory, &frame);
 }
 
-static stack_id stack_of_parent(const struct visit *visit, const struct asyncio_task *task)
+static stack_id stack_of_parent(const struct visit *visit, const struct task *task)
 {
     if (!task->parent)
         return 0;
-    const struct asyncio_tasks *tasks = &visit->sampler->tasks;
+    const struct task_list *tasks = &visit->sampler->tasks;
     const u32 *stacks = visit->sampler->stacks.items;
     u32 first = tasks->list.items[task->parent - 1].first_frame + task->parent;
     u32 last = first + task->parent_frames - 1;
     if (!task->parent_is_busy)
         return stacks[last];
     // The line that the parent is at has nothing to do with this task.
-    struct python_frame frame = tasks->frames.items[last - task->parent];
+    struct managed_frame frame = tasks->frames.items[last - task->parent];
     frame.position = -1;
     return writer_stack(visit->symbolizer->writer, stacks[last - 1],
                         name_frame(visit, frame).frame);
@@ -89,8 +95,8 @@ static stack_id stack_of_parent(const struct visit *visit, const struct asyncio_
 // The parent's must have been built.
 static struct sample_key build_stack(const struct visit *visit, u32 index)
 {
-    const struct asyncio_tasks *tasks = &visit->sampler->tasks;
-    const struct asyncio_task *task = &tasks->list.items[index];
+    const struct task_list *tasks = &visit->sampler->tasks;
+    const struct task *task = &tasks->list.items[index];
     struct writer *writer = visit->symbolizer->writer;
     struct sample_key key = { .pthread_id = task->pthread_id, .inner_tid = task->inner_tid };
     if (task->state == TASK_UNREADABLE) {
@@ -102,8 +108,7 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
     u32 *stacks = visit->sampler->stacks.items + task->first_frame + index;
     key.stack = *stacks++ = stack_of_parent(visit, task);
     for (u32 i = 0; i < task->frame_count; i++) {
-        struct named_python_frame named =
-            name_frame(visit, tasks->frames.items[task->first_frame + i]);
+        struct named_frame named = name_frame(visit, tasks->frames.items[task->first_frame + i]);
         key.stack = stacks[i] = writer_stack(writer, key.stack, named.frame);
         key.task = i ? key.task : named.coroutine;
     }
@@ -122,7 +127,7 @@ static const struct thread *any_live_thread(const struct process *process)
 }
 
 // io_uring's threads share the pthread id of their maker, so the tid comes first. But in the child
-// of a fork Python may have its parent's. NULL if neither tells.
+// of a fork a runtime may have its parent's. NULL if neither tells.
 static struct thread *find_thread(const struct process *process, const struct sample_key *key)
 {
     struct thread *found = NULL;
@@ -135,17 +140,6 @@ static struct thread *find_thread(const struct process *process, const struct sa
         found = thread->pthread_id == key->pthread_id ? thread : found;
     }
     return found;
-}
-
-// A loop's thread may have rested ever since before it got its name.
-static void name_thread(const struct visit *visit, struct thread *thread, u64 pthread_id)
-{
-    const char *name =
-        python_thread_name(visit->process->python, &visit->sampler->pages.memory, pthread_id);
-    if (!name)
-        return;
-    thread->python_name = text_copy(name);
-    thread->row_is_current = false;
 }
 
 static void write_sample(const struct visit *visit, struct thread *thread,
@@ -169,7 +163,7 @@ static void write_sample(const struct visit *visit, struct thread *thread,
 // A task that waits for its children has its time in theirs, and one that runs in its thread's.
 static void write_samples(const struct visit *visit)
 {
-    const struct asyncio_tasks *tasks = &visit->sampler->tasks;
+    const struct task_list *tasks = &visit->sampler->tasks;
     vector_resize(&visit->sampler->stacks, tasks->frames.count + tasks->list.count);
     scoped(map_free) struct map counts = map_of(struct sample_key, u32);
     scoped(task_scopes_free) struct task_scopes scopes = { .tasks = tasks,
@@ -177,7 +171,7 @@ static void write_samples(const struct visit *visit)
                                                            .writer = visit->symbolizer->writer };
     for (size_t i = 0; i < tasks->order.count; i++) {
         scope_id scope = task_scopes_build(&scopes, tasks->order.items[i]);
-        const struct asyncio_task *task = &tasks->list.items[tasks->order.items[i]];
+        const struct task *task = &tasks->list.items[tasks->order.items[i]];
         if (task->state == TASK_RUNNING)
             continue;
         struct sample_key key = build_stack(visit, tasks->order.items[i]);
@@ -191,8 +185,11 @@ static void write_samples(const struct visit *visit)
         const struct sample_key *key = e.key;
         if (!thread || thread->pthread_id != key->pthread_id)
             thread = find_thread(visit->process, key);
-        if (thread && !thread->python_name)
-            name_thread(visit, thread, key->pthread_id);
+        // A loop's thread may have been blocked ever since before it got its name.
+        if (thread && !thread->managed_name)
+            thread_set_managed_name(thread, runtime_set_thread_name(visit->process->runtimes,
+                                                                    &visit->sampler->pages.memory,
+                                                                    key->pthread_id));
         if (thread)
             write_sample(visit, thread, key, *(u32 *)e.value);
         else
@@ -200,7 +197,7 @@ static void write_samples(const struct visit *visit)
     }
 }
 
-static void sample_process(struct visit *visit)
+static void sample_process(struct visit *visit, struct look_history *looks)
 {
     struct process *process = visit->process;
     struct task_sampler *sampler = visit->sampler;
@@ -209,10 +206,10 @@ static void sample_process(struct visit *visit)
         return;
     struct live_memory live = live_memory_of(thread->tid);
     cached_memory_restart(&sampler->pages, &live.memory);
-    struct asyncio_source source = task_source_of(process, &live.memory, &sampler->pages.memory);
+    struct task_source source = task_source_of(process, &live.memory, &sampler->pages.memory);
     source.wants_scopes = true;
-    asyncio_look(process->asyncio, &source, &sampler->tasks);
-    process->runs_loop = sampler->tasks.loop_is_running;
+    visit->runtime->ops->tasks->look(visit->runtime, &source, &sampler->tasks);
+    looks->runs_loop = sampler->tasks.loop_is_running;
     if (sampler->tasks.problem) {
         scoped(memory_free) char *note =
             text_format("process %u: %s", process->pid, sampler->tasks.problem);
@@ -234,14 +231,15 @@ static bool is_young(const struct process *process, u64 now_ns)
     return now_ns < max_u64(process->start_ns, process->exec_ns) + YOUTH_NS;
 }
 
-static bool is_due(const struct process_table *processes, const struct process *process, u64 now_ns)
+static bool is_due(const struct process_table *processes, const struct process *process,
+                   const struct look_history *looks, u64 now_ns)
 {
     bool is_fork = process->start_ns > max_u64(begin_of(processes), process->exec_ns);
-    if (!process->python || process->end_ns || process->is_ours ||
+    if (process->end_ns || process->is_ours ||
         (is_fork && now_ns < process->start_ns + FORK_GRACE_NS))
         return false;
-    return process->runs_loop || is_young(process, now_ns) ||
-           now_ns >= process->last_tasks_ns + SEARCH_INTERVAL_NS / 2;
+    return looks->runs_loop || is_young(process, now_ns) ||
+           now_ns >= looks->last_look_ns + SEARCH_INTERVAL_NS / 2;
 }
 
 u64 task_sampler_run(struct task_sampler *sampler, struct process_table *processes,
@@ -255,16 +253,25 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
     u64 interval_ns = has_just_begun ? SHORTEST_INTERVAL_NS : SEARCH_INTERVAL_NS;
     for (struct map_entry e = { 0 }; map_next(&processes->by_pid, &e);) {
         struct process *process = *(struct process **)e.value;
+        struct runtime *runtime = runtime_set_with_tasks(process->runtimes);
+        if (!runtime)
+            continue;
+        struct look_history *looks = slots_get(&process->slots, &looks_slot);
         u64 now_ns = clock_now_ns();
-        if (!is_due(processes, process, now_ns))
+        if (!is_due(processes, process, looks, now_ns))
             continue;
         u64 since_ns =
-            max_u64(process->last_tasks_ns, max_u64(process->start_ns, begin_of(processes)));
-        process->last_tasks_ns = now_ns;
-        struct visit visit = { sampler, processes, symbolizer,
-                               process, now_ns,    now_ns - min_u64(since_ns, now_ns) };
-        sample_process(&visit);
-        if (process->runs_loop || is_young(process, now_ns))
+            max_u64(looks->last_look_ns, max_u64(process->start_ns, begin_of(processes)));
+        looks->last_look_ns = now_ns;
+        struct visit visit = { sampler,
+                               processes,
+                               symbolizer,
+                               process,
+                               runtime,
+                               now_ns,
+                               now_ns - min_u64(since_ns, now_ns) };
+        sample_process(&visit, looks);
+        if (looks->runs_loop || is_young(process, now_ns))
             interval_ns = SHORTEST_INTERVAL_NS;
     }
 

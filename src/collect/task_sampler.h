@@ -1,4 +1,4 @@
-// Samples the suspended asyncio tasks of all Python processes, which run on meanwhile.
+// Samples the suspended tasks of all processes that have such, which run on meanwhile.
 //
 // A round takes time in proportion to the number of tasks, and no event is drained during it. So
 // the dearer a round, the later the next, and each sample weighs the time since the one before.
@@ -6,7 +6,7 @@
 
 #include "collect/process/process_table.h"
 #include "collect/stack/symbolizer.h"
-#include "runtime/python/asyncio/asyncio.h"
+#include "runtime/api/tasks.h"
 #include "target/memory/cached_memory.h"
 
 // All zeros is a new one.
@@ -15,13 +15,12 @@ struct task_sampler {
     u64 rounds, last_cost_ns;
     u64 lost_samples; // In this round.
     struct cached_memory pages;
-    struct asyncio_tasks tasks;
+    struct task_list tasks;
     u32_vector stacks; // For each task in turn: the stack under it, and that up to each frame.
 };
 
-// For a look at a process that runs Python. It has its `asyncio` afterwards.
-struct asyncio_source task_source_of(struct process *process, struct memory *memory,
-                                     struct memory *cached);
+struct task_source task_source_of(struct process *process, struct memory *memory,
+                                  struct memory *cached);
 
 void task_sampler_free(struct task_sampler *sampler);
 

@@ -40,7 +40,7 @@ static scope_id add_zones(struct task_scopes *scopes, scope_id scope, u32 first,
 }
 
 static scope_id add_labels(const struct task_scopes *scopes, scope_id scope,
-                           const struct asyncio_scope *own)
+                           const struct task_annotations *own)
 {
     struct cursor all = cursor_at(buffer_bytes(&scopes->tasks->labels), own->labels_offset);
     for (struct cursor in = cursor_over(cursor_bytes(&all, own->labels_size)); cursor_left(&in);) {
@@ -55,9 +55,8 @@ static scope_id add_labels(const struct task_scopes *scopes, scope_id scope,
 
 // The zones of a parent that is still in the body of a TaskGroup may have nothing to do with the
 // child. Those count that it had when it made the child, and has still.
-static u32 count_lasting_zones(const struct asyncio_tasks *tasks,
-                               const struct asyncio_scope *parent,
-                               const struct asyncio_scope *child)
+static u32 count_lasting_zones(const struct task_list *tasks, const struct task_annotations *parent,
+                               const struct task_annotations *child)
 {
     u32 count = 0, made_in = child->first_event + child->zone_count;
     while (count < parent->zone_count && count < child->maker_count &&
@@ -66,12 +65,12 @@ static u32 count_lasting_zones(const struct asyncio_tasks *tasks,
     return count;
 }
 
-static scope_id outer_zones_of(struct task_scopes *scopes, const struct asyncio_task *task)
+static scope_id outer_zones_of(struct task_scopes *scopes, const struct task *task)
 {
     if (!task->parent)
         return add_zones(scopes, 0, task->scope.first_around, task->scope.around_count);
     const struct task_scope *built = &scopes->by_task.items[task->parent - 1];
-    const struct asyncio_scope *parent = &scopes->tasks->list.items[task->parent - 1].scope;
+    const struct task_annotations *parent = &scopes->tasks->list.items[task->parent - 1].scope;
     if (!task->parent_is_busy)
         return built->zones;
     return add_zones(scopes, built->outer_zones, parent->first_event,
@@ -80,14 +79,14 @@ static scope_id outer_zones_of(struct task_scopes *scopes, const struct asyncio_
 
 scope_id task_scopes_build(struct task_scopes *scopes, u32 index)
 {
-    const struct asyncio_tasks *tasks = scopes->tasks;
+    const struct task_list *tasks = scopes->tasks;
     if (!tasks->events.count && !tasks->labels.count)
         return 0;
     if (!scopes->events.key_size) {
         scopes->events = map_of(u64, zone_event_id);
         vector_resize(&scopes->by_task, tasks->list.count);
     }
-    const struct asyncio_task *task = &tasks->list.items[index];
+    const struct task *task = &tasks->list.items[index];
     struct task_scope *built = &scopes->by_task.items[index];
     built->outer_zones = outer_zones_of(scopes, task);
     built->zones =

@@ -6,11 +6,11 @@
 
 #include "base/map.h"
 #include "recording/writer.h"
-#include "runtime/python/asyncio/asyncio.h"
+#include "runtime/api/tasks.h"
 
 // Set the first three members, and leave the rest zero.
 struct task_scopes {
-    const struct asyncio_tasks *tasks;
+    const struct task_list *tasks;
     struct memory *memory;
     struct writer *writer;
     struct map events; // Its address in the target -> zone_event_id.

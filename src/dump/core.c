@@ -1,14 +1,18 @@
 // The dump of a core file.
+#include "arch/abi.h"
+#include "arch/code_search.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/elf/sigbus_guard.h"
 #include "dump/core_modules.h"
+#include "target/memory/walk_port.h"
 #include "target/proc/procfs.h"
+#include "walk/native.h"
 
 static struct process *add_process(struct dumper *dumper, const struct core_file *core)
 {
-    struct process *process = process_table_add(&dumper->collector->processes, core->pid, 0);
+    struct process *process = collector_add_process(dumper->collector, core->pid);
     process->ppid = core->ppid;
     process->uid = core->uid;
     process->command = text_copy(core->command);
@@ -20,39 +24,28 @@ static struct process *add_process(struct dumper *dumper, const struct core_file
     return process;
 }
 
-// Whether the bytes before a return address can be a call through a register or through memory.
 static bool follows_indirect_call(struct memory *memory, u64 address)
 {
-    u8 code[7];
-    if (!memory_read(memory, address - sizeof(code), code, sizeof(code)))
-        return false;
-    for (size_t i = 0; i + 1 < sizeof(code); i++) {
-        u8 mode = code[i + 1] >> 6, operation = code[i + 1] >> 3 & 7, base = code[i + 1] & 7;
-        size_t displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
-        size_t size = 2 + (mode != 3 && base == 4) + displacement;
-        if (code[i] == 0xff && operation == 2 && i + size == sizeof(code))
-            return true;
-    }
-    return false;
+    u8 code[CALL_SIZE_MAX];
+    return memory_read(memory, address - sizeof(code), code, sizeof(code)) &&
+           code_ends_in_indirect_call((struct bytes){ code, sizeof(code) });
 }
 
-// A call through a bad pointer faults before the callee has run, so the caller is on top of the
-// stack. That is the frame that the reader is after.
-static void walk_past_wild_call(const struct snapshot *snapshot, struct view *view)
+// A call through a bad pointer faults before the callee has run, so the caller is found as from a
+// function's first instruction. That is the frame that the reader is after.
+static void walk_past_wild_call(const struct snapshot *snapshot, struct thread_capture *capture)
 {
-    struct native_walk *start = &view->start;
-    struct native_frame wild = native_walk_frame(start);
-    u64 caller;
-    if (view->native.end != END_UNMAPPED_CODE || view->native.frames.count != 1 ||
-        !memory_read(snapshot->memory, wild.sp, &caller, sizeof(caller)) ||
-        !follows_indirect_call(snapshot->memory, caller))
+    struct native_walk caller = capture->start;
+    struct native_frame wild = native_walk_frame(&caller);
+    struct unwind_rule rule = rule_at_entry();
+    if (capture->native.end != END_UNMAPPED_CODE || capture->native.frames.count != 1 ||
+        native_walk_step(&caller, &(struct walk_port){ snapshot->memory }, &rule) != NATIVE_MORE ||
+        !follows_indirect_call(snapshot->memory, caller.registers.pc))
         return;
-    start->registers.pc = caller;
-    start->registers.general[REGISTER_SP] += sizeof(caller);
-    start->interrupted = 0;
-    view_walk_native(snapshot, view);
+    capture->start = caller;
+    capture_walk_native(snapshot, capture);
 
-    __typeof__(view->native.frames) *frames = &view->native.frames;
+    __typeof__(capture->native.frames) *frames = &capture->native.frames;
     vector_push(frames, wild);
     memmove(frames->items + 1, frames->items, (frames->count - 1) * sizeof(wild));
     frames->items[0] = wild;
@@ -61,19 +54,20 @@ static void walk_past_wild_call(const struct snapshot *snapshot, struct view *vi
 static void read_threads(struct snapshot *snapshot, const struct core_file *core)
 {
     const struct core_signal *signal = &core->signal;
-    snapshot_find_states(snapshot);
+    snapshot_find_hints(snapshot);
     for (size_t i = 0; i < core->threads.count; i++) {
         const struct core_thread *thread = &core->threads.items[i];
-        struct view *view = snapshot_add_view(snapshot, thread->tid, thread->tid);
-        view_set_registers(view, &thread->registers);
-        view->is_active = !view->call.is_blocked;
-        view->state = view->is_active ? "running" : "sleeping";
-        view_walk_native(snapshot, view);
+        struct thread_capture *capture = snapshot_add_capture(snapshot, thread->tid, thread->tid);
+        capture_set_registers(capture, &thread->registers);
+        capture->is_active = !capture->call.is_blocked;
+        capture->state = capture->is_active ? "running" : "sleeping";
+        capture_walk_native(snapshot, capture);
         if (signal->has_address && signal->address == thread->registers.registers.pc)
-            walk_past_wild_call(snapshot, view);
-        view_walk_python(snapshot, view);
-        view_read_details(snapshot, view);
-        cached_memory_clear(&view->memory);
+            walk_past_wild_call(snapshot, capture);
+        capture_walk_managed(snapshot, capture);
+        capture_read_details(snapshot, capture);
+        cached_memory_clear(&capture->memory);
+        capture->memory.source = NULL; // Names are read from the core itself.
     }
     snapshot_read_owners(snapshot);
 }

@@ -3,13 +3,15 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/abi.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_events.h"
 #include "target/proc/procfs.h"
 
-enum { PAGE = 4096, FILE_LIMIT = 8192, VDSO_LIMIT = 1 << 20 };
+enum { HEAD_BYTES = 4096, FILE_LIMIT = 8192, VDSO_LIMIT = 1 << 20 };
 
 #define OTHER_FILE "--sysroot can name a folder with the right one"
 
@@ -39,10 +41,10 @@ static void map_code(struct core_modules *code, const struct core_range *range,
     };
     struct collector *collector = code->dumper->collector;
     struct replay replay = { .open_file = open_judged, .context = &verdict };
-    collector->modules.replay = &replay;
+    collector_modules(collector)->replay = &replay;
     if (!jit_is_dump_path(event.path))
         collector_mapping(collector, &event);
-    collector->modules.replay = NULL;
+    collector_modules(collector)->replay = NULL;
 }
 
 static const struct elf_segment *first_load(const struct elf_file *elf)
@@ -73,9 +75,9 @@ static bool is_laid_out(const struct core_file *core, const struct elf_file *elf
 }
 
 // Stripping changes only where the header says that the sections are.
-static bool starts_alike(const struct elf_file *elf, const u8 page[PAGE])
+static bool starts_alike(const struct elf_file *elf, const u8 page[HEAD_BYTES])
 {
-    size_t size = min_u64(min_u64(first_load(elf)->file_size, elf->image.size), PAGE);
+    size_t size = min_u64(min_u64(first_load(elf)->file_size, elf->image.size), HEAD_BYTES);
     size_t header = sizeof(Elf64_Ehdr);
     return size > header && !memcmp(page, elf->image.data, offsetof(Elf64_Ehdr, e_shoff)) &&
            !memcmp(page + header, elf->image.data + header, size - header);
@@ -116,7 +118,7 @@ static u64 map_segments(struct core_modules *code, const struct core_range *firs
         if (segment->type != PT_LOAD)
             continue;
         u64 address = bias_of(elf, first) + segment->elf_addr;
-        u64 lead = address % PAGE;
+        u64 lead = address % (u64)getpagesize();
         struct core_range range = {
             .start = address - lead,
             .end = address + segment->file_size,
@@ -135,8 +137,8 @@ static u64 map_segments(struct core_modules *code, const struct core_range *firs
 // Tries the file that starts at this mapping. Returns why it cannot be used, or else sets *end.
 static const char *map_file(struct core_modules *code, const struct core_range *first, u64 *end)
 {
-    u8 page[PAGE];
-    bool has_page = memory_read(&code->core->memory, first->start, page, PAGE);
+    u8 page[HEAD_BYTES];
+    bool has_page = memory_read(&code->core->memory, first->start, page, HEAD_BYTES);
     if (has_page && memcmp(page, ELFMAG, SELFMAG) != 0)
         return "it is not an ELF file";
     if (code->files.count == FILE_LIMIT)
@@ -149,7 +151,7 @@ static const char *map_file(struct core_modules *code, const struct core_range *
     if (fd >= 0) {
         error_free(elf_file_open(fd, &elf));
         problem = elf ? find_difference(code, first, has_page ? page : NULL, elf, fd)
-                      : "it is not an x86-64 ELF file; " OTHER_FILE;
+                      : "it is not an " PROCESSOR_NAME " ELF file; " OTHER_FILE;
     }
     if (problem) {
         // It may be the interpreter, whose loss no frame would tell of.

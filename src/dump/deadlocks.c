@@ -32,45 +32,46 @@ static bool waits_in(const struct tables *tables, stack_id stack, const char *fa
            pthread_is_library(tables_text(tables, tables->modules.items[library].path));
 }
 
-static bool takes_gil(const struct tables *tables, stack_id stack)
+static bool takes_gil(const struct gil_ops *gil, const struct tables *tables, stack_id stack)
 {
     for (int depth = 0; stack && depth < WAIT_DEPTH; depth++) {
         struct stack_row row = tables->stacks.items[stack];
         struct function_row function = tables_frame_function(tables, row.frame);
         if (function.kind == FUNCTION_MANAGED)
             break;
-        if (text_starts_with(tables_text(tables, function.name), "take_gil"))
+        if (text_starts_with(tables_text(tables, function.name), gil->taker))
             return true;
         stack = row.parent;
     }
     return false;
 }
 
-void waits_check_with_stack(struct view *view, const struct tables *tables, stack_id stack)
+void waits_check_with_stack(const struct snapshot *snapshot, struct thread_capture *capture,
+                            const struct tables *tables, stack_id stack)
 {
-    enum lock_kind kind = view->wait.kind;
+    enum lock_kind kind = capture->wait.kind;
     if ((kind == LOCK_MUTEX && !waits_in(tables, stack, "pthread_mutex_")) ||
         (kind == LOCK_RWLOCK && !waits_in(tables, stack, "pthread_rwlock_")))
-        view->wait.kind = LOCK_NONE;
+        capture->wait.kind = LOCK_NONE;
     // Between two of its waits, such a thread is in no system call.
-    if (kind != LOCK_GIL && view->python.outcome.gil != PYTHON_GIL_UNKNOWN &&
-        takes_gil(tables, stack)) {
-        view->wait = (struct lock_wait){ .kind = LOCK_GIL, .owner_form = OWNER_STATE };
-        view->owner = 0;
+    if (kind != LOCK_GIL && capture_gil_outcome(snapshot, capture).gil != GIL_UNKNOWN &&
+        takes_gil(runtime_set_with_gil(snapshot->process->runtimes)->ops->gil, tables, stack)) {
+        capture->wait = (struct lock_wait){ .kind = LOCK_GIL, .owner_form = OWNER_STATE };
+        capture->owner = 0;
     }
 }
 
-static struct dump_wait wait_of(const struct view *view, const struct map *threads)
+static struct dump_wait wait_of(const struct thread_capture *capture, const struct map *threads)
 {
-    const struct lock_wait *lock = &view->wait;
+    const struct lock_wait *lock = &capture->wait;
     struct dump_wait wait = { lock->kind, lock->address, lock->has_timeout, NULL, 0 };
-    if (lock->kind == LOCK_NONE || !view->owner || view->is_stale)
+    if (lock->kind == LOCK_NONE || !capture->owner || capture->is_stale)
         return wait;
-    const struct dump_thread *const *owner = map_find(threads, &view->owner);
+    const struct dump_thread *const *owner = map_find(threads, &capture->owner);
     if (owner && (lock->kind != LOCK_GIL || (*owner)->holds_gil))
         wait.owner = *owner;
     else if (!owner && lock->owner_form == OWNER_TID)
-        wait.absent_owner = (u32)view->owner;
+        wait.absent_owner = (u32)capture->owner;
     return wait;
 }
 
@@ -106,17 +107,47 @@ void waits_connect(const struct snapshot *snapshot, struct dump_process *process
     // A pthread id is an address, and far above any tid.
     scoped(map_free) struct map threads = map_of(u64, struct dump_thread *);
     for (size_t i = 0; i < process->threads.count; i++) {
-        const struct view *view = &snapshot->views.items[i];
+        const struct thread_capture *capture = &snapshot->captures.items[i];
         struct dump_thread *thread = &process->threads.items[i];
-        thread->holds_gil = view->python.outcome.gil == PYTHON_GIL_THIS_THREAD && !view->is_stale;
-        *(struct dump_thread **)map_insert(&threads, &(u64){ view->inner_tid }, NULL) = thread;
-        *(struct dump_thread **)map_insert(&threads, &view->thread_pointer, NULL) = thread;
+        thread->holds_gil =
+            capture_gil_outcome(snapshot, capture).gil == GIL_THIS_THREAD && !capture->is_stale;
+        *(struct dump_thread **)map_insert(&threads, &(u64){ capture->inner_tid }, NULL) = thread;
+        *(struct dump_thread **)map_insert(&threads, &capture->thread_pointer, NULL) = thread;
     }
     for (size_t i = 0; i < process->threads.count; i++) {
         struct dump_thread *thread = &process->threads.items[i];
         // A thread that gives the GIL up waits a moment for another to take it.
-        if (!thread->holds_gil || snapshot->views.items[i].wait.kind != LOCK_GIL)
-            thread->wait = wait_of(&snapshot->views.items[i], &threads);
+        if (!thread->holds_gil || snapshot->captures.items[i].wait.kind != LOCK_GIL)
+            thread->wait = wait_of(&snapshot->captures.items[i], &threads);
     }
     find_deadlocks(process);
+}
+
+static void find_plain_lock(const struct plain_lock_ops *lock, struct dump_thread *thread)
+{
+    bool is_taking = false;
+    for (size_t i = 0; i < thread->frames.count; i++) {
+        const struct dump_frame *frame = &thread->frames.items[i];
+        is_taking |= lock->is_taken_by(frame->name);
+        if (frame->kind != FUNCTION_MANAGED)
+            continue;
+        if (is_taking && frame->source && lock->is_taken_at(frame->short_file, frame->source)) {
+            thread->plain_lock_waiter = frame;
+            thread->plain_lock = lock->title;
+        }
+        return;
+    }
+}
+
+void waits_find_plain_locks(const struct snapshot *snapshot, struct dump_process *process)
+{
+    const struct runtime_set *runtimes = snapshot->process->runtimes;
+    for (u32 i = 0; i < runtime_set_configs(runtimes)->count; i++) {
+        const struct plain_lock_ops *lock = runtimes->items[i]->ops->plain_lock;
+        for (size_t j = 0; lock && j < process->threads.count; j++) {
+            struct dump_thread *thread = &process->threads.items[j];
+            if (!thread->is_active && !thread->wait.kind)
+                find_plain_lock(lock, thread);
+        }
+    }
 }

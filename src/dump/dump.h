@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/profile.h"
-#include "runtime/python/inspect/locals.h"
+#include "runtime/api/runtime.h"
 #include "target/core/core_file.h"
 #include "target/proc/lock_wait.h"
 
@@ -18,14 +18,15 @@ struct dump_options {
 
 struct dump_frame {
     enum function_kind kind;
+    const char *kind_text; // See function_kind_text.
     const char *name;
     const char *file, *short_file; // "" if unknown.
-    const char *module;            // "" for Python.
+    const char *module;            // "" for a managed frame.
     u32 line;
     const char *source; // The text of that line, or NULL.
     bool is_inlined;
-    bool is_entry; // Its caller is not a Python frame of the same entry into the interpreter.
-    python_locals locals;
+    bool is_entry; // Its caller is not a managed frame of the same entry into the interpreter.
+    local_variables locals;
 };
 
 struct dump_wait {
@@ -36,7 +37,7 @@ struct dump_wait {
     u32 absent_owner;                // A tid that the lock records, and the process does not have.
 };
 
-// An asyncio task.
+// A task of an event loop.
 struct dump_task {
     u64 address;
     const char *name, *state;
@@ -47,14 +48,18 @@ struct dump_task {
 
 struct dump_thread {
     u32 tid;
-    u64 pthread_id;   // 0 if unknown.
-    const char *name; // Python's if it has one, else the kernel's. "" in a core, which has neither.
+    u64 pthread_id; // 0 if unknown.
+    const char
+        *name; // A runtime's if it has one, else the kernel's. "" in a core, which has neither.
     const char *state;
     bool is_active;
     bool holds_gil;
     struct dump_wait wait;
-    u32 deadlock;        // The number, from 1, of the cycle of waits that it is part of. Else 0.
-    const char *problem; // Why the stack is not whole, or NULL.
+    u32 deadlock; // The number, from 1, of the cycle of waits that it is part of. Else 0.
+    // A frame of it that waits for a lock which records no owner, and that lock's title. Else NULL.
+    const struct dump_frame *plain_lock_waiter;
+    const char *plain_lock;
+    const char *problem;              // Why the stack is not whole, or NULL.
     vector(struct dump_frame) frames; // Innermost first.
     vector(struct dump_task) tasks;   // Of the loop that it runs: each, and then its descendants.
 };
@@ -62,7 +67,7 @@ struct dump_thread {
 struct dump_process {
     u32 pid, ppid;
     const char *command, *exe;
-    const char *runtime; // Like "python 3.11.2", or "native".
+    const char *runtime; // The names and versions of its runtimes, or "native".
     struct core_signal signal;
     vector(struct dump_thread) threads;
     u32 deadlock_count;

@@ -2,12 +2,14 @@
 
 #include <sys/mman.h>
 
+#include "analysis/stack_filter.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "collect/stack/symbolizer_jit.h"
 #include "dump/deadlocks.h"
 #include "dump/tasks.h"
+#include "recording/language.h"
+#include "target/memory/copied_memory.h"
 #include "target/proc/libc_threads.h"
 
 struct error *dumper_open(struct dumper *dumper, const struct dump_options *options,
@@ -69,70 +71,48 @@ void dumper_warn(struct dumper *dumper, const char *format, ...)
     vector_push(&dump->warnings, warning);
 }
 
-// Leaves in `view->locals` those of the frames that the join has kept, in their order.
-static void follow_join(struct view *view, const joined_frames *joined)
+// Leaves in `capture->locals` those of the frames that the merge has kept, in their order.
+static void follow_merge(const struct snapshot *snapshot, struct thread_capture *capture,
+                         const merged_frames *merged)
 {
-    __typeof__(view->locals) all = view->locals;
-    view->locals = (__typeof__(all)){ 0 };
-    for (size_t i = 0; all.count && i < joined->count; i++) {
-        if (joined->items[i].kind != JOINED_PYTHON)
+    __typeof__(capture->locals) all = capture->locals;
+    capture->locals = (__typeof__(all)){ 0 };
+    struct layered_memory memory = layered_memory_of(&capture->memory.memory, snapshot->memory);
+    for (size_t i = 0; all.count && i < merged->count; i++) {
+        struct merged_frame frame = merged->items[i];
+        if (frame.kind != MERGED_MANAGED)
             continue;
-        vector_push(&view->locals, all.items[joined->items[i].index]);
-        all.items[joined->items[i].index] = (python_locals){ 0 };
+        struct runtime *runtime = runtime_set_find(snapshot->process->runtimes, frame.runtime);
+        struct managed_symbol symbol = { 0 };
+        runtime->ops->symbolize(runtime, &memory.memory,
+                                &capture->managed.frames.items[frame.index], &symbol);
+        vector_push(&capture->locals, (struct frame_locals){ symbol.first_line, symbol.line,
+                                                             all.items[frame.index].variables });
+        all.items[frame.index].variables = (local_variables){ 0 };
     }
     for (size_t i = 0; i < all.count; i++)
-        vector_free(&all.items[i]);
+        vector_free(&all.items[i].variables);
     vector_free(&all);
 }
 
-static void cut_untrusted_frames(struct snapshot *snapshot, struct native_stack *native)
+static void add_sample(struct snapshot *snapshot, struct thread_capture *capture)
 {
-    size_t trusted = symbolizer_jit_trusted_frames(
-        &snapshot->collector->processes, snapshot->process, snapshot->live_tid,
-        native->frames.items, native->frames.count, snapshot->time_ns);
-    if (trusted < native->frames.count) {
-        native->frames.count = trusted;
-        native->end = END_NO_FRAME_POINTER;
-    }
-}
-
-static void queue_sample(struct collector *collector, struct snapshot *snapshot, struct view *view)
-{
-    struct process *process = snapshot->process;
-    cut_untrusted_frames(snapshot, &view->native);
-    struct raw_sample raw = {
-        .time_ns = snapshot->time_ns,
-        .pid = process->pid,
-        .tid = snapshot->live_tid,
-        .walked_python = process->python,
-        .python = view->python.frames.items,
-        .python_count = view->python.frames.count,
-        .python_outcome = view->python.outcome,
-        .memory = snapshot->live_tid ? &view->memory.memory : snapshot->memory,
-    };
-    struct pending_queue *queue = &collector->symbolizer.queue;
-    size_t first_frame = queue->frames.count;
-    struct sample sample = { 0 };
-    stack_builder_add(&collector->builder, process, &raw, &view->native, &sample);
-    follow_join(view, &collector->builder.joined);
-    sample.thread = process_table_thread_id(&collector->processes, process,
-                                            process_thread(process, view->tid, 0));
-    vector_push(&queue->samples, (struct pending_sample){
-                                     .sample = sample,
-                                     .process = process,
-                                     .monotonic_ns = snapshot->time_ns,
-                                     .frame_count = queue->frames.count - first_frame,
-                                 });
+    struct raw_sample raw = capture_sample(snapshot, capture);
+    follow_merge(
+        snapshot, capture,
+        collector_add_snapshot(snapshot->collector, snapshot->process, &raw, &capture->native));
+    collector_name(snapshot->collector);
 }
 
 // Each line is like "[<0>] futex_wait+0x6b/0x110".
-static void add_kernel_frames(struct dump *dump, struct view *view, struct dump_thread *thread)
+static void add_kernel_frames(struct dump *dump, struct thread_capture *capture,
+                              struct dump_thread *thread)
 {
-    for (const char *at = buffer_text(&view->kernel); (at = strstr(at, "] "));) {
+    for (const char *at = buffer_text(&capture->kernel); (at = strstr(at, "] "));) {
         at += 2;
         const char *name = keep_part(dump, at, strcspn(at, "+\n"));
-        vector_push(&thread->frames,
-                    (struct dump_frame){ FUNCTION_KERNEL, name, "", "", .module = "[kernel]" });
+        vector_push(&thread->frames, (struct dump_frame){ FUNCTION_KERNEL, "kernel", name, "", "",
+                                                          .module = "[kernel]" });
         at += strcspn(at, "\n");
     }
 }
@@ -144,6 +124,7 @@ static struct dump_frame frame_of(struct dump *dump, const struct tables *tables
     const char *file = keep(dump, tables_text(tables, frame.file));
     return (struct dump_frame){
         .kind = function.kind,
+        .kind_text = keep(dump, function_kind_text(tables, function)),
         .name = keep(dump, tables_text(tables, function.name)),
         .file = file,
         .short_file = function.short_file ? keep(dump, tables_text(tables, function.short_file))
@@ -154,68 +135,81 @@ static struct dump_frame frame_of(struct dump *dump, const struct tables *tables
     };
 }
 
-static bool is_shown(enum frames_shown shown, struct function_row function, bool has_python)
+static const char *problem_of(struct dump *dump, const struct snapshot *snapshot,
+                              const struct thread_capture *capture, enum stack_end end)
 {
-    if (shown == FRAMES_PYTHON)
-        return function.kind == FUNCTION_MANAGED || function.kind == FUNCTION_MARK;
-    return shown == FRAMES_ALL || !has_python || !(function.flags & FUNCTION_PLUMBING);
-}
-
-static const char *problem_of(const struct snapshot *snapshot, const struct view *view,
-                              enum stack_end end)
-{
-    if (view->problem || end == END_ROOT)
-        return view->problem;
+    if (capture->problem || end == END_ROOT)
+        return capture->problem;
     if ((end == END_FRAME_SIZE_UNKNOWN || end == END_NO_UNWIND_INFO) &&
-        view->start.known != ALL_REGISTERS)
+        capture->start.known != ALL_REGISTERS)
         return "unwinding needs more registers than a blocked thread shows without --pause";
     if (end == END_COPY_EXHAUSTED && !snapshot->live_tid)
         return "the core lacks this part of the stack";
-    return stack_end_reason(end);
+    const struct runtime_set *runtimes = snapshot->process->runtimes;
+    const char *language =
+        runtime_set_configs(runtimes)->count == 1 ? runtimes->items[0]->ops->name : "";
+    return keep(dump, stack_end_phrase(end, language_named(language).title).text);
+}
+
+// Compiled code that has been led back to its source is managed too, but was not walked as such.
+static local_variables take_locals(struct thread_capture *capture, size_t *next,
+                                   struct function_row function, u32 line)
+{
+    struct frame_locals *locals =
+        *next < capture->locals.count ? &capture->locals.items[*next] : NULL;
+    if (!locals || function.kind != FUNCTION_MANAGED || locals->first_line != function.first_line ||
+        locals->line != line)
+        return (local_variables){ 0 };
+    local_variables variables = locals->variables;
+    locals->variables = (local_variables){ 0 };
+    ++*next;
+    return variables;
 }
 
 static void add_frames(struct dumper *dumper, const struct tables *tables,
-                       const struct sample *sample, struct view *view, struct dump_thread *thread)
+                       const struct sample *sample, struct thread_capture *capture,
+                       struct dump_thread *thread)
 {
     enum frames_shown shown = dumper->options->frames;
-    if (shown != FRAMES_PYTHON)
-        add_kernel_frames(dumper->dump, view, thread);
-    size_t python_count = 0;
+    if (!frames_language(shown))
+        add_kernel_frames(dumper->dump, capture, thread);
+    size_t next_locals = 0;
     for (stack_id stack = sample->stack; stack; stack = tables->stacks.items[stack].parent) {
         frame_id id = tables->stacks.items[stack].frame;
         struct dump_frame frame = frame_of(dumper->dump, tables, id);
         struct stack_row caller = tables->stacks.items[tables->stacks.items[stack].parent];
         frame.is_entry = frame.kind != FUNCTION_MANAGED ||
                          tables_frame_function(tables, caller.frame).kind != FUNCTION_MANAGED;
-        if (frame.kind == FUNCTION_MANAGED && python_count < view->locals.count) {
-            frame.locals = view->locals.items[python_count];
-            view->locals.items[python_count++] = (python_locals){ 0 };
-        }
-        if (is_shown(shown, tables_frame_function(tables, id), sample->managed == MANAGED_INSIDE))
+        struct function_row function = tables_frame_function(tables, id);
+        frame.locals = take_locals(capture, &next_locals, function, frame.line);
+        if (stack_filter_hides(tables, shown, sample->managed == MANAGED_INSIDE, function))
+            vector_free(&frame.locals);
+        else
             vector_push(&thread->frames, frame);
     }
 }
 
 static void add_threads(struct dumper *dumper, struct snapshot *snapshot, struct dump_process *out)
 {
-    struct python *python = snapshot->process->python;
     scoped(cached_memory_clear) struct cached_memory memory = cached_memory_of(snapshot->memory);
-    for (size_t i = 0; i < snapshot->views.count; i++) {
-        const struct view *view = &snapshot->views.items[i];
-        const char *name = python && view->python.outcome.found
-                               ? python_thread_name(python, &memory.memory, view->thread_pointer)
+    for (size_t i = 0; i < snapshot->captures.count; i++) {
+        const struct thread_capture *capture = &snapshot->captures.items[i];
+        struct managed_walks walks = managed_stack_walks(&capture->managed);
+        const char *name = managed_walks_know_thread(&walks)
+                               ? runtime_set_thread_name(snapshot->process->runtimes,
+                                                         &memory.memory, capture->thread_pointer)
                                : NULL;
         vector_push(&out->threads, (struct dump_thread){
-                                       .tid = view->tid,
-                                       .pthread_id = view->thread_pointer,
-                                       .name = keep(dumper->dump, name ? name : view->comm),
-                                       .state = view->state,
-                                       .is_active = view->is_active,
+                                       .tid = capture->tid,
+                                       .pthread_id = capture->thread_pointer,
+                                       .name = keep(dumper->dump, name ? name : capture->comm),
+                                       .state = capture->state,
+                                       .is_active = capture->is_active,
                                    });
     }
 }
 
-// The snapshot's samples are the last in the recording, in the order of its views.
+// The snapshot's samples are the last in the recording, in the order of its captures.
 static struct error *read_back(struct dumper *dumper, struct snapshot *snapshot,
                                struct dump_process *out)
 {
@@ -234,11 +228,11 @@ static struct error *read_back(struct dumper *dumper, struct snapshot *snapshot,
         if (row.tid != out->threads.items[index].tid ||
             recording->processes.items[row.process].pid != out->pid)
             continue;
-        struct view *view = &snapshot->views.items[index];
+        struct thread_capture *capture = &snapshot->captures.items[index];
         struct dump_thread *thread = &out->threads.items[index++];
-        thread->problem = problem_of(snapshot, view, sample.end);
-        add_frames(dumper, &recording->tables, &sample, view, thread);
-        waits_check_with_stack(view, &recording->tables, sample.stack);
+        thread->problem = problem_of(dumper->dump, snapshot, capture, sample.end);
+        add_frames(dumper, &recording->tables, &sample, capture, thread);
+        waits_check_with_stack(snapshot, capture, &recording->tables, sample.stack);
     }
     return NULL;
 }
@@ -247,11 +241,11 @@ static struct error *read_back(struct dumper *dumper, struct snapshot *snapshot,
 // dump, and say little.
 static void omit_needless_lines(struct dumper *dumper)
 {
-    const struct modules *modules = &dumper->collector->modules;
+    const struct modules *modules = collector_modules(dumper->collector);
     enum frames_shown shown = dumper->options->frames;
     for (size_t i = 0; i < modules->all.count && shown != FRAMES_ALL; i++) {
         struct module *module = modules->all.items[i];
-        if (module->elf && (shown == FRAMES_PYTHON || pthread_is_library(module->path)))
+        if (module->elf && (frames_language(shown) || pthread_is_library(module->path)))
             symbols_omit_lines(module->symbols);
     }
 }
@@ -261,23 +255,21 @@ struct error *dumper_add(struct dumper *dumper, struct snapshot *snapshot,
 {
     struct dump *dump = dumper->dump;
     const struct process *process = snapshot->process;
-    const struct module *python = process->python_module;
     vector_push(&dump->processes,
                 (struct dump_process){
                     .pid = process->pid,
                     .ppid = process->ppid,
                     .command = keep(dump, process->command),
                     .exe = keep(dump, process->program ? process->program : process->exe),
-                    .runtime = keep(dump, python ? python_file_runtime(python->python) : "native"),
+                    .runtime = keep(dump, process_runtime_titles(process)),
                 });
     struct dump_process *out = &vector_last(&dump->processes);
 
-    for (size_t i = 0; i < snapshot->views.count; i++)
-        queue_sample(dumper->collector, snapshot, &snapshot->views.items[i]);
     add_threads(dumper, snapshot, out);
     tasks_add(dumper, snapshot, out);
     omit_needless_lines(dumper);
-    collector_name(dumper->collector);
+    for (size_t i = 0; i < snapshot->captures.count; i++)
+        add_sample(snapshot, &snapshot->captures.items[i]);
     struct error *err = writer_flush(dumper->writer, 0, (struct losses){ 0 }, true);
     if (!err)
         err = read_back(dumper, snapshot, out);
@@ -285,6 +277,7 @@ struct error *dumper_add(struct dumper *dumper, struct snapshot *snapshot,
         return err;
     waits_connect(snapshot, out);
     source_lines_add(out, access, &dump->texts);
+    waits_find_plain_locks(snapshot, out);
     return NULL;
 }
 

@@ -1,5 +1,5 @@
 // Turns snapshots into a dump. Each becomes a recording with one sample for each thread, so that a
-// dump's stacks are joined and named exactly as a profile's are.
+// dump's stacks are merged and named exactly as a profile's are.
 #pragma once
 
 #include "dump/snapshot.h"
@@ -18,7 +18,7 @@ must_use struct error *dumper_open(struct dumper *dumper, const struct dump_opti
                                    struct dump *out);
 void dumper_close(struct dumper *dumper);
 
-// A snapshot with no process and no views.
+// A snapshot with no process and no captures.
 struct snapshot dumper_snapshot(struct dumper *dumper, struct memory *memory);
 
 // Appends the snapshot's process to the dump.

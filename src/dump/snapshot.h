@@ -2,14 +2,19 @@
 // the registers and the memory come from.
 #pragma once
 
-#include "collect/internal.h"
+#include "collect/collector_snapshots.h"
 #include "dump/dump.h"
-#include "runtime/python/walk/loop.h"
 #include "target/memory/cached_memory.h"
 #include "target/proc/system_call.h"
 
+// The variables of one managed frame, with the lines by which its row in the recording is known.
+struct frame_locals {
+    u32 first_line, line;
+    local_variables variables;
+};
+
 // One thread at one moment.
-struct view {
+struct thread_capture {
     u32 tid, inner_tid;
     char comm[16];
     const char *state;
@@ -23,9 +28,9 @@ struct view {
 
     struct buffer kernel; // As in /proc/TID/stack.
     struct native_stack native;
-    struct python_stack python;
-    u64_vector places;
-    vector(python_locals) locals; // For each of the Python frames, or for none.
+    struct managed_stack managed;
+    u64_vector frame_addresses;
+    vector(struct frame_locals) locals; // For each of the managed frames, or for none.
 
     struct lock_wait wait;
     u64 owner;     // A tid for OWNER_TID, and otherwise a pthread id. 0 for none.
@@ -40,23 +45,32 @@ struct snapshot {
     struct memory *memory;
     u32 live_tid; // A thread to read late things through; 0 for a core.
     u64 time_ns;
-    struct map states; // See python_list_states.
-    vector(struct view) views;
+    struct map hints[PROCESS_RUNTIME_LIMIT]; // See managed_list_threads.
+    vector(struct thread_capture) captures;
 };
 
-// Adds a view that has only its ids, and returns it. That moves the others.
-struct view *snapshot_add_view(struct snapshot *snapshot, u32 tid, u32 inner_tid);
-void snapshot_find_states(struct snapshot *snapshot);
+// Adds a capture that has only its ids, and returns it. That moves the others.
+struct thread_capture *snapshot_add_capture(struct snapshot *snapshot, u32 tid, u32 inner_tid);
+void snapshot_find_hints(struct snapshot *snapshot);
 
 // Reads who owns the lock that each thread waits for. All of them should stand still meanwhile.
 void snapshot_read_owners(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot);
 
 // Drops all that was read of the thread, so that it can be read again.
-void view_clear(struct view *view);
-void view_set_registers(struct view *view, const struct thread_registers *registers);
+void capture_clear(struct thread_capture *capture);
+void capture_set_registers(struct thread_capture *capture,
+                           const struct thread_registers *registers);
 
-// These read through the view's memory, which must show the thread standing still.
-void view_walk_native(const struct snapshot *snapshot, struct view *view);
-void view_walk_python(const struct snapshot *snapshot, struct view *view);
-void view_read_details(const struct snapshot *snapshot, struct view *view); // Locals and the wait.
+// That of the runtime which has a GIL. All zeros if there is none.
+struct managed_outcome capture_gil_outcome(const struct snapshot *snapshot,
+                                           const struct thread_capture *capture);
+
+// What the collector takes it as.
+struct raw_sample capture_sample(const struct snapshot *snapshot, struct thread_capture *capture);
+
+// These read through the capture's memory, which must show the thread standing still.
+void capture_walk_native(const struct snapshot *snapshot, struct thread_capture *capture);
+void capture_walk_managed(const struct snapshot *snapshot, struct thread_capture *capture);
+void capture_read_details(const struct snapshot *snapshot,
+                          struct thread_capture *capture); // Locals and the wait.

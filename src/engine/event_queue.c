@@ -23,7 +23,7 @@ void taken_sample_free(struct taken_sample *sample)
     if (!sample)
         return;
     vector_free(&sample->kernel);
-    vector_free(&sample->python.frames);
+    vector_free(&sample->managed.frames);
     copied_memory_free(&sample->memory);
     buffer_free(&sample->arguments);
     free(sample);
@@ -141,9 +141,7 @@ static void deliver_sample(struct collector *collector, struct taken_sample *sam
     raw.kernel = sample->kernel.items;
     raw.kernel_count = sample->kernel.count;
     raw.resume = &walk;
-    raw.python = sample->python.frames.items;
-    raw.python_count = sample->python.frames.count;
-    raw.python_outcome = sample->python.outcome;
+    raw.managed = managed_stack_walks(&sample->managed);
     raw.memory = &sample->memory.memory;
     for (u32 i = 0; i <= sample->extra_periods; i++)
         collector_sample(collector, &raw);

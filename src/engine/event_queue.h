@@ -7,7 +7,6 @@
 #include "collect/collector_cpu_time.h"
 #include "collect/collector_events.h"
 #include "collect/collector_samples.h"
-#include "runtime/python/walk/loop.h"
 #include "target/memory/copied_memory.h"
 
 // A sample that owns what it refers to, and whose native stack is still to be walked.
@@ -16,11 +15,11 @@ struct taken_sample {
     char comm[16];
     struct registers registers; // If the native status is NATIVE_MORE.
     u64_vector kernel;
-    struct python_stack python;
+    struct managed_stack managed;
     bool is_out_of_reach; // We may not run on its CPU, and so cannot preempt its thread.
     bool is_partial;      // It could not be completed from live memory, and is likely to need that.
-    bool brings_code;     // Copies of code objects that no earlier sample had.
-    u64 python_stamp;     // See live_programs.h.
+    bool brings_code;     // Copies of managed code that no earlier sample had.
+    u64 configs_stamp;    // Of the runtimes that `managed` was read for.
     struct copied_memory memory;
     struct buffer arguments; // Its process's command line at `arguments_ns`, if that was read.
     u64 arguments_ns;

@@ -36,14 +36,14 @@ struct polled_thread {
     struct raw_sample sample; // Without its pointers.
     struct wait_details wait;
     struct native_stack native;
-    struct python_stack python;
+    struct managed_stack managed;
 };
 
 static void free_stacks(void *state)
 {
     struct polled_thread *polled = state;
     vector_free(&polled->native.frames);
-    vector_free(&polled->python.frames);
+    vector_free(&polled->managed.frames);
 }
 
 static const struct slot_type polled_slot = { .size = sizeof(struct polled_thread),
@@ -72,8 +72,7 @@ static void write_wait(const struct look *look, u64 until_ns, bool is_open)
     struct raw_sample sample = polled->sample;
     sample.wait = &polled->wait;
     sample.wait_is_open = is_open;
-    sample.python = polled->python.frames.items;
-    sample.python_count = polled->python.frames.count;
+    sample.managed = managed_stack_walks(&polled->managed);
     sample.memory = &live.memory;
     collector_add_sample(look->collector, look->process, &sample, &polled->native);
 }
@@ -125,7 +124,7 @@ static void pay_runnable(const struct look *look, u64 least_ns)
     struct raw_sample sample = sample_of(look, polled->looked_ns);
     sample.wait = &wait;
     sample.mark = "[waiting for a CPU]";
-    sample.lacks_python = true;
+    sample.lacks_managed = true;
     collector_add_sample(look->collector, look->process, &sample, &(struct native_stack){ 0 });
 }
 
@@ -150,7 +149,7 @@ static bool read_wait(const struct look *look, u64 now_ns)
     sample.resume = &start;
     sample.memory = &memory.memory;
     collector_walk_blocked(look->collector, look->process, &sample, &polled->native,
-                           &polled->python);
+                           &polled->managed);
 
     polled->sample = sample;
     polled->sample.resume = NULL;
@@ -171,7 +170,7 @@ static void begin_wait(const struct look *look)
     polled->is_waiting = true;
     look->thread->is_known_awake = false;
     polled->unpaid_since_ns = polled->start_ns + accounted_ns;
-    // At once, so that its Python frames are named while they exist. It must end later than it
+    // At once, so that its managed frames are named while they exist. It must end later than it
     // begins in the file's units too, or it would supersede the open wait that goes on from it.
     pay_wait(look, max_u64(polled->looked_ns, polled->unpaid_since_ns + NS_PER_US));
 }

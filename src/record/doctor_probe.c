@@ -59,10 +59,12 @@ static void examine_code(u32 tid, struct diagnosed_process *out)
     struct maps_poller poller = maps_poller_new(out->pid);
     maps_poller_update(&poller, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
 
-    const struct module *python = poller.process->python_module;
-    out->runtime = text_copy(python ? python_file_runtime(python->python) : "native");
-    if (python && python_file_problem(python->python))
-        out->runtime_problem = text_copy(python_file_problem(python->python));
+    const struct hosted_runtimes *hosted = poller.process->hosted;
+    out->runtime = text_copy(process_runtime_titles(poller.process));
+    for (u32 i = 0; hosted && i < hosted->count && !out->runtime_problem; i++) {
+        if (hosted->items[i].file->problem)
+            out->runtime_problem = text_copy(hosted->items[i].file->problem);
+    }
     for (size_t i = 0; i < poller.process->space.current.count; i++)
         out->has_generated_code |= !poller.process->space.current.items[i].module;
     for (size_t i = 0; i < modules.all.count; i++) {

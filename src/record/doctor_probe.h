@@ -17,7 +17,7 @@ struct diagnosed_file {
 struct diagnosed_process {
     u32 pid, inner_pid, uid, thread_count;
     char *exe, *command, *runtime; // Never NULL.
-    char *runtime_problem;         // Why its Python frames cannot be had, or NULL.
+    char *runtime_problem;         // Why the frames of a runtime cannot be had, or NULL.
     bool has_generated_code;
     vector(struct diagnosed_file) files;
 };

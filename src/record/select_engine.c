@@ -13,6 +13,7 @@
 #include "engine/privileges.h"
 #include "engine/ptrace/maps_poller.h"
 #include "engine/ptrace/source.h"
+#include "runtime/probe.h"
 #include "target/proc/procfs.h"
 
 enum { FULL_RATE_HZ = 999, LOW_RATE_HZ = 99, PARANOID_KERNEL_FRAMES = 1, FIRST_LINE_LIMIT = 256 };
@@ -46,7 +47,7 @@ static int open_command(const char *name)
     return fd;
 }
 
-static bool runs_python(u32 pid)
+static bool hosts_runtime(u32 pid)
 {
     struct procfs_status status;
     u32 tid = procfs_live_thread(pid, &status);
@@ -54,31 +55,31 @@ static bool runs_python(u32 pid)
     modules_init(&modules, NULL, 0);
     struct maps_poller poller = maps_poller_new(pid);
     maps_poller_update(&poller, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
-    bool found = poller.process->python_module;
+    bool found = poller.process->hosted;
     maps_poller_free(&poller);
     modules_free(&modules);
     return found;
 }
 
 // Only the default rate hangs on this, so for a command that has not started a guess will do.
-static bool looks_like_python(const struct target *target)
+static bool looks_interpreted(const struct target *target)
 {
     if (target->kind == TARGET_PROCESS)
-        return runs_python(target->pid);
+        return hosts_runtime(target->pid);
     if (!target->arguments)
         return false;
     scoped(fd_close) int fd = open_command(target->arguments[0]);
     scoped(buffer_free) struct buffer start = { 0 };
     file_read_fd(fd, FIRST_LINE_LIMIT, &start);
     const char *line = buffer_text(&start);
-    return text_starts_with(text_base_name(target->arguments[0]), "python") ||
-           (text_starts_with(line, "#!") && memmem(line, strcspn(line, "\n"), "python", 6));
+    return runtime_is_likely(target->arguments[0],
+                             (struct bytes){ (const u8 *)line, strcspn(line, "\n") });
 }
 
 static u32 default_rate_hz(enum engine engine, const struct source_options *options)
 {
     bool preempts = engine == ENGINE_PTRACE || (engine == ENGINE_PERF && options->live_reading &&
-                                                looks_like_python(&options->target));
+                                                looks_interpreted(&options->target));
     return preempts || options->target.kind == TARGET_SYSTEM ? LOW_RATE_HZ : FULL_RATE_HZ;
 }
 
@@ -87,12 +88,12 @@ static char *advise(const struct source *source, const struct source_options *op
 {
     struct privileges ours = privileges_read();
     bool is_privileged = ours.has_bpf && ours.has_perfmon && !ours.in_user_namespace;
-    const char *gain = "deeper stacks, and Python frames at less cost";
+    const char *gain = "deeper stacks, and interpreted frames at less cost";
     if (source->polls)
         gain = options->may_pause ? "kernel frames, and never stop a thread"
                                   : "native and kernel frames";
     else if (!is_privileged && ours.perf_paranoid > PARANOID_KERNEL_FRAMES)
-        gain = "the time spent in the kernel, deeper stacks, and Python frames at less cost";
+        gain = "the time spent in the kernel, deeper stacks, and interpreted frames at less cost";
     if (is_privileged)
         return text_format("The bpf engine would add %s, but %s.", gain, bpf_error->message);
     return text_format("With %s, the bpf engine would add %s.",
@@ -115,7 +116,7 @@ struct error *engine_open(enum engine engine, struct source_options options,
     if (engine != ENGINE_AUTO)
         return open_one(engine, options, choice, out);
 
-    options.live_reading = READ_PYTHON;
+    options.live_reading = READ_MANAGED;
     struct error *bpf_error = open_one(ENGINE_BPF, options, choice, out);
     if (!bpf_error)
         return NULL;

@@ -23,6 +23,9 @@ struct managed_walks {
     struct managed_outcome outcomes[PROCESS_RUNTIME_LIMIT];
 };
 
+// Whether any of the runtimes has a record of the thread.
+bool managed_walks_know_thread(const struct managed_walks *walks);
+
 // For each of a process's configs, the hint for one thread.
 struct walk_hints {
     u64 items[PROCESS_RUNTIME_LIMIT];

@@ -9,3 +9,6 @@ enum runtime_id {
 
 // By id. The first is NULL.
 extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];
+
+// Those whose frames are not walked. The last is NULL.
+extern const struct jit_compiler *const jit_compiler_registry[];

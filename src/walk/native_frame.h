@@ -9,7 +9,6 @@ enum {
     FRAME_LIMIT = 1152,
     // An interpreter can take up to five native frames for each of its calls.
     INTERPRETER_FRAME_LIMIT = 6144,
-    PYTHON_NATIVE_FRAME_LIMIT = INTERPRETER_FRAME_LIMIT,
 };
 
 struct native_frame {

@@ -21,17 +21,18 @@ static void read_as_python(const char *path)
 
 static void read_as_cython(const char *path)
 {
-    struct cython *cython = cython_new("/m.so", NULL);
+    void *map = cython_source_maps.open("/m.so", NULL);
     for (u32 line = 1; line < LINE_LIMIT; line++) {
         struct symbol_frame frame = { line % 2 ? "__pyx_pf_1m_f" : "__pyx_f_1m_1C_g", path, line,
                                       .first_line = 0 };
-        struct cython_place place;
-        if (cython_lookup(cython, &frame, &place)) {
-            fuzz_use_text(place.function);
+        struct managed_symbol place;
+        bool is_wrapper;
+        if (cython_source_maps.lookup(map, &frame, &place, &is_wrapper)) {
+            fuzz_use_text(place.name);
             fuzz_use_text(place.file);
         }
     }
-    cython_free(cython);
+    cython_source_maps.close(map);
 }
 
 static void read_as_kallsyms(const char *path)

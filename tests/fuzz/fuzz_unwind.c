@@ -1,10 +1,10 @@
 // An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
-// It may also pass for a Python interpreter.
+// It may also pass for a runtime.
 #include "arch/unwind_rows.h"
 #include "base/scope.h"
 #include "binary/unwind/frame_height.h"
 #include "fuzz.h"
-#include "runtime/python/internal.h"
+#include "runtime/probe.h"
 
 enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8, HEIGHT_STRIDE = 199 };
 
@@ -31,12 +31,17 @@ static void check_heights(struct elf_file *file, struct unwind_table *table, u64
     }
 }
 
-static void look_for_python(struct elf_file *file, struct unwind_table *table)
+static void look_for_runtimes(struct elf_file *elf, struct unwind_table *table)
 {
-    struct python_file *python = python_file_recognise(file, table);
-    if (python && !python_file_problem(python))
-        python_find_landmarks(python);
-    python_file_free(python);
+    struct runtime_file *first = runtime_files_probe(elf, table);
+    for (struct runtime_file *file = first; file; file = file->next) {
+        if (file->problem)
+            continue;
+        struct runtime *runtime = runtime_attach(file, elf, 0, NULL);
+        file->ops->classify(runtime, elf->entry);
+        file->ops->detach(runtime);
+    }
+    runtime_files_free(first);
 }
 
 void fuzz_one(struct bytes input)
@@ -53,7 +58,7 @@ void fuzz_one(struct bytes input)
             check_heights(file, table, start, end);
         }
     }
-    look_for_python(file, table);
+    look_for_runtimes(file, table);
     fuzz_use_text(unwind_table_problem(table) ?: "");
     unwind_table_free(table);
     elf_file_close(file);

@@ -6,9 +6,10 @@
 #pragma once
 
 #include "runtime/python/python.h"
+#include "runtime/python/walk/types.h"
 
 struct python_image_header {
-    struct python_process process;
+    struct python_config process;
     u64 pthread_id;
     u32 pid;
     u16 row; // Of python_rows.

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/scope.h"
 #include "python_image.h"
+#include "runtime/probe.h"
 #include "runtime/python/internal.h"
 
 enum { PAGE = 4096, WORD = 8 };
@@ -61,11 +62,12 @@ int main(int argc, char **argv)
     struct elf_file *elf;
     if (elf_file_open(fd, &elf))
         return 2;
-    struct python_file *file = python_file_recognise(elf, NULL);
+    struct python_file *file = (struct python_file *)runtime_files_probe(elf, NULL);
     u64 first_addr = elf_file_segment(elf, PT_LOAD)->elf_addr / PAGE * PAGE;
-    struct python *python = python_attach(file, strtoull(argv[2], NULL, 16) - first_addr, NULL);
+    struct runtime *runtime =
+        runtime_attach(&file->common, elf, strtoull(argv[2], NULL, 16) - first_addr, NULL);
     struct python_image_header header = {
-        .process = *python_describe(python),
+        .process = python_of(runtime)->process,
         .pthread_id = strtoull(argv[3], NULL, 10),
         .pid = (u32)getppid(),
         .row = row_index(&file->row),
@@ -76,8 +78,8 @@ int main(int argc, char **argv)
     fwrite(&header, sizeof(header), 1, stdout);
     write_runs(&memory);
     vector_free(&memory.addresses);
-    python_detach(python);
-    python_file_free(file);
+    python_runtime.detach(runtime);
+    runtime_files_free(&file->common);
     elf_file_close(elf);
     return named ? 0 : 1;
 }

@@ -58,13 +58,14 @@ static const char *abilities(const struct findings *findings, enum engine engine
 {
     const struct privileges *ours = &findings->ours;
     if (engine == ENGINE_BPF)
-        return "kernel, native and Python frames";
+        return "kernel, native and interpreted frames";
     if (engine == ENGINE_PTRACE && findings->obstacles[ENGINE_PERF])
-        return "Python frames; without perf events, native frames need --pause";
+        return "interpreted frames; without perf events, native frames need --pause";
     bool has_kernel = ours->perf_paranoid <= PARANOID_KERNEL_FRAMES ||
                       (ours->has_perfmon && !ours->in_user_namespace);
     if (engine == ENGINE_PTRACE)
-        return has_kernel ? "kernel, native and Python frames" : "native and Python frames";
+        return has_kernel ? "kernel, native and interpreted frames"
+                          : "native and interpreted frames";
     return has_kernel ? "kernel and native frames"
                       : "native frames; stacks in the kernel need perf_event_paranoid 1";
 }
@@ -129,7 +130,7 @@ static void add_engines(const struct findings *findings, struct buffer *out)
     if (!choice)
         buffer_add_text(out, "\nNo engine works.\n");
     else if (text_equal(choice, "perf+ptrace"))
-        buffer_add_text(out, "\n--engine auto takes perf, and ptrace for Python processes.\n");
+        buffer_add_text(out, "\n--engine auto takes perf, and ptrace for interpreters.\n");
     else
         buffer_printf(out, "\n--engine auto takes %s.\n", choice);
 }
@@ -153,7 +154,7 @@ static void add_process(const struct diagnosed_process *process, struct buffer *
     add_field(out, "executable", process->exe);
     add_field(out, "runtime", process->runtime);
     if (process->runtime_problem)
-        add_field(out, "no Python frames", process->runtime_problem);
+        add_field(out, "native frames only", process->runtime_problem);
     if (process->has_generated_code)
         add_field(out, "generated code", "yes; its names need a perf map or a jitdump");
     add_setting(out, "threads", process->thread_count);

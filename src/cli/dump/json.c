@@ -26,7 +26,7 @@ static void put_uint_if(struct json *json, const char *key, bool is_known, u64 v
         put_null(json, key);
 }
 
-static void write_locals(struct json *json, const python_locals *locals)
+static void write_locals(struct json *json, const local_variables *locals)
 {
     json_begin_array(json);
     for (size_t i = 0; i < locals->count; i++) {
@@ -58,9 +58,8 @@ static void write_frame(struct json *json, const struct dump_style *style,
         json_null(json);
     json_put_bool(json, "is_entry", frame->is_entry);
     json_put_bool(json, "is_shim_entry", frame->is_entry);
-    // Marks like [stack error] stand for native frames, and readers know only four kinds.
-    json_put_text(json, "kind",
-                  function_kind_name(frame->kind == FUNCTION_MARK ? FUNCTION_NATIVE : frame->kind));
+    // Marks like [stack error] stand for native frames.
+    json_put_text(json, "kind", frame->kind == FUNCTION_MARK ? "native" : frame->kind_text);
     json_put_bool(json, "inlined", frame->is_inlined);
     put_text_or_null(json, "source", frame->source);
     json_end_object(json);

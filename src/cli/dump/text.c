@@ -4,8 +4,7 @@
 #include "base/text.h"
 #include "cli/dump/output.h"
 
-// As many frames of a recursion are shown as Python's own tracebacks show.
-enum { REPEATS_SHOWN = 3 };
+enum { REPEATS_SHOWN = 3 }; // Of the frames of a recursion.
 enum { TASK_INDENT_MAX_LEVELS = 12 };
 
 #define BOLD "\033[1m"
@@ -77,7 +76,7 @@ static void add_place(const struct page *page, const struct dump_frame *frame)
     buffer_add_text(page->out, frame->is_inlined ? ", inlined)" : ")");
 }
 
-static void add_variables(struct buffer *out, const python_locals *locals, bool arguments)
+static void add_variables(struct buffer *out, const local_variables *locals, bool arguments)
 {
     const char *heading = arguments ? "        Arguments:\n" : "        Locals:\n";
     for (size_t i = 0; i < locals->count; i++) {
@@ -254,37 +253,23 @@ static void add_deadlocks(const struct page *page, const struct dump_process *pr
     }
 }
 
-// The frame at which the program itself takes a threading.Lock and has to wait, or NULL. Idle
-// threads wait for such locks too, but inside the standard library's queues and conditions.
-static const struct dump_frame *plain_lock_waiter(const struct dump_thread *thread)
-{
-    bool acquires = false;
-    for (size_t i = 0; !thread->is_active && !thread->wait.kind && i < thread->frames.count; i++) {
-        const struct dump_frame *frame = &thread->frames.items[i];
-        acquires |= strstr(frame->name, "PyThread_acquire_lock") ||
-                    text_starts_with(frame->name, "_PyMutex_LockTimed");
-        if (frame->kind != FUNCTION_MANAGED)
-            continue;
-        bool is_own =
-            frame->source && !text_equal(frame->short_file, "threading.py") &&
-            (text_starts_with(frame->source, "with ") || strstr(frame->source, ".acquire("));
-        return acquires && is_own ? frame : NULL;
-    }
-    return NULL;
-}
-
 // No cycle can be proved among locks without owners, so this only says where to look.
 static void add_plain_lock_waiters(const struct page *page, const struct dump_process *process)
 {
-    const char *title = "\nWaiting for a threading.Lock, which records no owner. If they stay "
-                        "there, suspect a deadlock:\n";
+    const char *last_lock = NULL;
     for (size_t i = 0; i < process->threads.count; i++) {
-        const struct dump_frame *frame = plain_lock_waiter(&process->threads.items[i]);
+        const struct dump_thread *thread = &process->threads.items[i];
+        const struct dump_frame *frame = thread->plain_lock_waiter;
         if (!frame)
             continue;
-        buffer_printf(page->out, "%s    thread ", title);
-        title = "";
-        add_thread_label(page->out, &process->threads.items[i]);
+        if (thread->plain_lock != last_lock)
+            buffer_printf(page->out,
+                          "\nWaiting for a %s, which records no owner. If they stay there, suspect "
+                          "a deadlock:\n",
+                          thread->plain_lock);
+        last_lock = thread->plain_lock;
+        buffer_add_text(page->out, "    thread ");
+        add_thread_label(page->out, thread);
         add_place(page, frame);
         buffer_add_text(page->out, ": ");
         add_source(page->out, frame->source);

@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/elf/elf_tables.h"
+#include "runtime/probe.h"
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
 
@@ -37,16 +38,15 @@ void modules_init(struct modules *modules, const char *const *symbol_folders, si
 static void module_free(struct module *module)
 {
     slots_free(&module->slots);
-    if (module->python)
-        python_file_free(module->python);
+    runtime_files_free(module->runtimes);
     if (module->elf) {
         symbols_free(module->symbols);
         unwind_table_free(module->unwind);
     }
     elf_file_close(module->elf);
     elf_file_close(module->symbolizer_elf);
+    source_maps_clear(&module->source_maps);
     root_release(module->root);
-    cython_free(module->cython);
     free(module->problem);
     free(module->path);
     free(module);
@@ -96,8 +96,10 @@ static void finish_opening(struct modules *modules, struct module *module, struc
         return;
     }
     module->unwind = unwind_table_new(module->elf);
-    module->python = python_file_recognise(module->elf, module->unwind);
+    module->runtimes = runtime_files_probe(module->elf, module->unwind);
     module->is_program = is_program(module->elf);
+    module->is_go_program =
+        module->is_program && elf_file_has_section(module->elf, ".go.buildinfo");
     module->symbols =
         symbols_new(module->symbolizer_elf, module->path, module->root, modules->search);
 }
@@ -283,7 +285,7 @@ void module_unload_symbols(const struct modules *modules, struct module *module)
 {
     if (!module->elf)
         return;
-    cython_free(take(module->cython));
+    source_maps_clear(&module->source_maps);
     symbols_free(module->symbols);
     module->symbols =
         symbols_new(module->symbolizer_elf, module->path, module->root, modules->search);

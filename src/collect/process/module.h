@@ -8,8 +8,7 @@
 #include "collect/process/replay.h"
 #include "collect/process/slots.h"
 #include "recording/model.h"
-#include "runtime/python/cython.h"
-#include "runtime/python/python.h"
+#include "runtime/source_maps.h"
 #include "target/proc/mapping_event.h"
 
 struct module {
@@ -17,8 +16,9 @@ struct module {
     char *problem; // Why `elf` is NULL, if it is.
     struct elf_file *elf;
     struct unwind_table *unwind;
-    struct python_file *python; // NULL if it holds no interpreter.
-    bool is_program;            // Made to be run, and not to be loaded.
+    struct runtime_file *runtimes; // The first of those that it holds, or NULL.
+    bool is_program;               // Made to be run, and not to be loaded.
+    bool is_go_program;
     struct root *root;
 
     u32 users; // Mappings, past ones included.
@@ -31,7 +31,7 @@ struct module {
     // Look-ups of names run without the collector's lock, and so have a view of their own.
     struct elf_file *symbolizer_elf;
     struct symbols *symbols;
-    struct cython *cython;
+    struct source_maps source_maps;
 
     struct slots slots;
 };

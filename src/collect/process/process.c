@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/hotspot/hotspot.h"
-#include "runtime/python/asyncio/asyncio.h"
+#include "runtime/probe.h"
 #include "target/proc/procfs.h"
 
 enum { CONTAINER_ID_DIGITS = 64 };
@@ -22,19 +21,9 @@ struct process *process_new(u32 pid, u64 start_ns)
     return process;
 }
 
-static void drop_python(struct process *process, u64 time_ns)
-{
-    if (process->python)
-        python_detach(take(process->python));
-    module_release(take(process->python_module), time_ns);
-    map_free(&process->python_frames);
-    asyncio_free(take(process->asyncio));
-    process->kernel_python = 0;
-}
-
 void thread_free(struct thread *thread)
 {
-    free(thread->python_name);
+    free(thread->managed_name);
     slots_free(&thread->slots);
 }
 
@@ -43,7 +32,7 @@ void process_free(struct process *process)
     for (struct map_entry entry = { 0 }; map_next(&process->threads, &entry);)
         thread_free(entry.value);
     map_free(&process->threads);
-    drop_python(process, process->end_ns);
+    process_drop_runtimes(process);
     if (process->jit)
         jit_names_free(process->jit);
     slots_free(&process->slots);
@@ -54,15 +43,6 @@ void process_free(struct process *process)
     free(process->command);
     free(process->container);
     free(process);
-}
-
-static void set_python(struct process *process, struct module *module, u64 bias)
-{
-    process->python_module = module_share(module);
-    process->python_bias = bias;
-    if (!python_file_problem(module->python) && !process->replay)
-        process->python = python_attach(module->python, bias, process->root);
-    process->row_is_current = false;
 }
 
 static char *copy_or_null(const char *text)
@@ -82,8 +62,10 @@ void process_inherit(struct process *process, const struct process *parent)
     process->is_kernel = parent->is_kernel;
     process->root = root_of_child(process->pid, parent->root);
     address_space_copy(&process->space, &parent->space);
-    if (parent->python_module)
-        set_python(process, parent->python_module, parent->python_bias);
+    process->runs_go = parent->runs_go;
+    process->jit_compiler = parent->jit_compiler;
+    process->jit_compiler_address = parent->jit_compiler_address;
+    process_inherit_runtimes(process, parent);
 }
 
 // The kernel maps the executable before anything else. If that is no program but the dynamic
@@ -111,16 +93,6 @@ static u64 mapping_bias(const struct mapping_event *event, const struct module *
     return module ? event->start - elf_addr : 0;
 }
 
-static bool python_is_mapped(const struct process *process)
-{
-    for (size_t i = 0; i < process->space.current.count; i++) {
-        const struct mapping *mapping = &process->space.current.items[i];
-        if (mapping->module == process->python_module && mapping->bias == process->python_bias)
-            return true;
-    }
-    return false;
-}
-
 bool process_map(struct process *process, const struct mapping_event *event, struct module *module)
 {
     if (module && *event->path == '/' && (!process->exe || process->exe_may_be_loader))
@@ -134,16 +106,16 @@ bool process_map(struct process *process, const struct mapping_event *event, str
     };
     bool tables_wrong = address_space_add(&process->space, mapping, event->time_ns);
 
-    if (module && hotspot_is_library(module->path))
-        process->jvm_address = mapping.start;
+    if (!module)
+        return tables_wrong;
 
-    // The first interpreter is the one that counts, for as long as it is there.
-    if (module && module->python && (!process->python_module || !python_is_mapped(process))) {
-        drop_python(process, event->time_ns);
-        set_python(process, module, mapping.bias);
-        tables_wrong = true;
+    process->runs_go |= module->is_go_program;
+    const struct jit_compiler *compiler = jit_compiler_of(module->path);
+    if (compiler) {
+        process->jit_compiler = compiler;
+        process->jit_compiler_address = mapping.start;
     }
-    return tables_wrong;
+    return process_host_runtimes(process, &mapping, event->time_ns) || tables_wrong;
 }
 
 void process_set_command(struct process *process, struct bytes arguments)
@@ -226,6 +198,15 @@ void thread_set_comm(struct thread *thread, const char *comm)
     if (strncmp(thread->comm, comm, sizeof(thread->comm) - 1) == 0)
         return;
     snprintf(thread->comm, sizeof(thread->comm), "%.15s", comm);
+    thread->row_is_current = false;
+}
+
+void thread_set_managed_name(struct thread *thread, const char *name)
+{
+    if (!name || (thread->managed_name && text_equal(name, thread->managed_name)))
+        return;
+    free(thread->managed_name);
+    thread->managed_name = text_copy(name);
     thread->row_is_current = false;
 }
 

@@ -4,6 +4,7 @@
 
 #include "bpf/thinning.h"
 #include "collect/process/address_space.h"
+#include "collect/process/hosted_runtimes.h"
 #include "collect/process/slots.h"
 #include "recording/writer.h"
 #include "runtime/jit/jit.h"
@@ -13,7 +14,7 @@ struct thread {
     u64 start_ns, end_ns;
     u64 pthread_id;
     char comm[16];
-    char *python_name;
+    char *managed_name; // What a runtime calls it, or NULL.
     u64 next_name_check_ns;
     u64 name_check_interval_ns;
     u64 last_sample_ns;
@@ -34,6 +35,7 @@ struct process {
     char *exe, *program, *command, *container; // NULL while unknown.
     u64 argument_breaks;                       // As in a process_row.
     bool exe_may_be_loader;
+    bool runs_go;
     bool is_kernel;
     bool is_prelude;     // What runs between a fork and an exec, which has a row only if sampled.
     bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
@@ -49,16 +51,11 @@ struct process {
     struct map threads; // tid -> struct thread
     u32 live_threads;
 
-    struct module *python_module;
-    u64 python_bias;
-    struct python *python;    // NULL also if that interpreter's frames cannot be walked.
-    struct map python_frames; // For runtime/python/symbolize.c.
-    struct jit_names *jit;    // NULL until it is needed.
-    u64 jvm_address;          // In the code of libjvm.so; 0 if it is no JVM.
-    u32 kernel_python;
-    struct asyncio *asyncio;
-    u64 last_tasks_ns;
-    bool runs_loop;
+    struct hosted_runtimes *hosted; // NULL if it has mapped no runtime.
+    struct runtime_set *runtimes;   // Those of them that can be walked. NULL if there is none.
+    struct jit_names *jit;          // NULL until it is needed.
+    const struct jit_compiler *jit_compiler; // NULL if it has mapped none that is known.
+    u64 jit_compiler_address;                // In the code of its library.
 
     bool tables_are_due; // See collector_tables.h.
     struct slots slots;
@@ -88,5 +85,6 @@ void process_end(struct process *process, u64 time_ns);
 
 void thread_free(struct thread *thread);
 void thread_set_comm(struct thread *thread, const char *comm);
+void thread_set_managed_name(struct thread *thread, const char *name); // NULL changes nothing.
 
 struct jit_names *process_jit(struct process *process);

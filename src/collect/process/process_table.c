@@ -62,13 +62,6 @@ static u64 end_time(const struct process_table *table, u64 end_ns)
     return end_ns ? max_u64(process_table_time(table, end_ns), 1) : 0;
 }
 
-static const char *runtime_name(const struct process *process)
-{
-    if (process->python_module)
-        return python_file_runtime(process->python_module->python);
-    return process->is_kernel ? "kernel" : "native";
-}
-
 static u64 identity_of(const struct process_table *table, const struct process *process)
 {
     u64 parts[] = { table->run_id, process->pid, process->start_ns };
@@ -92,7 +85,8 @@ static void write_process(struct process_table *table, struct process *process)
         .program = writer_string(writer, process->program ? process->program : process->exe),
         .command = writer_string(writer, process->command),
         .argument_breaks = process->argument_breaks,
-        .runtime = writer_string(writer, runtime_name(process)),
+        .runtime =
+            writer_string(writer, process->is_kernel ? "kernel" : process_runtime_titles(process)),
         .container = writer_string(writer, process->container),
         .start_ns = process_table_time(table, process->start_ns),
         .end_ns = end_time(table, process->end_ns),
@@ -117,8 +111,8 @@ static void write_thread(struct process_table *table, struct process *process,
         .process = process_table_process_id(table, process),
         .tid = thread->tid,
         .inner_tid = thread->inner_tid == thread->tid ? 0 : thread->inner_tid,
-        .name =
-            writer_string(table->writer, thread->python_name ? thread->python_name : thread->comm),
+        .name = writer_string(table->writer,
+                              thread->managed_name ? thread->managed_name : thread->comm),
         .pthread_id = thread->pthread_id,
         .start_ns = process_table_time(table, max_u64(thread->start_ns, table->begin_ns)),
         .end_ns = end_time(table, thread->end_ns),

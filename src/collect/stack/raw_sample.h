@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recording/model.h"
-#include "runtime/python/walk/types.h"
+#include "runtime/managed_stack.h"
 #include "target/memory/memory.h"
 #include "walk/native_frame.h"
 
@@ -37,19 +37,26 @@ struct raw_sample {
     const struct native_walk *resume;
     bool from_frame_pointers;  // The frames are a chain that nothing has checked.
     bool lacks_red_zone;       // `memory` begins at the stack pointer.
-    bool lacks_native;         // The thread was not paused, so there are only its Python frames.
+    bool lacks_native;         // The thread was not paused, so there are only its managed frames.
     bool mappings_are_checked; // By the source, for this very sample.
 
     // If the source walked with tables of its own: the time of the mappings that they reflect.
     u64 tables_as_of_ns;
     bool tables_were_torn;
 
-    bool lacks_python; // The source cannot have them, so the native frames are all there is.
-    bool walked_python;
-    const struct python_frame *python;
-    size_t python_count;
-    struct python_outcome python_outcome;
+    bool lacks_managed; // The source cannot have them, so the native frames are all there is.
+    struct managed_walks managed;
 
     // What was copied out of the target at the moment of the sample. Never NULL.
     struct memory *memory;
+    // The process as it is now, for what the copies lack. NULL stands for the live thread's memory.
+    struct memory *present;
 };
+
+// `live` is room for the result.
+static inline struct memory *raw_sample_present(const struct raw_sample *raw,
+                                                struct live_memory *live)
+{
+    *live = live_memory_of(raw->tid);
+    return raw->present ?: &live->memory;
+}

@@ -5,6 +5,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "collect/stack/symbolizer_jit.h"
+#include "collect/stack/symbolizer_managed.h"
+#include "runtime/probe.h"
 
 enum { SYMBOLS_KEPT_INTERVALS = 30 };
 
@@ -122,7 +124,7 @@ static void note_problem(struct symbolizer *symbolizer, const struct module *mod
 
 static u32 plumbing_flag(const struct module *module, const char *name)
 {
-    return module->python && python_file_is_plumbing(module->python, name) ? FUNCTION_PLUMBING : 0;
+    return runtime_files_are_plumbing(module->runtimes, name) ? FUNCTION_PLUMBING : 0;
 }
 
 static frame_id unnamed_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
@@ -136,42 +138,38 @@ static frame_id unnamed_frame(struct symbolizer *symbolizer, struct module *modu
                        name, names_of(module)->id);
 }
 
-static bool find_cython_place(struct symbolizer *symbolizer, struct module *module,
-                              const struct symbol_frame *symbol, struct cython_place *out)
+// For code that was compiled from a runtime's language. Returns that runtime, or NULL.
+static const struct runtime_ops *map_to_source(struct symbolizer *symbolizer, struct module *module,
+                                               const struct symbol_frame *symbol,
+                                               struct managed_symbol *out, bool *is_wrapper)
 {
-    if (!cython_may_own(symbol->name))
-        return false;
-    if (!module->cython)
-        module->cython = cython_new(module->path, module->root);
+    enum runtime_id owner = source_map_owner(symbol->name);
+    if (owner == RUNTIME_NONE)
+        return NULL;
+    const struct runtime_ops *ops = runtime_registry[owner];
+    void *map = source_maps_get(&module->source_maps, owner, module->path, module->root);
     pthread_mutex_unlock(symbolizer->lock);
-    bool found = cython_lookup(module->cython, symbol, out);
+    bool found = ops->source_maps->lookup(map, symbol, out, is_wrapper);
     pthread_mutex_lock(symbolizer->lock);
-    return found;
+    return found ? ops : NULL;
 }
 
 static struct frame_row symbol_frame_row(struct symbolizer *symbolizer, struct module *module,
                                          const struct symbol_frame *symbol)
 {
     struct writer *writer = symbolizer->writer;
-    struct cython_place place;
-    bool is_cython = find_cython_place(symbolizer, module, symbol, &place);
-    if (is_cython && !place.is_wrapper) {
-        struct function_row function = {
-            .kind = FUNCTION_MANAGED,
-            .name = writer_string(writer, place.function),
-            .file = writer_string(writer, place.file),
-            .short_file = writer_string(writer, place.short_file),
-            .first_line = place.first_line,
-        };
-        return (struct frame_row){ writer_function(writer, function), function.file, place.line,
-                                   0 };
-    }
+    struct managed_symbol source;
+    bool is_wrapper = false;
+    const struct runtime_ops *owner =
+        map_to_source(symbolizer, module, symbol, &source, &is_wrapper);
+    if (owner && !is_wrapper)
+        return managed_frame_row(writer, owner->name, &source);
     // What is inlined into the interpreter's plumbing is plumbing too.
     bool in_plumbing = plumbing_flag(module, symbolizer->symbols.items[0].name);
     const struct symbol_identity *identity = &symbol->identity;
     struct function_row function = {
         .kind = FUNCTION_NATIVE,
-        .flags = is_cython || in_plumbing || cython_is_plumbing(symbol->name)
+        .flags = owner || in_plumbing || source_map_is_plumbing(symbol->name)
                      ? FUNCTION_PLUMBING
                      : plumbing_flag(module, symbol->name),
         .name = writer_string(writer, symbol->name),

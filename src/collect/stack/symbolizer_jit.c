@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/hotspot/hotspot.h"
+#include "runtime/api/jit_compiler.h"
 
 enum {
     DRAFTS_MAX = 1 << 18,
@@ -22,13 +22,13 @@ struct draft {
     u8 code[16];
 };
 
-enum jvm_frames { JVM_FRAMES_UNKNOWN, JVM_FRAMES_KEPT, JVM_FRAMES_OMITTED };
+enum frame_pointers { FRAME_POINTERS_UNKNOWN, FRAME_POINTERS_KEPT, FRAME_POINTERS_OMITTED };
 
 // Of one process.
 struct jit_state {
     struct map drafts; // Address -> struct draft.
     u64 unnamed, rounds;
-    enum jvm_frames jvm_frames;
+    enum frame_pointers frame_pointers;
 };
 
 // The notes are then written again.
@@ -55,41 +55,39 @@ static const struct {
     const char *file;
     const char *remedy;
 } runtimes[] = {
-    { "libjvm.so", "Java methods have no names: run java with -XX:+UnlockDiagnosticVMOptions "
-                   "-XX:+DumpPerfMapAtExit, or run \"jcmd PID Compiler.perfmap\" while recording" },
     { "libjulia", "Julia functions have no names: set ENABLE_JITPROFILING=1" },
     { "node", NODE_REMEDY },
     { "libnode.so", NODE_REMEDY },
 };
 
-static bool keeps_frame_pointers(struct process_table *table, struct process *process, u32 tid)
+static bool keeps_frame_pointers(struct process_table *table, struct process *process,
+                                 struct memory *present)
 {
     struct jit_state *state = state_of(process);
-    if (state->jvm_frames != JVM_FRAMES_UNKNOWN)
-        return state->jvm_frames == JVM_FRAMES_KEPT;
+    if (state->frame_pointers != FRAME_POINTERS_UNKNOWN)
+        return state->frame_pointers == FRAME_POINTERS_KEPT;
     const struct mapping *library =
-        address_space_find(&process->space, process->jvm_address, ~0ULL);
-    struct live_memory live = live_memory_of(tid);
-    bool kept =
-        library && library->module &&
-        hotspot_keeps_frame_pointers(library->module->elf, library->bias,
-                                     table->replay ? NULL : &live.memory, process->command ?: "");
+        address_space_find(&process->space, process->jit_compiler_address, ~0ULL);
+    bool kept = library && library->module &&
+                process->jit_compiler->keeps_frame_pointers(library->module->elf, library->bias,
+                                                            table->replay ? NULL : present,
+                                                            process->command ?: "");
     if (!kept)
-        writer_note(table->writer, "Java stacks end at their innermost method: run java with "
-                                   "-XX:+PreserveFramePointer");
-    state->jvm_frames = kept ? JVM_FRAMES_KEPT : JVM_FRAMES_OMITTED;
+        writer_note(table->writer, process->jit_compiler->frame_pointer_advice);
+    state->frame_pointers = kept ? FRAME_POINTERS_KEPT : FRAME_POINTERS_OMITTED;
     return kept;
 }
 
-size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process, u32 tid,
-                                     const struct native_frame *frames, size_t count, u64 time_ns)
+size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process,
+                                     struct memory *present, const struct native_frame *frames,
+                                     size_t count, u64 time_ns)
 {
-    for (size_t i = 0; process->jvm_address && i < count; i++) {
+    for (size_t i = 0; process->jit_compiler && i < count; i++) {
         const struct mapping *mapping =
             address_space_find(&process->space, frames[i].address, time_ns);
-        // The JVM has read its flags by the time that it runs generated code.
+        // A compiler has read its flags by the time that it runs generated code.
         if (mapping && !mapping->module)
-            return keeps_frame_pointers(table, process, tid) ? count : i + 1;
+            return keeps_frame_pointers(table, process, present) ? count : i + 1;
     }
     return count;
 }
@@ -180,7 +178,7 @@ static bool settle_draft(struct writer *writer, struct process *process, u64 add
 static void settle_drafts(struct process_table *table, struct process *process, bool last_chance)
 {
     struct jit_state *state = state_of(process);
-    bool watch_code = process->jvm_address && !process->end_ns && !table->replay;
+    bool watch_code = process->jit_compiler && !process->end_ns && !table->replay;
     // Each round checks the new drafts, and a share of the others.
     size_t shares = state->drafts.count / CODE_CHECKS_PER_ROUND + 1;
     size_t turn = state->rounds++;
@@ -199,6 +197,8 @@ static void settle_drafts(struct process_table *table, struct process *process, 
 
 static const char *remedy_for(const struct process *process)
 {
+    if (process->jit_compiler)
+        return process->jit_compiler->perf_map_advice;
     for (size_t i = 0; i < array_count(runtimes); i++) {
         for (size_t j = 0; j < process->space.current.count; j++) {
             const struct module *module = process->space.current.items[j].module;

@@ -60,7 +60,7 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
                               const struct process *process, const struct raw_sample *sample,
                               const struct code_observer *observer)
 {
-    size_t limit = process->python ? PYTHON_NATIVE_FRAME_LIMIT : FRAME_LIMIT;
+    size_t limit = process->runtimes ? INTERPRETER_FRAME_LIMIT : FRAME_LIMIT;
     struct walk_port port = { sample->memory };
     struct native_walk walk = *sample->resume;
     enum native_status status = NATIVE_MORE;

@@ -7,55 +7,53 @@
 #include "base/scope.h"
 #include "dump/live/internal.h"
 #include "engine/realtime_thread.h"
-#include "runtime/python/walk/code.h"
-#include "target/memory/walk_port.h"
 #include "target/proc/libc_threads.h"
 #include "target/proc/procfs.h"
 
-enum { ROUNDS = 6, RESTING_TRIES = 3, STACK_COPY_LIMIT = 32 << 20 };
+enum { ROUNDS = 6, BLOCKED_TRIES = 3, STACK_COPY_LIMIT = 32 << 20 };
 
-char still_read_state(struct view *view)
+char reader_read_state(struct thread_capture *capture)
 {
     static const char letters[] = "RDTt";
     static const char *const names[] = { "running", "in uninterruptible sleep", "stopped",
                                          "stopped by a debugger" };
     struct procfs_status status;
-    if (!procfs_status(view->tid, &status) || status.state == 'Z' || status.state == 'X')
+    if (!procfs_status(capture->tid, &status) || status.state == 'Z' || status.state == 'X')
         return 0;
     const char *letter = strchr(letters, status.state);
-    view->state = letter ? names[letter - letters] : "sleeping";
-    view->is_active = status.state == 'R';
+    capture->state = letter ? names[letter - letters] : "sleeping";
+    capture->is_active = status.state == 'R';
     return status.state;
 }
 
-static void start_from_rest(struct view *view, const struct blocked_thread *rest)
+static void start_from_blocked(struct thread_capture *capture, const struct blocked_thread *blocked)
 {
-    view->call = rest->call;
-    view->start = blocked_thread_walk(rest);
+    capture->call = blocked->call;
+    capture->start = blocked_thread_walk(blocked);
 }
 
-static bool read_resting_once(const struct snapshot *snapshot, struct subject *subject)
+static bool read_blocked_once(const struct snapshot *snapshot, struct live_thread *thread)
 {
-    struct view *view = subject->view;
-    if (!blocked_thread_read(view->tid, &subject->rest))
+    struct thread_capture *capture = thread->capture;
+    if (!blocked_thread_read(capture->tid, &thread->blocked))
         return false;
-    view_clear(view);
-    still_read_state(view);
-    procfs_read(view->tid, "stack", &view->kernel);
-    start_from_rest(view, &subject->rest);
-    view_walk_native(snapshot, view);
-    view_walk_python(snapshot, view);
-    view_read_details(snapshot, view);
-    cached_memory_clear(&view->memory);
-    return blocked_thread_has_stayed(view->tid, &subject->rest);
+    capture_clear(capture);
+    reader_read_state(capture);
+    procfs_read(capture->tid, "stack", &capture->kernel);
+    start_from_blocked(capture, &thread->blocked);
+    capture_walk_native(snapshot, capture);
+    capture_walk_managed(snapshot, capture);
+    capture_read_details(snapshot, capture);
+    cached_memory_clear(&capture->memory);
+    return blocked_thread_has_stayed(capture->tid, &thread->blocked);
 }
 
-bool still_read_resting(const struct still *still, struct subject *subject)
+bool reader_read_blocked(const struct thread_reader *reader, struct live_thread *thread)
 {
-    for (int i = 0; i < RESTING_TRIES; i++) {
-        if (read_resting_once(still->snapshot, subject)) {
-            subject->progress = READ_RESTING;
-            subject->is_unwound = true;
+    for (int i = 0; i < BLOCKED_TRIES; i++) {
+        if (read_blocked_once(reader->snapshot, thread)) {
+            thread->progress = READ_BLOCKED;
+            thread->is_unwound = true;
             return true;
         }
     }
@@ -63,137 +61,141 @@ bool still_read_resting(const struct still *still, struct subject *subject)
 }
 
 // Where the stack that holds `sp` ends, or 0 for one that the program has made itself.
-static u64 stack_end(const struct still *still, const struct view *view, u64 sp)
+static u64 stack_end(const struct thread_reader *reader, const struct thread_capture *capture,
+                     u64 sp)
 {
-    u64 end = view->tid == still->snapshot->process->pid && still->main_stack_end > sp
-                  ? still->main_stack_end
-                  : view->thread_pointer;
+    u64 end = capture->tid == reader->snapshot->process->pid && reader->main_stack_end > sp
+                  ? reader->main_stack_end
+                  : capture->thread_pointer;
     return end - sp < STACK_COPY_LIMIT ? end : 0;
 }
 
-// The code objects may be freed as soon as the thread goes on.
-static void copy_code_objects(const struct snapshot *snapshot, struct view *view)
+// Managed code may be freed as soon as the thread goes on. What is read stays in the cache.
+static void copy_code(const struct snapshot *snapshot, struct thread_capture *capture)
 {
-    struct walk_port port = { &view->memory.memory };
-    for (size_t i = 0; i < view->python.frames.count; i++) {
-        struct python_span spans[PYTHON_CODE_SPANS];
-        const struct python_frame *frame = &view->python.frames.items[i];
-        if (frame->kind == PYTHON_FRAME_CODE)
-            python_code_spans(&port, python_describe(snapshot->process->python), frame->address,
-                              spans);
+    const struct runtime_configs *configs = runtime_set_configs(snapshot->process->runtimes);
+    struct code_spans spans;
+    for (struct code_cursor code = { 0 }; managed_stack_next_code(&capture->managed, &code);) {
+        managed_code_spans(configs, &capture->memory.memory, &code, &spans);
+        for (size_t i = 0; i < spans.count; i++) {
+            u8 bytes[CODE_SPAN_MAX_SIZE];
+            memory_read(&capture->memory.memory, spans.items[i].address, bytes,
+                        spans.items[i].size);
+        }
     }
 }
 
 // Making unwind rules takes far longer than copying a stack, so it is left for after the pause.
-void still_copy_stack(const struct still *still, struct subject *subject)
+void reader_copy_stack(const struct thread_reader *reader, struct live_thread *thread)
 {
-    struct view *view = subject->view;
-    u64 sp = view->start.registers.general[REGISTER_SP];
-    u64 end = stack_end(still, view, sp);
-    subject->is_unwound = !end || !cached_memory_load(&view->memory, sp - RED_ZONE_SIZE, end);
-    if (subject->is_unwound)
-        view_walk_native(still->snapshot, view);
+    struct thread_capture *capture = thread->capture;
+    u64 sp = capture->start.registers.general[REGISTER_SP];
+    u64 end = stack_end(reader, capture, sp);
+    thread->is_unwound = !end || !cached_memory_load(&capture->memory, sp - RED_ZONE_SIZE, end);
+    if (thread->is_unwound)
+        capture_walk_native(reader->snapshot, capture);
 }
 
-void still_copy_python(const struct still *still, struct subject *subject)
+void reader_copy_managed(const struct thread_reader *reader, struct live_thread *thread)
 {
-    view_walk_python(still->snapshot, subject->view);
-    view_read_details(still->snapshot, subject->view);
-    copy_code_objects(still->snapshot, subject->view);
+    capture_walk_managed(reader->snapshot, thread->capture);
+    capture_read_details(reader->snapshot, thread->capture);
+    copy_code(reader->snapshot, thread->capture);
 }
 
-static void read_due(struct still *still)
+static void read_due(struct thread_reader *reader)
 {
-    struct subject *subjects = still->subjects.items;
-    bool may_pause = still->snapshot->options->may_pause;
-    for (size_t i = 0; i < still->subjects.count; i++) {
-        if (subjects[i].progress == DUE)
-            still_read_resting(still, &subjects[i]);
+    struct live_thread *threads = reader->threads.items;
+    bool may_pause = reader->snapshot->options->may_pause;
+    for (size_t i = 0; i < reader->threads.count; i++) {
+        if (threads[i].progress == DUE)
+            reader_read_blocked(reader, &threads[i]);
     }
-    still_read_running(still);
-    for (size_t i = 0; may_pause && i < still->subjects.count; i++) {
-        if (subjects[i].progress == READ_RESTING && still_is_worth_a_stop(still, &subjects[i]))
-            subjects[i].progress = DUE;
+    reader_read_running(reader);
+    for (size_t i = 0; may_pause && i < reader->threads.count; i++) {
+        if (threads[i].progress == READ_BLOCKED && reader_is_worth_a_stop(reader, &threads[i]))
+            threads[i].progress = DUE;
     }
     if (may_pause)
-        still_read_stopped(still);
-    for (size_t i = 0; i < still->subjects.count; i++) {
-        if (subjects[i].progress == DUE)
-            still_read_without_registers(still, &subjects[i]);
+        reader_read_stopped(reader);
+    for (size_t i = 0; i < reader->threads.count; i++) {
+        if (threads[i].progress == DUE)
+            reader_read_without_registers(reader, &threads[i]);
     }
 }
 
-static bool holds_gil(const struct subject *subject)
+static bool holds_gil(const struct thread_reader *reader, const struct live_thread *thread)
 {
-    return subject->progress != GONE && subject->view->python.outcome.gil == PYTHON_GIL_THIS_THREAD;
+    return thread->progress != GONE &&
+           capture_gil_outcome(reader->snapshot, thread->capture).gil == GIL_THIS_THREAD;
 }
 
 // By `memory`, which shows the same moment for all threads.
-static bool has_lost_gil(const struct snapshot *snapshot, const struct view *view,
+static bool has_lost_gil(const struct snapshot *snapshot, const struct thread_capture *capture,
                          struct cached_memory *memory)
 {
-    struct view later = { .inner_tid = view->inner_tid,
-                          .thread_pointer = view->thread_pointer,
-                          .start = view->start,
-                          .memory = cached_memory_of(&memory->memory) };
-    view_walk_python(snapshot, &later);
-    bool is_lost = later.python.outcome.gil != PYTHON_GIL_THIS_THREAD;
-    view_clear(&later);
+    struct thread_capture later = { .inner_tid = capture->inner_tid,
+                                    .thread_pointer = capture->thread_pointer,
+                                    .start = capture->start,
+                                    .memory = cached_memory_of(&memory->memory) };
+    capture_walk_managed(snapshot, &later);
+    bool is_lost = capture_gil_outcome(snapshot, &later).gil != GIL_THIS_THREAD;
+    capture_clear(&later);
     return is_lost;
 }
 
 // Threads that hold the GIL or wait for a lock are only right together if they all stood still at
 // once. True if one has not.
-static bool find_stale(struct still *still)
+static bool find_stale(struct thread_reader *reader)
 {
     size_t holders = 0;
-    for (size_t i = 0; i < still->subjects.count; i++)
-        holders += holds_gil(&still->subjects.items[i]);
+    for (size_t i = 0; i < reader->threads.count; i++)
+        holders += holds_gil(reader, &reader->threads.items[i]);
     scoped(cached_memory_clear) struct cached_memory now =
-        cached_memory_of(still->snapshot->memory);
+        cached_memory_of(reader->snapshot->memory);
     bool any = false;
-    for (size_t i = 0; i < still->subjects.count; i++) {
-        struct subject *subject = &still->subjects.items[i];
-        struct view *view = subject->view;
-        bool has_moved =
-            subject->progress == READ_RESTING
-                ? (view->wait.kind != LOCK_NONE || holds_gil(subject)) &&
-                      !blocked_thread_has_stayed(view->tid, &subject->rest)
-                : holders > 1 && holds_gil(subject) && has_lost_gil(still->snapshot, view, &now);
+    for (size_t i = 0; i < reader->threads.count; i++) {
+        struct live_thread *thread = &reader->threads.items[i];
+        struct thread_capture *capture = thread->capture;
+        bool has_moved = thread->progress == READ_BLOCKED
+                             ? (capture->wait.kind != LOCK_NONE || holds_gil(reader, thread)) &&
+                                   !blocked_thread_has_stayed(capture->tid, &thread->blocked)
+                             : holders > 1 && holds_gil(reader, thread) &&
+                                   has_lost_gil(reader->snapshot, capture, &now);
         if (!has_moved)
             continue;
-        subject->first_cpu_ns = 0;
-        subject->progress = DUE;
-        any = view->is_stale = true;
+        thread->first_cpu_ns = 0;
+        thread->progress = DUE;
+        any = capture->is_stale = true;
     }
     return any;
 }
 
 static void *read_all(void *context)
 {
-    struct still *still = context;
+    struct thread_reader *reader = context;
     realtime_thread_hurry();
     for (int round = 0; round < ROUNDS; round++) {
-        read_due(still);
-        snapshot_read_owners(still->snapshot);
-        if (!find_stale(still))
+        read_due(reader);
+        snapshot_read_owners(reader->snapshot);
+        if (!find_stale(reader))
             break;
     }
-    for (size_t i = 0; i < still->subjects.count; i++)
-        thread_pause_end(&still->subjects.items[i].pause);
+    for (size_t i = 0; i < reader->threads.count; i++)
+        thread_pause_end(&reader->threads.items[i].pause);
     return NULL;
 }
 
 // On a thread of its own, whose end lets go of a thread that was asked to stop and has not yet.
 // Signals are held back, so that Ctrl-Z does not stop us while we hold the target.
-static struct error *run_tracer(struct still *still)
+static struct error *run_tracer(struct thread_reader *reader)
 {
     sigset_t all, before;
     sigfillset(&all);
-    sigdelset(&all, SIGBUS); // See shrink_guard.h.
+    sigdelset(&all, SIGBUS); // See sigbus_guard.h.
     pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t tracer;
-    int failure = pthread_create(&tracer, NULL, read_all, still);
+    int failure = pthread_create(&tracer, NULL, read_all, reader);
     if (!failure)
         pthread_join(tracer, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -201,34 +203,35 @@ static struct error *run_tracer(struct still *still)
     return failure ? error_from_errno("cannot start a thread") : NULL;
 }
 
-struct error *still_take(struct snapshot *snapshot)
+struct error *snapshot_read_threads(struct snapshot *snapshot)
 {
     enum { STAT_STACK_START = 28 };
     // The entry point's own frame ends at the start of the stack.
-    struct still still = { .snapshot = snapshot,
-                           .main_stack_end =
-                               procfs_stat_field(snapshot->live_tid, STAT_STACK_START) + 1 };
-    for (size_t i = 0; i < snapshot->views.count; i++) {
-        struct view *view = &snapshot->views.items[i];
-        view->thread_pointer = pthread_find_id(snapshot->memory, view->tid);
-        vector_push(&still.subjects, (struct subject){ .view = view });
+    struct thread_reader reader = {
+        .snapshot = snapshot,
+        .main_stack_end = procfs_stat_field(snapshot->live_tid, STAT_STACK_START) + 1
+    };
+    for (size_t i = 0; i < snapshot->captures.count; i++) {
+        struct thread_capture *capture = &snapshot->captures.items[i];
+        capture->thread_pointer = pthread_find_id(snapshot->memory, capture->tid);
+        vector_push(&reader.threads, (struct live_thread){ .capture = capture });
     }
-    struct error *err = run_tracer(&still);
+    struct error *err = run_tracer(&reader);
 
     size_t kept = 0;
-    for (size_t i = 0; i < still.subjects.count; i++) {
-        struct subject *subject = &still.subjects.items[i];
-        subject->view->memory.source = NULL;
-        vector_free(&subject->pages);
-        if (err || subject->progress == GONE) {
-            view_clear(subject->view);
+    for (size_t i = 0; i < reader.threads.count; i++) {
+        struct live_thread *thread = &reader.threads.items[i];
+        thread->capture->memory.source = NULL;
+        vector_free(&thread->pages);
+        if (err || thread->progress == GONE) {
+            capture_clear(thread->capture);
             continue;
         }
-        if (!subject->is_unwound)
-            view_walk_native(snapshot, subject->view);
-        snapshot->views.items[kept++] = *subject->view;
+        if (!thread->is_unwound)
+            capture_walk_native(snapshot, thread->capture);
+        snapshot->captures.items[kept++] = *thread->capture;
     }
-    snapshot->views.count = kept;
-    vector_free(&still.subjects);
+    snapshot->captures.count = kept;
+    vector_free(&reader.threads);
     return err;
 }

@@ -1,5 +1,5 @@
-// Shared by the files that read a live process's threads: still.c those that are blocked, and
-// leads; still_running.c those that run; still_stops.c the rest, under --pause.
+// Shared by the files that read a live process's threads: blocked_threads.c those that are blocked,
+// and leads; running_threads.c those that run; stop_threads.c the rest, under --pause.
 #pragma once
 
 #include "dump/live/thread_clock.h"
@@ -7,12 +7,12 @@
 #include "target/proc/blocked_thread.h"
 #include "target/ptrace/thread_pause.h"
 
-enum progress { DUE, READ_RESTING, READ_PREEMPTED, READ_STOPPED, READ_WITHOUT_REGISTERS, GONE };
+enum progress { DUE, READ_BLOCKED, READ_PREEMPTED, READ_STOPPED, READ_WITHOUT_REGISTERS, GONE };
 
-struct subject {
-    struct view *view;
+struct live_thread {
+    struct thread_capture *capture;
     enum progress progress;
-    struct blocked_thread rest;
+    struct blocked_thread blocked;
     bool is_unwound;
 
     struct thread_clock clock;
@@ -24,26 +24,26 @@ struct subject {
     struct thread_pause pause;
 };
 
-struct still {
+struct thread_reader {
     struct snapshot *snapshot;
     u64 main_stack_end;
-    vector(struct subject) subjects;
+    vector(struct live_thread) threads;
 };
 
-// still.c
+// blocked_threads.c
 // Returns the kernel's letter for it, or 0 if the thread has ended.
-char still_read_state(struct view *view);
-bool still_read_resting(const struct still *still, struct subject *subject);
-// Copies the stack of a thread that stands still, whose registers are in its view.
-void still_copy_stack(const struct still *still, struct subject *subject);
-// Walks its Python frames, and copies all that is needed once it has gone on.
-void still_copy_python(const struct still *still, struct subject *subject);
+char reader_read_state(struct thread_capture *capture);
+bool reader_read_blocked(const struct thread_reader *reader, struct live_thread *thread);
+// Copies the stack of a thread that stands still, whose registers are in its capture.
+void reader_copy_stack(const struct thread_reader *reader, struct live_thread *thread);
+// Walks its managed frames, and copies all that is needed once it has gone on.
+void reader_copy_managed(const struct thread_reader *reader, struct live_thread *thread);
 
-// still_running.c. The first leaves DUE, with a problem, those whose registers it could not get.
-void still_read_running(struct still *still);
-void still_read_without_registers(struct still *still, struct subject *subject);
+// running_threads.c. The first leaves DUE, with a problem, those whose registers it could not get.
+void reader_read_running(struct thread_reader *reader);
+void reader_read_without_registers(struct thread_reader *reader, struct live_thread *thread);
 
-// still_stops.c
-bool still_is_worth_a_stop(const struct still *still, struct subject *subject);
+// stop_threads.c
+bool reader_is_worth_a_stop(const struct thread_reader *reader, struct live_thread *thread);
 // Stops all that are DUE, at once. They stay so until thread_pause_end.
-void still_read_stopped(struct still *still);
+void reader_read_stopped(struct thread_reader *reader);

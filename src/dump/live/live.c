@@ -45,7 +45,7 @@ static u64 hash_of_code(u32 tid)
     return hash;
 }
 
-static void add_views(struct snapshot *snapshot)
+static void add_captures(struct snapshot *snapshot)
 {
     scoped(vector_release) u32_vector tids = { 0 };
     procfs_threads(snapshot->process->pid, &tids);
@@ -54,8 +54,9 @@ static void add_views(struct snapshot *snapshot)
         struct procfs_status status;
         if (!procfs_status(tids.items[i], &status))
             continue;
-        struct view *view = snapshot_add_view(snapshot, tids.items[i], status.inner_tid);
-        memcpy(view->comm, thread ? thread->comm : status.comm, sizeof(view->comm) - 1);
+        struct thread_capture *capture =
+            snapshot_add_capture(snapshot, tids.items[i], status.inner_tid);
+        memcpy(capture->comm, thread ? thread->comm : status.comm, sizeof(capture->comm) - 1);
     }
 }
 
@@ -66,10 +67,10 @@ static struct error *take_snapshot(struct dumper *dumper, u32 pid, struct snapsh
         u64 code = hash_of_code(snapshot->live_tid);
         snapshot->process = collector_discover(dumper->collector, pid, 0);
         snapshot->time_ns = clock_now_ns();
-        add_views(snapshot);
-        snapshot_find_states(snapshot);
-        struct error *err = still_take(snapshot);
-        if (err || !snapshot->views.count)
+        add_captures(snapshot);
+        snapshot_find_hints(snapshot);
+        struct error *err = snapshot_read_threads(snapshot);
+        if (err || !snapshot->captures.count)
             return err ? err : error_new("process %u has ended", pid);
         u64 code_after = hash_of_code(snapshot->live_tid);
         if (code_after == code || !code_after)

@@ -6,5 +6,5 @@
 
 #include "dump/snapshot.h"
 
-// Fills in the snapshot's views, and removes those whose threads have ended.
-must_use struct error *still_take(struct snapshot *snapshot);
+// Fills in the snapshot's captures, and removes those whose threads have ended.
+must_use struct error *snapshot_read_threads(struct snapshot *snapshot);

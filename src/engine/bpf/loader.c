@@ -60,6 +60,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         .pid_namespace = space.st_ino == OUTERMOST_PID_NAMESPACE ? 0 : (u32)space.st_ino,
         .ring_wake_bytes = ring_bytes / 8,
         .ring_stack_bytes = ring_bytes / 4 * 3,
+        .page_mask = (u32)getpagesize() - 1,
         .period_ns = (u32)(NS_PER_S / options->rate_hz),
         .idle = options->idle,
     };

@@ -33,9 +33,7 @@ struct raw_sample bpf_raw_sample(const struct sample_record *record)
         .native_status = record->native_status,
         .tables_as_of_ns = record->tables_as_of_ns,
         .tables_were_torn = record->flags & SAMPLE_TABLES_CHANGED,
-        .walked_python = record->flags & SAMPLE_WALKED_PYTHON,
-        .python_count = record->python_count,
-        .python_outcome = record->python,
+        .managed.outcomes = { record->managed[0], record->managed[1], record->managed[2] },
     };
 }
 

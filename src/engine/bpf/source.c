@@ -88,7 +88,7 @@ static void on_sample(struct bpf_source *bpf, const struct sample_record *record
     sample.memory = &copies_for(bpf, &record->header)->memory;
     struct cursor in = cursor_at((struct bytes){ (const u8 *)record, size }, sizeof(*record));
     sample.native = take_items(&in, sample.native_count, sizeof(*sample.native));
-    sample.python = take_items(&in, sample.python_count, sizeof(*sample.python));
+    sample.managed.frames = take_items(&in, record->managed_count, sizeof(struct managed_frame));
     sample.kernel = take_items(&in, sample.kernel_count, sizeof(*sample.kernel));
     bool is_wait = record->flags & SAMPLE_WAIT;
     const struct wait_details *details = take_items(&in, is_wait, sizeof(*details));

@@ -10,12 +10,13 @@
 #define SHORTEST_EPOCH_NS (10 * NS_PER_S)
 
 enum {
-    BLOCK_PAGES = RULE_BLOCK_BYTES / PAGE_BYTES,
+    BLOCK_GRANULES = RULE_BLOCK_BYTES / GRANULE_BYTES,
     MODULE_SHARE_WORDS = POOL_WORDS / 4,
-    RESERVE_WORDS = POOL_WORDS / 4,        // For the files that are within their share.
-    DIRECTORY_PAGE_LIMIT = POOL_WORDS / 8, // Code past 1 GiB in one file is walked in user space.
+    RESERVE_WORDS = POOL_WORDS / 4, // For the files that are within their share.
+    DIRECTORY_GRANULE_LIMIT =
+        POOL_WORDS / 8, // Code past 1 GiB in one file is walked in user space.
     PROCESS_WORD_LIMIT =
-        (PROCESS_MAPPING_LIMIT * sizeof(struct kernel_mapping) + sizeof(struct python_process)) /
+        (PROCESS_MAPPING_LIMIT * sizeof(struct kernel_mapping) + sizeof(struct runtime_configs)) /
             4 +
         4,
 };
@@ -30,6 +31,8 @@ struct loaded_module {
 struct loaded_process {
     u32 epoch;
     u32 mappings, mapping_count;
+    u32 runtimes;
+    u64 runtimes_stamp;
 };
 
 static const struct slot_type module_slot = { .size = sizeof(struct loaded_module) };
@@ -38,7 +41,7 @@ static const struct slot_type process_slot = { .size = sizeof(struct loaded_proc
 // The whole blocks that a module's code lies in.
 struct code_range {
     u64 start;
-    u64 pages;
+    u64 granules;
 };
 
 static struct code_range code_range_of(const struct module *module)
@@ -56,7 +59,7 @@ static struct code_range code_range_of(const struct module *module)
         return (struct code_range){ 0 };
     start -= start % RULE_BLOCK_BYTES;
     u64 blocks = (end - start - 1) / RULE_BLOCK_BYTES + 1;
-    return (struct code_range){ start, min_u64(blocks * BLOCK_PAGES, DIRECTORY_PAGE_LIMIT) };
+    return (struct code_range){ start, min_u64(blocks * BLOCK_GRANULES, DIRECTORY_GRANULE_LIMIT) };
 }
 
 static void empty_pool(struct kernel_tables *tables)
@@ -65,7 +68,7 @@ static void empty_pool(struct kernel_tables *tables)
     tables->next_word = POOL_FIRST_WORD;
     tables->emptied_ns = clock_now_ns();
     // Any other process shows that it needs its tables by a sample that can be finished here. A
-    // Python walk cannot.
+    // runtime's walk cannot.
     collector_make_all_due(tables->collector);
 }
 
@@ -90,18 +93,18 @@ static u32 store(struct kernel_tables *tables, const void *data, size_t size)
     return first;
 }
 
-static u32 store_page(struct kernel_tables *tables, const struct rule_block *block, u32 rules,
-                      u32 page_offset)
+static u32 store_granule(struct kernel_tables *tables, const struct rule_block *block, u32 rules,
+                         u32 granule_offset)
 {
-    size_t first = rule_block_row_at(block, page_offset);
-    size_t count = rule_block_row_at(block, page_offset + PAGE_BYTES - 1) - first + 1;
+    size_t first = rule_block_row_at(block, granule_offset);
+    size_t count = rule_block_row_at(block, granule_offset + GRANULE_BYTES - 1) - first + 1;
     u32 first_word = allocate(tables, 2 + count);
     u32 *words = &tables->shared->pool[first_word];
     words[0] = (u32)count;
     words[1] = rules;
     words[2] = block->rows.items[first] & 0xffff;
     for (size_t i = 1; i < count; i++)
-        words[2 + i] = block->rows.items[first + i] - (page_offset << 16);
+        words[2 + i] = block->rows.items[first + i] - (granule_offset << 16);
     return first_word;
 }
 
@@ -125,30 +128,31 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
     u32 *pool = tables->shared->pool;
     struct loaded_module *loaded = slots_get(&module->slots, &module_slot);
     struct code_range range = code_range_of(module);
-    u64 page = (elf_addr - range.start) / PAGE_BYTES;
-    if (page >= range.pages || (has_directory(tables, loaded) && pool[loaded->directory + page]))
+    u64 granule = (elf_addr - range.start) / GRANULE_BYTES;
+    if (granule >= range.granules ||
+        (has_directory(tables, loaded) && pool[loaded->directory + granule]))
         return;
 
     const struct rule_block *block =
         rule_cache_block(collector_rules(tables->collector), module, elf_addr);
     size_t rules_size = block->rules.count * sizeof(struct unwind_rule);
-    // Each page has a head of two words, a first row of its own, and perhaps padding.
-    size_t words = rules_size / sizeof(u32) + block->rows.count + 4 * BLOCK_PAGES;
+    // Each granule has a head of two words, a first row of its own, and perhaps padding.
+    size_t words = rules_size / sizeof(u32) + block->rows.count + 4 * BLOCK_GRANULES;
     if (must_wait(tables, loaded, words))
         return;
-    make_room(tables, range.pages + words);
+    make_room(tables, range.granules + words);
     if (!has_directory(tables, loaded)) {
         loaded->epoch = tables->shared->epoch;
-        loaded->directory = allocate(tables, range.pages);
-        loaded->words = (u32)range.pages;
-        memset(&pool[loaded->directory], 0, range.pages * sizeof(u32));
+        loaded->directory = allocate(tables, range.granules);
+        loaded->words = (u32)range.granules;
+        memset(&pool[loaded->directory], 0, range.granules * sizeof(u32));
     }
     loaded->words += (u32)words;
 
     u32 rules = store(tables, block->rules.items, rules_size);
-    u32 *directory = &pool[loaded->directory + page - page % BLOCK_PAGES];
-    for (u32 i = 0; i < BLOCK_PAGES; i++)
-        __atomic_store_n(&directory[i], store_page(tables, block, rules, i * PAGE_BYTES),
+    u32 *directory = &pool[loaded->directory + granule - granule % BLOCK_GRANULES];
+    for (u32 i = 0; i < BLOCK_GRANULES; i++)
+        __atomic_store_n(&directory[i], store_granule(tables, block, rules, i * GRANULE_BYTES),
                          __ATOMIC_RELEASE);
 }
 
@@ -169,29 +173,30 @@ void kernel_tables_free(struct kernel_tables *tables)
     vector_free(&tables->mappings);
 }
 
-// One with no pages if no sample has needed that code yet.
+// One with no granules if no sample has needed that code yet.
 static struct kernel_mapping translate(const struct kernel_tables *tables,
                                        const struct mapping *mapping)
 {
-    u64 pages = min_u64((mapping->end - mapping->start) / PAGE_BYTES, UINT32_MAX);
+    u64 granules = min_u64((mapping->end - mapping->start) / GRANULE_BYTES, UINT32_MAX);
     const struct module *module = mapping->module;
     // The kernel's search goes by the sign of a difference, so [vsyscall] would hide its neighbour.
     if (mapping->start > INT64_MAX)
         return (struct kernel_mapping){ 0 };
     if (!module || !module->elf)
-        return (struct kernel_mapping){ mapping->start, (u32)pages,
+        return (struct kernel_mapping){ mapping->start, (u32)granules,
                                         module ? DIRECTORY_NO_RULES : DIRECTORY_GENERATED_CODE };
     const struct loaded_module *loaded = slots_find(&module->slots, &module_slot);
-    if (!has_directory(tables, loaded) || mapping->bias % PAGE_BYTES)
+    if (!has_directory(tables, loaded) || mapping->bias % GRANULE_BYTES)
         return (struct kernel_mapping){ 0 };
 
     struct code_range range = code_range_of(module);
     u64 start = max_u64(mapping->start - mapping->bias, range.start);
-    u64 end = min_u64(mapping->end - mapping->bias, range.start + range.pages * PAGE_BYTES);
+    u64 end = min_u64(mapping->end - mapping->bias, range.start + range.granules * GRANULE_BYTES);
     if (end <= start)
         return (struct kernel_mapping){ 0 };
-    return (struct kernel_mapping){ start + mapping->bias, (u32)((end - start) / PAGE_BYTES),
-                                    loaded->directory + (u32)((start - range.start) / PAGE_BYTES) };
+    return (struct kernel_mapping){ start + mapping->bias, (u32)((end - start) / GRANULE_BYTES),
+                                    loaded->directory +
+                                        (u32)((start - range.start) / GRANULE_BYTES) };
 }
 
 static void store_mappings(struct kernel_tables *tables, const struct process *process,
@@ -200,7 +205,7 @@ static void store_mappings(struct kernel_tables *tables, const struct process *p
     tables->mappings.count = 0;
     for (size_t i = 0; i < process->space.current.count; i++) {
         struct kernel_mapping mapping = translate(tables, &process->space.current.items[i]);
-        if (mapping.pages && tables->mappings.count < PROCESS_MAPPING_LIMIT)
+        if (mapping.granules && tables->mappings.count < PROCESS_MAPPING_LIMIT)
             vector_push(&tables->mappings, mapping);
     }
     size_t size = tables->mappings.count * sizeof(struct kernel_mapping);
@@ -215,18 +220,23 @@ static void publish(struct kernel_tables *tables, struct process *process, u64 a
 {
     make_room(tables, PROCESS_WORD_LIMIT);
     struct loaded_process *loaded = slots_get(&process->slots, &process_slot);
-    if (loaded->epoch != tables->shared->epoch) {
-        loaded->epoch = tables->shared->epoch;
-        loaded->mapping_count = process->kernel_python = 0;
-    }
+    if (loaded->epoch != tables->shared->epoch)
+        *loaded = (struct loaded_process){ .epoch = tables->shared->epoch };
     store_mappings(tables, process, loaded);
-    if (process->python && !process->kernel_python)
-        process->kernel_python =
-            store(tables, python_describe(process->python), sizeof(struct python_process));
+    const struct runtime_configs *configs = runtime_set_configs(process->runtimes);
+    if (configs->count && configs->stamp != loaded->runtimes_stamp)
+        loaded->runtimes = store(tables, configs->items, configs->count * sizeof(*configs->items));
+    loaded->runtimes_stamp = configs->stamp;
 
     // Should the map be full, the process's samples keep coming as stack copies.
-    struct kernel_process entry = { as_of_ns, loaded->epoch, loaded->mappings,
-                                    loaded->mapping_count, process->kernel_python };
+    struct kernel_process entry = {
+        .as_of_ns = as_of_ns,
+        .epoch = loaded->epoch,
+        .mappings = loaded->mappings,
+        .runtimes = loaded->runtimes,
+        .mapping_count = (u16)loaded->mapping_count,
+        .runtime_count = (u16)configs->count,
+    };
     bpf_map_update_elem(tables->processes_fd, &process->pid, &entry, BPF_ANY);
 }
 

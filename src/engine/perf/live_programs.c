@@ -18,45 +18,37 @@ void live_programs_init(struct live_programs *programs, const struct perf_rings 
 void live_programs_free(struct live_programs *programs)
 {
     map_free(&programs->by_pid);
-    free(programs->known.path);
+    for (u32 id = 0; id < RUNTIME_COUNT; id++)
+        free(programs->known[id].path);
     pthread_rwlock_destroy(&programs->lock);
 }
 
-static bool runs_go(const struct process *process)
-{
-    for (size_t i = 0; i < process->space.current.count; i++) {
-        const struct module *module = process->space.current.items[i].module;
-        if (module && module->is_program && module->elf)
-            return elf_file_section(module->elf, ".go.buildinfo").handle != NULL;
-    }
-    return false;
-}
-
-static void remember_interpreter(struct known_interpreter *known, const struct process *process,
-                                 const struct python_process *python)
+static void remember_runtime(struct known_runtime *known, const struct process *process,
+                             const struct runtime_config *config)
 {
     const struct mapping *code =
-        address_space_find(&process->space, python->text_start, UINT64_MAX);
+        address_space_find(&process->space, config->text_start, UINT64_MAX);
     if (!code || !code->module)
         return;
     free(known->path);
-    *known = (struct known_interpreter){ text_copy(code->module->path), code->start,
-                                         code->end - code->start, *python };
+    *known = (struct known_runtime){ text_copy(code->module->path), code->start,
+                                     code->end - code->start, *config };
 }
 
 void live_programs_set(struct live_programs *programs, const struct process *process,
                        bool is_wanted)
 {
-    struct live_program program = { is_wanted, is_wanted && runs_go(process), { 0 } };
-    if (is_wanted && process->python)
-        program.python = *python_describe(process->python);
+    struct live_program program = { is_wanted, is_wanted && process->runs_go,
+                                    *runtime_set_configs(is_wanted ? process->runtimes : NULL) };
 
     pthread_rwlock_wrlock(&programs->lock);
     struct live_program *entry = map_insert(&programs->by_pid, &process->pid, NULL);
     programs->wanted_count = programs->wanted_count - entry->is_wanted + is_wanted;
     *entry = program;
-    if (program.python.runtime_address)
-        remember_interpreter(&programs->known, process, &program.python);
+    for (u32 i = 0; i < program.runtimes.count; i++) {
+        const struct runtime_config *config = &program.runtimes.items[i];
+        remember_runtime(&programs->known[config->runtime], process, config);
+    }
     pthread_rwlock_unlock(&programs->lock);
 }
 
@@ -91,29 +83,25 @@ struct live_program live_programs_find(struct live_programs *programs, u32 pid)
 }
 
 struct probe {
-    struct known_interpreter known;
+    struct known_runtime known[RUNTIME_COUNT]; // With paths of its own.
     struct live_program *out;
 };
 
-static u64 moved(u64 address, u64 distance)
-{
-    return address ? address + distance : 0;
-}
-
 static void probe_mapping(void *context, struct mapping_event *mapping)
 {
-    const struct probe *probe = context;
-    if (mapping->size != probe->known.code_size || !text_equal(mapping->path, probe->known.path))
-        return;
-    struct python_process python = probe->known.python;
-    u64 distance = mapping->start - probe->known.code_start;
-    python.runtime_address = moved(python.runtime_address, distance);
-    python.text_start = moved(python.text_start, distance);
-    python.text_end = moved(python.text_end, distance);
-    python.interpreters_address = moved(python.interpreters_address, distance);
-    python.holder_address = moved(python.holder_address, distance);
-    python.code_type_address = moved(python.code_type_address, distance);
-    *probe->out = (struct live_program){ .is_wanted = true, .python = python };
+    struct probe *probe = context;
+    struct runtime_configs *found = &probe->out->runtimes;
+    for (u32 id = 0; id < RUNTIME_COUNT && found->count < PROCESS_RUNTIME_LIMIT; id++) {
+        struct known_runtime *known = &probe->known[id];
+        if (!known->path || mapping->size != known->code_size ||
+            !text_equal(mapping->path, known->path))
+            continue;
+        runtime_config_move(&known->config, mapping->start - known->code_start);
+        found->items[found->count++] = known->config;
+        runtime_configs_seal(found);
+        probe->out->is_wanted = true;
+        free(take(known->path));
+    }
 }
 
 static bool has_news(const struct perf_rings *news)
@@ -128,20 +116,23 @@ static bool has_news(const struct perf_rings *news)
 struct live_program live_programs_probe(struct live_programs *programs, u32 pid, u32 tid)
 {
     struct live_program program = live_programs_find(programs, pid);
-    if (program.python.runtime_address)
+    if (program.runtimes.count)
         return program;
+    struct probe probe = { .out = &program };
+    bool knows_any = false;
     pthread_rwlock_rdlock(&programs->lock);
-    bool is_due =
-        programs->known.path && (!map_find(&programs->by_pid, &pid) || has_news(programs->news));
-    struct probe probe = { programs->known, &program };
-    scoped(memory_free) char *path = probe.known.path = is_due ? text_copy(probe.known.path) : NULL;
+    bool is_behind = !map_find(&programs->by_pid, &pid) || has_news(programs->news);
+    for (u32 id = 0; is_behind && id < RUNTIME_COUNT; id++) {
+        if (!programs->known[id].path)
+            continue;
+        probe.known[id] = programs->known[id];
+        probe.known[id].path = text_copy(programs->known[id].path);
+        knows_any = true;
+    }
     pthread_rwlock_unlock(&programs->lock);
-    if (path)
+    if (knows_any)
         procfs_each_code_mapping(tid, probe_mapping, &probe);
+    for (u32 id = 0; id < RUNTIME_COUNT; id++)
+        free(probe.known[id].path);
     return program;
-}
-
-u64 python_stamp(const struct python_process *python)
-{
-    return python->runtime_address ? hash_bytes(python, sizeof(*python)) : 0;
 }

@@ -6,19 +6,20 @@
 
 #include "collect/process/process.h"
 #include "engine/perf_event/ring.h"
+#include "runtime/registry.h"
 
 struct live_program {
     bool is_wanted; // Its threads are to be read.
     bool is_go;
-    struct python_process python; // All zeros if it runs none.
+    struct runtime_configs runtimes;
 };
 
-// The interpreter that was last described, by which it is recognised in a process that has not
+// A runtime as it was last described, by which it is recognised in a process that has not
 // been.
-struct known_interpreter {
+struct known_runtime {
     char *path;
     u64 code_start, code_size; // Of its mapping.
-    struct python_process python;
+    struct runtime_config config;
 };
 
 struct live_programs {
@@ -28,8 +29,8 @@ struct live_programs {
     pthread_rwlock_t lock;
     struct map by_pid;
     size_t wanted_count;
-    u64 wanted_until_ns; // One Python process is often followed by another.
-    struct known_interpreter known;
+    u64 wanted_until_ns; // One such process is often followed by another.
+    struct known_runtime known[RUNTIME_COUNT];
 };
 
 void live_programs_init(struct live_programs *programs, const struct perf_rings *news,
@@ -42,11 +43,9 @@ void live_programs_remove(struct live_programs *programs, u32 pid);
 
 bool live_programs_are_wanted(struct live_programs *programs);
 
-// As last described. It may be out of date, so whoever uses it must pass its python_stamp on.
+// As last described. It may be out of date, so whoever uses it must pass the stamp of its runtimes
+// on.
 struct live_program live_programs_find(struct live_programs *programs, u32 pid);
 
-// The same, but while the collector is behind, it looks in the thread's maps for the interpreter.
+// The same, but while the collector is behind, it looks in the thread's maps for runtimes.
 struct live_program live_programs_probe(struct live_programs *programs, u32 pid, u32 tid);
-
-// Tells the interpreter that frames were read for from any other. 0 for none.
-u64 python_stamp(const struct python_process *python);

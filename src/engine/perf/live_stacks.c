@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "engine/perf_event/clock_sample.h"
-#include "runtime/python/remote_copy.h"
+#include "runtime/remote_copy.h"
 #include "target/memory/stack_copy.h"
 #include "target/proc/libc_threads.h"
 #include "target/proc/procfs.h"
@@ -16,20 +16,19 @@ enum { HELD_METER_LIMIT = 16 };
 struct live_thread {
     struct schedstat meter;
     u32 inner_tid;
-    u64 main_top, python_stamp; // These change with an exec.
+    u64 main_top, configs_stamp; // These change with an exec.
     struct live_program program;
     u64 stack_top;
-    struct python_prefetch_hints python;
-    struct map named_code;
-    u64 told_state; // The Python thread state that the collector last heard of.
+    struct remote_thread remote;
+    struct map copied_code;
     bool is_in_use;
 };
 
 static void live_thread_free(struct live_thread *thread)
 {
     schedstat_release(&thread->meter);
-    vector_free(&thread->python.pages);
-    map_free(&thread->named_code);
+    vector_free(&thread->remote.pages);
+    map_free(&thread->copied_code);
 }
 
 void live_stacks_free(struct live_stacks *stacks)
@@ -71,13 +70,13 @@ static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 
         stacks->threads = map_of(u32, struct live_thread);
     }
     struct live_thread *thread = map_find(&stacks->threads, &tid);
-    if (thread && thread->python_stamp == stamp)
+    if (thread && thread->configs_stamp == stamp)
         return thread;
     if (thread)
         forget_thread(stacks, tid);
 
     thread = map_insert(&stacks->threads, &tid, NULL);
-    thread->python_stamp = stamp;
+    thread->configs_stamp = stamp;
     thread->meter = schedstat_of(tid);
     if (stacks->threads.count <= HELD_METER_LIMIT)
         schedstat_hold(&thread->meter);
@@ -88,17 +87,17 @@ static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 
     return thread;
 }
 
-static struct python_copy_job python_job(struct live_stacks *stacks, struct live_thread *thread,
-                                         struct taken_sample *sample, struct copied_memory *copies)
+static struct remote_copy copy_job(struct live_stacks *stacks, struct live_thread *thread,
+                                   struct taken_sample *sample, struct copied_memory *copies)
 {
-    return (struct python_copy_job){
-        .process = &thread->program.python,
-        .named_code = &thread->named_code,
-        .hints = &thread->python,
+    return (struct remote_copy){
+        .configs = &thread->program.runtimes,
+        .copied_code = &thread->copied_code,
+        .thread = &thread->remote,
         .cache = stacks->cache,
         .tid = sample->raw.tid,
         .inner_tid = thread->inner_tid,
-        .stack = &sample->python,
+        .stack = &sample->managed,
         .copies = copies,
     };
 }
@@ -107,16 +106,16 @@ static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
                         struct taken_sample *sample)
 {
     u32 tid = sample->raw.tid;
-    struct python_copy_job job = python_job(stacks, thread, sample, &stacks->copies);
-    sample->raw.thread_pointer = python_copy_thread_pointer(&job);
+    struct remote_copy job = copy_job(stacks, thread, sample, &stacks->copies);
+    sample->raw.thread_pointer = remote_copy_thread_pointer(&job);
     if (!thread->stack_top && sample->raw.thread_pointer)
         thread->stack_top = stack_copy_thread_top(tid, sample->raw.thread_pointer);
 
     struct stack_bounds bounds = { thread->main_top, thread->stack_top, thread->program.is_go };
     copied_memory_clear(&stacks->copies);
     stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
-    if (sample->python_stamp)
-        python_copy_frames(&job, sample->raw.thread_pointer,
+    if (sample->configs_stamp)
+        remote_copy_frames(&job, sample->raw.thread_pointer,
                            sample->registers.general[REGISTER_SP]);
 }
 
@@ -128,7 +127,7 @@ static struct taken_sample *new_sample(const struct taken_sample *from,
     sample->raw.inner_tid = thread->inner_tid;
     sample->raw.lacks_red_zone = false;
     sample->registers = from->registers;
-    sample->python_stamp = thread->python_stamp;
+    sample->configs_stamp = thread->configs_stamp;
     for (size_t i = 0; i < from->kernel.count; i++)
         vector_push(&sample->kernel, from->kernel.items[i]);
     return sample;
@@ -139,7 +138,7 @@ struct taken_sample *live_stacks_read(struct live_stacks *stacks,
                                       const struct taken_sample *sample, bool must_match)
 {
     u32 tid = sample->raw.tid;
-    struct live_thread *thread = find_thread(stacks, tid, python_stamp(&program->python));
+    struct live_thread *thread = find_thread(stacks, tid, program->runtimes.stamp);
     thread->is_in_use = true;
     thread->program = *program;
     struct taken_sample *whole = new_sample(sample, thread);
@@ -161,17 +160,13 @@ struct taken_sample *live_stacks_read(struct live_stacks *stacks,
 bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
 {
     struct live_thread *thread = map_find(&stacks->threads, &sample->raw.tid);
-    if (!thread || !sample->python_stamp || sample->python_stamp != thread->python_stamp)
+    if (!thread || !sample->configs_stamp || sample->configs_stamp != thread->configs_stamp)
         return false;
-    struct python_copy_job job = python_job(stacks, thread, sample, &sample->memory);
-    size_t named = thread->named_code.count;
-    python_copy_new_code(&job);
-    sample->brings_code = thread->named_code.count != named;
-
-    // A new thread's name must be read while the thread lives.
-    bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
-    thread->told_state = sample->python.known_state;
-    return is_news;
+    struct remote_copy job = copy_job(stacks, thread, sample, &sample->memory);
+    size_t named = thread->copied_code.count;
+    remote_copy_new_code(&job);
+    sample->brings_code = thread->copied_code.count != named;
+    return remote_thread_is_news(&thread->remote, &sample->managed);
 }
 
 static bool holds(const struct taken_sample *sample, u64 address)

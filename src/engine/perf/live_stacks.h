@@ -1,5 +1,5 @@
 // Completes a perf sample from the memory of its thread, which has been preempted where the sample
-// met it: with all of its stack, and its Python frames. For one reader's thread.
+// met it: with all of its stack, and its managed frames. For one reader's thread.
 #pragma once
 
 #include "engine/event_queue.h"

@@ -13,6 +13,7 @@
 #include "engine/perf/samples.h"
 #include "engine/perf_event/clock_sample.h"
 #include "engine/perf_event/side_band.h"
+#include "recording/language.h"
 
 // An ordinary user's locked memory is better spent on samples.
 enum { LEAN_SIDE_BAND_BYTES = 128 << 10 };
@@ -34,7 +35,7 @@ struct perf_source {
 // Whether a process's memory is read at its samples.
 struct live_reading_state {
     bool was_offered;
-    u64 since_ns; // Its Python frames are read from then on; 0 if they are not.
+    u64 since_ns; // Its managed frames are read from then on; 0 if they are not.
 };
 
 static const struct slot_type reading_slot = { .size = sizeof(struct live_reading_state) };
@@ -49,27 +50,39 @@ static struct error *on_subscribe(void *context, int pid, unsigned long flags)
     return perf_samples_subscribe(&((struct perf_source *)context)->samples, pid, flags);
 }
 
-static void note_lack_of_python(struct perf_source *perf, const char *reason)
+static void note_lack_of_frames(struct perf_source *perf, const struct process *process,
+                                const char *reason)
 {
-    scoped(memory_free) char *note = text_format(
-        "Python frames are left out, since a perf sample comes too late to read them. %s", reason);
-    collector_note(perf->collector, note);
+    for (u32 i = 0; i < process->runtimes->configs.count; i++) {
+        struct language language = language_named(process->runtimes->items[i]->ops->name);
+        scoped(memory_free) char *note =
+            text_format("%s frames are left out%s", language.title, reason);
+        collector_note(perf->collector, note);
+    }
 }
 
-static void offer_python(struct perf_source *perf, struct process *process, u64 time_ns)
+static void note_lateness(struct perf_source *perf, const struct process *process,
+                          const char *advice)
+{
+    scoped(memory_free) char *reason =
+        text_format(", since a perf sample comes too late to read them. %s", advice);
+    note_lack_of_frames(perf, process, reason);
+}
+
+static void offer_reading(struct perf_source *perf, struct process *process, u64 time_ns)
 {
     reading_of(process)->was_offered = true;
     if (perf->options.live_reading == READ_NONE) {
-        note_lack_of_python(perf, "Any other --engine shows them.");
+        note_lateness(perf, process, "Any other --engine shows them.");
         return;
     }
     struct target target = { .kind = TARGET_PROCESS, .pid = process->pid };
     struct error *err = permission_probe_ptrace(&target, false);
     if (err)
-        note_lack_of_python(perf, err->message);
+        note_lateness(perf, process, err->message);
     else
         reading_of(process)->since_ns = time_ns;
-    if (!err && perf->options.live_reading == READ_PYTHON)
+    if (!err && perf->options.live_reading == READ_MANAGED)
         perf->source.engine = "perf+ptrace";
     error_free(err);
 }
@@ -82,8 +95,8 @@ static void on_news(void *context, u32 pid, u64 time_ns)
         return;
     if (!process->end_ns)
         command_lines_await(&perf->command_lines, process);
-    if (!process->end_ns && process->python && !reading_of(process)->was_offered)
-        offer_python(perf, process, time_ns);
+    if (!process->end_ns && process->runtimes && !reading_of(process)->was_offered)
+        offer_reading(perf, process, time_ns);
     if (perf->options.live_reading != READ_NONE)
         perf_samples_describe(&perf->samples, process,
                               perf->options.live_reading == READ_ALL ||
@@ -91,39 +104,35 @@ static void on_news(void *context, u32 pid, u64 time_ns)
 }
 
 // False if they are wanted, and the thread had run on before they could be read.
-static bool settle_python(struct perf_source *perf, struct process *process,
-                          struct taken_sample *sample)
+static bool settle_managed(struct perf_source *perf, struct process *process,
+                           struct taken_sample *sample)
 {
     struct raw_sample *raw = &sample->raw;
-    u64 since_ns = process->python ? reading_of(process)->since_ns : 0;
+    u64 since_ns = process->runtimes ? reading_of(process)->since_ns : 0;
     bool is_wanted = since_ns && raw->time_ns >= since_ns;
     if (is_wanted && sample->is_out_of_reach) {
-        collector_note(perf->collector,
-                       "Python frames are left out on the CPUs that are not in stackline's cpuset");
+        note_lack_of_frames(perf, process, " on the CPUs that are not in stackline's cpuset");
         is_wanted = false;
     }
-    raw->lacks_python = !is_wanted;
-    raw->walked_python =
-        is_wanted && sample->python_stamp == python_stamp(python_describe(process->python));
-    if (!raw->walked_python) {
-        sample->python.frames.count = 0;
-        sample->python.outcome = (struct python_outcome){ 0 };
-    }
-    return !is_wanted || raw->walked_python || raw->native_status == NATIVE_ROOT;
+    raw->lacks_managed = !is_wanted;
+    bool has_walks = is_wanted && sample->configs_stamp == process->runtimes->configs.stamp;
+    if (!has_walks)
+        managed_stack_clear(&sample->managed);
+    return !is_wanted || has_walks || raw->native_status == NATIVE_ROOT;
 }
 
-// Code objects are copied only with their first sample, which the collector may not keep. False if
-// one had been freed by then.
+// Managed code is copied only with its first sample, which the collector may not keep. False if
+// some had been freed by then.
 static bool learn_code(struct process *process, struct taken_sample *sample)
 {
     struct live_memory live = live_memory_of(sample->raw.tid);
     struct layered_memory memory = layered_memory_of(&sample->memory.memory, &live.memory);
     bool has_all = true;
-    for (size_t i = 0; sample->brings_code && i < sample->python.frames.count; i++) {
-        const struct python_frame *frame = &sample->python.frames.items[i];
-        struct python_name name;
-        if (frame->kind == PYTHON_FRAME_CODE)
-            has_all &= python_name_frame(process->python, &memory.memory, frame, &name);
+    for (struct code_cursor code = { 0 };
+         sample->brings_code && managed_stack_next_code(&sample->managed, &code);) {
+        struct runtime *runtime = runtime_set_find(process->runtimes, code.runtime);
+        has_all &= runtime->ops->symbolize(runtime, &memory.memory, code.frame,
+                                           &(struct managed_symbol){ 0 });
     }
     return has_all;
 }
@@ -138,7 +147,7 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
         return true;
     command_lines_recover(
         process, collector_process(perf->collector, raw->pid, sample->arguments_ns), sample);
-    if (!settle_python(perf, process, sample) || sample->is_partial ||
+    if (!settle_managed(perf, process, sample) || sample->is_partial ||
         !learn_code(process, sample)) {
         missed_ticks_add(&perf->missed, raw);
         return false;

@@ -119,7 +119,7 @@ struct taken_sample *clock_sample_read(const struct perf_ring *ring,
         .cpu = ring->cpu,
         .native_status = NATIVE_ROOT,
         .lacks_red_zone = true,
-        .lacks_python = true,
+        .lacks_managed = true,
     };
     read_kernel_frames(&in, sample);
     if (cursor_u64(&in) != PERF_SAMPLE_REGS_ABI_NONE) {

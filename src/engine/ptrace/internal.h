@@ -9,7 +9,7 @@
 #include "engine/ptrace/maps_poller.h"
 #include "engine/ptrace/sample_budget.h"
 #include "engine/ptrace/tracer.h"
-#include "runtime/python/remote_copy.h"
+#include "runtime/remote_copy.h"
 #include "target/proc/preempted_thread.h"
 #include "target/ptrace/ptrace_thread.h"
 
@@ -33,8 +33,7 @@ struct traced_thread {
     u64 waits, stops; // The kernel's count when last read, and our stops of it since.
     u32 wake_ups_skipped;
     u64 thread_pointer, stack_top;
-    struct python_prefetch_hints python;
-    u64 told_state; // The Python thread state that the collector last heard of.
+    struct remote_thread remote;
 };
 
 typedef vector(struct traced_thread *) traced_threads;
@@ -59,7 +58,7 @@ struct traced_process {
     struct maps_poller code;
     u32 samples;
     u64 unloaded_ns; // When it was last seen to unload code.
-    struct map named_code;
+    struct map copied_code;
 };
 
 struct tracer {
@@ -142,7 +141,7 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
                                  const struct thread_registers *registers);
 void tracer_submit(struct tracer *tracer, struct traced_thread *thread,
                    struct taken_sample *sample);
-// Takes its Python frames alone. False if it has run meanwhile.
+// Takes its managed frames alone. False if it has run meanwhile.
 bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread,
                              const struct preempted_thread *held);
 enum code_change tracer_update_code(struct tracer *tracer, struct traced_thread *thread,

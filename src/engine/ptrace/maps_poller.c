@@ -62,7 +62,6 @@ static void examine_program(struct maps_poller *poller, struct elf_file *elf)
     struct bytes names = elf_file_section(elf, ".dynstr").data;
     for (size_t i = 0; i < array_count(signs) && names.size; i++)
         poller->uses_ptrace |= !!memmem(names.data, names.size, signs[i], strlen(signs[i]) + 1);
-    poller->is_go |= elf_file_section(elf, ".go.buildinfo").handle != NULL;
 }
 
 static void add_mapping(struct maps_poller *poller, const struct code_look *look,

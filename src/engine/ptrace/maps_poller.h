@@ -10,7 +10,6 @@ struct maps_poller {
     vector(struct mapping_event) ranges; // In order of address, without their paths.
     u64 digest;
     u64 next_read_ns;
-    bool is_go;
     bool uses_ptrace; // Like a debugger or a leak checker, which cannot work while it is traced.
 };
 

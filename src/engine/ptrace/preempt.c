@@ -1,5 +1,5 @@
-// How the tracer samples threads without a stop: it moves to their CPU, and reads the Python frames
-// of the one that it has preempted. See realtime_thread.h.
+// How the tracer samples threads without a stop: it moves to their CPU, and reads the managed
+// frames of the one that it has preempted. See realtime_thread.h.
 //
 // Only a thread that lost the CPU to us, at a moment of our choosing, is a fair sample. One that
 // waits for its turn stands where it slept, or in a call that had the scheduler look at the time.
@@ -83,18 +83,18 @@ static int compare_cpus(const void *a, const void *b)
                        (*(struct traced_thread *const *)b)->state.cpu);
 }
 
-static bool has_python(struct tracer *tracer, struct traced_thread *thread)
+static bool has_runtime(struct tracer *tracer, struct traced_thread *thread)
 {
     const struct maps_poller *code = &thread->process->code;
-    if (code->process->python)
+    if (code->process->runtimes)
         return true;
     bool is_readable = tracer_update_code(tracer, thread, clock_now_ns(), false) != CODE_UNREADABLE;
-    if (code->process->python)
+    if (code->process->runtimes)
         thread->hindrance = UNATTRIBUTED_LATE;
     else
         tracer_give_up(tracer, thread,
                        is_readable ? UNATTRIBUTED_NO_PAUSE : UNATTRIBUTED_FORBIDDEN);
-    return code->process->python;
+    return code->process->runtimes;
 }
 
 void tracer_preempt(struct tracer *tracer, traced_threads *threads)
@@ -105,7 +105,7 @@ void tracer_preempt(struct tracer *tracer, traced_threads *threads)
         u32 cpu = threads->items[i]->state.cpu;
         tracer->on_cpu.count = 0;
         for (; i < threads->count && threads->items[i]->state.cpu == cpu; i++) {
-            if (!threads->items[i]->is_gone && has_python(tracer, threads->items[i]))
+            if (!threads->items[i]->is_gone && has_runtime(tracer, threads->items[i]))
                 vector_push(&tracer->on_cpu, threads->items[i]);
         }
         if (tracer->on_cpu.count)

@@ -82,18 +82,18 @@ static struct taken_sample *new_sample(const struct tracer *tracer,
     return sample;
 }
 
-static struct python_copy_job python_job(struct tracer *tracer, struct traced_thread *thread,
-                                         struct taken_sample *sample)
+static struct remote_copy copy_job(struct tracer *tracer, struct traced_thread *thread,
+                                   struct taken_sample *sample)
 {
     struct traced_process *process = thread->process;
-    return (struct python_copy_job){
-        .process = python_describe(process->code.process->python),
-        .named_code = &process->named_code,
-        .hints = &thread->python,
+    return (struct remote_copy){
+        .configs = &process->code.process->runtimes->configs,
+        .copied_code = &process->copied_code,
+        .thread = &thread->remote,
         .cache = &tracer->cache,
         .tid = thread->tid,
         .inner_tid = thread->inner_tid,
-        .stack = &sample->python,
+        .stack = &sample->managed,
         .copies = &tracer->copies,
     };
 }
@@ -106,7 +106,8 @@ static bool copy_stack(struct tracer *tracer, struct traced_thread *thread,
         thread->thread_pointer = registers->thread_pointer;
         thread->stack_top = stack_copy_thread_top(thread->tid, thread->thread_pointer);
     }
-    struct stack_bounds bounds = { process->stack_top, thread->stack_top, process->code.is_go };
+    struct stack_bounds bounds = { process->stack_top, thread->stack_top,
+                                   process->code.process->runs_go };
     copied_memory_clear(&tracer->copies);
     stack_copy_take(&tracer->copies, thread->tid, &registers->registers, &bounds);
     if (!tracer->copies.bytes.count && errno == EPERM)
@@ -166,12 +167,12 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
     struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);
     sample->registers = registers->registers;
     sample->raw.thread_pointer = registers->thread_pointer;
-    sample->raw.walked_python = process->code.process->python != NULL;
-    if (sample->raw.walked_python) {
-        struct python_copy_job job = python_job(tracer, thread, sample);
-        python_copy_frames(&job, registers->thread_pointer,
+    sample->configs_stamp = runtime_set_configs(process->code.process->runtimes)->stamp;
+    if (sample->configs_stamp) {
+        struct remote_copy job = copy_job(tracer, thread, sample);
+        remote_copy_frames(&job, registers->thread_pointer,
                            registers->registers.general[REGISTER_SP]);
-        python_copy_new_code(&job);
+        remote_copy_new_code(&job);
     }
     return sample;
 }
@@ -180,9 +181,7 @@ static void queue_sample(struct tracer *tracer, struct traced_thread *thread,
                          struct taken_sample *sample)
 {
     u64 now_ns = sample->raw.time_ns;
-    // A new thread's name must be read while the thread lives.
-    bool is_news = sample->python.known_state && sample->python.known_state != thread->told_state;
-    thread->told_state = sample->python.known_state;
+    bool is_news = remote_thread_is_news(&thread->remote, &sample->managed);
     sample_budget_pay(&thread->budget, sample->extra_periods + 1, now_ns, thread->times.cpu_ns);
     thread->was_sampled = true;
     thread->hindrance = UNATTRIBUTED_LATE;
@@ -202,21 +201,13 @@ void tracer_submit(struct tracer *tracer, struct traced_thread *thread, struct t
     u64 time_ns = sample->raw.time_ns;
     bool is_doubtful = !reads_maps_in_pause(process, time_ns) &&
                        tracer_update_code(tracer, thread, time_ns, true) == CODE_REMOVED;
-    if (is_doubtful || (process->code.process->python && !sample->raw.walked_python)) {
-        map_free(&process->named_code);
+    if (is_doubtful ||
+        sample->configs_stamp != runtime_set_configs(process->code.process->runtimes)->stamp) {
+        map_free(&process->copied_code);
         taken_sample_free(sample);
     } else {
         queue_sample(tracer, thread, sample);
     }
-}
-
-static bool has_python_code(const struct python_stack *stack)
-{
-    for (size_t i = 0; i < stack->frames.count; i++) {
-        if (stack->frames.items[i].kind == PYTHON_FRAME_CODE)
-            return true;
-    }
-    return false;
 }
 
 bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread,
@@ -228,16 +219,16 @@ bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread
         return true;
     struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);
     sample->raw.native_status = NATIVE_ROOT;
-    sample->raw.lacks_native = sample->raw.walked_python = true;
+    sample->raw.lacks_native = true;
     copied_memory_clear(&tracer->copies);
-    struct python_copy_job job = python_job(tracer, thread, sample);
-    sample->raw.thread_pointer = python_copy_thread_pointer(&job);
-    python_copy_frames(&job, sample->raw.thread_pointer, 0);
+    struct remote_copy job = copy_job(tracer, thread, sample);
+    sample->raw.thread_pointer = remote_copy_thread_pointer(&job);
+    remote_copy_frames(&job, sample->raw.thread_pointer, 0);
 
     bool is_true = preempted_thread_has_stayed(&thread->meter, held) &&
-                   python_stack_stands_alone(&sample->python);
-    if (is_true && has_python_code(&sample->python)) {
-        python_copy_new_code(&job);
+                   managed_stack_stands_alone(&sample->managed);
+    if (is_true && managed_stack_next_code(&sample->managed, &(struct code_cursor){ 0 })) {
+        remote_copy_new_code(&job);
         queue_sample(tracer, thread, sample);
         return true;
     }

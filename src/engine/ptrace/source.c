@@ -10,8 +10,8 @@
 #include "engine/perf/source.h"
 #include "engine/ptrace/tracer.h"
 
-#define NO_PAUSE_NOTE                                                                          \
-    "without perf events, only Python frames are sampled. Native frames would need a stop of " \
+#define NO_PAUSE_NOTE                                                                            \
+    "without perf events, only interpreted code is sampled. Native frames would need a stop of " \
     "the thread, which can cut a system call short; --pause allows that."
 
 struct ptrace_source {

@@ -227,9 +227,9 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
     process->is_debugger_fork = process->was_given_up = false;
     process->samples = 0;
     process->unloaded_ns = 0;
-    map_free(&process->named_code);
-    vector_free(&thread->python.pages);
-    thread->python = (struct python_prefetch_hints){ 0 };
+    map_free(&process->copied_code);
+    vector_free(&thread->remote.pages);
+    thread->remote = (struct remote_thread){ 0 };
     thread->thread_pointer = thread->stack_top = 0;
     u64 now_ns = clock_now_ns();
     thread->hindrance = UNATTRIBUTED_SHORT_THREADS;
@@ -273,7 +273,7 @@ static void sweep_threads(struct traced_process *process)
     for (size_t i = 0; i < process->threads.count; i++) {
         struct traced_thread *thread = process->threads.items[i];
         if (thread->is_gone) {
-            vector_free(&thread->python.pages);
+            vector_free(&thread->remote.pages);
             free(thread);
         } else {
             process->threads.items[kept++] = thread;
@@ -295,7 +295,7 @@ static void free_gone(struct tracer *tracer)
             continue;
         }
         maps_poller_free(&process->code);
-        map_free(&process->named_code);
+        map_free(&process->copied_code);
         vector_free(&process->threads);
         vector_free(&process->active);
         free(process);

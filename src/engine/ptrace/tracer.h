@@ -1,7 +1,7 @@
 // Samples threads from outside, with no help from perf events: the ptrace engine's last resort.
 //
 // It learns all from /proc, by looking. Only a stop would give it a running thread's registers, and
-// a stop can cut a system call short, so it takes Python frames alone unless it may pause.
+// a stop can cut a system call short, so it takes managed frames alone unless it may pause.
 //
 // One thread of ours does all of it, since the kernel ties a tracee to the thread that attached.
 #pragma once

@@ -106,6 +106,14 @@ struct blocked_frame {
     u64 frame_address;
 };
 
+// A kind of lock that records no owner, so that a deadlock on it can only be suspected.
+struct plain_lock_ops {
+    const char *title;
+    bool (*is_taken_by)(const char *native_symbol);
+    // Whether that line is the program's own, and takes such a lock.
+    bool (*is_taken_at)(const char *short_file, const char *source);
+};
+
 struct local_variable {
     const char *name;
     const char *value;
@@ -177,6 +185,7 @@ struct runtime_ops {
     void (*read_locals)(struct runtime *runtime, struct memory *memory,
                         const struct locals_request *request, local_variables *out);
     const struct gil_ops *gil;
+    const struct plain_lock_ops *plain_lock;
     const struct task_ops *tasks;
     const struct source_map_ops *source_maps;
 };

@@ -52,12 +52,12 @@ struct parser {
     struct c_function function;
 };
 
-bool cython_may_own(const char *c_name)
+static bool may_own(const char *c_name)
 {
     return text_starts_with(c_name, "__pyx_");
 }
 
-bool cython_is_plumbing(const char *c_name)
+static bool is_plumbing(const char *c_name)
 {
     static const char *const prefixes[] = { "__Pyx_CyFunction_Call", "__Pyx_CyFunction_Vectorcall",
                                             "__Pyx_PyObject_Call",   "__Pyx_PyObject_FastCall",
@@ -69,7 +69,7 @@ bool cython_is_plumbing(const char *c_name)
     return false;
 }
 
-struct cython *cython_new(const char *module_path, const struct root *root)
+static void *open_map(const char *module_path, const struct root *root)
 {
     struct cython *cython = alloc_new(struct cython);
     cython->module_path = module_path;
@@ -77,10 +77,9 @@ struct cython *cython_new(const char *module_path, const struct root *root)
     return cython;
 }
 
-void cython_free(struct cython *cython)
+static void close_map(void *map)
 {
-    if (!cython)
-        return;
+    struct cython *cython = map;
     for (size_t i = 0; i < cython->sources.count; i++) {
         struct source *source = &cython->sources.items[i];
         free(source->wanted_path);
@@ -271,9 +270,10 @@ static bool is_wrapper(const struct source *source, const struct c_function *fun
     return true;
 }
 
-bool cython_lookup(struct cython *cython, const struct symbol_frame *frame,
-                   struct cython_place *out)
+static bool lookup(void *map, const struct symbol_frame *frame, struct managed_symbol *out,
+                   bool *only_wraps)
 {
+    struct cython *cython = map;
     const struct source *source = frame->line ? source_of(cython, frame->file) : NULL;
     const struct interner *texts = &cython->texts;
     for (size_t i = 0; source && i < source->functions.count; i++) {
@@ -290,17 +290,19 @@ bool cython_lookup(struct cython *cython, const struct symbol_frame *frame,
         const char *file = interner_text(texts, mark.file);
         const char *name = interner_text(texts, function->name);
         bool is_module = text_equal(name, "<module>");
-        *out = (struct cython_place){
-            .function = name,
+        *out = (struct managed_symbol){
+            .name = name,
             .file = full_path(cython, source, file),
             .short_file = file,
             .line = mark.line,
             .first_line = is_module ? 1 : function->head.line,
-            .is_wrapper =
-                text_starts_with(frame->name, "__pyx_pw_") ||
-                (text_starts_with(frame->name, "__pyx_pf_") && is_wrapper(source, function)),
         };
+        *only_wraps = text_starts_with(frame->name, "__pyx_pw_") ||
+                      (text_starts_with(frame->name, "__pyx_pf_") && is_wrapper(source, function));
         return !is_module || mark.c_line > function->first_c_line;
     }
     return false;
 }
+
+const struct source_map_ops cython_source_maps = { may_own, is_plumbing, open_map, close_map,
+                                                   lookup };

@@ -1,6 +1,7 @@
 // Recognises CPython by what a file holds, and settles which offsets apply to it.
 #include <stdio.h>
 
+#include "arch/code_search.h"
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -123,17 +124,11 @@ static struct version find_version(const struct python_file *file, const struct 
     return version;
 }
 
-// The variable that a function does no more than return: mov disp(%rip), %rax.
 static u64 returned_variable(const struct elf_file *elf, const struct elf_symbol *function)
 {
     struct bytes code = elf_file_bytes_at(elf, function->elf_addr);
-    u64 size = min_u64(min_u64(function->size, 64), code.size);
-    const u8 *load = size ? memmem(code.data, size, "\x48\x8b\x05", 3) : NULL;
-    if (!load)
-        return 0;
-    u64 at = (u64)(load - code.data) + 3;
-    struct cursor in = cursor_at(code, at);
-    return function->elf_addr + at + 4 + (u64)(s32)cursor_u32(&in);
+    code.size = min_u64(code.size, function->size);
+    return code_returned_variable(code, function->elf_addr);
 }
 
 static const struct python_row *find_row(struct version version, u64 runtime_size)
@@ -227,20 +222,7 @@ static char *choose_offsets(struct python_file *file, struct version version,
     return file->runtime_addr ? NULL : text_copy("its list of interpreters cannot be found");
 }
 
-static struct code_range executable_range(const struct elf_file *elf)
-{
-    struct code_range range = { UINT64_MAX, 0 };
-    for (size_t i = 0; i < elf->segments.count; i++) {
-        const struct elf_segment *segment = &elf->segments.items[i];
-        if (segment->type == PT_LOAD && segment->flags & PF_X) {
-            range.start = min_u64(range.start, segment->elf_addr);
-            range.end = max_u64(range.end, segment->elf_addr + segment->memory_size);
-        }
-    }
-    return range;
-}
-
-struct python_file *python_file_recognise(struct elf_file *elf, struct unwind_table *unwind)
+struct runtime_file *python_probe(struct elf_file *elf, struct unwind_table *unwind)
 {
     if (!may_hold_python(elf))
         return NULL;
@@ -255,37 +237,24 @@ struct python_file *python_file_recognise(struct elf_file *elf, struct unwind_ta
     struct python_file *file = alloc_new(struct python_file);
     file->elf = elf;
     file->unwind = unwind;
-    file->text = executable_range(elf);
+    file->text = text_range_of(elf);
     file->runtime_addr = runtime->elf_addr ? runtime->elf_addr : section.elf_addr;
     file->code_type_addr = symbols[WANT_CODE_TYPE].elf_addr;
 
     struct version version = find_version(file, symbols);
-    file->runtime = !version.major
-                        ? text_copy("python")
-                        : text_format("python %u.%u.%u%s", version.major, version.minor,
-                                      version.micro, version.free_threaded ? " free-threaded" : "");
-    file->problem =
+    file->common.title =
+        !version.major ? text_copy("python")
+                       : text_format("python %u.%u.%u%s", version.major, version.minor,
+                                     version.micro, version.free_threaded ? " free-threaded" : "");
+    file->common.problem =
         choose_offsets(file, version, symbols, runtime->elf_addr ? runtime->size : section.size);
-    return file;
+    return &file->common;
 }
 
-void python_file_free(struct python_file *file)
+void python_free_file(struct runtime_file *common)
 {
-    if (!file)
-        return;
-    free(file->runtime);
-    free(file->problem);
+    struct python_file *file = (struct python_file *)common;
     vector_free(&file->eval);
     vector_free(&file->collector);
     free(file);
-}
-
-const char *python_file_runtime(const struct python_file *file)
-{
-    return file->runtime;
-}
-
-const char *python_file_problem(const struct python_file *file)
-{
-    return file->problem;
 }

@@ -1,5 +1,6 @@
 // Finds the two functions that the join needs, the eval loop and the garbage collector, also in a
 // stripped file. An optimised build moves their cold paths elsewhere, and those parts count too.
+#include "arch/code_search.h"
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -13,13 +14,13 @@ static bool is_variant(const char *name, const char *function)
     return text_starts_with(name, function) && strcspn(name, ".") == strlen(function);
 }
 
-static void add_range(code_ranges *ranges, u64 start, u64 end)
+static void add_range(text_ranges *ranges, u64 start, u64 end)
 {
-    if (start < end && ranges->count < MAX_PARTS && !code_ranges_hold(ranges, start))
-        vector_push(ranges, (struct code_range){ start, end });
+    if (start < end && ranges->count < MAX_PARTS && !text_ranges_hold(ranges, start))
+        vector_push(ranges, (struct text_range){ start, end });
 }
 
-static void add_function_at(struct python_file *file, code_ranges *ranges, u64 elf_addr)
+static void add_function_at(struct python_file *file, text_ranges *ranges, u64 elf_addr)
 {
     u64 start, end;
     if (unwind_table_function(file->unwind, elf_addr, &start, &end))
@@ -55,30 +56,27 @@ static bool is_inner_jump(struct python_file *file, u64 from, u64 to, unwind_row
 {
     struct unwind_rule source = rule_at(file, from, rows);
     struct unwind_rule target = rule_at(file, to, rows);
-    return source.kind != RULE_NONE && source.cfa_offset != 8 &&
+    return source.kind != RULE_NONE && !rule_is_frameless(&source) &&
            !memcmp(&source, &target, sizeof(source));
 }
 
 // With frame pointers all rules are alike, so a part must also be jumped to at its very start or
 // more than once.
-static void add_parts(struct python_file *file, code_ranges *ranges)
+static void add_parts(struct python_file *file, text_ranges *ranges)
 {
     scoped(vector_release) unwind_rows rows = { 0 };
     scoped(map_free) struct map reached = map_of(u64, u8);
     for (size_t i = 0; i < ranges->count; i++) {
-        struct code_range part = ranges->items[i];
+        struct text_range part = ranges->items[i];
         struct bytes code = elf_file_bytes_at(file->elf, part.start);
-        u64 size = min_u64(min_u64(part.end - part.start, code.size), MAX_FUNCTION_SIZE);
-        for (u64 at = 1; at + 5 <= size; at++) {
-            if (code.data[at] != 0xe9 && !(code.data[at - 1] == 0x0f && code.data[at] >> 4 == 8))
-                continue;
-            struct cursor in = cursor_at(code, at + 1);
-            u64 target = part.start + at + 5 + (u64)(s32)cursor_u32(&in);
+        code.size = min_u64(min_u64(part.end - part.start, code.size), MAX_FUNCTION_SIZE);
+        for (struct far_jump jump = { 0 }; code_next_far_jump(code, part.start, &jump);) {
+            u64 target = jump.to;
             u64 start, end;
             if (target < file->text.start || target >= file->text.end ||
-                code_ranges_hold(ranges, target) ||
+                text_ranges_hold(ranges, target) ||
                 !unwind_table_function(file->unwind, target, &start, &end) ||
-                !is_inner_jump(file, part.start + at, target, &rows))
+                !is_inner_jump(file, jump.from, target, &rows))
                 continue;
             u8 *count = map_insert(&reached, &start, NULL);
             if (target == start || ++*count == 3)
@@ -98,7 +96,7 @@ static u64 collector_probe(struct elf_file *elf)
     return cursor_u64(&in);
 }
 
-// Where code loads the address of a text that ends in `ending`: lea disp(%rip), or mov $address.
+// Where code loads the address of a text that ends in `ending`.
 static u64 reference_to_text(struct python_file *file, const char *ending)
 {
     struct elf_section constants = elf_file_section(file->elf, ".rodata");
@@ -111,15 +109,7 @@ static u64 reference_to_text(struct python_file *file, const char *ending)
     u64 wanted = constants.elf_addr + (u64)(text - data.data);
 
     struct bytes code = elf_file_bytes_at(file->elf, file->text.start);
-    for (u64 at = 2; at + 4 <= code.size; at++) {
-        u32 operand;
-        memcpy(&operand, code.data + at, sizeof(operand));
-        u64 here = file->text.start + at;
-        if ((here + 4 + (u64)(s32)operand == wanted && code.data[at - 2] == 0x8d) ||
-            (operand == wanted && code.data[at - 1] >> 3 == 0xb8 >> 3))
-            return here;
-    }
-    return 0;
+    return code_find_reference(code, file->text.start, wanted);
 }
 
 static void find_stripped_collector(struct python_file *file)

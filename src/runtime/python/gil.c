@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/python/internal.h"
+#include "runtime/python/objects.h"
 
 enum { INTERPRETER_LIMIT = 256 };
 
@@ -13,8 +14,8 @@ static bool add_part(void *context, const struct elf_symbol *symbol)
     struct python *python = context;
     u64 start = python->bias + symbol->elf_addr;
     for (size_t i = 0; i < array_count(parts); i++) {
-        if (text_equal(symbol->name, parts[i]))
-            vector_push(&python->gils, (struct code_range){ start, start + symbol->size });
+        if (text_starts_with(symbol->name, parts[i]))
+            vector_push(&python->gils, (struct text_range){ start, start + symbol->size });
     }
     return true;
 }
@@ -22,7 +23,7 @@ static bool add_part(void *context, const struct elf_symbol *symbol)
 static void add_gil(struct python *python, u64 address)
 {
     vector_push(&python->gils,
-                (struct code_range){ address, address + python->file->row.inside.gil_size });
+                (struct text_range){ address, address + python->file->row.inside.gil_size });
 }
 
 // From 3.12 each interpreter points to a GIL, which may be its own.
@@ -43,8 +44,9 @@ static void find_through_interpreters(struct python *python, struct memory *memo
     }
 }
 
-void python_find_gils(struct python *python, struct memory *memory)
+static void find_gils(struct runtime *runtime, struct memory *memory)
 {
+    struct python *python = python_of(runtime);
     const struct python_row *row = &python->file->row;
     if (python->process.layout.interpreter_gil) {
         find_through_interpreters(python, memory);
@@ -59,7 +61,35 @@ void python_find_gils(struct python *python, struct memory *memory)
         elf_file_each_symbol(python->file->elf, add_part, python);
 }
 
-bool python_is_gil_address(const struct python *python, u64 address)
+static bool has_address(const struct runtime *runtime, u64 address)
 {
-    return code_ranges_hold(&python->gils, address);
+    return text_ranges_hold(&python_of(runtime)->gils, address);
 }
+
+// Each wait has a timeout, but the thread then waits again.
+static bool find_wait(struct runtime *runtime, struct memory *memory, u64 futex,
+                      struct lock_wait *out)
+{
+    struct python *python = python_of(runtime);
+    const struct python_config *process = &python->process;
+    find_gils(runtime, memory);
+    for (size_t i = 0; i < python->gils.count; i++) {
+        struct text_range gil = python->gils.items[i];
+        u64 slot = process->layout.interpreter_gil ? gil.start + process->layout.gil_holder
+                                                   : process->holder_address;
+        if (slot && futex >= gil.start && futex < gil.end) {
+            *out = (struct lock_wait){ .kind = LOCK_GIL, .owner_form = OWNER_STATE, .owner = slot };
+            return true;
+        }
+    }
+    return false;
+}
+
+static u64 read_owner(const struct runtime *runtime, struct memory *memory, u64 slot)
+{
+    struct python_heap heap = { &python_of(runtime)->file->row, memory };
+    return python_read_field(&heap, python_read_field(&heap, slot, 0),
+                             heap.row->layout.state_pthread_id);
+}
+
+const struct gil_ops python_gil = { find_gils, has_address, find_wait, read_owner, "take_gil" };

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/python/python.h"
+#include "runtime/python/internal.h"
 
 // Matched without any leading underscore, or a compiler's suffix like .cold.
 // clang-format off
@@ -34,7 +34,7 @@ static const char *const patterns[] = {
 };
 // clang-format on
 
-bool python_file_is_plumbing(const struct python_file *file, const char *name)
+bool python_is_plumbing(const struct runtime_file *file, const char *name)
 {
     if (!name)
         return true;

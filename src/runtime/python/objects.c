@@ -181,7 +181,7 @@ size_t python_dict_items(const struct python_heap *heap, u64 dict, struct python
 u64 python_dict_signature(const struct python_heap *heap, u64 dict)
 {
     u64 keys = python_read_field(heap, dict, heap->row->dict_keys);
-    return python_mix(keys, python_read_field(heap, keys, heap->row->keys_count));
+    return hash_word(keys, python_read_field(heap, keys, heap->row->keys_count));
 }
 
 // From 3.11 an instance has no dict until one is asked for, but only values for its type's keys.

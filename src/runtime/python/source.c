@@ -43,24 +43,6 @@ const char *python_short_file(struct map *packages, const struct root *root, con
     return slash + 1;
 }
 
-u32 python_source_revision(struct map *revisions, const struct root *root, const char *file)
-{
-    if (file[0] != '/')
-        return 0;
-    if (revisions->count >= MAX_REMEMBERED_PATHS)
-        map_free(revisions);
-    u64 key = hash_bytes(file, strlen(file));
-    bool added;
-    u32 *revision = map_insert(revisions, &key, &added);
-    scoped(fd_close) int fd = added ? root_open_file(root, file, 0) : -1;
-    struct stat status;
-    if (fd >= 0 && fstat(fd, &status) == 0) {
-        s64 facts[] = { status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec };
-        *revision = (u32)hash_bytes(facts, sizeof(facts)) | 1;
-    }
-    return *revision;
-}
-
 // A place in a source text that ends in NUL.
 struct scanner {
     const char *at;

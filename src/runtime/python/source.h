@@ -9,10 +9,6 @@
 // which folders are packages.
 const char *python_short_file(struct map *packages, const struct root *root, const char *file);
 
-// A number that changes when the file does, or 0 if there is no such file. `revisions` is a
-// map_of(u64, u32) that remembers the first answer: a process keeps the code that it has loaded.
-u32 python_source_revision(struct map *revisions, const struct root *root, const char *file);
-
 // Code objects have no qualified name before 3.11. If `file` defines `name` at `first_line`, this
 // appends what comes before it in that name, like "Class.method.<locals>.".
 void python_add_qualifier(const struct root *root, const char *file, u32 first_line,

@@ -35,9 +35,10 @@ static u64 find_thread(struct python *python, const struct python_heap *heap, u6
     return thread;
 }
 
-const char *python_thread_name(struct python *python, struct memory *memory, u64 pthread_id)
+const char *python_thread_name(struct runtime *runtime, struct memory *memory, u64 pthread_id)
 {
-    if (python->file->problem || !pthread_id)
+    struct python *python = python_of(runtime);
+    if (!pthread_id)
         return NULL;
     struct python_heap heap = { &python->file->row, memory };
     u64 thread = find_thread(python, &heap, pthread_id);

@@ -8,7 +8,7 @@ enum lock_kind { LOCK_NONE, LOCK_GIL, LOCK_MUTEX, LOCK_RWLOCK, LOCK_RLOCK, LOCK_
 enum owner_form {
     OWNER_TID,        // `owner` is the address of a tid, in the process's own PID namespace.
     OWNER_PTHREAD_ID, // It is the address of a pthread id.
-    OWNER_STATE,      // It is the address of a pointer to a Python thread state.
+    OWNER_STATE,      // The runtime knows what it is: see `read_owner` in gil_ops.
     OWNER_FIXED,      // It is a pthread id itself.
 };
 

@@ -12,11 +12,12 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/probe.h"
 #include "runtime/python/internal.h"
 #include "runtime/python/line_table.h"
 #include "runtime/python/source.h"
 
-static void print_ranges(const char *label, const code_ranges *ranges)
+static void print_ranges(const char *label, const text_ranges *ranges)
 {
     for (size_t i = 0; i < ranges->count; i++)
         printf("%s %" PRIx64 " %" PRIx64 "\n", label, ranges->items[i].start, ranges->items[i].end);
@@ -33,18 +34,19 @@ static int describe_file(const char *path)
         return 1;
     }
     struct unwind_table *unwind = unwind_table_new(elf);
-    struct python_file *file = python_file_recognise(elf, unwind);
-    if (file)
-        printf("runtime %s\n", python_file_runtime(file));
-    if (file && python_file_problem(file)) {
-        printf("problem %s\n", python_file_problem(file));
-    } else if (file) {
+    struct runtime_file *found = runtime_files_probe(elf, unwind);
+    if (found)
+        printf("runtime %s\n", found->title);
+    if (found && found->problem) {
+        printf("problem %s\n", found->problem);
+    } else if (found && found->id == RUNTIME_PYTHON) {
+        struct python_file *file = (struct python_file *)found;
         python_find_landmarks(file);
         printf("holder %" PRIx64 "\n", file->holder_addr);
         print_ranges("eval", &file->eval);
         print_ranges("collector", &file->collector);
     }
-    python_file_free(file);
+    runtime_files_free(found);
     unwind_table_free(unwind);
     elf_file_close(elf);
     return 0;

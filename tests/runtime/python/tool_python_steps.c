@@ -1,7 +1,7 @@
 // Takes a sample at every instruction: tool_python_steps PYTHON ARGUMENT...
 //
 // From the program's first SIGUSR1 to its second, this prints a line for each instruction in the
-// interpreter's file: its address, the join's result, and the Python frames from the outermost on.
+// interpreter's file: its address, the merge's result, and the Python frames from the outermost on.
 // A "*" stands for each eval frame. Frames outside that file end the native walk.
 #include <elf.h>
 #include <fcntl.h>
@@ -16,8 +16,9 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/merge.h"
+#include "runtime/probe.h"
 #include "runtime/python/internal.h"
-#include "runtime/python/walk/step.h"
 #include "target/memory/walk_port.h"
 #include "walk/native.h"
 
@@ -27,10 +28,10 @@ struct stepper {
     struct live_memory live;
     struct python *python;
     unwind_rows rows;
-    joined_frames joined;
-    struct python_walk walk;
+    struct runtime_set runtimes;
+    struct managed_stack managed;
+    struct merger merger;
     struct native_frame native[MAX_FRAMES];
-    struct python_frame frames[MAX_FRAMES];
 };
 
 static size_t walk_native(struct stepper *stepper, const struct user_regs_struct *r)
@@ -56,52 +57,43 @@ static size_t walk_native(struct stepper *stepper, const struct user_regs_struct
     return 0;
 }
 
-static size_t walk_python(struct stepper *stepper, const struct user_regs_struct *registers)
+static const char *no_path(void *context, u64 address)
 {
-    const struct python_process *process = python_describe(stepper->python);
-    struct walk_port port = { &stepper->live.memory };
-    struct python_thread thread = {
-        .thread_pointer = registers->fs_base,
-        .known_state = stepper->walk.known_state,
-        .in_interpreter = 1,
-    };
-    python_walk_begin(&stepper->walk, &port, process, &thread);
-    size_t count = 0;
-    for (size_t i = 0; i < MAX_FRAMES; i++) {
-        enum python_step step =
-            python_walk_step(&stepper->walk, &port, process, &stepper->frames[count]);
-        if (step == PYTHON_STEP_DONE)
-            return count;
-        count += step == PYTHON_STEP_FRAME;
-    }
-    stepper->walk.outcome.end = PYTHON_END_TOO_DEEP;
-    return count;
+    return "";
 }
 
 static void print_sample(struct stepper *stepper, const struct user_regs_struct *registers)
 {
     struct python *python = stepper->python;
-    struct python_stacks stacks = {
+    struct merge_input native = {
         .native = stepper->native,
         .native_count = walk_native(stepper, registers),
         .native_whole = true,
-        .python = stepper->frames,
+        .path_at = no_path,
     };
-    if (stacks.native_count < 2)
+    if (native.native_count < 2)
         return;
-    stacks.python_count = walk_python(stepper, registers);
-    stacks.outcome = stepper->walk.outcome;
-    enum join_result result = python_join(python, &stacks, &stepper->joined);
+    struct walk_request request = {
+        .configs = &stepper->runtimes.configs,
+        .memory = &stepper->live.memory,
+        .thread_pointer = registers->fs_base,
+        .hints = stepper->managed.hints,
+    };
+    managed_stack_walk(&stepper->managed, &request);
+    struct managed_walks walks = managed_stack_walks(&stepper->managed);
+    enum merge_result result =
+        merger_run(&stepper->merger, &stepper->runtimes, &native, &walks).result;
     printf("%" PRIx64 " %s", (u64)registers->rip - python->bias,
-           result == JOIN_OK ? "ok" : "error");
-    for (size_t i = stepper->joined.count; i--;) {
-        struct joined_frame frame = stepper->joined.items[i];
-        struct python_name name = { .name = "[lost]" };
-        if (frame.kind == JOINED_PYTHON) {
-            python_name_frame(python, &stepper->live.memory, &stepper->frames[frame.index], &name);
+           result == MERGE_OK ? "ok" : "error");
+    for (size_t i = stepper->merger.frames.count; i--;) {
+        struct merged_frame frame = stepper->merger.frames.items[i];
+        struct managed_symbol name = { .name = "[lost]" };
+        if (frame.kind == MERGED_MANAGED) {
+            python_symbolize(&python->common, &stepper->live.memory, &walks.frames[frame.index],
+                             &name);
             printf(" %s:%u", name.name, name.line);
-        } else if (frame.kind == JOINED_NATIVE &&
-                   code_ranges_hold(&python->file->eval,
+        } else if (frame.kind == MERGED_NATIVE &&
+                   text_ranges_hold(&python->file->eval,
                                     stepper->native[frame.index].address - python->bias)) {
             printf(" *");
         }
@@ -145,8 +137,11 @@ int main(int argc, char **argv)
 
     static struct stepper stepper;
     stepper.live = live_memory_of((u32)pid);
-    stepper.python = python_attach(python_file_recognise(elf, unwind_table_new(elf)),
-                                   entry_address(pid) - elf->entry, NULL);
+    struct runtime *runtime = runtime_attach(runtime_files_probe(elf, unwind_table_new(elf)), elf,
+                                             entry_address(pid) - elf->entry, NULL);
+    stepper.python = python_of(runtime);
+    stepper.runtimes =
+        (struct runtime_set){ { .count = 1, .items = { runtime->config } }, { runtime } };
     for (int i = 0; i < MAX_STEPS; i++) {
         struct user_regs_struct registers;
         int signal = ptrace(PTRACE_SINGLESTEP, pid, 0, 0) ? 0 : wait_for_stop(pid);

@@ -8,15 +8,9 @@
 #include "base/alloc.h"
 #include "base/scope.h"
 #include "runtime/python/asyncio/internal.h"
+#include "runtime/python/asyncio/roles.h"
 
 enum { MAX_STEPS = 2 << 20, MAX_REREADS = 1024, REREADS_PER_TASK = 4, MAX_TRUSTED = 3 << 14 };
-
-struct asyncio *asyncio_new(void)
-{
-    struct asyncio *asyncio = alloc_new(struct asyncio);
-    asyncio->trusted = map_of(u64, bool);
-    return asyncio;
-}
 
 void asyncio_free(struct asyncio *asyncio)
 {
@@ -25,21 +19,17 @@ void asyncio_free(struct asyncio *asyncio)
     free(asyncio);
 }
 
-void asyncio_tasks_free(struct asyncio_tasks *tasks)
+static struct look look_of(struct python *python, const struct task_source *source,
+                           struct task_list *out)
 {
-    vector_free(&tasks->list);
-    vector_free(&tasks->frames);
-    vector_free(&tasks->order);
-    vector_free(&tasks->events);
-    buffer_free(&tasks->labels);
-}
-
-static struct look look_of(struct asyncio *asyncio, const struct asyncio_source *source,
-                           struct asyncio_tasks *out)
-{
-    const struct python_row *row = &source->python->file->row;
+    if (!python->asyncio) {
+        python->asyncio = alloc_new(struct asyncio);
+        python->asyncio->trusted = map_of(u64, bool);
+    }
+    const struct python_row *row = &python->file->row;
     return (struct look){
-        .asyncio = asyncio,
+        .python = python,
+        .asyncio = python->asyncio,
         .source = source,
         .row = row,
         .cached = { row, source->cached },
@@ -47,7 +37,7 @@ static struct look look_of(struct asyncio *asyncio, const struct asyncio_source 
         .out = out,
         .indexes = map_of(u64, u32),
         .kinds = map_of(u64, u8),
-        .walk.code_type = source->python->process.code_type_address,
+        .walk.code_type = python->process.code_type_address,
         .steps_left = MAX_STEPS,
         .rereads_left = MAX_REREADS,
     };
@@ -112,7 +102,7 @@ static void read_tasks(struct look *look)
             continue;
         *(u32 *)map_insert(&look->indexes, &address, NULL) = (u32)look->tasks.count;
         vector_push(&look->tasks, chain.details);
-        vector_push(&look->out->list, (struct asyncio_task){
+        vector_push(&look->out->list, (struct task){
                                           .address = address,
                                           .pthread_id = thread->pthread_id,
                                           .inner_tid = (u32)thread->inner_tid,
@@ -125,18 +115,18 @@ static void read_tasks(struct look *look)
 }
 
 // A task's number is one more than its index, and 0 is the parent of all roots.
-static void put_in_order(struct asyncio_tasks *tasks)
+static void put_in_order(struct task_list *tasks)
 {
     scoped(memory_free) struct {
         u32 first_child, next_sibling;
     } *family = alloc_zeroed(tasks->list.count + 1, sizeof(*family));
-    struct asyncio_task *list = tasks->list.items;
+    struct task *list = tasks->list.items;
     for (u32 number = (u32)tasks->list.count; number; number--) {
         family[number].next_sibling = family[list[number - 1].parent].first_child;
         family[list[number - 1].parent].first_child = number;
     }
     for (u32 number = family[0].first_child; number;) {
-        struct asyncio_task *task = &list[number - 1];
+        struct task *task = &list[number - 1];
         task->depth = task->parent ? list[task->parent - 1].depth + 1 : 0;
         vector_push(&tasks->order, number - 1);
         u32 next = family[number].first_child;
@@ -146,14 +136,15 @@ static void put_in_order(struct asyncio_tasks *tasks)
     }
 }
 
-void asyncio_look(struct asyncio *asyncio, const struct asyncio_source *source,
-                  struct asyncio_tasks *out)
+static void look_at_tasks(struct runtime *runtime, const struct task_source *source,
+                          struct task_list *out)
 {
     out->list.count = out->frames.count = out->order.count = 0;
     out->events.count = out->labels.count = 0;
+    scoped(look_free) struct look look = look_of(python_of(runtime), source, out);
+    struct asyncio *asyncio = look.asyncio;
     if (asyncio->trusted.count > MAX_TRUSTED)
         map_free(&asyncio->trusted);
-    scoped(look_free) struct look look = look_of(asyncio, source, out);
     look.clock = asyncio_read_clock(&look);
     out->loop_is_running = asyncio_find_module(&look) && asyncio_find_threads(&look);
     out->problem = asyncio->problem;
@@ -164,10 +155,11 @@ void asyncio_look(struct asyncio *asyncio, const struct asyncio_source *source,
     put_in_order(out);
 }
 
-void asyncio_task_name(struct asyncio *asyncio, const struct asyncio_source *source, u64 task,
-                       struct buffer *out)
+static void name_task(struct runtime *runtime, const struct task_source *source, u64 task,
+                      struct buffer *out)
 {
-    scoped(look_free) struct look look = look_of(asyncio, source, NULL);
+    scoped(look_free) struct look look = look_of(python_of(runtime), source, NULL);
+    struct asyncio *asyncio = look.asyncio;
     const struct python_heap *heap = &look.cached;
     u64 name = asyncio_kind_of(&look, heap, task) == OBJECT_C_TASK
                    ? python_read_field(heap, task, (s64)asyncio->layout.task_name)
@@ -180,3 +172,5 @@ void asyncio_task_name(struct asyncio *asyncio, const struct asyncio_source *sou
     else
         python_read_string(heap, name, out);
 }
+
+const struct task_ops asyncio_tasks = { look_at_tasks, name_task, asyncio_native_role };

@@ -35,10 +35,10 @@ static const struct known_code *code_at(struct look *look, u64 address)
     struct walk_port port = { look->cached.memory };
     const struct python_code *code =
         python_code_at(&look->walk, &port, &look->row->layout, address);
-    struct python_frame frame = { address, code ? code->fingerprint : 0, -1, PYTHON_FRAME_CODE };
-    struct python_name name;
-    if (code && python_name_frame(look->source->python, look->cached.memory, &frame, &name))
-        *known = (struct known_code){ *code, asyncio_role_of(&name) };
+    struct managed_frame frame = { address, code ? code->fingerprint : 0, -1, MANAGED_CODE, 0 };
+    struct managed_symbol name;
+    if (code && python_symbolize(&look->python->common, look->cached.memory, &frame, &name))
+        *known = (struct known_code){ *code, asyncio_role_of(name.name, name.file) };
     return known;
 }
 
@@ -103,12 +103,12 @@ static bool add_frame(struct look *look, u64 object, const struct link *link, st
         if (offset < 0 || offset >= known->code.size)
             return false;
     }
-    vector_push(&look->out->frames, (struct python_frame){ link->code, known->code.fingerprint,
-                                                           (s32)offset, PYTHON_FRAME_CODE });
+    vector_push(&look->out->frames, (struct managed_frame){ link->code, known->code.fingerprint,
+                                                            (s32)offset, MANAGED_CODE, 0 });
     vector_push(&look->frames, (struct frame_details){ place + look->row->inside.frame_locals,
                                                        link->slot_count, known->role });
     chain->frame_count++;
-    chain->details.hash = python_mix(chain->details.hash, known->code.fingerprint + (u64)offset);
+    chain->details.hash = hash_word(chain->details.hash, known->code.fingerprint + (u64)offset);
     return true;
 }
 
@@ -158,7 +158,7 @@ static bool follow(struct look *look, const struct python_heap *heap, u64 object
     for (u32 length = 1; length <= MAX_CHAIN_LENGTH && object != landmark; length++) {
         landmark = length & (length - 1) ? landmark : object;
         enum object_kind kind = asyncio_kind_of(look, heap, object);
-        chain->details.hash = python_mix(chain->details.hash, kind);
+        chain->details.hash = hash_word(chain->details.hash, kind);
         if (!look_spend(&look->steps_left, 1) || kind == OBJECT_UNREADABLE)
             return false;
         if (kind == OBJECT_WRAPPER) {

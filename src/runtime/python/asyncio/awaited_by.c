@@ -77,7 +77,7 @@ static void add_argument(struct look *look, const struct python_heap *heap,
 static void find_awaited(struct look *look, const struct python_heap *heap, u32 index,
                          u32_vector *out)
 {
-    const struct asyncio_task *task = &look->out->list.items[index];
+    const struct task *task = &look->out->list.items[index];
     scoped(vector_release) u64_vector futures = { 0 };
     vector_push(&futures, look->tasks.items[index].waiter);
     // A future that is written in Python adds a frame of its own.
@@ -128,7 +128,7 @@ static bool find_group(struct look *look, const struct python_heap *heap, u32 ch
         return false;
     u64 owner = python_attribute(heap, group, "_parent_task", &look->asyncio->keys.parent_task);
     const u32 *index = map_find(&look->indexes, &owner);
-    const struct asyncio_task *parent = index ? &look->out->list.items[*index] : NULL;
+    const struct task *parent = index ? &look->out->list.items[*index] : NULL;
     for (u32 i = 0; parent && i < parent->frame_count && look_spend(&look->steps_left, 1); i++) {
         if (frame_holds(heap, &look->frames.items[parent->first_frame + i], group)) {
             *out = (struct relation){ *index, child, i + 1, true };
@@ -140,13 +140,13 @@ static bool find_group(struct look *look, const struct python_heap *heap, u32 ch
 
 static u64 first_code(const struct look *look, u32 first_frame, u32 frame_count)
 {
-    return frame_count ? look->out->frames.items[first_frame].fingerprint : 0;
+    return frame_count ? look->out->frames.items[first_frame].cookie : 0;
 }
 
 // Whether a task now has the chain that it had, or else just the same coroutine function.
 static bool is_unchanged(struct look *look, u32 index, bool whole_chain)
 {
-    const struct asyncio_task *task = &look->out->list.items[index];
+    const struct task *task = &look->out->list.items[index];
     const struct task_details *details = &look->tasks.items[index];
     struct chain now;
     if (!asyncio_read_chain(look, &look->present, task->address, &now))
@@ -177,10 +177,10 @@ static bool holds_now(struct look *look, const struct relation *relation)
 
 static bool is_trusted(struct look *look, const struct relation *relation)
 {
-    const struct asyncio_task *child = &look->out->list.items[relation->child];
-    u64 hash = python_mix(look->tasks.items[relation->parent].hash,
-                          2 * relation->parent_frames + relation->parent_is_busy);
-    hash = python_mix(hash, first_code(look, child->first_frame, child->frame_count));
+    const struct task *child = &look->out->list.items[relation->child];
+    u64 hash = hash_word(look->tasks.items[relation->parent].hash,
+                         2 * relation->parent_frames + relation->parent_is_busy);
+    hash = hash_word(hash, first_code(look, child->first_frame, child->frame_count));
     if (map_find(&look->asyncio->trusted, &hash))
         return true;
     for (int round = 0; round < 2; round++)
@@ -193,7 +193,7 @@ static bool is_trusted(struct look *look, const struct relation *relation)
 }
 
 // Tasks can await each other in a circle, which is left open at the link that would close it.
-static bool would_close_circle(const struct asyncio_task *tasks, const struct relation *relation)
+static bool would_close_circle(const struct task *tasks, const struct relation *relation)
 {
     u32 ancestor = relation->parent + 1;
     for (int i = 0; ancestor && ancestor != relation->child + 1 && i < MAX_ANCESTORS; i++)
@@ -203,8 +203,8 @@ static bool would_close_circle(const struct asyncio_task *tasks, const struct re
 
 static void adopt(struct look *look, struct relation relation)
 {
-    struct asyncio_task *tasks = look->out->list.items;
-    struct asyncio_task *child = &tasks[relation.child], *parent = &tasks[relation.parent];
+    struct task *tasks = look->out->list.items;
+    struct task *child = &tasks[relation.child], *parent = &tasks[relation.parent];
     if (child->parent || child->state == TASK_UNREADABLE ||
         child->pthread_id != parent->pthread_id || would_close_circle(tasks, &relation) ||
         !is_trusted(look, &relation))
@@ -217,7 +217,7 @@ static void adopt(struct look *look, struct relation relation)
 
 void asyncio_link_tasks(struct look *look)
 {
-    const struct asyncio_task *tasks = look->out->list.items;
+    const struct task *tasks = look->out->list.items;
     scoped(vector_release) u32_vector children = { 0 };
     for (u32 index = 0; index < look->out->list.count; index++) {
         if (tasks[index].state != TASK_SUSPENDED || !tasks[index].frame_count)

@@ -49,19 +49,20 @@ struct frame_details {
 
 // One look at the process.
 struct look {
+    struct python *python;
     struct asyncio *asyncio;
-    const struct asyncio_source *source;
+    const struct task_source *source;
     const struct python_row *row;
     struct python_heap cached, present;
-    struct asyncio_tasks *out;
+    struct task_list *out;
 
     vector(struct loop_thread) threads;
     vector(struct task_details) tasks;
     vector(struct frame_details) frames;
     struct map indexes; // A task's address -> its index.
     struct map kinds;   // A type's address -> enum object_kind.
-    struct map codes;   // See asyncio_chain.c.
-    struct map arounds; // See asyncio_scope.c.
+    struct map codes;   // See await_chain.c.
+    struct map arounds; // See scope.c.
     u64 clock;          // From before anything was cached.
     struct python_walk walk;
 
@@ -77,7 +78,7 @@ static inline bool look_spend(u64 *left, u64 amount)
     return enough;
 }
 
-// asyncio_module.c
+// module.c
 
 // False unless the process has imported an asyncio that we can read.
 bool asyncio_find_module(struct look *look);
@@ -88,7 +89,7 @@ bool asyncio_find_threads(struct look *look);
 // The thread that runs the loop, or NULL.
 const struct loop_thread *asyncio_thread_of(struct look *look, u64 loop);
 
-// asyncio_objects.c
+// objects.c
 
 enum object_kind {
     OBJECT_UNREADABLE,
@@ -129,18 +130,18 @@ struct task_fields {
 bool asyncio_read_task(struct look *look, const struct python_heap *heap, u64 task,
                        struct task_fields *out);
 
-// asyncio_list.c
+// task_list.c
 
 // Appends the addresses of all tasks, perhaps among repeats and objects that are none.
 void asyncio_list_tasks(struct look *look, u64_vector *out);
 
-// asyncio_chain.c
+// await_chain.c
 
 struct chain {
-    u32 state; // enum asyncio_task_state
+    u32 state; // enum task_state
     u32 first_frame, frame_count;
     struct task_details details;
-    struct asyncio_scope scope;
+    struct task_annotations scope;
 };
 
 // Adds the frames of a task to the look. False if it has ended, or is no task.
@@ -150,7 +151,7 @@ bool asyncio_read_chain(struct look *look, const struct python_heap *heap, u64 t
 // Takes the frames of the last chain back.
 void asyncio_drop_chain(struct look *look, const struct chain *chain);
 
-// asyncio_scope.c
+// scope.c
 
 u64 asyncio_read_clock(const struct look *look);
 
@@ -158,6 +159,6 @@ u64 asyncio_read_clock(const struct look *look);
 bool asyncio_read_scope(struct look *look, const struct python_heap *heap, u64 task, u64 clock,
                         struct chain *chain);
 
-// asyncio_links.c
+// awaited_by.c
 
 void asyncio_link_tasks(struct look *look);

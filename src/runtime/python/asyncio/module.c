@@ -33,7 +33,7 @@ static u64 module_globals(struct look *look, u64 modules, const char *name)
 
 static bool read_published(struct look *look, u64 task_type, u64 *task_size)
 {
-    const struct asyncio_source *source = look->source;
+    const struct task_source *source = look->source;
     u64 code = python_read_field(&look->cached, task_type, look->row->awaits.type_dealloc);
     struct elf_file *file = source->file_at(source->context, code);
     if (!file)
@@ -80,8 +80,7 @@ static bool settle_layout(struct look *look, u64 task_type)
 static u64 main_interpreter(struct look *look)
 {
     u64 last = 0;
-    u64 next =
-        python_read_field(&look->cached, look->source->python->process.interpreters_address, 0);
+    u64 next = python_read_field(&look->cached, look->python->process.interpreters_address, 0);
     for (int i = 0; next && i < MAX_INTERPRETERS; i++) {
         last = next;
         next = python_read_field(&look->cached, last, look->row->layout.interpreter_next);

@@ -1,10 +1,10 @@
 #include "runtime/python/asyncio/roles.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
-enum { CO_COROUTINE = 0x80, CO_ASYNC_GENERATOR = 0x200 };
-
-enum asyncio_role asyncio_role_of(const struct python_name *name)
+enum asyncio_role asyncio_role_of(const char *name, const char *file)
 {
     static const struct {
         const char *name, *file;
@@ -27,12 +27,25 @@ enum asyncio_role asyncio_role_of(const struct python_name *name)
         { "TaskGroup._aexit", "asyncio/taskgroups.py", ASYNCIO_AWAITS_GROUP },
     };
     for (size_t i = 0; i < array_count(known); i++)
-        if (text_equal(name->name, known[i].name) && text_ends_with(name->file, known[i].file))
+        if (text_equal(name, known[i].name) && text_ends_with(file, known[i].file))
             return known[i].role;
     return ASYNCIO_PLAIN;
 }
 
-bool asyncio_is_coroutine(const struct python_name *name)
+enum task_role asyncio_task_role(const char *name, const char *file)
 {
-    return name->flags & (CO_COROUTINE | CO_ASYNC_GENERATOR);
+    enum asyncio_role role = asyncio_role_of(name, file);
+    if (role == ASYNCIO_STEPS)
+        return TASK_ROLE_STEPS;
+    return role == ASYNCIO_FORKED ? TASK_ROLE_FORKED : TASK_ROLE_NONE;
+}
+
+// Between two coroutines, uvloop's code is one of its own coroutines and not its loop.
+enum task_role asyncio_native_role(const char *path)
+{
+    const char *name = text_base_name(path);
+    if (text_starts_with(name, "_asyncio.cpython-"))
+        return TASK_ROLE_STEPS;
+    return text_starts_with(name, "loop.cpython-") && strstr(path, "/uvloop/") ? TASK_ROLE_LOOP
+                                                                               : TASK_ROLE_NONE;
 }

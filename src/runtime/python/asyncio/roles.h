@@ -1,7 +1,7 @@
-// The Python functions that matter to asyncio's tasks, known by their names and flags.
+// The Python functions that matter to asyncio's tasks, known by their names.
 #pragma once
 
-#include "runtime/python/python.h"
+#include "runtime/api/runtime.h"
 
 enum asyncio_role {
     ASYNCIO_PLAIN,
@@ -12,7 +12,7 @@ enum asyncio_role {
     ASYNCIO_AWAITS_GROUP, // The same for the tasks of a TaskGroup.
 };
 
-enum asyncio_role asyncio_role_of(const struct python_name *name);
+enum asyncio_role asyncio_role_of(const char *name, const char *file);
 
-// Whether it is an `async def`, with or without a `yield`.
-bool asyncio_is_coroutine(const struct python_name *name);
+enum task_role asyncio_task_role(const char *name, const char *file);
+enum task_role asyncio_native_role(const char *path);

@@ -19,7 +19,7 @@ static bool read_notice(const struct python_heap *heap, u64 address, struct stra
 
 // Appends what the notice points at. False unless the notice still stands afterwards.
 static bool add_data(struct look *look, const struct python_heap *heap, u64 address,
-                     const struct strand_notice *notice, struct asyncio_scope *out)
+                     const struct strand_notice *notice, struct task_annotations *out)
 {
     u64 words[2 * STRAND_MAX_ZONES + STRAND_MAX_LABEL_BYTES / sizeof(u64)];
     u32 event_count = notice->zone_count + notice->maker_count;
@@ -30,8 +30,8 @@ static bool add_data(struct look *look, const struct python_heap *heap, u64 addr
         !read_notice(&look->present, address, &now) || memcmp(&now, notice, sizeof(now)) != 0)
         return false;
 
-    struct asyncio_tasks *tasks = look->out;
-    *out = (struct asyncio_scope){
+    struct task_list *tasks = look->out;
+    *out = (struct task_annotations){
         .first_event = (u32)tasks->events.count,
         .zone_count = notice->zone_count,
         .maker_count = notice->maker_count,
@@ -47,12 +47,12 @@ static bool add_data(struct look *look, const struct python_heap *heap, u64 addr
 }
 
 // All tasks of a loop have the same, and it does not change while that runs.
-static struct asyncio_scope read_around(struct look *look, u64 address)
+static struct task_annotations read_around(struct look *look, u64 address)
 {
     if (!look->arounds.key_size)
-        look->arounds = map_of(u64, struct asyncio_scope);
+        look->arounds = map_of(u64, struct task_annotations);
     bool added;
-    struct asyncio_scope *scope = map_insert(&look->arounds, &address, &added);
+    struct task_annotations *scope = map_insert(&look->arounds, &address, &added);
     struct strand_notice notice;
     if (added && read_notice(&look->present, address, &notice) &&
         notice.changed_at != STRAND_CHANGING)
@@ -80,7 +80,7 @@ bool asyncio_read_scope(struct look *look, const struct python_heap *heap, u64 t
     if ((chain->state != TASK_RUNNING && notice.changed_at > clock) ||
         !add_data(look, heap, address, &notice, &chain->scope))
         return false;
-    struct asyncio_scope around = read_around(look, notice.around_address);
+    struct task_annotations around = read_around(look, notice.around_address);
     chain->scope.first_around = around.first_event;
     chain->scope.around_count = around.zone_count;
     return true;

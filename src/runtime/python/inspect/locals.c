@@ -15,7 +15,7 @@ struct reader {
     size_t value_limit;
     struct interner *texts;
     struct buffer text;
-    python_locals *out;
+    local_variables *out;
 };
 
 static u64 code_field(const struct reader *reader, u32 offset)
@@ -57,7 +57,7 @@ static void add_local(struct reader *reader, u64 name, u64 index, bool in_cell, 
         object = python_read_field(heap, object, heap->row->object_size);
     if (!object || !python_read_string(heap, name, &reader->text))
         return;
-    struct python_local local = { keep_text(reader), NULL, object, is_argument };
+    struct local_variable local = { keep_text(reader), NULL, object, is_argument };
     reader->text.count = 0;
     python_value_show(heap, object, reader->value_limit, &reader->text);
     local.value = keep_text(reader);
@@ -102,16 +102,17 @@ static void read_by_groups(struct reader *reader)
     }
 }
 
-void python_locals_read(const struct python *python, struct memory *memory, u64 code, u64 place,
-                        size_t value_limit, struct interner *texts, python_locals *out)
+void python_read_locals(struct runtime *runtime, struct memory *memory,
+                        const struct locals_request *request, local_variables *out)
 {
+    const struct python *python = python_of(runtime);
     const struct python_inside *inside = &python->file->row.inside;
     struct reader reader = {
         .heap = { &python->file->row, memory },
-        .code = code,
-        .place = place,
-        .value_limit = value_limit,
-        .texts = texts,
+        .code = request->frame->id,
+        .place = request->frame_address,
+        .value_limit = request->value_limit,
+        .texts = request->texts,
         .out = out,
     };
     u32 flags = (u32)code_field(&reader, inside->code_flags);

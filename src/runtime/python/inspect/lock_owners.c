@@ -1,5 +1,7 @@
 #include "runtime/python/inspect/lock_owners.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "runtime/python/inspect/locals.h"
 #include "runtime/python/inspect/repr.h"
@@ -13,63 +15,6 @@ enum { RLOCK_LOCK = 0, RLOCK_OWNER = 8 };
 static struct python_heap heap_of(const struct python *python, struct memory *memory)
 {
     return (struct python_heap){ &python->file->row, memory };
-}
-
-struct gil_search {
-    u64 elf_addr;
-    bool found;
-};
-
-static bool find_gil_variable(void *context, const struct elf_symbol *symbol)
-{
-    static const char *const names[] = { "gil_cond", "gil_mutex", "switch_cond", "switch_mutex" };
-    struct gil_search *search = context;
-    for (size_t i = 0; search->elf_addr - symbol->elf_addr < symbol->size && i < 4; i++)
-        search->found |= text_starts_with(symbol->name, names[i]);
-    return !search->found;
-}
-
-// The address of the pointer to the holder's state, if the futex is part of a GIL. Else 0.
-static u64 gil_holder_slot(struct python *python, const struct python_heap *heap, u64 futex)
-{
-    const struct python_row *row = heap->row;
-    const struct python_process *process = &python->process;
-    if (row->minor == 6) { // It keeps the GIL in static variables.
-        struct gil_search search = { futex - python->bias, false };
-        if (search.elf_addr < python->file->elf->image.size + (64 << 20))
-            elf_file_each_symbol(python->file->elf, find_gil_variable, &search);
-        return search.found ? process->holder_address : 0;
-    }
-    if (row->inside.runtime_gil) {
-        u64 gil = process->runtime_address + row->inside.runtime_gil;
-        return futex - gil < row->inside.gil_size ? process->holder_address : 0;
-    }
-    u64 interpreter = python_read_field(heap, process->interpreters_address, 0);
-    for (int i = 0; interpreter && i < MAX_INTERPRETERS; i++) {
-        u64 gil = python_read_field(heap, interpreter, row->layout.interpreter_gil);
-        if (gil && futex - gil < row->inside.gil_size)
-            return gil + row->layout.gil_holder;
-        interpreter = python_read_field(heap, interpreter, row->layout.interpreter_next);
-    }
-    return 0;
-}
-
-// Each wait has a timeout, but the thread then waits again.
-bool python_awaits_gil(struct python *python, struct memory *memory, const struct futex_wait *futex,
-                       struct lock_wait *out)
-{
-    struct python_heap heap = heap_of(python, memory);
-    u64 slot = gil_holder_slot(python, &heap, futex->address);
-    if (slot)
-        *out = (struct lock_wait){ .kind = LOCK_GIL, .owner_form = OWNER_STATE, .owner = slot };
-    return slot;
-}
-
-u64 python_read_owner(const struct python *python, struct memory *memory, u64 address)
-{
-    struct python_heap heap = heap_of(python, memory);
-    return python_read_field(&heap, python_read_field(&heap, address, 0),
-                             heap.row->layout.state_pthread_id);
 }
 
 // A wait on a semaphore expects its count to be 0.
@@ -102,11 +47,9 @@ static u64 semaphore_rlock(const struct python_heap *heap, u64 futex, u64 sp)
     return 0;
 }
 
-bool python_awaits_rlock(const struct python *python, struct memory *memory,
+static bool awaits_rlock(const struct python *python, struct memory *memory,
                          const struct futex_wait *futex, u64 sp, struct lock_wait *out)
 {
-    if (!may_be_semaphore(futex))
-        return false;
     struct python_heap heap = heap_of(python, memory);
     u64 object = parked_rlock(&heap, futex->address, sp);
     if (!object && heap.row->minor <= 13)
@@ -117,12 +60,12 @@ bool python_awaits_rlock(const struct python *python, struct memory *memory,
     return object;
 }
 
-bool python_awaits_thread(struct python *python, struct memory *memory,
-                          const struct futex_wait *futex, const struct python_frame *frame,
+static bool awaits_thread(struct python *python, struct memory *memory,
+                          const struct futex_wait *futex, const struct managed_frame *frame,
                           u64 place, struct lock_wait *out)
 {
-    struct python_name name;
-    if (!may_be_semaphore(futex) || !python_name_frame(python, memory, frame, &name) ||
+    struct managed_symbol name;
+    if (!python_symbolize(&python->common, memory, frame, &name) ||
         !text_equal(text_base_name(name.file), "threading.py"))
         return false;
     struct python_heap heap = heap_of(python, memory);
@@ -136,11 +79,37 @@ bool python_awaits_thread(struct python *python, struct memory *memory,
     return true;
 }
 
-void python_list_states(const struct python *python, struct memory *memory, struct map *out)
+bool python_find_lock_wait(struct runtime *runtime, struct memory *memory,
+                           const struct blocked_frame *blocked, struct lock_wait *out)
 {
-    struct python_heap heap = heap_of(python, memory);
-    const struct python_layout *layout = &heap.row->layout;
-    u64 interpreter = python_read_field(&heap, python->process.interpreters_address, 0);
+    struct python *python = python_of(runtime);
+    return may_be_semaphore(blocked->futex) &&
+           (awaits_rlock(python, memory, blocked->futex, blocked->stack_pointer, out) ||
+            (blocked->frame && awaits_thread(python, memory, blocked->futex, blocked->frame,
+                                             blocked->frame_address, out)));
+}
+
+static bool takes_lock(const char *symbol)
+{
+    return strstr(symbol, "PyThread_acquire_lock") ||
+           text_starts_with(symbol, "_PyMutex_LockTimed");
+}
+
+// Idle threads wait for such locks too, but inside the standard library's queues and conditions.
+static bool is_own_acquire(const char *short_file, const char *source)
+{
+    return !text_equal(short_file, "threading.py") &&
+           (text_starts_with(source, "with ") || strstr(source, ".acquire("));
+}
+
+const struct plain_lock_ops python_plain_lock = { "threading.Lock", takes_lock, is_own_acquire };
+
+void python_list_states(struct memory *memory, const void *own, struct map *out)
+{
+    const struct python_config *process = own;
+    const struct python_layout *layout = &process->layout;
+    struct python_heap heap = { NULL, memory };
+    u64 interpreter = python_read_field(&heap, process->interpreters_address, 0);
     for (int i = 0, states = 0; interpreter && i < MAX_INTERPRETERS; i++) {
         u64 state = python_read_field(&heap, interpreter, layout->interpreter_threads);
         for (; state && states < MAX_STATES; states++) {

@@ -21,12 +21,6 @@ walk_inline u32 python_half(const union python_copy *copy, u8 offset)
     return copy->halves[offset >> 2];
 }
 
-walk_inline u64 python_mix(u64 hash, u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
-}
-
 // The fields of a string that lie together in every version.
 struct python_string {
     u64 length;
@@ -86,9 +80,9 @@ walk_inline u64 python_text_hash(struct python_code_reader *reader, struct walk_
     const u64 *words = port_view(port, PORT_HEAP_STRINGS, start, reader->text, 8 * (u32)count);
     if (!words || !count)
         return hash;
-    hash = python_mix(hash, words[(count - 1) % PYTHON_HASHED_WORDS] << 8 * (-size & 7));
+    hash = hash_word(hash, words[(count - 1) % PYTHON_HASHED_WORDS] << 8 * (-size & 7));
     for (u64 i = 0; i < PYTHON_HASHED_WORDS - 1 && i + 1 < count; i++)
-        hash = python_mix(hash, words[i]);
+        hash = hash_word(hash, words[i]);
     return hash;
 }
 
@@ -101,7 +95,7 @@ walk_inline u64 python_string_hash(struct python_code_reader *reader, struct wal
     if (!string)
         return 0;
     if (string->hash != ~0ULL || !python_string_is_compact(layout, string))
-        return python_mix(string->hash, string->length);
+        return hash_word(string->hash, string->length);
     return python_text_hash(reader, port, address + python_string_header_size(layout, string),
                             string->length * python_string_width(layout, string));
 }
@@ -140,52 +134,45 @@ walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struc
 {
     u64 name = python_word(code, layout->code_name);
     u64 file = python_word(code, layout->code_file);
-    u64 hash = python_mix(name, python_half(code, layout->code_first_line));
-    hash = python_mix(hash, python_word(code, layout->code_lines));
-    hash = python_mix(hash, python_word(code, layout->object_length));
-    hash = python_mix(hash, file);
+    u64 hash = hash_word(name, python_half(code, layout->code_first_line));
+    hash = hash_word(hash, python_word(code, layout->code_lines));
+    hash = hash_word(hash, python_word(code, layout->object_length));
+    hash = hash_word(hash, file);
     u32 version = python_half(code, layout->code_version);
     if (layout->code_version && version)
-        return python_mix(hash, version);
+        return hash_word(hash, version);
 
-    hash = python_mix(hash, python_string_hash(reader, port, layout, name));
-    struct python_file_hash *known = &reader->files[python_mix(0, file) & 7];
+    hash = hash_word(hash, python_string_hash(reader, port, layout, name));
+    struct python_file_hash *known = &reader->files[hash_word(0, file) & 7];
     if (known->address != file) {
         known->address = file;
         known->hash = python_string_hash(reader, port, layout, file);
     }
-    return python_mix(hash, known->hash);
+    return hash_word(hash, known->hash);
 }
 
-walk_inline struct python_span python_span_of(u64 address, u64 size)
-{
-    return (struct python_span){ address,
-                                 size < PYTHON_SPAN_MAX_SIZE ? size : PYTHON_SPAN_MAX_SIZE };
-}
-
-walk_inline struct python_span python_string_span(struct walk_port *port,
-                                                  const struct python_layout *layout, u64 slot)
+walk_inline void python_add_string_span(struct walk_port *port, const struct python_layout *layout,
+                                        u64 slot, struct code_spans *out)
 {
     u64 address = 0;
     struct python_string string;
     if (!port_read(port, slot, &address, 8) || !python_string_read(port, layout, address, &string))
-        return python_span_of(0, 0);
+        return;
     u64 size = python_string_header_size(layout, &string);
     if (python_string_is_compact(layout, &string))
         size += (string.length * python_string_width(layout, &string) + 7) & ~7ULL;
-    return python_span_of(address, size);
+    code_spans_add(out, address, size);
 }
 
-// All the memory that naming the code object takes. A span that cannot be had has size 0.
-walk_inline void python_code_spans(struct walk_port *port, const struct python_process *process,
-                                   u64 code_address, struct python_span out[PYTHON_CODE_SPANS])
+walk_inline void python_code_spans(struct walk_port *port, const struct python_config *process,
+                                   const struct managed_frame *frame, struct code_spans *out)
 {
     const struct python_layout *layout = &process->layout;
-    out[0] = python_span_of(code_address, layout->code_size);
-    out[1] = python_string_span(port, layout, code_address + layout->code_name);
-    out[2] = python_string_span(port, layout, code_address + layout->code_file);
+    code_spans_add(out, frame->id, layout->code_size);
+    python_add_string_span(port, layout, frame->id + layout->code_name, out);
+    python_add_string_span(port, layout, frame->id + layout->code_file, out);
     u64 lines = 0, size = 0;
-    bool readable = port_read(port, code_address + layout->code_lines, &lines, 8) &&
-                    port_read(port, lines + layout->object_length, &size, 8);
-    out[3] = python_span_of(lines, readable ? layout->bytes_data + size : 0);
+    if (port_read(port, frame->id + layout->code_lines, &lines, 8) &&
+        port_read(port, lines + layout->object_length, &size, 8))
+        code_spans_add(out, lines, layout->bytes_data + size);
 }

@@ -4,18 +4,18 @@
 #include "runtime/python/walk/state.h"
 
 // The chain makes no sense from here on. That is normal for a moment in an entry that has published
-// its cframe and not yet filled it, so the join gets to decide about the innermost one.
-walk_inline enum python_step python_chain_broken(struct python_walk *walk,
-                                                 const struct python_layout *layout)
+// its cframe and not yet filled it, so the merge gets to decide about the innermost one.
+walk_inline enum managed_step python_chain_broken(struct python_walk *walk,
+                                                  const struct python_layout *layout)
 {
     if (layout->chain == PYTHON_CHAIN_CFRAMES && walk->innermost) {
-        walk->marker_position = PYTHON_MARKER_VOID;
+        walk->entry_kind = MANAGED_VOID_ENTRY;
         walk->phase = PYTHON_PHASE_MARKER;
     } else {
-        walk->outcome.end = PYTHON_END_UNREADABLE;
+        walk->common.outcome.end = MANAGED_END_UNREADABLE;
         walk->phase = PYTHON_PHASE_DONE;
     }
-    return PYTHON_STEP_AGAIN;
+    return STEP_AGAIN;
 }
 
 // Begins the entry at `walk->cframe`, whose contents are in `walk->outer`. It ends where the frames
@@ -29,26 +29,22 @@ walk_inline void python_step_entry(struct python_walk *walk, struct walk_port *p
     walk->phase = PYTHON_PHASE_FRAME;
     if (!port_read(port, walk->inner.previous + layout->cframe_frame, &walk->outer,
                    sizeof(walk->outer))) {
-        walk->outcome.end = PYTHON_END_UNREADABLE;
+        walk->common.outcome.end = MANAGED_END_UNREADABLE;
         walk->phase = PYTHON_PHASE_DONE;
     }
 }
 
-walk_inline enum python_step python_yield_marker(struct python_walk *walk, u64 address,
-                                                 s32 position, struct python_frame *out)
+walk_inline enum managed_step python_yield_marker(struct python_walk *walk, u64 address, u16 kind,
+                                                  struct managed_frame *out)
 {
-    *out = (struct python_frame){
-        .address = address,
-        .position = position,
-        .kind = PYTHON_FRAME_MARKER,
-    };
+    *out = (struct managed_frame){ .id = address, .kind = kind };
     walk->innermost = walk->in_entry = false;
-    return PYTHON_STEP_FRAME;
+    return STEP_FRAME;
 }
 
-walk_inline enum python_step python_step_marker(struct python_walk *walk,
-                                                const struct python_layout *layout,
-                                                struct python_frame *out)
+walk_inline enum managed_step python_step_marker(struct python_walk *walk,
+                                                 const struct python_layout *layout,
+                                                 struct managed_frame *out)
 {
     u64 address = walk->cframe;
     if (layout->chain == PYTHON_CHAIN_CFRAMES) {
@@ -58,7 +54,7 @@ walk_inline enum python_step python_step_marker(struct python_walk *walk,
         walk->cframe = 0;
         walk->phase = PYTHON_PHASE_FRAME;
     }
-    return python_yield_marker(walk, address, walk->marker_position, out);
+    return python_yield_marker(walk, address, walk->entry_kind, out);
 }
 
 // NULL if there is no code object at that address. One that has been freed has size 0.
@@ -67,7 +63,7 @@ walk_inline const struct python_code *python_code_at(struct python_walk *walk,
                                                      const struct python_layout *layout,
                                                      u64 address)
 {
-    struct python_code *code = &walk->codes[python_mix(0, address) % PYTHON_KNOWN_CODES];
+    struct python_code *code = &walk->codes[hash_word(0, address) % PYTHON_KNOWN_CODES];
     if (code->address == address)
         return address ? code : 0;
 
@@ -143,31 +139,30 @@ walk_inline s64 python_frame_offset(struct python_walk *walk, struct walk_port *
     return (s64)(instruction - walk->word);
 }
 
-walk_inline enum python_step python_step_frame(struct python_walk *walk, struct walk_port *port,
-                                               const struct python_layout *layout,
-                                               struct python_frame *out)
+walk_inline enum managed_step python_step_frame(struct python_walk *walk, struct walk_port *port,
+                                                const struct python_layout *layout,
+                                                struct managed_frame *out)
 {
     u64 frame = walk->frame;
     if (!frame || frame == walk->base_frame) {
         if (walk->in_entry)
             return python_chain_broken(walk, layout);
         walk->phase = PYTHON_PHASE_INTERPRETER;
-        return PYTHON_STEP_AGAIN;
+        return STEP_AGAIN;
     }
     struct python_frame_fields fields;
     if (!python_frame_read(walk, port, layout, &fields) || fields.previous == frame)
         return python_chain_broken(walk, layout);
     walk->frame = fields.previous;
     walk->in_entry = true;
-    walk->marker_position = 0;
+    walk->entry_kind = MANAGED_ENTRY;
     if (layout->chain == PYTHON_CHAIN_CFRAMES && fields.previous == walk->outer.frame)
         walk->phase = PYTHON_PHASE_MARKER;
     if (fields.owner >= PYTHON_OWNER_SHIM) {
         if (layout->chain == PYTHON_CHAIN_SHIMS)
-            return python_yield_marker(walk, frame, 0, out);
+            return python_yield_marker(walk, frame, MANAGED_ENTRY, out);
         // In 3.12 the shim ends its entry, and may be the last thing to be linked.
-        return walk->phase == PYTHON_PHASE_MARKER ? PYTHON_STEP_AGAIN
-                                                  : python_chain_broken(walk, layout);
+        return walk->phase == PYTHON_PHASE_MARKER ? STEP_AGAIN : python_chain_broken(walk, layout);
     }
 
     const struct python_code *code = python_code_at(walk, port, layout, fields.code);
@@ -178,24 +173,25 @@ walk_inline enum python_step python_step_frame(struct python_walk *walk, struct 
         if (!python_frame_is_suspended(walk, layout, (s32)offset))
             walk->phase = PYTHON_PHASE_MARKER;
         else if (walk->innermost && walk->frame)
-            return PYTHON_STEP_AGAIN; // The join allows for an innermost eval frame without it.
+            return STEP_AGAIN; // The merge allows for an innermost eval frame without it.
         offset = (s64)((u64)offset << (layout->position_shift & 1));
     } else {
         // 3.11 clears a frame, and may free its code, before it takes the frame off the chain.
         if (!code->size)
-            return PYTHON_STEP_AGAIN;
+            return STEP_AGAIN;
         offset = python_frame_offset(walk, port, layout, code, frame, fields.position);
         if (offset < -2 || offset > code->size)
             return python_chain_broken(walk, layout);
         // Python itself shows no frame that has not started, and its trampolines never do.
         if (offset < code->first_traceable && fields.owner != PYTHON_OWNER_GENERATOR)
-            return PYTHON_STEP_AGAIN;
+            return STEP_AGAIN;
     }
-    *out = (struct python_frame){
-        .address = fields.code,
-        .fingerprint = code->fingerprint,
+    walk->common.frame_address = frame;
+    *out = (struct managed_frame){
+        .id = fields.code,
+        .cookie = code->fingerprint,
         .position = (s32)offset,
-        .kind = PYTHON_FRAME_CODE,
+        .kind = MANAGED_CODE,
     };
-    return PYTHON_STEP_FRAME;
+    return STEP_FRAME;
 }

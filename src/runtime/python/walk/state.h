@@ -3,8 +3,6 @@
 
 #include "runtime/python/walk/code.h"
 
-enum python_step { PYTHON_STEP_AGAIN, PYTHON_STEP_FRAME, PYTHON_STEP_DONE };
-
 enum python_phase {
     PYTHON_PHASE_INTERPRETER,
     PYTHON_PHASE_STATE,
@@ -30,10 +28,9 @@ struct python_code {
 enum { PYTHON_KNOWN_CODES = 16 };
 
 struct python_walk {
-    struct python_outcome outcome;
-    u32 phase;       // enum python_phase
-    u64 known_state; // The hint for this thread's next walk.
-    struct python_thread thread;
+    struct managed_walk common; // Its hint is a thread state.
+    u32 phase;                  // enum python_phase
+    struct managed_thread thread;
 
     u64 interpreter, next_interpreter;
     u64 state;
@@ -41,7 +38,7 @@ struct python_walk {
     bool tracing;
     bool innermost; // No marker has been yielded yet.
     bool in_entry;  // A frame has been passed since the last marker.
-    s32 marker_position;
+    u16 entry_kind; // enum managed_kind, of the next marker.
 
     u64 frame, base_frame;
     u64 cframe;

@@ -1,22 +1,25 @@
 // The walk of one thread's Python frames, innermost first, as a machine that takes one step for
-// each interpreter, thread state and frame.
+// each interpreter, thread state and frame. Nothing that is read is believed unless it fits the
+// rest.
 //
-// The thread must stand still, but it may stand anywhere, halfway through pushing a frame too. So
-// nothing that is read is believed unless it fits the rest.
+// A frame's id is its code object, and its position an offset in the bytecode. A marker ends each
+// entry into the interpreter. Before 3.10 it has no anchor, and in 3.10 only a state's first marker
+// has one.
 #pragma once
 
 #include "runtime/python/walk/frames.h"
 #include "runtime/python/walk/threads.h"
 
 walk_inline void python_walk_begin(struct python_walk *walk, struct walk_port *port,
-                                   const struct python_process *process,
-                                   const struct python_thread *thread)
+                                   const struct python_config *process,
+                                   const struct managed_thread *thread)
 {
-    walk->outcome = (struct python_outcome){ 0 };
+    walk->common.outcome = (struct managed_outcome){ 0 };
     walk->thread = *thread;
-    walk->known_state = thread->known_state;
+    walk->common.hint = thread->hint;
     walk->interpreter = walk->state = walk->frame = 0;
     walk->innermost = true;
+    walk->in_entry = false;
     walk->code_type = process->code_type_address;
     for (int i = 0; i < PYTHON_KNOWN_CODES; i++)
         walk->codes[i].address = 0;
@@ -24,21 +27,19 @@ walk_inline void python_walk_begin(struct python_walk *walk, struct walk_port *p
         walk->reader.files[i].address = 0;
 
     walk->phase = PYTHON_PHASE_DONE;
-    if (!process->runtime_address)
-        return;
     if (!port_read(port, process->interpreters_address, &walk->next_interpreter, 8))
-        walk->outcome =
-            (struct python_outcome){ .end = PYTHON_END_UNREADABLE, .gil = PYTHON_GIL_UNREADABLE };
+        walk->common.outcome =
+            (struct managed_outcome){ .end = MANAGED_END_UNREADABLE, .gil = GIL_UNREADABLE };
     else if (!walk->next_interpreter)
-        walk->outcome.gil = PYTHON_GIL_NOT_INITIALISED;
+        walk->common.outcome.gil = GIL_NOT_INITIALISED;
     else
         walk->phase = PYTHON_PHASE_INTERPRETER;
 }
 
 // Fills `out` if it returns PYTHON_STEP_FRAME. The caller bounds the number of steps.
-walk_inline enum python_step python_walk_step(struct python_walk *walk, struct walk_port *port,
-                                              const struct python_process *process,
-                                              struct python_frame *out)
+walk_inline enum managed_step python_walk_step(struct python_walk *walk, struct walk_port *port,
+                                               const struct python_config *process,
+                                               struct managed_frame *out)
 {
     const struct python_layout *layout = &process->layout;
     switch (walk->phase) {
@@ -48,17 +49,17 @@ walk_inline enum python_step python_walk_step(struct python_walk *walk, struct w
         return python_step_marker(walk, layout, out);
     case PYTHON_PHASE_ENTRY:
         python_step_entry(walk, port, layout);
-        return PYTHON_STEP_AGAIN;
+        return STEP_AGAIN;
     case PYTHON_PHASE_INTERPRETER:
         python_step_interpreter(walk, port, layout);
-        return PYTHON_STEP_AGAIN;
+        return STEP_AGAIN;
     case PYTHON_PHASE_STATE:
         python_step_state(walk, port, layout);
-        return PYTHON_STEP_AGAIN;
+        return STEP_AGAIN;
     case PYTHON_PHASE_GIL:
         python_step_gil(walk, port, process);
-        return PYTHON_STEP_AGAIN;
+        return STEP_AGAIN;
     default:
-        return PYTHON_STEP_DONE;
+        return STEP_DONE;
     }
 }

@@ -3,6 +3,7 @@
 // empty while the GIL is released.
 #pragma once
 
+#include "arch/tls.h"
 #include "runtime/python/walk/state.h"
 
 walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_port *port,
@@ -10,14 +11,14 @@ walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_p
 {
     walk->state = walk->frame = 0;
     if (!walk->next_interpreter) {
-        walk->phase = walk->outcome.gil ? PYTHON_PHASE_DONE : PYTHON_PHASE_GIL;
+        walk->phase = walk->common.outcome.gil ? PYTHON_PHASE_DONE : PYTHON_PHASE_GIL;
         return;
     }
     walk->interpreter = walk->next_interpreter;
     if (!port_read(port, walk->interpreter + layout->interpreter_next, &walk->next_interpreter, 8))
         walk->next_interpreter = 0;
-    if (walk->thread.in_interpreter) {
-        walk->state = walk->thread.known_state;
+    if (walk->thread.in_runtime) {
+        walk->state = walk->thread.hint;
         walk->state_is_hint = true;
         walk->phase = PYTHON_PHASE_STATE;
     }
@@ -35,26 +36,27 @@ walk_inline bool python_state_is_linked(struct python_walk *walk, struct walk_po
 }
 
 // How the state in `walk->copy` is known to be this thread's.
-walk_inline enum python_found python_state_match(const struct python_walk *walk,
-                                                 const struct python_layout *layout)
+walk_inline enum managed_found python_state_match(const struct python_walk *walk,
+                                                  const struct python_layout *layout)
 {
-    const struct python_thread *thread = &walk->thread;
-    bool same_id = python_word(&walk->copy, layout->state_pthread_id) == thread->thread_pointer;
+    const struct managed_thread *thread = &walk->thread;
+    bool same_id = thread_pointer_matches(thread->thread_pointer,
+                                          python_word(&walk->copy, layout->state_pthread_id));
     // Up to 3.12 a subinterpreter lends its creator's state to any thread. A thread's stack ends at
     // its thread pointer, except that the main thread's is above all else.
     u64 cframe = python_word(&walk->copy, layout->state_cframe);
     if (walk->next_interpreter && layout->state_cframe && thread->stack_pointer) {
         u64 stack_size = thread->thread_pointer - thread->stack_pointer;
         if (cframe < thread->stack_pointer || cframe - thread->stack_pointer >= stack_size)
-            return PYTHON_FOUND_NONE;
-        return same_id ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_BY_STACK;
+            return FOUND_NONE;
+        return same_id ? FOUND_BY_THREAD_POINTER : FOUND_BY_STACK;
     }
     if (same_id)
-        return thread->thread_pointer ? PYTHON_FOUND_BY_PTHREAD_ID : PYTHON_FOUND_NONE;
+        return thread->thread_pointer ? FOUND_BY_THREAD_POINTER : FOUND_NONE;
     if (!thread->thread_pointer && layout->state_tid &&
         python_word(&walk->copy, layout->state_tid) == thread->tid)
-        return PYTHON_FOUND_BY_TID;
-    return PYTHON_FOUND_NONE;
+        return FOUND_BY_TID;
+    return FOUND_NONE;
 }
 
 // Makes ready to walk the state in `walk->copy`. False if it has no frames.
@@ -90,12 +92,12 @@ walk_inline void python_step_state(struct python_walk *walk, struct walk_port *p
                                    const struct python_layout *layout)
 {
     bool readable = walk->state && port_read(port, walk->state, &walk->copy, layout->state_size);
-    enum python_found found = readable ? python_state_match(walk, layout) : PYTHON_FOUND_NONE;
+    enum managed_found found = readable ? python_state_match(walk, layout) : FOUND_NONE;
     if (found && (!walk->state_is_hint || python_state_is_linked(walk, port, layout))) {
-        walk->outcome.found = found;
+        walk->common.outcome.found = found;
         if (python_state_enter(walk, port, layout)) {
-            walk->known_state = walk->state;
-            walk->phase = walk->outcome.gil ? python_first_phase(layout) : PYTHON_PHASE_GIL;
+            walk->common.hint = walk->state;
+            walk->phase = walk->common.outcome.gil ? python_first_phase(layout) : PYTHON_PHASE_GIL;
             return;
         }
     }
@@ -111,42 +113,43 @@ walk_inline void python_step_state(struct python_walk *walk, struct walk_port *p
         walk->phase = PYTHON_PHASE_INTERPRETER;
 }
 
-walk_inline enum python_gil python_gil_state(struct python_walk *walk, struct walk_port *port,
-                                             const struct python_process *process)
+walk_inline enum gil_state python_gil_state(struct python_walk *walk, struct walk_port *port,
+                                            const struct python_config *process)
 {
     const struct python_layout *layout = &process->layout;
     u64 slot = layout->interpreter_gil ? walk->interpreter + layout->interpreter_gil
                                        : process->holder_address;
     if (!slot)
-        return PYTHON_GIL_UNKNOWN;
+        return GIL_UNKNOWN;
     if (!port_read(port, slot, &walk->word, 8))
-        return PYTHON_GIL_UNREADABLE;
+        return GIL_UNREADABLE;
     u64 holder = walk->word;
     if (layout->interpreter_gil) {
         if (!walk->word)
-            return PYTHON_GIL_NOT_INITIALISED;
+            return GIL_NOT_INITIALISED;
         if (!port_read(port, walk->word, &walk->copy, 32))
-            return PYTHON_GIL_UNREADABLE;
+            return GIL_UNREADABLE;
         if (layout->free_threaded && !walk->copy.halves[0])
-            return PYTHON_GIL_DISABLED;
+            return GIL_DISABLED;
         s32 locked = (s32)python_half(&walk->copy, layout->gil_locked);
         holder = locked > 0 ? python_word(&walk->copy, layout->gil_holder) : 0;
     }
     if (!holder)
-        return PYTHON_GIL_NOBODY;
+        return GIL_NOBODY;
     if (holder == walk->state)
-        return PYTHON_GIL_THIS_THREAD;
+        return GIL_THIS_THREAD;
     if (!port_read(port, holder + layout->state_pthread_id, &walk->word, 8))
-        return PYTHON_GIL_UNREADABLE;
+        return GIL_UNREADABLE;
     // A thread that runs in one state may find another with its id, which is then a lent one.
-    return walk->word == walk->thread.thread_pointer && !walk->state ? PYTHON_GIL_THIS_THREAD
-                                                                     : PYTHON_GIL_OTHER_THREAD;
+    return thread_pointer_matches(walk->thread.thread_pointer, walk->word) && !walk->state
+               ? GIL_THIS_THREAD
+               : GIL_OTHER_THREAD;
 }
 
 // For the first interpreter in which the thread has frames, or else for the main one.
 walk_inline void python_step_gil(struct python_walk *walk, struct walk_port *port,
-                                 const struct python_process *process)
+                                 const struct python_config *process)
 {
-    walk->outcome.gil = python_gil_state(walk, port, process);
+    walk->common.outcome.gil = python_gil_state(walk, port, process);
     walk->phase = walk->frame ? python_first_phase(&process->layout) : PYTHON_PHASE_DONE;
 }

@@ -1,12 +1,9 @@
-#include "collect/stack/merge.h"
+#include "collect/stack/builder.h"
 
-#include <string.h>
-
-#include "base/text.h"
 #include "bpf/shared.h"
 #include "collect/stack/frame_pointers.h"
-#include "runtime/python/asyncio/roles.h"
-#include "runtime/python/symbolize.h"
+#include "collect/stack/symbolizer_managed.h"
+#include "runtime/api/tasks.h"
 #include "target/memory/copied_memory.h"
 #include "target/proc/procfs.h"
 
@@ -19,13 +16,13 @@ struct build {
     // The task is the innermost coroutine that an event loop's step has called.
     function_id task;
     bool task_is_settled;
-    function_id called_coroutine; // The last Python frame's function, if that is a coroutine.
-    bool passed_uvloop;           // Since that frame.
+    function_id called_coroutine; // The last managed frame's function, if that is a coroutine.
+    bool passed_loop;             // Native code of an event loop, since that frame.
 };
 
 void stack_builder_free(struct stack_builder *builder)
 {
-    vector_free(&builder->joined);
+    merger_free(&builder->merger);
 }
 
 static void push_named(const struct build *build, frame_id frame)
@@ -58,107 +55,110 @@ static void push_native(const struct build *build, u64 address)
     vector_push(&build->symbolizer->queue.frames, frame);
 }
 
-static const char *file_name_at(const struct build *build, u64 address)
+static const char *path_at(void *build, u64 address)
 {
     const struct mapping *mapping = mapping_at(build, address);
-    return mapping && mapping->module ? text_base_name(mapping->module->path) : "";
+    return mapping && mapping->module ? mapping->module->path : "";
 }
 
-// `role` is that of the caller of the last Python frame.
-static void note_caller(struct build *build, enum asyncio_role role)
+static u64 function_at(void *build, u64 address)
 {
-    if (build->task_is_settled || (role != ASYNCIO_STEPS && role != ASYNCIO_FORKED))
+    const struct mapping *mapping = mapping_at(build, address);
+    u64 start, end;
+    if (!mapping || !mapping->module || !mapping->module->elf ||
+        !unwind_table_function(mapping->module->unwind, address - mapping->bias, &start, &end))
+        return 0;
+    return start + mapping->bias;
+}
+
+// `role` is that of the caller of the last managed frame.
+static void note_caller(struct build *build, enum task_role role)
+{
+    if (build->task_is_settled || (role != TASK_ROLE_STEPS && role != TASK_ROLE_FORKED))
         return;
-    build->task = role == ASYNCIO_STEPS ? build->called_coroutine : 0;
-    build->task_is_settled = build->task || role == ASYNCIO_FORKED;
+    build->task = role == TASK_ROLE_STEPS ? build->called_coroutine : 0;
+    build->task_is_settled = build->task || role == TASK_ROLE_FORKED;
 }
 
-static void push_python(struct build *build, const struct python_frame *frame)
+static void push_managed(struct build *build, struct merged_frame frame)
 {
-    struct live_memory live = live_memory_of(build->raw->tid);
-    struct layered_memory memory = layered_memory_of(build->raw->memory, &live.memory);
-    struct named_python_frame named =
-        python_symbolize_frame(build->symbolizer, build->process, &memory.memory, frame);
+    const struct raw_sample *raw = build->raw;
+    struct live_memory live;
+    struct layered_memory memory = layered_memory_of(raw->memory, raw_sample_present(raw, &live));
+    struct named_frame named =
+        symbolizer_managed_frame(build->symbolizer, build->process,
+                                 runtime_set_find(build->process->runtimes, frame.runtime),
+                                 &memory.memory, &raw->managed.frames[frame.index]);
     push_named(build, named.frame);
 
-    // Between two coroutines, uvloop's code is one of its own coroutines and not its loop.
-    note_caller(build, build->passed_uvloop && !named.coroutine ? ASYNCIO_STEPS : named.role);
+    note_caller(build, build->passed_loop && !named.coroutine ? TASK_ROLE_STEPS : named.task_role);
     build->called_coroutine = named.coroutine;
-    build->passed_uvloop = false;
+    build->passed_loop = false;
 }
 
 static void note_native_caller(struct build *build, u64 address)
 {
     if (!build->called_coroutine || build->task_is_settled)
         return;
-    const char *name = file_name_at(build, address);
-    if (text_starts_with(name, "_asyncio.cpython-"))
-        note_caller(build, ASYNCIO_STEPS);
-    else if (text_starts_with(name, "loop.cpython-"))
-        build->passed_uvloop |=
-            strstr(mapping_at(build, address)->module->path, "/uvloop/") != NULL;
+    const struct runtime *runtime = runtime_set_with_tasks(build->process->runtimes);
+    enum task_role role =
+        runtime ? runtime->ops->tasks->native_role(path_at(build, address)) : TASK_ROLE_NONE;
+    note_caller(build, role);
+    build->passed_loop |= role == TASK_ROLE_LOOP;
 }
 
-static bool switches_stacks(void *build, u64 address)
+static void judge_gil(const struct build *build, struct sample *out)
 {
-    const char *name = file_name_at(build, address);
-    return text_starts_with(name, "_greenlet.") || text_starts_with(name, "greenlet.");
+    const struct runtime *runtime = runtime_set_with_gil(build->process->runtimes);
+    u8 gil = runtime_outcome(runtime, build->raw->managed.outcomes).gil;
+    if (runtime)
+        out->gil = gil != GIL_UNKNOWN && gil < GIL_STATE_COUNT ? gil : GIL_UNREADABLE;
 }
 
-static void judge_python(const struct raw_sample *raw, enum join_result result, struct sample *out)
+static void judge_merge(struct merge_verdict verdict, struct sample *out)
 {
-    static const u8 gil_states[] = {
-        [PYTHON_GIL_UNKNOWN] = GIL_UNREADABLE,
-        [PYTHON_GIL_THIS_THREAD] = GIL_THIS_THREAD,
-        [PYTHON_GIL_OTHER_THREAD] = GIL_OTHER_THREAD,
-        [PYTHON_GIL_NOBODY] = GIL_NOBODY,
-        [PYTHON_GIL_NOT_INITIALISED] = GIL_NOT_INITIALISED,
-        [PYTHON_GIL_UNREADABLE] = GIL_UNREADABLE,
-        [PYTHON_GIL_DISABLED] = GIL_DISABLED,
-    };
-
-    struct python_outcome outcome = raw->python_outcome;
-    out->gil = outcome.gil < array_count(gil_states) ? gil_states[outcome.gil] : GIL_UNREADABLE;
-    if (outcome.found != PYTHON_FOUND_NONE) {
-        out->state_match = result == JOIN_MISMATCH ? MATCH_NO : MATCH_YES;
-        out->pthread_match = outcome.found == PYTHON_FOUND_BY_PTHREAD_ID ? MATCH_YES : MATCH_NO;
+    struct managed_outcome outcome = verdict.outcome;
+    if (outcome.found != FOUND_NONE) {
+        out->state_match = verdict.result == MERGE_MISMATCH ? MATCH_NO : MATCH_YES;
+        out->pthread_match = outcome.found == FOUND_BY_THREAD_POINTER ? MATCH_YES : MATCH_NO;
     }
 
-    if (result == JOIN_OWN_ROOT)
+    if (verdict.result == MERGE_OWN_ROOT)
         out->end = END_ROOT;
-    else if (result == JOIN_CUT && outcome.end == PYTHON_END_TOO_DEEP)
+    else if (verdict.result == MERGE_CUT && outcome.end == MANAGED_END_TOO_DEEP)
         out->end = END_TOO_DEEP;
-    else if (result == JOIN_CUT || (result == JOIN_MISMATCH && !raw->walked_python))
+    else if (verdict.result == MERGE_CUT || (verdict.result == MERGE_MISMATCH && !outcome.runtime))
         out->end = END_MANAGED_UNREADABLE;
-    else if (result == JOIN_MISMATCH)
+    else if (verdict.result == MERGE_MISMATCH)
         out->end = END_MANAGED_MISMATCH;
 }
 
-static void push_joined(struct build *build, const struct native_stack *native,
-                        joined_frames *joined, struct sample *out)
+static void push_merged(struct build *build, const struct native_stack *native,
+                        struct merger *merger, struct sample *out)
 {
-    const struct raw_sample *raw = build->raw;
-    struct python_stacks stacks = {
+    struct merge_input input = {
         .native = native->frames.items,
         .native_count = native->frames.count,
         .native_whole = native->end == END_ROOT,
-        .python = raw->python,
-        .python_count = native->end == END_CODE_CHANGED ? 0 : raw->python_count,
-        .outcome = raw->python_outcome,
-        .switches_stacks = switches_stacks,
+        .path_at = path_at,
+        .function_at = function_at,
         .context = build,
     };
-    judge_python(raw, python_join(build->process->python, &stacks, joined), out);
+    struct managed_walks walks = build->raw->managed;
+    for (u32 i = 0; native->end == END_CODE_CHANGED && i < PROCESS_RUNTIME_LIMIT; i++)
+        walks.outcomes[i].frame_count = 0;
+    judge_merge(merger_run(merger, build->process->runtimes, &input, &walks), out);
+    judge_gil(build, out);
 
     out->managed = MANAGED_OUTSIDE;
-    for (size_t i = 0; i < joined->count; i++) {
-        struct joined_frame frame = joined->items[i];
-        if (frame.kind == JOINED_NATIVE) {
-            u64 address = stacks.native[frame.index].address;
+    for (size_t i = 0; i < merger->frames.count; i++) {
+        struct merged_frame frame = merger->frames.items[i];
+        if (frame.kind == MERGED_NATIVE) {
+            u64 address = input.native[frame.index].address;
             push_native(build, address);
             note_native_caller(build, address);
-        } else if (frame.kind == JOINED_PYTHON) {
-            push_python(build, &stacks.python[frame.index]);
+        } else if (frame.kind == MERGED_MANAGED) {
+            push_managed(build, frame);
             out->managed = MANAGED_INSIDE;
         } else {
             push_named(build, symbolizer_mark(build->symbolizer, "[garbage collection]"));
@@ -198,8 +198,8 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
         push_named(&build, symbolizer_mark(build.symbolizer, raw->mark));
 
     out->end = (u8)native->end;
-    if (process->python && !raw->lacks_python) {
-        push_joined(&build, native, &builder->joined, out);
+    if (process->runtimes && !raw->lacks_managed) {
+        push_merged(&build, native, &builder->merger, out);
         if (out->end == END_NOT_PAUSED && out->managed == MANAGED_INSIDE)
             out->end = END_ROOT;
     } else {

@@ -1,12 +1,13 @@
-// Puts the kernel, native and Python frames of a sample in one stack, in the symbolizer's queue.
+// Puts the kernel, native and managed frames of a sample in one stack, in the symbolizer's queue.
 #pragma once
 
 #include "collect/stack/symbolizer.h"
 #include "collect/stack/unwind.h"
+#include "runtime/merge.h"
 
 struct stack_builder {
     struct symbolizer *symbolizer;
-    joined_frames joined;
+    struct merger merger;
     size_t kernel_limit; // Of the running kernel; 0 until it is needed.
 };
 

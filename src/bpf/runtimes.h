@@ -1,0 +1,14 @@
+// The runtimes that the kernel program walks.
+#pragma once
+
+#include "bpf/managed_stack.h"
+#include "runtime/python/walk/step.h"
+#include "runtime/registry.h"
+
+KERNEL_WALKER(python)
+
+walk_inline void dispatch_walk(u32 runtime, u32 cpu)
+{
+    if (runtime == RUNTIME_PYTHON)
+        python_walk_in_kernel(cpu);
+}

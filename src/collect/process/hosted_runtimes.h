@@ -1,0 +1,30 @@
+// The language runtimes that a process has mapped. Of each kind, the first counts for as long as it
+// is there.
+#pragma once
+
+#include "collect/process/address_space.h"
+#include "runtime/runtime_set.h"
+
+struct hosted_runtime {
+    struct module *module;
+    struct runtime_file *file;
+    u64 bias;
+    struct runtime *instance; // NULL if its frames cannot be walked.
+};
+
+struct hosted_runtimes {
+    struct hosted_runtime items[PROCESS_RUNTIME_LIMIT];
+    u32 count;
+    struct runtime_set walkable;
+    char *titles; // With commas between them.
+};
+
+struct process;
+
+// For a mapping that the process now has. True if its runtimes have changed.
+bool process_host_runtimes(struct process *process, const struct mapping *mapping, u64 time_ns);
+void process_inherit_runtimes(struct process *process, const struct process *parent);
+void process_drop_runtimes(struct process *process);
+
+// Their names and versions, or "native".
+const char *process_runtime_titles(const struct process *process);

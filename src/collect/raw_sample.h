@@ -1,2 +1,0 @@
-// Moved.
-#include "collect/stack/raw_sample.h"

@@ -1,0 +1,160 @@
+#include "runtime/managed_stack.h"
+
+#include <string.h>
+
+#include "runtime/registry.h"
+#include "target/memory/walk_port.h"
+
+// Each thread of the process may take a step.
+enum { STEP_LIMIT = 1 << 16 };
+
+static const struct walker_ops *walker_of(const struct runtime_config *config)
+{
+    return &runtime_registry[config->runtime]->walker;
+}
+
+void runtime_configs_seal(struct runtime_configs *configs)
+{
+    configs->stamp =
+        configs->count ? hash_bytes(configs->items, configs->count * sizeof(*configs->items)) : 0;
+}
+
+void runtime_config_move(struct runtime_config *config, u64 distance)
+{
+    config->text_start += distance;
+    config->text_end += distance;
+    for (u32 i = 0; i < walker_of(config)->address_count; i++)
+        config->own[i] += config->own[i] ? distance : 0;
+}
+
+bool managed_walks_know_thread(const struct managed_walks *walks)
+{
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        if (walks->outcomes[slot].found != FOUND_NONE)
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_in_runtime(const struct walk_request *request,
+                              const struct runtime_config *config)
+{
+    for (size_t i = 0; i < request->native_count; i++) {
+        u64 address = request->native[i].address;
+        if (address >= config->text_start && address < config->text_end)
+            return true;
+    }
+    return !request->native_count;
+}
+
+static void walk_runtime(struct managed_stack *out, const struct walk_request *request, u32 slot)
+{
+    const struct runtime_config *config = &request->configs->items[slot];
+    const struct walker_ops *walker = walker_of(config);
+    struct managed_thread thread = {
+        .thread_pointer = request->thread_pointer,
+        .hint = request->hints.items[slot],
+        .stack_pointer = request->stack_pointer,
+        .tid = request->inner_tid,
+        .in_runtime = may_be_in_runtime(request, config),
+    };
+    struct walk_port port = { request->memory };
+    union {
+        struct managed_walk common;
+        u8 bytes[MANAGED_WALK_BYTES];
+    } walk = { .bytes = { 0 } };
+    walker->begin(&walk, &port, config->own, &thread);
+
+    size_t first = out->frames.count;
+    enum managed_step step = STEP_AGAIN;
+    for (u32 steps = 0, codes = 0; steps < STEP_LIMIT && step != STEP_DONE; steps++) {
+        struct managed_frame frame;
+        step = walker->step(&walk, &port, config->own, &frame);
+        if (step != STEP_FRAME)
+            continue;
+        codes += frame.kind == MANAGED_CODE;
+        if (codes > FRAME_LIMIT || out->frames.count >= MANAGED_FRAME_LIMIT)
+            break;
+        vector_push(&out->frames, frame);
+        if (out->frame_addresses)
+            vector_push(out->frame_addresses, walk.common.frame_address);
+    }
+    struct managed_outcome *outcome = &out->outcomes[slot];
+    *outcome = walk.common.outcome;
+    outcome->runtime = (u8)config->runtime;
+    outcome->frame_count = (u16)(out->frames.count - first);
+    if (step != STEP_DONE)
+        outcome->end = MANAGED_END_TOO_DEEP;
+    out->hints.items[slot] = walk.common.hint;
+}
+
+void managed_stack_walk(struct managed_stack *out, const struct walk_request *request)
+{
+    managed_stack_clear(out);
+    for (u32 slot = 0; slot < request->configs->count; slot++)
+        walk_runtime(out, request, slot);
+}
+
+void managed_stack_clear(struct managed_stack *stack)
+{
+    stack->frames.count = 0;
+    memset(stack->outcomes, 0, sizeof(stack->outcomes));
+    if (stack->frame_addresses)
+        stack->frame_addresses->count = 0;
+}
+
+struct managed_walks managed_stack_walks(const struct managed_stack *stack)
+{
+    struct managed_walks walks = { .frames = stack->frames.items };
+    memcpy(walks.outcomes, stack->outcomes, sizeof(walks.outcomes));
+    return walks;
+}
+
+bool managed_stack_next_code(const struct managed_stack *stack, struct code_cursor *cursor)
+{
+    size_t index = cursor->next, end = 0;
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        end += stack->outcomes[slot].frame_count;
+        while (index < end && stack->frames.items[index].kind != MANAGED_CODE)
+            index++;
+        if (index < end) {
+            *cursor = (struct code_cursor){ &stack->frames.items[index],
+                                            stack->outcomes[slot].runtime, index, index + 1 };
+            return true;
+        }
+    }
+    return false;
+}
+
+bool managed_stack_stands_alone(const struct managed_stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        if (stack->frames.items[i].kind == MANAGED_VOID_ENTRY)
+            return false;
+    }
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        if (stack->outcomes[slot].end == MANAGED_END_UNREADABLE)
+            return false;
+    }
+    return true;
+}
+
+void managed_code_spans(const struct runtime_configs *configs, struct memory *memory,
+                        const struct code_cursor *code, struct code_spans *out)
+{
+    struct walk_port port = { memory };
+    out->count = 0;
+    for (u32 slot = 0; slot < configs->count; slot++) {
+        const struct runtime_config *config = &configs->items[slot];
+        if (config->runtime == code->runtime)
+            walker_of(config)->code_spans(&port, config->own, code->frame, out);
+    }
+    out->count = min_u64(out->count, CODE_SPAN_LIMIT);
+}
+
+void managed_list_threads(const struct runtime_config *config, struct memory *memory,
+                          struct map *out)
+{
+    if (walker_of(config)->list_threads)
+        walker_of(config)->list_threads(memory, config->own, out);
+}

@@ -1,0 +1,72 @@
+#include "runtime/probe.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "runtime/api/text_range.h"
+
+struct runtime_file *runtime_files_probe(struct elf_file *elf, struct unwind_table *unwind)
+{
+    struct runtime_file *first = NULL;
+    for (u32 id = RUNTIME_COUNT - 1; id > RUNTIME_NONE; id--) {
+        struct runtime_file *file = runtime_registry[id]->probe(elf, unwind);
+        if (!file)
+            continue;
+        file->id = id;
+        file->ops = runtime_registry[id];
+        file->next = first;
+        first = file;
+    }
+    return first;
+}
+
+void runtime_files_free(struct runtime_file *first)
+{
+    for (struct runtime_file *file = first, *next; file; file = next) {
+        next = file->next;
+        free(file->title);
+        free(file->problem);
+        file->ops->free_file(file);
+    }
+}
+
+bool runtime_files_are_plumbing(const struct runtime_file *first, const char *symbol)
+{
+    for (const struct runtime_file *file = first; file; file = file->next) {
+        if (file->ops->is_plumbing(file, symbol))
+            return true;
+    }
+    return false;
+}
+
+struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file *elf, u64 bias,
+                               const struct root *root)
+{
+    struct runtime *runtime = file->ops->attach(file, bias, root);
+    struct text_range text = text_range_of(elf);
+    runtime->ops = file->ops;
+    runtime->config.runtime = file->id;
+    runtime->config.text_start = text.start + bias;
+    runtime->config.text_end = text.end + bias;
+    return runtime;
+}
+
+bool runtime_is_likely(const char *program, struct bytes first_line)
+{
+    bool is_script = first_line.size > 2 && !memcmp(first_line.data, "#!", 2);
+    for (u32 id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
+        const char *name = runtime_registry[id]->name;
+        if (text_starts_with(text_base_name(program), name) ||
+            (is_script && memmem(first_line.data, first_line.size, name, strlen(name))))
+            return true;
+    }
+    return false;
+}
+
+const struct jit_compiler *jit_compiler_of(const char *path)
+{
+    const struct jit_compiler *const *compiler = jit_compiler_registry;
+    while (*compiler && !(*compiler)->is_library(path))
+        compiler++;
+    return *compiler;
+}

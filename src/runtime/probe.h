@@ -1,0 +1,23 @@
+// Finds the runtimes of the registry in files, and attaches them to processes.
+#pragma once
+
+#include "runtime/api/jit_compiler.h"
+#include "runtime/api/runtime.h"
+#include "runtime/registry.h"
+
+// The first of those that the file holds, or NULL. Both arguments must outlive the result.
+struct runtime_file *runtime_files_probe(struct elf_file *elf, struct unwind_table *unwind);
+void runtime_files_free(struct runtime_file *first);
+
+// `symbol` is NULL for a function that has no name.
+bool runtime_files_are_plumbing(const struct runtime_file *first, const char *symbol);
+
+// `elf` is the file's. The result is for its own `detach`.
+struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file *elf, u64 bias,
+                               const struct root *root);
+
+// A guess from a program's name, or from the #! line of a script.
+bool runtime_is_likely(const char *program, struct bytes first_line);
+
+// The one whose library that is, or NULL.
+const struct jit_compiler *jit_compiler_of(const char *path);

@@ -1,0 +1,10 @@
+#include "runtime/registry.h"
+
+#include "runtime/hotspot/hotspot.h"
+#include "runtime/python/python.h"
+
+const struct runtime_ops *const runtime_registry[RUNTIME_COUNT] = {
+    [RUNTIME_PYTHON] = &python_runtime,
+};
+
+const struct jit_compiler *const jit_compiler_registry[] = { &hotspot_compiler, NULL };

@@ -1,0 +1,99 @@
+#include "runtime/remote_copy.h"
+
+#include "arch/tls.h"
+#include "base/scope.h"
+#include "target/proc/libc_threads.h"
+
+enum { COPIED_CODE_LIMIT = 1 << 14 };
+
+// Where glibc, and musl since and before 1.2.1, keep a thread's id in its control block.
+static const u32 tid_offsets[] = { PTHREAD_TID_OFFSET, 48, 56 };
+
+struct code_key {
+    u64 id, cookie;
+};
+
+static void copy_code(const struct remote_copy *job, const struct code_cursor *code)
+{
+    struct code_spans spans;
+    managed_code_spans(job->configs, &job->cache->memory, code, &spans);
+    for (size_t i = 0; i < spans.count; i++) {
+        u8 bytes[CODE_SPAN_MAX_SIZE];
+        struct code_span span = spans.items[i];
+        if (memory_read(&job->cache->memory, span.address, bytes, span.size))
+            copied_memory_add(job->copies, span.address, (struct bytes){ bytes, span.size });
+    }
+}
+
+void remote_copy_new_code(const struct remote_copy *job)
+{
+    if (job->cache->tid != job->tid)
+        prefetching_memory_begin(job->cache, job->tid, &(prefetch_hints){ 0 });
+    if (!job->copied_code->key_size || job->copied_code->count > COPIED_CODE_LIMIT) {
+        map_free(job->copied_code);
+        *job->copied_code = map_of(struct code_key, u8);
+    }
+    for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
+        bool is_new;
+        map_insert(job->copied_code, &(struct code_key){ code.frame->id, code.frame->cookie },
+                   &is_new);
+        if (is_new)
+            copy_code(job, &code);
+    }
+}
+
+void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer, u64 sp)
+{
+    struct remote_thread *thread = job->thread;
+    prefetching_memory_begin(job->cache, job->tid, &thread->pages);
+    struct layered_memory memory = layered_memory_of(&job->copies->memory, &job->cache->memory);
+    struct walk_request request = {
+        .configs = job->configs,
+        .memory = &memory.memory,
+        .thread_pointer = thread_pointer,
+        .stack_pointer = sp,
+        .inner_tid = job->inner_tid,
+        .hints = thread->hints,
+    };
+    managed_stack_walk(job->stack, &request);
+    prefetching_memory_learn(job->cache, &thread->pages);
+    thread->hints = job->stack->hints;
+}
+
+// Among the threads that the runtimes know, it is the one with that tid behind its pthread id.
+static u64 find_pthread_id(const struct remote_copy *job, struct memory *memory)
+{
+    scoped(map_free) struct map threads = map_of(u64, u64);
+    for (u32 i = 0; i < job->configs->count; i++)
+        managed_list_threads(&job->configs->items[i], memory, &threads);
+    for (struct map_entry entry = { 0 }; map_next(&threads, &entry);) {
+        u64 id = *(const u64 *)entry.key;
+        for (size_t i = 0; i < array_count(tid_offsets); i++) {
+            u32 tid;
+            if (memory_read(memory, id + tid_offsets[i], &tid, sizeof(tid)) &&
+                tid == job->inner_tid)
+                return id;
+        }
+    }
+    return 0;
+}
+
+u64 remote_copy_thread_pointer(const struct remote_copy *job)
+{
+    struct live_memory live = live_memory_of(job->tid);
+    struct remote_thread *thread = job->thread;
+    if (!thread->pthread_id)
+        thread->pthread_id = pthread_find_id(&live.memory, job->tid);
+    if (!thread->pthread_id)
+        thread->pthread_id = find_pthread_id(job, &live.memory);
+    return thread->pthread_id;
+}
+
+bool remote_thread_is_news(struct remote_thread *thread, const struct managed_stack *stack)
+{
+    bool is_news = false;
+    for (u32 i = 0; i < PROCESS_RUNTIME_LIMIT; i++)
+        is_news |= stack->hints.items[i] && stack->hints.items[i] != thread->reported.items[i];
+    thread->reported = stack->hints;
+    return is_news;
+}

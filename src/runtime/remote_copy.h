@@ -1,0 +1,39 @@
+// Reads a thread's managed frames out of a live process, with what it takes to name them later.
+#pragma once
+
+#include "runtime/managed_stack.h"
+#include "target/memory/copied_memory.h"
+#include "target/memory/prefetching_memory.h"
+
+// What is remembered of one thread from sample to sample. All zeros is a new one.
+struct remote_thread {
+    prefetch_hints pages;
+    struct walk_hints hints;
+    struct walk_hints reported; // See remote_thread_is_news.
+    u64 pthread_id;
+};
+
+struct remote_copy {
+    const struct runtime_configs *configs;
+    struct map *copied_code; // Of that process: what has been copied before. All zeros at first.
+    struct remote_thread *thread;
+    struct prefetching_memory *cache;
+    u32 tid, inner_tid;
+    struct managed_stack *stack;
+    struct copied_memory *copies;
+};
+
+// The thread's pthread id, found without its registers, or 0.
+u64 remote_copy_thread_pointer(const struct remote_copy *job);
+
+// The thread must stand still. Its native stack may be in `copies` already; `sp` is 0 if unknown.
+void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer, u64 sp);
+
+// Copies the code of those frames that has not been copied before, since it or the process may be
+// gone by the time that the collector looks. The thread need not stand still for this, but the
+// sample must reach the collector.
+void remote_copy_new_code(const struct remote_copy *job);
+
+// Whether a runtime has come to know the thread since this was last asked. The collector should
+// then be woken, since the thread's name must be read while it lives.
+bool remote_thread_is_news(struct remote_thread *thread, const struct managed_stack *stack);
