@@ -1,7 +1,7 @@
 #include "recording/compact.h"
 
 #include "base/scope.h"
-#include "recording/chunk.h"
+#include "recording/sample_rows.h"
 
 struct compactor {
     struct chunk_codec codec;
@@ -35,6 +35,8 @@ static void write_joined(struct compactor *compactor)
         buffer_add_varint(&body, compactor->string_count);
         buffer_add(&body, compactor->strings.items, compactor->strings.count);
     } else if (compactor->rows.cells.count) {
+        if (chunk_has_samples(compactor->kind))
+            sample_rows_pack_addresses(&compactor->rows);
         rows_encode(&compactor->rows, &body);
     } else {
         return;
@@ -81,8 +83,10 @@ static void join_rows(struct compactor *compactor)
         rows->cells.count = 0;
     if (rows_count(rows) + rows_count(part) > ROWS_MAX_COUNT)
         write_joined(compactor);
-    if (chunk_has_samples(compactor->kind))
+    if (chunk_has_samples(compactor->kind)) {
         continue_steps(compactor);
+        sample_rows_unpack_addresses(part);
+    }
 
     // Decoding has filled the rows up with zeros.
     struct cursor in = cursor_over(buffer_bytes(&compactor->raw));

@@ -1,4 +1,5 @@
 #include "recording/recording.h"
+#include "recording/sample_rows.h"
 
 #define WEIGHT_MAX_US (1ULL << 44) // Half a year.
 #define TYPED_WEIGHT_MAX (1ULL << 54)
@@ -16,6 +17,7 @@ static bool next_block(struct sample_reader *in, const struct recording_file *fi
             !rows_decode(buffer_bytes(&in->raw), &in->rows)) {
             in->undecodable_chunks++;
         } else if (rows_count(&in->rows)) {
+            sample_rows_unpack_addresses(&in->rows);
             in->next_row = 0;
             in->time_us = 0;
             return true;
@@ -52,14 +54,15 @@ static void find_waker(const struct recording_file *file, u64 file_id, struct sa
 static void read_time(const struct sample_reader *in, const struct recording_file *file,
                       const u64 *row, struct sample *out)
 {
-    out->weight = row[9] ? min_u64(row[9], WEIGHT_MAX_US) * NS_PER_US : NS_PER_S / file->rate_hz;
-    out->state = enum_or(row[10], THREAD_STATE_COUNT, STATE_BLOCKED);
-    out->waker_kind = enum_or(row[11], WAKER_KIND_COUNT, WAKER_UNKNOWN);
-    out->suspended_tasks = (u32)row[14];
-    out->scope = id_map_get(&file->scope_ids, row[15], 0);
-    if (in->rows_are_provisional && !row[9] && out->state != STATE_ON_CPU)
+    out->weight = row[SAMPLE_WEIGHT] ? min_u64(row[SAMPLE_WEIGHT], WEIGHT_MAX_US) * NS_PER_US
+                                     : NS_PER_S / file->rate_hz;
+    out->state = enum_or(row[SAMPLE_STATE], THREAD_STATE_COUNT, STATE_BLOCKED);
+    out->waker_kind = enum_or(row[SAMPLE_WAKER_KIND], WAKER_KIND_COUNT, WAKER_UNKNOWN);
+    out->suspended_tasks = (u32)row[SAMPLE_SUSPENDED_TASKS];
+    out->scope = id_map_get(&file->scope_ids, row[SAMPLE_SCOPE], 0);
+    if (in->rows_are_provisional && !row[SAMPLE_WEIGHT] && out->state != STATE_ON_CPU)
         out->weight = 0; // An open wait.
-    find_waker(file, row[12], out);
+    find_waker(file, row[SAMPLE_WAKER], out);
 }
 
 static bool next_row(struct sample_reader *in, const struct recording_file *file,
@@ -68,27 +71,28 @@ static bool next_row(struct sample_reader *in, const struct recording_file *file
     const struct recording *recording = in->recording;
     while (in->next_row * ROWS_MAX_COLUMNS < in->rows.cells.count || next_block(in, file)) {
         const u64 *row = rows_at(&in->rows, in->next_row++);
-        in->time_us += (u64)zigzag_decode(row[0]);
-        if (in->type && id_map_get(&file->type_ids, row[17], 0) != in->type)
+        in->time_us += (u64)zigzag_decode(row[SAMPLE_STEP]);
+        if (in->type && id_map_get(&file->type_ids, row[SAMPLE_TYPE], 0) != in->type)
             continue;
-        const thread_id *thread = map_find(&file->thread_ids, &row[1]);
+        const thread_id *thread = map_find(&file->thread_ids, &row[SAMPLE_THREAD]);
         if (!thread && !recording->damaged_thread)
             continue; // Only a file that we did not write names a thread that it never had.
 
         *out = (struct sample){
             .time_ns = file->offset_ns + min_u64(in->time_us, 1ULL << 51) * NS_PER_US,
-            .weight = min_u64(row[9] ?: 1, TYPED_WEIGHT_MAX),
-            .elf_addr = row[16],
+            .weight = min_u64(row[SAMPLE_WEIGHT] ?: 1, TYPED_WEIGHT_MAX),
+            .elf_addr = row[SAMPLE_ADDRESS],
             .type = in->type,
             .thread = thread ? *thread : recording->damaged_thread,
-            .stack = id_map_get(&file->stack_ids, row[2], recording->damaged_stack),
-            .task = id_map_get(&file->function_ids, row[13], 0),
-            .cpu = (u32)row[3],
-            .end = enum_or(row[4], STACK_END_COUNT, END_UNKNOWN),
-            .managed = enum_or(row[5], MANAGED_PLACE_COUNT, MANAGED_ABSENT),
-            .gil = enum_or(row[6], GIL_STATE_COUNT, GIL_UNKNOWN),
-            .state_match = enum_or(row[7], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
-            .pthread_match = enum_or(row[8], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
+            .stack = id_map_get(&file->stack_ids, row[SAMPLE_STACK], recording->damaged_stack),
+            .task = id_map_get(&file->function_ids, row[SAMPLE_TASK], 0),
+            .cpu = (u32)row[SAMPLE_CPU],
+            .end = enum_or(row[SAMPLE_END], STACK_END_COUNT, END_UNKNOWN),
+            .managed = enum_or(row[SAMPLE_MANAGED], MANAGED_PLACE_COUNT, MANAGED_ABSENT),
+            .gil = enum_or(row[SAMPLE_GIL], GIL_STATE_COUNT, GIL_UNKNOWN),
+            .state_match = enum_or(row[SAMPLE_STATE_MATCH], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
+            .pthread_match =
+                enum_or(row[SAMPLE_PTHREAD_MATCH], THREAD_MATCH_COUNT, MATCH_NOT_FOUND),
         };
         if (!in->type)
             read_time(in, file, row, out);

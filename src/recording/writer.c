@@ -5,7 +5,7 @@
 #include "base/interner.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "recording/chunk.h"
+#include "recording/sample_rows.h"
 
 enum {
     INDEX_MAX_ROWS = 3 << 17, // Three quarters of a power of two: the map's fullest state.
@@ -78,6 +78,8 @@ static void encode_table(struct writer *writer, enum chunk_kind kind)
     struct table *table = &writer->tables[kind];
     if (!table->pending.cells.count)
         return;
+    if (chunk_has_samples(kind))
+        sample_rows_pack_addresses(&table->pending);
     rows_encode(&table->pending, &writer->raw);
     encode_chunk(writer, kind);
     table->pending.cells.count = 0;

@@ -140,6 +140,11 @@ static void write_recording(int fd)
     for (u32 i = 0; i < 8; i++)
         writer_sample(writer, &(struct sample){
                                   .time_ns = i * NS_PER_MS, .thread = 1 + i % 2, .stack = stack });
+    sample_type_id type =
+        writer_sample_type(writer, &(struct sample_type){ "faults", UNIT_COUNT, 5 });
+    writer_sample(
+        writer,
+        &(struct sample){ .thread = 1, .stack = stack, .type = type, .weight = 5, .elf_addr = 64 });
     write_zones(writer, 1, 2);
     fuzz_check(fuzz_succeeded(writer_flush(writer, 9 * NS_PER_MS, (struct losses){ 0 }, true)));
     writer_free(writer);

@@ -65,6 +65,7 @@ static struct plan random_plan(u64 *seed)
     struct sample *sample = &plan.sample;
     sample->time_ns = random_bits(seed, 40) * NS_PER_US;
     sample->weight = (1 + random_bits(seed, 40)) * NS_PER_US;
+    sample->elf_addr = random_bits(seed, 64);
     sample->thread = 1 + (u32)random_below(seed, THREADS);
     sample->suspended_tasks = (u32)random_bits(seed, 32);
     sample->cpu = (u32)random_bits(seed, 32);
@@ -80,6 +81,7 @@ static struct plan random_plan(u64 *seed)
     for (size_t i = 0; i < array_count(names); i++)
         *names[i] = random_text(seed);
     plan.function.kind = (u32)random_below(seed, FUNCTION_ROOT);
+    plan.function.language = plan.function.kind == FUNCTION_MANAGED ? random_text(seed) : 0;
     plan.function.flags = (u32)random_below(seed, 16);
     plan.function.first_line = (u32)random_bits(seed, 32);
     plan.function.variant = (u32)random_bits(seed, 32);
@@ -127,6 +129,8 @@ static struct plan named_plan(struct namer namer, u64 *seed)
                    &plan.function.file,      &plan.function.short_file, &plan.function.source,
                    &plan.function.signature, &plan.frame.file };
     name_all(namer, ids, array_count(ids));
+    if (plan.function.kind == FUNCTION_MANAGED)
+        name_all(namer, (u32 *[]){ &plan.function.language }, 1);
     return plan;
 }
 
@@ -176,6 +180,7 @@ static void check_sample(struct recording *recording, struct sample read, struct
 {
     assert_same(read, plan.sample, time_ns);
     assert_same(read, plan.sample, weight);
+    assert_same(read, plan.sample, elf_addr);
     assert_same(read, plan.sample, thread);
     assert_same(read, plan.sample, suspended_tasks);
     assert_same(read, plan.sample, cpu);

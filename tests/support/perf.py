@@ -57,6 +57,12 @@ def script(path):
     return samples
 
 
+def symbol_addresses(program):
+    """{name: ELF address}, by nm."""
+    text = subprocess.run(["nm", program], capture_output=True, text=True, check=True).stdout
+    return {name: int(value, 16) for value, name in re.findall(r"^(\w+) . (\S+)$", text, re.M)}
+
+
 class Record(NamedTuple):
     type: int
     misc: int

@@ -24,6 +24,7 @@ PLUMBING, UNNAMED, LOST, COROUTINE, GLOBAL, PART = 1, 2, 4, 8, 16, 32
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
 MAX_ROWS = 1 << 16
+ADDRESS_COLUMN = 16
 
 
 class Frame(NamedTuple):
@@ -104,6 +105,22 @@ def rows_chunk(kind, first_id, rows):
 
 def blocks(rows):
     return [(at + 1, rows[at : at + MAX_ROWS]) for at in range(0, len(rows), MAX_ROWS)]
+
+
+def signed(value):
+    return 2 * value if value >= 0 else -2 * value - 1
+
+
+def with_steps(samples):
+    """One chunk's samples, with steps in place of their times and addresses."""
+    last_us, last_addresses = 0, defaultdict(int)
+    for sample in samples:
+        row = [signed(sample[0] - last_us), *sample[1:]]
+        last_us, stack = sample[0], sample[2]
+        if len(row) > ADDRESS_COLUMN:
+            row[ADDRESS_COLUMN] = signed(sample[ADDRESS_COLUMN] - last_addresses[stack])
+            last_addresses[stack] = sample[ADDRESS_COLUMN]
+        yield row
 
 
 class Synthetic:
@@ -245,9 +262,7 @@ class Synthetic:
         for kind in (*range(SESSION, PROGRESS), SAMPLE_TYPES, TYPED_SAMPLES, PROGRESS):
             for first, rows in blocks(self.table_rows(kind)):
                 if kind in (SAMPLES, TYPED_SAMPLES):
-                    before = [0] + [row[0] for row in rows]
-                    steps = zip(rows, before, strict=False)
-                    rows = [(2 * (row[0] - last), *row[1:]) for row, last in steps]
+                    rows = [*with_steps(rows)]
                 is_numbered = MODULES <= kind <= STACKS or kind == SAMPLE_TYPES
                 yield rows_chunk(kind, first if is_numbered else 0, rows)
 
