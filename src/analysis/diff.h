@@ -55,8 +55,6 @@ void comparison_judge(const struct comparison *comparison, struct change *const 
 // About the least growth of the total that would count as real.
 double comparison_resolution(const struct comparison *comparison);
 
-#define change_ns change_weight
-#define comparison_resolution_ns comparison_resolution
 static inline double change_weight(struct change change)
 {
     return (double)change.after_weight - (double)change.before_weight;

@@ -13,8 +13,8 @@ struct language {
     const char *frame_type;   // OpenTelemetry's profile.frame.type. By default the name.
     const char *tasks;        // What its tasks are called in a sentence. By default "tasks".
     const char *task_library; // The top package of the library that runs them; NULL by default.
-    const char
-        *library_folder; // How that of its libraries starts, under lib/. By default the name.
+    // How the folder of its libraries starts, under lib/. By default the name.
+    const char *library_folder;
 };
 
 // The result points to `name`. "" gives "managed", which stands for any language or for several.

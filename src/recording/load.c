@@ -332,11 +332,22 @@ static void load_scope(struct loader *loader, u64 id, const u64 *row)
                adds ? zones_add_scope(&loader->recording->zones, scope) : scope.parent);
 }
 
+// Types that have lost their names must not add up under one.
+static string_id name_of_type(struct loader *loader, u64 file_id)
+{
+    string_id name = string_of(loader, file_id);
+    if (name)
+        return name;
+    scoped(memory_free) char *text =
+        text_format("unknown-%zu", loader->recording->sample_types.count);
+    return interner_add_text(&loader->tables->strings, text);
+}
+
 static void load_sample_type(struct loader *loader, u64 id, const u64 *row)
 {
     struct recording *recording = loader->recording;
     struct sample_type_row type = {
-        .name = string_of(loader, row[0]) ?: interner_add_text(&loader->tables->strings, "unknown"),
+        .name = name_of_type(loader, row[0]),
         .unit = row[1] <= UNIT_LAST ? (u32)row[1] : UNIT_COUNT,
         .period = min_u64(row[2], TIME_MAX_NS),
     };

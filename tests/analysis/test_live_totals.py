@@ -70,6 +70,15 @@ def test_rows_are_those_of_report(by, frames):
         assert rounded((name, *row[2:]) for name, row in rows) == rounded(times)
 
 
+def test_rows_follow_the_measure_and_threads_keep_their_time():
+    made = one_thread({"main;work": 5})
+    made.events(1, made.sample_type("allocated", synthetic.BYTES), ["main", "keep"], MS, count=3)
+    of_time, of_bytes = follow(made.save("a.sl")), follow("a.sl", "measure=allocated")
+    assert of_time.rows == {"main": (0, 5, 0, 5), "work": (5, 5, 5, 5)}
+    assert of_bytes.rows == {"main": (0, 3, 0, 3), "keep": (3, 3, 3, 3)}
+    assert of_bytes.threads == of_time.threads
+
+
 def two_flushes():
     made = one_thread({"main;old": 100})
     new = made.stack(["main", "new"])

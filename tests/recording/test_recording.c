@@ -277,6 +277,16 @@ static void check_readers(const struct profile *profile)
     difference_write_html(&comparison, "", &out);
 }
 
+// Without time the default measure is the first sample type, which another may contradict.
+static bool default_has_unlike_units(const struct recording *recording)
+{
+    for (size_t id = 2; id < recording->sample_types.count; id++) {
+        if (recording->sample_types.items[id].name == recording->sample_types.items[1].name)
+            return !recording_has_time(recording);
+    }
+    return false;
+}
+
 static void corruption_under_valid_checksums_is_survived(void **state)
 {
     scoped(fd_close) int original = write_file(small);
@@ -288,8 +298,12 @@ static void corruption_under_valid_checksums_is_survived(void **state)
         scoped(recording_release) struct recording *recording = open_file(fd);
         scoped(profile_close) struct profile profile;
         struct selection selection = { .frames = round % 3, .root = round % 4, .lines = round % 3 };
-        assert_null(profile_open(&profile, recording, &selection));
-        check_readers(&profile);
+        struct error *err = profile_open(&profile, recording, &selection);
+        assert_int_equal(err != NULL, default_has_unlike_units(recording));
+        if (err)
+            error_free(err);
+        else
+            check_readers(&profile);
     }
 }
 

@@ -139,10 +139,12 @@ def test_several_events(pipe, with_frames):
     events = "page-faults/period=20/", "task-clock/freq=997/"
     perf.record("-g", with_frames, "family", 200, events=events, pipe=pipe)
     check_against_perf(imported(), with_frames, "task-clock")
-    assert re.search("samples of page-faults.* were left out", notes())
+    faults = samples("stackline.sl", "--measure", "page-faults")
+    check_against_perf(faults, with_frames, "page-faults")
+    assert "left out" not in notes()
 
     check_against_perf(imported("--event", "page-faults"), with_frames, "page-faults")
-    assert "not of time" in notes()
+    assert re.search("samples of task-clock.* were left out", notes())
     result = stackline("import", "-e", "cycles", status=1)
     assert 'no event "cycles"' in result.stderr and "task-clock" in result.stderr
 
