@@ -53,7 +53,7 @@ int main(void)
 def case(request):
     if request.param == "imported":
         Path("touch.c").write_text(TOUCH)
-        program = compile_c(Path("touch.c"), "-g", "-O0")
+        program = compile_c(Path("touch.c").resolve(), "-g", "-O0")
         data = perf.record("-c", 10, "-g", program, events=["page-faults"])
         stackline("import", data, "-o", "a.sl")
         leaves = Counter(sample.frames[-1][0] for sample in perf.script(data) if sample.frames)
