@@ -108,7 +108,7 @@ int on_tick(struct bpf_perf_event_data *tick)
     struct scratch *scratch = scratch_of(cpu);
     struct shared_tables *tables = shared_tables();
     u64 now_ns = bpf_ktime_get_ns();
-    if (!scratch || !tables || !admit_tick(&scratch->ticks, tables, now_ns))
+    if (!scratch || !tables || !admit_tick(&scratch->ticks, now_ns))
         return 0;
 
     struct task_struct *task = bpf_get_current_task_btf();

@@ -28,9 +28,13 @@ walk_inline u64 skipped_time(const struct cpu_ticks *ticks, u64 gap_ns)
     return gap_ns - settings.period_ns < most_ns ? gap_ns - settings.period_ns : most_ns;
 }
 
-// For every tick, whatever it meets. False if it is to be dropped.
-walk_inline bool admit_tick(struct cpu_ticks *ticks, struct shared_tables *tables, u64 now_ns)
+// For every tick, whatever it meets. 0 if it is to be dropped. Inlined, it would make the verifier
+// of Linux 7.3 go over the whole program twice.
+__noinline int admit_tick(struct cpu_ticks *ticks, u64 now_ns)
 {
+    struct shared_tables *tables = shared_tables();
+    if (!ticks || !tables)
+        return 0;
     u64 gap_ns = now_ns - ticks->last_ns;
     u64 skipped_ns = skipped_time(ticks, gap_ns);
     if (skipped_ns)
