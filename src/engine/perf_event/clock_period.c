@@ -8,8 +8,13 @@
 
 // How much faster than the rate. A wider range would cost more ticks; in a narrower one, a program
 // whose frequency lies in it would be matched more often.
-#define LEAST_SPEED 1.03
-#define MOST_SPEED 1.19
+struct speeds {
+    double least, most;
+};
+
+static const struct speeds kept_speeds = { 1.03, 1.19 };
+// A match lasts only until the next draw, and each is at another phase.
+static const struct speeds redrawn_speeds = { 1.01, 1.06 };
 
 // The kernel's timer ticks no faster, and it throttles a clock as soon as that reaches the limit.
 #define MOST_TICKS_HZ 100000.0
@@ -25,14 +30,19 @@ static double random_fraction(void)
     return ldexp((double)hash_bytes(&now_ns, sizeof(now_ns)), -64);
 }
 
-u64 clock_period_draw_ns(u32 rate_hz)
+static u64 draw_ns(u32 rate_hz, struct speeds speeds)
 {
     double limit_hz = fmin(SHARE_OF_LIMIT * perf_rate_limit_hz(), MOST_TICKS_HZ);
-    double base_hz = fmin(rate_hz, limit_hz / MOST_SPEED);
-    double speed = LEAST_SPEED + (MOST_SPEED - LEAST_SPEED) * random_fraction();
+    double base_hz = fmin(rate_hz, limit_hz / speeds.most);
+    double speed = speeds.least + (speeds.most - speeds.least) * random_fraction();
     u64 period_ns = (u64)(NS_PER_S / (base_hz * speed));
     // Weights are stored to the microsecond.
     return period_ns > NS_PER_S / rate_hz ? (period_ns / NS_PER_US + 1) * NS_PER_US : period_ns;
+}
+
+u64 clock_period_draw_ns(u32 rate_hz)
+{
+    return draw_ns(rate_hz, redrawn_speeds);
 }
 
 static bool is_in_step(u64 period_ns, double frequency_hz)
@@ -47,12 +57,12 @@ static bool is_in_step(u64 period_ns, double frequency_hz)
 
 u64 clock_period_ns(u32 rate_hz)
 {
-    u64 period_ns = clock_period_draw_ns(rate_hz);
+    u64 period_ns = draw_ns(rate_hz, kept_speeds);
     for (int draws = 1; draws < DRAW_LIMIT; draws++) {
         if (!is_in_step(period_ns, rate_hz) && !is_in_step(period_ns, 1000) &&
             !is_in_step(period_ns, 1024) && !is_in_step(period_ns, 60))
             break;
-        period_ns = clock_period_draw_ns(rate_hz);
+        period_ns = draw_ns(rate_hz, kept_speeds);
     }
     return period_ns;
 }

@@ -5,8 +5,8 @@
 
 #include "base/types.h"
 
-// A new one at each call. Where the kernel's limit leaves no room above the rate it is longer than
-// a period, and is then the weight of each sample.
+// For a clock that gets a new one several times a second. Where the kernel's limit leaves no room
+// above the rate it is longer than a period, and is then the weight of each sample.
 u64 clock_period_draw_ns(u32 rate_hz);
 
 // For a clock that must keep its period, as one that threads inherit does: besides, it stands in no
