@@ -10,7 +10,7 @@ enum stack_status stack_end_status(enum stack_end end)
     return is_cut ? STACK_TRUNCATED : STACK_ERROR;
 }
 
-const char *stack_end_reason(enum stack_end end)
+struct phrase stack_end_phrase(enum stack_end end, const char *language)
 {
     static const char *const reasons[STACK_END_COUNT] = {
         [END_ROOT] = "",
@@ -22,25 +22,18 @@ const char *stack_end_reason(enum stack_end end)
         [END_BAD_FRAME] = "implausible frame",
         [END_CODE_CHANGED] = "code was mapped during the walk",
         [END_UNREADABLE_FILE] = "unreadable or corrupt file",
-        [END_MANAGED_UNREADABLE] = "unreadable Python frames",
-        [END_MANAGED_MISMATCH] = "Python frames do not fit the native stack",
         [END_UNKNOWN] = "unknown reason",
         [END_NO_FRAME_POINTER] = "code without frame pointers",
         [END_NOT_PAUSED] = "native frames cannot be read without a pause",
         [END_FRAME_SIZE_UNKNOWN] = "frame of variable size in a blocked thread",
     };
-    return reasons[end];
-}
-
-struct phrase stack_end_phrase(enum stack_end end, const char *language)
-{
     struct phrase out;
     if (end == END_MANAGED_UNREADABLE)
         snprintf(out.text, sizeof(out.text), "unreadable %s frames", language);
     else if (end == END_MANAGED_MISMATCH)
         snprintf(out.text, sizeof(out.text), "%s frames do not fit the native stack", language);
     else
-        snprintf(out.text, sizeof(out.text), "%s", stack_end_reason(end));
+        snprintf(out.text, sizeof(out.text), "%s", reasons[end]);
     return out;
 }
 
@@ -75,14 +68,6 @@ const char *waker_kind_name(enum waker_kind kind)
         "thread",
         "interrupt",
         "outside",
-    };
-    return names[kind];
-}
-
-const char *function_kind_name(enum function_kind kind)
-{
-    static const char *const names[FUNCTION_KIND_COUNT] = {
-        "native", "python", "kernel", "jit", "mark", "root",
     };
     return names[kind];
 }

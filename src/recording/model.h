@@ -244,7 +244,6 @@ static inline struct losses losses_since(struct losses now, struct losses before
 }
 
 enum stack_status stack_end_status(enum stack_end end);
-const char *stack_end_reason(enum stack_end end); // "" for END_ROOT.
 // "" for END_ROOT. `language` is the title of the managed frames' language.
 struct phrase stack_end_phrase(enum stack_end end, const char *language);
 const char *stack_status_name(enum stack_status status);
@@ -252,4 +251,3 @@ const char *thread_state_name(enum thread_state state); // Like "blocked on I/O"
 enum activity sample_activity(const struct sample *sample);
 const char *activity_name(enum activity activity);
 const char *waker_kind_name(enum waker_kind kind);
-const char *function_kind_name(enum function_kind kind);
