@@ -1,4 +1,0 @@
-#pragma once
-
-#include "cli/common/input.h"
-#include "cli/options/status.h"

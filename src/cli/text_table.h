@@ -1,3 +1,0 @@
-#pragma once
-
-#include "cli/common/text_table.h"
