@@ -10,6 +10,7 @@
 //   RELOCATION_TLS_OFFSET      an offset from the thread pointer
 //   RELOCATION_TLS_DESCRIPTOR
 //   CALL_SIZE_MIN, CALL_SIZE_MAX, INSTRUCTION_MAX_SIZE
+//   TRAP_BYTE                  code that is filled with it decodes as FLOW_TRAP
 //   GO_CGO_DEPTH_WORD          where runtime.asmcgocall leaves, on the system stack, its frame's
 //   GO_CGO_GOROUTINE_WORD      distance from the top of the goroutine's stack, and the goroutine
 #pragma once

@@ -3,6 +3,7 @@
 //   struct registers    with `u64 general[REGISTER_COUNT]` and `u64 pc`
 //   REGISTER_COUNT      at most 32, since a set of registers is a u32
 //   REGISTER_SP, _FP    the stack pointer and the frame pointer
+//   REGISTER_BASE       the base pointer: a preserved register that realigned frames count from
 //   REGISTER_RESULT     holds the result of a system call
 //   SCRATCH_REGISTERS   the set that a function need not preserve
 //   RED_ZONE_SIZE       how far below the stack pointer a function may keep data

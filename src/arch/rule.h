@@ -2,8 +2,8 @@
 // address, is the caller's stack pointer.
 //
 // All registers are known in the innermost frame and in one that a signal interrupted. In the
-// others the walk keeps the stack pointer, the frame pointer and rbx, and for one more frame the
-// scratch registers.
+// others the walk keeps the stack pointer, the frame pointer and the base pointer, and for one more
+// frame the scratch registers.
 #pragma once
 
 #include "base/types.h"
@@ -20,11 +20,11 @@ enum rule_kind {
 
 enum rule_flag {
     RULE_RETURN_IN_REGISTER = 1, // `return_offset` is its number. A link register is one.
-    RULE_SAVED_FROM_FP = 2,      // `fp_offset` and `bx_offset` count from fp, not from the CFA.
+    RULE_SAVED_FROM_FP = 2,      // `fp_offset` and `base_offset` count from fp, not from the CFA.
     RULE_FP_SAVED = 4,           // Without _SAVED or _LOST, the register is unchanged.
     RULE_FP_LOST = 8,
-    RULE_BX_SAVED = 16,
-    RULE_BX_LOST = 32,
+    RULE_BASE_SAVED = 16,
+    RULE_BASE_LOST = 32,
     RULE_OTHER_STACK = 64,  // The caller may be on another stack, so the CFA need not be above sp.
     RULE_AFTER_CLONE = 128, // With a zero result this is the new thread, and its outermost frame.
     RULE_INJECTED_CALL = 256, // The caller made no call: it was interrupted at the return address.
@@ -40,6 +40,6 @@ struct unwind_rule {
     s16 cfa_addend;
     s16 return_offset; // The return address is at CFA + this.
     s16 fp_offset;     // The caller's value is at CFA + this.
-    s16 bx_offset;
+    s16 base_offset;
 };
 _Static_assert(sizeof(struct unwind_rule) == 16, "shared with the kernel");

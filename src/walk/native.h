@@ -69,8 +69,8 @@ walk_inline void native_skip_popped_registers(const struct native_walk *walk,
     s64 frame_size = (s64)(cfa - general[REGISTER_SP]);
     if (frame_size + rule->fp_offset < 0)
         rule->flags &= ~RULE_FP_SAVED;
-    if (frame_size + rule->bx_offset < 0)
-        rule->flags &= ~RULE_BX_SAVED;
+    if (frame_size + rule->base_offset < 0)
+        rule->flags &= ~RULE_BASE_SAVED;
 }
 
 // Changes `rule`. After anything but NATIVE_MORE the walk cannot go on.
@@ -110,16 +110,16 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     u64 base = rule->flags & RULE_SAVED_FROM_FP ? general[REGISTER_FP] : cfa;
     // A rule at a call can only name a scratch register if the callee leaves it alone, as the
     // helpers of OpenSSL's AES-GCM do.
-    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BX |
+    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BASE |
                    (walk->interrupted ? SCRATCH_REGISTERS : 0);
     if (rule->flags & RULE_FP_LOST)
         walk->known &= ~(1U << REGISTER_FP);
-    if (rule->flags & RULE_BX_LOST)
-        walk->known &= ~(1U << REGISTER_BX);
+    if (rule->flags & RULE_BASE_LOST)
+        walk->known &= ~(1U << REGISTER_BASE);
     if (rule->flags & RULE_FP_SAVED)
         native_restore(walk, port, REGISTER_FP, base + (u64)(s64)rule->fp_offset);
-    if (rule->flags & RULE_BX_SAVED)
-        native_restore(walk, port, REGISTER_BX, base + (u64)(s64)rule->bx_offset);
+    if (rule->flags & RULE_BASE_SAVED)
+        native_restore(walk, port, REGISTER_BASE, base + (u64)(s64)rule->base_offset);
     general[REGISTER_SP] = cfa;
     walk->interrupted = (rule->flags & RULE_INJECTED_CALL) != 0;
     return walk->registers.pc ? NATIVE_MORE : NATIVE_BAD_FRAME;

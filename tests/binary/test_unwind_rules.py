@@ -34,7 +34,7 @@ def rule_from_readelf(row):
     flags = unwind.RETURN_IN_REGISTER * in_register
     for name, field, saved, lost in [
         ("rbp", "fp_offset", unwind.FP_SAVED, unwind.FP_LOST),
-        ("rbx", "bx_offset", unwind.BX_SAVED, unwind.BX_LOST),
+        ("rbx", "base_offset", unwind.BASE_SAVED, unwind.BASE_LOST),
     ]:
         place = row.get(name, "u")
         if place.startswith("c"):
@@ -204,7 +204,7 @@ def test_inference_agrees_with_the_compiler(name):
             assert rule.offset == true.offset, hex(address)
             # The compiler notes a save late, and a restore never.
             assert rule.fp_offset == true.fp_offset or 0 in (rule.fp_offset, true.fp_offset)
-            assert rule.bx_offset == true.bx_offset or 0 in (rule.bx_offset, true.bx_offset)
+            assert rule.base_offset == true.base_offset or 0 in (rule.base_offset, true.base_offset)
     assert outcomes[True] >= 0.97 * outcomes.total()
 
 

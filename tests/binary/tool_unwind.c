@@ -21,7 +21,7 @@ static void print_range(struct unwind_table *table, u64 start, u64 end)
             const struct unwind_rule *rule = &rows.items[i].rule;
             printf("%" PRIx64 " %d %d %d %d %d %d %d %d\n", rows.items[i].elf_addr, rule->kind,
                    rule->cfa_register, rule->flags, rule->cfa_offset, rule->cfa_addend,
-                   rule->return_offset, rule->fp_offset, rule->bx_offset);
+                   rule->return_offset, rule->fp_offset, rule->base_offset);
         }
     }
 }

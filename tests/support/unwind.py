@@ -12,7 +12,7 @@ from support import needs
 from support.cli import BUILD
 
 NONE, ROOT, OFFSET, DEREF, PLT, SIGNAL, FRAME_POINTER = range(7)
-RETURN_IN_REGISTER, SAVED_FROM_FP, FP_SAVED, FP_LOST, BX_SAVED, BX_LOST = 1, 2, 4, 8, 16, 32
+RETURN_IN_REGISTER, SAVED_FROM_FP, FP_SAVED, FP_LOST, BASE_SAVED, BASE_LOST = 1, 2, 4, 8, 16, 32
 INJECTED_CALL = 256
 REGISTERS = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
 REGISTERS += [f"r{number}" for number in range(8, 16)]
@@ -28,7 +28,7 @@ class Rule(NamedTuple):
     addend: int = 0
     return_offset: int = 0
     fp_offset: int = 0
-    bx_offset: int = 0
+    base_offset: int = 0
 
 
 class Rows:

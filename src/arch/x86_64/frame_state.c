@@ -44,14 +44,14 @@ bool frame_state_has_frame_pointer(const struct frame_state *state)
 
 static struct kept_register *kept(struct frame_state *state, u8 number)
 {
-    return number == REGISTER_FP ? &state->fp : number == REGISTER_BX ? &state->bx : NULL;
+    return number == REGISTER_FP ? &state->fp : number == REGISTER_BASE ? &state->bx : NULL;
 }
 
 static void overwrite(struct frame_state *state, u32 registers)
 {
     state->known &= (u16)~registers;
     state->fp.intact &= !(registers >> REGISTER_FP & 1);
-    state->bx.intact &= !(registers >> REGISTER_BX & 1);
+    state->bx.intact &= !(registers >> REGISTER_BASE & 1);
     if (state->return_place < REGISTER_COUNT && registers >> state->return_place & 1)
         state->return_place = NO_REGISTER;
 }
@@ -171,7 +171,7 @@ static struct realigned_frame step_realigned(const struct frame_state *state,
             frame.cfa_slot = frame.next_push;
             frame.cfa_register = pushed;
         }
-        if (pushed == REGISTER_BX && state->bx.intact)
+        if (pushed == REGISTER_BASE && state->bx.intact)
             frame.bx_slot = frame.next_push;
         frame.next_push = (s16)(frame.next_push > -128 ? frame.next_push - 8 : 0);
     } else if (moves_sp) {
@@ -193,7 +193,7 @@ void frame_state_step(struct frame_state *state, const struct instruction *instr
                    (instruction->effect == EFFECT_LOAD && instruction->base == REGISTER_FP);
     if (instruction->effect == EFFECT_LEAVE || (reloads && instruction->operand == REGISTER_FP))
         state->fp.intact = true;
-    if (reloads && instruction->operand == REGISTER_BX && before.bx_slot)
+    if (reloads && instruction->operand == REGISTER_BASE && before.bx_slot)
         state->bx.intact = true;
     if (reloads && instruction->operand == before.cfa_register && before.cfa_slot) {
         state->known |= (u16)(1U << instruction->operand);
@@ -216,7 +216,7 @@ bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b
 {
     // With a register that holds on to the frame or to the return address, the stack pointer is
     // free to vary.
-    bool anchored = same_depth(a, b, REGISTER_FP) || same_depth(a, b, REGISTER_BX);
+    bool anchored = same_depth(a, b, REGISTER_FP) || same_depth(a, b, REGISTER_BASE);
     anchored |= a->return_place != RETURN_ON_STACK && b->return_place != RETURN_ON_STACK;
     bool depth_unknown = !is_known(a, REGISTER_SP) || !is_known(b, REGISTER_SP);
     return (anchored || depth_unknown || same_depth(a, b, REGISTER_SP)) &&
@@ -255,7 +255,7 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *othe
 // The register to count the CFA from, or NO_REGISTER. Outer frames have only the first three.
 static u8 cfa_register(const struct frame_state *state)
 {
-    static const u8 best_first[] = { REGISTER_SP, REGISTER_FP, REGISTER_BX };
+    static const u8 best_first[] = { REGISTER_SP, REGISTER_FP, REGISTER_BASE };
     if (frame_state_has_frame_pointer(state))
         return REGISTER_FP;
     for (size_t i = 0; i < array_count(best_first); i++) {
@@ -276,8 +276,8 @@ static struct unwind_rule realigned_rule(const struct frame_state *state, u8 bas
     else
         return unwind_rule_of_kind(RULE_NONE);
     rule.flags = RULE_SAVED_FROM_FP | RULE_FP_SAVED;
-    rule.flags |= frame->bx_slot ? RULE_BX_SAVED : state->bx.intact ? 0 : RULE_BX_LOST;
-    rule.bx_offset = frame->bx_slot;
+    rule.flags |= frame->bx_slot ? RULE_BASE_SAVED : state->bx.intact ? 0 : RULE_BASE_LOST;
+    rule.base_offset = frame->bx_slot;
     return rule;
 }
 
@@ -289,7 +289,7 @@ static struct unwind_rule return_in_register_rule(const struct frame_state *stat
     return (struct unwind_rule){
         .kind = RULE_OFFSET,
         .cfa_register = REGISTER_SP,
-        .flags = RULE_RETURN_IN_REGISTER | (state->bx.intact ? 0 : RULE_BX_LOST),
+        .flags = RULE_RETURN_IN_REGISTER | (state->bx.intact ? 0 : RULE_BASE_LOST),
         .return_offset = state->return_place,
     };
 }
@@ -306,8 +306,8 @@ struct unwind_rule frame_state_rule(const struct frame_state *state)
 
     struct unwind_rule rule = rule_at_offset(base, state->depths[base]);
     rule.fp_offset = state->fp.slot;
-    rule.bx_offset = state->bx.slot;
+    rule.base_offset = state->bx.slot;
     rule.flags |= state->fp.slot ? RULE_FP_SAVED : state->fp.intact ? 0 : RULE_FP_LOST;
-    rule.flags |= state->bx.slot ? RULE_BX_SAVED : state->bx.intact ? 0 : RULE_BX_LOST;
+    rule.flags |= state->bx.slot ? RULE_BASE_SAVED : state->bx.intact ? 0 : RULE_BASE_LOST;
     return rule;
 }

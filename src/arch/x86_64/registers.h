@@ -5,7 +5,7 @@
 
 // The one table of register orders. Its columns: the number in DWARF, the member of struct
 // saved_registers, the bit in perf's masks, the word in a signal's context, and the number in
-// machine code. tests/arch checks each against the kernel or the assembler.
+// machine code. tests/arch checks the last four against the kernel's headers and the assembler.
 // clang-format off
 #define EACH_REGISTER(X)     \
     X( 0, ax,   0, 13,  0)   \
@@ -32,7 +32,7 @@ enum { EACH_REGISTER(NAME_REGISTER) };
 
 enum {
     REGISTER_RESULT = X86_ax,
-    REGISTER_BX = X86_bx,
+    REGISTER_BASE = X86_bx,
     REGISTER_FP = X86_bp,
     REGISTER_SP = X86_sp,
     REGISTER_COUNT = 16,

@@ -46,7 +46,7 @@ force_inline void rule_expand(struct unwind_rule *rule)
     rule->cfa_offset = 16;
     rule->return_offset = -8;
     rule->fp_offset = -16;
-    rule->flags |= RULE_FP_SAVED | RULE_BX_LOST;
+    rule->flags |= RULE_FP_SAVED | RULE_BASE_LOST;
 }
 
 // Each stub has 16 bytes, and has pushed a word from the byte in `cfa_addend` on.

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/abi.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/scope.h"
@@ -18,7 +19,6 @@ enum {
     CHUNKS_MAX = 2048,        // Each may come to be a mapping of its own.
     READ_MAX_BYTES = 1 << 20, // With the file open once.
     SMALL_FILE_BYTES = 256 << 10,
-    TRAP = 0xcc,
 };
 
 // A script unmounts right after the last user of a mount has gone, and must not meet one of our
@@ -100,7 +100,7 @@ static void copy_chunks(struct lazy_image *image, int fd, u64 first, u64 count, 
         u64 start = max_u64(offset, image->code_start);
         u64 end = min_u64(offset + size, image->code_end);
         if (start < end)
-            memset(copy + (start - offset), TRAP, end - start);
+            memset(copy + (start - offset), TRAP_BYTE, end - start);
     }
     if (copy != MAP_FAILED && mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
                                      image->data + offset) == MAP_FAILED) {

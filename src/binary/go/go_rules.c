@@ -86,7 +86,7 @@ static struct unwind_rule depth_rule(const struct landmarks *marks, u64 elf_addr
                                   : go_frame_rule(depth, depth && elf_addr >= marks->fp_saved);
     if (rule.kind == RULE_NONE)
         return rule;
-    rule.flags |= RULE_BX_LOST | (elf_addr >= marks->cloned ? RULE_AFTER_CLONE : 0);
+    rule.flags |= RULE_BASE_LOST | (elf_addr >= marks->cloned ? RULE_AFTER_CLONE : 0);
     rule.flags |= marks->injected ? RULE_INJECTED_CALL : 0;
     if (depth && marks->fp_saved == UINT64_MAX)
         rule.flags |= RULE_FP_LOST;

@@ -23,10 +23,10 @@ static enum cfi_column column_of(const struct machine *machine, u64 number)
 {
     if (number == machine->common->return_column)
         return CFI_RETURN;
-    return number == REGISTER_FP   ? CFI_FP
-           : number == REGISTER_BX ? CFI_BX
-           : number == REGISTER_SP ? CFI_SP
-                                   : CFI_COLUMN_COUNT;
+    return number == REGISTER_FP     ? CFI_FP
+           : number == REGISTER_BASE ? CFI_BASE
+           : number == REGISTER_SP   ? CFI_SP
+                                     : CFI_COLUMN_COUNT;
 }
 
 static s64 scaled(const struct machine *machine, u64 factor)

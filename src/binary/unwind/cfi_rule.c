@@ -91,14 +91,15 @@ static bool is_unchanged(const struct cfi_place *place, u8 number)
 static void add_saved_registers(const struct cfi_row *row, struct unwind_rule *rule)
 {
     const struct cfi_place *fp = &row->places[CFI_FP];
-    const struct cfi_place *bx = &row->places[CFI_BX];
+    const struct cfi_place *base_pointer = &row->places[CFI_BASE];
     bool from_fp = slot_offset(fp, true, &rule->fp_offset);
     if (from_fp)
         rule->flags |= RULE_SAVED_FROM_FP;
     if (!is_unchanged(fp, REGISTER_FP))
         rule->flags |= slot_offset(fp, from_fp, &rule->fp_offset) ? RULE_FP_SAVED : RULE_FP_LOST;
-    if (!is_unchanged(bx, REGISTER_BX))
-        rule->flags |= slot_offset(bx, from_fp, &rule->bx_offset) ? RULE_BX_SAVED : RULE_BX_LOST;
+    if (!is_unchanged(base_pointer, REGISTER_BASE))
+        rule->flags |= slot_offset(base_pointer, from_fp, &rule->base_offset) ? RULE_BASE_SAVED
+                                                                              : RULE_BASE_LOST;
 }
 
 // longjmp and its kin state the caller's stack pointer apart from the CFA. A rule has only one of
@@ -113,7 +114,7 @@ static struct unwind_rule jump_rule(const struct cfi_row *row)
     return (struct unwind_rule){
         .kind = RULE_OFFSET,
         .cfa_register = (u8)sp->number,
-        .flags = RULE_RETURN_IN_REGISTER | RULE_FP_LOST | RULE_BX_LOST,
+        .flags = RULE_RETURN_IN_REGISTER | RULE_FP_LOST | RULE_BASE_LOST,
         .return_offset = (s16)pc->number,
     };
 }

@@ -22,7 +22,7 @@ struct cfi_place {
 };
 
 // The registers that a walk cares about.
-enum cfi_column { CFI_RETURN, CFI_SP, CFI_FP, CFI_BX, CFI_COLUMN_COUNT };
+enum cfi_column { CFI_RETURN, CFI_SP, CFI_FP, CFI_BASE, CFI_COLUMN_COUNT };
 
 struct cfi_row {
     u64 cfa_register;

@@ -23,7 +23,7 @@ static inline bool unwind_rule_links_to_caller(const struct unwind_rule *rule)
     if (rule->kind != RULE_OFFSET)
         return rule->kind != RULE_PLT && rule->kind != RULE_SIGNAL;
     // Go counts from the stack pointer, but always links a frame that saves the frame pointer.
-    bool is_go_frame = rule->flags & RULE_BX_LOST && rule->flags & RULE_FP_SAVED;
+    bool is_go_frame = rule->flags & RULE_BASE_LOST && rule->flags & RULE_FP_SAVED;
     return rule->cfa_register == REGISTER_FP || is_go_frame;
 }
 
