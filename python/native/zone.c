@@ -95,21 +95,21 @@ static PyObject *zone_new(const struct event *event, PyObject *name, PyObject *s
     return &zone->ob_base;
 }
 
-struct place {
+struct location {
     const char *function, *file;
     unsigned line;
 };
 
 static PyObject *zone_create(PyObject *name, PyObject *subsystem, uint32_t color, PyObject *text,
-                             struct place place)
+                             struct location location)
 {
     PyObject *zone = NULL;
     PyObject *name_bytes = text_encode(name, "name");
     PyObject *subsystem_bytes = name_bytes ? text_encode(subsystem, "subsystem") : NULL;
     if (subsystem_bytes) {
         const char *texts[] = { PyBytes_AsString(subsystem_bytes), PyBytes_AsString(name_bytes),
-                                place.function, place.file };
-        const struct event *event = event_find(texts, place.line, color);
+                                location.function, location.file };
+        const struct event *event = event_find(texts, location.line, color);
         zone = event ? zone_new(event, name, subsystem, color, text) : NULL;
     }
     Py_XDECREF(name_bytes);
@@ -143,7 +143,7 @@ static PyObject *zone_find(PyObject *name, PyObject *subsystem, uint32_t color)
     PyObject *zone = cache ? PyDict_GetItemWithError(cache, name) : NULL;
     if (zone)
         return new_reference(zone);
-    zone = zone_create(name, subsystem, color, NULL, (struct place){ 0 });
+    zone = zone_create(name, subsystem, color, NULL, (struct location){ 0 });
     if (zone && is_plain && cached < MAX_CACHED && !cache_add(zone))
         Py_CLEAR(zone);
     return zone;
@@ -223,10 +223,10 @@ static PyObject *zone_call(PyObject *self, PyObject *arguments, PyObject *keywor
 static PyObject *zone_at(PyObject *self, PyObject *arguments)
 {
     const struct zone *zone = (struct zone *)self;
-    struct place place;
-    if (!PyArg_ParseTuple(arguments, "yyI", &place.function, &place.file, &place.line))
+    struct location location;
+    if (!PyArg_ParseTuple(arguments, "yyI", &location.function, &location.file, &location.line))
         return NULL;
-    return zone_create(zone->name, zone->subsystem, zone->color, zone->text, place);
+    return zone_create(zone->name, zone->subsystem, zone->color, zone->text, location);
 }
 
 static PyObject *zone_text(PyObject *self, PyObject *text)

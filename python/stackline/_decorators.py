@@ -15,7 +15,7 @@ from typing import Any
 
 from ._labels import NO_LABELS, encode, scope
 from ._loader import core
-from ._places import Place, place_of
+from ._locations import Location, location_of
 
 Function = Callable[..., Any]
 
@@ -47,15 +47,15 @@ def decorate(function: object, zone: core.Zone) -> object:
         wrap = _wrap_generator
     else:
         wrap = _wrap_function
-    place = place_of(function)
-    return functools.wraps(function)(wrap(function, zone, place))
+    location = location_of(function)
+    return functools.wraps(function)(wrap(function, zone, location))
 
 
-def _driver(zone: core.Zone, place: Place) -> Function:
+def _driver(zone: core.Zone, location: Location) -> Function:
     """For a function that can be suspended. Its zone is open only while it runs."""
 
     @types.coroutine
-    @place.take
+    @location.apply
     def run(
         strand: core.Strand, steps: Generator[Any, Any, Any], begins: bool, ends: bool, awaits: bool
     ) -> Generator[Any, Any, Any]:
@@ -93,8 +93,8 @@ def _driver(zone: core.Zone, place: Place) -> Function:
     return run
 
 
-def _wrap_function(function: Function, zone: core.Zone, place: Place) -> Function:
-    @place.take
+def _wrap_function(function: Function, zone: core.Zone, location: Location) -> Function:
+    @location.apply
     def in_zone(*arguments: object, **keywords: object) -> object:
         with zone:
             return function(*arguments, **keywords)
@@ -102,11 +102,11 @@ def _wrap_function(function: Function, zone: core.Zone, place: Place) -> Functio
     return in_zone
 
 
-def _wrap_generator(function: Function, zone: core.Zone, place: Place) -> Function:
-    code, run = getattr(function, "__code__", None), _driver(zone, place)
+def _wrap_generator(function: Function, zone: core.Zone, location: Location) -> Function:
+    code, run = getattr(function, "__code__", None), _driver(zone, location)
     is_awaitable = code is not None and bool(code.co_flags & inspect.CO_ITERABLE_COROUTINE)
 
-    @place.take
+    @location.apply
     def in_zone(*arguments: object, **keywords: object) -> Generator[Any, Any, Any]:
         steps = function(*arguments, **keywords)
         return (yield from run(core.Strand(), steps, True, True, is_awaitable))
@@ -114,10 +114,10 @@ def _wrap_generator(function: Function, zone: core.Zone, place: Place) -> Functi
     return types.coroutine(in_zone) if is_awaitable else in_zone
 
 
-def _wrap_coroutine(function: Function, zone: core.Zone, place: Place) -> Function:
-    run = _driver(zone, place)
+def _wrap_coroutine(function: Function, zone: core.Zone, location: Location) -> Function:
+    run = _driver(zone, location)
 
-    @place.take
+    @location.apply
     async def in_zone(*arguments: object, **keywords: object) -> object:
         # Where the event loop is followed, a plain await keeps the task's stack readable.
         if core.in_task():
@@ -129,10 +129,10 @@ def _wrap_coroutine(function: Function, zone: core.Zone, place: Place) -> Functi
     return in_zone
 
 
-def _wrap_async_generator(function: Function, zone: core.Zone, place: Place) -> Function:
-    run = _driver(zone, place)
+def _wrap_async_generator(function: Function, zone: core.Zone, location: Location) -> Function:
+    run = _driver(zone, location)
 
-    @place.take
+    @location.apply
     async def in_zone(*arguments: object, **keywords: object) -> AsyncGenerator[Any, Any]:
         strand, inner, begins = core.Strand(), function(*arguments, **keywords), True
         # The event loop closes this wrapper, and that closes `inner`. It must not close both.

@@ -96,7 +96,7 @@ static struct error *write_file(const struct history *history, const struct inte
 }
 
 // False if there is no point in trying again.
-static bool remove_obstacle(struct history *history, int code, u64 size)
+static bool try_to_recover(struct history *history, int code, u64 size)
 {
     // Something else has filled the disk, and what led up to that is worth more than the oldest.
     if ((code == ENOSPC || code == EDQUOT) && history_count(history) > 1) {
@@ -125,7 +125,7 @@ struct error *history_add(struct history *history, const struct interval *interv
     char name[FOLDER_NAME_SIZE];
     folder_name_format(span, name);
     struct error *err = write_file(history, interval, name);
-    if (err && remove_obstacle(history, err->code, interval->size)) {
+    if (err && try_to_recover(history, err->code, interval->size)) {
         error_free(err);
         err = write_file(history, interval, name);
     }

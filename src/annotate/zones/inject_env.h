@@ -1,4 +1,4 @@
-// Offers the collector library (src/inject) to a command, so that its ITT and NVTX ranges become
+// Offers the collector library (lib/itt_nvtx) to a command, so that its ITT and NVTX ranges become
 // zones. A program that uses neither never loads it.
 #pragma once
 

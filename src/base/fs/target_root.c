@@ -137,7 +137,7 @@ static struct user_credentials last_known_rights(const struct root *root)
     return later_uid ? user_credentials_without_groups(later_uid) : root->credentials;
 }
 
-// Root's process may have given up its rights since we last looked. Should its pid have gone to
+// Root's process may have given up its privileges since we last looked. Should its pid have gone to
 // another process, the answer is only the stricter for it.
 static struct user_credentials current_rights(const struct root *root)
 {

@@ -1,5 +1,5 @@
-// The files as a target sees them: from its root folder, and with its user's rights. Every path
-// that a target names or can replace is opened through one, so that it leads to a regular file
+// The files as a target sees them: from its root folder, and with its user's credentials. Every
+// path that a target names or can replace is opened through one, so that it leads to a regular file
 // that the target could have read, or to nothing. See docs/security.md.
 //
 // Its files can be reached after the process has gone, yet it keeps no mount busy. NULL stands for
@@ -51,8 +51,8 @@ int root_open_file(const struct root *root, const char *path, int flags);
 // The same in our root folder, as root_host_user().
 int root_open_host_file(const struct root *root, const char *path);
 
-// The same with our own rights, for a caller that can prove the file to be one that the process has
-// open.
+// The same with our own credentials, for a caller that can prove the file to be one that the
+// process has open.
 int root_open_held_file(const struct root *root, const char *path);
 
 // The same for what file_path_of() said of a file that was open before. The caller must check that

@@ -1,5 +1,5 @@
-// A user's right to files. A path that a target chose is opened with the rights of the target's
-// user, so that stackline cannot be made to read for it what it could not read itself.
+// A user's access to files. A path that a target chose is opened with the credentials of the
+// target's user, so that stackline cannot be made to read for it what it could not read itself.
 #pragma once
 
 #include "base/types.h"
@@ -22,9 +22,9 @@ struct user_credentials user_credentials_without_groups(u32 uid);
 // Those of the user who runs the process. False if it is gone.
 bool user_credentials_of_process(u32 id, struct user_credentials *out);
 
-// Calls `open_file` with those rights in force for this thread, and returns its descriptor, or -1
-// with errno set. Only root can take on another's rights; for anyone else the modes of the file and
-// of the folders above it decide, up to `top_fd`, which is -1 for our root folder.
+// Calls `open_file` with those credentials in force for this thread, and returns its descriptor, or
+// -1 with errno set. Only root can take on another's credentials; for anyone else the modes of the
+// file and of the folders above it decide, up to `top_fd`, which is -1 for our root folder.
 int user_credentials_open(const struct user_credentials *credentials, int top_fd,
                           int (*open_file)(const void *context), const void *context);
 

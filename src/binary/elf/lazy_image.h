@@ -1,6 +1,6 @@
 // The bytes of a file that may not be mapped, because that would keep its mount busy (see
 // base/fs/mount.h). They are at one address, as in a mapping, but each chunk is copied when it is
-// first touched, and the file is open only for that moment. It needs shrink_guard_install().
+// first touched, and the file is open only for that moment. It needs sigbus_guard_install().
 //
 // A chunk that is touched after the file has gone or changed is lost: it reads as zeros, or as
 // traps where it is code. Any thread may use an image.

@@ -122,7 +122,8 @@ static void consider(struct hunt *hunt, enum realm realm, int fd, const char *pa
     hunt->found_path = text_copy(path);
 }
 
-// A folder that our user named is read with our rights, so the target's names must not lead out.
+// A folder that our user named is read with our credentials, so the target's names must not lead
+// out.
 static int open_in(const struct hunt *hunt, enum realm realm, const char *path, size_t given_size)
 {
     if (realm == REALM_GIVEN)

@@ -1,7 +1,7 @@
 // With -gsplit-dwarf a program keeps only lines and a skeleton of each unit. The rest of a unit is
 // in a .dwo file, or in a .dwp package of many.
 //
-// libdw would open .dwo files by itself, with our rights and in our root, and 0.188 reads no
+// libdw would open .dwo files by itself, with our credentials and in our root, and 0.188 reads no
 // packages. So each unit is found here, and shown to libdw as a file of its own.
 #pragma once
 

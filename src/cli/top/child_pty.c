@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 
-// A pseudo-terminal holds less than this many reads, and a writer that never rests must not keep
+// A pseudo-terminal holds less than this many reads, and a writer that never pauses must not keep
 // us.
 enum { READ_SIZE = 4096, READS_TO_CATCH_UP = 64 };
 

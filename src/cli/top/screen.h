@@ -1,4 +1,4 @@
-// The state of `top`'s screen, which top_keys.c changes and top_draw.c shows.
+// The state of `top`'s screen, which keys.c changes and draw.c shows.
 #pragma once
 
 #include "cli/top/display.h"

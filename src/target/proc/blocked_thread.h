@@ -1,5 +1,5 @@
 // A thread that is off the CPU and not ready to run: asleep, or stopped by someone else. The kernel
-// tells a few of its registers without being asked to trace it, and its stack stands still.
+// tells a few of its registers without being asked to trace it, and its stack does not change.
 #pragma once
 
 #include "target/proc/system_call.h"

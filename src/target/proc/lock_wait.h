@@ -12,7 +12,7 @@ enum owner_form {
     OWNER_FIXED,      // It is a pthread id itself.
 };
 
-// The lock is found while its waiter stands still, and the owner is read later, when all do.
+// The lock is found while its waiter is not running, and the owner is read later, when none is.
 struct lock_wait {
     enum lock_kind kind;
     u64 address; // Of the lock; 0 for a join.

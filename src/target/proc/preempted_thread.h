@@ -1,4 +1,4 @@
-// A thread that waits for the CPU that the caller is on. It stands still for as long as it stays
+// A thread that waits for the CPU that the caller is on. It cannot run for as long as it stays
 // there, which only the scheduler decides. See engine/realtime_thread.h.
 #pragma once
 

@@ -22,12 +22,12 @@ def _one_line(code_size: int) -> dict[str, Any]:
     return {"co_lnotab": b""}
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     file: str
     line: int
     owner: str
 
-    def take(self, function: _Function) -> _Function:
+    def apply(self, function: _Function) -> _Function:
         code = function.__code__
         changes = _one_line(len(code.co_code))
         if sys.version_info >= (3, 11):
@@ -38,12 +38,12 @@ class Place(NamedTuple):
         return function
 
 
-def place_of(function: Callable[..., Any]) -> Place:
+def location_of(function: Callable[..., Any]) -> Location:
     """Where its decorators begin; or for what has no code, where it is being decorated."""
     owner = getattr(function, "__qualname__", type(function).__qualname__)
     if code := getattr(inspect.unwrap(function), "__code__", None):
-        return Place(code.co_filename, code.co_firstlineno, owner)
+        return Location(code.co_filename, code.co_firstlineno, owner)
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno or 1, owner)
+    return Location(frame.f_code.co_filename, frame.f_lineno or 1, owner)
