@@ -4,6 +4,7 @@ Programs, recordings and pids that they name get stand-ins. Of a command that re
 folder and children, or whose block follows `<!-- not run: REASON -->`, only options are checked.
 """
 
+import json
 import os
 import re
 import shlex
@@ -91,6 +92,7 @@ def provide(line, scene):
 
 def run_examples(examples, scene):
     shutil.copytree(scene[1], ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples", "examples")
     path = f"{BUILD}:/usr/bin:{needs.node().parent}:{os.environ['PATH']}"
     here = str(Path.cwd())
     settings = {"PATH": path, "BROWSER": "true", "TMPDIR": here, "HOME": here}
@@ -149,3 +151,47 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+@pytest.mark.slow
+def test_the_tutorial_finds_what_it_says():
+    needs.root()
+    page = (ROOT / "docs/tutorial.md").read_text()
+    slow, fixed = ROOT / "examples/log_report.py", ROOT / "examples/fixed/log_report.py"
+    outputs = [
+        stackline("record", "-q", "-o", name, "--", PYTHON, program).stdout
+        for name, program in (("before.sl", slow), ("after.sl", fixed))
+    ]
+    assert outputs[0] == outputs[1] and outputs[0] in page
+
+    report = stackline("report", "before.sl", "--by", "line", "--frames", "python", "--json")
+    rows = [row for row in json.loads(report.stdout)["rows"] if row["file"] == str(slow)]
+    rows = [row for row in rows if row["function"] not in ("main", "<module>")]
+    heaviest = {row["line"] for row in sorted(rows, key=lambda row: -row["total_s"])[:2]}
+    assert heaviest == set(map(int, re.findall(r"^- Line (\d+)", page, re.M)))
+
+    diff = stackline("diff", "before.sl", "after.sl", "--json")
+    assert json.loads(diff.stdout)["total"]["verdict"] == "faster"
+    for sign, program in (("-", slow), ("+", fixed)):
+        lines = re.findall(rf"^[{sign}](    .*)", page, re.M)
+        assert lines and set(lines) <= set(program.read_text().splitlines())
+
+
+def test_troubleshooting_quotes_real_messages():
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
+    texts = "\n".join(re.findall(r'"(.*)"', re.sub(r'"[\s\\]*\n\s*"', "", sources)))
+    symptoms = re.findall(r"^\| (.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    quotes = [quote for symptom in symptoms for quote in re.findall(r"`(.*?)`", symptom)]
+    patterns = [".*".join(map(re.escape, quote.split("…"))) for quote in quotes]
+    assert patterns
+    assert [pattern for pattern in patterns if not re.search(pattern, texts)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_paths_exist(page):
+    text = page.read_text()
+    from_root = re.findall(r"`((?:src|tests|tools|bench|viewer|packaging)/[\w/.*-]*)`", text)
+    layers = "|".join(folder.name for folder in (ROOT / "src").iterdir())
+    from_src = re.findall(rf"`((?:{layers})/[\w/]+\.[ch])`", text)
+    paths = [*from_root, *(f"src/{path}" for path in from_src)]
+    assert [path for path in paths if not any(ROOT.glob(path.replace("NAME", "*")))] == []
