@@ -69,7 +69,7 @@ def main(task: str, *chosen: str) -> int:
         run(["mypy"], [name for name in python_files if not name.startswith("tests/")]),
         run(["shellcheck"], scripts),
         javascript(task, files),
-        layers.check(c_files),
+        not c_files or layers.check(),
         clang_tidy.check(c_files),
     ]
     print("lint passed" if all(results) else "lint failed")
