@@ -6,6 +6,9 @@
 //   SIGNAL_STACK_OFFSET     and the address of the thread's signal stack this far
 //   nearby_code             an integer type for the code around a pc,
 //   NEARBY_CODE_BEFORE      which starts this many bytes before it
+//   rule_outside_frame(nearby_code code, struct unwind_rule *rule)
+//                           changes `rule` if the code is part of a prologue or a return, where the
+//                           frame pointer is still, or again, the caller's
 #pragma once
 
 #include "arch/registers.h"
@@ -28,10 +31,6 @@ force_inline void rule_expand(struct unwind_rule *rule);
 force_inline u32 rule_plt_addend(const struct unwind_rule *rule, u64 pc);
 
 #include PROCESSOR_STEP_H
-
-// Changes `rule` if the code is part of a prologue or a return, where the frame pointer is still,
-// or again, the caller's.
-force_inline void rule_outside_frame(nearby_code code, struct unwind_rule *rule);
 
 // At the signal trampoline, the interrupted stack pointer lies this far above sp.
 force_inline u32 signal_sp_offset(void)

@@ -1,7 +1,7 @@
 #include "collect/stack/rule_cache.h"
 
 #include "base/scope.h"
-#include "binary/unwind/unwind_rows.h"
+#include "binary/unwind/unwind.h"
 
 // The code and the tables behind a block are read once, and in a large library add up to a lot.
 enum { BLOCKS_PER_DROP = 32 };

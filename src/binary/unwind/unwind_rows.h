@@ -1,3 +1,0 @@
-#pragma once
-
-#include "binary/unwind/unwind.h"

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "arch/rule.h"
-#include "walk/types.h"
