@@ -4,9 +4,9 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "runtime/api/code_cache.h"
+#include "runtime/api/runtime.h"
 #include "runtime/api/text_range.h"
 #include "runtime/python/offsets.h"
-#include "runtime/python/python.h"
 
 // Addresses are the file's own, and 0 for what it lacks.
 struct python_file {

@@ -1,4 +1,6 @@
 // The interpreter in one process, and the table of its operations.
+#include "runtime/python/python.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
