@@ -17,6 +17,7 @@ from support import engines, needs
 from support.agents import add_interval, agent, resting
 from support.cli import ROOT, STACKLINE, folded, samples, stackline, stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, in_order, running, wait_for
+from support.scheduling import stop
 from support.zone_runs import INCLUDES, SHARED
 
 pytestmark = pytest.mark.slow
@@ -44,9 +45,10 @@ def disk_bytes():
     return sum(path.stat().st_blocks * 512 for path in files)
 
 
-@pytest.mark.engines("perf", "ptrace")
-def test_each_sample_is_in_one_interval(family, engine):
-    made = run_agent("-r", "999", "--", family, "threads", "2", "500")
+@pytest.mark.parametrize("name", ["bpf", "perf", "ptrace"])
+def test_each_sample_is_in_one_interval(family, name):
+    """As root, whose recorder goes before other work, so that the scheduler excuses no loss."""
+    made = run_agent("--engine", name, "-r", "999", "--", family, "threads", "2", "500")
     files = made.info["files"]
     assert len(files) >= 3
     assert all(file["finished"] and not file["damaged_chunks"] for file in files)
@@ -57,8 +59,7 @@ def test_each_sample_is_in_one_interval(family, engine):
 
     counted = int(re.search(r"stopped after (\d+) samples", made.stderr)[1])
     assert made.info["samples"] == counted
-    # A thread may end before the tracer has taken the last sample that it is owed.
-    assert made.info["lost_samples"] <= (0.01 * counted if engine == "ptrace" else 0)
+    assert made.info["lost_samples"] == 0
     assert made.info["cpu_s"] == pytest.approx(float(made.stdout), rel=0.2)
     assert made.count("thread_main", "work") > 0.9 * counted
 
@@ -125,7 +126,7 @@ def test_what_has_ended_or_been_unloaded_is_let_go_of():
 
 
 def test_symbols_are_given_up_and_come_back(family):
-    """libc rests between the two programs."""
+    """libc is unused between the two programs."""
     for name in ("one", "two"):
         shutil.copy(family, name)
     script = "./one one 1 300 > /dev/null; echo; read x; ./two one 1 300"
@@ -190,7 +191,7 @@ def test_the_oldest_make_room_and_nothing_else_is_touched():
     limit = 64 * 1024 + sum(path.stat().st_blocks * 512 for path in foreign)
 
     with resting() as target, agent(*FAST, "--max-disk", "64K", "-p", target.pid) as made:
-        left = [path.exists() for path in old]
+        left = [path.exists() for path in reversed(old)][::-1]  # More may go meanwhile.
         assert left == sorted(left) and not any(left[:14])
         made.await_intervals(18)
         assert made.stop() == 0
@@ -255,8 +256,10 @@ def test_metrics_agree_with_the_history_and_the_kernel(family):
     assert metrics["stackline_history_files"] == len(so_far)
     assert metrics["stackline_rate_hertz"] == 499
     assert any(re.fullmatch(r"stackline_info [\d.]+ bpf", name) for name in metrics)
-    resident = 1024 * int(re.search(r"VmRSS:\s*(\d+)", status)[1])
-    assert metrics["process_resident_memory_bytes"] == pytest.approx(resident, rel=0.5)
+    peak, code = (
+        1024 * int(re.search(rf"{key}:\s*(\d+)", status)[1]) for key in ("VmHWM", "RssFile")
+    )
+    assert code / 2 < metrics["process_resident_memory_bytes"] < 1.1 * peak
 
 
 def test_prometheus_reads_the_metrics_and_the_docs_name_them():
@@ -279,7 +282,10 @@ def test_prometheus_reads_the_metrics_and_the_docs_name_them():
 
 
 def listening_addresses(pid):
-    links = {os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()}
+    links = set()
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.add(os.readlink(path))
     rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
     return [row[1] for row in rows if f"socket:[{row[9]}]" in links and row[3] == "0A"]
 
@@ -307,7 +313,7 @@ def test_no_port_is_open_unless_asked_for():
     needs.root()
     with resting() as target, running(STACKLINE, "agent", *FAST, "-p", target.pid) as process:
         wait_for(intervals)
-        process.send_signal(signal.SIGSTOP)
+        stop(process)
         assert listening_addresses(process.pid) == []
 
 

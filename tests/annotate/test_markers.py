@@ -11,6 +11,7 @@ import pytest
 from support import needs
 from support.cli import stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, record, recording, running, wait_for
+from support.scheduling import stop
 
 pytestmark = pytest.mark.slow
 
@@ -51,18 +52,22 @@ def test_markers_are_on_their_threads_and_agree_with_samples(program, how):
 
 @pytest.mark.engines("ptrace", "pause", only=True)
 def test_a_late_tracer_puts_no_stack_into_an_earlier_marker(program):
-    with recording("--", program, "closed") as recorder:
-        wait_for(lambda: any(Path().glob("marker-*-*.txt")))
-        while recorder.poll() is None:
-            recorder.send_signal(signal.SIGSTOP)
+    def is_late_until_sampled():
+        for _ in range(10):
+            stop(recorder)
             time.sleep(0.015)
             recorder.send_signal(signal.SIGCONT)
             time.sleep(0.02)  # What it has missed is lost, so it must be there at times.
+        return Recorded("test.sl").count("load") > 50
+
+    with recording("--", program, "closed", "on", stdin=subprocess.PIPE) as recorder:
+        wait_for(is_late_until_sampled)
+        recorder.communicate(timeout=100)
     recorded = Recorded("test.sl")
     for thread in ("main", "other"):
         for name, other in (("load", "solve"), ("solve", "load")):
             assert recorded.count(other, options=["--zone", f"{thread} {name}"]) == 0
-    assert recorded.count("load") > 50
+    assert recorded.count("load", options=["--zone", "main load"]) > 0
 
 
 def test_the_names_hold_ids_of_the_programs_own_namespace(program):

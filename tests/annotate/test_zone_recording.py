@@ -9,6 +9,8 @@ import pytest
 from support import needs
 from support.cli import ROOT, stackline_json
 from support.record import Recorded, record, recording, running, wait_for
+from support.replay import sampled
+from support.scheduling import stop
 from support.zone_runs import (
     assert_selects,
     counts,
@@ -141,7 +143,7 @@ def test_what_nests_too_deep_is_counted(mishaps):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_garbage_in_the_shared_memory_is_reported(mishaps, seed):
-    recorded = record(mishaps, "scribbles", seed)
+    recorded = sampled("--", mishaps, "scribbles", seed, until=lambda r: r.info["zones"] >= 50_000)
     assert "it overwrote the memory" in recorded.stderr
     rows = stackline_json("report", recorded.path, "--by", "zone")["rows"]
     assert sum(row["count"] for row in rows if row["name"] == "step") >= 50_000
@@ -190,7 +192,7 @@ def test_recorders_attach_one_after_another(scenes):
 
 def test_a_full_pool_drops_whole_zones_and_counts_them(scenes):
     with obedient(scenes, STACKLINE_BUFFER_MB="1") as program, attached(program) as recorder:
-        recorder.send_signal(signal.SIGSTOP)
+        stop(recorder)
         assert program.make(1_000_000) <= 1024 + 64
         recorder.send_signal(signal.SIGCONT)
         info = finish(recorder)

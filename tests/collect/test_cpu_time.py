@@ -10,15 +10,8 @@ from collections import Counter
 import pytest
 from support import engines, needs
 from support.cli import samples, stackline, stackline_json
-from support.record import (
-    Recorded,
-    compile_c,
-    record,
-    recording,
-    running,
-    stolen_seconds,
-    wait_for,
-)
+from support.record import Recorded, compile_c, recording, running, wait_for
+from support.scheduling import ask_for_own_times, own_times, record_watched, stop
 
 KERNEL = "[unattributed: in the kernel]"
 ORDINARY = "perf", "auto", "ptrace", "seccomp", "pause"
@@ -33,9 +26,15 @@ def counted_s(made):
     return float(made.stdout.split()[-1])
 
 
-def assert_balanced(made, truth_s=None):
-    truth_s = truth_s or counted_s(made)
-    assert 0.95 * truth_s < made.info["cpu_s"] < 1.05 * truth_s + made.stolen_s, made.info
+def assert_balanced(made):
+    truth_s = counted_s(made)
+    assert 0.95 * truth_s < made.info["cpu_s"] < 1.05 * truth_s + made.own.stolen_s, made.info
+
+
+def assert_lost_only_if_held_back(made):
+    """A perf ring holds the samples of 50 ms."""
+    is_excused = made.info["engine"] == "perf" and made.held_back_s > 0.05
+    assert made.info["lost_samples"] <= is_excused * made.held_back_s * made.info["rate_hz"]
 
 
 def seconds_in(made, function, *options):
@@ -45,10 +44,11 @@ def seconds_in(made, function, *options):
 
 @pytest.mark.parametrize("scene", ["threads", "processes", "kernel", "deep"])
 @pytest.mark.engines(*ORDINARY)
-def test_the_books_balance(program, scene):
-    # A clock on a CPU meets short threads by chance, and needs this many samples for 5%.
+def test_all_time_is_accounted_for(program, scene):
+    # A clock on a CPU meets short threads by chance. With this many samples, the standard
+    # deviation is 0.6%.
     milliseconds, options = (1200, ["-r", 3999]) if engines.current == "bpf" else (400, [])
-    made = record(program, scene, milliseconds, options=options)
+    made = record_watched(program, scene, milliseconds, options=options)
     assert_balanced(made)
     assert "On a CPU for only" not in made.stderr or made.info["duration_s"] > 2 * counted_s(made)
     assert made.info["unattributed_s"] == pytest.approx(sum(made.info["unattributed"].values()))
@@ -56,17 +56,18 @@ def test_the_books_balance(program, scene):
 
 @pytest.mark.parametrize("scene", ["threads", "processes"])
 def test_short_threads_are_named_as_the_cause(program, scene):
-    made = record(program, scene, 400, options=["--engine", "perf"])
+    made = record_watched(program, scene, 400, options=["--engine", "perf"])
     assert_balanced(made)
     assert made.info["unattributed"]["short threads"] > counted_s(made) / 2
-    assert made.info["lost_samples"] == 0
+    assert_lost_only_if_held_back(made)
 
 
 @pytest.mark.parametrize("engine_name", ["bpf", "perf"])
 def test_a_healthy_run_has_nothing_unattributed(program, engine_name):
-    made = record(program, "both", 500, options=["--engine", engine_name])
-    assert made.info["unattributed_s"] <= (0 if engine_name == "bpf" else 0.03)
-    assert made.info["lost_samples"] == 0
+    made = record_watched(program, "both", 500, options=["--engine", engine_name])
+    late_s = made.info["unattributed"].get("recorder was late", 0)
+    assert made.info["unattributed_s"] <= (0 if engine_name == "bpf" else 0.03 + late_s)
+    assert_lost_only_if_held_back(made)
     assert ("Unattributed" in made.stderr) == bool(made.info["unattributed_s"])
 
 
@@ -74,20 +75,23 @@ def test_a_healthy_run_has_nothing_unattributed(program, engine_name):
 def test_time_in_the_kernel_goes_to_its_thread_and_to_no_function(program):
     if engines.setting("perf_event_paranoid") < 2:
         needs.lack("an ordinary user may sample the kernel here")
-    made = record(program, "both", 800)
-    assert seconds_in(made, "steady") == pytest.approx(0.4, abs=0.03 + made.stolen_s)
-    assert seconds_in(made, KERNEL, "--thread", "in_kernel") == pytest.approx(0.4, abs=0.04)
+    made = record_watched(program, "both", 800)
+    lost_s = made.info["lost_samples"] / made.info["rate_hz"]
+    assert 0.37 - lost_s < seconds_in(made, "steady") < 0.43 + made.own.stolen_s
+    in_kernel_s = seconds_in(made, KERNEL, "--thread", "in_kernel")
+    assert in_kernel_s == pytest.approx(0.4, abs=0.04 + lost_s + made.own.stolen_s)
     assert "Unattributed CPU time: 0." in made.stderr
     assert "s: in the kernel" in stackline("info", made.path).stdout
 
     taken = [s for s in samples(made.path) if not s.stack[-1].startswith("[unattributed")]
     assert made.info["samples"] == made.info["processes"][0]["samples"] == len(taken)
-    assert made.info["error_stacks"] == made.info["lost_samples"] == 0
+    assert made.info["error_stacks"] == 0
+    assert_lost_only_if_held_back(made)
 
 
 @pytest.mark.engines("perf", only=True)
 def test_exports_that_count_samples_count_those_that_are_missing(program):
-    made = record(program, "threads", 400)
+    made = record_watched(program, "threads", 400)
     expected = made.info["cpu_s"] * 999
     assert made.info["samples"] < expected / 2
     assert sum(made.stacks().values()) == pytest.approx(expected, abs=3)
@@ -105,14 +109,14 @@ def test_exports_that_count_samples_count_those_that_are_missing(program):
 def test_the_creator_of_short_threads_keeps_its_samples(program):
     """On one CPU, where the kernel would swap their clocks."""
     cpu = min(os.sched_getaffinity(0))
-    made = record("taskset", "-c", cpu, program, "creator", 800)
+    made = record_watched("taskset", "-c", cpu, program, "creator", 1600)
     assert_balanced(made)
     assert seconds_in(made, "steady") > 0.7 * float(made.stdout.split()[0])
 
 
 @pytest.mark.engines("perf", only=True)
 def test_missing_time_is_not_taken_for_waiting(program):
-    made = record(program, "kernel", 400, options=["--idle"])
+    made = record_watched(program, "kernel", 400, options=["--idle"])
     assert_balanced(made)
     seconds = Counter()
     for sample in samples(made.path):
@@ -129,7 +133,7 @@ def test_ticks_that_the_kernel_skips_are_counted(program, options):
     rate = options[options.index("-r") + 1]
     if engines.setting("perf_event_max_sample_rate") < rate:
         needs.lack("the kernel has lowered its limit on the rate")
-    made = record(program, "deep", 400, options=options)
+    made = record_watched(program, "deep", 400, options=options)
     assert_balanced(made)
     if "--idle" not in options:
         accounted = made.info["samples"] + made.info["lost_samples"]
@@ -137,17 +141,19 @@ def test_ticks_that_the_kernel_skips_are_counted(program, options):
 
 
 @pytest.mark.engines("perf", "auto", only=True)
-def test_what_a_stopped_recorder_misses_is_booked_where_it_happened(program):
-    stolen_before_s = stolen_seconds()
-    with recording("--", program, "announce", 1200, stdout=subprocess.PIPE) as recorder:
+def test_what_a_stopped_recorder_misses_is_put_where_it_happened(program):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with recording("--", program, "announce", 1200, env=ask_for_own_times(), **pipes) as recorder:
         assert recorder.stdout.readline() == "begun\n"
-        recorder.send_signal(signal.SIGSTOP)
+        stop(recorder)
+        print(file=recorder.stdin, flush=True)
         assert recorder.stdout.readline() == "ending\n"
         recorder.send_signal(signal.SIGCONT)
-        truth_s = float(recorder.communicate()[0])
-    made = Recorded("test.sl", stolen_s=stolen_seconds() - stolen_before_s)
-    assert_balanced(made, truth_s)
-    assert seconds_in(made, "steady") < 0.63 + made.stolen_s
+        printed = recorder.communicate()
+    made = Recorded("test.sl", subprocess.CompletedProcess(recorder.args, 0, *printed))
+    made.own = own_times()
+    assert_balanced(made)
+    assert seconds_in(made, "steady") < 0.63 + made.own.stolen_s
     assert made.info["unattributed"]["recorder was late"] > 0.4
     assert made.info["lost_samples"] > 400
 
@@ -158,7 +164,7 @@ def test_what_a_stopped_recorder_misses_is_booked_where_it_happened(program):
 
 
 @pytest.mark.engines("perf", only=True)
-def test_only_the_time_since_attaching_is_booked(program):
+def test_only_the_time_since_attaching_is_counted(program):
     def cpu_s(pid):
         with open(f"/proc/{pid}/schedstat") as file:
             return int(file.read().split()[0]) / 1e9
@@ -170,7 +176,7 @@ def test_only_the_time_since_attaching_is_booked(program):
             wait_for(lambda: "cpu_time" in stackline("info", "test.sl", status=None).stdout)
             begun_s = cpu_s(target.pid)
             wait_for(lambda: cpu_s(target.pid) > begun_s + 0.3)
-            target.send_signal(signal.SIGSTOP)
+            stop(target)
             recorder.terminate()
             recorder.wait()
         after_s = cpu_s(target.pid)
@@ -184,7 +190,7 @@ def test_a_set_uid_program_has_its_time_and_no_stack(program):
     needs.root()
     shutil.copy(program, "privileged")
     os.chmod("privileged", 0o4755)
-    made = record("./privileged", "steady", 500)
+    made = record_watched("./privileged", "steady", 500)
     if made.count("steady"):
         needs.lack("set-uid has no effect in the tests' folder")
     assert_balanced(made)

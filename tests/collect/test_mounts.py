@@ -10,29 +10,56 @@ import pytest
 from support import engines, needs
 from support.agents import agent
 from support.cli import STACKLINE, samples, stackline_json
-from support.record import Recorded, compile_c, running, wait_for
+from support.record import WORKLOADS, Recorded, compile_c, running, wait_for
+from support.scheduling import stopped_when_idle
 
 LARGE = "-DBALLAST=40000000"
+CALL_LINE = 1 + (WORKLOADS / "mounted.c").read_text().split("\n").index(
+    "    program_work(seconds);"
+)
 
 
 class Shell:
     """A shell that is being recorded, in a mount namespace where root mounts and unmounts."""
 
     def __init__(self, process):
-        self.process = process
+        self.process = self.recorder = process
         self.pid = int(self.run("echo $$")[0])
         self.mounted = Path("disk").resolve()
         self.mounted.mkdir()
 
-    def run(self, line):
-        self.process.stdin.write(f"{line}; echo status $?\n")
-        self.process.stdin.flush()
+    def start(self, line):
+        print(f"{line}; echo status $?", file=self.process.stdin, flush=True)
+
+    def await_end(self):
         lines = []
         while not (text := self.process.stdout.readline()).startswith("status "):
             assert text, "the shell has ended"
             lines.append(text.strip())
         assert text == "status 0\n", lines
         return lines
+
+    def run(self, line):
+        self.start(line)
+        return self.await_end()
+
+    def park(self, line):
+        self.start(line)
+        assert self.process.stdout.readline() == "parked\n"
+
+    @contextlib.contextmanager
+    def ended_unheard(self):
+        """The parked program ends, and the recorder hears of it only after the block. Nor is it in
+        one of its reads meanwhile, which would keep the mount busy as any reader's does."""
+        with stopped_when_idle(self.recorder):
+            print(file=self.process.stdin, flush=True)
+            self.await_end()
+            yield
+
+    def run_and_unmount(self, line):
+        self.park(line)
+        with self.ended_unheard():
+            self.unmount()
 
     def as_root(self, *command):
         enter = [needs.tool("nsenter"), "-m", "-t", str(self.pid)]
@@ -88,8 +115,7 @@ def test_a_program(flags):
     program = compile_c("mounted.c", "-g", *flags)
     with recorded_shell() as sh:
         sh.mount(program)
-        sh.run("disk/mounted 0.2")
-        sh.unmount()
+        sh.run_and_unmount("disk/mounted 0.2")
     working = assert_named()
     if not flags:
         assert all("busy_for" in s.stack for s in working)
@@ -102,13 +128,12 @@ def test_lines_that_were_out_of_reach_are_left_out_with_a_warning():
     subprocess.run(["objcopy", "--add-section", ".filler=filler", program], check=True)
     with recorded_shell() as sh:
         sh.mount(program)
-        sh.run("disk/mounted 0.05")
-        sh.unmount()
+        sh.run_and_unmount("disk/mounted 0.05")
     working = assert_named()
     if not all("busy_for" in s.stack for s in working):
         assert any("so some lines" in text for text in Recorded("test.sl").info["warnings"])
     lines = {f.source.rpartition("/")[2] for s in working for f in s.frames if f.label == "main"}
-    assert lines <= {"", "mounted.c:41"}
+    assert lines <= {"", f"mounted.c:{CALL_LINE}"}
 
 
 def test_a_library_that_was_unloaded():
@@ -116,7 +141,9 @@ def test_a_library_that_was_unloaded():
     library = compile_c("mounted.c", "-DLIBRARY", "-shared", "-fPIC", output="libmounted.so")
     with recorded_shell() as sh:
         sh.mount(library)
-        sh.run(f"{program} 0.1 disk/libmounted.so disk")
+        sh.park(f"{program} 0.1 disk/libmounted.so disk")
+        with sh.ended_unheard():
+            assert not os.listdir(f"/proc/{sh.pid}/root{sh.mounted}")
     assert_named(module="libmounted", function="library_work")
 
 
@@ -126,8 +153,10 @@ def test_a_debug_file_beside_the_program():
     subprocess.run(["objcopy", "-S", "--add-gnu-debuglink=mounted.debug", program], check=True)
     with recorded_shell() as sh:
         sh.mount(program, "mounted.debug")
-        sh.run("disk/mounted 1")
-        sh.unmount()
+        sh.park("disk/mounted 0.2")
+        wait_for(lambda: Recorded("test.sl").count("busy_for"))
+        with sh.ended_unheard():
+            sh.unmount()
     assert all("busy_for" in s.stack for s in assert_named())
 
 
@@ -136,7 +165,9 @@ def test_a_root_folder(namespace):
     program = compile_c("mounted.c", "-static")
     script = f"mount -t tmpfs none disk && cp {program} disk && chroot disk /mounted 0.1"
     with recorded_shell() as sh:
-        sh.run(f"{namespace} sh -c '{script} && umount disk'")
+        sh.park(f"{namespace} sh -c '{script} && umount disk && test ! -e disk/mounted'")
+        with sh.ended_unheard():
+            pass
     assert_named()
 
 
@@ -148,7 +179,8 @@ def test_the_files_of_a_jit(kind):
         at = "/tmp" if kind == "map" else sh.mounted
         sh.mount(program, at=at)
         sh.run(f"(cd {at} && ./tiny_jit {kind} 1)")
-        sh.unmount(at)
+        with stopped_when_idle(sh.recorder):
+            sh.unmount(at)
     assert Recorded("test.sl").count("main", "generated_loop") > 100
 
 
@@ -157,7 +189,8 @@ def test_marker_files():
     with recorded_shell() as sh:
         sh.mount()
         sh.run(f"(cd disk && {program} mapped)")
-        sh.unmount()
+        with stopped_when_idle(sh.recorder):
+            sh.unmount()
     info = stackline_json("info", "test.sl")
     warned = any("last lines may be missing" in text for text in info["warnings"])
     assert info["zones"] == 16 or warned
@@ -166,9 +199,9 @@ def test_marker_files():
 def test_the_agent():
     program = compile_c("mounted.c")
     with shell() as sh, agent("-p", sh.pid, "--dir", "history", "-r", "499") as watcher:
+        sh.recorder = watcher.process
         sh.mount(program)
-        sh.run("disk/mounted 0.2")
-        sh.unmount()
+        sh.run_and_unmount("disk/mounted 0.2")
         assert watcher.stop() == 0
     assert_named("history")
 
@@ -178,20 +211,21 @@ def test_top():
     with shell() as sh:
         command = STACKLINE, "top", "--plain", "-p", str(sh.pid)
         with running(*command, stdout=subprocess.PIPE) as top:
+            sh.recorder = top
             top.stdout.readline()
             sh.mount(program)
-            sh.run("disk/mounted 0.2")
-            sh.unmount()
-            assert any("program_work" in top.stdout.readline() for _ in range(30))
+            sh.run_and_unmount("disk/mounted 0.2")
+            wait_for(lambda: "program_work" in top.stdout.readline())
 
 
 @pytest.mark.slow
 def test_a_program_may_be_overwritten_and_gives_its_space_back_when_deleted():
     program = compile_c("mounted.c")
     with recorded_shell() as sh:
-        sh.run("./mounted 0.05")
-        os.close(os.open(program, os.O_WRONLY))  # Not "text file busy".
+        sh.park("./mounted 0.05")
         maps = Path(f"/proc/{sh.process.pid}/maps")
-        assert str(program) in maps.read_text()
-        program.unlink()
-        wait_for(lambda: str(program) not in maps.read_text(), timeout=9)
+        wait_for(lambda: str(program) in maps.read_text())
+        with sh.ended_unheard():
+            os.close(os.open(program, os.O_WRONLY))  # Not "text file busy".
+            program.unlink()
+        wait_for(lambda: str(program) not in maps.read_text(), timeout=20)

@@ -9,7 +9,9 @@ from subprocess import PIPE
 import pytest
 from support import engines, needs
 from support.cli import STACKLINE, samples
-from support.record import Recorded, compile_c, function_of, record, recording, running
+from support.record import Recorded, compile_c, function_of, record, recording, running, wait_for
+from support.replay import sampled
+from support.scheduling import collector_held, record_watched, state_of, watch_to_its_end
 
 pytestmark = pytest.mark.slow
 
@@ -20,34 +22,43 @@ def family(tmp_path_factory):
 
 
 def assert_nothing_lost(made, complete=0.99):
-    # A thread may end before a tracer that is short of CPU has paid it what it is owed.
-    allowed = 0.05 * made.info["samples"] if engines.current in ("ptrace", "pause") else 0
+    """Only bpf takes samples without the recorder. Another engine may lose those of the time for
+    which that was kept waiting, on each CPU, and the last three of a thread that then ends."""
+    allowed = 0
+    if engines.current != "bpf":
+        allowed = made.held_back_s * made.info["rate_hz"] * len(os.sched_getaffinity(0))
+    if engines.current in ("ptrace", "pause"):
+        allowed += 3 * sum(process["threads"] for process in made.info["processes"])
     assert made.info["lost_samples"] <= allowed
     assert made.info["lost_events"] == 0
     assert made.complete_share >= complete, made.broken_stacks()
 
 
+def assert_sampled(made, least, *names, options=()):
+    """It has that many samples, but for those that the recording says it has lost."""
+    assert made.count(*names, options=options) > max(least - made.info["lost_samples"], 0)
+
+
 def assert_samples_follow_cpu_time(made):
-    expected = float(made.stdout.split()[-1]) * made.info["rate_hz"]
-    most = 1.05 * expected + made.stolen_s * made.info["rate_hz"]
-    if engines.current == "bpf":
-        assert 0.95 * expected <= made.info["samples"] <= most
-    else:
-        # Neither sees all of the time in the kernel, nor that of a thread's last period.
-        assert 0.8 * expected < made.info["samples"] + made.info["lost_samples"] < most
+    """The samples in work() against its own clocks, and all time against getrusage."""
+    rate, lost, own = made.info["rate_hz"], made.info["lost_samples"], made.own
+    # The others see neither all of the time in the kernel, nor a thread's last period.
+    share = 0.97 if engines.current == "bpf" else 0.85
+    least = share * own.cpu_s * rate - lost - own.noise(rate)
+    assert max(least, 0) < made.count("work") < 1.02 * own.on_cpu_s * rate + own.noise(rate), own
+    assert made.info["cpu_s"] > 0.95 * float(made.stdout) - own.noise(rate) / rate
 
 
 @pytest.mark.parametrize("rate", [199, 999, 4999])
-@pytest.mark.engines("perf", "ptrace", rate=[999])
-@pytest.mark.alone
+@pytest.mark.engines("perf", "ptrace", "pause", rate=[999])
 def test_samples_follow_cpu_time(family, rate):
-    assert_samples_follow_cpu_time(record(family, "threads", 2, 1500, options=["-r", rate]))
+    made = record_watched(family, "threads", 2, 1500, options=["-r", rate])
+    assert_nothing_lost(made)
+    assert_samples_follow_cpu_time(made)
 
 
-@pytest.mark.alone
 def test_threads_that_live_less_than_one_period_are_sampled(family):
-    """Alone: rusage misses the end of each thread's exit, and load widens the gap."""
-    made = record(family, "pools", 1500, 0.4)
+    made = record_watched(family, "pools", 1500, 0.4)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
 
@@ -64,7 +75,7 @@ def test_a_thousand_threads_leave_an_ordinary_user_too_little_cpu(family):
 
 @pytest.mark.alone
 def test_a_thousand_threads(family):
-    made = record(family, "threads", 1000, 5)
+    made = record_watched(family, "threads", 1000, 5)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
     assert made.info["processes"][0]["threads"] == 1001
@@ -73,19 +84,27 @@ def test_a_thousand_threads(family):
 
 @pytest.mark.parametrize(("count", "milliseconds"), [(500, 12), (2000, 3)])
 @pytest.mark.engines("perf", "ptrace", count=[500])
-@pytest.mark.alone
-def test_many_short_programs(family, count, milliseconds, engine):
-    """Alone: rusage and the engines count exec and exit differently, and load widens the gap."""
-    least = 0.9 if engine == "bpf" else 0.8
-    made = record(family, "programs", count, milliseconds)
+def test_many_short_programs(family, count, milliseconds):
+    made = record_watched(family, "programs", count, milliseconds)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
     commands = [process["command"] for process in made.info["processes"]]
-    # The ptrace engine has no command line for a process that is gone before it is announced.
-    unknown = commands.count("") if engine == "ptrace" else 0
-    assert commands.count(f"{family} one 1 {milliseconds}") + unknown == count
-    assert unknown <= count / 20
-    assert made.count("family", "_start", "main", "work") > least * count * milliseconds
+    assert commands.count(f"{family} one 1 {milliseconds}") == count
+    assert made.count("family", "_start", "main", "work") >= 0.99 * made.count("work")
+
+
+@pytest.mark.engines("perf", "ptrace")
+def test_programs_that_end_before_the_collector_hears_of_them_keep_their_command_lines(family):
+    """In a quarter of them, the kernel's copy of the stack ends before the arguments."""
+    script = 'echo; read go; "$0" programs 30 30; read go; exit 0'
+    with recording("--", "sh", "-c", script, family, stdin=PIPE, stdout=PIPE) as recorder:
+        recorder.stdout.readline()
+        with collector_held(recorder):
+            print(file=recorder.stdin, flush=True)
+            recorder.stdout.readline()
+        recorder.communicate(timeout=100)
+    commands = [process["command"] for process in Recorded("test.sl").info["processes"]]
+    assert commands.count(f"{family} one 1 30") == 30
 
 
 @pytest.mark.engines("perf", "ptrace", "pause")
@@ -93,9 +112,10 @@ def test_no_native_stack_is_impossible(engine):
     # At the higher rate, a perf ring would hold only 13 ms of stack copies.
     # Nor can a tracer that shares its CPU stop a thread that often.
     rate = 999 if engine in ("perf", "pause") else 4999
-    made = record(compile_c("chains.c"), 11_000 / rate, options=["-r", rate])
-    assert made.info["samples"] >= 10_000
-    assert_nothing_lost(made, complete=0.999)
+    command = "-r", rate, "--", compile_c("chains.c")
+    made = sampled(*command, until=lambda made: made.info["samples"] >= 10_000)
+    assert made.complete_share >= 0.999, made.broken_stacks()
+    assert engine != "bpf" or made.info["lost_samples"] == 0
     for stack in made.stacks("--frames", "all"):
         chain = [frame for frame in stack if frame.startswith("chain_")]
         assert len(set(chain)) <= 1 and len(chain) <= 30, stack
@@ -122,15 +142,17 @@ def test_1024_frames_are_whole_and_far_more_are_marked(family):
     assert cut.info["truncated_stacks"] > 0.9 * cut.info["samples"]
 
 
-def record_attached(*command):
-    """Attaches to a program that says "ready", and then closes its standard input."""
+def record_attached(*command, state="S"):
+    """Attaches to a program that says "ready", once its first thread is in that state, and then
+    closes its standard input."""
     with running(*command, stdin=PIPE, stdout=PIPE) as target:
         assert target.stdout.readline() == "ready\n"
+        wait_for(lambda: state_of(target.pid) == state)
         with recording("-p", target.pid) as recorder:
             target.stdin.close()
-            assert recorder.wait(100) == 0, recorder.stderr.read()
-        assert target.wait(10) == 0
-    return Recorded("test.sl")
+            made = watch_to_its_end(recorder)
+        assert target.wait(60) == 0
+    return made
 
 
 @pytest.mark.engines("perf", "ptrace", "pause")
@@ -140,24 +162,23 @@ def test_attaching_finds_the_threads_and_children_that_are_there(family):
     assert len(made.info["processes"]) == 5
     for process in made.info["processes"]:
         assert (process["exe"], process["command"]) == (str(family), f"{family} server 4 200")
-        assert made.count("thread_main", "work", options=["--pid", process["pid"]]) > 120
+        assert_sampled(made, 160, "thread_main", "work", options=["--pid", process["pid"]])
 
 
 @pytest.mark.engines("perf", "ptrace", "pause")
-def test_a_process_whose_main_thread_has_exited(family):
-    for made in (
-        record_attached(family, "leaderless", 1, 300),
-        record(family, "leaderless", 1, 300, stdin=subprocess.DEVNULL),
-    ):
-        assert_nothing_lost(made)
-        assert made.count("family", "outlive_main", "work") > 200
+@pytest.mark.parametrize("attaches", [True, False], ids=["attached", "command"])
+def test_a_process_whose_main_thread_has_exited(family, attaches):
+    command = family, "leaderless", 1, 300
+    made = record_attached(*command, state="Z") if attaches else record_watched(*command)
+    assert_nothing_lost(made)
+    assert_sampled(made, 240, "family", "outlive_main", "work")
 
 
 @pytest.mark.engines("perf", "ptrace", "pause")
 def test_an_exec_from_another_thread_than_the_first(family):
-    made = record(family, "thread-exec", 1, 300)
+    made = record_watched(family, "thread-exec", 1, 300)
     assert_nothing_lost(made)
-    assert made.count("_start", "main", "work") > 200
+    assert_sampled(made, 200, "_start", "main", "work")
 
 
 @pytest.mark.engines("perf", "ptrace", "pause")
@@ -166,8 +187,8 @@ def test_a_parent_that_only_starts_the_program(family):
     by_command = {process["command"]: process for process in made.info["processes"]}
     child, same = by_command[f"{family} one 1 100"], by_command[f"{family} deep 3 100"]
     assert child["ppid"] == same["pid"]
-    assert made.count("family", "work") > 60
-    assert made.count("family", "descend") > 60
+    assert_sampled(made, 60, "family", "work")
+    assert_sampled(made, 60, "family", "descend")
 
 
 @pytest.mark.engines("perf", "ptrace")
@@ -227,8 +248,8 @@ def test_two_plugins_at_one_address_with_one_build_id():
         compile_c("plugin.c", "-shared", "-fPIC", *flags, output=f"{name}.so")
     made = record(compile_c("plugin.c"), 20, "./first.so", "./second.so")
     assert len(set(made.stdout.split())) == 1, "the plugins were meant to share an address"
-    assert made.count("main", "run_first", "run", "first") > 400
-    assert made.count("main", "run_second", "run", "second") > 400
+    assert_sampled(made, 400, "main", "run_first", "run", "first")
+    assert_sampled(made, 400, "main", "run_second", "run", "second")
     assert made.count("run_first", "second") == made.count("run_second", "first") == 0
     for stack in made.stacks("--root", "none"):
         if {"first", "second"} & set(stack) and stack[0] != "[stack error]":
@@ -238,9 +259,12 @@ def test_two_plugins_at_one_address_with_one_build_id():
 def test_a_binary_that_is_rewritten_in_place_between_runs():
     compile_c("family.c", "-DWORK=old_name", output="app")
     compile_c("family.c", "-DWORK=new_name", output="next")
-    made = record("sh", "-c", "./app one 1 100; sleep 1.2; cat next > app; ./app one 1 300")
-    assert 60 < made.count("old_name") < 140
-    assert 240 < made.count("new_name") < 360
+    script = "./app one 1 100; cat; cat next > app; ./app one 1 300"
+    made = sampled("--", "sh", "-c", script, until=lambda made: made.count("old_name") > 60)
+    by_command = {process["command"]: process for process in made.info["processes"]}
+    for name, milliseconds in ("old_name", 100), ("new_name", 300):
+        options = ["--pid", by_command[f"./app one 1 {milliseconds}"]["pid"]]
+        assert made.count(name) == made.count(name, options=options) > 0.7 * milliseconds
 
 
 @pytest.mark.engines("perf", "ptrace")
@@ -266,8 +290,11 @@ def test_a_mapped_library_that_is_cut_does_not_end_the_recorder(family):
 @pytest.mark.engines("perf", "ptrace")
 def test_names_outlive_the_binary(family):
     shutil.copy(family, "app")
-    made = record("sh", "-c", "./app one 1 200 & sleep 0.1; rm app; wait")
-    assert made.count("app", "main", "work") > 120
+    with recording("--", "./app", "server", 0, 200, stdin=PIPE, stdout=PIPE) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        os.unlink("app")
+        recorder.communicate(timeout=100)
+    assert_sampled(Recorded("test.sl"), 160, "app", "thread_main", "work")
 
 
 def test_kernel_frames_lie_above_the_system_call():

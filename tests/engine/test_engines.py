@@ -85,8 +85,8 @@ def test_auto_chooses_process_by_process(family):
     )
     made = record(PYTHON, "parent.py", family, "one", 1, 300)
     assert made.stdout.split()[:2] == ["TracerPid:", "0"]
-    assert made.count("<module>", "spin") == pytest.approx(300, rel=0.15)
-    assert made.count("family", "main", "work") == pytest.approx(300, rel=0.15)
+    for names in ("<module>", "spin"), ("family", "main", "work"):
+        assert max(255 - made.info["lost_samples"], 0) < made.count(*names) < 345
 
 
 @pytest.mark.engines("perf", only=True)
@@ -199,7 +199,7 @@ user stackline record -o user.sl -- python3 -S /tmp/job.py
 user stackline record -a 2> user-all
 
 su nobody -c 'exec sleep 600' &
-sleep 1
+until grep -q '^sleep' /proc/$!/cmdline; do sleep 0.1; done
 echo 1 > /proc/sys/kernel/yama/ptrace_scope
 user stackline doctor --json > yama1.json
 user stackline doctor --json -p $! > yama1-attach.json

@@ -1,8 +1,11 @@
 """A program that is locked to the clock is sampled as fairly as any other."""
 
+import math
+
 import pytest
 from support.cli import samples
 from support.record import compile_c, record
+from support.scheduling import DEVIATIONS
 
 PHASES = [f"phase_{number}" for number in range(4)]
 
@@ -13,16 +16,18 @@ def program(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("rate", "frequency", "seconds", "tolerance"),
-    [(999, 999, 1, 0.06), (999, 333, 1, 0.06), (200, 1000, 2, 0.13), (3999, 3999, 0.5, 0.06)],
+    ("rate", "frequency", "seconds"),
+    [(999, 999, 1.4), (999, 333, 1.4), (200, 1000, 2), (3999, 3999, 0.5)],
 )
 @pytest.mark.engines("perf", "auto", frequency=[999, 1000])
-def test_equal_phases_get_equal_shares(program, rate, frequency, seconds, tolerance):
+def test_equal_phases_get_equal_shares(program, rate, frequency, seconds):
     """In a thread that has inherited its clock, where there is such a thing."""
     made = record(program, frequency, seconds, "thread", options=["-r", rate])
     truths = [float(line) for line in made.stdout.split()]
     counts = [made.count(phase) for phase in PHASES]
     shares = [count / sum(counts) for count in counts]
+    assert sum(counts) > rate * seconds / 2
+    tolerance = DEVIATIONS * math.sqrt(0.25 * 0.75 / sum(counts))
     assert shares == pytest.approx([truth / sum(truths) for truth in truths], abs=tolerance)
 
 

@@ -47,7 +47,7 @@ for round in $(seq 30); do unshare -n true; done
 kill -TERM $recorder; wait $recorder
 
 enter /sys/fs/cgroup/apps/old family deep 7 60000 &
-sleep 1
+until grep -qs . /sys/fs/cgroup/apps/old/cgroup.procs; do sleep 0.1; done
 stackline record -q --engine bpf --cgroup /sys/fs/cgroup/apps -r 199 -o cgroup.sl &
 recorder=$!
 await cgroup.sl

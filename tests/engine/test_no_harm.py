@@ -5,13 +5,13 @@ import random
 import shutil
 import subprocess
 import time
-from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 import pytest
 from support import engines, needs
 from support.cli import BUILD, STACKLINE, stackline
-from support.record import Recorded, compile_c, record, recording, running, wait_for
+from support.record import Recorded, compile_c, record, recording, running
+from support.scheduling import await_program
 
 pytestmark = pytest.mark.slow
 
@@ -183,7 +183,8 @@ def test_a_set_uid_program_keeps_its_privileges(undisturbed, mode):
     os.chmod("app", mode)
     made = record("sh", "-c", "WORD=kept ./app identity 'an argument'; ./app work")
     assert made.stdout == "65533 an argument kept\n"
-    assert made.info["unattributed"]["may not be read"] == pytest.approx(0.2, abs=0.05)
+    causes = made.info["unattributed"]
+    assert 0.15 - causes.get("recorder was late", 0) < causes["may not be read"] < 0.25
     assert record("./app", "identity", "first").stdout.startswith("65533 first")
 
 
@@ -213,7 +214,7 @@ def test_a_debugger_works_under_it(undisturbed):
 @pytest.mark.engines("ptrace", "seccomp", only=True)
 def test_a_debugger_can_attach_meanwhile(undisturbed):
     with running(undisturbed, "storm", stdin=PIPE, stdout=PIPE) as target:
-        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "undisturbed\n")
+        await_program(target.pid, "undisturbed")
         with recording("-p", target.pid):
             command = [needs.tool("gdb"), "-nx", "-batch", "-p", str(target.pid), "-ex", "bt"]
             assert "main" in subprocess.check_output(command, text=True, timeout=100)

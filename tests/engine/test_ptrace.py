@@ -15,17 +15,9 @@ import pytest
 from support import pythons
 from support.cli import STACKLINE, samples, stackline
 from support.python_runs import Run, possible_calls
-from support.record import (
-    WORKLOADS,
-    Recorded,
-    compile_c,
-    function_of,
-    record,
-    recording,
-    running,
-    stolen_seconds,
-    wait_for,
-)
+from support.record import WORKLOADS, Recorded, compile_c, function_of, record, recording, running
+from support.replay import sampled
+from support.scheduling import await_program, await_state, state_of, stop
 
 with_native_frames = pytest.mark.engines("ptrace", "pause", only=True)
 with_python_frames = pytest.mark.engines("ptrace", "seccomp", "pause", only=True)
@@ -39,10 +31,6 @@ BUSY = WORKLOADS / "python_busy.py"
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     return compile_c("undisturbed.c", output=tmp_path_factory.mktemp("bin") / "undisturbed")
-
-
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 @with_stops
@@ -70,11 +58,10 @@ def test_a_child_stops_and_continues(undisturbed):
 @with_stops
 def test_attaching_leaves_a_stopped_process_stopped():
     with running("sleep", 60) as target:
-        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")
-        target.send_signal(signal.SIGSTOP)
-        wait_for(lambda: state_of(target.pid) == "T")
+        await_program(target.pid, "sleep")
+        stop(target)
         stackline("record", "-p", target.pid, "-d", "100ms")
-        wait_for(lambda: state_of(target.pid) == "T")
+        await_state(target.pid, "T")
 
 
 @with_python_frames
@@ -112,7 +99,7 @@ def test_a_killed_recorder_loses_no_signal_and_leaves_nothing_stopped(undisturbe
     """A stop may come with a signal that only we can pass on."""
     chance = random.Random(2)
     with running(undisturbed, "storm", stdin=PIPE, stdout=PIPE) as target:
-        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "undisturbed\n")
+        await_program(target.pid, "undisturbed")
         for _ in range(200):
             with recording("-p", target.pid) as recorder:
                 time.sleep(chance.random() / 200)
@@ -131,19 +118,23 @@ def test_only_a_running_thread_is_paused(undisturbed):
 
 
 @with_native_frames
-def test_its_ticks_keep_no_step_with_the_rate(undisturbed):
+def test_its_ticks_keep_no_step_with_the_rate():
     """If they did, it could be on the CPU at every tick of another profiler with that rate."""
-    made = record(undisturbed, "pauses")
-    phases = [sample.time * 999 % 1 for sample in samples(made.path) if "work" in sample.stack]
-    assert len(phases) > 300
-    # The length of the mean of unit vectors: 1 if all phases are the same, 0 if they are even.
+
+    def times(made):
+        return {s.time for s in samples(made.path) if "main" in s.stack}
+
+    made = sampled("--", compile_c("chains.c"), until=lambda made: len(times(made)) > 300)
+    phases = [time * 999 % 1 for time in times(made)]
+    # The length of the mean of unit vectors: 1 if all phases are the same. Of n that are even, it
+    # exceeds r with a chance of exp(-n * r * r).
     assert abs(sum(cmath.rect(1, math.tau * phase) for phase in phases)) / len(phases) < 0.3
 
 
 @with_stops
 def test_a_process_that_a_debugger_has():
     with running("sleep", 60) as target:
-        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")
+        await_program(target.pid, "sleep")
         seize = (
             f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {target.pid}, 0, 0)); input()"
         )
@@ -160,7 +151,7 @@ def test_every_python(version):
     environment = os.environ | {"BUSY_SECONDS": "0.2"}
     made = record(pythons.python(version), "-S", BUSY, env=environment)
     spinning = Run(made.path, None).under("Busy.spin")
-    assert len(spinning) >= 100
+    assert len(spinning) > max(100 - made.info["lost_samples"], 0)
     assert {(*s.python_names[:2], s.status) for s in spinning} == {
         ("<module>", "Busy.spin", "complete")
     }
@@ -170,7 +161,8 @@ def test_every_python(version):
 def test_without_perf_events_it_says_what_it_cannot_see(undisturbed):
     made = record("sh", "-c", f"{undisturbed} pauses; true")
     assert made.stdout == "0 0\n"
-    assert made.count("undisturbed", "[unattributed: no safe pause]") == pytest.approx(400, rel=0.1)
+    unseen = made.count("undisturbed", "[unattributed: no safe pause]")
+    assert max(360 - made.info["lost_samples"], 0) < unseen < 440
     assert made.info["samples"] == 0
     assert "--pause allows that" in made.stderr
     assert "hardly ran" not in made.stderr
@@ -197,23 +189,28 @@ def spin(seconds):
 def first(): spin(0.2); os.write(1, b"1"); os.read(0, 1)
 def second(): spin(0.5); os.write(1, b"2"); os.read(0, 1)
 def third(): spin(0.2)
-first(); second(); third()
+def on_cpu(): # By the wall clock, as timers count it.
+    def waited(): return int(open("/proc/self/schedstat").read().split()[1]) / 1e9
+    while True:
+        before, now = waited(), time.monotonic()
+        if before == waited(): return now - before
+first(); second(); start = on_cpu(); third(); print(on_cpu() - start)
 """
 
 
 @with_python_frames
 def test_what_a_stopped_recorder_has_missed_is_lost_and_counted():
-    stolen_before = stolen_seconds()
     with recording("--", PYTHON, "-Sc", PHASES, stdin=PIPE, stdout=PIPE) as recorder:
-        for phase, order in ("1", signal.SIGSTOP), ("2", signal.SIGCONT):
-            assert recorder.stdout.read(1) == phase
-            recorder.send_signal(order)
-            wait_for(lambda: (state_of(recorder.pid) == "T") == (order == signal.SIGSTOP))  # noqa: B023
-            print(end=".", file=recorder.stdin, flush=True)
-        assert recorder.wait(100) == 0
+        assert recorder.stdout.read(1) == "1"
+        stop(recorder)
+        print(end=".", file=recorder.stdin, flush=True)
+        assert recorder.stdout.read(1) == "2"
+        recorder.send_signal(signal.SIGCONT)
+        third_s = float(recorder.communicate(".", timeout=100)[0])
+        assert recorder.returncode == 0
     made = Recorded("test.sl")
     assert made.count("second") <= 10
-    assert 100 < made.count("third") < 230 + 1000 * (stolen_seconds() - stolen_before)
+    assert 100 < made.count("third") < 30 + 1000 * third_s
     assert made.info["unattributed"]["recorder was late"] > 0.45
     assert made.info["lost_samples"] > 450
 
@@ -226,7 +223,7 @@ def test_no_stack_is_impossible_without_a_stop(version):
     made = record(*command, options=["--nonblocking", "-r", 2000])
     stacks = made.stacks("--frames", "python", "--root", "none")
     chains = {stack: count for stack, count in stacks.items() if "turns" in map(function_of, stack)}
-    assert sum(chains.values()) > 1500
+    assert sum(chains.values()) > max(1500 - made.info["lost_samples"], 300)
     for stack in chains:
         names = [name for name in map(function_of, stack) if not name.startswith("[")]
         assert set(itertools.pairwise(names)) <= possible_calls(), names

@@ -1,12 +1,14 @@
 """Time off the CPU: all of it is there, in the right state, at the right line."""
 
 import collections
+import math
 import subprocess
 
 import pytest
 from support import pythons
 from support.cli import samples, stackline, stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, function_of, record, running
+from support.scheduling import DEVIATIONS, await_state, record_watched
 
 pytestmark = pytest.mark.slow
 
@@ -95,8 +97,9 @@ def test_waits_shorter_than_a_period_are_counted_without_bias(waits):
     for sample in samples(made.path, "--thread", "waits"):
         for name in {"bounce", "short_nap", "long_nap"} & set(sample.stack):
             seconds[name] += sample.weight
-    # About 4,000 samples: 0.12 s is four times the noise in any one share of them.
-    assert dict(seconds) == pytest.approx(own_timings(made), abs=0.12)
+    # The noise is greatest in a share of one half.
+    noise_s = DEVIATIONS * math.sqrt(seconds.total() / made.info["rate_hz"] / 4)
+    assert dict(seconds) == pytest.approx(own_timings(made), abs=noise_s)
 
 
 def test_threads_that_run_for_less_than_a_period_keep_their_cpu_time():
@@ -108,6 +111,7 @@ def test_threads_that_run_for_less_than_a_period_keep_their_cpu_time():
 def attach_for_a_second(*command):
     with running(*command, stdout=subprocess.PIPE) as target:
         assert target.stdout.readline() == "ready\n"
+        await_state(target.pid, "S")
         stackline("record", "--idle", "-p", target.pid, "-d", 1, "-o", "test.sl")
         assert target.poll() is None
     return Recorded("test.sl")
@@ -132,7 +136,9 @@ def test_python_threads_that_never_resume():
 
 def test_a_window_of_time_cuts_a_long_wait():
     made = record("sleep", "1", options=IDLE)
-    stacks = made.stacks("--from", "400ms", "--to", "700ms", "--measure", "off-cpu")
+    start_ms = round(1000 * longest(s for s in samples(made.path) if s.state == "sleeping").time)
+    window = "--from", f"{start_ms + 400}ms", "--to", f"{start_ms + 700}ms"
+    stacks = made.stacks(*window, "--measure", "off-cpu")
     assert sum(stacks.values()) == pytest.approx(300_000, abs=2000)
 
 
@@ -140,7 +146,7 @@ def test_a_window_of_time_cuts_a_long_wait():
 @pytest.mark.parametrize("file", ["waits.c", "waits.py"])
 def test_without_privilege(waits, file):
     command = [waits, "kinds"] if file == "waits.c" else ["/usr/bin/python3", WORKLOADS / file]
-    made = record(*command, options=IDLE)
+    made = record_watched(*command, options=IDLE)
     all_samples = samples(made.path)
     lifetimes = lifetimes_of(made)
     for name, (state, comment) in KINDS.items():
@@ -152,5 +158,7 @@ def test_without_privilege(waits, file):
         # These engines do not know where a thread stands while it waits for a CPU.
         queued = sum(sample.weight for sample in own if sample.state == "runnable")
         truth = own_timings(made)[name]
-        assert 0.95 * truth - queued < sum(sample.weight for sample in found) < 1.05 * truth
-        assert sum(s.weight for s in own) == pytest.approx(lifetimes[name], rel=0.05)
+        # The ends of a wait, and without perf those of a life, are as late as the looks at them.
+        slack = 0.05 * truth + made.held_back_s
+        assert truth - slack - queued < sum(sample.weight for sample in found) < truth + slack
+        assert sum(s.weight for s in own) == pytest.approx(lifetimes[name], abs=slack)

@@ -18,6 +18,7 @@ import pytest
 from support import engines
 from support.cli import STACKLINE, stackline, stackline_json
 from support.record import Recorded, compile_c, record, recording, running, wait_for
+from support.scheduling import state_of
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +143,7 @@ def test_ctrl_c_on_a_terminal_reaches_the_command_once():
 import signal, time
 seen = []
 signal.signal(signal.SIGINT, lambda *_: seen.append(1))
+open("ready", "w").close()
 end = time.time() + 60
 while not seen and time.time() < end: pass
 time.sleep(0.3)
@@ -155,6 +157,7 @@ print("interrupts:", len(seen))
         shown = b""
         while shown.count(b" samples, ") < 3:  # The progress line.
             shown += os.read(ours, 4096)
+        wait_for(Path("ready").exists)
         os.write(ours, b"\x03")
         while b"Next:" not in shown:
             shown += os.read(ours, 4096)
@@ -196,7 +199,7 @@ def test_a_killed_recorder_leaves_a_file_that_opens_and_a_target_that_runs(famil
                 time.sleep(chance.random() ** 3)
                 recorder.kill()
             assert "not finished" in stackline("info", "test.sl").stderr
-            assert Path(f"/proc/{target.pid}/stat").read_text().split()[2] == "R"
+            assert state_of(target.pid) in "RD"
 
         with recording("-p", target.pid) as recorder:
             wait_for(has_samples)

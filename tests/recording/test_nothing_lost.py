@@ -1,12 +1,13 @@
 """What is left of a real recording after SIGKILL, a full disk, a cut or damage."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from support import needs, synthetic
+from support import needs
 from support.cli import STACKLINE, folded, samples, stackline, stackline_json
-from support.flushes import Watch, whole_chunks
+from support.flushes import Watch, reach, whole_chunks
 from support.record import recording, running, wait_for
 
 pytestmark = pytest.mark.slow
@@ -42,23 +43,16 @@ def killed(tmp_path_factory):
         target.stdout.readline()
         with recording("-p", target.pid, output=path) as recorder:
             for step in STEPS:
-                for _ in range(20):  # Other processes can take a step's ticks.
-                    print(step, file=target.stdin, flush=True)
-                    target.stdout.readline()
-                    wait_for_flushes(path, 2)  # One may be under way.
-                    if samples_in(path, step):
-                        break
+                print(step, file=target.stdin, flush=True)
+                target.stdout.readline()
+                await_reach(path, time.monotonic())
+                assert samples_in(path, step)
             recorder.kill()
     return path
 
 
-def flush_times(data):
-    return [one.numbers()[3] / 1e9 for one in whole_chunks(data) if one.kind == synthetic.PROGRESS]
-
-
-def wait_for_flushes(path, count):
-    wanted = len(flush_times(path.read_bytes())) + count
-    wait_for(lambda: len(flush_times(path.read_bytes())) >= wanted)
+def await_reach(path, time_s):
+    wait_for(lambda: (reach(path.read_bytes()) or 0) > time_s)
 
 
 def test_a_killed_recorder_has_written_names(killed):

@@ -1,14 +1,13 @@
-"""Watches a recording grow, and says what a kill would have cost at the worst moment."""
+"""Watches a recording grow, and says what a kill would have cost at the worst time."""
 
 import struct
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
 
 from support import synthetic
-from support.record import stolen_seconds
+from support.scheduling import cpu_waits, stolen_seconds
 
 
 class Chunk(NamedTuple):
@@ -39,7 +38,7 @@ def whole_chunks(data):
 
 
 def reach(data):
-    """The moment up to which a recording goes, on time.monotonic(), or None."""
+    """The time up to which a recording goes, on time.monotonic(), or None."""
     last = {chunk.kind: chunk for chunk in whole_chunks(data)}
     if synthetic.PROGRESS not in last:
         return None
@@ -48,8 +47,7 @@ def reach(data):
 
 def held_back_seconds(pid):
     """For how long a process has been ready to run and was not let."""
-    counts = [path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
-    return sum(int(row[1]) for row in counts) / 1e9 + stolen_seconds()
+    return sum(cpu_waits(pid).values()) + stolen_seconds()
 
 
 class Watch:

@@ -1,7 +1,6 @@
 """Builds and records workloads."""
 
 import contextlib
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -21,9 +20,8 @@ def compile_c(source, *flags, output=None, compiler="gcc"):
 
 
 class Recorded:
-    def __init__(self, path, result=None, stolen_s=0):
+    def __init__(self, path, result=None):
         self.path = Path(path)
-        self.stolen_s = stolen_s
         self.stdout = result and result.stdout
         self.stderr = result and result.stderr
         self.info = stackline_json("info", self.path)
@@ -59,18 +57,11 @@ def in_order(stack, names):
     return all(name in rest for name in names)
 
 
-def stolen_seconds():
-    """How long a hypervisor has kept the CPUs from running. Timers count that time, and the CPU
-    time of a thread does not."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 def record(*command, options=(), output="test.sl", **run_options):
     """Records a command. `run_options` go to stackline(), and so may hold `status` and `env`."""
     engines.need_rights()
-    stolen_before_s = stolen_seconds()
     result = stackline("record", "-o", output, *options, "--", *command, **run_options)
-    return Recorded(output, result, stolen_seconds() - stolen_before_s)
+    return Recorded(output, result)
 
 
 def is_being_confined(pid):

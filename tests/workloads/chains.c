@@ -1,5 +1,6 @@
-// Four call chains, 30 deep, that take turns every few microseconds. usage: chains SECONDS
-#include <stdlib.h>
+// Four call chains, 30 deep, that take turns every few microseconds until the input ends.
+#include <poll.h>
+#include <unistd.h>
 
 #include "busy.h"
 
@@ -19,9 +20,10 @@ CHAIN(chain_b, 2)
 CHAIN(chain_c, 3)
 CHAIN(chain_d, 4)
 
-int main(int argc, char **argv)
+int main(void)
 {
-    for (double end = thread_seconds() + atof(argv[1]); thread_seconds() < end;) {
+    alarm(200);
+    while (!poll(&(struct pollfd){ 0, POLLIN, 0 }, 1, 0)) {
         for (int i = 0; i < 100; i++) {
             chain_a(30);
             chain_b(30);

@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "own_times.h"
+
 #define KEPT __attribute__((noipa))
 
 static double total_ms;
@@ -37,11 +39,13 @@ static double used_ms(void)
 
 KEPT static void compute(double ms, long steps)
 {
+    struct own_times start = own_times_now();
     for (double end_ms = read_ms(CLOCK_THREAD_CPUTIME_ID) + ms;
          read_ms(CLOCK_THREAD_CPUTIME_ID) < end_ms;) {
         for (volatile long step = 0; step < steps; step++) {
         }
     }
+    own_times_report(start);
 }
 
 KEPT static void steady(double ms)
@@ -60,9 +64,11 @@ KEPT static void *in_kernel(void *ms)
 {
     static char bytes[1 << 20];
     pthread_setname_np(pthread_self(), "in_kernel");
+    struct own_times start = own_times_now();
     for (double end_ms = read_ms(CLOCK_THREAD_CPUTIME_ID) + *(double *)ms;
          read_ms(CLOCK_THREAD_CPUTIME_ID) < end_ms && getrandom(bytes, sizeof(bytes), 0) > 0;) {
     }
+    own_times_report(start);
     return NULL;
 }
 
@@ -113,15 +119,20 @@ static void create_threads(void)
     printf("%.6f\n", own_ms / 1e3);
 }
 
-// It tells when it has had a quarter of its time, and when three.
+static void say_and_wait(const char *word)
+{
+    puts(word);
+    fflush(stdout);
+    getchar();
+}
+
+// It tells when it has had a quarter of its time, and when three, and waits for an answer.
 static void announce(void)
 {
     steady(total_ms / 4);
-    puts("begun");
-    fflush(stdout);
+    say_and_wait("begun");
     compute(total_ms / 2, 1000000);
-    puts("ending");
-    fflush(stdout);
+    say_and_wait("ending");
     steady(total_ms / 4);
 }
 
@@ -129,6 +140,7 @@ int main(int count, char **arguments)
 {
     const char *scene = arguments[1];
     total_ms = atof(arguments[2]);
+    own_times_open();
     while (!strcmp(scene, "threads") && used_ms() < total_ms)
         run_thread(brief);
     while (!strcmp(scene, "processes") && used_ms() < total_ms)

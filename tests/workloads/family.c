@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "busy.h"
+#include "own_times.h"
 
 #ifndef WORK
 #define WORK work
@@ -21,6 +22,13 @@ static pthread_barrier_t all_started;
 FRAME void WORK(void)
 {
     busy_for(seconds);
+}
+
+static inline __attribute__((always_inline)) void work_and_report(void)
+{
+    struct own_times start = own_times_now();
+    WORK();
+    own_times_report(start);
 }
 
 FRAME void descend(int depth)
@@ -37,7 +45,7 @@ FRAME void *thread_main(void *barrier)
     pthread_setname_np(pthread_self(), "worker");
     if (barrier)
         pthread_barrier_wait(barrier);
-    WORK();
+    work_and_report();
     return NULL;
 }
 
@@ -117,13 +125,14 @@ int main(int argc, char **argv)
     if (argc != 4)
         return 2;
     alarm(300);
+    own_times_open();
     const char *shape = argv[1];
     int count = atoi(argv[2]);
     seconds = atof(argv[3]) / 1000;
     pthread_t thread;
 
     if (strcmp(shape, "one") == 0) {
-        WORK();
+        work_and_report();
         return 0;
     } else if (strcmp(shape, "deep") == 0) {
         descend(count);

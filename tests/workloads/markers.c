@@ -1,10 +1,13 @@
-// usage: markers HOW
+// usage: markers HOW [on]
 //
 // Works in two phases on each of two threads, and names the phases in marker files. HOW says what
 // becomes of a file after it has been announced: "mapped", "unmapped", "unlinked" or "closed".
+// With "on", the phases go on until the input ends.
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +16,7 @@
 #include <unistd.h>
 
 static const char *how;
+static bool goes_on;
 static volatile unsigned long sink;
 
 static long now_ns(clockid_t clock)
@@ -41,6 +45,11 @@ __attribute__((noinline)) static void solve(void)
     work(5);
 }
 
+static bool input_has_ended(void)
+{
+    return poll(&(struct pollfd){ 0, POLLIN, 0 }, 1, 0) > 0;
+}
+
 static void *run(void *is_main)
 {
     char path[64];
@@ -64,7 +73,7 @@ static void *run(void *is_main)
         fd = -1;
     }
 
-    for (int round = 0; round < 8; round++) {
+    for (int round = 0; round < 8 || (goes_on && !input_has_ended()); round++) {
         long start = now_ns(CLOCK_MONOTONIC);
         (round % 2 ? solve : load)();
         long end = now_ns(CLOCK_MONOTONIC);
@@ -81,7 +90,9 @@ static void *run(void *is_main)
 
 int main(int argc, char **argv)
 {
+    alarm(200);
     how = argv[1];
+    goes_on = argc > 2;
     pthread_t thread;
     pthread_create(&thread, NULL, run, NULL);
     run(&thread);

@@ -2,10 +2,12 @@
 //
 // usage: mounted SECONDS [LIBRARY MOUNT]
 // With -DLIBRARY it is that library. -DBALLAST=BYTES makes the file that much larger.
+// Before it lets go of its file or the library, it says "parked" and waits for a byte of input.
 #include <dlfcn.h>
 #include <err.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include "busy.h"
 
@@ -26,6 +28,14 @@ FRAME static void program_work(double seconds)
     busy_for(seconds);
 }
 
+static void park(void)
+{
+    char byte;
+    alarm(200);
+    if (write(1, "parked\n", 7) != 7 || read(0, &byte, 1) != 1)
+        exit(1);
+}
+
 int main(int argc, char **argv)
 {
     double seconds = atof(argv[1]);
@@ -34,12 +44,14 @@ int main(int argc, char **argv)
         if (!library)
             errx(1, "%s", dlerror());
         ((void (*)(double))dlsym(library, "library_work"))(seconds);
+        park();
         dlclose(library);
         if (umount(argv[3]) < 0)
             err(1, "umount");
+        return 0;
     }
     program_work(seconds);
-    KEEP_FRAME();
+    park();
     return 0;
 }
 #endif

@@ -111,7 +111,7 @@ static void mix_short_waits(void)
     void (*const steps[])(void) = { bounce, short_nap, long_nap };
     double totals[3] = { 0 };
     start(echo, "echo");
-    for (double end = wall_seconds() + 4; wall_seconds() < end;) {
+    for (double end = wall_seconds() + 6; wall_seconds() < end;) {
         for (int i = 0; i < 3; i++) {
             double start_seconds = wall_seconds();
             steps[i]();

@@ -142,6 +142,7 @@ static uint64_t *shared_words(unsigned long offset)
 }
 
 // Overwrites its header and its first pages, with numbers of every size, while they are read.
+// It begins with that when its input ends.
 static void scribbles(const char *seed)
 {
     steps(50000);
@@ -149,7 +150,7 @@ static void scribbles(const char *seed)
     struct zone_page *first = (struct zone_page *)pages;
     uint32_t session = ((struct zone_header *)header)->session;
     srand48(atoi(seed));
-    usleep(100000);
+    getchar();
     for (int round = 0; round < 300; round++) {
         for (int i = 0; i < 2000; i++) {
             uint64_t value = ((uint64_t)mrand48() << 32 ^ (uint32_t)mrand48()) >> lrand48() % 64;
