@@ -36,6 +36,16 @@ def run_agent(*arguments, **options):
     return Recorded("history", stackline("agent", *FAST, *arguments, **options))
 
 
+def run_agent_across_intervals(*arguments):
+    """The command prints a line, and then reads its input, which ends two intervals later."""
+    with agent(*FAST, *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as made:
+        line = made.process.stdout.readline()
+        made.await_intervals(2)
+        made.process.stdin.close()
+        assert made.process.wait(timeout=60) == 0
+    return Recorded("history", subprocess.CompletedProcess(arguments, 0, line, made.log))
+
+
 def intervals():
     return sorted(Path("history").glob("*.sl"))
 
@@ -48,7 +58,8 @@ def disk_bytes():
 @pytest.mark.parametrize("name", ["bpf", "perf", "ptrace"])
 def test_each_sample_is_in_one_interval(family, name):
     """As root, whose recorder goes before other work, so that the scheduler excuses no loss."""
-    made = run_agent("--engine", name, "-r", "999", "--", family, "threads", "2", "500")
+    command = "sh", "-c", '"$0" threads 2 500; read x; exit 0', family
+    made = run_agent_across_intervals("--engine", name, "-r", "999", "--", *command)
     files = made.info["files"]
     assert len(files) >= 3
     assert all(file["finished"] and not file["damaged_chunks"] for file in files)
@@ -83,7 +94,14 @@ def test_no_tick_is_doubled_or_misnamed_at_a_high_rate(family):
 
 
 def test_each_interval_has_its_own_names():
-    whole = run_agent("-r", "499", "--", PYTHON, WORKLOADS / "guest_job.py", "0.8")
+    def is_sampled_enough():
+        busy = [path for path in intervals() if Recorded(path).count("arrange")]
+        return len(busy) >= 3 and Recorded("history").count("arrange", "weigh") > 100
+
+    with agent(*FAST, "-r", "499", "--", PYTHON, WORKLOADS / "guest_job.py", "60") as made:
+        wait_for(is_sampled_enough)
+        made.stop()
+    whole = Recorded("history")
     assert whole.info["lost_symbols"] == 0
     parts = [Counter(folded(path)) for path in intervals()]
     busy = [[stack for stack in part if in_order(stack, ["arrange"])] for part in parts]
@@ -145,20 +163,27 @@ def test_symbols_are_given_up_and_come_back(family):
 def test_zones_are_counted_once_across_intervals():
     source = "#include <stackline.h>\n#include <unistd.h>\n"
     source += 'int main(void) { STACKLINE_ZONE("app", "all");'
-    source += 'for (int i = 0; i < 200; i++) { STACKLINE_ZONE("app", "step"); usleep(2000); } }'
+    source += 'for (int i = 0; i < 200; i++) { STACKLINE_ZONE("app", "step"); usleep(2000);'
+    source += 'if (i == 100 && write(1, "\\n", 1)) read(0, &(char){ 0 }, 1); } }'
     Path("zones.c").write_text(source)
     library = *INCLUDES, *SHARED
-    run_agent("--", compile_c(Path("zones.c").resolve(), *library))
+    run_agent_across_intervals("--", compile_c(Path("zones.c").resolve(), *library))
     assert len(intervals()) > 1
     rows = stackline_json("report", "history", "--by", "zone")["rows"]
     assert {row["name"]: row["count"] for row in rows} == {"all": 1, "step": 200}
 
 
 def test_a_long_wait_is_spread_over_the_intervals():
-    made = run_agent("--idle", "--", "sleep", "1")
+    with agent(*FAST, "--idle", "--", "sleep", "120") as watcher:
+        wait_for(lambda: intervals() and Recorded("history").count("clock_nanosleep"))
+        start_s = time.monotonic()
+        watcher.await_intervals(5)
+        watched_s = time.monotonic() - start_s
+        watcher.stop()
+    made = Recorded("history")
     assert made.info["off_cpu_s"] + made.info["cpu_s"] <= made.info["duration_s"] + 0.1
     asleep = sum(us for stack, us in made.stacks().items() if "clock_nanosleep" in stack)
-    assert asleep > 0.9e6
+    assert asleep > watched_s * 1e6
     assert sum(bool(folded(path, "--focus", "clock_nanosleep")) for path in intervals()) > 1
 
 

@@ -11,7 +11,14 @@ from support import engines, needs
 from support.cli import STACKLINE, samples
 from support.record import Recorded, compile_c, function_of, record, recording, running, wait_for
 from support.replay import sampled
-from support.scheduling import collector_held, record_watched, state_of, watch_to_its_end
+from support.scheduling import (
+    collector_held,
+    excusable_losses,
+    less_excused,
+    record_watched,
+    state_of,
+    watch_to_its_end,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -22,11 +29,8 @@ def family(tmp_path_factory):
 
 
 def assert_nothing_lost(made, complete=0.99):
-    """Only bpf takes samples without the recorder. Another engine may lose those of the time for
-    which that was kept waiting, on each CPU, and the last three of a thread that then ends."""
-    allowed = 0
-    if engines.current != "bpf":
-        allowed = made.held_back_s * made.info["rate_hz"] * len(os.sched_getaffinity(0))
+    """A thread that is read from outside may end before its last three ticks have a stack."""
+    allowed = 0 if engines.current == "bpf" else excusable_losses(made)
     if engines.current in ("ptrace", "pause"):
         allowed += 3 * sum(process["threads"] for process in made.info["processes"])
     assert made.info["lost_samples"] <= allowed
@@ -35,8 +39,7 @@ def assert_nothing_lost(made, complete=0.99):
 
 
 def assert_sampled(made, least, *names, options=()):
-    """It has that many samples, but for those that the recording says it has lost."""
-    assert made.count(*names, options=options) > max(least - made.info["lost_samples"], 0)
+    assert made.count(*names, options=options) > less_excused(made, least)
 
 
 def assert_samples_follow_cpu_time(made):
@@ -124,10 +127,9 @@ def test_no_native_stack_is_impossible(engine):
 
 @pytest.mark.engines("perf", only=True)
 def test_what_lies_beyond_the_copy_is_marked(family):
-    made = record(family, "deep", 1024, 300)
-    assert (
-        made.count("[truncated stack]", *["descend"] * 200) == made.info["truncated_stacks"] > 200
-    )
+    made = record_watched(family, "deep", 1024, 300)
+    cut = made.count("[truncated stack]", *["descend"] * 200)
+    assert cut == made.info["truncated_stacks"] > less_excused(made, 200)
     assert "beyond the copy of the stack" in made.stderr
 
 
@@ -183,7 +185,7 @@ def test_an_exec_from_another_thread_than_the_first(family):
 
 @pytest.mark.engines("perf", "ptrace", "pause")
 def test_a_parent_that_only_starts_the_program(family):
-    made = record("sh", "-c", f"{family} one 1 100; exec {family} deep 3 100")
+    made = record_watched("sh", "-c", f"{family} one 1 100; exec {family} deep 3 100")
     by_command = {process["command"]: process for process in made.info["processes"]}
     child, same = by_command[f"{family} one 1 100"], by_command[f"{family} deep 3 100"]
     assert child["ppid"] == same["pid"]
@@ -246,7 +248,7 @@ def test_two_plugins_at_one_address_with_one_build_id():
     for name, size in (("first", 64), ("second", 512)):
         flags = f"-DNAME={name}", f"-DFRAME_BYTES={size}", "-Wl,--build-id=0x1234"
         compile_c("plugin.c", "-shared", "-fPIC", *flags, output=f"{name}.so")
-    made = record(compile_c("plugin.c"), 20, "./first.so", "./second.so")
+    made = record_watched(compile_c("plugin.c"), 20, "./first.so", "./second.so")
     assert len(set(made.stdout.split())) == 1, "the plugins were meant to share an address"
     assert_sampled(made, 400, "main", "run_first", "run", "first")
     assert_sampled(made, 400, "main", "run_second", "run", "second")
@@ -273,9 +275,10 @@ def test_a_binary_that_is_rewritten_at_once_lends_no_names_to_the_old_one(build_
     compile_c("family.c", "-DWORK=old_name", f"-Wl,--build-id={build_id}", output="app")
     compile_c("family.c", "-DWORK=newer_name", f"-Wl,--build-id={build_id}", output="next")
     os.chmod("app", 0o777)
-    made = record("sh", "-c", "./app one 1 100; cat next > app")
+    made = record_watched("sh", "-c", "./app one 1 100; cat next > app")
     assert made.count("newer_name") == 0
-    assert made.count("app", "old_name") + made.count("app", "[lost symbol]") > 60
+    kept = made.count("app", "old_name") + made.count("app", "[lost symbol]")
+    assert kept > less_excused(made, 60)
     if made.count("app", "[lost symbol]"):
         assert made.info["lost_symbols"] > 0
         assert any("/app: it was " in warning for warning in made.info["warnings"])
@@ -293,8 +296,8 @@ def test_names_outlive_the_binary(family):
     with recording("--", "./app", "server", 0, 200, stdin=PIPE, stdout=PIPE) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         os.unlink("app")
-        recorder.communicate(timeout=100)
-    assert_sampled(Recorded("test.sl"), 160, "app", "thread_main", "work")
+        made = watch_to_its_end(recorder)
+    assert_sampled(made, 160, "app", "thread_main", "work")
 
 
 def test_kernel_frames_lie_above_the_system_call():

@@ -62,9 +62,12 @@ def test_a_cpu_that_has_come_online_is_sampled(guest, case, program):
 def test_the_time_until_it_has_a_clock_is_not_lost(guest, case):
     found = samples(guest / f"{case}.sl")
     truth_s = float((guest / f"{case}.at_once").read_text())
-    assert sum(s.weight for s in found if s.stack[0] == "at_once") > 0.8 * truth_s
+    [pid] = {s.pid for s in found if s.stack[0] == "at_once"}
+    assert sum(s.weight for s in found if s.pid == pid) > 0.8 * truth_s  # From before its exec.
 
 
 def test_waits_that_end_there_are_recorded(guest):
-    found = samples(guest / "idle.sl")
-    assert [s for s in found if "hrtimer_nanosleep_[k]" in s.stack and 0.69 < s.weight < 1.9]
+    made = Recorded(guest / "idle.sl")
+    [pid] = [p["pid"] for p in made.info["processes"] if p["command"] == "sleep 0.7"]
+    found = samples(made.path, "--pid", pid)
+    assert sum(s.weight for s in found if "hrtimer_nanosleep_[k]" in s.stack) > 0.69

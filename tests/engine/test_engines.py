@@ -13,6 +13,7 @@ from support.cli import BUILD, STACKLINE, stackline, stackline_json
 from support.guest import run_in_guest
 from support.python_runs import Run
 from support.record import WORKLOADS, Recorded, compile_c, record, running
+from support.scheduling import less_excused, record_watched
 
 PYTHON = "/usr/bin/python3"
 BUSY = WORKLOADS / "python_busy.py"
@@ -83,18 +84,19 @@ def test_auto_chooses_process_by_process(family):
         "subprocess.run(['grep', 'TracerPid', '/proc/self/status'])\n"
         "os.execv(sys.argv[1], sys.argv[1:])\n"
     )
-    made = record(PYTHON, "parent.py", family, "one", 1, 300)
+    made = record_watched(PYTHON, "parent.py", family, "one", 1, 300)
     assert made.stdout.split()[:2] == ["TracerPid:", "0"]
     for names in ("<module>", "spin"), ("family", "main", "work"):
-        assert max(255 - made.info["lost_samples"], 0) < made.count(*names) < 345
+        assert less_excused(made, 255) < made.count(*names) < 345
 
 
 @pytest.mark.engines("perf", only=True)
 def test_the_perf_engine_alone_says_that_it_leaves_python_out():
-    run = Run((made := record(PYTHON, BUSY)).path, None)
+    run = Run((made := record_watched(PYTHON, BUSY)).path, None)
     assert "Python frames are left out" in made.stderr
     assert not any(sample.python for sample in run.samples)
-    assert made.count("_start", "_PyEval_EvalFrameDefault", options=["--frames", "all"]) > 30
+    native = made.count("_start", "_PyEval_EvalFrameDefault", options=["--frames", "all"])
+    assert native > less_excused(made, 30)
     assert "--gil needs" in stackline("record", "--gil", "true", status=2).stderr
 
 

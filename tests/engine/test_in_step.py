@@ -5,7 +5,7 @@ import math
 import pytest
 from support.cli import samples
 from support.record import compile_c, record
-from support.scheduling import DEVIATIONS
+from support.scheduling import DEVIATIONS, less_excused, record_watched
 
 PHASES = [f"phase_{number}" for number in range(4)]
 
@@ -22,11 +22,11 @@ def program(tmp_path_factory):
 @pytest.mark.engines("perf", "auto", frequency=[999, 1000])
 def test_equal_phases_get_equal_shares(program, rate, frequency, seconds):
     """In a thread that has inherited its clock, where there is such a thing."""
-    made = record(program, frequency, seconds, "thread", options=["-r", rate])
+    made = record_watched(program, frequency, seconds, "thread", options=["-r", rate])
     truths = [float(line) for line in made.stdout.split()]
     counts = [made.count(phase) for phase in PHASES]
     shares = [count / sum(counts) for count in counts]
-    assert sum(counts) > rate * seconds / 2
+    assert sum(counts) > less_excused(made, rate * seconds / 2)
     tolerance = DEVIATIONS * math.sqrt(0.25 * 0.75 / sum(counts))
     assert shares == pytest.approx([truth / sum(truths) for truth in truths], abs=tolerance)
 

@@ -25,7 +25,8 @@ UNIT = "stackline-agent.service"
 
 SCRIPT = f"""
 stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
-STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c 'sleep 9 & sleep 1' 2> load
+naps='sleep 99 & until grep -q nanosleep /proc/$!/wchan; do :; done; sleep 1'
+STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c "$naps" 2> load
 stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
@@ -119,7 +120,7 @@ def test_waits(guest):
     made = Recorded(guest / "idle.sl")
     assert made.info["lost_samples"] == 0
     waits = [(us, stack) for stack, us in made.stacks().items() if "hrtimer_nanosleep_[k]" in stack]
-    assert sum(us for us, _ in waits) > 1.5e6  # One that ended, and one that had not.
+    assert sum(us for us, _ in waits) > 1.98e6  # One that ended, and one that had not.
     assert not any(stack[1] in ("[stack error]", "[truncated stack]") for _, stack in waits)
 
 

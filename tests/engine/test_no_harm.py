@@ -9,9 +9,10 @@ from subprocess import DEVNULL, PIPE
 
 import pytest
 from support import engines, needs
+from support.agents import agent
 from support.cli import BUILD, STACKLINE, stackline
-from support.record import Recorded, compile_c, record, recording, running
-from support.scheduling import await_program
+from support.record import Recorded, compile_c, record, recording, running, wait_for
+from support.scheduling import await_program, less_excused, record_watched
 
 pytestmark = pytest.mark.slow
 
@@ -72,15 +73,15 @@ def test_the_calls_go_well_when_left_alone(calls):
 @pytest.mark.engines(*UNPRIVILEGED)
 @pytest.mark.parametrize("host", ["native", "python"])
 def test_system_calls_go_as_they_do_alone(calls, host, engine):
-    made = record(*calls.command(host, 3), options=["--idle"] * (host == "python"))
+    made = record_watched(*calls.command(host, 3), options=["--idle"] * (host == "python"))
     assert made.stdout.splitlines() == (calls.round * 3).splitlines()
     assert made.info["rate_hz"] == 999
     if engine != "seccomp":
-        assert made.count("compute", options=["--measure", "cpu"]) > 30
+        assert made.count("compute", options=["--measure", "cpu"]) > less_excused(made, 30)
     elif host == "python":
-        assert made.count("<module>", options=["--measure", "cpu"]) > 30
+        assert made.count("<module>", options=["--measure", "cpu"]) > less_excused(made, 30)
     else:
-        assert made.info["unattributed"]["no safe pause"] > 0.03
+        assert made.info["unattributed"]["no safe pause"] > less_excused(made, 30) / 999
 
 
 @pytest.mark.engines("pause", only=True)
@@ -141,10 +142,13 @@ def test_system_calls_while_dumps_are_killed(calls):
 def test_the_agent_stops_nothing(calls):
     with looping(calls) as target:
         first = target.stdout.readline()
-        stackline("agent", "--dir", "history", "-p", target.pid, "-d", "1.5s")
+        with agent("--dir", "history", "--interval", "200ms", "-p", target.pid) as made:
+            first += "".join(target.stdout.readline() for _ in calls.round.splitlines() * 2)
+            made.await_intervals(1)
+            wait_for(lambda: Recorded("history").count("<module>") > 10)
+            assert made.stop() == 0
         target.stdin.close()
         calls.assert_undisturbed(first + target.stdout.read())
-    assert Recorded("history").count("<module>") > 10
 
 
 PRINTER = "line = 'x' * 1_000_000\nfor _ in range(200): print(line)"

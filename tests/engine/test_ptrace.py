@@ -17,7 +17,14 @@ from support.cli import STACKLINE, samples, stackline
 from support.python_runs import Run, possible_calls
 from support.record import WORKLOADS, Recorded, compile_c, function_of, record, recording, running
 from support.replay import sampled
-from support.scheduling import await_program, await_state, state_of, stop
+from support.scheduling import (
+    await_program,
+    await_state,
+    less_excused,
+    record_watched,
+    state_of,
+    stop,
+)
 
 with_native_frames = pytest.mark.engines("ptrace", "pause", only=True)
 with_python_frames = pytest.mark.engines("ptrace", "seccomp", "pause", only=True)
@@ -35,9 +42,9 @@ def undisturbed(tmp_path_factory):
 
 @with_stops
 def test_no_call_fails_with_eintr(undisturbed):
-    made = record(undisturbed, "wait", 1000, options=["-r", 10000])
+    made = record_watched(undisturbed, "wait", 1000, options=["-r", 10000])
     assert made.stdout == "0\n"
-    assert made.count("main") > 100
+    assert made.count("main") > less_excused(made, 100)
 
 
 @with_stops
@@ -148,10 +155,9 @@ def test_a_process_that_a_debugger_has():
 @with_python_frames
 @pytest.mark.parametrize("version", pythons.ALL)
 def test_every_python(version):
-    environment = os.environ | {"BUSY_SECONDS": "0.2"}
-    made = record(pythons.python(version), "-S", BUSY, env=environment)
+    made = record_watched(pythons.python(version), "-S", BUSY, env={"BUSY_SECONDS": "0.2"})
     spinning = Run(made.path, None).under("Busy.spin")
-    assert len(spinning) > max(100 - made.info["lost_samples"], 0)
+    assert len(spinning) > less_excused(made, 100)
     assert {(*s.python_names[:2], s.status) for s in spinning} == {
         ("<module>", "Busy.spin", "complete")
     }
@@ -159,10 +165,10 @@ def test_every_python(version):
 
 @pytest.mark.engines("seccomp", only=True)
 def test_without_perf_events_it_says_what_it_cannot_see(undisturbed):
-    made = record("sh", "-c", f"{undisturbed} pauses; true")
+    made = record_watched("sh", "-c", f"{undisturbed} pauses; true")
     assert made.stdout == "0 0\n"
     unseen = made.count("undisturbed", "[unattributed: no safe pause]")
-    assert max(360 - made.info["lost_samples"], 0) < unseen < 440
+    assert less_excused(made, 360) < unseen < 440
     assert made.info["samples"] == 0
     assert "--pause allows that" in made.stderr
     assert "hardly ran" not in made.stderr
@@ -176,8 +182,9 @@ def test_a_command_that_is_over_at_once_is_still_named():
 
 @with_python_frames
 def test_python_threads_and_children():
-    made = record("sh", "-c", f"{PYTHON} {WORKLOADS / 'guest_job.py'} 0.3; true")
-    assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 100
+    made = record_watched("sh", "-c", f"{PYTHON} {WORKLOADS / 'guest_job.py'} 0.3; true")
+    sorting = made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"])
+    assert sorting > less_excused(made, 100)
 
 
 PHASES = """
@@ -220,10 +227,11 @@ def test_what_a_stopped_recorder_has_missed_is_lost_and_counted():
 def test_no_stack_is_impossible_without_a_stop(version):
     """The chains change every microsecond."""
     command = pythons.python(version), WORKLOADS / "python_chains.py", 1.5, 0
-    made = record(*command, options=["--nonblocking", "-r", 2000])
+    made = record_watched(*command, options=["--nonblocking", "-r", 2000])
     stacks = made.stacks("--frames", "python", "--root", "none")
     chains = {stack: count for stack, count in stacks.items() if "turns" in map(function_of, stack)}
-    assert sum(chains.values()) > max(1500 - made.info["lost_samples"], 300)
+    assert sum(chains.values()) > max(less_excused(made, 1500), 300)
+    assert made.info["cpu_s"] > 0.95 * 1.5  # What was torn is counted.
     for stack in chains:
         names = [name for name in map(function_of, stack) if not name.startswith("[")]
         assert set(itertools.pairwise(names)) <= possible_calls(), names

@@ -35,6 +35,7 @@ def test_an_answer_over_loopback_is_its_senders(wakers, protocol, address):
 def test_a_timer_that_breaks_into_a_delivery_is_not_the_senders(wakers):
     made = record(wakers, "timers", "127.0.0.1", options=["--idle"])
     naps = [s for s in samples(made.path) if "nap" in s.stack and s.state == "sleeping"]
-    known = [sample.waker for sample in naps if sample.waker]  # A few wake-ups go unseen.
-    assert len(known) > 400
+    known = [sample.waker for sample in naps if sample.waker]
+    assert len(naps) > 400
+    assert len(known) >= len(naps) - 5  # Up to one wake-up in a thousand goes unseen.
     assert set(known) == {"interrupt"}

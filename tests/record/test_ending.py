@@ -174,8 +174,9 @@ print("interrupts:", len(seen))
 def test_an_attached_process_is_left_alone(family):
     with running(family, "one", 1, 60000) as target:
         stackline("record", "-p", target.pid, "-d", "300ms", "-o", "test.sl")
-        assert has_samples()
+        assert Recorded("test.sl").info["duration_s"] >= 0.3
         with recording("-p", target.pid) as recorder:
+            wait_for(has_samples)
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(60) == 0
         assert target.poll() is None

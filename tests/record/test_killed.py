@@ -15,7 +15,9 @@ from support.agents import agent
 from support.backends import received, server
 from support.cli import STACKLINE, folded, samples, stackline, stackline_json
 from support.flushes import Watch, reach, whole_chunks
-from support.record import Recorded, compile_c, record, recording, running, wait_for
+from support.record import Recorded, compile_c, recording, running, wait_for
+from support.replay import sampled
+from support.scheduling import await_state
 
 pytestmark = pytest.mark.slow
 
@@ -66,6 +68,7 @@ def assert_lifetimes_are_covered(path, count):
 def idle_threads(waits, count):
     with running(waits, "idle", count, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
+        await_state(target.pid, "S")
         yield target
 
 
@@ -83,11 +86,17 @@ def test_waits_that_have_not_ended_are_kept_and_written_only_once(waits):
 
 
 def test_a_wait_that_ends_is_one_wait_with_its_waker_whether_or_not_the_file_was_finished():
-    script = "import os, time\nr, w = os.pipe()\nif os.fork(): os.read(r, 1)\n"
-    script += "else: time.sleep(1.1); os.write(w, b'x')"
-    made = record("/usr/bin/python3", "-Sc", script, options=["--idle"])
+    script = "import os\nr, w = os.pipe()\nif os.fork(): os.read(r, 1)\n"
+    script += "else: os.read(0, 1); os.write(w, b'x')"
+
+    def long_reads(made):
+        found = samples(made.path)
+        reads = [s for s in found if s.state == "blocked on I/O" and s.weight > 0.5]
+        return [s for s in reads if s.pid == made.info["processes"][0]["pid"]]
+
+    made = sampled("--idle", "--", "/usr/bin/python3", "-Sc", script, until=long_reads)
     assert rows_of(PROVISIONAL, made.path) >= 1
-    [read] = [s for s in samples(made.path) if s.state == "blocked on I/O" and s.weight > 0.5]
+    [read] = long_reads(made)
     assert isinstance(read.waker, int)
 
     data = made.path.read_bytes()

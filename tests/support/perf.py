@@ -16,7 +16,8 @@ def command(*options, events=("cpu-clock",), cache=None):
     """The start of a `perf record` line. With `cache`, perf keeps its copies of files there."""
     where = ["--buildid-dir", Path(cache).resolve()] if cache else []
     chosen = [word for event in events for word in ("-e", event)]
-    flags = ["-q", "--no-bpf-event", *([] if cache else ["--no-buildid-cache"])]
+    # The rings hold a whole run, so that a late perf loses nothing.
+    flags = ["-q", "-m", "4M", "--no-bpf-event", *([] if cache else ["--no-buildid-cache"])]
     return [needs.tool("perf"), *where, "record", *flags, *chosen, *map(str, options)]
 
 

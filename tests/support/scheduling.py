@@ -162,10 +162,25 @@ def watch_to_its_end(recorder):
     return made
 
 
-def record_watched(*command, options=()):
+def record_watched(*command, options=(), env=None):
     """As record(), with `held_back_s`, and the workload's OwnTimes as `own`."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-    with recording(*options, "--", *command, env=ask_for_own_times(), **pipes) as recorder:
+    env = ask_for_own_times() | (env or {})
+    with recording(*options, "--", *command, env=env, **pipes) as recorder:
         made = watch_to_its_end(recorder)
     made.own = own_times()
     return made
+
+
+def excusable_losses(made):
+    """Only bpf takes samples without the recorder. Another engine may lose those of the time for
+    which that was kept waiting, on each CPU."""
+    if made.info["engine"] == "bpf":
+        return 0
+    return made.held_back_s * made.info["rate_hz"] * len(os.sched_getaffinity(0))
+
+
+def less_excused(made, count):
+    """That many samples, less those that a watched recording has counted as lost, and could not
+    help losing."""
+    return max(count - min(made.info["lost_samples"], excusable_losses(made)), 0)

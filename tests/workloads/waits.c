@@ -1,7 +1,10 @@
 // Threads that wait in known ways. Each wait prints "name seconds", as the thread itself timed it.
 // usage: waits kinds | mixed | idle THREADS
 #define _GNU_SOURCE
+#include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,12 +66,31 @@ FRAME void *spinner(void *unused)
     return NULL;
 }
 
+static bool others_sleep(void)
+{
+    glob_t files;
+    if (glob("/proc/self/task/*/stat", 0, NULL, &files))
+        exit(1);
+    int awake = 0;
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char text[64] = "";
+        int fd = open(files.gl_pathv[i], O_RDONLY);
+        awake += read(fd, text, sizeof(text) - 1) > 0 && !strstr(text, ") S ");
+        close(fd);
+    }
+    globfree(&files);
+    return awake == 1;
+}
+
 static void wait_in_each_way(void)
 {
     pthread_mutex_lock(&mutex);
-    pthread_t threads[] = { start(sleeper, "sleeper"), start(reader, "reader"),
-                            start(locker, "locker"),   start(spinner, "spinner"),
-                            start(spinner, "spinner"), start(spinner, "spinner") };
+    pthread_t threads[6] = { start(sleeper, "sleeper"), start(reader, "reader"),
+                             start(locker, "locker") };
+    while (!others_sleep())
+        usleep(1000);
+    for (int i = 3; i < 6; i++)
+        threads[i] = start(spinner, "spinner");
     usleep(600000);
     if (write(there[1], "", 1) != 1)
         exit(1);

@@ -3,6 +3,7 @@
 With the argument "forever", nothing ends the waits.
 """
 
+import contextlib
 import os
 import sys
 import threading
@@ -30,12 +31,22 @@ def timed(function):
     sys.stdout.write(f"{function.__name__} {time.monotonic() - start}\n")
 
 
+def others_sleep():
+    awake = 0
+    for tid in os.listdir("/proc/self/task"):
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{tid}/stat") as file:
+            awake += ") S " not in file.read()
+    return awake == 1
+
+
 lock.acquire()
 threads = [
     threading.Thread(target=timed, args=(f,), name=f.__name__) for f in (sleeper, reader, locker)
 ]
 for thread in threads:
     thread.start()
+while not others_sleep():
+    time.sleep(0.001)
 time.sleep(0.6)
 if sys.argv[1:]:
     print("ready", flush=True)
