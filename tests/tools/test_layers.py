@@ -9,7 +9,7 @@ import pytest
 from support.cli import BUILD, ROOT
 
 sys.path.append(str(ROOT / "tools"))
-import layers  # noqa: E402
+import layers
 
 TABLE = {
     "/lib": "",
