@@ -1,7 +1,7 @@
 """Writing and reading recordings of many zones, on one core, at two sizes.
 
-The zones are those of tests/recording/tool_zones.c: 16 events with long names, and lengths from 64 ns
-to 65 us. Equal times for a zone at both sizes show that a reader is linear.
+The zones are those of tests/recording/tool_zones.c: 16 events with long names, and lengths from
+64 ns to 65 us. Equal times for a zone at both sizes show that a reader is linear.
 """
 
 import os
