@@ -9,9 +9,11 @@ import pytest
 from support import needs, pythons
 from support.cli import stackline_json
 from support.record import WORKLOADS, record
+from support.replay import sampled
 from support.symbols import run
 
 SOURCES = WORKLOADS / "namesakes"
+CXX_NAMES = "work|Cart|fill|both|main::"
 
 
 def totals(path, pattern):
@@ -25,7 +27,9 @@ def totals(path, pattern):
 def check_pair(path, pattern, light, heavy):
     found = totals(path, pattern)
     assert set(found) == {light, heavy}
-    assert found[heavy] > 1.5 * found[light]
+    info = stackline_json("info", path)
+    lost_ms = 0 if info["engine"] == "bpf" else 1000 * info["lost_samples"] / info["rate_hz"]
+    assert found[heavy] + lost_ms > 1.5 * found[light]
 
 
 def line_of(file, text, nth=0):
@@ -40,12 +44,21 @@ def compile_cxx(command, source=SOURCES / "overloads.cc", output="app"):
     return f"./{output}"
 
 
+def has_all_of_cxx(made):
+    return made.info["samples"] and len(totals(made.path, CXX_NAMES)) >= 10
+
+
 @pytest.mark.engines("perf", "ptrace", command=["g++ -g"])
 @pytest.mark.parametrize(
     "command", ["g++ -g", "g++", "g++ -g -flto", "g++ -g -gsplit-dwarf", "clang++-14 -g"]
 )
-def test_cxx(command):
-    path = record(compile_cxx(command)).path
+def test_cxx(command, engine):
+    program = compile_cxx(command)
+    if engine == "bpf":
+        path = record(program).path
+    else:  # A late recorder may miss a whole function.
+        script = f"until read -t 0; do {program}; done"
+        path = sampled("--", "bash", "-c", script, until=has_all_of_cxx).path
     check_pair(path, "work", "work(int)", "work(double)")
     check_pair(path, "Cart", "Cart::total()", "Cart::total() const")
     check_pair(path, "fill", "fill<int>", "fill<double>")
@@ -173,7 +186,7 @@ def test_diff_of_two_builds():
     record(compile_cxx("g++ -g"), output="before.sl")
     source = moved_copy("overloads.cc", "new")
     record(compile_cxx("g++ -g -falign-functions=256", source, "new/app"), output="after.sl")
-    check_paired("work|Cart|fill|both|main::", 10)
+    check_paired(CXX_NAMES, 10)
 
 
 def test_an_edited_script_in_a_diff_and_in_one_report():

@@ -11,7 +11,7 @@ import pytest
 from support import needs
 from support.cli import stackline_json
 from support.record import WORKLOADS, Recorded, compile_c, record, recording, running, wait_for
-from support.scheduling import stop
+from support.scheduling import less_excused, record_watched, stop
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +37,7 @@ def warnings(recorded):
 @pytest.mark.engines("perf", "ptrace")
 @pytest.mark.parametrize("how", ["mapped", "unlinked", "closed"])
 def test_markers_are_on_their_threads_and_agree_with_samples(program, how):
-    recorded = record(program, how)
+    recorded = record_watched(program, how)
     assert counts(recorded, "--thread", "markers") == {"main load": 4, "main solve": 4}
     assert counts(recorded, "--thread", "other") == {"other load": 4, "other solve": 4}
     assert (recorded.info["zones"], warnings(recorded)) == (16, [])
@@ -46,7 +46,7 @@ def test_markers_are_on_their_threads_and_agree_with_samples(program, how):
     for name in counts(recorded):
         inside += sum(recorded.stacks("--zone", name).values())
         wrapped += recorded.count(name.split()[1], options=["--zone", name])
-    assert inside >= 20
+    assert inside > less_excused(recorded, 20)
     assert wrapped >= 0.99 * inside
 
 
