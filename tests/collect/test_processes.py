@@ -10,7 +10,7 @@ import pytest
 from support import engines, needs
 from support.cli import STACKLINE, samples
 from support.record import Recorded, compile_c, function_of, record, recording, running, wait_for
-from support.replay import sampled
+from support.replay import sampled, watch
 from support.scheduling import (
     collector_held,
     excusable_losses,
@@ -115,10 +115,11 @@ def test_no_native_stack_is_impossible(engine):
     # At the higher rate, a perf ring would hold only 13 ms of stack copies.
     # Nor can a tracer that shares its CPU stop a thread that often.
     rate = 999 if engine in ("perf", "pause") else 4999
-    command = "-r", rate, "--", compile_c("chains.c")
-    made = sampled(*command, until=lambda made: made.info["samples"] >= 10_000)
-    assert made.complete_share >= 0.999, made.broken_stacks()
-    assert engine != "bpf" or made.info["lost_samples"] == 0
+    with recording("-r", rate, "--", compile_c("chains.c"), stdin=PIPE) as recorder:
+        path = Path("test.sl")
+        assert watch(recorder, path, lambda: Recorded(path).info["samples"] >= 10_000)
+        made = watch_to_its_end(recorder)
+    assert_nothing_lost(made, complete=0.999)
     for stack in made.stacks("--frames", "all"):
         chain = [frame for frame in stack if frame.startswith("chain_")]
         assert len(set(chain)) <= 1 and len(chain) <= 30, stack
