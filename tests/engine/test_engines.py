@@ -12,7 +12,7 @@ from support import engines, needs
 from support.cli import BUILD, STACKLINE, stackline, stackline_json
 from support.guest import run_in_guest
 from support.python_runs import Run
-from support.record import WORKLOADS, Recorded, compile_c, record, running
+from support.record import WORKLOADS, Recorded, compile_c, running
 from support.scheduling import less_excused, record_watched
 
 PYTHON = "/usr/bin/python3"
