@@ -5,6 +5,12 @@
 
 enum { MANAGED_STEP_LIMIT = 8192 };
 
+// The verifier knows the settings, and so skips the code of a walker that is not wanted.
+walk_inline bool has_walker(u32 runtime)
+{
+    return settings.walkers >> runtime % 32 & 1;
+}
+
 walk_inline const struct runtime_config *config_of(const struct scratch *scratch,
                                                    struct shared_tables *tables)
 {
@@ -84,11 +90,13 @@ __noinline int send_spans(u32 cpu)
 
 // Defines NAME_walk_in_kernel(cpu) over the three functions of walk/managed.h. Each runtime has
 // functions of its own, so that the verifier checks them once, and a step costs no dispatch.
-#define KERNEL_WALKER(name)                                                                    \
+#define KERNEL_WALKER(name, id)                                                                \
     _Static_assert(sizeof(struct name##_walk) <= MANAGED_WALK_BYTES, "fits in a walk's room"); \
                                                                                                \
     __noinline int name##_send_code(u32 cpu)                                                   \
     {                                                                                          \
+        if (!has_walker(id))                                                                   \
+            return 0;                                                                          \
         struct scratch *scratch = scratch_of(cpu);                                             \
         struct shared_tables *tables = shared_tables();                                        \
         if (!scratch || !tables)                                                               \
@@ -117,6 +125,8 @@ __noinline int send_spans(u32 cpu)
                                                                                                \
     __noinline int name##_walk_in_kernel(u32 cpu)                                              \
     {                                                                                          \
+        if (!has_walker(id))                                                                   \
+            return 0;                                                                          \
         struct scratch *scratch = scratch_of(cpu);                                             \
         struct shared_tables *tables = shared_tables();                                        \
         if (!scratch || !tables)                                                               \
@@ -143,6 +153,8 @@ __noinline int walk_managed_stack(u32 cpu, u32 slot)
     loop->code_count = loop->is_done = 0;
     u16 first = scratch->sample.managed_count;
     u32 runtime = config_of(scratch, tables)->runtime;
+    if (!has_walker(runtime))
+        return 0;
     dispatch_walk(runtime, cpu);
 
     struct managed_outcome outcome = scratch->walk.common.outcome;

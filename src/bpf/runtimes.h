@@ -5,7 +5,7 @@
 #include "runtime/python/walk/step.h"
 #include "runtime/registry.h"
 
-KERNEL_WALKER(python)
+KERNEL_WALKER(python, RUNTIME_PYTHON)
 
 walk_inline void dispatch_walk(u32 runtime, u32 cpu)
 {

@@ -27,7 +27,8 @@ struct settings {
     u64 ring_stack_bytes; // Copy no stack when this much is, and so keep room for samples.
     u32 page_mask;        // The size of a page, less one.
     u32 period_ns;
-    u32 idle; // Time off the CPU is recorded too.
+    u32 idle;    // Time off the CPU is recorded too.
+    u32 walkers; // A bit for each runtime that is walked, by its id.
 };
 
 // Values of `directory` that are no place in the pool.

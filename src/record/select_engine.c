@@ -61,25 +61,29 @@ static bool hosts_runtime(u32 pid)
     return found;
 }
 
-// Only the default rate hangs on this, so for a command that has not started a guess will do.
-static bool looks_interpreted(const struct target *target)
+static u32 guess_runtimes(const struct target *target)
 {
-    if (target->kind == TARGET_PROCESS)
-        return hosts_runtime(target->pid);
     if (!target->arguments)
-        return false;
+        return 0;
     scoped(fd_close) int fd = open_command(target->arguments[0]);
     scoped(buffer_free) struct buffer start = { 0 };
     file_read_fd(fd, FIRST_LINE_LIMIT, &start);
     const char *line = buffer_text(&start);
-    return runtime_is_likely(target->arguments[0],
-                             (struct bytes){ (const u8 *)line, strcspn(line, "\n") });
+    return runtimes_likely(target->arguments[0],
+                           (struct bytes){ (const u8 *)line, strcspn(line, "\n") });
+}
+
+// Only the default rate hangs on this, so for a command that has not started a guess will do.
+static bool looks_interpreted(const struct source_options *options)
+{
+    const struct target *target = &options->target;
+    return target->kind == TARGET_PROCESS ? hosts_runtime(target->pid) : options->likely_runtimes;
 }
 
 static u32 default_rate_hz(enum engine engine, const struct source_options *options)
 {
-    bool preempts = engine == ENGINE_PTRACE || (engine == ENGINE_PERF && options->live_reading &&
-                                                looks_interpreted(&options->target));
+    bool preempts = engine == ENGINE_PTRACE ||
+                    (engine == ENGINE_PERF && options->live_reading && looks_interpreted(options));
     return preempts || options->target.kind == TARGET_SYSTEM ? LOW_RATE_HZ : FULL_RATE_HZ;
 }
 
@@ -113,6 +117,7 @@ static struct error *open_one(enum engine engine, struct source_options options,
 struct error *engine_open(enum engine engine, struct source_options options,
                           struct engine_choice *choice, struct source **out)
 {
+    options.likely_runtimes = guess_runtimes(&options.target);
     if (engine != ENGINE_AUTO)
         return open_one(engine, options, choice, out);
 

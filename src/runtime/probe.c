@@ -51,16 +51,17 @@ struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file 
     return runtime;
 }
 
-bool runtime_is_likely(const char *program, struct bytes first_line)
+u32 runtimes_likely(const char *program, struct bytes first_line)
 {
+    u32 likely = 0;
     bool is_script = first_line.size > 2 && !memcmp(first_line.data, "#!", 2);
     for (u32 id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
         const char *name = runtime_registry[id]->name;
         if (text_starts_with(text_base_name(program), name) ||
             (is_script && memmem(first_line.data, first_line.size, name, strlen(name))))
-            return true;
+            likely |= 1U << id;
     }
-    return false;
+    return likely;
 }
 
 const struct jit_compiler *jit_compiler_of(const char *path)

@@ -16,8 +16,8 @@ bool runtime_files_are_plumbing(const struct runtime_file *first, const char *sy
 struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file *elf, u64 bias,
                                const struct root *root);
 
-// A guess from a program's name, or from the #! line of a script.
-bool runtime_is_likely(const char *program, struct bytes first_line);
+// A guess from a program's name, or from the #! line of a script: a bit for each runtime's id.
+u32 runtimes_likely(const char *program, struct bytes first_line);
 
 // The one whose library that is, or NULL.
 const struct jit_compiler *jit_compiler_of(const char *path);

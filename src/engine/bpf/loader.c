@@ -11,16 +11,12 @@
 #include "engine/bpf/known_bad_kernels.h"
 #include "engine/bpf/off_cpu.h"
 #include "engine/explain_denial.h"
+#include "runtime/registry.h"
 
 #define OUTERMOST_PID_NAMESPACE 0xeffffffcU
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum { RING_LEAST_BYTES = 8 << 20, RING_BYTES_PER_CPU = 1 << 20, RING_MOST_BYTES = 128 << 20 };
-
-static void sampler_release(struct sampler_bpf **program)
-{
-    sampler_bpf__destroy(*program);
-}
 
 __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
                                                            const char *format, va_list args)
@@ -63,6 +59,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         .page_mask = (u32)getpagesize() - 1,
         .period_ns = (u32)(NS_PER_S / options->rate_hz),
         .idle = options->idle,
+        .walkers = RUNTIMES_ALWAYS_LOADED | options->likely_runtimes,
     };
     if (options->idle)
         bpf_off_cpu_enable(program);
@@ -84,35 +81,89 @@ static struct error *set_cgroup(struct sampler_bpf *program, const char *folder)
     return NULL;
 }
 
-struct error *bpf_load(const struct source_options *options, struct sampler_bpf **out)
-{
-    const struct target *target = &options->target;
-    struct error *err = kernel_check();
-    if (err)
-        return err;
+// A program that is open, and the file of the kernel's types that it will be relocated by.
+struct opened {
+    struct sampler_bpf *program;
+    int types_fd;
+};
 
+static void opened_close(struct opened *opened)
+{
+    sampler_bpf__destroy(opened->program);
+    fd_close(&opened->types_fd);
+}
+
+static struct error *open_program(struct opened *out)
+{
     // Level 4 adds the verifier's statistics to the log.
     bool logging = getenv("STACKLINE_BPF_LOG") != NULL;
     libbpf_set_print(logging ? print_log : NULL);
-    scoped(fd_close) int types_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    out->types_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
     scoped(memory_free) char *types_path =
-        types_fd < 0 ? NULL : text_format("/proc/self/fd/%d", types_fd);
+        out->types_fd < 0 ? NULL : text_format("/proc/self/fd/%d", out->types_fd);
     LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? 4 : 0,
                 .btf_custom_path = types_path);
-    scoped(sampler_release) struct sampler_bpf *program = sampler_bpf__open_opts(&opening);
-    if (!program)
-        return error_from_errno("cannot open the embedded BPF program");
+    out->program = sampler_bpf__open_opts(&opening);
+    return out->program ? NULL : error_from_errno("cannot open the embedded BPF program");
+}
 
-    err = configure(program, options);
+static struct error *load_program(struct opened *opened)
+{
+    if (opened->types_fd >= 0)
+        btf_trim_narrow(opened->types_fd, bpf_object__btf(opened->program->obj));
+    int code = -sampler_bpf__load(opened->program);
+    return code ? explain_refusal(code) : NULL;
+}
+
+struct error *bpf_load(const struct source_options *options, struct sampler_bpf **out)
+{
+    scoped(opened_close) struct opened opened = { .types_fd = -1 };
+    struct error *err = kernel_check();
+    if (!err)
+        err = open_program(&opened);
+    if (!err)
+        err = configure(opened.program, options);
+    if (!err)
+        err = load_program(&opened);
+    if (!err && options->target.kind == TARGET_CGROUP)
+        err = set_cgroup(opened.program, options->target.cgroup);
+    if (!err)
+        *out = take(opened.program);
+    return err;
+}
+
+// All but the sections of global variables, of which the programs that walk use only the settings.
+static struct error *share_maps(struct sampler_bpf *program, const struct sampler_bpf *first)
+{
+    struct bpf_map *map;
+    bpf_object__for_each_map(map, program->obj)
+    {
+        if (!bpf_map__is_internal(map) &&
+            bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(first->obj, bpf_map__name(map))))
+            return error_from_errno("cannot share the BPF map %s", bpf_map__name(map));
+    }
+    return NULL;
+}
+
+struct error *bpf_load_walkers(const struct sampler_bpf *first, u32 walkers,
+                               struct sampler_bpf **out)
+{
+    scoped(opened_close) struct opened opened = { .types_fd = -1 };
+    struct error *err = open_program(&opened);
     if (err)
         return err;
-    if (types_path)
-        btf_trim_narrow(types_fd, bpf_object__btf(program->obj));
-    int code = -sampler_bpf__load(program);
-    if (code)
-        return explain_refusal(code);
-    err = target->kind == TARGET_CGROUP ? set_cgroup(program, target->cgroup) : NULL;
+    struct sampler_bpf *program = opened.program;
+    program->rodata->settings = first->rodata->settings;
+    program->rodata->settings.walkers = walkers;
+    struct bpf_program *each;
+    bpf_object__for_each_program(each, program->obj)
+        bpf_program__set_autoload(each, each == program->progs.on_tick);
+    bpf_program__set_autoload(program->progs.on_resume, first->rodata->settings.idle);
+
+    err = share_maps(program, first);
     if (!err)
-        *out = take(program);
+        err = load_program(&opened);
+    if (!err)
+        *out = take(opened.program);
     return err;
 }

@@ -43,6 +43,8 @@ struct bpf_source {
     struct collector *collector;
 
     struct sampler_bpf *program;
+    struct sampler_bpf *reloaded; // NULL, or what walks stacks in its place.
+    u32 walkers;                  // Those that have been loaded, or have failed to be.
     struct shared_tables *shared;
     struct ring_buffer *ring;
     struct bpf_ticks ticks;
@@ -152,6 +154,42 @@ static void report_losses(struct bpf_source *bpf)
     collector_note_gap(bpf->collector, UNATTRIBUTED_THROTTLED, skipped_ns);
 }
 
+static int tick_program_fd(const struct bpf_source *bpf)
+{
+    return bpf_program__fd((bpf->reloaded ? bpf->reloaded : bpf->program)->progs.on_tick);
+}
+
+// The new on_resume is attached before the old one goes. Only the first to run takes the stack.
+static struct error *load_walkers(struct bpf_source *bpf)
+{
+    struct sampler_bpf *program;
+    struct error *err = bpf_load_walkers(bpf->program, bpf->walkers, &program);
+    if (err)
+        return err;
+    if (sampler_bpf__attach(program) < 0) {
+        err = error_from_errno("cannot attach to the scheduler's tracepoints");
+        sampler_bpf__destroy(program);
+        return err;
+    }
+    bpf_link__destroy(take(bpf->program->links.on_resume));
+    sampler_bpf__destroy(bpf->reloaded);
+    bpf->reloaded = program;
+    return bpf_ticks_set_program(&bpf->ticks, tick_program_fd(bpf));
+}
+
+static void load_missing_walkers(struct bpf_source *bpf)
+{
+    if (!(bpf->tables.runtimes & ~bpf->walkers) || bpf->stopped_ns)
+        return;
+    bpf->walkers |= bpf->tables.runtimes;
+    struct error *err = load_walkers(bpf);
+    if (!err)
+        return;
+    err = error_wrap(err, "cannot load the walker of a runtime");
+    collector_note(bpf->collector, err->message);
+    error_free(err);
+}
+
 static void drain_rings(struct bpf_source *bpf)
 {
     for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
@@ -160,6 +198,7 @@ static void drain_rings(struct bpf_source *bpf)
         bpf->round_records = bpf->round_copies = 0;
         bool emptied = ring_buffer__consume(bpf->ring) >= 0;
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
+        load_missing_walkers(bpf);
         report_losses(bpf);
         if (emptied) {
             collector_advance(bpf->collector, bpf->stopped_ns ? bpf->stopped_ns : complete_ns);
@@ -225,8 +264,8 @@ static struct error *start_ticks(struct bpf_source *bpf)
     u64 period_ns = NS_PER_S / bpf->options.rate_hz;
     collector_open_ledger(bpf->collector,
                           (struct ledger_options){ .period_ns = period_ns, .tick_ns = period_ns });
-    return bpf_ticks_start(&bpf->ticks, bpf->shared, bpf_program__fd(bpf->program->progs.on_tick),
-                           bpf->options.rate_hz, &bpf->band.online);
+    return bpf_ticks_start(&bpf->ticks, bpf->shared, tick_program_fd(bpf), bpf->options.rate_hz,
+                           &bpf->band.online);
 }
 
 static bool name_kernel_address(void *context, u64 address, struct kernel_symbol *out)
@@ -255,6 +294,7 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
     bpf->collector = collector;
+    bpf->walkers = bpf->program->rodata->settings.walkers;
     collector_name_kernel_with(collector, (struct kernel_namer){ name_kernel_address, bpf });
     kernel_tables_init(&bpf->tables, bpf->shared, bpf_map__fd(bpf->program->maps.processes),
                        collector);
@@ -297,6 +337,7 @@ static void bpf_close(struct source *source)
     ring_buffer__free(bpf->ring);
     if (bpf->shared)
         munmap(bpf->shared, sizeof(*bpf->shared));
+    sampler_bpf__destroy(bpf->reloaded);
     sampler_bpf__destroy(bpf->program);
     free(bpf);
 }

@@ -84,6 +84,20 @@ struct error *bpf_ticks_add_cpu(struct bpf_ticks *ticks, u32 cpu)
     return err;
 }
 
+// A clock's program cannot be changed, so each is opened anew.
+struct error *bpf_ticks_set_program(struct bpf_ticks *ticks, int program_fd)
+{
+    if (!ticks->shared)
+        return NULL;
+    pthread_mutex_lock(&ticks->lock);
+    ticks->program_fd = program_fd;
+    struct error *err = NULL;
+    for (u32 cpu = 0; !err && cpu < ticks->fds.count; cpu++)
+        err = ticks->fds.items[cpu] < 0 ? NULL : open_clock(ticks, cpu);
+    pthread_mutex_unlock(&ticks->lock);
+    return err;
+}
+
 struct error *bpf_ticks_start(struct bpf_ticks *ticks, struct shared_tables *shared, int program_fd,
                               u32 rate_hz, const u32_vector *cpus)
 {

@@ -36,4 +36,7 @@ must_use struct error *bpf_ticks_start(struct bpf_ticks *ticks, struct shared_ta
 // For a CPU that has come online since, also if it was before.
 must_use struct error *bpf_ticks_add_cpu(struct bpf_ticks *ticks, u32 cpu);
 
+// Has the clocks run another program from now on. It does nothing while they are stopped.
+must_use struct error *bpf_ticks_set_program(struct bpf_ticks *ticks, int program_fd);
+
 void bpf_ticks_stop(struct bpf_ticks *ticks);
