@@ -163,16 +163,17 @@ static void place_native(struct merge *merge, size_t index)
         vector_push(&merge->out->frames, (struct merged_frame){ MERGED_COLLECTOR, 0, 0 });
 }
 
-static bool reaches_stack_top(const struct merge *merge)
+// Whether that native frame is the one at which the runtime says that the stack begins. Any beyond
+// it are left out even if the walk has them, since not every engine's copy of the stack reaches
+// them: the frame may hold a whole stack of the interpreter's.
+static bool is_stack_top(const struct merge *merge, size_t index)
 {
-    const struct merge_input *stacks = merge->stacks;
-    if (stacks->native_whole || !stacks->native_count ||
-        merge->entry_count == merge->out->entries.count)
+    if (merge->entry_count == merge->out->entries.count)
         return false;
-    size_t last = stacks->native_count - 1;
-    return is_interpreter(merge, last) &&
-           vector_last(&merge->out->entries).anchor - stacks->native[last].sp <=
-               MAX_ROOT_FRAME_SIZE;
+    const struct native_frame *frame = &merge->stacks->native[index];
+    u64 top = vector_last(&merge->out->entries).anchor;
+    return top - frame->sp <= MAX_ROOT_FRAME_SIZE && is_interpreter(merge, index) &&
+           (index + 1 == merge->stacks->native_count || frame[1].sp > top);
 }
 
 // A fiber's stack begins with the switching library's call into the interpreter. What lies above
@@ -183,10 +184,10 @@ static size_t find_own_root(const struct merge *merge, size_t *eval_count)
     for (size_t i = 0; i < merge->stacks->native_count; i++) {
         if (is_eval(merge, i))
             ++*eval_count;
-        else if (*eval_count && switches_stacks(merge, i))
+        else if ((*eval_count && switches_stacks(merge, i)) || is_stack_top(merge, i))
             return i + 1;
     }
-    return reaches_stack_top(merge) ? merge->stacks->native_count : 0;
+    return 0;
 }
 
 // Whether the innermost eval frame, at `index`, has no entry.

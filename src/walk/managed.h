@@ -47,7 +47,8 @@ enum managed_kind {
     // outside that function's native frame, or stays with its entry if a tail call has left none.
     MANAGED_NATIVE_BODY,
     // Only as the last. The frames since the last entry were called from native code. `id` is where
-    // the native stack begins: a fiber's has no root that a native walk would know.
+    // the native stack begins: a fiber's has no root that a native walk would know, and a thread's
+    // root may lie beyond any copy.
     MANAGED_STACK_TOP,
     // Only as the first. The thread is in the garbage collector, whose functions cannot be told.
     // Its frame goes just inside the runtime's innermost native frame.

@@ -47,7 +47,7 @@ static struct managed_frame managed_frame_of(char letter, u64 top)
     }
 }
 
-enum native_end { WHOLE, BROKEN, AT_TOP };
+enum native_end { WHOLE, BROKEN, AT_TOP, PAST_TOP };
 
 // In `expected`, a space comes before the frames that lie beyond the end of the native walk.
 static void check(const char *native, enum native_end end, const char *managed,
@@ -60,10 +60,12 @@ static void check(const char *native, enum native_end end, const char *managed,
     size_t count = strlen(native);
     for (size_t i = 0; i < count; i++)
         natives[i] = (struct native_frame){ function_named(native[i]) + 8, (i + 1) * FRAME_SIZE };
+    size_t top_frame = end == PAST_TOP ? count - 1 : count + (end != AT_TOP);
     for (size_t i = 0; managed[i]; i++)
-        frames[i] = managed_frame_of(managed[i], (count + (end != AT_TOP)) * FRAME_SIZE + 16);
+        frames[i] = managed_frame_of(managed[i], top_frame * FRAME_SIZE + 16);
 
-    struct merge_input input = { natives, count, end == WHOLE, .function_at = function_at };
+    struct merge_input input = { natives, count, end == WHOLE || end == PAST_TOP,
+                                 .function_at = function_at };
     struct managed_outcome outcome = { .frame_count = (u16)strlen(managed) };
     struct interleaving out = { 0 };
     assert_int_equal(interleave_frames(&runtime, &input, frames, outcome, &out), result);
@@ -119,6 +121,7 @@ static void frames_may_have_no_eval_frame(void **state)
 static void a_fiber_ends_at_the_top_of_its_stack(void **state)
 {
     check("iEii", AT_TOP, "a|$", MERGE_OWN_ROOT, "iEaii");
+    check("iEii4", PAST_TOP, "a|$", MERGE_OWN_ROOT, "iEaii");
     check("iEii", BROKEN, "a|$", MERGE_OK, "iEaii");
     check("iEi4", AT_TOP, "a|$", MERGE_OK, "iEai4");
 }
