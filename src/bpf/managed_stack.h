@@ -2,13 +2,16 @@
 #pragma once
 
 #include "bpf/copy.h"
+#include "runtime/registry.h"
 
 enum { MANAGED_STEP_LIMIT = 8192 };
 
-// The verifier knows the settings, and so skips the code of a walker that is not wanted.
+// The compiler drops the code of a walker that the build lacks, and the verifier that of one which
+// the settings turn off.
 walk_inline bool has_walker(u32 runtime)
 {
-    return settings.walkers >> runtime % 32 & 1;
+    u32 bit = 1U << runtime % 32;
+    return COMPILED_WALKERS & bit && settings.walkers & bit;
 }
 
 walk_inline const struct runtime_config *config_of(const struct scratch *scratch,

@@ -9,7 +9,7 @@ enum runtime_id {
 
 // The kernel program starts with the walkers of these. Any other would slow the start of every
 // recording, and is loaded when it is expected or met.
-enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON };
+enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON, RUNTIMES_ALL = (1 << RUNTIME_COUNT) - 1 };
 
 // By id. The first is NULL.
 extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];
