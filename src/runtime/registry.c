@@ -2,9 +2,11 @@
 
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/python/python.h"
+#include "runtime/ruby/ruby.h"
 
 const struct runtime_ops *const runtime_registry[RUNTIME_COUNT] = {
     [RUNTIME_PYTHON] = &python_runtime,
+    [RUNTIME_RUBY] = &ruby_runtime,
 };
 
 const struct jit_compiler *const jit_compiler_registry[] = { &hotspot_compiler, NULL };

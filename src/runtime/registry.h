@@ -4,6 +4,7 @@
 enum runtime_id {
     RUNTIME_NONE,
     RUNTIME_PYTHON,
+    RUNTIME_RUBY,
     RUNTIME_COUNT,
 };
 

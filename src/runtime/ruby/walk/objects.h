@@ -1,0 +1,158 @@
+// Reading Ruby's objects, and the hashes that tell one from a later one at its address.
+//
+// Each object starts with flags that give its type. The collector changes them when it frees or
+// moves the object, so a pointer that has gone stale leads to no object of the wanted type.
+#pragma once
+
+#include "runtime/ruby/walk/types.h"
+#include "walk/port.h"
+
+enum { RUBY_OBJECT_SIZE = 40 };
+
+// The start of one of the target's structs. The layout's offsets have 8 bits, so none lies outside.
+union ruby_copy {
+    u64 words[32];
+    u32 halves[64];
+};
+
+walk_inline u64 ruby_word(const union ruby_copy *copy, u8 offset)
+{
+    return copy->words[offset >> 3];
+}
+
+walk_inline u32 ruby_half(const union ruby_copy *copy, u8 offset)
+{
+    return copy->halves[offset >> 2];
+}
+
+// The VM's internal objects have one type, and their kind in further bits.
+enum ruby_type {
+    RUBY_CLASS = 2,
+    RUBY_MODULE = 3,
+    RUBY_STRING = 5,
+    RUBY_ARRAY = 7,
+    RUBY_INTERNAL = 0x1a,
+    RUBY_SPECIAL_VARIABLES = RUBY_INTERNAL | 2 << 12,
+    RUBY_METHOD_ENTRY = RUBY_INTERNAL | 6 << 12,
+    RUBY_ISEQ = RUBY_INTERNAL | 7 << 12,
+};
+
+enum {
+    RUBY_SINGLETON = 1 << 12,
+    RUBY_STRING_ON_HEAP = 1 << 13,
+    RUBY_STRING_STATIC = 1 << 30, // Its bytes are a literal of C, like those of "<main>".
+    RUBY_ARRAY_EMBEDDED = 1 << 13,
+    RUBY_EMBEDDED_DATA = 16, // Where a short string or array has its contents.
+};
+
+// Returns its enum ruby_type, or 0 if `value` is no object or cannot be read.
+walk_inline u32 ruby_object_read(struct walk_port *port, u64 value, union ruby_copy *out)
+{
+    // Integers, nil and the like are values that no object has as its address.
+    if (value & 7 || value <= 8 || !port_read(port, value, out, RUBY_OBJECT_SIZE))
+        return 0;
+    u32 flags = out->halves[0];
+    return flags & ((flags & 0x1f) == RUBY_INTERNAL ? 0xf01f : 0x1f);
+}
+
+walk_inline bool ruby_type_is_class(u32 type)
+{
+    return type == RUBY_CLASS || type == RUBY_MODULE;
+}
+
+walk_inline struct code_span ruby_string_text(u64 address, const union ruby_copy *string)
+{
+    if (string->words[0] & RUBY_STRING_ON_HEAP)
+        return (struct code_span){ string->words[3], string->words[2] };
+    return (struct code_span){ address + RUBY_EMBEDDED_DATA, string->words[0] >> 14 & 31 };
+}
+
+// The address of an item, or 0 if the array is too short.
+walk_inline u64 ruby_array_item(u64 address, const union ruby_copy *array, u64 index)
+{
+    if (array->words[0] & RUBY_ARRAY_EMBEDDED)
+        return index < (array->words[0] >> 15 & 3) ? address + RUBY_EMBEDDED_DATA + 8 * index : 0;
+    return index < array->words[2] ? array->words[4] + 8 * index : 0;
+}
+
+enum { RUBY_HASHED_WORDS = 8 };
+
+// Of its length and its last bytes. 0 if it is no string. `room` is overwritten.
+walk_inline u64 ruby_string_hash(struct walk_port *port, u64 address, union ruby_copy *room)
+{
+    if (ruby_object_read(port, address, room) != RUBY_STRING)
+        return 0;
+    struct code_span text = ruby_string_text(address, room);
+    if (!(room->words[0] & RUBY_STRING_ON_HEAP)) {
+        u64 hash = hash_word(hash_word(text.size, room->words[2]), room->words[3]);
+        return hash_word(hash, room->words[4]) | 1;
+    }
+    // Such bytes never change. A forked child lacks their page until it has used it.
+    if (room->words[0] & RUBY_STRING_STATIC)
+        return hash_word(text.size, text.address) | 1;
+    for (u32 i = 0; i < RUBY_HASHED_WORDS; i++)
+        room->words[i] = 0;
+    u8 size = text.size < 8 * RUBY_HASHED_WORDS ? (u8)text.size : 8 * RUBY_HASHED_WORDS;
+    if (!port_read(port, text.address + text.size - size, room, size))
+        return 0;
+    u64 hash = text.size;
+    for (u32 i = 0; i < RUBY_HASHED_WORDS; i++)
+        hash = hash_word(hash, room->words[i]);
+    return hash | 1;
+}
+
+// An iseq's path is a string, or a pair of the path as given and the real one, which code from
+// eval lacks. This is the best string of them. `room` is overwritten.
+walk_inline u64 ruby_path_string(struct walk_port *port, u64 path, union ruby_copy *room)
+{
+    if (ruby_object_read(port, path, room) != RUBY_ARRAY)
+        return path;
+    return room->words[3] > 8 ? room->words[3] : room->words[2];
+}
+
+// Room for the work of a hash. The caller zeroes `path` whenever the target may have run.
+struct ruby_iseq_reader {
+    union ruby_copy body, object;
+    u64 path, path_hash; // Most frames have the path of the one before.
+};
+
+// Leaves its body in the reader. 0 if there is no whole iseq at that address.
+//
+// An iseq has no serial number, and its addresses are reused at once, those of its strings too. So
+// only their content tells it from its successor.
+walk_inline u64 ruby_iseq_hash(struct ruby_iseq_reader *reader, struct walk_port *port,
+                               const struct ruby_layout *layout, u64 address)
+{
+    const union ruby_copy *body = &reader->body;
+    if (ruby_object_read(port, address, &reader->object) != RUBY_ISEQ ||
+        !port_read(port, ruby_word(&reader->object, layout->iseq_body), &reader->body,
+                   layout->body_size))
+        return 0;
+    u64 path = ruby_word(body, layout->body_path);
+    if (!path || path != reader->path) {
+        reader->path = path;
+        reader->path_hash =
+            ruby_string_hash(port, ruby_path_string(port, path, &reader->object), &reader->object);
+    }
+    u64 hash = ruby_string_hash(port, ruby_word(body, layout->body_label), &reader->object);
+    if (!hash || !reader->path_hash)
+        return 0;
+    hash = hash_word(hash, reader->path_hash);
+    hash = hash_word(hash, ruby_word(body, layout->body_code));
+    hash = hash_word(hash, ruby_word(body, layout->body_lines));
+    hash = hash_word(hash, ruby_word(body, layout->body_ranks));
+    hash = hash_word(hash, ruby_half(body, layout->body_length));
+    hash = hash_word(hash, ruby_half(body, layout->body_line_count));
+    hash = hash_word(hash, ruby_word(body, layout->body_first_line));
+    hash = hash_word(hash, ruby_half(body, layout->body_last_line));
+    return hash_word(hash, ruby_half(body, layout->body_column)) | 1;
+}
+
+// No two classes ever have the same serial number. 0 if it is no class or module.
+walk_inline u64 ruby_class_hash(struct walk_port *port, const struct ruby_layout *layout,
+                                u64 address, union ruby_copy *room)
+{
+    if (!ruby_type_is_class(ruby_object_read(port, address, room)))
+        return 0;
+    return ruby_word(room, layout->class_serial) << 1 | 1;
+}

@@ -1,0 +1,123 @@
+// The steps that find a thread's execution context, which is that of the fiber that it runs.
+//
+// They look for its pthread id in the VM's lists. With a hint that takes fewer reads than the way
+// to the thread-local ruby_current_ec, and it needs no symbol for that, nor any register.
+#pragma once
+
+#include "arch/tls.h"
+#include "runtime/ruby/walk/state.h"
+
+// How the thread in `walk->copy` is known to be the wanted one. Its tid is stale after a fork.
+walk_inline enum managed_found ruby_thread_match(const struct ruby_walk *walk,
+                                                 const struct ruby_layout *layout)
+{
+    const struct managed_thread *thread = &walk->thread;
+    if (!thread->thread_pointer)
+        return ruby_half(&walk->copy, layout->thread_tid) == thread->tid ? FOUND_BY_TID
+                                                                         : FOUND_NONE;
+    u64 pthread_id = ruby_word(&walk->copy, layout->thread_pthread_id);
+    return thread_pointer_matches(thread->thread_pointer, pthread_id) ? FOUND_BY_THREAD_POINTER
+                                                                      : FOUND_NONE;
+}
+
+walk_inline void ruby_thread_try(struct ruby_walk *walk, const struct ruby_layout *layout,
+                                 u64 address)
+{
+    walk->base.outcome.found = ruby_thread_match(walk, layout);
+    if (!walk->base.outcome.found)
+        return;
+    walk->base.hint = address;
+    walk->ractor = ruby_word(&walk->copy, layout->thread_ractor);
+    walk->context = ruby_word(&walk->copy, layout->thread_context);
+    walk->phase = RUBY_PHASE_CONTEXT;
+}
+
+// Freed memory keeps its contents, and a pthread serves one Ruby thread after another. So a hint
+// counts only while its ring still leads to it.
+walk_inline void ruby_step_hint(struct ruby_walk *walk, struct walk_port *port,
+                                const struct ruby_layout *layout)
+{
+    u64 hint = walk->thread.hint;
+    walk->phase = RUBY_PHASE_RACTOR;
+    if (hint && port_read(port, hint, &walk->copy, layout->thread_size) &&
+        ruby_half(&walk->copy, layout->thread_tid) == walk->thread.tid &&
+        ruby_read_word(walk, port, walk->copy.words[1]) == hint)
+        ruby_thread_try(walk, layout, hint);
+}
+
+walk_inline void ruby_step_ractor(struct ruby_walk *walk, struct walk_port *port,
+                                  const struct ruby_layout *layout)
+{
+    walk->ractor_link = ruby_read_word(walk, port, walk->ractor_link);
+    if (!walk->ractor_link || walk->ractor_link == walk->vm + layout->vm_ractors) {
+        walk->phase = RUBY_PHASE_DONE;
+        return;
+    }
+    walk->ring_head = walk->ractor_link - layout->ractor_link + layout->ractor_threads;
+    walk->ring_link = ruby_read_word(walk, port, walk->ring_head);
+    walk->phase = RUBY_PHASE_THREAD;
+}
+
+// Returns the thread that it has read into `walk->copy`, or 0.
+walk_inline u64 ruby_next_thread(struct ruby_walk *walk, struct walk_port *port,
+                                 const struct ruby_layout *layout)
+{
+    u64 address = walk->ring_link;
+    if (address == walk->ring_head || !port_read(port, address, &walk->copy, layout->thread_size)) {
+        walk->phase = RUBY_PHASE_RACTOR;
+        return 0;
+    }
+    walk->ring_link = walk->copy.words[0];
+    return address;
+}
+
+walk_inline void ruby_step_thread(struct ruby_walk *walk, struct walk_port *port,
+                                  const struct ruby_layout *layout)
+{
+    u64 address = ruby_next_thread(walk, port, layout);
+    if (address)
+        ruby_thread_try(walk, layout, address);
+}
+
+// The collector runs in the thread that has its ractor's lock, and with several ractors the VM's.
+walk_inline bool ruby_thread_collects(struct ruby_walk *walk, struct walk_port *port,
+                                      const struct ruby_layout *layout)
+{
+    if (!walk->is_collecting ||
+        ruby_read_word(walk, port, walk->ractor + layout->ractor_gvl_owner) != walk->base.hint)
+        return false;
+    u64 locker = ruby_read_word(walk, port, walk->vm + layout->vm_lock_owner);
+    return !locker || locker == walk->ractor;
+}
+
+walk_inline enum managed_step ruby_step_context(struct ruby_walk *walk, struct walk_port *port,
+                                                const struct ruby_layout *layout,
+                                                struct managed_frame *out)
+{
+    const union ruby_copy *context = &walk->copy;
+    if (!port_read(port, walk->context, &walk->copy, layout->context_size))
+        return ruby_give_up(walk);
+    u64 stack = ruby_word(context, layout->context_stack);
+    walk->frames_end = stack + 8 * ruby_word(context, layout->context_stack_words);
+    walk->first_frame = walk->frame = ruby_word(context, layout->context_frame);
+    if (!stack)
+        walk->frames_end = walk->frame; // The thread is starting or ending.
+    else if (walk->frame < stack || walk->frame > walk->frames_end)
+        return ruby_give_up(walk);
+
+    // A switch of fibers changes the context before the native stack. Of a thread's own stack Ruby
+    // leaves a fifth out of the size.
+    u64 size = ruby_word(context, layout->context_native_size);
+    u64 sp = walk->thread.stack_pointer;
+    walk->native_top = ruby_word(context, layout->context_native_top);
+    walk->is_on_its_stack = !sp || walk->native_top - sp <= size + size / 4;
+
+    u64 heap = ruby_read_word(walk, port, walk->vm + layout->vm_heap);
+    u64 bit = layout->heap_collecting_bit;
+    walk->is_collecting = ruby_read_word(walk, port, heap + bit / 64 * 8) >> bit % 64 & 1;
+    walk->phase = RUBY_PHASE_FRAME;
+    if (!ruby_thread_collects(walk, port, layout))
+        return STEP_AGAIN;
+    *out = (struct managed_frame){ .kind = MANAGED_COLLECTOR };
+    return STEP_FRAME;
+}
