@@ -74,20 +74,16 @@ walk_inline enum kept_frame keep_frame(struct scratch *scratch, struct shared_ta
     return KEPT_NEW_CODE;
 }
 
-static long send_span(u32 index, u32 *cpu)
-{
-    struct scratch *scratch = scratch_of(*cpu);
-    if (!scratch || !scratch->spans.count)
-        return 1;
-    const struct code_span *span = &scratch->spans.items[--scratch->spans.count % CODE_SPAN_LIMIT];
-    copy_range(*cpu, span->address, span->size);
-    return 0;
-}
-
 // By the time that user space could look for itself, the code or the whole process may be gone.
-__noinline int send_spans(u32 cpu)
+// Inlined and without bpf_loop: Linux 6.12 allows 8 frames, and the copy's loop is the eighth.
+walk_inline int send_spans(u32 cpu)
 {
-    bpf_loop(CODE_SPAN_LIMIT, send_span, &cpu, 0);
+    struct scratch *scratch = scratch_of(cpu);
+    for (u32 i = 0; i < CODE_SPAN_LIMIT && scratch && scratch->spans.count; i++) {
+        const struct code_span *span =
+            &scratch->spans.items[--scratch->spans.count % CODE_SPAN_LIMIT];
+        copy_range(cpu, span->address, span->size);
+    }
     return 0;
 }
 
