@@ -84,13 +84,18 @@ static void find_awaited(struct look *look, const struct python_heap *heap, u32 
     for (u32 i = task->frame_count < 2 ? 0 : task->frame_count - 2; i < task->frame_count; i++)
         add_argument(look, heap, &look->frames.items[task->first_frame + i], &futures);
 
+    // Futures that hold each other would otherwise take the steps that the other tasks need.
+    scoped(map_free) struct map opened = map_of(u64, bool);
     out->count = 0;
     for (size_t i = 0, level = 0; level < MAX_NESTED_FUTURES; level++) {
         for (size_t end = futures.count; i < end && look_spend(&look->steps_left, 1); i++) {
             const u32 *found = map_find(&look->indexes, &futures.items[i]);
+            bool is_new = true;
             if (found)
                 vector_push(out, *found);
-            else
+            else if (level)
+                map_insert(&opened, &futures.items[i], &is_new);
+            if (!found && is_new)
                 add_inner_futures(look, heap, futures.items[i], &futures);
         }
     }
