@@ -10,7 +10,8 @@ from support import gdb, pythons
 from support.cli import samples
 from support.dumps import by_name, dump, eventually, names, running, settle
 from support.readers import go
-from support.record import WORKLOADS, compile_c, record
+from support.record import WORKLOADS, compile_c
+from support.replay import sampled
 
 OF_VARIABLE_SIZE = {"after_alloca", "maybe_alloca"}
 FLAGS = "-fno-omit-frame-pointer", "-fstack-clash-protection"
@@ -61,11 +62,15 @@ def test_each_shape_of_frame_agrees_with_gdb(compiler, level):
 @pytest.mark.engines("perf", only=True)
 def test_polled_waits():
     program = compile_c("blocked_frames.cc", *FLAGS, compiler="g++")
-    record(program, options=["--idle"], env=os.environ | {"BRIEFLY": "1"})
-    waits = [s for s in samples("test.sl", "--measure", "wall") if s.stack[-1] == "syscall"]
-    whole = {s.stack[s.stack.index("start") + 1] for s in waits if s.status == "complete"}
-    assert whole >= {"plain", "large", "cases", "split_off", "catcher", "signalled"}
-    assert "after_alloca" not in whole
+
+    def whole(path, _):
+        waits = [s for s in samples(path, "--measure", "wall") if s.status == "complete"]
+        stacks = [s.stack for s in waits if "start" in s.stack and s.stack[-1] == "syscall"]
+        return {stack[stack.index("start") + 1] for stack in stacks}
+
+    shapes = {"plain", "large", "cases", "split_off", "catcher", "signalled"}
+    found = sampled("--idle", "--", program, read=whole, until=shapes.issubset, terminate=True)
+    assert "after_alloca" not in found
 
 
 @pytest.mark.slow

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from support import needs, unwind
-from support.programs import PROGRAMS, record_program
-from support.record import record
+from support.programs import PROGRAMS, record_program, repeated
+from support.replay import is_nearly_complete, sampled
 
 pytestmark = pytest.mark.slow
 
@@ -41,19 +41,17 @@ def is_root(frame, files):
 
 def test_openssl_assembly_that_keeps_its_frame_in_a_scratch_register():
     speed = [needs.tool("openssl"), "speed", "-seconds", "1", "-bytes", "8192"]
-    recorded = record(*speed, "-evp", "aes-128-gcm", options=["-r", "3999"])
-    assert recorded.complete_share >= 0.995, recorded.broken_stacks()
+    line = "-r", 3999, "--", *repeated(*speed, "-evp", "aes-128-gcm")
+    sampled(*line, until=lambda recorded: is_nearly_complete(recorded, 2000), terminate=True)
 
 
-@pytest.mark.alone
 def test_v8_builtins_are_found_without_symbols():
-    """Alone: a recorder that falls behind on new code has no room left for copies of stacks."""
     node = Path(needs.node()).resolve()
     unwind.output(needs.tool("strip"), "-o", "node", node)
     environment = os.environ | {"LD_LIBRARY_PATH": str(node.parents[1] / "lib")}
     script = "let n = 0; for (let i = 0; i < 1e7; i++) n += [i, 1].map(String).join().length"
-    recorded = record("./node", "-e", script, env=environment)
-    assert recorded.complete_share >= 0.995, recorded.broken_stacks()
+    line = "-r", 3999, "--", *repeated("./node", "-e", script)
+    sampled(*line, until=lambda r: is_nearly_complete(r, 3000), terminate=True, env=environment)
 
 
 MARKS = "[stack error]", "[truncated stack]", "[unattributed: "
@@ -63,9 +61,7 @@ MARKS = "[stack error]", "[truncated stack]", "[unattributed: "
 @pytest.mark.engines("ptrace", name=["cc1", "python3", "tsc", "gofmt", "xz"])
 @pytest.mark.engines("perf", name=["sqlite3", "ripgrep", "xz"])
 def test_stacks_are_complete(name):
-    recorded = record_program(name, Path.cwd(), samples=2000)
-    assert recorded.complete_share >= 0.995, recorded.broken_stacks()
-
+    recorded = record_program(name, Path.cwd(), samples=2000, until=is_nearly_complete)
     roots = Counter()
     for stack, count in recorded.stacks("--root", "none", "--frames", "all").items():
         # A process on its way out has only the kernel's frames.

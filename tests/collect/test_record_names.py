@@ -65,8 +65,9 @@ def test_a_corrupt_file_costs_only_its_own_frames(part):
     headers = range(spans[".shstrtab"].stop, good.stat().st_size)
     overwrite("app", spans.get(part, headers))
     recorded = record("sh", "-c", f"./app; {good}")
-    assert share(recorded, "good", "_start", "main", "churn", "mix") > 0.4
-    assert share(recorded, "app") > 0.4
+    # Each works for 250 ms.
+    assert recorded.count("good", "_start", "main", "churn", "mix") > 200
+    assert recorded.count("app") > 200
     assert re.search(rf"{Path('app').resolve()}: .*corrupt", " ".join(recorded.stderr.split()))
     assert f"{good}:" not in recorded.stderr
 

@@ -14,6 +14,8 @@ from support import dumps, engines, gdb, needs
 from support.cli import BUILD, STACKLINE, stackline
 from support.dumps import NOBODY, by_name, dump, names, native_scene, settle, thread_status
 
+SYS_VFORK = 58
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",), ("-static",)])
@@ -97,7 +99,7 @@ def test_a_wait_with_a_timeout_is_known_after_job_control_has_restarted_it():
     with native_scene("waits") as process:
         settle(process)
         process.send_signal(signal.SIGSTOP)
-        wait_for_states(process, "T")
+        dumps.wait_for_states(process, "T")
         process.send_signal(signal.SIGCONT)
         settle(process)
         assert dumps.waits(dump(process)) == WAITS
@@ -105,20 +107,15 @@ def test_a_wait_with_a_timeout_is_known_after_job_control_has_restarted_it():
 
 @pytest.mark.slow
 def test_contention_is_no_deadlock():
+    def shows_an_owner():
+        threads = dump(process)
+        assert not any(t["deadlock"] or t["stack_problem"] for t in threads)
+        return any((t["waits_for"] or {}).get("owner") for t in threads)
+
     with native_scene("contention") as process:
-        owners = 0
         for _ in range(30):
-            threads = dump(process)
-            assert not any(t["deadlock"] or t["stack_problem"] for t in threads)
-            owners += any((t["waits_for"] or {}).get("owner") for t in threads)
-    assert owners
-
-
-def wait_for_states(process, letters):
-    def states():
-        return {status["State"][0] for status in thread_status(process.pid).values()}
-
-    dumps.eventually(lambda: states() <= set(letters))
+            shows_an_owner()
+        dumps.eventually(shows_an_owner)
 
 
 def wait_for_delicate_scene(process):
@@ -165,11 +162,11 @@ def test_a_killed_dump_leaves_nothing_stopped():
 def test_a_stopped_process_stays_stopped():
     with native_scene("contention", "-fno-omit-frame-pointer") as process:
         process.send_signal(signal.SIGSTOP)
-        wait_for_states(process, "T")
+        dumps.wait_for_states(process, "T")
         threads = dump(process)
-        wait_for_states(process, "T")
+        dumps.wait_for_states(process, "T")
         process.send_signal(signal.SIGCONT)
-        wait_for_states(process, "RS")
+        dumps.wait_for_states(process, "RS")
     assert [(t["state"], t["stack_problem"]) for t in threads] == [("stopped", None)] * 5
 
 
@@ -192,9 +189,15 @@ def test_a_traced_process():
     assert tracers == {str(tracer.pid)}
 
 
+def is_in_vfork(process):
+    """A thread that waits for a page of its program is in the same state."""
+    tasks = Path(f"/proc/{process.pid}/task").iterdir()
+    return any((task / "syscall").read_text().startswith(f"{SYS_VFORK} ") for task in tasks)
+
+
 def test_uninterruptible_sleep():
     with native_scene("uninterruptible") as process:
-        dumps.eventually(lambda: "D (disk sleep)" in str(thread_status(process.pid)))
+        dumps.eventually(lambda: is_in_vfork(process))
         thread = by_name(dump(process))["vfork"]
     assert thread["state"] == "in uninterruptible sleep"
     assert "await_vfork" in names(thread)
@@ -203,6 +206,7 @@ def test_uninterruptible_sleep():
 def test_a_process_whose_main_thread_has_ended():
     with native_scene("main_exits") as process:
         dumps.eventually(lambda: thread_status(process.pid)[process.pid]["State"][0] == "Z")
+        settle(process)
         (thread,) = dump(process)
     assert "outlive" in names(thread)
 
@@ -255,6 +259,7 @@ def test_source_comes_only_from_text_that_the_process_could_read(public, kind):
         os.utime(file, (time.time() + 1000,) * 2)
     command = ["/usr/bin/python3", public / "scenes.py", "named", "f", file, "1"]
     with dumps.running(*command, cwd=public, **NOBODY) as process:
+        settle(process)
         (thread,) = dump(process)
     source = next(frame["source"] for frame in thread["frames"] if frame["name"] == "f")
     assert source == ("the line" if kind == "text" else None)

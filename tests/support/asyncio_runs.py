@@ -1,5 +1,6 @@
 """The interpreters and programs of the asyncio tests, and their await chains."""
 
+import itertools
 import re
 
 from support import needs, pythons
@@ -32,10 +33,23 @@ class TaskSample:
         self.names = tuple(name for name, _ in self.chain)
 
 
+def samples_text(path, measure, *options):
+    """Empty for a recording that has none of them yet."""
+    result = stackline("export", path, "-f", "samples", "--measure", measure, *options, status=None)
+    assert result.returncode == 0 or re.search("holds no .*tasks", result.stderr), result.stderr
+    return result.stdout
+
+
 def samples_of(path, measure):
-    text = stackline("export", path, "-f", "samples", "--measure", measure, "-o", "-").stdout
+    text = samples_text(path, measure)
     return [TaskSample(block) for block in text.split("\n\n")[:-1]]
 
 
 def suspended_of(path):
     return [sample for sample in samples_of(path, "task") if sample.suspended]
+
+
+def rounds_of(path):
+    """The suspended tasks, in a list for each time that the recorder read them."""
+    by_time = itertools.groupby(suspended_of(path), lambda sample: sample.time)
+    return [list(found) for _, found in by_time]

@@ -13,6 +13,7 @@ from pathlib import Path
 from support import engines, needs, pythons
 from support.cli import BUILD, STACKLINE, stackline_json
 from support.record import WORKLOADS, compile_c
+from support.scheduling import thread_states
 
 SCENES = WORKLOADS / "dump/scenes.py"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -64,24 +65,28 @@ def eventually(look, seconds=60):
 
 def thread_status(pid):
     """{tid: {key: value}}, without what others can change, like the user's count of signals."""
-    field = r"(State|TracerPid|\w+_ctxt_switches):\t(.*)"
+    field = r"\n(State|TracerPid|\w+_ctxt_switches):\t(.*)"
     return {
         int(task.name): dict(re.findall(field, (task / "status").read_text()))
         for task in Path(f"/proc/{pid}/task").iterdir()
     }
 
 
+def wait_for_states(process, letters):
+    eventually(lambda: set(thread_states(process.pid).values()) <= set(letters))
+
+
 def settle(process):
     """Waits until all threads are asleep, and have been for longer than a wait for the GIL is."""
 
-    def is_still():
+    def is_blocked():
         before = thread_status(process.pid)
         time.sleep(0.02)
         return before == thread_status(process.pid) and all(
-            status["State"][0] != "R" for status in before.values()
+            status["State"][0] not in "RD" for status in before.values()
         )
 
-    eventually(is_still)
+    eventually(is_blocked)
     return process.pid
 
 

@@ -51,7 +51,7 @@ def c_frames(build):
         folder.mkdir()
         output(*command, "-o", folder / "native_frames")
 
-    recipe = C_BUILDS[build] + source.read_text()
+    recipe = C_BUILDS[build] + source.read_text() + (WORKLOADS / "single_step.h").read_text()
     return built("native_frames", build, recipe, make)
 
 

@@ -1,13 +1,12 @@
 """Real programs, each with a generated input that keeps it busy for a second or two."""
 
-import math
 import random
 import shutil
 from pathlib import Path
 
 from support import needs
 from support.readers import go
-from support.record import record
+from support.replay import LIFETIME_S, sampled
 from support.unwind import output
 
 
@@ -130,14 +129,18 @@ def xz(folder):
 PROGRAMS = {f.__name__: f for f in (cc1, clang, sqlite3, python3, tsc, gofmt, ripgrep, xz)}
 
 
-def record_program(name, folder, samples, rate=1999):
-    """A recording of at least that many samples. Where one run is too short, it holds several."""
-    command = PROGRAMS[name](folder)
-    runs = 1
-    for _ in range(4):
-        repeat = ["sh", "-c", f'for run in $(seq {runs}); do "$@" >/dev/null || exit; done', "sh"]
-        recorded = record(*repeat, *command, options=["-r", rate], output=folder / "program.sl")
-        if recorded.info["samples"] >= samples:
-            return recorded
-        runs = math.ceil(1.2 * runs * samples / max(recorded.info["samples"], 100))
-    raise AssertionError(f"{name} gave only {recorded.info['samples']} samples")
+def repeated(*command):
+    """A command that runs this one again and again, until its input closes."""
+    once = '"$@" </dev/null >/dev/null || exit'
+    loop = f"until read -t 0 || ((SECONDS > {LIFETIME_S})); do {once}; done"
+    return ["bash", "-c", loop, "bash", *command]
+
+
+def record_program(name, folder, samples, rate=1999, until=bool):
+    """A recording of whole runs, with at least that many samples, of which `until` is true."""
+    line = "-r", rate, "--", *repeated(*PROGRAMS[name](folder))
+
+    def is_enough(recorded):
+        return recorded.info["samples"] >= samples and until(recorded)
+
+    return sampled(*line, until=is_enough, output=folder / "program.sl")

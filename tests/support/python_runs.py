@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support.cli import stackline
-from support.record import Recorded, record
+from support.record import Recorded
+from support.replay import sampled
 
 
 class PythonFrame(NamedTuple):
@@ -54,19 +55,20 @@ class Sample:
 
 
 class Run(Recorded):
-    def __init__(self, path, result):
-        super().__init__(path, result)
-        text = stackline("export", path, "-f", "samples", "-o", "-").stdout
-        self.samples = [Sample(block) for block in text.split("\n\n")[:-1]]
+    @functools.cached_property
+    def samples(self):
+        text = stackline("export", self.path, "-f", "samples", "-o", "-").stdout
+        return [Sample(block) for block in text.split("\n\n")[:-1]]
 
     def under(self, *names):
         return [sample for sample in self.samples if sample.has_in_order(*names)]
 
 
-def record_python(*command, folder=".", rate=999, status=0):
-    path = Path(folder, "test.sl").resolve()
-    options = {"cwd": folder, "env": os.environ | {"LC_ALL": "C.UTF-8"}, "status": status}
-    return Run(path, record(*command, options=["-r", rate], output=path, **options))
+def sample_python(*command, until, rate=999, folder=".", terminate=True):
+    """Records until `until` is true of the Run, as sampled() does."""
+    options = {"cwd": folder, "env": os.environ | {"LC_ALL": "C.UTF-8"}, "terminate": terminate}
+    line = "-r", rate, "--", *command
+    return sampled(*line, until=until, read=Run, output=Path(folder, "test.sl"), **options)
 
 
 @functools.cache

@@ -1,39 +1,112 @@
 """Tests a walker on stacks that are known, so that no result depends on where a sample falls.
 
 A workload parks its threads, prints its own account of them as one line of JSON, and stays until
-its input closes. replay() walks a core of it. Where the threads spin in their places, sampled()
-has an engine walk them, for as long as it takes to meet them all.
+its input closes. walk() and replay() then have the product walk them. Where threads must run,
+sampled() records for as long as it takes to meet them.
 """
 
 import contextlib
-import json
+import os
+import re
 import signal
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from support import dumps
+from support.cli import samples
 from support.record import Recorded, recording
 
 PATIENCE_S = 120
+# What a workload that sampled() ends gives itself, in case nothing does.
+LIFETIME_S = PATIENCE_S + 30
 
 
-@contextlib.contextmanager
-def core_of(*command, **options):
-    """The core of a parked workload, and what it printed. All its threads must come to block."""
+class Frame(NamedTuple):
+    name: str
+    kind: str
+    line: int = 0  # Of a runtime's frames only.
+
+
+class Stack(NamedTuple):
+    thread: str
+    is_whole: bool
+    frames: tuple  # From the root on, without the kernel's and without inlined ones.
+
+    @property
+    def names(self):
+        return [frame.name for frame in self.frames]
+
+    def lines(self, kind):
+        return [(frame.name, frame.line) for frame in self.frames if frame.kind == kind]
+
+
+def walk(*command, frames="mixed", **options):
+    """{tid: {Stack}} and what the workload printed. All its threads must come to block.
+
+    The stacks of a thread are what the kernel's walk gave and what the walk of a core gave, so
+    each set should have just one.
+    """
     with dumps.running(*command, **options) as process:
-        dumps.settle(process)
+        stacks = walk_in_kernel(process, frames)
         core = dumps.any_core(process)
-    try:
-        yield core, process.truth
-    finally:
-        core.unlink()
+    for thread in dumps.dump_core(core, "--frames", frames):
+        stacks[thread["os_thread_id"]].add(stack_in_dump(thread))
+    core.unlink()
+    return stacks, process.truth
+
+
+def walk_in_kernel(process, frames):
+    """The bpf engine walks each thread that leaves its CPU, and job control makes them all do so.
+    The first round has the recorder give the kernel the rules that the second needs."""
+    stacks = {tid: set() for tid in dumps.thread_status(dumps.settle(process))}
+    with recording("--engine", "bpf", "--idle", "-p", process.pid, output="parked.sl") as recorder:
+        for _ in range(2):
+            process.send_signal(signal.SIGSTOP)
+            dumps.wait_for_states(process, "T")
+            process.send_signal(signal.SIGCONT)
+            dumps.settle(process)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(PATIENCE_S) == 0
+    waits = dict.fromkeys(stacks, 0)
+    for sample in samples("parked.sl", "--measure", "wall", "--frames", frames, "--root", "none"):
+        # A thread that runs may have been set back to repeat its system call.
+        if sample.state not in ("running", "runnable") and sample.stack:
+            stacks[sample.tid].add(stack_in_sample(sample))
+            waits[sample.tid] += 1
+    assert min(waits.values()) > 1, "the first wait began before the kernel could walk it"
+    return stacks
+
+
+def stack_in_sample(sample):
+    def parse(label, kind):
+        kind = "native" if kind == "mark" else kind  # As dump has it.
+        found = kind != "native" and re.fullmatch(r"(.*) \(.*?(?::(\d+))?\)", label)
+        return Frame(found[1], kind, int(found[2] or 0)) if found else Frame(label, kind)
+
+    frames = (f for f in sample.frames if f.kind != "kernel" and not f.inlined)
+    parsed = tuple(parse(frame.label, frame.kind) for frame in frames)
+    return Stack(sample.thread, sample.status == "complete", parsed)
+
+
+def stack_in_dump(thread):
+    frames = tuple(
+        Frame(f["name"], f["kind"], 0 if f["kind"] == "native" else f["line"])
+        for f in reversed(thread["frames"])
+        if not f["inlined"]
+    )
+    return Stack(thread["thread_name"], not thread["stack_problem"], frames)
 
 
 def replay(*command, options=(), **process_options):
     """The threads as `dump --core --json OPTIONS` has them, and what the workload printed."""
-    with core_of(*command, **process_options) as (core, truth):
-        return dumps.dump_core(core, *options), truth
+    with dumps.running(*command, **process_options) as process:
+        dumps.settle(process)
+        core = dumps.any_core(process)
+    threads = dumps.dump_core(core, *options)
+    core.unlink()
+    return threads, process.truth
 
 
 def frames_of(thread, kind):
@@ -41,29 +114,28 @@ def frames_of(thread, kind):
     return [(f["name"], f["line"]) for f in reversed(thread["frames"]) if f["kind"] == kind]
 
 
-def sampled(*arguments, until, read=Recorded, output="test.sl", **options):
+def sampled(*arguments, until, read=Recorded, terminate=False, output="test.sl", **options):
     """Runs `stackline record ARGUMENTS` until `until(read(output, None))` is true of what it has
-    flushed, and returns the whole recording, likewise read.
+    flushed, and returns the whole recording, likewise read. After PATIENCE_S this fails.
 
-    The target must go on that long. Then its input is closed, upon which a command must end; a
-    recorder that has attached is interrupted. After PATIENCE_S this fails.
+    The target must go on that long. Then a command's input is closed, upon which it must end,
+    unless it is to be `terminate`d. A recorder that has attached is interrupted.
     """
     output = Path(output).resolve()
     printed, said = output.with_suffix(".stdout"), output.with_suffix(".stderr")
     with printed.open("w") as stdout, said.open("w") as stderr:
-        files = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
-        with recording(*arguments, output=output, **files, **options) as recorder:
+        options |= {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
+        with recording(*arguments, output=output, start_new_session=True, **options) as recorder:
             try:
                 is_met = watch(recorder, output, lambda: until(read(output, None)))
+                status = end(recorder, "--" not in arguments, terminate)
             finally:
-                recorder.stdin.close()
-            if "--" not in arguments:
-                recorder.send_signal(signal.SIGINT)
-            assert recorder.wait(PATIENCE_S) == 0, said.read_text()
-    result = subprocess.CompletedProcess(arguments, 0, printed.read_text(), said.read_text())
-    recorded = read(output, result)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(recorder.pid, signal.SIGKILL)
+    result = subprocess.CompletedProcess(arguments, status, printed.read_text(), said.read_text())
     assert is_met, f"the samples never came: {result.stderr}\n{Recorded(output).broken_stacks()}"
-    return recorded
+    assert status == 0 or terminate, result.stderr
+    return read(output, result)
 
 
 def watch(recorder, output, is_met):
@@ -76,3 +148,18 @@ def watch(recorder, output, is_met):
             return True
         time.sleep(0.01)
     return False
+
+
+def end(recorder, has_attached, terminate):
+    recorder.stdin.close()
+    if has_attached:
+        recorder.send_signal(signal.SIGINT)
+    elif terminate and recorder.poll() is None:
+        os.killpg(recorder.pid, signal.SIGTERM)
+    return recorder.wait(PATIENCE_S)
+
+
+def is_nearly_complete(recorded, samples=1):
+    """For `until`. A recorder that is kept off the CPU cuts a burst of stacks short, which going
+    on makes up for. It does not make up for a fault of the walk."""
+    return recorded.info["samples"] >= samples and recorded.complete_share >= 0.995

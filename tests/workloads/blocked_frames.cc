@@ -183,7 +183,5 @@ int main()
         usleep(1000);
     puts("{}");
     fflush(stdout);
-    if (getenv("BRIEFLY"))
-        return usleep(300000);
     BLOCK();
 }

@@ -2,6 +2,9 @@
 //
 // Spends that much CPU time in one awkward kind of frame. Each mode is the function of that name
 // with `in_` before it, which main calls.
+//
+// native_frames alone parks threads in such frames, prints where, and ends when its input does.
+#define _GNU_SOURCE
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,6 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "single_step.h"
+
 #define FRAME static __attribute__((noinline, noclone))
 
 static volatile unsigned long sink;
@@ -18,6 +23,8 @@ static long budget_ms;
 
 FRAME int has_time(void)
 {
+    if (!budget_ms)
+        park();
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     return used.tv_sec * 1000 + used.tv_nsec / 1000000 < budget_ms;
@@ -213,6 +220,95 @@ FRAME void in_new_threads(void)
     }
 }
 
+FRAME void step_calls(void)
+{
+    int numbers[] = { 1, 1 };
+    begin_steps();
+    qsort(numbers, 2, sizeof(int), compare);
+    end_steps();
+    sink++;
+}
+
+FRAME void step_switch(void)
+{
+    begin_steps();
+    for (int choice = 0; choice < 6; choice++)
+        switch_frame(choice);
+    end_steps();
+    sink++;
+}
+
+FRAME void step_vdso(void)
+{
+    struct timespec now;
+    begin_steps();
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    end_steps();
+    sink++;
+}
+
+// No thread gets far enough into the dynamic linker to have it bind the function.
+FRAME void step_lazy_binding(void)
+{
+    begin_steps();
+    sink = labs((long)sink);
+    end_steps();
+    sink++;
+}
+
+FRAME void step_vfork(void)
+{
+    begin_steps();
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (!child)
+        _exit(0);
+    waitpid(child, NULL, 0);
+    sink++;
+}
+
+FRAME void stepped_handler(int number)
+{
+    begin_steps();
+    sink++;
+}
+
+FRAME void step_signal_return(void)
+{
+    signal(SIGUSR2, stepped_handler);
+    raise(SIGUSR2);
+    sink++;
+}
+
+static int park_all(void)
+{
+    alarm(300);
+    sem_init(&arrived, 0, 0);
+    int numbers[2] = { 0 };
+    struct timespec now;
+    qsort(numbers, 2, sizeof(int), compare); // These are bound before any step.
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (!child)
+        _exit(0);
+    waitpid(child, NULL, 0);
+
+    printf("[");
+    park_at_each_instruction("calls", step_calls, MAX_PARKED / 2);
+    park_at_each_instruction("switch", step_switch, MAX_PARKED / 2);
+    park_at_each_instruction("vdso", step_vdso, MAX_PARKED / 2);
+    park_at_each_instruction("lazy_binding", step_lazy_binding, 40);
+    park_at_each_instruction("vfork", step_vfork, MAX_PARKED / 2);
+    park_at_each_instruction("signal_return", step_signal_return, MAX_PARKED / 2);
+    park_thread("recursion", in_recursion, 256 << 10);
+    park_thread("large_frame", in_large_frame, 256 << 10);
+    park_thread("signal", in_signal, 256 << 10);
+    park_thread("alternate_stack", in_alternate_stack, 256 << 10);
+    park_thread("noreturn", in_noreturn, 256 << 10);
+    puts("null]");
+    fflush(stdout);
+    return getchar() != EOF;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -238,5 +334,5 @@ int main(int argc, char **argv)
             return 0;
         }
     }
-    return 2;
+    return argc == 1 ? park_all() : 2;
 }

@@ -1,11 +1,11 @@
-"""numpy with its BLAS threads, or gevent: python_libraries.py SCENE"""
+"""numpy with its BLAS threads, or gevent: python_libraries.py SCENE SECONDS"""
 
 import sys
 import time
 
 
-def until(seconds):
-    end = time.process_time() + seconds
+def turns():
+    end = time.process_time() + float(sys.argv[2])
     while time.process_time() < end:
         yield
 
@@ -14,7 +14,7 @@ def multiply():
     import numpy
 
     matrix = numpy.ones((400, 400))
-    for _ in until(0.5):
+    for _ in turns():
         matrix @ matrix
 
 
@@ -23,13 +23,13 @@ def work():
 
 
 def first(pause):
-    for _ in until(0.4):
+    for _ in turns():
         work()
         pause()
 
 
 def second(pause):
-    for _ in until(0.4):
+    for _ in turns():
         sorted([0], key=lambda _: work())
         pause()
 

@@ -1,9 +1,10 @@
-"""Plays the scenes named on the command line, each for a fixed amount of CPU time.
+"""python_scenes.py repeat|park SCENE...
 
-Wherever probe() is called, the interpreter's own view of its callers goes into truth.json.
+repeat  Plays each scene for a fixed amount of CPU time, again and again until its input closes.
+park    Parks a thread at each call of spin() in the scenes, until its input closes.
 
-A tracer may be kept off the CPU for a whole scene. So with PAUSES set, spin() goes on until its
-thread has been stopped that often, or for a second more at most.
+It prints the interpreter's own view of the callers as JSON: of each probe() at the end, or of
+each parked thread once they all are.
 """
 
 import asyncio
@@ -12,30 +13,52 @@ import ctypes
 import gc
 import json
 import os
-import resource
+import select
+import signal
 import sys
 import threading
 import time
 import zlib
 
 NOISE = os.urandom(200000)
-PAUSES = int(os.environ.get("PAUSES", "0"))
+MODE = sys.argv[1]
 truth = []
+parked = []
+arrived = threading.Semaphore(0)
+own = threading.local()
 
 
 def cpu_time():
     return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
 
 
+def callers():
+    """Those of the function that calls this."""
+    stack = []
+    frame = sys._getframe(2)
+    while frame:
+        code = frame.f_code
+        stack.insert(0, [getattr(code, "co_qualname", code.co_name), frame.f_lineno])
+        frame = frame.f_back
+    return stack
+
+
+def is_over():
+    return select.select([0], [], [], 0)[0]
+
+
 def spin(seconds):
-    end = cpu_time() + seconds
-    pauses = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw + PAUSES
-    while cpu_time() < end:
-        for _ in range(2000):
-            pass
-    while resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw < pauses and cpu_time() < end + 1:
-        for _ in range(2000):
-            pass
+    if MODE == "park":
+        own.calls_to_pass -= 1
+        if own.calls_to_pass < 0:
+            parked.append([ctypes.CDLL(None).gettid(), own.scene, callers()])
+            arrived.release()
+            time.sleep(300)
+    elif not is_over():
+        end = cpu_time() + seconds
+        while cpu_time() < end:
+            for _ in range(2000):
+                pass
 
 
 def squeeze(seconds):
@@ -45,13 +68,7 @@ def squeeze(seconds):
 
 
 def probe(*_):
-    callers = []
-    frame = sys._getframe(1)
-    while frame:
-        code = frame.f_code
-        callers.insert(0, [getattr(code, "co_qualname", code.co_name), frame.f_lineno])
-        frame = frame.f_back
-    truth.append(callers)
+    truth.append(callers())
     spin(0.01)
     return 1
 
@@ -181,6 +198,7 @@ class Garbage:
 
 
 def litter():
+    gc.collect()
     for _ in range(10):
         Garbage()
         gc.collect()
@@ -191,13 +209,18 @@ class Worker(threading.Thread):
         squeeze(0.15)
 
 
+def spin_beside(thread):
+    while thread.is_alive():
+        spin(0.01)
+
+
 def threads():
+    squeezer = Worker(name="squeezer with a lông name")
     workers = [
-        Worker(name="squeezer with a lông name"),
-        threading.Thread(target=spin, args=[0.15], name="spinner"),
+        squeezer,
+        threading.Thread(target=spin_beside, args=[squeezer], name="spinner"),
         threading.Thread(target=litter, name="collector"),
     ]
-    vars(workers[1])  # From 3.11, this changes where the attributes are kept.
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -207,30 +230,40 @@ def threads():
 SUBINTERPRETER = """
 import time
 def in_subinterpreter():
-    end = time.process_time() + 0.05
-    while time.process_time() < end:
+    end = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) + 0.05
+    while time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) < end:
         sum(range(1000))
 in_subinterpreter()
 """
 
+PARKED_SUBINTERPRETER = """
+import os, time
+def in_subinterpreter():
+    os.write({}, b".")
+    time.sleep(300)
+in_subinterpreter()
+"""
 
-def subinterpreter():
+
+def subinterpreter(source=SUBINTERPRETER):
     import _testcapi
 
-    assert _testcapi.run_in_subinterp(SUBINTERPRETER) == 0
+    assert _testcapi.run_in_subinterp(source) == 0
 
 
-def lent():
+def lent(source=SUBINTERPRETER):
     """Up to 3.12, the thread runs in a thread state that was made for this one."""
     if sys.version_info < (3, 13):
         import _xxsubinterpreters as interpreters
     else:
         import _interpreters as interpreters
     interpreter = interpreters.create()
-    source = SUBINTERPRETER.replace("in_subinterpreter", "in_lent_state")
+    source = source.replace("in_subinterpreter", "in_lent_state")
     thread = threading.Thread(target=interpreters.run_string, args=[interpreter, source])
+    thread.name = "lent"
     thread.start()
-    spin(0.05)
+    if MODE != "park":
+        spin(0.05)
     thread.join()
     interpreters.destroy(interpreter)
 
@@ -250,7 +283,7 @@ def descend(depth):
 
 def deep():
     sys.setrecursionlimit(5000)
-    descend(1020)  # With <module>, deep and spin, that makes 1,024.
+    descend(1021 - len(callers()))  # With deep, the last descend and spin, that makes 1,024.
 
 
 def too_deep():
@@ -264,7 +297,46 @@ def traced():
     sys.setprofile(None)
 
 
-for scene in sys.argv[1:]:
+def play(scene, calls_to_pass):
+    own.scene, own.calls_to_pass = scene, calls_to_pass
     globals()[scene]()
-with open("truth.json", "w") as file:
-    json.dump(truth, file)
+    arrived.release()
+
+
+def park_threads(scene):
+    """Thread n passes n calls. One that passes all shows that each call has its thread."""
+    if scene in ("subinterpreter", "lent"):
+        reader, writer = os.pipe()
+        source = PARKED_SUBINTERPRETER.format(writer)
+        name = "host of " + scene
+        threading.Thread(target=globals()[scene], args=[source], name=name).start()
+        os.read(reader, 1)
+        return
+    first = len(parked)
+    # A collection that never ends keeps all others from starting.
+    for number in range(1 if scene == "litter" else 100):
+        name = "{} nº {}".format(scene, number)
+        thread = threading.Thread(target=play, args=[scene, number], name=name)
+        if number % 2:
+            vars(thread)  # From 3.11, this changes where the attributes are kept.
+        thread.start()
+        arrived.acquire()
+        if len(parked) <= first + number:
+            return
+
+
+signal.alarm(300)
+if MODE == "park":
+    ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))  # PR_SET_PTRACER, for Yama.
+    gc.disable()
+    for scene in sys.argv[2:]:
+        park_threads(scene)
+    print(json.dumps(parked), flush=True)
+    os.read(0, 1)
+    os._exit(0)
+rounds = 0
+while not is_over():
+    rounds += 1
+    for scene in sys.argv[2:]:
+        globals()[scene]()
+print(json.dumps({"probes": truth, "rounds": rounds, "cpu_s": time.process_time()}))

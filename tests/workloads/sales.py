@@ -1,5 +1,6 @@
-"""A pandas job. It prints the CPU seconds of each step."""
+"""A pandas job. It prints the CPU seconds of each step, and repeats until its input closes."""
 
+import select
 import time
 
 import numpy as np
@@ -32,4 +33,7 @@ def timed(step, *arguments):
 
 
 timed(write_table)
-timed(summarise, timed(read_tables))
+while time.process_time() < 300:
+    timed(summarise, timed(read_tables))
+    if select.select([0], [], [], 0)[0]:
+        break

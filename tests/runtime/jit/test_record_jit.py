@@ -7,16 +7,22 @@ from pathlib import Path
 import pytest
 from support import needs
 from support.record import WORKLOADS, compile_c, record
+from support.replay import sampled
 from support.symbols import run
 
 pytestmark = pytest.mark.slow
 
 SOURCES = WORKLOADS / "jit"
 JAVA_MAP = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+# These compile in the program's own time, so that no share depends on when a compiler gets a CPU.
+NODE_IN_STEP, JAVA_IN_STEP = "--single-threaded", "-Xbatch"
 
 
 def record_jit(*command, **options):
-    recorded = record(*command, **options)
+    return without_maps(record(*command, **options))
+
+
+def without_maps(recorded):
     for process in recorded.info["processes"]:
         Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
     return recorded
@@ -39,14 +45,14 @@ def assert_chain(recorded, spelling, at_least):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_functions_have_names(flag):
     flags = [flag, "--interpreted-frames-native-stack", "--no-turbo-inlining"]
-    recorded = record_jit(needs.node(), *flags, SOURCES / "chain.js")
+    recorded = record_jit(needs.node(), NODE_IN_STEP, *flags, SOURCES / "chain.js")
     assert_chain(recorded, r"\w+:\W?{} [^;]*chain.js[^;]*", 0.5)
     assert share(recorded, r"\[jit code\]") < 0.02
     assert "JavaScript" not in recorded.stderr
 
 
 def test_plain_node_is_told_its_flags():
-    recorded = record_jit(needs.node(), SOURCES / "chain.js")
+    recorded = record_jit(needs.node(), NODE_IN_STEP, SOURCES / "chain.js")
     assert share(recorded, r"node::Start;.*\[jit code\]$") > 0.5
     assert "--perf-basic-prof" in recorded.stderr
     assert "--interpreted-frames-native-stack" in recorded.stderr
@@ -54,7 +60,9 @@ def test_plain_node_is_told_its_flags():
 
 def java(*flags, launcher=(), **options):
     run(needs.tool("javac"), "-d", ".", SOURCES / "Chain.java")
-    return record_jit(*launcher, needs.tool("java"), "-XX:-Inline", *flags, "Chain", **options)
+    command = needs.tool("java"), JAVA_IN_STEP, "-XX:-Inline", *flags, "Chain"
+    line = "--", *launcher, *command
+    return without_maps(sampled(*line, until=lambda so_far: so_far.count("JavaMain"), **options))
 
 
 def test_a_map_that_java_writes_at_exit_names_earlier_samples():

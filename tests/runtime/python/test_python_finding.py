@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 from support import engines, needs, pythons
-from support.cli import stackline
-from support.python_runs import Run, record_python
+from support.python_runs import Run, sample_python
 from support.record import WORKLOADS, compile_c, running
+from support.replay import LIFETIME_S, sampled
+from support.scheduling import stolen_seconds
 
 pytestmark = pytest.mark.slow
 
@@ -18,9 +19,21 @@ BUSY = WORKLOADS / "python_busy.py"
 PYTHON = pythons.python("debian")
 
 
+@pytest.fixture(autouse=True)
+def _busy_until_ended(monkeypatch):
+    monkeypatch.setenv("BUSY_SECONDS", str(LIFETIME_S))
+
+
+def has_spun(run):
+    return run.count("Busy.spin") >= 30
+
+
+def record_busy(*command):
+    return sample_python(*command, until=has_spun)
+
+
 def check_busy(run, runtime="python 3.11."):
     samples = run.under("Busy.spin")
-    assert len(samples) >= 30
     assert {tuple(s.python_names[:2]) for s in samples} == {("<module>", "Busy.spin")}
     assert {s.status for s in samples} == {"complete"}
     runtimes = [p["runtime"] for p in run.info["processes"] if p["pid"] == samples[0].pid]
@@ -33,31 +46,31 @@ def check_busy(run, runtime="python 3.11."):
 def test_a_stripped_copy_under_another_name(version, monkeypatch):
     subprocess.run([needs.tool("strip"), "-o", "app", pythons.python(version)], check=True)
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
-    check_busy(record_python("./app", BUSY), f"python {version.removesuffix('t')}.")
+    check_busy(record_busy("./app", BUSY), f"python {version.removesuffix('t')}.")
 
 
 @pytest.mark.parametrize("command", ['"$0" "$1"; true', 'exec "$0" "$1"'])
 @pytest.mark.engines("auto", "seccomp", "pause")
 def test_under_a_shell(command):
-    run = record_python("sh", "-c", command, PYTHON, BUSY)
+    run = record_busy("sh", "-c", command, PYTHON, BUSY)
     check_busy(run)
     assert "warning" not in run.stderr
 
 
 def test_a_program_that_executes_itself_shows_its_last_runtime():
     compile_c("python_host.c")
-    check_busy(record_python("./python_host", BUSY, "libpython3.11.so.1.0", "again"))
+    check_busy(record_busy("./python_host", BUSY, "libpython3.11.so.1.0", "again"))
 
 
 def test_under_uv():
     uv = needs.pip("uv", "uv==0.13.15") / "bin/uv"
     flags = ["--offline", "--no-project", "--no-cache", "--no-config", "--python", PYTHON]
-    check_busy(record_python(uv, "run", *flags, BUSY))
+    check_busy(record_busy(uv, "run", *flags, BUSY))
 
 
 @pytest.mark.engines("ptrace", "auto")
 def test_through_the_dynamic_loader():
-    run = record_python("/lib64/ld-linux-x86-64.so.2", PYTHON, BUSY)
+    run = record_busy("/lib64/ld-linux-x86-64.so.2", PYTHON, BUSY)
     samples = check_busy(run)
     assert {s.names[0] for s in samples} <= {"python3", "python3.11"}
     assert "ld-linux" in run.info["processes"][-1]["exe"]
@@ -67,7 +80,7 @@ def test_through_the_dynamic_loader():
 def test_in_a_program_that_links_libpython():
     compile_c("python_host.c", "-DLINKED", "-fno-pie", "-no-pie", "-lpython3.11")
     assert all(
-        s.has_in_order("main", "<module>") for s in check_busy(record_python("./python_host", BUSY))
+        s.has_in_order("main", "<module>") for s in check_busy(record_busy("./python_host", BUSY))
     )
 
 
@@ -77,13 +90,15 @@ def test_in_a_program_that_loads_libpython_later(version, monkeypatch):
     compile_c("python_host.c")
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
     library = pythons.prefix(version) / f"lib/libpython{version}.so.1.0"
-    check_busy(record_python("./python_host", BUSY, library), f"python {version}.")
+    check_busy(record_busy("./python_host", BUSY, library), f"python {version}.")
 
 
 def test_in_uwsgi():
-    # The script runs as the application is loaded, and uWSGI then gives up for want of one.
-    options = ["--plugin", "python3", "--socket", "uwsgi.socket", "--need-app", "--lazy-apps"]
-    check_busy(record_python(needs.tool("uwsgi"), *options, "--wsgi-file", BUSY, status=None))
+    # The script runs as the application is loaded, during which uWSGI ignores SIGTERM.
+    mortal = "import signal; signal.signal(signal.SIGTERM, signal.SIG_DFL)\n"
+    Path("app.py").write_text(mortal + BUSY.read_text())
+    options = ["--plugin", "python3", "--socket", "uwsgi.socket", "--need-app"]
+    check_busy(record_busy(needs.tool("uwsgi"), *options, "--wsgi-file", "app.py"))
 
 
 @pytest.mark.engines("ptrace")
@@ -95,7 +110,7 @@ def test_in_a_pyinstaller_bundle():
         needs.install([tools / "bin/pyinstaller", "--onefile", *places, BUSY])
 
     bundle = needs.cached("pyinstaller-bundle", BUSY.read_text(), make) / "python_busy"
-    check_busy(record_python(bundle))
+    check_busy(record_busy(bundle))
 
 
 @pytest.mark.parametrize("replacement", [None, "3.13"])
@@ -112,25 +127,24 @@ def test_attaching_when_the_file_is_gone(embedded, replacement):
     else:
         shutil.copy(PYTHON, "file")
         command = ["./file", "ready.py"]
-    environment = os.environ | {"BUSY_SECONDS": "60", "PYTHONHOME": "/usr"}
+    environment = os.environ | {"PYTHONHOME": "/usr"}
     with running(*command, stdout=subprocess.PIPE, env=environment) as target:
         target.stdout.readline()
         os.unlink("file")
         if replacement:
             shutil.copy(pythons.python(replacement), "file")
-        result = stackline("record", "-p", target.pid, "-d", "1")
-    check_busy(Run("stackline.sl", result))
+        run = sampled("-p", target.pid, read=Run, until=has_spun)
+    check_busy(run)
 
 
 @pytest.mark.engines("ptrace")
 def test_an_unknown_version_gets_native_frames_and_a_reason(monkeypatch):
     pythons.with_debug_offset("3.13", Path("app"), 8, struct.pack("<Q", 0x031100F0))
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix("3.13")))
-    run = record_python("./app", BUSY)
+    run = sample_python("./app", BUSY, until=lambda run: run.count("builtin_sum") >= 30)
     assert "stackline knows CPython 3.6 to 3.15, and not 3.17" in run.stderr
     assert not any(s.python for s in run.samples)
     samples = run.under("builtin_sum")
-    assert samples
     assert all(s.has_in_order("_PyEval_EvalFrameDefault", "builtin_sum") for s in samples)
     assert {s.status for s in samples} == {"complete"}
 
@@ -138,13 +152,21 @@ def test_an_unknown_version_gets_native_frames_and_a_reason(monkeypatch):
 @pytest.mark.engines("ptrace", "auto")
 def test_blocked_threads_add_no_cpu_time():
     Path("blocked.py").write_text(
-        "import threading, time\n"
+        "import select, threading, time\n"
         "lock = threading.Lock()\n"
         "lock.acquire()\n"
         "for _ in range(100): threading.Thread(target=lock.acquire, daemon=True).start()\n"
-        "while time.process_time() < 1: sum(range(9999))\n"
+        "def spin():\n"
+        f"    while time.process_time() < {LIFETIME_S} and not select.select([0], [], [], 0)[0]:\n"
+        "        sum(range(99999))\n"
+        "spin()\n"
         "print(time.process_time())\n"
     )
-    run = record_python(PYTHON, "blocked.py")
-    assert run.info["cpu_s"] == pytest.approx(float(run.stdout), rel=0.1)
-    assert run.info["samples"] / 999 > 0.75 * float(run.stdout)
+
+    def has_sampled_most(run):
+        return run.info["samples"] / 999 > 0.75 * max(run.info["cpu_s"], 1)
+
+    stolen_before_s = stolen_seconds()
+    run = sample_python(PYTHON, "blocked.py", until=has_sampled_most, terminate=False)
+    cpu_s = float(run.stdout)
+    assert 0.9 * cpu_s < run.info["cpu_s"] < 1.1 * cpu_s + stolen_seconds() - stolen_before_s

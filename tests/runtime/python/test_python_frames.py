@@ -1,4 +1,7 @@
-"""Records the same Python programs on every version, and compares with what they really did."""
+"""Records the same Python programs on every version, and compares with what they really did.
+
+These tests check each sample that was taken. test_python_replay.py has each scene's exact stack.
+"""
 
 import itertools
 import json
@@ -8,14 +11,23 @@ import re
 
 import pytest
 from support import engines, needs, pythons
-from support.python_runs import possible_calls, record_python
+from support.programs import repeated
+from support.python_runs import possible_calls, sample_python
 from support.record import WORKLOADS, function_of, in_order
+from support.replay import LIFETIME_S, is_nearly_complete
 
 pytestmark = pytest.mark.slow
 
 SCENES = ["lines", "callback", "alone", "threads", "subinterpreter", "churn", "traced"]
 SCENES += ["deep", "too_deep"]
+NAMES = ["Outer.Inner.method.<locals>.nested", "Outer.Inner.value", "café", "кириллица", "𠀀"]
 COLLECTOR = "[garbage collection]"
+THREADS = {
+    "Worker.run": "squeezer with a lông name",
+    "litter": "collector",
+    "spin_beside": "spinner",
+    "lines": "MainThread",
+}
 
 
 # For the tests that take `version`, with the engine of each.
@@ -34,34 +46,55 @@ def version(case):
         yield case[0]
 
 
+def complete_share(run):
+    """Leaves out the scene that is too deep."""
+    samples = [s for s in run.samples if s.status != "truncated" or "descend" not in s.names]
+    return sum(s.status == "complete" for s in samples) / len(samples)
+
+
+def has_met_all(run, version):
+    """A recorder may be late for any scene, and then meets it in a later round."""
+    wanted = [("compare",), ("alone", "spin"), ("alone", "deflate"), ("Worker.run", "deflate")]
+    wanted += [("spin_beside", "spin"), ("litter", "Garbage.__del__"), ("in_subinterpreter",)]
+    wanted += [("deep", "spin"), ("[truncated stack]", "descend", "spin"), ("traced", "spin")]
+    wanted += [("in_lent_state",)] * (pythons.minor(version) >= 10)
+    wanted += [("callback", "builtin_sorted", "spin")] * (version != "debian")
+    wanted += [(name, "probe", "spin") for name in NAMES]
+    stacks = run.stacks()
+    gil_states = {sample.gil for sample in run.under("Worker.run", "deflate")}
+    return (
+        all(any(in_order(stack, names) for stack in stacks) for names in wanted)
+        and len({f for stack in stacks for f in stack if f.startswith("made_")}) >= 20
+        and not gil_states.isdisjoint(["held by another thread", "disabled"])
+        and {s.thread for s in run.samples} >= {*THREADS.values()}
+        and complete_share(run) >= 0.995
+        and run.info["lost_symbols"] <= 0.001 * run.info["samples"]
+    )
+
+
 @pytest.fixture(scope="module")
 def scenes(case, tmp_path_factory):
     version, engine = case
     folder = tmp_path_factory.mktemp("scenes")
-    script = WORKLOADS / "python_scenes.py"
+    command = pythons.python(version), WORKLOADS / "python_scenes.py"
     scenes = [*SCENES, "lent"] if pythons.minor(version) >= 10 else SCENES
-    with engines.using(engine), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PAUSES", "12" if engine == "pause" else "0")
-        return record_python(
-            pythons.python(version),
-            script,
-            *scenes,
-            folder=folder,
-            rate=2000 if engine == "bpf" else 999,
-        )
+    with engines.using(engine):
+        options = {"until": lambda run: has_met_all(run, version), "terminate": False}
+        rate = 2000 if engine == "bpf" else 999
+        return sample_python(*command, "repeat", *scenes, folder=folder, rate=rate, **options)
 
 
-def test_nearly_every_stack_is_complete(scenes, case):
-    samples = [s for s in scenes.samples if "too_deep" not in s.names and s.status != "truncated"]
-    assert sum(s.status == "complete" for s in samples) >= 0.995 * len(samples), (
-        scenes.broken_stacks()
-    )
-    # A thread may end before a tracer that is short of CPU has paid it what it is owed.
-    # Before 3.11 a deep sample can outlast a period, and the kernel then skips a tick.
-    skipped = scenes.info["unattributed"].get("throttled", 0) * scenes.info["rate_hz"]
-    allowed = math.ceil(skipped) if case[1] == "bpf" else 0.05 * len(samples)
-    assert scenes.info["lost_samples"] <= allowed
-    assert scenes.info["lost_symbols"] <= 0.001 * len(samples)
+def whole(samples):
+    return [sample for sample in samples if sample.status == "complete"]
+
+
+def test_no_time_is_missing(scenes, case):
+    # What a late recorder has missed is unattributed, and so still in the sum.
+    assert scenes.info["cpu_s"] > 0.9 * json.loads(scenes.stdout)["cpu_s"]
+    if case[1] == "bpf":
+        # Before 3.11 a deep sample can outlast a period, and the kernel then skips a tick.
+        skipped = scenes.info["unattributed"].get("throttled", 0) * scenes.info["rate_hz"]
+        assert scenes.info["lost_samples"] <= math.ceil(skipped)
 
 
 def test_lines_are_the_interpreters_own(scenes, version):
@@ -70,35 +103,35 @@ def test_lines_are_the_interpreters_own(scenes, version):
 
     truth = {
         tuple((name, line or 0) for name, line in stack)
-        for stack in json.loads((scenes.path.parent / "truth.json").read_text())
+        for stack in json.loads(scenes.stdout)["probes"]
     }
     ours = {
         tuple((spelled(f.name), f.line) for f in s.python[: s.python_names.index("probe")])
         for s in scenes.under("probe", "spin")
     }
-    assert ours == truth
+    assert ours == truth if engines.current == "bpf" else set() < ours <= truth
 
 
-def test_names_are_qualified_and_decoded(scenes):
+def test_names_are_qualified_and_decoded(scenes, case):
     frames = {(f.name, f.short_file) for s in scenes.under("probe") for f in s.python}
-    names = ["Outer.Inner.method.<locals>.nested", "Outer.Inner.value", "café", "кириллица", "𠀀"]
-    assert {(name, "python_scenes.py") for name in names} <= frames
-    assert ("BaseEventLoop.run_forever", "asyncio/base_events.py") in frames
-    assert ("<module>", "caf\\xe9.py") in frames
+    assert {(name, "python_scenes.py") for name in NAMES} <= frames
+    if case[1] == "bpf":
+        assert ("BaseEventLoop.run_forever", "asyncio/base_events.py") in frames
+        assert ("<module>", "caf\\xe9.py") in frames
 
 
 def test_c_stands_between_python_and_its_callback(scenes, version):
-    samples = scenes.under("compare")
+    samples = whole(scenes.under("compare"))
     assert samples
     assert all(s.has_in_order("callback", "ffi_call", "qsort_r", "compare") for s in samples)
     if version != "debian":
-        samples = [s for s in scenes.under("callback", "spin") if "compare" not in s.names]
+        samples = [s for s in whole(scenes.under("callback", "spin")) if "compare" not in s.names]
         assert samples
         assert all(s.has_in_order("callback", "builtin_sorted", "spin") for s in samples)
 
 
 def test_plumbing_is_hidden(scenes):
-    for sample in scenes.under("café", "spin"):
+    for sample in whole(scenes.under("café", "spin")):
         names = sample.names[sample.names.index("<module>") :]
         assert names[:7] == ["<module>", "lines", "café", "кириллица", "𠀀", "probe", "spin"]
 
@@ -128,15 +161,13 @@ def test_python_stays_above_zlib_without_the_gil(scenes, version):
 
 
 def test_threads_have_their_python_names(scenes):
-    assert {s.thread for s in scenes.under("Worker.run")} == {"squeezer with a lông name"}
-    assert {s.thread for s in scenes.under("litter")} == {"collector"}
-    assert {s.thread for s in scenes.under("lines")} == {"MainThread"}
-    assert scenes.under("Thread.run", "spin")
-    assert {s.thread for s in scenes.under("Thread.run", "spin")} <= {"spinner", "collector"}
+    """A thread that has ended before the recorder comes to it keeps the system's name."""
+    for function, name in THREADS.items():
+        assert {s.thread for s in scenes.under(function)} - {"python3"} == {name}
 
 
 def test_finalizers_run_inside_the_collector(scenes):
-    samples = scenes.under("litter", "Garbage.__del__")
+    samples = whole(scenes.under("litter", "Garbage.__del__"))
     assert samples
     for sample in samples:
         assert sample.has_in_order("litter", COLLECTOR, "Garbage.__del__")
@@ -146,7 +177,7 @@ def test_finalizers_run_inside_the_collector(scenes):
 
 def test_a_subinterpreter_runs_inside_its_caller(scenes, version):
     samples = scenes.under("in_subinterpreter")
-    assert {tuple(s.python_names) for s in samples if s.status == "complete"} == {
+    assert {tuple(s.python_names) for s in whole(samples)} == {
         ("<module>", "subinterpreter", "<module>", "in_subinterpreter")
     }
     if pythons.minor(version) >= 10:
@@ -160,62 +191,74 @@ def test_a_subinterpreter_runs_inside_its_caller(scenes, version):
             }
 
 
-def test_reused_code_addresses_keep_their_own_names(scenes):
+def test_reused_code_addresses_keep_their_own_names(scenes, case):
     numbers = []
     for sample in scenes.under("churn"):
         for frame in sample.python:
             if frame.name.startswith("made_"):
                 assert {f.short_file for f in sample.python[-2:]} == {f"<{frame.name}>"}
                 numbers.append(int(frame.name.removeprefix("made_")))
-    assert numbers == sorted(numbers)
+    # The numbers only fall where the scene begins again.
+    rounds = json.loads(scenes.stdout)["rounds"]
+    assert sum(later < number for number, later in itertools.pairwise(numbers)) < rounds
     # A name that outlived its code object would be seen for many samples.
-    assert len(set(numbers)) >= max(20, len(numbers) / 3)
+    assert len(set(numbers)) >= 20
+    if case[1] == "bpf":
+        assert len(set(numbers)) >= len(numbers) / rounds / 3
 
 
 def test_1024_frames_are_whole_and_more_are_truncated(scenes):
     samples = scenes.under("descend", "spin")
-    whole = [s for s in samples if s.status == "complete"]
-    cut = [s for s in samples if s.status == "truncated"]
-    assert {s.python_names.index("spin") + 1 for s in whole} == {1024}
-    assert all(s.python_names[:2] == ["<module>", "deep"] for s in whole)
-    assert cut
+    deep = [s for s in samples if "deep" in s.names]
+    cut = [s for s in samples if "deep" not in s.names]
+    assert {s.python_names.index("spin") + 1 for s in deep} == {1024}
+    assert all(s.python_names[:2] == ["<module>", "deep"] for s in deep)
+    assert whole(deep)
+    assert {s.status for s in cut} == {"truncated"}
     assert all("[truncated stack]" in s.names and len(s.python) >= 1024 for s in cut)
-    assert len(whole) + len(cut) == len(samples)
 
 
 def test_a_profile_function_runs_inside_what_it_watches(scenes):
     samples = scenes.under("traced", "spin")
-    assert samples
-    assert {s.status for s in samples} == {"complete"}
+    assert whole(samples)
     assert all(s.python_names[2].endswith("<genexpr>") for s in samples)
 
 
 def test_no_stack_is_impossible(version):
-    script = WORKLOADS / "python_chains.py"
-    seconds, rate = (0.3, 8000) if engines.current == "bpf" else (1.5, 2000)
-    run = record_python(pythons.python(version), script, seconds, 0, 0, 5, 100, 1000, rate=rate)
+    turns = [0, 0, 5, 100, 1000] * LIFETIME_S * 4
+    command = pythons.python(version), WORKLOADS / "python_chains.py", 0.05, *turns
+    rate = 8000 if engines.current == "bpf" else 2000
+    run = sample_python(*command, rate=rate, until=lambda run: is_nearly_complete(run, 10000))
     chained = re.compile(r"[a-d]_\d+|turns|shared|(for_)?(left|right)")
-    samples = [s for s in run.samples if any(map(chained.fullmatch, s.python_names))]
-    assert len(samples) >= 10000
-    for names, status in {(tuple(s.python_names), s.status) for s in samples}:
+    for stack in run.stacks("--root", "none"):
+        names = [function_of(frame) for frame in stack if re.search(r"\.py(:\d+)?\)$", frame)]
+        if not any(map(chained.fullmatch, names)):
+            continue
         assert set(itertools.pairwise(names)) <= possible_calls(), names
-        assert status != "complete" or names[0] == "<module>"
         assert not {"left", "for_right"} <= set(names)
         assert not {"right", "for_left"} <= set(names)
-    for sample in samples:
-        if version != "debian" and "b_1" in sample.names and sample.status == "complete":
-            links = [n for n in sample.names if n.startswith("b_") or n == "builtin_sorted"]
-            assert set(links[1::2]) == {"builtin_sorted"}
-            assert "builtin_sorted" not in links[::2]
-    assert run.complete_share >= 0.995, run.broken_stacks()
+        if stack[0] not in ("[stack error]", "[truncated stack]"):
+            assert names[0] == "<module>"
+            if version != "debian" and "b_1" in names:
+                links = [f for f in stack if f.startswith("b_") or f == "builtin_sorted"]
+                assert set(links[1::2]) == {"builtin_sorted"}
+                assert "builtin_sorted" not in links[::2]
+    assert run.count("turns") > 0.8 * run.info["samples"]
 
 
-def test_short_children_have_names(version):
-    children = 30 if version == "debian" else 3 if engines.current == "bpf" else 12
-    loop = f'for i in $(seq {children}); do BUSY_SECONDS=0.04 "$0" -S "$1"; done'
-    script = WORKLOADS / "python_busy.py"
-    run = record_python("sh", "-c", loop, pythons.python(version), script)
-    assert len({s.pid for s in run.under("<module>", "Busy.spin")}) == children
+def test_short_children_have_names(version, monkeypatch):
+    """The bpf engine must get so many in a row. The others may be late for any of them."""
+    wanted = 30 if version == "debian" else 3 if engines.current == "bpf" else 12
+
+    def has_named_enough(run):
+        named = {s.pid for s in run.under("<module>", "Busy.spin")}
+        pids = dict.fromkeys(process["pid"] for process in run.info["processes"])
+        marks = "".join("x" if pid in named else " " for pid in pids)
+        return "x" * wanted in (marks if engines.current == "bpf" else marks.replace(" ", ""))
+
+    monkeypatch.setenv("BUSY_SECONDS", "0.04")
+    children = repeated(pythons.python(version), "-S", WORKLOADS / "python_busy.py")
+    run = sample_python(*children, until=has_named_enough, terminate=False)
     assert not [f for s in run.samples for f in s.python if f.name == "[lost symbol]"]
 
 
@@ -234,13 +277,17 @@ def test_numpy_and_its_blas_threads(with_libraries, monkeypatch):
         needs.lack("BLAS starts no thread on one CPU")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     script = WORKLOADS / "python_libraries.py"
-    run = record_python(with_libraries, script, "multiply")
-    in_blas = [s for s in run.samples if any("dgemm_kernel" in name for name in s.names)]
-    main = [s for s in in_blas if s.tid == s.pid]
-    workers = [s for s in in_blas if s.tid != s.pid]
+
+    def in_blas(run):
+        found = [s for s in run.samples if any("dgemm_kernel" in name for name in s.names)]
+        return [s for s in found if s.tid == s.pid], [s for s in found if s.tid != s.pid]
+
+    command = with_libraries, script, "multiply", LIFETIME_S
+    run = sample_python(*command, until=lambda run: min(map(len, in_blas(run))) >= 50)
+    main, workers = in_blas(run)
+    main = whole(main)
     assert {tuple(s.python_names) for s in main} == {("<module>", "multiply")}
     assert {s.gil for s in main} == {"held by none"}
-    assert workers
     assert not any(s.python for s in workers)
     assert all(s.place == "outside Python" for s in workers)
 
@@ -248,7 +295,12 @@ def test_numpy_and_its_blas_threads(with_libraries, monkeypatch):
 @pytest.mark.engines("ptrace", with_libraries=["debian"])
 def test_greenlets_have_stacks_of_their_own(with_libraries):
     script = WORKLOADS / "python_libraries.py"
-    run = record_python(with_libraries, script, "greenlets", rate=4000)
+
+    def has_met_both(run):
+        counts = run.count("first", "work"), run.count("second", "work")
+        return min(counts) >= 200 and is_nearly_complete(run)
+
+    command = with_libraries, script, "greenlets", LIFETIME_S
+    run = sample_python(*command, rate=4000, until=has_met_both)
     stacks = {tuple(n.rpartition(".")[2] for n in s.python_names) for s in run.under("work")}
     assert stacks == {("first", "work"), ("second", "<lambda>", "work")}
-    assert run.complete_share >= 0.995, run.broken_stacks()

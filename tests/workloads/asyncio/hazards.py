@@ -39,7 +39,9 @@ async def circles():
     tasks += [asyncio.create_task(awaits(tasks, index)) for index in (1, 2, 0, 3)]
     gathering = asyncio.gather(asyncio.Future())
     gathering._children += [gathering] * 100
-    tasks.append(asyncio.create_task(awaits([gathering], 0)))
+    # So many that one is read before the others, in whatever order they are kept.
+    tasks += [asyncio.create_task(awaits([gathering], 0)) for _ in range(50)]
+    await asyncio.sleep(0)
     await asyncio.sleep(SECONDS)
 
 

@@ -1,7 +1,8 @@
-"""scenes.py MODE SECONDS: tasks that wait in every way, and asyncio's own view of them as JSON.
+"""scenes.py MODE SECONDS [spin]: tasks that wait in every way, and asyncio's view of them as JSON.
 
 MODE is c, python (its tasks and futures), no_module (the same, without _asyncio) or uvloop. A
-function named spin_X burns CPU time in the task X, or in no task if X is none.
+function named spin_X burns CPU time in the task X, or in no task if X is none. Those come
+first, and with `spin` they are repeated for SECONDS.
 """
 
 import sys
@@ -164,8 +165,12 @@ async def main():
         loop.set_task_factory(lambda loop, coro, **_: asyncio.tasks._PyTask(coro, loop=loop))
         loop.create_future = lambda: asyncio.futures._PyFuture(loop=loop)
     asyncio.current_task().set_name("main")
-    loop.call_soon(spin_none)
-    await asyncio.create_task(worker())
+    end = time.monotonic() + float(sys.argv[2])
+    while True:
+        loop.call_soon(spin_none)
+        await asyncio.create_task(worker())
+        if "spin" not in sys.argv or time.monotonic() > end:
+            break
 
     ready = threading.Event()
     threading.Thread(target=asyncio.run, args=[in_thread(ready)], name="other", daemon=True).start()

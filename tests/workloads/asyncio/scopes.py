@@ -1,18 +1,21 @@
 """Tasks that wait inside zones and labels. A coroutine named in_A_B_for_X waits only inside the
-zones A and B, and only under the label request=X. All is inside the zone `loop`."""
+zones A and B, and only under the label request=X. All is inside the zone `loop`.
+
+They go on until the input closes.
+"""
 
 import asyncio
 import sys
 
 from stackline import labels, zone
 
-PAUSE = 0.8
 COPIES = 20
+released = asyncio.Event()
 
 
 def waiter(name):
-    async def wait(seconds=PAUSE):
-        await asyncio.sleep(seconds)
+    async def wait(seconds=None):
+        await (asyncio.sleep(seconds) if seconds else released.wait())
 
     wait.__code__ = wait.__code__.replace(co_name=name, co_qualname=name)
     return wait
@@ -27,11 +30,11 @@ class Waiters:
 do = Waiters()
 
 
-async def request(name):
+async def request(name, stays):
     with labels(request=name), zone("request"):
         with zone(name):
-            await getattr(do, f"in_request_{name}_for_{name}")(PAUSE / 2)
-        await getattr(do, f"in_request_for_{name}")(PAUSE / 2)
+            await (getattr(do, f"in_request_{name}_for_{name}")() if stays else asyncio.sleep(0))
+        await getattr(do, f"in_request_for_{name}")()
 
 
 async def child_with_its_own():
@@ -64,7 +67,7 @@ async def group():
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(do.in_group())
             with zone("body"):
-                await do.in_group_body(2 * PAUSE)
+                await do.in_group_body()
 
 
 @zone("decorated")
@@ -74,26 +77,35 @@ async def decorated():
 
 @zone("stream")
 async def stream():
-    await do.outside(0)
+    await asyncio.sleep(0)
     yield
-    await asyncio.sleep(PAUSE)
+    await released.wait()
 
 
-async def reader():
+async def reader(stays):
     async for _ in stream():
-        await do.outside(PAUSE / 2)
+        if stays:
+            await do.outside()
+
+
+def release_at_end_of_input():
+    loop = asyncio.get_running_loop()
+    loop.add_reader(0, released.set)
+    loop.call_later(300, released.set)
 
 
 async def main():
     if "eager" in sys.argv:
         asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
-    await asyncio.sleep(0.3)  # For the recorder to find the loop.
-    requests = [request(name) for name in ["a", "b", "b"] * COPIES]
-    others = parent(), leaves_one_behind(), group(), decorated(), reader(), do.outside()
-    await asyncio.gather(*requests, *others)
+    release_at_end_of_input()
+    kinds = [("a", False), ("a", True), ("b", True), ("b", True)]
+    requests = [request(*kind) for kind in kinds * COPIES]
+    readers = reader(stays=True), reader(stays=False)
+    others = parent(), leaves_one_behind(), group(), decorated(), do.outside()
+    await asyncio.gather(*requests, *readers, *others)
 
 
-async def churn(seconds):
+async def churn():
     """Tasks that change their labels and places far faster than a recorder can look."""
 
     async def turn(name, work):
@@ -101,15 +113,15 @@ async def churn(seconds):
             await work(0.001)
 
     async def serve(number):
-        end = asyncio.get_running_loop().time() + seconds
-        while asyncio.get_running_loop().time() < end:
+        while not released.is_set():
             for name in "ab":
                 step = turn(name, getattr(do, f"in_{name}_for_{name}"))
                 await (asyncio.create_task(step) if number % 2 else step)
 
+    release_at_end_of_input()
     await asyncio.gather(*map(serve, range(100)))
 
 
 with zone("loop"):
     run = __import__("uvloop").run if "uvloop" in sys.argv else asyncio.run
-    run(churn(2) if "churn" in sys.argv else main())
+    run(churn() if "churn" in sys.argv else main())

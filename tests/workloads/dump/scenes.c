@@ -1,4 +1,4 @@
-// Holds a scene still for a dump: `scenes NAME`. It prints one line of JSON, and ends when its
+// Parks a scene for a dump: `scenes NAME`. It prints one line of JSON, and ends when its
 // input does. An unknown name gives only the main thread.
 #define _GNU_SOURCE
 #include <errno.h>

@@ -1,4 +1,4 @@
-"""Holds a scene still for a dump: `scenes.py NAME`. Runs on every Python from 3.6.
+"""Parks a scene for a dump: `scenes.py NAME`. Runs on every Python from 3.6.
 
 Its first line of output is JSON with the truth about the scene. It ends when its input does.
 """
@@ -165,11 +165,14 @@ def crowd():
 
 
 def family():
+    reader, writer = os.pipe()
     for _ in range(2):
         if os.fork() == 0:
             signal.alarm(300)
+            os.write(writer, b".")
             os.read(0, 1)
             os._exit(0)
+        os.read(reader, 1)
     stay()
 
 

@@ -1,4 +1,7 @@
-/** Spends its time in inner(), which only middle() calls, which only outer() calls. */
+/**
+ * Spends its time in inner(), which only middle() calls, which only outer() calls. Then it waits
+ * for the end of its input.
+ */
 public final class Chain {
     static volatile long sink;
 
@@ -17,9 +20,10 @@ public final class Chain {
         return middle(value) + 1;
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws java.io.IOException {
         for (int i = 0; i < 40_000; i++) {
             sink = outer(i);
         }
+        System.in.read();
     }
 }
