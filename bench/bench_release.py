@@ -81,7 +81,5 @@ def run() -> None:
         for title, version in (("Python 3.13", "3.13"), ("Debian's 3.11", "debian")):
             target = targets.python_target(folder, SECONDS, python=pythons.python(version))
             rows += sample_rows(f"{targets.DEPTH} frames, {title}", target)
-    print(
-        f"Medians of {START_ROUNDS} starts, and for each sample of {ROUNDS} runs of {SECONDS} s, in turn.\n"
-    )
+    print(f"In turns: {START_ROUNDS} starts, and for each sample {ROUNDS} runs of {SECONDS} s.\n")
     print_table(["", "stackline", RELEASE, "Ratio", "Its quartiles"], rows)

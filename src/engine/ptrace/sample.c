@@ -53,7 +53,7 @@ static bool has_slept(struct traced_thread *thread)
 static bool was_only_waiting(struct traced_thread *thread, const struct thread_registers *registers,
                              bool was_queued)
 {
-    u64 code = -registers->registers.general[0];
+    u64 code = -registers->registers.general[REGISTER_RESULT];
     if (registers->system_call < 0)
         return false;
     if (code == EINTR || (code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE))
