@@ -1,6 +1,7 @@
 """A sample may fall on any instruction, so this takes one at each, and checks them all."""
 
 import itertools
+import os
 import subprocess
 
 import pytest
@@ -10,13 +11,16 @@ from support.cli import BUILD
 pytestmark = pytest.mark.slow
 
 
+def take_steps(**options):
+    command = [BUILD / "tests/bin/tool_ruby_steps", *rubies.command("calls.rb", "steps")]
+    return subprocess.check_output(command, errors="replace", timeout=200, **options)
+
+
 @pytest.fixture(scope="module")
 def steps():
     """[(is whole, [(name, line)])]"""
-    command = [BUILD / "tests/bin/tool_ruby_steps", *rubies.command("calls.rb", "steps")]
-    output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200).stdout
     steps = []
-    for _, result, *frames in (line.split("\t") for line in output.splitlines()):
+    for _, result, *frames in (line.split("\t") for line in take_steps().splitlines()):
         parts = (frame.rpartition(":") for frame in frames if frame != "*")
         steps.append((result == "whole", [(name, int(line)) for name, _, line in parts]))
     return [step for step in steps if "Process.kill" not in dict(step[1])]
@@ -52,3 +56,8 @@ def test_only_a_switch_of_stacks_has_none(steps):
     gaps = sorted(len(list(run)) for is_whole, run in runs if not is_whole)
     # The end of a longjmp: for break, twice for throw, and for raise. Into the fiber, and back.
     assert gaps == [2, 2, 2, 2, 21, 21]
+
+
+def test_garbled_memory_is_survived():
+    output = take_steps(env=os.environ | {"GARBLE": "1"})
+    assert min(output.count(text) for text in ("\twhole", "\terror", "[lost]", "Cart#leaf")) > 100

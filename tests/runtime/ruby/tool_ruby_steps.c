@@ -3,6 +3,8 @@
 // From the program's first SIGSTOP to its second, this prints a line for each instruction, with
 // tabs between its parts: its address in its file, the merge's result, and the Ruby frames from the
 // outermost on. A "*" stands for each native frame of the eval function.
+//
+// With GARBLE in the environment, the runtime's reads give a wrong bit or word now and then.
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -28,6 +30,11 @@ struct mapped_code {
 };
 
 struct stepper {
+    struct memory garbled;
+    unsigned seed; // 0 if the memory is left as it is.
+    struct runtime_file *file;
+    struct elf_file *elf;
+    u64 bias;
     struct live_memory live;
     struct cached_memory memory;
     vector(struct mapped_code) files;
@@ -37,6 +44,32 @@ struct stepper {
     struct managed_stack stack;
     struct merger merged;
 };
+
+static bool read_garbled(struct memory *memory, u64 address, void *out, size_t size)
+{
+    struct stepper *stepper = (struct stepper *)memory;
+    if (!memory_read(&stepper->memory.memory, address, out, size))
+        return false;
+    if (size >= 8 && rand_r(&stepper->seed) % 64 == 0) {
+        u8 *word = (u8 *)out + (size_t)rand_r(&stepper->seed) % (size / 8) * 8;
+        int choice = rand_r(&stepper->seed) % 80;
+        if (choice < 64)
+            word[choice / 8] ^= (u8)(1 << choice % 8);
+        else
+            memset(word, choice % 2 ? 0xff : 0, 8);
+    }
+    return true;
+}
+
+// The new one remembers no names.
+static void attach_anew(struct stepper *stepper)
+{
+    struct runtime *runtime = stepper->runtimes.items[0];
+    if (runtime)
+        runtime->ops->detach(runtime);
+    runtime = runtime_attach(stepper->file, stepper->elf, stepper->bias, NULL);
+    stepper->runtimes = (struct runtime_set){ { 1, .items = { runtime->config } }, { runtime } };
+}
 
 static void add_file(void *context, struct mapping_event *mapping)
 {
@@ -53,8 +86,10 @@ static void add_file(void *context, struct mapping_event *mapping)
     struct runtime_file *file = runtime_files_probe(elf, code.unwind);
     if (!file || file->problem)
         return;
-    struct runtime *runtime = runtime_attach(file, elf, code.bias, NULL);
-    stepper->runtimes = (struct runtime_set){ { 1, .items = { runtime->config } }, { runtime } };
+    stepper->file = file;
+    stepper->elf = elf;
+    stepper->bias = code.bias;
+    attach_anew(stepper);
 }
 
 static const struct mapped_code *file_at(const struct stepper *stepper, u64 address)
@@ -95,8 +130,10 @@ static struct merge_input walk_native(struct stepper *stepper, const struct regi
 
 static void print_sample(struct stepper *stepper, const struct thread_registers *thread)
 {
+    if (stepper->seed)
+        attach_anew(stepper);
     struct runtime *runtime = stepper->runtimes.items[0];
-    struct memory *memory = &stepper->memory.memory;
+    struct memory *memory = stepper->seed ? &stepper->garbled : &stepper->memory.memory;
     cached_memory_restart(&stepper->memory, &stepper->live.memory);
     struct merge_input native = walk_native(stepper, &thread->registers);
     struct walk_request request = {
@@ -148,7 +185,8 @@ int main(int argc, char **argv)
         ptrace(PTRACE_CONT, pid, 0, 0) || wait_for_stop(pid) != SIGSTOP)
         return 1;
 
-    static struct stepper stepper;
+    static struct stepper stepper = { .garbled = { read_garbled } };
+    stepper.seed = getenv("GARBLE") != NULL;
     stepper.live = live_memory_of((u32)pid);
     procfs_each_code_mapping((u32)pid, add_file, &stepper);
     for (int i = 0; stepper.runtimes.configs.count && i < MAX_STEPS; i++) {
