@@ -28,6 +28,8 @@ stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
 naps='sleep 99 & until grep -q nanosleep /proc/$!/wchan; do :; done; sleep 1'
 STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c "$naps" 2> load
 stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
+STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o ruby.sl -- \\
+    sh -c 'ruby --disable-gems /bin/guest_job.rb reload; true' 2> reload
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
 stackline record -q --idle -o timers.sl -- wakers timers 127.0.0.1
@@ -85,6 +87,7 @@ kill -TERM $recorder; wait $recorder; echo $? > agent.status
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]
+    files += [needs.tool("/usr/bin/ruby"), WORKLOADS / "ruby/guest_job.rb"]
     files.append(compile_c("wakers.c", output=folder / "wakers"))
     files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
@@ -94,7 +97,8 @@ def guest(request, tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_verifier_has_headroom(guest):
-    counts = [int(n) for n in re.findall(r"processed (\d+) insns", (guest / "load").read_text())]
+    log = (guest / "load").read_text() + (guest / "reload").read_text()
+    counts = [int(n) for n in re.findall(r"processed (\d+) insns", log)]
     assert len(counts) >= 8
     assert max(counts) < VERIFIER_LIMIT / 2
 
@@ -113,6 +117,15 @@ def test_python_profile(guest):
     made = Recorded(guest / "python.sl")
     assert made.complete_share >= 0.99, made.broken_stacks()
     assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 100
+
+
+@pytest.mark.slow
+def test_a_walker_that_is_loaded_later(guest):
+    made = Recorded(guest / "ruby.sl")
+    assert made.count(
+        "<main>", "Object#arrange", "Enumerable#sort_by", options=["--measure", "cpu"]
+    )
+    assert made.count("<main>", "Object#rest", "Kernel#sleep", options=["--measure", "wall"])
 
 
 @pytest.mark.slow
