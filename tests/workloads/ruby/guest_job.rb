@@ -1,5 +1,5 @@
 # guest_job.rb LOG: works and sleeps, once the recorder's log shows that it has loaded our walker.
-def is_walked = File.read(ARGV[0]).scan("'on_resume': -- END").size == 2
+def is_walked = File.read(ARGV[0]).scan("'on_resume': -- BEGIN").size == 2
 def weigh(number) = (number * 7919) % 1009
 def arrange = (1..500).sort_by { weigh(_1) }
 def rest = sleep(0.01)
