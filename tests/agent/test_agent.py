@@ -70,7 +70,13 @@ def test_each_sample_is_in_one_interval(family, name):
 
     counted = int(re.search(r"stopped after (\d+) samples", made.stderr)[1])
     assert made.info["samples"] == counted
-    assert made.info["lost_samples"] == 0
+    # A tick in an exec or an exit may find nothing to read from outside. No tick in the work does.
+    ticks = samples("history")
+    missed = [tick for tick in ticks if tick.stack[-1] == "[unattributed: recorder was late]"]
+    assert made.info["lost_samples"] <= (3 * len(missed) if name == "ptrace" else 0)
+    for miss in missed if name == "ptrace" else []:
+        work = [tick.time for tick in ticks if tick.tid == miss.tid and "work" in tick.stack]
+        assert not work or not work[0] < miss.time < work[-1]
     assert made.info["cpu_s"] == pytest.approx(float(made.stdout), rel=0.2)
     assert made.count("thread_main", "work") > 0.9 * counted
 
@@ -78,7 +84,7 @@ def test_each_sample_is_in_one_interval(family, name):
     [process] = [each for each in made.info["processes"] if each["exe"] == str(family)]
     assert process["threads"] <= 3
     rows = stackline_json("report", "history", "--by", "thread")["rows"]
-    sampled = {(sample.pid, sample.tid) for sample in samples("history")}
+    sampled = {(tick.pid, tick.tid) for tick in ticks}
     assert sorted((row["pid"], row["tid"]) for row in rows) == sorted(sampled)
 
 
