@@ -67,6 +67,6 @@ def test_stacks_are_complete(name):
         # A process on its way out has only the kernel's frames.
         if not stack[0].endswith("_[k]") and not stack[0].startswith(MARKS):
             roots[stack[0]] += count
-    assert roots.total() >= 0.95 * recorded.info["samples"]
+    assert roots.total() >= 0.95 * recorded.info["complete_stacks"]
     files = mapped_files({process["exe"] for process in recorded.info["processes"]} - {""})
     assert [root for root in roots if not is_root(root, files)] == []

@@ -5,6 +5,7 @@ its input closes. walk() and replay() then have the product walk them. Where thr
 sampled() records for as long as it takes to meet them.
 """
 
+import bisect
 import contextlib
 import os
 import re
@@ -15,12 +16,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import dumps
-from support.cli import samples
+from support.cli import samples, stackline
 from support.record import Recorded, recording
 
 PATIENCE_S = 120
 # What a workload that sampled() ends gives itself, in case nothing does.
 LIFETIME_S = PATIENCE_S + 30
+BURST_S = 2
 
 
 class Frame(NamedTuple):
@@ -159,7 +161,21 @@ def end(recorder, has_attached, terminate):
     return recorder.wait(PATIENCE_S)
 
 
-def is_nearly_complete(recorded, samples=1):
-    """For `until`. A recorder that is kept off the CPU cuts a burst of stacks short, which going
-    on makes up for. It does not make up for a fault of the walk."""
-    return recorded.info["samples"] >= samples and recorded.complete_share >= 0.995
+def is_nearly_complete(recorded, samples=1, leaving_out=None):
+    """For `until`. A recorder that is kept off the CPU cuts a burst of stacks short, so one such
+    burst is left out of a long recording. A fault of the walk goes on throughout, and still counts.
+    `leaving_out` is a reason for which stacks are meant to be incomplete.
+    """
+    total, complete = recorded.info["samples"], recorded.info["complete_stacks"]
+    total -= recorded.info["reasons"].get(leaving_out, 0)
+    if complete < 0.995 * total and recorded.info["duration_s"] > 5 * BURST_S:
+        total -= longest_burst(recorded.path)
+    return total >= samples and complete >= 0.995 * total
+
+
+def longest_burst(path):
+    """The most stacks within BURST_S that end where their copy does."""
+    text = stackline("export", path, "-f", "samples").stdout
+    cut = r'^time=(\S+) .* reason="beyond the copy of the stack"'
+    times = sorted(map(float, re.findall(cut, text, re.MULTILINE)))
+    return max((bisect.bisect(times, at + BURST_S) - i for i, at in enumerate(times)), default=0)

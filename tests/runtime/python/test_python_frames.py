@@ -46,14 +46,10 @@ def version(case):
         yield case[0]
 
 
-def complete_share(run):
-    """Leaves out the scene that is too deep."""
-    samples = [s for s in run.samples if s.status != "truncated" or "descend" not in s.names]
-    return sum(s.status == "complete" for s in samples) / len(samples)
-
-
 def has_met_all(run, version):
     """A recorder may be late for any scene, and then meets it in a later round."""
+    if not is_nearly_complete(run, leaving_out="deeper than the frame limit"):
+        return False
     wanted = [("compare",), ("alone", "spin"), ("alone", "deflate"), ("Worker.run", "deflate")]
     wanted += [("spin_beside", "spin"), ("litter", "Garbage.__del__"), ("in_subinterpreter",)]
     wanted += [("deep", "spin"), ("[truncated stack]", "descend", "spin"), ("traced", "spin")]
@@ -67,7 +63,6 @@ def has_met_all(run, version):
         and len({f for stack in stacks for f in stack if f.startswith("made_")}) >= 20
         and not gil_states.isdisjoint(["held by another thread", "disabled"])
         and {s.thread for s in run.samples} >= {*THREADS.values()}
-        and complete_share(run) >= 0.995
         and run.info["lost_symbols"] <= 0.001 * run.info["samples"]
     )
 
@@ -141,7 +136,8 @@ def test_code_inlined_into_the_eval_loop_is_inside_its_python_frame(scenes):
     assert stacks
     for stack in stacks:
         after = stack[[*map(function_of, stack)].index("spin") + 1 :]
-        assert after[0].startswith(("_PyEval_EvalFrameDefault", "[python3", "cpu_time")), stack
+        callees = "cpu_time", "is_over"
+        assert after[0].startswith(("_PyEval_EvalFrameDefault", "[python3", *callees)), stack
 
 
 def test_python_stays_above_zlib_without_the_gil(scenes, version):
@@ -163,7 +159,9 @@ def test_python_stays_above_zlib_without_the_gil(scenes, version):
 def test_threads_have_their_python_names(scenes):
     """A thread that has ended before the recorder comes to it keeps the system's name."""
     for function, name in THREADS.items():
-        assert {s.thread for s in scenes.under(function)} - {"python3"} == {name}
+        # From 3.14 that is the start of its own.
+        assert name in (found := {s.thread for s in scenes.under(function)})
+        assert found <= {name, name[:15], "python3"}
 
 
 def test_finalizers_run_inside_the_collector(scenes):
