@@ -191,6 +191,7 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     struct process *before = process_table_find(&collector->processes, pid, UINT64_MAX);
     struct process *process = process_table_add(&collector->processes, pid, time_ns);
     process->awaits_details = true;
+    process->is_in_exec = !collector->replay;
     struct thread *thread = process_thread(process, pid, time_ns);
     const struct thread *former = before ? map_find(&before->threads, &pid) : NULL;
     thread_set_comm(thread, comm);

@@ -248,6 +248,21 @@ static struct process *sampled_process(struct collector *collector, const struct
     return process;
 }
 
+// Until the very end of an exec, the saved registers are those of the program that has gone.
+static void drop_stack_of_old_program(struct process *process, struct raw_sample *raw)
+{
+    if (!process->is_in_exec || (!raw->native_count && raw->native_status != NATIVE_MORE))
+        return;
+    u64 pc = raw->native_count ? raw->native[0].address : raw->resume->registers.pc;
+    process->is_in_exec =
+        raw->kernel_count && !address_space_find(&process->space, pc, raw->time_ns);
+    if (!process->is_in_exec)
+        return;
+    raw->native_count = raw->tables_as_of_ns = 0;
+    raw->native_status = NATIVE_ROOT;
+    raw->managed = (struct managed_walks){ 0 };
+}
+
 void collector_sample(struct collector *collector, const struct raw_sample *raw)
 {
     struct process *process = sampled_process(collector, raw);
@@ -257,6 +272,7 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     struct raw_sample weighed = *raw;
     if (!raw->wait && !raw->type && !collector_admit_tick(collector, process, &weighed))
         return;
+    drop_stack_of_old_program(process, &weighed);
     collector_walk_native(collector, process, &weighed, &collector->native);
     collector_add_sample(collector, process, &weighed, &collector->native);
 }

@@ -337,3 +337,11 @@ def test_stacks_stay_right_when_the_kernels_tables_fill_up():
     made = record("sh", "-c", script)
     assert_nothing_lost(made)
     assert made.count("_start", "main", "run_first", "run", "first") > 0.9 * 40 * 50
+
+
+@pytest.mark.slow
+def test_a_tick_in_an_exec_does_not_walk_the_old_registers_over_the_new_program():
+    made = record("bash", "-c", "for i in $(seq 600); do /bin/true; done", options=["-r", 9999])
+    stacks = [s.stack for s in samples(made.path) if any("load_elf_binary" in f for f in s.stack)]
+    assert len(stacks) > 50
+    assert [stack for stack in stacks if "[lost symbol]" in stack] == []

@@ -51,14 +51,16 @@ struct option_row {
     const char *help;     // Completions show it up to the first ';'.
     const char *title;    // Begins a section of the help.
 
+    size_t field; // An offset in the values.
     enum option_kind kind;
-    size_t field;    // An offset in the values.
     u32 constant;    // What is stored, or for a choice what the first one stores.
     u32 least, most; // Of an OPTION_UINT.
     // Like "self|total". With another kind than OPTION_CHOICE they are only offered.
     const char *choices;
     const char *(*choice_at)(size_t index); // For a list that is made elsewhere; NULL at its end.
     enum completion completes;
+    bool unlisted;          // Accepted, but not in the help or the completions.
+    bool command_line_only; // No key of a config file.
     bool notes_given;
     size_t given_field;
 
@@ -66,16 +68,15 @@ struct option_row {
     // row's own table, `name` is for messages, and `text` is NULL without an argument.
     struct error *(*apply)(void *values, const char *name, const char *text);
 
-    bool unlisted;          // Accepted, but not in the help or the completions.
-    bool command_line_only; // No key of a config file.
-
     const struct option_row *group;
     size_t base; // Where the values of the row's own table lie in the command's.
 };
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them.
 #define OPTION_FIELD(member, type) \
     _Generic(((OPTION_VALUES *)0)->member, type: offsetof(OPTION_VALUES, member))
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define SETS_FLAG(member)     SETS_FLAG_TO(member, true)
 #define SETS_FLAG_TO(member, value) \

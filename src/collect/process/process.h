@@ -40,6 +40,7 @@ struct process {
     bool is_prelude;     // What runs between a fork and an exec, which has a row only if sampled.
     bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
     bool awaits_details; // Of its exec.
+    bool is_in_exec;     // No sample has met its new program yet.
     bool was_missing;    // At the last census.
     u64 next_rescan_ns;
     u64 next_gil_search_ns;
