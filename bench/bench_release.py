@@ -22,6 +22,7 @@ START_ROUNDS = 61
 
 
 def build_release(folder: Path) -> None:
+    folder.mkdir()
     root = Path(__file__).parent.parent
     archive = subprocess.run(
         ["git", "-C", root, "archive", RELEASE], capture_output=True, check=True
