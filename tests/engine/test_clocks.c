@@ -76,8 +76,8 @@ static void periods_stay_within_the_kernel_s_limit(void **state)
 {
     u32 limit_hz = (u32)min_u64(perf_rate_limit_hz(), 100000);
     for (int draw = 0; draw < 100; draw++) {
-        assert_true(clock_period_draw_ns(limit_hz) > NS_PER_S / limit_hz);
-        assert_in_range(clock_period_draw_ns(limit_hz / 2), NS_PER_S / limit_hz,
+        assert_true(clock_period_draw_ns(limit_hz, NS_PER_S) > NS_PER_S / limit_hz);
+        assert_in_range(clock_period_draw_ns(limit_hz / 2, NS_PER_S), NS_PER_S / limit_hz,
                         NS_PER_S / (limit_hz / 2));
     }
 }

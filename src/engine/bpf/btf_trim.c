@@ -85,19 +85,30 @@ static u32 choose(struct selection *selection, u32 id)
     return *new_id;
 }
 
+enum { NAME_STARTS = 1 << 12 };
+
+static u32 start_of(const u8 *name)
+{
+    return (name[0] << 5 ^ name[1]) % NAME_STARTS;
+}
+
 static bool choose_namesakes(struct selection *selection, const struct btf *program)
 {
     scoped(map_free) struct map wanted = map_of(u64, bool);
+    bool is_wanted_start[NAME_STARTS] = { 0 }; // Spares most names the hash.
     for (u32 id = 1; id < btf__type_cnt(program); id++) {
         const struct btf_type *type = btf__type_by_id(program, id);
-        if (btf_is_struct(type) && type->name_off)
-            map_insert(&wanted, &(u64){ hash_of(btf__name_by_offset(program, type->name_off)) },
-                       NULL);
+        if (!btf_is_struct(type) || !type->name_off)
+            continue;
+        const char *name = btf__name_by_offset(program, type->name_off);
+        map_insert(&wanted, &(u64){ hash_of(name) }, NULL);
+        is_wanted_start[start_of((const u8 *)name)] = true;
     }
     struct cursor in = cursor_over(selection->types);
     vector_push(&selection->offsets, 0);
     for (struct btf_type type; cursor_left(&in) && take_struct(&in, &type, sizeof(type));) {
-        if (btf_is_struct(&type) &&
+        if (btf_is_struct(&type) && (u64)type.name_off + 1 < selection->names.size &&
+            is_wanted_start[start_of(selection->names.data + type.name_off)] &&
             map_find(&wanted, &(u64){ hash_of(name_at(selection, type.name_off)) }))
             choose(selection, (u32)selection->offsets.count);
         vector_push(&selection->offsets, (u32)(in.at - selection->types.data - sizeof(type)));

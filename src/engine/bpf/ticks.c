@@ -12,11 +12,11 @@
 
 // A period is kept for so many ticks and so long, at least. A change interrupts every CPU.
 enum { TICKS_PER_PERIOD = 16, CHANGE_SHARE = 500 };
-#define LEAST_KEPT_NS (100 * NS_PER_MS)
+#define LEAST_KEPT_NS (400 * NS_PER_MS)
 
 static void draw_period(struct bpf_ticks *ticks)
 {
-    ticks->tick_ns = clock_period_draw_ns(ticks->rate_hz);
+    ticks->tick_ns = clock_period_draw_ns(ticks->rate_hz, LEAST_KEPT_NS);
     bool is_slow = ticks->tick_ns > NS_PER_S / ticks->rate_hz;
     __atomic_store_n(&ticks->shared->slow_tick_ns, is_slow ? ticks->tick_ns : 0, __ATOMIC_RELAXED);
 }

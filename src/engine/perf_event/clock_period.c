@@ -13,8 +13,11 @@ struct speeds {
 };
 
 static const struct speeds kept_speeds = { 1.03, 1.19 };
-// A match lasts only until the next draw, and each is at another phase.
-static const struct speeds redrawn_speeds = { 1.01, 1.06 };
+
+// For a clock that is redrawn, a match lasts only until the next draw, and each is at another
+// phase. So it need only gain a few ticks on the rate meanwhile.
+enum { LEAST_GAINED_TICKS = 2, MOST_GAINED_TICKS = 6 };
+static const struct speeds slowest_redrawn = { 1.005, 1.015 }, fastest_redrawn = { 1.01, 1.06 };
 
 // The kernel's timer ticks no faster, and it throttles a clock as soon as that reaches the limit.
 #define MOST_TICKS_HZ 100000.0
@@ -40,9 +43,14 @@ static u64 draw_ns(u32 rate_hz, struct speeds speeds)
     return period_ns > NS_PER_S / rate_hz ? (period_ns / NS_PER_US + 1) * NS_PER_US : period_ns;
 }
 
-u64 clock_period_draw_ns(u32 rate_hz)
+u64 clock_period_draw_ns(u32 rate_hz, u64 kept_ns)
 {
-    return draw_ns(rate_hz, redrawn_speeds);
+    double ticks = (double)rate_hz * (double)kept_ns / NS_PER_S;
+    struct speeds speeds = {
+        fmin(fmax(1 + LEAST_GAINED_TICKS / ticks, slowest_redrawn.least), fastest_redrawn.least),
+        fmin(fmax(1 + MOST_GAINED_TICKS / ticks, slowest_redrawn.most), fastest_redrawn.most),
+    };
+    return draw_ns(rate_hz, speeds);
 }
 
 static bool is_in_step(u64 period_ns, double frequency_hz)

@@ -68,9 +68,11 @@ struct python_code_reader {
 };
 
 // Of a text's last characters. It starts at a word, and its block of memory ends at one.
-walk_inline u64 python_text_hash(struct python_code_reader *reader, struct walk_port *port,
+walk_shared u64 python_text_hash(struct python_code_reader *reader, struct walk_port *port,
                                  u64 start, u64 size)
 {
+    if (!reader || !port)
+        return 0;
     u64 hash = size;
     u64 count = (size + 7) / 8;
     if (count > PYTHON_HASHED_WORDS) {
