@@ -14,7 +14,7 @@ from support.cli import ROOT
 CHOSEN = [
     "test_units.py",
     "recording/test_container.py::test_a_real_recording_of_version_1_stays_readable",
-    "export/test_export_totals.py::test_every_export_keeps_the_total[1]",
+    "export/test_export_totals.py::test_every_export_keeps_the_total[off-cpu-1]",
     "test_limits.py::test_python_frames_names_and_command_line",
     "collect/test_native_frames.py::test_recursion_a_thousand_deep",
 ]

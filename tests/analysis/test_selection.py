@@ -65,7 +65,7 @@ def test_selection(recording, options, expected):
         ("--pid 99", 1, "has no process 99"),
         ("--thread nobody", 1, 'has no thread "nobody"'),
         ("--zone parse", 1, 'has no zone "parse"'),
-        ("--measure wall", 1, "only time on the CPU"),
+        ("--measure wall", 1, "Record with --idle"),
         ("--focus (", 1, "is not a regular expression"),
         ("--pid x", 2, "--pid takes a whole number"),
         ("--from -1", 2, "--from takes a time"),

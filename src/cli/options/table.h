@@ -46,7 +46,7 @@ typedef vector(const char *) text_list;
 
 struct option_row {
     const char *name;
-    char letter;          // 0 for no short form.
+    int letter;           // 0 for no short form.
     const char *argument; // Like "FILE"; NULL for an option that takes none.
     const char *help;     // Completions show it up to the first ';'.
     const char *title;    // Begins a section of the help.
