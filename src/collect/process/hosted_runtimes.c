@@ -30,6 +30,7 @@ static void note_change(struct process *process)
     set->configs.count = 0;
     for (u32 i = 0; i < hosted->count; i++) {
         struct runtime *instance = hosted->items[i].instance;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track of `count`.
         buffer_printf(&titles, "%s%s", i ? ", " : "", hosted->items[i].file->title);
         if (!instance)
             continue;
