@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -50,7 +51,9 @@ def test_all_time_is_accounted_for(program, scene):
     milliseconds, options = (1200, ["-r", 3999]) if engines.current == "bpf" else (400, [])
     made = record_watched(program, scene, milliseconds, options=options)
     assert_balanced(made)
-    assert "On a CPU for only" not in made.stderr or made.info["duration_s"] > 2 * counted_s(made)
+    # Whether it seems to have waited is up to the scheduler, but the hint must count all its time.
+    if hint := re.search(r"On a CPU for only (\S+) s", made.stderr):
+        assert float(hint[1]) == pytest.approx(made.info["cpu_s"], abs=0.001)
     assert made.info["unattributed_s"] == pytest.approx(sum(made.info["unattributed"].values()))
 
 

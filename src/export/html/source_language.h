@@ -16,7 +16,6 @@ enum source_syntax {
 struct source_language {
     const char *endings;
     const char *interpreter; // In the #! line of its scripts.
-    enum source_syntax syntax;
 
     // For SYNTAX_INDENTED, the words that a line can start with.
     const char *functions;
@@ -26,6 +25,8 @@ struct source_language {
     const char *clauses;      // Part of a function, though indented like its heading.
     const char *closers;      // The same, and its last line.
     bool has_decorators, has_triple_quotes;
+
+    enum source_syntax syntax;
 };
 
 // NULL for a file that is no source code.
