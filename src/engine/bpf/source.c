@@ -119,6 +119,7 @@ static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
         .cgroup = record->cgroup,
         .uid = record->uid,
     };
+    kernel_tables_note_exec(&bpf->tables, record->pid, record->header.time_ns);
     if (collector_exec_details(bpf->collector, &details))
         return;
     // The kernel takes a task's perf events away when it runs a set-uid program.

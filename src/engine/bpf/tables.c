@@ -255,6 +255,13 @@ void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns)
     }
 }
 
+void kernel_tables_note_exec(struct kernel_tables *tables, u32 pid, u64 time_ns)
+{
+    struct kernel_process entry;
+    if (bpf_map_lookup_elem(tables->processes_fd, &pid, &entry) == 0 && entry.as_of_ns < time_ns)
+        bpf_map_delete_elem(tables->processes_fd, &pid);
+}
+
 u64 kernel_tables_sweep(struct kernel_tables *tables)
 {
     u64 count = 0;

@@ -27,3 +27,7 @@ void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns);
 // Deletes the entries that a fork made for processes of which all notices were lost. Returns how
 // many entries are left.
 u64 kernel_tables_sweep(struct kernel_tables *tables);
+
+// The kernel drops a process's tables at an exec, but the old program's may have gone out just
+// after.
+void kernel_tables_note_exec(struct kernel_tables *tables, u32 pid, u64 time_ns);
