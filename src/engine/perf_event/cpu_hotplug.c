@@ -10,6 +10,19 @@ static u64 read_enabled_ns(int fd)
     return read(fd, values, sizeof(values)) > 0 ? values[1] : 0;
 }
 
+// Where the kernel distrusts the processor's counter, an event's time moves only at its ticks.
+static bool time_moves_on(const struct watched_cpu *cpu)
+{
+    enum { LOOKS = 12 }; // A millisecond apart, and so for longer than the longest tick.
+
+    for (int look = 0; look < LOOKS; look++) {
+        if (read_enabled_ns(cpu->fd) > cpu->enabled_ns)
+            return true;
+        nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+    }
+    return false;
+}
+
 // The time of an event that has ended stands still.
 static bool is_alive(struct watched_cpu *cpu, u64 elapsed_ns)
 {
@@ -17,8 +30,7 @@ static bool is_alive(struct watched_cpu *cpu, u64 elapsed_ns)
         return false;
     u64 before_ns = cpu->enabled_ns;
     cpu->enabled_ns = read_enabled_ns(cpu->fd);
-    return cpu->enabled_ns - before_ns > elapsed_ns / 100 * 99 ||
-           read_enabled_ns(cpu->fd) > cpu->enabled_ns;
+    return cpu->enabled_ns - before_ns > elapsed_ns / 100 * 99 || time_moves_on(cpu);
 }
 
 static bool watch_cpu(struct watched_cpu *cpu, u32 number)
