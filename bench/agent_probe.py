@@ -14,6 +14,7 @@ from pathlib import Path
 
 from support import needs
 from support.cli import STACKLINE
+from support.listing import descriptor_infos, thread_files
 
 from bench.targets import Command, process_cpu_seconds
 
@@ -37,11 +38,10 @@ class Agent:
 
     def bpf_maps(self) -> list[dict[str, str]]:
         found = {}
-        for path in (self.proc / "fdinfo").iterdir():
-            with contextlib.suppress(OSError):
-                fields = dict(re.findall(r"^(\w+):\s*(.*)", path.read_text(), re.MULTILINE))
-                if "map_type" in fields:
-                    found[fields["map_id"]] = fields
+        for text in descriptor_infos(self.process.pid):
+            fields = dict(re.findall(r"^(\w+):\s*(.*)", text, re.MULTILINE))
+            if "map_type" in fields:
+                found[fields["map_id"]] = fields
         return list(found.values())
 
     def map_entries(self) -> int:
@@ -53,7 +53,7 @@ class Agent:
     def usage(self) -> Usage:
         status = (self.proc / "status").read_text()
         kilobytes = {name: int(size) for name, size in re.findall(r"(\w+):\s*(\d+) kB", status)}
-        threads = "".join(path.read_text() for path in self.proc.glob("task/*/status"))
+        threads = "".join(thread_files(self.process.pid, "status").values())
         return Usage(
             cpu_s=process_cpu_seconds(self.process.pid),
             resident_bytes=1024 * kilobytes["VmRSS"],

@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.listing import descriptor_infos
+
 from bench.targets import Command, process_cpu_seconds
 
 POLL_S = 0.005
@@ -29,10 +31,9 @@ def resident_peak(pid: int) -> int:
 
 def map_bytes(pid: int) -> int:
     sizes = {}
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(OSError):
-            if found := re.search(r"memlock:\s*(\d+)\nmap_id:\s*(\d+)", path.read_text()):
-                sizes[found[2]] = int(found[1])
+    for text in descriptor_infos(pid):
+        if found := re.search(r"memlock:\s*(\d+)\nmap_id:\s*(\d+)", text):
+            sizes[found[2]] = int(found[1])
     return sum(sizes.values())
 
 

@@ -14,6 +14,7 @@ from fuzz.seeds import core, elf, perf_data
 from support import jitdump, needs, perf, synthetic
 from support.caps import capped
 from support.cli import BUILD, STACKLINE, samples, stackline
+from support.listing import descriptor_infos
 from support.record import Recorded, compile_c, record, recording, running
 from support.synthetic import MAX_ROWS, chunk, header, one_thread, rows_chunk, varint
 
@@ -122,7 +123,7 @@ def test_mappings_and_native_names():
 
 def fill_hash_map(pid, entries):
     """Fills the recorder's map of that size, with ids that no task can have."""
-    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    texts = descriptor_infos(pid)
     pattern = rf"map_type:\s1\n.*value_size:\s(\d+)\nmax_entries:\s{entries}\n.*map_id:\s(\d+)"
     [(size, map_id)] = {
         found.groups() for text in texts if (found := re.search(pattern, text, re.S))

@@ -16,6 +16,7 @@ import pytest
 from support import engines, needs
 from support.agents import add_interval, agent, resting
 from support.cli import ROOT, STACKLINE, folded, samples, stackline, stackline_json
+from support.listing import descriptor_links
 from support.record import WORKLOADS, Recorded, compile_c, in_order, running, wait_for
 from support.scheduling import stop
 from support.zone_runs import INCLUDES, SHARED
@@ -313,10 +314,7 @@ def test_prometheus_reads_the_metrics_and_the_docs_name_them():
 
 
 def listening_addresses(pid):
-    links = set()
-    for path in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            links.add(os.readlink(path))
+    links = descriptor_links(pid)
     rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
     return [row[1] for row in rows if f"socket:[{row[9]}]" in links and row[3] == "0A"]
 

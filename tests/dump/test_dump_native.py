@@ -13,6 +13,7 @@ import pytest
 from support import dumps, engines, gdb, needs
 from support.cli import BUILD, STACKLINE, stackline
 from support.dumps import NOBODY, by_name, dump, names, native_scene, settle, thread_status
+from support.listing import thread_files
 
 SYS_VFORK = 58
 
@@ -191,8 +192,8 @@ def test_a_traced_process():
 
 def is_in_vfork(process):
     """A thread that waits for a page of its program is in the same state."""
-    tasks = Path(f"/proc/{process.pid}/task").iterdir()
-    return any((task / "syscall").read_text().startswith(f"{SYS_VFORK} ") for task in tasks)
+    calls = thread_files(process.pid, "syscall").values()
+    return any(call.startswith(f"{SYS_VFORK} ") for call in calls)
 
 
 def test_uninterruptible_sleep():

@@ -15,6 +15,7 @@ from support.agents import agent
 from support.backends import received, server
 from support.cli import STACKLINE, folded, samples, stackline, stackline_json
 from support.flushes import Watch, reach, whole_chunks
+from support.listing import descriptor_links, read_each
 from support.record import Recorded, compile_c, recording, running, wait_for
 from support.replay import sampled
 from support.scheduling import await_state
@@ -35,14 +36,7 @@ def family(tmp_path_factory):
 
 
 def files(pattern):
-    def read():
-        found = []
-        for path in Path().glob(pattern):
-            with contextlib.suppress(FileNotFoundError):
-                found.append(path.read_bytes())
-        return found
-
-    return read
+    return lambda: list(read_each(".", Path.read_bytes, pattern).values())
 
 
 def kill_after(seconds, recorder, pattern):
@@ -244,8 +238,7 @@ def test_an_export_that_was_never_written_leaves_its_recording(family):
 
 def test_a_killed_import_leaves_nothing():
     with running(STACKLINE, "import", "-", stdin=subprocess.PIPE) as importer:
-        links = Path(f"/proc/{importer.pid}/fd")
-        wait_for(lambda: any(str(Path.cwd()) in os.path.realpath(fd) for fd in links.iterdir()))
+        wait_for(lambda: any(str(Path.cwd()) in link for link in descriptor_links(importer.pid)))
     assert not os.listdir()
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from support import engines, needs, pythons
 from support.cli import BUILD, STACKLINE, stackline_json
+from support.listing import thread_files
 from support.record import WORKLOADS, compile_c
 from support.scheduling import thread_states
 
@@ -66,10 +67,7 @@ def eventually(look, seconds=60):
 def thread_status(pid):
     """{tid: {key: value}}, without what others can change, like the user's count of signals."""
     field = r"\n(State|TracerPid|\w+_ctxt_switches):\t(.*)"
-    return {
-        int(task.name): dict(re.findall(field, (task / "status").read_text()))
-        for task in Path(f"/proc/{pid}/task").iterdir()
-    }
+    return {tid: dict(re.findall(field, text)) for tid, text in thread_files(pid, "status").items()}
 
 
 def wait_for_states(process, letters):

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from support.listing import thread_files
 from support.record import Recorded, recording, wait_for
 
 # A normal variable is further than this from its mean once in 1.7 million times.
@@ -21,16 +22,6 @@ WAIT_FOR_ANY_KIND = 0x40000000
 # epoll_pwait and epoll_pwait2.
 WAITING_CALLS = {"7", "35", "128", "202", "219", "230", "232", "271", "281", "441"}
 READ, FUTEX = "0", "202"
-
-
-def thread_files(pid, name):
-    """{tid: the text of that file in /proc}"""
-    found = {}
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        for folder in Path(f"/proc/{pid}/task").iterdir():
-            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                found[int(folder.name)] = (folder / name).read_text()
-    return found
 
 
 def thread_states(pid):
