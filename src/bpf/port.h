@@ -74,10 +74,11 @@ walk_inline u64 least_of(u64 a, u64 b)
 }
 
 // It reads around an object only if the last one was near, and never into a page that may be
-// absent.
-walk_inline bool port_fill(struct walk_port *port, struct heap_window *window, u64 address,
-                           u64 size)
+// absent. Global, like port_read_through_window().
+__noinline int port_fill(struct heap_window *window, u64 address, u64 size)
 {
+    if (!window)
+        return 0;
     u64 distance = address - window->address + READ_AHEAD_BYTES;
     u64 around = distance < window->size + 2 * READ_AHEAD_BYTES ? READ_AHEAD_BYTES : 0;
     u64 before = least_of(around, address & settings.page_mask);
@@ -85,10 +86,11 @@ walk_inline bool port_fill(struct walk_port *port, struct heap_window *window, u
     window->address = address - before;
     window->size = size = before + size + after;
     opaque(size);
-    if (size <= sizeof(window->words) && port_read(port, window->address, window->words, size))
-        return true;
+    if (size <= sizeof(window->words) &&
+        !bpf_probe_read_user(window->words, size, (const void *)window->address))
+        return 1;
     window->size = 0;
-    return false;
+    return 0;
 }
 
 walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u64 address,
@@ -97,7 +99,7 @@ walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u
     struct heap_window *window = &port->heaps[heap];
     u64 offset = address - window->address;
     if ((offset >= HEAP_WINDOW_BYTES || offset + size > window->size) &&
-        !port_fill(port, window, address, size))
+        !port_fill(window, address, size))
         return NULL;
     return &window->words[(address - window->address) % HEAP_WINDOW_BYTES / sizeof(u64)];
 }

@@ -85,7 +85,8 @@ __noinline int send_sample(u32 cpu)
         return 0;
     struct native_walk *resume = payload_room(scratch, sizeof(*resume));
     if (resume && scratch->sample.native_status == NATIVE_MORE) {
-        *resume = scratch->native;
+        // A call is less for the verifier to check than an assignment of this size.
+        bpf_probe_read_kernel(resume, sizeof(*resume), &scratch->native);
         scratch->payload_size += sizeof(*resume);
     }
 
@@ -201,14 +202,15 @@ int on_exec(u64 *arguments)
 
 static const char symbol_format[] = "%ps";
 
+// "name", "name [module]", or the address as "0x..." if it has none.
+char address_name[640];
+
 // User space runs this one. Reading /proc/kallsyms costs as much as ten thousand samples.
 SEC("syscall")
-int name_address(struct symbol_query *query)
+int name_address(const u64 *wanted)
 {
-    static u64 answer[sizeof(query->answer) / sizeof(u64)];
-    __u64 address = query->address;
-    bpf_snprintf((char *)answer, sizeof(answer), symbol_format, &address, sizeof(address));
-    __builtin_memcpy(__builtin_assume_aligned(query->answer, sizeof(u64)), answer, sizeof(answer));
+    __u64 address = *wanted;
+    bpf_snprintf(address_name, sizeof(address_name), symbol_format, &address, sizeof(address));
     return 0;
 }
 

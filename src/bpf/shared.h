@@ -166,9 +166,3 @@ struct exec_record {
     char cgroup[128]; // The last part of its path.
     char arguments[4096];
 };
-
-// Asks the kernel for the name of its own code at an address.
-struct symbol_query {
-    u64 address;
-    char answer[640]; // "name", "name [module]", or the address as "0x..." if it has none.
-};

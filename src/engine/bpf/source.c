@@ -53,8 +53,6 @@ struct bpf_source {
     struct bpf_off_cpu waits;
     vector(struct cpu_copies) copies; // By CPU.
 
-    struct symbol_query query; // The symbolizer thread's.
-
     u64 events_until_ns;
     u64 stopped_ns; // 0 until then.
     u64 next_listing_ns;
@@ -272,13 +270,11 @@ static struct error *start_ticks(struct bpf_source *bpf)
 static bool name_kernel_address(void *context, u64 address, struct kernel_symbol *out)
 {
     struct bpf_source *bpf = context;
-    struct symbol_query *query = &bpf->query;
-    *query = (struct symbol_query){ .address = address };
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = query, .ctx_size_in = sizeof(*query));
+    char *rest = bpf->program->bss->address_name;
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
     if (bpf_prog_test_run_opts(bpf_program__fd(bpf->program->progs.name_address), &run) < 0 ||
-        !*query->answer || text_starts_with(query->answer, "0x"))
+        !*rest || text_starts_with(rest, "0x"))
         return false;
-    char *rest = query->answer;
     out->name = strsep(&rest, " ");
     out->module = rest && *rest++ == '[' ? strsep(&rest, " ]") : "";
     return true;
