@@ -85,18 +85,18 @@ struct keys {
 static bool read_keys(const struct python_heap *heap, u64 address, struct keys *out)
 {
     const struct python_row *row = heap->row;
-    union python_copy copy;
+    union struct_copy copy;
     if (!address || !memory_read(heap->memory, address, &copy, row->keys_indices))
         return false;
     u64 slots = row->keys_kind ? 1ULL << (copy.bytes[row->keys_size] & 63)
-                               : python_word(&copy, (u8)row->keys_size);
+                               : field_u64(&copy, (u8)row->keys_size);
     *out = (struct keys){
         .indices = address + row->keys_indices,
         .slot_count = slots,
         .index_size = slots <= 0xff     ? 1
                       : slots <= 0xffff ? 2
                                         : 4,
-        .entry_count = python_word(&copy, (u8)row->keys_count),
+        .entry_count = field_u64(&copy, (u8)row->keys_count),
         .entry_words = row->keys_kind && copy.bytes[row->keys_kind] ? 2 : 3,
     };
     out->entries = out->indices + slots * out->index_size;

@@ -101,18 +101,18 @@ static struct named_code *read_code(struct python *python, struct memory *memory
     scoped(buffer_free) struct buffer name = { 0 };
     scoped(buffer_free) struct buffer file = { 0 };
     scoped(vector_release) python_line_ranges ranges = { 0 };
-    u32 first_line = python_half(&reader.code, layout->code_first_line);
+    u32 first_line = field_u32(&reader.code, layout->code_first_line);
     u32 column;
     // It is checked again because the process runs on, and may have freed it meanwhile.
-    if (!python_read_string(&heap, python_word(&reader.code, layout->code_name), &name) ||
-        !python_read_string(&heap, python_word(&reader.code, layout->code_file), &file) ||
-        !read_lines(&heap, python_word(&reader.code, layout->code_lines), first_line, &ranges,
+    if (!python_read_string(&heap, field_u64(&reader.code, layout->code_name), &name) ||
+        !python_read_string(&heap, field_u64(&reader.code, layout->code_file), &file) ||
+        !read_lines(&heap, field_u64(&reader.code, layout->code_lines), first_line, &ranges,
                     &column) ||
         !is_that_code(python, memory, frame, &reader))
         return NULL;
     struct named_code *code =
         named_code_new(python, buffer_text(&name), buffer_text(&file), first_line, &ranges);
-    code->is_coroutine = python_half(&reader.code, (u8)python->file->row.inside.code_flags) &
+    code->is_coroutine = field_u32(&reader.code, (u8)python->file->row.inside.code_flags) &
                          (CO_COROUTINE | CO_ASYNC_GENERATOR);
     code->task_role = asyncio_task_role(code->name, code->file);
     // Only an expression can share its first line with another of its name.

@@ -141,12 +141,12 @@ static struct named_code *read_code(struct ruby *ruby, struct memory *memory,
         return NULL;
 
     struct named_code *code = named_code_new(&texts, parts.is_singleton, size);
-    s64 first_line = (s64)ruby_word(&reader.body, layout->body_first_line) >> 1;
+    s64 first_line = (s64)field_u64(&reader.body, layout->body_first_line) >> 1;
     code->symbol.first_line = first_line > 0 ? (u32)first_line : 0;
     code->symbol.revision = source_revision(&ruby->revisions, ruby->root, code->symbol.file);
     // Only a block is likely to share its first line with another of its name.
     if (text_starts_with(code->symbol.name, "block "))
-        code->symbol.variant = ruby_half(&reader.body, layout->body_column);
+        code->symbol.variant = field_u32(&reader.body, layout->body_column);
     return code;
 }
 

@@ -17,7 +17,7 @@ void ruby_list_threads(struct memory *memory, const void *own, struct map *out)
             continue;
         }
         u64 thread = ruby_next_thread(&walk, &port, &config->layout);
-        u64 pthread_id = ruby_word(&walk.copy, config->layout.thread_pthread_id);
+        u64 pthread_id = field_u64(&walk.copy, config->layout.thread_pthread_id);
         if (thread && pthread_id)
             *(u64 *)map_insert(out, &pthread_id, NULL) = thread;
     }
@@ -41,7 +41,7 @@ const char *ruby_thread_name(struct runtime *runtime, struct memory *memory, u64
     struct walk_port port = { memory };
     u64 thread = thread_pointer ? find_thread(&ruby->config, &port, thread_pointer) : 0;
     u64 name;
-    union ruby_copy string;
+    union struct_copy string;
     if (!thread || !port_read_word(&port, thread + ruby->config.layout.thread_name, &name) ||
         ruby_object_read(&port, name, &string) != RUBY_STRING ||
         !ruby_read_text(memory, ruby_string_text(name, &string), &ruby->thread_name))

@@ -62,19 +62,19 @@ static bool read_link(const struct python_heap *heap, u64 object, enum object_ki
     u8 frame = (u8)row->awaits.generator_frame;
     u8 top = frame + (u8)row->awaits.frame_top;
     u64 slots = object + frame + row->inside.frame_locals;
-    union python_copy copy;
+    union struct_copy copy;
     if (!memory_read(heap->memory, object, &copy, slots - object))
         return false;
     *out = (struct link){
-        .code = python_word(&copy, frame + row->layout.frame_code) & ~(u64)SLOT_TAGS,
-        .instruction = python_word(&copy, frame + row->layout.frame_position),
+        .code = field_u64(&copy, frame + row->layout.frame_code) & ~(u64)SLOT_TAGS,
+        .instruction = field_u64(&copy, frame + row->layout.frame_position),
         .state = copy.bytes[row->awaits.generator_state],
     };
     out->state -= out->state > INT8_MAX ? 256 : 0;
     if (out->state != row->awaits.suspended && out->state != row->awaits.delegating)
         return true;
 
-    u64 count = row->minor >= 14 ? (python_word(&copy, top) - slots) / 8 : python_half(&copy, top);
+    u64 count = row->minor >= 14 ? (field_u64(&copy, top) - slots) / 8 : field_u32(&copy, top);
     if (count > MAX_SLOTS)
         return false;
     out->slot_count = (u32)count;

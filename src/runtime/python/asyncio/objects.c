@@ -143,14 +143,14 @@ bool asyncio_read_task(struct look *look, const struct python_heap *heap, u64 ta
     if (kind == OBJECT_PYTHON_TASK)
         return read_python_task(look, heap, task, out);
     const struct asyncio_layout *layout = &look->asyncio->layout;
-    union python_copy copy;
+    union struct_copy copy;
     if (kind != OBJECT_C_TASK || !look->asyncio->has_c_module ||
         !memory_read(heap->memory, task, &copy, layout->task_name))
         return false;
     *out = (struct task_fields){
-        .loop = python_word(&copy, (u8)look->row->object_size),
-        .coroutine = python_word(&copy, (u8)layout->task_coroutine),
-        .waiter = python_word(&copy, (u8)layout->task_waiter),
+        .loop = field_u64(&copy, (u8)look->row->object_size),
+        .coroutine = field_u64(&copy, (u8)layout->task_coroutine),
+        .waiter = field_u64(&copy, (u8)layout->task_waiter),
     };
-    return out->coroutine && !python_half(&copy, (u8)layout->future_state);
+    return out->coroutine && !field_u32(&copy, (u8)layout->future_state);
 }

@@ -3,23 +3,7 @@
 
 #include "runtime/python/walk/types.h"
 #include "walk/port.h"
-
-// The start of one of the target's structs. The layout's offsets have 8 bits, so none lies outside.
-union python_copy {
-    u64 words[32];
-    u32 halves[64];
-    u8 bytes[256];
-};
-
-walk_inline u64 python_word(const union python_copy *copy, u8 offset)
-{
-    return copy->words[offset >> 3];
-}
-
-walk_inline u32 python_half(const union python_copy *copy, u8 offset)
-{
-    return copy->halves[offset >> 2];
-}
+#include "walk/struct_copy.h"
 
 // The fields of a string that lie together in every version.
 struct python_string {
@@ -59,7 +43,7 @@ enum { PYTHON_HASHED_WORDS = 16 };
 
 // Room for the work of a fingerprint. The caller zeroes `files[].address` for each new moment.
 struct python_code_reader {
-    union python_copy code;
+    union struct_copy code;
     u64 text[PYTHON_HASHED_WORDS];
     struct python_file_hash {
         u64 address;
@@ -106,9 +90,9 @@ walk_inline u64 python_string_hash(struct python_code_reader *reader, struct wal
 // library's, so the name has the last word.
 walk_inline bool python_code_has_type(struct python_code_reader *reader, struct walk_port *port,
                                       const struct python_layout *layout,
-                                      const union python_copy *code, u64 *known_type)
+                                      const union struct_copy *code, u64 *known_type)
 {
-    u64 type = python_word(code, layout->object_type);
+    u64 type = field_u64(code, layout->object_type);
     if (type && type == *known_type)
         return true;
     u64 *word = reader->text;
@@ -121,7 +105,7 @@ walk_inline bool python_code_has_type(struct python_code_reader *reader, struct 
 
 // A freed object keeps its type. In place of its reference count it has 0, or a pointer to the next
 // free block of its pool.
-walk_inline bool python_code_is_freed(const union python_copy *code,
+walk_inline bool python_code_is_freed(const union struct_copy *code,
                                       const struct python_layout *layout, u64 address)
 {
     u64 count = code->words[0];
@@ -132,15 +116,15 @@ walk_inline bool python_code_is_freed(const union python_copy *code,
 // content tells a code object from its successor.
 walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struct walk_port *port,
                                         const struct python_layout *layout,
-                                        const union python_copy *code)
+                                        const union struct_copy *code)
 {
-    u64 name = python_word(code, layout->code_name);
-    u64 file = python_word(code, layout->code_file);
-    u64 hash = hash_word(name, python_half(code, layout->code_first_line));
-    hash = hash_word(hash, python_word(code, layout->code_lines));
-    hash = hash_word(hash, python_word(code, layout->object_length));
+    u64 name = field_u64(code, layout->code_name);
+    u64 file = field_u64(code, layout->code_file);
+    u64 hash = hash_word(name, field_u32(code, layout->code_first_line));
+    hash = hash_word(hash, field_u64(code, layout->code_lines));
+    hash = hash_word(hash, field_u64(code, layout->object_length));
     hash = hash_word(hash, file);
-    u32 version = python_half(code, layout->code_version);
+    u32 version = field_u32(code, layout->code_version);
     if (layout->code_version && version)
         return hash_word(hash, version);
 

@@ -68,14 +68,14 @@ walk_inline const struct python_code *python_code_at(struct python_walk *walk,
         return address ? code : 0;
 
     struct python_code_reader *reader = &walk->reader;
-    const union python_copy *object =
+    const union struct_copy *object =
         port_view(port, PORT_HEAP_CODE, address, &reader->code, layout->code_size);
     if (!object || !python_code_has_type(reader, port, layout, object, &walk->code_type))
         return 0;
     code->address = address;
-    code->copies = python_word(object, layout->code_copies);
-    code->size = 2 * python_half(object, layout->object_length);
-    code->first_traceable = 2 * python_half(object, layout->code_first_traceable);
+    code->copies = field_u64(object, layout->code_copies);
+    code->size = 2 * field_u32(object, layout->object_length);
+    code->first_traceable = 2 * field_u32(object, layout->code_first_traceable);
     if (python_code_is_freed(object, layout, address))
         code->size = 0;
     code->fingerprint = python_code_fingerprint(reader, port, layout, object);
@@ -99,9 +99,9 @@ walk_inline bool python_frame_read(struct python_walk *walk, struct walk_port *p
     if (layout->chain == PYTHON_CHAIN_OBJECTS) {
         if (!port_read(port, frame, &walk->copy, layout->frame_size))
             return false;
-        out->code = python_word(&walk->copy, layout->frame_code);
-        out->previous = python_word(&walk->copy, layout->frame_previous);
-        out->position = python_half(&walk->copy, layout->frame_position);
+        out->code = field_u64(&walk->copy, layout->frame_code);
+        out->previous = field_u64(&walk->copy, layout->frame_previous);
+        out->position = field_u32(&walk->copy, layout->frame_position);
         out->owner = 0;
         return true;
     }

@@ -49,7 +49,7 @@ struct python_walk {
 
     u64 code_type;
     u64 word;
-    union python_copy copy;
+    union struct_copy copy;
     struct python_code codes[PYTHON_KNOWN_CODES];
     struct python_code_reader reader;
 };

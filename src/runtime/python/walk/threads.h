@@ -28,10 +28,10 @@ walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_p
 walk_inline bool python_state_is_linked(struct python_walk *walk, struct walk_port *port,
                                         const struct python_layout *layout)
 {
-    u64 previous = python_word(&walk->copy, layout->state_previous);
+    u64 previous = field_u64(&walk->copy, layout->state_previous);
     u64 link =
         previous ? previous + layout->state_next : walk->interpreter + layout->interpreter_threads;
-    return python_word(&walk->copy, layout->state_interpreter) == walk->interpreter &&
+    return field_u64(&walk->copy, layout->state_interpreter) == walk->interpreter &&
            port_read(port, link, &walk->word, 8) && walk->word == walk->state;
 }
 
@@ -41,10 +41,10 @@ walk_inline enum managed_found python_state_match(const struct python_walk *walk
 {
     const struct managed_thread *thread = &walk->thread;
     bool same_id = thread_pointer_matches(thread->thread_pointer,
-                                          python_word(&walk->copy, layout->state_pthread_id));
+                                          field_u64(&walk->copy, layout->state_pthread_id));
     // Up to 3.12 a subinterpreter lends its creator's state to any thread. A thread's stack ends at
     // its thread pointer, except that the main thread's is above all else.
-    u64 cframe = python_word(&walk->copy, layout->state_cframe);
+    u64 cframe = field_u64(&walk->copy, layout->state_cframe);
     if (walk->next_interpreter && layout->state_cframe && thread->stack_pointer) {
         u64 stack_size = thread->thread_pointer - thread->stack_pointer;
         if (cframe < thread->stack_pointer || cframe - thread->stack_pointer >= stack_size)
@@ -54,7 +54,7 @@ walk_inline enum managed_found python_state_match(const struct python_walk *walk
     if (same_id)
         return thread->thread_pointer ? FOUND_BY_THREAD_POINTER : FOUND_NONE;
     if (!thread->thread_pointer && layout->state_tid &&
-        python_word(&walk->copy, layout->state_tid) == thread->tid)
+        field_u64(&walk->copy, layout->state_tid) == thread->tid)
         return FOUND_BY_TID;
     return FOUND_NONE;
 }
@@ -63,13 +63,13 @@ walk_inline enum managed_found python_state_match(const struct python_walk *walk
 walk_inline bool python_state_enter(struct python_walk *walk, struct walk_port *port,
                                     const struct python_layout *layout)
 {
-    walk->cframe = layout->state_cframe ? python_word(&walk->copy, layout->state_cframe) : 0;
+    walk->cframe = layout->state_cframe ? field_u64(&walk->copy, layout->state_cframe) : 0;
     walk->base_frame =
-        layout->state_base_frame ? python_word(&walk->copy, layout->state_base_frame) : 0;
-    walk->tracing = python_half(&walk->copy, layout->state_tracing);
+        layout->state_base_frame ? field_u64(&walk->copy, layout->state_base_frame) : 0;
+    walk->tracing = field_u32(&walk->copy, layout->state_tracing);
     walk->in_entry = false;
     if (layout->chain != PYTHON_CHAIN_CFRAMES) {
-        u64 frame = python_word(&walk->copy, layout->state_frame);
+        u64 frame = field_u64(&walk->copy, layout->state_frame);
         walk->frame = frame == walk->base_frame ? 0 : frame;
         return walk->frame;
     }
@@ -107,7 +107,7 @@ walk_inline void python_step_state(struct python_walk *walk, struct walk_port *p
         if (!port_read(port, walk->interpreter + layout->interpreter_threads, &walk->state, 8))
             walk->state = 0;
     } else {
-        walk->state = readable ? python_word(&walk->copy, layout->state_next) : 0;
+        walk->state = readable ? field_u64(&walk->copy, layout->state_next) : 0;
     }
     if (!walk->state)
         walk->phase = PYTHON_PHASE_INTERPRETER;
@@ -131,8 +131,8 @@ walk_inline enum gil_state python_gil_state(struct python_walk *walk, struct wal
             return GIL_UNREADABLE;
         if (layout->free_threaded && !walk->copy.halves[0])
             return GIL_DISABLED;
-        s32 locked = (s32)python_half(&walk->copy, layout->gil_locked);
-        holder = locked > 0 ? python_word(&walk->copy, layout->gil_holder) : 0;
+        s32 locked = (s32)field_u32(&walk->copy, layout->gil_locked);
+        holder = locked > 0 ? field_u64(&walk->copy, layout->gil_holder) : 0;
     }
     if (!holder)
         return GIL_NOBODY;

@@ -53,7 +53,7 @@ walk_inline enum managed_step ruby_step_scope(struct ruby_walk *walk, struct wal
             return STEP_AGAIN;
     } else if ((walk->env.flags & RUBY_ENV_TYPE) == RUBY_ENV_METHOD &&
                ruby_method_read(walk, port)) {
-        owner = ruby_word(&walk->copy, layout->method_owner);
+        owner = field_u64(&walk->copy, layout->method_owner);
     }
     return ruby_yield_code(walk, port, layout, owner, out);
 }
@@ -72,15 +72,15 @@ walk_inline enum managed_step ruby_step_c_method(struct ruby_walk *walk, struct 
 {
     if (!ruby_method_read(walk, port))
         return ruby_bad_frame(walk);
-    u64 owner = ruby_word(&walk->copy, layout->method_owner);
-    if (!port_read(port, ruby_word(&walk->copy, layout->method_definition), &walk->copy,
+    u64 owner = field_u64(&walk->copy, layout->method_owner);
+    if (!port_read(port, field_u64(&walk->copy, layout->method_definition), &walk->copy,
                    layout->definition_size))
         return ruby_bad_frame(walk);
     // An ID is never used again, so it needs no hash.
-    walk->iseq = (struct ruby_iseq){ .address = ruby_word(&walk->copy, layout->definition_id) };
+    walk->iseq = (struct ruby_iseq){ .address = field_u64(&walk->copy, layout->definition_id) };
     walk->code = (struct managed_frame){ .flags = RUBY_FRAME_C_METHOD };
     walk->marker.kind = MANAGED_NATIVE_BODY;
-    walk->marker.id = ruby_word(&walk->copy, layout->definition_function);
+    walk->marker.id = field_u64(&walk->copy, layout->definition_function);
     return ruby_yield_code(walk, port, layout, owner, out);
 }
 
@@ -92,8 +92,8 @@ walk_inline bool ruby_iseq_find(struct ruby_walk *walk, struct walk_port *port,
     if (known->address != address) {
         known->address = address;
         known->hash = ruby_iseq_hash(&walk->reader, port, layout, address);
-        known->code = ruby_word(&walk->reader.body, layout->body_code);
-        known->length = ruby_half(&walk->reader.body, layout->body_length);
+        known->code = field_u64(&walk->reader.body, layout->body_code);
+        known->length = field_u32(&walk->reader.body, layout->body_length);
     }
     walk->iseq = *known;
     return address && known->hash;
@@ -136,13 +136,13 @@ walk_inline enum managed_step ruby_step_frame(struct ruby_walk *walk, struct wal
     }
     walk->base.frame_address = walk->frame;
     walk->frame += layout->frame_size;
-    const union ruby_copy *frame =
+    const union struct_copy *frame =
         port_view(port, PORT_HEAP_CODE, walk->base.frame_address, &walk->copy, layout->frame_size);
     if (!frame)
         return ruby_give_up(walk);
-    u64 pc = ruby_word(frame, layout->frame_pc);
-    u64 iseq = ruby_word(frame, layout->frame_iseq);
-    if (!ruby_env_read(walk, port, ruby_word(frame, layout->frame_env)))
+    u64 pc = field_u64(frame, layout->frame_pc);
+    u64 iseq = field_u64(frame, layout->frame_iseq);
+    if (!ruby_env_read(walk, port, field_u64(frame, layout->frame_env)))
         return ruby_bad_frame(walk);
 
     // Backtraces show none of these. One without a pc stands for an extension that is being loaded.

@@ -6,24 +6,9 @@
 
 #include "runtime/ruby/walk/types.h"
 #include "walk/port.h"
+#include "walk/struct_copy.h"
 
 enum { RUBY_OBJECT_SIZE = 40 };
-
-// The start of one of the target's structs. The layout's offsets have 8 bits, so none lies outside.
-union ruby_copy {
-    u64 words[32];
-    u32 halves[64];
-};
-
-walk_inline u64 ruby_word(const union ruby_copy *copy, u8 offset)
-{
-    return copy->words[offset >> 3];
-}
-
-walk_inline u32 ruby_half(const union ruby_copy *copy, u8 offset)
-{
-    return copy->halves[offset >> 2];
-}
 
 // The VM's internal objects have one type, and their kind in further bits.
 enum ruby_type {
@@ -46,7 +31,7 @@ enum {
 };
 
 // Returns its enum ruby_type, or 0 if `value` is no object or cannot be read.
-walk_inline u32 ruby_object_read(struct walk_port *port, u64 value, union ruby_copy *out)
+walk_inline u32 ruby_object_read(struct walk_port *port, u64 value, union struct_copy *out)
 {
     // Integers, nil and the like are values that no object has as its address.
     if (value & 7 || value <= 8 || !port_read(port, value, out, RUBY_OBJECT_SIZE))
@@ -60,7 +45,7 @@ walk_inline bool ruby_type_is_class(u32 type)
     return type == RUBY_CLASS || type == RUBY_MODULE;
 }
 
-walk_inline struct code_span ruby_string_text(u64 address, const union ruby_copy *string)
+walk_inline struct code_span ruby_string_text(u64 address, const union struct_copy *string)
 {
     if (string->words[0] & RUBY_STRING_ON_HEAP)
         return (struct code_span){ string->words[3], string->words[2] };
@@ -68,7 +53,7 @@ walk_inline struct code_span ruby_string_text(u64 address, const union ruby_copy
 }
 
 // The address of an item, or 0 if the array is too short.
-walk_inline u64 ruby_array_item(u64 address, const union ruby_copy *array, u64 index)
+walk_inline u64 ruby_array_item(u64 address, const union struct_copy *array, u64 index)
 {
     if (array->words[0] & RUBY_ARRAY_EMBEDDED)
         return index < (array->words[0] >> 15 & 3) ? address + RUBY_EMBEDDED_DATA + 8 * index : 0;
@@ -78,7 +63,7 @@ walk_inline u64 ruby_array_item(u64 address, const union ruby_copy *array, u64 i
 enum { RUBY_HASHED_WORDS = 8 };
 
 // Of its length and its last bytes. 0 if it is no string. `room` is overwritten.
-walk_inline u64 ruby_string_hash(struct walk_port *port, u64 address, union ruby_copy *room)
+walk_inline u64 ruby_string_hash(struct walk_port *port, u64 address, union struct_copy *room)
 {
     if (ruby_object_read(port, address, room) != RUBY_STRING)
         return 0;
@@ -103,7 +88,7 @@ walk_inline u64 ruby_string_hash(struct walk_port *port, u64 address, union ruby
 
 // An iseq's path is a string, or a pair of the path as given and the real one, which code from
 // eval lacks. This is the best string of them. `room` is overwritten.
-walk_inline u64 ruby_path_string(struct walk_port *port, u64 path, union ruby_copy *room)
+walk_inline u64 ruby_path_string(struct walk_port *port, u64 path, union struct_copy *room)
 {
     if (ruby_object_read(port, path, room) != RUBY_ARRAY)
         return path;
@@ -112,7 +97,7 @@ walk_inline u64 ruby_path_string(struct walk_port *port, u64 path, union ruby_co
 
 // Room for the work of a hash. The caller zeroes `path` whenever the target may have run.
 struct ruby_iseq_reader {
-    union ruby_copy body, object;
+    union struct_copy body, object;
     u64 path, path_hash; // Most frames have the path of the one before.
 };
 
@@ -123,36 +108,36 @@ struct ruby_iseq_reader {
 walk_inline u64 ruby_iseq_hash(struct ruby_iseq_reader *reader, struct walk_port *port,
                                const struct ruby_layout *layout, u64 address)
 {
-    const union ruby_copy *body = &reader->body;
+    const union struct_copy *body = &reader->body;
     if (ruby_object_read(port, address, &reader->object) != RUBY_ISEQ ||
-        !port_read(port, ruby_word(&reader->object, layout->iseq_body), &reader->body,
+        !port_read(port, field_u64(&reader->object, layout->iseq_body), &reader->body,
                    layout->body_size))
         return 0;
-    u64 path = ruby_word(body, layout->body_path);
+    u64 path = field_u64(body, layout->body_path);
     if (!path || path != reader->path) {
         reader->path = path;
         reader->path_hash =
             ruby_string_hash(port, ruby_path_string(port, path, &reader->object), &reader->object);
     }
-    u64 hash = ruby_string_hash(port, ruby_word(body, layout->body_label), &reader->object);
+    u64 hash = ruby_string_hash(port, field_u64(body, layout->body_label), &reader->object);
     if (!hash || !reader->path_hash)
         return 0;
     hash = hash_word(hash, reader->path_hash);
-    hash = hash_word(hash, ruby_word(body, layout->body_code));
-    hash = hash_word(hash, ruby_word(body, layout->body_lines));
-    hash = hash_word(hash, ruby_word(body, layout->body_ranks));
-    hash = hash_word(hash, ruby_half(body, layout->body_length));
-    hash = hash_word(hash, ruby_half(body, layout->body_line_count));
-    hash = hash_word(hash, ruby_word(body, layout->body_first_line));
-    hash = hash_word(hash, ruby_half(body, layout->body_last_line));
-    return hash_word(hash, ruby_half(body, layout->body_column)) | 1;
+    hash = hash_word(hash, field_u64(body, layout->body_code));
+    hash = hash_word(hash, field_u64(body, layout->body_lines));
+    hash = hash_word(hash, field_u64(body, layout->body_ranks));
+    hash = hash_word(hash, field_u32(body, layout->body_length));
+    hash = hash_word(hash, field_u32(body, layout->body_line_count));
+    hash = hash_word(hash, field_u64(body, layout->body_first_line));
+    hash = hash_word(hash, field_u32(body, layout->body_last_line));
+    return hash_word(hash, field_u32(body, layout->body_column)) | 1;
 }
 
 // No two classes ever have the same serial number. 0 if it is no class or module.
 walk_inline u64 ruby_class_hash(struct walk_port *port, const struct ruby_layout *layout,
-                                u64 address, union ruby_copy *room)
+                                u64 address, union struct_copy *room)
 {
     if (!ruby_type_is_class(ruby_object_read(port, address, room)))
         return 0;
-    return ruby_word(room, layout->class_serial) << 1 | 1;
+    return field_u64(room, layout->class_serial) << 1 | 1;
 }

@@ -20,7 +20,7 @@ struct ruby_parts {
 // What a search keeps in the room of its spans.
 struct ruby_search {
     struct ruby_parts parts;
-    union ruby_copy body, object;
+    union struct_copy body, object;
     struct {
         u64 hash, key, value;
     } variables[RUBY_SEARCHED_VARIABLES];
@@ -80,14 +80,14 @@ walk_inline void ruby_note_variables(struct walk_port *port, const struct ruby_l
         search->variables[i].key = 0;
     if (!ruby_type_is_class(ruby_note_object(port, spans, class)))
         return;
-    u64 extension = ruby_word(&search->object, layout->class_extension);
+    u64 extension = field_u64(&search->object, layout->class_extension);
     u64 table = ruby_note_word(port, spans, extension + layout->extension_variables);
     u8 table_size = layout->table_entries + 8;
     if (!table || !port_read(port, table, &search->body, table_size))
         return;
     code_spans_add(spans, table, table_size);
-    u64 count = ruby_word(&search->body, layout->table_count);
-    u64 entries = ruby_word(&search->body, layout->table_entries);
+    u64 count = field_u64(&search->body, layout->table_count);
+    u64 entries = field_u64(&search->body, layout->table_entries);
     u64 size = (count < RUBY_SEARCHED_VARIABLES ? count : RUBY_SEARCHED_VARIABLES) *
                sizeof(search->variables[0]);
     code_spans_add(spans, entries, size);
@@ -139,23 +139,23 @@ walk_inline void ruby_note_iseq(struct walk_port *port, const struct ruby_layout
 {
     struct ruby_search *search = ruby_search_of(spans);
     struct ruby_parts *parts = &search->parts;
-    const union ruby_copy *body = &search->body;
+    const union struct_copy *body = &search->body;
     if (ruby_note_object(port, spans, iseq) != RUBY_ISEQ)
         return;
-    u64 address = ruby_word(&search->object, layout->iseq_body);
+    u64 address = field_u64(&search->object, layout->iseq_body);
     if (!port_read(port, address, &search->body, layout->body_size))
         return;
     code_spans_add(spans, address, layout->body_size);
 
-    parts->lines.address = ruby_word(body, layout->body_lines);
-    parts->lines.size = (u64)ruby_half(body, layout->body_line_count) * layout->line_size;
+    parts->lines.address = field_u64(body, layout->body_lines);
+    parts->lines.size = (u64)field_u32(body, layout->body_line_count) * layout->line_size;
     code_spans_add(spans, parts->lines.address, parts->lines.size);
-    parts->ranks.address = ruby_word(body, layout->body_ranks);
-    parts->ranks.size = ruby_ranks_size(ruby_half(body, layout->body_length));
+    parts->ranks.address = field_u64(body, layout->body_ranks);
+    parts->ranks.size = ruby_ranks_size(field_u32(body, layout->body_length));
     code_spans_add(spans, parts->ranks.address, parts->ranks.size);
 
-    ruby_note_text(port, spans, ruby_word(body, layout->body_label), &parts->label);
-    u64 path = ruby_word(body, layout->body_path);
+    ruby_note_text(port, spans, field_u64(body, layout->body_label), &parts->label);
+    u64 path = field_u64(body, layout->body_path);
     code_spans_add(spans, path, RUBY_OBJECT_SIZE);
     ruby_note_text(port, spans, ruby_path_string(port, path, &search->object), &parts->path);
 }

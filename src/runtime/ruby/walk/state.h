@@ -69,7 +69,7 @@ struct ruby_walk {
 
     u64 owner, owner_hash; // Of the last frame that had one.
     u64 word;
-    union ruby_copy copy;
+    union struct_copy copy;
     struct ruby_iseq iseqs[RUBY_KNOWN_ISEQS];
     struct ruby_iseq_reader reader;
 };

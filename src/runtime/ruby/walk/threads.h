@@ -13,9 +13,9 @@ walk_inline enum managed_found ruby_thread_match(const struct ruby_walk *walk,
 {
     const struct managed_thread *thread = &walk->thread;
     if (!thread->thread_pointer)
-        return ruby_half(&walk->copy, layout->thread_tid) == thread->tid ? FOUND_BY_TID
+        return field_u32(&walk->copy, layout->thread_tid) == thread->tid ? FOUND_BY_TID
                                                                          : FOUND_NONE;
-    u64 pthread_id = ruby_word(&walk->copy, layout->thread_pthread_id);
+    u64 pthread_id = field_u64(&walk->copy, layout->thread_pthread_id);
     return thread_pointer_matches(thread->thread_pointer, pthread_id) ? FOUND_BY_THREAD_POINTER
                                                                       : FOUND_NONE;
 }
@@ -27,8 +27,8 @@ walk_inline void ruby_thread_try(struct ruby_walk *walk, const struct ruby_layou
     if (!walk->base.outcome.found)
         return;
     walk->base.hint = address;
-    walk->ractor = ruby_word(&walk->copy, layout->thread_ractor);
-    walk->context = ruby_word(&walk->copy, layout->thread_context);
+    walk->ractor = field_u64(&walk->copy, layout->thread_ractor);
+    walk->context = field_u64(&walk->copy, layout->thread_context);
     walk->phase = RUBY_PHASE_CONTEXT;
 }
 
@@ -40,7 +40,7 @@ walk_inline void ruby_step_hint(struct ruby_walk *walk, struct walk_port *port,
     u64 hint = walk->thread.hint;
     walk->phase = RUBY_PHASE_RACTOR;
     if (hint && port_read(port, hint, &walk->copy, layout->thread_size) &&
-        ruby_half(&walk->copy, layout->thread_tid) == walk->thread.tid &&
+        field_u32(&walk->copy, layout->thread_tid) == walk->thread.tid &&
         ruby_read_word(walk, port, walk->copy.words[1]) == hint)
         ruby_thread_try(walk, layout, hint);
 }
@@ -94,12 +94,12 @@ walk_inline enum managed_step ruby_step_context(struct ruby_walk *walk, struct w
                                                 const struct ruby_layout *layout,
                                                 struct managed_frame *out)
 {
-    const union ruby_copy *context = &walk->copy;
+    const union struct_copy *context = &walk->copy;
     if (!port_read(port, walk->context, &walk->copy, layout->context_size))
         return ruby_give_up(walk);
-    u64 stack = ruby_word(context, layout->context_stack);
-    walk->frames_end = stack + 8 * ruby_word(context, layout->context_stack_words);
-    walk->first_frame = walk->frame = ruby_word(context, layout->context_frame);
+    u64 stack = field_u64(context, layout->context_stack);
+    walk->frames_end = stack + 8 * field_u64(context, layout->context_stack_words);
+    walk->first_frame = walk->frame = field_u64(context, layout->context_frame);
     if (!stack)
         walk->frames_end = walk->frame; // The thread is starting or ending.
     else if (walk->frame < stack || walk->frame > walk->frames_end)
@@ -107,9 +107,9 @@ walk_inline enum managed_step ruby_step_context(struct ruby_walk *walk, struct w
 
     // A switch of fibers changes the context before the native stack. Of a thread's own stack Ruby
     // leaves a fifth out of the size.
-    u64 size = ruby_word(context, layout->context_native_size);
+    u64 size = field_u64(context, layout->context_native_size);
     u64 sp = walk->thread.stack_pointer;
-    walk->native_top = ruby_word(context, layout->context_native_top);
+    walk->native_top = field_u64(context, layout->context_native_top);
     walk->is_on_its_stack = !sp || walk->native_top - sp <= size + size / 4;
 
     u64 heap = ruby_read_word(walk, port, walk->vm + layout->vm_heap);
