@@ -139,17 +139,23 @@ bool managed_stack_stands_alone(const struct managed_stack *stack)
     return true;
 }
 
-void managed_code_spans(const struct runtime_configs *configs, struct memory *memory,
-                        const struct code_cursor *code, struct code_spans *out)
+void managed_read_code(const struct runtime_configs *configs, struct memory *memory,
+                       const struct code_cursor *code, struct copied_memory *copies)
 {
     struct walk_port port = { memory };
-    out->count = 0;
+    struct code_spans spans;
+    spans.count = 0;
     for (u32 slot = 0; slot < configs->count; slot++) {
         const struct runtime_config *config = &configs->items[slot];
         if (config->runtime == code->runtime)
-            walker_of(config)->code_spans(&port, config->own, code->frame, out);
+            walker_of(config)->code_spans(&port, config->own, code->frame, &spans);
     }
-    out->count = min_u64(out->count, CODE_SPAN_LIMIT);
+    for (size_t i = 0; i < min_u64(spans.count, CODE_SPAN_LIMIT); i++) {
+        u8 bytes[CODE_SPAN_MAX_SIZE];
+        struct code_span span = spans.items[i];
+        if (memory_read(memory, span.address, bytes, span.size) && copies)
+            copied_memory_add(copies, span.address, (struct bytes){ bytes, span.size });
+    }
 }
 
 void managed_list_threads(const struct runtime_config *config, struct memory *memory,

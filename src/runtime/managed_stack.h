@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/api/runtime.h"
+#include "target/memory/copied_memory.h"
 
 // All that it takes to walk the runtimes of a process. It points to nothing, so that any thread can
 // have a copy.
@@ -72,9 +73,10 @@ bool managed_stack_next_code(const struct managed_stack *stack, struct code_curs
 // which of these are true.
 bool managed_stack_stands_alone(const struct managed_stack *stack);
 
-// The memory that it takes to name that frame, of a walk with these configs.
-void managed_code_spans(const struct runtime_configs *configs, struct memory *memory,
-                        const struct code_cursor *code, struct code_spans *out);
+// Reads what it takes to name that frame, of a walk with these configs, and adds it to `copies`.
+// That may be NULL, where `memory` keeps what is read.
+void managed_read_code(const struct runtime_configs *configs, struct memory *memory,
+                       const struct code_cursor *code, struct copied_memory *copies);
 
 // Adds to a map_of(u64, u64) a hint for each thread pointer that the runtime knows.
 void managed_list_threads(const struct runtime_config *config, struct memory *memory,

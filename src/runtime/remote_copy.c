@@ -13,18 +13,6 @@ struct code_key {
     u64 id, cookie;
 };
 
-static void copy_code(const struct remote_copy *job, const struct code_cursor *code)
-{
-    struct code_spans spans;
-    managed_code_spans(job->configs, &job->cache->memory, code, &spans);
-    for (size_t i = 0; i < spans.count; i++) {
-        u8 bytes[CODE_SPAN_MAX_SIZE];
-        struct code_span span = spans.items[i];
-        if (memory_read(&job->cache->memory, span.address, bytes, span.size))
-            copied_memory_add(job->copies, span.address, (struct bytes){ bytes, span.size });
-    }
-}
-
 void remote_copy_new_code(const struct remote_copy *job)
 {
     if (job->cache->tid != job->tid)
@@ -38,7 +26,7 @@ void remote_copy_new_code(const struct remote_copy *job)
         map_insert(job->copied_code, &(struct code_key){ code.frame->id, code.frame->cookie },
                    &is_new);
         if (is_new)
-            copy_code(job, &code);
+            managed_read_code(job->configs, &job->cache->memory, &code, job->copies);
     }
 }
 

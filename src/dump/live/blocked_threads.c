@@ -74,15 +74,8 @@ static u64 stack_end(const struct thread_reader *reader, const struct thread_cap
 static void copy_code(const struct snapshot *snapshot, struct thread_capture *capture)
 {
     const struct runtime_configs *configs = runtime_set_configs(snapshot->process->runtimes);
-    struct code_spans spans;
-    for (struct code_cursor code = { 0 }; managed_stack_next_code(&capture->managed, &code);) {
-        managed_code_spans(configs, &capture->memory.memory, &code, &spans);
-        for (size_t i = 0; i < spans.count; i++) {
-            u8 bytes[CODE_SPAN_MAX_SIZE];
-            memory_read(&capture->memory.memory, spans.items[i].address, bytes,
-                        spans.items[i].size);
-        }
-    }
+    for (struct code_cursor code = { 0 }; managed_stack_next_code(&capture->managed, &code);)
+        managed_read_code(configs, &capture->memory.memory, &code, NULL);
 }
 
 // Making unwind rules takes far longer than copying a stack, so it is left for after the pause.
