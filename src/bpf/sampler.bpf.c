@@ -171,6 +171,7 @@ int on_exec(u64 *arguments)
     struct task_struct *task = bpf_get_current_task_btf();
     struct shared_tables *tables = shared_tables();
     u32 pid = task_pid(task);
+    // At once, since a sample that is walked with the old tables brings no copy of its stack.
     bpf_map_delete_elem(&processes, &pid);
     // A later thread has taken over the first one's tid. Its own may go to any task now.
     u32 former_tid = arguments[1];

@@ -248,7 +248,8 @@ static struct process *sampled_process(struct collector *collector, const struct
     return process;
 }
 
-// Until the very end of an exec, the saved registers are those of the program that has gone.
+// Until the very end of an exec, the saved registers are those of the program that has gone. That
+// is before a source drops its tables, and holds for a source that has none.
 static void drop_stack_of_old_program(struct process *process, struct raw_sample *raw)
 {
     if (!process->is_in_exec || (!raw->native_count && raw->native_status != NATIVE_MORE))

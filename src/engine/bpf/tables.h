@@ -29,5 +29,5 @@ void kernel_tables_publish(struct kernel_tables *tables, u64 as_of_ns);
 u64 kernel_tables_sweep(struct kernel_tables *tables);
 
 // The kernel drops a process's tables at an exec, but the old program's may have gone out just
-// after.
+// after. They would spoil the new program's first sample, which for a long wait is the only one.
 void kernel_tables_note_exec(struct kernel_tables *tables, u32 pid, u64 time_ns);
