@@ -8,13 +8,14 @@ import re
 import subprocess
 import threading
 import urllib.request
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from support import needs
 from support.cli import STACKLINE
-from support.listing import descriptor_infos, thread_files
+from support.listing import descriptor_infos, descriptor_links, thread_files
 
 from bench.targets import Command, process_cpu_seconds
 
@@ -49,6 +50,9 @@ class Agent:
         dump = [needs.tool("bpftool"), "-j", "map", "dump", "id"]
         hashes = [fields["map_id"] for fields in self.bpf_maps() if fields["map_type"] == "1"]
         return sum(len(json.loads(subprocess.check_output([*dump, each]))) for each in hashes)
+
+    def descriptor_kinds(self) -> Counter[str]:
+        return Counter(re.sub(r"\d+", "N", link) for link in descriptor_links(self.process.pid))
 
     def usage(self) -> Usage:
         status = (self.proc / "status").read_text()

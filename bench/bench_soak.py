@@ -75,15 +75,19 @@ def run() -> None:
         with agent_probe.agent(options, [*churn, str(processes), library]) as agent:
             start = time.monotonic()
             readings = []
+            at_first = agent.descriptor_kinds()
             for number in range(PARTS * READINGS_PER_PART):
                 due = start + (seconds - 1) * (number + 1) / (PARTS * READINGS_PER_PART)
                 time.sleep(max(due - time.monotonic(), 0))
                 readings.append(read(agent))
+            gained = agent.descriptor_kinds() - at_first
             cpu_s = agent.usage().cpu_s
             started, modules = agent.process.communicate()[0].split()
         info = stackline_json("info", "history")
 
     print_levels(readings, seconds)
+    if gained:
+        print_table(["Descriptors gained", "Count"], [[k, str(n)] for k, n in gained.items()])
     counts = ["samples", "lost_samples", "lost_events", "complete_stacks", "lost_symbols"]
     print_table(
         [
