@@ -25,6 +25,27 @@ static void check_managed_name(struct process *process, struct thread *thread, u
         thread, runtime_set_thread_name(process->runtimes, &live.memory, thread->pthread_id));
 }
 
+// Ruby passes a Thread's name on to the kernel, so that name may be another Thread's too. What
+// belongs to no named thread gets the runtime's own name. The main thread is never reused.
+static bool take_name_from_sample(struct collector *collector, struct process *process,
+                                  struct thread *thread, const struct raw_sample *raw)
+{
+    if (thread->tid == process->pid)
+        return false;
+    char name[MANAGED_NAME_LIMIT + 1];
+    const struct runtime_ops *runtime = managed_walks_name_thread(&raw->managed, name);
+    if (runtime && !thread->reused_by) {
+        thread->reused_by = runtime;
+        thread_set_managed_name(thread, runtime->name);
+    }
+    if (!thread->reused_by)
+        return false;
+    process_table_hand_over_thread(&collector->processes, process, thread,
+                                   *name ? name : thread->reused_by->name,
+                                   raw->wait ? raw->wait->start_ns : raw->time_ns);
+    return true;
+}
+
 // A wait is sampled at its end, and the thread may be gone a moment later.
 void collector_name_waiting_threads(struct collector *collector)
 {
@@ -64,7 +85,8 @@ static void update_process(struct process *process, const struct raw_sample *raw
     }
 }
 
-static struct thread *update_thread(struct process *process, const struct raw_sample *raw)
+static struct thread *update_thread(struct collector *collector, struct process *process,
+                                    const struct raw_sample *raw)
 {
     struct thread *thread = process_thread(process, raw->tid, raw->time_ns);
     if (raw->comm)
@@ -81,7 +103,8 @@ static struct thread *update_thread(struct process *process, const struct raw_sa
         thread->end_ns = raw->time_ns;
         thread->row_is_current = false;
     }
-    if (process->runtimes && managed_walks_know_thread(&raw->managed))
+    if (process->runtimes && !take_name_from_sample(collector, process, thread, raw) &&
+        managed_walks_know_thread(&raw->managed))
         check_managed_name(process, thread, raw->time_ns);
     return thread;
 }
@@ -225,7 +248,7 @@ static void add_sample(struct collector *collector, struct process *process, str
 void collector_add_sample(struct collector *collector, struct process *process,
                           const struct raw_sample *raw, const struct native_stack *native)
 {
-    add_sample(collector, process, update_thread(process, raw), raw, native);
+    add_sample(collector, process, update_thread(collector, process, raw), raw, native);
 }
 
 const merged_frames *collector_add_snapshot(struct collector *collector, struct process *process,

@@ -36,6 +36,27 @@ bool managed_walks_know_thread(const struct managed_walks *walks)
     return false;
 }
 
+const struct runtime_ops *managed_walks_name_thread(const struct managed_walks *walks,
+                                                    char name[MANAGED_NAME_LIMIT + 1])
+{
+    *name = 0;
+    for (size_t slot = 0, at = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        struct managed_outcome outcome = walks->outcomes[slot];
+        size_t end = at + outcome.frame_count, size = 0;
+        if (outcome.found == FOUND_NONE || !runtime_registry[outcome.runtime]->reuses_threads) {
+            at = end;
+            continue;
+        }
+        for (;
+             at < end && walks->frames[at].kind == MANAGED_THREAD_NAME && size < MANAGED_NAME_LIMIT;
+             at++, size += MANAGED_NAME_PIECE)
+            memcpy(name + size, &walks->frames[at], MANAGED_NAME_PIECE);
+        name[size] = 0;
+        return runtime_registry[outcome.runtime];
+    }
+    return NULL;
+}
+
 static bool may_be_in_runtime(const struct walk_request *request,
                               const struct runtime_config *config)
 {

@@ -27,6 +27,11 @@ struct managed_walks {
 // Whether any of the runtimes has a record of the thread.
 bool managed_walks_know_thread(const struct managed_walks *walks);
 
+// The runtime that knows the thread and `reuses_threads`, or NULL. `name` gets what it called the
+// thread at the time of the sample, which may be nothing.
+const struct runtime_ops *managed_walks_name_thread(const struct managed_walks *walks,
+                                                    char name[MANAGED_NAME_LIMIT + 1]);
+
 // For each of a process's configs, the hint for one thread.
 struct walk_hints {
     u64 items[PROCESS_RUNTIME_LIMIT];

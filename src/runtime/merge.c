@@ -21,6 +21,11 @@ static struct part interleave_part(struct interleaving *room, struct runtime *ru
         else
             part.first_frame += walks->outcomes[i].frame_count;
     }
+    while (part.verdict.outcome.frame_count &&
+           walks->frames[part.first_frame].kind == MANAGED_THREAD_NAME) {
+        part.verdict.outcome.frame_count--;
+        part.first_frame++;
+    }
     const struct managed_frame *frames = walks->frames ? walks->frames + part.first_frame : NULL;
     part.verdict.result = interleave_frames(runtime, native, frames, part.verdict.outcome, room);
     for (size_t i = 0; i < room->frames.count; i++)

@@ -50,10 +50,15 @@ enum managed_kind {
     // the native stack begins: a fiber's has no root that a native walk would know, and a thread's
     // root may lie beyond any copy.
     MANAGED_STACK_TOP,
-    // Only as the first. The thread is in the garbage collector, whose functions cannot be told.
-    // Its frame goes just inside the runtime's innermost native frame.
+    // Only as the first, apart from a name. The thread is in the garbage collector, whose functions
+    // cannot be told. Its frame goes just inside the runtime's innermost native frame.
     MANAGED_COLLECTOR,
+    // Only before all others, in a runtime that `reuses_threads`. `id` and `cookie` hold the next
+    // bytes of the thread's name, filled up with zeros.
+    MANAGED_THREAD_NAME,
 };
+
+enum { MANAGED_NAME_PIECE = 16, MANAGED_NAME_LIMIT = 8 * MANAGED_NAME_PIECE };
 
 struct managed_frame {
     u64 id;       // Of the code, like the address of its object.

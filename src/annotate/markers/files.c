@@ -150,7 +150,8 @@ static thread_id thread_of(struct reading *reading)
                                .end_ns = process->end_ns };
     struct thread *known = file->tid ? map_find(&process->threads, &file->tid) : NULL;
     file->thread_valid_for_ns = reading->table->start_ns;
-    return file->thread = process_table_thread_id(reading->table, process, known ?: &stand_in);
+    return file->thread =
+               process_table_lasting_thread_id(reading->table, process, known ?: &stand_in);
 }
 
 static void add_marker(struct reading *reading, const struct marker_line *line)

@@ -33,7 +33,7 @@ thread_id zone_threads_find(void *context, u32 tid, u64 time_ns)
     if (may_be_news && (!thread || thread->end_ns))
         return 0;
     if (thread && !threads->needs_own_rows)
-        return process_table_thread_id(threads->table, process, thread);
+        return process_table_lasting_thread_id(threads->table, process, thread);
 
     // Or it came and went unseen.
     struct thread_row row = { .start_ns = time_ns };

@@ -15,6 +15,11 @@ struct thread {
     u64 pthread_id;
     char comm[16];
     char *managed_name; // What a runtime calls it, or NULL.
+    // The runtime that runs one of its threads after another on this one, or NULL. The name then
+    // comes with each sample, and each change of it begins a row.
+    const struct runtime_ops *reused_by;
+    u64 row_start_ns; // 0 for the first.
+    bool keeps_row;   // Its zones refer to it.
     u64 next_name_check_ns;
     u64 name_check_interval_ns;
     u64 last_sample_ns;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 void process_table_init(struct process_table *table, struct writer *writer, u64 start_ns)
 {
@@ -104,9 +105,10 @@ process_id process_table_process_id(struct process_table *table, struct process 
     return process->id;
 }
 
-static void write_thread(struct process_table *table, struct process *process,
-                         struct thread *thread)
+static void write_thread_until(struct process_table *table, struct process *process,
+                               struct thread *thread, u64 end_ns)
 {
+    u64 start_ns = max_u64(thread->start_ns, thread->row_start_ns);
     struct thread_row row = {
         .process = process_table_process_id(table, process),
         .tid = thread->tid,
@@ -114,11 +116,40 @@ static void write_thread(struct process_table *table, struct process *process,
         .name = writer_string(table->writer,
                               thread->managed_name ? thread->managed_name : thread->comm),
         .pthread_id = thread->pthread_id,
-        .start_ns = process_table_time(table, max_u64(thread->start_ns, table->begin_ns)),
-        .end_ns = end_time(table, thread->end_ns),
+        .start_ns = process_table_time(table, max_u64(start_ns, table->begin_ns)),
+        .end_ns = end_time(table, end_ns),
     };
     thread->id = writer_thread(table->writer, thread->id, &row);
+}
+
+static void write_thread(struct process_table *table, struct process *process,
+                         struct thread *thread)
+{
+    write_thread_until(table, process, thread, thread->end_ns);
     thread->row_is_current = true;
+}
+
+void process_table_hand_over_thread(struct process_table *table, struct process *process,
+                                    struct thread *thread, const char *name, u64 time_ns)
+{
+    if (text_equal(name, thread->managed_name))
+        return;
+    if (thread->id && thread->keeps_row) {
+        name = thread->reused_by->name;
+    } else if (thread->id) {
+        time_ns = max_u64(max_u64(time_ns, thread->last_sample_ns), thread->row_start_ns);
+        write_thread_until(table, process, thread, time_ns);
+        thread->id = 0;
+        thread->row_start_ns = time_ns;
+    }
+    thread_set_managed_name(thread, name);
+}
+
+thread_id process_table_lasting_thread_id(struct process_table *table, struct process *process,
+                                          struct thread *thread)
+{
+    thread->keeps_row = true;
+    return process_table_thread_id(table, process, thread);
 }
 
 thread_id process_table_thread_id(struct process_table *table, struct process *process,

@@ -35,6 +35,15 @@ process_id process_table_process_id(struct process_table *table, struct process 
 thread_id process_table_thread_id(struct process_table *table, struct process *process,
                                   struct thread *thread);
 
+// The same for a caller that keeps the id, and counts on the thread's later samples to have it.
+thread_id process_table_lasting_thread_id(struct process_table *table, struct process *process,
+                                          struct thread *thread);
+
+// From that time on, the samples of a thread that is `reused_by` a runtime have this name. The
+// earlier ones keep theirs, unless they must share a row: then all get the runtime's.
+void process_table_hand_over_thread(struct process_table *table, struct process *process,
+                                    struct thread *thread, const char *name, u64 time_ns);
+
 // Writes an ended thread's row and forgets it, so that its tid can be used again.
 void process_table_forget_thread(struct process_table *table, struct process *process, u32 tid);
 

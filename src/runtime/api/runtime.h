@@ -178,6 +178,9 @@ struct runtime_ops {
     bool (*switches_stacks)(const char *path);
     // The program's name for a thread, or NULL. It lasts until the next call.
     const char *(*thread_name)(struct runtime *runtime, struct memory *memory, u64 thread_pointer);
+    // It runs one of its threads after another on a kernel thread. A name that is read later may be
+    // the next one's, so its walk yields the name.
+    bool reuses_threads;
     // Fills `out`, if the thread waits for a lock of the runtime's that records its owner.
     bool (*find_lock_wait)(struct runtime *runtime, struct memory *memory,
                            const struct blocked_frame *blocked, struct lock_wait *out);

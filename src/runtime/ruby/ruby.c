@@ -73,4 +73,5 @@ const struct runtime_ops ruby_runtime = {
     .symbolize = ruby_symbolize,
     .forget_unused_code = forget_unused_code,
     .thread_name = ruby_thread_name,
+    .reuses_threads = true,
 };

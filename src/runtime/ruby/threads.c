@@ -30,7 +30,7 @@ static u64 find_thread(const struct ruby_config *config, struct walk_port *port,
     struct managed_thread thread = { .thread_pointer = thread_pointer, .in_runtime = 1 };
     struct managed_frame unused;
     ruby_walk_begin(&walk, port, config, &thread);
-    for (u32 steps = 0; steps < STEP_LIMIT && walk.phase < RUBY_PHASE_CONTEXT; steps++)
+    for (u32 steps = 0; steps < STEP_LIMIT && walk.phase < RUBY_PHASE_NAME; steps++)
         ruby_walk_step(&walk, port, config, &unused);
     return walk.base.hint;
 }

@@ -90,6 +90,30 @@ def test_threads_that_waited_before_the_recording_have_their_stacks():
         assert rubies.as_backtrace(lines) == [(name, line) for name, _, line in truth[scene]]
 
 
+@on_each_engine
+@pytest.mark.parametrize("options", [[], ["--idle"]], ids=["cpu", "idle"])
+def test_threads_that_share_a_kernel_thread_have_their_own_names(options):
+    names = {"short": "short", "nameless": "ruby"}
+    names |= {job: f"a name that is too long for the kernel: {job}" for job in ("left", "right")}
+
+    def jobs(path, _):
+        found = samples(path, "--measure", "wall" if options else "cpu")
+        stacks = {(sample.tid, replay.stack_in_sample(sample)) for sample in found}
+        return {
+            (tid, job, stack.thread)
+            for tid, stack in stacks
+            for job in names
+            if f"Object#{job}" in stack.names
+        }
+
+    def has_shared(seen):
+        tids = [tid for tid, _ in {(tid, job) for tid, job, _ in seen}]
+        return any(tids.count(tid) == len(names) for tid in tids)
+
+    seen = replay.sampled(*options, "--", *rubies.command("relay.rb"), read=jobs, until=has_shared)
+    assert {(job, name) for _, job, name in seen} == set(names.items())
+
+
 def test_a_ruby_that_starts_later_is_walked():
     def read(path, result):
         return Run(path, result, "--measure", "wall")

@@ -7,6 +7,8 @@ enum ruby_phase {
     RUBY_PHASE_HINT,
     RUBY_PHASE_RACTOR,
     RUBY_PHASE_THREAD,
+    RUBY_PHASE_NAME,
+    RUBY_PHASE_NAME_TEXT,
     RUBY_PHASE_CONTEXT,
     RUBY_PHASE_FRAME,
     RUBY_PHASE_SCOPE,
@@ -56,6 +58,7 @@ struct ruby_walk {
     u64 ractor_link;          // In the VM's ring of ractors.
     u64 ring_head, ring_link; // In that ractor's ring of threads.
     u64 ractor, context;
+    struct code_span name; // What is left to yield of it.
 
     u64 first_frame, frame, frames_end; // Control frames are an array, with the innermost first.
     u64 native_top;

@@ -54,6 +54,11 @@ walk_inline enum managed_step ruby_walk_step(struct ruby_walk *walk, struct walk
     case RUBY_PHASE_THREAD:
         ruby_step_thread(walk, port, layout);
         return STEP_AGAIN;
+    case RUBY_PHASE_NAME:
+        ruby_step_name(walk, port, layout);
+        return STEP_AGAIN;
+    case RUBY_PHASE_NAME_TEXT:
+        return ruby_step_name_text(walk, port, out);
     case RUBY_PHASE_CONTEXT:
         return ruby_step_context(walk, port, layout, out);
     default:

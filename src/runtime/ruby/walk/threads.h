@@ -29,7 +29,7 @@ walk_inline void ruby_thread_try(struct ruby_walk *walk, const struct ruby_layou
     walk->base.hint = address;
     walk->ractor = field_u64(&walk->copy, layout->thread_ractor);
     walk->context = field_u64(&walk->copy, layout->thread_context);
-    walk->phase = RUBY_PHASE_CONTEXT;
+    walk->phase = RUBY_PHASE_NAME;
 }
 
 // Freed memory keeps its contents, and a pthread serves one Ruby thread after another. So a hint
@@ -77,6 +77,35 @@ walk_inline void ruby_step_thread(struct ruby_walk *walk, struct walk_port *port
     u64 address = ruby_next_thread(walk, port, layout);
     if (address)
         ruby_thread_try(walk, layout, address);
+}
+
+walk_inline void ruby_step_name(struct ruby_walk *walk, struct walk_port *port,
+                                const struct ruby_layout *layout)
+{
+    u64 name = ruby_read_word(walk, port, walk->base.hint + layout->thread_name);
+    walk->phase = RUBY_PHASE_CONTEXT;
+    if (ruby_object_read(port, name, &walk->copy) != RUBY_STRING)
+        return;
+    walk->name = ruby_string_text(name, &walk->copy);
+    if (walk->name.size > MANAGED_NAME_LIMIT)
+        walk->name.size = MANAGED_NAME_LIMIT;
+    walk->phase = RUBY_PHASE_NAME_TEXT;
+}
+
+walk_inline enum managed_step ruby_step_name_text(struct ruby_walk *walk, struct walk_port *port,
+                                                  struct managed_frame *out)
+{
+    u64 *words = walk->copy.words;
+    u8 size = walk->name.size < MANAGED_NAME_PIECE ? (u8)walk->name.size : MANAGED_NAME_PIECE;
+    words[0] = words[1] = 0;
+    if (!size || !port_read(port, walk->name.address, &walk->copy, size)) {
+        walk->phase = RUBY_PHASE_CONTEXT;
+        return STEP_AGAIN;
+    }
+    walk->name.address += size;
+    walk->name.size -= size;
+    *out = (struct managed_frame){ words[0], words[1], .kind = MANAGED_THREAD_NAME };
+    return STEP_FRAME;
 }
 
 // The collector runs in the thread that has its ractor's lock, and with several ractors the VM's.
