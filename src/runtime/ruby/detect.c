@@ -83,6 +83,7 @@ struct runtime_file *ruby_probe(struct elf_file *elf, struct unwind_table *unwin
     read_constant(elf, &symbols[WANT_PLATFORM], "0123456789_abcdefghijklmnopqrstuvwxyz", processor,
                   sizeof(processor));
     struct ruby_file *file = alloc_new(struct ruby_file);
+    file->elf = elf;
     file->vm_pointer_addr = symbols[WANT_VM_POINTER].elf_addr;
     file->exec_addr = symbols[WANT_EXEC].elf_addr;
     file->exec_size = symbols[WANT_EXEC].size;

@@ -10,6 +10,7 @@
 struct ruby_file {
     struct runtime_file base;
     const struct ruby_row *row;
+    const struct elf_file *elf;
     u64 vm_pointer_addr;
     u64 exec_addr, exec_size; // Of rb_vm_exec().
 };
@@ -17,6 +18,8 @@ struct ruby_file {
 struct ruby {
     struct runtime base;
     struct ruby_config config;
+    const struct elf_file *elf;
+    u64 bias;
     u64 exec_start, exec_end;
     const struct root *root;
     struct code_cache codes;

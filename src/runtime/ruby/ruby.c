@@ -18,6 +18,8 @@ static struct runtime *attach(struct runtime_file *base, u64 bias, const struct 
     memcpy(ruby->base.config.own, &ruby->config, sizeof(ruby->config));
     ruby->exec_start = file->exec_addr + bias;
     ruby->exec_end = ruby->exec_start + file->exec_size;
+    ruby->elf = file->elf;
+    ruby->bias = bias;
     ruby->root = root;
     ruby->revisions = map_of(u64, u32);
     return &ruby->base;

@@ -47,6 +47,29 @@ bool ruby_read_text(struct memory *memory, struct code_span text, struct buffer 
     return read_span(memory, text, MAX_TEXT_SIZE, out);
 }
 
+// Some names are literals of C. A forked child lacks their page until it has used it, so the
+// kernel could not copy them, and by now the child may be gone.
+static bool read_literal(const struct ruby *ruby, struct code_span text, struct buffer *out)
+{
+    u64 elf_addr = text.address - ruby->bias;
+    for (size_t i = 0; i < ruby->elf->segments.count; i++) {
+        const struct elf_segment *segment = &ruby->elf->segments.items[i];
+        if (segment->flags & PF_W && elf_addr - segment->elf_addr < segment->memory_size)
+            return false;
+    }
+    struct bytes bytes = elf_file_bytes_at(ruby->elf, elf_addr);
+    if (text.size > min_u64(bytes.size, MAX_TEXT_SIZE))
+        return false;
+    buffer_add(out, bytes.data, text.size);
+    return !memchr(out->items, 0, out->count); // What is lost of a file reads as zeros.
+}
+
+static bool read_name(const struct ruby *ruby, struct memory *memory, struct code_span text,
+                      struct buffer *out)
+{
+    return ruby_read_text(memory, text, out) || read_literal(ruby, text, out);
+}
+
 // The start of a long table may have been copied while the rest can no longer be read.
 static bool read_table(struct memory *memory, struct code_span table, struct buffer *out)
 {
@@ -132,9 +155,9 @@ static struct named_code *read_code(struct ruby *ruby, struct memory *memory,
     scoped(code_texts_free) struct code_texts texts = { 0 };
     bool has_ranks = parts.lines.size > layout->line_size;
     // It is checked again because the process runs on, and may have freed it meanwhile.
-    if (!parts.label.size || !ruby_read_text(memory, parts.label, &texts.label) ||
-        !ruby_read_text(memory, parts.owner, &texts.owner) ||
-        !ruby_read_text(memory, parts.path, &texts.path) ||
+    if (!parts.label.size || !read_name(ruby, memory, parts.label, &texts.label) ||
+        !read_name(ruby, memory, parts.owner, &texts.owner) ||
+        !read_name(ruby, memory, parts.path, &texts.path) ||
         !read_table(memory, parts.lines, &texts.entries) ||
         (has_ranks && !read_table(memory, parts.ranks, &texts.ranks)) ||
         !is_that_code(layout, &port, frame, &reader))

@@ -136,6 +136,16 @@ def test_a_forked_child_has_its_frames():
     assert names == {("<main>", "Kernel#fork", "block in <main>", "Integer#times")}
 
 
+@pytest.mark.engines("bpf", only=True)
+def test_a_forked_child_that_is_gone_has_its_names():
+    def read(path, _):
+        stacks = Run(path, None).under("Object#in_child")
+        return [tuple(name for name, _ in stack.lines("ruby"))[:4] for stack in stacks]
+
+    names = replay.sampled("--", *rubies.command("brief_children.rb"), read=read, until=bool)
+    assert set(names) == {("<main>", "Kernel#fork", "block in <main>", "Object#in_child")}
+
+
 @pytest.mark.engines("perf", only=True)
 def test_the_perf_engine_has_native_frames_and_says_why():
     run = sampled("calls.rb", "run", until=lambda run: run.count("ruby_run_node", "rb_vm_exec"))
