@@ -28,8 +28,6 @@ stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
 naps='sleep 99 & until grep -q nanosleep /proc/$!/wchan; do :; done; sleep 1'
 STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c "$naps" 2> load
 stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
-STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o ruby.sl -- \\
-    sh -c 'ruby --disable-gems /bin/guest_job.rb reload; true' 2> reload
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
 stackline record -q --idle -o timers.sl -- wakers timers 127.0.0.1
@@ -37,6 +35,12 @@ stackline record -q --idle -o timers.sl -- wakers timers 127.0.0.1
 enter() {{ mkdir -p "$1"; group=$1; shift; sh -c "echo \\$\\$ > $group/cgroup.procs; exec $*"; }}
 container=/sys/fs/cgroup/apps/docker-{CONTAINER_ID}.scope
 await() {{ until [ -e "$1" ] || ! kill -0 $recorder; do sleep 0.5; done 2> /dev/null; }}
+
+STACKLINE_BPF_LOG=1 stackline record -a --idle -r 199 -o ruby.sl 2> reload &
+recorder=$!
+await ruby.sl
+ruby --disable-gems /bin/guest_job.rb reload
+kill -TERM $recorder; wait $recorder
 
 family one 1 60000 &
 stackline record -q --engine bpf -a -o system.sl &
@@ -120,7 +124,8 @@ def test_python_profile(guest):
 
 
 @pytest.mark.slow
-def test_a_walker_that_is_loaded_later(guest):
+def test_a_walker_that_is_loaded_later_under_the_whole_system(guest):
+    assert (guest / "reload").read_text().count("'on_tick': -- BEGIN") == 2
     made = Recorded(guest / "ruby.sl")
     assert made.count(
         "<main>", "Object#arrange", "Enumerable#sort_by", options=["--measure", "cpu"]
