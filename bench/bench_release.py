@@ -4,12 +4,14 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from support import needs, pythons
 from support.cli import STACKLINE
 
 from bench import targets
+from bench.program_time import tick_program_seconds
 from bench.table import print_table
 from bench.targets import Command
 from bench.usage import measure
@@ -63,19 +65,28 @@ def run() -> None:
             usage = measure(record(program, ["true"]))
             return [1e3 * usage.wall_s, 1e3 * usage.cpu_s]
 
+        def ticks_alone(program: Path) -> list[float]:
+            seconds = tick_program_seconds(partial(record, program), ["sleep", str(SECONDS)])
+            return [1e6 * seconds / (RATE * SECONDS)]
+
         def sample_rows(title: str, target: Command) -> list[list[str]]:
             def sample(program: Path) -> list[float]:
                 result = targets.run_profiler(record(program, target))
-                return [1e6 * s / (RATE * SECONDS) for s in (result.short_gaps_s, result.own_cpu_s)]
+                kernel_s = tick_program_seconds(partial(record, program), target)
+                times = result.short_gaps_s, kernel_s, result.own_cpu_s
+                return [1e6 * seconds / (RATE * SECONDS) for seconds in times]
 
-            gaps, own = in_turns(programs, ROUNDS, sample)
+            gaps, kernel, own = in_turns(programs, ROUNDS, sample)
             return [
                 row(f"{title}: the target's gaps", gaps, "µs"),
+                row("  the kernel program", kernel, "µs"),
                 row("  the recorder's CPU", own, "µs"),
             ]
 
         wall, cpu = in_turns(programs, START_ROUNDS, start_up)
         rows = [row("record -- true", wall, "ms"), row("  its CPU", cpu, "ms")]
+        (ticks,) = in_turns(programs, ROUNDS, ticks_alone)
+        rows.append(row("Every CPU idle: the kernel program", ticks, "µs"))
         rows += sample_rows(
             f"{targets.DEPTH} native frames", targets.native_target(folder, SECONDS)
         )
