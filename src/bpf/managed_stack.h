@@ -33,7 +33,7 @@ walk_inline struct managed_thread thread_to_walk(const struct scratch *scratch,
     return (struct managed_thread){
         .thread_pointer = sample->thread_pointer,
         .hint = *hint_of(scratch, tables),
-        .stack_pointer = scratch->saved.sp,
+        .stack_pointer = scratch->user_sp,
         .tid = sample->inner_tid,
         .in_runtime = scratch->in_runtime | (sample->native_status != NATIVE_ROOT),
     };

@@ -56,28 +56,31 @@ struct managed_loop {
 
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
+//
+// After a period of the target's work each page of it misses the TLB, so what every sample needs
+// lies together, from the end of `port` to the start of `payload`.
 struct scratch {
-    struct cpu_ticks ticks;
-    struct kernel_process process;
-    u64 text_start, text_end;
+    struct resumption resumed;
+    struct code_spans spans;
     u64 copy_next, copy_end;
-    u32 payload_size;
-    u32 frame_limit;
-    u32 in_runtime;
-    u32 wake_reader;
     struct stack_search search;
-    struct unwind_rule rule;
-    struct saved_registers saved;
-    struct native_walk native;
-    struct managed_loop managed;
-    struct walk_port port;
     union {
         struct managed_walk common;
         u8 bytes[MANAGED_WALK_BYTES];
     } walk;
-    struct code_spans spans;
-    struct resumption resumed;
 
+    struct walk_port port;
+    struct cpu_ticks ticks;
+    struct kernel_process process;
+    u64 text_start, text_end;
+    u32 payload_size;
+    u32 frame_limit;
+    u32 in_runtime;
+    u32 wake_reader;
+    struct unwind_rule rule;
+    u64 user_sp;
+    struct native_walk native;
+    struct managed_loop managed;
     struct sample_record sample;
     u8 payload[PAYLOAD_BYTES];
 

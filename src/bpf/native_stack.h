@@ -136,8 +136,8 @@ walk_inline void start_native_walk(struct native_walk *walk, const struct saved_
 
 walk_inline void walk_native_stack(struct scratch *scratch, u32 cpu, struct task_struct *task)
 {
-    read_saved_registers(task, &scratch->saved);
-    start_native_walk(&scratch->native, &scratch->saved);
+    start_native_walk(&scratch->native, saved_registers_of(task));
+    scratch->user_sp = scratch->native.registers.general[REGISTER_SP];
     scratch->sample.native_status = NATIVE_MORE;
     if (scratch->process.mapping_count)
         bpf_loop(INTERPRETER_FRAME_LIMIT + 1, native_iteration, &cpu, 0);

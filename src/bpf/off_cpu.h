@@ -148,12 +148,12 @@ walk_inline void request_stack(void *context, struct task_struct *task,
     if (resumed->tid || !raise_interrupt(context))
         __sync_fetch_and_add(&tables->lost_samples, 1);
 
-    read_saved_registers(task, &scratch->saved);
+    const struct saved_registers *saved = saved_registers_of(task);
     resumed->tid = task->pid;
-    resumed->pc = scratch->saved.pc;
-    resumed->sp = scratch->saved.sp;
+    resumed->pc = saved->pc;
+    resumed->sp = saved->sp;
     resumed->wait = *times;
-    describe_wait(&resumed->wait, clock, task, &scratch->saved);
+    describe_wait(&resumed->wait, clock, task, saved);
     long size = bpf_get_task_stack(task, resumed->kernel, sizeof(resumed->kernel), 0);
     resumed->kernel_count = size > 0 ? (u64)size / sizeof(u64) : 0;
 }
@@ -209,7 +209,7 @@ walk_inline bool is_listed(const struct thread_clock *clock)
 
 // Describes a thread that is off the CPU, for user space to take its stack.
 walk_inline void describe_waiting(struct waiting_record *record, struct task_struct *task,
-                                  const struct thread_clock *clock, struct saved_registers *saved)
+                                  const struct thread_clock *clock)
 {
     u64 now_ns = bpf_ktime_get_ns();
     describe_task(&record->sample, task, now_ns);
@@ -217,7 +217,7 @@ walk_inline void describe_waiting(struct waiting_record *record, struct task_str
     record->wait.woken_ns = blocked_until(clock, now_ns);
     record->wait.blocked_ns = record->wait.woken_ns - clock->since_ns;
     record->wait.runnable_ns = now_ns - record->wait.woken_ns;
-    read_saved_registers(task, saved);
+    const struct saved_registers *saved = saved_registers_of(task);
     describe_wait(&record->wait, clock, task, saved);
     if (has_user_stack(task)) {
         start_native_walk(&record->walk, saved);

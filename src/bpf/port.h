@@ -22,15 +22,19 @@ struct heap_window {
 };
 
 struct walk_port {
+    struct heap_window heaps[PORT_HEAP_COUNT];
     u64 window_address; // Of the last aligned block that a word was read from.
     u64 window[WINDOW_BYTES / sizeof(u64)];
-    struct heap_window heaps[PORT_HEAP_COUNT];
 };
 
 // What was read at an earlier moment no longer holds.
-walk_inline void port_forget(struct walk_port *port)
+walk_inline void port_forget_window(struct walk_port *port)
 {
     port->window_address = ~0ULL;
+}
+
+walk_inline void port_forget_heaps(struct walk_port *port)
+{
     for (u32 heap = 0; heap < PORT_HEAP_COUNT; heap++)
         port->heaps[heap].address = port->heaps[heap].size = 0;
 }

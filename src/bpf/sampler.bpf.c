@@ -47,11 +47,13 @@ __noinline int walk_user_stacks(u32 cpu)
     struct sample_record *sample = &scratch->sample;
 
     load_process(scratch, tables);
-    port_forget(&scratch->port);
+    port_forget_window(&scratch->port);
     walk_native_stack(scratch, cpu, task);
-    if (scratch->process.runtime_count)
+    if (scratch->process.runtime_count) {
+        port_forget_heaps(&scratch->port);
         scratch->managed.image_hash =
             hash_word(hash_word(task->group_leader->start_time, task->self_exec_id), sample->pid);
+    }
     for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT && slot < scratch->process.runtime_count;
          slot++)
         walk_managed_stack(cpu, slot);
@@ -275,8 +277,8 @@ int on_resume(u64 *arguments)
     scratch->resumed.tid = 0;
 
     start_sample(scratch, task, bpf_ktime_get_ns());
-    read_saved_registers(task, &scratch->saved);
-    if (scratch->saved.pc != scratch->resumed.pc || scratch->saved.sp != scratch->resumed.sp)
+    const struct saved_registers *saved = saved_registers_of(task);
+    if (saved->pc != scratch->resumed.pc || saved->sp != scratch->resumed.sp)
         scratch->sample.native_status = NATIVE_UNREADABLE; // It came too late.
     else if (has_user_stack(task))
         walk_user_stacks(cpu);
@@ -300,7 +302,6 @@ int start_clocks(struct bpf_iter__task *iteration)
 
 // An iterator can be interrupted by a tick, so it has memory of its own.
 static struct waiting_record waiting;
-static struct saved_registers waiting_registers;
 
 SEC("?iter/task")
 int list_waiting(struct bpf_iter__task *iteration)
@@ -309,7 +310,7 @@ int list_waiting(struct bpf_iter__task *iteration)
     const struct thread_clock *clock = task ? clock_of(task) : NULL;
     if (!task || !clock || !is_listed(clock) || task->on_cpu)
         return 0;
-    describe_waiting(&waiting, task, clock, &waiting_registers);
+    describe_waiting(&waiting, task, clock);
     bpf_seq_write(iteration->meta->seq, &waiting, sizeof(waiting));
     return 0;
 }

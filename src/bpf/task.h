@@ -16,7 +16,9 @@ walk_inline void describe_task(struct sample_record *sample, struct task_struct 
         .native_status = NATIVE_ROOT,
         .flags = task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0,
     };
-    bpf_core_read(sample->comm, sizeof(sample->comm) - 1, &task->comm);
+    __builtin_memcpy(__builtin_assume_aligned(sample->comm, sizeof(u64)),
+                     __builtin_assume_aligned(task->comm, sizeof(u64)), sizeof(sample->comm));
+    sample->comm[sizeof(sample->comm) - 1] = 0;
 }
 
 // A task has no user stack if it is the kernel's own, has given up its memory on the way out, or
@@ -26,8 +28,8 @@ walk_inline bool has_user_stack(struct task_struct *task)
     return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm && task->mm->start_code;
 }
 
-// The registers that the task had in user mode.
-walk_inline void read_saved_registers(struct task_struct *task, struct saved_registers *saved)
+// The registers that the task had in user mode. Plain loads cost less than a call to copy them.
+walk_inline const struct saved_registers *saved_registers_of(struct task_struct *task)
 {
-    bpf_probe_read_kernel(saved, sizeof(*saved), (const void *)bpf_task_pt_regs(task));
+    return (const void *)bpf_task_pt_regs(task);
 }

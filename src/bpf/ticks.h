@@ -48,8 +48,9 @@ __noinline int admit_tick(struct cpu_ticks *ticks, u64 now_ns)
     gap_ns -= skipped_ns;
     if (gap_ns > 2 * (u64)settings.period_ns)
         gap_ns = settings.period_ns;
+    u32 random = hash_word(0, now_ns); // The clock's jitter serves, and needs no call.
     return tables->slow_tick_ns ||
-           !thinning_drops(&ticks->thinning, gap_ns, settings.period_ns, bpf_get_prandom_u32());
+           !thinning_drops(&ticks->thinning, gap_ns, settings.period_ns, random);
 }
 
 // Of a thread's time since its last tick, what this one may stand for.

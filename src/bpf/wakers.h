@@ -5,7 +5,7 @@
 // packet is followed from the queue to its delivery, and what it wakes is its sender's doing.
 #pragma once
 
-#include "bpf/selection.h"
+#include "bpf/task.h"
 
 enum { KERNEL_STACK_BYTES = 32 << 10, PACKET_SLOT_BITS = 12 };
 
@@ -65,10 +65,7 @@ walk_inline bool in_interrupt(struct task_struct *task, u64 here)
 {
     if (here - (u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_BYTES)
         return true;
-    const struct saved_registers *saved = (const void *)bpf_task_pt_regs(task);
-    __typeof__(saved->system_call + 0) system_call = 0;
-    bpf_probe_read_kernel(&system_call, sizeof(system_call), &saved->system_call);
-    return system_call < 0 && !(task->flags & (PF_KTHREAD | PF_EXITING));
+    return saved_registers_of(task)->system_call < 0 && !(task->flags & (PF_KTHREAD | PF_EXITING));
 }
 
 // `stack_address` is any on the stack in use.
