@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
+from functools import partial
 
 import pytest
 from support import engines, needs
@@ -43,13 +44,23 @@ def seconds_in(made, function, *options):
     return sum(row["total_s"] for row in rows if row["name"] == function)
 
 
+def record_from_another_cpu(*command, options):
+    """Each time that the recorder preempts its target, getrusage misses some of the time for which
+    the target still ran. With short processes that adds up to 5%, at any rate."""
+    cpus = sorted(os.sched_getaffinity(0))
+    pin = partial(os.sched_setaffinity, 0, cpus[:1])
+    return record_watched("taskset", "-c", cpus[-1], *command, options=options, preexec_fn=pin)
+
+
 @pytest.mark.parametrize("scene", ["threads", "processes", "kernel", "deep"])
 @pytest.mark.engines(*ORDINARY)
 def test_all_time_is_accounted_for(program, scene):
-    # A clock on a CPU meets short threads by chance. With this many samples, the standard
-    # deviation is 0.6%.
-    milliseconds, options = (1200, ["-r", 3999]) if engines.current == "bpf" else (400, [])
-    made = record_watched(program, scene, milliseconds, options=options)
+    if engines.current == "bpf":
+        # A clock on a CPU meets short threads by chance. With this many samples, the standard
+        # deviation is 0.6%.
+        made = record_from_another_cpu(program, scene, 1200, options=["-r", 3999])
+    else:
+        made = record_watched(program, scene, 400)
     assert_balanced(made)
     # Whether it seems to have waited is up to the scheduler, but the hint must count all its time.
     if hint := re.search(r"On a CPU for only (\S+) s", made.stderr):

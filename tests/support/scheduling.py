@@ -153,11 +153,11 @@ def watch_to_its_end(recorder):
     return made
 
 
-def record_watched(*command, options=(), env=None):
+def record_watched(*command, options=(), env=None, **popen_options):
     """As record(), with `held_back_s`, and the workload's OwnTimes as `own`."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     env = ask_for_own_times() | (env or {})
-    with recording(*options, "--", *command, env=env, **pipes) as recorder:
+    with recording(*options, "--", *command, env=env, **pipes, **popen_options) as recorder:
         made = watch_to_its_end(recorder)
     made.own = own_times()
     return made
