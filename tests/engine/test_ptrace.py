@@ -15,7 +15,16 @@ import pytest
 from support import pythons
 from support.cli import STACKLINE, samples, stackline
 from support.python_runs import Run, possible_calls
-from support.record import WORKLOADS, Recorded, compile_c, function_of, record, recording, running
+from support.record import (
+    WORKLOADS,
+    Recorded,
+    compile_c,
+    function_of,
+    record,
+    recording,
+    running,
+    wait_for,
+)
 from support.replay import sampled
 from support.scheduling import (
     await_program,
@@ -201,15 +210,26 @@ def on_cpu(): # By the wall clock, as timers count it.
     while True:
         before, now = waited(), time.monotonic()
         if before == waited(): return now - before
+print(os.getpid(), flush=True)
 first(); second(); start = on_cpu(); third(); print(on_cpu() - start)
 """
+
+
+def stops_between_pauses(recorder, sleeper):
+    """A thread that is paused, or has been told to, would wait for the stopped recorder."""
+    stop(recorder)
+    if state_of(sleeper) == "S":
+        return True
+    recorder.send_signal(signal.SIGCONT)
+    return False
 
 
 @with_python_frames
 def test_what_a_stopped_recorder_has_missed_is_lost_and_counted():
     with recording("--", PYTHON, "-Sc", PHASES, stdin=PIPE, stdout=PIPE) as recorder:
+        pid = int(recorder.stdout.readline())
         assert recorder.stdout.read(1) == "1"
-        stop(recorder)
+        wait_for(lambda: stops_between_pauses(recorder, pid))
         print(end=".", file=recorder.stdin, flush=True)
         assert recorder.stdout.read(1) == "2"
         recorder.send_signal(signal.SIGCONT)
