@@ -203,7 +203,8 @@ def spin(seconds):
     while time.process_time() < end:
         for _ in range(5000): pass
 def first(): spin(0.2); os.write(1, b"1"); os.read(0, 1)
-def second(): spin(0.5); os.write(1, b"2"); os.read(0, 1)
+def second(): spin(0.5)
+def between(): os.write(1, b"2"); os.read(0, 1)
 def third(): spin(0.2)
 def on_cpu(): # By the wall clock, as timers count it.
     def waited(): return int(open("/proc/self/schedstat").read().split()[1]) / 1e9
@@ -211,7 +212,7 @@ def on_cpu(): # By the wall clock, as timers count it.
         before, now = waited(), time.monotonic()
         if before == waited(): return now - before
 print(os.getpid(), flush=True)
-first(); second(); start = on_cpu(); third(); print(on_cpu() - start)
+first(); second(); between(); start = on_cpu(); third(); print(on_cpu() - start)
 """
 
 
@@ -236,8 +237,10 @@ def test_what_a_stopped_recorder_has_missed_is_lost_and_counted():
         third_s = float(recorder.communicate(".", timeout=100)[0])
         assert recorder.returncode == 0
     made = Recorded("test.sl")
-    assert made.count("second") <= 10
-    assert 100 < made.count("third") < 30 + 1000 * third_s
+    assert made.count("second") == 0
+    assert made.count("third") > 100
+    # The few periods that stay owed go to the next sample, wherever that meets the thread.
+    assert made.count("between") + made.count("third") < 30 + 1000 * third_s
     assert made.info["unattributed"]["recorder was late"] > 0.45
     assert made.info["lost_samples"] > 450
 
