@@ -36,23 +36,34 @@ bool managed_walks_know_thread(const struct managed_walks *walks)
     return false;
 }
 
+struct managed_part managed_walks_part(const struct managed_walks *walks, u32 slot)
+{
+    struct managed_part part = { .outcome = walks->outcomes[slot] };
+    for (u32 i = 0; i < slot; i++)
+        part.name_start += walks->outcomes[i].frame_count;
+    part.start = part.name_start;
+    while (part.outcome.frame_count && walks->frames[part.start].kind == MANAGED_THREAD_NAME) {
+        part.outcome.frame_count--;
+        part.start++;
+    }
+    return part;
+}
+
 const struct runtime_ops *managed_walks_name_thread(const struct managed_walks *walks,
                                                     char name[MANAGED_NAME_LIMIT + 1])
 {
     *name = 0;
-    for (size_t slot = 0, at = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
-        struct managed_outcome outcome = walks->outcomes[slot];
-        size_t end = at + outcome.frame_count, size = 0;
-        if (outcome.found == FOUND_NONE || !runtime_registry[outcome.runtime]->reuses_threads) {
-            at = end;
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        struct managed_part part = managed_walks_part(walks, slot);
+        const struct runtime_ops *ops = runtime_registry[part.outcome.runtime];
+        if (part.outcome.found == FOUND_NONE || !ops->reuses_threads)
             continue;
-        }
-        for (;
-             at < end && walks->frames[at].kind == MANAGED_THREAD_NAME && size < MANAGED_NAME_LIMIT;
+        size_t size = 0;
+        for (u32 at = part.name_start; at < part.start && size < MANAGED_NAME_LIMIT;
              at++, size += MANAGED_NAME_PIECE)
             memcpy(name + size, &walks->frames[at], MANAGED_NAME_PIECE);
         name[size] = 0;
-        return runtime_registry[outcome.runtime];
+        return ops;
     }
     return NULL;
 }

@@ -24,6 +24,15 @@ struct managed_walks {
     struct managed_outcome outcomes[PROCESS_RUNTIME_LIMIT];
 };
 
+// One runtime's share of them.
+struct managed_part {
+    struct managed_outcome outcome; // Its frame count leaves out those of the name.
+    u32 name_start;                 // The frames from here up to `start` spell the thread's name.
+    u32 start;
+};
+
+struct managed_part managed_walks_part(const struct managed_walks *walks, u32 slot);
+
 // Whether any of the runtimes has a record of the thread.
 bool managed_walks_know_thread(const struct managed_walks *walks);
 

@@ -15,16 +15,13 @@ static struct part interleave_part(struct interleaving *room, struct runtime *ru
                                    const struct managed_walks *walks)
 {
     struct part part = { .interleaving = room };
-    for (u32 i = 0; i < PROCESS_RUNTIME_LIMIT && !part.verdict.outcome.runtime; i++) {
-        if (walks->outcomes[i].runtime == runtime->config.runtime)
-            part.verdict.outcome = walks->outcomes[i];
-        else
-            part.first_frame += walks->outcomes[i].frame_count;
-    }
-    while (part.verdict.outcome.frame_count &&
-           walks->frames[part.first_frame].kind == MANAGED_THREAD_NAME) {
-        part.verdict.outcome.frame_count--;
-        part.first_frame++;
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        if (walks->outcomes[slot].runtime != runtime->config.runtime)
+            continue;
+        struct managed_part walked = managed_walks_part(walks, slot);
+        part.verdict.outcome = walked.outcome;
+        part.first_frame = walked.start;
+        break;
     }
     const struct managed_frame *frames = walks->frames ? walks->frames + part.first_frame : NULL;
     part.verdict.result = interleave_frames(runtime, native, frames, part.verdict.outcome, room);
