@@ -23,7 +23,6 @@ from support.record import (
     record,
     recording,
     running,
-    wait_for,
 )
 from support.replay import sampled
 from support.scheduling import (
@@ -33,6 +32,7 @@ from support.scheduling import (
     record_watched,
     state_of,
     stop,
+    stopped_when,
 )
 
 with_native_frames = pytest.mark.engines("ptrace", "pause", only=True)
@@ -216,24 +216,15 @@ first(); second(); between(); start = on_cpu(); third(); print(on_cpu() - start)
 """
 
 
-def stops_between_pauses(recorder, sleeper):
-    """A thread that is paused, or has been told to, would wait for the stopped recorder."""
-    stop(recorder)
-    if state_of(sleeper) == "S":
-        return True
-    recorder.send_signal(signal.SIGCONT)
-    return False
-
-
 @with_python_frames
 def test_what_a_stopped_recorder_has_missed_is_lost_and_counted():
     with recording("--", PYTHON, "-Sc", PHASES, stdin=PIPE, stdout=PIPE) as recorder:
         pid = int(recorder.stdout.readline())
         assert recorder.stdout.read(1) == "1"
-        wait_for(lambda: stops_between_pauses(recorder, pid))
-        print(end=".", file=recorder.stdin, flush=True)
-        assert recorder.stdout.read(1) == "2"
-        recorder.send_signal(signal.SIGCONT)
+        # A thread that is paused, or has been told to, would wait for the stopped recorder.
+        with stopped_when(recorder, lambda: state_of(pid) == "S"):
+            print(end=".", file=recorder.stdin, flush=True)
+            assert recorder.stdout.read(1) == "2"
         third_s = float(recorder.communicate(".", timeout=100)[0])
         assert recorder.returncode == 0
     made = Recorded("test.sl")

@@ -57,23 +57,28 @@ def is_between_jobs(pid):
 
 
 @contextlib.contextmanager
-def stopped_when_idle(recorder):
-    """It has dealt with what has woken it, and is in the middle of nothing."""
+def stopped_when(recorder, is_harmless):
+    """It sleeps when it is stopped, and is stopped anew until that holds."""
 
-    def stops_idle():
+    def stops_harmlessly():
         if set(thread_states(recorder.pid).values()) != {"S"}:
             return False
         stop(recorder)
-        if is_between_jobs(recorder.pid):
+        if is_harmless():
             return True
         recorder.send_signal(signal.SIGCONT)
         return False
 
-    wait_for(stops_idle)
+    wait_for(stops_harmlessly)
     try:
         yield
     finally:
         recorder.send_signal(signal.SIGCONT)
+
+
+def stopped_when_idle(recorder):
+    """It has dealt with what has woken it, and is in the middle of nothing."""
+    return stopped_when(recorder, lambda: is_between_jobs(recorder.pid))
 
 
 @contextlib.contextmanager
