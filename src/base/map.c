@@ -101,7 +101,7 @@ void *map_find(const struct map *map, const void *key)
 
 void *map_insert(struct map *map, const void *key, bool *added)
 {
-    if (map->count >= map->capacity / 4 * 3)
+    if (map->count >= map->capacity / 4 * 3 && !map_find(map, key))
         grow(map);
 
     u32 hash = key_hash(map, key);

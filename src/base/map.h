@@ -1,5 +1,5 @@
 // The hash map, from keys of a fixed size to values of a fixed size. Keys are compared as bytes, so
-// a key struct must have no padding. Inserting or removing moves the entries.
+// a key struct must have no padding. Adding or removing a key moves the entries.
 //
 //     struct map ages = map_of(u32, u64);
 //     *(u64 *)map_insert(&ages, &pid, NULL) += 1;

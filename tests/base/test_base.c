@@ -3,6 +3,17 @@
 #include "base/text.h"
 #include "support/unit.h"
 
+static void a_key_that_is_there_moves_nothing(void **state)
+{
+    struct map map = map_of(u32, u64);
+    for (u32 key = 0; key < 200; key++) {
+        const void *newest = map_insert(&map, &key, NULL);
+        map_insert(&map, &(u32){ 0 }, NULL);
+        assert_ptr_equal(map_find(&map, &key), newest);
+    }
+    map_free(&map);
+}
+
 static void map_agrees_with_an_array(void **state)
 {
     enum { KEYS = 500 };
@@ -74,6 +85,7 @@ static void printable_text_escapes_controls_and_bad_utf8(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_key_that_is_there_moves_nothing),
         cmocka_unit_test(map_agrees_with_an_array),
         cmocka_unit_test(interner_gives_equal_texts_one_id),
         cmocka_unit_test(cursor_fails_past_the_end),

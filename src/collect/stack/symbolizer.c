@@ -239,14 +239,16 @@ static stack_id add_file_frames(struct symbolizer *symbolizer, stack_id stack,
     struct module_names *names = names_of(module);
     if (!names->spans.key_size)
         names->spans = map_of(u64, struct frame_span);
-    struct frame_span *span = map_insert(&names->spans, &elf_addr, NULL);
-    if (!span->count) {
-        span->first = (u32)names->frames.count;
+    const struct frame_span *known = map_find(&names->spans, &elf_addr);
+    struct frame_span span = known ? *known : (struct frame_span){ (u32)names->frames.count, 0 };
+    if (!known) {
+        // This lets go of the lock, so no pointer into the map may outlast it.
         name_address(symbolizer, module, elf_addr);
-        span->count = (u32)names->frames.count - span->first;
+        span.count = (u32)names->frames.count - span.first;
+        *(struct frame_span *)map_insert(&names->spans, &elf_addr, NULL) = span;
     }
-    for (u32 i = 0; i < span->count; i++)
-        stack = writer_stack(symbolizer->writer, stack, names->frames.items[span->first + i]);
+    for (u32 i = 0; i < span.count; i++)
+        stack = writer_stack(symbolizer->writer, stack, names->frames.items[span.first + i]);
     return stack;
 }
 
@@ -300,11 +302,8 @@ static stack_id add_frame(struct symbolizer *symbolizer, stack_id stack,
 bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_sample *pending,
                             const struct pending_frame *frame, stack_id *stack)
 {
-    if (frame->kind == PENDING_FILE) {
-        const struct frame_span *span = map_find(&names_of(frame->module)->spans, &frame->address);
-        if (!span || !span->count)
-            return false;
-    }
+    if (frame->kind == PENDING_FILE && !map_find(&names_of(frame->module)->spans, &frame->address))
+        return false;
     *stack = frame->kind == PENDING_KERNEL
                  ? writer_stack(symbolizer->writer, *stack,
                                 kernel_frame(symbolizer, frame->address, false))
