@@ -194,14 +194,26 @@ static void count_pauses(void)
     printf("%ld %ld\n", own, most);
 }
 
-// Once its code is in memory, only a stop has a thread that just computes give up the CPU.
+// A thread that just computes gives up the CPU only for a stop, or in a page fault, which can come
+// at any time where memory is reclaimed or moved. So it works in slices, until enough have had
+// none.
 static void count_stops(void)
 {
-    switches();
+    enum { WANTED = 125, MOST = 5000 };
+    long stops = 0;
+    int clean = 0;
     work(0.05);
-    long before = switches();
-    work(0.25);
-    printf("%ld\n", switches() - before);
+    for (int slice = 0; slice < MOST && clean < WANTED; slice++) {
+        struct rusage before, after;
+        getrusage(RUSAGE_THREAD, &before);
+        work(0.002);
+        getrusage(RUSAGE_THREAD, &after);
+        if (after.ru_minflt + after.ru_majflt > before.ru_minflt + before.ru_majflt)
+            continue;
+        clean++;
+        stops += after.ru_nvcsw - before.ru_nvcsw;
+    }
+    printf("%ld\n", clean == WANTED ? stops : -1);
 }
 
 int main(int argc, char **argv)
