@@ -19,8 +19,8 @@ from bench.usage import measure
 RELEASE = "fd5f6a7"
 RATE = 999
 SECONDS = 1.0
-ROUNDS = 19
-START_ROUNDS = 61
+ROUNDS = 35
+START_ROUNDS = 201
 
 
 def build_release(folder: Path) -> None:
