@@ -63,14 +63,20 @@ static bool is_in_step(u64 period_ns, double frequency_hz)
     return false;
 }
 
+static bool meets_usual_frequency(u64 period_ns, u32 rate_hz)
+{
+    const double frequencies_hz[] = { rate_hz, 2.0 * rate_hz, 1000, 1024, 250, 60 };
+    for (size_t i = 0; i < array_count(frequencies_hz); i++) {
+        if (is_in_step(period_ns, frequencies_hz[i]))
+            return true;
+    }
+    return false;
+}
+
 u64 clock_period_ns(u32 rate_hz)
 {
     u64 period_ns = draw_ns(rate_hz, kept_speeds);
-    for (int draws = 1; draws < DRAW_LIMIT; draws++) {
-        if (!is_in_step(period_ns, rate_hz) && !is_in_step(period_ns, 1000) &&
-            !is_in_step(period_ns, 1024) && !is_in_step(period_ns, 60))
-            break;
+    for (int draws = 1; draws < DRAW_LIMIT && meets_usual_frequency(period_ns, rate_hz); draws++)
         period_ns = draw_ns(rate_hz, kept_speeds);
-    }
     return period_ns;
 }
