@@ -91,15 +91,8 @@ def test_many_short_programs(family, count, milliseconds):
     made = record_watched(family, "programs", count, milliseconds)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
-    children = made.info["processes"][1:]
-    assert sum(process["exe"] == str(family) for process in children) >= count
-    # Without bpf, one that has had no sample may have ended before the recorder could look.
-    for process in children:
-        if process["samples"] or made.info["engine"] == "bpf":
-            assert process["command"].startswith(f"{family} "), process
-    unseen = sum(not process["command"] for process in children)
-    commands = [process["command"] for process in children]
-    assert commands.count(f"{family} one 1 {milliseconds}") + unseen == count
+    commands = [process["command"] for process in made.info["processes"]]
+    assert commands.count(f"{family} one 1 {milliseconds}") == count
     assert made.count("family", "_start", "main", "work") >= 0.99 * made.count("work")
 
 
