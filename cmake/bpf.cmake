@@ -13,7 +13,7 @@ function(add_bpf_skeleton name walkers)
         OUTPUT ${skeleton}
         BYPRODUCTS ${object}
         COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -D__TARGET_ARCH_${PROCESSOR_BPF_NAME}
-            -DCOMPILED_WALKERS=${walkers}
+            "-DCOMPILED_WALKERS=(${walkers})"
             -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${STACKLINE_WERROR}>:-Werror>
             -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -I${PROJECT_SOURCE_DIR}/src ${bpf_includes}
             -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
@@ -25,9 +25,33 @@ function(add_bpf_skeleton name walkers)
         DEPFILE ${object}.d
         COMMAND_EXPAND_LISTS VERBATIM)
     set(bpf_skeletons ${bpf_skeletons} ${skeleton} PARENT_SCOPE)
+    set(build_includes "${build_includes}#include <${name}.skel.h>\n" PARENT_SCOPE)
+    set(build_rows "${build_rows}    { ${walkers}, ${name}_bpf__elf_bytes },\n" PARENT_SCOPE)
 endfunction()
 
-# The kernel takes milliseconds even over a walker that the settings turn off. So most recordings
-# load a build that lacks those.
+# The kernel takes milliseconds even over a walker that the settings turn off. So there is a
+# build with none but those that are always loaded, one for each further runtime, and one with all.
+set(registry ${PROJECT_SOURCE_DIR}/src/runtime/registry.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${registry})
+file(STRINGS ${registry} runtimes REGEX "^    RUNTIME_[A-Z0-9]+,$")
+file(STRINGS ${registry} always_loaded REGEX "RUNTIMES_ALWAYS_LOADED = ")
+list(TRANSFORM runtimes REPLACE " *RUNTIME_(.*)," "\\1")
+list(REMOVE_ITEM runtimes NONE COUNT)
+
 add_bpf_skeleton(sampler RUNTIMES_ALWAYS_LOADED)
+foreach(runtime ${runtimes})
+    string(TOLOWER ${runtime}_sampler name)
+    if(NOT always_loaded MATCHES "RUNTIME_${runtime}")
+        add_bpf_skeleton(${name} "RUNTIMES_ALWAYS_LOADED | 1 << RUNTIME_${runtime}")
+    endif()
+endforeach()
 add_bpf_skeleton(full_sampler RUNTIMES_ALL)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/sampler_builds.h CONTENT [[
+${build_includes}
+static const struct {
+    unsigned walkers;
+    const void *(*bytes)(size_t *size);
+} sampler_builds[] = {
+${build_rows}};
+]])

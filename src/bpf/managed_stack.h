@@ -2,16 +2,18 @@
 #pragma once
 
 #include "bpf/copy.h"
-#include "runtime/registry.h"
 
 enum { MANAGED_STEP_LIMIT = 8192 };
 
-// The compiler drops the code of a walker that the build lacks, and the verifier that of one which
-// the settings turn off.
 walk_inline bool has_walker(u32 runtime)
 {
-    u32 bit = 1U << runtime % 32;
-    return COMPILED_WALKERS & bit && settings.walkers & bit;
+    return has_any_walker(1U << runtime % 32);
+}
+
+// Where the config of one of the process's runtimes is in the pool.
+walk_inline u32 config_word(const struct scratch *scratch, u32 slot)
+{
+    return scratch->process.runtimes + slot * (sizeof(struct runtime_config) / sizeof(u32));
 }
 
 walk_inline const struct runtime_config *config_of(const struct scratch *scratch,
@@ -39,6 +41,22 @@ walk_inline struct managed_thread thread_to_walk(const struct scratch *scratch,
     };
 }
 
+walk_inline bool is_new_code(struct scratch *scratch, struct shared_tables *tables,
+                             const struct managed_frame *frame)
+{
+    u64 hash = hash_word(hash_word(scratch->managed.image_hash, frame->id), frame->cookie);
+    // The large table would miss the processor's caches at every frame.
+    u64 *recent = &scratch->recent_code[(frame->id ^ frame->id >> 9) / 8 % RECENT_CODE_SLOTS];
+    if (*recent == hash)
+        return false;
+    *recent = hash;
+    u64 *seen = &tables->seen_code[hash % SEEN_CODE_SLOTS];
+    if (*seen == hash)
+        return false;
+    *seen = hash;
+    return true;
+}
+
 enum kept_frame { KEPT_NO_MORE, KEPT_GO_ON, KEPT_NEW_CODE };
 
 // `frame` is the next in the payload.
@@ -53,23 +71,13 @@ walk_inline enum kept_frame keep_frame(struct scratch *scratch, struct shared_ta
 
     bool is_code = frame->kind == MANAGED_CODE;
     loop->code_count += is_code;
-    if (loop->code_count > FRAME_LIMIT || scratch->sample.managed_count >= MANAGED_FRAME_LIMIT)
+    if (loop->code_count > FRAME_LIMIT ||
+        scratch->sample.managed_count + scratch->sample.step_count >= MANAGED_FRAME_LIMIT)
         return KEPT_NO_MORE;
     scratch->payload_size += sizeof(*frame);
     scratch->sample.managed_count++;
-    if (!is_code)
+    if (!is_code || !is_new_code(scratch, tables, frame))
         return KEPT_GO_ON;
-
-    u64 hash = hash_word(hash_word(loop->image_hash, frame->id), frame->cookie);
-    // The large table would miss the processor's caches at every frame.
-    u64 *recent = &scratch->recent_code[(frame->id ^ frame->id >> 9) / 8 % RECENT_CODE_SLOTS];
-    if (*recent == hash)
-        return KEPT_GO_ON;
-    *recent = hash;
-    u64 *seen = &tables->seen_code[hash % SEEN_CODE_SLOTS];
-    if (*seen == hash)
-        return KEPT_GO_ON;
-    *seen = hash;
     loop->new_code = *frame;
     return KEPT_NEW_CODE;
 }
@@ -148,11 +156,11 @@ __noinline int walk_managed_stack(u32 cpu, u32 slot)
         return 0;
     struct managed_loop *loop = &scratch->managed;
     loop->slot = slot;
-    loop->config = scratch->process.runtimes + slot * (sizeof(struct runtime_config) / sizeof(u32));
+    loop->config = config_word(scratch, slot);
     loop->code_count = loop->is_done = 0;
     u16 first = scratch->sample.managed_count;
     u32 runtime = config_of(scratch, tables)->runtime;
-    if (!has_walker(runtime))
+    if (!has_any_walker(1U << runtime % 32 & ~JIT_RUNTIMES))
         return 0;
     dispatch_walk(runtime, cpu);
 

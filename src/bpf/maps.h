@@ -3,6 +3,8 @@
 
 #include "bpf/port.h"
 #include "bpf/thinning.h"
+#include "runtime/registry.h"
+#include "walk/jit_guess.h"
 
 enum {
     COPY_BLOCK_BYTES = 4096,
@@ -54,6 +56,14 @@ struct managed_loop {
     struct managed_frame new_code;
 };
 
+// When the native walk leaves a frame to the process's JITs.
+struct step_turns {
+    u64 text_start, text_size;
+    u32 slots;       // A bit for each of its runtimes that is one.
+    u32 declined_at; // The index of the last frame that they were offered.
+    u32 are_due;
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 //
@@ -81,6 +91,7 @@ struct scratch {
     u64 user_sp;
     struct native_walk native;
     struct managed_loop managed;
+    struct step_turns steps;
     struct sample_record sample;
     u8 payload[PAYLOAD_BYTES];
 
@@ -89,6 +100,16 @@ struct scratch {
 
     u64 recent_code[RECENT_CODE_SLOTS];
     struct cached_rule rule_cache[RULE_CACHE_SLOTS];
+};
+
+// The same for JITs. Only a program with their steps has it.
+struct jit_scratch {
+    struct native_walk resume;
+    u64 is_guessing;
+    struct guess_search search;
+    struct {
+        u64 words[JIT_STEPPER_BYTES / sizeof(u64)];
+    } steppers[__builtin_popcount(JIT_RUNTIMES)];
 };
 
 struct {
@@ -106,6 +127,13 @@ struct {
     __uint(key_size, sizeof(u32));
     __uint(value_size, sizeof(struct scratch));
 } scratch_map SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct jit_scratch));
+} jit_map SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -135,6 +163,23 @@ walk_inline struct shared_tables *shared_tables(void)
 walk_inline struct scratch *scratch_of(u32 cpu)
 {
     return bpf_map_lookup_elem(&scratch_map, &cpu);
+}
+
+walk_inline struct jit_scratch *jit_scratch_of(u32 cpu)
+{
+    return bpf_map_lookup_elem(&jit_map, &cpu);
+}
+
+// The compiler drops the code of a walker that the build lacks, and the verifier that of one which
+// the settings turn off.
+walk_inline bool has_any_walker(u32 bits)
+{
+    return COMPILED_WALKERS & bits && settings.walkers & bits;
+}
+
+walk_inline bool has_steppers(void)
+{
+    return has_any_walker(JIT_RUNTIMES);
 }
 
 walk_inline void *pool_at(struct shared_tables *tables, u32 word)

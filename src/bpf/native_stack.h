@@ -64,7 +64,15 @@ walk_inline struct cached_rule *cached_rule_for(struct scratch *scratch, u64 add
     return &scratch->rule_cache[(address ^ address >> 10) % RULE_CACHE_SLOTS];
 }
 
-// Sets scratch->rule, or returns 0 if the tables do not cover the address yet.
+// Ends the native walk's turn, unless the process's JITs have refused this frame.
+walk_inline bool leave_to_jit(struct scratch *scratch)
+{
+    struct step_turns *steps = &scratch->steps;
+    steps->are_due = steps->slots && steps->declined_at != scratch->sample.native_count;
+    return steps->are_due;
+}
+
+// Sets scratch->rule. Returns 0 if the tables do not cover the address yet, or a JIT is to step.
 __noinline int find_rule_in_tables(u32 cpu, u64 address)
 {
     struct scratch *scratch = scratch_of(cpu);
@@ -76,6 +84,8 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
     if (!granule)
         return 0;
     if (granule == DIRECTORY_GENERATED_CODE) {
+        if (has_steppers() && leave_to_jit(scratch))
+            return 0;
         native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
         return 1;
     }
@@ -108,6 +118,9 @@ walk_inline int walk_native_frame(u32 cpu)
         scratch->sample.native_status = NATIVE_TOO_DEEP;
         return 0;
     }
+    if (has_steppers() && frame.address - scratch->steps.text_start < scratch->steps.text_size &&
+        leave_to_jit(scratch))
+        return 0;
     if (!find_rule(scratch, cpu, frame.address))
         return 0;
 
@@ -134,11 +147,22 @@ walk_inline void start_native_walk(struct native_walk *walk, const struct saved_
     walk->interrupted = 1;
 }
 
-walk_inline void walk_native_stack(struct scratch *scratch, u32 cpu, struct task_struct *task)
+walk_inline void begin_native_stack(struct scratch *scratch, struct task_struct *task)
 {
     start_native_walk(&scratch->native, saved_registers_of(task));
     scratch->user_sp = scratch->native.registers.general[REGISTER_SP];
     scratch->sample.native_status = NATIVE_MORE;
-    if (scratch->process.mapping_count)
-        bpf_loop(INTERPRETER_FRAME_LIMIT + 1, native_iteration, &cpu, 0);
+}
+
+walk_inline void loop_over_native_frames(u32 cpu)
+{
+    bpf_loop(INTERPRETER_FRAME_LIMIT + 1, native_iteration, &cpu, 0);
+}
+
+// For a program with several callers of it, so that the verifier checks it once.
+__noinline int walk_native_frames(u32 cpu)
+{
+    if (has_steppers())
+        loop_over_native_frames(cpu);
+    return 0;
 }

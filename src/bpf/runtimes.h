@@ -1,13 +1,15 @@
 // The runtimes that the kernel program walks.
 #pragma once
 
-#include "bpf/managed_stack.h"
+#include "bpf/jit_steps.h"
+#include "runtime/hotspot/walk/step.h"
 #include "runtime/python/walk/step.h"
 #include "runtime/registry.h"
 #include "runtime/ruby/walk/step.h"
 
 KERNEL_WALKER(python, RUNTIME_PYTHON)
 KERNEL_WALKER(ruby, RUNTIME_RUBY)
+KERNEL_STEPPER(hotspot, RUNTIME_HOTSPOT)
 
 walk_inline void dispatch_walk(u32 runtime, u32 cpu)
 {
@@ -15,4 +17,10 @@ walk_inline void dispatch_walk(u32 runtime, u32 cpu)
         python_walk_in_kernel(cpu);
     else if (runtime == RUNTIME_RUBY)
         ruby_walk_in_kernel(cpu);
+}
+
+walk_inline void dispatch_steps(u32 runtime, u32 cpu)
+{
+    if (runtime == RUNTIME_HOTSPOT && has_walker(RUNTIME_HOTSPOT))
+        hotspot_step_in_kernel(cpu);
 }

@@ -1,6 +1,5 @@
 // The kernel side of the bpf engine: a sample for each tick that meets a selected task, and with
 // --idle for its waits.
-#include "bpf/native_stack.h"
 #include "bpf/off_cpu.h"
 #include "bpf/runtimes.h"
 #include "bpf/ticks.h"
@@ -48,12 +47,17 @@ __noinline int walk_user_stacks(u32 cpu)
 
     load_process(scratch, tables);
     port_forget_window(&scratch->port);
-    walk_native_stack(scratch, cpu, task);
+    begin_native_stack(scratch, task);
     if (scratch->process.runtime_count) {
         port_forget_heaps(&scratch->port);
         scratch->managed.image_hash =
             hash_word(hash_word(task->group_leader->start_time, task->self_exec_id), sample->pid);
     }
+    if (!has_steppers() && scratch->process.mapping_count)
+        loop_over_native_frames(cpu);
+    else if (has_steppers() && !walk_with_steps(scratch, tables, cpu) &&
+             scratch->process.mapping_count)
+        walk_native_frames(cpu);
     for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT && slot < scratch->process.runtime_count;
          slot++)
         walk_managed_stack(cpu, slot);

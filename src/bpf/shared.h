@@ -2,7 +2,7 @@
 // come out. docs/architecture.md explains how they are used.
 #pragma once
 
-#include "walk/managed.h"
+#include "walk/jit_step.h"
 
 enum {
     GRANULE_BITS = 12, // The directory's unit of code, whatever the size of a page.
@@ -70,7 +70,7 @@ struct shared_tables {
 };
 _Static_assert(sizeof(struct runtime_config) <= 128 * sizeof(u32), "fits in the excess");
 
-enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_EXEC };
+enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_GUESS, RECORD_EXEC };
 
 struct record_header {
     u32 kind; // enum record_kind
@@ -137,10 +137,18 @@ struct sample_record {
     u16 native_count, managed_count, kernel_count;
     u8 native_status; // enum native_status
     u8 flags;         // enum sample_flag
-    u16 reserved;
+    u16 step_count;   // Of the native frames, these are each a struct stepped_record.
     char comm[16];
 };
 _Static_assert(sizeof(struct sample_record) == 104, "shared with the kernel");
+
+// A native frame that a JIT has stepped from. The top bits of its `sp` hold the runtime's id.
+struct stepped_record {
+    struct native_frame frame;
+    struct managed_frame code;
+};
+
+enum { STEPPED_RUNTIME_SHIFT = 58 };
 
 // A thread that is still off the CPU when the recording ends.
 struct waiting_record {
@@ -155,6 +163,12 @@ struct waiting_record {
 struct copy_record {
     struct record_header header;
     u64 address;
+};
+
+// Likewise for the next sample.
+struct guess_record {
+    struct record_header header;
+    struct guessed_step guess;
 };
 
 // What /proc may no longer have by the time user space looks.

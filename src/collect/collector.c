@@ -46,8 +46,8 @@ void collector_free(struct collector *collector)
     process_table_free(&collector->processes);
     modules_free(&collector->modules);
     rule_cache_free(&collector->rules);
-    vector_free(&collector->native.frames);
-    vector_free(&collector->managed.frames);
+    native_stack_free(&collector->native);
+    managed_stack_free(&collector->managed);
     vector_free(&collector->due_pids);
     pthread_mutex_destroy(&collector->lock);
     free(collector);

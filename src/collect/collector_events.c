@@ -10,6 +10,28 @@
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
 
+static void note_unwalkable(struct collector *collector, const struct module *module,
+                            const char *problem)
+{
+    scoped(memory_free) char *note =
+        text_format("%s: only native frames are shown: %s", module->path, problem);
+    writer_note(collector->writer, note);
+}
+
+bool collector_prepare_runtimes(struct collector *collector, struct process *process,
+                                struct memory *memory)
+{
+    if (!process_prepare_runtimes(process, memory))
+        return false;
+    for (u32 i = 0; i < process->hosted->count; i++) {
+        const struct hosted_runtime *runtime = &process->hosted->items[i];
+        if (runtime->instance && runtime->instance->problem)
+            note_unwalkable(collector, runtime->module, runtime->instance->problem);
+    }
+    collector_make_due(collector, process);
+    return true;
+}
+
 static void note_unwalkable_runtimes(struct collector *collector, const struct module *module)
 {
     for (const struct runtime_file *file = module->runtimes; file; file = file->next) {
@@ -19,9 +41,7 @@ static void note_unwalkable_runtimes(struct collector *collector, const struct m
                                                 ? text_format("perf does not record %s frames",
                                                               language_named(file->ops->name).title)
                                                 : text_copy(file->problem);
-        scoped(memory_free) char *note =
-            text_format("%s: only native frames are shown: %s", module->path, problem);
-        writer_note(collector->writer, note);
+        note_unwalkable(collector, module, problem);
     }
 }
 
@@ -124,6 +144,8 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
         process_set_command(process, buffer_bytes(&arguments));
     read_container(process, tid);
     collector_rescan(collector, process, tid);
+    struct live_memory live = live_memory_of(tid);
+    collector_prepare_runtimes(collector, process, &live.memory);
     return process;
 }
 

@@ -19,6 +19,11 @@ void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid
 void collector_mapping(struct collector *collector, const struct mapping_event *mapping);
 void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid);
 
+// Some runtimes can be walked only once they have described themselves in their process's memory.
+// This looks whether they have. True if the process's runtimes have changed.
+bool collector_prepare_runtimes(struct collector *collector, struct process *process,
+                                struct memory *memory);
+
 // Whether collector_mapping should get a mapping of that path even if it is not executable.
 bool collector_wants_data_mapping(const struct collector *collector, const char *path);
 

@@ -104,7 +104,7 @@ static struct thread *update_thread(struct collector *collector, struct process 
         thread->row_is_current = false;
     }
     if (process->runtimes && !take_name_from_sample(collector, process, thread, raw) &&
-        managed_walks_know_thread(&raw->managed))
+        (managed_walks_know_thread(&raw->managed) || runtime_set_has_jit(process->runtimes)))
         check_managed_name(process, thread, raw->time_ns);
     return thread;
 }
@@ -126,8 +126,7 @@ void collector_walk_native(struct collector *collector, struct process *process,
 
     struct live_memory live;
     size_t trusted = symbolizer_jit_trusted_frames(
-        &collector->processes, process, raw_sample_present(raw, &live), native->frames.items,
-        native->frames.count, raw->time_ns);
+        &collector->processes, process, raw_sample_present(raw, &live), native, raw->time_ns);
     if (trusted < native->frames.count) {
         native->frames.count = trusted;
         native->end = END_NO_FRAME_POINTER;
@@ -189,6 +188,9 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     if (wait->blocked_ns) {
         struct pending_sample blocked = pending;
         blocked.sample.state = wait_reason(wait, raw->is_kernel_thread);
+        if (blocked.sample.state == STATE_LOCK && collector->builder.is_in_sleep &&
+            wait_futex(wait))
+            blocked.sample.state = STATE_SLEEPING;
         blocked.sample.weight = raw->wait_is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
         set_waker(collector, wait, &blocked.sample);
         enqueue(collector, thread, blocked, wait->start_ns);
@@ -268,6 +270,8 @@ static struct process *sampled_process(struct collector *collector, const struct
     if (process->is_ours)
         return NULL;
     update_process(process, raw);
+    struct live_memory live;
+    collector_prepare_runtimes(collector, process, raw_sample_present(raw, &live));
     return process;
 }
 
@@ -282,7 +286,7 @@ static void drop_stack_of_old_program(struct process *process, struct raw_sample
         raw->kernel_count && !address_space_find(&process->space, pc, raw->time_ns);
     if (!process->is_in_exec)
         return;
-    raw->native_count = raw->tables_as_of_ns = 0;
+    raw->native_count = raw->step_count = raw->tables_as_of_ns = 0;
     raw->native_status = NATIVE_ROOT;
     raw->managed = (struct managed_walks){ 0 };
 }

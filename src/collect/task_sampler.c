@@ -89,7 +89,7 @@ static stack_id stack_of_parent(const struct visit *visit, const struct task *ta
     struct managed_frame frame = tasks->frames.items[last - task->parent];
     frame.position = -1;
     return writer_stack(visit->symbolizer->writer, stacks[last - 1],
-                        name_frame(visit, frame).frame);
+                        name_frame(visit, frame).frames[0]);
 }
 
 // The parent's must have been built.
@@ -109,7 +109,7 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
     key.stack = *stacks++ = stack_of_parent(visit, task);
     for (u32 i = 0; i < task->frame_count; i++) {
         struct named_frame named = name_frame(visit, tasks->frames.items[task->first_frame + i]);
-        key.stack = stacks[i] = writer_stack(writer, key.stack, named.frame);
+        key.stack = stacks[i] = writer_stack(writer, key.stack, named.frames[0]);
         key.task = i ? key.task : named.coroutine;
     }
     if (!task->frame_count)

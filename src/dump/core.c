@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/elf/sigbus_guard.h"
+#include "collect/collector_events.h"
 #include "dump/core_modules.h"
 #include "target/memory/walk_port.h"
 #include "target/proc/procfs.h"
@@ -49,11 +50,14 @@ static void walk_past_wild_call(const struct snapshot *snapshot, struct thread_c
     vector_push(frames, wild);
     memmove(frames->items + 1, frames->items, (frames->count - 1) * sizeof(wild));
     frames->items[0] = wild;
+    for (size_t i = 0; i < capture->native.steps.count; i++)
+        capture->native.steps.items[i].index++;
 }
 
 static void read_threads(struct snapshot *snapshot, const struct core_file *core)
 {
     const struct core_signal *signal = &core->signal;
+    collector_prepare_runtimes(snapshot->collector, snapshot->process, snapshot->memory);
     snapshot_find_hints(snapshot);
     for (size_t i = 0; i < core->threads.count; i++) {
         const struct core_thread *thread = &core->threads.items[i];

@@ -195,10 +195,11 @@ static void add_threads(struct dumper *dumper, struct snapshot *snapshot, struct
     for (size_t i = 0; i < snapshot->captures.count; i++) {
         const struct thread_capture *capture = &snapshot->captures.items[i];
         struct managed_walks walks = managed_stack_walks(&capture->managed);
-        const char *name = managed_walks_know_thread(&walks)
-                               ? runtime_set_thread_name(snapshot->process->runtimes,
-                                                         &memory.memory, capture->thread_pointer)
-                               : NULL;
+        const char *name =
+            managed_walks_know_thread(&walks) || runtime_set_has_jit(snapshot->process->runtimes)
+                ? runtime_set_thread_name(snapshot->process->runtimes, &memory.memory,
+                                          capture->thread_pointer)
+                : NULL;
         vector_push(&out->threads, (struct dump_thread){
                                        .tid = capture->tid,
                                        .pthread_id = capture->thread_pointer,

@@ -51,9 +51,8 @@ void capture_clear(struct thread_capture *capture)
 {
     cached_memory_clear(&capture->memory);
     buffer_free(&capture->kernel);
-    vector_free(&capture->native.frames);
-    managed_stack_clear(&capture->managed);
-    vector_free(&capture->managed.frames);
+    native_stack_free(&capture->native);
+    managed_stack_free(&capture->managed);
     vector_free(&capture->frame_addresses);
     for (size_t i = 0; i < capture->locals.count; i++)
         vector_free(&capture->locals.items[i].variables);
@@ -99,6 +98,7 @@ struct raw_sample capture_sample(const struct snapshot *snapshot, struct thread_
         .time_ns = snapshot->time_ns,
         .pid = snapshot->process->pid,
         .tid = capture->tid,
+        .thread_pointer = capture->thread_pointer,
         .native_status = NATIVE_MORE,
         .resume = &capture->start,
         .mappings_are_checked = true,

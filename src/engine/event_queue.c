@@ -23,7 +23,7 @@ void taken_sample_free(struct taken_sample *sample)
     if (!sample)
         return;
     vector_free(&sample->kernel);
-    vector_free(&sample->managed.frames);
+    managed_stack_free(&sample->managed);
     copied_memory_free(&sample->memory);
     buffer_free(&sample->arguments);
     free(sample);

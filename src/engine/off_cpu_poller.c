@@ -42,8 +42,8 @@ struct polled_thread {
 static void free_stacks(void *state)
 {
     struct polled_thread *polled = state;
-    vector_free(&polled->native.frames);
-    vector_free(&polled->managed.frames);
+    native_stack_free(&polled->native);
+    managed_stack_free(&polled->managed);
 }
 
 static const struct slot_type polled_slot = { .size = sizeof(struct polled_thread),

@@ -8,13 +8,19 @@
 const char LANGUAGE_OF_FIRST_FILES[] = "python";
 
 static const struct language known[] = {
-    { "managed", "managed", "managed", "tasks", NULL, "managed" },
-    { "python", "Python", "cpython", "asyncio's tasks", "asyncio", "python3" },
-    { "java", "Java", "jvm", "tasks", NULL, "java" },
-    { "javascript", "JavaScript", "v8js", "tasks", NULL, "node" },
-    { "php", "PHP", "php", "tasks", NULL, "php" },
-    { "dotnet", ".NET", "dotnet", "tasks", NULL, "dotnet" },
-    { "beam", "BEAM", "beam", "tasks", NULL, "erlang" },
+    { "managed", "managed", "managed", "tasks", NULL, "managed", { 0 } },
+    { "python", "Python", "cpython", "asyncio's tasks", "asyncio", "python3", { 0 } },
+    { "java",
+      "Java",
+      "jvm",
+      "tasks",
+      NULL,
+      "java",
+      { "java/", "javax/", "jdk/", "sun/", "com/sun/" } },
+    { "javascript", "JavaScript", "v8js", "tasks", NULL, "node", { "node:" } },
+    { "php", "PHP", "php", "tasks", NULL, "php", { 0 } },
+    { "dotnet", ".NET", "dotnet", "tasks", NULL, "dotnet", { 0 } },
+    { "beam", "BEAM", "beam", "tasks", NULL, "erlang", { 0 } },
 };
 
 struct language language_named(const char *name)
@@ -41,10 +47,14 @@ bool language_is_library(const struct tables *tables, struct function_row functi
     // Built in: without a file, or with one like "<frozen os>" or "<internal:kernel>".
     if ((!*file && !(function.flags & FUNCTION_LOST)) || (*file == '<' && strpbrk(file, " :")))
         return true;
-    const char *folder = language_of(tables, function).library_folder;
+    struct language language = language_of(tables, function);
+    for (const char **start = language.library_files; *start; start++) {
+        if (text_starts_with(file, *start))
+            return true;
+    }
     for (const char *at = file; (at = strstr(at, "/lib")); at++) {
         const char *rest = at + strlen(text_starts_with(at, "/lib64") ? "/lib64" : "/lib");
-        if (*rest == '/' && text_starts_with(rest + 1, folder))
+        if (*rest == '/' && text_starts_with(rest + 1, language.library_folder))
             return true;
     }
     return false;

@@ -15,6 +15,7 @@ struct language {
     const char *task_library; // The top package of the library that runs them; NULL by default.
     // How the folder of its libraries starts, under lib/. By default the name.
     const char *library_folder;
+    const char *library_files[6]; // Or how the names of their files do.
 };
 
 // The result points to `name`. "" gives "managed", which stands for any language or for several.

@@ -13,20 +13,6 @@ static const struct walker_ops *walker_of(const struct runtime_config *config)
     return &runtime_registry[config->runtime]->walker;
 }
 
-void runtime_configs_seal(struct runtime_configs *configs)
-{
-    configs->stamp =
-        configs->count ? hash_bytes(configs->items, configs->count * sizeof(*configs->items)) : 0;
-}
-
-void runtime_config_move(struct runtime_config *config, u64 distance)
-{
-    config->text_start += distance;
-    config->text_end += distance;
-    for (u32 i = 0; i < walker_of(config)->address_count; i++)
-        config->own[i] += config->own[i] ? distance : 0;
-}
-
 bool managed_walks_know_thread(const struct managed_walks *walks)
 {
     for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
@@ -123,21 +109,33 @@ static void walk_runtime(struct managed_stack *out, const struct walk_request *r
 void managed_stack_walk(struct managed_stack *out, const struct walk_request *request)
 {
     managed_stack_clear(out);
-    for (u32 slot = 0; slot < request->configs->count; slot++)
-        walk_runtime(out, request, slot);
+    for (u32 slot = 0; slot < request->configs->count; slot++) {
+        if (walker_of(&request->configs->items[slot])->step)
+            walk_runtime(out, request, slot);
+    }
 }
 
 void managed_stack_clear(struct managed_stack *stack)
 {
-    stack->frames.count = 0;
+    stack->frames.count = stack->guesses.count = 0;
+    stack->has_new_jit_code = false;
     memset(stack->outcomes, 0, sizeof(stack->outcomes));
     if (stack->frame_addresses)
         stack->frame_addresses->count = 0;
 }
 
+void managed_stack_free(struct managed_stack *stack)
+{
+    managed_stack_clear(stack);
+    vector_free(&stack->frames);
+    vector_free(&stack->guesses);
+}
+
 struct managed_walks managed_stack_walks(const struct managed_stack *stack)
 {
-    struct managed_walks walks = { .frames = stack->frames.items };
+    struct managed_walks walks = { .frames = stack->frames.items,
+                                   .guesses = stack->guesses.items,
+                                   .guess_count = stack->guesses.count };
     memcpy(walks.outcomes, stack->outcomes, sizeof(walks.outcomes));
     return walks;
 }

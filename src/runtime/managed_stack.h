@@ -1,27 +1,16 @@
 // The loop of the runtimes' walks in user space.
 #pragma once
 
-#include "runtime/api/runtime.h"
+#include "runtime/jit_steps.h"
 #include "target/memory/copied_memory.h"
-
-// All that it takes to walk the runtimes of a process. It points to nothing, so that any thread can
-// have a copy.
-struct runtime_configs {
-    u32 count;
-    u64 stamp; // Tells these from any others. 0 for none.
-    struct runtime_config items[PROCESS_RUNTIME_LIMIT];
-};
-
-// Sets the stamp, after a change.
-void runtime_configs_seal(struct runtime_configs *configs);
-
-// The config for the same file, mapped that much higher.
-void runtime_config_move(struct runtime_config *config, u64 distance);
 
 // The walks of one sample: the frames of each outcome in turn, innermost first.
 struct managed_walks {
     const struct managed_frame *frames;
     struct managed_outcome outcomes[PROCESS_RUNTIME_LIMIT];
+    // For the part of the native stack that is still to be walked. They are sorted.
+    const struct guessed_step *guesses;
+    size_t guess_count;
 };
 
 // One runtime's share of them.
@@ -52,6 +41,8 @@ struct managed_stack {
     struct managed_outcome outcomes[PROCESS_RUNTIME_LIMIT];
     struct walk_hints hints;     // For this thread's next walk.
     u64_vector *frame_addresses; // If set, it gets for each frame where its runtime keeps it.
+    guessed_steps guesses;
+    bool has_new_jit_code; // Its name must be read soon.
 };
 
 struct walk_request {
@@ -70,6 +61,7 @@ struct walk_request {
 // Replaces the contents of `out`.
 void managed_stack_walk(struct managed_stack *out, const struct walk_request *request);
 void managed_stack_clear(struct managed_stack *stack);
+void managed_stack_free(struct managed_stack *stack);
 
 struct managed_walks managed_stack_walks(const struct managed_stack *stack);
 

@@ -70,15 +70,18 @@ static bool add_unplaced(struct part *parts, u32 count, merged_frames *out)
 struct merge_verdict merger_run(struct merger *merger, const struct runtime_set *runtimes,
                                 const struct merge_input *native, const struct managed_walks *walks)
 {
-    u32 count = runtimes->configs.count;
-    struct part parts[PROCESS_RUNTIME_LIMIT] = { 0 };
+    u32 count = 0;
+    struct part parts[PROCESS_RUNTIME_LIMIT] = { { .native_count = native->native_count } };
     const struct part *shortest = parts;
-    for (u32 i = 0; i < count; i++) {
-        parts[i] = interleave_part(&merger->parts[i], runtimes->items[i], native, walks);
-        if (parts[i].native_count < shortest->native_count ||
-            (parts[i].native_count == shortest->native_count &&
-             parts[i].verdict.result > shortest->verdict.result))
-            shortest = &parts[i];
+    for (u32 i = 0; i < runtimes->configs.count; i++) {
+        if (runtimes->items[i]->ops->stepper)
+            continue;
+        struct part *part = &parts[count];
+        *part = interleave_part(&merger->parts[count++], runtimes->items[i], native, walks);
+        if (part->native_count < shortest->native_count ||
+            (part->native_count == shortest->native_count &&
+             part->verdict.result > shortest->verdict.result))
+            shortest = part;
     }
     struct merge_verdict verdict = shortest->verdict;
     merger->frames.count = 0;

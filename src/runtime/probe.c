@@ -46,19 +46,26 @@ struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file 
     struct text_range text = text_range_of(elf);
     runtime->ops = file->ops;
     runtime->config.runtime = file->id;
-    runtime->config.text_start = text.start + bias;
-    runtime->config.text_end = text.end + bias;
+    if (!file->ops->stepper) {
+        runtime->config.text_start = text.start + bias;
+        runtime->config.text_end = text.end + bias;
+    }
     return runtime;
+}
+
+static bool suggests(const char *program, struct bytes first_line, const char *name)
+{
+    bool is_script = first_line.size > 2 && !memcmp(first_line.data, "#!", 2);
+    return name && (text_starts_with(text_base_name(program), name) ||
+                    (is_script && memmem(first_line.data, first_line.size, name, strlen(name))));
 }
 
 u32 runtimes_likely(const char *program, struct bytes first_line)
 {
     u32 likely = 0;
-    bool is_script = first_line.size > 2 && !memcmp(first_line.data, "#!", 2);
     for (u32 id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
-        const char *name = runtime_registry[id]->name;
-        if (text_starts_with(text_base_name(program), name) ||
-            (is_script && memmem(first_line.data, first_line.size, name, strlen(name))))
+        const struct runtime_ops *ops = runtime_registry[id];
+        if (suggests(program, first_line, ops->name) || suggests(program, first_line, ops->command))
             likely |= 1U << id;
     }
     return likely;

@@ -7,6 +7,7 @@
 const struct runtime_ops *const runtime_registry[RUNTIME_COUNT] = {
     [RUNTIME_PYTHON] = &python_runtime,
     [RUNTIME_RUBY] = &ruby_runtime,
+    [RUNTIME_HOTSPOT] = &hotspot_runtime,
 };
 
 const struct jit_compiler *const jit_compiler_registry[] = { &hotspot_compiler, NULL };

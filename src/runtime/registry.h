@@ -5,12 +5,16 @@ enum runtime_id {
     RUNTIME_NONE,
     RUNTIME_PYTHON,
     RUNTIME_RUBY,
+    RUNTIME_HOTSPOT,
     RUNTIME_COUNT,
 };
 
 // The kernel program starts with the walkers of these. Any other would slow the start of every
 // recording, and is loaded when it is expected or met.
 enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON, RUNTIMES_ALL = (1 << RUNTIME_COUNT) - 1 };
+
+// Those that have a stepper.
+enum { JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT };
 
 // By id. The first is NULL.
 extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];

@@ -13,6 +13,13 @@ struct code_key {
     u64 id, cookie;
 };
 
+static bool is_new_code(const struct remote_copy *job, const struct managed_frame *frame)
+{
+    bool is_new;
+    map_insert(job->copied_code, &(struct code_key){ frame->id, frame->cookie }, &is_new);
+    return is_new;
+}
+
 void remote_copy_new_code(const struct remote_copy *job)
 {
     if (job->cache->tid != job->tid)
@@ -22,16 +29,17 @@ void remote_copy_new_code(const struct remote_copy *job)
         *job->copied_code = map_of(struct code_key, u8);
     }
     for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
-        bool is_new;
-        map_insert(job->copied_code, &(struct code_key){ code.frame->id, code.frame->cookie },
-                   &is_new);
-        if (is_new)
+        if (is_new_code(job, code.frame))
             managed_read_code(job->configs, &job->cache->memory, &code, job->copies);
     }
+    for (size_t i = 0; i < job->stack->guesses.count; i++)
+        job->stack->has_new_jit_code |= is_new_code(job, &job->stack->guesses.items[i].step.code);
 }
 
-void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer, u64 sp)
+void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
+                        const struct registers *registers)
 {
+    u64 sp = registers ? registers->general[REGISTER_SP] : 0;
     struct remote_thread *thread = job->thread;
     prefetching_memory_begin(job->cache, job->tid, &thread->pages);
     struct layered_memory memory = layered_memory_of(&job->copies->memory, &job->cache->memory);
@@ -44,6 +52,12 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer, u64 s
         .hints = thread->hints,
     };
     managed_stack_walk(job->stack, &request);
+    if (registers && runtime_configs_have_jit(job->configs)) {
+        struct jit_walk walk = { .configs = job->configs,
+                                 .memory = &memory.memory,
+                                 .thread_pointer = thread_pointer };
+        jit_walk_guess(&walk, registers, copied_memory_end(job->copies, sp), &job->stack->guesses);
+    }
     prefetching_memory_learn(job->cache, &thread->pages);
     thread->hints = job->stack->hints;
 }
@@ -79,7 +93,7 @@ u64 remote_copy_thread_pointer(const struct remote_copy *job)
 
 bool remote_thread_is_news(struct remote_thread *thread, const struct managed_stack *stack)
 {
-    bool is_news = false;
+    bool is_news = stack->has_new_jit_code;
     for (u32 i = 0; i < PROCESS_RUNTIME_LIMIT; i++)
         is_news |= stack->hints.items[i] && stack->hints.items[i] != thread->reported.items[i];
     thread->reported = stack->hints;

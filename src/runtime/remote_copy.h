@@ -26,14 +26,16 @@ struct remote_copy {
 // The thread's pthread id, found without its registers, or 0.
 u64 remote_copy_thread_pointer(const struct remote_copy *job);
 
-// The thread must stand still. Its native stack may be in `copies` already; `sp` is 0 if unknown.
-void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer, u64 sp);
+// The thread must stand still. Its native stack may be in `copies` already. `registers` is NULL
+// if they are unknown.
+void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
+                        const struct registers *registers);
 
 // Copies the code of those frames that has not been copied before, since it or the process may be
 // gone by the time that the collector looks. The thread need not stand still for this, but the
 // sample must reach the collector.
 void remote_copy_new_code(const struct remote_copy *job);
 
-// Whether a runtime has come to know the thread since this was last asked. The collector should
-// then be woken, since the thread's name must be read while it lives.
+// Whether a runtime has come to know the thread since this was last asked, or it runs a JIT's new
+// code. The collector should then be woken, since their names must be read while they are there.
 bool remote_thread_is_news(struct remote_thread *thread, const struct managed_stack *stack);

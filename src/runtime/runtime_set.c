@@ -33,6 +33,20 @@ struct runtime *runtime_set_with_tasks(const struct runtime_set *set)
     return NULL;
 }
 
+bool runtime_set_has_jit(const struct runtime_set *set)
+{
+    return runtime_configs_have_jit(runtime_set_configs(set));
+}
+
+bool runtime_set_has_chain(const struct runtime_set *set)
+{
+    for (u32 i = 0; set && i < set->configs.count; i++) {
+        if (!set->items[i]->ops->stepper)
+            return true;
+    }
+    return false;
+}
+
 const char *runtime_set_thread_name(const struct runtime_set *set, struct memory *memory,
                                     u64 thread_pointer)
 {

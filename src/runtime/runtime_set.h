@@ -16,6 +16,11 @@ struct runtime *runtime_set_find(const struct runtime_set *set, u32 id);
 struct runtime *runtime_set_with_gil(const struct runtime_set *set);
 struct runtime *runtime_set_with_tasks(const struct runtime_set *set);
 
+bool runtime_set_has_jit(const struct runtime_set *set);
+
+// Whether any has frames that can be read without the thread's registers.
+bool runtime_set_has_chain(const struct runtime_set *set);
+
 // What the first runtime that has a name for the thread calls it. It lasts until the next call.
 const char *runtime_set_thread_name(const struct runtime_set *set, struct memory *memory,
                                     u64 thread_pointer);

@@ -25,6 +25,7 @@ enum native_status {
     NATIVE_NO_RULE,
     NATIVE_UNREADABLE,
     NATIVE_BAD_FRAME,
+    NATIVE_BAD_JIT_FRAME,
 };
 
 // To start, set the registers, `known` to ALL_REGISTERS and `interrupted` to 1.

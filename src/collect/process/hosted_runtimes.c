@@ -16,9 +16,10 @@ static void release(struct hosted_runtime *runtime, u64 time_ns)
 static struct hosted_runtime attach(const struct process *process, struct module *module,
                                     struct runtime_file *file, u64 bias)
 {
-    struct hosted_runtime runtime = { module_share(module), file, bias, NULL };
+    struct hosted_runtime runtime = { module_share(module), file, bias, NULL, false };
     if (!file->problem && !process->replay)
         runtime.instance = runtime_attach(file, module->elf, bias, process->root);
+    runtime.is_pending = runtime.instance && file->ops->prepare;
     return runtime;
 }
 
@@ -32,7 +33,7 @@ static void note_change(struct process *process)
         struct runtime *instance = hosted->items[i].instance;
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track of `count`.
         buffer_printf(&titles, "%s%s", i ? ", " : "", hosted->items[i].file->title);
-        if (!instance)
+        if (!instance || instance->problem || hosted->items[i].is_pending)
             continue;
         set->items[set->configs.count] = instance;
         set->configs.items[set->configs.count++] = instance->config;
@@ -84,6 +85,21 @@ bool process_host_runtimes(struct process *process, const struct mapping *mappin
     return has_changed;
 }
 
+bool process_prepare_runtimes(struct process *process, struct memory *memory)
+{
+    bool has_changed = false;
+    for (u32 i = 0; process->hosted && i < process->hosted->count; i++) {
+        struct hosted_runtime *runtime = &process->hosted->items[i];
+        if (runtime->is_pending && runtime->instance->ops->prepare(runtime->instance, memory)) {
+            runtime->is_pending = false;
+            has_changed = true;
+        }
+    }
+    if (has_changed)
+        note_change(process);
+    return has_changed;
+}
+
 void process_inherit_runtimes(struct process *process, const struct process *parent)
 {
     if (!parent->hosted)
@@ -106,6 +122,16 @@ void process_drop_runtimes(struct process *process)
     free(process->hosted->titles);
     free(take(process->hosted));
     process->runtimes = NULL;
+}
+
+u32 process_runtime_mask(const struct process *process)
+{
+    u32 mask = 0;
+    for (u32 i = 0; process->hosted && i < process->hosted->count; i++) {
+        const struct runtime *instance = process->hosted->items[i].instance;
+        mask |= instance && !instance->problem ? 1U << instance->config.runtime : 0;
+    }
+    return mask;
 }
 
 const char *process_runtime_titles(const struct process *process)

@@ -10,6 +10,7 @@ struct hosted_runtime {
     struct runtime_file *file;
     u64 bias;
     struct runtime *instance; // NULL if its frames cannot be walked.
+    bool is_pending;          // It has yet to be prepared.
 };
 
 struct hosted_runtimes {
@@ -23,8 +24,13 @@ struct process;
 
 // For a mapping that the process now has. True if its runtimes have changed.
 bool process_host_runtimes(struct process *process, const struct mapping *mapping, u64 time_ns);
+// Prepares those that are pending. True if its runtimes have changed.
+bool process_prepare_runtimes(struct process *process, struct memory *memory);
 void process_inherit_runtimes(struct process *process, const struct process *parent);
 void process_drop_runtimes(struct process *process);
+
+// A bit for the id of each that is walked, or may come to be.
+u32 process_runtime_mask(const struct process *process);
 
 // Their names and versions, or "native".
 const char *process_runtime_titles(const struct process *process);

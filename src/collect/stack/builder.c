@@ -12,6 +12,7 @@ struct build {
     struct symbolizer *symbolizer;
     struct process *process;
     const struct raw_sample *raw;
+    bool has_managed, is_in_sleep;
 
     // The task is the innermost coroutine that an event loop's step has called.
     function_id task;
@@ -80,16 +81,18 @@ static void note_caller(struct build *build, enum task_role role)
     build->task_is_settled = build->task || role == TASK_ROLE_FORKED;
 }
 
-static void push_managed(struct build *build, struct merged_frame frame)
+static void push_managed(struct build *build, u32 runtime_id, const struct managed_frame *frame)
 {
     const struct raw_sample *raw = build->raw;
     struct live_memory live;
     struct layered_memory memory = layered_memory_of(raw->memory, raw_sample_present(raw, &live));
+    struct runtime *runtime = runtime_set_find(build->process->runtimes, runtime_id);
     struct named_frame named =
-        symbolizer_managed_frame(build->symbolizer, build->process,
-                                 runtime_set_find(build->process->runtimes, frame.runtime),
-                                 &memory.memory, &raw->managed.frames[frame.index]);
-    push_named(build, named.frame);
+        symbolizer_managed_frame(build->symbolizer, build->process, runtime, &memory.memory, frame);
+    for (u32 i = 0; i < named.count; i++)
+        push_named(build, named.frames[i]);
+    build->is_in_sleep |= named.is_sleep && !build->has_managed;
+    build->has_managed |= named.is_managed;
 
     note_caller(build, build->passed_loop && !named.coroutine ? TASK_ROLE_STEPS : named.task_role);
     build->called_coroutine = named.coroutine;
@@ -150,21 +153,24 @@ static void push_merged(struct build *build, const struct native_stack *native,
     judge_merge(merger_run(merger, build->process->runtimes, &input, &walks), out);
     judge_gil(build, out);
 
-    out->managed = MANAGED_OUTSIDE;
     for (size_t i = 0; i < merger->frames.count; i++) {
         struct merged_frame frame = merger->frames.items[i];
-        if (frame.kind == MERGED_NATIVE) {
+        const struct stepped_frame *step =
+            frame.kind == MERGED_NATIVE ? native_stack_step_at(native, frame.index) : NULL;
+        if (step && step->code.id && runtime_set_find(build->process->runtimes, step->runtime)) {
+            push_managed(build, step->runtime, &step->code);
+        } else if (frame.kind == MERGED_NATIVE) {
             u64 address = input.native[frame.index].address;
             push_native(build, address);
             note_native_caller(build, address);
         } else if (frame.kind == MERGED_MANAGED) {
-            push_managed(build, frame);
-            out->managed = MANAGED_INSIDE;
+            push_managed(build, frame.runtime, &walks.frames[frame.index]);
         } else {
             push_named(build, symbolizer_mark(build->symbolizer, "[garbage collection]"));
             build->called_coroutine = 0;
         }
     }
+    out->managed = build->has_managed ? MANAGED_INSIDE : MANAGED_OUTSIDE;
     out->task = build->task;
 }
 
@@ -206,6 +212,8 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
         for (size_t i = 0; i < native->frames.count; i++)
             push_native(&build, native->frames.items[i].address);
     }
+
+    builder->is_in_sleep = build.is_in_sleep;
 
     enum stack_status status = stack_end_status(out->end);
     if (status != STACK_COMPLETE)

@@ -8,6 +8,7 @@
 struct stack_builder {
     struct symbolizer *symbolizer;
     struct merger merger;
+    bool is_in_sleep;    // The last stack's innermost managed frame.
     size_t kernel_limit; // Of the running kernel; 0 until it is needed.
 };
 

@@ -33,6 +33,8 @@ struct raw_sample {
     // collector goes on from `resume`, over `memory`. No user stack at all is NATIVE_ROOT.
     const struct native_frame *native;
     size_t native_count;
+    const struct stepped_frame *steps; // In the same order.
+    size_t step_count;
     enum native_status native_status;
     const struct native_walk *resume;
     bool from_frame_pointers;  // The frames are a chain that nothing has checked.

@@ -158,7 +158,7 @@ static struct frame_row symbol_frame_row(struct symbolizer *symbolizer, struct m
                                          const struct symbol_frame *symbol)
 {
     struct writer *writer = symbolizer->writer;
-    struct managed_symbol source;
+    struct managed_symbol source = { 0 };
     bool is_wrapper = false;
     const struct runtime_ops *owner =
         map_to_source(symbolizer, module, symbol, &source, &is_wrapper);

@@ -53,6 +53,7 @@ struct symbolizer {
     struct kernel_namer kernel_namer; // May be all zeros.
     struct map kernel_frames;         // Address -> frame.
     symbol_frames symbols;
+    frame_id lost_frame; // Room for a result.
 };
 
 void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthread_mutex_t *lock);

@@ -79,14 +79,16 @@ static bool keeps_frame_pointers(struct process_table *table, struct process *pr
 }
 
 size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process,
-                                     struct memory *present, const struct native_frame *frames,
-                                     size_t count, u64 time_ns)
+                                     struct memory *present, const struct native_stack *stack,
+                                     u64 time_ns)
 {
+    const struct native_frame *frames = stack->frames.items;
+    size_t count = stack->frames.count;
     for (size_t i = 0; process->jit_compiler && i < count; i++) {
         const struct mapping *mapping =
             address_space_find(&process->space, frames[i].address, time_ns);
         // A compiler has read its flags by the time that it runs generated code.
-        if (mapping && !mapping->module)
+        if (mapping && !mapping->module && !native_stack_step_at(stack, i))
             return keeps_frame_pointers(table, process, present) ? count : i + 1;
     }
     return count;

@@ -4,9 +4,13 @@
 #include "collect/stack/symbolizer.h"
 
 struct named_frame {
-    frame_id frame;
+    // The frame, and then those that it is inlined into. They last until the next call.
+    const frame_id *frames;
+    u32 count;
     function_id coroutine; // Its function, if that is one.
     u32 task_role;         // enum task_role
+    bool is_managed;       // Any of them.
+    bool is_sleep;         // The innermost that is managed.
 };
 
 // `memory` is needed only for code that the runtime has not met yet. What is not to be had from it

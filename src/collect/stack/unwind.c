@@ -7,6 +7,24 @@
 #include "target/memory/walk_port.h"
 #include "walk/native.h"
 
+void native_stack_free(struct native_stack *stack)
+{
+    vector_free(&stack->frames);
+    vector_free(&stack->steps);
+}
+
+static int compare_index(const void *index, const void *step)
+{
+    return compare_u64(*(const size_t *)index, ((const struct stepped_frame *)step)->index);
+}
+
+const struct stepped_frame *native_stack_step_at(const struct native_stack *stack, size_t index)
+{
+    return stack->steps.count ? bsearch(&index, stack->steps.items, stack->steps.count,
+                                        sizeof(*stack->steps.items), compare_index)
+                              : NULL;
+}
+
 static enum stack_end end_of(enum native_status status, bool over_copy)
 {
     switch (status) {
@@ -18,6 +36,8 @@ static enum stack_end end_of(enum native_status status, bool over_copy)
         return END_NO_UNWIND_INFO;
     case NATIVE_UNREADABLE:
         return over_copy ? END_COPY_EXHAUSTED : END_UNREADABLE_STACK;
+    case NATIVE_BAD_JIT_FRAME:
+        return END_MANAGED_UNREADABLE;
     default:
         return END_BAD_FRAME;
     }
@@ -50,9 +70,32 @@ static bool take_walked_frames(struct native_stack *out, struct rule_cache *rule
     for (size_t i = 0; i < sample->native_count; i++) {
         struct native_frame frame = sample->native[i];
         vector_push(&out->frames, frame);
-        if (all_wrong || (suspect && !step_was_right(rules, process, sample, frame.address)))
+        size_t next_step = out->steps.count;
+        bool is_stepped = next_step < sample->step_count && sample->steps[next_step].index == i;
+        if (is_stepped && !all_wrong)
+            vector_push(&out->steps, sample->steps[next_step]);
+        if (all_wrong ||
+            (suspect && !is_stepped && !step_was_right(rules, process, sample, frame.address)))
             return false;
     }
+    return true;
+}
+
+// False if the frame is no JIT's.
+static bool step_in_jit(struct native_stack *out, struct jit_walk *jit, struct native_walk *walk,
+                        const struct mapping *mapping, enum native_status *status)
+{
+    struct jit_step step;
+    u32 runtime = jit_walk_step(jit, walk, mapping && !mapping->module, &step);
+    if (!runtime)
+        return false;
+    if (out->steps.count >= MANAGED_FRAME_LIMIT) {
+        *status = NATIVE_TOO_DEEP;
+        return true;
+    }
+    vector_push(&out->steps, (struct stepped_frame){ (u32)out->frames.count, runtime, step.code });
+    vector_push(&out->frames, native_walk_frame(walk));
+    *status = jit_step_apply(walk, &step);
     return true;
 }
 
@@ -63,6 +106,13 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
     size_t limit = process->runtimes ? INTERPRETER_FRAME_LIMIT : FRAME_LIMIT;
     struct walk_port port = { sample->memory };
     struct native_walk walk = *sample->resume;
+    struct jit_walk jit = {
+        .configs = runtime_set_configs(sample->lacks_managed ? NULL : process->runtimes),
+        .memory = sample->memory,
+        .thread_pointer = sample->thread_pointer,
+        .guesses = sample->managed.guesses,
+        .guess_count = sample->managed.guess_count,
+    };
     enum native_status status = NATIVE_MORE;
     while (status == NATIVE_MORE) {
         if (out->frames.count >= limit)
@@ -70,6 +120,8 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
         struct native_frame frame = native_walk_frame(&walk);
         const struct mapping *mapping =
             address_space_find(&process->space, frame.address, sample->time_ns);
+        if (step_in_jit(out, &jit, &walk, mapping, &status))
+            continue;
         // The innermost address is real wherever it lies. Any other may be a misreading.
         if (mapping || !out->frames.count)
             vector_push(&out->frames, frame);
@@ -108,7 +160,7 @@ void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
                            const struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer)
 {
-    out->frames.count = 0;
+    out->frames.count = out->steps.count = 0;
     if (sample->lacks_native)
         out->end = END_NOT_PAUSED;
     else if (sample->from_frame_pointers)

@@ -15,9 +15,15 @@ struct code_observer {
 
 struct native_stack {
     vector(struct native_frame) frames; // Innermost first.
+    stepped_frames steps;               // In the same order.
     enum stack_end end;
     u64 stacks_with_gaps; // How many so far have had SKIPPED_FRAMES in them.
 };
+
+void native_stack_free(struct native_stack *stack);
+
+// The step from the frame with that index, or NULL if it is no JIT's.
+const struct stepped_frame *native_stack_step_at(const struct native_stack *stack, size_t index);
 
 // Replaces the contents of `out`.
 void native_stack_complete(struct native_stack *out, struct rule_cache *rules,

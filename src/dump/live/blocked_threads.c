@@ -79,12 +79,14 @@ static void copy_code(const struct snapshot *snapshot, struct thread_capture *ca
 }
 
 // Making unwind rules takes far longer than copying a stack, so it is left for after the pause.
+// A JIT's steps cannot wait. If they take too long, the rules are there for the next try.
 void reader_copy_stack(const struct thread_reader *reader, struct live_thread *thread)
 {
     struct thread_capture *capture = thread->capture;
     u64 sp = capture->start.registers.general[REGISTER_SP];
     u64 end = stack_end(reader, capture, sp);
-    thread->is_unwound = !end || !cached_memory_load(&capture->memory, sp - RED_ZONE_SIZE, end);
+    thread->is_unwound = !end || !cached_memory_load(&capture->memory, sp - RED_ZONE_SIZE, end) ||
+                         runtime_set_has_jit(reader->snapshot->process->runtimes);
     if (thread->is_unwound)
         capture_walk_native(reader->snapshot, capture);
 }

@@ -165,7 +165,7 @@ void reader_read_without_registers(struct thread_reader *reader, struct live_thr
     for (int i = 0; i < MANAGED_TRIES && !has_frames; i++) {
         if (reader_read_blocked(reader, thread))
             return;
-        if (!reader->snapshot->process->runtimes)
+        if (!runtime_set_has_chain(reader->snapshot->process->runtimes))
             break;
         has_frames = try_managed_alone(reader, thread);
         if (!has_frames)

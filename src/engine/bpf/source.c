@@ -31,10 +31,11 @@ enum { COPIES_PER_PUBLICATION = 16 };
 #define LISTING_INTERVAL_NS (250 * NS_PER_MS)
 enum { LISTING_SHARE = 20 };
 
-// The copies that came for one CPU's next sample.
+// What came for one CPU's next sample.
 struct cpu_copies {
     u64 time_ns;
     struct copied_memory memory;
+    guessed_steps guesses;
 };
 
 struct bpf_source {
@@ -52,6 +53,8 @@ struct bpf_source {
     struct kernel_tables tables;
     struct bpf_off_cpu waits;
     vector(struct cpu_copies) copies; // By CPU.
+    vector(struct native_frame) native;
+    stepped_frames steps;
 
     u64 events_until_ns;
     u64 stopped_ns; // 0 until then.
@@ -60,20 +63,22 @@ struct bpf_source {
     u32 round_records, round_copies;
 };
 
-static struct copied_memory *copies_for(struct bpf_source *bpf, const struct record_header *header)
+static struct cpu_copies *copies_for(struct bpf_source *bpf, const struct record_header *header)
 {
     while (bpf->copies.count <= header->cpu)
         vector_push(&bpf->copies, (struct cpu_copies){ .memory = copied_memory_new() });
     struct cpu_copies *copies = &bpf->copies.items[header->cpu];
-    if (copies->time_ns != header->time_ns)
+    if (copies->time_ns != header->time_ns) {
         copied_memory_clear(&copies->memory);
+        copies->guesses.count = 0;
+    }
     copies->time_ns = header->time_ns;
-    return &copies->memory;
+    return copies;
 }
 
 static void on_copy(struct bpf_source *bpf, const struct copy_record *record, size_t size)
 {
-    copied_memory_add(copies_for(bpf, &record->header), record->address,
+    copied_memory_add(&copies_for(bpf, &record->header)->memory, record->address,
                       (struct bytes){ (const u8 *)(record + 1), size - sizeof(*record) });
 }
 
@@ -82,12 +87,39 @@ static const void *take_items(struct cursor *in, size_t count, size_t item_size)
     return cursor_bytes(in, count * item_size).data;
 }
 
+static void take_native_frames(struct bpf_source *bpf, struct cursor *in, struct raw_sample *sample)
+{
+    if (!sample->step_count) {
+        sample->native = take_items(in, sample->native_count, sizeof(*sample->native));
+        return;
+    }
+    bpf->native.count = bpf->steps.count = 0;
+    for (u32 i = 0; i < sample->native_count; i++) {
+        struct native_frame frame = { .address = cursor_u64(in) };
+        frame.sp = cursor_u64(in);
+        u32 runtime = (u32)(frame.sp >> STEPPED_RUNTIME_SHIFT);
+        const struct managed_frame *code = runtime ? take_items(in, 1, sizeof(*code)) : NULL;
+        if (code)
+            vector_push(&bpf->steps, (struct stepped_frame){ i, runtime, *code });
+        frame.sp -= (u64)runtime << STEPPED_RUNTIME_SHIFT;
+        vector_push(&bpf->native, frame);
+    }
+    in->failed |= bpf->steps.count != sample->step_count;
+    sample->native = bpf->native.items;
+    sample->steps = bpf->steps.items;
+}
+
 static void on_sample(struct bpf_source *bpf, const struct sample_record *record, size_t size)
 {
     struct raw_sample sample = bpf_raw_sample(record);
-    sample.memory = &copies_for(bpf, &record->header)->memory;
+    struct cpu_copies *copies = copies_for(bpf, &record->header);
+    guessed_steps_sort(&copies->guesses);
+    sample.memory = &copies->memory.memory;
+    sample.managed.guesses = copies->guesses.items;
+    sample.managed.guess_count = copies->guesses.count;
+    sample.step_count = record->step_count;
     struct cursor in = cursor_at((struct bytes){ (const u8 *)record, size }, sizeof(*record));
-    sample.native = take_items(&in, sample.native_count, sizeof(*sample.native));
+    take_native_frames(bpf, &in, &sample);
     sample.managed.frames = take_items(&in, record->managed_count, sizeof(struct managed_frame));
     sample.kernel = take_items(&in, sample.kernel_count, sizeof(*sample.kernel));
     bool is_wait = record->flags & SAMPLE_WAIT;
@@ -139,6 +171,8 @@ static int on_record(void *context, void *data, size_t size)
         on_sample(bpf, data, size);
     else if (header->kind == RECORD_COPY)
         on_copy(bpf, data, size);
+    else if (header->kind == RECORD_GUESS)
+        vector_push(&copies_for(bpf, header)->guesses, ((const struct guess_record *)data)->guess);
     else
         on_exec(bpf, data);
     return ++bpf->round_records < RECORDS_PER_ROUND ? 0 : -EAGAIN;
@@ -328,8 +362,12 @@ static void bpf_close(struct source *source)
     bpf_off_cpu_close(&bpf->waits);
     side_band_close(&bpf->band);
     kernel_tables_free(&bpf->tables);
-    for (size_t i = 0; i < bpf->copies.count; i++)
+    for (size_t i = 0; i < bpf->copies.count; i++) {
         copied_memory_free(&bpf->copies.items[i].memory);
+        vector_free(&bpf->copies.items[i].guesses);
+    }
+    vector_free(&bpf->native);
+    vector_free(&bpf->steps);
     vector_free(&bpf->copies);
     ring_buffer__free(bpf->ring);
     if (bpf->shared)

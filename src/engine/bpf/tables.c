@@ -227,8 +227,7 @@ static void publish(struct kernel_tables *tables, struct process *process, u64 a
     if (configs->count && configs->stamp != loaded->runtimes_stamp)
         loaded->runtimes = store(tables, configs->items, configs->count * sizeof(*configs->items));
     loaded->runtimes_stamp = configs->stamp;
-    for (u32 i = 0; i < configs->count; i++)
-        tables->runtimes |= 1U << configs->items[i].runtime;
+    tables->runtimes |= process_runtime_mask(process);
 
     // Should the map be full, the process's samples keep coming as stack copies.
     struct kernel_process entry = {

@@ -115,8 +115,7 @@ static void copy_stacks(struct live_stacks *stacks, struct live_thread *thread,
     copied_memory_clear(&stacks->copies);
     stack_copy_take(&stacks->copies, tid, &sample->registers, &bounds);
     if (sample->configs_stamp)
-        remote_copy_frames(&job, sample->raw.thread_pointer,
-                           sample->registers.general[REGISTER_SP]);
+        remote_copy_frames(&job, sample->raw.thread_pointer, &sample->registers);
 }
 
 static struct taken_sample *new_sample(const struct taken_sample *from,

@@ -95,6 +95,9 @@ static void on_news(void *context, u32 pid, u64 time_ns)
         return;
     if (!process->end_ns)
         command_lines_await(&perf->command_lines, process);
+    struct live_memory live = live_memory_of(pid);
+    if (!process->end_ns)
+        collector_prepare_runtimes(perf->collector, process, &live.memory);
     if (!process->end_ns && process->runtimes && !reading_of(process)->was_offered)
         offer_reading(perf, process, time_ns);
     if (perf->options.live_reading != READ_NONE)
@@ -145,6 +148,9 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
     raw->tick_ns = perf->samples.attributes.sample_period;
     if (!process)
         return true;
+    struct live_memory live = live_memory_of(raw->tid);
+    if (collector_prepare_runtimes(perf->collector, process, &live.memory))
+        on_news(perf, raw->pid, raw->time_ns);
     command_lines_recover(
         process, collector_process(perf->collector, raw->pid, sample->arguments_ns), sample);
     if (!settle_managed(perf, process, sample) || sample->is_partial ||

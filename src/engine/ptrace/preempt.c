@@ -86,15 +86,15 @@ static int compare_cpus(const void *a, const void *b)
 static bool has_runtime(struct tracer *tracer, struct traced_thread *thread)
 {
     const struct maps_poller *code = &thread->process->code;
-    if (code->process->runtimes)
+    if (runtime_set_has_chain(code->process->runtimes))
         return true;
     bool is_readable = tracer_update_code(tracer, thread, clock_now_ns(), false) != CODE_UNREADABLE;
-    if (code->process->runtimes)
+    if (runtime_set_has_chain(code->process->runtimes))
         thread->hindrance = UNATTRIBUTED_LATE;
     else
         tracer_give_up(tracer, thread,
                        is_readable ? UNATTRIBUTED_NO_PAUSE : UNATTRIBUTED_FORBIDDEN);
-    return code->process->runtimes;
+    return runtime_set_has_chain(code->process->runtimes);
 }
 
 void tracer_preempt(struct tracer *tracer, traced_threads *threads)

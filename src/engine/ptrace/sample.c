@@ -157,8 +157,10 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
     u64 due = count_due(tracer, thread, registers, now_ns);
     if (!due)
         return NULL;
+    struct live_memory live = live_memory_of(thread->tid);
     if (reads_maps_in_pause(process, now_ns))
         tracer_update_code(tracer, thread, now_ns, false);
+    process_prepare_runtimes(process->code.process, &live.memory);
     if (!copy_stack(tracer, thread, registers)) {
         tracer_give_up(tracer, thread, UNATTRIBUTED_FORBIDDEN);
         return NULL;
@@ -170,8 +172,7 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
     sample->configs_stamp = runtime_set_configs(process->code.process->runtimes)->stamp;
     if (sample->configs_stamp) {
         struct remote_copy job = copy_job(tracer, thread, sample);
-        remote_copy_frames(&job, registers->thread_pointer,
-                           registers->registers.general[REGISTER_SP]);
+        remote_copy_frames(&job, registers->thread_pointer, &registers->registers);
         remote_copy_new_code(&job);
     }
     return sample;
@@ -223,7 +224,7 @@ bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread
     copied_memory_clear(&tracer->copies);
     struct remote_copy job = copy_job(tracer, thread, sample);
     sample->raw.thread_pointer = remote_copy_thread_pointer(&job);
-    remote_copy_frames(&job, sample->raw.thread_pointer, 0);
+    remote_copy_frames(&job, sample->raw.thread_pointer, NULL);
 
     bool is_true = preempted_thread_has_stayed(&thread->meter, held) &&
                    managed_stack_stands_alone(&sample->managed);

@@ -13,7 +13,7 @@
 #include "target/memory/memory.h"
 #include "target/proc/lock_wait.h"
 #include "target/proc/system_call.h"
-#include "walk/managed.h"
+#include "walk/jit_step.h"
 
 struct walk_port;
 struct task_ops;
@@ -35,7 +35,9 @@ struct runtime {
     struct runtime_config config; // `attach` sets `own`, with no padding left unset.
     bool has_anchors; // Entries have them. Otherwise they are counted off against the eval frames.
 
-    // The caller of `attach` sets this, and the rest of the config.
+    char *problem; // Why it cannot be walked, if `prepare` has found that. `detach` frees it.
+
+    // The caller of `attach` sets this, and the rest of the config but a JIT's text range.
     const struct runtime_ops *ops;
 };
 
@@ -65,6 +67,12 @@ struct managed_symbol {
     u32 revision; // Changes when the file does. 0 if unknown.
     bool is_coroutine;
     u8 task_role; // enum task_role
+
+    // The rest is for JITs.
+    bool is_stub;     // Generated code that is no function of the language. It has only a name.
+    bool is_plumbing; // Call machinery, which the default view hides.
+    bool is_sleep;    // A wait in it is for a time, though it is built on a lock.
+    const struct managed_symbol *inlined_into;
 };
 
 // The three functions of walk/managed.h. They depend on nothing but `own`, and any thread calls
@@ -76,12 +84,17 @@ struct walker_ops {
                               struct managed_frame *out);
     void (*code_spans)(struct walk_port *port, const void *own, const struct managed_frame *frame,
                        struct code_spans *out);
-    // That many words at the start of `own` are 0 or addresses in the runtime's file. The rest is
-    // the same wherever the file is mapped.
-    u32 address_count;
 
     // Optional. Adds to a map_of(u64, u64) a hint for each thread pointer that the runtime knows.
     void (*list_threads)(struct memory *memory, const void *own, struct map *out);
+};
+
+// The three functions of walk/jit_step.h. The same holds for them.
+struct stepper_ops {
+    void (*begin)(void *stepper, struct walk_port *port, const void *own);
+    void (*step)(void *stepper, struct walk_port *port, const void *own,
+                 const struct native_walk *walk, enum jit_origin origin, struct jit_step *out);
+    enum return_fit (*may_return_to)(const void *stepper, const void *own, u64 word);
 };
 
 // A global interpreter lock. The walk says who has it.
@@ -147,6 +160,7 @@ struct runtime_ops {
     // The language of its frames in recordings, in lower case. A command whose name starts with it
     // is expected to run it.
     const char *name;
+    const char *command; // Optional: another such start.
 
     // NULL if the file does not hold it. Every mapped file is tried, so that must be cheap. Both
     // arguments outlive the result.
@@ -160,9 +174,18 @@ struct runtime_ops {
     // outlive the result. It reads no memory, since the process may not have run yet.
     struct runtime *(*attach)(struct runtime_file *file, u64 bias, const struct root *root);
     void (*detach)(struct runtime *runtime);
+    // Optional. Completes `own` from the process's memory, or sets `problem`. False if the runtime
+    // has not got that far yet. It is not walked until then.
+    bool (*prepare)(struct runtime *runtime, struct memory *memory);
+    // That many words at the start of `own` are 0 or addresses in the runtime's file. The rest is
+    // the same wherever the file is mapped.
+    u32 address_count;
 
+    // A runtime has either these two, for frames in a chain of its own,
     struct walker_ops walker;
     enum native_role (*classify)(struct runtime *runtime, u64 address);
+    // or this, for frames on the native stack. It is then called a JIT.
+    const struct stepper_ops *stepper;
 
     // Names a MANAGED_CODE, from what is remembered of its id and cookie or else from `memory`,
     // which may be of a later moment. False if that very code is not to be had. The texts last

@@ -1,43 +1,70 @@
-#include "runtime/hotspot/hotspot.h"
+// The JVM in one process.
+#include "runtime/hotspot/internal.h"
+#include "runtime/hotspot/walk/step.h"
+#include "target/memory/walk_port.h"
 
-#include <string.h>
+_Static_assert(sizeof(struct hotspot_stepper) <= JIT_STEPPER_BYTES, "fits in its room");
 
-#include "base/text.h"
-
-static bool is_library(const char *path)
+static void free_file(struct runtime_file *file)
 {
-    return text_equal(text_base_name(path), "libjvm.so");
+    free(file);
 }
 
-static bool find_flag(void *elf_addr, const struct elf_symbol *symbol)
+static struct runtime *attach(struct runtime_file *file, u64 bias, const struct root *root)
 {
-    if (symbol->type != STT_OBJECT || !text_equal(symbol->name, "PreserveFramePointer"))
-        return true;
-    *(u64 *)elf_addr = symbol->elf_addr;
-    return false;
+    struct hotspot *vm = alloc_new(struct hotspot);
+    vm->file = (const struct hotspot_file *)file;
+    vm->bias = bias;
+    vm->java_threads = map_of(u64, u64);
+    return &vm->base;
 }
 
-// Without -XX:+PreserveFramePointer, compiled methods use that register for data or leave it alone.
-// The JVM's own variable decides; where that cannot be read, the command line does.
-static bool keeps_frame_pointers(struct elf_file *library, u64 bias, struct memory *memory,
-                                 const char *command)
+static void detach(struct runtime *runtime)
 {
-    u64 elf_addr = 0;
-    u8 flag;
-    if (library && memory)
-        elf_file_each_symbol(library, find_flag, &elf_addr);
-    if (elf_addr && memory_read(memory, bias + elf_addr, &flag, sizeof(flag)))
-        return flag;
-    return strstr(command, "-XX:+PreserveFramePointer") &&
-           !strstr(command, "-XX:-PreserveFramePointer");
+    struct hotspot *vm = hotspot_of(runtime);
+    code_cache_free(&vm->methods);
+    code_cache_free(&vm->compiled);
+    map_free(&vm->java_threads);
+    vector_free(&vm->symbols);
+    interner_free(&vm->texts);
+    buffer_free(&vm->thread_name);
+    free(runtime->problem);
+    free(vm);
 }
 
-const struct jit_compiler hotspot_compiler = {
-    .is_library = is_library,
-    .keeps_frame_pointers = keeps_frame_pointers,
-    .frame_pointer_advice =
-        "Java stacks end at their innermost method: run java with -XX:+PreserveFramePointer",
-    .perf_map_advice =
-        "Java methods have no names: run java with -XX:+UnlockDiagnosticVMOptions "
-        "-XX:+DumpPerfMapAtExit, or run \"jcmd PID Compiler.perfmap\" while recording",
+static void begin(void *stepper, struct walk_port *port, const void *own)
+{
+    hotspot_steps_begin(stepper, port, own);
+}
+
+static void step(void *stepper, struct walk_port *port, const void *own,
+                 const struct native_walk *walk, enum jit_origin origin, struct jit_step *out)
+{
+    hotspot_step(stepper, port, own, walk, origin, out);
+}
+
+static enum return_fit may_return_to(const void *stepper, const void *own, u64 word)
+{
+    return hotspot_may_return_to(stepper, own, word);
+}
+
+static void forget_unused_code(struct runtime *runtime)
+{
+    code_cache_forget_unused(&hotspot_of(runtime)->methods);
+    code_cache_forget_unused(&hotspot_of(runtime)->compiled);
+}
+
+const struct runtime_ops hotspot_runtime = {
+    .name = "java",
+    .probe = hotspot_probe,
+    .free_file = free_file,
+    .is_plumbing = hotspot_is_plumbing,
+    .attach = attach,
+    .detach = detach,
+    .prepare = hotspot_prepare,
+    .address_count = HOTSPOT_CONFIG_ADDRESSES,
+    .stepper = &(const struct stepper_ops){ begin, step, may_return_to },
+    .symbolize = hotspot_symbolize,
+    .forget_unused_code = forget_unused_code,
+    .thread_name = hotspot_thread_name,
 };

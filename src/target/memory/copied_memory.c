@@ -67,6 +67,16 @@ struct bytes copied_memory_fetch(struct copied_memory *copies, u32 tid, u64 addr
     return (struct bytes){ local.iov_base, (size_t)done };
 }
 
+u64 copied_memory_end(const struct copied_memory *copies, u64 address)
+{
+    for (size_t i = 0; i < copies->pieces.count; i++) {
+        const struct copied_piece *piece = &copies->pieces.items[i];
+        if (address - piece->address < piece->size)
+            return piece->address + piece->size;
+    }
+    return 0;
+}
+
 void copied_memory_clear(struct copied_memory *copies)
 {
     copies->bytes.count = copies->pieces.count = 0;

@@ -18,6 +18,9 @@ void copied_memory_add_all(struct copied_memory *copies, const struct copied_mem
 // until the next change; if it is empty, errno says why.
 struct bytes copied_memory_fetch(struct copied_memory *copies, u32 tid, u64 address, size_t size);
 
+// Where the piece that holds an address ends, or 0.
+u64 copied_memory_end(const struct copied_memory *copies, u64 address);
+
 void copied_memory_clear(struct copied_memory *copies);
 void copied_memory_free(struct copied_memory *copies);
 

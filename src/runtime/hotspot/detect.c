@@ -1,0 +1,89 @@
+// Recognises HotSpot by what a file holds.
+#include <string.h>
+
+#include "base/text.h"
+#include "runtime/hotspot/internal.h"
+
+enum { FIRST_VERSION = 8, LAST_VERSION = 25, VERSION_LIMIT = 24 };
+
+static bool note_symbol(void *context, const struct elf_symbol *symbol)
+{
+    struct hotspot_file *file = context;
+    for (size_t i = 0; i < VM_SYMBOL_COUNT && symbol->name[0] == 'g'; i++) {
+        if (text_equal(symbol->name, vm_symbol_names[i]))
+            file->symbols[i] = symbol->elf_addr;
+    }
+    if (symbol->type == STT_OBJECT && text_equal(symbol->name, "_ZN12StubCodeDesc5_listE"))
+        file->stub_list = symbol->elf_addr;
+    return true;
+}
+
+// From a text like "OpenJDK 64-Bit Server VM (21.0.2+13) for linux-amd64 JRE (21.0.2+13), built
+// on".
+static void read_version(struct elf_file *elf, char out[VERSION_LIMIT])
+{
+    static const char mark[] = " JRE (";
+    struct bytes constants = elf_file_section(elf, ".rodata").data;
+    const u8 *found =
+        constants.size ? memmem(constants.data, constants.size, mark, strlen(mark)) : NULL;
+    memset(out, 0, VERSION_LIMIT);
+    if (found) {
+        struct cursor in = cursor_at(constants, (size_t)(found - constants.data) + strlen(mark));
+        memcpy(out, in.at, min_u64(cursor_left(&in), VERSION_LIMIT - 1));
+    }
+    out[strspn(out, "0123456789._")] = 0;
+}
+
+static char *find_problem(const struct hotspot_file *file)
+{
+    if (!file->version)
+        return text_copy("its version cannot be told");
+    if (file->version < FIRST_VERSION || file->version > LAST_VERSION)
+        return text_format("stackline knows the JVMs of Java %d to %d, and not that of %u",
+                           FIRST_VERSION, LAST_VERSION, file->version);
+    for (size_t i = 0; i < VM_SYMBOL_COUNT; i++) {
+        if (!file->symbols[i])
+            return text_format("it does not export %s", vm_symbol_names[i]);
+    }
+    return NULL;
+}
+
+struct runtime_file *hotspot_probe(struct elf_file *elf, struct unwind_table *unwind)
+{
+    // The debugger's own library has the names too, but only as constants.
+    const char *name = vm_symbol_names[VM_STRUCTS];
+    struct bytes exported = elf_file_section(elf, ".dynstr").data;
+    if (!exported.size || !memmem(exported.data, exported.size, name, strlen(name) + 1))
+        return NULL;
+    struct hotspot_file *file = alloc_new(struct hotspot_file);
+    file->elf = elf;
+    elf_file_each_symbol(elf, note_symbol, file);
+    if (!file->symbols[VM_STRUCTS]) {
+        free(file);
+        return NULL;
+    }
+
+    char version[VERSION_LIMIT];
+    read_version(elf, version);
+    file->version = (u32)strtoul(version + (text_starts_with(version, "1.") ? 2 : 0), NULL, 10);
+    file->base.title = text_format("java%s%s", *version ? " " : "", version);
+    file->base.problem = find_problem(file);
+    return &file->base;
+}
+
+bool hotspot_is_plumbing(const struct runtime_file *file, const char *symbol)
+{
+    static const char *const starts[] = {
+        "JavaCalls::",         "os::os_exception_wrapper",
+        "jni_invoke_",         "jni_Call",
+        "thread_entry",        "JavaThread::thread_main_inner",
+        "JavaThread::run",     "Thread::call_run",
+        "thread_native_entry", "java_start",
+        "Reflection::invoke",  "JVM_InvokeMethod",
+    };
+    for (size_t i = 0; symbol && i < array_count(starts); i++) {
+        if (text_starts_with(symbol, starts[i]))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,60 @@
+// HotSpot's part in the native walk: see walk/jit_step.h.
+#pragma once
+
+#include "runtime/hotspot/walk/compiled.h"
+#include "runtime/hotspot/walk/stubs.h"
+
+walk_inline void hotspot_steps_begin(struct hotspot_stepper *stepper, struct walk_port *port,
+                                     const struct hotspot_config *config)
+{
+    if (stepper->described_image != stepper->common.image)
+        hotspot_describe(stepper, port, config);
+}
+
+walk_inline enum return_fit hotspot_may_return_to(const struct hotspot_stepper *stepper,
+                                                  const struct hotspot_config *config, u64 word)
+{
+    return hotspot_in_code_cache(stepper, word) ? RETURN_ALWAYS : RETURN_NEVER;
+}
+
+walk_inline void hotspot_step(struct hotspot_stepper *stepper, struct walk_port *port,
+                              const struct hotspot_config *config, const struct native_walk *walk,
+                              enum jit_origin origin, struct jit_step *out)
+{
+    u64 pc = walk->registers.pc;
+    if (!hotspot_in_code_cache(stepper, pc))
+        return;
+    enum hotspot_callee callee = origin == JIT_FROM_OWN ? stepper->callee : CALLEE_OTHER;
+    stepper->callee = CALLEE_OTHER;
+    out->verdict = JIT_BROKEN;
+    if (walk->interrupted &&
+        (walk->known != ALL_REGISTERS || !port_read(port, pc - sizeof(stepper->code.before),
+                                                    &stepper->code, sizeof(stepper->code))))
+        return;
+
+    struct hotspot_call_site *site = hotspot_site_for(stepper, pc);
+    if (hotspot_in_interpreter(stepper, pc)) {
+        hotspot_step_interpreted(stepper, port, config, walk, callee, out);
+        return;
+    }
+    if (pc == stepper->call_stub_return) {
+        hotspot_name_frame(out, HOTSPOT_ENTRY, 1, 0, 0);
+        hotspot_step_to_native(stepper, port, hotspot_fp(walk) + 16, out);
+        return;
+    }
+    if (walk->interrupted || !hotspot_site_is_current(stepper, port, &config->blob, site, pc)) {
+        if (!hotspot_find_blob(stepper, port, config, pc, &stepper->blob))
+            return;
+        if (!stepper->blob.is_method) {
+            hotspot_step_from_stub(stepper, port, config, walk, out);
+            return;
+        }
+        if (walk->interrupted) {
+            if (hotspot_step_interrupted(stepper, port, config, walk, out))
+                hotspot_confirm_caller(stepper, port, config, walk, out);
+            return;
+        }
+        hotspot_remember_site(stepper, site, pc);
+    }
+    hotspot_step_from_call(stepper, port, config, walk, site, callee, out);
+}

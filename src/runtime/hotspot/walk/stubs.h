@@ -1,0 +1,160 @@
+// The step from generated code that is no method. Few such stubs say what their frame is like, so a
+// caller counts only if its call is seen to lead into the stub's blob.
+#pragma once
+
+#include "runtime/hotspot/walk/interpreted.h"
+
+enum { HOTSPOT_STUB_FRAME_LIMIT = 16 << 10, HOTSPOT_STUB_PUSH_LIMIT = 8 };
+
+// The first eight bytes of the names of blobs whose code jumps on without a frame.
+#define HOTSPOT_VTABLE_STUBS 0x6320656c62617476ULL   // "vtable chunks"
+#define HOTSPOT_INLINE_CACHES 0x6143656e696c6e49ULL  // "InlineCacheBuffer"
+#define HOTSPOT_METHOD_HANDLES 0x6148646f6874654dULL // "MethodHandles adapters"
+#define HOTSPOT_ADAPTERS 0x204932432f433249ULL       // "I2C/C2I adapters"
+
+#define HOTSPOT_UPCALL_STUB 0x735f6c6c61637075ULL // "upcall_stub"
+
+// Where native code calls Java.
+walk_inline void hotspot_step_to_native(struct hotspot_stepper *stepper, struct walk_port *port,
+                                        u64 cfa, struct jit_step *out)
+{
+    hotspot_leave_frame(stepper, port, out, cfa);
+    out->flags = JIT_USED_FP;
+    out->verdict = hotspot_in_code_cache(stepper, out->pc) ? JIT_BROKEN : JIT_TO_NATIVE;
+}
+
+// Whether the stub's frame ends at `cfa`.
+walk_inline bool hotspot_stub_ends_at(struct hotspot_stepper *stepper, struct walk_port *port,
+                                      const struct hotspot_config *config, u64 cfa)
+{
+    u64 pc = hotspot_slot(stepper, port, cfa - 8);
+    return hotspot_in_code_cache(stepper, pc) &&
+           hotspot_callee_of(stepper, port, pc) - stepper->blob.address < stepper->blob.size &&
+           hotspot_is_caller(stepper, port, config, pc, cfa);
+}
+
+// Most stubs have a frame pointer. Others push a few registers, or none. False if nothing fits.
+walk_shared int hotspot_find_stub_frame(struct hotspot_stepper *stepper, struct walk_port *port,
+                                        const struct hotspot_config *config,
+                                        const struct native_walk *walk, struct jit_step *out)
+{
+    if (!stepper || !port || !config || !walk || !out)
+        return 0;
+    u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
+    u64 cfa = fp - sp < HOTSPOT_STUB_FRAME_LIMIT ? fp + 16 : 0;
+    if (cfa && hotspot_stub_ends_at(stepper, port, config, cfa)) {
+        hotspot_leave_frame(stepper, port, out, cfa);
+        return 1;
+    }
+    cfa = sp + stepper->blob.frame_size;
+    bool is_built = cfa > sp && !hotspot_is_off_alignment(sp) &&
+                    !(walk->interrupted && hotspot_code_has_only_fp(&stepper->code));
+    if (is_built && hotspot_stub_ends_at(stepper, port, config, cfa)) {
+        hotspot_leave_frame(stepper, port, out, cfa);
+        return 1;
+    }
+    for (u32 pushed = 0; pushed <= HOTSPOT_STUB_PUSH_LIMIT; pushed++) {
+        cfa = sp + (pushed + 1) * sizeof(u64);
+        if (hotspot_stub_ends_at(stepper, port, config, cfa)) {
+            hotspot_return_to(stepper, out, hotspot_slot(stepper, port, cfa - 8), cfa, fp);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+// An adapter moves the return address, and then the arguments, between the conventions of compiled
+// code and of the interpreter. The sender's stack pointer is in its register only from some point
+// on.
+walk_inline void hotspot_step_from_adapter(struct hotspot_stepper *stepper, struct walk_port *port,
+                                           const struct hotspot_config *config,
+                                           const struct native_walk *walk, struct jit_step *out)
+{
+    const u64 *general = walk->registers.general;
+    u64 sp = general[REGISTER_SP], sender_sp = general[HOTSPOT_SENDER_SP_REGISTER];
+    u64 pc = hotspot_slot(stepper, port, sp), cfa = sp + sizeof(u64);
+    if (!hotspot_in_code_cache(stepper, pc) || hotspot_code_stores_return(&stepper->code)) {
+        pc = general[HOTSPOT_RETURN_REGISTER];
+        cfa = sp;
+    }
+    hotspot_return_to(stepper, out, pc, cfa, general[REGISTER_FP]);
+    stepper->callee = CALLEE_METHOD;
+    if (hotspot_in_interpreter(stepper, pc) || pc == stepper->call_stub_return)
+        return;
+    bool is_unmoved = hotspot_is_caller(stepper, port, config, pc, cfa);
+    bool is_moved = sender_sp - cfa - 1 < HOTSPOT_STUB_FRAME_LIMIT &&
+                    hotspot_is_caller(stepper, port, config, pc, sender_sp);
+    out->sp = is_moved ? sender_sp : cfa;
+    if (is_moved == is_unmoved)
+        out->verdict = JIT_BROKEN;
+}
+
+// False if the blob is of another kind.
+walk_shared int hotspot_step_from_jump(struct hotspot_stepper *stepper, struct walk_port *port,
+                                       const struct hotspot_config *config,
+                                       const struct native_walk *walk, struct jit_step *out)
+{
+    if (!stepper || !port || !config || !walk || !out)
+        return 0;
+    u64 name = hotspot_read(stepper, port, stepper->blob.name, sizeof(name));
+    if (name == HOTSPOT_ADAPTERS || name == HOTSPOT_METHOD_HANDLES) {
+        hotspot_step_from_adapter(stepper, port, config, walk, out);
+        return 1;
+    }
+    if (name != HOTSPOT_VTABLE_STUBS && name != HOTSPOT_INLINE_CACHES)
+        return 0;
+    const u64 *general = walk->registers.general;
+    hotspot_leave_frame(stepper, port, out, general[REGISTER_SP] + sizeof(u64));
+    out->fp = general[REGISTER_FP];
+    stepper->callee = CALLEE_METHOD;
+    if (!hotspot_is_caller(stepper, port, config, out->pc, out->sp))
+        out->verdict = JIT_BROKEN;
+    return 1;
+}
+
+// The JVM's own code calls stubs too. Any frame of Java's in between would be larger than this lets
+// pass, since it has the call stub's outside it.
+walk_inline void hotspot_step_to_vm(struct hotspot_stepper *stepper, struct walk_port *port,
+                                    const struct hotspot_config *config,
+                                    const struct native_walk *walk, struct jit_step *out)
+{
+    u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
+    u64 from_call_stub = walk->registers.pc - stepper->call_stub_return + HOTSPOT_CALL_STUB_BEFORE;
+    bool in_call_stub = from_call_stub < HOTSPOT_CALL_STUB_BEFORE + HOTSPOT_CALL_STUB_AFTER;
+    bool is_upcall = hotspot_read(stepper, port, stepper->blob.name, 8) == HOTSPOT_UPCALL_STUB;
+    struct unwind_rule rule = { .kind = RULE_FRAME_POINTER };
+    if (walk->interrupted)
+        rule_outside_frame(code_u32(stepper->code.next - NEARBY_CODE_BEFORE), &rule);
+    if (rule.kind != RULE_FRAME_POINTER) {
+        hotspot_step_to_native(stepper, port, sp + (u32)rule.cfa_offset, out);
+        out->fp = fp;
+    } else if (fp - sp <
+               (in_call_stub || is_upcall ? HOTSPOT_STUB_FRAME_LIMIT : HOTSPOT_CALL_STUB_FRAME)) {
+        hotspot_step_to_native(stepper, port, fp + 16, out);
+    }
+    if (!is_upcall && (out->pc < config->text_start || out->pc >= config->text_end))
+        out->verdict = JIT_BROKEN;
+}
+
+// `stepper->blob` is the stub's.
+walk_inline void hotspot_step_from_stub(struct hotspot_stepper *stepper, struct walk_port *port,
+                                        const struct hotspot_config *config,
+                                        const struct native_walk *walk, struct jit_step *out)
+{
+    const struct hotspot_blob *blob = &stepper->blob;
+    u64 sp = walk->registers.general[REGISTER_SP];
+    hotspot_name_frame(out, HOTSPOT_STUB, blob->address, blob->name,
+                       (s64)(native_walk_frame(walk).address - blob->address));
+    if (blob->frame_size && !walk->interrupted) {
+        hotspot_leave_frame(stepper, port, out, sp + blob->frame_size);
+        stepper->callee = CALLEE_STUB_WITH_FRAME;
+        if (out->verdict == JIT_TO_OWN)
+            return;
+        out->verdict = JIT_BROKEN;
+    }
+    out->flags = JIT_USED_FP;
+    if (walk->interrupted && hotspot_step_from_jump(stepper, port, config, walk, out))
+        return;
+    if (!hotspot_find_stub_frame(stepper, port, config, walk, out))
+        hotspot_step_to_vm(stepper, port, config, walk, out);
+}

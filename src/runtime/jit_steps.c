@@ -1,0 +1,135 @@
+#include "runtime/jit_steps.h"
+
+#include <string.h>
+
+#include "runtime/registry.h"
+#include "target/memory/walk_port.h"
+#include "walk/jit_guess.h"
+
+// NULL for a runtime that is no JIT.
+static const struct stepper_ops *stepper_of(const struct runtime_config *config)
+{
+    return runtime_registry[config->runtime]->stepper;
+}
+
+bool runtime_configs_have_jit(const struct runtime_configs *configs)
+{
+    for (u32 slot = 0; slot < configs->count; slot++) {
+        if (stepper_of(&configs->items[slot]))
+            return true;
+    }
+    return false;
+}
+
+static void begin(struct jit_walk *walk, const struct runtime_config *config)
+{
+    if (walk->begun_runtime == config->runtime)
+        return;
+    walk->begun_runtime = config->runtime;
+    memset(&walk->stepper, 0, sizeof(walk->stepper));
+    walk->stepper.common = (struct jit_stepper){ 1, 1, walk->thread_pointer };
+    stepper_of(config)->begin(&walk->stepper, &(struct walk_port){ walk->memory }, config->own);
+}
+
+static void step(struct jit_walk *walk, const struct runtime_config *config,
+                 const struct native_walk *native, enum jit_origin origin, struct jit_step *out)
+{
+    begin(walk, config);
+    *out = (struct jit_step){ 0 };
+    stepper_of(config)->step(&walk->stepper, &(struct walk_port){ walk->memory }, config->own,
+                             native, origin, out);
+}
+
+static const struct guessed_step *find_guess(const struct jit_walk *walk,
+                                             const struct native_walk *native, u32 runtime)
+{
+    const u64 *general = native->registers.general;
+    size_t first = 0;
+    for (size_t end = walk->guess_count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (walk->guesses[middle].sp < general[REGISTER_SP])
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    const struct guessed_step *found = NULL;
+    for (; first < walk->guess_count && walk->guesses[first].sp == general[REGISTER_SP]; first++) {
+        const struct guessed_step *guess = &walk->guesses[first];
+        if (guess->pc != native->registers.pc || guess->runtime != runtime)
+            continue;
+        if (native_walk_knows(native, REGISTER_FP) && guess->fp == general[REGISTER_FP])
+            return guess;
+        if (!(guess->step.flags & JIT_USED_FP))
+            found = guess;
+    }
+    return found;
+}
+
+u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool is_generated,
+                  struct jit_step *out)
+{
+    u64 address = native_walk_frame(native).address;
+    u32 last_runtime = walk->last_runtime;
+    walk->last_runtime = RUNTIME_NONE;
+    for (u32 slot = 0; slot < walk->configs->count; slot++) {
+        const struct runtime_config *config = &walk->configs->items[slot];
+        bool is_own = config->runtime == last_runtime;
+        bool is_in_text = address >= config->text_start && address < config->text_end;
+        if (!stepper_of(config) || !(is_own || is_generated || is_in_text))
+            continue;
+        const struct guessed_step *guess = find_guess(walk, native, config->runtime);
+        if (guess)
+            *out = guess->step;
+        else
+            step(walk, config, native, is_own ? JIT_FROM_OWN : JIT_FROM_NATIVE, out);
+        if (out->verdict == JIT_TO_OWN)
+            walk->last_runtime = config->runtime;
+        if (out->verdict != JIT_NOT_MINE)
+            return config->runtime;
+    }
+    return RUNTIME_NONE;
+}
+
+static void guess_for(struct jit_walk *walk, const struct runtime_config *config,
+                      struct native_walk native, u64 stack_end, guessed_steps *out)
+{
+    struct walk_port port = { walk->memory };
+    struct guess_search search = { 0 };
+    begin(walk, config);
+    guess_begin(&search, &native, stack_end, 0);
+    for (;;) {
+        if (guess_needs_word(&search)) {
+            if (!guess_scan(&search, &port))
+                return;
+            guess_offer(&search, stepper_of(config)->may_return_to(&walk->stepper, config->own,
+                                                                   search.word));
+        } else if (guess_start(&search, &native)) {
+            step(walk, config, &native, search.origin, &search.found.step);
+            search.found.runtime = config->runtime;
+            if (guess_finish(&search, &native))
+                vector_push(out, search.found);
+        }
+    }
+}
+
+void jit_walk_guess(struct jit_walk *walk, const struct registers *registers, u64 stack_end,
+                    guessed_steps *out)
+{
+    out->count = 0;
+    struct native_walk native = { *registers, ALL_REGISTERS, 1, { 0 } };
+    for (u32 slot = 0; slot < walk->configs->count; slot++) {
+        if (stepper_of(&walk->configs->items[slot]))
+            guess_for(walk, &walk->configs->items[slot], native, stack_end, out);
+    }
+    guessed_steps_sort(out);
+}
+
+static int compare_guesses(const void *a, const void *b)
+{
+    return compare_u64(((const struct guessed_step *)a)->sp, ((const struct guessed_step *)b)->sp);
+}
+
+void guessed_steps_sort(guessed_steps *guesses)
+{
+    vector_sort(guesses, compare_guesses);
+}
