@@ -34,7 +34,7 @@ class Frame(NamedTuple):
 class Stack(NamedTuple):
     thread: str
     is_whole: bool
-    frames: tuple  # From the root on, without the kernel's and without inlined ones.
+    frames: tuple  # From the root on, without the kernel's and without inlined native ones.
 
     @property
     def names(self):
@@ -81,13 +81,17 @@ def walk_in_kernel(process, frames):
     return stacks
 
 
+def is_kept(kind, is_inlined):
+    return not is_inlined or kind in ("java", "javascript")
+
+
 def stack_in_sample(sample):
     def parse(label, kind):
         kind = "native" if kind == "mark" else kind  # As dump has it.
         found = kind != "native" and re.fullmatch(r"(.*) \(.*?(?::(\d+))?\)", label)
         return Frame(found[1], kind, int(found[2] or 0)) if found else Frame(label, kind)
 
-    frames = (f for f in sample.frames if f.kind != "kernel" and not f.inlined)
+    frames = (f for f in sample.frames if f.kind != "kernel" and is_kept(f.kind, f.inlined))
     parsed = tuple(parse(frame.label, frame.kind) for frame in frames)
     return Stack(sample.thread, sample.status == "complete", parsed)
 
@@ -96,7 +100,7 @@ def stack_in_dump(thread):
     frames = tuple(
         Frame(f["name"], f["kind"], 0 if f["kind"] == "native" else f["line"])
         for f in reversed(thread["frames"])
-        if not f["inlined"]
+        if is_kept(f["kind"], f["inlined"])
     )
     return Stack(thread["thread_name"], not thread["stack_problem"], frames)
 
