@@ -7,6 +7,7 @@
 
 #include "base/scope.h"
 #include "runtime/hotspot/internal.h"
+#include "runtime/hotspot/loops.h"
 
 enum { DEPTH_LIMIT = 256, METHOD_LIMIT = 1 << 14, UNKNOWN_INDEX = INT32_MAX };
 
@@ -30,7 +31,8 @@ struct known_code {
     struct method *methods;
     struct scope *scopes;
     struct place *places; // In order of offset.
-    size_t place_count;
+    struct loop *loops;   // Only if they tell more than the places do.
+    size_t place_count, loop_count;
     bool has_all_places; // And not only the safepoints.
 };
 
@@ -43,6 +45,7 @@ struct decoder {
     vector(struct method) methods;
     vector(struct scope) scopes;
     vector(struct place) places;
+    loops loops;
     bool has_all_places, failed;
 };
 
@@ -55,6 +58,7 @@ static void decoder_free(struct decoder *decoder)
     vector_free(&decoder->methods);
     vector_free(&decoder->scopes);
     vector_free(&decoder->places);
+    vector_free(&decoder->loops);
 }
 
 // It is named at once, since the samples that will need it bring no news of this nmethod.
@@ -157,6 +161,22 @@ static bool read_tables(struct decoder *decoder, u64 blob)
            hotspot_read_bytes(memory, data, data_end - data, &decoder->data);
 }
 
+static void find_loops(struct decoder *decoder, u64 blob)
+{
+    const struct hotspot_blob_layout *layout = &decoder->vm->config.blob;
+    struct memory *memory = decoder->memory;
+    u64 block = blob - layout->start;
+    u64 start = layout->code_begin ? read_pointer(memory, block + layout->code_begin)
+                                   : blob + read_number(memory, block + layout->code_offset, 4);
+    u64 end = blob + read_number(memory, block + layout->stub_offset, sizeof(u32));
+    scoped(vector_release) u32_vector offsets = { 0 };
+    for (size_t i = 0; i < decoder->places.count; i++)
+        vector_push(&offsets, (u32)decoder->places.items[i].offset);
+    scoped(buffer_free) struct buffer code = { 0 };
+    if (hotspot_read_bytes(memory, start, end - start, &code))
+        hotspot_find_loops(buffer_bytes(&code), &offsets, &decoder->loops);
+}
+
 // An nmethod's classes are not unloaded before it has been cut loose from its Method.
 static bool is_alive(const struct hotspot *vm, struct memory *memory,
                      const struct managed_frame *frame, u64 method)
@@ -194,18 +214,23 @@ static const struct known_code *find_code(struct hotspot *vm, struct memory *mem
         !read_tables(&decoder, frame->id))
         return NULL;
     decode_places(&decoder);
+    if (!decoder.has_all_places && decoder.methods.count > 1)
+        find_loops(&decoder, frame->id);
     if (decoder.failed || !is_alive(vm, memory, frame, decoder.methods.items[0].address))
         return NULL;
 
     size_t sizes[] = { decoder.methods.count * sizeof(struct method),
                        decoder.scopes.count * sizeof(struct scope),
-                       decoder.places.count * sizeof(struct place) };
-    size_t size = sizeof(struct known_code) + sizes[0] + sizes[1] + sizes[2];
+                       decoder.places.count * sizeof(struct place),
+                       decoder.loops.count * sizeof(struct loop) };
+    size_t size = sizeof(struct known_code) + sizes[0] + sizes[1] + sizes[2] + sizes[3];
     struct known_code *code = alloc_zeroed(size, 1);
     u8 *at = (u8 *)(code + 1);
     code->methods = copy_items(&at, decoder.methods.items, sizes[0]);
     code->scopes = copy_items(&at, decoder.scopes.items, sizes[1]);
     code->places = copy_items(&at, decoder.places.items, sizes[2]);
+    code->loops = copy_items(&at, decoder.loops.items, sizes[3]);
+    code->loop_count = decoder.loops.count;
     code->place_count = decoder.places.count;
     code->has_all_places = decoder.has_all_places;
     code_cache_add(&vm->compiled, frame, code, size);
@@ -216,12 +241,15 @@ static const struct known_code *find_code(struct hotspot *vm, struct memory *mem
 struct chain {
     struct scope items[DEPTH_LIMIT];
     size_t count;
+    s32 other_index; // The innermost may be at this bytecode instead.
 };
 
 // Outside all places, there is only the nmethod's own method.
 static void chain_at(const struct known_code *code, size_t place, struct chain *out)
 {
-    *out = (struct chain){ { { .index = UNKNOWN_INDEX } }, 1 };
+    out->items[0] = (struct scope){ .index = UNKNOWN_INDEX };
+    out->count = 1;
+    out->other_index = UNKNOWN_INDEX;
     if (place >= code->place_count)
         return;
     size_t count = 0;
@@ -232,6 +260,7 @@ static void chain_at(const struct known_code *code, size_t place, struct chain *
     out->count = count;
     for (u32 at = code->places[place].scope; at; at = code->scopes[at].caller)
         out->items[--count] = code->scopes[at];
+    out->other_index = out->items[out->count - 1].index;
 }
 
 static size_t first_place_from(const struct known_code *code, s64 offset)
@@ -247,35 +276,71 @@ static size_t first_place_from(const struct known_code *code, s64 offset)
     return first;
 }
 
+// Leaves in `chain` what it has in common with that of a place.
+static void narrow_chain(const struct known_code *code, size_t place, struct chain *chain)
+{
+    struct chain other;
+    chain_at(code, place, &other);
+    size_t count = 1;
+    while (count < chain->count && count < other.count &&
+           chain->items[count - 1].index == other.items[count - 1].index &&
+           chain->items[count].method == other.items[count].method)
+        count++;
+    chain->count = count;
+    chain->other_index = other.items[count - 1].index;
+}
+
+// A loop's poll is in the method that has the loop, so all of its code runs in that.
+static void chain_of_loop(const struct known_code *code, s32 offset, struct chain *out)
+{
+    const struct loop *least = NULL;
+    for (const struct loop *loop = code->loops; loop < code->loops + code->loop_count; loop++) {
+        if (offset >= loop->start && offset < loop->end &&
+            (!least || loop->end - loop->start < least->end - least->start))
+            least = loop;
+    }
+    size_t place = least ? first_place_from(code, least->start) : code->place_count;
+    chain_at(code, place, out);
+    while (++place < code->place_count && code->places[place].offset < least->end)
+        narrow_chain(code, place, out);
+    out->other_index = UNKNOWN_INDEX;
+}
+
+// Between two safepoints, all that is known is what both have in common, or what the loop around
+// has.
+static void chain_of_frame(const struct known_code *code, const struct managed_frame *frame,
+                           struct chain *out)
+{
+    bool is_interrupted = frame->flags == HOTSPOT_COMPILED_INTERRUPTED;
+    size_t place = first_place_from(code, (s64)frame->position + is_interrupted);
+    chain_at(code, place, out);
+    if (code->has_all_places ||
+        (place < code->place_count && code->places[place].offset == frame->position))
+        return;
+    narrow_chain(code, place - 1, out);
+    struct chain of_loop;
+    chain_of_loop(code, frame->position - !is_interrupted, &of_loop);
+    if (of_loop.count > out->count)
+        *out = of_loop;
+}
+
 bool hotspot_name_compiled(struct hotspot *vm, struct memory *memory,
                            const struct managed_frame *frame)
 {
     const struct known_code *code = find_code(vm, memory, frame);
     if (!code)
         return false;
-    size_t place = first_place_from(code, (s64)frame->position +
-                                              (frame->flags == HOTSPOT_COMPILED_INTERRUPTED));
-    bool is_exact = code->has_all_places ||
-                    (place < code->place_count && code->places[place].offset == frame->position);
-
-    // Between two safepoints, only what both have in common is known.
-    struct chain next, last;
-    chain_at(code, place, &next);
-    chain_at(code, is_exact ? place : place - 1, &last);
-    size_t count = 1;
-    while (count < next.count && count < last.count &&
-           next.items[count - 1].index == last.items[count - 1].index &&
-           next.items[count].method == last.items[count].method)
-        count++;
-
-    while (count--) {
-        struct scope scope = next.items[count];
+    struct chain chain;
+    chain_of_frame(code, frame, &chain);
+    for (size_t i = chain.count; i--;) {
+        struct scope scope = chain.items[i];
         struct method method = code->methods[scope.method];
+        s32 other_index = i + 1 == chain.count ? chain.other_index : scope.index;
         struct managed_symbol symbol;
         if (!hotspot_name_method(vm, memory, method.address, method.cookie, scope.index,
-                                 last.items[count].index, &symbol))
+                                 other_index, &symbol))
             return false;
-        if (scope.index == UNKNOWN_INDEX || last.items[count].index == UNKNOWN_INDEX)
+        if (scope.index == UNKNOWN_INDEX || other_index == UNKNOWN_INDEX)
             symbol.line = 0;
         hotspot_add_symbol(vm, symbol);
     }

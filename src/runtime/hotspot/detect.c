@@ -22,15 +22,14 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
 // on".
 static void read_version(struct elf_file *elf, char out[VERSION_LIMIT])
 {
-    static const char mark[] = " JRE (";
+    static const char mark[] = "), built on ";
     struct bytes constants = elf_file_section(elf, ".rodata").data;
-    const u8 *found =
+    const u8 *end =
         constants.size ? memmem(constants.data, constants.size, mark, strlen(mark)) : NULL;
+    const u8 *start = end ? memrchr(constants.data, '(', (size_t)(end - constants.data)) : NULL;
     memset(out, 0, VERSION_LIMIT);
-    if (found) {
-        struct cursor in = cursor_at(constants, (size_t)(found - constants.data) + strlen(mark));
-        memcpy(out, in.at, min_u64(cursor_left(&in), VERSION_LIMIT - 1));
-    }
+    if (start)
+        memcpy(out, start + 1, min_u64((u64)(end - start), VERSION_LIMIT - 1));
     out[strspn(out, "0123456789._")] = 0;
 }
 

@@ -88,6 +88,13 @@ walk_inline bool hotspot_code_has_left(const struct code_around *code)
     return code->before[7] == 0xc9;
 }
 
+// Whether a call has just returned to the interpreter, which is about to set the stack pointer.
+walk_inline bool hotspot_code_resumes(const struct code_around *code)
+{
+    return code_starts(code->next, 0xf0658b48, 4) | code_starts(code->next, 0xf04d8b48, 4) |
+           code_starts(code->before + 4, 0xf04d8b48, 4);
+}
+
 // Whether the return address is in its register, and the top of the stack is about to get it.
 walk_inline bool hotspot_code_stores_return(const struct code_around *code)
 {

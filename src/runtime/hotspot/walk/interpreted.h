@@ -115,6 +115,8 @@ walk_shared int hotspot_step_in_transition(struct hotspot_stepper *stepper, stru
     u64 top = hotspot_slot(stepper, port, sp);
     bool has_sender_sp = sender_sp - sp - 1 < HOTSPOT_FRAME_LIMIT;
 
+    if (hotspot_code_resumes(&stepper->code))
+        return TRANSITION_WITHIN;
     if (has_sender_sp && fp - sp >= sender_sp - sp) {
         u64 pc = hotspot_in_code_cache(stepper, top) ? top : general[HOTSPOT_RETURN_REGISTER];
         hotspot_return_to(stepper, out, pc, sender_sp, fp);

@@ -4,15 +4,22 @@
 
 #include "runtime/hotspot/walk/interpreted.h"
 
-enum { HOTSPOT_STUB_FRAME_LIMIT = 16 << 10, HOTSPOT_STUB_PUSH_LIMIT = 8 };
+enum {
+    HOTSPOT_STUB_FRAME_LIMIT = 16 << 10,
+    HOTSPOT_C2_STUB_FRAME_LIMIT = 64,
+    HOTSPOT_STUB_PUSH_LIMIT = 8
+};
 
 // The first eight bytes of the names of blobs whose code jumps on without a frame.
-#define HOTSPOT_VTABLE_STUBS 0x6320656c62617476ULL   // "vtable chunks"
-#define HOTSPOT_INLINE_CACHES 0x6143656e696c6e49ULL  // "InlineCacheBuffer"
-#define HOTSPOT_METHOD_HANDLES 0x6148646f6874654dULL // "MethodHandles adapters"
-#define HOTSPOT_ADAPTERS 0x204932432f433249ULL       // "I2C/C2I adapters"
+#define HOTSPOT_VTABLE_STUBS 0x6320656c62617476ULL       // "vtable chunks"
+#define HOTSPOT_INLINE_CACHES 0x6143656e696c6e49ULL      // "InlineCacheBuffer"
+#define HOTSPOT_METHOD_HANDLES 0x6148646f6874654dULL     // "MethodHandles adapters"
+#define HOTSPOT_ADAPTERS 0x204932432f433249ULL           // "I2C/C2I adapters"
+#define HOTSPOT_UNWIND_STUB 0x655f646e69776e75ULL        // "unwind_exception Runtime1 stub"
+#define HOTSPOT_SIGNATURE_HANDLERS 0x732065766974616eULL // "native signature handlers"
 
 #define HOTSPOT_UPCALL_STUB 0x735f6c6c61637075ULL // "upcall_stub"
+#define HOTSPOT_FLUSH_STUB 0x63695f6873756c66ULL  // "flush_icache_stub"
 
 // Where native code calls Java.
 walk_inline void hotspot_step_to_native(struct hotspot_stepper *stepper, struct walk_port *port,
@@ -41,20 +48,28 @@ walk_shared int hotspot_find_stub_frame(struct hotspot_stepper *stepper, struct 
     if (!stepper || !port || !config || !walk || !out)
         return 0;
     u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
-    u64 cfa = fp - sp < HOTSPOT_STUB_FRAME_LIMIT ? fp + 16 : 0;
-    if (cfa && hotspot_stub_ends_at(stepper, port, config, cfa)) {
-        hotspot_leave_frame(stepper, port, out, cfa);
-        return 1;
+    // The barrier at a method's entry has a word between the two.
+    for (u32 gap = 0; gap < 2 && fp - sp < HOTSPOT_STUB_FRAME_LIMIT; gap++) {
+        u64 cfa = fp + (2 + gap) * sizeof(u64);
+        if (hotspot_stub_ends_at(stepper, port, config, cfa)) {
+            u64 pc = hotspot_slot(stepper, port, cfa - 8);
+            hotspot_return_to(stepper, out, pc, cfa, hotspot_slot(stepper, port, fp));
+            return 1;
+        }
     }
-    cfa = sp + stepper->blob.frame_size;
-    bool is_built = cfa > sp && !hotspot_is_off_alignment(sp) &&
-                    !(walk->interrupted && hotspot_code_has_only_fp(&stepper->code));
-    if (is_built && hotspot_stub_ends_at(stepper, port, config, cfa)) {
-        hotspot_leave_frame(stepper, port, out, cfa);
-        return 1;
+    // One that C2 has made may be jumped to, as for an exception.
+    const struct hotspot_blob *blob = &stepper->blob;
+    if (blob->frame_size - 1 < HOTSPOT_C2_STUB_FRAME_LIMIT && !hotspot_is_off_alignment(sp) &&
+        blob->frame_complete > 0 &&
+        (s64)(walk->registers.pc - blob->code) >= blob->frame_complete &&
+        !(walk->interrupted && hotspot_code_has_only_fp(&stepper->code))) {
+        hotspot_leave_frame(stepper, port, out, sp + blob->frame_size);
+        if (hotspot_is_caller(stepper, port, config, out->pc, out->sp))
+            return 1;
+        out->verdict = JIT_BROKEN;
     }
     for (u32 pushed = 0; pushed <= HOTSPOT_STUB_PUSH_LIMIT; pushed++) {
-        cfa = sp + (pushed + 1) * sizeof(u64);
+        u64 cfa = sp + (pushed + 1) * sizeof(u64);
         if (hotspot_stub_ends_at(stepper, port, config, cfa)) {
             hotspot_return_to(stepper, out, hotspot_slot(stepper, port, cfa - 8), cfa, fp);
             return 1;
@@ -89,6 +104,19 @@ walk_inline void hotspot_step_from_adapter(struct hotspot_stepper *stepper, stru
         out->verdict = JIT_BROKEN;
 }
 
+// For a stub that has that many bytes on the stack, and has left the frame pointer alone.
+walk_inline bool hotspot_step_past(struct hotspot_stepper *stepper, struct walk_port *port,
+                                   const struct hotspot_config *config,
+                                   const struct native_walk *walk, u64 size, struct jit_step *out)
+{
+    u64 cfa = walk->registers.general[REGISTER_SP] + size;
+    hotspot_return_to(stepper, out, hotspot_slot(stepper, port, cfa - 8), cfa, hotspot_fp(walk));
+    stepper->callee = CALLEE_METHOD;
+    if (!hotspot_is_caller(stepper, port, config, out->pc, out->sp))
+        out->verdict = JIT_BROKEN;
+    return true;
+}
+
 // False if the blob is of another kind.
 walk_shared int hotspot_step_from_jump(struct hotspot_stepper *stepper, struct walk_port *port,
                                        const struct hotspot_config *config,
@@ -97,19 +125,19 @@ walk_shared int hotspot_step_from_jump(struct hotspot_stepper *stepper, struct w
     if (!stepper || !port || !config || !walk || !out)
         return 0;
     u64 name = hotspot_read(stepper, port, stepper->blob.name, sizeof(name));
+    // This one calls with the stack aligned, under the return address of the method that it ends.
+    if (name == HOTSPOT_UNWIND_STUB && !walk->interrupted)
+        return hotspot_step_past(stepper, port, config, walk, 2 * sizeof(u64), out);
+    if (!walk->interrupted)
+        return 0;
     if (name == HOTSPOT_ADAPTERS || name == HOTSPOT_METHOD_HANDLES) {
         hotspot_step_from_adapter(stepper, port, config, walk, out);
         return 1;
     }
-    if (name != HOTSPOT_VTABLE_STUBS && name != HOTSPOT_INLINE_CACHES)
+    if (name != HOTSPOT_VTABLE_STUBS && name != HOTSPOT_INLINE_CACHES &&
+        name != HOTSPOT_SIGNATURE_HANDLERS)
         return 0;
-    const u64 *general = walk->registers.general;
-    hotspot_leave_frame(stepper, port, out, general[REGISTER_SP] + sizeof(u64));
-    out->fp = general[REGISTER_FP];
-    stepper->callee = CALLEE_METHOD;
-    if (!hotspot_is_caller(stepper, port, config, out->pc, out->sp))
-        out->verdict = JIT_BROKEN;
-    return 1;
+    return hotspot_step_past(stepper, port, config, walk, sizeof(u64), out);
 }
 
 // The JVM's own code calls stubs too. Any frame of Java's in between would be larger than this lets
@@ -121,9 +149,12 @@ walk_inline void hotspot_step_to_vm(struct hotspot_stepper *stepper, struct walk
     u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
     u64 from_call_stub = walk->registers.pc - stepper->call_stub_return + HOTSPOT_CALL_STUB_BEFORE;
     bool in_call_stub = from_call_stub < HOTSPOT_CALL_STUB_BEFORE + HOTSPOT_CALL_STUB_AFTER;
-    bool is_upcall = hotspot_read(stepper, port, stepper->blob.name, 8) == HOTSPOT_UPCALL_STUB;
+    u64 name = hotspot_read(stepper, port, stepper->blob.name, sizeof(name));
+    bool is_upcall = name == HOTSPOT_UPCALL_STUB;
     struct unwind_rule rule = { .kind = RULE_FRAME_POINTER };
-    if (walk->interrupted)
+    if (name == HOTSPOT_FLUSH_STUB)
+        rule = rule_at_entry();
+    else if (walk->interrupted)
         rule_outside_frame(code_u32(stepper->code.next - NEARBY_CODE_BEFORE), &rule);
     if (rule.kind != RULE_FRAME_POINTER) {
         hotspot_step_to_native(stepper, port, sp + (u32)rule.cfa_offset, out);
@@ -153,7 +184,7 @@ walk_inline void hotspot_step_from_stub(struct hotspot_stepper *stepper, struct 
         out->verdict = JIT_BROKEN;
     }
     out->flags = JIT_USED_FP;
-    if (walk->interrupted && hotspot_step_from_jump(stepper, port, config, walk, out))
+    if (hotspot_step_from_jump(stepper, port, config, walk, out))
         return;
     if (!hotspot_find_stub_frame(stepper, port, config, walk, out))
         hotspot_step_to_vm(stepper, port, config, walk, out);

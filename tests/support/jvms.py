@@ -1,0 +1,91 @@
+"""The JDKs that are tested, the Java workloads, and which stacks their source allows."""
+
+import functools
+import re
+import subprocess
+from itertools import pairwise
+from pathlib import Path
+
+from support import needs
+from support.record import WORKLOADS, compile_c
+
+SOURCES = WORKLOADS / "java"
+# 17 is Debian's. 23 has a layout of compiled methods that 21 and 25 do not.
+VERSIONS = [8, 11, 17, 21, 23, 25]
+SMALL = ["-Xmx64m", "-XX:-UsePerfData", "-XX:CompileCommand=quiet"]
+
+
+def home(version):
+    if version == 17:
+        return Path(needs.tool("/usr/lib/jvm/default-java/bin/javac")).parents[1]
+    prefix = needs.conda(f"openjdk-{version}", f"openjdk={version}")
+    return prefix if version == 8 else prefix / "lib/jvm"
+
+
+def java(version):
+    return home(version) / "bin/java"
+
+
+def classes():
+    """The folder of the workloads, as Java 8 compiles them, with their JNI library."""
+
+    def make(folder):
+        folder.mkdir()
+        jdk = home(8)
+        command = [jdk / "bin/javac", "-d", folder, *sorted(SOURCES.glob("*.java"))]
+        subprocess.run(command, check=True, timeout=120)
+        headers = f"-I{jdk}/include", f"-I{jdk}/include/linux"
+        compile_c("java/through_c.c", "-shared", "-fPIC", *headers, output=folder / "through_c.so")
+
+    return needs.cached("java", "".join(f.read_text() for f in sorted(SOURCES.iterdir())), make)
+
+
+def command(version, *arguments):
+    return [java(version), *SMALL, "-cp", classes(), *arguments]
+
+
+def compiler_orders(*orders):
+    return [f"-XX:CompileCommand={order}" for order in orders]
+
+
+def scenes(version, names, *flags):
+    """Everything is compiled early and at once, and the backtraces hide nothing."""
+    usual = ["-Xrs", "-Xbatch", "-XX:+UnlockDiagnosticVMOptions", "-XX:+ShowHiddenFrames"]
+    usual += ["-XX:CompileThreshold=1500", "-XX:MaxJavaStackTraceDepth=2000"]
+    usual += compiler_orders("dontinline,Scenes::probe")
+    return command(version, *usual, *flags, "Scenes", classes() / "through_c.so", *names)
+
+
+def calls(version, *flags, churn=False):
+    orders = "exclude,Calls::slowly", "dontinline,Calls::descend", "dontinline,Calls::fail"
+    return command(version, *compiler_orders(*orders), *flags, "Calls", *["churn"] * churn)
+
+
+def as_ours(backtrace):
+    """From the root on. A hidden class loses its number, and a method without lines has line 0."""
+    return [
+        (re.sub(r"/(0x)?[0-9a-f]+\.", ".", name), max(line, 0))
+        for name, line in reversed(backtrace)
+    ]
+
+
+@functools.cache
+def source_lines(name):
+    return ["", *(SOURCES / f"{name}.java").read_text().splitlines()]
+
+
+def is_possible(frames):
+    """For [(name, line)] of Calls from the root on: each of its methods is at a line that names the
+    next, and all frames of a class that it has made have one number."""
+    if len(set(re.findall(r"\d{5}", " ".join(name for name, _ in frames if "Made" in name)))) > 1:
+        return False
+    for (caller, line), (callee, _) in pairwise(frames):
+        owner = re.sub(r"\d{5}", "00000", re.split(r"[.$]", caller)[0])
+        if owner not in ("Calls", "Made00000") or "$$Lambda" in caller:
+            continue
+        # The JVM calls the library's code of its own accord, to load classes and to link calls.
+        if callee.startswith(("Calls", "Made")) and "<" not in callee:
+            method = re.sub(r"\d{5}", "00000", callee.rpartition(".")[2])
+            if f"{method}(" not in source_lines(owner)[line]:
+                return False
+    return True
