@@ -15,7 +15,7 @@ walk_inline void hotspot_read_heap(struct hotspot_stepper *stepper, struct walk_
     port_read(port, address + config->heap_segment_bits, &out->segment_bits, sizeof(u32));
 }
 
-// Where the code cache and the interpreter are. That never changes once it is set.
+// Where the code cache and the interpreter are.
 walk_shared int hotspot_describe(struct hotspot_stepper *stepper, struct walk_port *port,
                                  const struct hotspot_config *config)
 {
@@ -41,9 +41,7 @@ walk_shared int hotspot_describe(struct hotspot_stepper *stepper, struct walk_po
     stepper->interpreter_start = hotspot_read(stepper, port, queue + config->queue_buffer, 8);
     stepper->interpreter_size = hotspot_read(stepper, port, queue + config->queue_limit, 4);
     stepper->call_stub_return = hotspot_read(stepper, port, config->call_stub_return, 8);
-    bool is_whole = stepper->interpreter_size && stepper->call_stub_return &&
-                    hotspot_in_code_cache(stepper, stepper->interpreter_start);
-    stepper->described_image = is_whole ? stepper->common.image : 0;
+    stepper->described_image = 0;
     return 0;
 }
 

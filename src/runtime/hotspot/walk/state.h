@@ -54,7 +54,7 @@ enum hotspot_callee { CALLEE_OTHER, CALLEE_METHOD, CALLEE_STUB_WITH_FRAME };
 struct hotspot_stepper {
     struct jit_stepper common;
 
-    u64 described_image; // The one that the next six are of, once its JVM has set them all.
+    u64 described_image; // The one that the next six are of, once they are final.
     u64 code_start, code_size;
     u64 interpreter_start, interpreter_size;
     u64 call_stub_return;

@@ -38,6 +38,8 @@ walk_inline void hotspot_step(struct hotspot_stepper *stepper, struct walk_port 
         return;
     }
     if (pc == stepper->call_stub_return) {
+        // Java has begun to run, so the interpreter has given back the room that it did not need.
+        stepper->described_image = stepper->common.image;
         hotspot_name_frame(out, HOTSPOT_ENTRY, 1, 0, 0);
         hotspot_step_to_native(stepper, port, hotspot_fp(walk) + 16, out);
         return;
