@@ -19,6 +19,7 @@ enum rule_kind {
 };
 
 enum rule_flag {
+    RULE_JIT_FRAME = 1 << 15,    // The process's JITs are asked first: see walk/jit_step.h.
     RULE_RETURN_IN_REGISTER = 1, // `return_offset` is its number. A link register is one.
     RULE_SAVED_FROM_FP = 2,      // `fp_offset` and `base_offset` count from fp, not from the CFA.
     RULE_FP_SAVED = 4,           // Without _SAVED or _LOST, the register is unchanged.

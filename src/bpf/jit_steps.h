@@ -31,6 +31,11 @@ walk_inline bool keep_step(struct scratch *scratch, struct shared_tables *tables
     struct sample_record *sample = &scratch->sample;
     if (step->verdict == JIT_NOT_MINE)
         return false;
+    if (step->verdict == JIT_IN_COPY) {
+        scratch->native.registers.pc = step->pc;
+        scratch->steps.declined_at = ~0U;
+        return false;
+    }
     struct stepped_record *record = payload_room(scratch, sizeof(*record));
     if (!record || sample->step_count >= MANAGED_FRAME_LIMIT) {
         sample->native_status = NATIVE_TOO_DEEP;
@@ -74,17 +79,20 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
             return 1;                                                                           \
         struct guess_search *search = &jit->search;                                             \
         const void *own = config_of(scratch, tables)->own;                                      \
-        if (jit->is_guessing && guess_needs_word(search)) {                                     \
+        bool is_next_guess = jit->is_guessing && search->found.step.verdict != JIT_AGAIN;       \
+        if (is_next_guess && guess_needs_word(search)) {                                        \
             if (!guess_scan(search, &scratch->port))                                            \
                 return 1;                                                                       \
             guess_offer(search, name##_may_return_to(stepper_of(jit, id), own, search->word));  \
             return 0;                                                                           \
         }                                                                                       \
-        if (jit->is_guessing && !ready_guess(*cpu))                                             \
+        if (is_next_guess && !ready_guess(*cpu))                                                \
             return 0;                                                                           \
         search->found.step = (struct jit_step){ 0 };                                            \
         name##_step(stepper_of(jit, id), &scratch->port, own, &scratch->native, search->origin, \
                     &search->found.step);                                                       \
+        if (search->found.step.verdict == JIT_AGAIN)                                            \
+            return 0;                                                                           \
         if (!jit->is_guessing)                                                                  \
             return !keep_step(scratch, tables, jit, id);                                        \
         return keep_guess(*cpu, id);                                                            \
@@ -106,6 +114,7 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
         };                                                                                      \
         name##_steps_begin(stepper_of(jit, id), &scratch->port,                                 \
                            (const void *)config_of(scratch, tables)->own);                      \
+        jit->search.found.step.verdict = JIT_NOT_MINE;                                          \
         bpf_loop(STEP_LOOP_LIMIT, name##_step_iteration, &cpu, 0);                              \
         return 0;                                                                               \
     }
@@ -189,10 +198,6 @@ walk_inline bool find_steppers(struct scratch *scratch, struct shared_tables *ta
         if (!(JIT_RUNTIMES & settings.walkers & 1U << config->runtime % 32))
             continue;
         scratch->steps.slots |= 1U << slot;
-        if (config->text_end) {
-            scratch->steps.text_start = config->text_start;
-            scratch->steps.text_size = config->text_end - config->text_start;
-        }
     }
     return scratch->steps.slots != 0;
 }

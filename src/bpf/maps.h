@@ -58,7 +58,6 @@ struct managed_loop {
 
 // When the native walk leaves a frame to the process's JITs.
 struct step_turns {
-    u64 text_start, text_size;
     u32 slots;       // A bit for each of its runtimes that is one.
     u32 declined_at; // The index of the last frame that they were offered.
     u32 are_due;

@@ -118,10 +118,9 @@ walk_inline int walk_native_frame(u32 cpu)
         scratch->sample.native_status = NATIVE_TOO_DEEP;
         return 0;
     }
-    if (has_steppers() && frame.address - scratch->steps.text_start < scratch->steps.text_size &&
-        leave_to_jit(scratch))
-        return 0;
     if (!find_rule(scratch, cpu, frame.address))
+        return 0;
+    if (has_steppers() && scratch->rule.flags & RULE_JIT_FRAME && leave_to_jit(scratch))
         return 0;
 
     *slot = frame;

@@ -35,9 +35,11 @@ static void step(struct jit_walk *walk, const struct runtime_config *config,
                  const struct native_walk *native, enum jit_origin origin, struct jit_step *out)
 {
     begin(walk, config);
-    *out = (struct jit_step){ 0 };
-    stepper_of(config)->step(&walk->stepper, &(struct walk_port){ walk->memory }, config->own,
-                             native, origin, out);
+    do {
+        *out = (struct jit_step){ 0 };
+        stepper_of(config)->step(&walk->stepper, &(struct walk_port){ walk->memory }, config->own,
+                                 native, origin, out);
+    } while (out->verdict == JIT_AGAIN);
 }
 
 static const struct guessed_step *find_guess(const struct jit_walk *walk,
@@ -68,14 +70,12 @@ static const struct guessed_step *find_guess(const struct jit_walk *walk,
 u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool is_generated,
                   struct jit_step *out)
 {
-    u64 address = native_walk_frame(native).address;
     u32 last_runtime = walk->last_runtime;
     walk->last_runtime = RUNTIME_NONE;
     for (u32 slot = 0; slot < walk->configs->count; slot++) {
         const struct runtime_config *config = &walk->configs->items[slot];
         bool is_own = config->runtime == last_runtime;
-        bool is_in_text = address >= config->text_start && address < config->text_end;
-        if (!stepper_of(config) || !(is_own || is_generated || is_in_text))
+        if (!stepper_of(config) || !(is_own || is_generated))
             continue;
         const struct guessed_step *guess = find_guess(walk, native, config->runtime);
         if (guess)

@@ -34,6 +34,7 @@ struct jit_walk {
 bool runtime_configs_have_jit(const struct runtime_configs *configs);
 
 // For the frame that `native` is at. Returns the runtime that has taken the step, or RUNTIME_NONE.
+// `is_generated` also holds for a rule with RULE_JIT_FRAME.
 u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool is_generated,
                   struct jit_step *out);
 

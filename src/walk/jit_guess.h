@@ -114,8 +114,8 @@ walk_inline bool guess_finish(struct guess_search *search, struct native_walk *w
         return false;
     if (search->origin == JIT_FROM_GUESS && !(step->flags & JIT_USED_FP))
         search->choices = 0;
-    search->origin = JIT_FROM_OWN;
-    search->has_start = jit_step_apply(walk, step) == NATIVE_MORE && step->verdict == JIT_TO_OWN;
+    search->origin = step->verdict == JIT_IN_COPY ? JIT_FROM_GUESS : JIT_FROM_OWN;
+    search->has_start = jit_step_apply(walk, step) == NATIVE_MORE && step->verdict != JIT_TO_NATIVE;
     if (++search->count == GUESS_LIMIT)
         search->has_start = search->choices = search->end = 0;
     return true;

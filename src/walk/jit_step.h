@@ -32,7 +32,7 @@ struct jit_stepper {
 
 // Why the runtime is asked about a frame.
 enum jit_origin {
-    JIT_FROM_NATIVE, // It is in generated code, or in the text range of the runtime's config.
+    JIT_FROM_NATIVE, // It is in generated code, or its rule has RULE_JIT_FRAME.
     JIT_FROM_OWN,    // The last step has said JIT_TO_OWN.
     JIT_FROM_GUESS,  // It may be anything, or nothing. A wrong answer does no harm.
 };
@@ -42,6 +42,8 @@ enum jit_verdict {
     JIT_TO_OWN,    // The caller is in the runtime's code too.
     JIT_TO_NATIVE, // It need not be.
     JIT_BROKEN,    // The frame is the runtime's, and its caller cannot be told.
+    JIT_IN_COPY,   // No step is taken: the code is a copy of that at `pc`, where the walk goes on.
+    JIT_AGAIN,     // It needs more work than one call may do. The next has the same arguments.
 };
 
 enum jit_step_flag {
@@ -84,6 +86,10 @@ walk_inline bool native_walk_knows(const struct native_walk *walk, u32 number)
 walk_inline enum native_status jit_step_apply(struct native_walk *walk, const struct jit_step *step)
 {
     u64 *general = walk->registers.general;
+    if (step->verdict == JIT_IN_COPY) {
+        walk->registers.pc = step->pc;
+        return NATIVE_MORE;
+    }
     if (step->verdict == JIT_BROKEN || step->sp < general[REGISTER_SP] + !walk->interrupted ||
         !step->pc)
         return NATIVE_BAD_JIT_FRAME;

@@ -27,8 +27,7 @@ enum {
 struct runtime_config {
     u32 runtime; // enum runtime_id
     u32 reserved;
-    // A thread with no native frame in this range has no frame of the runtime's. For a JIT it is
-    // instead the code in its file that it steps through itself, or zeros.
+    // A thread with no native frame in this range has no frame of the runtime's. A JIT has zeros.
     u64 text_start, text_end;
     u64 own[RUNTIME_CONFIG_WORDS];
 };

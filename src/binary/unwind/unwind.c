@@ -1,5 +1,6 @@
 #include "binary/unwind/unwind.h"
 
+#include "arch/builtin_rules.h"
 #include "arch/instruction.h"
 #include "base/alloc.h"
 #include "binary/go/go_rules.h"
@@ -17,6 +18,8 @@ struct unwind_table {
     bool go_unreadable;
     struct go_table *go;
     struct code_rules code;
+    struct code_range builtins;
+    unwind_rows builtin_rows; // For all of them, once any is needed.
 };
 
 // A function that one of the tables describes.
@@ -47,6 +50,7 @@ void unwind_table_free(struct unwind_table *table)
     cfi_table_free(&table->debug_frame);
     go_table_free(table->go);
     code_rules_free(&table->code);
+    vector_free(&table->builtin_rows);
     free(table);
 }
 
@@ -136,11 +140,43 @@ static void add_rows(struct unwind_table *table, enum source source, u64 start, 
     add_rows(table, source + 1, start, end, asked, out);
 }
 
+void unwind_table_set_builtins(struct unwind_table *table, u64 start, u64 end)
+{
+    table->builtins = (struct code_range){ start, end };
+}
+
+static void add_builtin_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out)
+{
+    const unwind_rows *rows = &table->builtin_rows;
+    if (!rows->count) {
+        struct code_range all = table->builtins;
+        struct code_segment code = { all.start, elf_file_bytes_at(table->file, all.start) };
+        code.bytes.size = min_u64(code.bytes.size, all.end - all.start);
+        builtin_rules_rows(&code, &table->builtin_rows);
+    }
+    size_t first = 0;
+    for (size_t after = rows->count; after - first > 1;) {
+        size_t middle = (first + after) / 2;
+        *(rows->items[middle].elf_addr <= start ? &first : &after) = middle;
+    }
+    for (size_t i = first; i < rows->count && rows->items[i].elf_addr < end; i++)
+        unwind_rows_add(out, max_u64(start, rows->items[i].elf_addr), rows->items[i].rule);
+}
+
 void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out)
 {
     out->count = 0;
     unwind_rows_add(out, start, unwind_rule_of_kind(RULE_NONE));
-    add_rows(table, SOURCE_EH_FRAME, start, end, (struct code_range){ start, end }, out);
+    u64 from = max_u64(start, table->builtins.start), to = min_u64(end, table->builtins.end);
+    if (from >= to) {
+        add_rows(table, SOURCE_EH_FRAME, start, end, (struct code_range){ start, end }, out);
+        return;
+    }
+    add_rows(table, SOURCE_EH_FRAME, start, from, (struct code_range){ start, from }, out);
+    add_builtin_rows(table, from, to, out);
+    if (to < end)
+        unwind_rows_add(out, to, unwind_rule_of_kind(RULE_NONE));
+    add_rows(table, SOURCE_EH_FRAME, to, end, (struct code_range){ to, end }, out);
 }
 
 bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start, u64 *end)
@@ -154,6 +190,15 @@ bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start,
         }
     }
     return false;
+}
+
+bool unwind_table_next_function(struct unwind_table *table, u64 start, u64 end, u64 *out)
+{
+    struct described function;
+    if (!find(table, SOURCE_EH_FRAME, start, end, &function))
+        return false;
+    *out = function.start;
+    return true;
 }
 
 const char *unwind_table_go_name(struct unwind_table *table, u64 elf_addr)

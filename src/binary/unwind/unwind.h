@@ -31,6 +31,10 @@ static inline bool unwind_rule_links_to_caller(const struct unwind_rule *rule)
 struct unwind_table *unwind_table_new(struct elf_file *file);
 void unwind_table_free(struct unwind_table *table);
 
+// Says that [start, end) holds a JIT's builtins: see arch/builtin_rules.h. It must come before any
+// rows are asked for.
+void unwind_table_set_builtins(struct unwind_table *table, u64 start, u64 end);
+
 // Replaces the contents of `out` with the rows for [start, end). The first is at `start`, and no
 // two neighbours have the same rule.
 void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out);
@@ -38,6 +42,9 @@ void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_ro
 // The bounds of the function, or of the split-off part of one, that holds `elf_addr`, where the
 // unwind data records them.
 bool unwind_table_function(struct unwind_table *table, u64 elf_addr, u64 *start, u64 *end);
+
+// Where the first function starts that overlaps [start, end) and has an entry in .eh_frame.
+bool unwind_table_next_function(struct unwind_table *table, u64 start, u64 end, u64 *out);
 
 // The name of the Go function that holds `elf_addr`, or "".
 const char *unwind_table_go_name(struct unwind_table *table, u64 elf_addr);

@@ -58,6 +58,8 @@ static bool is_mapped(const struct process *process, const struct hosted_runtime
 static bool host(struct process *process, const struct mapping *mapping, struct runtime_file *file,
                  u64 time_ns)
 {
+    if (file->remapped_elf_addr && mapping->start - mapping->bias == file->remapped_elf_addr)
+        return false;
     if (!process->hosted)
         process->hosted = alloc_new(struct hosted_runtimes);
     struct hosted_runtimes *hosted = process->hosted;

@@ -83,12 +83,16 @@ static bool take_walked_frames(struct native_stack *out, struct rule_cache *rule
 
 // False if the frame is no JIT's.
 static bool step_in_jit(struct native_stack *out, struct jit_walk *jit, struct native_walk *walk,
-                        const struct mapping *mapping, enum native_status *status)
+                        bool is_generated, enum native_status *status)
 {
     struct jit_step step;
-    u32 runtime = jit_walk_step(jit, walk, mapping && !mapping->module, &step);
+    u32 runtime = jit_walk_step(jit, walk, is_generated, &step);
     if (!runtime)
         return false;
+    if (step.verdict == JIT_IN_COPY) {
+        *status = jit_step_apply(walk, &step);
+        return true;
+    }
     if (out->steps.count >= MANAGED_FRAME_LIMIT) {
         *status = NATIVE_TOO_DEEP;
         return true;
@@ -96,6 +100,19 @@ static bool step_in_jit(struct native_stack *out, struct jit_walk *jit, struct n
     vector_push(&out->steps, (struct stepped_frame){ (u32)out->frames.count, runtime, step.code });
     vector_push(&out->frames, native_walk_frame(walk));
     *status = jit_step_apply(walk, &step);
+    return true;
+}
+
+// Whether it is code in a file that has a JIT's frame there.
+static bool is_jit_builtin(struct rule_cache *rules, const struct jit_walk *jit,
+                           const struct mapping *mapping, u64 address,
+                           const struct code_observer *observer)
+{
+    if (!mapping || !mapping->module || !mapping->module->runtimes || !jit->configs->count ||
+        !(rule_cache_find_mapped(rules, mapping, address).flags & RULE_JIT_FRAME))
+        return false;
+    if (observer->on_code)
+        observer->on_code(observer->context, mapping->module, address - mapping->bias);
     return true;
 }
 
@@ -120,7 +137,8 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
         struct native_frame frame = native_walk_frame(&walk);
         const struct mapping *mapping =
             address_space_find(&process->space, frame.address, sample->time_ns);
-        if (step_in_jit(out, &jit, &walk, mapping, &status))
+        bool is_builtin = is_jit_builtin(rules, &jit, mapping, frame.address, observer);
+        if (step_in_jit(out, &jit, &walk, is_builtin || (mapping && !mapping->module), &status))
             continue;
         // The innermost address is real wherever it lies. Any other may be a misreading.
         if (mapping || !out->frames.count)

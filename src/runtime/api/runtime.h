@@ -23,6 +23,8 @@ struct task_ops;
 struct runtime_file {
     char *title;   // Its name and version.
     char *problem; // Why its frames cannot be walked, or NULL. Such a file is never attached.
+    // Where a part of its code starts that it may map a second time, or 0. That is no new runtime.
+    u64 remapped_elf_addr;
 
     // The caller of `probe` sets these.
     u32 id; // enum runtime_id
@@ -37,7 +39,7 @@ struct runtime {
 
     char *problem; // Why it cannot be walked, if `prepare` has found that. `detach` frees it.
 
-    // The caller of `attach` sets this, and the rest of the config but a JIT's text range.
+    // The caller of `attach` sets this, and the rest of the config.
     const struct runtime_ops *ops;
 };
 
