@@ -3,6 +3,7 @@
 import functools
 import re
 import subprocess
+import zipfile
 from itertools import pairwise
 from pathlib import Path
 
@@ -44,6 +45,41 @@ def command(version, *arguments):
     return [java(version), *SMALL, "-cp", classes(), *arguments]
 
 
+def javac(version, *flags):
+    """Compiles the 287 files of Apache BCEL, which JDK 8 has in its sources, into this folder."""
+
+    def make(folder):
+        folder.mkdir()
+        with zipfile.ZipFile(home(8) / "src.zip") as sources:
+            for name in sources.namelist():
+                if re.fullmatch(r"com/sun/org/apache/bcel/.*\.java", name):
+                    path = folder / name.removeprefix("com/sun/")
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(
+                        sources.read(name).replace(b"com.sun.org.apache.bcel", b"org.apache.bcel")
+                    )
+
+    files = sorted(needs.cached("bcel", "JDK 8", make).rglob("*.java"))
+    options = "-nowarn", "-XDignore.symbol.file", "-proc:none", "-d", "."
+    return [home(version) / "bin/javac", *(f"-J{flag}" for flag in flags), *options, *files]
+
+
+def async_profiler(*options):
+    """The JVM's flag that loads it."""
+
+    def make(folder):
+        artifact = "-Dartifact=tools.profiler:async-profiler:4.6"
+        needs.install(
+            [needs.tool("mvn"), "-q", "dependency:copy", artifact, f"-DoutputDirectory={folder}"],
+            cwd="/",
+        )
+        with zipfile.ZipFile(next(folder.glob("*.jar"))) as jar:
+            jar.extract("linux-x64/libasyncProfiler.so", folder)
+
+    library = needs.cached("async-profiler", "4.6", make) / "linux-x64/libasyncProfiler.so"
+    return f"-agentpath:{library}={','.join(['start', *options])}"
+
+
 def compiler_orders(*orders):
     return [f"-XX:CompileCommand={order}" for order in orders]
 
@@ -62,9 +98,10 @@ def calls(version, *flags, churn=False):
 
 
 def as_ours(backtrace):
-    """From the root on. A hidden class loses its number, and a method without lines has line 0."""
+    """From the root on. A hidden class loses its number, and a method without lines has line 0. For
+    one of those JDK 8 gives a million and the bytecode's index."""
     return [
-        (re.sub(r"/(0x)?[0-9a-f]+\.", ".", name), max(line, 0))
+        (re.sub(r"/(0x)?[0-9a-f]+\.", ".", name), line if 0 < line < 1_000_000 else 0)
         for name, line in reversed(backtrace)
     ]
 

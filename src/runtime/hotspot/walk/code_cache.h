@@ -138,7 +138,7 @@ walk_shared int hotspot_find_blob(struct hotspot_stepper *stepper, struct walk_p
 walk_shared u64 hotspot_callee_of(struct hotspot_stepper *stepper, struct walk_port *port, u64 pc)
 {
     if (!stepper || !port ||
-        !port_read(port, pc - sizeof(stepper->call), &stepper->call, sizeof(stepper->call)))
+        !port_read(port, pc - sizeof(stepper->call.before), &stepper->call, sizeof(stepper->call)))
         return 0;
     return hotspot_call_target(&stepper->call, pc);
 }
@@ -153,8 +153,9 @@ walk_shared int hotspot_is_caller(struct hotspot_stepper *stepper, struct walk_p
         return 1;
     const struct hotspot_blob *blob = &stepper->caller_blob;
     if (!hotspot_find_blob(stepper, port, config, pc, &stepper->caller_blob) ||
-        (blob->orig_pc_offset < 0 && !hotspot_callee_of(stepper, port, pc)))
+        (!hotspot_callee_of(stepper, port, pc) && blob->orig_pc_offset < 0))
         return 0;
+    sp += hotspot_pushed_for_call(&stepper->call);
     return !blob->is_method ||
            (!hotspot_is_off_alignment(sp) &&
             hotspot_in_code_cache(stepper, hotspot_slot(stepper, port, sp + blob->frame_size - 8)));

@@ -80,6 +80,8 @@ walk_inline void hotspot_step_from_call(struct hotspot_stepper *stepper, struct 
         pc = hotspot_slot(stepper, port, sp + (u32)site->orig_pc_offset);
     hotspot_name_frame(out, HOTSPOT_COMPILED_CALL, site->blob, site->compile_id,
                        (s64)(pc - site->blob - site->code_offset));
+    if (callee == CALLEE_OTHER && hotspot_callee_of(stepper, port, walk->registers.pc))
+        sp += hotspot_pushed_for_call(&stepper->call);
     hotspot_leave_frame(stepper, port, out, sp + site->frame_size);
     if (callee == CALLEE_OTHER)
         hotspot_confirm_caller(stepper, port, config, walk, out);

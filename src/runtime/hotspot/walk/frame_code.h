@@ -31,9 +31,10 @@ struct code_around {
     u8 next[16];
 };
 
-// A return address follows it.
-struct code_before {
-    u8 bytes[16];
+// A return address points to `next`.
+struct code_at_return {
+    u8 before[16];
+    u8 next[8];
 };
 
 walk_inline u32 code_u32(const u8 *code)
@@ -92,7 +93,7 @@ walk_inline bool hotspot_code_has_left(const struct code_around *code)
 walk_inline bool hotspot_code_resumes(const struct code_around *code)
 {
     return code_starts(code->next, 0xf0658b48, 4) | code_starts(code->next, 0xf04d8b48, 4) |
-           code_starts(code->before + 4, 0xf04d8b48, 4);
+           code_starts(code->before + 4, 0xf04d8b48, 4) | code_starts(code->next, 0xf045c748, 4);
 }
 
 // Whether the return address is in its register, and the top of the stack is about to get it.
@@ -101,10 +102,17 @@ walk_inline bool hotspot_code_stores_return(const struct code_around *code)
     return code_starts(code->next, 0x24048948, 4) | (code->next[0] == 0x50);
 }
 
-// Where the call before `pc` goes: 0 if there is none, and 1 if it is through a register.
-walk_inline u64 hotspot_call_target(const struct code_before *call, u64 pc)
+// The bytes that the caller has pushed for this call, as C1 does for a check of types.
+walk_inline u32 hotspot_pushed_for_call(const struct code_at_return *call)
 {
-    const u8 *end = call->bytes + sizeof(call->bytes);
+    u32 first = call->next[0] == 0x41, second = first + 1 + (call->next[first + 1] == 0x41);
+    return ((call->next[first] >> 3 == 0xb) & (call->next[second] >> 3 == 0xb)) * 16;
+}
+
+// Where the call before `pc` goes: 0 if there is none, and 1 if it is through a register.
+walk_inline u64 hotspot_call_target(const struct code_at_return *call, u64 pc)
+{
+    const u8 *end = call->before + sizeof(call->before);
     if (code_starts(end - 13, 0xba49, 2) & code_starts(end - 4, 0xd2ff4100 | end[-4], 4))
         return code_u32(end - 11) | (u64)code_u32(end - 7) << 32;
     if (end[-5] == 0xe8)

@@ -162,20 +162,21 @@ walk_inline void hotspot_step_interpreted(struct hotspot_stepper *stepper, struc
     else
         fp = hotspot_find_fp(stepper, port, sp, config->fixed_slots);
 
+    // A frame has its stack pointer in a slot for as long as it calls a method.
+    bool is_whole = fp - sp - config->fixed_slots * sizeof(u64) < HOTSPOT_FRAME_LIMIT;
+    u64 call_sp = is_whole && callee != CALLEE_METHOD
+                      ? hotspot_frame_address(stepper, port, fp, HOTSPOT_LAST_SP_SLOT)
+                      : 0;
     enum hotspot_transition transition = TRANSITION_NONE;
-    if (walk->interrupted)
+    if (walk->interrupted && (call_sp || !is_whole))
         transition = hotspot_step_in_transition(stepper, port, config, walk, out);
     if (transition == TRANSITION_STEPPED) {
         stepper->callee = CALLEE_METHOD;
         return;
     }
-    if (fp - sp - config->fixed_slots * sizeof(u64) > HOTSPOT_FRAME_LIMIT)
+    bool is_elsewhere = call_sp && call_sp - sp + HOTSPOT_CALL_SLACK > 2 * HOTSPOT_CALL_SLACK;
+    if (!is_whole || (is_elsewhere && transition == TRANSITION_NONE))
         return;
-    if (callee != CALLEE_METHOD && transition == TRANSITION_NONE) {
-        u64 call_sp = hotspot_frame_address(stepper, port, fp, HOTSPOT_LAST_SP_SLOT);
-        if (call_sp && call_sp - sp + HOTSPOT_CALL_SLACK > 2 * HOTSPOT_CALL_SLACK)
-            return;
-    }
     u64 bcp = walk->interrupted ? walk->registers.general[HOTSPOT_BCP_REGISTER] : 0;
     hotspot_leave_interpreted(stepper, port, config, fp, bcp, out);
 }

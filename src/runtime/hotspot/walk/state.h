@@ -65,7 +65,7 @@ struct hotspot_stepper {
     struct hotspot_blob blob, caller_blob;
     struct hotspot_method method;
     struct code_around code;
-    struct code_before call;
+    struct code_at_return call;
     union {
         u64 words[HOTSPOT_HEADER_BYTES / 8];
         u32 halves[HOTSPOT_HEADER_BYTES / 4];

@@ -15,6 +15,7 @@ enum {
 #define HOTSPOT_INLINE_CACHES 0x6143656e696c6e49ULL      // "InlineCacheBuffer"
 #define HOTSPOT_METHOD_HANDLES 0x6148646f6874654dULL     // "MethodHandles adapters"
 #define HOTSPOT_ADAPTERS 0x204932432f433249ULL           // "I2C/C2I adapters"
+#define HOTSPOT_C1_STUB 0x69746e7552203143ULL            // "C1 Runtime ", and from JDK 24 the name
 #define HOTSPOT_UNWIND_STUB 0x655f646e69776e75ULL        // "unwind_exception Runtime1 stub"
 #define HOTSPOT_SIGNATURE_HANDLERS 0x732065766974616eULL // "native signature handlers"
 
@@ -57,12 +58,14 @@ walk_shared int hotspot_find_stub_frame(struct hotspot_stepper *stepper, struct 
             return 1;
         }
     }
-    // One that C2 has made may be jumped to, as for an exception.
+    // A stub that has a size may be jumped to, or may have patched the call. Its frame is whole
+    // where the frame pointer says so, or for one of C2's, the code.
     const struct hotspot_blob *blob = &stepper->blob;
-    if (blob->frame_size - 1 < HOTSPOT_C2_STUB_FRAME_LIMIT && !hotspot_is_off_alignment(sp) &&
-        blob->frame_complete > 0 &&
-        (s64)(walk->registers.pc - blob->code) >= blob->frame_complete &&
-        !(walk->interrupted && hotspot_code_has_only_fp(&stepper->code))) {
+    bool is_built_by_c2 = blob->frame_size - 1 < HOTSPOT_C2_STUB_FRAME_LIMIT &&
+                          !hotspot_is_off_alignment(sp) && blob->frame_complete > 0 &&
+                          (s64)(walk->registers.pc - blob->code) >= blob->frame_complete &&
+                          !(walk->interrupted && hotspot_code_has_only_fp(&stepper->code));
+    if (is_built_by_c2 || (blob->frame_size && fp + 16 == sp + blob->frame_size)) {
         hotspot_leave_frame(stepper, port, out, sp + blob->frame_size);
         if (hotspot_is_caller(stepper, port, config, out->pc, out->sp))
             return 1;
@@ -125,6 +128,8 @@ walk_shared int hotspot_step_from_jump(struct hotspot_stepper *stepper, struct w
     if (!stepper || !port || !config || !walk || !out)
         return 0;
     u64 name = hotspot_read(stepper, port, stepper->blob.name, sizeof(name));
+    if (name == HOTSPOT_C1_STUB)
+        name = hotspot_read(stepper, port, stepper->blob.name + sizeof("C1 Runtime"), sizeof(name));
     // This one calls with the stack aligned, under the return address of the method that it ends.
     if (name == HOTSPOT_UNWIND_STUB && !walk->interrupted)
         return hotspot_step_past(stepper, port, config, walk, 2 * sizeof(u64), out);

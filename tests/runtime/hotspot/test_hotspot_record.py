@@ -1,0 +1,219 @@
+"""Whole recordings of Java on each engine. What is asserted holds wherever the samples fall."""
+
+import json
+import math
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import agents, dumps, engines, jvms, otlp, replay
+from support.cli import folded, samples, stackline, stackline_json
+from support.record import Recorded, record, running
+from support.scheduling import DEVIATIONS
+
+pytestmark = pytest.mark.slow
+
+WITH_REGISTERS = "ptrace", "auto", "pause"
+TINY_CACHE = ["-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC"]
+UNNAMED = "[jit code]", "[lost symbol]"
+
+
+def java_lines(stack):
+    frames = (re.fullmatch(r"(.*) \([^:]*(?::(\d+))?\)", frame) for frame in stack)
+    return [(frame[1], int(frame[2] or 0)) for frame in frames if frame]
+
+
+def in_java(run):
+    """{stack: samples}, with all of Java's frames."""
+    stacks = run.stacks("--frames", "all", "--root", "none").items()
+    return {stack: count for stack, count in stacks if java_lines(stack)}
+
+
+def assert_possible(run):
+    for stack in in_java(run):
+        lines = java_lines(stack)
+        assert jvms.is_possible(lines), stack
+        if stack[0] != "[stack error]" and lines[0][0].startswith(("Calls.", "Made")):
+            assert lines[0][0] in ("Calls.main", "Calls.<clinit>"), stack
+
+
+def assert_whole_and_named(run):
+    assert replay.is_nearly_complete(run), run.broken_stacks()
+    stacks = run.stacks("--frames", "all").items()
+    unnamed = sum(count for stack, count in stacks for frame in stack if frame.startswith(UNNAMED))
+    assert unnamed <= 0.005 * sum(count * len(java_lines(stack)) for stack, count in stacks)
+
+
+@pytest.mark.parametrize("version", jvms.VERSIONS)
+def test_no_stack_is_impossible_while_code_and_classes_are_replaced(version):
+    def has_enough(run):
+        return run.info["samples"] > 10_000 and sum(in_java(run).values()) > 10_000
+
+    command = jvms.calls(version, *TINY_CACHE, "-XX:-PrintWarnings", churn=True)
+    run = replay.sampled("-r", 7999, "--", *command, until=has_enough)
+    assert_possible(run)
+    # Each class runs only until the next is loaded, and most have the place of an earlier one.
+    text = stackline("export", run.path, "-f", "samples", "--frames", "managed").stdout
+    numbers = re.findall(r"\tMade(\d{5})\.", text)
+    assert numbers == sorted(numbers)
+    assert len(set(numbers)) > 20
+
+
+@pytest.mark.engines(*WITH_REGISTERS, only=True)
+def test_no_stack_is_impossible_without_the_kernels_walk():
+    def has_enough(run):
+        return run.count("Calls.main", "Calls.turns") > 500 and run.count("Calls.useMade") > 100
+
+    run = replay.sampled("--", *jvms.calls(25, *TINY_CACHE, churn=True), until=has_enough)
+    assert_possible(run)
+
+
+def test_a_loop_counts_for_the_inlined_method_that_has_it():
+    """Without -XX:+DebugNonSafepoints, the JVM says nothing of its instructions."""
+
+    def in_inlined_loop(path, _):
+        found = (
+            sample.frames[-1] for sample in samples(path, "--frames", "managed") if sample.frames
+        )
+        return Counter((frame.label.split()[0], frame.inlined) for frame in found)
+
+    subprocess.run(
+        [jvms.home(8) / "bin/javac", "-d", ".", jvms.SOURCES / "../jit/Chain.java"], check=True
+    )
+    command = jvms.java(17), "-Xbatch", "-XX:+UseG1GC", "Chain"
+    leaves = replay.sampled(
+        "--", *command, read=in_inlined_loop, until=lambda found: found["Chain.inner", True] > 200
+    )
+    assert leaves["Chain.inner", True] > 20 * (
+        leaves["Chain.outer", False] + leaves["Chain.main", False]
+    )
+
+
+@pytest.mark.parametrize("version", [8, 25])
+def test_javac_is_whole_and_named(version):
+    assert_whole_and_named(record(*jvms.javac(version)))
+
+
+@pytest.mark.engines("auto", attached=[False])
+@pytest.mark.parametrize("attached", [False, True], ids=["launched", "attached"])
+def test_a_service_is_whole_and_named(attached):
+    def has_enough(run):
+        return run.count("Service.answer") > 300 and replay.is_nearly_complete(run, 3000)
+
+    command = jvms.command(21, "Service")
+    if attached:
+        with dumps.running(*command) as service:
+            run = replay.sampled("-p", service.pid, until=has_enough)
+    else:
+        run = replay.sampled("--", *command, until=has_enough)
+    assert_whole_and_named(run)
+    assert run.count("Service.answer", "java.util.zip.Deflater.deflate", "deflate")
+    assert any(re.fullmatch(r"pool-\d-thread-\d", s.thread) for s in samples(run.path))
+
+
+def test_the_top_methods_have_the_shares_that_async_profiler_gives_them():
+    """Both sample one run. A method's share is that of the stacks in which it is the innermost."""
+    agent = jvms.async_profiler(
+        "event=cpu", "interval=1100us", "collapsed", "dot", "ann", "file=theirs.txt"
+    )
+    run = record(*jvms.javac(21, agent))
+    theirs, ours = Counter(), Counter()
+    for line in Path("theirs.txt").read_text().splitlines():
+        stack, count = line.rsplit(" ", 1)
+        if methods := re.findall(r"([^;]+)_\[[01ij]\]", stack):
+            theirs[methods[-1]] += int(count)
+    for stack, count in in_java(run).items():
+        if not any("Profiler::" in frame or "PerfEvents::" in frame for frame in stack):
+            ours[java_lines(stack)[-1][0]] += count
+    assert theirs.total() > 500
+    for name in {name for counts in (theirs, ours) for name, _ in counts.most_common(10)}:
+        share = (theirs[name] + ours[name]) / (theirs.total() + ours.total())
+        error = math.sqrt(share * (1 / theirs.total() + 1 / ours.total()))
+        assert (
+            abs(theirs[name] / theirs.total() - ours[name] / ours.total()) < DEVIATIONS * error
+        ), name
+
+
+@pytest.mark.engines(*WITH_REGISTERS, "seccomp")
+def test_a_wait_has_the_programs_own_place_and_a_sleep_is_no_lock():
+    engines.need_rights()
+    command = jvms.scenes(21, ["plain", "sleep", "monitor", "jni"])
+    with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        truth = json.loads(process.stdout.readline())
+        stackline("record", "--idle", "-d", 0.3, "-o", "idle.sl", "-p", dumps.settle(process))
+    waits = samples("idle.sl", "--measure", "wall", "--frames", "all")
+    for scene, backtrace in truth.items():
+        [(state, stack)] = {
+            (s.state, replay.stack_in_sample(s)) for s in waits if s.thread == scene
+        }
+        assert stack.lines("java") == jvms.as_ours(backtrace)
+        assert state == ("sleeping" if scene == "sleep" else "blocked on a lock")
+    places = stackline("report", "idle.sl", "--by", "wait", "--limit", 0).stdout
+    assert re.search(r"sleeping .*Scenes\.playOnce \(Scenes\.java:\d+\)", places)
+    assert re.search(r"lock .*Scenes\.probe \(Scenes\.java:\d+\)", places)
+
+
+def test_a_jvm_that_starts_later_is_walked():
+    command = "sh", "-c", '"$@"; true', "sh", *jvms.calls(17)
+    run = replay.sampled(
+        "--", *command, until=lambda run: run.count("Calls.main", "Calls.turns") > 100
+    )
+    assert_possible(run)
+
+
+def test_a_running_thread_is_dumped():
+    with subprocess.Popen(jvms.calls(17), stdin=subprocess.PIPE) as process:
+
+        def main_thread():
+            threads = dumps.by_name(dumps.dump(process, "--frames", "all"))
+            lines = replay.frames_of(threads["main"], "java") if "main" in threads else []
+            assert jvms.is_possible(lines)
+            return [name for name, _ in lines[:3]] == ["Calls.main", "Calls.turns", "Calls.turn"]
+
+        dumps.eventually(main_thread)
+
+
+def test_top_and_the_agent_name_methods():
+    with dumps.running(*jvms.command(17, "Service")) as service:
+
+        def top_has_it():
+            rows = stackline("top", "--batch", "-d", 1, "-p", service.pid).stdout
+            return re.search(r"java\.\S+ \(\w+\.java", rows)
+
+        dumps.eventually(top_has_it)
+        with agents.agent(
+            "-p", service.pid, "--dir", "history", "--interval", "1s", "-r", 999
+        ) as agent:
+            agent.await_intervals(3)
+            assert agent.stop() == 0
+    files = sorted(Path("history").rglob("*.sl"))
+    assert sum(bool(Recorded(path).count("Service.main", "Service.ask")) for path in files) >= 2
+
+
+def test_an_unknown_version_says_why():
+    library = jvms.home(25) / "lib/server/libjvm.so"
+    Path("server").mkdir()
+    changed, count = re.subn(rb"\(25(\.[^()]*\), built on )", rb"(31\1", library.read_bytes())
+    assert count
+    Path("server/libjvm.so").write_bytes(changed)
+    run = record(jvms.java(25), f"-XXaltjvm={Path('server').resolve()}", "-version")
+    assert "stackline knows the JVMs of Java 8 to 25, and not that of 31" in " ".join(
+        run.stderr.split()
+    )
+    assert not in_java(run)
+
+
+def test_reports_and_exports_show_the_language():
+    run = replay.sampled("--", *jvms.calls(8), until=lambda run: run.count("Calls.turns"))
+    [runtime] = (process["runtime"] for process in run.info["processes"])
+    assert re.fullmatch(r"java 1\.8\.0_\d+", runtime)
+    rows = stackline_json("report", run.path, "--limit", 0)["rows"]
+    assert {row["kind"] for row in rows if row["function"] == "Calls.turns"} == {"java"}
+    stacks = folded(run.path, "--frames", "managed", "--root", "none")
+    assert any(re.match(r"Calls\.main \(Calls\.java:\d+\);", ";".join(stack)) for stack in stacks)
+
+    stackline("export", run.path, "-o", "run.otlp")
+    exported = otlp.samples(otlp.decode(Path("run.otlp").read_bytes()))
+    assert {frame.type for each in exported for frame in each.frames} >= {"jvm", "native"}
