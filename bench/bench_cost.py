@@ -17,26 +17,32 @@ SECONDS = 1.5
 ROUNDS = 11
 
 
-def compare(title: str, target: Command, folder: Path) -> list[str]:
-    recording = folder / "cost.sl"
+def under_perf(target: Command, folder: Path) -> Command:
     dwarf = ["perf", "record", "-N", "-e", "cpu-clock", "-F", str(RATE), "--call-graph", "dwarf"]
-    profilers: list[Command] = [
-        [],
-        [targets.build("empty_bpf.c", folder), str(RATE)],
-        [STACKLINE, "record", "--engine", "bpf", "-o", recording, "--"],
-        [*dwarf, "--no-bpf-event", "-B", "-o", folder / "perf.data", "--"],
+    return [*dwarf, "--no-bpf-event", "-B", "-o", folder / "perf.data", "--", *target]
+
+
+def compare(title: str, target: Command, peer: Command | None, folder: Path) -> list[str]:
+    """`peer` is the target under another profiler."""
+    recording = folder / "cost.sl"
+    commands: list[Command] = [
+        target,
+        [targets.build("empty_bpf.c", folder), str(RATE), *target],
+        [STACKLINE, "record", "--engine", "bpf", "-r", str(RATE), "-o", recording, "--", *target],
+        *([peer] if peer else []),
     ]
     rounds = []
     samples = complete = 0
     for _ in range(ROUNDS):
-        rounds.append([targets.run_profiler([*p, *target]).short_gaps_s for p in profilers])
+        rounds.append([targets.run_profiler(command).short_gaps_s for command in commands])
         info = stackline_json("info", recording)
         samples += info["samples"]
         complete += info["complete_stacks"]
 
     background, *gaps = map(statistics.median, zip(*rounds, strict=True))
-    floor, ours, perf = (1e6 * (gap - background) / (RATE * SECONDS) for gap in gaps)
-    cells = [f"{taken:.1f} µs, {taken / floor:.2f}x" for taken in (ours, perf)]
+    floor, *profilers = (1e6 * (gap - background) / (RATE * SECONDS) for gap in gaps)
+    cells = [f"{taken:.1f} µs, {taken / floor:.2f}x" for taken in profilers]
+    cells += [] if peer else [""]
     return [title, f"{floor:.1f} µs", *cells, f"{complete / samples:.2%}"]
 
 
@@ -49,7 +55,10 @@ def run() -> None:
             target = targets.python_target(folder, SECONDS, python=pythons.python(version))
             cases[f"{targets.DEPTH} frames, {title}"] = target
         cases["1 frame, Debian's 3.11"] = targets.python_target(folder, SECONDS, depth=1)
-        rows = [compare(title, target, folder) for title, target in cases.items()]
+        rows = [
+            compare(title, target, under_perf(target, folder), folder)
+            for title, target in cases.items()
+        ]
     header = [
         "Stack",
         "Empty BPF program",

@@ -13,6 +13,7 @@ RUNS = {"agent_config": 10000, "jit": 5000, "recording": 1000}
 # A function deep in what the target is for. Seeds that stop short of it have gone stale.
 REACHES = {
     "core": "cfi_table_find",
+    "hotspot": "add_characters",
     "jit": "add_move",
     "perf_data": "cfi_table_find",
     "python": "asyncio_read_chain",

@@ -2,45 +2,9 @@
 // objects with their line tables, values and asyncio's tasks.
 #include "base/scope.h"
 #include "fuzz.h"
+#include "memory_image.h"
 #include "python_image.h"
 #include "runtime/python/line_table.h"
-
-// A list that loops is followed up to a limit. This keeps such inputs from taking all the time.
-enum { READ_LIMIT = 1 << 14 };
-
-struct run {
-    u64 address;
-    struct bytes bytes;
-};
-
-struct image_memory {
-    struct memory memory;
-    vector(struct run) runs;
-    size_t reads;
-};
-
-static bool read_image(struct memory *memory, u64 address, void *out, size_t size)
-{
-    struct image_memory *image = (struct image_memory *)memory;
-    size_t low = 0;
-    for (size_t high = image->runs.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (image->runs.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    memset(out, 0, size); // Shows a buffer that is too small, also where the read fails.
-    if (!low || ++image->reads > READ_LIMIT)
-        return false;
-    const struct run *run = &image->runs.items[low - 1];
-    struct cursor in = cursor_at(run->bytes, address - run->address);
-    if (!cursor_left(&in))
-        return false;
-    // Zeros follow a run, so that an object that claims to be longer can still be read.
-    memcpy(out, in.at, min_u64(size, cursor_left(&in)));
-    return true;
-}
 
 static void decode_as_line_table(u32 minor, struct bytes table)
 {
@@ -59,14 +23,10 @@ void fuzz_one(struct bytes input)
         return;
     }
     memcpy(&header, input.data, sizeof(header));
-    struct image_memory image = { .memory = { read_image } };
-    for (struct cursor in = cursor_at(input, sizeof(header)); cursor_left(&in);) {
-        u64 address = cursor_u64(&in);
-        vector_push(&image.runs, (struct run){ address, cursor_bytes(&in, cursor_u64(&in)) });
-    }
+    scoped(image_memory_free) struct image_memory image =
+        image_memory_of((struct bytes){ input.data + sizeof(header), input.size - sizeof(header) });
     fuzz_confine();
     python_image_explore(&header, &image.memory);
-    vector_free(&image.runs);
 }
 
 void fuzz_seeds(void)

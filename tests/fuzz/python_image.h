@@ -1,8 +1,4 @@
-// An image of a Python process: only those bytes of its memory that stackline reads.
-//
-//     struct python_image_header, then any number of (u64 address, u64 size, the bytes)
-//
-// Addresses and sizes are multiples of 8.
+// An image of a Python process: a struct python_image_header, and then its memory_image.h.
 #pragma once
 
 #include "runtime/python/python.h"

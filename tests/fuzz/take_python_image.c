@@ -3,49 +3,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/scope.h"
+#include "memory_image.h"
 #include "python_image.h"
 #include "runtime/probe.h"
 #include "runtime/python/internal.h"
 
-enum { PAGE = 4096, WORD = 8 };
-
-struct noting_memory {
-    struct memory memory;
-    struct live_memory live;
-    u64_vector addresses; // Of each word read.
-};
-
-static bool read_noting(struct memory *memory, u64 address, void *out, size_t size)
-{
-    struct noting_memory *self = (struct noting_memory *)memory;
-    if (!memory_read(&self->live.memory, address, out, size))
-        return false;
-    for (u64 word = address / WORD * WORD; word < address + size; word += WORD)
-        vector_push(&self->addresses, word);
-    return true;
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    return compare_u64(*(const u64 *)a, *(const u64 *)b);
-}
-
-static void write_runs(struct noting_memory *self)
-{
-    const u64_vector *all = &self->addresses;
-    vector_sort(all, compare_addresses);
-    for (size_t i = 0; i < all->count;) {
-        u64 start = all->items[i], end = start;
-        for (; i < all->count && all->items[i] <= end; i++)
-            end = all->items[i] + WORD;
-        scoped(memory_free) u8 *bytes = alloc_zeroed(end - start, 1);
-        memory_read(&self->live.memory, start, bytes, end - start);
-        fwrite((u64[]){ start, end - start }, WORD, 2, stdout);
-        fwrite(bytes, 1, end - start, stdout);
-    }
-}
+enum { PAGE = 4096 };
 
 static u16 row_index(const struct python_row *row)
 {
@@ -73,11 +37,10 @@ int main(int argc, char **argv)
         .row = row_index(&file->row),
         .interpreter_modules = file->row.interpreter_modules,
     };
-    struct noting_memory memory = { { read_noting }, live_memory_of(header.pid), { 0 } };
+    struct noting_memory memory = noting_memory_of(header.pid);
     size_t named = python_image_explore(&header, &memory.memory);
     fwrite(&header, sizeof(header), 1, stdout);
-    write_runs(&memory);
-    vector_free(&memory.addresses);
+    noting_memory_print(&memory);
     python_runtime.detach(runtime);
     runtime_files_free(&file->common);
     elf_file_close(elf);

@@ -56,10 +56,14 @@ def javac(version, *flags):
                     path = folder / name.removeprefix("com/sun/")
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(
-                        sources.read(name).replace(b"com.sun.org.apache.bcel", b"org.apache.bcel")
+                        re.sub(
+                            rb"com\.sun\.(org\.apache\.)(bcel|xalan(.internal.util)s)",
+                            rb"\1bcel\3",
+                            sources.read(name),
+                        )
                     )
 
-    files = sorted(needs.cached("bcel", "JDK 8", make).rglob("*.java"))
+    files = sorted(needs.cached("bcel", "of JDK 8", make).rglob("*.java"))
     options = "-nowarn", "-XDignore.symbol.file", "-proc:none", "-d", "."
     return [home(version) / "bin/javac", *(f"-J{flag}" for flag in flags), *options, *files]
 

@@ -1,11 +1,12 @@
-"""Inputs for the fuzzers to start from. Each is small, and the same every time."""
+"""Inputs for the fuzzers to start from. Each is small, and but for a JIT's the same every time."""
 
 from support import jitdump
 
-from fuzz.seeds import core, elf, perf_data, python, recording
+from fuzz.seeds import core, elf, hotspot, perf_data, python, recording
 
 MAKERS = {
     "core": core.seeds,
+    "hotspot": hotspot.seeds,
     "jit": lambda: [b"".join(jitdump.STORY)],
     "perf_data": perf_data.seeds,
     "python": python.seeds,

@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import re
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -21,7 +23,7 @@ UNNAMED = "[jit code]", "[lost symbol]"
 
 
 def java_lines(stack):
-    frames = (re.fullmatch(r"(.*) \([^:]*(?::(\d+))?\)", frame) for frame in stack)
+    frames = (re.fullmatch(r"(\S+) \(\w+\.java(?::(\d+))?\)", frame) for frame in stack)
     return [(frame[1], int(frame[2] or 0)) for frame in frames if frame]
 
 
@@ -179,7 +181,7 @@ def test_top_and_the_agent_name_methods():
     with dumps.running(*jvms.command(17, "Service")) as service:
 
         def top_has_it():
-            rows = stackline("top", "--batch", "-d", 1, "-p", service.pid).stdout
+            rows = stackline("top", "-d", 1, "-p", service.pid).stdout
             return re.search(r"java\.\S+ \(\w+\.java", rows)
 
         dumps.eventually(top_has_it)
@@ -193,12 +195,13 @@ def test_top_and_the_agent_name_methods():
 
 
 def test_an_unknown_version_says_why():
-    library = jvms.home(25) / "lib/server/libjvm.so"
-    Path("server").mkdir()
+    shutil.copytree(jvms.home(25) / "lib", "lib", copy_function=os.symlink)
+    library = Path("lib/server/libjvm.so").absolute()
     changed, count = re.subn(rb"\(25(\.[^()]*\), built on )", rb"(31\1", library.read_bytes())
     assert count
-    Path("server/libjvm.so").write_bytes(changed)
-    run = record(jvms.java(25), f"-XXaltjvm={Path('server').resolve()}", "-version")
+    library.unlink()
+    library.write_bytes(changed)
+    run = record(jvms.java(25), f"-XXaltjvm={library.parent}", "-version")
     assert "stackline knows the JVMs of Java 8 to 25, and not that of 31" in " ".join(
         run.stderr.split()
     )
