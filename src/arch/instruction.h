@@ -46,6 +46,7 @@ struct instruction {
     u8 effect; // enum instruction_effect
     u8 operand;
     u8 base;
+    bool is_vector; // It works on the registers for SIMD and floating point.
 };
 
 // Decodes the instruction that starts `code`. Its size is at least 1, even if `code` is empty.

@@ -3,7 +3,7 @@
 //
 // All registers are known in the innermost frame and in one that a signal interrupted. In the
 // others the walk keeps the stack pointer, the frame pointer and the base pointer, and for one more
-// frame the scratch registers.
+// frame the scratch registers. A function without a frame passes on all that is known.
 #pragma once
 
 #include "base/types.h"
@@ -16,6 +16,7 @@ enum rule_kind {
     RULE_PLT,           // CFA = sp + cfa_offset + rule_plt_addend()
     RULE_SIGNAL,        // The signal trampoline: the interrupted registers lie above sp.
     RULE_FRAME_POINTER, // fp points at the caller's fp and the return address.
+    RULE_INDEXED,       // CFA = *(sp + cfa_offset + 8 * register) + cfa_addend
 };
 
 enum rule_flag {

@@ -41,5 +41,6 @@ force_inline u32 signal_sp_offset(void)
 // Whether the function has put nothing on the stack.
 force_inline bool rule_is_frameless(const struct unwind_rule *rule)
 {
-    return rule->cfa_register == REGISTER_SP && rule->cfa_offset == CALL_PUSH_SIZE;
+    return rule->cfa_register == REGISTER_SP && rule->cfa_offset == CALL_PUSH_SIZE &&
+           rule->kind != RULE_DEREF;
 }

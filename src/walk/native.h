@@ -34,10 +34,13 @@ walk_inline enum native_status native_find_cfa(const struct native_walk *walk,
     u32 number = rule->kind == RULE_PLT ? REGISTER_SP : rule->cfa_register % REGISTER_COUNT;
     if (!(walk->known >> number & 1))
         return NATIVE_NO_RULE;
-    *cfa = walk->registers.general[number] + (u64)(s64)rule->cfa_offset;
+    *cfa = walk->registers.general[number];
+    if (rule->kind == RULE_INDEXED)
+        *cfa = walk->registers.general[REGISTER_SP] + *cfa * sizeof(u64);
+    *cfa += (u64)(s64)rule->cfa_offset;
     if (rule->kind == RULE_PLT)
         *cfa += rule_plt_addend(rule, walk->registers.pc);
-    if (rule->kind == RULE_DEREF) {
+    if (rule->kind == RULE_DEREF || rule->kind == RULE_INDEXED) {
         if (!port_read_word(port, *cfa, cfa))
             return NATIVE_UNREADABLE;
         *cfa += (u64)(s64)rule->cfa_addend;
@@ -109,9 +112,10 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
 
     u64 base = rule->flags & RULE_SAVED_FROM_FP ? general[REGISTER_FP] : cfa;
     // A rule at a call can only name a scratch register if the callee leaves it alone, as the
-    // helpers of OpenSSL's AES-GCM do.
-    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BASE |
-                   (walk->interrupted ? SCRATCH_REGISTERS : 0);
+    // helpers of OpenSSL's AES-GCM do. A callee without a frame has had nowhere to save any other.
+    if (!rule_is_frameless(rule))
+        walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BASE |
+                       (walk->interrupted ? SCRATCH_REGISTERS : 0);
     if (rule->flags & RULE_FP_LOST)
         walk->known &= ~(1U << REGISTER_FP);
     if (rule->flags & RULE_BASE_LOST)

@@ -116,6 +116,11 @@ def assembled(directives):
     [
         # *(rsp + 152) + 8
         (".cfi_escape 0x0f,6,0x77,0x98,1,6,0x23,8", Rule(unwind.DEREF, SP, 0, 152, 8, -8)),
+        # *(rsp + 8 + r9 * 8) + 8
+        (
+            ".cfi_escape 0x0f,10,0x77,8,0x79,0,0x38,0x1e,0x22,6,0x23,8",
+            Rule(unwind.INDEXED, 9, 0, 8, 8, -8),
+        ),
         # *(rbp - 8), with rbp at *rbp and rbx at *(rbp - 16)
         (
             ".cfi_escape 0x0f,3,0x76,0x78,6, 0x10,6,2,0x76,0, 0x10,3,2,0x76,0x70",
@@ -245,7 +250,11 @@ def test_a_plt_without_cfi_counts_its_pushes(build):
 
 
 @slow
-@pytest.mark.parametrize("path", [MUSL, LIBRARIES / "libgmp.so.10"], ids=["musl", "gmp"])
+@pytest.mark.parametrize(
+    "path",
+    [MUSL, LIBRARIES / "libgmp.so.10", LIBRARIES / "libjpeg.so.62"],
+    ids=["musl", "gmp", "jpeg"],
+)
 def test_libraries_that_lack_cfi_are_covered(path):
     rows = Rows(installed(path))
     kinds = Counter(rows.at(address).kind for address, _ in unwind.instructions(path))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from support import needs
 from support.cli import BUILD
 
-NONE, ROOT, OFFSET, DEREF, PLT, SIGNAL, FRAME_POINTER = range(7)
+NONE, ROOT, OFFSET, DEREF, PLT, SIGNAL, FRAME_POINTER, INDEXED = range(8)
 RETURN_IN_REGISTER, SAVED_FROM_FP, FP_SAVED, FP_LOST, BASE_SAVED, BASE_LOST = 1, 2, 4, 8, 16, 32
 INJECTED_CALL = 256
 REGISTERS = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]

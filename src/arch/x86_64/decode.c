@@ -156,6 +156,9 @@ struct instruction instruction_decode(struct bytes code, u64 elf_addr)
     if (out.flow == FLOW_CALL || out.flow == FLOW_RETURN)
         return out;
     for (u8 i = 0; i < in.operand_count; i++) {
+        out.is_vector |= operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                         operands[i].reg.value >= ZYDIS_REGISTER_MM0 &&
+                         operands[i].reg.value <= ZYDIS_REGISTER_ZMM31;
         if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
             operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             out.overwritten |= 1U << register_number(operands[i].reg.value) & ALL_REGISTERS;

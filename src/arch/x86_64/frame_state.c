@@ -121,6 +121,15 @@ static void pop(struct frame_state *state, u8 to)
     copy(state, REGISTER_SP, REGISTER_SP, 8);
 }
 
+// Where only scratch registers lead back to the caller's stack, the callee must leave them alone.
+static u32 overwritten_by_call(const struct frame_state *state, const struct instruction *call)
+{
+    bool depends_on_them = call->target && state->aligned.sp.is_known &&
+                           !state->aligned.link.is_known && !state->realigned.stage &&
+                           !(state->known & ~SCRATCH_REGISTERS);
+    return SCRATCH_REGISTERS & ~(depends_on_them ? state->known : 0U);
+}
+
 static void step_registers(struct frame_state *state, const struct instruction *instruction)
 {
     u8 operand = instruction->operand;
@@ -145,8 +154,8 @@ static void step_registers(struct frame_state *state, const struct instruction *
         pop(state, REGISTER_FP);
         break;
     default:
-        overwrite(state,
-                  instruction->flow == FLOW_CALL ? SCRATCH_REGISTERS : instruction->overwritten);
+        overwrite(state, instruction->flow == FLOW_CALL ? overwritten_by_call(state, instruction)
+                                                        : instruction->overwritten);
     }
 }
 
@@ -184,7 +193,14 @@ void frame_state_step(struct frame_state *state, const struct instruction *instr
 {
     struct realigned_frame before = state->realigned;
     state->realigned = step_realigned(state, instruction);
-    step_registers(state, instruction);
+    if (state->aligned.sp.is_known || state->aligned.fp.is_known ||
+        instruction->effect == EFFECT_ALIGN) {
+        struct frame_state earlier = *state;
+        step_registers(state, instruction);
+        aligned_frame_step(&earlier, instruction, state);
+    } else {
+        step_registers(state, instruction);
+    }
     if (before.stage != REALIGNED_FRAME)
         return;
 
@@ -247,6 +263,7 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *othe
         state->realigned = (struct realigned_frame){ 0 };
         changed = true;
     }
+    changed |= aligned_frame_merge(&state->aligned, &other->aligned);
     changed |= merge_kept(&state->fp, other->fp);
     changed |= merge_kept(&state->bx, other->bx);
     return changed;
@@ -294,6 +311,25 @@ static struct unwind_rule return_in_register_rule(const struct frame_state *stat
     };
 }
 
+// Only the CFA.
+static struct unwind_rule cfa_rule(const struct frame_state *state, u8 base)
+{
+    const struct aligned_frame *frame = &state->aligned;
+    struct aligned_place from = frame->sp.is_known ? frame->sp : frame->fp;
+    bool is_always_known = base == REGISTER_SP || base == REGISTER_FP || base == REGISTER_BASE;
+    if (!is_always_known && frame->link.is_known && from.is_known &&
+        frame->link_depth == (s16)frame->link_depth) {
+        struct unwind_rule rule = rule_at_offset(frame->sp.is_known ? REGISTER_SP : REGISTER_FP,
+                                                 frame->link.offset - from.offset);
+        rule.kind = RULE_DEREF;
+        rule.cfa_addend = (s16)frame->link_depth;
+        return rule;
+    }
+    if (base == NO_REGISTER || (base == REGISTER_SP && frame_state_depth(state) < 8))
+        return unwind_rule_of_kind(RULE_NONE);
+    return rule_at_offset(base, state->depths[base]);
+}
+
 struct unwind_rule frame_state_rule(const struct frame_state *state)
 {
     if (state->return_place != RETURN_ON_STACK)
@@ -301,10 +337,9 @@ struct unwind_rule frame_state_rule(const struct frame_state *state)
     u8 base = cfa_register(state);
     if (state->realigned.stage == REALIGNED_FRAME)
         return realigned_rule(state, base);
-    if (base == NO_REGISTER || (base == REGISTER_SP && frame_state_depth(state) < 8))
-        return unwind_rule_of_kind(RULE_NONE);
-
-    struct unwind_rule rule = rule_at_offset(base, state->depths[base]);
+    struct unwind_rule rule = cfa_rule(state, base);
+    if (rule.kind == RULE_NONE)
+        return rule;
     rule.fp_offset = state->fp.slot;
     rule.base_offset = state->bx.slot;
     rule.flags |= state->fp.slot ? RULE_FP_SAVED : state->fp.intact ? 0 : RULE_FP_LOST;

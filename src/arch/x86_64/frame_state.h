@@ -3,6 +3,7 @@
 
 #include "arch/instruction.h"
 #include "arch/rule.h"
+#include "arch/x86_64/aligned_frame.h"
 
 // A register whose value the caller expects back.
 struct kept_register {
@@ -31,6 +32,7 @@ struct frame_state {
     struct kept_register fp;
     struct kept_register bx;
     struct realigned_frame realigned;
+    struct aligned_frame aligned;
     u8 return_place; // RETURN_ON_STACK, a register, or NO_REGISTER.
 };
 

@@ -10,6 +10,10 @@ enum {
     RETRIES_MAX = 32,
     LENDERS_MAX = 4,
     LENDER_DISTANCE_MAX = 4096, // In lines.
+    HELPER_LINES_MAX = 64,
+    CALLEE_LINES_SEEN = 16,
+    VECTOR_LINES_MIN = 8,
+    FUNCTION_ALIGNMENT = 16,
 };
 
 enum progress { UNREACHED, TENTATIVE, SETTLED };
@@ -26,6 +30,7 @@ struct flow {
     const struct code_listing *listing;
     struct finding *findings;
     bool trusts_prologues;
+    bool expects_assembly; // The last resort: code that keeps to no compiler's habits.
     s64 steps_left;
     u32_vector computed_jumps; // The settled ones.
 
@@ -104,19 +109,32 @@ static void go_to(struct flow *flow, u32 index, const struct frame_state *state,
     }
 }
 
+// Whether it calls a short function nearby that calls nothing before it returns.
+static bool is_call_of_helper(const struct flow *flow, u32 call)
+{
+    u64 line = code_listing_find(flow->listing, instruction_of(flow, call)->target);
+    for (u64 end = min_u64(line + HELPER_LINES_MAX, flow->listing->lines.count); line < end;
+         line++) {
+        const struct instruction *instruction = instruction_of(flow, (u32)line);
+        if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_BRANCH)
+            return instruction->flow == FLOW_RETURN;
+    }
+    return false;
+}
+
 // Compilers keep the stack aligned alike at all the calls of a function: to 16 bytes, unless they
 // know that the callee does not care.
 static void check_call(struct flow *flow, const struct finding *call)
 {
     s32 depth = frame_state_depth(&call->state);
-    if (depth < 0)
+    if (depth < 0 || flow->expects_assembly)
         return;
     if (flow->is_guess && depth <= 8)
         contradict(flow, call->last_call);
     if (call->last_call == NO_LINE || frame_state_has_frame_pointer(&call->state))
         return;
     s32 earlier_depth = frame_state_depth(&flow->findings[call->last_call].state);
-    if (earlier_depth % 16 == 0 && depth % 16 != 0)
+    if (earlier_depth % 16 == 0 && depth % 16 != 0 && !is_call_of_helper(flow, call->last_call))
         contradict(flow, call->last_call);
 }
 
@@ -175,8 +193,9 @@ static void follow_return(struct flow *flow, u32 call)
         return;
     struct frame_state state = flow->findings[call].state;
     frame_state_step(&state, instruction_of(flow, call));
-    // The call may never return, so running straight into known code proves nothing.
-    if (flow->findings[next].progress != SETTLED)
+    // The call may never return, so running straight into known code proves nothing. The helpers
+    // of assembly do return.
+    if (flow->findings[next].progress != SETTLED || (flow->expects_assembly && next == call + 1))
         go_to(flow, call + 1, &state, call);
 }
 
@@ -210,6 +229,43 @@ static bool looks_like_forwarder(const struct flow *flow)
             return false;
     }
     return instruction_of(flow, vector_last(&flow->reached))->flow == FLOW_COMPUTED_JUMP;
+}
+
+// SIMD kernels call their helpers with the stack as it is, and chain their passes by computed
+// jumps. One may be a mere stub around its helpers.
+static bool looks_like_assembly(const struct flow *flow)
+{
+    size_t vector_count = 0, count = flow->reached.count;
+    bool jumps_on = false;
+    for (size_t i = 0; i < flow->reached.count; i++) {
+        const struct instruction *instruction = instruction_of(flow, flow->reached.items[i]);
+        vector_count += instruction->is_vector;
+        jumps_on |= instruction->flow == FLOW_COMPUTED_JUMP;
+        if (instruction->flow != FLOW_CALL)
+            continue;
+        if (!instruction->target)
+            return false;
+        u64 callee = code_listing_find(flow->listing, instruction->target);
+        u64 end = min_u64(callee + CALLEE_LINES_SEEN, flow->listing->lines.count);
+        for (; callee < end; callee++, count++)
+            vector_count += instruction_of(flow, (u32)callee)->is_vector;
+    }
+    // A computed jump proves nothing about the frame, so the start must be a function's.
+    u32 first = flow->reached.items[0];
+    bool starts_function = frame_state_depth(&flow->findings[first].state) == CALL_PUSH_SIZE &&
+                           instruction_of(flow, first)->elf_addr % FUNCTION_ALIGNMENT == 0 &&
+                           !flow->listing->lines.items[first].is_label;
+    return vector_count >= VECTOR_LINES_MIN && 2 * vector_count >= count &&
+           (flow->borne_out || (jumps_on && starts_function));
+}
+
+static bool is_sound(const struct flow *flow)
+{
+    if (flow->contradicted || !flow->is_guess)
+        return !flow->contradicted;
+    if (flow->expects_assembly)
+        return looks_like_assembly(flow);
+    return flow->borne_out || looks_like_prologue(flow) || looks_like_forwarder(flow);
 }
 
 static void attempt(struct flow *flow, u32 first, const struct frame_state *state)
@@ -252,8 +308,7 @@ static bool follow(struct flow *flow, u32 first, struct frame_state state, bool 
         flow->findings[flow->blamed_call].blamed = true;
         vector_push(&flow->blamed_calls, flow->blamed_call);
     }
-    bool sound = !flow->contradicted && (!is_guess || flow->borne_out ||
-                                         looks_like_prologue(flow) || looks_like_forwarder(flow));
+    bool sound = is_sound(flow);
     conclude(flow, sound ? SETTLED : UNREACHED);
     for (size_t i = 0; i < flow->blamed_calls.count; i++)
         flow->findings[flow->blamed_calls.items[i]].blamed = false;
@@ -312,7 +367,11 @@ static void follow_all(struct flow *flow)
             follow(flow, i, frame_state_in_frame(), false);
     }
     // A piece may be borne out only by one that comes after it.
-    for (int pass = 0; pass < 2; pass++) {
+    size_t vector_count = 0;
+    for (u32 i = 0; flow->trusts_prologues && i < listing->lines.count; i++)
+        vector_count += instruction_of(flow, i)->is_vector;
+    for (int pass = 0; pass < (vector_count < VECTOR_LINES_MIN ? 2 : 5); pass++) {
+        flow->expects_assembly = pass == 2 || pass == 3;
         for (u32 i = 0; i < listing->lines.count && flow->steps_left > 0; i++) {
             const struct instruction *instruction = instruction_of(flow, i);
             if (flow->findings[i].progress == UNREACHED && instruction->flow != FLOW_TRAP &&

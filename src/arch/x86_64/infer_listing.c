@@ -69,6 +69,8 @@ static void mark_pointer_targets(struct code_listing *listing)
         const struct instruction *lea = &listing->lines.items[i].instruction;
         u32 target = lea->flow == FLOW_NEXT && lea->target ? code_listing_find(listing, lea->target)
                                                            : NO_LINE;
+        if (target != NO_LINE)
+            listing->lines.items[target].is_label = true;
         if (target != NO_LINE && function_of[target] != function_of[i])
             listing->lines.items[target].is_pointed_to = true;
     }

@@ -7,6 +7,7 @@
 struct code_line {
     struct instruction instruction;
     bool starts_function;
+    bool is_label;      // Some instruction takes its address.
     bool is_pointed_to; // By another function, so it is no label of a computed goto.
     bool never_returns; // A call to a function that is known not to.
 };

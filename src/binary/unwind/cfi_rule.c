@@ -6,11 +6,11 @@
 #include "arch/step.h"
 #include "base/cursor.h"
 
-// register + offset, or *(register + offset) + addend
+// register + offset, or *(register + offset) + addend, or *(sp + offset + 8 * register) + addend
 struct term {
     u64 base;
     s64 offset;
-    bool dereferenced;
+    bool dereferenced, indexed;
     s64 addend;
 };
 
@@ -33,6 +33,21 @@ static bool read_constant(struct cursor *in, u8 operation, u64 *out)
     return true;
 }
 
+// OpenSSL keeps its caller's stack pointer above an array whose length is in a register.
+static void read_index(struct cursor *in, struct term *term)
+{
+    static const u8 scale_and_load[] = { 0, DW_OP_lit8, DW_OP_mul, DW_OP_plus, DW_OP_deref };
+    struct cursor ahead = *in;
+    u64 number = (u64)cursor_u8(&ahead) - DW_OP_breg0;
+    struct bytes rest = cursor_bytes(&ahead, sizeof(scale_and_load));
+    if (ahead.failed || term->base != REGISTER_SP || number >= REGISTER_COUNT ||
+        memcmp(rest.data, scale_and_load, rest.size) != 0)
+        return;
+    term->base = number;
+    term->dereferenced = term->indexed = true;
+    *in = ahead;
+}
+
 static bool read_term(struct bytes expression, struct term *out)
 {
     struct cursor in = cursor_over(expression);
@@ -40,6 +55,7 @@ static bool read_term(struct bytes expression, struct term *out)
     *out = (struct term){ .base = first == DW_OP_bregx ? cursor_varint(&in)
                                                        : (u64)first - DW_OP_breg0 };
     out->offset = cursor_signed_varint(&in);
+    read_index(&in, out);
     while (cursor_left(&in)) {
         u8 operation = cursor_u8(&in);
         u64 change;
@@ -139,7 +155,9 @@ struct unwind_rule cfi_rule(const struct cfi_row *row, bool is_signal_frame)
         return unwind_rule_of_kind(RULE_NONE);
 
     struct unwind_rule rule = {
-        .kind = cfa.dereferenced ? RULE_DEREF : RULE_OFFSET,
+        .kind = cfa.indexed        ? RULE_INDEXED
+                : cfa.dereferenced ? RULE_DEREF
+                                   : RULE_OFFSET,
         .cfa_register = (u8)cfa.base,
         .cfa_offset = (s32)cfa.offset,
         .cfa_addend = (s16)cfa.addend,

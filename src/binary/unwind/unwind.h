@@ -12,7 +12,7 @@ struct unwind_table;
 // The register that the rule counts from.
 static inline u8 unwind_rule_base(const struct unwind_rule *rule)
 {
-    if (rule->kind == RULE_OFFSET || rule->kind == RULE_DEREF)
+    if (rule->kind == RULE_OFFSET || rule->kind == RULE_DEREF || rule->kind == RULE_INDEXED)
         return rule->cfa_register % REGISTER_COUNT;
     return rule->kind == RULE_FRAME_POINTER ? REGISTER_FP : REGISTER_SP;
 }
