@@ -1,7 +1,9 @@
 // An ELF file, as a source of unwind rules: .eh_frame, .debug_frame, .gopclntab and machine code.
 // It may also pass for a runtime.
+#include "arch/fiber_code.h"
 #include "arch/unwind_rows.h"
 #include "base/scope.h"
+#include "binary/elf/elf_code.h"
 #include "binary/unwind/frame_height.h"
 #include "fuzz.h"
 #include "runtime/probe.h"
@@ -23,10 +25,19 @@ static void check_rows(struct unwind_table *table, u64 start, u64 end)
         fuzz_check(first <= middle && middle < last);
 }
 
+static bool ends_nowhere(void *context, u64 elf_addr)
+{
+    return false;
+}
+
 static void check_heights(struct elf_file *file, struct unwind_table *table, u64 start, u64 end)
 {
     for (u64 at = start; at < end && end - at > HEIGHT_STRIDE; at += HEIGHT_STRIDE) {
         struct frame_height height = frame_height_find(file, table, at, REGISTER_FP);
+        struct code_segment code = elf_code_segment(file, at);
+        struct function_ends ends = { ends_nowhere, NULL };
+        if (at == start && fiber_code_never_returns(&code, at, ends, 256))
+            fiber_code_switches(&code, at, ends);
         fuzz_check(!height.is_known || (height.least >= 0 && height.least <= height.most));
     }
 }

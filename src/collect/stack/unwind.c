@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collect/stack/fiber_root.h"
 #include "collect/stack/frame_base.h"
 #include "collect/stack/frame_pointers.h"
 #include "target/memory/walk_port.h"
@@ -190,6 +191,7 @@ void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
     else
         out->end = end_of(sample->native_status, false);
 
+    fiber_root_find(out, rules, &process->space, sample);
     if ((out->end == END_NO_UNWIND_INFO || out->end == END_NO_FRAME_POINTER) &&
         ends_in_unreadable_file(out, process, sample->time_ns))
         out->end = END_UNREADABLE_FILE;
