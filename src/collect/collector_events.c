@@ -6,6 +6,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "collect/internal.h"
+#include "collect/process/text_copy.h"
 #include "recording/language.h"
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
@@ -64,7 +65,7 @@ static void add_mapping(struct collector *collector, struct process *process,
     struct module *module = modules_acquire(&collector->modules, mapping, process->root);
     if (module)
         note_unwalkable_runtimes(collector, module);
-    if (process_map(process, mapping, module))
+    if (text_copy_map(&collector->modules, process, mapping, module))
         collector_make_due(collector, process);
 }
 

@@ -8,10 +8,12 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "binary/elf/zip_member.h"
 #include "collect/collector_events.h"
+#include "collect/process/text_copy.h"
 #include "target/proc/procfs.h"
 
-enum { HEAD_BYTES = 4096, FILE_LIMIT = 8192, VDSO_LIMIT = 1 << 20 };
+enum { HEAD_BYTES = 4096, FILE_LIMIT = 8192, VDSO_LIMIT = 1 << 20, COPY_DISTANCE_MAX = 3 };
 
 #define OTHER_FILE "--sysroot can name a folder with the right one"
 
@@ -47,6 +49,25 @@ static void map_code(struct core_modules *code, const struct core_range *range,
     collector_modules(collector)->replay = NULL;
 }
 
+// Leaves out what is a copy of a file's text, which is mapped already.
+static void map_other_code(struct core_modules *code, struct core_range range,
+                           struct verdict verdict)
+{
+    for (size_t i = 0; i < code->files.count; i++) {
+        const struct core_module *file = &code->files.items[i];
+        u64 start = range.start, end = range.end;
+        if (!text_copy_narrow(file->elf, file->bias, &start, &end) ||
+            text_copy_compare(file->elf, file->bias, start, end, &code->core->memory) ==
+                TEXT_DIFFERENT)
+            continue;
+        struct core_range before = range;
+        before.end = start;
+        map_code(code, &before, verdict);
+        range.start = end;
+    }
+    map_code(code, &range, verdict);
+}
+
 static const struct elf_segment *first_load(const struct elf_file *elf)
 {
     return elf_file_segment(elf, PT_LOAD);
@@ -57,8 +78,19 @@ static u64 bias_of(const struct elf_file *elf, const struct core_range *first)
     return first->start - (first_load(elf)->elf_addr - first_load(elf)->file_offset);
 }
 
+static bool may_be_copied(struct core_file *core, const struct elf_file *elf,
+                          const struct core_range *first, const struct elf_segment *segment)
+{
+    u64 bias = bias_of(elf, first), start = bias + segment->elf_addr;
+    bool is_there =
+        core_ranges_find(&core->segments, start) || core_ranges_find(&core->mappings, start);
+    return segment->flags & PF_X && is_there &&
+           text_copy_compare(elf, bias, start, start + segment->file_size, &core->memory) !=
+               TEXT_DIFFERENT;
+}
+
 // Whether the file is loaded from this mapping on, each segment where its headers put it.
-static bool is_laid_out(const struct core_file *core, const struct elf_file *elf,
+static bool is_laid_out(struct core_file *core, const struct elf_file *elf,
                         const struct core_range *first)
 {
     for (size_t i = 0; i < elf->segments.count; i++) {
@@ -67,8 +99,10 @@ static bool is_laid_out(const struct core_file *core, const struct elf_file *elf
             continue;
         u64 address = bias_of(elf, first) + segment->elf_addr;
         const struct core_range *found = core_ranges_find(&core->mappings, address);
-        if (!found || !text_equal(found->path, first->path) ||
-            found->file_offset + (address - found->start) != segment->file_offset)
+        bool is_mapped = found && text_equal(found->path, first->path);
+        if (is_mapped ? found->file_offset + (address - found->start) !=
+                            first->file_offset + segment->file_offset
+                      : !may_be_copied(core, elf, first, segment))
             return false;
     }
     return true;
@@ -122,7 +156,7 @@ static u64 map_segments(struct core_modules *code, const struct core_range *firs
         struct core_range range = {
             .start = address - lead,
             .end = address + segment->file_size,
-            .file_offset = segment->file_offset - lead,
+            .file_offset = first->file_offset + segment->file_offset - lead,
             .path = first->path,
         };
         if (segment->flags & PF_X)
@@ -135,7 +169,8 @@ static u64 map_segments(struct core_modules *code, const struct core_range *firs
 }
 
 // Tries the file that starts at this mapping. Returns why it cannot be used, or else sets *end.
-static const char *map_file(struct core_modules *code, const struct core_range *first, u64 *end)
+static const char *map_file(struct core_modules *code, const struct core_range *first,
+                            struct zip_member member, u64 *end)
 {
     u8 page[HEAD_BYTES];
     bool has_page = memory_read(&code->core->memory, first->start, page, HEAD_BYTES);
@@ -149,7 +184,8 @@ static const char *map_file(struct core_modules *code, const struct core_range *
     struct elf_file *elf = NULL;
     const char *problem = "it is missing or unreadable; " OTHER_FILE;
     if (fd >= 0) {
-        error_free(elf_file_open(fd, &elf));
+        error_free(member.size ? elf_file_open_part(fd, member.file_offset, member.size, &elf)
+                               : elf_file_open(fd, &elf));
         problem = elf ? find_difference(code, first, has_page ? page : NULL, elf, fd)
                       : "it is not an " PROCESSOR_NAME " ELF file; " OTHER_FILE;
     }
@@ -163,30 +199,62 @@ static const char *map_file(struct core_modules *code, const struct core_range *
     if (!has_page)
         dumper_warn(code->dumper, "the core lacks the first pages of some files, so those under "
                                   "--sysroot were taken on trust");
-    vector_push(&code->files, elf);
+    vector_push(&code->files, (struct core_module){ elf, bias_of(elf, first) });
     *end = map_segments(code, first, elf, fd);
     return NULL;
+}
+
+// Where an ELF image may begin, for the first mapping that is left of it: at the start of a member
+// of an archive, or in a copy of its first segment.
+static bool find_start(struct core_modules *code, struct core_range *first,
+                       struct zip_member *member)
+{
+    if (!first->file_offset)
+        return true;
+    scoped(memory_free) char *path = procfs_plain_path(first->path);
+    scoped(fd_close) int fd = root_open_file(code->process->root, path, 0);
+    scoped(memory_free) char *name = zip_member_find_elf(fd, first->file_offset, member);
+    if (name)
+        return member->file_offset == first->file_offset;
+    *member = (struct zip_member){ 0 };
+
+    const core_ranges *segments = &code->core->segments;
+    const struct core_range *segment = core_ranges_find(segments, first->start);
+    for (int i = 0; segment && segment != segments->items && i < COPY_DISTANCE_MAX; i++) {
+        segment--;
+        if (segment->data.size < SELFMAG || memcmp(segment->data.data, ELFMAG, SELFMAG) != 0)
+            continue;
+        *first = (struct core_range){ segment->start, segment->end, .path = first->path };
+        return segment->is_executable && !core_ranges_find(&code->core->mappings, segment->start);
+    }
+    return false;
 }
 
 static void map_files(struct core_modules *code)
 {
     const struct core_file *core = code->core;
-    const char *problem = NULL;
+    const char *problem = NULL, *done_path = "";
     u64 done_until = 0;
     for (size_t i = 0; i < core->mappings.count; i++) {
         const struct core_range *mapping = &core->mappings.items[i];
-        if (!i || !text_equal(mapping[-1].path, mapping->path)) {
+        if (mapping->start < done_until && text_equal(mapping->path, done_path))
+            continue;
+        if (!i || !text_equal(mapping[-1].path, mapping->path))
             problem = "the process did not load it in the usual way";
-            done_until = 0;
-        }
-        if (mapping->start >= done_until && !mapping->file_offset) {
-            const char *refusal = map_file(code, mapping, &done_until);
-            problem = refusal ? refusal : problem;
+        struct core_range first = *mapping;
+        struct zip_member member = { 0 };
+        if (find_start(code, &first, &member)) {
+            const char *refusal = map_file(code, &first, member, &done_until);
+            if (!refusal) {
+                done_path = mapping->path;
+                continue;
+            }
+            problem = refusal;
         }
         // gdb leaves out the segments that files hold, and with them their permissions.
         const struct core_range *segment = core_ranges_find(&core->segments, mapping->start);
-        if (mapping->start >= done_until && (!segment || segment->is_executable))
-            map_code(code, mapping, (struct verdict){ -1, problem });
+        if (!segment || segment->is_executable)
+            map_other_code(code, *mapping, (struct verdict){ -1, problem });
     }
 }
 
@@ -211,7 +279,7 @@ void core_modules_map(struct core_modules *code)
         } else if (segment.is_executable && core->mappings.count &&
                    !core_ranges_find(&core->mappings, segment.start)) {
             segment.path = "//anon";
-            map_code(code, &segment, (struct verdict){ -1, NULL });
+            map_other_code(code, segment, (struct verdict){ -1, NULL });
         }
     }
 }
@@ -219,6 +287,6 @@ void core_modules_map(struct core_modules *code)
 void core_modules_free(struct core_modules *code)
 {
     for (size_t i = 0; i < code->files.count; i++)
-        elf_file_close(code->files.items[i]);
+        elf_file_close(code->files.items[i].elf);
     vector_free(&code->files);
 }

@@ -4,11 +4,16 @@
 
 #include "dump/dumper.h"
 
+struct core_module {
+    struct elf_file *elf;
+    u64 bias;
+};
+
 struct core_modules {
     struct dumper *dumper;
     struct core_file *core;
     struct process *process;
-    vector(struct elf_file *) files; // They supply memory to the core.
+    vector(struct core_module) files; // They supply memory to the core.
 };
 
 // Maps all code into the process, which has its root already.

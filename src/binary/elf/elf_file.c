@@ -110,11 +110,16 @@ struct error *elf_file_open(int fd, struct elf_file **out)
     struct stat status;
     if (fstat(fd, &status) < 0)
         return error_from_errno("stat");
-    if (status.st_size < (off_t)sizeof(Elf64_Ehdr))
+    return elf_file_open_part(fd, 0, (u64)status.st_size, out);
+}
+
+struct error *elf_file_open_part(int fd, u64 offset, u64 size, struct elf_file **out)
+{
+    if (size < sizeof(Elf64_Ehdr))
         return error_new("it is not an ELF file");
     // Writable, though private, since libelf may take its image to be so.
-    size_t size = (size_t)status.st_size;
-    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    void *data =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, (off_t)offset);
     if (data == MAP_FAILED)
         return error_from_errno("mmap");
     return open_image((struct elf_file){ .image = { data, size }, .mapped = true }, out);

@@ -44,6 +44,8 @@ struct elf_file {
 // the caller owns *out.
 must_use struct error *elf_file_open(int fd, struct elf_file **out);
 must_use struct error *elf_file_from_bytes(struct bytes image, struct elf_file **out);
+// For a part of a file, which starts a page.
+must_use struct error *elf_file_open_part(int fd, u64 offset, u64 size, struct elf_file **out);
 // Takes a share of the image.
 must_use struct error *elf_file_from_lazy(struct lazy_image *lazy, struct elf_file **out);
 // Takes what has been read out of this process's resident memory. All pointers stay valid.

@@ -31,6 +31,7 @@ enum { CHUNK_ABSENT = 0, CHUNK_LOST = CHUNK_FOR_GOOD + 1 };
 struct lazy_image {
     u8 *data;
     u64 size, chunk_bytes, chunk_count;
+    u64 file_offset, file_size;
     struct timespec written;
     struct lazy_image *program; // Itself, unless it is a debug file.
     _Atomic bool has_losses, has_lost_data;
@@ -82,8 +83,8 @@ static bool read_unchanged(struct lazy_image *image, int fd, u64 offset, u64 siz
     scoped(fd_close) int opened = fd < 0 ? weak_file_open(image->file, image->mapper) : -1;
     fd = fd < 0 ? opened : fd;
     struct stat status;
-    return fd >= 0 && pread(fd, out, size, (off_t)offset) == (ssize_t)size &&
-           fstat(fd, &status) == 0 && (u64)status.st_size == image->size &&
+    return fd >= 0 && pread(fd, out, size, (off_t)(image->file_offset + offset)) == (ssize_t)size &&
+           fstat(fd, &status) == 0 && (u64)status.st_size == image->file_size &&
            memcmp(&status.st_mtim, &image->written, sizeof(image->written)) == 0;
 }
 
@@ -136,13 +137,16 @@ static bool enlist(struct lazy_image *image)
     return image->data != MAP_FAILED;
 }
 
-struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_image *program)
+static struct lazy_image *new_image(int fd, u64 offset, u64 size, const struct root *root,
+                                    struct lazy_image *program)
 {
     struct stat status;
-    if (fstat(fd, &status) < 0 || !status.st_size)
+    if (fstat(fd, &status) < 0 || !size || (u64)status.st_size <= offset)
         return NULL;
     scoped(memory_free) struct lazy_image *image = alloc_new(struct lazy_image);
-    *image = (struct lazy_image){ .size = (u64)status.st_size,
+    *image = (struct lazy_image){ .size = min_u64(size, (u64)status.st_size - offset),
+                                  .file_offset = offset,
+                                  .file_size = (u64)status.st_size,
                                   .chunk_bytes = max_u64(CHUNK_MIN_BYTES, (u64)getpagesize()),
                                   .written = status.st_mtim,
                                   .program = program ?: image,
@@ -158,6 +162,16 @@ struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_i
     copy_chunks(image, fd, 0, image->size <= SMALL_FILE_BYTES ? image->chunk_count : 1,
                 CHUNK_FOR_GOOD);
     return take(image);
+}
+
+struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_image *program)
+{
+    return new_image(fd, 0, UINT64_MAX, root, program);
+}
+
+struct lazy_image *lazy_image_new_part(int fd, u64 offset, u64 size, const struct root *root)
+{
+    return new_image(fd, offset, size, root, NULL);
 }
 
 struct lazy_image *lazy_image_share(struct lazy_image *image)

@@ -19,6 +19,8 @@ enum chunk_hold {
 // Borrows `fd`; NULL on failure. `root` must outlive the result, and so must `program`, which for a
 // debug file is the image that it belongs to, or else NULL.
 struct lazy_image *lazy_image_new(int fd, const struct root *root, struct lazy_image *program);
+// The same for a part of a file.
+struct lazy_image *lazy_image_new_part(int fd, u64 offset, u64 size, const struct root *root);
 struct lazy_image *lazy_image_share(struct lazy_image *image);
 void lazy_image_release(struct lazy_image *image);
 

@@ -88,6 +88,12 @@ const struct mapping *address_space_find(const struct address_space *space, u64 
     return &space->current.items[index];
 }
 
+const struct mapping *address_space_next(const struct address_space *space, u64 address)
+{
+    size_t index = first_ending_after(&space->current, address);
+    return index < space->current.count ? &space->current.items[index] : NULL;
+}
+
 static void copy_mappings(mapping_vector *to, const mapping_vector *from)
 {
     for (size_t i = 0; i < from->count; i++)

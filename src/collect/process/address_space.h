@@ -28,6 +28,9 @@ bool address_space_add(struct address_space *space, struct mapping mapping, u64 
 const struct mapping *address_space_find(const struct address_space *space, u64 address,
                                          u64 time_ns);
 
+// The first current mapping that ends after the address, or NULL.
+const struct mapping *address_space_next(const struct address_space *space, u64 address);
+
 // For the child of a fork. `space` must be empty.
 void address_space_copy(struct address_space *space, const struct address_space *parent);
 

@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/elf/elf_tables.h"
+#include "binary/elf/zip_member.h"
 #include "runtime/probe.h"
 #include "target/proc/mapped_file.h"
 #include "target/proc/procfs.h"
@@ -18,7 +19,7 @@ enum { READ_AHEAD_WHOLE = 8 << 20, READ_AHEAD_TABLES = 32 << 20, READ_AHEAD_ROOM
 
 // Build IDs will not do: two different files can have the same one.
 struct file_key {
-    u64 device, inode, size, written_ns;
+    u64 device, inode, size, written_ns, file_offset;
 };
 
 struct mapping_key {
@@ -143,7 +144,8 @@ static void read_ahead(struct modules *modules, struct module *module)
 static struct error *open_lazily(struct modules *modules, struct module *module,
                                  const struct mapping_event *mapping, int fd)
 {
-    struct lazy_image *image = lazy_image_new(fd, module->root, NULL);
+    struct lazy_image *image =
+        lazy_image_new_part(fd, module->file_offset, module->size, module->root);
     fd_close(&fd);
     if (!image)
         return error_new("it is empty, or there is no room to map it");
@@ -169,15 +171,16 @@ static bool has_losses(const struct module *module)
     return module->elf && module->elf->lazy && lazy_image_has_losses(module->elf->lazy);
 }
 
-// Takes `fd`.
+// Takes `fd`. `member_name` is NULL, or else `member` is the part of the file that is meant.
 static struct module *file_module(struct modules *modules, const struct mapping_event *mapping,
-                                  struct root *root, int fd)
+                                  struct root *root, int fd, const char *member_name,
+                                  struct zip_member member)
 {
     scoped(fd_close) int owned = fd;
     struct stat status = { 0 };
     fstat(owned, &status);
     struct file_key key = { status.st_dev, status.st_ino, (u64)status.st_size,
-                            timespec_to_ns(status.st_mtim) };
+                            timespec_to_ns(status.st_mtim), member_name ? member.file_offset : 0 };
     struct module **known = map_insert(&modules->by_file, &key, NULL);
     if (*known && !has_losses(*known)) {
         fd_close(&owned);
@@ -186,10 +189,19 @@ static struct module *file_module(struct modules *modules, const struct mapping_
     }
     struct module *module = *known = add_module(modules, mapping->path, root);
     module->inode = status.st_ino;
+    module->file_offset = key.file_offset;
+    module->size = member_name ? member.size : key.size;
+    if (member_name) {
+        scoped(memory_free) char *archive = module->path;
+        module->path = text_format("%s!/%s", archive, member_name);
+    }
     // A memfd is on no mount that anyone could unmount.
     if (root_may_hold(root, owned) || text_starts_with(mapping->path, "/memfd:")) {
-        struct error *err = elf_file_open(owned, &module->elf);
-        finish_opening(modules, module, err ? err : elf_file_open(owned, &module->symbolizer_elf));
+        u64 offset = module->file_offset, size = module->size;
+        struct error *err = elf_file_open_part(owned, offset, size, &module->elf);
+        finish_opening(modules, module,
+                       err ? err
+                           : elf_file_open_part(owned, offset, size, &module->symbolizer_elf));
     } else {
         finish_opening(modules, module, open_lazily(modules, module, mapping, take_fd(&owned)));
     }
@@ -208,14 +220,40 @@ static bool is_anonymous(const char *path)
     return false;
 }
 
+static bool starts_with(int fd, const char magic[static SELFMAG])
+{
+    char start[SELFMAG];
+    return fd >= 0 && pread(fd, start, SELFMAG, 0) == SELFMAG && memcmp(start, magic, SELFMAG) == 0;
+}
+
 // Compilers that may not have memory writable and executable at once map a nameless file twice.
 static bool is_code_cache(const struct mapping_event *mapping, int fd)
 {
-    char magic[SELFMAG] = { 0 };
-    if (fd >= 0 && pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
-        return false;
-    return text_starts_with(mapping->path, "/memfd:") ||
-           (fd >= 0 && text_ends_with(mapping->path, " (deleted)"));
+    bool is_nameless = text_starts_with(mapping->path, "/memfd:") ||
+                       (fd >= 0 && text_ends_with(mapping->path, " (deleted)"));
+    return is_nameless && !starts_with(fd, ELFMAG) && !starts_with(fd, "PK\3\4");
+}
+
+static bool holds_mapping(const struct module *module, const struct mapping_event *mapping)
+{
+    u64 elf_addr;
+    return module->elf && mapping->file_offset >= module->file_offset &&
+           elf_file_mapped_addr(module->elf, mapping->file_offset - module->file_offset,
+                                mapping->size, &elf_addr);
+}
+
+// Takes `fd`. An archive may also be appended to a program.
+static struct module *open_module(struct modules *modules, const struct mapping_event *mapping,
+                                  struct root *root, int fd)
+{
+    struct zip_member member = { 0 };
+    Elf64_Ehdr header;
+    bool is_in_first_image = starts_with(fd, ELFMAG) &&
+                             pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+                             mapping->file_offset <= header.e_shoff;
+    scoped(memory_free) char *name =
+        is_in_first_image ? NULL : zip_member_find_elf(fd, mapping->file_offset, &member);
+    return file_module(modules, mapping, root, fd, name, member);
 }
 
 struct module *modules_acquire(struct modules *modules, const struct mapping_event *mapping,
@@ -244,8 +282,8 @@ struct module *modules_acquire(struct modules *modules, const struct mapping_eve
         key.device = hash_bytes(mapping->build_id.data, mapping->build_id.size);
     struct module **known = map_insert(&modules->by_mapping, &key, NULL);
     if (fd >= 0) {
-        *known = file_module(modules, mapping, root, take_fd(&fd));
-    } else if (!*known || (replay && (*known)->elf)) {
+        *known = open_module(modules, mapping, root, take_fd(&fd));
+    } else if (!*known || ((*known)->elf && (replay || !holds_mapping(*known, mapping)))) {
         *known = add_module(modules, mapping->path, NULL);
         (*known)->problem = text_copy(problem);
     }
@@ -300,7 +338,7 @@ static bool pins_what_is_gone(const struct module *module)
 {
     struct stat status;
     return root_is_foreign(module->root) ||
-           (module->elf && module->elf->mapped &&
+           (module->elf && module->elf->mapped && !module->file_offset &&
             (stat(module->path, &status) < 0 || status.st_ino != module->inode));
 }
 

@@ -12,8 +12,9 @@
 #include "target/proc/mapping_event.h"
 
 struct module {
-    char *path;
-    char *problem; // Why `elf` is NULL, if it is.
+    char *path;            // ARCHIVE!/NAME for a member of an archive.
+    u64 file_offset, size; // Of its ELF image in the file that is mapped.
+    char *problem;         // Why `elf` is NULL, if it is.
     struct elf_file *elf;
     struct unwind_table *unwind;
     struct runtime_file *runtimes; // The first of those that it holds, or NULL.

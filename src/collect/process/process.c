@@ -89,22 +89,29 @@ static u64 mapping_bias(const struct mapping_event *event, const struct module *
 {
     u64 elf_addr = event->file_offset;
     if (module && module->elf)
-        elf_file_mapped_addr(module->elf, event->file_offset, event->size, &elf_addr);
+        elf_file_mapped_addr(module->elf, event->file_offset - module->file_offset, event->size,
+                             &elf_addr);
     return module ? event->start - elf_addr : 0;
 }
 
 bool process_map(struct process *process, const struct mapping_event *event, struct module *module)
 {
-    if (module && *event->path == '/' && (!process->exe || process->exe_may_be_loader))
-        learn_program(process, event->path, module);
-
     struct mapping mapping = {
         .start = event->start,
         .end = event->start + event->size,
         .bias = mapping_bias(event, module),
         .module = module,
     };
-    bool tables_wrong = address_space_add(&process->space, mapping, event->time_ns);
+    return process_add_mapping(process, mapping, event->path, event->time_ns);
+}
+
+bool process_add_mapping(struct process *process, struct mapping mapping, const char *path,
+                         u64 time_ns)
+{
+    const struct module *module = mapping.module;
+    if (module && *path == '/' && (!process->exe || process->exe_may_be_loader))
+        learn_program(process, path, module);
+    bool tables_wrong = address_space_add(&process->space, mapping, time_ns);
 
     if (!module)
         return tables_wrong;
@@ -115,7 +122,7 @@ bool process_map(struct process *process, const struct mapping_event *event, str
         process->jit_compiler = compiler;
         process->jit_compiler_address = mapping.start;
     }
-    return process_host_runtimes(process, &mapping, event->time_ns) || tables_wrong;
+    return process_host_runtimes(process, &mapping, time_ns) || tables_wrong;
 }
 
 void process_set_command(struct process *process, struct bytes arguments)

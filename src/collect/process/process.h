@@ -77,6 +77,8 @@ void process_inherit(struct process *process, const struct process *parent);
 
 // Takes over the hold on `module`. True if the kernel's tables for the process are now wrong.
 bool process_map(struct process *process, const struct mapping_event *event, struct module *module);
+bool process_add_mapping(struct process *process, struct mapping mapping, const char *path,
+                         u64 time_ns);
 
 // The arguments are separated by NULs.
 void process_set_command(struct process *process, struct bytes arguments);

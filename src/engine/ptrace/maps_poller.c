@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/process/text_copy.h"
 #include "target/proc/maps_digest.h"
 #include "target/proc/procfs.h"
 
@@ -77,7 +78,7 @@ static void add_mapping(struct maps_poller *poller, const struct code_look *look
     const char *name = text_base_name(mapping.path);
     poller->uses_ptrace |=
         strstr(name, "asan.so") || strstr(name, "asan-") || strstr(name, "lsan.so");
-    process_map(process, &mapping, module);
+    text_copy_map(look->modules, process, &mapping, module);
     if (look->queue)
         event_queue_push(look->queue, (struct queued_event){ .kind = QUEUED_MAPPING,
                                                              .text = text_copy(mapping.path),
@@ -94,7 +95,7 @@ static void begin(struct maps_poller *poller, const struct code_look *look,
     scoped(memory_free) char *exe = procfs_exe(look->tid);
     for (size_t i = 0; exe && i < now->count; i++) {
         scoped(memory_free) char *path = procfs_plain_path(now->items[i].path);
-        if (text_equal(path, exe)) {
+        if (text_equal(path, exe) || (!i && now->items[i].may_be_copy)) {
             add_mapping(poller, look, now->items[i]);
             return;
         }

@@ -13,4 +13,5 @@ struct mapping_event {
     u64 inode_generation;  // 0 if unknown.
     struct bytes build_id; // Given instead of the three above, if perf was asked to.
     const char *path;      // As the process sees it, or like "[vdso]" or "//anon".
+    bool may_be_copy;      // A scan found it among the segments of another file.
 };

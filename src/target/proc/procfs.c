@@ -6,11 +6,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "target/proc/mapping_list.h"
 
 enum { FILE_LIMIT = 256 << 20, PF_KTHREAD = 0x200000 };
 
@@ -185,37 +185,14 @@ void procfs_cgroup_processes(const char *folder, u32_vector *out)
     }
 }
 
-// "start-end perms offset major:minor inode   path"
-static bool parse_mapping(char *line, bool code_only, struct mapping_event *out)
-{
-    char *at;
-    *out = (struct mapping_event){ .start = strtoull(line, &at, 16) };
-    if (*at != '-')
-        return false;
-    out->size = strtoull(at + 1, &at, 16) - out->start;
-    if (strnlen(at, 6) < 6 || (code_only && at[3] != 'x'))
-        return false;
-    out->file_offset = strtoull(at + 5, &at, 16);
-    u32 major_number = (u32)strtoul(at, &at, 16);
-    if (*at != ':')
-        return false;
-    u32 minor_number = (u32)strtoul(at + 1, &at, 16);
-    out->device = makedev(major_number, minor_number);
-    out->inode = strtoull(at, &at, 10);
-    at += strspn(at, " ");
-    out->path = *at ? at : "//anon";
-    return true;
-}
-
 static void each_mapping(u32 id, bool code_only,
                          void (*visit)(void *context, struct mapping_event *mapping), void *context)
 {
-    scoped(buffer_free) struct buffer text = { 0 };
-    procfs_read(id, "maps", &text);
-    char *rest = (char *)text.items;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct mapping_event mapping;
-        if (parse_mapping(line, code_only, &mapping))
+    scoped(mapping_list_free) struct mapping_list list = mapping_list_read(id);
+    for (size_t i = 0; i < list.all.count; i++) {
+        struct mapping_event mapping = list.all.items[i];
+        mapping.may_be_copy = list.is_code.items[i] && mapping_list_host(&list, i);
+        if (!code_only || list.is_code.items[i])
             visit(context, &mapping);
     }
 }

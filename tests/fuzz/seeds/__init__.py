@@ -2,7 +2,7 @@
 
 from support import jitdump
 
-from fuzz.seeds import core, elf, hotspot, perf_data, python, recording
+from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording
 
 MAKERS = {
     "core": core.seeds,
@@ -14,6 +14,7 @@ MAKERS = {
     "split_dwarf": elf.for_split_dwarf,
     "symbols": elf.for_symbols,
     "unwind": elf.for_unwind,
+    "zip": archive.seeds,
 }
 
 
