@@ -30,7 +30,7 @@ function(add_bpf_skeleton name walkers)
 endfunction()
 
 # The kernel takes milliseconds even over a walker that the settings turn off. So there is a
-# build with none but those that are always loaded, one for each further runtime, and one with all.
+# build with none but those that are always loaded, one for each further walker, and one with all.
 set(registry ${PROJECT_SOURCE_DIR}/src/runtime/registry.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${registry})
 file(STRINGS ${registry} runtimes REGEX "^    RUNTIME_[A-Z0-9]+,$")
@@ -39,6 +39,7 @@ list(TRANSFORM runtimes REPLACE " *RUNTIME_(.*)," "\\1")
 list(REMOVE_ITEM runtimes NONE COUNT)
 
 add_bpf_skeleton(sampler RUNTIMES_ALWAYS_LOADED)
+add_bpf_skeleton(generated_sampler "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER")
 foreach(runtime ${runtimes})
     string(TOLOWER ${runtime}_sampler name)
     if(NOT always_loaded MATCHES "RUNTIME_${runtime}")

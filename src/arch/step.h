@@ -21,6 +21,10 @@ force_inline u32 signal_context_index(u32 number);
 // signs those words takes the signature off.
 force_inline u64 return_address_of(const struct registers *registers, u64 word);
 
+// Whether the eight bytes before an address can end in a call, or in one through a pointer.
+force_inline bool word_ends_in_call(u64 code);
+force_inline bool word_ends_in_indirect_call(u64 code);
+
 // The rule at a function's first instruction.
 force_inline struct unwind_rule rule_at_entry(void);
 

@@ -63,6 +63,13 @@ struct step_turns {
     u32 are_due;
 };
 
+struct generated_scratch {
+    struct generated_rule entry;
+    struct code_line line;
+    u64 hash;
+    u64 moved_sp_frame; // The sample's time plus the index of a frame whose sp may be too low.
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 //
@@ -99,6 +106,7 @@ struct scratch {
 
     u64 recent_code[RECENT_CODE_SLOTS];
     struct cached_rule rule_cache[RULE_CACHE_SLOTS];
+    struct generated_scratch generated;
 };
 
 // The same for JITs. Only a program with their steps has it.

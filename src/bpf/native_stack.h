@@ -1,6 +1,7 @@
 // The loop of the native walk, and the look-up of rules in the shared tables.
 #pragma once
 
+#include "bpf/generated_rules.h"
 #include "bpf/task.h"
 #include "walk/native.h"
 
@@ -86,8 +87,7 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
     if (granule == DIRECTORY_GENERATED_CODE) {
         if (has_steppers() && leave_to_jit(scratch))
             return 0;
-        native_generated_rule(&scratch->native, &scratch->port, &scratch->rule);
-        return 1;
+        return has_generated_walker() ? find_generated_rule(cpu) : 0;
     }
     // The pool starts with zeros, which are RULE_NONE.
     u32 word = granule == DIRECTORY_NO_RULES ? 0 : find_rule_word(granule, address % GRANULE_BYTES);

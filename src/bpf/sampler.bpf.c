@@ -66,6 +66,7 @@ __noinline int walk_user_stacks(u32 cpu)
 
     if (sample->native_status == NATIVE_MORE) {
         copy_stack(cpu);
+        copy_unknown_code(scratch, cpu);
         scratch->wake_reader = 1;
     }
     return 0;

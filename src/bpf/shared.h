@@ -2,6 +2,7 @@
 // come out. docs/architecture.md explains how they are used.
 #pragma once
 
+#include "walk/generated_rule.h"
 #include "walk/jit_step.h"
 
 enum {
@@ -63,12 +64,14 @@ struct shared_tables {
     u64 skipped_ns;      // Of the ticks that fell into a sample.
     u64 slow_tick_ns;    // The clocks' period, if that is longer than the rate's; otherwise 0.
     u64 clock_opened_ns; // The latest, on any CPU.
+    u64 generated_rules; // Where their table is in the pool, or 0.
     u64 followed[PID_LIMIT / 64];        // One bit for each pid.
     u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the managed code that was sent.
     u64 thread_hints[THREAD_HINT_SLOTS]; // By tid and runtime.
     u32 pool[POOL_WORDS + 128]; // The excess lets the verifier see that a struct at any word fits.
 };
 _Static_assert(sizeof(struct runtime_config) <= 128 * sizeof(u32), "fits in the excess");
+_Static_assert(GENERATED_WAYS * sizeof(struct generated_rule) <= 128 * sizeof(u32), "likewise");
 
 enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_GUESS, RECORD_EXEC };
 

@@ -26,6 +26,7 @@ struct phrase stack_end_phrase(enum stack_end end, const char *language)
         [END_NO_FRAME_POINTER] = "code without frame pointers",
         [END_NOT_PAUSED] = "native frames cannot be read without a pause",
         [END_FRAME_SIZE_UNKNOWN] = "frame of variable size in a blocked thread",
+        [END_MISSING_FRAMES] = "frames missing next to generated code",
     };
     struct phrase out;
     if (end == END_MANAGED_UNREADABLE)

@@ -151,6 +151,7 @@ enum stack_end {
     END_NO_FRAME_POINTER,
     END_NOT_PAUSED,
     END_FRAME_SIZE_UNKNOWN,
+    END_MISSING_FRAMES, // It reached the root, but with a gap on the way.
     STACK_END_COUNT,
 };
 

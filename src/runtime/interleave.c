@@ -15,6 +15,9 @@ enum { MAX_UNPUBLISHED_DEPTH = 2 };
 // A fiber's first function has a small frame, right at the top of its stack.
 enum { MAX_ROOT_FRAME_SIZE = 128 };
 
+// What is left of a thread's stack beyond a walk that broke off.
+enum { MAX_UNWALKED_SIZE = 1 << 20 };
+
 // This spares most look-ups of an address's function.
 enum { MAX_BODY_SIZE = 64 << 10 };
 
@@ -224,6 +227,20 @@ static bool entry_fits(const struct merge *merge, size_t index)
     return holds_anchor(merge, index, entry->anchor);
 }
 
+// Eval frames may be among those that are missing at `index`.
+static void place_in_gap(struct merge *merge, size_t index)
+{
+    const struct native_frame *gap = &merge->stacks->native[index];
+    if (gap->address != MISSING_FRAMES || index + 1 == merge->stacks->native_count)
+        return;
+    while (merge->by_anchor && merge->next < merge->entry_count) {
+        const struct interpreter_entry *entry = &merge->out->entries.items[merge->next];
+        if (entry->kind == MANAGED_VOID_ENTRY || entry->anchor - gap->sp >= gap[1].sp - gap->sp)
+            return;
+        place_entry(merge, merge->out->frames.count);
+    }
+}
+
 // Places the native frames up to `merge->end`, and returns how many it could.
 static size_t interleave(struct merge *merge, size_t eval_count, bool whole)
 {
@@ -243,6 +260,7 @@ static size_t interleave(struct merge *merge, size_t eval_count, bool whole)
             place_entry(merge, merge->out->frames.count);
         else if (!place_body(merge, i) && is_interpreter(merge, i))
             merge->callee_at = native_at;
+        place_in_gap(merge, i);
         if (eval && !merge->managed_whole && merge->next == merge->entry_count)
             return i;
     }
@@ -264,9 +282,51 @@ static void keep_only_native(struct merge *merge, size_t count)
         place_native(merge, i);
 }
 
+static void place_beyond_native(struct merge *merge)
+{
+    size_t at = merge->out->frames.count;
+    place_entry(merge, at);
+    merge->out->unplaced += merge->out->frames.count - at;
+}
+
+// Whether the managed frames are this thread's and sound, whatever the native walk says. Anchors
+// show that by lying in its stack. Without them, a gap must explain why the count is off.
+static bool stands_alone(const struct merge *merge)
+{
+    const struct merge_input *stacks = merge->stacks;
+    const struct interpreter_entry *entries = merge->out->entries.items;
+    if (!merge->managed_whole || !stacks->native_count)
+        return false;
+    bool has_gap = false;
+    for (size_t i = 0; i < stacks->native_count; i++)
+        has_gap |= stacks->native[i].address == MISSING_FRAMES;
+    u64 start = stacks->native[0].sp;
+    u64 size = stacks->native_whole ? stacks->native[stacks->native_count - 1].sp - start
+                                    : MAX_UNWALKED_SIZE;
+    for (size_t i = 0; i < merge->entry_count; i++) {
+        if (entries[i].kind == MANAGED_VOID_ENTRY ||
+            (merge->by_anchor ? entries[i].anchor - start >= size : !has_gap))
+            return false;
+    }
+    return merge->by_anchor || has_gap;
+}
+
+// Keeps the native frames that are inside of all managed ones.
 static enum merge_result give_up(struct merge *merge)
 {
-    keep_only_native(merge, count_inside_eval(merge));
+    split_entries(merge);
+    size_t count = count_inside_eval(merge);
+    bool keeps_managed = stands_alone(merge) && merge->entry_count;
+    const struct native_frame *native = merge->stacks->native;
+    for (size_t i = 0; keeps_managed && i < count; i++) {
+        if (native[i].address == MISSING_FRAMES)
+            count = i + 1;
+        else if (merge->by_anchor && native[i].sp > merge->out->entries.items[0].anchor)
+            count = i;
+    }
+    keep_only_native(merge, count);
+    for (merge->next = 0; keeps_managed && merge->next < merge->out->entries.count;)
+        place_beyond_native(merge);
     return MERGE_MISMATCH;
 }
 
@@ -293,9 +353,7 @@ static enum merge_result place_rest(struct merge *merge)
         if (entry->kind == MANAGED_VOID_ENTRY ||
             (merge->by_anchor && entry->anchor && entry->anchor < outermost_sp))
             return give_up(merge);
-        size_t at = merge->out->frames.count;
-        place_entry(merge, at);
-        merge->out->unplaced += merge->out->frames.count - at;
+        place_beyond_native(merge);
     }
     return merge->managed_whole ? MERGE_OK : MERGE_CUT;
 }

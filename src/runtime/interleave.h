@@ -29,7 +29,7 @@ enum merge_result {
     MERGE_OK,       // The stack is as whole as the walks were.
     MERGE_OWN_ROOT, // It ends at the start of a fiber, and is whole whatever the native walk says.
     MERGE_CUT,      // The runtime's walk ended early, so the frames outside its end were left out.
-    MERGE_MISMATCH, // The walks contradict each other; only the frames inside of that are kept.
+    MERGE_MISMATCH, // The walks contradict each other; see give_up() for what is kept.
 };
 
 // The frames of one entry into the interpreter.

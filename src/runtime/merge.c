@@ -72,7 +72,7 @@ struct merge_verdict merger_run(struct merger *merger, const struct runtime_set 
 {
     u32 count = 0;
     struct part parts[PROCESS_RUNTIME_LIMIT] = { { .native_count = native->native_count } };
-    const struct part *shortest = parts;
+    struct part *shortest = parts;
     for (u32 i = 0; i < runtimes->configs.count; i++) {
         if (runtimes->items[i]->ops->stepper)
             continue;
@@ -90,6 +90,8 @@ struct merge_verdict merger_run(struct merger *merger, const struct runtime_set 
                    (verdict.result == MERGE_OK || verdict.result == MERGE_CUT);
     if (goes_on && !add_unplaced(parts, count, &merger->frames))
         verdict.result = MERGE_CUT;
+    else if (verdict.result == MERGE_MISMATCH)
+        take_run(shortest, shortest->interleaving->frames.count, &merger->frames);
     return verdict;
 }
 

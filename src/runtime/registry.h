@@ -13,6 +13,9 @@ enum runtime_id {
 // recording, and is loaded when it is expected or met.
 enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON, RUNTIMES_ALL = (1 << RUNTIME_COUNT) - 1 };
 
+// The walker of generated code that is no runtime's. It is loaded when a sample has met some.
+enum { GENERATED_WALKER = 1 << RUNTIME_NONE };
+
 // Those that have a stepper.
 enum { JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT };
 

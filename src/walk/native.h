@@ -48,18 +48,6 @@ walk_inline enum native_status native_find_cfa(const struct native_walk *walk,
     return NATIVE_MORE;
 }
 
-// The rule for generated code, which has frame pointers and no tables. An interrupted frame may
-// be in its prologue or at its return, where the frame pointer is still, or again, the caller's.
-walk_inline void native_generated_rule(const struct native_walk *walk, struct walk_port *port,
-                                       struct unwind_rule *rule)
-{
-    *rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
-    nearby_code code = 0;
-    if (walk->interrupted &&
-        port_read(port, walk->registers.pc - NEARBY_CODE_BEFORE, &code, sizeof(code)))
-        rule_outside_frame(code, rule);
-}
-
 // For a copy of the stack without the red zone. An epilogue's rule still points at the slot of a
 // register that has been popped: that slot is in the red zone, and the register has its value.
 walk_inline void native_skip_popped_registers(const struct native_walk *walk,

@@ -18,6 +18,9 @@ struct native_frame {
 };
 _Static_assert(sizeof(struct native_frame) == 16, "shared with the kernel");
 
+// The address of a frame that stands for any number of them, between two that are known.
+#define MISSING_FRAMES (~1ULL)
+
 enum native_status {
     NATIVE_MORE,
     NATIVE_ROOT,

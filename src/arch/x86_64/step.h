@@ -20,6 +20,27 @@ force_inline u64 return_address_of(const struct registers *registers, u64 word)
     return word;
 }
 
+// Whether the instruction of that size is "call *operand". `mask` and `form` are of its ModRM byte.
+force_inline u32 is_call_of_form(u64 code, u32 size, u32 mask, u32 form)
+{
+    u64 difference = (code >> (64 - 8 * size) & (mask << 8 | 0xff)) ^ (form << 8 | 0xff);
+    return (u32)((difference - 1) >> 63); // Without a branch for the verifier to follow.
+}
+
+force_inline bool word_ends_in_indirect_call(u64 code)
+{
+    return is_call_of_form(code, 2, 0xf8, 0xd0) | is_call_of_form(code, 2, 0xf8, 0x10) |
+           is_call_of_form(code, 3, 0xff, 0x14) | is_call_of_form(code, 3, 0xf8, 0x50) |
+           is_call_of_form(code, 4, 0xff, 0x54) | is_call_of_form(code, 6, 0xff, 0x15) |
+           is_call_of_form(code, 6, 0xf8, 0x90) | is_call_of_form(code, 7, 0xff, 0x94) |
+           is_call_of_form(code, 7, 0xff, 0x14);
+}
+
+force_inline bool word_ends_in_call(u64 code)
+{
+    return (u8)(code >> 24) == 0xe8 || word_ends_in_indirect_call(code);
+}
+
 // CFA = register + offset, with the return address where a call leaves it.
 force_inline struct unwind_rule rule_at_offset(u8 cfa_register, s32 cfa_offset)
 {

@@ -227,8 +227,12 @@ static bool starts_with(int fd, const char magic[static SELFMAG])
 }
 
 // Compilers that may not have memory writable and executable at once map a nameless file twice.
+// .NET keeps code that it has compiled ahead of time in PE files.
 static bool is_code_cache(const struct mapping_event *mapping, int fd)
 {
+    char start[2];
+    if (fd >= 0 && pread(fd, start, sizeof(start), 0) == sizeof(start) && !memcmp(start, "MZ", 2))
+        return true;
     bool is_nameless = text_starts_with(mapping->path, "/memfd:") ||
                        (fd >= 0 && text_ends_with(mapping->path, " (deleted)"));
     return is_nameless && !starts_with(fd, ELFMAG) && !starts_with(fd, "PK\3\4");

@@ -12,7 +12,7 @@ struct build {
     struct symbolizer *symbolizer;
     struct process *process;
     const struct raw_sample *raw;
-    bool has_managed, is_in_sleep;
+    bool has_managed, is_in_sleep, has_gap;
 
     // The task is the innermost coroutine that an event loop's step has called.
     function_id task;
@@ -37,11 +37,16 @@ static const struct mapping *mapping_at(const struct build *build, u64 address)
     return address_space_find(&build->process->space, address, build->raw->time_ns);
 }
 
-static void push_native(const struct build *build, u64 address)
+static void push_native(struct build *build, u64 address)
 {
     const struct mapping *mapping = mapping_at(build, address);
     if (address == SKIPPED_FRAMES) {
         push_named(build, symbolizer_mark(build->symbolizer, "[unknown frames]"));
+        return;
+    }
+    if (address == MISSING_FRAMES) {
+        push_named(build, symbolizer_mark(build->symbolizer, "[missing frames]"));
+        build->has_gap = true;
         return;
     }
     if (!mapping) {
@@ -220,6 +225,8 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
         push_named(&build,
                    symbolizer_mark(build.symbolizer, status == STACK_TRUNCATED ? "[truncated stack]"
                                                                                : "[stack error]"));
+    else if (build.has_gap)
+        out->end = END_MISSING_FRAMES;
     else if (!kernel_is_whole)
         out->end = END_TOO_DEEP;
 }

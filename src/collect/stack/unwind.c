@@ -5,8 +5,11 @@
 #include "collect/stack/fiber_root.h"
 #include "collect/stack/frame_base.h"
 #include "collect/stack/frame_pointers.h"
+#include "collect/stack/generated_step.h"
 #include "target/memory/walk_port.h"
 #include "walk/native.h"
+
+enum { CODE_COPY_BYTES = 2048 };
 
 void native_stack_free(struct native_stack *stack)
 {
@@ -117,8 +120,22 @@ static bool is_jit_builtin(struct rule_cache *rules, const struct jit_walk *jit,
     return true;
 }
 
+static enum native_status step_in_generated_code(struct native_stack *out,
+                                                 struct generated_walk *generated,
+                                                 struct native_walk *walk,
+                                                 const struct code_observer *observer)
+{
+    u64 sp = native_walk_frame(walk).sp;
+    struct generated_step step = generated_walk_step(generated, walk);
+    if (step.lasting.line && observer->on_generated_rule)
+        observer->on_generated_rule(observer->context, &step.lasting);
+    if (step.has_gap)
+        vector_push(&out->frames, (struct native_frame){ MISSING_FRAMES, sp });
+    return step.status;
+}
+
 static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules,
-                              const struct process *process, const struct raw_sample *sample,
+                              struct process *process, const struct raw_sample *sample,
                               const struct code_observer *observer)
 {
     size_t limit = process->runtimes ? INTERPRETER_FRAME_LIMIT : FRAME_LIMIT;
@@ -131,6 +148,7 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
         .guesses = sample->managed.guesses,
         .guess_count = sample->managed.guess_count,
     };
+    struct generated_walk generated = { code_memory_of(process, sample), rules, 0 };
     enum native_status status = NATIVE_MORE;
     while (status == NATIVE_MORE) {
         if (out->frames.count >= limit)
@@ -146,19 +164,21 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
             vector_push(&out->frames, frame);
         if (!mapping)
             return END_UNMAPPED_CODE;
+        if (!mapping->module) {
+            status = step_in_generated_code(out, &generated, &walk, observer);
+            continue;
+        }
 
-        if (mapping->module && !process->end_ns)
+        if (!process->end_ns)
             module_note_mapper(mapping->module,
                                (struct file_mapper){ process->pid, mapping->start, mapping->end });
         struct unwind_rule rule = rule_cache_find_mapped(rules, mapping, frame.address);
-        if (!mapping->module)
-            native_generated_rule(&walk, &port, &rule);
-        else if (mapping->module->elf && observer->on_code)
+        if (mapping->module->elf && observer->on_code)
             observer->on_code(observer->context, mapping->module, frame.address - mapping->bias);
         if (sample->lacks_red_zone && out->frames.count == 1)
             native_skip_popped_registers(&walk, &rule);
         struct frame_query query = { rules, &process->space, sample, mapping, rule };
-        if (mapping->module && !frame_base_recover(&query, &walk))
+        if (!frame_base_recover(&query, &walk))
             return END_FRAME_SIZE_UNKNOWN;
         status = native_walk_step(&walk, &port, &rule);
     }
@@ -176,7 +196,7 @@ static bool ends_in_unreadable_file(const struct native_stack *stack, const stru
 }
 
 void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
-                           const struct process *process, const struct raw_sample *sample,
+                           struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer)
 {
     out->frames.count = out->steps.count = 0;
@@ -199,5 +219,5 @@ void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
 
 void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc)
 {
-    copied_memory_fetch(copies, tid, pc - NEARBY_CODE_BEFORE, sizeof(nearby_code));
+    copied_memory_fetch(copies, tid, code_line_of(pc), CODE_COPY_BYTES);
 }

@@ -6,10 +6,12 @@
 #include "collect/stack/raw_sample.h"
 #include "collect/stack/rule_cache.h"
 #include "target/memory/copied_memory.h"
+#include "walk/generated_rule.h"
 
 // Told of each address that user space had to find a rule for.
 struct code_observer {
     void (*on_code)(void *context, struct module *module, u64 elf_addr);
+    void (*on_generated_rule)(void *context, const struct generated_rule *rule);
     void *context;
 };
 
@@ -27,7 +29,7 @@ const struct stepped_frame *native_stack_step_at(const struct native_stack *stac
 
 // Replaces the contents of `out`.
 void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
-                           const struct process *process, const struct raw_sample *sample,
+                           struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer);
 
 // Adds what the walk needs of generated code that was interrupted at `pc`.

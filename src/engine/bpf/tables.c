@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "runtime/registry.h"
 
 #define SHORTEST_EPOCH_NS (10 * NS_PER_S)
 
@@ -65,6 +66,7 @@ static struct code_range code_range_of(const struct module *module)
 static void empty_pool(struct kernel_tables *tables)
 {
     __atomic_add_fetch(&tables->shared->epoch, 1, __ATOMIC_SEQ_CST);
+    tables->shared->generated_rules = 0;
     tables->next_word = POOL_FIRST_WORD;
     tables->emptied_ns = clock_now_ns();
     // Any other process shows that it needs its tables by a sample that can be finished here. A
@@ -156,6 +158,37 @@ static void on_code(void *context, struct module *module, u64 elf_addr)
                          __ATOMIC_RELEASE);
 }
 
+// All processes share one table, since a rule holds wherever its code is.
+static struct generated_rule *generated_rules(struct kernel_tables *tables)
+{
+    enum { BYTES = GENERATED_BUCKETS * GENERATED_WAYS * sizeof(struct generated_rule) };
+
+    struct shared_tables *shared = tables->shared;
+    if (!shared->generated_rules) {
+        make_room(tables, BYTES / sizeof(u32));
+        u32 first = allocate(tables, BYTES / sizeof(u32));
+        memset(&shared->pool[first], 0, BYTES);
+        __atomic_store_n(&shared->generated_rules, first, __ATOMIC_RELEASE);
+    }
+    return (struct generated_rule *)&shared->pool[shared->generated_rules];
+}
+
+// The newest comes first in its bucket, in place of one that it supersedes or else of the oldest.
+static void on_generated_rule(void *context, const struct generated_rule *rule)
+{
+    struct kernel_tables *tables = context;
+    tables->runtimes |= GENERATED_WALKER;
+    struct generated_rule *ways = &generated_rules(tables)[generated_bucket(rule->line)];
+    u32 way = 0;
+    while (way + 1 < GENERATED_WAYS &&
+           !(ways[way].line == rule->line && ways[way].offsets & rule->offsets))
+        way++;
+    if (ways[way].seal == rule->seal)
+        return;
+    memmove(ways + 1, ways, way * sizeof(*ways));
+    ways[0] = *rule;
+}
+
 void kernel_tables_init(struct kernel_tables *tables, struct shared_tables *shared,
                         int processes_fd, struct collector *collector)
 {
@@ -164,7 +197,7 @@ void kernel_tables_init(struct kernel_tables *tables, struct shared_tables *shar
         .processes_fd = processes_fd,
         .collector = collector,
     };
-    collector_observe_code(collector, (struct code_observer){ on_code, tables });
+    collector_observe_code(collector, (struct code_observer){ on_code, on_generated_rule, tables });
     empty_pool(tables);
 }
 

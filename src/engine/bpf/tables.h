@@ -10,7 +10,7 @@ struct kernel_tables {
     struct shared_tables *shared;
     int processes_fd;
     struct collector *collector;
-    u32 runtimes; // A bit for the id of each that a published process has had.
+    u32 runtimes; // A bit for the id of each that a published process has had; GENERATED_WALKER.
     u32 next_word;
     u64 emptied_ns;
     vector(struct kernel_mapping) mappings;

@@ -159,10 +159,6 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
         return false;
     }
     missed_ticks_make_up(&perf->missed, sample);
-    const struct mapping *code =
-        address_space_find(&process->space, sample->registers.pc, raw->time_ns);
-    if (code && !code->module)
-        native_stack_copy_code(&sample->memory, raw->tid, sample->registers.pc);
     return true;
 }
 

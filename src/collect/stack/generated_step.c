@@ -1,0 +1,218 @@
+#include "collect/stack/generated_step.h"
+
+#include <string.h>
+
+#include "collect/stack/generated_frames.h"
+#include "target/memory/walk_port.h"
+#include "walk/jit_step.h"
+#include "walk/native.h"
+
+enum { FRAME_SIZE_LIMIT = 1 << 20, SCAN_LIMIT = 64 << 10, CHAIN_LIMIT = 32 };
+
+enum destination {
+    TO_NOWHERE,
+    TO_GENERATED_CODE, // After no call that we can see. Interpreters push such addresses.
+    TO_TRAMPOLINE,     // Signal handlers and first functions return to where no call was made.
+    TO_CALLER,
+};
+
+// A step that has been tried.
+struct trial {
+    struct native_walk after;
+    enum native_status status;
+    enum destination destination;
+};
+
+static u64 sp_of(const struct native_walk *native)
+{
+    return native->registers.general[REGISTER_SP];
+}
+
+static bool read_word(const struct generated_walk *walk, u64 address, u64 *out)
+{
+    return memory_read(walk->code.sample->memory, address, out, sizeof(*out));
+}
+
+static enum destination destination_of(struct generated_walk *walk, u64 pc)
+{
+    const struct mapping *mapping = code_memory_mapping(&walk->code, pc - 1);
+    if (!mapping)
+        return TO_NOWHERE;
+    if (code_memory_follows_call(&walk->code, pc))
+        return TO_CALLER;
+    if (!mapping->module || !mapping->module->elf)
+        return TO_GENERATED_CODE;
+    u8 kind = rule_cache_find_mapped(walk->rules, mapping, pc - 1).kind;
+    return kind == RULE_SIGNAL || kind == RULE_ROOT ? TO_TRAMPOLINE : TO_NOWHERE;
+}
+
+static struct trial try_rule(struct generated_walk *walk, const struct native_walk *native,
+                             struct unwind_rule rule)
+{
+    struct trial trial = { .after = *native };
+    trial.status =
+        native_walk_step(&trial.after, &(struct walk_port){ walk->code.sample->memory }, &rule);
+    if (trial.status == NATIVE_MORE)
+        trial.destination = destination_of(walk, trial.after.registers.pc);
+    return trial;
+}
+
+// Each frame leaves a return address, so where there is none, there is no frame.
+static bool may_hold_frames(struct generated_walk *walk, u64 start, u64 end)
+{
+    for (u64 slot = start, word; slot < end; slot += sizeof(word)) {
+        if (slot - start >= SCAN_LIMIT || !read_word(walk, slot, &word) ||
+            destination_of(walk, word) != TO_NOWHERE)
+            return true;
+    }
+    return false;
+}
+
+// Whether the word below `sp` begins a chain of frames in files that ends exactly at `end`.
+static bool starts_chain(struct generated_walk *walk, struct native_walk chain, u64 sp, u64 end)
+{
+    chain.known &= 1U << REGISTER_SP | 1U << REGISTER_FP;
+    chain.interrupted = 0;
+    chain.registers.general[REGISTER_SP] = sp;
+    if (!read_word(walk, sp - sizeof(u64), &chain.registers.pc) ||
+        destination_of(walk, chain.registers.pc) != TO_CALLER)
+        return false;
+    for (u32 count = 0; count < CHAIN_LIMIT && sp_of(&chain) < end; count++) {
+        u64 address = native_walk_frame(&chain).address;
+        const struct mapping *mapping = code_memory_mapping(&walk->code, address);
+        if (!mapping || !mapping->module)
+            return false;
+        struct trial trial =
+            try_rule(walk, &chain, rule_cache_find_mapped(walk->rules, mapping, address));
+        if (trial.destination != TO_CALLER)
+            return false;
+        chain = trial.after;
+    }
+    return sp_of(&chain) == end;
+}
+
+// Code that was first read after the sample may have taken the place of the code that ran. If that
+// had a smaller frame, its callers are in what now looks like the frame. Files call generated code
+// through a pointer, which tells most leftovers of earlier calls from them.
+static bool may_skip_callers(struct generated_walk *walk, const struct generated_frame *frame,
+                             const struct native_walk *native, u64 cfa)
+{
+    if (frame->made_ns < walk->code.sample->time_ns ||
+        code_memory_is_timely(&walk->code, code_line_of(native->registers.pc)))
+        return false;
+    u64 start = sp_of(native);
+    for (u64 slot = start, word; slot + sizeof(u64) < cfa && slot - start < SCAN_LIMIT;
+         slot += sizeof(u64)) {
+        if (read_word(walk, slot, &word) && code_memory_calls_through_pointer(&walk->code, word) &&
+            starts_chain(walk, *native, slot + sizeof(u64), cfa))
+            return true;
+    }
+    return false;
+}
+
+static struct generated_rule lasting_rule(const struct generated_frame *frame, u64 pc,
+                                          const struct frame_exit *exit, const struct trial *trial)
+{
+    struct generated_rule entry = {
+        .line = code_line_of(pc),
+        .offsets = frame->offsets,
+        .rule = exit->rule,
+        .flags = exit->moves_sp ? GENERATED_MOVES_SP : 0,
+    };
+    if (!exit->is_sure && trial->destination != TO_CALLER)
+        return (struct generated_rule){ 0 };
+    if (trial->destination == TO_CALLER && !(exit->rule.flags & RULE_RETURN_IN_REGISTER))
+        entry.flags |= GENERATED_AFTER_CALL;
+    memcpy(entry.witnesses, frame->witnesses, sizeof(entry.witnesses));
+    entry.seal = generated_rule_seal(&entry, frame->code_hash);
+    return entry;
+}
+
+static void take(struct generated_walk *walk, struct native_walk *native, const struct trial *trial,
+                 bool moves_sp, struct generated_step *out)
+{
+    *native = trial->after;
+    walk->moved_sp = moves_sp ? sp_of(native) : 0;
+    out->status = NATIVE_MORE;
+}
+
+// False unless exactly one caller fits.
+static bool step_by_exit(struct generated_walk *walk, struct native_walk *native,
+                         const struct generated_frame *frame, struct generated_step *out)
+{
+    struct trial chosen = { .destination = TO_NOWHERE };
+    const struct frame_exit *chosen_exit = NULL;
+    for (const struct frame_exit *exit = frame->exits; exit < frame->exits + frame->exit_count;
+         exit++) {
+        if (exit->rule.cfa_register == REGISTER_SP && walk->moved_sp == sp_of(native))
+            continue;
+        // The call that the frame is in may be one that never returns.
+        bool is_sure = exit->is_sure && (native->interrupted || !rule_is_frameless(&exit->rule));
+        struct trial trial = try_rule(walk, native, exit->rule);
+        if (is_sure && trial.status == NATIVE_UNREADABLE)
+            out->status = NATIVE_UNREADABLE;
+        if (trial.destination < (is_sure ? TO_GENERATED_CODE : TO_TRAMPOLINE))
+            continue;
+        if (chosen_exit && sp_of(&chosen.after) != sp_of(&trial.after))
+            return false;
+        chosen = trial;
+        chosen_exit = exit;
+    }
+    if (!chosen_exit)
+        return false;
+    out->has_gap = may_skip_callers(walk, frame, native, sp_of(&chosen.after));
+    out->lasting = lasting_rule(frame, native->registers.pc, chosen_exit, &chosen);
+    take(walk, native, &chosen, chosen_exit->moves_sp, out);
+    return true;
+}
+
+// The frame pointer may be this frame's, that of any outer one, or data.
+static void step_by_frame_pointer(struct generated_walk *walk, struct native_walk *native,
+                                  const struct generated_frame *frame, struct generated_step *out)
+{
+    u64 sp = sp_of(native), fp = native->registers.general[REGISTER_FP];
+    if (!native_walk_knows(native, REGISTER_FP) || fp - sp > FRAME_SIZE_LIMIT || fp % sizeof(u64))
+        return;
+    struct frame_exit exit = { .rule.kind = RULE_FRAME_POINTER };
+    rule_expand(&exit.rule);
+    exit.rule.kind = RULE_OFFSET;
+    struct trial trial = try_rule(walk, native, exit.rule);
+    bool chains_on = trial.after.registers.general[REGISTER_FP] - fp - 1 < FRAME_SIZE_LIMIT;
+    if (trial.status == NATIVE_UNREADABLE)
+        out->status = NATIVE_UNREADABLE;
+    if (trial.destination < (chains_on ? TO_GENERATED_CODE : TO_TRAMPOLINE))
+        return;
+
+    bool has_prologue = frame->has_height && fp - sp == frame->height;
+    bool is_own = has_prologue || frame->uses_fp;
+    exit.moves_sp = !has_prologue; // A bytecode interpreter may have enlarged its caller's frame.
+    if (is_own)
+        out->lasting = lasting_rule(frame, native->registers.pc, &exit, &trial);
+    out->has_gap = !is_own && may_hold_frames(walk, sp, fp);
+    take(walk, native, &trial, exit.moves_sp, out);
+}
+
+// Of a blocked thread the kernel tells only the stack pointer.
+static void recover_frame_pointer(struct generated_walk *walk, struct native_walk *native,
+                                  struct generated_frame *frame)
+{
+    if (native_walk_knows(native, REGISTER_FP) || walk->moved_sp == sp_of(native) ||
+        (frame->exits[0].is_sure && frame->exits[0].rule.cfa_register != REGISTER_FP) ||
+        !generated_frame_find(&walk->code, native->registers.pc, true, frame) || !frame->has_height)
+        return;
+    native->registers.general[REGISTER_FP] = sp_of(native) + frame->height;
+    native->known |= 1U << REGISTER_FP;
+}
+
+struct generated_step generated_walk_step(struct generated_walk *walk, struct native_walk *native)
+{
+    struct generated_step step = { .status = NATIVE_NO_RULE };
+    struct generated_frame frame;
+    if (generated_frame_find(&walk->code, native->registers.pc, false, &frame))
+        recover_frame_pointer(walk, native, &frame);
+    else
+        frame = (struct generated_frame){ 0 };
+    if (!step_by_exit(walk, native, &frame, &step))
+        step_by_frame_pointer(walk, native, &frame, &step);
+    return step;
+}
