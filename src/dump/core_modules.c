@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "arch/abi.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/scope.h"
@@ -14,6 +15,7 @@
 #include "target/proc/procfs.h"
 
 enum { HEAD_BYTES = 4096, FILE_LIMIT = 8192, VDSO_LIMIT = 1 << 20, COPY_DISTANCE_MAX = 3 };
+enum { PE_CODE_LIMIT = 1 << 30 };
 
 #define OTHER_FILE "--sysroot can name a folder with the right one"
 
@@ -230,6 +232,31 @@ static bool find_start(struct core_modules *code, struct core_range *first,
     return false;
 }
 
+// Code that .NET has compiled ahead of time. The core has nothing to compare the file with, so it
+// must be older than the core.
+static bool map_pe_code(struct core_modules *code, struct core_range range)
+{
+    scoped(fd_close) int fd = root_open_file(code->process->root, range.path, 0);
+    scoped(buffer_free) struct buffer bytes = { 0 };
+    struct stat status;
+    if (fd < 0 || !file_read_at(fd, 0, 2, &bytes) || memcmp(bytes.items, "MZ", 2) != 0 ||
+        fstat(fd, &status) < 0 || range.file_offset >= (u64)status.st_size ||
+        (timespec_to_ns(status.st_mtim) > code->core->image.written_unix_ns &&
+         !code->dumper->options->sysroot))
+        return false;
+    u64 size = min_u64(range.end - range.start, (u64)status.st_size - range.file_offset);
+    bytes.count = 0;
+    if (size > PE_CODE_LIMIT - code->pe_bytes || !file_read_at(fd, range.file_offset, size, &bytes))
+        return false;
+    core_file_supply(code->core, range.start, (struct bytes){ bytes.items, size });
+    code->pe_bytes += size;
+    vector_push(&code->pe_code, bytes);
+    bytes = (struct buffer){ 0 };
+    range.path = "//anon";
+    map_code(code, &range, (struct verdict){ -1, NULL });
+    return true;
+}
+
 static void map_files(struct core_modules *code)
 {
     const struct core_file *core = code->core;
@@ -253,7 +280,7 @@ static void map_files(struct core_modules *code)
         }
         // gdb leaves out the segments that files hold, and with them their permissions.
         const struct core_range *segment = core_ranges_find(&core->segments, mapping->start);
-        if (!segment || segment->is_executable)
+        if ((!segment || segment->is_executable) && !map_pe_code(code, *mapping))
             map_other_code(code, *mapping, (struct verdict){ -1, problem });
     }
 }
@@ -289,4 +316,7 @@ void core_modules_free(struct core_modules *code)
     for (size_t i = 0; i < code->files.count; i++)
         elf_file_close(code->files.items[i].elf);
     vector_free(&code->files);
+    for (size_t i = 0; i < code->pe_code.count; i++)
+        buffer_free(&code->pe_code.items[i]);
+    vector_free(&code->pe_code);
 }

@@ -89,9 +89,11 @@ static enum path_step store(struct path_state *state, struct path_value address,
 // Of all that code spills, only these can come to matter to a rule.
 static bool is_worth_keeping(struct path_value value)
 {
-    return !value.loads &&
-           (value.base == REGISTER_SP ||
-            ((value.base == REGISTER_FP || value.base == REGISTER_BASE) && !value.offsets[0]));
+    struct path_value top = { .base = REGISTER_SP, .loads = 1 }; // A return address, once popped.
+    return value.loads ? is_same(value, top)
+                       : (value.base == REGISTER_SP ||
+                          ((value.base == REGISTER_FP || value.base == REGISTER_BASE) &&
+                           !value.offsets[0]));
 }
 
 static void forget_new_sp(struct path_value *value)
@@ -241,5 +243,8 @@ bool path_state_exit(const struct path_state *state, u32 popped, struct frame_ex
         rule->flags |= find_slot_offset(registers[REGISTER_BASE], cfa, &rule->base_offset)
                            ? RULE_BASE_SAVED
                            : RULE_BASE_LOST;
+    // A subroutine that shares its caller's frame, and keeps its return address there.
+    if (is_same(cfa, (struct path_value){ .base = REGISTER_SP }) && rule->return_offset >= 0)
+        rule->flags |= RULE_OTHER_STACK;
     return set_cfa(rule, cfa);
 }

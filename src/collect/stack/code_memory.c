@@ -92,8 +92,10 @@ static struct bytes bytes_at(struct code_reader *reader, u64 address)
     u64 line = code_line_of(address);
     if (!code->window_size || code->window_address != line) {
         const struct mapping *mapping = code_memory_mapping(code, address);
-        if (mapping && mapping->module && mapping->module->elf)
+        if (mapping && mapping->module && mapping->module->elf) {
+            code->first_in_file = code->first_in_file ?: address;
             return elf_file_bytes_at(mapping->module->elf, address - mapping->bias);
+        }
         fill_window(code, line);
     }
     if (!code->window_size)
@@ -131,4 +133,16 @@ bool code_memory_follows_call(struct code_memory *code, u64 pc)
 bool code_memory_calls_through_pointer(struct code_memory *code, u64 pc)
 {
     return word_ends_in_indirect_call(word_before(code, pc));
+}
+
+u64 code_memory_direct_callee(struct code_memory *code, u64 pc)
+{
+    u64 word = word_before(code, pc);
+    for (u32 size = CALL_SIZE_MIN; word && size <= sizeof(word); size++) {
+        struct bytes last = { (const u8 *)(&word + 1) - size, size };
+        struct instruction call = instruction_decode(last, pc - size);
+        if (call.flow == FLOW_CALL && call.size == size && call.target)
+            return call.target;
+    }
+    return 0;
 }

@@ -12,6 +12,7 @@ struct code_memory {
     struct process *process;
     const struct raw_sample *sample;
 
+    u64 first_in_file;  // The first address in a file that the reader is asked for while this is 0.
     u64 window_address; // The reader's.
     size_t window_size;
     struct code_line window[2];
@@ -31,3 +32,6 @@ bool code_memory_is_timely(const struct code_memory *code, u64 line);
 // Whether `pc` follows a call, or one through a pointer. False too if the code cannot be read.
 bool code_memory_follows_call(struct code_memory *code, u64 pc);
 bool code_memory_calls_through_pointer(struct code_memory *code, u64 pc);
+
+// What the call before `pc` names as its target, or 0.
+u64 code_memory_direct_callee(struct code_memory *code, u64 pc);

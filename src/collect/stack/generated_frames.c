@@ -116,10 +116,12 @@ static void remember(struct known_code *known, u64 line, struct generated_frame 
 static void learn(struct known_code *known, struct code_memory *code, u64 pc, bool needs_height)
 {
     scoped(return_search_free) struct return_search search = { 0 };
+    code->first_in_file = 0;
     return_search_run(&code->reader, pc, &search);
     struct generated_frame common = {
         .made_ns = clock_now_ns(),
         .exit_count = search.exit_count,
+        .host = code->first_in_file,
         .uses_fp = search.uses_fp,
         .has_sought_height = needs_height || !search.exits[0].is_sure,
     };

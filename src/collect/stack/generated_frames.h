@@ -12,6 +12,7 @@ struct generated_frame {
 
     struct frame_exit exits[FRAME_EXIT_LIMIT];
     u32 exit_count;
+    u64 host; // Where it first jumps into a file, or 0.
     bool uses_fp;
     bool has_height; // Sought only if there is no sure exit, or that needs the frame pointer.
     bool has_sought_height;

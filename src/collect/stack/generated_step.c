@@ -7,7 +7,12 @@
 #include "walk/jit_step.h"
 #include "walk/native.h"
 
-enum { FRAME_SIZE_LIMIT = 1 << 20, SCAN_LIMIT = 64 << 10, CHAIN_LIMIT = 32 };
+enum {
+    FRAME_SIZE_LIMIT = 1 << 20,
+    SCAN_LIMIT = 64 << 10,
+    HOSTED_FRAME_LIMIT = 4096,
+    CHAIN_LIMIT = 32
+};
 
 enum destination {
     TO_NOWHERE,
@@ -97,6 +102,9 @@ static bool starts_chain(struct generated_walk *walk, struct native_walk chain, 
 static bool may_skip_callers(struct generated_walk *walk, const struct generated_frame *frame,
                              const struct native_walk *native, u64 cfa)
 {
+    u64 record = cfa - 2 * sizeof(u64);
+    if (native_walk_knows(native, REGISTER_FP) && native->registers.general[REGISTER_FP] == record)
+        return false; // The frame pointer bears the code out.
     if (frame->made_ns < walk->code.sample->time_ns ||
         code_memory_is_timely(&walk->code, code_line_of(native->registers.pc)))
         return false;
@@ -166,6 +174,37 @@ static bool step_by_exit(struct generated_walk *walk, struct native_walk *native
     return true;
 }
 
+// The traces of LuaJIT never return. They run in the frame of the interpreter, enlarge it, and jump
+// back into it. That frame ends at the return address of the nearest call of the interpreter.
+static bool step_by_host(struct generated_walk *walk, struct native_walk *native,
+                         const struct generated_frame *frame, struct generated_step *out)
+{
+    const struct mapping *mapping = code_memory_mapping(&walk->code, frame->host);
+    u64 start, end, word;
+    if (!frame->host || !mapping || !mapping->module || !mapping->module->elf ||
+        !unwind_table_function(mapping->module->unwind, frame->host - mapping->bias, &start, &end))
+        return false;
+    struct frame_exit exit = { .rule = rule_cache_find_mapped(walk->rules, mapping, frame->host) };
+    struct unwind_rule *rule = &exit.rule;
+    if (rule->kind != RULE_OFFSET || rule->cfa_register != REGISTER_SP || rule_is_frameless(rule))
+        return false;
+    for (; rule->cfa_offset <= HOSTED_FRAME_LIMIT; rule->cfa_offset += sizeof(word)) {
+        if (!read_word(walk,
+                       sp_of(native) + (u64)(s64)rule->cfa_offset + (u64)(s64)rule->return_offset,
+                       &word))
+            return false;
+        if (code_memory_direct_callee(&walk->code, word) - mapping->bias - start >= end - start)
+            continue;
+        struct trial trial = try_rule(walk, native, *rule);
+        if (trial.destination != TO_CALLER)
+            return false;
+        out->lasting = lasting_rule(frame, native->registers.pc, &exit, &trial);
+        take(walk, native, &trial, false, out);
+        return true;
+    }
+    return false;
+}
+
 // The frame pointer may be this frame's, that of any outer one, or data.
 static void step_by_frame_pointer(struct generated_walk *walk, struct native_walk *native,
                                   const struct generated_frame *frame, struct generated_step *out)
@@ -212,7 +251,7 @@ struct generated_step generated_walk_step(struct generated_walk *walk, struct na
         recover_frame_pointer(walk, native, &frame);
     else
         frame = (struct generated_frame){ 0 };
-    if (!step_by_exit(walk, native, &frame, &step))
+    if (!step_by_exit(walk, native, &frame, &step) && !step_by_host(walk, native, &frame, &step))
         step_by_frame_pointer(walk, native, &frame, &step);
     return step;
 }
