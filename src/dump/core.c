@@ -98,7 +98,9 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
     const char *sysroot = dumper->options->sysroot;
     if (!(process->root = root_of_folder(sysroot, credentials_of_core(core))))
         return error_from_errno("cannot open --sysroot %s", sysroot);
-    scoped(core_modules_free) struct core_modules code = { dumper, core, process, { 0 } };
+    scoped(core_modules_free) struct core_modules code = { .dumper = dumper,
+                                                           .core = core,
+                                                           .process = process };
     core_modules_map(&code);
 
     scoped(snapshot_free) struct snapshot snapshot = dumper_snapshot(dumper, &core->memory);

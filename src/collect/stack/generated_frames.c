@@ -123,7 +123,7 @@ static void learn(struct known_code *known, struct code_memory *code, u64 pc, bo
         .exit_count = search.exit_count,
         .host = code->first_in_file,
         .uses_fp = search.uses_fp,
-        .has_sought_height = needs_height || !search.exits[0].is_sure,
+        .has_sought_height = needs_height,
     };
     memcpy(common.exits, search.exits, search.exit_count * sizeof(*search.exits));
     u64 prologue;
@@ -162,21 +162,21 @@ static bool is_current(struct code_memory *code, u64 line, const struct generate
     return hash_code(code, line, frame, &hash) && hash == frame->code_hash;
 }
 
-bool generated_frame_find(struct code_memory *code, u64 pc, bool needs_height,
-                          struct generated_frame *out)
+struct generated_frame generated_frame_at(struct code_memory *code, u64 pc, bool needs_height)
 {
+    const struct generated_frame unknown = { 0 };
     struct known_code *known = slots_get(&code->process->slots, &known_slot);
     if (!known->lines.key_size)
         known->lines = map_of(u64, struct known_line);
     u64 line = code_line_of(pc);
     struct code_line bytes;
     if (!code_memory_line(code, line, &bytes))
-        return false;
+        return unknown;
 
     const struct generated_frame *frame = look_up(known, pc);
     bool has_changed = frame && !is_current(code, line, frame);
     if (!frame || has_changed || (needs_height && !frame->has_sought_height)) {
-        struct generated_frame old = frame ? *frame : (struct generated_frame){ 0 };
+        struct generated_frame old = frame ? *frame : unknown;
         if (known->frame_count >= FRAME_COUNT_LIMIT)
             free_known(known);
         learn(known, code, pc, needs_height);
@@ -185,9 +185,8 @@ bool generated_frame_find(struct code_memory *code, u64 pc, bool needs_height,
             ((struct known_line *)map_find(&known->lines, &line))->replaced_ns = frame->made_ns;
     }
     if (!frame)
-        return false;
-    *out = *frame;
+        return unknown;
     u64 replaced_ns = ((const struct known_line *)map_find(&known->lines, &line))->replaced_ns;
-    return !replaced_ns || code->sample->time_ns > replaced_ns + DISTRUST_NS ||
-           code_memory_is_timely(code, line);
+    bool is_settled = !replaced_ns || code->sample->time_ns > replaced_ns + DISTRUST_NS;
+    return is_settled || code_memory_is_timely(code, line) ? *frame : unknown;
 }

@@ -14,11 +14,11 @@ struct generated_frame {
     u32 exit_count;
     u64 host; // Where it first jumps into a file, or 0.
     bool uses_fp;
-    bool has_height; // Sought only if there is no sure exit, or that needs the frame pointer.
+    bool has_height;
     bool has_sought_height;
     u32 height; // Of the frame pointer above sp.
 };
 
-// False if the code cannot be read, or has lately been replaced and was not copied with the sample.
-bool generated_frame_find(struct code_memory *code, u64 pc, bool needs_height,
-                          struct generated_frame *out);
+// All zeros if the code cannot be read, or has lately been replaced and did not come with the
+// sample.
+struct generated_frame generated_frame_at(struct code_memory *code, u64 pc, bool needs_height);

@@ -231,27 +231,27 @@ static void step_by_frame_pointer(struct generated_walk *walk, struct native_wal
     take(walk, native, &trial, exit.moves_sp, out);
 }
 
-// Of a blocked thread the kernel tells only the stack pointer.
-static void recover_frame_pointer(struct generated_walk *walk, struct native_walk *native,
-                                  struct generated_frame *frame)
+// Of a blocked thread the kernel tells only the stack pointer. False if that has changed nothing.
+static bool recover_frame_pointer(const struct generated_walk *walk, struct native_walk *native,
+                                  const struct generated_frame *frame)
 {
     if (native_walk_knows(native, REGISTER_FP) || walk->moved_sp == sp_of(native) ||
-        (frame->exits[0].is_sure && frame->exits[0].rule.cfa_register != REGISTER_FP) ||
-        !generated_frame_find(&walk->code, native->registers.pc, true, frame) || !frame->has_height)
-        return;
+        !frame->has_height)
+        return false;
     native->registers.general[REGISTER_FP] = sp_of(native) + frame->height;
     native->known |= 1U << REGISTER_FP;
+    return true;
 }
 
 struct generated_step generated_walk_step(struct generated_walk *walk, struct native_walk *native)
 {
     struct generated_step step = { .status = NATIVE_NO_RULE };
-    struct generated_frame frame;
-    if (generated_frame_find(&walk->code, native->registers.pc, false, &frame))
-        recover_frame_pointer(walk, native, &frame);
-    else
-        frame = (struct generated_frame){ 0 };
-    if (!step_by_exit(walk, native, &frame, &step) && !step_by_host(walk, native, &frame, &step))
+    u64 pc = native->registers.pc;
+    struct generated_frame frame = generated_frame_at(&walk->code, pc, false);
+    if (step_by_exit(walk, native, &frame, &step) || step_by_host(walk, native, &frame, &step))
+        return step;
+    frame = generated_frame_at(&walk->code, pc, true);
+    if (!recover_frame_pointer(walk, native, &frame) || !step_by_exit(walk, native, &frame, &step))
         step_by_frame_pointer(walk, native, &frame, &step);
     return step;
 }
