@@ -1,6 +1,5 @@
 // How the collector handles samples.
 #include "collect/internal.h"
-#include "collect/stack/symbolizer_jit.h"
 #include "collect/wait_reason.h"
 #include "target/proc/libc_threads.h"
 
@@ -123,14 +122,6 @@ void collector_walk_native(struct collector *collector, struct process *process,
     }
     if (raw->native_status == NATIVE_MORE || native->end == END_CODE_CHANGED)
         collector_make_due(collector, process);
-
-    struct live_memory live;
-    size_t trusted = symbolizer_jit_trusted_frames(
-        &collector->processes, process, raw_sample_present(raw, &live), native, raw->time_ns);
-    if (trusted < native->frames.count) {
-        native->frames.count = trusted;
-        native->end = END_NO_FRAME_POINTER;
-    }
 }
 
 static bool awaits_gil(struct process *process, const struct raw_sample *raw)

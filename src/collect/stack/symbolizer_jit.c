@@ -22,13 +22,10 @@ struct draft {
     u8 code[16];
 };
 
-enum frame_pointers { FRAME_POINTERS_UNKNOWN, FRAME_POINTERS_KEPT, FRAME_POINTERS_OMITTED };
-
 // Of one process.
 struct jit_state {
     struct map drafts; // Address -> struct draft.
     u64 unnamed, rounds;
-    enum frame_pointers frame_pointers;
 };
 
 // The notes are then written again.
@@ -59,40 +56,6 @@ static const struct {
     { "node", NODE_REMEDY },
     { "libnode.so", NODE_REMEDY },
 };
-
-static bool keeps_frame_pointers(struct process_table *table, struct process *process,
-                                 struct memory *present)
-{
-    struct jit_state *state = state_of(process);
-    if (state->frame_pointers != FRAME_POINTERS_UNKNOWN)
-        return state->frame_pointers == FRAME_POINTERS_KEPT;
-    const struct mapping *library =
-        address_space_find(&process->space, process->jit_compiler_address, ~0ULL);
-    bool kept = library && library->module &&
-                process->jit_compiler->keeps_frame_pointers(library->module->elf, library->bias,
-                                                            table->replay ? NULL : present,
-                                                            process->command ?: "");
-    if (!kept)
-        writer_note(table->writer, process->jit_compiler->frame_pointer_advice);
-    state->frame_pointers = kept ? FRAME_POINTERS_KEPT : FRAME_POINTERS_OMITTED;
-    return kept;
-}
-
-size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process,
-                                     struct memory *present, const struct native_stack *stack,
-                                     u64 time_ns)
-{
-    const struct native_frame *frames = stack->frames.items;
-    size_t count = stack->frames.count;
-    for (size_t i = 0; process->jit_compiler && i < count; i++) {
-        const struct mapping *mapping =
-            address_space_find(&process->space, frames[i].address, time_ns);
-        // A compiler has read its flags by the time that it runs generated code.
-        if (mapping && !mapping->module && !native_stack_step_at(stack, i))
-            return keeps_frame_pointers(table, process, present) ? count : i + 1;
-    }
-    return count;
-}
 
 static struct frame_row frame_of(struct writer *writer, const struct jit_symbol *symbol)
 {

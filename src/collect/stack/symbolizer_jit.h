@@ -4,14 +4,6 @@
 #pragma once
 
 #include "collect/process/process_table.h"
-#include "collect/stack/unwind.h"
-#include "walk/native_frame.h"
-
-// How many of the frames, innermost first, can be trusted: where the compiler omits frame pointers,
-// none beyond the first generated one. `present` is the process's memory.
-size_t symbolizer_jit_trusted_frames(struct process_table *table, struct process *process,
-                                     struct memory *present, const struct native_stack *stack,
-                                     u64 time_ns);
 
 frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u64 address,
                               u64 time_ns);

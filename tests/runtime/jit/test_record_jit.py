@@ -78,12 +78,13 @@ def test_a_map_that_java_writes_at_exit_names_earlier_samples():
     assert "run java with" not in recorded.stderr
 
 
+@pytest.mark.engines("perf", only=True)
 def test_java_without_frame_pointers_skips_no_frame_silently():
     recorded = java(*JAVA_MAP)
     inner = share(recorded, r"Chain.inner")
     assert inner > 0.5
-    assert share(recorded, r"^java;\[stack error\];long Chain.inner") == inner
-    assert "-XX:+PreserveFramePointer" in recorded.stderr
+    assert share(recorded, r"JavaMain;.*Chain.outer[^;]*;[^;]*middle[^;]*;[^;]*inner") > 0.8 * inner
+    assert share(recorded, r"Chain.(main|outer)[^;]*;long Chain.inner") == 0
     assert "DumpPerfMapAtExit" not in recorded.stderr
 
 
