@@ -2,9 +2,9 @@
 //
 // Stacks are spelled innermost first, with a character for each frame. Native ones: E is the eval
 // function, i another of the interpreter's, 1 to 3 are functions of the interpreter and 4 to 9 of a
-// library. Managed ones: letters are code, a digit is the body of the frame before it, | ends an
-// entry, ? an early entry, $ is the stack's top and G the collector. A capital has not begun to
-// run.
+// library, and _ is a gap. Managed ones: letters are code, a digit is the body of the frame before
+// it, | ends an entry, ? an early entry, $ is the stack's top and G the collector. A capital has
+// not begun to run.
 #include <ctype.h>
 #include <string.h>
 
@@ -60,6 +60,8 @@ static void check(const char *native, enum native_end end, const char *managed,
     size_t count = strlen(native);
     for (size_t i = 0; i < count; i++)
         natives[i] = (struct native_frame){ function_named(native[i]) + 8, (i + 1) * FRAME_SIZE };
+    if (strchr(native, '_'))
+        natives[strchr(native, '_') - native].address = MISSING_FRAMES;
     size_t top_frame = end == PAST_TOP ? count - 1 : count + (end != AT_TOP);
     for (size_t i = 0; managed[i]; i++)
         frames[i] = managed_frame_of(managed[i], top_frame * FRAME_SIZE + 16);
@@ -88,6 +90,12 @@ static void entries_are_counted_off(void **state)
     check("iE4iEi", WHOLE, "c|$", MERGE_OK, "iE4iEci");
     check("iiiE4iEi", WHOLE, "c|$", MERGE_MISMATCH, "iii");
     check("iEi", WHOLE, "ab|c|$", MERGE_MISMATCH, "i");
+}
+
+static void a_gap_that_hides_an_eval_frame_costs_no_managed_frame(void **state)
+{
+    check("4_iEi", WHOLE, "ab|c|$", MERGE_MISMATCH, "4_ abc");
+    check("4_iEi", WHOLE, "ab|$", MERGE_OK, "4_iEabi");
 }
 
 static void an_early_entry_waits_for_its_eval_frame(void **state)
@@ -136,6 +144,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_are_counted_off),
+        cmocka_unit_test(a_gap_that_hides_an_eval_frame_costs_no_managed_frame),
         cmocka_unit_test(an_early_entry_waits_for_its_eval_frame),
         cmocka_unit_test(a_frame_goes_outside_its_native_body),
         cmocka_unit_test(frames_may_have_no_eval_frame),

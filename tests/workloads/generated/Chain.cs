@@ -1,0 +1,38 @@
+// Main > Outer > Middle > Leaf, which has no frame, until the input ends. With an argument it blocks.
+using System;
+using System.Runtime.CompilerServices;
+using System.Threading;
+
+class Chain
+{
+    static bool parks;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Leaf(long seed)
+    {
+        for (int i = 0; i < 100000; i++)
+            seed = seed * 7 % 1000003 + i;
+        return seed;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Middle(long seed)
+    {
+        if (parks) {
+            Console.WriteLine("{}");
+            Thread.Sleep(150000);
+        }
+        return Leaf(seed) + 1;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Outer(long seed) => Middle(seed) + 1;
+
+    static void Main(string[] arguments)
+    {
+        parks = arguments.Length > 0;
+        new Thread(() => { Console.In.ReadToEnd(); Environment.Exit(0); }).Start();
+        for (long end = Environment.TickCount64 + 150000; Environment.TickCount64 < end;)
+            Outer(end);
+    }
+}
