@@ -14,7 +14,7 @@ struct core_modules {
     struct core_file *core;
     struct process *process;
     vector(struct core_module) files; // They supply memory to the core.
-    vector(struct buffer) pe_code;   // Likewise.
+    vector(struct buffer) pe_code;    // Likewise.
     u64 pe_bytes;
 };
 

@@ -2,6 +2,7 @@
 
 #include "bpf/shared.h"
 #include "collect/stack/frame_pointers.h"
+#include "collect/stack/registered_code.h"
 #include "collect/stack/symbolizer_managed.h"
 #include "runtime/api/tasks.h"
 #include "target/memory/copied_memory.h"
@@ -51,6 +52,14 @@ static void push_native(struct build *build, u64 address)
     }
     if (!mapping) {
         push_named(build, symbolizer_lost(build->symbolizer, FUNCTION_NATIVE, 0));
+        return;
+    }
+    frame_id registered =
+        mapping->module
+            ? 0
+            : registered_code_frame(build->symbolizer->writer, build->process, build->raw, address);
+    if (registered) {
+        push_named(build, registered);
         return;
     }
     struct pending_frame frame = {
