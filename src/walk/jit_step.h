@@ -47,14 +47,15 @@ enum jit_verdict {
 };
 
 enum jit_step_flag {
-    JIT_USED_FP = 1,            // The step holds only for the frame pointer that it was given.
-    JIT_CALLER_LACKS_FP = 2,    // `fp` is not known.
-    JIT_CALLER_INTERRUPTED = 4, // `pc` is the next instruction to run, and no return address.
+    JIT_USED_FP = 1,               // The step holds only for the frame pointer that it was given.
+    JIT_CALLER_LACKS_FP = 2,       // `fp` is not known.
+    JIT_CALLER_INTERRUPTED = 4,    // `pc` is the next instruction to run, and no return address.
+    JIT_CALLER_ON_OTHER_STACK = 8, // So `sp` need not have grown.
 };
 
 struct jit_step {
     // A MANAGED_CODE, for the runtime's `symbolize`. With an `id` of 0 the frame is named as any
-    // other at its address.
+    // other at its address. Or a MANAGED_MISSING.
     struct managed_frame code;
     u64 pc, sp, fp; // The caller's.
     u32 verdict;    // enum jit_verdict
@@ -90,8 +91,9 @@ walk_inline enum native_status jit_step_apply(struct native_walk *walk, const st
         walk->registers.pc = step->pc;
         return NATIVE_MORE;
     }
-    if (step->verdict == JIT_BROKEN || step->sp < general[REGISTER_SP] + !walk->interrupted ||
-        !step->pc)
+    bool is_outward = step->sp >= general[REGISTER_SP] + !walk->interrupted ||
+                      step->flags & JIT_CALLER_ON_OTHER_STACK;
+    if (step->verdict == JIT_BROKEN || !is_outward || !step->pc)
         return NATIVE_BAD_JIT_FRAME;
     walk->registers.pc = step->pc;
     general[REGISTER_SP] = step->sp;

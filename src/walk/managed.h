@@ -56,6 +56,8 @@ enum managed_kind {
     // Only before all others, in a runtime that `reuses_threads`. `id` and `cookie` hold the next
     // bytes of the thread's name, filled up with zeros.
     MANAGED_THREAD_NAME,
+    // Only from a JIT's step, which has passed over frames that it cannot read.
+    MANAGED_MISSING,
 };
 
 enum { MANAGED_NAME_PIECE = 16, MANAGED_NAME_LIMIT = 8 * MANAGED_NAME_PIECE };

@@ -96,9 +96,9 @@ def scenes(version, names, *flags):
     return command(version, *usual, *flags, "Scenes", classes() / "through_c.so", *names)
 
 
-def calls(version, *flags, churn=False):
+def calls(version, *flags, way="plain"):
     orders = "exclude,Calls::slowly", "dontinline,Calls::descend", "dontinline,Calls::fail"
-    return command(version, *compiler_orders(*orders), *flags, "Calls", *["churn"] * churn)
+    return command(version, *compiler_orders(*orders), *flags, "Calls", way)
 
 
 def as_ours(backtrace):

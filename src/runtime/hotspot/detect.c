@@ -6,6 +6,21 @@
 
 enum { FIRST_VERSION = 8, LAST_VERSION = 25, VERSION_LIMIT = 24 };
 
+static const char *const static_names[HOTSPOT_STATIC_COUNT] = {
+    [HOTSPOT_RETURN_BARRIER] = "_ZN12StubRoutines19_cont_returnBarrierE",
+    [HOTSPOT_ENTRY_RETURN] = "_ZN17ContinuationEntry10_return_pcE",
+    [HOTSPOT_YIELD_METHOD] = "_ZN13SharedRuntime18_cont_doYield_stubE",
+    [HOTSPOT_PREEMPT_STUB] = "_ZN12StubRoutines18_cont_preempt_stubE",
+    [HOTSPOT_TAIL_CHUNK] = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE",
+    [HOTSPOT_CHUNK_PARENT] = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE",
+    [HOTSPOT_CHUNK_SP] = "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE",
+    [HOTSPOT_CHUNK_BOTTOM] = "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE",
+    [HOTSPOT_CHUNK_STACK] = "_ZN23InstanceStackChunkKlass16_offset_of_stackE",
+    [HOTSPOT_HAS_NARROW_OOPS] = "UseCompressedOops",
+    [HOTSPOT_USES_Z] = "UseZGC",
+    [HOTSPOT_USES_SHENANDOAH] = "UseShenandoahGC",
+};
+
 static bool note_symbol(void *context, const struct elf_symbol *symbol)
 {
     struct hotspot_file *file = context;
@@ -13,7 +28,13 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
         if (text_equal(symbol->name, vm_symbol_names[i]))
             file->symbols[i] = symbol->elf_addr;
     }
-    if (symbol->type == STT_OBJECT && text_equal(symbol->name, "_ZN12StubCodeDesc5_listE"))
+    if (symbol->type != STT_OBJECT)
+        return true;
+    for (size_t i = 0; i < HOTSPOT_STATIC_COUNT; i++) {
+        if (text_equal(symbol->name, static_names[i] ?: "?"))
+            file->statics[i] = symbol->elf_addr;
+    }
+    if (text_equal(symbol->name, "_ZN12StubCodeDesc5_listE"))
         file->stub_list = symbol->elf_addr;
     return true;
 }

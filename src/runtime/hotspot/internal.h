@@ -13,7 +13,8 @@ struct hotspot_file {
     struct elf_file *elf;
     u32 version; // Of Java, like 8 or 21.
     u64 symbols[VM_SYMBOL_COUNT];
-    u64 stub_list; // StubCodeDesc::_list, or 0 in a stripped file.
+    u64 stub_list;                     // StubCodeDesc::_list, or 0 in a stripped file.
+    u64 statics[HOTSPOT_STATIC_COUNT]; // Likewise.
 };
 
 // Where the debug information of a compiled method is. 0 for a field that this version lacks.

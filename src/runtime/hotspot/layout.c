@@ -85,6 +85,19 @@ static void read_config(struct hotspot *vm, struct vm_structs *structs)
     };
 }
 
+static void place_statics(struct hotspot *vm)
+{
+    u64 statics[HOTSPOT_STATIC_COUNT];
+    memcpy(statics, vm->file->statics, sizeof(statics));
+    if (!statics[HOTSPOT_CHUNK_BOTTOM] || !vm->threads.heap_base)
+        return;
+    statics[HOTSPOT_HEAP_BASE] = vm->threads.heap_base - vm->bias;
+    statics[HOTSPOT_HEAP_SHIFT] = vm->threads.heap_shift - vm->bias;
+    for (size_t i = 0; i < HOTSPOT_STATIC_COUNT; i++)
+        vm->config.statics[i] =
+            statics[i] ? (u32)(statics[i] + vm->bias - vm->config.text_start) : 0;
+}
+
 static struct scope_layout read_scope_layout(struct vm_structs *structs)
 {
     struct scope_layout layout = {
@@ -198,6 +211,7 @@ bool hotspot_prepare(struct runtime *runtime, struct memory *memory)
     scoped(vm_structs_free) struct vm_structs structs = read_tables(vm, memory);
     vm->threads = read_thread_layout(structs);
     read_config(vm, &structs);
+    place_statics(vm);
     vm->scopes = read_scope_layout(&structs);
     vm->classes = read_class_layout(&structs);
     if (structs.missing)

@@ -59,8 +59,12 @@ static bool name_frame(struct hotspot *vm, struct memory *memory, const struct m
         name = *name ? name : hotspot_constant_at(vm, frame->cookie);
         add_stub(vm, *name ? name : "generated stub", text_equal(name, "call_stub"));
         return true;
+    case HOTSPOT_ENTRY:
+        add_stub(vm, "call_stub", true);
+        return true;
     default:
-        add_stub(vm, frame->flags == HOTSPOT_ENTRY ? "call_stub" : "method transition", true);
+        add_stub(vm, frame->flags == HOTSPOT_BARRIER ? "return barrier" : "method transition",
+                 true);
         return true;
     }
 }

@@ -53,7 +53,7 @@ def test_no_stack_is_impossible_while_code_and_classes_are_replaced(version):
     def has_enough(run):
         return run.info["samples"] > 10_000 and sum(in_java(run).values()) > 10_000
 
-    command = jvms.calls(version, *TINY_CACHE, "-XX:-PrintWarnings", churn=True)
+    command = jvms.calls(version, *TINY_CACHE, "-XX:-PrintWarnings", way="churn")
     run = replay.sampled("-r", 7999, "--", *command, until=has_enough)
     assert_possible(run)
     # Each class runs only until the next is loaded, and most have the place of an earlier one.
@@ -68,8 +68,32 @@ def test_no_stack_is_impossible_without_the_kernels_walk():
     def has_enough(run):
         return run.count("Calls.main", "Calls.turns") > 500 and run.count("Calls.useMade") > 100
 
-    run = replay.sampled("--", *jvms.calls(25, *TINY_CACHE, churn=True), until=has_enough)
+    run = replay.sampled("--", *jvms.calls(25, *TINY_CACHE, way="churn"), until=has_enough)
     assert_possible(run)
+
+
+@pytest.mark.engines("ptrace", version=[25], flag=["-XX:+UseG1GC"])
+@pytest.mark.parametrize(
+    ("version", "flag"),
+    [(21, "-XX:+UseG1GC"), (25, "-XX:+UseG1GC"), (25, "-Xint"), (25, "-XX:+UseZGC")],
+)
+def test_a_virtual_thread_has_its_frozen_frames(version, flag):
+    def has_enough(run):
+        return run.count("Calls.turns") > 1000
+
+    run = replay.sampled("--", *jvms.calls(version, flag, way="virtual"), until=has_enough)
+    stacks = {stack: count for stack, count in in_java(run).items() if stack[0] != "[stack error]"}
+    rooted = Counter()
+    for stack, count in stacks.items():
+        lines = java_lines(stack)
+        names = [name for name, _ in lines]
+        assert jvms.is_possible(lines), stack
+        if "Calls.turns" in names:
+            assert "jdk.internal.vm.Continuation.enterSpecial" in names, stack
+            assert names.count("Calls.workVirtually") == ("[missing frames]" not in stack), stack
+            rooted["[missing frames]" not in stack] += count
+    assert rooted.total() > 900
+    assert rooted[flag != "-XX:+UseZGC"] > 0.5 * rooted.total()
 
 
 def test_a_loop_counts_for_the_inlined_method_that_has_it():
@@ -172,7 +196,7 @@ def test_a_running_thread_is_dumped():
             threads = dumps.by_name(dumps.dump(process, "--frames", "all"))
             lines = replay.frames_of(threads["main"], "java") if "main" in threads else []
             assert jvms.is_possible(lines)
-            return [name for name, _ in lines[:3]] == ["Calls.main", "Calls.turns", "Calls.turn"]
+            return [name for name, _ in lines[:3]] == ["Calls.main", "Calls.work", "Calls.turns"]
 
         dumps.eventually(main_thread)
 

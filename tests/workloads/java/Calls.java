@@ -9,6 +9,7 @@ import java.util.function.IntUnaryOperator;
  * that names what it calls, so the source tells which stacks are possible.
  *
  * <p>With "churn" it also loads, runs and drops one class after another, under constant collection.
+ * With "virtual" it runs in a virtual thread that keeps yielding. Otherwise say "plain".
  */
 public final class Calls {
     static volatile boolean hasEnded;
@@ -124,9 +125,9 @@ public final class Calls {
         return right(x);
     }
 
-    static int turns(int x) {
+    static int turns(int x, int count) {
         int sum = 0;
-        for (int i = 0; i < 20_000; i++) {
+        for (int i = 0; i < count; i++) {
             x = mix(x);
             sum += turn(x);
         }
@@ -171,14 +172,14 @@ public final class Calls {
         hasEnded = true;
     }
 
-    public static void main(String[] arguments) throws Exception {
-        Thread reader = new Thread(Calls::awaitEnd);
-        reader.setDaemon(true);
-        reader.start();
-        String template = arguments.length > 0 ? template() : null;
+    static void work(String template, boolean yields) throws ReflectiveOperationException {
         long deadline = System.nanoTime() + 150_000_000_000L;
         for (int round = 1; !hasEnded && round < 99_999 && System.nanoTime() < deadline; round++) {
-            NUMBERS[0] = turns(round);
+            if (yields) {
+                NUMBERS[0] = climb(round, round % 100);
+            } else {
+                NUMBERS[0] = turns(round, 20_000);
+            }
             if (template != null) {
                 IntUnaryOperator made = load(template, round);
                 NUMBERS[0] = useMade(made, round);
@@ -186,6 +187,39 @@ public final class Calls {
             if (template != null && round % 4 == 0) {
                 System.gc();
             }
+        }
+    }
+
+    /** Takes turns on the way in and out, and has its frames frozen each time. */
+    static int climb(int x, int depth) {
+        if (depth % 10 == 0) {
+            Thread.yield();
+            x += turns(x, 500);
+        }
+        if (depth > 0) {
+            x += climb(x, depth - 1);
+        }
+        return x + turns(x, 200);
+    }
+
+    static void workVirtually() {
+        try {
+            work(null, true);
+        } catch (ReflectiveOperationException problem) {
+            throw new IllegalStateException(problem);
+        }
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        Thread reader = new Thread(Calls::awaitEnd);
+        reader.setDaemon(true);
+        reader.start();
+        if (arguments[0].equals("virtual")) {
+            Runnable job = Calls::workVirtually;
+            Object thread = Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, job);
+            ((Thread) thread).join();
+        } else {
+            work(arguments[0].equals("churn") ? template() : null, false);
         }
     }
 }

@@ -149,7 +149,9 @@ walk_shared int hotspot_is_caller(struct hotspot_stepper *stepper, struct walk_p
 {
     if (!stepper || !port || !config || !hotspot_in_code_cache(stepper, pc))
         return 0;
-    if (hotspot_in_interpreter(stepper, pc) || pc == stepper->call_stub_return)
+    if (hotspot_in_interpreter(stepper, pc) || pc == stepper->call_stub_return ||
+        pc == stepper->statics[HOTSPOT_RETURN_BARRIER] ||
+        pc == stepper->statics[HOTSPOT_ENTRY_RETURN])
         return 1;
     const struct hotspot_blob *blob = &stepper->caller_blob;
     if (!hotspot_find_blob(stepper, port, config, pc, &stepper->caller_blob) ||

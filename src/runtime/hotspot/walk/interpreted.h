@@ -91,6 +91,8 @@ walk_inline void hotspot_leave_interpreted(struct hotspot_stepper *stepper, stru
     hotspot_leave_frame(stepper, port, out, fp + 16);
     // The frame's locals lie in what was its caller's, and may have stretched that.
     out->sp = hotspot_slot(stepper, port, fp + (u64)HOTSPOT_SENDER_SP_SLOT * sizeof(u64));
+    if (stepper->frozen.end)
+        out->sp = fp + out->sp * sizeof(u64);
     if (out->sp - fp > HOTSPOT_FRAME_LIMIT)
         out->verdict = JIT_BROKEN;
     stepper->callee = CALLEE_METHOD;

@@ -48,19 +48,29 @@ struct hotspot_method {
     u64 bytecodes, size;
 };
 
+// Where a walk is among frozen frames.
+struct hotspot_frozen {
+    u64 end; // Of those in this chunk. 0 while it is on the stack.
+    u64 parent;
+    u64 entry;
+};
+
 // What the last step was from.
 enum hotspot_callee { CALLEE_OTHER, CALLEE_METHOD, CALLEE_STUB_WITH_FRAME };
 
 struct hotspot_stepper {
     struct jit_stepper common;
 
-    u64 described_image; // The one that the next six are of, once they are final.
+    u64 described_image; // The one that those up to `statics` are of, once they are final.
     u64 code_start, code_size;
     u64 interpreter_start, interpreter_size;
     u64 call_stub_return;
     struct hotspot_heap heaps[HOTSPOT_HEAP_LIMIT];
+    u64 statics[HOTSPOT_STATIC_COUNT];
 
-    u64 callee; // enum hotspot_callee
+    u64 callee;     // enum hotspot_callee
+    u64 may_freeze; // The thread may be copying its frames to a chunk.
+    struct hotspot_frozen frozen;
     u64 word;
     struct hotspot_blob blob, caller_blob;
     struct hotspot_method method;

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "runtime/hotspot/walk/compiled.h"
+#include "runtime/hotspot/walk/continuations.h"
 #include "runtime/hotspot/walk/stubs.h"
 
 walk_inline void hotspot_steps_begin(struct hotspot_stepper *stepper, struct walk_port *port,
                                      const struct hotspot_config *config)
 {
-    if (stepper->described_image != stepper->common.image)
-        hotspot_describe(stepper, port, config);
+    if (stepper->described_image == stepper->common.image)
+        return;
+    hotspot_describe(stepper, port, config);
+    hotspot_describe_continuations(stepper, port, config);
 }
 
 walk_inline enum return_fit hotspot_may_return_to(const struct hotspot_stepper *stepper,
@@ -17,16 +20,12 @@ walk_inline enum return_fit hotspot_may_return_to(const struct hotspot_stepper *
     return hotspot_in_code_cache(stepper, word) ? RETURN_ALWAYS : RETURN_NEVER;
 }
 
-walk_inline void hotspot_step(struct hotspot_stepper *stepper, struct walk_port *port,
-                              const struct hotspot_config *config, const struct native_walk *walk,
-                              enum jit_origin origin, struct jit_step *out)
+walk_inline void hotspot_step_by_code(struct hotspot_stepper *stepper, struct walk_port *port,
+                                      const struct hotspot_config *config,
+                                      const struct native_walk *walk, enum hotspot_callee callee,
+                                      struct jit_step *out)
 {
     u64 pc = walk->registers.pc;
-    if (!hotspot_in_code_cache(stepper, pc))
-        return;
-    enum hotspot_callee callee = origin == JIT_FROM_OWN ? stepper->callee : CALLEE_OTHER;
-    stepper->callee = CALLEE_OTHER;
-    out->verdict = JIT_BROKEN;
     if (walk->interrupted &&
         (walk->known != ALL_REGISTERS || !port_read(port, pc - sizeof(stepper->code.before),
                                                     &stepper->code, sizeof(stepper->code))))
@@ -59,4 +58,40 @@ walk_inline void hotspot_step(struct hotspot_stepper *stepper, struct walk_port 
         hotspot_remember_site(stepper, site, pc);
     }
     hotspot_step_from_call(stepper, port, config, walk, site, callee, out);
+}
+
+// Whether the innermost of a run of frames can have called the code that freezes them.
+walk_inline bool hotspot_may_freeze(const struct hotspot_stepper *stepper,
+                                    const struct native_walk *walk, const struct jit_step *step)
+{
+    bool calls_vm = stepper->callee == CALLEE_STUB_WITH_FRAME ||
+                    (step->code.flags == HOTSPOT_INTERPRETED && step->code.position >= 0);
+    return step->code.id == stepper->statics[HOTSPOT_YIELD_METHOD] ||
+           (stepper->statics[HOTSPOT_PREEMPT_STUB] && calls_vm && !walk->interrupted);
+}
+
+walk_inline void hotspot_step(struct hotspot_stepper *stepper, struct walk_port *port,
+                              const struct hotspot_config *config, const struct native_walk *walk,
+                              enum jit_origin origin, struct jit_step *out)
+{
+    u64 pc = walk->registers.pc;
+    if (!hotspot_in_code_cache(stepper, pc))
+        return;
+    if (origin != JIT_FROM_OWN) {
+        stepper->callee = CALLEE_OTHER;
+        stepper->frozen.end = 0;
+        stepper->may_freeze = true;
+    }
+    enum hotspot_callee callee = stepper->callee;
+    stepper->callee = CALLEE_OTHER;
+    out->verdict = JIT_BROKEN;
+    if (pc == stepper->statics[HOTSPOT_RETURN_BARRIER] && !walk->interrupted) {
+        hotspot_step_from_barrier(stepper, port, config, walk->registers.general[REGISTER_SP], out);
+        return;
+    }
+    hotspot_step_by_code(stepper, port, config, walk, callee, out);
+    if (stepper->frozen.end)
+        hotspot_leave_frozen(stepper, port, config, walk, out);
+    if (origin != JIT_FROM_OWN)
+        stepper->may_freeze = hotspot_may_freeze(stepper, walk, out);
 }

@@ -32,10 +32,34 @@ struct hotspot_method_layout {
     u16 symbol_refcount; // Two bytes of a Symbol's first word that change.
 };
 
+// The variables that virtual threads are walked by. The JVM's tables lack most of them.
+enum hotspot_static {
+    HOTSPOT_RETURN_BARRIER,
+    HOTSPOT_ENTRY_RETURN,
+    HOTSPOT_YIELD_METHOD,
+    HOTSPOT_PREEMPT_STUB, // From JDK 24, which also freezes a thread that waits for a monitor.
+    HOTSPOT_HEAP_BASE,
+
+    HOTSPOT_FIRST_INT,
+    HOTSPOT_HEAP_SHIFT = HOTSPOT_FIRST_INT,
+    HOTSPOT_TAIL_CHUNK, // This and the next four are offsets in objects.
+    HOTSPOT_CHUNK_PARENT,
+    HOTSPOT_CHUNK_SP,
+    HOTSPOT_CHUNK_BOTTOM,
+    HOTSPOT_CHUNK_STACK,
+
+    HOTSPOT_FIRST_FLAG,
+    HOTSPOT_HAS_NARROW_OOPS = HOTSPOT_FIRST_FLAG,
+    HOTSPOT_USES_Z,
+    HOTSPOT_USES_SHENANDOAH,
+    HOTSPOT_STATIC_COUNT,
+};
+
 struct hotspot_config {
     // Of static variables.
     u64 heaps, interpreter, call_stub_return;
-    u64 text_start, text_end; // Of the JVM's own code.
+    u64 text_start, text_end;          // Of the JVM's own code.
+    u32 statics[HOTSPOT_STATIC_COUNT]; // From `text_start`, or 0.
 
     u16 has_many_heaps, array_length, array_data;
     u16 heap_memory, heap_segmap, heap_segment_bits;
@@ -58,4 +82,5 @@ enum hotspot_frame {
     // Between two methods. These have an `id` of 1.
     HOTSPOT_ENTRY,
     HOTSPOT_TRANSITION,
+    HOTSPOT_BARRIER,
 };
