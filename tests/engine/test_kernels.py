@@ -42,6 +42,9 @@ await ruby.sl
 ruby --disable-gems /bin/guest_job.rb reload
 kill -TERM $recorder; wait $recorder
 
+printf '#!/bin/sh -cexit ruby java node' > expects_all; chmod +x expects_all
+STACKLINE_BPF_LOG=1 stackline record -q --idle -o all.sl -- ./expects_all 2> walkers
+
 family one 1 60000 &
 stackline record -q --engine bpf -a -o system.sl &
 recorder=$!
@@ -101,7 +104,9 @@ def guest(request, tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_verifier_has_headroom(guest):
-    log = (guest / "load").read_text() + (guest / "reload").read_text()
+    assert Recorded(guest / "all.sl").info["engine"] == "bpf"
+    assert "hotspot_step_in_kernel" in (guest / "walkers").read_text()
+    log = "".join((guest / name).read_text() for name in ("load", "reload", "walkers"))
     counts = [int(n) for n in re.findall(r"processed (\d+) insns", log)]
     assert len(counts) >= 8
     assert max(counts) < VERIFIER_LIMIT / 2
