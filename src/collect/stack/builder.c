@@ -171,7 +171,10 @@ static void push_merged(struct build *build, const struct native_stack *native,
         struct merged_frame frame = merger->frames.items[i];
         const struct stepped_frame *step =
             frame.kind == MERGED_NATIVE ? native_stack_step_at(native, frame.index) : NULL;
-        if (step && step->code.id && runtime_set_find(build->process->runtimes, step->runtime)) {
+        if (step && step->code.kind == MANAGED_MISSING) {
+            push_native(build, MISSING_FRAMES);
+        } else if (step && step->code.id &&
+                   runtime_set_find(build->process->runtimes, step->runtime)) {
             push_managed(build, step->runtime, &step->code);
         } else if (frame.kind == MERGED_NATIVE) {
             u64 address = input.native[frame.index].address;

@@ -41,10 +41,10 @@ walk_inline bool hotspot_stub_ends_at(struct hotspot_stepper *stepper, struct wa
            hotspot_is_caller(stepper, port, config, pc, cfa);
 }
 
-// Most stubs have a frame pointer. Others push a few registers, or none. False if nothing fits.
-walk_shared int hotspot_find_stub_frame(struct hotspot_stepper *stepper, struct walk_port *port,
-                                        const struct hotspot_config *config,
-                                        const struct native_walk *walk, struct jit_step *out)
+// These three are false if the stub's frame is of another kind. Most have a frame pointer.
+walk_shared int hotspot_leave_linked_stub(struct hotspot_stepper *stepper, struct walk_port *port,
+                                          const struct hotspot_config *config,
+                                          const struct native_walk *walk, struct jit_step *out)
 {
     if (!stepper || !port || !config || !walk || !out)
         return 0;
@@ -58,8 +58,18 @@ walk_shared int hotspot_find_stub_frame(struct hotspot_stepper *stepper, struct 
             return 1;
         }
     }
-    // A stub that has a size may be jumped to, or may have patched the call. Its frame is whole
-    // where the frame pointer says so, or for one of C2's, the code.
+    return 0;
+}
+
+// A stub that has a size may be jumped to, or may have patched the call. Its frame is whole where
+// the frame pointer says so, or for one of C2's, the code.
+walk_shared int hotspot_leave_sized_stub(struct hotspot_stepper *stepper, struct walk_port *port,
+                                         const struct hotspot_config *config,
+                                         const struct native_walk *walk, struct jit_step *out)
+{
+    if (!stepper || !port || !config || !walk || !out)
+        return 0;
+    u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
     const struct hotspot_blob *blob = &stepper->blob;
     bool is_built_by_c2 = blob->frame_size - 1 < HOTSPOT_C2_STUB_FRAME_LIMIT &&
                           !hotspot_is_off_alignment(sp) && blob->frame_complete > 0 &&
@@ -71,6 +81,17 @@ walk_shared int hotspot_find_stub_frame(struct hotspot_stepper *stepper, struct 
             return 1;
         out->verdict = JIT_BROKEN;
     }
+    return 0;
+}
+
+// Others push a few registers, or none.
+walk_shared int hotspot_leave_bare_stub(struct hotspot_stepper *stepper, struct walk_port *port,
+                                        const struct hotspot_config *config,
+                                        const struct native_walk *walk, struct jit_step *out)
+{
+    if (!stepper || !port || !config || !walk || !out)
+        return 0;
+    u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
     for (u32 pushed = 0; pushed <= HOTSPOT_STUB_PUSH_LIMIT; pushed++) {
         u64 cfa = sp + (pushed + 1) * sizeof(u64);
         if (hotspot_stub_ends_at(stepper, port, config, cfa)) {
@@ -191,6 +212,8 @@ walk_inline void hotspot_step_from_stub(struct hotspot_stepper *stepper, struct 
     out->flags = JIT_USED_FP;
     if (hotspot_step_from_jump(stepper, port, config, walk, out))
         return;
-    if (!hotspot_find_stub_frame(stepper, port, config, walk, out))
+    if (!hotspot_leave_linked_stub(stepper, port, config, walk, out) &&
+        !hotspot_leave_sized_stub(stepper, port, config, walk, out) &&
+        !hotspot_leave_bare_stub(stepper, port, config, walk, out))
         hotspot_step_to_vm(stepper, port, config, walk, out);
 }
