@@ -22,6 +22,7 @@ REACHES = {
     "symbols": "read_inlined_call",
     "unwind": "python_find_landmarks",
     "zone_pool": "zone_writer_span_end",
+    "v8": "translation_frames",
 }
 
 

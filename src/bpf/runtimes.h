@@ -6,10 +6,12 @@
 #include "runtime/python/walk/step.h"
 #include "runtime/registry.h"
 #include "runtime/ruby/walk/step.h"
+#include "runtime/v8/walk/step.h"
 
 KERNEL_WALKER(python, RUNTIME_PYTHON)
 KERNEL_WALKER(ruby, RUNTIME_RUBY)
 KERNEL_STEPPER(hotspot, RUNTIME_HOTSPOT)
+KERNEL_STEPPER(v8, RUNTIME_V8)
 
 walk_inline void dispatch_walk(u32 runtime, u32 cpu)
 {
@@ -23,4 +25,6 @@ walk_inline void dispatch_steps(u32 runtime, u32 cpu)
 {
     if (runtime == RUNTIME_HOTSPOT && has_walker(RUNTIME_HOTSPOT))
         hotspot_step_in_kernel(cpu);
+    else if (runtime == RUNTIME_V8 && has_walker(RUNTIME_V8))
+        v8_step_in_kernel(cpu);
 }

@@ -3,11 +3,13 @@
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
+#include "runtime/v8/v8.h"
 
 const struct runtime_ops *const runtime_registry[RUNTIME_COUNT] = {
     [RUNTIME_PYTHON] = &python_runtime,
     [RUNTIME_RUBY] = &ruby_runtime,
     [RUNTIME_HOTSPOT] = &hotspot_runtime,
+    [RUNTIME_V8] = &v8_runtime,
 };
 
 const struct jit_compiler *const jit_compiler_registry[] = { &hotspot_compiler, NULL };

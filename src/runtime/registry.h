@@ -6,6 +6,7 @@ enum runtime_id {
     RUNTIME_PYTHON,
     RUNTIME_RUBY,
     RUNTIME_HOTSPOT,
+    RUNTIME_V8,
     RUNTIME_COUNT,
 };
 
@@ -17,7 +18,7 @@ enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON, RUNTIMES_ALL = (1 << RUNTIM
 enum { GENERATED_WALKER = 1 << RUNTIME_NONE };
 
 // Those that have a stepper.
-enum { JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT };
+enum { JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT | 1 << RUNTIME_V8 };
 
 // By id. The first is NULL.
 extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];

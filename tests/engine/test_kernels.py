@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from support import needs
+from support import needs, nodes
 from support.cli import ROOT, samples, stackline
 from support.guest import KERNELS, run_in_guest
 from support.record import WORKLOADS, Recorded, compile_c
@@ -28,6 +28,7 @@ stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
 naps='sleep 99 & until grep -q nanosleep /proc/$!/wchan; do :; done; sleep 1'
 STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c "$naps" 2> load
 stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
+STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o node.sl -- node /bin/guest_job.js 2> node
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
 stackline record -q --idle -o timers.sl -- wakers timers 127.0.0.1
@@ -95,6 +96,7 @@ def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]
     files += [needs.tool("/usr/bin/ruby"), WORKLOADS / "ruby/guest_job.rb"]
+    files += [nodes.node(24), WORKLOADS / "v8/guest_job.js"]
     files.append(compile_c("wakers.c", output=folder / "wakers"))
     files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
@@ -106,7 +108,7 @@ def guest(request, tmp_path_factory):
 def test_the_verifier_has_headroom(guest):
     assert Recorded(guest / "all.sl").info["engine"] == "bpf"
     assert "hotspot_step_in_kernel" in (guest / "walkers").read_text()
-    log = "".join((guest / name).read_text() for name in ("load", "reload", "walkers"))
+    log = "".join((guest / name).read_text() for name in ("load", "reload", "walkers", "node"))
     counts = [int(n) for n in re.findall(r"processed (\d+) insns", log)]
     assert len(counts) >= 8
     assert max(counts) < VERIFIER_LIMIT / 2
@@ -126,6 +128,12 @@ def test_python_profile(guest):
     made = Recorded(guest / "python.sl")
     assert made.complete_share >= 0.99, made.broken_stacks()
     assert made.count("Thread.run", "arrange", "weigh", options=["--thread", "sorter"]) > 100
+
+
+@pytest.mark.slow
+def test_javascript_profile(guest):
+    made = Recorded(guest / "node.sl")
+    assert made.count("main", "arrange", "weigh") >= 0.99 * made.count("weigh") > 20
 
 
 @pytest.mark.slow

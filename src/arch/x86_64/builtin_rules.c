@@ -16,7 +16,7 @@ enum action {
     DO_BRANCH,
     DO_LEAVE,      // A return, or a jump to another function.
     DO_TABLE_JUMP, // That of a switch.
-    DO_PUSH,       // Of `reg`, or of something else if that is NO_REGISTER.
+    DO_PUSH,       // Of `reg`. If that is NO_REGISTER, of what a DO_LOAD would get.
     DO_POP,
     DO_ADD_TO_SP, // `operand`
     DO_SET_SP,
@@ -53,6 +53,12 @@ static void set(struct step *step, enum action action, u32 reg, s64 operand)
     step->operand = (s32)operand;
 }
 
+static bool is_stack_slot(const ZydisDecodedInstruction *in)
+{
+    return in->raw.modrm.mod != 3 && in->raw.modrm.rm == ENCODED_SP && !in->raw.rex.B &&
+           in->raw.sib.base == ENCODED_SP && in->raw.sib.index == ENCODED_SP && !in->raw.rex.X;
+}
+
 // For mov and lea of whole registers.
 static void classify_move(const ZydisDecodedInstruction *in, struct step *step)
 {
@@ -68,8 +74,7 @@ static void classify_move(const ZydisDecodedInstruction *in, struct step *step)
             set(step, DO_MOVE, to, from);
         return;
     }
-    bool from_sp = rm == ENCODED_SP && in->raw.sib.base == ENCODED_SP;
-    bool is_slot = from_sp && in->raw.sib.index == ENCODED_SP && !in->raw.rex.X;
+    bool is_slot = is_stack_slot(in);
     s64 offset = in->raw.disp.value;
     if (is_store)
         set(step, is_slot ? DO_STORE : DO_NOTHING, reg, offset);
@@ -118,7 +123,7 @@ static void classify(const ZydisDecodedInstruction *in, struct step *step)
         break;
     case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
-        set(step, DO_PUSH, reg, 0);
+        set(step, DO_PUSH, reg, in->opcode == 0xff && is_stack_slot(in) ? in->raw.disp.value : -1);
         break;
     case ZYDIS_MNEMONIC_POP:
     case ZYDIS_MNEMONIC_POPFQ:
@@ -201,8 +206,7 @@ static struct state on_stack(s64 distance)
 
 static struct state in_register(u32 reg)
 {
-    return reg == NO_REGISTER ? (struct state){ PLACE_UNKNOWN, 0 }
-                              : (struct state){ PLACE_IN_REGISTER, (u16)reg };
+    return (struct state){ PLACE_IN_REGISTER, (u16)reg };
 }
 
 static bool is_same(struct state a, struct state b)
@@ -210,21 +214,28 @@ static bool is_same(struct state a, struct state b)
     return a.place == b.place && a.where == b.where;
 }
 
-// Of two paths, one that takes a frame down is proof that there is one.
+static bool is_known(struct state state)
+{
+    return state.place != PLACE_OPEN && state.place != PLACE_UNKNOWN;
+}
+
+// A branch moves nothing, so either path may tell. One that takes a frame down is proof of a frame.
 static struct state join(struct state a, struct state b)
 {
+    if (a.place == PLACE_ON_STACK && b.place == PLACE_ON_STACK && a.where != b.where)
+        return on_stack(-1);
     if (a.place == PLACE_OPEN || b.place == PLACE_IN_FRAME)
         return b;
-    if (b.place == PLACE_OPEN || a.place == PLACE_IN_FRAME || is_same(a, b))
-        return a;
-    return (struct state){ PLACE_UNKNOWN, 0 };
+    return is_known(a) || !is_known(b) ? a : b;
 }
 
 static struct state before_on_stack(const struct step *step, struct state after)
 {
     switch (step->action) {
     case DO_PUSH:
-        return after.where ? on_stack(after.where - 8) : in_register(step->reg);
+        if (after.where)
+            return on_stack(after.where - 8);
+        return step->reg == NO_REGISTER ? on_stack(step->operand) : in_register(step->reg);
     case DO_POP:
         return on_stack(after.where + 8);
     case DO_ADD_TO_SP:
@@ -307,7 +318,7 @@ static bool passes_state_on(const struct step *step)
 // A builtin may return with a frame that it has built for its caller.
 static void pass_on(const struct step *from, struct step *to)
 {
-    if (to->state.place == PLACE_OPEN ||
+    if (!is_known(to->state) ||
         (from->state.place == PLACE_IN_FRAME && to->action != DO_LINK_FRAME))
         to->state = from->state;
 }
@@ -316,9 +327,9 @@ static void pass_on(const struct step *from, struct step *to)
 static void flow_forwards(steps *list)
 {
     for (struct step *step = list->items; step + 1 < list->items + list->count; step++) {
-        bool is_known = step->state.place != PLACE_OPEN && step->state.place != PLACE_UNKNOWN;
         // Only a write barrier is called without a frame, and that returns.
-        if (step->action == DO_CALL && !is_known)
+        // The deoptimiser makes frames that return to the start of a builtin, and so into padding.
+        if ((step->action == DO_CALL && !is_known(step->state)) || step->action == DO_TRAP)
             step->state = (struct state){ PLACE_IN_FRAME, 0 };
         if (step->action == DO_LINK_FRAME)
             step[1].state = (struct state){ PLACE_IN_FRAME, 0 };

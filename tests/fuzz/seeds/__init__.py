@@ -2,7 +2,7 @@
 
 from support import jitdump
 
-from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording
+from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording, v8
 
 MAKERS = {
     "core": core.seeds,
@@ -15,6 +15,7 @@ MAKERS = {
     "symbols": elf.for_symbols,
     "unwind": elf.for_unwind,
     "zip": archive.seeds,
+    "v8": v8.seeds,
 }
 
 

@@ -42,20 +42,12 @@ def assert_chain(recorded, spelling, at_least):
     assert recorded.complete_share > 0.97, recorded.broken_stacks()
 
 
-@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
-def test_node_functions_have_names(flag):
-    flags = [flag, "--interpreted-frames-native-stack", "--no-turbo-inlining"]
-    recorded = record_jit(needs.node(), NODE_IN_STEP, *flags, SOURCES / "chain.js")
-    assert_chain(recorded, r"\w+:\W?{} [^;]*chain.js[^;]*", 0.5)
-    assert share(recorded, r"\[jit code\]") < 0.02
-    assert "JavaScript" not in recorded.stderr
-
-
-def test_plain_node_is_told_its_flags():
-    recorded = record_jit(needs.node(), NODE_IN_STEP, SOURCES / "chain.js")
-    assert share(recorded, r"node::Start;.*\[jit code\]$") > 0.5
-    assert "--perf-basic-prof" in recorded.stderr
-    assert "--interpreted-frames-native-stack" in recorded.stderr
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof", "--no-perf-prof"])
+def test_node_is_walked_whether_or_not_it_writes_a_map(flag):
+    recorded = record_jit(needs.node(), NODE_IN_STEP, flag, SOURCES / "chain.js")
+    assert_chain(recorded, r"{} \([^;]*chain\.js[^;]*\)", 0.5)
+    assert share(recorded, r"\[jit code\]") < 0.005
+    assert "--perf-basic-prof" not in recorded.stderr
 
 
 def java(*flags, launcher=(), **options):

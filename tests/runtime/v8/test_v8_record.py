@@ -1,0 +1,114 @@
+"""Whole recordings of JavaScript on each engine. What is asserted holds wherever the samples fall."""
+
+import json
+import math
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import v8_chains
+from support import agents, dumps, nodes, programs, replay
+from support.cli import samples, stackline
+from support.record import Recorded, function_of, record
+from support.scheduling import DEVIATIONS
+
+pytestmark = pytest.mark.slow
+
+COLLECTING = ["--expose-gc", "--compact-on-every-full-gc", "--stress-flush-code", "--gc-global"]
+UNNAMED = "[jit code]", "[lost symbol]"
+
+
+def in_chains(run):
+    stacks = run.stacks("--frames", "managed").items()
+    return sum(count for stack, count in stacks if v8_chains.FRAME.fullmatch(stack[-1]))
+
+
+def assert_whole_and_named(run):
+    assert replay.is_nearly_complete(run), run.broken_stacks()
+    frames = Counter()
+    for stack, count in run.stacks("--frames", "all").items():
+        for frame in stack:
+            frames[frame.startswith(UNNAMED), ".js" in frame or "(node:" in frame] += count
+    assert frames[True, False] <= 0.005 * frames[False, True]
+
+
+@pytest.mark.parametrize("version", nodes.VERSIONS)
+def test_no_stack_is_impossible_while_code_is_moved_and_replaced(version):
+    command = nodes.chains(version, *COLLECTING)
+    run = replay.sampled("-r", 9999, "--", *command, until=lambda run: in_chains(run) > 10_000)
+    assert v8_chains.faults(samples(run.path, "--frames", "managed"))[:3] == []
+
+
+@pytest.mark.engines("ptrace", "auto", "pause", only=True)
+def test_no_stack_is_impossible_without_the_kernels_walk():
+    command = nodes.chains(22, *COLLECTING)
+    run = replay.sampled("--", *command, until=lambda run: in_chains(run) > 400)
+    assert v8_chains.faults(samples(run.path, "--frames", "managed"))[:3] == []
+
+
+@pytest.mark.parametrize("attached", [False, True], ids=["launched", "attached"])
+def test_a_service_is_whole_and_named(attached):
+    def has_enough(run):
+        has_all = run.count("handle", "Orders.render", "regular expression")
+        return has_all and replay.is_nearly_complete(run, 4000)
+
+    if attached:
+        with dumps.running(*nodes.service(20)) as service:
+            run = replay.sampled("-r", 3999, "-p", service.pid, until=has_enough)
+    else:
+        run = replay.sampled("-r", 3999, "--", *nodes.service(24), until=has_enough)
+    assert_whole_and_named(run)
+    assert run.count("handle", "Orders.render", "Orders.list")
+
+
+def test_tsc_is_whole_and_named_and_has_the_shares_that_v8_gives_it():
+    """Both sample one run. A function's share is that of the stacks in which it is the innermost."""
+    _, *arguments = programs.tsc(Path.cwd())
+    flags = "--cpu-prof", "--cpu-prof-name=theirs.json", "--single-threaded"
+    run = record(nodes.node(22), *flags, *arguments, options=["-r", 1999])
+    assert_whole_and_named(run)
+
+    profile = json.loads(Path("theirs.json").read_text())
+    parents = {child: n for n in profile["nodes"] for child in n.get("children", [])}
+    nodes_by_id = {n["id"]: n for n in profile["nodes"]}
+    theirs, ours = Counter(), Counter()
+    for node in map(nodes_by_id.get, profile["samples"]):
+        while node and not node["callFrame"]["url"]:
+            node = parents.get(node["id"])
+        if node and node["callFrame"]["url"].endswith("tsc.js"):
+            theirs[node["callFrame"]["functionName"].rpartition(".")[2]] += 1
+    for stack, count in run.stacks("--frames", "all").items():
+        functions = [frame for frame in stack if re.search(r"\(.*(\.js|node:).*\)$", frame)]
+        is_collecting = any("Heap::CollectGarbage" in frame for frame in stack)
+        if functions and "tsc.js" in functions[-1] and not is_collecting:
+            ours[function_of(functions[-1]).rpartition(".")[2]] += count
+    del theirs[""], ours["<anonymous>"]
+    assert theirs.total() > 300
+    for name in {name for counts in (theirs, ours) for name, _ in counts.most_common(10)}:
+        share = (theirs[name] + ours[name]) / (theirs.total() + ours.total())
+        error = math.sqrt(share * (1 / theirs.total() + 1 / ours.total()))
+        difference = theirs[name] / theirs.total() - ours[name] / ours.total()
+        assert abs(difference) < DEVIATIONS * error, name
+
+
+def test_a_stripped_v8_is_whole_at_a_high_rate():
+    _, *arguments = programs.tsc(Path.cwd())
+    command = *nodes.stripped(18), nodes.node(18), *arguments
+    assert_whole_and_named(record(*command, options=["-r", 3999]))
+
+
+def test_top_and_the_agent_name_functions():
+    with dumps.running(*nodes.service(26)) as service:
+
+        def top_has_it():
+            rows = stackline("top", "-d", 1, "-p", service.pid).stdout
+            return re.search(r"\S+ \((service\.js|node:)", rows)
+
+        dumps.eventually(top_has_it)
+        options = "-p", service.pid, "--dir", "history", "--interval", "1s", "-r", 999
+        with agents.agent(*options) as agent:
+            agent.await_intervals(3)
+            assert agent.stop() == 0
+    files = sorted(Path("history").rglob("*.sl"))
+    assert sum(bool(Recorded(path).count("handle", "Orders.render")) for path in files) >= 2
