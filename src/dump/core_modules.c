@@ -201,7 +201,8 @@ static const char *map_file(struct core_modules *code, const struct core_range *
     if (!has_page)
         dumper_warn(code->dumper, "the core lacks the first pages of some files, so those under "
                                   "--sysroot were taken on trust");
-    vector_push(&code->files, (struct core_module){ elf, bias_of(elf, first) });
+    vector_push(&code->files,
+                (struct core_module){ elf, bias_of(elf, first), member.size ? "" : first->path });
     *end = map_segments(code, first, elf, fd);
     return NULL;
 }
@@ -257,11 +258,36 @@ static bool map_pe_code(struct core_modules *code, struct core_range range)
     return true;
 }
 
+// A part of a loaded file's code that is mapped a second time, as V8's builtins are. It counts as
+// generated code, whose bytes the file supplies.
+static void map_second_mapping(struct core_modules *code, struct core_range range)
+{
+    for (size_t i = 0; i < code->files.count; i++) {
+        const struct elf_file *elf = code->files.items[i].elf;
+        if (!text_equal(code->files.items[i].path, range.path))
+            continue;
+        for (size_t j = 0; j < elf->segments.count; j++) {
+            const struct elf_segment *segment = &elf->segments.items[j];
+            u64 offset = range.file_offset - segment->file_offset;
+            if (segment->type != PT_LOAD || !(segment->flags & PF_X) ||
+                offset >= segment->file_size)
+                continue;
+            struct bytes bytes = elf_file_bytes_at(elf, segment->elf_addr + offset);
+            bytes.size = min_u64(bytes.size, range.end - range.start);
+            core_file_supply(code->core, range.start, bytes);
+            range.path = "//anon";
+            map_code(code, &range, (struct verdict){ -1, NULL });
+            return;
+        }
+    }
+}
+
 static void map_files(struct core_modules *code)
 {
     const struct core_file *core = code->core;
     const char *problem = NULL, *done_path = "";
     u64 done_until = 0;
+    scoped(vector_release) core_ranges left = { 0 };
     for (size_t i = 0; i < core->mappings.count; i++) {
         const struct core_range *mapping = &core->mappings.items[i];
         if (mapping->start < done_until && text_equal(mapping->path, done_path))
@@ -280,9 +306,14 @@ static void map_files(struct core_modules *code)
         }
         // gdb leaves out the segments that files hold, and with them their permissions.
         const struct core_range *segment = core_ranges_find(&core->segments, mapping->start);
-        if ((!segment || segment->is_executable) && !map_pe_code(code, *mapping))
+        if ((!segment || segment->is_executable) && !map_pe_code(code, *mapping)) {
             map_other_code(code, *mapping, (struct verdict){ -1, problem });
+            vector_push(&left, *mapping);
+        }
     }
+    // Its file may be loaded at a higher address.
+    for (size_t i = 0; i < left.count; i++)
+        map_second_mapping(code, left.items[i]);
 }
 
 // The core has its own, since that of another kernel would not do.

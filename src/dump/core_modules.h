@@ -7,6 +7,7 @@
 struct core_module {
     struct elf_file *elf;
     u64 bias;
+    const char *path; // As the core has it, or "" for a member of an archive.
 };
 
 struct core_modules {

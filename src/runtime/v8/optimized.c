@@ -26,7 +26,8 @@ struct optimized_code {
     const struct v8_function *function;
     position_rows positions;
     vector(struct inlined_call) calls;
-    bool has_only_calls; // Its positions are those of its calls alone.
+    position_rows
+        call_ends; // Each holds for just that return address, and comes before `positions`.
     s64 first_exit, first_lazy_exit;
     vector(s32) lazy_calls; // Where the call ends that each lazy exit stands for, or -1.
 };
@@ -37,6 +38,7 @@ void v8_optimized_free(void *item)
     if (!code)
         return;
     vector_free(&code->positions);
+    vector_free(&code->call_ends);
     vector_free(&code->calls);
     vector_free(&code->lazy_calls);
     free(code);
@@ -106,57 +108,74 @@ static int compare_rows(const void *a, const void *b)
     return compare_u64((u32)x->code_offset, (u32)y->code_offset);
 }
 
+struct literal {
+    u64 shared;
+    struct v8_function *function; // NULL if it could not be read.
+};
+
+// `known` is a map_of(s32, struct literal).
+static struct literal function_literal(struct v8 *v8, struct v8_heap *heap, u64 data, s32 index,
+                                       struct map *known)
+{
+    bool is_new;
+    struct literal *literal = map_insert(known, &index, &is_new);
+    if (!is_new)
+        return *literal;
+    u64 literals = heap_item(heap, data, heap->layout->deopt_literals);
+    literal->shared = heap_item(heap, literals, index);
+    literal->function = v8_function_at(v8, heap, literal->shared, 0);
+    if (heap_item(heap, data, heap->layout->deopt_literals) != literals ||
+        heap_item(heap, literals, index) != literal->shared)
+        literal->function = NULL;
+    return *literal;
+}
+
 // Adds the calls that lead to the innermost of the frames, and returns its position.
 static struct source_position add_frames(struct v8 *v8, struct v8_heap *heap, u64 data,
-                                         const translated_frames *frames,
+                                         const translated_frames *frames, struct map *literals,
                                          struct optimized_code *code)
 {
     struct source_position position = { -1, -1 };
     for (size_t i = 0; i < frames->count; i++) {
-        u64 literals = heap_item(heap, data, heap->layout->deopt_literals);
-        u64 shared = heap_item(heap, literals, frames->items[i].function);
-        struct v8_function *function = v8_function_at(v8, heap, shared, 0);
-        if (heap_item(heap, literals, frames->items[i].function) != shared ||
-            (!i && function != code->function))
-            function = NULL;
+        struct literal literal =
+            function_literal(v8, heap, data, frames->items[i].function, literals);
+        struct v8_function *function =
+            i || literal.function == code->function ? literal.function : NULL;
         if (i || !function) {
             vector_push(&code->calls, (struct inlined_call){ position, function });
             position.inlining = (s32)code->calls.count - 1;
         }
-        struct managed_frame frame = { shared, function ? function->cookie : 0,
+        struct managed_frame frame = { literal.shared, function ? function->cookie : 0,
                                        frames->items[i].bytecode_offset, .flags = V8_INTERPRETED };
         position.offset = function ? v8_function_offset(v8, heap, function, &frame) : -1;
     }
     return position;
 }
 
-// For code without a table of positions.
+// Maglev's table of positions is empty, or in later versions not exact at every call.
 static bool find_calls(struct v8 *v8, struct v8_heap *heap, u64 data, struct optimized_code *code)
 {
     scoped(buffer_free) struct buffer translations = { 0 };
     scoped(vector_release) translated_frames frames = { 0 };
-    bool inlines = code->calls.count;
+    scoped(map_free) struct map literals = map_of(s32, struct literal);
+    bool is_needed = code->calls.count && !code->positions.count;
     s64 entry =
         DEOPT_ENTRIES + (s64)v8_smi(deopt_item(heap, data, DEOPT_EAGER_COUNT)) * ENTRY_WORDS;
-    code->has_only_calls = true;
-    code->calls.count = 0;
     if (code->lazy_calls.count && !heap_read_bytes(heap, heap_item(heap, data, 0), &translations))
         return false;
     for (size_t i = 0; i < code->lazy_calls.count; i++, entry += ENTRY_WORDS) {
         s32 end = code->lazy_calls.items[i];
         u32 offset = (u32)v8_smi(deopt_item(heap, data, entry + ENTRY_TRANSLATION));
-        if (end <= 0 || code->calls.count > EXIT_LIMIT ||
-            !translation_frames(&heap->file->translation_opcodes, buffer_bytes(&translations),
-                                offset, &frames)) {
-            if (inlines)
-                return false;
-            continue;
+        if (end > 0 && code->calls.count < EXIT_LIMIT &&
+            translation_frames(&heap->file->translation_opcodes, buffer_bytes(&translations),
+                               offset, &frames)) {
+            struct position_row row = { end, add_frames(v8, heap, data, &frames, &literals, code) };
+            vector_push(&code->call_ends, row);
+        } else if (is_needed) {
+            return false;
         }
-        struct source_position position = add_frames(v8, heap, data, &frames, code);
-        vector_push(&code->positions, (struct position_row){ end - 1, position });
-        vector_push(&code->positions, (struct position_row){ end, { -1, -1 } });
     }
-    vector_sort(&code->positions, compare_rows);
+    vector_sort(&code->call_ends, compare_rows);
     return true;
 }
 
@@ -186,7 +205,8 @@ static bool fill_code(struct v8 *v8, struct v8_heap *heap, const struct managed_
         !read_exits(heap, frame->id, object, data, code))
         return false;
     positions_decode(&heap->file->names, buffer_bytes(&table), &code->positions);
-    if (!table.count && !find_calls(v8, heap, data, code))
+    u64 kind = heap_field(heap, object, layout->code_flags) & V8_CODE_KIND_MASK;
+    if (kind == layout->kind_baseline + 1U && !find_calls(v8, heap, data, code))
         return false;
     code->item.digest =
         hash_word(code->function->item.digest, hash_bytes(table.items, table.count));
@@ -207,9 +227,10 @@ static const struct optimized_code *code_of(struct v8 *v8, struct v8_heap *heap,
         return memo_find_moved(&v8->codes, frame->cookie);
     }
     memo_add(&v8->codes, frame->id, frame->cookie, &code->item);
-    v8->memo_bytes += sizeof(*code) + code->positions.count * sizeof(struct position_row) +
-                      code->calls.count * sizeof(struct inlined_call) +
-                      code->lazy_calls.count * sizeof(s32);
+    v8->memo_bytes +=
+        sizeof(*code) +
+        (code->positions.count + code->call_ends.count) * sizeof(struct position_row) +
+        code->calls.count * sizeof(struct inlined_call) + code->lazy_calls.count * sizeof(s32);
     return code;
 }
 
@@ -226,9 +247,16 @@ static bool find_position(const struct optimized_code *code, const struct manage
         if (offset < 0)
             return !code->calls.count;
     }
-    if (offset - is_call < code->first_exit)
+    const struct position_row *call =
+        is_call && code->call_ends.count
+            ? bsearch(&(struct position_row){ .code_offset = (s32)offset }, code->call_ends.items,
+                      code->call_ends.count, sizeof(*call), compare_rows)
+            : NULL;
+    if (call)
+        *out = call->position;
+    else if (offset - is_call < code->first_exit)
         *out = positions_find(&code->positions, offset - is_call);
-    if (!is_call && !code->has_only_calls && offset < code->first_exit && out->offset < 0 &&
+    if (!is_call && code->positions.count && offset < code->first_exit && out->offset < 0 &&
         out->inlining < 0)
         out->offset = code->function->start;
     return true;

@@ -1,5 +1,5 @@
-// The frames that a deoptimisation would build at a call. Before V8 14, Maglev's code has no table
-// of positions, and only these tell what it has inlined.
+// The frames that a deoptimisation would build at a call. In Maglev's code only these tell exactly
+// what it has inlined there.
 #pragma once
 
 #include "base/vector.h"

@@ -73,7 +73,9 @@ def test_tsc_is_whole_and_named_and_has_the_shares_that_v8_gives_it():
     parents = {child: n for n in profile["nodes"] for child in n.get("children", [])}
     nodes_by_id = {n["id"]: n for n in profile["nodes"]}
     theirs, ours = Counter(), Counter()
-    for node in map(nodes_by_id.get, profile["samples"]):
+    # V8 adds a sample at each deoptimisation. Its ticks are a millisecond apart.
+    spaced = zip(profile["samples"], profile["timeDeltas"], strict=True)
+    for node in (nodes_by_id[number] for number, gap_us in spaced if gap_us > 500):
         while node and not node["callFrame"]["url"]:
             node = parents.get(node["id"])
         if node and node["callFrame"]["url"].endswith("tsc.js"):

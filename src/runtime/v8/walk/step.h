@@ -251,7 +251,12 @@ walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
             (walk->interrupted && !v8_find_return_place(stepper, port, walk)))
             return;
         if (place == V8_PLACE_ELSEWHERE) {
-            if (!v8_name_wasm(stepper, port, layout, walk, out))
+            // The first page of a copy of the builtins may not be in memory.
+            is_builtin =
+                !walk->interrupted && stepper->closure &&
+                v8_type(port, &stepper->room, v8_shared_of_closure(stepper, port, config)) ==
+                    layout->type_shared;
+            if (!is_builtin && !v8_name_wasm(stepper, port, layout, walk, out))
                 return;
         } else {
             u64 start = v8_site_start(site, address);
