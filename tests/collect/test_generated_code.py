@@ -3,12 +3,14 @@
 import collections
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from support import dumps, engines, needs, pythons
 from support.cli import samples
+from support.guest import KERNELS, run_in_guest
 from support.record import WORKLOADS, compile_c, function_of, record
 from support.replay import sampled, stack_in_dump, stack_in_sample, walk
 
@@ -115,6 +117,27 @@ def test_only_a_target_with_generated_code_loads_its_walker():
     assert record("true", env=logged).stderr.count(loads) == 1
     recorded = sampled("--", shapes(), "spin", env=logged, until=lambda r: chains(r).total() > 50)
     assert recorded.stderr.count(loads) == 2
+
+
+# Under that name it gets a JIT's stepper too, and so the deepest calls that the program has.
+GUEST_SCRIPT = """
+cp /bin/shapes java; touch log.bpf; mkfifo /tmp/input
+STACKLINE_BPF_LOG=1 stackline record --engine bpf --idle -r 99 -o test.sl -- ./java deep \\
+    2> log.bpf < /tmp/input &
+exec 3> /tmp/input
+until [ $(grep -c "'on_tick': -- BEGIN" log.bpf) -ge 2 ] || ! kill -0 $!; do sleep 1; done
+sleep 5; exec 3>&-; wait
+"""
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_older_kernels_take_the_walker(kernel, tmp_path):
+    out = run_in_guest(kernel, GUEST_SCRIPT, tmp_path, [shapes()])
+    log = (out / "log.bpf").read_text()
+    assert "failed to load" not in log, log[-3000:]
+    assert max(map(int, re.findall(r"processed (\d+) insns", log))) < 500_000
+    whole = [s.names for s in stacks_in(out / "test.sl") if s.is_whole and JIT in s.names]
+    assert {around_generated(names) for names in whole if "ballast" in names} & TRUTH
 
 
 def generated_stacks(recorded):
