@@ -30,7 +30,7 @@ struct provisional_writer {
 
 static void wake_at(struct provisional_writer *self, u64 time_ns)
 {
-    struct itimerspec when = { .it_value = timespec_from_ns(time_ns) };
+    struct itimerspec when = { .it_value = clock_deadline(time_ns) };
     timerfd_settime(self->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 

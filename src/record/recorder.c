@@ -69,7 +69,7 @@ static void *write_periodically(void *context)
     u64 flush_due_ns = due_ns + flush_interval_ns(recorder);
     for (;;) {
         due_ns = max_u64(due_ns + SYMBOLIZE_INTERVAL_NS, clock_now_ns());
-        struct timespec due = timespec_from_ns(due_ns);
+        struct timespec due = clock_deadline(due_ns);
         if (sem_clockwait(&recorder->stop, CLOCK_MONOTONIC, &due) == 0)
             return NULL;
 

@@ -69,17 +69,6 @@ static void note(struct zone_reader *reader, u32 pid, const char *what, const ch
     collector_note(reader->collector, text);
 }
 
-static s64 monotonic_offset_ns(u32 pid)
-{
-    scoped(buffer_free) struct buffer text = { 0 };
-    char *at =
-        procfs_read(pid, "timens_offsets", &text) ? strstr(buffer_text(&text), "monotonic") : NULL;
-    if (!at)
-        return 0;
-    u64 seconds = (u64)strtoll(at + strlen("monotonic"), &at, 10);
-    return (s64)(seconds * NS_PER_S + strtoull(at, NULL, 10));
-}
-
 // `process` is NULL for an offer, which anyone can make.
 static void add_program(struct zone_reader *reader, u32 pid, const struct process *process, int fd)
 {
@@ -104,7 +93,7 @@ static void add_program(struct zone_reader *reader, u32 pid, const struct proces
     program.has_process = process != NULL;
     program.process_start_ns = process ? process->start_ns : 0;
     if (!program.file.uses_tsc)
-        program.clock_offset_ns = monotonic_offset_ns(pid) - monotonic_offset_ns((u32)getpid());
+        clock_offset_of(pid, &program.clock_offset_ns);
     vector_push(&reader->programs, program);
 }
 

@@ -44,7 +44,7 @@ static void *change_periods(void *context)
     struct bpf_ticks *ticks = context;
     for (u64 kept_ns = max_u64(LEAST_KEPT_NS, TICKS_PER_PERIOD * NS_PER_S / ticks->rate_hz);;) {
         u64 due_ns = clock_now_ns() + kept_ns;
-        struct timespec due = timespec_from_ns(due_ns);
+        struct timespec due = clock_deadline(due_ns);
         if (sem_clockwait(&ticks->stop, CLOCK_MONOTONIC, &due) == 0)
             return NULL;
         kept_ns = change_period(ticks);

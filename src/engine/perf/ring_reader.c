@@ -315,7 +315,7 @@ u64 ring_reader_collect(struct ring_reader *reader, u64 now_ns, bool is_last)
 {
     bool may_leave = !is_last && live_programs_are_wanted(reader->options.programs);
     u64 until_ns = now_ns + LOCK_PATIENCE_NS;
-    struct timespec until = timespec_from_ns(until_ns);
+    struct timespec until = clock_deadline(until_ns);
     if (!may_leave)
         pthread_mutex_lock(&reader->lock);
     else if (pthread_mutex_clocklock(&reader->lock, CLOCK_MONOTONIC, &until) != 0)

@@ -50,7 +50,7 @@ static struct traced_thread *find_preempted(struct tracer *tracer, u32 cpu, u64 
 static bool nap(struct tracer *tracer)
 {
     u64 until_ns = clock_now_ns() + NAP_NS;
-    struct timespec until = timespec_from_ns(until_ns);
+    struct timespec until = clock_deadline(until_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
     return was_prompt(&tracer->least_wake_ns, until_ns);
 }
