@@ -12,10 +12,12 @@
 #include "target/proc/procfs.h"
 
 static void note_unwalkable(struct collector *collector, const struct module *module,
-                            const char *problem)
+                            const struct runtime_ops *ops, const char *problem)
 {
     scoped(memory_free) char *note =
-        text_format("%s: only native frames are shown: %s", module->path, problem);
+        ops->stepper ? text_format("%s: %s frames are named only from a perf map: %s", module->path,
+                                   language_named(ops->name).title, problem)
+                     : text_format("%s: only native frames are shown: %s", module->path, problem);
     writer_note(collector->writer, note);
 }
 
@@ -27,7 +29,8 @@ bool collector_prepare_runtimes(struct collector *collector, struct process *pro
     for (u32 i = 0; i < process->hosted->count; i++) {
         const struct hosted_runtime *runtime = &process->hosted->items[i];
         if (runtime->instance && runtime->instance->problem)
-            note_unwalkable(collector, runtime->module, runtime->instance->problem);
+            note_unwalkable(collector, runtime->module, runtime->file->ops,
+                            runtime->instance->problem);
     }
     collector_make_due(collector, process);
     return true;
@@ -42,8 +45,17 @@ static void note_unwalkable_runtimes(struct collector *collector, const struct m
                                                 ? text_format("perf does not record %s frames",
                                                               language_named(file->ops->name).title)
                                                 : text_copy(file->problem);
-        note_unwalkable(collector, module, problem);
+        note_unwalkable(collector, module, file->ops, problem);
     }
+}
+
+// A process that has gone most likely had its parent's clock, or else ours.
+static s64 clock_offset_ns(const struct process *process)
+{
+    s64 offset_ns = 0;
+    if (!clock_offset_of(process->pid, &offset_ns) && !clock_offset_of(process->ppid, &offset_ns))
+        clock_offset_of((u32)getpid(), &offset_ns);
+    return offset_ns;
 }
 
 static void add_mapping(struct collector *collector, struct process *process,
@@ -58,7 +70,7 @@ static void add_mapping(struct collector *collector, struct process *process,
             writer_note(collector->writer, "a jitdump was not read; \"perf inject --jit\" adds it");
         int fd = collector->replay ? -1 : mapped_file_open(mapping, process->root);
         if (fd >= 0)
-            jit_names_add_dump(process_jit(process), fd, mapping->path);
+            jit_names_add_dump(process_jit(process), fd, mapping->path, clock_offset_ns(process));
         return;
     }
 

@@ -263,6 +263,7 @@ static struct process *sampled_process(struct collector *collector, const struct
     update_process(process, raw);
     struct live_memory live;
     collector_prepare_runtimes(collector, process, raw_sample_present(raw, &live));
+    process->had_managed_walk |= process->runtimes && !raw->lacks_managed;
     return process;
 }
 

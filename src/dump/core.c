@@ -16,6 +16,7 @@ static struct process *add_process(struct dumper *dumper, const struct core_file
     struct process *process = collector_add_process(dumper->collector, core->pid);
     process->ppid = core->ppid;
     process->uid = core->uid;
+    process->is_from_core = true;
     process->command = text_copy(core->command);
     const struct core_range *exe = core_ranges_find(&core->mappings, core->entry_address);
     process->exe = procfs_plain_path(exe ? exe->path : "");

@@ -70,11 +70,3 @@ u32 runtimes_likely(const char *program, struct bytes first_line)
     }
     return likely;
 }
-
-const struct jit_compiler *jit_compiler_of(const char *path)
-{
-    const struct jit_compiler *const *compiler = jit_compiler_registry;
-    while (*compiler && !(*compiler)->is_library(path))
-        compiler++;
-    return *compiler;
-}

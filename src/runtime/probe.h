@@ -1,7 +1,6 @@
 // Finds the runtimes of the registry in files, and attaches them to processes.
 #pragma once
 
-#include "runtime/api/jit_compiler.h"
 #include "runtime/api/runtime.h"
 #include "runtime/registry.h"
 
@@ -18,6 +17,3 @@ struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file 
 
 // A guess from a program's name, or from the #! line of a script: a bit for each runtime's id.
 u32 runtimes_likely(const char *program, struct bytes first_line);
-
-// The one whose library that is, or NULL.
-const struct jit_compiler *jit_compiler_of(const char *path);

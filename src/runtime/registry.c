@@ -11,5 +11,3 @@ const struct runtime_ops *const runtime_registry[RUNTIME_COUNT] = {
     [RUNTIME_HOTSPOT] = &hotspot_runtime,
     [RUNTIME_V8] = &v8_runtime,
 };
-
-const struct jit_compiler *const jit_compiler_registry[] = { &hotspot_compiler, NULL };

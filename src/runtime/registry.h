@@ -22,6 +22,3 @@ enum { JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT | 1 << RUNTIME_V8 };
 
 // By id. The first is NULL.
 extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];
-
-// Those whose frames are not walked. The last is NULL.
-extern const struct jit_compiler *const jit_compiler_registry[];

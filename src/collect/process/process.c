@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/probe.h"
+#include "runtime/jit/known_jits.h"
 #include "target/proc/procfs.h"
 
 enum { CONTAINER_ID_DIGITS = 64 };
@@ -63,8 +63,7 @@ void process_inherit(struct process *process, const struct process *parent)
     process->root = root_of_child(process->pid, parent->root);
     address_space_copy(&process->space, &parent->space);
     process->runs_go = parent->runs_go;
-    process->jit_compiler = parent->jit_compiler;
-    process->jit_compiler_address = parent->jit_compiler_address;
+    process->map_kind = parent->map_kind;
     process_inherit_runtimes(process, parent);
 }
 
@@ -117,11 +116,7 @@ bool process_add_mapping(struct process *process, struct mapping mapping, const 
         return tables_wrong;
 
     process->runs_go |= module->is_go_program;
-    const struct jit_compiler *compiler = jit_compiler_of(module->path);
-    if (compiler) {
-        process->jit_compiler = compiler;
-        process->jit_compiler_address = mapping.start;
-    }
+    process->map_kind = max_u64(process->map_kind, known_jits_map_kind(module->path));
     return process_host_runtimes(process, &mapping, time_ns) || tables_wrong;
 }
 
@@ -223,12 +218,19 @@ static u64 start_unix_ns(const struct process *process)
     const struct replay *replay = process->replay;
     if (replay) {
         u64 age_ns = process->start_ns - replay->start_ns; // 0 if it was running already.
-        return age_ns ? replay->start_unix_ns + age_ns : 0;
+        // An earlier snapshot may be stale, and there is no code to compare it with.
+        bool needs_later = age_ns || process->map_kind == PERF_MAP_SNAPSHOT;
+        return needs_later ? replay->start_unix_ns + age_ns : 0;
     }
     // A process that we found running has a start of 0.
     u64 age_ns = process->start_ns ? clock_now_ns() - process->start_ns
                                    : clock_read_ns(CLOCK_BOOTTIME) - procfs_start_ns(process->pid);
     return clock_read_ns(CLOCK_REALTIME) - age_ns;
+}
+
+u32 process_live_pid(const struct process *process)
+{
+    return process->replay || process->is_from_core || process->end_ns ? 0 : process->pid;
 }
 
 struct jit_names *process_jit(struct process *process)
@@ -239,5 +241,7 @@ struct jit_names *process_jit(struct process *process)
         jit_names_set_process(process->jit, process->pid, process->root, process->replay->uid);
     else
         jit_names_set_process(process->jit, process->inner_pid, process->root, process->uid);
+    jit_names_set_writer(process->jit, process_live_pid(process),
+                         process->replay ? PERF_MAP_LOG : process->map_kind);
     return process->jit;
 }

@@ -42,6 +42,7 @@ struct process {
     bool exe_may_be_loader;
     bool runs_go;
     bool is_kernel;
+    bool is_from_core;
     bool is_prelude;     // What runs between a fork and an exec, which has a row only if sampled.
     bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
     bool awaits_details; // Of its exec.
@@ -60,8 +61,8 @@ struct process {
     struct hosted_runtimes *hosted; // NULL if it has mapped no runtime.
     struct runtime_set *runtimes;   // Those of them that can be walked. NULL if there is none.
     struct jit_names *jit;          // NULL until it is needed.
-    const struct jit_compiler *jit_compiler; // NULL if it has mapped none that is known.
-    u64 jit_compiler_address;                // In the code of its library.
+    enum perf_map_kind map_kind;
+    bool had_managed_walk; // The engine walks its runtimes.
 
     bool tables_are_due; // See collector_tables.h.
     struct slots slots;
@@ -94,5 +95,8 @@ void process_end(struct process *process, u64 time_ns);
 void thread_free(struct thread *thread);
 void thread_set_comm(struct thread *thread, const char *comm);
 void thread_set_managed_name(struct thread *thread, const char *name); // NULL changes nothing.
+
+// Its pid if it runs here and now, or else 0.
+u32 process_live_pid(const struct process *process);
 
 struct jit_names *process_jit(struct process *process);

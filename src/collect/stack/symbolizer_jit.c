@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "base/scope.h"
-#include "base/text.h"
-#include "runtime/api/jit_compiler.h"
+#include "collect/stack/jit_advice.h"
 
 enum {
     DRAFTS_MAX = 1 << 18,
@@ -26,6 +25,7 @@ struct draft {
 struct jit_state {
     struct map drafts; // Address -> struct draft.
     u64 unnamed, rounds;
+    char *variables; // See jit_advice.h. They are read early, since the process may end.
 };
 
 // The notes are then written again.
@@ -33,6 +33,7 @@ static void clear_state(void *context)
 {
     struct jit_state *state = context;
     map_free(&state->drafts);
+    free(state->variables);
     *state = (struct jit_state){ 0 };
 }
 
@@ -40,22 +41,11 @@ static const struct slot_type jit_slot = { sizeof(struct jit_state), clear_state
 
 static struct jit_state *state_of(struct process *process)
 {
-    return slots_get(&process->slots, &jit_slot);
+    struct jit_state *state = slots_get(&process->slots, &jit_slot);
+    if (!state->variables)
+        state->variables = jit_advice_read_variables(process_live_pid(process));
+    return state;
 }
-
-#define NODE_REMEDY                                                                             \
-    "JavaScript functions have no names: run node with --perf-basic-prof (or --perf-prof) and " \
-    "--interpreted-frames-native-stack"
-
-// By the start of the name of a file that the process maps.
-static const struct {
-    const char *file;
-    const char *remedy;
-} runtimes[] = {
-    { "libjulia", "Julia functions have no names: set ENABLE_JITPROFILING=1" },
-    { "node", NODE_REMEDY },
-    { "libnode.so", NODE_REMEDY },
-};
 
 static struct frame_row frame_of(struct writer *writer, const struct jit_symbol *symbol)
 {
@@ -78,6 +68,26 @@ static struct frame_row frame_at(struct writer *writer, struct jit_names *jit, u
     return frame_of(writer, *named ? &symbol : NULL);
 }
 
+// False while it is worth waiting.
+static bool settle_draft(struct writer *writer, struct process *process, u64 address,
+                         const struct draft *draft, bool last_chance)
+{
+    struct jit_names *jit = process->jit;
+    if (!last_chance && !jit_names_cover(jit, draft->last_ns))
+        return false;
+    bool named;
+    frame_id first = writer_frame(writer, frame_at(writer, jit, address, draft->first_ns, &named));
+    frame_id last = writer_frame(writer, frame_at(writer, jit, address, draft->last_ns, &named));
+    if (!named && !last_chance)
+        return false;
+    if (first != last)
+        last = writer_frame(writer, frame_of(writer, NULL));
+    if (last != draft->guess)
+        writer_replace_frame(writer, draft->frame, last);
+    state_of(process)->unnamed += named ? 0 : draft->count;
+    return true;
+}
+
 frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u64 address,
                               u64 time_ns)
 {
@@ -94,7 +104,9 @@ frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u6
     if (drafts->count >= DRAFTS_MAX && !map_find(drafts, &address))
         return guess;
     struct draft *draft = map_insert(drafts, &address, NULL);
-    if (!draft->frame)
+    // The code may have changed, and one draft can have only one name.
+    if (!draft->frame ||
+        (draft->guess != guess && settle_draft(writer, process, address, draft, false)))
         *draft = (struct draft){ .frame = writer_draft_frame(writer, row),
                                  .guess = guess,
                                  .first_ns = time_ns };
@@ -120,30 +132,10 @@ static bool code_was_replaced(const struct process *process, u64 address, struct
     return changed > sizeof(code) / 2;
 }
 
-// False while it is worth waiting.
-static bool settle_draft(struct writer *writer, struct process *process, u64 address,
-                         const struct draft *draft, bool last_chance)
-{
-    struct jit_names *jit = process->jit;
-    if (!last_chance && !jit_names_cover(jit, draft->last_ns))
-        return false;
-    bool named;
-    frame_id first = writer_frame(writer, frame_at(writer, jit, address, draft->first_ns, &named));
-    frame_id last = writer_frame(writer, frame_at(writer, jit, address, draft->last_ns, &named));
-    if (!named && !last_chance)
-        return false;
-    if (first != last)
-        last = writer_frame(writer, frame_of(writer, NULL));
-    if (last != draft->guess)
-        writer_replace_frame(writer, draft->frame, last);
-    state_of(process)->unnamed += named ? 0 : draft->count;
-    return true;
-}
-
 static void settle_drafts(struct process_table *table, struct process *process, bool last_chance)
 {
     struct jit_state *state = state_of(process);
-    bool watch_code = process->jit_compiler && !process->end_ns && !table->replay;
+    bool watch_code = jit_names_are_snapshots(process->jit) && process_live_pid(process);
     // Each round checks the new drafts, and a share of the others.
     size_t shares = state->drafts.count / CODE_CHECKS_PER_ROUND + 1;
     size_t turn = state->rounds++;
@@ -160,32 +152,6 @@ static void settle_drafts(struct process_table *table, struct process *process, 
         map_remove(&state->drafts, &done.items[i]);
 }
 
-static const char *remedy_for(const struct process *process)
-{
-    if (process->jit_compiler)
-        return process->jit_compiler->perf_map_advice;
-    for (size_t i = 0; i < array_count(runtimes); i++) {
-        for (size_t j = 0; j < process->space.current.count; j++) {
-            const struct module *module = process->space.current.items[j].module;
-            if (module && text_starts_with(text_base_name(module->path), runtimes[i].file))
-                return runtimes[i].remedy;
-        }
-    }
-    return "generated code has no names: make its runtime write a perf map or a jitdump";
-}
-
-static void advise(struct writer *writer, struct process *process)
-{
-    const char *remedy = remedy_for(process);
-    if (!jit_names_present(process->jit)) {
-        if (state_of(process)->unnamed >= UNNAMED_WORTH_A_NOTE)
-            writer_note(writer, remedy);
-    } else if (text_equal(remedy, NODE_REMEDY) && !strstr(process->command ?: "", "native-stack")) {
-        writer_note(writer, "JavaScript shows as Builtins_InterpreterEntryTrampoline until it is "
-                            "compiled, unless node runs with --interpreted-frames-native-stack");
-    }
-}
-
 static void settle_process(struct process_table *table, struct process *process, bool last_chance)
 {
     struct jit_names *jit = process_jit(process);
@@ -195,8 +161,11 @@ static void settle_process(struct process_table *table, struct process *process,
     settle_drafts(table, process, last_chance);
     for (const char *problem; (problem = jit_names_next_problem(jit));)
         writer_note(table->writer, problem);
+    const struct jit_state *state = state_of(process);
     if (last_chance)
-        advise(table->writer, process);
+        jit_advice_give(
+            table->writer, process,
+            (struct jit_findings){ state->variables, state->unnamed >= UNNAMED_WORTH_A_NOTE });
 }
 
 void symbolizer_jit_settle(struct process_table *table, u64 ended_before_ns, bool finished)

@@ -54,9 +54,10 @@ static void note_lack_of_frames(struct perf_source *perf, const struct process *
                                 const char *reason)
 {
     for (u32 i = 0; i < process->runtimes->configs.count; i++) {
-        struct language language = language_named(process->runtimes->items[i]->ops->name);
+        const struct runtime_ops *ops = process->runtimes->items[i]->ops;
         scoped(memory_free) char *note =
-            text_format("%s frames are left out%s", language.title, reason);
+            text_format("%s frames are %s%s", language_named(ops->name).title,
+                        ops->stepper ? "named only from a perf map" : "left out", reason);
         collector_note(perf->collector, note);
     }
 }

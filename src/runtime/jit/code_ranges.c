@@ -72,6 +72,7 @@ struct candidates {
     const struct jit_code *around; // One that may have been.
     const struct jit_code *after;  // The first that was not.
     bool conflict;
+    u32 first_index;
 };
 
 static void consider(struct candidates *found, const struct jit_code *code, u64 time_ns)
@@ -93,13 +94,13 @@ static void search_bucket(const struct jit_table *table, u64 key, u64 address, u
 {
     const u32 *latest = map_find(&table->buckets, &key);
     u32 at = latest ? *latest : 0;
-    for (unsigned steps = 0; at && steps < BUCKET_MAX_STEPS; steps++) {
+    for (unsigned steps = 0; at > found->first_index && steps < BUCKET_MAX_STEPS; steps++) {
         const struct jit_code *code = &table->codes.items[at - 1];
         if (address - code->start < code->size)
             consider(found, code, time_ns);
         at = code->previous;
     }
-    found->conflict |= at && !found->before;
+    found->conflict |= at > found->first_index && !found->before;
 }
 
 static struct jit_symbol describe(const struct jit_table *table, const struct jit_code *code,
@@ -125,7 +126,13 @@ static struct jit_symbol describe(const struct jit_table *table, const struct ji
 enum jit_answer jit_table_find(const struct jit_table *table, u64 address, u64 time_ns,
                                struct jit_symbol *out)
 {
-    struct candidates found = { 0 };
+    return jit_table_find_from(table, address, time_ns, &(u32){ 0 }, out);
+}
+
+enum jit_answer jit_table_find_from(const struct jit_table *table, u64 address, u64 time_ns,
+                                    u32 *index, struct jit_symbol *out)
+{
+    struct candidates found = { .first_index = *index };
     for (unsigned level = 0; level < LEVELS; level++) {
         if (!(table->levels & 1U << level))
             continue;
@@ -138,6 +145,7 @@ enum jit_answer jit_table_find(const struct jit_table *table, u64 address, u64 t
     const struct jit_code *code = found.before ?: found.around ?: found.after;
     if (!code || !code->name)
         return code ? JIT_AMBIGUOUS : JIT_UNKNOWN;
+    *index = (u32)(code - table->codes.items);
     *out = describe(table, code, address);
     return code == found.after ? JIT_LATER : JIT_NAMED;
 }

@@ -56,3 +56,7 @@ enum jit_answer {
 
 enum jit_answer jit_table_find(const struct jit_table *table, u64 address, u64 time_ns,
                                struct jit_symbol *out);
+
+// The same among the codes from *index on. With *out it sets *index to that code's.
+enum jit_answer jit_table_find_from(const struct jit_table *table, u64 address, u64 time_ns,
+                                    u32 *index, struct jit_symbol *out);

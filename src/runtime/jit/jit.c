@@ -6,16 +6,23 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/fs/weak_file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/jit/code_watch.h"
 #include "runtime/jit/jitdump.h"
 #include "runtime/jit/perf_map.h"
 
-enum { DUMPS_MAX = 16 };
+enum { DUMPS_MAX = 16, STALE_ENTRIES_MAX = 4 };
 
 // Files are stamped from a coarse clock, and a process's start is known in ticks.
 #define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
+
+// A snapshot takes a while to write, and is taken to hold for that long afterwards. One that
+// appears between two refreshes is still young enough to be compared with the code.
+#define SNAPSHOT_HOLDS_NS (300 * NS_PER_MS)
+#define SNAPSHOT_IS_YOUNG_NS (1300 * NS_PER_MS)
 
 // What the two kinds of file have in common.
 struct jit_file {
@@ -41,6 +48,10 @@ struct jit_names {
     int tmp_fd; // A container's /tmp, which is no longer under its root once it has ended.
     struct jit_file map_file;
     struct perf_map map;
+    u32 live_pid;
+    enum perf_map_kind kind;
+    bool log_has_stopped, was_stale;
+    struct code_watch watch;
     vector(struct dump_file) dumps;
     struct buffer message;
 };
@@ -50,6 +61,7 @@ struct jit_names *jit_names_new(u64 start_unix_ns)
     struct jit_names *names = alloc_new(struct jit_names);
     *names = (struct jit_names){ .start_unix_ns = start_unix_ns, .tmp_fd = -1 };
     jit_table_init(&names->map_file.table);
+    code_watch_init(&names->watch);
     return names;
 }
 
@@ -62,6 +74,22 @@ void jit_names_set_process(struct jit_names *names, u32 inner_pid, const struct 
     names->inner_pid = inner_pid;
     free(names->map_file.path);
     names->map_file.path = text_format("/tmp/perf-%u.map", inner_pid);
+}
+
+void jit_names_set_writer(struct jit_names *names, u32 live_pid, enum perf_map_kind kind)
+{
+    names->live_pid = live_pid;
+    names->kind = kind;
+}
+
+bool jit_names_are_snapshots(const struct jit_names *names)
+{
+    return names->kind == PERF_MAP_SNAPSHOT || names->log_has_stopped;
+}
+
+bool jit_names_were_stale(const struct jit_names *names)
+{
+    return names->was_stale;
 }
 
 static void jit_file_free(struct jit_file *file)
@@ -81,6 +109,7 @@ void jit_names_free(struct jit_names *names)
     }
     vector_free(&names->dumps);
     jit_file_free(&names->map_file);
+    code_watch_free(&names->watch);
     fd_close(&names->tmp_fd);
     buffer_free(&names->message);
     free(names);
@@ -110,7 +139,7 @@ static bool same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
+void jit_names_add_dump(struct jit_names *names, int fd, const char *path, s64 clock_offset_ns)
 {
     scoped(fd_close) int owned = fd;
     struct dump_file dump = { 0 };
@@ -126,8 +155,31 @@ void jit_names_add_dump(struct jit_names *names, int fd, const char *path)
     jit_table_init(&dump.file.table);
     dump.file.source = weak_file_new_log(owned, names->root, root_process(names->root));
     jitdump_init(&dump.reader);
+    dump.reader.clock_offset_ns = clock_offset_ns;
     vector_push(&names->dumps, dump);
     names->refreshed_ns = 0;
+}
+
+struct map_search {
+    const char *name;
+    bool *has_any, *has_map;
+};
+
+static bool note_open_file(const void *context, const char *path)
+{
+    const struct map_search *search = context;
+    *search->has_any = true;
+    *search->has_map |= text_equal(text_base_name(path), search->name);
+    return false;
+}
+
+static bool has_closed_map(const struct jit_names *names)
+{
+    bool has_any = false, has_map = false;
+    struct map_search search = { text_base_name(names->map_file.path), &has_any, &has_map };
+    file_search_descriptors(names->live_pid, (struct descriptor_search){
+                                                 .is_wanted = note_open_file, .context = &search });
+    return has_any && !has_map;
 }
 
 // Looks at the path each time, since a JIT may put a new file in the old one's place.
@@ -157,6 +209,9 @@ static void open_map(struct jit_names *names)
     file->status = status;
     u64 written_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
     bool stale = written_ns + FILE_TIME_SLACK_NS < names->start_unix_ns;
+    names->log_has_stopped = names->kind == PERF_MAP_OPEN_LOG && names->live_pid &&
+                             written_ns + SNAPSHOT_IS_YOUNG_NS < clock_read_ns(CLOCK_REALTIME) &&
+                             has_closed_map(names);
     perf_map_skip(&names->map, fd, stale ? (u64)status.st_size : 0);
 }
 
@@ -173,11 +228,31 @@ static int open_source(const struct jit_file *file)
     return file->source ? weak_file_open(file->source, (struct file_mapper){ 0 }) : -1;
 }
 
-static void read_map(struct jit_names *names, u64 now_ns)
+// The entries from `first` on are of the moment when the file was last written. `seen_ns` is when
+// they were not there yet, or 0.
+static void date_snapshot(struct jit_names *names, int fd, u32 first, u64 seen_ns)
+{
+    struct jit_table *table = &names->map_file.table;
+    struct stat status = { 0 };
+    fstat(fd, &status);
+    u64 now_ns = clock_now_ns(), unix_ns = clock_read_ns(CLOCK_REALTIME);
+    u64 age_ns = unix_ns - min_u64(timespec_to_ns(status.st_mtim), unix_ns);
+    age_ns = min_u64(age_ns, now_ns - seen_ns);
+    for (size_t i = first; i < table->codes.count; i++)
+        table->codes.items[i].after_ns = table->codes.items[i].by_ns = now_ns - age_ns;
+    struct live_memory live = live_memory_of(names->live_pid);
+    if (names->live_pid && age_ns < (seen_ns ? SNAPSHOT_IS_YOUNG_NS : SNAPSHOT_HOLDS_NS))
+        code_watch_remember(&names->watch, table, first, &live.memory);
+}
+
+static void read_map(struct jit_names *names, u64 seen_ns, u64 now_ns)
 {
     scoped(fd_close) int fd = open_source(&names->map_file);
+    u32 count = (u32)names->map_file.table.codes.count;
     if (fd >= 0)
         perf_map_read(&names->map, fd, now_ns, &names->map_file.table);
+    if (names->map_file.table.codes.count > count && jit_names_are_snapshots(names))
+        date_snapshot(names, fd, count, seen_ns);
     judge(&names->map_file, names->map.bad_lines);
 }
 
@@ -195,9 +270,10 @@ static void read_dump(struct jit_names *names, struct dump_file *dump, u64 now_n
 
 void jit_names_refresh(struct jit_names *names)
 {
+    u64 seen_ns = names->refreshed_ns;
     u64 now_ns = names->refreshed_ns = clock_now_ns();
     open_map(names);
-    read_map(names, now_ns);
+    read_map(names, seen_ns, now_ns);
     for (size_t i = 0; i < names->dumps.count; i++)
         read_dump(names, &names->dumps.items[i], now_ns);
 }
@@ -216,6 +292,29 @@ static enum jit_answer find(const struct jit_file *file, u64 address, u64 time_n
                                         : jit_table_find(&file->table, address, time_ns, out);
 }
 
+// A perf map's writer may buffer its lines, so one can arrive after its code has run.
+static bool find_in_map(struct jit_names *names, u64 address, u64 time_ns, struct jit_symbol *out)
+{
+    const struct jit_table *table = &names->map_file.table;
+    struct live_memory live = live_memory_of(names->live_pid);
+    struct watched_sample sample = { 0, address, time_ns, !jit_names_are_snapshots(names) };
+    for (int tries = 0; tries < STALE_ENTRIES_MAX && !jit_table_full(table); tries++) {
+        enum jit_answer answer = jit_table_find_from(table, address, time_ns, &sample.index, out);
+        if (answer != JIT_NAMED)
+            return answer == JIT_LATER;
+        if (!sample.is_logged &&
+            time_ns - table->codes.items[sample.index].by_ns < SNAPSHOT_HOLDS_NS)
+            return true;
+        enum code_fate fate =
+            code_watch_judge(&names->watch, table, sample, names->live_pid ? &live.memory : NULL);
+        if (fate != CODE_IS_STALE)
+            return fate == CODE_HOLDS;
+        names->was_stale = true;
+        sample.index++;
+    }
+    return false;
+}
+
 bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct jit_symbol *out)
 {
     if (time_ns > names->refreshed_ns)
@@ -224,9 +323,7 @@ bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct 
         if (find(&names->dumps.items[i].file, address, time_ns, out) == JIT_NAMED)
             return true;
     }
-    // A perf map's writer may buffer its lines, so one can arrive after its code has run.
-    enum jit_answer answer = find(&names->map_file, address, time_ns, out);
-    return answer == JIT_NAMED || answer == JIT_LATER;
+    return find_in_map(names, address, time_ns, out);
 }
 
 bool jit_names_cover(const struct jit_names *names, u64 time_ns)

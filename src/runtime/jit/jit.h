@@ -23,11 +23,22 @@ void jit_names_free(struct jit_names *names);
 void jit_names_set_process(struct jit_names *names, u32 inner_pid, const struct root *root,
                            u32 uid);
 
+// How a runtime keeps its perf map. Where a process has several, the last of these counts.
+enum perf_map_kind {
+    PERF_MAP_LOG,      // It adds a line for each piece of code that it makes.
+    PERF_MAP_OPEN_LOG, // The same, but only for as long as it has the file open.
+    PERF_MAP_SNAPSHOT, // It lists the code of one moment.
+    PERF_MAP_JVM_LOG,  // A log after all, though the process has a JVM's library.
+};
+
+// Likewise. `live_pid` is ours for the process, or 0 if it cannot be looked at.
+void jit_names_set_writer(struct jit_names *names, u32 live_pid, enum perf_map_kind kind);
+
 // Whether mapping a file of that path announces a jitdump.
 bool jit_is_dump_path(const char *path);
 
-// Takes the descriptor of an announced jitdump.
-void jit_names_add_dump(struct jit_names *names, int fd, const char *path);
+// Takes the descriptor of an announced jitdump. Its clock is that far ahead of the host's.
+void jit_names_add_dump(struct jit_names *names, int fd, const char *path, s64 clock_offset_ns);
 
 // Reads what has been appended to the files since the last call.
 void jit_names_refresh(struct jit_names *names);
@@ -41,6 +52,12 @@ bool jit_names_lookup(struct jit_names *names, u64 address, u64 time_ns, struct 
 
 // Whether the files have got as far as that time, so that a name from them is final.
 bool jit_names_cover(const struct jit_names *names, u64 time_ns);
+
+// Whether the perf map tells only of the moment when it was written.
+bool jit_names_are_snapshots(const struct jit_names *names);
+
+// Whether a name has been held back because the perf map may be stale.
+bool jit_names_were_stale(const struct jit_names *names);
 
 // Whether the process has written any such file.
 bool jit_names_present(const struct jit_names *names);

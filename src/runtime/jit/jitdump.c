@@ -154,7 +154,8 @@ static bool add_record(struct jitdump *dump, u64 file_size, struct jit_table *ta
     struct cursor in = read_record(dump, PREFIX_SIZE);
     u32 kind = cursor_u32(&in);
     u32 size = cursor_u32(&in);
-    u64 time_ns = cursor_u64(&in);
+    s64 host_ns = (s64)(cursor_u64(&in) - (u64)dump->clock_offset_ns);
+    u64 time_ns = host_ns > 0 ? (u64)host_ns : 0;
     // A JIT that writes through a mapping leaves zeros ahead of its last record.
     if (in.failed || (!kind && !size))
         return false;

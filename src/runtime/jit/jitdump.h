@@ -8,12 +8,13 @@ struct jitdump {
     int fd; // During a read.
     u64 offset;
     u64 read_ns;
-    u64 latest_ns;    // Of its records.
-    bool own_clock;   // Its times are not on CLOCK_MONOTONIC.
-    bool corrupt;     // Some records were bad.
-    bool lost;        // The start of the next record is unknown, so reading has ended.
-    struct map codes; // The JIT's index of a code -> one more than its index in the table.
-    struct map lines; // Address -> the lines that wait for the code there.
+    u64 latest_ns;       // Of its records.
+    s64 clock_offset_ns; // Of the writer's time namespace.
+    bool own_clock;      // Its times are not on CLOCK_MONOTONIC.
+    bool corrupt;        // Some records were bad.
+    bool lost;           // The start of the next record is unknown, so reading has ended.
+    struct map codes;    // The JIT's index of a code -> one more than its index in the table.
+    struct map lines;    // Address -> the lines that wait for the code there.
     struct buffer record;
 };
 

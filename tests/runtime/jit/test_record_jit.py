@@ -51,9 +51,10 @@ def test_node_is_walked_whether_or_not_it_writes_a_map(flag):
 
 
 def java(*flags, launcher=(), **options):
+    """With the one engine that does not walk it."""
     run(needs.tool("javac"), "-d", ".", SOURCES / "Chain.java")
     command = needs.tool("java"), JAVA_IN_STEP, "-XX:-Inline", *flags, "Chain"
-    line = "--", *launcher, *command
+    line = "--engine", "perf", "--", *launcher, *command
     return without_maps(sampled(*line, until=lambda so_far: so_far.count("JavaMain"), **options))
 
 
@@ -78,10 +79,6 @@ def test_java_without_frame_pointers_skips_no_frame_silently():
     assert share(recorded, r"JavaMain;.*Chain.outer[^;]*;[^;]*middle[^;]*;[^;]*inner") > 0.8 * inner
     assert share(recorded, r"Chain.(main|outer)[^;]*;long Chain.inner") == 0
     assert "DumpPerfMapAtExit" not in recorded.stderr
-
-
-def test_java_without_a_map_is_told_its_flags():
-    assert " ".join(JAVA_MAP) in " ".join(java("-XX:+PreserveFramePointer").stderr.split())
 
 
 def julia(**variables):

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
     struct jit_names *names = jit_names_new(strtoull(argv[3], NULL, 10));
     jit_names_set_process(names, 1, root, (u32)strtoul(argv[2], NULL, 10));
     if (argc > 4)
-        jit_names_add_dump(names, open(argv[4], O_RDONLY), argv[4]);
+        jit_names_add_dump(names, open(argv[4], O_RDONLY), argv[4], 0);
 
     scoped(buffer_free) struct buffer answer = { 0 };
     for (char line[64]; fgets(line, sizeof(line), stdin); answer.count = 0) {

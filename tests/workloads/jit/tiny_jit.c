@@ -1,5 +1,5 @@
-// tiny_jit map|dump [SECONDS]: generates a loop, announces it between two pieces of garbage, and
-// runs it.
+// tiny_jit map|dump|none [SECONDS]: generates a loop, announces it between two pieces of garbage,
+// and runs it.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,18 +30,23 @@ static void write_dump(FILE *file, void *code)
     mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
 }
 
-int main(int argc, char **argv)
+static void announce(void *code, int wants_map)
 {
-    void *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, loop, sizeof(loop));
-    int wants_map = strcmp(argv[1], "map") == 0;
     char path[64];
     snprintf(path, sizeof(path), wants_map ? "/tmp/perf-%d.map" : "jit-%d.dump", getpid());
     FILE *file = fopen(path, "w+");
     (wants_map ? write_map : write_dump)(file, code);
     fflush(file);
     puts(path);
+}
+
+int main(int argc, char **argv)
+{
+    void *code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, loop, sizeof(loop));
+    if (strcmp(argv[1], "none") != 0)
+        announce(code, strcmp(argv[1], "map") == 0);
     while (clock() < CLOCKS_PER_SEC * (argc > 2 ? atof(argv[2]) : 0.25))
         ((void (*)(long))code)(1000000);
     return 0;
