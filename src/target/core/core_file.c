@@ -47,9 +47,16 @@ static void put_in_order(core_ranges *ranges)
 
 void core_file_supply(struct core_file *core, u64 address, struct bytes bytes)
 {
-    add_in_order(
-        &core->supplied,
-        (struct core_range){ .start = address, .end = address + bytes.size, .data = bytes });
+    core_ranges *ranges = &core->supplied;
+    struct core_range range = { .start = address, .end = address + bytes.size, .data = bytes };
+    size_t at = ranges->count;
+    while (at && ranges->items[at - 1].start >= range.end)
+        at--;
+    if (range.start >= range.end || (at && ranges->items[at - 1].end > range.start))
+        return;
+    vector_push(ranges, range);
+    memmove(&ranges->items[at + 1], &ranges->items[at], (ranges->count - 1 - at) * sizeof(range));
+    ranges->items[at] = range;
 }
 
 static struct bytes bytes_from(const core_ranges *ranges, u64 address)

@@ -65,19 +65,23 @@ walk_inline bool v8_site_is_current(struct v8_stepper *stepper, struct walk_port
 }
 
 // Sets `candidate` to the highest address in a block that is below `scan_end` and may be a header.
-walk_inline void v8_scan_block(struct v8_stepper *stepper, u64 block, u32 header_size)
+walk_inline bool v8_scan_block(struct v8_stepper *stepper, struct walk_port *port, u64 block,
+                               u32 header_size)
 {
+    u64 first = block + -header_size % V8_CODE_ALIGNMENT;
+    if (!port_read(port, first, stepper->block.words, V8_SCAN_BYTES - V8_CODE_ALIGNMENT + 16))
+        return false;
     stepper->candidate = 0;
-    u32 first = -header_size % V8_CODE_ALIGNMENT / 8;
-    for (u32 i = V8_SCAN_BYTES / V8_CODE_ALIGNMENT; i--;) {
-        const u64 *words = &stepper->block.words[i * (V8_CODE_ALIGNMENT / 8) + (first & 6)];
-        u64 address = block + (u64)i * V8_CODE_ALIGNMENT + 8ULL * first;
+    for (u64 i = V8_SCAN_BYTES / V8_CODE_ALIGNMENT; i--;) {
+        const u64 *words = &stepper->block.words[i * (V8_CODE_ALIGNMENT / 8)];
+        u64 address = first + i * V8_CODE_ALIGNMENT;
         if (!((words[0] & 0xffff800000000006) | ((words[1] & 0xffff800000000007) ^ 1)) &&
             address < stepper->scan_end) {
             stepper->candidate = address;
-            return;
+            break;
         }
     }
+    return true;
 }
 
 enum v8_search { V8_SEARCH_GOES_ON, V8_SEARCH_FOUND, V8_SEARCH_FAILED };
@@ -90,9 +94,8 @@ walk_inline enum v8_search v8_search_code(struct v8_stepper *stepper, struct wal
     u64 *room = &stepper->room;
     u64 block = (stepper->scan_end - 1) & -(u64)V8_SCAN_BYTES;
     if (address - block > V8_CODE_LIMIT ||
-        !port_read(port, block, stepper->block.words, V8_SCAN_BYTES))
+        !v8_scan_block(stepper, port, block, layout->stream_header))
         return V8_SEARCH_FAILED;
-    v8_scan_block(stepper, block, layout->stream_header);
     stepper->scan_end = stepper->candidate ?: block;
     if (!stepper->candidate || v8_type(port, room, stepper->candidate + 1) != layout->type_stream)
         return block ? V8_SEARCH_GOES_ON : V8_SEARCH_FAILED;

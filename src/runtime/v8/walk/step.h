@@ -22,13 +22,20 @@ walk_inline enum return_fit v8_may_return_to(const struct v8_stepper *stepper,
     return word >> 20 && !(word >> 47) ? RETURN_WITH_FP : RETURN_NEVER;
 }
 
+// The same place in the builtins, if it is in a copy of them that this sample has met.
+walk_inline u64 v8_original_of(struct v8_stepper *stepper, const struct v8_config *config, u64 pc)
+{
+    const struct v8_page *page = v8_page_for(stepper, pc);
+    bool is_copy =
+        page->copy && page->moment == stepper->moment && pc - page->copy < config->builtins_size;
+    return is_copy ? pc - page->copy + config->builtins : pc;
+}
+
 // Only V8's own code calls a JavaScript function. A builtin may have done so without a frame.
 walk_inline void v8_return_to(struct v8_stepper *stepper, const struct v8_config *config,
                               struct jit_step *out, u64 pc, bool from_function)
 {
-    const struct v8_page *page = v8_page_for(stepper, pc);
-    if (page->copy && page->moment == stepper->moment && pc - page->copy < config->builtins_size)
-        pc += config->builtins - page->copy;
+    pc = v8_original_of(stepper, config, pc);
     u64 key = v8_key(stepper, pc);
     bool is_own =
         v8_in_builtins(config, pc) ? *v8_framed_builtin_for(stepper, key) == key : from_function;
@@ -209,9 +216,10 @@ walk_inline bool v8_may_be_frame(struct v8_stepper *stepper, struct walk_port *p
     enum { TYPE_LIMIT = 128 };
     u64 pc = walk->registers.pc;
     bool is_typed = stepper->context - 1 < TYPE_LIMIT && !(stepper->context & 1);
-    return walk->interrupted ||
-           ((is_typed || v8_is_object(stepper->closure)) &&
-            (v8_in_builtins(config, pc) || v8_follows_call(stepper, port, pc)));
+    if (walk->interrupted || v8_original_of(stepper, config, pc) != pc)
+        return true;
+    return (is_typed || v8_is_object(stepper->closure)) &&
+           (v8_in_builtins(config, pc) || v8_follows_call(stepper, port, pc));
 }
 
 // Reads the slots that tell what kind of frame it is.
