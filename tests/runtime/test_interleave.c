@@ -5,6 +5,9 @@
 // library, and _ is a gap. Managed ones: letters are code, a digit is the body of the frame before
 // it, | ends an entry, ? an early entry, $ is the stack's top and G the collector. A capital has
 // not begun to run.
+//
+// An entry has an anchor if it ends in @ (in the second native frame), # (in the third) or ^ (on
+// another stack).
 #include <ctype.h>
 #include <string.h>
 
@@ -33,6 +36,12 @@ static struct managed_frame managed_frame_of(char letter, u64 top)
     switch (letter) {
     case '|':
         return (struct managed_frame){ .kind = MANAGED_ENTRY };
+    case '@':
+    case '#':
+    case '^': {
+        u64 frame = letter == '@' ? 2 : letter == '#' ? 3 : 1 << 20;
+        return (struct managed_frame){ .kind = MANAGED_ENTRY, .id = frame * FRAME_SIZE + 64 };
+    }
     case '?':
         return (struct managed_frame){ .kind = MANAGED_EARLY_ENTRY };
     case '$':
@@ -55,6 +64,7 @@ static void check(const char *native, enum native_end end, const char *managed,
 {
     static const struct runtime_ops ops = { .classify = classify };
     struct runtime runtime = { .config.text_end = 256UL * FUNCTION_SIZE, .ops = &ops };
+    runtime.has_anchors = strpbrk(managed, "@#^") != NULL;
     struct native_frame natives[LIMIT];
     struct managed_frame frames[LIMIT];
     size_t count = strlen(native);
@@ -96,6 +106,14 @@ static void a_gap_that_hides_an_eval_frame_costs_no_managed_frame(void **state)
 {
     check("4_iEi", WHOLE, "ab|c|$", MERGE_MISMATCH, "4_ abc");
     check("4_iEi", WHOLE, "ab|$", MERGE_OK, "4_iEabi");
+    check("4_Ei", WHOLE, "ab@c#$", MERGE_OK, "4_abEci");
+}
+
+static void anchors_in_the_stack_keep_frames_that_do_not_fit(void **state)
+{
+    check("4Eii", WHOLE, "ab@$", MERGE_OK, "4Eabii");
+    check("45Ei", WHOLE, "ab@c#$", MERGE_MISMATCH, "45 abc");
+    check("45Ei", WHOLE, "ab^$", MERGE_MISMATCH, "45");
 }
 
 static void an_early_entry_waits_for_its_eval_frame(void **state)
@@ -144,6 +162,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_are_counted_off),
+        cmocka_unit_test(anchors_in_the_stack_keep_frames_that_do_not_fit),
         cmocka_unit_test(a_gap_that_hides_an_eval_frame_costs_no_managed_frame),
         cmocka_unit_test(an_early_entry_waits_for_its_eval_frame),
         cmocka_unit_test(a_frame_goes_outside_its_native_body),
