@@ -78,7 +78,8 @@ __noinline int find_generated_rule(u32 cpu)
         return 0;
 
     u64 next_frame = scratch->sample.header.time_ns + scratch->sample.native_count;
-    if ((entry->rule.cfa_register == REGISTER_SP && generated->moved_sp_frame == next_frame) ||
+    if ((generated->moved_sp_frame == next_frame &&
+         !rule_survives_moved_sp(&entry->rule, &scratch->native)) ||
         (entry->flags & GENERATED_AFTER_CALL && !returns_after_call(scratch)))
         return 0;
     generated->moved_sp_frame = entry->flags & GENERATED_MOVES_SP ? next_frame + 1 : 0;

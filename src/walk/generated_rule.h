@@ -58,6 +58,17 @@ walk_inline u64 generated_rule_seal(const struct generated_rule *entry, u64 code
     return hash_word(hash_word(hash, rule[0]), rule[1]);
 }
 
+// Whether a rule holds even if the frame's callee has moved the stack pointer. One that counts from
+// it does where the frame pointer points at the very slot in which the rule has the caller's.
+walk_inline bool rule_survives_moved_sp(const struct unwind_rule *rule,
+                                        const struct native_walk *walk)
+{
+    const u64 *general = walk->registers.general;
+    u64 slot = general[REGISTER_SP] + (u64)(s64)rule->cfa_offset + (u64)(s64)rule->fp_offset;
+    return rule->cfa_register != REGISTER_SP ||
+           (rule->flags & RULE_FP_SAVED && general[REGISTER_FP] == slot);
+}
+
 // The index of the first of the GENERATED_WAYS entries that a line may have in a table.
 walk_inline u32 generated_bucket(u64 line)
 {

@@ -9,8 +9,8 @@ static const struct path_value unknown = { .base = NO_REGISTER };
 void path_state_init(struct path_state *state)
 {
     *state = (struct path_state){ .call_sp = unknown };
-    for (u16 number = 0; number < REGISTER_COUNT; number++)
-        state->registers[number].base = number;
+    for (u32 number = 0; number < REGISTER_COUNT; number++)
+        state->registers[number].base = (u16)number;
 }
 
 static struct path_value plus(struct path_value value, s64 addend)

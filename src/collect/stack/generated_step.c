@@ -152,7 +152,7 @@ static bool step_by_exit(struct generated_walk *walk, struct native_walk *native
     const struct frame_exit *chosen_exit = NULL;
     for (const struct frame_exit *exit = frame->exits; exit < frame->exits + frame->exit_count;
          exit++) {
-        if (exit->rule.cfa_register == REGISTER_SP && walk->moved_sp == sp_of(native))
+        if (walk->moved_sp == sp_of(native) && !rule_survives_moved_sp(&exit->rule, native))
             continue;
         // The call that the frame is in may be one that never returns.
         bool is_sure = exit->is_sure && (native->interrupted || !rule_is_frameless(&exit->rule));
