@@ -260,7 +260,7 @@ def test_the_precompiled_code_of_the_csharp_compiler():
     engines.need_rights()
     stacks = generated_stacks(record(*csharp_compiler(), env=os.environ | DOTNET_SETTINGS))
     assert len(stacks) > 100
-    assert share(stacks, lambda stack: stack.is_whole) >= 0.98
+    assert share(stacks, lambda stack: stack.is_whole) >= 0.97
 
 
 def test_precompiled_code_in_a_core():

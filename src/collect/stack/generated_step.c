@@ -96,17 +96,14 @@ static bool starts_chain(struct generated_walk *walk, struct native_walk chain, 
     return sp_of(&chain) == end;
 }
 
-// Code that was first read after the sample may have taken the place of the code that ran. If that
+// Code that was read after the sample may have taken the place of the code that ran. If that
 // had a smaller frame, its callers are in what now looks like the frame. Files call generated code
 // through a pointer, which tells most leftovers of earlier calls from them.
-static bool may_skip_callers(struct generated_walk *walk, const struct generated_frame *frame,
+static bool may_skip_callers(struct generated_walk *walk, const struct unwind_rule *rule,
                              const struct native_walk *native, u64 cfa)
 {
-    u64 record = cfa - 2 * sizeof(u64);
-    if (native_walk_knows(native, REGISTER_FP) && native->registers.general[REGISTER_FP] == record)
-        return false; // The frame pointer bears the code out.
-    if (frame->made_ns < walk->code.sample->time_ns ||
-        code_memory_is_timely(&walk->code, code_line_of(native->registers.pc)))
+    bool fp_agrees = rule->cfa_register == REGISTER_SP && rule_survives_moved_sp(rule, native);
+    if (fp_agrees || code_memory_is_timely(&walk->code, code_line_of(native->registers.pc)))
         return false;
     u64 start = sp_of(native);
     for (u64 slot = start, word; slot + sizeof(u64) < cfa && slot - start < SCAN_LIMIT;
@@ -168,7 +165,7 @@ static bool step_by_exit(struct generated_walk *walk, struct native_walk *native
     }
     if (!chosen_exit)
         return false;
-    out->has_gap = may_skip_callers(walk, frame, native, sp_of(&chosen.after));
+    out->has_gap = may_skip_callers(walk, &chosen_exit->rule, native, sp_of(&chosen.after));
     out->lasting = lasting_rule(frame, native->registers.pc, chosen_exit, &chosen);
     take(walk, native, &chosen, chosen_exit->moves_sp, out);
     return true;
