@@ -28,8 +28,8 @@ stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
 naps='sleep 99 & until grep -q nanosleep /proc/$!/wchan; do :; done; sleep 1'
 STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c "$naps" 2> load
 stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_job.py 1.5
-LD_LIBRARY_PATH=$(dirname $(find / -xdev -name 'libnode.so*')) \\
-    STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o node.sl -- \\
+ln -s $(dirname $(find / -xdev -name 'libnode.so*'))/* /lib
+STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o node.sl -- \\
     node /bin/guest_job.js 2> node
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
