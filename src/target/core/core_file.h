@@ -54,6 +54,6 @@ void core_file_close(struct core_file *core);
 // The range that holds the address, or NULL.
 const struct core_range *core_ranges_find(const core_ranges *ranges, u64 address);
 
-// Adds memory that cores leave out because a file has it. What overlaps other such is dropped. The bytes
-// must stay for as long as the core is read.
+// Adds memory that cores leave out because a file has it. What overlaps other such is dropped. The
+// bytes must stay for as long as the core is read.
 void core_file_supply(struct core_file *core, u64 address, struct bytes bytes);

@@ -1,4 +1,4 @@
-"""Whole recordings of JavaScript on each engine. What is asserted holds wherever the samples fall."""
+"""Recordings of JavaScript on each engine. What is asserted holds wherever the samples fall."""
 
 import json
 import math
@@ -63,7 +63,7 @@ def test_a_service_is_whole_and_named(attached):
 
 
 def test_tsc_is_whole_and_named_and_has_the_shares_that_v8_gives_it():
-    """Both sample one run. A function's share is that of the stacks in which it is the innermost."""
+    """Both sample one run. A function's share is of the stacks in which it is the innermost."""
     _, *arguments = programs.tsc(Path.cwd())
     flags = "--cpu-prof", "--cpu-prof-name=theirs.json", "--single-threaded"
     run = record(nodes.node(22), *flags, *arguments, options=["-r", 1999])

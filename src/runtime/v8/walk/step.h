@@ -199,12 +199,11 @@ walk_inline void v8_mind_prologue(struct v8_stepper *stepper, struct walk_port *
                                   const struct v8_layout *layout, const struct native_walk *walk,
                                   const struct v8_code_site *site, u64 offset)
 {
-    if (walk->interrupted && offset < site->prologue_size)
-        stepper->return_place = 0;
-    // It is in the builtin that builds the frame, or just back from there.
-    else if (site->kind == layout->kind_baseline && offset == site->prologue_size &&
-             v8_follows_call(stepper, port,
-                             v8_slot(stepper, port, walk->registers.general[REGISTER_SP])))
+    // Baseline code is then in the builtin that builds its frame, or just back from there.
+    bool is_in_doubt = site->kind == layout->kind_baseline && offset == site->prologue_size;
+    u64 sp = walk->registers.general[REGISTER_SP];
+    if ((walk->interrupted && offset < site->prologue_size) ||
+        (is_in_doubt && v8_follows_call(stepper, port, v8_slot(stepper, port, sp))))
         stepper->return_place = 0;
 }
 
