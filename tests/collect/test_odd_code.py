@@ -152,7 +152,7 @@ def from_zip(prefix=b""):
             flags = ["-shared", "-fPIC", "-nostdlib", f"-DLIBRARY={name}", f"-Wl,-e,{name}"]
             image = compile_c("from_zip.c", *flags, output=name).read_bytes()
             info = zipfile.ZipInfo(f"lib/lib{name}.so")
-            is_wide = zipfile.ZIP64_LIMIT < len(image)
+            is_wide = len(image) > zipfile.ZIP64_LIMIT
             padding = -(archive.fp.tell() + 30 + len(info.filename) + 4 + 20 * is_wide) % 4096
             info.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
             archive.writestr(info, image)

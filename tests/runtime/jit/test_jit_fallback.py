@@ -57,7 +57,7 @@ def test_a_recorder_in_a_time_namespace_keeps_its_samples_times(engine):
     recorded = Recorded("test.sl")
     notes(recorded)
     times = [sample.time for sample in samples("test.sl")]
-    assert 0.1 < max(times) - min(times) and max(times) <= recorded.info["duration_s"] + 0.01
+    assert min(times) + 0.1 < max(times) <= recorded.info["duration_s"] + 0.01
     assert recorded.count("generated_loop") > 0.5 * len(times)
 
 
