@@ -55,9 +55,9 @@ static void note_lack_of_frames(struct perf_source *perf, const struct process *
 {
     for (u32 i = 0; i < process->runtimes->configs.count; i++) {
         const struct runtime_ops *ops = process->runtimes->items[i]->ops;
-        scoped(memory_free) char *note =
-            text_format("%s frames are %s%s", language_named(ops->name).title,
-                        ops->stepper ? "named only from a perf map" : "left out", reason);
+        scoped(memory_free) char *note = text_format(
+            "%s %s%s", language_named(ops->name).title,
+            ops->stepper ? "frames are named only from a perf map" : "frames are left out", reason);
         collector_note(perf->collector, note);
     }
 }
