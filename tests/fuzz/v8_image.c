@@ -6,7 +6,7 @@
 #include "runtime/jit_steps.h"
 #include "runtime/probe.h"
 
-enum { STACK_BYTES = 4 << 10, OPERAND_MASK = 7 };
+enum { STACK_BYTES = 16 << 10, OPERAND_MASK = 7 };
 
 static bool name(struct runtime *runtime, struct memory *memory, const struct jit_step *step)
 {

@@ -29,6 +29,8 @@ static bool find_builtins(struct elf_file *elf, struct unwind_table *unwind, str
             !unwind_table_next_function(unwind, start, end, &next)) {
             out->builtins = start;
             out->builtins_size = end - start;
+            out->text_before = (u32)(start - text.elf_addr);
+            out->text_size = (u32)text.data.size;
             return true;
         }
     }

@@ -7,6 +7,10 @@
 
 enum { V8_COPY_PAGES = 16, V8_CODE_LIMIT = 2 << 20, V8_FOREIGN_SKIPS = 1000 };
 
+// Under a frame of WebAssembly, or for a guess without a function's frame. What little of such code
+// is in the heap is small.
+enum { V8_SHORT_REACH = 16 << 10 };
+
 walk_inline bool v8_builtins_start_at(struct v8_stepper *stepper, struct walk_port *port,
                                       const struct v8_config *config, u64 address)
 {
@@ -93,7 +97,7 @@ walk_inline enum v8_search v8_search_code(struct v8_stepper *stepper, struct wal
 {
     u64 *room = &stepper->room;
     u64 block = (stepper->scan_end - 1) & -(u64)V8_SCAN_BYTES;
-    if (address - block > V8_CODE_LIMIT ||
+    if (address - block > stepper->scan_reach ||
         !v8_scan_block(stepper, port, block, layout->stream_header))
         return V8_SEARCH_FAILED;
     stepper->scan_end = stepper->candidate ?: block;

@@ -12,6 +12,14 @@ walk_inline u64 v8_shared_of_closure(struct v8_stepper *stepper, struct walk_por
     return v8_field(port, &stepper->room, stepper->closure, config->layout.function_shared);
 }
 
+walk_inline bool v8_has_function(struct v8_stepper *stepper, struct walk_port *port,
+                                 const struct v8_config *config)
+{
+    return stepper->closure &&
+           v8_type(port, &stepper->room, v8_shared_of_closure(stepper, port, config)) ==
+               config->layout.type_shared;
+}
+
 // Recursion costs no reads.
 walk_inline bool v8_was_just_met(const struct v8_stepper *stepper,
                                  const struct v8_known_function *known)

@@ -64,6 +64,7 @@ struct v8_stepper {
     u64 room;
     u64 fp, context, closure; // Of the frame. The last two are 0 if they are not pushed yet.
     u64 scan_end;             // A search for a header goes on below this, unless it is 0.
+    u64 scan_reach;
     u64 candidate;
     struct v8_identity identity;
     struct v8_code_around code;

@@ -158,7 +158,7 @@ enum v8_place { V8_PLACE_NONE, V8_PLACE_HEAP, V8_PLACE_ELSEWHERE };
 walk_inline enum v8_place v8_find_code(struct v8_stepper *stepper, struct walk_port *port,
                                        const struct v8_config *config,
                                        const struct native_walk *walk, struct v8_code_site *site,
-                                       u64 key, struct jit_step *out)
+                                       u64 key, bool is_guess, struct jit_step *out)
 {
     const struct v8_layout *layout = &config->layout;
     u64 address = walk->registers.pc - !walk->interrupted;
@@ -179,6 +179,9 @@ walk_inline enum v8_place v8_find_code(struct v8_stepper *stepper, struct walk_p
             return V8_PLACE_ELSEWHERE;
         }
         stepper->scan_end = address - layout->stream_header + 1;
+        bool is_unlikely = stepper->context == 2ULL * layout->frame_wasm ||
+                           (is_guess && !v8_has_function(stepper, port, config));
+        stepper->scan_reach = is_unlikely ? V8_SHORT_REACH : V8_CODE_LIMIT;
     }
     enum v8_search search = v8_search_code(stepper, port, layout, address, site);
     if (search == V8_SEARCH_GOES_ON) {
@@ -186,7 +189,10 @@ walk_inline enum v8_place v8_find_code(struct v8_stepper *stepper, struct walk_p
         return V8_PLACE_NONE;
     }
     stepper->scan_end = 0;
-    v8_page_for(stepper, address)->skips_left = search == V8_SEARCH_FAILED ? V8_FOREIGN_SKIPS : 0;
+    bool is_conclusive =
+        stepper->scan_reach == V8_CODE_LIMIT || stepper->context == 2ULL * layout->frame_wasm;
+    v8_page_for(stepper, address)->skips_left =
+        search == V8_SEARCH_FAILED && is_conclusive ? V8_FOREIGN_SKIPS : 0;
     if (search == V8_SEARCH_FAILED)
         return V8_PLACE_ELSEWHERE;
     site->key = key;
@@ -251,18 +257,18 @@ walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
         u64 key = v8_key(stepper, pc);
         *v8_framed_builtin_for(stepper, key) = key;
     } else if (!is_builtin) {
+        if (address - (config->builtins - config->text_before) < config->text_size)
+            return;
         u64 key = v8_key(stepper, address / V8_CODE_ALIGNMENT);
         struct v8_code_site *site = &stepper->sites[key % V8_CODE_SLOTS];
-        enum v8_place place = v8_find_code(stepper, port, config, walk, site, key, out);
+        enum v8_place place =
+            v8_find_code(stepper, port, config, walk, site, key, origin == JIT_FROM_GUESS, out);
         if (place == V8_PLACE_NONE ||
             (walk->interrupted && !v8_find_return_place(stepper, port, walk)))
             return;
         if (place == V8_PLACE_ELSEWHERE) {
             // The first page of a copy of the builtins may not be in memory.
-            is_builtin =
-                !walk->interrupted && stepper->closure &&
-                v8_type(port, &stepper->room, v8_shared_of_closure(stepper, port, config)) ==
-                    layout->type_shared;
+            is_builtin = !walk->interrupted && v8_has_function(stepper, port, config);
             if (!is_builtin && !v8_name_wasm(stepper, port, layout, walk, out))
                 return;
         } else {

@@ -27,10 +27,11 @@ struct v8_layout {
 struct v8_config {
     u64 builtins;
     u64 builtins_size;
-    u64 builtins_mark[2]; // Their first bytes, by which a copy is told.
+    u64 builtins_mark[2];       // Their first bytes, by which a copy is told.
+    u32 text_before, text_size; // The file's code, which starts so far before them.
     struct v8_layout layout;
 };
-_Static_assert(sizeof(struct v8_config) == 64, "has no padding");
+_Static_assert(sizeof(struct v8_config) == 72, "has no padding");
 
 enum { V8_CONFIG_ADDRESSES = 1 };
 
