@@ -17,6 +17,7 @@ from support.scheduling import (
     less_excused,
     record_watched,
     state_of,
+    take_precedence,
     watch_to_its_end,
 )
 
@@ -53,9 +54,18 @@ def assert_samples_follow_cpu_time(made):
 
 
 @pytest.mark.parametrize("rate", [199, 999, 4999])
-@pytest.mark.engines("perf", "ptrace", "pause", rate=[999])
+@pytest.mark.engines("perf", "ptrace", rate=[999])
 def test_samples_follow_cpu_time(family, rate):
     made = record_watched(family, "threads", 2, 1500, options=["-r", rate])
+    assert_nothing_lost(made)
+    assert_samples_follow_cpu_time(made)
+
+
+@pytest.mark.engines("pause", only=True)
+@pytest.mark.alone
+def test_samples_of_stopped_threads_follow_cpu_time(family):
+    """A thread that waits for a CPU on its way to a stop holds up the other's samples."""
+    made = record_watched(family, "threads", 2, 1500)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
 
@@ -88,7 +98,8 @@ def test_a_thousand_threads(family):
 @pytest.mark.parametrize(("count", "milliseconds"), [(500, 12), (2000, 3)])
 @pytest.mark.engines("perf", "ptrace", count=[500])
 def test_many_short_programs(family, count, milliseconds):
-    made = record_watched(family, "programs", count, milliseconds)
+    """Without bpf, a recorder that gets no CPU while a program lives misses its command line."""
+    made = record_watched(family, "programs", count, milliseconds, preexec_fn=take_precedence)
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
     commands = [process["command"] for process in made.info["processes"]]

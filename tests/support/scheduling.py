@@ -146,15 +146,16 @@ def own_times():
 
 
 def watch_to_its_end(recorder):
-    """Its recording, with `held_back_s`, for which its threads have waited for a CPU."""
-    waits, printed = {}, None
+    """Its recording, with `held_back_s`, for which its threads have waited for a CPU, or a
+    hypervisor may have had theirs."""
+    waits, printed, stolen_before_s = {}, None, stolen_seconds()
     while not printed:
         waits |= cpu_waits(recorder.pid)
         with contextlib.suppress(subprocess.TimeoutExpired):
             printed = recorder.communicate(timeout=0.02)
     assert recorder.returncode == 0, printed[1]
     made = Recorded("test.sl", subprocess.CompletedProcess(recorder.args, 0, *printed))
-    made.held_back_s = sum(waits.values())
+    made.held_back_s = sum(waits.values()) + stolen_seconds() - stolen_before_s
     return made
 
 
@@ -166,6 +167,12 @@ def record_watched(*command, options=(), env=None, **popen_options):
         made = watch_to_its_end(recorder)
     made.own = own_times()
     return made
+
+
+def take_precedence():
+    """As `preexec_fn`: other processes then hardly keep the recorder from a CPU."""
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, -20)
 
 
 def excusable_losses(made):

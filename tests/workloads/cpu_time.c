@@ -106,13 +106,13 @@ static void side_by_side(void)
     pthread_join(thread, NULL);
 }
 
-// Prints how long it has computed itself.
+// Prints how long it has computed itself. Turns of one length could fall in step with its clock.
 static void create_threads(void)
 {
     double own_ms = 0;
     while (used_ms() < total_ms) {
         double start_ms = read_ms(CLOCK_THREAD_CPUTIME_ID);
-        steady(0.4);
+        steady(0.2 + 0.4 * drand48());
         own_ms += read_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms;
         run_thread(brief);
     }
