@@ -31,6 +31,7 @@ endfunction()
 
 # The kernel takes milliseconds even over a walker that the settings turn off. So there is a
 # build with none but those that are always loaded, one for each further walker, and one with all.
+# A runtime's build can also walk generated code, of which most runtimes have some.
 set(registry ${PROJECT_SOURCE_DIR}/src/runtime/registry.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${registry})
 file(STRINGS ${registry} runtimes REGEX "^    RUNTIME_[A-Z0-9]+,$")
@@ -43,7 +44,8 @@ add_bpf_skeleton(generated_sampler "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER")
 foreach(runtime ${runtimes})
     string(TOLOWER ${runtime}_sampler name)
     if(NOT always_loaded MATCHES "RUNTIME_${runtime}")
-        add_bpf_skeleton(${name} "RUNTIMES_ALWAYS_LOADED | 1 << RUNTIME_${runtime}")
+        add_bpf_skeleton(${name}
+            "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER | 1 << RUNTIME_${runtime}")
     endif()
 endforeach()
 add_bpf_skeleton(full_sampler RUNTIMES_ALL)

@@ -1,4 +1,4 @@
-"""Parked threads, in the kernel's walk, in a dump and in a core, against the JVM's own backtraces."""
+"""Parked threads, in the kernel's walk, a dump and a core, against the JVM's own backtraces."""
 
 import contextlib
 import subprocess
