@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support.listing import thread_files
-from support.record import Recorded, recording, wait_for
+from support.record import Recorded, recording, running, wait_for
 
 # A normal variable is further than this from its mean once in 1.7 million times.
 DEVIATIONS = 5
@@ -156,6 +156,23 @@ def watch_to_its_end(recorder):
     assert recorder.returncode == 0, printed[1]
     made = Recorded("test.sl", subprocess.CompletedProcess(recorder.args, 0, *printed))
     made.held_back_s = sum(waits.values()) + stolen_seconds() - stolen_before_s
+    return made
+
+
+def record_from_midway(*command, cpu_s, options=()):
+    """Attaches to a job that is stopped once it has used that much CPU time, and lets it finish."""
+
+    def has_got_there():
+        fields = Path(f"/proc/{job.pid}/stat").read_text().rpartition(") ")[2].split()
+        return int(fields[11]) + int(fields[12]) >= cpu_s * os.sysconf("SC_CLK_TCK")
+
+    with running(*command, stdout=subprocess.DEVNULL) as job:
+        wait_for(has_got_there)
+        stop(job)
+        with recording(*options, "-p", job.pid) as recorder:
+            job.send_signal(signal.SIGCONT)
+            made = watch_to_its_end(recorder)
+        assert job.wait(60) == 0
     return made
 
 

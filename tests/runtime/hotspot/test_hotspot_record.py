@@ -13,7 +13,7 @@ import pytest
 from support import agents, dumps, engines, jvms, otlp, replay
 from support.cli import folded, samples, stackline, stackline_json
 from support.record import Recorded, record, running
-from support.scheduling import DEVIATIONS
+from support.scheduling import DEVIATIONS, record_from_midway
 
 pytestmark = pytest.mark.slow
 
@@ -117,9 +117,14 @@ def test_a_loop_counts_for_the_inlined_method_that_has_it():
     )
 
 
-@pytest.mark.parametrize("version", [8, 25])
-def test_javac_is_whole_and_named(version):
-    assert_whole_and_named(record(*jvms.javac(version)))
+def test_javac_is_whole_and_named_when_launched():
+    assert_whole_and_named(record(*jvms.javac(8)))
+
+
+def test_javac_is_whole_and_named_when_attached():
+    run = record_from_midway(*jvms.javac(25), cpu_s=0.5)
+    assert_whole_and_named(run)
+    assert run.count("com.sun.tools.javac.Main.main")
 
 
 @pytest.mark.engines("auto", attached=[False])

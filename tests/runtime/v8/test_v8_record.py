@@ -11,7 +11,7 @@ import v8_chains
 from support import agents, dumps, nodes, programs, replay
 from support.cli import samples, stackline
 from support.record import Recorded, function_of, record
-from support.scheduling import DEVIATIONS
+from support.scheduling import DEVIATIONS, record_from_midway
 
 pytestmark = pytest.mark.slow
 
@@ -92,6 +92,13 @@ def test_tsc_is_whole_and_named_and_has_the_shares_that_v8_gives_it():
         error = math.sqrt(share * (1 / theirs.total() + 1 / ours.total()))
         difference = theirs[name] / theirs.total() - ours[name] / ours.total()
         assert abs(difference) < DEVIATIONS * error, name
+
+
+def test_tsc_is_whole_and_named_when_attached():
+    _, *arguments = programs.tsc(Path.cwd())
+    run = record_from_midway(nodes.node(26), *arguments, cpu_s=0.2, options=["-r", 3999])
+    assert_whole_and_named(run)
+    assert run.count("executeCommandLine")
 
 
 def test_a_stripped_v8_is_whole_at_a_high_rate():

@@ -8,7 +8,7 @@ import pytest
 from support import dumps, needs, replay
 from support.cli import samples, stackline
 from support.nodes import VERSIONS, node, scene, stripped, tsc, with_changed_library
-from support.record import WORKLOADS, record
+from support.record import WORKLOADS, compile_c, record
 
 pytestmark = pytest.mark.slow
 
@@ -71,6 +71,15 @@ def test_workers_with_scripts_that_look_alike(version):
         "first",
         "other",
     ]
+
+
+@pytest.mark.parametrize("version", [18, 26])
+def test_an_addon_stands_between_its_caller_and_its_callback(version):
+    headers = node(version).parents[1] / "include/node"
+    compile_c("v8/addon.c", "-shared", "-fPIC", f"-I{headers}", output="addon.node")
+    (stack,) = stacks_of(*scene(version, "addon"))
+    order = ["addon", "addon_call", "addon_inner", "napi_call_function", "calledBack", "park"]
+    assert [name for name in stack.names if name in order] == order
 
 
 def test_dump_reads_a_live_process():

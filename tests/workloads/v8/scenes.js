@@ -1,6 +1,6 @@
 // Parks a thread under frames of each kind, and prints V8's own account of them.
 //
-//     node --allow-natives-syntax scenes.js tiers | deep | workers
+//     node --allow-natives-syntax scenes.js tiers | deep | workers | addon
 //
 // The account is a list, for each parked thread, of [name, line] from the root on.
 "use strict";
@@ -145,6 +145,12 @@ function descend(depth) {
     return depth ? descend(depth - 1) + 1 : park();
 }
 
+function addon() {
+    require(`${process.cwd()}/addon.node`)(function calledBack() {
+        park();
+    });
+}
+
 // Their scripts have the same number and length, and differ only in their names.
 function workers() {
     for (const name of ["first", "other"]) {
@@ -160,4 +166,4 @@ state.isArmed = scene !== "tiers" && scene !== "workers";
 if (!threads.isMainThread)
     require("vm").runInThisContext(`(function ${scene}(park) { park(); })`, `${scene}.js`)(park);
 else if (scene === "deep") descend(1024);
-else ({ tiers, workers })[scene]();
+else ({ tiers, workers, addon })[scene]();
