@@ -301,7 +301,7 @@ static void chain_of_loop(const struct known_code *code, s32 offset, struct chai
     }
     size_t place = least ? first_place_from(code, least->start) : code->place_count;
     chain_at(code, place, out);
-    while (++place < code->place_count && code->places[place].offset < least->end)
+    while (least && ++place < code->place_count && code->places[place].offset < least->end)
         narrow_chain(code, place, out);
     out->other_index = UNKNOWN_INDEX;
 }
