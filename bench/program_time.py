@@ -28,5 +28,6 @@ def tick_program_seconds(profile: Callable[[Command], Command], target: Command)
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     finally:
         os.close(counting)
-    (time_ns,) = re.findall(r"prog_type:\s7\n.*?run_time_ns:\s(\d+)", output, re.DOTALL)
-    return int(time_ns) / 1e9
+    # There are two if a runtime's walker has been loaded late.
+    times_ns = re.findall(r"prog_type:\s7\n.*?run_time_ns:\s(\d+)", output, re.DOTALL)
+    return sum(map(int, times_ns)) / 1e9
