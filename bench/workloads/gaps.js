@@ -18,10 +18,12 @@ function spin(lengthMs) {
     }
 }
 
-let outermost = spin;
-for (let level = 1; level < Number(process.argv[2]); level++) {
-    outermost = new Function("next", `return function level${level}(ms) { next(ms); }`)(outermost);
+let text = "const level0 = spin;";
+const depth = Number(process.argv[2]);
+for (let level = 1; level < depth; level++) {
+    text += `function level${level}(ms) { level${level - 1}(ms); }\n`;
 }
+const outermost = new Function("spin", `${text} return level${depth - 1};`)(spin);
 for (let round = 0; round < 30000; round++) outermost(0.0005);
 sums.fill(0);
 outermost(Number(process.argv[3]) * 1000);
