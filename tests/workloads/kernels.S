@@ -68,6 +68,17 @@ FUNCTION(unaligned_call)
     SIMD
     ret
 
+// As OpenSSL's bn_gather5, whose unwind data says that it has no frame.
+FUNCTION(belies_its_entry)
+    .cfi_startproc
+    lea (%rsp), %r10
+    sub $0x108, %rsp
+    and $-16, %rsp
+    SPIN
+    lea (%r10), %rsp
+    ret
+    .cfi_endproc
+
 FUNCTION(two_passes)
     lea .Lsecond_pass(%rip), %r8
     SPIN
@@ -80,6 +91,6 @@ FUNCTION(two_passes)
     .globl kernels
 kernels:
     .quad .Llink_under_fp, .Llink_in_frame, .Llink_in_scratch_register, .Llink_in_kept_register
-    .quad .Lunaligned_call, .Ltwo_passes, 0
+    .quad .Lunaligned_call, .Lbelies_its_entry, .Ltwo_passes, 0
 
     .section .note.GNU-stack, "", @progbits

@@ -1,5 +1,7 @@
 #include "binary/unwind/unwind.h"
 
+#include <dwarf.h>
+
 #include "arch/builtin_rules.h"
 #include "arch/instruction.h"
 #include "base/alloc.h"
@@ -108,6 +110,40 @@ static bool is_padding(const struct unwind_table *table, u64 start, u64 end)
            instruction_only_padding((struct bytes){ code.data, end - start });
 }
 
+// Some assembly has an entry without a single instruction, and yet makes a frame at once.
+static bool is_belied(const struct unwind_table *table, const struct cfi_entry *entry)
+{
+    enum { FIRST_INSTRUCTIONS = 3 };
+    for (size_t i = 0; i < entry->program.size; i++) {
+        if (entry->program.data[i] != DW_CFA_nop)
+            return false;
+    }
+    u64 elf_addr = entry->start;
+    for (int i = 0; i < FIRST_INSTRUCTIONS && elf_addr < entry->end; i++) {
+        struct instruction next =
+            instruction_decode(elf_file_bytes_at(table->file, elf_addr), elf_addr);
+        if (next.effect == EFFECT_PUSH || (next.effect == EFFECT_COPY && next.offset < 0 &&
+                                           next.operand == REGISTER_SP && next.base == REGISTER_SP))
+            return true;
+        if (next.flow != FLOW_NEXT || next.effect == EFFECT_POP || next.effect == EFFECT_ALIGN)
+            break;
+        elf_addr += next.size;
+    }
+    return false;
+}
+
+static void add_entry_rows(struct unwind_table *table, enum source source,
+                           const struct cfi_entry *entry, struct code_range wanted,
+                           unwind_rows *out)
+{
+    cfi_program_rows(cfi_of(table, source), entry, wanted.start, wanted.end, out);
+    struct unwind_rule said = vector_last(out).rule;
+    if (said.kind == RULE_OFFSET && rule_is_frameless(&said) && is_belied(table, entry)) {
+        unwind_rows_add(out, wanted.start, unwind_rule_of_kind(RULE_NONE));
+        code_rules_rows(&table->code, (struct code_range){ entry->start, entry->end }, wanted, out);
+    }
+}
+
 // Appends the rows for [start, end), a part of `asked`, from this source and those after it.
 static void add_rows(struct unwind_table *table, enum source source, u64 start, u64 end,
                      struct code_range asked, unwind_rows *out)
@@ -135,7 +171,7 @@ static void add_rows(struct unwind_table *table, enum source source, u64 start, 
         if (source == SOURCE_GO)
             go_rules_rows(table->file, table->go, &function.go, from, to, out);
         else
-            cfi_program_rows(cfi_of(table, source), &function.entry, from, to, out);
+            add_entry_rows(table, source, &function.entry, (struct code_range){ from, to }, out);
     }
     add_rows(table, source + 1, start, end, asked, out);
 }
