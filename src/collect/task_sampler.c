@@ -260,8 +260,7 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
         u64 now_ns = clock_now_ns();
         if (!is_due(processes, process, looks, now_ns))
             continue;
-        u64 since_ns =
-            max_u64(looks->last_look_ns, max_u64(process->start_ns, begin_of(processes)));
+        u64 since_ns = looks->last_look_ns ?: max_u64(process->start_ns, begin_of(processes));
         looks->last_look_ns = now_ns;
         struct visit visit = { sampler,
                                processes,
