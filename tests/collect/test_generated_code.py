@@ -166,6 +166,7 @@ def test_the_jit_of_python(version):
     stacks = sampled_in_generated(*command, env={**os.environ, "PYTHON_JIT": "1"})
     assert share(stacks, lambda stack: stack.is_whole) >= 0.99
     found = {tuple(python_frames(stack)) for stack in stacks}
+    found = {frames for frames in found if frames[:2] != ("<module>", "_find_and_load")}  # Imports.
     loops = {("<module>", "alternate", loop) for loop in ("whole_numbers", "fractions")}
     assert found - {("<module>", "alternate")} == loops
 

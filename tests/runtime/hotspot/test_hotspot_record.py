@@ -1,5 +1,6 @@
 """Whole recordings of Java on each engine. What is asserted holds wherever the samples fall."""
 
+import itertools
 import json
 import math
 import os
@@ -27,6 +28,12 @@ def java_lines(stack):
     return [(frame[1], int(frame[2] or 0)) for frame in frames if frame]
 
 
+def is_possible(stack):
+    """A frame whose name is lost may be anything, and so parts those on its two sides."""
+    runs = itertools.groupby(stack, lambda frame: frame == "[lost symbol]")
+    return all(jvms.is_possible(java_lines(frames)) for _, frames in runs)
+
+
 def in_java(run):
     """{stack: samples}, with all of Java's frames."""
     stacks = run.stacks("--frames", "all", "--root", "none").items()
@@ -36,7 +43,7 @@ def in_java(run):
 def assert_possible(run):
     for stack in in_java(run):
         lines = java_lines(stack)
-        assert jvms.is_possible(lines), stack
+        assert is_possible(stack), stack
         if stack[0] != "[stack error]" and lines[0][0].startswith(("Calls.", "Made")):
             assert lines[0][0] in ("Calls.main", "Calls.<clinit>"), stack
 
@@ -85,9 +92,8 @@ def test_a_virtual_thread_has_its_frozen_frames(version, flag):
     stacks = {stack: count for stack, count in in_java(run).items() if stack[0] != "[stack error]"}
     rooted = Counter()
     for stack, count in stacks.items():
-        lines = java_lines(stack)
-        names = [name for name, _ in lines]
-        assert jvms.is_possible(lines), stack
+        names = [name for name, _ in java_lines(stack)]
+        assert is_possible(stack), stack
         if "Calls.turns" in names:
             assert "jdk.internal.vm.Continuation.enterSpecial" in names, stack
             assert names.count("Calls.workVirtually") == ("[missing frames]" not in stack), stack
@@ -176,9 +182,9 @@ def test_a_wait_has_the_programs_own_place_and_a_sleep_is_no_lock():
         stackline("record", "--idle", "-d", 0.3, "-o", "idle.sl", "-p", dumps.settle(process))
     waits = samples("idle.sl", "--measure", "wall", "--frames", "all")
     for scene, backtrace in truth.items():
-        [(state, stack)] = {
-            (s.state, replay.stack_in_sample(s)) for s in waits if s.thread == scene
-        }
+        # One that waits for a monitor wakes now and then to try it.
+        found = [s for s in waits if s.thread == scene and s.state not in ("running", "runnable")]
+        [(state, stack)] = {(s.state, replay.stack_in_sample(s)) for s in found}
         assert stack.lines("java") == jvms.as_ours(backtrace)
         assert state == ("sleeping" if scene == "sleep" else "blocked on a lock")
     places = stackline("report", "idle.sl", "--by", "wait", "--limit", 0).stdout

@@ -181,7 +181,9 @@ walk_inline void hotspot_step_to_vm(struct hotspot_stepper *stepper, struct walk
     if (name == HOTSPOT_FLUSH_STUB)
         rule = rule_at_entry();
     else if (walk->interrupted)
-        rule_outside_frame(code_u32(stepper->code.next - NEARBY_CODE_BEFORE), &rule);
+        rule_outside_frame(code_u32((const u8 *)&stepper->code + sizeof(stepper->code.before) -
+                                    NEARBY_CODE_BEFORE),
+                           &rule);
     if (rule.kind != RULE_FRAME_POINTER) {
         hotspot_step_to_native(stepper, port, sp + (u32)rule.cfa_offset, out);
         out->fp = fp;
