@@ -45,8 +45,9 @@ walk_inline struct v8_page *v8_find_page(struct v8_stepper *stepper, struct walk
 walk_inline u64 v8_hash_header(struct v8_stepper *stepper, struct walk_port *port,
                                const struct v8_layout *layout, u64 start)
 {
-    const u64 *words = stepper->block.words;
-    if (!port_read(port, start - layout->stream_header, stepper->block.words, 8 * V8_HEADER_WORDS))
+    const u64 *words = port_view(port, PORT_HEAP_CODE, start - layout->stream_header,
+                                 stepper->block.words, 8 * V8_HEADER_WORDS);
+    if (!words)
         return 0;
     u64 hash = hash_word(hash_word(words[0], words[1]), words[2]);
     return hash_word(hash_word(hash_word(hash, words[3]), words[4]), words[5]);

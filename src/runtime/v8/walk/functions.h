@@ -9,7 +9,11 @@
 walk_inline u64 v8_shared_of_closure(struct v8_stepper *stepper, struct walk_port *port,
                                      const struct v8_config *config)
 {
-    return v8_field(port, &stepper->room, stepper->closure, config->layout.function_shared);
+    u64 address = stepper->closure - 1 + config->layout.function_shared;
+    const u64 *shared = v8_is_object(stepper->closure) ? port_view(port, PORT_HEAP_STRINGS, address,
+                                                                   &stepper->room, sizeof(u64))
+                                                       : NULL;
+    return shared ? *shared : 0;
 }
 
 walk_inline bool v8_has_function(struct v8_stepper *stepper, struct walk_port *port,
