@@ -1,8 +1,10 @@
 """The rules that are made from a file, against readelf, the Go runtime and the compiler's CFI."""
 
 import random
+import re
 import subprocess
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -45,12 +47,25 @@ def rule_from_readelf(row):
     return Rule(unwind.OFFSET, REGISTERS.index(register), flags, int(offset), **fields)
 
 
+def assert_belied_by_code(path, rows, start, end, row):
+    """An entry that says nothing gives way to the code, if that begins by making a frame."""
+    assert row == {"CFA": "rsp+8", "ra": "c-8"}, (hex(start), row)
+    code = unwind.instructions(path, f"--start-address={start}", f"--stop-address={end}")
+    for (_, text), (after, _) in pairwise(code[:4]):
+        if found := re.fullmatch(r"push .*|sub +\$(\w+),%rsp", text):
+            [rule] = rows.within(after, after + 1)
+            assert rule.offset == 8 + int(found[1] or "8", 0)
+            return
+    pytest.fail(f"nothing belies the entry at {start:x}")
+
+
 def assert_rows_equal_readelf(path, at_least):
     rows = Rows(path)
     compared = 0
     for start, end, row in unwind.readelf_rows(path):
         if expected := rule_from_readelf(row):
-            assert rows.within(start, end) == {expected}, (hex(start), row)
+            if rows.within(start, end) != {expected}:
+                assert_belied_by_code(path, rows, start, end, row)
             compared += 1
     assert compared >= at_least
     assert rows.problem is None

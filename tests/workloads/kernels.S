@@ -68,6 +68,14 @@ FUNCTION(unaligned_call)
     SIMD
     ret
 
+FUNCTION(two_passes)
+    lea .Lsecond_pass(%rip), %r8
+    SPIN
+    jmp *%r8
+.Lsecond_pass:
+    call .Lhelper
+    ret
+
 // As OpenSSL's bn_gather5, whose unwind data says that it has no frame.
 FUNCTION(belies_its_entry)
     .cfi_startproc
@@ -78,14 +86,6 @@ FUNCTION(belies_its_entry)
     lea (%r10), %rsp
     ret
     .cfi_endproc
-
-FUNCTION(two_passes)
-    lea .Lsecond_pass(%rip), %r8
-    SPIN
-    jmp *%r8
-.Lsecond_pass:
-    call .Lhelper
-    ret
 
     .section .data.rel.ro, "aw"
     .globl kernels
