@@ -39,6 +39,14 @@ bool runtime_files_are_plumbing(const struct runtime_file *first, const char *sy
     return false;
 }
 
+const char *runtime_files_name(struct runtime_file *first, struct elf_file *elf, u64 elf_addr)
+{
+    const char *name = NULL;
+    for (struct runtime_file *file = first; file && !name; file = file->next)
+        name = file->ops->name_stripped ? file->ops->name_stripped(file, elf, elf_addr) : NULL;
+    return name;
+}
+
 struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file *elf, u64 bias,
                                const struct root *root)
 {

@@ -11,6 +11,9 @@ void runtime_files_free(struct runtime_file *first);
 // `symbol` is NULL for a function that has no name.
 bool runtime_files_are_plumbing(const struct runtime_file *first, const char *symbol);
 
+// For code that has no symbol. NULL if none of them knows it.
+const char *runtime_files_name(struct runtime_file *first, struct elf_file *elf, u64 elf_addr);
+
 // `elf` is the file's. The result is for its own `detach`.
 struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file *elf, u64 bias,
                                const struct root *root);

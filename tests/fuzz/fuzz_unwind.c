@@ -7,6 +7,7 @@
 #include "binary/unwind/frame_height.h"
 #include "fuzz.h"
 #include "runtime/probe.h"
+#include "runtime/v8/builtin_names.h"
 
 enum { CODE_LIMIT = 2048, SEGMENT_LIMIT = 8, HEIGHT_STRIDE = 199 };
 
@@ -49,10 +50,15 @@ static void look_for_runtimes(struct elf_file *elf, struct unwind_table *table)
         if (file->problem)
             continue;
         struct runtime *runtime = runtime_attach(file, elf, 0, NULL);
-        file->ops->classify(runtime, elf->entry);
+        if (file->ops->classify)
+            file->ops->classify(runtime, elf->entry);
         file->ops->detach(runtime);
     }
     runtime_files_free(first);
+
+    struct builtin_names names = { 0 };
+    fuzz_use_text(builtin_names_find(&names, elf, UINT32_MAX, 0) ?: "");
+    builtin_names_free(&names);
 }
 
 void fuzz_one(struct bytes input)

@@ -127,8 +127,17 @@ static u32 plumbing_flag(const struct module *module, const char *name)
     return runtime_files_are_plumbing(module->runtimes, name) ? FUNCTION_PLUMBING : 0;
 }
 
-static frame_id unnamed_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
+static frame_id named_frame(struct symbolizer *symbolizer, struct module *module, const char *name)
 {
+    return plain_frame(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
+                       names_of(module)->id);
+}
+
+static frame_id stripped_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
+{
+    const char *known = runtime_files_name(module->runtimes, module->elf, elf_addr);
+    if (known)
+        return named_frame(symbolizer, module, known);
     u64 start, end;
     if (!unwind_table_function(module->unwind, elf_addr, &start, &end))
         start = elf_addr;
@@ -222,7 +231,7 @@ static void name_address(struct symbolizer *symbolizer, struct module *module, u
     note_problem(symbolizer, module, unwind_table_problem(module->unwind));
 
     if (!symbolizer->symbols.count)
-        vector_push(&names->frames, unnamed_frame(symbolizer, module, elf_addr));
+        vector_push(&names->frames, stripped_frame(symbolizer, module, elf_addr));
     for (size_t i = 0; i < symbolizer->symbols.count; i++) {
         const struct symbol_frame *symbol = &symbolizer->symbols.items[i];
         if (i + 1 < symbolizer->symbols.count && is_split_off(symbol, symbol + 1))
@@ -321,9 +330,8 @@ frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *mod
                                  can_read ? module->elf->build_id : (struct bytes){ 0 });
     if (!can_read)
         return symbolizer_lost(symbolizer, FUNCTION_NATIVE, names->id);
-    return name ? plain_frame(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
-                              names->id)
-                : unnamed_frame(symbolizer, module, elf_addr);
+    return name ? named_frame(symbolizer, module, name)
+                : stripped_frame(symbolizer, module, elf_addr);
 }
 
 // Where a thread's last sample is among the frames of the batch.

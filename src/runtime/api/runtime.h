@@ -199,6 +199,9 @@ struct runtime_ops {
 
     // All from here on is optional.
 
+    // Names code of the file that no symbol does, or returns NULL. The text lasts as long as
+    // `file`.
+    const char *(*name_stripped)(struct runtime_file *file, struct elf_file *elf, u64 elf_addr);
     // Whether the library at that path switches the runtime from one native stack to another.
     bool (*switches_stacks)(const char *path);
     // The program's name for a thread, or NULL. It lasts until the next call.

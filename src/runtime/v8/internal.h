@@ -1,6 +1,7 @@
 // What the files of this folder share.
 #pragma once
 
+#include "runtime/v8/builtin_names.h"
 #include "runtime/v8/memo.h"
 #include "runtime/v8/translations.h"
 #include "runtime/v8/v8.h"
@@ -21,6 +22,7 @@ struct v8_file {
     struct v8_config config; // With `builtins` as in the file.
     struct v8_name_layout names;
     struct translation_opcodes translation_opcodes;
+    struct builtin_names builtin_names;
     // The size of each bytecode, for each scale of its operands. The count is 0 if they are
     // missing.
     u32 bytecode_count;

@@ -7,7 +7,15 @@ _Static_assert(sizeof(struct v8_stepper) <= JIT_STEPPER_BYTES, "fits in its room
 
 static void free_file(struct runtime_file *file)
 {
+    builtin_names_free(&((struct v8_file *)file)->builtin_names);
     free(file);
+}
+
+static const char *name_stripped(struct runtime_file *base, struct elf_file *elf, u64 elf_addr)
+{
+    struct v8_file *file = (struct v8_file *)base;
+    return builtin_names_find(&file->builtin_names, elf, file->config.builtins_size,
+                              elf_addr - file->config.builtins);
 }
 
 static struct runtime *attach(struct runtime_file *file, u64 bias, const struct root *root)
@@ -53,6 +61,7 @@ const struct runtime_ops v8_runtime = {
     .probe = v8_probe,
     .free_file = free_file,
     .is_plumbing = v8_is_plumbing,
+    .name_stripped = name_stripped,
     .attach = attach,
     .detach = detach,
     .address_count = V8_CONFIG_ADDRESSES,

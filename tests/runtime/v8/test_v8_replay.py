@@ -135,9 +135,15 @@ def test_lines_go_through_a_source_map(option):
     ]
 
 
-def test_a_stripped_v8_is_walked():
-    (stack,) = stacks_of(*stripped(24), *scene(24, "tiers"))
-    assert "Builtins_ArrayMap" not in stack.names
+@pytest.mark.parametrize("version", [18, 20, 26])
+def test_a_stripped_v8_is_walked_and_its_builtins_keep_their_names(version):
+    with_symbols, without = (
+        [name for name in stack.names if name.startswith("Builtins_")]
+        for prefix in ((), stripped(version))
+        for stack in stacks_of(*prefix, *scene(version, "tiers"))
+    )
+    assert "Builtins_ArrayMap" in without
+    assert without == with_symbols
 
 
 def test_an_unknown_version_falls_back_and_says_why():
