@@ -24,7 +24,7 @@ UNNAMED = "[jit code]", "[lost symbol]"
 
 
 def java_lines(stack):
-    frames = (re.fullmatch(r"(\S+) \(\w+\.java(?::(\d+))?\)", frame) for frame in stack)
+    frames = (re.fullmatch(r"(\S+) \(\S+\.java(?::(\d+))?\)", frame) for frame in stack)
     return [(frame[1], int(frame[2] or 0)) for frame in frames if frame]
 
 
