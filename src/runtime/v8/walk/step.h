@@ -205,11 +205,14 @@ walk_inline void v8_mind_prologue(struct v8_stepper *stepper, struct walk_port *
                                   const struct v8_layout *layout, const struct native_walk *walk,
                                   const struct v8_code_site *site, u64 offset)
 {
-    // Baseline code is then in the builtin that builds its frame, or just back from there.
-    bool is_in_doubt = site->kind == layout->kind_baseline && offset == site->prologue_size;
-    u64 sp = walk->registers.general[REGISTER_SP];
-    if ((walk->interrupted && offset < site->prologue_size) ||
-        (is_in_doubt && v8_follows_call(stepper, port, v8_slot(stepper, port, sp))))
+    if (walk->interrupted && offset < site->prologue_size)
+        stepper->return_place = 0;
+    // Baseline code is then in the builtin that builds its frame. That ends with an object, and the
+    // bytes before one can pass for a call.
+    if (walk->interrupted || site->kind != layout->kind_baseline || offset != site->prologue_size)
+        return;
+    u64 top = v8_slot(stepper, port, walk->registers.general[REGISTER_SP]);
+    if (v8_follows_call(stepper, port, top) && v8_type(port, &stepper->room, top) == V8_NO_TYPE)
         stepper->return_place = 0;
 }
 
