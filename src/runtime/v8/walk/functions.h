@@ -110,9 +110,10 @@ walk_inline bool v8_has_bytecode(struct v8_stepper *stepper, struct walk_port *p
 
 // For a frame in a builtin that has a closure. If that is a builtin too, it keeps its native name.
 // Otherwise this is the interpreter, or a builtin that builds, changes or takes down the frame.
+// Code that could not be read may be compiled, and is named only if the frame is the interpreter's.
 walk_inline void v8_name_by_closure(struct v8_stepper *stepper, struct walk_port *port,
                                     const struct v8_config *config, const struct native_walk *walk,
-                                    struct jit_step *out)
+                                    bool may_be_compiled, struct jit_step *out)
 {
     const struct v8_function_site *site = v8_find_function(stepper, port, config);
     if (!site) {
@@ -124,8 +125,11 @@ walk_inline void v8_name_by_closure(struct v8_stepper *stepper, struct walk_port
     v8_name_frame(out, V8_INTERPRETED, site->function.shared, site->function.cookie, -1);
     u64 bytecode = v8_frame_slot(stepper, port, walk, V8_SLOT_BYTECODE);
     u64 offset = v8_frame_slot(stepper, port, walk, V8_SLOT_BYTECODE_OFFSET);
-    if (!offset || (u32)offset || !v8_has_bytecode(stepper, port, config, site, bytecode))
+    if (!offset || (u32)offset || !v8_has_bytecode(stepper, port, config, site, bytecode)) {
+        if (may_be_compiled)
+            v8_name_kind(out, V8_LOST);
         return;
+    }
 
     const u64 *general = walk->registers.general;
     bool is_in_handler =

@@ -255,7 +255,7 @@ walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
             return;
     }
 
-    bool is_builtin = v8_in_builtins(config, address);
+    bool is_builtin = v8_in_builtins(config, address), may_be_compiled = false;
     if (is_builtin && origin == JIT_FROM_NATIVE && !walk->interrupted) {
         u64 key = v8_key(stepper, pc);
         *v8_framed_builtin_for(stepper, key) = key;
@@ -271,7 +271,8 @@ walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
             return;
         if (place == V8_PLACE_ELSEWHERE) {
             // The first page of a copy of the builtins may not be in memory.
-            is_builtin = !walk->interrupted && v8_has_function(stepper, port, config);
+            is_builtin = may_be_compiled =
+                !walk->interrupted && v8_has_function(stepper, port, config);
             if (!is_builtin && !v8_name_wasm(stepper, port, layout, walk, out))
                 return;
         } else {
@@ -286,6 +287,6 @@ walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
         }
     }
     if (is_builtin && stepper->closure && stepper->return_place == V8_IN_FRAME)
-        v8_name_by_closure(stepper, port, config, walk, out);
+        v8_name_by_closure(stepper, port, config, walk, may_be_compiled, out);
     v8_leave(stepper, port, config, walk, out);
 }
