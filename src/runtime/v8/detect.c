@@ -1,12 +1,14 @@
 // Recognises V8 by what a file holds, which may have been stripped.
 #include <string.h>
 
+#include "base/cursor.h"
 #include "base/text.h"
 #include "runtime/v8/internal.h"
 #include "runtime/v8/metadata.h"
 #include "runtime/v8/walk/frame_code.h"
 
 enum { PROBE_STRIDE = 256 << 10, BYTECODE_LEAST_COUNT = 128, FIRST_MAJOR_WITH_MAGLEV = 12 };
+enum { DEOPTIMIZER_BYTES = 4096 };
 
 // The builtins are the only long stretch of code without unwind data.
 static bool find_builtins(struct elf_file *elf, struct unwind_table *unwind, struct v8_config *out)
@@ -35,6 +37,33 @@ static bool find_builtins(struct elf_file *elf, struct unwind_table *unwind, str
         }
     }
     return false;
+}
+
+// What follows the first of those bytes in `code`, or nothing.
+static struct bytes code_after(struct bytes code, const char *text)
+{
+    const u8 *found = code.size ? memmem(code.data, code.size, text, strlen(text)) : NULL;
+    size_t skipped = found ? (size_t)(found - code.data) + strlen(text) : code.size;
+    return (struct bytes){ code.data + skipped, code.size - skipped };
+}
+
+// The first builtins are its entries. Each loads the copy, pops the frame into it, and calls it.
+static void find_deoptimizer(struct elf_file *elf, struct v8_config *config)
+{
+    struct v8_deoptimizer *out = &config->deoptimizer;
+    struct bytes all = elf_file_bytes_at(elf, config->builtins);
+    all.size = min_u64(all.size, DEOPTIMIZER_BYTES);
+    struct bytes rest = code_after(all, "\x48\x8b\x58"); // mov INPUT(%rax), %rbx
+    out->input = rest.size ? *rest.data : 0;
+    for (size_t i = 0; i < array_count(out->returns); i++) {
+        // add %rsp, %rcx; lea CONTENT(%rbx), %rdx
+        struct cursor in = cursor_over(rest = code_after(rest, "\x48\x01\xe1\x48\x8d\x93"));
+        rest = code_after(rest, "\xff\xd0"); // call *%rax
+        if (!rest.size)
+            return;
+        out->content = cursor_u32(&in);
+        out->returns[i] = (u16)(rest.data - all.data);
+    }
 }
 
 // The first bytecodes are four prefixes, and then a breakpoint for each number of operands.
@@ -76,6 +105,7 @@ struct runtime_file *v8_probe(struct elf_file *elf, struct unwind_table *unwind)
         unwind_table_set_builtins(unwind, config->builtins,
                                   config->builtins + config->builtins_size);
         file->base.remapped_elf_addr = config->builtins;
+        find_deoptimizer(elf, config);
     } else if (!file->base.problem) {
         file->base.problem = text_copy("its builtins cannot be found");
     }

@@ -172,7 +172,7 @@ s32 v8_function_offset(struct v8 *v8, struct v8_heap *heap, struct v8_function *
     bool is_baseline = frame->flags == V8_BASELINE;
     if (!function->positions.count || (is_baseline && !function->baseline.count))
         read_tables(v8, heap, function, frame);
-    if (is_baseline && !function->baseline.count)
+    if (is_baseline ? !function->baseline.count : frame->position == V8_NO_POSITION)
         return -1;
     s32 in_bytecode =
         is_baseline ? positions_find(&function->baseline, frame->position).offset : frame->position;

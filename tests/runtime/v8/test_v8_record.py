@@ -47,6 +47,24 @@ def test_no_stack_is_impossible_without_the_kernels_walk():
     assert v8_chains.faults(samples(run.path, "--frames", "managed"))[:3] == []
 
 
+@pytest.mark.parametrize("version", [18, 26])
+def test_a_frame_that_the_deoptimizer_has_taken_off_the_stack(version):
+    inside = "v8::internal::Deoptimizer::DoComputeOutputFrames"
+    script = nodes.SOURCES / "deoptimizing.js"
+    command = nodes.node(version), "--allow-natives-syntax", script, replay.LIFETIME_S
+    run = replay.sampled(
+        "-r", 4999, "--", *command, until=lambda run: run.count("turn", inside) > 30
+    )
+    stacks = ([*map(function_of, stack)] for stack in run.stacks())
+    callers = {
+        tuple(s[s.index("turn") : s.index(inside)]) for s in stacks if {"turn", inside} < set(s)
+    }
+    assert {names[:3] for names in callers} <= {
+        ("turn", "caller", name) for name in ("victim", "[lost symbol]")
+    }
+    assert run.count("turn", "caller", "victim", inside)
+
+
 @pytest.mark.parametrize("attached", [False, True], ids=["launched", "attached"])
 def test_a_service_is_whole_and_named(attached):
     def has_enough(run):

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "runtime/v8/walk/code_search.h"
-#include "runtime/v8/walk/functions.h"
+#include "runtime/v8/walk/deoptimizer.h"
 
 walk_inline void v8_steps_begin(struct v8_stepper *stepper, struct walk_port *port,
                                 const struct v8_config *config)
@@ -54,7 +54,7 @@ walk_inline void v8_leave(struct v8_stepper *stepper, struct walk_port *port,
     out->sp = walk->registers.general[REGISTER_SP];
     out->fp = stepper->fp;
     if (place == V8_IN_FRAME) {
-        // So it is while the deoptimiser has taken the frame off the stack.
+        // So it is while the deoptimiser's builtin takes the frame off the stack.
         if (stepper->fp < out->sp) {
             out->verdict = JIT_BROKEN;
             return;
@@ -241,6 +241,22 @@ walk_inline void v8_open_frame(struct v8_stepper *stepper, struct walk_port *por
     stepper->return_place = V8_IN_FRAME;
 }
 
+// The builtin's frame stands for the function that is being deoptimised.
+walk_inline void v8_step_from_deoptimizer(struct v8_stepper *stepper, struct walk_port *port,
+                                          const struct v8_config *config,
+                                          const struct native_walk *walk, struct jit_step *out)
+{
+    out->verdict = JIT_BROKEN;
+    out->flags = JIT_USED_FP;
+    if (!v8_open_copied_frame(stepper, port, config, walk, out))
+        return;
+    const struct v8_function_site *site = v8_find_function(stepper, port, config);
+    if (site && site->function.script)
+        v8_name_frame(out, V8_INTERPRETED, site->function.shared, site->function.cookie,
+                      V8_NO_POSITION);
+    v8_return_to(stepper, config, out, out->pc, out->code.id != 0);
+}
+
 walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
                          const struct v8_config *config, const struct native_walk *walk,
                          enum jit_origin origin, struct jit_step *out)
@@ -250,6 +266,10 @@ walk_inline void v8_step(struct v8_stepper *stepper, struct walk_port *port,
     if (!stepper->scan_end) {
         if (!native_walk_knows(walk, REGISTER_FP))
             return;
+        if (!walk->interrupted && v8_is_deoptimizing(config, v8_original_of(stepper, config, pc))) {
+            v8_step_from_deoptimizer(stepper, port, config, walk, out);
+            return;
+        }
         v8_open_frame(stepper, port, walk);
         if (origin == JIT_FROM_GUESS && !v8_may_be_frame(stepper, port, config, walk))
             return;

@@ -24,18 +24,28 @@ struct v8_layout {
     u8 reserved[3];
 };
 
+struct v8_deoptimizer {
+    u16 returns[3]; // Offsets in the builtins, or 0: see deoptimizer.h.
+    u16 input;      // Of its copy of the frame, which starts with the frame's size.
+    u64 content;    // Of the frame's bytes in that.
+};
+
 struct v8_config {
     u64 builtins;
     u64 builtins_size;
     u64 builtins_mark[2];       // Their first bytes, by which a copy is told.
     u32 text_before, text_size; // The file's code, which starts so far before them.
     struct v8_layout layout;
+    struct v8_deoptimizer deoptimizer;
 };
-_Static_assert(sizeof(struct v8_config) == 72, "has no padding");
+_Static_assert(sizeof(struct v8_config) == 88, "has no padding");
 
 enum { V8_CONFIG_ADDRESSES = 1 };
 
 // The `flags` of a frame.
+// The position of a V8_INTERPRETED frame that may be anywhere in its function.
+enum { V8_NO_POSITION = -2 };
+
 enum v8_frame {
     // The id is a SharedFunctionInfo, and the cookie that of v8_identify_function().
     V8_INTERPRETED, // The position is an offset in the bytecode.
