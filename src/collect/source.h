@@ -29,7 +29,7 @@ struct source_options {
     bool live;      // The recording is read as it grows, so long waits must be written in pieces.
     bool may_pause; // Threads may be stopped, where nothing else gives their registers.
     enum live_reading live_reading;
-    u32 likely_runtimes; // Of a command: a bit for each runtime's id.
+    u32 likely_runtimes; // By its program: a bit for each runtime's id.
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };
 

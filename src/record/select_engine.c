@@ -63,8 +63,9 @@ static bool hosts_runtime(u32 pid)
 
 static u32 guess_runtimes(const struct target *target)
 {
+    scoped(memory_free) char *exe = target->kind == TARGET_PROCESS ? procfs_exe(target->pid) : NULL;
     if (!target->arguments)
-        return 0;
+        return exe ? runtimes_likely(exe, (struct bytes){ (const u8 *)"", 0 }) : 0;
     scoped(fd_close) int fd = open_command(target->arguments[0]);
     scoped(buffer_free) struct buffer start = { 0 };
     file_read_fd(fd, FIRST_LINE_LIMIT, &start);

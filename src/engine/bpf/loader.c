@@ -22,6 +22,9 @@
 
 enum { RING_LEAST_BYTES = 8 << 20, RING_BYTES_PER_CPU = 1 << 20, RING_MOST_BYTES = 128 << 20 };
 
+// A JIT's first samples bring so much code to read that copies of stacks pile up meanwhile.
+enum { RING_BURST_BYTES = 32 << 20, BURST_RATE_HZ = 500 };
+
 __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
                                                            const char *format, va_list args)
 {
@@ -54,7 +57,8 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
     int cpu_count = libbpf_num_possible_cpus();
     if (cpu_count <= 0)
         return error_new("cannot tell how many CPUs there may be: is /sys mounted?");
-    u32 ring_bytes = RING_LEAST_BYTES;
+    bool has_burst = options->likely_runtimes & JIT_RUNTIMES && options->rate_hz >= BURST_RATE_HZ;
+    u32 ring_bytes = has_burst ? RING_BURST_BYTES : RING_LEAST_BYTES;
     while (ring_bytes < RING_MOST_BYTES && ring_bytes / RING_BYTES_PER_CPU < (u32)cpu_count)
         ring_bytes *= 2;
     bpf_map__set_max_entries(program->maps.scratch_map, (u32)cpu_count);
