@@ -11,7 +11,7 @@ enum instruction_flow {
     FLOW_CALL,   // `target` is 0 if the call is indirect.
     // The rest never go on to the next instruction.
     FLOW_JUMP,
-    FLOW_COMPUTED_JUMP, // A switch, or a tail call through a pointer.
+    FLOW_COMPUTED_JUMP, // A switch, or a tail call through a pointer, which may be in `base`.
     FLOW_RETURN,        // Also a tail call through the GOT, which leaves the same way.
     FLOW_TRAP,          // Also bytes that are no instruction.
 };
@@ -25,6 +25,7 @@ enum instruction_effect {
     EFFECT_STORE, // *(base + offset) = operand
     EFFECT_LOAD,  // operand = *(base + offset)
     EFFECT_LEAVE,
+    EFFECT_CONSTANT, // operand = target
     EFFECT_SYSCALL,
     EFFECT_ALIGN,        // Rounds `operand` down to a multiple of `offset`, which is 8 or more.
     EFFECT_COMPARE,      // Of `operand` with `base`.

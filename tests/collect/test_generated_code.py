@@ -194,6 +194,12 @@ def test_the_traces_of_luajit():
     assert {names[names.index(JIT) - 1] for names in whole} == {"lua_pcall"}
 
 
+def test_the_traces_of_pypy():
+    stacks = sampled_in_generated(needs.tool("pypy3"), SOURCES / "halves.py", count=600)
+    assert share(stacks, lambda stack: stack.is_whole) >= 0.99
+    assert all("pypy_main_startup" in stack.names for stack in stacks if stack.is_whole)
+
+
 @pytest.mark.engines("perf")
 def test_the_kernels_of_onednn_and_pcre2():
     prefix = libraries()

@@ -44,6 +44,16 @@ static void set_transfer(struct instruction *out, enum instruction_effect effect
     out->offset = (s32)offset;
 }
 
+static void read_constant(const ZydisDecodedOperand *to, const ZydisDecodedOperand *from,
+                          struct instruction *out)
+{
+    if (whole_register(to) == NO_REGISTER)
+        return;
+    out->effect = EFFECT_CONSTANT;
+    out->operand = whole_register(to);
+    out->target = from->imm.value.u;
+}
+
 static void read_move(const ZydisDecodedOperand *to, const ZydisDecodedOperand *from,
                       struct instruction *out)
 {
@@ -52,6 +62,8 @@ static void read_move(const ZydisDecodedOperand *to, const ZydisDecodedOperand *
     else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
         set_transfer(out, EFFECT_LOAD, whole_register(to), address_base(from),
                      from->mem.disp.value);
+    else if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        read_constant(to, from, out);
     else
         set_transfer(out, EFFECT_COPY, whole_register(to), whole_register(from), 0);
 }
@@ -126,6 +138,7 @@ static void read_flow(const ZydisDecodedInstruction *in, const ZydisDecodedOpera
     if (in->mnemonic == ZYDIS_MNEMONIC_CALL) {
         out->flow = FLOW_CALL;
     } else if (in->mnemonic == ZYDIS_MNEMONIC_JMP) {
+        out->base = whole_register(first);
         bool through_got =
             first->type == ZYDIS_OPERAND_TYPE_MEMORY && first->mem.base == ZYDIS_REGISTER_RIP;
         out->flow = direct ? FLOW_JUMP : through_got ? FLOW_RETURN : FLOW_COMPUTED_JUMP;

@@ -67,8 +67,9 @@ static void mark_pointer_targets(struct code_listing *listing)
         function_of[i] = starts += listing->lines.items[i].starts_function;
     for (u32 i = 0; i < count; i++) {
         const struct instruction *lea = &listing->lines.items[i].instruction;
-        u32 target = lea->flow == FLOW_NEXT && lea->target ? code_listing_find(listing, lea->target)
-                                                           : NO_LINE;
+        u32 target = lea->flow == FLOW_NEXT && lea->effect != EFFECT_CONSTANT && lea->target
+                         ? code_listing_find(listing, lea->target)
+                         : NO_LINE;
         if (target != NO_LINE)
             listing->lines.items[target].is_label = true;
         if (target != NO_LINE && function_of[target] != function_of[i])

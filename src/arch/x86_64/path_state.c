@@ -167,8 +167,21 @@ static enum path_step apply(struct path_state *state, const struct instruction *
     return PATH_PLAIN;
 }
 
+static void track_constants(u64 *constants, const struct instruction *instruction)
+{
+    u64 value = instruction->effect == EFFECT_CONSTANT ? instruction->target : 0;
+    if (instruction->effect == EFFECT_COPY && constants[instruction->base])
+        value = constants[instruction->base] + (u64)(s64)instruction->offset;
+    u32 lost = instruction->flow == FLOW_CALL ? SCRATCH_REGISTERS : instruction->overwritten;
+    for (; lost; lost &= lost - 1)
+        constants[__builtin_ctz(lost)] = 0;
+    if (value)
+        constants[instruction->operand] = value;
+}
+
 enum path_step path_state_step(struct path_state *state, const struct instruction *instruction)
 {
+    track_constants(state->constants, instruction);
     if (instruction->flow == FLOW_CALL) {
         state->call_sp = state->registers[REGISTER_SP];
         overwrite(state, SCRATCH_REGISTERS);

@@ -18,7 +18,8 @@ struct path_value {
 
 struct path_state {
     struct path_value registers[REGISTER_COUNT];
-    struct path_value call_sp; // At the last call.
+    struct path_value call_sp;         // At the last call.
+    u64 constants[REGISTER_COUNT + 1]; // What the path has put in each register, or 0.
     u32 store_count;
     struct {
         struct path_value address, value;

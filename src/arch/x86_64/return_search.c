@@ -124,6 +124,11 @@ static bool advance(struct search *search, struct path *path)
     // Zeros decode as an addition, but are memory that has not been written yet.
     if (instruction.flow == FLOW_TRAP || (instruction.size == 2 && !code.data[0] && !code.data[1]))
         return false;
+    // So JITs jump to what may be far away.
+    if (instruction.flow == FLOW_COMPUTED_JUMP && path->state.constants[instruction.base]) {
+        instruction.flow = FLOW_JUMP;
+        instruction.target = path->state.constants[instruction.base];
+    }
     if (instruction.flow == FLOW_RETURN || instruction.flow == FLOW_COMPUTED_JUMP) {
         add_exit(search, path, &instruction, code);
         return false;
