@@ -49,10 +49,10 @@ walk_inline bool guess_needs_word(const struct guess_search *search)
     return !search->has_start && !search->choices;
 }
 
-// Reads the next `word`, which is 0 in a hole. False at the end of the search.
+// Reads the next `word`, which is 0 in a hole. False at the end of the search, or of all addresses.
 walk_inline bool guess_scan(struct guess_search *search, struct walk_port *port)
 {
-    if (search->slot >= search->end)
+    if (search->slot >= search->end || !search->slot)
         return false;
     search->word_before = search->word;
     if (!port_read_word(port, search->slot, &search->word)) {
