@@ -33,6 +33,7 @@ struct known_code {
     struct place *places; // In order of offset.
     struct loop *loops;   // Only if they tell more than the places do.
     size_t place_count, loop_count;
+    u64 entry; // Before this offset a call has yet to show that it is meant for the method.
     bool has_all_places; // And not only the safepoints.
 };
 
@@ -161,13 +162,29 @@ static bool read_tables(struct decoder *decoder, u64 blob)
            hotspot_read_bytes(memory, data, data_end - data, &decoder->data);
 }
 
+static u64 code_start(const struct hotspot *vm, struct memory *memory, u64 blob)
+{
+    const struct hotspot_blob_layout *layout = &vm->config.blob;
+    u64 block = blob - layout->start;
+    return layout->code_begin ? read_pointer(memory, block + layout->code_begin)
+                              : blob + read_number(memory, block + layout->code_offset, 4);
+}
+
+static u64 verified_entry(const struct hotspot *vm, struct memory *memory, u64 blob)
+{
+    if (vm->scopes.entry_point)
+        return read_pointer(memory, blob + vm->scopes.entry_point) - code_start(vm, memory, blob);
+    return vm->scopes.entry_offset
+               ? read_number(memory, blob + vm->scopes.entry_offset, sizeof(u16))
+               : 0;
+}
+
 static void find_loops(struct decoder *decoder, u64 blob)
 {
     const struct hotspot_blob_layout *layout = &decoder->vm->config.blob;
     struct memory *memory = decoder->memory;
     u64 block = blob - layout->start;
-    u64 start = layout->code_begin ? read_pointer(memory, block + layout->code_begin)
-                                   : blob + read_number(memory, block + layout->code_offset, 4);
+    u64 start = code_start(decoder->vm, memory, blob);
     u64 end = blob + read_number(memory, block + layout->stub_offset, sizeof(u32));
     scoped(vector_release) u32_vector offsets = { 0 };
     for (size_t i = 0; i < decoder->places.count; i++)
@@ -214,6 +231,7 @@ static const struct known_code *find_code(struct hotspot *vm, struct memory *mem
         !read_tables(&decoder, frame->id))
         return NULL;
     decode_places(&decoder);
+    u64 entry = verified_entry(vm, memory, frame->id);
     if (!decoder.has_all_places && decoder.methods.count > 1)
         find_loops(&decoder, frame->id);
     if (decoder.failed || !is_alive(vm, memory, frame, decoder.methods.items[0].address))
@@ -230,6 +248,7 @@ static const struct known_code *find_code(struct hotspot *vm, struct memory *mem
     code->scopes = copy_items(&at, decoder.scopes.items, sizes[1]);
     code->places = copy_items(&at, decoder.places.items, sizes[2]);
     code->loops = copy_items(&at, decoder.loops.items, sizes[3]);
+    code->entry = entry;
     code->loop_count = decoder.loops.count;
     code->place_count = decoder.places.count;
     code->has_all_places = decoder.has_all_places;
@@ -330,6 +349,10 @@ bool hotspot_name_compiled(struct hotspot *vm, struct memory *memory,
     const struct known_code *code = find_code(vm, memory, frame);
     if (!code)
         return false;
+    if (frame->flags == HOTSPOT_COMPILED_INTERRUPTED && (u64)frame->position < code->entry) {
+        hotspot_add_stub(vm, "inline cache check", true);
+        return true;
+    }
     struct chain chain;
     chain_of_frame(code, frame, &chain);
     for (size_t i = chain.count; i--;) {

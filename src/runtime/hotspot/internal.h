@@ -20,6 +20,7 @@ struct hotspot_file {
 // Where the debug information of a compiled method is. 0 for a field that this version lacks.
 struct scope_layout {
     u32 method;
+    u32 entry_point, entry_offset; // The verified entry. It is an offset from JDK 23.
     u32 pcs_offset, pcs_end_offset, pc_size;
     u32 scopes_offset, scopes_begin;
     u32 immutable_data, immutable_size; // They hold both, from JDK 23.
@@ -143,6 +144,7 @@ bool hotspot_name_compiled(struct hotspot *vm, struct memory *memory,
 // symbolize.c
 
 // Appends to `vm->symbols`, with copies of the texts.
+void hotspot_add_stub(struct hotspot *vm, const char *name, bool is_plumbing);
 void hotspot_add_symbol(struct hotspot *vm, struct managed_symbol symbol);
 bool hotspot_symbolize(struct runtime *runtime, struct memory *memory,
                        const struct managed_frame *frame, struct managed_symbol *out);

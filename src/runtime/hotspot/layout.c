@@ -103,6 +103,8 @@ static struct scope_layout read_scope_layout(struct vm_structs *structs)
     struct scope_layout layout = {
         .method = (u32)vm_need(structs, "CompiledMethod::_method nmethod::_method"),
         .pcs_offset = (u32)vm_need(structs, "nmethod::_scopes_pcs_offset"),
+        .entry_point = (u32)vm_value(structs, "nmethod::_verified_entry_point"),
+        .entry_offset = (u32)vm_value(structs, "nmethod::_verified_entry_offset"),
         .pc_size = (u32)vm_need(structs, "PcDesc"),
         .scopes_begin = (u32)vm_value(structs, "CompiledMethod::_scopes_data_begin"),
         .immutable_data = (u32)vm_value(structs, "nmethod::_immutable_data"),

@@ -17,7 +17,7 @@ void hotspot_add_symbol(struct hotspot *vm, struct managed_symbol symbol)
     vector_push(&vm->symbols, symbol);
 }
 
-static void add_stub(struct hotspot *vm, const char *name, bool is_plumbing)
+void hotspot_add_stub(struct hotspot *vm, const char *name, bool is_plumbing)
 {
     hotspot_add_symbol(
         vm, (struct managed_symbol){ name, "", "", .is_stub = true, .is_plumbing = is_plumbing });
@@ -57,14 +57,14 @@ static bool name_frame(struct hotspot *vm, struct memory *memory, const struct m
         if (text_starts_with(name, "StubRoutines"))
             name = routine_at(vm, memory, frame->id + (u32)frame->position);
         name = *name ? name : hotspot_constant_at(vm, frame->cookie);
-        add_stub(vm, *name ? name : "generated stub", text_equal(name, "call_stub"));
+        hotspot_add_stub(vm, *name ? name : "generated stub", text_equal(name, "call_stub"));
         return true;
     case HOTSPOT_ENTRY:
-        add_stub(vm, "call_stub", true);
+        hotspot_add_stub(vm, "call_stub", true);
         return true;
     default:
-        add_stub(vm, frame->flags == HOTSPOT_BARRIER ? "return barrier" : "method transition",
-                 true);
+        hotspot_add_stub(
+            vm, frame->flags == HOTSPOT_BARRIER ? "return barrier" : "method transition", true);
         return true;
     }
 }
