@@ -53,14 +53,26 @@ walk_inline void start_clock(u32 tid, enum thread_phase phase, u64 since_ns, u64
         tables->lacks_clocks = 1;
 }
 
+// Whether a thread that is on a CPU has had a wait whose end no switch has told of.
+walk_inline bool has_unseen_wait(const struct thread_clock *clock, u64 now_ns)
+{
+    return (clock->phase != PHASE_ON_CPU || clock->woken_ns > clock->since_ns) &&
+           now_ns - clock->since_ns > 4 * (u64)settings.period_ns;
+}
+
 // The time on the CPU since the thread's last tick, which makes its times add up. No tick stands
 // for the time after the last one. The first weighs a whole period to make up for that, or threads
 // that run for less than one would be missed mostly and undercounted otherwise.
 walk_inline u64 take_cpu_time(struct task_struct *task, u64 now_ns)
 {
     struct thread_clock *clock = clock_of(task);
-    if (!clock)
+    struct shared_tables *tables = shared_tables();
+    if (!clock || !tables)
         return 0;
+    if (has_unseen_wait(clock, now_ns)) {
+        __sync_fetch_and_add(&tables->lost_switches, 1);
+        clock->since_ns = now_ns - settings.period_ns;
+    }
     u64 cpu_ns = clock->cpu_ns + (now_ns - clock->since_ns);
     if (!clock->has_ticked && cpu_ns < settings.period_ns)
         cpu_ns = settings.period_ns;

@@ -181,7 +181,9 @@ static int on_record(void *context, void *data, size_t size)
 static void report_losses(struct bpf_source *bpf)
 {
     u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
-    collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
+    u64 switches = __atomic_exchange_n(&bpf->shared->lost_switches, 0, __ATOMIC_RELAXED);
+    collector_lost(bpf->collector,
+                   (struct losses){ .samples = lost - bpf->reported_losses, .events = switches });
     bpf->reported_losses = lost;
     u64 skipped_ns = __atomic_exchange_n(&bpf->shared->skipped_ns, 0, __ATOMIC_RELAXED);
     collector_note_gap(bpf->collector, UNATTRIBUTED_THROTTLED, skipped_ns);
