@@ -3,19 +3,9 @@
 #include "base/scope.h"
 #include "runtime/jit_steps.h"
 #include "runtime/probe.h"
+#include "step_name.h"
 
 enum { STACK_LIMIT = 16 << 10 };
-
-static bool name(struct runtime *runtime, struct memory *memory, const struct jit_step *step)
-{
-    struct managed_symbol symbol = { 0 };
-    if (!step->code.id || !runtime->ops->symbolize(runtime, memory, &step->code, &symbol))
-        return false;
-    size_t size = 0;
-    for (const struct managed_symbol *at = &symbol; at; at = at->inlined_into)
-        size += strlen(at->name) + strlen(at->file) + strlen(at->short_file);
-    return size;
-}
 
 size_t hotspot_image_explore(const struct hotspot_image_header *header, struct memory *memory)
 {
@@ -43,14 +33,14 @@ size_t hotspot_image_explore(const struct hotspot_image_header *header, struct m
     size_t named = 0;
     for (size_t i = 0; i < guesses.count; i++) {
         const struct guessed_step *guess = &guesses.items[i];
-        named += name(runtime, memory, &guess->step);
+        named += step_is_named(runtime, memory, &guess->step);
         struct native_walk native = { header->registers, ALL_REGISTERS, 1, { 0 } };
         native.registers.pc = guess->pc + 1;
         native.registers.general[REGISTER_SP] = guess->sp;
         native.registers.general[REGISTER_FP] = guess->fp;
         struct jit_step step;
         if (jit_walk_step(&walk, &native, true, &step))
-            name(runtime, memory, &step);
+            step_is_named(runtime, memory, &step);
     }
     hotspot_runtime.thread_name(runtime, memory, header->thread_pointer);
     hotspot_runtime.detach(runtime);

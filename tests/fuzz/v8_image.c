@@ -5,19 +5,9 @@
 #include "base/scope.h"
 #include "runtime/jit_steps.h"
 #include "runtime/probe.h"
+#include "step_name.h"
 
 enum { STACK_BYTES = 16 << 10, OPERAND_MASK = 7 };
-
-static bool name(struct runtime *runtime, struct memory *memory, const struct jit_step *step)
-{
-    struct managed_symbol symbol = { 0 };
-    if (!step->code.id || !runtime->ops->symbolize(runtime, memory, &step->code, &symbol))
-        return false;
-    size_t size = 0;
-    for (const struct managed_symbol *at = &symbol; at; at = at->inlined_into)
-        size += strlen(at->name) + strlen(at->file) + strlen(at->short_file);
-    return size;
-}
 
 static void fill_file(struct v8_file *file, const struct v8_image_header *header)
 {
@@ -51,7 +41,7 @@ size_t v8_image_explore(const struct v8_image_header *header, struct memory *mem
     size_t named = 0;
     for (size_t i = 0; i < guesses.count; i++) {
         const struct guessed_step *guess = &guesses.items[i];
-        named += name(runtime, memory, &guess->step);
+        named += step_is_named(runtime, memory, &guess->step);
         struct native_walk native = { .registers = header->registers,
                                       .known = ALL_REGISTERS,
                                       .interrupted = 1 };
@@ -60,7 +50,7 @@ size_t v8_image_explore(const struct v8_image_header *header, struct memory *mem
         native.registers.general[REGISTER_FP] = guess->fp;
         struct jit_step step;
         if (jit_walk_step(&walk, &native, true, &step))
-            name(runtime, memory, &step);
+            step_is_named(runtime, memory, &step);
     }
     v8_runtime.detach(runtime);
     return named;
