@@ -6,6 +6,7 @@
 //   KERNEL_COMPAT_PREFIX       of the kernel's entry points for 32-bit programs
 //   ELF_MACHINE
 //   RELOCATION_RELATIVE, _INDIRECT
+//   RELOCATION_GOT, _PLT       the address of a symbol, for any use or for a stub's jump
 //   RELOCATION_TLS_MODULE      the number of a module, followed by an offset in its block
 //   RELOCATION_TLS_OFFSET      an offset from the thread pointer
 //   RELOCATION_TLS_DESCRIPTOR

@@ -3,7 +3,7 @@
 // one.
 #pragma once
 
-#include "base/types.h"
+#include "arch/code.h"
 
 // The address of the variable that a function does no more than return, or 0.
 u64 code_returned_variable(struct bytes code, u64 elf_addr);
@@ -22,3 +22,6 @@ bool code_next_far_jump(struct bytes code, u64 elf_addr, struct far_jump *jump);
 
 // Whether the last bytes can be a call through a register or through memory.
 bool code_ends_in_indirect_call(struct bytes code);
+
+// Whether the function calls what that word of the GOT points to, directly or through a stub.
+bool code_calls_slot(const struct code_segment *code, struct code_range function, u64 slot);

@@ -4,6 +4,8 @@
 //   TLS_VECTOR_OFFSET_MUSL     blocks (its DTV), in glibc and in musl
 //   PTHREAD_TID_OFFSET         in glibc's descriptor of a thread, whose address is the pthread id
 //   PTHREAD_ROBUST_OFFSET      the same for the head of its list of robust mutexes
+//   PTHREAD_KEYS_OFFSET        the same for its pointers to the blocks of its keys' values
+//   PTHREAD_KEYS_OFFSET_MUSL   in musl's, the pointer to all of those values
 //   PTHREAD_HEAD_WORDS         how many of its words pthread_head_matches() needs
 #pragma once
 

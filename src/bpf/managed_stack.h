@@ -36,6 +36,7 @@ walk_inline struct managed_thread thread_to_walk(const struct scratch *scratch,
         .thread_pointer = sample->thread_pointer,
         .hint = *hint_of(scratch, tables),
         .stack_pointer = scratch->user_sp,
+        .vm_register = scratch->vm_register,
         .tid = sample->inner_tid,
         .in_runtime = scratch->in_runtime | (sample->native_status != NATIVE_ROOT),
     };

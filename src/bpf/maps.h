@@ -94,7 +94,7 @@ struct scratch {
     u32 in_runtime;
     u32 wake_reader;
     struct unwind_rule rule;
-    u64 user_sp;
+    u64 user_sp, vm_register;
     struct native_walk native;
     struct managed_loop managed;
     struct step_turns steps;

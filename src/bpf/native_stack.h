@@ -150,6 +150,7 @@ walk_inline void begin_native_stack(struct scratch *scratch, struct task_struct 
 {
     start_native_walk(&scratch->native, saved_registers_of(task));
     scratch->user_sp = scratch->native.registers.general[REGISTER_SP];
+    scratch->vm_register = scratch->native.registers.general[REGISTER_VM_PC];
     scratch->sample.native_status = NATIVE_MORE;
 }
 

@@ -121,6 +121,9 @@ void capture_walk_managed(const struct snapshot *snapshot, struct thread_capture
         .memory = &capture->memory.memory,
         .thread_pointer = capture->thread_pointer,
         .stack_pointer = capture->start.known ? capture->start.registers.general[REGISTER_SP] : 0,
+        .vm_register = capture->start.known >> REGISTER_VM_PC & 1
+                           ? capture->start.registers.general[REGISTER_VM_PC]
+                           : 0,
         .inner_tid = capture->inner_tid,
         .native = capture->native.frames.items,
         .native_count = capture->native.end == END_ROOT ? capture->native.frames.count : 0,

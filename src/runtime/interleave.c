@@ -35,6 +35,7 @@ struct merge {
     // Where a frame goes that native code has called, if its own native frame is not found: inside
     // the interpreter's outermost frame so far, and outside all managed ones.
     size_t callee_at;
+    u16 last_spares; // As in an entry, for the eval frames outside all of them.
 };
 
 static enum native_role role_of(const struct merge *merge, size_t index)
@@ -78,7 +79,12 @@ static int compare_anchors(const void *a, const void *b)
 static bool ends_entry(u16 kind)
 {
     return kind == MANAGED_ENTRY || kind == MANAGED_VOID_ENTRY || kind == MANAGED_EARLY_ENTRY ||
-           kind == MANAGED_STACK_TOP;
+           kind == MANAGED_STACK_TOP || kind == MANAGED_RESUMERS;
+}
+
+static bool ends_in(const struct merge *merge, enum managed_kind kind)
+{
+    return merge->out->entries.count && vector_last(&merge->out->entries).kind == kind;
 }
 
 static void split_entries(struct merge *merge)
@@ -87,27 +93,53 @@ static void split_entries(struct merge *merge)
     entries->count = 0;
     bool in_order = true;
     u32 first = 0, bodies_end = 0;
+    u16 spares = 0;
     for (u32 i = 0; i < merge->outcome.frame_count; i++) {
         const struct managed_frame *frame = &merge->managed[i];
         if (frame->kind == MANAGED_NATIVE_BODY)
             bodies_end = i + 1;
+        if (frame->kind == MANAGED_SPARE_EVAL && i == first) {
+            spares++;
+            first++;
+        }
         if (!ends_entry(frame->kind))
             continue;
         u32 count = frame->kind == MANAGED_VOID_ENTRY ? 0 : i - first;
         in_order &= !entries->count || vector_last(entries).anchor < frame->id;
-        vector_push(entries,
-                    (struct interpreter_entry){ first, count, frame->id, bodies_end, frame->kind });
+        vector_push(entries, (struct interpreter_entry){ first, count, frame->id, bodies_end,
+                                                         frame->kind, spares });
         first = i + 1;
+        spares = 0;
     }
+    merge->last_spares = spares;
     // The walk goes through the interpreters from the newest, which need not be the innermost.
     if (merge->by_anchor && !in_order)
         vector_sort(entries, compare_anchors);
     // Frames that lead to no anchor are true only if the walk had no room to go on.
     if (first < merge->outcome.frame_count && merge->outcome.end == MANAGED_END_TOO_DEEP)
         vector_push(entries, (struct interpreter_entry){ first, merge->outcome.frame_count - first,
-                                                         0, bodies_end, MANAGED_ENTRY });
+                                                         0, bodies_end, MANAGED_ENTRY, 0 });
     merge->entry_count =
-        entries->count - (entries->count && vector_last(entries).kind == MANAGED_STACK_TOP);
+        entries->count - (ends_in(merge, MANAGED_STACK_TOP) || ends_in(merge, MANAGED_RESUMERS));
+}
+
+static u16 *spares_before(struct merge *merge, size_t entry)
+{
+    return entry < merge->out->entries.count ? &merge->out->entries.items[entry].spares
+                                             : &merge->last_spares;
+}
+
+// Keeps as many spares as it takes to give every eval frame a place, and returns that number.
+static size_t choose_spares(struct merge *merge, size_t eval_count, bool whole)
+{
+    bool has_surplus = whole && merge->managed_whole && eval_count > merge->entry_count;
+    size_t kept = 0, surplus = has_surplus ? eval_count - merge->entry_count : 0;
+    for (size_t i = merge->out->entries.count + 1; i--;) {
+        u16 *spares = spares_before(merge, i);
+        *spares = (u16)min_u64(*spares, surplus - kept);
+        kept += *spares;
+    }
+    return kept;
 }
 
 static void insert_frame(merged_frames *frames, size_t at, struct merged_frame frame)
@@ -171,7 +203,7 @@ static void place_native(struct merge *merge, size_t index)
 // them: the frame may hold a whole stack of the interpreter's.
 static bool is_stack_top(const struct merge *merge, size_t index)
 {
-    if (merge->entry_count == merge->out->entries.count)
+    if (!ends_in(merge, MANAGED_STACK_TOP))
         return false;
     const struct native_frame *frame = &merge->stacks->native[index];
     u64 top = vector_last(&merge->out->entries).anchor;
@@ -247,8 +279,12 @@ static size_t interleave(struct merge *merge, size_t eval_count, bool whole)
     bool innermost = true;
     for (size_t i = 0; i < merge->end; i++) {
         bool eval = is_eval(merge, i);
+        if (eval && *spares_before(merge, merge->next)) {
+            --*spares_before(merge, merge->next);
+            eval = innermost = false;
+        }
         bool may_lack_entry = eval && innermost && is_unpublished(merge, i, eval_count, whole);
-        bool has_entry = (merge->by_anchor || !may_lack_entry) && entry_fits(merge, i);
+        bool has_entry = (merge->by_anchor || (eval && !may_lack_entry)) && entry_fits(merge, i);
         if (eval && !has_entry && !may_lack_entry)
             return i;
         innermost &= !eval;
@@ -378,7 +414,7 @@ static enum merge_result merge_entries(struct merge *merge)
     bool whole = own_root || merge->stacks->native_whole;
     merge->end = own_root ? own_root : merge->stacks->native_count;
     merge->next = is_unentered(merge, eval_count, whole);
-    size_t placed = interleave(merge, eval_count, whole);
+    size_t placed = interleave(merge, eval_count - choose_spares(merge, eval_count, whole), whole);
     bool entries_left = merge->next < merge->entry_count;
 
     if (!entries_left && !merge->managed_whole && (eval_count || merge->next))
@@ -388,7 +424,8 @@ static enum merge_result merge_entries(struct merge *merge)
     if (merge->next < merge->out->entries.count) {
         if (!whole)
             return place_rest(merge);
-        place_entry(merge, merge->callee_at);
+        place_entry(merge,
+                    ends_in(merge, MANAGED_RESUMERS) ? merge->out->frames.count : merge->callee_at);
     }
     return own_root ? MERGE_OWN_ROOT : MERGE_OK;
 }
@@ -396,6 +433,12 @@ static enum merge_result merge_entries(struct merge *merge)
 // Halfway through a switch, the stack and the managed frames belong to no one fiber.
 static enum merge_result allow_for_switch(struct merge *merge, enum merge_result result)
 {
+    for (size_t i = 0; i < merge->stacks->native_count && !is_eval(merge, i); i++) {
+        if (role_of(merge, i) == NATIVE_SWITCH) {
+            keep_only_native(merge, i + 1);
+            return MERGE_OWN_ROOT;
+        }
+    }
     if (result == MERGE_OWN_ROOT || (result == MERGE_OK && merge->stacks->native_whole))
         return result;
     size_t in_switch = count_in_switch(merge);
@@ -416,6 +459,28 @@ static void place_collector(struct merge *merge)
     insert_frame(frames, at, (struct merged_frame){ MERGED_COLLECTOR, 0, 0 });
 }
 
+// Some frames get their role from their caller's.
+static void find_roles(struct merge *merge)
+{
+    const struct merge_input *stacks = merge->stacks;
+    struct runtime *runtime = merge->runtime;
+    vector_resize(&merge->out->roles, stacks->native_count);
+    enum native_role caller = NATIVE_PLAIN;
+    for (size_t i = stacks->native_count; i--;) {
+        u64 address = stacks->native[i].address;
+        enum native_role role = NATIVE_PLAIN;
+        if (is_interpreter(merge, i))
+            role = runtime->ops->classify(runtime, address);
+        else if (caller == NATIVE_CALLS_EVAL && address != MISSING_FRAMES &&
+                 !*stacks->path_at(stacks->context, address))
+            role = NATIVE_EVAL;
+        if (role == NATIVE_EVAL && caller == NATIVE_NESTS_EVAL)
+            role = NATIVE_PLAIN;
+        merge->out->roles.items[i] = (u8)role;
+        caller = role;
+    }
+}
+
 enum merge_result interleave_frames(struct runtime *runtime, const struct merge_input *stacks,
                                     const struct managed_frame *managed,
                                     struct managed_outcome outcome, struct interleaving *out)
@@ -430,11 +495,7 @@ enum merge_result interleave_frames(struct runtime *runtime, const struct merge_
         .managed_whole = outcome.end == MANAGED_END_ROOT,
     };
     out->frames.count = out->unplaced = 0;
-    vector_resize(&out->roles, stacks->native_count);
-    for (size_t i = 0; i < stacks->native_count; i++)
-        out->roles.items[i] = is_interpreter(&merge, i)
-                                  ? (u8)runtime->ops->classify(runtime, stacks->native[i].address)
-                                  : NATIVE_PLAIN;
+    find_roles(&merge);
     split_entries(&merge);
     enum merge_result result = allow_for_switch(&merge, merge_entries(&merge));
     if (outcome.frame_count && managed[0].kind == MANAGED_COLLECTOR)

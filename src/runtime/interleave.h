@@ -38,6 +38,7 @@ struct interpreter_entry {
     u64 anchor;
     u32 bodies_end; // No MANAGED_NATIVE_BODY of it is at this index or later.
     u16 kind;       // enum managed_kind, of what ends it.
+    u16 spares;     // How many eval frames without an entry come before its own.
 };
 
 // All zeros is an empty one.

@@ -58,6 +58,12 @@ enum managed_kind {
     MANAGED_THREAD_NAME,
     // Only from a JIT's step, which has passed over frames that it cannot read.
     MANAGED_MISSING,
+    // Only before an entry's first frame, or last. An eval frame may stand here that has given up
+    // its frames and is still cleaning up. If fewer are needed, the outer ones count.
+    MANAGED_SPARE_EVAL,
+    // Only as the last. The frames since the last entry are on other native stacks, and have
+    // switched to this one. They go outside its root.
+    MANAGED_RESUMERS,
 };
 
 enum { MANAGED_NAME_PIECE = 16, MANAGED_NAME_LIMIT = 8 * MANAGED_NAME_PIECE };
@@ -91,6 +97,7 @@ struct managed_thread {
     u64 thread_pointer; // 0 if unknown.
     u64 hint;           // What its last walk left, or 0. It may be stale, or another thread's.
     u64 stack_pointer;  // 0 if unknown.
+    u64 vm_register;    // REGISTER_VM_PC, or 0. Native code may have put anything there.
     u32 tid;            // In its own PID namespace.
     u32 in_runtime;     // 0 if its native stack is whole and has no frame in the text range.
 };

@@ -61,3 +61,25 @@ bool code_ends_in_indirect_call(struct bytes code)
     }
     return false;
 }
+
+bool code_calls_slot(const struct code_segment *code, struct code_range function, u64 slot)
+{
+    enum { STUB_SIZE = 12 };
+
+    for (u64 at = function.start; at < function.end;) {
+        struct instruction call = code_instruction_at(code, at);
+        if (!call.size)
+            return false;
+        u64 from = call.target ?: at;
+        struct bytes bytes = code_bytes_at(code, from);
+        bytes.size = min_u64(bytes.size, call.target ? STUB_SIZE : call.size);
+        const u8 *use =
+            call.flow == FLOW_CALL && bytes.size
+                ? memmem(bytes.data, bytes.size, call.target ? "\xff\x25" : "\xff\x15", 2)
+                : NULL;
+        if (use && relative_target(bytes, from, (u64)(use - bytes.data) + 2) == slot)
+            return true;
+        at += call.size;
+    }
+    return false;
+}

@@ -35,6 +35,7 @@ enum {
     REGISTER_BASE = X86_bx,
     REGISTER_FP = X86_bp,
     REGISTER_SP = X86_sp,
+    REGISTER_VM_PC = X86_r15,
     REGISTER_COUNT = 16,
 };
 

@@ -11,6 +11,7 @@ struct mapping {
     u64 bias;              // address - bias is the module's elf_addr.
     struct module *module; // NULL for generated code.
     u64 until_ns;          // When it was replaced; 0 for a current one.
+    bool is_shared;        // Generated code in memory that forked processes share.
 };
 
 typedef vector(struct mapping) mapping_vector;

@@ -208,16 +208,20 @@ static struct module *file_module(struct modules *modules, const struct mapping_
     return module;
 }
 
+bool modules_path_is_shared_memory(const char *path)
+{
+    return text_starts_with(path, "/dev/zero") || text_starts_with(path, "/anon_hugepage") ||
+           text_starts_with(path, "/SYSV") || text_starts_with(path, "[anon_shmem");
+}
+
 static bool is_anonymous(const char *path)
 {
-    static const char *const prefixes[] = {
-        "//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", "/SYSV",
-    };
+    static const char *const prefixes[] = { "//anon", "[anon", "[heap]", "[stack" };
     for (size_t i = 0; i < array_count(prefixes); i++) {
         if (text_starts_with(path, prefixes[i]))
             return true;
     }
-    return false;
+    return modules_path_is_shared_memory(path);
 }
 
 static bool starts_with(int fd, const char magic[static SELFMAG])

@@ -69,3 +69,6 @@ void module_unload_symbols(const struct modules *modules, struct module *module)
 // Closes the modules that nothing has held since then, and sooner those that would keep a deleted
 // file or a container's root from being freed.
 void modules_sweep(struct modules *modules, u64 unused_since_ns);
+
+// Whether it is how the kernel names anonymous memory that can be shared.
+bool modules_path_is_shared_memory(const char *path);

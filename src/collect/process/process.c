@@ -110,6 +110,7 @@ bool process_add_mapping(struct process *process, struct mapping mapping, const 
     const struct module *module = mapping.module;
     if (module && *path == '/' && (!process->exe || process->exe_may_be_loader))
         learn_program(process, path, module);
+    mapping.is_shared = !module && modules_path_is_shared_memory(path);
     bool tables_wrong = address_space_add(&process->space, mapping, time_ns);
 
     if (!module)

@@ -11,6 +11,7 @@ enum {
     FRAME_SIZE_LIMIT = 1 << 20,
     SCAN_LIMIT = 64 << 10,
     HOSTED_FRAME_LIMIT = 4096,
+    EVAL_GROWTH_LIMIT = 512,
     CHAIN_LIMIT = 32
 };
 
@@ -202,6 +203,51 @@ static bool step_by_host(struct generated_walk *walk, struct native_walk *native
     return false;
 }
 
+// PHP's JIT writes into shared memory. Its code runs in the frame of the eval function, which only
+// its stubs enlarge, and leaves by jumps through pointers, which a search would take for returns.
+static bool step_as_eval(struct generated_walk *walk, struct native_walk *native,
+                         struct runtime *runtime, struct generated_step *out)
+{
+    const struct mapping *mapping = code_memory_mapping(&walk->code, runtime->eval_body);
+    if (!mapping || !mapping->module || !mapping->module->elf)
+        return false;
+    struct frame_exit exit = { .rule = rule_cache_find_mapped(walk->rules, mapping,
+                                                              runtime->eval_body) };
+    if (exit.rule.kind != RULE_OFFSET)
+        return false;
+    u32 limit = exit.rule.cfa_register == REGISTER_SP ? EVAL_GROWTH_LIMIT : 0;
+    for (u32 growth = 0; growth <= limit;
+         growth += sizeof(u64), exit.rule.cfa_offset += sizeof(u64)) {
+        struct trial trial = try_rule(walk, native, exit.rule);
+        u64 caller = native_walk_frame(&trial.after).address;
+        if (trial.destination != TO_CALLER ||
+            runtime->ops->classify(runtime, caller) != NATIVE_CALLS_EVAL)
+            continue;
+        u64 pc = native->registers.pc;
+        struct generated_frame frame = { .offsets = growth ? 1ULL << pc % CODE_LINE_BYTES : ~0ULL };
+        struct code_line line;
+        if (code_memory_line(&walk->code, code_line_of(pc), &line)) {
+            frame.code_hash = code_line_hash(0, &line);
+            out->lasting = lasting_rule(&frame, pc, &exit, &trial);
+        }
+        take(walk, native, &trial, false, out);
+        return true;
+    }
+    return false;
+}
+
+static bool step_in_runtime(struct generated_walk *walk, struct native_walk *native,
+                            struct generated_step *out)
+{
+    const struct runtime_set *runtimes = walk->code.process->runtimes;
+    const struct mapping *mapping = code_memory_mapping(&walk->code, native->registers.pc);
+    for (u32 i = 0; runtimes && mapping && mapping->is_shared && i < runtimes->configs.count; i++) {
+        if (runtimes->items[i]->eval_body && step_as_eval(walk, native, runtimes->items[i], out))
+            return true;
+    }
+    return false;
+}
+
 // The frame pointer may be this frame's, that of any outer one, or data.
 static void step_by_frame_pointer(struct generated_walk *walk, struct native_walk *native,
                                   const struct generated_frame *frame, struct generated_step *out)
@@ -243,6 +289,8 @@ static bool recover_frame_pointer(const struct generated_walk *walk, struct nati
 struct generated_step generated_walk_step(struct generated_walk *walk, struct native_walk *native)
 {
     struct generated_step step = { .status = NATIVE_NO_RULE };
+    if (step_in_runtime(walk, native, &step))
+        return step;
     u64 pc = native->registers.pc;
     struct generated_frame frame = generated_frame_at(&walk->code, pc, false);
     if (step_by_exit(walk, native, &frame, &step) || step_by_host(walk, native, &frame, &step))

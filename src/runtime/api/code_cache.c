@@ -1,8 +1,11 @@
 #include "runtime/api/code_cache.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/alloc.h"
 #include "base/scope.h"
+#include "runtime/api/runtime.h"
 
 enum { FEW_BYTES = 64 << 10, MAX_BYTES = 16 << 20 };
 
@@ -54,6 +57,22 @@ void code_cache_add(struct code_cache *cache, const struct managed_frame *frame,
     if (cache->bytes > MAX_BYTES)
         sweep(cache, MAX_BYTES / 2);
     keep(cache, &(struct code_key){ frame->id, frame->cookie }, code, (u32)size);
+}
+
+const struct managed_symbol *code_cache_add_symbol(struct code_cache *cache,
+                                                   const struct managed_frame *frame,
+                                                   const struct managed_symbol *symbol)
+{
+    size_t name_size = strlen(symbol->name) + 1, file_size = strlen(symbol->file) + 1;
+    size_t size = sizeof(*symbol) + name_size + file_size;
+    struct managed_symbol *copy = alloc_zeroed(size, 1);
+    char *texts = (char *)(copy + 1);
+    *copy = *symbol;
+    copy->name = memcpy(texts, symbol->name, name_size);
+    copy->file = memcpy(texts + name_size, symbol->file, file_size);
+    copy->short_file = copy->file + (symbol->short_file - symbol->file);
+    code_cache_add(cache, frame, copy, size);
+    return copy;
 }
 
 bool code_cache_forget_unused(struct code_cache *cache)

@@ -19,6 +19,13 @@ const void *code_cache_find(struct code_cache *cache, const struct managed_frame
 void code_cache_add(struct code_cache *cache, const struct managed_frame *frame, void *code,
                     size_t size);
 
+// The same for a runtime that keeps nothing but a symbol, whose `short_file` is the end of its
+// `file`. Returns the copy.
+struct managed_symbol;
+const struct managed_symbol *code_cache_add_symbol(struct code_cache *cache,
+                                                   const struct managed_frame *frame,
+                                                   const struct managed_symbol *symbol);
+
 // Drops what has not been found since the last call. False if there is too little to bother.
 bool code_cache_forget_unused(struct code_cache *cache);
 

@@ -36,6 +36,7 @@ struct runtime_file {
 struct runtime {
     struct runtime_config config; // `attach` sets `own`, with no padding left unset.
     bool has_anchors; // Entries have them. Otherwise they are counted off against the eval frames.
+    u64 eval_body; // For NATIVE_CALLS_EVAL: an address in the eval function, with its frame built.
 
     char *problem; // Why it cannot be walked, if `prepare` has found that. `detach` frees it.
 
@@ -48,6 +49,10 @@ enum native_role {
     NATIVE_PLAIN,
     NATIVE_EVAL,      // One for each entry into the interpreter.
     NATIVE_COLLECTOR, // The garbage collector, which gets a frame of its own.
+    // It calls the eval function, which may jump to generated code. That code then has its frame.
+    NATIVE_CALLS_EVAL,
+    NATIVE_NESTS_EVAL, // The eval frame that it calls goes on with the entry outside it.
+    NATIVE_SWITCH,     // It switches fibers. Meanwhile the managed frames may be either one's.
 };
 
 // What code is to the task, if any, that runs inside it.

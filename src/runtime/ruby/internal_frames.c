@@ -1,8 +1,5 @@
 // Which of the interpreter's functions only get from one frame of the program to the next.
-#include <fnmatch.h>
-#include <stdio.h>
-#include <string.h>
-
+#include "runtime/api/plumbing.h"
 #include "runtime/ruby/internal.h"
 
 // Matched without a compiler's suffix like .cold.
@@ -29,12 +26,5 @@ static const char *const patterns[] = {
 
 bool ruby_is_plumbing(const struct runtime_file *file, const char *symbol)
 {
-    if (!symbol)
-        return true;
-    char bare[96];
-    snprintf(bare, sizeof(bare), "%.*s", (int)strcspn(symbol, ". "), symbol);
-    for (size_t i = 0; i < array_count(patterns); i++)
-        if (!fnmatch(patterns[i], bare, 0))
-            return true;
-    return false;
+    return plumbing_matches(patterns, array_count(patterns), symbol);
 }

@@ -49,7 +49,7 @@ static bool find_in_executable(const struct elf_file *file, const struct elf_sym
 }
 
 // Only glibc has versions on its symbols.
-static bool is_for_musl(struct elf_file *file)
+bool thread_locals_are_musl(struct elf_file *file)
 {
     struct bytes names = elf_file_section(file, ".dynstr").data;
     return names.size && !memmem(names.data, names.size, "GLIBC_2", strlen("GLIBC_2"));
@@ -99,8 +99,9 @@ static bool visit(void *context, const Elf64_Rela *relocation)
         offset -= (u64)relocation->r_addend;
     else
         offset = (module ? 0 : offset - (u64)relocation->r_addend) + search->symbol->elf_addr;
-    search->found = (struct thread_local_variable){ (s64)offset, (u32)module,
-                                                    module && is_for_musl(search->file) };
+    search->found =
+        (struct thread_local_variable){ (s64)offset, (u32)module,
+                                        module && thread_locals_are_musl(search->file) };
     search->is_found = true;
     return !is_named;
 }

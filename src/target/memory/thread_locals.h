@@ -10,3 +10,6 @@
 // is what the loader has written into its GOT, so this is false until it has done that.
 bool thread_local_find(struct elf_file *file, u64 bias, struct memory *memory,
                        const struct elf_symbol *symbol, struct thread_local_variable *out);
+
+// Whether the file was linked with musl, whose threads are laid out otherwise than glibc's.
+bool thread_locals_are_musl(struct elf_file *file);
