@@ -18,6 +18,10 @@ PROBE = """
 #include <Python.h>
 #include <frameobject.h>
 #include <stddef.h>
+#if PY_MAJOR_VERSION == 2
+#undef PY_MINOR_VERSION
+#define PY_MINOR_VERSION 0
+#endif
 #if PY_MINOR_VERSION == 7
 #include <internal/pystate.h>
 #elif PY_MINOR_VERSION >= 8
@@ -35,12 +39,16 @@ PROBE = """
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
 #endif
+#if PY_MAJOR_VERSION == 2
+#include <longintrepr.h>
+#endif
 #ifdef Py_GIL_DISABLED
 #define FREE_THREADED 1
 #else
 #define FREE_THREADED 0
 #endif
 
+#if PY_MAJOR_VERSION == 3
 static int kind_shift(void)
 {
     PyASCIIObject string = { 0 };
@@ -49,12 +57,14 @@ static int kind_shift(void)
     memcpy(&bits, &string.state, sizeof(bits));
     return __builtin_ctz(bits);
 }
+#endif
 
 int main(void)
 {
 """
 
-# A field's value from each minor version on: "Type.member" is an offset, and all else is C.
+# A field's value from each minor version of Python 3 on, where 2.7 counts as 0. "Type.member" is an
+# offset, and all else is C.
 Values = dict[int, str]
 
 
@@ -63,46 +73,47 @@ def frame(member: str) -> str:
 
 
 LAYOUT: dict[str, Values] = {
-    "chain": {6: "0", 11: "1", 13: "2"},
-    "free_threaded": {6: "FREE_THREADED"},
-    "interpreter_next": {6: "PyInterpreterState.next"},
+    "chain": {0: "0", 11: "1", 13: "2"},
+    "free_threaded": {0: "FREE_THREADED"},
+    "interpreter_next": {0: "PyInterpreterState.next"},
     "interpreter_threads": {
-        6: "PyInterpreterState.tstate_head",
+        0: "PyInterpreterState.tstate_head",
         11: "PyInterpreterState.threads.head",
     },
     "interpreter_gil": {12: "PyInterpreterState.ceval.gil"},
     "gil_holder": {12: "struct _gil_runtime_state.last_holder"},
     "gil_locked": {12: "struct _gil_runtime_state.locked"},
-    "object_type": {6: "PyObject.ob_type"},
-    "object_length": {6: "PyVarObject.ob_size"},
-    "type_name": {6: "PyTypeObject.tp_name"},
-    "bytes_data": {6: "PyBytesObject.ob_sval"},
-    "string_length": {6: "PyASCIIObject.length"},
-    "string_ascii_data": {6: "sizeof(PyASCIIObject)"},
-    "string_data": {6: "sizeof(PyCompactUnicodeObject)"},
-    "string_kind_shift": {6: "kind_shift()"},
-    "state_previous": {6: "PyThreadState.prev"},
-    "state_next": {6: "PyThreadState.next"},
-    "state_interpreter": {6: "PyThreadState.interp"},
-    "state_pthread_id": {6: "PyThreadState.thread_id"},
+    "object_type": {0: "PyObject.ob_type"},
+    "object_length": {0: "PyVarObject.ob_size"},
+    "type_name": {0: "PyTypeObject.tp_name"},
+    "bytes_data": {0: "PyBytesObject.ob_sval"},
+    "string_length": {0: "PyStringObject.ob_size", 4: "PyASCIIObject.length"},
+    "string_ascii_data": {0: "PyStringObject.ob_sval", 4: "sizeof(PyASCIIObject)"},
+    "string_data": {4: "sizeof(PyCompactUnicodeObject)"},
+    "string_kind_shift": {4: "kind_shift()"},
+    "has_byte_strings": {0: "1", 4: "0"},
+    "state_previous": {4: "PyThreadState.prev"},
+    "state_next": {0: "PyThreadState.next"},
+    "state_interpreter": {0: "PyThreadState.interp"},
+    "state_pthread_id": {0: "PyThreadState.thread_id"},
     "state_tid": {11: "PyThreadState.native_thread_id"},
-    "state_frame": {6: "PyThreadState.frame", 11: "0", 13: "PyThreadState.current_frame"},
+    "state_frame": {0: "PyThreadState.frame", 11: "0", 13: "PyThreadState.current_frame"},
     "state_cframe": {10: "PyThreadState.cframe", 13: "0"},
     "state_base_frame": {15: "PyThreadState.base_frame"},
-    "state_tracing": {6: "PyThreadState.tracing", 11: "0"},
+    "state_tracing": {0: "PyThreadState.tracing", 11: "0"},
     "cframe_frame": {11: "_PyCFrame.current_frame", 13: "0"},
-    "frame_previous": {6: "PyFrameObject.f_back", 11: frame("previous")},
-    "frame_code": {6: "PyFrameObject.f_code", 11: frame("f_code"), 13: frame("f_executable")},
-    "frame_position": {6: "PyFrameObject.f_lasti", 11: frame("prev_instr"), 13: frame("instr_ptr")},
+    "frame_previous": {0: "PyFrameObject.f_back", 11: frame("previous")},
+    "frame_code": {0: "PyFrameObject.f_code", 11: frame("f_code"), 13: frame("f_executable")},
+    "frame_position": {0: "PyFrameObject.f_lasti", 11: frame("prev_instr"), 13: frame("instr_ptr")},
     "frame_owner": {11: frame("owner")},
-    "frame_status": {6: "PyFrameObject.f_executing", 10: "PyFrameObject.f_stackdepth", 11: "0"},
-    "frame_running": {6: "1", 10: "255", 11: "0"},
+    "frame_status": {4: "PyFrameObject.f_executing", 10: "PyFrameObject.f_stackdepth", 11: "0"},
+    "frame_running": {4: "1", 10: "255", 11: "0"},
     "position_shift": {10: "1", 11: "0"},
-    "code_size": {6: "sizeof(PyCodeObject)", 11: "PyCodeObject.co_code_adaptive"},
-    "code_name": {6: "PyCodeObject.co_name", 11: "PyCodeObject.co_qualname"},
-    "code_file": {6: "PyCodeObject.co_filename"},
-    "code_lines": {6: "PyCodeObject.co_lnotab", 10: "PyCodeObject.co_linetable"},
-    "code_first_line": {6: "PyCodeObject.co_firstlineno"},
+    "code_size": {0: "sizeof(PyCodeObject)", 11: "PyCodeObject.co_code_adaptive"},
+    "code_name": {0: "PyCodeObject.co_name", 11: "PyCodeObject.co_qualname"},
+    "code_file": {0: "PyCodeObject.co_filename"},
+    "code_lines": {0: "PyCodeObject.co_lnotab", 10: "PyCodeObject.co_linetable"},
+    "code_first_line": {0: "PyCodeObject.co_firstlineno"},
     "code_version": {12: "PyCodeObject.co_version"},
     "code_first_traceable": {11: "PyCodeObject._co_firsttraceable"},
 }
@@ -114,46 +125,48 @@ FREE_THREADED_LAYOUT: dict[str, Values] = {
 }
 
 ROW: dict[str, Values] = {
-    "minor": {6: "PY_MINOR_VERSION"},
+    "minor": {0: "PY_MINOR_VERSION"},
     "runtime_size": {7: "sizeof(_PyRuntimeState)", 12: "0"},
     "runtime_interpreters": {7: "_PyRuntimeState.interpreters.head"},
     "runtime_holder": {7: "_PyRuntimeState.gilstate.tstate_current", 12: "0"},
     "interpreter_modules": {
-        6: "PyInterpreterState.modules",
+        0: "PyInterpreterState.modules",
         12: "PyInterpreterState.imports.modules",
     },
-    "object_size": {6: "sizeof(PyObject)"},
-    "type_size": {6: "PyTypeObject.tp_basicsize"},
-    "type_flags": {6: "PyTypeObject.tp_flags"},
-    "type_dict_offset": {6: "PyTypeObject.tp_dictoffset"},
+    "object_size": {0: "sizeof(PyObject)"},
+    "type_size": {0: "PyTypeObject.tp_basicsize"},
+    "type_flags": {0: "PyTypeObject.tp_flags"},
+    "type_dict_offset": {0: "PyTypeObject.tp_dictoffset"},
     "type_shared_keys": {11: "PyHeapTypeObject.ht_cached_keys"},
     "managed_dict": {11: "-24", 13: "MANAGED_DICT_OFFSET"},
-    "dict_keys": {6: "PyDictObject.ma_keys"},
-    "dict_values": {6: "PyDictObject.ma_values"},
+    "dict_keys": {0: "PyDictObject.ma_table", 4: "PyDictObject.ma_keys"},
+    "dict_mask": {0: "PyDictObject.ma_mask", 4: "0"},
+    "dict_values": {4: "PyDictObject.ma_values"},
     "values_items": {11: "PyDictValues.values"},
     # Before 3.11 no installed header has the keys.
-    "keys_size": {6: "8", 11: "PyDictKeysObject.dk_log2_size"},
+    "keys_size": {4: "8", 11: "PyDictKeysObject.dk_log2_size"},
     "keys_kind": {11: "PyDictKeysObject.dk_kind"},
     "keys_count": {6: "32", 11: "PyDictKeysObject.dk_nentries"},
-    "keys_indices": {6: "40", 11: "PyDictKeysObject.dk_indices"},
+    "keys_indices": {4: "32", 6: "40", 11: "PyDictKeysObject.dk_indices"},
 }
 
 INSIDE: dict[str, Values] = {
-    "frame_locals": {6: "PyFrameObject.f_localsplus", 11: frame("localsplus")},
-    "code_flags": {6: "PyCodeObject.co_flags"},
-    "code_arguments": {6: "PyCodeObject.co_argcount"},
-    "code_keywords": {6: "PyCodeObject.co_kwonlyargcount"},
-    "code_locals": {6: "PyCodeObject.co_varnames", 11: "PyCodeObject.co_localsplusnames"},
-    "code_cells": {6: "PyCodeObject.co_cellvars", 11: "0"},
-    "code_free": {6: "PyCodeObject.co_freevars", 11: "0"},
+    "frame_locals": {0: "PyFrameObject.f_localsplus", 11: frame("localsplus")},
+    "code_flags": {0: "PyCodeObject.co_flags"},
+    "code_arguments": {0: "PyCodeObject.co_argcount"},
+    "code_keywords": {4: "PyCodeObject.co_kwonlyargcount"},
+    "code_locals": {0: "PyCodeObject.co_varnames", 11: "PyCodeObject.co_localsplusnames"},
+    "code_cells": {0: "PyCodeObject.co_cellvars", 11: "0"},
+    "code_free": {0: "PyCodeObject.co_freevars", 11: "0"},
     "code_kinds": {11: "PyCodeObject.co_localspluskinds"},
-    "type_base": {6: "PyTypeObject.tp_base"},
-    "tuple_items": {6: "PyTupleObject.ob_item"},
-    "list_items": {6: "PyListObject.ob_item"},
-    "dict_used": {6: "PyDictObject.ma_used"},
-    "set_used": {6: "PySetObject.used"},
-    "set_mask": {6: "PySetObject.mask"},
-    "set_table": {6: "PySetObject.table"},
+    "type_base": {0: "PyTypeObject.tp_base"},
+    "tuple_items": {0: "PyTupleObject.ob_item"},
+    "list_items": {0: "PyListObject.ob_item"},
+    "dict_used": {0: "PyDictObject.ma_used"},
+    "set_used": {0: "PySetObject.used"},
+    "set_mask": {0: "PySetObject.mask"},
+    "set_table": {0: "PySetObject.table"},
+    "set_key": {0: "setentry.key"},
     "runtime_gil": {7: "_PyRuntimeState.ceval.gil", 12: "0"},
     "gil_size": {7: "sizeof(struct _gil_runtime_state)"},
 }
@@ -200,11 +213,16 @@ PUBLISHED: dict[str, Values] = {
 
 # What the walk takes for granted, from each minor version on.
 ASSUMED: list[Values] = [
-    {6: "offsetof(PyASCIIObject, hash) == offsetof(PyASCIIObject, length) + 8"},
-    {6: "offsetof(PyASCIIObject, state) == offsetof(PyASCIIObject, length) + 16"},
-    {6: "offsetof(PyCellObject, ob_ref) == sizeof(PyObject)"},
-    {6: "offsetof(PyFloatObject, ob_fval) == sizeof(PyObject)"},
-    {6: "PyLong_SHIFT == 30 && sizeof(setentry) == 16"},
+    {0: "offsetof(PyStringObject, ob_shash) == offsetof(PyStringObject, ob_size) + 8", 4: "1"},
+    {0: "offsetof(PyIntObject, ob_ival) == sizeof(PyObject)", 4: "1"},
+    {0: "offsetof(PyUnicodeObject, length) == sizeof(PyObject)", 4: "1"},
+    {0: "offsetof(PyUnicodeObject, str) == sizeof(PyObject) + 8", 4: "1"},
+    {0: "offsetof(PyDictEntry, me_key) == 8 && sizeof(PyDictEntry) == 24", 4: "1"},
+    {4: "offsetof(PyASCIIObject, hash) == offsetof(PyASCIIObject, length) + 8"},
+    {4: "offsetof(PyASCIIObject, state) == offsetof(PyASCIIObject, length) + 16"},
+    {0: "offsetof(PyCellObject, ob_ref) == sizeof(PyObject)"},
+    {0: "offsetof(PyFloatObject, ob_fval) == sizeof(PyObject)"},
+    {0: "PyLong_SHIFT == 30 && sizeof(setentry) == 16"},
     {11: "offsetof(PyWeakReference, wr_object) == sizeof(PyObject)"},
     {11: "CO_COROUTINE == 0x80 && CO_ASYNC_GENERATOR == 0x200"},
     {11: "CO_FAST_CELL == 0x40 && CO_FAST_FREE == 0x80"},
@@ -224,8 +242,8 @@ def expression(values: Values, minor: int, otherwise: str) -> str:
 
 
 def probe(version: str) -> Iterator[str]:
-    """The C program that prints a row. `version` is like 7m, 12 or 14t."""
-    minor = int(version.rstrip("mt"))
+    """The C program that prints a row. `version` is like 2.7, 3.7m or 3.14t."""
+    minor = 0 if version == "2.7" else int(version[2:].rstrip("mt"))
     layout = LAYOUT | (FREE_THREADED_LAYOUT if version.endswith("t") else {})
     if version.endswith("t"):
         yield "#define Py_GIL_DISABLED 1"
@@ -247,8 +265,8 @@ def probe(version: str) -> Iterator[str]:
 
 def measure(prefix: str) -> dict[str, list[str]]:
     """The initialisers of each part of a row, without those that are 0."""
-    include = next(Path(prefix.removesuffix("+t")).glob("include/python3.*/Python.h")).parent
-    version = include.name.removeprefix("python3.") + ("t" if prefix.endswith("+t") else "")
+    include = next(Path(prefix.removesuffix("+t")).glob("include/python[23].*/Python.h")).parent
+    version = include.name.removeprefix("python") + ("t" if prefix.endswith("+t") else "")
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "probe")
         paths = [f"-I{include}", f"-I{include}/internal", f"-I{include}/internal/mimalloc"]

@@ -8,6 +8,9 @@
 // The address of the variable that a function does no more than return, or 0.
 u64 code_returned_variable(struct bytes code, u64 elf_addr);
 
+// The same for a pointer that it does no more than compare with NULL.
+u64 code_tested_variable(struct bytes code, u64 elf_addr);
+
 // An address inside the first instruction that puts `wanted` in a register, or 0.
 u64 code_find_reference(struct bytes code, u64 elf_addr, u64 wanted);
 

@@ -230,7 +230,7 @@ static bool is_unpublished(const struct merge *merge, size_t index, size_t eval_
 {
     const struct interpreter_entry *entries = merge->out->entries.items;
     size_t entry_count = merge->entry_count;
-    if (index > MAX_UNPUBLISHED_DEPTH || merge->next)
+    if (index > (size_t)MAX_UNPUBLISHED_DEPTH + merge->runtime->extra_epilogue_depth || merge->next)
         return false;
     if (merge->by_anchor || !entry_count)
         return entry_count || merge->managed_whole;

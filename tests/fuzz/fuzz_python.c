@@ -18,7 +18,7 @@ void fuzz_one(struct bytes input)
 {
     struct python_image_header header;
     if (input.size < sizeof(header)) {
-        for (u32 minor = 9; minor <= 11; minor++)
+        for (u32 minor = 5; minor <= 11; minor++)
             decode_as_line_table(minor, input);
         return;
     }

@@ -8,6 +8,7 @@ WITH_GIL = [f"3.{minor}" for minor in range(6, 16)]
 FREE_THREADED = ["3.13t", "3.14t"]  # conda-forge has no 3.15t.
 VERSIONS = [*WITH_GIL, *FREE_THREADED]
 ALL = [*VERSIONS, "debian"]
+OLD = ["2.7", "3.4", "3.5"]  # Most workloads are too new for them. conda-forge has no 3.3.
 
 
 def prefix(version):
@@ -18,10 +19,21 @@ def prefix(version):
 
 
 def python(version):
-    return Path("/usr/bin/python3") if version == "debian" else prefix(version) / "bin/python3"
+    if version == "debian":
+        return Path("/usr/bin/python3")
+    return prefix(version) / f"bin/python{version[0]}"
+
+
+def file_with_interpreter(version):
+    if version in OLD:
+        return next(prefix(version).glob("lib/libpython*.so.1.0")).resolve()
+    return python(version).resolve()
 
 
 def minor(version):
+    """2.7 counts as 0, as it does in the table of offsets."""
+    if version == "2.7":
+        return 0
     return 11 if version == "debian" else int(version.removesuffix("t").split(".")[1])
 
 

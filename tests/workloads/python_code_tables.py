@@ -1,5 +1,6 @@
 """Prints the interpreter's own view of each code object in a part of its standard library."""
 
+import binascii
 import dis
 import glob
 import json
@@ -15,7 +16,8 @@ def codes(code):
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from codes(constant)
+            for inner in codes(constant):
+                yield inner
 
 
 def line_changes(code):
@@ -44,7 +46,7 @@ for path in paths[:: int(sys.argv[1])]:
             "qualname": getattr(code, "co_qualname", None),
             "first_line": code.co_firstlineno,
             "size": len(code.co_code),
-            "table": table.hex(),
+            "table": binascii.hexlify(table).decode(),
             "changes": line_changes(code),
         }
         print(json.dumps(row))

@@ -9,6 +9,7 @@ enum { GETTER_MAX_SIZE = 64 };
 enum { OPCODE_LEA = 0x8d, OPCODE_MOVE_NUMBER = 0xb8, OPCODE_JUMP = 0xe9, OPCODE_ESCAPE = 0x0f };
 
 #define LOAD_RAX_RELATIVE "\x48\x8b\x05"
+#define COMPARE_RELATIVE_WITH_BYTE "\x48\x83\x3d"
 
 // Where the distance at that offset leads, which is the last part of its instruction.
 static u64 relative_target(struct bytes code, u64 elf_addr, u64 offset)
@@ -17,11 +18,23 @@ static u64 relative_target(struct bytes code, u64 elf_addr, u64 offset)
     return elf_addr + offset + 4 + (u64)(s32)cursor_u32(&in);
 }
 
+// Of the first instruction with that opcode, in which `rest` bytes follow the distance.
+static u64 variable_of(struct bytes code, u64 elf_addr, const char *opcode, u64 rest)
+{
+    size_t size = min_u64(code.size, GETTER_MAX_SIZE), opcode_size = strlen(opcode);
+    const u8 *use = size ? memmem(code.data, size, opcode, opcode_size) : NULL;
+    return use ? relative_target(code, elf_addr, (u64)(use - code.data) + opcode_size) + rest : 0;
+}
+
 u64 code_returned_variable(struct bytes code, u64 elf_addr)
 {
-    size_t size = min_u64(code.size, GETTER_MAX_SIZE), opcode_size = strlen(LOAD_RAX_RELATIVE);
-    const u8 *load = size ? memmem(code.data, size, LOAD_RAX_RELATIVE, opcode_size) : NULL;
-    return load ? relative_target(code, elf_addr, (u64)(load - code.data) + opcode_size) : 0;
+    return variable_of(code, elf_addr, LOAD_RAX_RELATIVE, 0);
+}
+
+u64 code_tested_variable(struct bytes code, u64 elf_addr)
+{
+    u64 compared = variable_of(code, elf_addr, COMPARE_RELATIVE_WITH_BYTE, 1);
+    return compared ? compared : code_returned_variable(code, elf_addr);
 }
 
 // lea distance(%rip), or mov $address.

@@ -37,6 +37,7 @@ struct runtime {
     struct runtime_config config; // `attach` sets `own`, with no padding left unset.
     bool has_anchors; // Entries have them. Otherwise they are counted off against the eval frames.
     u64 eval_body; // For NATIVE_CALLS_EVAL: an address in the eval function, with its frame built.
+    u8 extra_epilogue_depth; // How much deeper than usual the eval function calls without an entry.
 
     char *problem; // Why it cannot be walked, if `prepare` has found that. `detach` frees it.
 

@@ -16,6 +16,8 @@ enum wanted {
     WANT_CURRENT_STATE,
     WANT_TRACED_REFERENCES,
     WANT_FREE_THREADED,
+    WANT_HAS_THREADS,
+    WANT_NARROW_UNICODE,
     WANT_COUNT,
 };
 
@@ -28,6 +30,8 @@ static const char *const wanted_names[WANT_COUNT] = {
     [WANT_CURRENT_STATE] = "_PyThreadState_Current",
     [WANT_TRACED_REFERENCES] = "_Py_ForgetReference",
     [WANT_FREE_THREADED] = "_Py_DecRefShared",
+    [WANT_HAS_THREADS] = "PyEval_ThreadsInitialized",
+    [WANT_NARROW_UNICODE] = "PyUnicodeUCS2_FromString",
 };
 
 struct version {
@@ -124,20 +128,41 @@ static struct version find_version(const struct python_file *file, const struct 
     return version;
 }
 
-static u64 returned_variable(const struct elf_file *elf, const struct elf_symbol *function)
+static struct bytes code_of(const struct elf_file *elf, const struct elf_symbol *function)
 {
     struct bytes code = elf_file_bytes_at(elf, function->elf_addr);
     code.size = min_u64(code.size, function->size);
-    return code_returned_variable(code, function->elf_addr);
+    return code;
+}
+
+// Before 3.7 there is no _PyRuntime, but static variables, which small functions give away.
+static void find_variables(struct python_file *file, const struct elf_symbol *symbols)
+{
+    const struct elf_symbol *head = &symbols[WANT_GET_INTERPRETERS];
+    file->interpreters_addr = code_returned_variable(code_of(file->elf, head), head->elf_addr);
+    file->runtime_addr = file->interpreters_addr;
+    file->holder_addr = symbols[WANT_CURRENT_STATE].elf_addr;
+    if (file->row.minor != PYTHON_2)
+        return;
+    const struct elf_symbol *test = &symbols[WANT_HAS_THREADS];
+    file->gil_pointer_addr = code_tested_variable(code_of(file->elf, test), test->elf_addr);
+    file->row.inside.unicode_width = symbols[WANT_NARROW_UNICODE].elf_addr ? 2 : 4;
+}
+
+static bool is_row_of(const struct python_row *row, struct version version)
+{
+    if (row->minor == PYTHON_2)
+        return version.major == 2 && version.minor == 7;
+    return version.major == 3 && version.minor == row->minor &&
+           version.free_threaded == row->layout.free_threaded;
 }
 
 static const struct python_row *find_row(struct version version, u64 runtime_size)
 {
     const struct python_row *best = NULL;
-    for (size_t i = 0; i < python_row_count && version.major == 3; i++) {
+    for (size_t i = 0; i < python_row_count; i++) {
         const struct python_row *row = &python_rows[i];
-        if (row->minor == version.minor && row->layout.free_threaded == version.free_threaded &&
-            (!best || row->runtime_size == runtime_size))
+        if (is_row_of(row, version) && (!best || row->runtime_size == runtime_size))
             best = row;
     }
     return best;
@@ -201,8 +226,8 @@ static char *choose_offsets(struct python_file *file, struct version version,
         return text_copy("its version cannot be told, since its symbols were removed");
     const struct python_row *row = find_row(version, runtime_size);
     if (!row)
-        return text_format("stackline knows CPython 3.6 to 3.15, and not %u.%u", version.major,
-                           version.minor);
+        return text_format("stackline knows CPython 2.7 and 3.4 to 3.15, and not %u.%u",
+                           version.major, version.minor);
     if (symbols[WANT_TRACED_REFERENCES].elf_addr && version.minor < 13)
         return text_copy("it was built with Py_TRACE_REFS, which changes every object's layout");
     file->row = *row;
@@ -210,10 +235,8 @@ static char *choose_offsets(struct python_file *file, struct version version,
         return text_format("its structs differ from those of the released 3.%u", version.minor);
     set_read_sizes(&file->row.layout);
 
-    if (version.minor == 6) {
-        file->interpreters_addr = returned_variable(file->elf, &symbols[WANT_GET_INTERPRETERS]);
-        file->runtime_addr = file->interpreters_addr;
-        file->holder_addr = symbols[WANT_CURRENT_STATE].elf_addr;
+    if (row->minor <= 6) {
+        find_variables(file, symbols);
     } else {
         file->interpreters_addr = file->runtime_addr + file->row.runtime_interpreters;
         if (row->runtime_holder && row->runtime_size == runtime_size)

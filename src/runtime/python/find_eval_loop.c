@@ -26,7 +26,7 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
     u64 end = symbol->elf_addr + symbol->size;
     if (symbol->type != STT_FUNC)
         return true;
-    if (is_variant(name, "_PyEval_EvalFrameDefault"))
+    if (is_variant(name, file->row.minor < 6 ? "PyEval_EvalFrameEx" : "_PyEval_EvalFrameDefault"))
         function_parts_add(&file->eval, symbol->elf_addr, end);
     // Some releases of 3.14 collect in _PyGC_Collect itself.
     else if (file->row.minor < 10

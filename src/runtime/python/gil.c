@@ -1,12 +1,14 @@
 #include "runtime/python/gil.h"
 
+#include <semaphore.h>
+
 #include "base/text.h"
 #include "runtime/python/internal.h"
 #include "runtime/python/objects.h"
 
 enum { INTERPRETER_LIMIT = 256 };
 
-// In 3.6 the parts are static variables.
+// From 3.4 to 3.6 the parts are static variables.
 static bool add_part(void *context, const struct elf_symbol *symbol)
 {
     static const char *const parts[] = { "gil_cond", "gil_mutex", "switch_cond", "switch_mutex" };
@@ -44,12 +46,27 @@ static void find_through_interpreters(struct python *python, struct memory *memo
     }
 }
 
+// It is made with the first thread, and anew after a fork.
+static void find_semaphore(struct python *python, struct memory *memory)
+{
+    u64 gil = 0;
+    if (!memory_read(memory, python->bias + python->file->gil_pointer_addr, &gil, sizeof(gil)) ||
+        !gil)
+        return;
+    python->gils.count = 0;
+    vector_push(&python->gils, (struct text_range){ gil, gil + sizeof(sem_t) });
+}
+
 static void find_gils(struct runtime *runtime, struct memory *memory)
 {
     struct python *python = python_of(runtime);
     const struct python_row *row = &python->file->row;
     if (python->process.layout.interpreter_gil) {
         find_through_interpreters(python, memory);
+        return;
+    }
+    if (python->file->gil_pointer_addr) {
+        find_semaphore(python, memory);
         return;
     }
     if (python->gils_are_fixed)
@@ -66,7 +83,7 @@ static bool has_address(const struct runtime *runtime, u64 address)
     return text_ranges_hold(&python_of(runtime)->gils, address);
 }
 
-// Each wait has a timeout, but the thread then waits again.
+// In Python 3 each wait has a timeout, but the thread then waits again.
 static bool find_wait(struct runtime *runtime, struct memory *memory, u64 futex,
                       struct lock_wait *out)
 {

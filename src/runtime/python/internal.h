@@ -16,6 +16,7 @@ struct python_file {
     struct python_row row;
     struct text_range text;
     u64 runtime_addr, interpreters_addr, holder_addr, code_type_addr;
+    u64 gil_pointer_addr; // In 2.7, whose GIL is a semaphore on the heap.
 
     bool landmarks_found;
     text_ranges eval;      // The eval function, with the parts that were split off it.

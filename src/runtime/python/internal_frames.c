@@ -19,7 +19,8 @@ static const char *const patterns[] = {
     "do_call_core", "trace_call_function", "function_call", "method_call", "methoddescr_call",
     "wrapper_call", "wrapperdescr_*call", "object_vacall", "callmethod", "call_method", "call_maybe",
     "call_unbound*", "call_attribute", "type_call", "slot_*", "Py_slot_*", "partial_call",
-    "property_descr_?et", "Py_CheckFunctionResult",
+    "property_descr_?et", "Py_CheckFunctionResult", "do_call", "ext_do_call", "instancemethod_call",
+    "instance_call", "PyInstance_New",
     // Generators and coroutines.
     "gen_send*", "gen_iternext", "gen_throw", "PyGen_Send", "PyGen_am_send", "PyIter_Send",
     "coro_wrapper_*", "async_gen_asend_*send", "async_gen_asend_iternext",
@@ -27,7 +28,7 @@ static const char *const patterns[] = {
     "Py_Main", "Py_BytesMain", "Py_UnixMain", "Py_RunMain", "pymain_main", "pymain_run_*", "PyRun_*",
     "pyrun_*", "run_mod", "run_file", "run_eval_code_obj", "run_pyc_file", "builtin_exec*",
     "builtin_eval*", "builtin___build_class__", "t_bootstrap", "thread_run", "pythread_wrapper",
-    "context_run",
+    "context_run", "exec_statement", "RunModule", "RunMainFromImporter",
     // The collector has a frame of its own.
     "collect", "collect_with_callback", "collect_generations", "gc_collect_main",
     "gc_collect_with_callback", "gc_collect_generations", "PyGC_Collect",

@@ -15,13 +15,15 @@ static void add_range(python_line_ranges *out, u32 end, s64 line)
         vector_push(out, (struct python_line_range){ end, shown });
 }
 
-// Up to 3.9: pairs of a step in the bytecode and then a step in the line.
-static void decode_lnotab(struct cursor in, s64 line, python_line_ranges *out)
+// Up to 3.9: pairs of a step in the bytecode and then a step in the line, which has a sign
+// from 3.6.
+static void decode_lnotab(struct cursor in, s64 line, bool is_signed, python_line_ranges *out)
 {
     for (u32 end = 0; cursor_left(&in) >= 2;) {
         end += cursor_u8(&in);
         add_range(out, end, line);
-        line += (s8)cursor_u8(&in);
+        u8 step = cursor_u8(&in);
+        line += is_signed ? (s8)step : step;
     }
     add_range(out, UINT32_MAX, line);
 }
@@ -79,7 +81,7 @@ static void decode_locations(struct cursor in, s64 line, python_line_ranges *out
 void python_lines_decode(u32 minor, struct bytes table, u32 first_line, python_line_ranges *out)
 {
     if (minor < 10)
-        decode_lnotab(cursor_over(table), first_line, out);
+        decode_lnotab(cursor_over(table), first_line, minor >= 6, out);
     else if (minor == 10)
         decode_linetable(cursor_over(table), first_line, out);
     else

@@ -11,7 +11,7 @@ struct python_line_range {
 
 typedef vector(struct python_line_range) python_line_ranges;
 
-// Appends the ranges of a table of Python 3.`minor`, as far as it is well formed.
+// Appends the ranges of a table of a python_row's `minor`, as far as it is well formed.
 void python_lines_decode(u32 minor, struct bytes table, u32 first_line, python_line_ranges *out);
 
 // The column, from 1, of the instruction that starts furthest right on the code's first line.

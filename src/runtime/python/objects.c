@@ -15,6 +15,20 @@ u64 python_read_field(const struct python_heap *heap, u64 object, s64 offset)
     return object && memory_read(heap->memory, object + (u64)offset, &word, 8) ? word : 0;
 }
 
+bool python_read_units(const struct python_heap *heap, u64 data, u64 width, u32 *out, size_t count)
+{
+    if (count && !memory_read(heap->memory, data, out, count * width))
+        return false;
+    // Widened in place, and so from the end.
+    for (size_t i = count; i--;) {
+        struct cursor in = cursor_over((struct bytes){ (const u8 *)out + i * width, width });
+        out[i] = (u32)cursor_uint(&in, width);
+        if (out[i] > 0x10ffff)
+            return false;
+    }
+    return true;
+}
+
 bool python_read_characters(const struct python_heap *heap, u64 string, u32 *out, size_t limit,
                             u64 *length)
 {
@@ -29,18 +43,8 @@ bool python_read_characters(const struct python_heap *heap, u64 string, u32 *out
     u64 data = python_string_is_compact(layout, &header)
                    ? string + python_string_header_size(layout, &header)
                    : python_read_field(heap, string, layout->string_data);
-    size_t count = min_u64(header.length, limit);
-    if (count && !memory_read(heap->memory, data, out, count * width))
-        return false;
-    // Widened in place, and so from the end.
-    for (size_t i = count; i--;) {
-        struct cursor in = cursor_over((struct bytes){ (const u8 *)out + i * width, width });
-        out[i] = (u32)cursor_uint(&in, width);
-        if (out[i] > 0x10ffff)
-            return false;
-    }
     *length = header.length;
-    return true;
+    return python_read_units(heap, data, width, out, min_u64(header.length, limit));
 }
 
 bool python_read_string(const struct python_heap *heap, u64 string, struct buffer *out)
@@ -53,7 +57,8 @@ bool python_read_string(const struct python_heap *heap, u64 string, struct buffe
     out->count = 0;
     for (size_t i = 0; i < min_u64(length, array_count(characters)); i++) {
         u32 character = characters[i];
-        if (character >= 0xdc80 && character <= 0xdcff)
+        if ((character >= 0xdc80 && character <= 0xdcff) ||
+            (character && heap->row->layout.has_byte_strings))
             buffer_add_byte(out, (u8)character);
         else if (!character || (character >= 0xd800 && character <= 0xdfff))
             text_add_code_point(out, 0xfffd);
@@ -65,7 +70,7 @@ bool python_read_string(const struct python_heap *heap, u64 string, struct buffe
     return true;
 }
 
-static bool string_equals(const struct python_heap *heap, u64 string, const char *text)
+bool python_string_equals(const struct python_heap *heap, u64 string, const char *text)
 {
     const struct python_layout *layout = &heap->row->layout;
     size_t length = strlen(text);
@@ -77,10 +82,19 @@ static bool string_equals(const struct python_heap *heap, u64 string, const char
 }
 
 // A dict's keys: a hash table of indices, and then the entries. Those end in a key and a value.
+// Before 3.6 the entries are themselves the hash table, and `index_size` is 0.
 struct keys {
     u64 indices, slot_count, index_size;
     u64 entries, entry_count, entry_words;
 };
+
+static bool slots_as_entries(u64 table, u64 count, struct keys *out)
+{
+    *out = (struct keys){
+        .slot_count = count, .entries = table, .entry_count = count, .entry_words = 3
+    };
+    return table && count;
+}
 
 static bool read_keys(const struct python_heap *heap, u64 address, struct keys *out)
 {
@@ -88,6 +102,9 @@ static bool read_keys(const struct python_heap *heap, u64 address, struct keys *
     union struct_copy copy;
     if (!address || !memory_read(heap->memory, address, &copy, row->keys_indices))
         return false;
+    if (!row->keys_count)
+        return slots_as_entries(address + row->keys_indices, field_u64(&copy, (u8)row->keys_size),
+                                out);
     u64 slots = row->keys_kind ? 1ULL << (copy.bytes[row->keys_size] & 63)
                                : field_u64(&copy, (u8)row->keys_size);
     *out = (struct keys){
@@ -103,13 +120,25 @@ static bool read_keys(const struct python_heap *heap, u64 address, struct keys *
     return out->entry_count && out->entry_count <= slots;
 }
 
-// The hash of a string differs from run to run, so this goes through the entries. `values` is 0
-// unless they are kept apart from the keys.
-static u64 keys_get(const struct python_heap *heap, u64 address, u64 values, const char *key,
+static bool read_dict_keys(const struct python_heap *heap, u64 dict, struct keys *out)
+{
+    u64 keys = python_read_field(heap, dict, heap->row->dict_keys);
+    if (heap->row->dict_mask)
+        return slots_as_entries(keys, python_read_field(heap, dict, heap->row->dict_mask) + 1, out);
+    return read_keys(heap, keys, out);
+}
+
+// 0 unless they are kept apart from the keys.
+static u64 dict_values(const struct python_heap *heap, u64 dict)
+{
+    return heap->row->dict_values ? python_read_field(heap, dict, heap->row->dict_values) : 0;
+}
+
+// The hash of a string differs from run to run, so this goes through the entries.
+static u64 keys_get(const struct python_heap *heap, struct keys keys, u64 values, const char *key,
                     u64 *key_hint)
 {
-    struct keys keys;
-    if (!read_keys(heap, address, &keys) || keys.entry_count > MAX_ENTRIES)
+    if (keys.entry_count > MAX_ENTRIES)
         return 0;
     scoped(memory_free) u64 *words = alloc_zeroed(keys.entry_count * keys.entry_words, 8);
     if (!memory_read(heap->memory, keys.entries, words, keys.entry_count * keys.entry_words * 8))
@@ -117,7 +146,7 @@ static u64 keys_get(const struct python_heap *heap, u64 address, u64 values, con
     for (int only_hint = 1; only_hint >= 0; only_hint--) {
         for (u64 i = 0; i < keys.entry_count; i++) {
             const u64 *pair = &words[(i + 1) * keys.entry_words - 2];
-            if ((only_hint && pair[0] != *key_hint) || !string_equals(heap, pair[0], key))
+            if ((only_hint && pair[0] != *key_hint) || !python_string_equals(heap, pair[0], key))
                 continue;
             *key_hint = pair[0];
             return values ? python_read_field(heap, values, (s64)(heap->row->values_items + 8 * i))
@@ -129,16 +158,38 @@ static u64 keys_get(const struct python_heap *heap, u64 address, u64 values, con
 
 u64 python_dict_get(const struct python_heap *heap, u64 dict, const char *key, u64 *key_hint)
 {
-    return keys_get(heap, python_read_field(heap, dict, heap->row->dict_keys),
-                    python_read_field(heap, dict, heap->row->dict_values), key, key_hint);
+    struct keys keys;
+    return read_dict_keys(heap, dict, &keys)
+               ? keys_get(heap, keys, dict_values(heap, dict), key, key_hint)
+               : 0;
+}
+
+// An entry that was removed keeps its hash, and has no value.
+static u64 slots_get_by_hash(const struct python_heap *heap, const struct keys *keys, u64 hash)
+{
+    u64 slot = hash, perturbation = hash;
+    for (int probe = 0; probe < MAX_PROBES; probe++) {
+        slot &= keys->slot_count - 1;
+        u64 entry[3];
+        if (!memory_read(heap->memory, keys->entries + slot * sizeof(entry), entry,
+                         sizeof(entry)) ||
+            !entry[1])
+            return 0;
+        if (entry[0] == hash && entry[2])
+            return entry[2];
+        slot = 5 * slot + perturbation + 1;
+        perturbation >>= 5;
+    }
+    return 0;
 }
 
 u64 python_dict_get_by_hash(const struct python_heap *heap, u64 dict, u64 hash)
 {
     struct keys keys;
-    if (!read_keys(heap, python_read_field(heap, dict, heap->row->dict_keys), &keys) ||
-        keys.entry_words != 3)
+    if (!read_dict_keys(heap, dict, &keys) || keys.entry_words != 3)
         return 0;
+    if (!keys.index_size)
+        return slots_get_by_hash(heap, &keys, hash);
     u64 empty = (1ULL << 8 * keys.index_size) - 1;
     u64 slot = hash, perturbation = hash;
     for (int probe = 0; probe < MAX_PROBES; probe++) {
@@ -162,9 +213,9 @@ size_t python_dict_items(const struct python_heap *heap, u64 dict, struct python
                          size_t limit)
 {
     struct keys keys;
-    if (!read_keys(heap, python_read_field(heap, dict, heap->row->dict_keys), &keys))
+    if (!read_dict_keys(heap, dict, &keys))
         return 0;
-    u64 values = python_read_field(heap, dict, heap->row->dict_values);
+    u64 values = dict_values(heap, dict);
     size_t count = 0;
     for (u64 i = 0; i < min_u64(keys.entry_count, MAX_ENTRIES) && count < limit; i++) {
         struct python_item *item = &out[count];
@@ -181,7 +232,9 @@ size_t python_dict_items(const struct python_heap *heap, u64 dict, struct python
 u64 python_dict_signature(const struct python_heap *heap, u64 dict)
 {
     u64 keys = python_read_field(heap, dict, heap->row->dict_keys);
-    return hash_word(keys, python_read_field(heap, keys, heap->row->keys_count));
+    return hash_word(keys, heap->row->keys_count
+                               ? python_read_field(heap, keys, heap->row->keys_count)
+                               : python_read_field(heap, dict, heap->row->inside.dict_used));
 }
 
 // From 3.11 an instance has no dict until one is asked for, but only values for its type's keys.
@@ -206,8 +259,8 @@ u64 python_attribute(const struct python_heap *heap, u64 object, const char *nam
         values = dict ? dict + 1 : 0;
     else if (flags & TYPE_INLINE_VALUES)
         values = object + python_read_field(heap, type, row->type_size);
-    if (!values)
+    struct keys keys;
+    if (!values || !read_keys(heap, python_read_field(heap, type, row->type_shared_keys), &keys))
         return 0;
-    return keys_get(heap, python_read_field(heap, type, row->type_shared_keys), values, name,
-                    key_hint);
+    return keys_get(heap, keys, values, name, key_hint);
 }

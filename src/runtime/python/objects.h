@@ -14,13 +14,19 @@ struct python_heap {
 // The word at `offset` in an object.
 u64 python_read_field(const struct python_heap *heap, u64 object, s64 offset);
 
+// Reads characters of 1, 2 or 4 bytes each.
+bool python_read_units(const struct python_heap *heap, u64 data, u64 width, u32 *out, size_t count);
+
 // Reads up to `limit` of a string's characters, and gives its whole length.
 bool python_read_characters(const struct python_heap *heap, u64 string, u32 *out, size_t limit,
                             u64 *length);
 
 // Replaces the contents of `out` with the string in UTF-8. The surrogates that stand for a file
-// name's undecodable bytes become those bytes again.
+// name's undecodable bytes become those bytes again. Those of 2.7 are taken as they are.
 bool python_read_string(const struct python_heap *heap, u64 string, struct buffer *out);
+
+// For a short text in ASCII.
+bool python_string_equals(const struct python_heap *heap, u64 string, const char *text);
 
 // The value of a string key. `key_hint` keeps the key's address, which spares the next call a
 // search.

@@ -4,6 +4,9 @@
 #include "base/types.h"
 #include "runtime/python/walk/types.h"
 
+// What 2.7 has for its `minor`, which puts it before every Python 3.
+enum { PYTHON_2 = 0 };
+
 struct python_row {
     u32 minor;
     // Up to 3.11 the GIL's holder lies deep in _PyRuntime, which some patch releases have grown. So
@@ -14,7 +17,7 @@ struct python_row {
     u32 object_size; // A module's dict comes right after it.
     u32 type_size, type_flags, type_dict_offset, type_shared_keys;
     s32 managed_dict;
-    u32 dict_keys, dict_values, values_items;
+    u32 dict_keys, dict_mask, dict_values, values_items;
     u32 keys_size, keys_kind, keys_count, keys_indices;
     struct python_layout layout;
 
@@ -23,7 +26,8 @@ struct python_row {
         u16 frame_locals;
         u16 code_flags, code_arguments, code_keywords;
         u16 code_locals, code_cells, code_free, code_kinds;
-        u16 type_base, tuple_items, list_items, dict_used, set_used, set_mask, set_table;
+        u16 type_base, tuple_items, list_items, dict_used, set_used, set_mask, set_table, set_key;
+        u16 unicode_width; // In 2.7. It is an option of the build.
         u16 runtime_gil, gil_size;
     } inside;
 

@@ -4,6 +4,63 @@
 // clang-format off
 const struct python_row python_rows[] = {
     {
+        .interpreter_modules = 16, .object_size = 16, .type_size = 32, .type_flags = 168,
+        .type_dict_offset = 288, .dict_keys = 40, .dict_mask = 32,
+        .layout = {
+            .interpreter_threads = 8, .object_type = 8, .object_length = 16, .type_name = 24,
+            .bytes_data = 36, .string_length = 16, .string_ascii_data = 36, .has_byte_strings = 1,
+            .state_interpreter = 8, .state_pthread_id = 144, .state_frame = 16, .state_tracing = 28,
+            .frame_previous = 24, .frame_code = 32, .frame_position = 120, .code_size = 128,
+            .code_name = 88, .code_file = 80, .code_lines = 104, .code_first_line = 96,
+        },
+        .inside = {
+            .frame_locals = 376, .code_flags = 28, .code_arguments = 16, .code_locals = 56,
+            .code_cells = 72, .code_free = 64, .type_base = 256, .tuple_items = 24,
+            .list_items = 24, .dict_used = 24, .set_used = 24, .set_mask = 32, .set_table = 40,
+            .set_key = 8,
+        },
+    },
+    {
+        .minor = 4, .interpreter_modules = 16, .object_size = 16, .type_size = 32,
+        .type_flags = 168, .type_dict_offset = 288, .dict_keys = 24, .dict_values = 32,
+        .keys_size = 8, .keys_indices = 32,
+        .layout = {
+            .interpreter_threads = 8, .object_type = 8, .object_length = 16, .type_name = 24,
+            .bytes_data = 32, .string_length = 16, .string_ascii_data = 48, .string_data = 72,
+            .string_kind_shift = 2, .state_next = 8, .state_interpreter = 16,
+            .state_pthread_id = 152, .state_frame = 24, .state_tracing = 40, .frame_previous = 24,
+            .frame_code = 32, .frame_position = 120, .frame_status = 132, .frame_running = 1,
+            .code_size = 144, .code_name = 104, .code_file = 96, .code_lines = 120,
+            .code_first_line = 112,
+        },
+        .inside = {
+            .frame_locals = 376, .code_flags = 32, .code_arguments = 16, .code_keywords = 20,
+            .code_locals = 64, .code_cells = 80, .code_free = 72, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40,
+        },
+    },
+    {
+        .minor = 5, .interpreter_modules = 16, .object_size = 16, .type_size = 32,
+        .type_flags = 168, .type_dict_offset = 288, .dict_keys = 24, .dict_values = 32,
+        .keys_size = 8, .keys_indices = 32,
+        .layout = {
+            .interpreter_threads = 8, .object_type = 8, .object_length = 16, .type_name = 24,
+            .bytes_data = 32, .string_length = 16, .string_ascii_data = 48, .string_data = 72,
+            .string_kind_shift = 2, .state_next = 8, .state_interpreter = 16,
+            .state_pthread_id = 152, .state_frame = 24, .state_tracing = 40, .frame_previous = 24,
+            .frame_code = 32, .frame_position = 120, .frame_status = 132, .frame_running = 1,
+            .code_size = 144, .code_name = 104, .code_file = 96, .code_lines = 120,
+            .code_first_line = 112,
+        },
+        .inside = {
+            .frame_locals = 376, .code_flags = 32, .code_arguments = 16, .code_keywords = 20,
+            .code_locals = 64, .code_cells = 80, .code_free = 72, .type_base = 256,
+            .tuple_items = 24, .list_items = 24, .dict_used = 16, .set_used = 24, .set_mask = 32,
+            .set_table = 40,
+        },
+    },
+    {
         .minor = 6, .interpreter_modules = 16, .object_size = 16, .type_size = 32,
         .type_flags = 168, .type_dict_offset = 288, .dict_keys = 32, .dict_values = 40,
         .keys_size = 8, .keys_count = 32, .keys_indices = 40,

@@ -39,6 +39,8 @@ static struct runtime *attach(struct runtime_file *common, u64 bias, const struc
     };
     memcpy(python->common.config.own, &python->process, sizeof(python->process));
     python->common.has_anchors = file->row.layout.chain != PYTHON_CHAIN_OBJECTS;
+    // _Py_CheckFunctionResult, PyErr_Occurred and _PyThreadState_UncheckedGet.
+    python->common.extra_epilogue_depth = file->row.minor == 5;
     return &python->common;
 }
 

@@ -1,4 +1,4 @@
-// CPython, from 3.6 on: see docs/python.md.
+// CPython, 2.7 and from 3.4 on: see docs/python.md.
 #pragma once
 
 #include "runtime/api/runtime.h"

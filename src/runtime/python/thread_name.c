@@ -42,7 +42,8 @@ const char *python_thread_name(struct runtime *runtime, struct memory *memory, u
         return NULL;
     struct python_heap heap = { &python->file->row, memory };
     u64 thread = find_thread(python, &heap, pthread_id);
-    u64 name = python_attribute(&heap, thread, "_name", &python->hints.name_key);
+    const char *attribute = heap.row->minor == PYTHON_2 ? "_Thread__name" : "_name";
+    u64 name = python_attribute(&heap, thread, attribute, &python->hints.name_key);
     if (!python_read_string(&heap, name, &python->thread_name) || !python->thread_name.count)
         return NULL;
     return buffer_text(&python->thread_name);

@@ -14,6 +14,8 @@ def seeds():
     script = ROOT / "tests/workloads/python_image.py"
     same_each_time = "unshare", "--pid", "--fork", "--mount-proc", "setarch", "-R"
     environment = {"PATH": "/usr/bin", "PYTHONHASHSEED": "0"}
-    for version, *scene in SCENES:
-        line = [*same_each_time, pythons.python(version), "-S", script, tool, *scene]
+    old = ROOT / "tests/workloads/python/old_scenes.py", "image", tool
+    runs = [(version, script, tool, *scene) for version, *scene in SCENES]
+    for version, *arguments in [*runs, ("2.7", *old), ("3.4", *old)]:
+        line = [*same_each_time, pythons.python(version), "-S", *arguments]
         yield subprocess.check_output(line, env=environment, cwd="/", timeout=120)

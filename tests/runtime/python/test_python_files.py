@@ -12,7 +12,7 @@ from support import needs, pythons
 from support.cli import BUILD, ROOT
 
 # The table's rows. 3.7.4 grew _PyRuntime, and only the headers of a free-threaded 3.15 are at hand.
-ROWS = [*pythons.VERSIONS, "3.7.3", "3.15+t"]
+ROWS = [*pythons.OLD, *pythons.VERSIONS, "3.7.3", "3.15+t"]
 
 
 def run(*command, lines=None):
@@ -60,18 +60,20 @@ def test_any_build_has_the_headers_of_the_free_threaded_one():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [*pythons.ALL, "3.7.3", "3.12.0", "3.14.0"])
+@pytest.mark.parametrize("version", [*pythons.OLD, *pythons.ALL, "3.7.3", "3.12.0", "3.14.0"])
 def test_stripping_changes_nothing(version):
     python = pythons.python(version)
     number = run(python, "-c", "import platform; print(platform.python_version())")[0]
     kind = " free-threaded" if version in pythons.FREE_THREADED else ""
-    facts = recognise(python)
+    file = pythons.file_with_interpreter(version)
+    facts = recognise(file)
     assert facts["runtime"] == {f"python {number}{kind}"}
     assert facts["eval"]
     assert facts["collector"]
+    assert (facts["gil"] != {"0"}) == (version == "2.7")
     assert (facts["holder"] != {"0"}) == (pythons.minor(version) < 12)
 
-    run(needs.tool("strip"), "-o", "app", python)
+    run(needs.tool("strip"), "-o", "app", file)
     assert recognise("app") == facts
 
 
@@ -85,7 +87,7 @@ def test_other_files_hold_no_python():
 @pytest.mark.parametrize(
     ("offset", "value", "problem"),
     [
-        (8, 0x031100F0, "stackline knows CPython 3.6 to 3.15, and not 3.17"),
+        (8, 0x031100F0, "stackline knows CPython 2.7 and 3.4 to 3.15, and not 3.17"),
         (296, 136, "its structs differ from those of the released 3.13"),
         (184, 4000, "its structs differ from those of the released 3.13"),
     ],
@@ -96,7 +98,7 @@ def test_other_debug_offsets_are_a_problem(offset, value, problem):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", pythons.WITH_GIL)
+@pytest.mark.parametrize("version", [*pythons.OLD, *pythons.WITH_GIL])
 def test_lines_agree_with_the_interpreter(version):
     codes = code_tables(version, every=4)
     assert len(codes) > 1000
@@ -112,7 +114,7 @@ def test_lines_agree_with_the_interpreter(version):
         ], code
 
 
-@pytest.mark.parametrize("minor", ["9", "10", "11"])
+@pytest.mark.parametrize("minor", ["5", "9", "10", "11"])
 def test_any_bytes_decode_to_ordered_ranges(minor):
     generator = random.Random(int(minor))
     tables = [f"1 {generator.randbytes(generator.randrange(60)).hex()}" for _ in range(500)]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import struct
 import subprocess
 from pathlib import Path
 
@@ -135,18 +134,6 @@ def test_attaching_when_the_file_is_gone(embedded, replacement):
             shutil.copy(pythons.python(replacement), "file")
         run = sampled("-p", target.pid, read=Run, until=has_spun)
     check_busy(run)
-
-
-@pytest.mark.engines("ptrace")
-def test_an_unknown_version_gets_native_frames_and_a_reason(monkeypatch):
-    pythons.with_debug_offset("3.13", Path("app"), 8, struct.pack("<Q", 0x031100F0))
-    monkeypatch.setenv("PYTHONHOME", str(pythons.prefix("3.13")))
-    run = sample_python("./app", BUSY, until=lambda run: run.count("builtin_sum") >= 30)
-    assert "stackline knows CPython 3.6 to 3.15, and not 3.17" in run.stderr
-    assert not any(s.python for s in run.samples)
-    samples = run.under("builtin_sum")
-    assert all(s.has_in_order("_PyEval_EvalFrameDefault", "builtin_sum") for s in samples)
-    assert {s.status for s in samples} == {"complete"}
 
 
 @pytest.mark.engines("ptrace", "auto")

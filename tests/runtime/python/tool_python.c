@@ -43,6 +43,7 @@ static int describe_file(const char *path)
         struct python_file *file = (struct python_file *)found;
         python_find_landmarks(file);
         printf("holder %" PRIx64 "\n", file->holder_addr);
+        printf("gil %" PRIx64 "\n", file->gil_pointer_addr);
         print_ranges("eval", &file->eval);
         print_ranges("collector", &file->collector);
     }

@@ -1,18 +1,18 @@
-// Takes a sample at every instruction: tool_python_steps PYTHON ARGUMENT...
+// Takes a sample at every instruction: tool_python_steps FILE PYTHON ARGUMENT...
 //
 // From the program's first SIGUSR1 to its second, this prints a line for each instruction in the
-// interpreter's file: its address, the merge's result, and the Python frames from the outermost on.
+// interpreter's FILE: its address, the merge's result, and the Python frames from the outermost on.
 // A "*" stands for each eval frame. Frames outside that file end the native walk.
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "base/cursor.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -101,15 +101,15 @@ static void print_sample(struct stepper *stepper, const struct user_regs_struct 
     putchar('\n');
 }
 
-static u64 entry_address(pid_t pid)
+static u64 bias_of(pid_t pid, const char *file, struct elf_file *elf)
 {
-    scoped(memory_free) char *path = text_format("/proc/%d/auxv", pid);
-    scoped(buffer_free) struct buffer pairs = { 0 };
-    file_read(path, 4096, &pairs);
-    struct cursor in = cursor_over(buffer_bytes(&pairs));
-    while (cursor_left(&in) && cursor_u64(&in) != AT_ENTRY)
-        cursor_u64(&in);
-    return cursor_u64(&in);
+    scoped(memory_free) char *path = text_format("/proc/%d/maps", pid);
+    scoped(buffer_free) struct buffer maps = { 0 };
+    file_read(path, 1 << 20, &maps);
+    const char *text = buffer_text(&maps), *line = strstr(text, file) ?: text;
+    while (line > text && line[-1] != '\n')
+        line--;
+    return strtoull(line, NULL, 16) - elf_file_segment(elf, PT_LOAD)->elf_addr;
 }
 
 // The signal that stopped it, or 0 if it has ended.
@@ -121,14 +121,14 @@ static int wait_for_stop(pid_t pid)
 
 int main(int argc, char **argv)
 {
-    scoped(fd_close) int fd = argc > 1 ? file_open_regular(AT_FDCWD, argv[1]) : -1;
+    scoped(fd_close) int fd = argc > 2 ? file_open_regular(AT_FDCWD, argv[1]) : -1;
     struct elf_file *elf;
     if (elf_file_open(fd, &elf))
         return 1;
     pid_t pid = fork();
     if (!pid) {
         ptrace(PTRACE_TRACEME, 0, 0, 0);
-        execv(argv[1], argv + 1);
+        execv(argv[2], argv + 2);
         _exit(127);
     }
     if (!wait_for_stop(pid) || ptrace(PTRACE_SETOPTIONS, pid, 0, PTRACE_O_EXITKILL) ||
@@ -138,7 +138,7 @@ int main(int argc, char **argv)
     static struct stepper stepper;
     stepper.live = live_memory_of((u32)pid);
     struct runtime *runtime = runtime_attach(runtime_files_probe(elf, unwind_table_new(elf)), elf,
-                                             entry_address(pid) - elf->entry, NULL);
+                                             bias_of(pid, argv[1], elf), NULL);
     stepper.python = python_of(runtime);
     stepper.runtimes =
         (struct runtime_set){ { .count = 1, .items = { runtime->config } }, { runtime } };

@@ -76,27 +76,29 @@ static void read_by_kinds(struct reader *reader)
 }
 
 // Names are interned, so their addresses tell them apart.
-static bool names_an_argument(const struct reader *reader, u64 name)
+static bool is_among(const struct reader *reader, u32 names_offset, u64 count, u64 name)
 {
-    for (u64 i = 0; i < min_u64(reader->argument_count, MAX_LOCALS); i++) {
-        if (name_at(reader, reader->heap.row->inside.code_locals, i) == name)
+    for (u64 i = 0; i < min_u64(count, MAX_LOCALS); i++) {
+        if (name_at(reader, names_offset, i) == name)
             return true;
     }
     return false;
 }
 
 // Before 3.11 the cells follow the plain variables, and an argument that is in one has two slots.
+// 2.7 leaves its first value in the plain one.
 static void read_by_groups(struct reader *reader)
 {
     const struct python_inside *inside = &reader->heap.row->inside;
     const u32 groups[] = { inside->code_locals, inside->code_cells, inside->code_free };
-    u64 first = 0;
+    u64 first = 0, cell_count = name_count(reader, inside->code_cells);
     for (size_t group = 0; group < array_count(groups); group++) {
         u64 count = name_count(reader, groups[group]);
         for (u64 i = 0; i < count && first + i < MAX_LOCALS; i++) {
             u64 name = name_at(reader, groups[group], i);
-            add_local(reader, name, first + i, group > 0,
-                      group ? names_an_argument(reader, name) : i < reader->argument_count);
+            bool is_argument = is_among(reader, inside->code_locals, reader->argument_count, name);
+            if (group || !is_argument || !is_among(reader, inside->code_cells, cell_count, name))
+                add_local(reader, name, first + i, group > 0, is_argument);
         }
         first += count;
     }
@@ -116,8 +118,8 @@ void python_read_locals(struct runtime *runtime, struct memory *memory,
         .out = out,
     };
     u32 flags = (u32)code_field(&reader, inside->code_flags);
-    reader.argument_count = (u64)(u32)code_field(&reader, inside->code_arguments) +
-                            (u32)code_field(&reader, inside->code_keywords) +
+    u32 keywords = inside->code_keywords ? (u32)code_field(&reader, inside->code_keywords) : 0;
+    reader.argument_count = (u64)(u32)code_field(&reader, inside->code_arguments) + keywords +
                             !!(flags & CODE_HAS_ARGS) + !!(flags & CODE_HAS_KEYWORDS);
     if (inside->code_kinds)
         read_by_kinds(&reader);

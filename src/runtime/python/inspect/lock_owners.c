@@ -9,7 +9,7 @@
 
 enum { MAX_INTERPRETERS = 64, MAX_STATES = 1 << 16, RLOCK_SEARCH_WORDS = 256 };
 
-// In every version an RLock is an object's header and then these. No installed header says so.
+// In every Python 3 an RLock is an object's header and then these. No installed header says so.
 enum { RLOCK_LOCK = 0, RLOCK_OWNER = 8 };
 
 static struct python_heap heap_of(const struct python *python, struct memory *memory)
@@ -79,10 +79,40 @@ static bool awaits_thread(struct python *python, struct memory *memory,
     return true;
 }
 
+static bool runs(const struct python_heap *heap, u64 place, const char *function)
+{
+    const struct python_layout *layout = &heap->row->layout;
+    u64 code = python_read_field(heap, place, layout->frame_code);
+    return python_string_equals(heap, python_read_field(heap, code, layout->code_name), function);
+}
+
+// In 2.7 an RLock is written in Python, and join() waits for a Condition. With a timeout both poll,
+// and are in no such wait.
+static bool awaits_in_python(const struct python *python, struct memory *memory, u64 place,
+                             struct lock_wait *out)
+{
+    struct python_heap heap = heap_of(python, memory);
+    u64 caller = python_read_field(&heap, place, heap.row->layout.frame_previous);
+    bool joins = runs(&heap, place, "wait") && runs(&heap, caller, "join");
+    if (!joins && !runs(&heap, place, "acquire"))
+        return false;
+    u64 self = python_locals_first(python, memory, joins ? caller : place);
+    u64 hint = 0, pthread_id;
+    u64 owner = python_attribute(&heap, self, joins ? "_Thread__ident" : "_RLock__owner", &hint);
+    if (!python_value_u64(&heap, owner, &pthread_id))
+        return false;
+    *out = (struct lock_wait){ joins ? LOCK_JOIN : LOCK_RLOCK, joins ? 0 : self, false, OWNER_FIXED,
+                               pthread_id };
+    return true;
+}
+
 bool python_find_lock_wait(struct runtime *runtime, struct memory *memory,
                            const struct blocked_frame *blocked, struct lock_wait *out)
 {
     struct python *python = python_of(runtime);
+    if (python->file->row.minor == PYTHON_2)
+        return may_be_semaphore(blocked->futex) && blocked->frame &&
+               awaits_in_python(python, memory, blocked->frame_address, out);
     return may_be_semaphore(blocked->futex) &&
            (awaits_rlock(python, memory, blocked->futex, blocked->stack_pointer, out) ||
             (blocked->frame && awaits_thread(python, memory, blocked->futex, blocked->frame,

@@ -26,6 +26,11 @@ static u64 field(const struct show *show, u64 object, u32 offset)
     return python_read_field(show->heap, object, offset);
 }
 
+static bool is_python_2(const struct show *show)
+{
+    return show->heap->row->minor == PYTHON_2;
+}
+
 static size_t room(const struct show *show)
 {
     return show->end - min_u64(show->end, show->out->count);
@@ -77,9 +82,13 @@ static bool read_integer(const struct python_heap *heap, u64 object, struct inte
 
 bool python_value_u64(const struct python_heap *heap, u64 object, u64 *out)
 {
+    if (!python_value_is_a(heap, object, "int"))
+        return false;
+    if (heap->row->minor == PYTHON_2)
+        return memory_read(heap->memory, object + heap->row->object_size, out, sizeof(*out));
     struct integer number;
-    if (!python_value_is_a(heap, object, "int") || !read_integer(heap, object, &number) ||
-        number.negative || number.count > 3 || number.digits[2] >> (64 - 2 * DIGIT_BITS))
+    if (!read_integer(heap, object, &number) || number.negative || number.count > 3 ||
+        number.digits[2] >> (64 - 2 * DIGIT_BITS))
         return false;
     *out = number.digits[0] | (u64)number.digits[1] << DIGIT_BITS |
            (u64)number.digits[2] << 2 * DIGIT_BITS;
@@ -100,7 +109,7 @@ static u32 divide_by_ten(struct integer *number)
     return (u32)rest;
 }
 
-static bool show_int(struct show *show, u64 object)
+static bool show_long(struct show *show, u64 object)
 {
     struct integer number;
     if (!read_integer(show->heap, object, &number))
@@ -114,7 +123,16 @@ static bool show_int(struct show *show, u64 object)
     do
         *--at = (char)('0' + divide_by_ten(&number));
     while (number.count);
-    buffer_printf(show->out, "%s%s", number.negative ? "-" : "", at);
+    buffer_printf(show->out, "%s%s%s", number.negative ? "-" : "", at,
+                  is_python_2(show) ? "L" : "");
+    return true;
+}
+
+static bool show_int(struct show *show, u64 object)
+{
+    if (!is_python_2(show))
+        return show_long(show, object);
+    buffer_printf(show->out, "%ld", (s64)field(show, object, show->heap->row->object_size));
     return true;
 }
 
@@ -176,7 +194,7 @@ static void add_character(struct buffer *out, u32 c, char quote, bool only_ascii
         buffer_printf(out, c <= 0xff ? "\\x%02x" : c <= 0xffff ? "\\u%04x" : "\\U%08x", c);
 }
 
-static void add_quoted(struct show *show, const u32_vector *start, u64 length, bool is_bytes)
+static void add_quoted(struct show *show, const u32_vector *start, u64 length, const char *prefix)
 {
     size_t count = min_u64(start->count, length);
     bool has_single = false, has_double = false;
@@ -185,10 +203,10 @@ static void add_quoted(struct show *show, const u32_vector *start, u64 length, b
         has_double |= start->items[i] == '"';
     }
     char quote = has_single && !has_double ? '"' : '\'';
-    buffer_printf(show->out, "%s%c", is_bytes ? "b" : "", quote);
+    buffer_printf(show->out, "%s%c", prefix, quote);
     size_t shown = 0;
     for (; shown < count && room(show); shown++)
-        add_character(show->out, start->items[shown], quote, is_bytes);
+        add_character(show->out, start->items[shown], quote, *prefix || is_python_2(show));
     buffer_printf(show->out, "%c%s", quote, shown < length ? "..." : "");
 }
 
@@ -199,7 +217,22 @@ static bool show_str(struct show *show, u64 object)
     u64 length;
     if (!python_read_characters(show->heap, object, start.items, start.count, &length))
         return false;
-    add_quoted(show, &start, length, false);
+    add_quoted(show, &start, length, "");
+    return true;
+}
+
+// Of 2.7: a length, and a pointer to the characters.
+static bool show_unicode(struct show *show, u64 object)
+{
+    const struct python_row *row = show->heap->row;
+    u64 length = field(show, object, row->object_size);
+    scoped(vector_release) u32_vector start = { 0 };
+    vector_resize(&start, min_u64(length, room(show) + 1));
+    if (!is_python_2(show) ||
+        !python_read_units(show->heap, field(show, object, row->object_size + 8),
+                           row->inside.unicode_width, start.items, start.count))
+        return false;
+    add_quoted(show, &start, length, "u");
     return true;
 }
 
@@ -213,7 +246,7 @@ static bool show_bytes(struct show *show, u64 object)
             return false;
         vector_push(&start, byte);
     }
-    add_quoted(show, &start, length, true);
+    add_quoted(show, &start, length, "b");
     return true;
 }
 
@@ -278,47 +311,59 @@ static bool show_dict(struct show *show, u64 object)
     return true;
 }
 
+// Before 3.5 only its key shows that a member has been removed.
+static bool is_removed(const struct show *show, u64 key, u64 hash)
+{
+    if (show->heap->row->minor >= 5)
+        return hash == ~0ULL;
+    if (!is_python_2(show))
+        return python_value_is_a(show->heap, key, "<dummy key> type");
+    return python_string_equals(show->heap, key, "<dummy key>");
+}
+
 static void show_members(struct show *show, u64 object)
 {
     const struct python_inside *inside = &show->heap->row->inside;
     u64 count = field(show, object, inside->set_used);
     u64 table = field(show, object, inside->set_table);
     u64 last = min_u64(field(show, object, inside->set_mask), MAX_SET_SLOTS);
-    buffer_add_byte(show->out, '{');
+    buffer_add_byte(show->out, is_python_2(show) ? '[' : '{');
     u64 shown = 0;
     for (u64 slot = 0; slot <= last && shown < count; slot++) {
-        struct {
-            u64 key;
-            s64 hash; // -1 for a member that was removed.
-        } entry;
-        if (!memory_read(show->heap->memory, table + slot * sizeof(entry), &entry, sizeof(entry)))
+        u64 entry[2];
+        if (!memory_read(show->heap->memory, table + slot * sizeof(entry), entry, sizeof(entry)))
             break;
-        if (!entry.key || entry.hash == -1)
+        u64 key = entry[!!inside->set_key], hash = entry[!inside->set_key];
+        if (!key || is_removed(show, key, hash))
             continue;
         if (!begin_item(show, shown))
             break;
-        show_object(show, entry.key);
+        show_object(show, key);
         shown++;
     }
-    end_items(show, shown, count, "}");
+    end_items(show, shown, count, is_python_2(show) ? "]" : "}");
+}
+
+static bool show_as_call(struct show *show, u64 object, const char *type)
+{
+    buffer_printf(show->out, "%s(", type);
+    if (is_python_2(show) || field(show, object, show->heap->row->inside.set_used))
+        show_members(show, object);
+    buffer_add_byte(show->out, ')');
+    return true;
 }
 
 static bool show_set(struct show *show, u64 object)
 {
-    if (field(show, object, show->heap->row->inside.set_used))
-        show_members(show, object);
-    else
-        buffer_add_text(show->out, "set()");
+    if (is_python_2(show) || !field(show, object, show->heap->row->inside.set_used))
+        return show_as_call(show, object, "set");
+    show_members(show, object);
     return true;
 }
 
 static bool show_frozenset(struct show *show, u64 object)
 {
-    buffer_add_text(show->out, "frozenset(");
-    if (field(show, object, show->heap->row->inside.set_used))
-        show_members(show, object);
-    buffer_add_byte(show->out, ')');
-    return true;
+    return show_as_call(show, object, "frozenset");
 }
 
 static const struct builtin {
@@ -329,6 +374,8 @@ static const struct builtin {
     { "NoneType", show_none, NULL },
     { "bool", show_bool, NULL },
     { "int", show_int, NULL },
+    { "long", show_long, NULL },
+    { "unicode", show_unicode, NULL },
     { "float", show_float, NULL },
     { "str", show_str, NULL },
     { "bytes", show_bytes, NULL },

@@ -18,24 +18,33 @@ walk_inline bool python_string_read(struct walk_port *port, const struct python_
     return port_read(port, address + layout->string_length, out, sizeof(*out));
 }
 
+enum { PYTHON_STRING_WIDTH = 7, PYTHON_STRING_COMPACT = 8, PYTHON_STRING_ASCII = 16 };
+
+walk_inline u64 python_string_form(const struct python_layout *layout,
+                                   const struct python_string *string)
+{
+    return layout->has_byte_strings ? 1 | PYTHON_STRING_COMPACT | PYTHON_STRING_ASCII
+                                    : string->state >> (layout->string_kind_shift & 31);
+}
+
 // Bytes per character.
 walk_inline u64 python_string_width(const struct python_layout *layout,
                                     const struct python_string *string)
 {
-    return string->state >> (layout->string_kind_shift & 31) & 7;
+    return python_string_form(layout, string) & PYTHON_STRING_WIDTH;
 }
 
 // Whether the characters follow the header. Those of a subclass's instance do not.
 walk_inline bool python_string_is_compact(const struct python_layout *layout,
                                           const struct python_string *string)
 {
-    return string->state >> (layout->string_kind_shift & 31) & 8;
+    return python_string_form(layout, string) & PYTHON_STRING_COMPACT;
 }
 
 walk_inline u64 python_string_header_size(const struct python_layout *layout,
                                           const struct python_string *string)
 {
-    bool ascii = string->state >> (layout->string_kind_shift & 31) & 16;
+    bool ascii = python_string_form(layout, string) & PYTHON_STRING_ASCII;
     return ascii ? layout->string_ascii_data : layout->string_data;
 }
 
@@ -82,8 +91,9 @@ walk_inline u64 python_string_hash(struct python_code_reader *reader, struct wal
         return 0;
     if (string->hash != ~0ULL || !python_string_is_compact(layout, string))
         return hash_word(string->hash, string->length);
-    return python_text_hash(reader, port, address + python_string_header_size(layout, string),
-                            string->length * python_string_width(layout, string));
+    u64 start = python_string_header_size(layout, string);
+    return python_text_hash(reader, port, address + (start & ~7ULL),
+                            (start & 7) + string->length * python_string_width(layout, string));
 }
 
 // A program that refers to the code type has its own copy of it, at an address other than the
@@ -146,7 +156,7 @@ walk_inline void python_add_string_span(struct walk_port *port, const struct pyt
         return;
     u64 size = python_string_header_size(layout, &string);
     if (python_string_is_compact(layout, &string))
-        size += (string.length * python_string_width(layout, &string) + 7) & ~7ULL;
+        size = (size + string.length * python_string_width(layout, &string) + 7) & ~7ULL;
     code_spans_add(out, address, size);
 }
 

@@ -120,7 +120,8 @@ walk_inline bool python_frame_read(struct python_walk *walk, struct walk_port *p
 walk_inline bool python_frame_is_suspended(const struct python_walk *walk,
                                            const struct python_layout *layout, s32 position)
 {
-    return walk->copy.bytes[layout->frame_status] != layout->frame_running && position >= 0 &&
+    return layout->frame_status &&
+           walk->copy.bytes[layout->frame_status] != layout->frame_running && position >= 0 &&
            !walk->tracing;
 }
 

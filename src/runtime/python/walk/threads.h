@@ -24,7 +24,8 @@ walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_p
     }
 }
 
-// Freed memory keeps its contents, so a hint counts only while the list still leads to it.
+// Freed memory keeps its contents, so a hint counts only while the list still leads to it. The
+// states of 2.7 have no link backwards, and free() overwrites their interpreter.
 walk_inline bool python_state_is_linked(struct python_walk *walk, struct walk_port *port,
                                         const struct python_layout *layout)
 {
@@ -32,7 +33,8 @@ walk_inline bool python_state_is_linked(struct python_walk *walk, struct walk_po
     u64 link =
         previous ? previous + layout->state_next : walk->interpreter + layout->interpreter_threads;
     return field_u64(&walk->copy, layout->state_interpreter) == walk->interpreter &&
-           port_read(port, link, &walk->word, 8) && walk->word == walk->state;
+           (!layout->state_next ||
+            (port_read(port, link, &walk->word, 8) && walk->word == walk->state));
 }
 
 // How the state in `walk->copy` is known to be this thread's.

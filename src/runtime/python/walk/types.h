@@ -20,7 +20,8 @@ struct python_layout {
     u8 object_type, object_length, type_name, bytes_data;
     u8 string_length, string_ascii_data, string_data;
     u8 string_kind_shift;
-    u8 state_size; // As far as the walk reads it, as for frames and code objects.
+    u8 has_byte_strings; // 2.7, whose names are laid out much as later ASCII strings are.
+    u8 state_size;       // As far as the walk reads it, as for frames and code objects.
     u8 state_previous, state_next, state_interpreter, state_pthread_id, state_tid;
     u8 state_frame, state_cframe, state_base_frame, state_tracing;
     u8 cframe_frame;
@@ -28,7 +29,7 @@ struct python_layout {
     u8 frame_status, frame_running, position_shift;
     u8 code_size, code_name, code_file, code_lines, code_first_line, code_version;
     u8 code_first_traceable, code_copies, copies_items;
-    u8 reserved[3];
+    u8 reserved[2];
 };
 
 // All that the walk needs to know of one process. It has no padding.
