@@ -3,6 +3,8 @@
 
 #include "bpf/jit_steps.h"
 #include "runtime/hotspot/walk/step.h"
+#include "runtime/perl/walk/step.h"
+#include "runtime/php/walk/step.h"
 #include "runtime/python/walk/step.h"
 #include "runtime/registry.h"
 #include "runtime/ruby/walk/step.h"
@@ -10,6 +12,8 @@
 
 KERNEL_WALKER(python, RUNTIME_PYTHON)
 KERNEL_WALKER(ruby, RUNTIME_RUBY)
+KERNEL_WALKER(php, RUNTIME_PHP)
+KERNEL_WALKER(perl, RUNTIME_PERL)
 KERNEL_STEPPER(hotspot, RUNTIME_HOTSPOT)
 KERNEL_STEPPER(v8, RUNTIME_V8)
 
@@ -19,6 +23,10 @@ walk_inline void dispatch_walk(u32 runtime, u32 cpu)
         python_walk_in_kernel(cpu);
     else if (runtime == RUNTIME_RUBY)
         ruby_walk_in_kernel(cpu);
+    else if (runtime == RUNTIME_PHP)
+        php_walk_in_kernel(cpu);
+    else if (runtime == RUNTIME_PERL)
+        perl_walk_in_kernel(cpu);
 }
 
 walk_inline void dispatch_steps(u32 runtime, u32 cpu)

@@ -18,7 +18,8 @@ static const struct language known[] = {
       "java",
       { "java/", "javax/", "jdk/", "sun/", "com/sun/" } },
     { "javascript", "JavaScript", "v8js", "tasks", NULL, "node", { "node:" } },
-    { "php", "PHP", "php", "tasks", NULL, "php", { 0 } },
+    { "php", "PHP", "php", "tasks", NULL, "php", { "/usr/share/php/" } },
+    { "perl", "Perl", "perl", "tasks", NULL, "perl", { "/usr/share/perl" } },
     { "dotnet", ".NET", "dotnet", "tasks", NULL, "dotnet", { 0 } },
     { "beam", "BEAM", "beam", "tasks", NULL, "erlang", { 0 } },
 };
@@ -54,6 +55,9 @@ bool language_is_library(const struct tables *tables, struct function_row functi
     }
     for (const char *at = file; (at = strstr(at, "/lib")); at++) {
         const char *rest = at + strlen(text_starts_with(at, "/lib64") ? "/lib64" : "/lib");
+        const char *multiarch = strstr(rest, "-linux-gnu/");
+        if (multiarch && *rest == '/' && strchr(rest + 1, '/') > multiarch)
+            rest = strchr(multiarch, '/');
         if (*rest == '/' && text_starts_with(rest + 1, language.library_folder))
             return true;
     }

@@ -7,6 +7,8 @@ enum runtime_id {
     RUNTIME_RUBY,
     RUNTIME_HOTSPOT,
     RUNTIME_V8,
+    RUNTIME_PHP,
+    RUNTIME_PERL,
     RUNTIME_COUNT,
 };
 

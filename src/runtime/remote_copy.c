@@ -2,6 +2,8 @@
 
 #include "arch/tls.h"
 #include "base/scope.h"
+#include "runtime/api/runtime.h"
+#include "runtime/registry.h"
 #include "target/proc/libc_threads.h"
 
 enum { COPIED_CODE_LIMIT = 1 << 14 };
@@ -36,6 +38,16 @@ void remote_copy_new_code(const struct remote_copy *job)
         job->stack->has_new_jit_code |= is_new_code(job, &job->stack->guesses.items[i].step.code);
 }
 
+// It stays in the cache for remote_copy_new_code().
+static void fetch_unhashed_names(const struct remote_copy *job)
+{
+    for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
+        if (runtime_registry[code.runtime]->walker.has_unhashed_names &&
+            !map_find(job->copied_code, &(struct code_key){ code.frame->id, code.frame->cookie }))
+            managed_read_code(job->configs, &job->cache->memory, &code, NULL);
+    }
+}
+
 void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
                         const struct registers *registers)
 {
@@ -60,6 +72,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
         jit_walk_guess(&walk, registers, copied_memory_end(job->copies, sp), &job->stack->guesses);
     }
     prefetching_memory_learn(job->cache, &thread->pages);
+    fetch_unhashed_names(job);
     thread->hints = job->stack->hints;
 }
 

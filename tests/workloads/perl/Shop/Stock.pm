@@ -1,0 +1,9 @@
+package Shop::Stock;
+
+sub match {
+    "a" =~ /a(?{ main::probe() })/;
+}
+
+BEGIN {
+    match();
+}
