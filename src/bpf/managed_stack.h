@@ -28,6 +28,13 @@ walk_inline u64 *hint_of(const struct scratch *scratch, struct shared_tables *ta
     return &tables->thread_hints[(scratch->sample.tid + spread) % THREAD_HINT_SLOTS];
 }
 
+walk_inline struct memo_set *port_memo(struct walk_port *port, u64 *key)
+{
+    struct scratch *scratch = (void *)port - __builtin_offsetof(struct scratch, port);
+    *key = hash_word(scratch->managed.image_hash, *key);
+    return &scratch->memo[*key % MEMO_SETS];
+}
+
 walk_inline struct managed_thread thread_to_walk(const struct scratch *scratch,
                                                  struct shared_tables *tables)
 {

@@ -10,6 +10,7 @@ enum {
     COPY_BLOCK_BYTES = 4096,
     RULE_CACHE_SLOTS = 1024,
     RECENT_CODE_SLOTS = 512,
+    MEMO_SETS = 512,
     PAYLOAD_BYTES = INTERPRETER_FRAME_LIMIT * sizeof(struct native_frame) +
                     MANAGED_FRAME_LIMIT * sizeof(struct managed_frame) +
                     KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct wait_details) +
@@ -107,6 +108,7 @@ struct scratch {
     u64 recent_code[RECENT_CODE_SLOTS];
     struct cached_rule rule_cache[RULE_CACHE_SLOTS];
     struct generated_scratch generated;
+    struct memo_set memo[MEMO_SETS];
 };
 
 // The same for JITs. Only a program with their steps has it.

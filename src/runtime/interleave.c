@@ -87,6 +87,13 @@ static bool ends_in(const struct merge *merge, enum managed_kind kind)
     return merge->out->entries.count && vector_last(&merge->out->entries).kind == kind;
 }
 
+static bool is_pushing(const struct merge *merge)
+{
+    struct runtime *runtime = merge->runtime;
+    return merge->stacks->native_count && runtime->ops->is_pushing &&
+           runtime->ops->is_pushing(runtime, merge->stacks->native[0].address);
+}
+
 static void split_entries(struct merge *merge)
 {
     __typeof__(merge->out->entries) *entries = &merge->out->entries;
@@ -101,6 +108,10 @@ static void split_entries(struct merge *merge)
         if (frame->kind == MANAGED_SPARE_EVAL && i == first) {
             spares++;
             first++;
+        }
+        if (frame->kind == MANAGED_UNSURE && is_pushing(merge)) {
+            entries->count = bodies_end = 0;
+            first = i + 1;
         }
         if (!ends_entry(frame->kind))
             continue;

@@ -33,6 +33,15 @@ struct runtime *runtime_set_with_tasks(const struct runtime_set *set)
     return NULL;
 }
 
+struct runtime *runtime_set_with_fixed_frames(const struct runtime_set *set)
+{
+    for (u32 i = 0; set && i < set->configs.count; i++) {
+        if (set->items[i]->ops->jit_frame_size)
+            return set->items[i];
+    }
+    return NULL;
+}
+
 bool runtime_set_has_jit(const struct runtime_set *set)
 {
     return runtime_configs_have_jit(runtime_set_configs(set));

@@ -56,6 +56,8 @@ enum managed_kind {
     // Only before all others, in a runtime that `reuses_threads`. `id` and `cookie` hold the next
     // bytes of the thread's name, filled up with zeros.
     MANAGED_THREAD_NAME,
+    // The frames before it are leftovers if the runtime `is_pushing` at the thread's instruction.
+    MANAGED_UNSURE,
     // Only from a JIT's step, which has passed over frames that it cannot read.
     MANAGED_MISSING,
     // Only before an entry's first frame, or last. An eval frame may stand here that has given up

@@ -22,3 +22,17 @@ enum { PORT_VIEW_BYTES = 256 };
 // lasts until the next view of that heap. NULL if it fails. `address` is a multiple of 8.
 walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u64 address,
                                   void *room, u32 size);
+
+// What a walk has worked out, and keeps for later samples. Any entry may be dropped at any time.
+struct memo_entry {
+    u64 check; // A hash of the key, and of whatever else must not have changed since.
+    u64 words[3];
+};
+
+struct memo_set {
+    struct memo_entry newer, older;
+};
+
+// Makes `*key` one that no other process or program has, and returns its set. NULL if the port
+// keeps nothing.
+walk_inline struct memo_set *port_memo(struct walk_port *port, u64 *key);

@@ -73,6 +73,26 @@ def pip(name, *packages, python="/usr/bin/python3"):
     return cached(f"pip/{name}", " ".join([str(python), *packages]), make)
 
 
+def cargo(*arguments, cwd=None):
+    program = shutil.which("cargo") or conda("rust", "rust=1.85") / "bin/cargo"
+    path = f"{os.path.dirname(program)}:{os.environ['PATH']}"
+    install([program, *arguments], cwd=cwd, env=os.environ | {"PATH": path})
+
+
+def crate(name, version):
+    """The folder with a crate's source."""
+
+    def make(folder):
+        folder.mkdir()
+        (folder / "Cargo.toml").write_text(
+            'package = { name = "a", version = "0.0.0" }\nlib.path = "a.rs"\n'
+            f'dependencies.{name} = "={version}"\n'
+        )
+        cargo("vendor", "--respect-source-config", cwd=folder)
+
+    return cached(f"crates/{name}-{version}", "", make) / "vendor" / name
+
+
 def node(at_least=18):
     """The path of a Node.js of that major version or later: the machine's, else conda-forge's."""
     if found := shutil.which("node"):

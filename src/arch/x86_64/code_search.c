@@ -96,3 +96,15 @@ bool code_calls_slot(const struct code_segment *code, struct code_range function
     }
     return false;
 }
+
+// lea addend(%base), %register
+u64 code_next_sum(struct bytes code, u64 from, s8 addend)
+{
+    for (u64 at = from; at + 5 <= code.size; at++) {
+        const u8 *in = code.data + at;
+        if (in[1] == OPCODE_LEA && in[0] >> 3 == 9 && in[2] >> 6 == 1 &&
+            (s8)in[(in[2] & 7) == 4 ? 4 : 3] == addend)
+            return at;
+    }
+    return code.size;
+}

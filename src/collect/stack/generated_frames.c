@@ -84,11 +84,17 @@ static void choose_witnesses(const struct code_memory *code, struct generated_fr
     }
 }
 
-static bool have_same_exit(const struct generated_frame *a, const struct generated_frame *b)
+// A JIT that has one size of frame may turn a jump to its next block into a way out of that frame.
+static bool have_same_exit(const struct process *process, const struct generated_frame *a,
+                           const struct generated_frame *b)
 {
     const struct unwind_rule *x = &a->exits[0].rule, *y = &b->exits[0].rule;
+    const struct runtime *jit = runtime_set_with_fixed_frames(process->runtimes);
+    s64 growth = llabs((s64)y->cfa_offset - x->cfa_offset);
+    bool lesser_is_jump = !(x->cfa_offset < y->cfa_offset ? a : b)->exits[0].is_sure;
     return !a->exit_count == !b->exit_count && x->kind == y->kind &&
-           x->cfa_register == y->cfa_register && x->cfa_offset == y->cfa_offset;
+           x->cfa_register == y->cfa_register &&
+           (!growth || (jit && lesser_is_jump && growth == jit->ops->jit_frame_size));
 }
 
 static void remember(struct known_code *known, u64 line, struct generated_frame frame)
@@ -181,7 +187,7 @@ struct generated_frame generated_frame_at(struct code_memory *code, u64 pc, bool
             free_known(known);
         learn(known, code, pc, needs_height);
         frame = look_up(known, pc);
-        if (frame && has_changed && !have_same_exit(&old, frame))
+        if (frame && has_changed && !have_same_exit(code->process, &old, frame))
             ((struct known_line *)map_find(&known->lines, &line))->replaced_ns = frame->made_ns;
     }
     if (!frame)

@@ -248,6 +248,30 @@ static bool step_in_runtime(struct generated_walk *walk, struct native_walk *nat
     return false;
 }
 
+// All of YJIT's code runs in the frame that its entry has made, and goes from block to block by
+// jumps through pointers. That frame ends at a call through a pointer in the interpreter.
+static bool step_by_fixed_frame(struct generated_walk *walk, struct native_walk *native,
+                                const struct generated_frame *frame, struct generated_step *out)
+{
+    const struct runtime *runtime = runtime_set_with_fixed_frames(walk->code.process->runtimes);
+    struct frame_exit exit = frame->exits[0];
+    struct unwind_rule *rule = &exit.rule;
+    if (!runtime || frame->exit_count != 1 || exit.is_sure || exit.moves_sp ||
+        rule->cfa_register != REGISTER_SP || rule->flags & RULE_FP_SAVED)
+        return false;
+    rule->cfa_offset += (s32)runtime->ops->jit_frame_size;
+    rule->flags = (rule->flags & ~RULE_BASE_SAVED) | RULE_BASE_LOST;
+    struct trial trial = try_rule(walk, native, *rule);
+    u64 caller = trial.after.registers.pc;
+    if (trial.destination != TO_CALLER || caller <= runtime->config.text_start ||
+        caller > runtime->config.text_end ||
+        !code_memory_calls_through_pointer(&walk->code, caller))
+        return false;
+    out->lasting = lasting_rule(frame, native->registers.pc, &exit, &trial);
+    take(walk, native, &trial, false, out);
+    return true;
+}
+
 // The frame pointer may be this frame's, that of any outer one, or data.
 static void step_by_frame_pointer(struct generated_walk *walk, struct native_walk *native,
                                   const struct generated_frame *frame, struct generated_step *out)
@@ -294,6 +318,8 @@ struct generated_step generated_walk_step(struct generated_walk *walk, struct na
     u64 pc = native->registers.pc;
     struct generated_frame frame = generated_frame_at(&walk->code, pc, false);
     if (step_by_exit(walk, native, &frame, &step) || step_by_host(walk, native, &frame, &step))
+        return step;
+    if (step_by_fixed_frame(walk, native, &frame, &step))
         return step;
     frame = generated_frame_at(&walk->code, pc, true);
     if (!recover_frame_pointer(walk, native, &frame) || !step_by_exit(walk, native, &frame, &step))

@@ -212,6 +212,11 @@ struct runtime_ops {
     const char *(*name_stripped)(struct runtime_file *file, struct elf_file *elf, u64 elf_addr);
     // Whether the library at that path switches the runtime from one native stack to another.
     bool (*switches_stacks)(const char *path);
+    // Whether a thread at that instruction has published a frame that it may not have filled yet.
+    bool (*is_pushing)(struct runtime *runtime, u64 address);
+    // Its generated code all runs in frames that hold that many bytes of saved registers, other
+    // than the frame pointer, and is called through a pointer from its file.
+    u32 jit_frame_size;
     // The program's name for a thread, or NULL. It lasts until the next call.
     const char *(*thread_name)(struct runtime *runtime, struct memory *memory, u64 thread_pointer);
     // It runs one of its threads after another on a kernel thread. A name that is read later may be

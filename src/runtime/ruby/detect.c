@@ -4,20 +4,35 @@
 #include "base/text.h"
 #include "runtime/ruby/internal.h"
 
-enum wanted { WANT_VERSION, WANT_PLATFORM, WANT_INIT, WANT_VM_POINTER, WANT_EXEC, WANT_COUNT };
+#define WANT(member, name)                          \
+    {                                               \
+        name, offsetof(struct ruby_symbols, member) \
+    }
 
-static const char *const wanted_names[WANT_COUNT] = {
-    [WANT_VERSION] = "ruby_version", [WANT_PLATFORM] = "ruby_platform",
-    [WANT_INIT] = "ruby_init",       [WANT_VM_POINTER] = "ruby_current_vm_ptr",
-    [WANT_EXEC] = "rb_vm_exec",
+static const struct {
+    const char *name;
+    size_t offset;
+} wanted[] = {
+    WANT(version, "ruby_version"),
+    WANT(platform, "ruby_platform"),
+    WANT(init, "ruby_init"),
+    WANT(vm_pointer, "ruby_current_vm_ptr"),
+    WANT(global_symbols, "ruby_global_symbols"),
+    WANT(exec, "rb_vm_exec"),
+    WANT(during_gc, "rb_during_gc"),
+    WANT(gc_count, "rb_gc_count"),
+    WANT(id_to_string, "rb_id2str"),
+    WANT(eval, "rb_iseq_eval"),
+    WANT(eval_main, "rb_iseq_eval_main"),
 };
 
 static bool note_symbol(void *context, const struct elf_symbol *symbol)
 {
-    struct elf_symbol *found = context;
-    for (size_t i = 0; i < WANT_COUNT && symbol->name[0] == 'r'; i++)
-        if (!found[i].elf_addr && text_equal(symbol->name, wanted_names[i]))
-            found[i] = *symbol;
+    for (size_t i = 0; i < array_count(wanted) && symbol->name[0] == 'r'; i++) {
+        struct elf_symbol *found = (struct elf_symbol *)((char *)context + wanted[i].offset);
+        if (!found->elf_addr && text_equal(symbol->name, wanted[i].name))
+            *found = *symbol;
+    }
     return true;
 }
 
@@ -40,31 +55,53 @@ static void read_constant(struct elf_file *elf, const struct elf_symbol *symbol,
     out[strspn(out, accepted)] = 0;
 }
 
-static char *describe_unknown(const char *version, const char *processor)
+static const struct ruby_row *row_of(u32 series, u32 patch)
 {
-    struct buffer text = { 0 };
-    buffer_add_text(&text, "stackline knows Ruby ");
-    for (size_t i = 0; i < ruby_row_count; i++)
-        buffer_printf(&text, "%s on %s, ", ruby_rows[i].version, ruby_rows[i].processor);
-    buffer_printf(&text, "and not %s on %s", version, processor);
-    char *problem = text_copy(buffer_text(&text));
-    buffer_free(&text);
-    return problem;
+    for (const struct ruby_row *row = ruby_rows; row < ruby_rows + ruby_row_count; row++)
+        if (row->layout.series == series && patch >= row->first_patch && patch <= row->last_patch)
+            return row;
+    return NULL;
+}
+
+static char *describe_unknown(u32 series, const char *version)
+{
+    const struct ruby_row *last = NULL;
+    for (const struct ruby_row *row = ruby_rows; row < ruby_rows + ruby_row_count; row++)
+        last = row->layout.series == series ? row : last;
+    if (last)
+        return text_format("stackline knows Ruby %u.%u up to %u.%u.%u, and not %s", series / 10,
+                           series % 10, series / 10, series % 10, last->last_patch, version);
+    u32 oldest = ruby_rows[0].layout.series, newest = ruby_rows[ruby_row_count - 1].layout.series;
+    return text_format("stackline knows Ruby %u.%u to %u.%u, and not %s", oldest / 10, oldest % 10,
+                       newest / 10, newest % 10, version);
+}
+
+struct ruby_layout ruby_layout_of(const struct ruby_row *row)
+{
+    struct ruby_layout layout = row->layout;
+    layout.thread_size = 8 + (u8)max_u64(layout.thread_context, layout.thread_status);
+    if (!layout.thread_native)
+        layout.thread_size = (u8)max_u64(layout.thread_size, 8 + layout.native_tid);
+    layout.context_size = 8 + layout.context_native_size;
+    layout.body_size = 8 + layout.body_parent;
+    return layout;
 }
 
 // NULL, or why the frames cannot be walked.
 static char *choose_offsets(struct ruby_file *file, const char *version, const char *processor)
 {
-    if (!*version)
+    char *rest;
+    u64 major = strtoul(version, &rest, 10);
+    u64 minor = strtoul(rest + (*rest == '.'), &rest, 10);
+    if (*rest != '.')
         return text_copy("its version cannot be told");
-    for (size_t i = 0; i < ruby_row_count; i++)
-        if (text_equal(ruby_rows[i].version, version) &&
-            text_equal(ruby_rows[i].processor, processor))
-            file->row = &ruby_rows[i];
-    if (!file->row)
-        return describe_unknown(version, processor);
-    if (!file->vm_pointer_addr || !file->exec_size)
-        return text_copy("it was built without MJIT and stripped, which hides its VM's symbols");
+    u32 series = major < 10 && minor < 10 ? (u32)(10 * major + minor) : 0;
+    const struct ruby_row *row = row_of(series, (u32)min_u64(strtoul(rest + 1, NULL, 10), 256));
+    if (!row)
+        return describe_unknown(series, version);
+    if (!text_equal(processor, "x86_64"))
+        return text_format("stackline knows Ruby on x86_64, and not on %s", processor);
+    file->config.layout = ruby_layout_of(row);
     return NULL;
 }
 
@@ -72,22 +109,21 @@ struct runtime_file *ruby_probe(struct elf_file *elf, struct unwind_table *unwin
 {
     if (!may_hold_ruby(elf))
         return NULL;
-    struct elf_symbol symbols[WANT_COUNT] = { 0 };
-    elf_file_each_symbol(elf, note_symbol, symbols);
+    struct ruby_symbols symbols = { 0 };
+    elf_file_each_symbol(elf, note_symbol, &symbols);
     // A program that links libruby may define copies of its data, but not of its functions.
-    if (!symbols[WANT_VERSION].elf_addr || !symbols[WANT_INIT].size)
+    if (!symbols.version.elf_addr || !symbols.init.size)
         return NULL;
 
     char version[16], processor[16];
-    read_constant(elf, &symbols[WANT_VERSION], "0123456789.", version, sizeof(version));
-    read_constant(elf, &symbols[WANT_PLATFORM], "0123456789_abcdefghijklmnopqrstuvwxyz", processor,
+    read_constant(elf, &symbols.version, "0123456789.", version, sizeof(version));
+    read_constant(elf, &symbols.platform, "0123456789_abcdefghijklmnopqrstuvwxyz", processor,
                   sizeof(processor));
     struct ruby_file *file = alloc_new(struct ruby_file);
     file->elf = elf;
-    file->vm_pointer_addr = symbols[WANT_VM_POINTER].elf_addr;
-    file->exec_addr = symbols[WANT_EXEC].elf_addr;
-    file->exec_size = symbols[WANT_EXEC].size;
     file->base.title = text_format("ruby%s%s", *version ? " " : "", version);
     file->base.problem = choose_offsets(file, version, processor);
+    if (!file->base.problem && !ruby_find_landmarks(file, unwind, &symbols))
+        file->base.problem = text_copy("it is stripped, and its code does not lead to the VM");
     return &file->base;
 }

@@ -1,26 +1,27 @@
 // What the files of this folder share.
 #pragma once
 
+#include "arch/code.h"
 #include "base/buffer.h"
 #include "runtime/api/code_cache.h"
+#include "runtime/api/text_range.h"
 #include "runtime/ruby/offsets.h"
 #include "runtime/ruby/ruby.h"
 
 // Its addresses are the file's own.
 struct ruby_file {
     struct runtime_file base;
-    const struct ruby_row *row;
-    const struct elf_file *elf;
-    u64 vm_pointer_addr;
-    u64 exec_addr, exec_size; // Of rb_vm_exec().
+    struct ruby_config config;
+    struct elf_file *elf;
+    text_ranges exec;   // The parts of rb_vm_exec().
+    struct map pushing; // The instructions before which the innermost frame may be a leftover.
 };
 
 struct ruby {
     struct runtime base;
     struct ruby_config config;
-    const struct elf_file *elf;
+    const struct ruby_file *file;
     u64 bias;
-    u64 exec_start, exec_end;
     const struct root *root;
     struct code_cache codes;
     struct map revisions;
@@ -39,6 +40,20 @@ bool ruby_symbolize(struct runtime *runtime, struct memory *memory,
                     const struct managed_frame *frame, struct managed_symbol *out);
 void ruby_list_threads(struct memory *memory, const void *own, struct map *out);
 const char *ruby_thread_name(struct runtime *runtime, struct memory *memory, u64 thread_pointer);
+
+// The symbols that say where the VM is. Each is zeros if the file lacks it.
+struct ruby_symbols {
+    struct elf_symbol version, platform, init;
+    struct elf_symbol vm_pointer, global_symbols, exec;
+    struct elf_symbol during_gc, gc_count, id_to_string, eval, eval_main;
+};
+
+// Completes a file whose layout is set. False if something that the walk needs is not found.
+bool ruby_find_landmarks(struct ruby_file *file, struct unwind_table *unwind,
+                         const struct ruby_symbols *symbols);
+
+// The set of addresses for a file's `pushing`.
+struct map ruby_find_pushes(const struct code_segment *code, const struct ruby_layout *layout);
 
 // Replaces the contents of `out` with a string's bytes, or with the start of a long one's.
 bool ruby_read_text(struct memory *memory, struct code_span text, struct buffer *out);

@@ -45,6 +45,8 @@ static struct entry entry_of(const struct ruby_lines *lines, const struct ruby_l
 u32 ruby_lines_find(const struct ruby_lines *lines, const struct ruby_layout *layout,
                     const struct managed_frame *frame)
 {
+    if (frame->position < 0)
+        return 0;
     u64 position = (u32)frame->position;
     bool has_ranks = lines->entries.size > layout->line_size;
     u64 rank = has_ranks ? rank_at(lines->ranks, position - (position > 0)) : 1;

@@ -1,51 +1,50 @@
-"""Prints offsets_table.c, with a row for each Ruby.
+"""Prints offsets_table.c, with a row for each run of releases that have the same layout.
 
-    python src/runtime/ruby/offsets.py RUBY... > src/runtime/ruby/offsets_table.c
+    python src/runtime/ruby/offsets.py CRATE > src/runtime/ruby/offsets_table.c
 
-Each RUBY is an installed interpreter with its headers and its shared library. The offsets come from
-the header that it installs for MJIT, which has the VM's own structs. What no header has is found by
-calling the library.
+From 3.3 on, Ruby installs no header with the VM's structs, and distributions ship no debug data for
+them. CRATE is the folder of rbspy-ruby-structs from crates.io, which has what bindgen makes of the
+headers of every release on x86-64 Linux. The tests compare the result with the headers that older
+releases install.
 """
 
-import json
-import subprocess
+import itertools
+import re
 import sys
-import tempfile
 import textwrap
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-BODY = "struct rb_iseq_constant_body"
+OLDEST, NEWEST = (2, 7), (4, 0)
+BODY = "rb_iseq_constant_body"
+CONTEXT = "rb_execution_context_struct"
+CLASS = "RClass_and_rb_classext_t"
 
-# "Type.member" is an offset, and all else is C.
-LAYOUT = {
-    "vm_ractors": "rb_vm_t.ractor.set",
-    "vm_lock_owner": "rb_vm_t.ractor.sync.lock_owner",
-    "vm_roots": "rb_vm_t.mark_object_ary",
-    "vm_heap": "rb_vm_t.objspace",
-    "ractor_link": "rb_ractor_t.vmlr_node",
-    "ractor_threads": "rb_ractor_t.threads.set",
-    "ractor_gvl_owner": "rb_ractor_t.threads.gvl.owner",
-    "thread_name": "rb_thread_t.name",
-    "last_operator_id": "tLAST_OP_ID",
-    "attached_id": "id__attached__",
-    "thread_size": "END(rb_thread_t, tid)",
-    "thread_ractor": "rb_thread_t.ractor",
-    "thread_context": "rb_thread_t.ec",
-    "thread_pthread_id": "rb_thread_t.thread_id",
-    "thread_tid": "rb_thread_t.tid",
-    "context_size": "END(rb_execution_context_t, machine.stack_maxsize)",
-    "context_stack": "rb_execution_context_t.vm_stack",
-    "context_stack_words": "rb_execution_context_t.vm_stack_size",
-    "context_frame": "rb_execution_context_t.cfp",
-    "context_native_top": "rb_execution_context_t.machine.stack_start",
-    "context_native_size": "rb_execution_context_t.machine.stack_maxsize",
-    "frame_size": "sizeof(rb_control_frame_t)",
-    "frame_pc": "rb_control_frame_t.pc",
-    "frame_iseq": "rb_control_frame_t.iseq",
-    "frame_env": "rb_control_frame_t.ep",
-    "iseq_body": "rb_iseq_t.body",
-    "body_size": f"END({BODY}, insns_info)",
+# The first of a field's members that a release has. Without any, the field is 0.
+MEMBERS = {
+    "vm_threads": "rb_vm_struct.living_threads",
+    "vm_ractors": "rb_vm_struct.ractor.set",
+    "vm_lock_owner": "rb_vm_struct.ractor.sync.lock_owner",
+    "vm_shapes": "rb_vm_struct.shape_list",
+    "ractor_link": "rb_ractor_struct.vmlr_node",
+    "ractor_threads": "rb_ractor_struct.threads.set",
+    "gvl_owner": "rb_ractor_struct.threads.sched.running rb_ractor_struct.threads.gvl.owner "
+    "rb_vm_struct.gvl.owner",
+    "thread_name": "rb_thread_struct.name",
+    "thread_ractor": "rb_thread_struct.ractor",
+    "thread_context": "rb_thread_struct.ec",
+    "thread_native": "rb_thread_struct.nt",
+    "native_pthread_id": "rb_native_thread.thread_id rb_thread_struct.thread_id",
+    "native_tid": "rb_native_thread.tid rb_thread_struct.tid",
+    "context_stack": f"{CONTEXT}.vm_stack",
+    "context_stack_words": f"{CONTEXT}.vm_stack_size",
+    "context_frame": f"{CONTEXT}.cfp",
+    "context_native_top": f"{CONTEXT}.machine.stack_start",
+    "context_native_size": f"{CONTEXT}.machine.stack_maxsize",
+    "frame_pc": "rb_control_frame_struct.pc",
+    "frame_iseq": "rb_control_frame_struct.iseq",
+    "frame_env": "rb_control_frame_struct.ep",
+    "iseq_body": "rb_iseq_struct.body",
     "body_length": f"{BODY}.iseq_size",
     "body_code": f"{BODY}.iseq_encoded",
     "body_path": f"{BODY}.location.pathobj",
@@ -56,138 +55,156 @@ LAYOUT = {
     "body_lines": f"{BODY}.insns_info.body",
     "body_line_count": f"{BODY}.insns_info.size",
     "body_ranks": f"{BODY}.insns_info.succ_index_table",
-    "line_size": "sizeof(struct iseq_insn_info_entry)",
-    "line_events": "struct iseq_insn_info_entry.events",
-    "method_definition": "rb_callable_method_entry_t.def",
-    "method_owner": "rb_callable_method_entry_t.owner",
-    "definition_size": "END(rb_method_definition_t, original_id)",
-    "definition_function": "rb_method_definition_t.body.cfunc.func",
-    "definition_id": "rb_method_definition_t.original_id",
-    "class_extension": "struct RClass.ptr",
-    "class_serial": "struct RClass.class_serial",
-    "extension_variables": "rb_classext_t.iv_tbl",
-    "table_count": "st_table.entries_bound",
-    "table_entries": "st_table.entries",
-    "heap_collecting_bit": "collecting_bit()",
-    "root_symbols": "root_index(is_symbol_table)",
-    "root_class": "root_index(is_object_class)",
+    "body_parent": f"{BODY}.parent_iseq",
+    "line_events": "iseq_insn_info_entry.events",
+    "method_definition": "rb_method_entry_struct.def",
+    "method_owner": "rb_method_entry_struct.owner",
+    "definition_function": "rb_method_definition_struct.body.cfunc.func",
+    "definition_id": "rb_method_definition_struct.original_id",
+    "class_name": f"{CLASS}.classext.classpath",
+    "class_attached": f"{CLASS}.classext.as_.singleton_class.attached_object",
+}
+SIZES = {"frame_size": "rb_control_frame_struct", "line_size": "iseq_insn_info_entry"}
+CONSTANTS = {
+    "last_operator_id": "tLAST_OP_ID",
+    "attached_id": "id__attached__",
+    "singleton_flag": "RUBY_FL_SINGLETON",
+    "old_flags": "RUBY_FL_PROMOTED",
+}
+# What walk/ takes for granted in all releases.
+ASSUMED = {
+    "RString.as_.heap.ptr": 24,
+    "RArray.as_.heap.len": 16,
+    "RArray.as_.heap.ptr": 32,
+    "st_table.entries_bound": 40,
+    "st_table.entries": 48,
+    "vm_svar.cref_or_me": 8,
+    "rb_vm_struct.self_": 0,
+    f"{BODY}.type_": 0,
+    "iseq_insn_info_entry.line_no": 0,
+}
+ASSUMED_CONSTANTS = {"imemo_svar": 2, "imemo_ment": 6, "imemo_iseq": 7, "ISEQ_TYPE_EVAL": 6}
+
+SCALARS = {
+    1: "u8 i8 bool c_char c_schar c_uchar",
+    2: "u16 i16 c_short c_ushort",
+    4: "u32 i32 f32 c_int c_uint",
+    8: "u64 i64 f64 usize isize c_long c_ulong c_longlong c_ulonglong",
 }
 
-# What walk/objects.h and walk/state.h take for granted.
-ASSUMED = [
-    "sizeof(struct RString) == 40 && sizeof(struct RArray) == 40 && sizeof(struct RClass) <= 40",
-    "RUBY_T_CLASS == 2 && RUBY_T_MODULE == 3 && RUBY_T_STRING == 5 && RUBY_T_ARRAY == 7",
-    "RUBY_T_IMEMO == 0x1a && RUBY_T_MASK == 0x1f && RUBY_FL_USHIFT == 12 && IMEMO_MASK == 15",
-    "imemo_svar == 2 && imemo_ment == 6 && imemo_iseq == 7 && RUBY_FL_SINGLETON == 1 << 12",
-    "RSTRING_NOEMBED == 1 << 13 && RSTRING_EMBED_LEN_MASK == 31 << 14",
-    "RARRAY_EMBED_FLAG == 1 << 13 && RARRAY_EMBED_LEN_MASK == 3 << 15",
-    "offsetof(struct RString, as.heap.len) == 16 && offsetof(struct RString, as.heap.ptr) == 24",
-    "offsetof(struct RArray, as.heap.len) == 16 && offsetof(struct RArray, as.heap.ptr) == 32",
-    "offsetof(struct vm_svar, cref_or_me) == 8 && offsetof(rb_thread_t, lt_node) == 0",
-    "offsetof(struct iseq_insn_info_entry, line_no) == 0 && RUBY_EVENT_LINE == 1",
-    "VM_ENV_DATA_INDEX_ME_CREF == -2 && VM_ENV_DATA_INDEX_SPECVAL == -1",
-    "VM_FRAME_MAGIC_MASK == 0x7fff0001 && VM_FRAME_MAGIC_METHOD == 0x11110001",
-    "VM_FRAME_MAGIC_BLOCK == 0x22220001 && VM_FRAME_MAGIC_CLASS == 0x33330001",
-    "VM_FRAME_MAGIC_TOP == 0x44440001 && VM_FRAME_MAGIC_CFUNC == 0x55550001",
-    "VM_FRAME_MAGIC_IFUNC == 0x66660001 && VM_FRAME_MAGIC_EVAL == 0x77770001",
-    "VM_FRAME_MAGIC_RESCUE == 0x78880001 && VM_FRAME_FLAG_FINISH == 0x20",
-    "VM_ENV_FLAG_LOCAL == 2 && RUBY_ID_SCOPE_SHIFT == 4 && PATHOBJ_REALPATH == 1",
-    "VM_INSN_INFO_TABLE_IMPL == 2",
-]
 
-PROBE = """
-#define END(type, member) ((offsetof(type, member) + sizeof(((type *)0)->member) + 7) & ~7)
+class Shape(NamedTuple):
+    size: int
+    alignment: int
+    members: dict[str, tuple[int, str]]  # The offset and the type of each.
 
-// Gives rb_during_gc() a heap with one bit set, until it says yes.
-static long collecting_bit(void)
-{
-    static rb_vm_t vm;
-    rb_vm_t *real = ruby_current_vm_ptr;
-    ruby_current_vm_ptr = &vm;
-    for (long bit = 0; bit < 256; bit++) {
-        unsigned char heap[4096] = { 0 };
-        heap[bit / 8] = 1 << bit % 8;
-        vm.objspace = (void *)heap;
-        if (rb_during_gc()) {
-            ruby_current_vm_ptr = real;
-            return bit;
+
+class Bindings:
+    """Lays out the types of one release as a C compiler would."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.aliases = dict(re.findall(r"^pub type (\w+) =\s+(.*?);$", text, re.M | re.S))
+        # The bindings were made with sigsetjmp(), but builds use the compiler's own.
+        self.aliases["rb_jmpbuf_t"] = "[u64; 5]"
+        pattern = r"^((?:#\[[^\n]*\n)*)pub (struct|union) (\w+) \{\n(.*?)^\}"
+        self.records = {found[2]: found for found in re.findall(pattern, text, re.M | re.S)}
+        self.shapes = {
+            name: Shape(size, size, {}) for size, names in SCALARS.items() for name in names.split()
         }
-    }
-    abort();
-}
 
-static int is_symbol_table(VALUE root)
-{
-    VALUE first = RB_TYPE_P(root, T_ARRAY) ? rb_ary_entry(root, 0) : Qnil;
-    return RB_TYPE_P(first, T_ARRAY) && RARRAY_LEN(first) == 2 * 512 &&
-           rb_ary_entry(first, 2 * '+') == rb_id2str('+');
-}
+    def shape(self, name: str) -> Shape:
+        if name not in self.shapes:
+            self.shapes[name] = self.lay_out(name.removeprefix("::std::os::raw::"))
+        return self.shapes[name]
 
-static int is_object_class(VALUE root)
-{
-    return root == rb_cObject;
-}
+    def lay_out(self, name: str) -> Shape:
+        if name in self.shapes or name in self.aliases:
+            return self.shape(self.aliases.get(name, name))
+        if name.startswith(("*", "::std::option::Option")):
+            return self.shape("u64")
+        if storage := re.fullmatch(r"__BindgenBitfieldUnit<(.*)>", name):
+            return self.shape(storage[1])
+        if array := re.fullmatch(r"\[(.*); (\d+)(usize)?\]", name):
+            item = self.shape(array[1])
+            return Shape(item.size * int(array[2]), item.alignment, {})
+        attributes, kind, _, body = self.records[name]
+        size, alignment, members = 0, int([1, *re.findall(r"align\((\d+)", attributes)][-1]), {}
+        for member, of_type in re.findall(
+            r"^    (?:pub )?(\w+):\s+(.*?[^\s]),\n(?=    \w|\Z)", body, re.M | re.S
+        ):
+            shape = self.shape(of_type)
+            step = 1 if "packed" in attributes else shape.alignment
+            offset = 0 if kind == "union" else round_up(size, step)
+            members[member] = offset, of_type
+            size, alignment = max(size, offset + shape.size), max(alignment, step)
+        return Shape(round_up(size, alignment), alignment, members)
 
-static long root_index(int (*is_wanted)(VALUE))
-{
-    VALUE roots = rb_ary_entry(ruby_current_vm_ptr->mark_object_ary, 0);
-    for (long i = 0; i < RARRAY_LEN(roots); i++)
-        if (is_wanted(rb_ary_entry(roots, i)))
-            return i;
-    abort();
-}
+    def offset(self, path: str) -> int | None:
+        name, *members = path.split(".")
+        total = 0
+        for member in members:
+            if name not in self.records | self.aliases or member not in self.shape(name).members:
+                return None
+            offset, name = self.shape(name).members[member]
+            total += offset
+        return total
 
-int main(void)
-{
-    ruby_init();
-    if (!(RBASIC(rb_str_new_static("", 0))->flags & ~RBASIC(rb_str_buf_new(99))->flags & 1 << 30))
-        abort(); // RUBY_STRING_STATIC
-"""
-
-
-def expression(text: str) -> str:
-    struct, dot, member = text.partition(".")
-    return f"offsetof({struct}, {member})" if dot and "(" not in text else text
-
-
-def probe(header: Path) -> Iterator[str]:
-    """The C program that prints a layout."""
-    yield f'#include "{header}"'
-    yield PROBE
-    for assumption in ASSUMED:
-        yield f'_Static_assert({assumption}, "");'
-    for name, text in LAYOUT.items():
-        yield f'printf(".{name}~=~%ld, ", (long)({expression(text)}));'
-    yield "}"
+    def constant(self, name: str) -> int:
+        found = re.search(rf"^pub const \w+_{name}: \w+ = (\d+);", self.text, re.M)
+        return int(found[1]) if found else 0
 
 
-def row(ruby: str) -> str:
-    ask = [ruby, "-rjson", "-e", "puts RbConfig::CONFIG.to_json"]
-    config = json.loads(subprocess.run(ask, capture_output=True, text=True, check=True).stdout)
-    version = config["RUBY_PROGRAM_VERSION"]
-    header = Path(config["rubyarchhdrdir"], f"rb_mjit_min_header-{version}.h")
-    libraries = [f"-L{config['libdir']}", f"-Wl,-rpath,{config['libdir']}"]
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "probe")
-        command = ["gcc", "-w", "-O1", "-fPIC", "-x", "c", "-", "-o", str(program), *libraries]
-        command.append(f"-l{config['RUBY_SO_NAME']}")
-        subprocess.run(command, input="\n".join(probe(header)), text=True, check=True)
-        fields = subprocess.run([program], capture_output=True, text=True, check=True).stdout
-    margin = " " * 8
-    layout = textwrap.fill(fields, 100, initial_indent=margin, subsequent_indent=margin)
-    return (
-        f'    {{ "{version}", "{config["target_cpu"]}", {{\n{layout.replace("~", " ")}\n    }} }},'
-    )
+def round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
 
 
-def main(*rubies: str) -> None:
-    print("// Generated by offsets.py from each version's headers. Do not edit.")
-    print('#include "runtime/ruby/offsets.h"\n\n// clang-format off')
-    print("const struct ruby_row ruby_rows[] = {")
-    for ruby in rubies:
-        print(row(ruby))
-    print("};\n// clang-format on\n\nconst size_t ruby_row_count = array_count(ruby_rows);")
+def layout_of(bindings: Bindings) -> dict[str, int]:
+    assert {path: bindings.offset(path) for path in ASSUMED} == ASSUMED
+    assert {name: bindings.constant(name) for name in ASSUMED_CONSTANTS} == ASSUMED_CONSTANTS
+    assert bindings.shape("pthread_mutex_t").size == 40, "made on another processor"
+    layout = {}
+    for field, paths in MEMBERS.items():
+        offsets = (bindings.offset(path) for path in paths.split())
+        layout[field] = next((offset for offset in offsets if offset is not None), 0)
+    if not layout["native_tid"]:
+        layout["thread_status"] = bindings.offset("rb_thread_struct._bitfield_1") or 0
+    layout |= {field: bindings.shape(name).size for field, name in SIZES.items()}
+    layout |= {field: bindings.constant(name) for field, name in CONSTANTS.items()}
+    return {field: value for field, value in layout.items() if value}
+
+
+def layouts(crate: Path) -> dict[tuple[int, ...], dict[str, int]]:
+    """By release, in order."""
+    files = {tuple(map(int, re.findall(r"\d+", p.name))): p for p in crate.glob("src/ruby_*.rs")}
+    wanted = sorted(release for release in files if OLDEST <= release[:2] <= NEWEST)
+    return {release: layout_of(Bindings(files[release].read_text())) for release in wanted}
+
+
+def table(by_release: dict[tuple[int, ...], dict[str, int]]) -> str:
+    lines = ["// Generated by offsets.py from each release's headers. Do not edit."]
+    lines += ['#include "runtime/ruby/offsets.h"', "", "// clang-format off"]
+    lines += ["const struct ruby_row ruby_rows[] = {"]
+
+    def run_of(numbered: tuple[int, tuple[int, ...]]) -> object:
+        index, (major, minor, patch) = numbered
+        return major, minor, patch - index, by_release[major, minor, patch]
+
+    for _, run in itertools.groupby(enumerate(by_release), run_of):
+        releases = [release for _, release in run]
+        major, minor, patch = releases[0]
+        fields = " ".join(f".{name}~=~{value}," for name, value in by_release[releases[0]].items())
+        wrapped = textwrap.fill(fields, 100, initial_indent=" " * 8, subsequent_indent=" " * 8)
+        lines += [f"    {{ {patch}, {releases[-1][2]}, {{", f"        .series = {major}{minor},"]
+        lines += [wrapped.replace("~", " "), "    } },"]
+    lines += [
+        "};",
+        "// clang-format on",
+        "",
+        "const size_t ruby_row_count = array_count(ruby_rows);",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(table(layouts(Path(sys.argv[1]))), end="")

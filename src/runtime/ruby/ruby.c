@@ -7,6 +7,8 @@
 
 static void free_file(struct runtime_file *file)
 {
+    vector_free(&((struct ruby_file *)file)->exec);
+    map_free(&((struct ruby_file *)file)->pushing);
     free(file);
 }
 
@@ -14,11 +16,11 @@ static struct runtime *attach(struct runtime_file *base, u64 bias, const struct 
 {
     const struct ruby_file *file = (const struct ruby_file *)base;
     struct ruby *ruby = alloc_new(struct ruby);
-    ruby->config = (struct ruby_config){ file->vm_pointer_addr + bias, file->row->layout };
+    ruby->config = file->config;
+    ruby->config.vm_pointer += bias;
+    ruby->config.ids_pointer += bias;
     memcpy(ruby->base.config.own, &ruby->config, sizeof(ruby->config));
-    ruby->exec_start = file->exec_addr + bias;
-    ruby->exec_end = ruby->exec_start + file->exec_size;
-    ruby->elf = file->elf;
+    ruby->file = file;
     ruby->bias = bias;
     ruby->root = root;
     ruby->revisions = map_of(u64, u32);
@@ -55,7 +57,14 @@ static void code_spans(struct walk_port *port, const void *own, const struct man
 static enum native_role classify(struct runtime *runtime, u64 address)
 {
     const struct ruby *ruby = ruby_of(runtime);
-    return address >= ruby->exec_start && address < ruby->exec_end ? NATIVE_EVAL : NATIVE_PLAIN;
+    return text_ranges_hold(&ruby->file->exec, address - ruby->bias) ? NATIVE_EVAL : NATIVE_PLAIN;
+}
+
+static bool is_pushing(struct runtime *runtime, u64 address)
+{
+    const struct ruby *ruby = ruby_of(runtime);
+    u64 elf_addr = address - ruby->bias;
+    return ruby->file->pushing.count && map_find(&ruby->file->pushing, &elf_addr);
 }
 
 static void forget_unused_code(struct runtime *runtime)
@@ -70,11 +79,13 @@ const struct runtime_ops ruby_runtime = {
     .is_plumbing = ruby_is_plumbing,
     .attach = attach,
     .detach = detach,
-    .address_count = 1,
+    .address_count = 2,
     .walker = { begin, step, code_spans, .list_threads = ruby_list_threads },
     .classify = classify,
     .symbolize = ruby_symbolize,
     .forget_unused_code = forget_unused_code,
+    .is_pushing = is_pushing,
+    .jit_frame_size = 3 * sizeof(u64), // YJIT's.
     .thread_name = ruby_thread_name,
     .reuses_threads = true,
 };

@@ -52,12 +52,12 @@ bool ruby_read_text(struct memory *memory, struct code_span text, struct buffer 
 static bool read_literal(const struct ruby *ruby, struct code_span text, struct buffer *out)
 {
     u64 elf_addr = text.address - ruby->bias;
-    for (size_t i = 0; i < ruby->elf->segments.count; i++) {
-        const struct elf_segment *segment = &ruby->elf->segments.items[i];
+    for (size_t i = 0; i < ruby->file->elf->segments.count; i++) {
+        const struct elf_segment *segment = &ruby->file->elf->segments.items[i];
         if (segment->flags & PF_W && elf_addr - segment->elf_addr < segment->memory_size)
             return false;
     }
-    struct bytes bytes = elf_file_bytes_at(ruby->elf, elf_addr);
+    struct bytes bytes = elf_file_bytes_at(ruby->file->elf, elf_addr);
     if (text.size > min_u64(bytes.size, MAX_TEXT_SIZE))
         return false;
     buffer_add(out, bytes.data, text.size);
@@ -81,13 +81,13 @@ static bool read_table(struct memory *memory, struct code_span table, struct buf
 static bool is_that_code(const struct ruby_layout *layout, struct walk_port *port,
                          const struct managed_frame *frame, struct ruby_iseq_reader *reader)
 {
-    u64 code = ruby_address_of(frame->id), owner = ruby_address_of(frame->cookie);
+    u64 code = ruby_address_of(frame->id);
     *reader = (struct ruby_iseq_reader){ 0 };
     u64 code_hash =
         frame->flags & RUBY_FRAME_C_METHOD ? 0 : ruby_iseq_hash(reader, port, layout, code);
-    u64 owner_hash = owner ? ruby_class_hash(port, layout, owner, &reader->object) : 0;
+    u64 owner_hash = ruby_string_hash(port, layout, ruby_owner_name_of(frame), &reader->object);
     struct managed_frame found;
-    ruby_frame_identify(&found, code, code_hash, owner, owner_hash);
+    ruby_frame_identify(&found, code, frame->cookie, ruby_name_hash(code_hash, owner_hash));
     return found.id == frame->id && found.cookie == frame->cookie;
 }
 
@@ -113,7 +113,8 @@ static void add_name(struct buffer *out, struct code_texts *texts, bool is_singl
     const char *space = texts->path.count ? strrchr(label, ' ') : NULL;
     const char *method = space ? space + 1 : label;
     buffer_add(out, label, (size_t)(method - label));
-    if (texts->owner.count)
+    // A class inside a nameless one is called like #<Class:0x7f00>::Item.
+    if (texts->owner.count && texts->owner.items[0] != '#')
         buffer_printf(out, "%s%c", buffer_text(&texts->owner), is_singleton ? '.' : '#');
     buffer_add(out, method, strlen(method) + 1);
 }
@@ -163,8 +164,9 @@ static struct named_code *read_code(struct ruby *ruby, struct memory *memory,
         !is_that_code(layout, &port, frame, &reader))
         return NULL;
 
-    struct named_code *code = named_code_new(&texts, parts.is_singleton, size);
-    s64 first_line = (s64)field_u64(&reader.body, layout->body_first_line) >> 1;
+    struct named_code *code = named_code_new(&texts, frame->cookie & RUBY_OF_SINGLETON, size);
+    // Before 3.2 it is a Ruby integer.
+    s32 first_line = (s32)field_u32(&reader.body, layout->body_first_line) >> (layout->series < 32);
     code->symbol.first_line = first_line > 0 ? (u32)first_line : 0;
     code->symbol.revision = source_revision(&ruby->revisions, ruby->root, code->symbol.file);
     // Only a block is likely to share its first line with another of its name.

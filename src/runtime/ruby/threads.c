@@ -17,8 +17,10 @@ void ruby_list_threads(struct memory *memory, const void *own, struct map *out)
             continue;
         }
         u64 thread = ruby_next_thread(&walk, &port, &config->layout);
-        u64 pthread_id = field_u64(&walk.copy, config->layout.thread_pthread_id);
-        if (thread && pthread_id)
+        const union struct_copy *native =
+            thread ? ruby_native_read(&walk, &port, &config->layout) : NULL;
+        u64 pthread_id = native ? field_u64(native, config->layout.native_pthread_id) : 0;
+        if (pthread_id)
             *(u64 *)map_insert(out, &pthread_id, NULL) = thread;
     }
 }
@@ -44,7 +46,8 @@ const char *ruby_thread_name(struct runtime *runtime, struct memory *memory, u64
     union struct_copy string;
     if (!thread || !port_read_word(&port, thread + ruby->config.layout.thread_name, &name) ||
         ruby_object_read(&port, name, &string) != RUBY_STRING ||
-        !ruby_read_text(memory, ruby_string_text(name, &string), &ruby->thread_name))
+        !ruby_read_text(memory, ruby_string_text(&ruby->config.layout, name, &string),
+                        &ruby->thread_name))
         return NULL;
     return ruby->thread_name.count ? buffer_text(&ruby->thread_name) : NULL;
 }

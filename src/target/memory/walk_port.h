@@ -23,3 +23,9 @@ walk_inline const void *port_view(struct walk_port *port, enum port_heap heap, u
 {
     return port_read(port, address, room, size) ? room : NULL;
 }
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the port's contract.
+walk_inline struct memo_set *port_memo(struct walk_port *port, u64 *key)
+{
+    return NULL;
+}

@@ -2,7 +2,7 @@
 
 from support import jitdump
 
-from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording, v8
+from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording, ruby, v8
 
 MAKERS = {
     "core": core.seeds,
@@ -11,6 +11,7 @@ MAKERS = {
     "perf_data": perf_data.seeds,
     "python": python.seeds,
     "recording": recording.seeds,
+    "ruby": ruby.seeds,
     "split_dwarf": elf.for_split_dwarf,
     "symbols": elf.for_symbols,
     "unwind": elf.for_unwind,

@@ -159,7 +159,8 @@ static void print_sample(struct stepper *stepper, const struct thread_registers 
             runtime->ops->symbolize(runtime, memory, &walks.frames[frame.index], &symbol);
             printf("\t%s:%u", symbol.name, symbol.line);
         } else if (frame.kind == MERGED_NATIVE &&
-                   runtime->ops->classify(runtime, native.native[frame.index].address)) {
+                   runtime->ops->classify(runtime, native.native[frame.index].address) ==
+                       NATIVE_EVAL) {
             printf("\t*");
         }
     }

@@ -5,11 +5,11 @@
 #     calls.rb run     takes turns until its input closes
 
 class Cart
-  def initialize = leaf
-  def leaf(*) = nil
-  def other(*) = nil
-  def <=>(_) = other || 0
-  def method_missing(_) = leaf
+  def initialize; leaf; end
+  def leaf(*); nil; end
+  def other(*); nil; end
+  def <=>(_); other || 0; end
+  def method_missing(_); leaf; end
   define_method(:defined) { other }
 
   def twice
@@ -17,7 +17,7 @@ class Cart
     yield
   end
 
-  def raiser = throw(:out)
+  def raiser; throw(:out); end
 
   def left
     twice { leaf }
@@ -55,6 +55,7 @@ def noting_stacks(stacks)
   end
 end
 
+ROUNDS = 8 # Enough to fill all caches, and for YJIT to compile all.
 CART = Cart.new
 ERROR = KeyError.new.tap { _1.set_backtrace([]) }
 FIBER = Fiber.new do
@@ -66,12 +67,12 @@ mode = ARGV[0]
 Thread.new { exit!(IO.select([$stdin], nil, nil, 150) ? 0 : 1) } if mode == "run"
 trace = noting_stacks(stacks = [])
 round = 0
-while mode == "run" || round < 3
+while mode == "run" || round < ROUNDS
   round += 1
   trace.enable if mode == "truth"
-  Process.kill(:STOP, $$) if mode == "steps" && round == 3
+  Process.kill(:STOP, $$) if mode == "steps" && round == ROUNDS
   turn
-  Process.kill(:STOP, $$) if mode == "steps" && round == 3
+  Process.kill(:STOP, $$) if mode == "steps" && round == ROUNDS
 end
 trace.disable
 

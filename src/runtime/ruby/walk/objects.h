@@ -23,11 +23,11 @@ enum ruby_type {
 };
 
 enum {
-    RUBY_SINGLETON = 1 << 12,
     RUBY_STRING_ON_HEAP = 1 << 13,
     RUBY_STRING_STATIC = 1 << 30, // Its bytes are a literal of C, like those of "<main>".
     RUBY_ARRAY_EMBEDDED = 1 << 13,
-    RUBY_EMBEDDED_DATA = 16, // Where a short string or array has its contents.
+    RUBY_EMBEDDED_DATA = 16, // Where a short array has its contents, and before 3.2 a string.
+    RUBY_WIDE_EMBEDDED_TEXT = 24,
 };
 
 // Returns its enum ruby_type, or 0 if `value` is no object or cannot be read.
@@ -45,35 +45,42 @@ walk_inline bool ruby_type_is_class(u32 type)
     return type == RUBY_CLASS || type == RUBY_MODULE;
 }
 
-walk_inline struct code_span ruby_string_text(u64 address, const union struct_copy *string)
+walk_inline struct code_span ruby_string_text(const struct ruby_layout *layout, u64 address,
+                                              const union struct_copy *string)
 {
     if (string->words[0] & RUBY_STRING_ON_HEAP)
         return (struct code_span){ string->words[3], string->words[2] };
+    if (ruby_has_wide_objects(layout))
+        return (struct code_span){ address + RUBY_WIDE_EMBEDDED_TEXT, string->words[2] };
     return (struct code_span){ address + RUBY_EMBEDDED_DATA, string->words[0] >> 14 & 31 };
 }
 
 // The address of an item, or 0 if the array is too short.
-walk_inline u64 ruby_array_item(u64 address, const union struct_copy *array, u64 index)
+walk_inline u64 ruby_array_item(const struct ruby_layout *layout, u64 address,
+                                const union struct_copy *array, u64 index)
 {
-    if (array->words[0] & RUBY_ARRAY_EMBEDDED)
-        return index < (array->words[0] >> 15 & 3) ? address + RUBY_EMBEDDED_DATA + 8 * index : 0;
-    return index < array->words[2] ? array->words[4] + 8 * index : 0;
+    if (!(array->words[0] & RUBY_ARRAY_EMBEDDED))
+        return index < array->words[2] ? array->words[4] + 8 * index : 0;
+    u64 length = array->words[0] >> 15 & (ruby_has_wide_objects(layout) ? 127 : 3);
+    return index < length ? address + RUBY_EMBEDDED_DATA + 8 * index : 0;
 }
 
 enum { RUBY_HASHED_WORDS = 8 };
 
 // Of its length and its last bytes. 0 if it is no string. `room` is overwritten.
-walk_inline u64 ruby_string_hash(struct walk_port *port, u64 address, union struct_copy *room)
+walk_inline u64 ruby_string_hash(struct walk_port *port, const struct ruby_layout *layout,
+                                 u64 address, union struct_copy *room)
 {
     if (ruby_object_read(port, address, room) != RUBY_STRING)
         return 0;
-    struct code_span text = ruby_string_text(address, room);
-    if (!(room->words[0] & RUBY_STRING_ON_HEAP)) {
+    struct code_span text = ruby_string_text(layout, address, room);
+    if (text.address + text.size - address <= RUBY_OBJECT_SIZE) {
         u64 hash = hash_word(hash_word(text.size, room->words[2]), room->words[3]);
         return hash_word(hash, room->words[4]) | 1;
     }
     // Such bytes never change. A forked child lacks their page until it has used it.
-    if (room->words[0] & RUBY_STRING_STATIC)
+    u64 literal = RUBY_STRING_ON_HEAP | RUBY_STRING_STATIC;
+    if ((room->words[0] & literal) == literal)
         return hash_word(text.size, text.address) | 1;
     for (u32 i = 0; i < RUBY_HASHED_WORDS; i++)
         room->words[i] = 0;
@@ -95,10 +102,22 @@ walk_inline u64 ruby_path_string(struct walk_port *port, u64 path, union struct_
     return room->words[3] > 8 ? room->words[3] : room->words[2];
 }
 
+enum { RUBY_ISEQ_OF_EVAL = 6 };
+
+// From 3.4 on, the code of an eval is labelled <compiled>, and backtraces give it the label of the
+// code around it. This is that iseq, or 0.
+walk_inline u64 ruby_lender_of_label(const struct ruby_layout *layout,
+                                     const union struct_copy *body)
+{
+    bool lacks_label = layout->series >= 34 && body->halves[0] == RUBY_ISEQ_OF_EVAL;
+    return lacks_label ? field_u64(body, layout->body_parent) : 0;
+}
+
 // Room for the work of a hash. The caller zeroes `path` whenever the target may have run.
 struct ruby_iseq_reader {
     union struct_copy body, object;
     u64 path, path_hash; // Most frames have the path of the one before.
+    u64 flags, label;    // The iseq's.
 };
 
 // Leaves its body in the reader. 0 if there is no whole iseq at that address.
@@ -113,13 +132,19 @@ walk_inline u64 ruby_iseq_hash(struct ruby_iseq_reader *reader, struct walk_port
         !port_read(port, field_u64(&reader->object, layout->iseq_body), &reader->body,
                    layout->body_size))
         return 0;
+    reader->flags = reader->object.words[0];
     u64 path = field_u64(body, layout->body_path);
     if (!path || path != reader->path) {
         reader->path = path;
-        reader->path_hash =
-            ruby_string_hash(port, ruby_path_string(port, path, &reader->object), &reader->object);
+        reader->path_hash = ruby_string_hash(
+            port, layout, ruby_path_string(port, path, &reader->object), &reader->object);
     }
-    u64 hash = ruby_string_hash(port, field_u64(body, layout->body_label), &reader->object);
+    reader->label = field_u64(body, layout->body_label);
+    u64 lender = ruby_lender_of_label(layout, body);
+    if (lender && (!port_read(port, lender + layout->iseq_body, &reader->label, 8) ||
+                   !port_read(port, reader->label + layout->body_label, &reader->label, 8)))
+        return 0;
+    u64 hash = ruby_string_hash(port, layout, reader->label, &reader->object);
     if (!hash || !reader->path_hash)
         return 0;
     hash = hash_word(hash, reader->path_hash);
@@ -128,16 +153,7 @@ walk_inline u64 ruby_iseq_hash(struct ruby_iseq_reader *reader, struct walk_port
     hash = hash_word(hash, field_u64(body, layout->body_ranks));
     hash = hash_word(hash, field_u32(body, layout->body_length));
     hash = hash_word(hash, field_u32(body, layout->body_line_count));
-    hash = hash_word(hash, field_u64(body, layout->body_first_line));
+    hash = hash_word(hash, field_u32(body, layout->body_first_line));
     hash = hash_word(hash, field_u32(body, layout->body_last_line));
     return hash_word(hash, field_u32(body, layout->body_column)) | 1;
-}
-
-// No two classes ever have the same serial number. 0 if it is no class or module.
-walk_inline u64 ruby_class_hash(struct walk_port *port, const struct ruby_layout *layout,
-                                u64 address, union struct_copy *room)
-{
-    if (!ruby_type_is_class(ruby_object_read(port, address, room)))
-        return 0;
-    return field_u64(room, layout->class_serial) << 1 | 1;
 }

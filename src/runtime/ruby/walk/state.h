@@ -12,16 +12,39 @@ enum ruby_phase {
     RUBY_PHASE_CONTEXT,
     RUBY_PHASE_FRAME,
     RUBY_PHASE_SCOPE,
+    RUBY_PHASE_CODE,
+    RUBY_PHASE_NAME_KEY,
+    RUBY_PHASE_CLASS,
+    RUBY_PHASE_VARIABLE,
+    RUBY_PHASE_CLASS_NAME,
+    RUBY_PHASE_NAMED,
     RUBY_PHASE_MARKER,
     RUBY_PHASE_DONE,
 };
 
-// What a frame needs of its iseq.
-struct ruby_iseq {
-    u64 address;
-    u64 hash;
-    u64 code;
-    u64 length; // In words.
+// What a frame needs beyond its control frame and its environment.
+struct ruby_code {
+    u32 hash;   // ruby_name_hash()
+    u32 length; // Of the bytecode, in words.
+    u64 owner;  // As in a frame's cookie.
+    u64 start;  // Of the bytecode, or of a C method's function.
+    u64 id;     // As in a frame's id.
+};
+
+// The search for the name of a method's owner. Its result serves the next frame too.
+struct ruby_owner {
+    u64 class;
+    u64 name, hash; // `name` is as in a frame's cookie. Both are 0 if it has none.
+
+    u64 value; // The class that is being read, and at last its name.
+    u64 is_singleton;
+    u64 key;                // Of the instance variable that is sought.
+    u64 values, next, left; // Where the search for that variable stands.
+};
+
+// Each is 0 if unknown. See runtime/ruby/walk/memo.h.
+struct ruby_epochs {
+    u64 young, old;
 };
 
 // The three words that end an environment, which holds a frame's local variables.
@@ -46,8 +69,6 @@ enum ruby_env_flag {
     RUBY_ENV_DUMMY = 0x79990001,
 };
 
-enum { RUBY_KNOWN_ISEQS = 16 };
-
 struct ruby_walk {
     struct managed_walk base;
     struct managed_thread thread;
@@ -60,20 +81,27 @@ struct ruby_walk {
     u64 ractor, context;
     struct code_span name; // What is left to yield of it.
 
-    u64 first_frame, frame, frames_end; // Control frames are an array, with the innermost first.
+    u64 stack;                          // Environments grow up from here,
+    u64 first_frame, frame, frames_end; // and control frames down from its end.
     u64 native_top;
     bool is_on_its_stack;
     bool is_collecting; // Any thread of the process.
+    bool is_unsure;     // Of the innermost frame, and has yet to say so.
+    bool is_old;        // All that the frame's `code` was worked out from.
+    struct ruby_epochs epochs;
 
+    // Of the frame that is being made.
     struct ruby_env env;
-    struct ruby_iseq iseq;       // Of the frame that is being made.
-    struct managed_frame code;   // That frame.
+    u64 iseq, pc; // A C method has no iseq.
+    u64 method;   // What its method's environment has in place of the entry, or 0.
+    u64 code_hash;
+    struct ruby_code code;
     struct managed_frame marker; // What follows it, unless its kind is MANAGED_CODE.
 
-    u64 owner, owner_hash; // Of the last frame that had one.
+    struct ruby_owner owner;
+    u64 name_key; // Of the instance variable that holds a class's name.
     u64 word;
-    union struct_copy copy;
-    struct ruby_iseq iseqs[RUBY_KNOWN_ISEQS];
+    union struct_copy copy, native;
     struct ruby_iseq_reader reader;
 };
 _Static_assert(sizeof(struct ruby_walk) <= MANAGED_WALK_BYTES, "");
