@@ -467,6 +467,14 @@ static void place_collector(struct merge *merge)
            !is_interpreter(merge, frames->items[at].index))
         at++;
     merge->out->unplaced += at == placed;
+    struct runtime *runtime = merge->runtime;
+    for (size_t i = at;
+         runtime->ops->is_in_collector && i < placed && frames->items[i].kind == MERGED_NATIVE;
+         i++) {
+        if (runtime->ops->is_in_collector(runtime,
+                                          merge->stacks->native[frames->items[i].index].address))
+            at = i + 1;
+    }
     insert_frame(frames, at, (struct merged_frame){ MERGED_COLLECTOR, 0, 0 });
 }
 

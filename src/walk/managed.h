@@ -50,8 +50,9 @@ enum managed_kind {
     // the native stack begins: a fiber's has no root that a native walk would know, and a thread's
     // root may lie beyond any copy.
     MANAGED_STACK_TOP,
-    // Only as the first, apart from a name. The thread is in the garbage collector, whose functions
-    // cannot be told. Its frame goes just inside the runtime's innermost native frame.
+    // Only as the first, apart from a name. The thread is in the garbage collector. Its frame goes
+    // just outside the outermost function that `is_in_collector`, or else just inside the runtime's
+    // innermost one.
     MANAGED_COLLECTOR,
     // Only before all others, in a runtime that `reuses_threads`. `id` and `cookie` hold the next
     // bytes of the thread's name, filled up with zeros.

@@ -70,6 +70,18 @@ static void push_native(struct build *build, u64 address)
     vector_push(&build->symbolizer->queue.frames, frame);
 }
 
+// For the frame that was last pushed. What a runtime with a JIT of fixed frames calls is that
+// JIT's.
+static void note_compiled(struct build *build, u64 caller)
+{
+    struct pending_frame *frame = &vector_last(&build->symbolizer->queue.frames);
+    if (frame->kind != PENDING_GENERATED)
+        return;
+    const struct runtime *runtime = runtime_set_with_fixed_frames(build->process->runtimes);
+    if (runtime && caller >= runtime->config.text_start && caller < runtime->config.text_end)
+        frame->kind = PENDING_COMPILED;
+}
+
 static const char *path_at(void *build, u64 address)
 {
     const struct mapping *mapping = mapping_at(build, address);
@@ -179,6 +191,8 @@ static void push_merged(struct build *build, const struct native_stack *native,
         } else if (frame.kind == MERGED_NATIVE) {
             u64 address = input.native[frame.index].address;
             push_native(build, address);
+            if (frame.index + 1 < input.native_count)
+                note_compiled(build, input.native[frame.index + 1].address);
             note_native_caller(build, address);
         } else if (frame.kind == MERGED_MANAGED) {
             push_managed(build, frame.runtime, &walks.frames[frame.index]);

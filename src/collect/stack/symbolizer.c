@@ -297,9 +297,11 @@ static stack_id add_frame(struct symbolizer *symbolizer, stack_id stack,
     case PENDING_FILE:
         return add_file_frames(symbolizer, stack, frame->module, frame->address);
     case PENDING_GENERATED:
+    case PENDING_COMPILED:
         return writer_stack(symbolizer->writer, stack,
                             symbolizer_jit_frame(symbolizer->writer, pending->process,
-                                                 frame->address, pending->monotonic_ns));
+                                                 frame->address, pending->monotonic_ns,
+                                                 frame->kind == PENDING_COMPILED));
     case PENDING_KERNEL:
         return writer_stack(symbolizer->writer, stack,
                             kernel_frame(symbolizer, frame->address, true));
@@ -342,7 +344,8 @@ struct recent_sample {
 // A name of generated code depends on the time too.
 static bool is_same_frame(const struct pending_frame *a, const struct pending_frame *b)
 {
-    return a->kind != PENDING_GENERATED && memcmp(a, b, sizeof(*a)) == 0;
+    return a->kind != PENDING_GENERATED && a->kind != PENDING_COMPILED &&
+           memcmp(a, b, sizeof(*a)) == 0;
 }
 
 // Most of a stack is usually that of the thread's last sample, and needs no look-up.

@@ -10,7 +10,13 @@
 #include "binary/symbols/kallsyms.h"
 #include "collect/process/process.h"
 
-enum pending_kind { PENDING_NAMED, PENDING_FILE, PENDING_GENERATED, PENDING_KERNEL };
+enum pending_kind {
+    PENDING_NAMED,
+    PENDING_FILE,
+    PENDING_GENERATED,
+    PENDING_COMPILED, // Generated code that runs the managed frames beside it.
+    PENDING_KERNEL,
+};
 
 struct pending_frame {
     u32 kind;

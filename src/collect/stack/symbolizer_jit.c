@@ -17,7 +17,7 @@ struct draft {
     frame_id guess; // What it looks like until it is replaced.
     u64 first_ns, last_ns;
     u64 count;
-    bool has_code;
+    bool is_compiled, has_code;
     u8 code[16];
 };
 
@@ -47,12 +47,14 @@ static struct jit_state *state_of(struct process *process)
     return state;
 }
 
-static struct frame_row frame_of(struct writer *writer, const struct jit_symbol *symbol)
+static struct frame_row frame_of(struct writer *writer, const struct jit_symbol *symbol,
+                                 bool is_compiled)
 {
+    const char *unnamed = is_compiled ? "[compiled code]" : "[jit code]";
     struct function_row function = {
         .kind = FUNCTION_JIT,
-        .flags = symbol ? 0 : FUNCTION_UNNAMED,
-        .name = writer_string(writer, symbol ? symbol->name : "[jit code]"),
+        .flags = symbol ? 0 : FUNCTION_UNNAMED | (is_compiled ? FUNCTION_PLUMBING : 0),
+        .name = writer_string(writer, symbol ? symbol->name : unnamed),
         .module = writer_module(writer, (struct module_row){ writer_string(writer, "[jit]"), 0 }),
     };
     return (struct frame_row){ .function = writer_function(writer, function),
@@ -61,11 +63,11 @@ static struct frame_row frame_of(struct writer *writer, const struct jit_symbol 
 }
 
 static struct frame_row frame_at(struct writer *writer, struct jit_names *jit, u64 address,
-                                 u64 time_ns, bool *named)
+                                 u64 time_ns, bool is_compiled, bool *named)
 {
     struct jit_symbol symbol;
     *named = jit_names_lookup(jit, address, time_ns, &symbol);
-    return frame_of(writer, *named ? &symbol : NULL);
+    return frame_of(writer, *named ? &symbol : NULL, is_compiled);
 }
 
 // False while it is worth waiting.
@@ -75,25 +77,27 @@ static bool settle_draft(struct writer *writer, struct process *process, u64 add
     struct jit_names *jit = process->jit;
     if (!last_chance && !jit_names_cover(jit, draft->last_ns))
         return false;
-    bool named;
-    frame_id first = writer_frame(writer, frame_at(writer, jit, address, draft->first_ns, &named));
-    frame_id last = writer_frame(writer, frame_at(writer, jit, address, draft->last_ns, &named));
+    bool named, is_compiled = draft->is_compiled;
+    frame_id first =
+        writer_frame(writer, frame_at(writer, jit, address, draft->first_ns, is_compiled, &named));
+    frame_id last =
+        writer_frame(writer, frame_at(writer, jit, address, draft->last_ns, is_compiled, &named));
     if (!named && !last_chance)
         return false;
     if (first != last)
-        last = writer_frame(writer, frame_of(writer, NULL));
+        last = writer_frame(writer, frame_of(writer, NULL, is_compiled));
     if (last != draft->guess)
         writer_replace_frame(writer, draft->frame, last);
-    state_of(process)->unnamed += named ? 0 : draft->count;
+    state_of(process)->unnamed += named || is_compiled ? 0 : draft->count;
     return true;
 }
 
 frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u64 address,
-                              u64 time_ns)
+                              u64 time_ns, bool is_compiled)
 {
     struct jit_names *jit = process_jit(process);
     bool named;
-    struct frame_row row = frame_at(writer, jit, address, time_ns, &named);
+    struct frame_row row = frame_at(writer, jit, address, time_ns, is_compiled, &named);
     frame_id guess = writer_frame(writer, row);
     if (named && jit_names_cover(jit, time_ns))
         return guess;
@@ -109,7 +113,8 @@ frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u6
         (draft->guess != guess && settle_draft(writer, process, address, draft, false)))
         *draft = (struct draft){ .frame = writer_draft_frame(writer, row),
                                  .guess = guess,
-                                 .first_ns = time_ns };
+                                 .first_ns = time_ns,
+                                 .is_compiled = is_compiled };
     draft->first_ns = min_u64(draft->first_ns, time_ns);
     draft->last_ns = max_u64(draft->last_ns, time_ns);
     draft->count++;

@@ -5,8 +5,9 @@
 
 #include "collect/process/process_table.h"
 
+// Code that `is_compiled` needs no name, since managed frames say what it runs.
 frame_id symbolizer_jit_frame(struct writer *writer, struct process *process, u64 address,
-                              u64 time_ns);
+                              u64 time_ns, bool is_compiled);
 
 // Replaces the drafts whose names have become known. For processes that ended before that time, or
 // for all if `finished`, this is the last chance, and notes say what would have given more names.

@@ -212,6 +212,8 @@ struct runtime_ops {
     const char *(*name_stripped)(struct runtime_file *file, struct elf_file *elf, u64 elf_addr);
     // Whether the library at that path switches the runtime from one native stack to another.
     bool (*switches_stacks)(const char *path);
+    // Whether the function at an address is one of the collector's, for a MANAGED_COLLECTOR.
+    bool (*is_in_collector)(struct runtime *runtime, u64 address);
     // Whether a thread at that instruction has published a frame that it may not have filled yet.
     bool (*is_pushing)(struct runtime *runtime, u64 address);
     // Its generated code all runs in frames that hold that many bytes of saved registers, other

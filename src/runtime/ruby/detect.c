@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "runtime/ruby/internal.h"
 
+enum { MAX_COLLECTOR_FUNCTIONS = 512 };
+
 #define WANT(member, name)                          \
     {                                               \
         name, offsetof(struct ruby_symbols, member) \
@@ -28,6 +30,12 @@ static const struct {
 
 static bool note_symbol(void *context, const struct elf_symbol *symbol)
 {
+    struct ruby_symbols *symbols = context;
+    if (symbol->type == STT_FUNC && symbols->collector.count < MAX_COLLECTOR_FUNCTIONS &&
+        (text_starts_with(symbol->name, "gc_") ||
+         text_starts_with(symbol->name, "garbage_collect")))
+        vector_push(&symbols->collector,
+                    (struct text_range){ symbol->elf_addr, symbol->elf_addr + symbol->size });
     for (size_t i = 0; i < array_count(wanted) && symbol->name[0] == 'r'; i++) {
         struct elf_symbol *found = (struct elf_symbol *)((char *)context + wanted[i].offset);
         if (!found->elf_addr && text_equal(symbol->name, wanted[i].name))
@@ -112,8 +120,10 @@ struct runtime_file *ruby_probe(struct elf_file *elf, struct unwind_table *unwin
     struct ruby_symbols symbols = { 0 };
     elf_file_each_symbol(elf, note_symbol, &symbols);
     // A program that links libruby may define copies of its data, but not of its functions.
-    if (!symbols.version.elf_addr || !symbols.init.size)
+    if (!symbols.version.elf_addr || !symbols.init.size) {
+        vector_free(&symbols.collector);
         return NULL;
+    }
 
     char version[16], processor[16];
     read_constant(elf, &symbols.version, "0123456789.", version, sizeof(version));
@@ -121,6 +131,7 @@ struct runtime_file *ruby_probe(struct elf_file *elf, struct unwind_table *unwin
                   sizeof(processor));
     struct ruby_file *file = alloc_new(struct ruby_file);
     file->elf = elf;
+    file->collector = symbols.collector;
     file->base.title = text_format("ruby%s%s", *version ? " " : "", version);
     file->base.problem = choose_offsets(file, version, processor);
     if (!file->base.problem && !ruby_find_landmarks(file, unwind, &symbols))

@@ -13,8 +13,9 @@ struct ruby_file {
     struct runtime_file base;
     struct ruby_config config;
     struct elf_file *elf;
-    text_ranges exec;   // The parts of rb_vm_exec().
-    struct map pushing; // The instructions before which the innermost frame may be a leftover.
+    text_ranges exec;      // The parts of rb_vm_exec().
+    text_ranges collector; // Its functions, where they have symbols.
+    struct map pushing;    // The instructions before which the innermost frame may be a leftover.
 };
 
 struct ruby {
@@ -46,6 +47,7 @@ struct ruby_symbols {
     struct elf_symbol version, platform, init;
     struct elf_symbol vm_pointer, global_symbols, exec;
     struct elf_symbol during_gc, gc_count, id_to_string, eval, eval_main;
+    text_ranges collector;
 };
 
 // Completes a file whose layout is set. False if something that the walk needs is not found.

@@ -5,10 +5,12 @@
 #include "runtime/ruby/walk/step.h"
 #include "target/memory/walk_port.h"
 
-static void free_file(struct runtime_file *file)
+static void free_file(struct runtime_file *base)
 {
-    vector_free(&((struct ruby_file *)file)->exec);
-    map_free(&((struct ruby_file *)file)->pushing);
+    struct ruby_file *file = (struct ruby_file *)base;
+    vector_free(&file->exec);
+    vector_free(&file->collector);
+    map_free(&file->pushing);
     free(file);
 }
 
@@ -60,6 +62,12 @@ static enum native_role classify(struct runtime *runtime, u64 address)
     return text_ranges_hold(&ruby->file->exec, address - ruby->bias) ? NATIVE_EVAL : NATIVE_PLAIN;
 }
 
+static bool is_in_collector(struct runtime *runtime, u64 address)
+{
+    const struct ruby *ruby = ruby_of(runtime);
+    return text_ranges_hold(&ruby->file->collector, address - ruby->bias);
+}
+
 static bool is_pushing(struct runtime *runtime, u64 address)
 {
     const struct ruby *ruby = ruby_of(runtime);
@@ -84,6 +92,7 @@ const struct runtime_ops ruby_runtime = {
     .classify = classify,
     .symbolize = ruby_symbolize,
     .forget_unused_code = forget_unused_code,
+    .is_in_collector = is_in_collector,
     .is_pushing = is_pushing,
     .jit_frame_size = 3 * sizeof(u64), // YJIT's.
     .thread_name = ruby_thread_name,

@@ -36,9 +36,11 @@ def test_no_stack_is_impossible_under_yjit():
 
     def has_met_all(run):
         names = {name for stack in whole_in(run.samples) for name in stack.names}
-        return len(run.samples) > 500 and names >= {"[jit code]", "Fiber.yield", "Kernel#raise"}
+        return len(run.samples) > 500 and names >= {"Cart#<=>", "Fiber.yield", "Kernel#raise"}
 
     run = sampled("calls.rb", "run", version=version, until=has_met_all)
+    assert not run.count("[compiled code]")
+    assert run.count("rb_vm_exec", "[compiled code]", options=["--frames", "all"])
     in_fiber = [stack for stack in run.under("Cart#leaf") if "<main>" not in stack.names]
     for stack in [*run.under("Object#turn"), *run.under("Fiber.yield"), *in_fiber]:
         assert rubies.is_possible(stack.lines("ruby"), version), stack
@@ -65,6 +67,8 @@ def test_each_ractor_has_its_own_stack_and_only_one_collects(version):
         assert "Object#step0" not in stack.names  # It allocates nothing.
         inside = stack.frames[stack.names.index(COLLECTOR) :]
         assert not any(frame.kind == "ruby" for frame in inside)
+        if version != rubies.DEBIAN:
+            assert "rb_gc_obj_free" not in stack.names[: -len(inside)]
 
 
 @pytest.mark.engines("ptrace", "pause")

@@ -24,7 +24,7 @@ class Ruby(Runtime):
     program_order = "Rack::ETag#call", "Shop#call", "Shop#page", "Shop#price", "Kernel#format"
 
     def program(self):
-        return *rubies.interpreter(self.newest), "--yjit", rubies.SCRIPTS / "rack_app.rb", "1000"
+        return *rubies.interpreter(self.newest), "--yjit", rubies.SCRIPTS / "rack_app.rb", "300"
 
     def command(self, version, *arguments):
         if arguments[0] == "park":  # Fiddle is a gem in 4.0.
