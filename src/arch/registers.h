@@ -6,6 +6,7 @@
 //   REGISTER_BASE       the base pointer: a preserved register that realigned frames count from
 //   REGISTER_RESULT     holds the result of a system call
 //   REGISTER_VM_PC      the preserved register that an interpreter reserves for its own pc
+//   REGISTER_GOROUTINE  the one in which Go keeps the current goroutine
 //   SCRATCH_REGISTERS   the set that a function need not preserve
 //   RED_ZONE_SIZE       how far below the stack pointer a function may keep data
 //   CALL_PUSH_SIZE      how far a call moves the stack pointer: 0 with a link register

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/jit_steps.h"
+#include "runtime/go/walk/step.h"
 #include "runtime/hotspot/walk/step.h"
 #include "runtime/perl/walk/step.h"
 #include "runtime/php/walk/step.h"
@@ -11,6 +12,7 @@
 #include "runtime/v8/walk/step.h"
 
 KERNEL_WALKER(python, RUNTIME_PYTHON)
+KERNEL_WALKER(go, RUNTIME_GO)
 KERNEL_WALKER(ruby, RUNTIME_RUBY)
 KERNEL_WALKER(php, RUNTIME_PHP)
 KERNEL_WALKER(perl, RUNTIME_PERL)
@@ -21,6 +23,8 @@ walk_inline void dispatch_walk(u32 runtime, u32 cpu)
 {
     if (runtime == RUNTIME_PYTHON)
         python_walk_in_kernel(cpu);
+    else if (runtime == RUNTIME_GO)
+        go_walk_in_kernel(cpu);
     else if (runtime == RUNTIME_RUBY)
         ruby_walk_in_kernel(cpu);
     else if (runtime == RUNTIME_PHP)

@@ -17,7 +17,10 @@ static void note_unwalkable(struct collector *collector, const struct module *mo
     scoped(memory_free) char *note =
         ops->stepper ? text_format("%s: %s frames are named only from a perf map: %s", module->path,
                                    language_named(ops->name).title, problem)
-                     : text_format("%s: only native frames are shown: %s", module->path, problem);
+                     : text_format("%s: %s: %s", module->path,
+                                   ops->has_only_labels ? "labels are left out"
+                                                        : "only native frames are shown",
+                                   problem);
     writer_note(collector->writer, note);
 }
 
@@ -39,9 +42,10 @@ bool collector_prepare_runtimes(struct collector *collector, struct process *pro
 static void note_unwalkable_runtimes(struct collector *collector, const struct module *module)
 {
     for (const struct runtime_file *file = module->runtimes; file; file = file->next) {
-        if (!file->problem && !collector->replay)
+        bool is_not_recorded = collector->replay && file->ops->symbolize;
+        if (!file->problem && !is_not_recorded)
             continue;
-        scoped(memory_free) char *problem = collector->replay
+        scoped(memory_free) char *problem = is_not_recorded
                                                 ? text_format("perf does not record %s frames",
                                                               language_named(file->ops->name).title)
                                                 : text_copy(file->problem);

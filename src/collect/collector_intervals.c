@@ -129,7 +129,8 @@ void collector_clean(struct collector *collector, bool forget_managed_code)
         for (u32 i = 0; forget_managed_code && i < runtime_set_configs(process->runtimes)->count;
              i++) {
             struct runtime *runtime = process->runtimes->items[i];
-            runtime->ops->forget_unused_code(runtime);
+            if (runtime->ops->forget_unused_code)
+                runtime->ops->forget_unused_code(runtime);
         }
     }
     // Whatever was ever read of a file would otherwise stay resident.

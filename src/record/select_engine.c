@@ -55,7 +55,10 @@ static bool hosts_runtime(u32 pid)
     modules_init(&modules, NULL, 0);
     struct maps_poller poller = maps_poller_new(pid);
     maps_poller_update(&poller, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
-    bool found = poller.process->hosted;
+    const struct hosted_runtimes *hosted = poller.process->hosted;
+    bool found = false;
+    for (u32 i = 0; hosted && i < hosted->count; i++)
+        found |= hosted->items[i].instance && !hosted->items[i].file->ops->has_only_labels;
     maps_poller_free(&poller);
     modules_free(&modules);
     return found;
@@ -72,6 +75,20 @@ static u32 guess_runtimes(const struct target *target)
     const char *line = buffer_text(&start);
     return runtimes_likely(target->arguments[0],
                            (struct bytes){ (const u8 *)line, strcspn(line, "\n") });
+}
+
+static u32 runtimes_in_command(const struct target *target)
+{
+    scoped(fd_close) int fd = target->arguments ? open_command(target->arguments[0]) : -1;
+    struct elf_file *elf;
+    struct error *err = fd < 0 ? NULL : elf_file_open(fd, &elf);
+    u32 found = 0;
+    if (fd >= 0 && !err) {
+        found = runtimes_with_only_labels(elf);
+        elf_file_close(elf);
+    }
+    error_free(err);
+    return found;
 }
 
 // Only the default rate hangs on this, so for a command that has not started a guess will do.
@@ -111,6 +128,8 @@ static struct error *open_one(enum engine engine, struct source_options options,
     if (!options.rate_hz)
         options.rate_hz = default_rate_hz(engine, &options);
     choice->rate_hz = options.rate_hz;
+    if (engine == ENGINE_BPF)
+        options.likely_runtimes |= runtimes_in_command(&options.target);
     return engines[engine].open(&options, out);
 }
 

@@ -42,6 +42,16 @@ struct language language_named(const char *name)
     return language;
 }
 
+bool language_has_frames(const char *name)
+{
+    static const char *const native[] = { "go", "julia", "lua", "luajit", "pypy" };
+    for (size_t i = 0; i < array_count(native); i++) {
+        if (text_equal(name, native[i]))
+            return false;
+    }
+    return true;
+}
+
 bool language_is_library(const struct tables *tables, struct function_row function)
 {
     const char *file = tables_text(tables, function.file);

@@ -27,6 +27,9 @@ static inline struct language language_of(const struct tables *tables, struct fu
     return language_named(tables_text(tables, function.language));
 }
 
+// False for the runtimes that a process may be said to have, but whose frames are all native.
+bool language_has_frames(const char *name);
+
 // Whether a managed function is of the standard library or of an installed package.
 bool language_is_library(const struct tables *tables, struct function_row function);
 

@@ -207,11 +207,13 @@ static process_id process_of(struct loader *loader, u64 file_id)
 static void note_runtimes(struct loader *loader, string_id runtimes)
 {
     scoped(memory_free) char *text = text_copy(tables_text(loader->tables, runtimes));
-    if (strchr(text, ','))
-        loader->recording->runtime_language = SEVERAL_LANGUAGES;
-    else if (strchr(text, ' '))
-        note_language(&loader->recording->runtime_language,
-                      interner_add(&loader->tables->strings, text, strcspn(text, " ")));
+    for (char *rest = text, *title; (title = strsep(&rest, ","));) {
+        title += *title == ' ';
+        const char *name = strsep(&title, " ");
+        if (title && language_has_frames(name))
+            note_language(&loader->recording->runtime_language,
+                          interner_add_text(&loader->tables->strings, name));
+    }
 }
 
 static void load_process(struct loader *loader, u64 id, const u64 *row)

@@ -126,8 +126,8 @@ struct zone_range {
     u64 start_ns, end_ns;
 };
 
-// The zones and labels of a suspended task: one more zone, or else one more label, than its parent
-// has. The parent always has a lower id.
+// The zones and labels of a suspended task, or a goroutine's labels: one more zone, or else one
+// more label, than its parent has. The parent always has a lower id.
 struct scope_row {
     scope_id parent;
     zone_event_id event;
@@ -218,7 +218,7 @@ struct sample {
     // If not 0, this is no time of the thread's. It stands for that many suspended tasks of the
     // thread's event loop, all with this await chain, and its weight is the sum of theirs.
     u32 suspended_tasks;
-    scope_id scope; // Of those tasks. Any other sample has the zones and labels of its thread.
+    scope_id scope; // Of those tasks. Any other sample adds its labels to those of its thread.
     u32 cpu;
     u8 state;         // enum thread_state
     u8 waker_kind;    // enum waker_kind

@@ -63,4 +63,11 @@ static inline bool zones_any(const struct zones *zones)
     return zones->chunks.count || zones->ranges.count || zones->scopes.count;
 }
 
+// Whether there is more than the labels of samples.
+static inline bool zones_any_named(const struct zones *zones)
+{
+    return zones->chunks.count || zones->ranges.count ||
+           (zones->scopes.count && zones->events.count > 1);
+}
+
 bool zones_on_thread(const struct zones *zones, thread_id thread);

@@ -73,7 +73,8 @@ static void walk_runtime(struct managed_stack *out, const struct walk_request *r
         .thread_pointer = request->thread_pointer,
         .hint = request->hints.items[slot],
         .stack_pointer = request->stack_pointer,
-        .vm_register = request->vm_register,
+        .vm_register =
+            config->runtime == RUNTIME_GO ? request->goroutine_register : request->vm_register,
         .tid = request->inner_tid,
         .in_runtime = may_be_in_runtime(request, config),
     };

@@ -48,9 +48,9 @@ struct managed_stack {
 struct walk_request {
     const struct runtime_configs *configs;
     struct memory *memory; // The thread must stand still in it.
-    u64 thread_pointer;    // 0 if unknown, as the next two are.
+    u64 thread_pointer;    // 0 if unknown, as the next three are.
     u64 stack_pointer;
-    u64 vm_register;
+    u64 vm_register, goroutine_register;
     u32 inner_tid;
     struct walk_hints hints;
     // The thread's native frames, if all of them are known. They spare the search for a thread that

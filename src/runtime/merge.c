@@ -74,7 +74,7 @@ struct merge_verdict merger_run(struct merger *merger, const struct runtime_set 
     struct part parts[PROCESS_RUNTIME_LIMIT] = { { .native_count = native->native_count } };
     struct part *shortest = parts;
     for (u32 i = 0; i < runtimes->configs.count; i++) {
-        if (runtimes->items[i]->ops->stepper)
+        if (runtimes->items[i]->ops->stepper || runtimes->items[i]->ops->has_only_labels)
             continue;
         struct part *part = &parts[count];
         *part = interleave_part(&merger->parts[count++], runtimes->items[i], native, walks);

@@ -33,7 +33,7 @@ void runtime_files_free(struct runtime_file *first)
 bool runtime_files_are_plumbing(const struct runtime_file *first, const char *symbol)
 {
     for (const struct runtime_file *file = first; file; file = file->next) {
-        if (file->ops->is_plumbing(file, symbol))
+        if (file->ops->is_plumbing && file->ops->is_plumbing(file, symbol))
             return true;
     }
     return false;
@@ -73,8 +73,24 @@ u32 runtimes_likely(const char *program, struct bytes first_line)
     u32 likely = 0;
     for (u32 id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
         const struct runtime_ops *ops = runtime_registry[id];
-        if (suggests(program, first_line, ops->name) || suggests(program, first_line, ops->command))
+        if (ops->symbolize && (suggests(program, first_line, ops->name) ||
+                               suggests(program, first_line, ops->command)))
             likely |= 1U << id;
     }
     return likely;
+}
+
+u32 runtimes_with_only_labels(struct elf_file *elf)
+{
+    u32 found = 0;
+    for (u32 id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
+        const struct runtime_ops *ops = runtime_registry[id];
+        struct runtime_file *file = ops->has_only_labels ? ops->probe(elf, NULL) : NULL;
+        if (!file)
+            continue;
+        file->ops = ops;
+        found |= (u32)runtime_file_is_walked(file) << id;
+        runtime_files_free(file);
+    }
+    return found;
 }

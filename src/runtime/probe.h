@@ -20,3 +20,12 @@ struct runtime *runtime_attach(struct runtime_file *file, const struct elf_file 
 
 // A guess from a program's name, or from the #! line of a script: a bit for each runtime's id.
 u32 runtimes_likely(const char *program, struct bytes first_line);
+
+// The same for those in a file that have only labels. A sample does not show that it lacks them, so
+// their walkers should be there from the start.
+u32 runtimes_with_only_labels(struct elf_file *elf);
+
+static inline bool runtime_file_is_walked(const struct runtime_file *file)
+{
+    return !file->problem && !file->needs_no_walk;
+}

@@ -9,6 +9,8 @@ enum runtime_id {
     RUNTIME_V8,
     RUNTIME_PHP,
     RUNTIME_PERL,
+    RUNTIME_GO,
+    RUNTIME_NOT_WALKED, // Any that is only recognised.
     RUNTIME_COUNT,
 };
 

@@ -61,6 +61,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
         .thread_pointer = thread_pointer,
         .stack_pointer = sp,
         .vm_register = registers ? registers->general[REGISTER_VM_PC] : 0,
+        .goroutine_register = registers ? registers->general[REGISTER_GOROUTINE] : 0,
         .inner_tid = job->inner_tid,
         .hints = thread->hints,
     };

@@ -50,10 +50,15 @@ bool runtime_set_has_jit(const struct runtime_set *set)
 bool runtime_set_has_chain(const struct runtime_set *set)
 {
     for (u32 i = 0; set && i < set->configs.count; i++) {
-        if (!set->items[i]->ops->stepper)
+        if (!set->items[i]->ops->stepper && !set->items[i]->ops->has_only_labels)
             return true;
     }
     return false;
+}
+
+bool runtime_set_has_frames(const struct runtime_set *set)
+{
+    return runtime_set_has_chain(set) || runtime_set_has_jit(set);
 }
 
 const char *runtime_set_thread_name(const struct runtime_set *set, struct memory *memory,

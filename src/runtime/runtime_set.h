@@ -22,6 +22,9 @@ bool runtime_set_has_jit(const struct runtime_set *set);
 // Whether any has frames that can be read without the thread's registers.
 bool runtime_set_has_chain(const struct runtime_set *set);
 
+// Whether any has more than labels.
+bool runtime_set_has_frames(const struct runtime_set *set);
+
 // What the first runtime that has a name for the thread calls it. It lasts until the next call.
 const char *runtime_set_thread_name(const struct runtime_set *set, struct memory *memory,
                                     u64 thread_pointer);

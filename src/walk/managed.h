@@ -61,6 +61,9 @@ enum managed_kind {
     MANAGED_UNSURE,
     // Only from a JIT's step, which has passed over frames that it cannot read.
     MANAGED_MISSING,
+    // Only from a runtime that `has_only_labels`. `id` and `cookie` hold the next bytes of a
+    // label's name or value, and `position` says how many.
+    MANAGED_LABEL,
     // Only before an entry's first frame, or last. An eval frame may stand here that has given up
     // its frames and is still cleaning up. If fewer are needed, the outer ones count.
     MANAGED_SPARE_EVAL,
@@ -68,6 +71,9 @@ enum managed_kind {
     // switched to this one. They go outside its root.
     MANAGED_RESUMERS,
 };
+
+// The flags of a text's first MANAGED_LABEL.
+enum { MANAGED_LABEL_STARTS_NAME = 1, MANAGED_LABEL_STARTS_VALUE = 2, MANAGED_LABEL_IS_CUT = 4 };
 
 enum { MANAGED_NAME_PIECE = 16, MANAGED_NAME_LIMIT = 8 * MANAGED_NAME_PIECE };
 
@@ -100,7 +106,7 @@ struct managed_thread {
     u64 thread_pointer; // 0 if unknown.
     u64 hint;           // What its last walk left, or 0. It may be stale, or another thread's.
     u64 stack_pointer;  // 0 if unknown.
-    u64 vm_register;    // REGISTER_VM_PC, or 0. Native code may have put anything there.
+    u64 vm_register;    // REGISTER_VM_PC or Go's own, or 0. Native code may put anything there.
     u32 tid;            // In its own PID namespace.
     u32 in_runtime;     // 0 if its native stack is whole and has no frame in the text range.
 };

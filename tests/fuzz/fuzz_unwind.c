@@ -47,7 +47,7 @@ static void look_for_runtimes(struct elf_file *elf, struct unwind_table *table)
 {
     struct runtime_file *first = runtime_files_probe(elf, table);
     for (struct runtime_file *file = first; file; file = file->next) {
-        if (file->problem)
+        if (!runtime_file_is_walked(file))
             continue;
         struct runtime *runtime = runtime_attach(file, elf, 0, NULL);
         if (file->ops->classify)

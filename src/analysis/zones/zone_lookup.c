@@ -182,35 +182,36 @@ static struct zone_verdict judge_latest(const struct zone_lookup *probe, u64 tim
 {
     const char *const *labels = probe->filter->labels;
     struct probed_thread *thread = probe->latest;
-    if (!thread)
+    if (!probe->labelled)
         return (struct zone_verdict){ .has_labels = !labels[0] };
-    struct zone_verdict verdict = { in_chosen_block(thread), thread->chosen_until_ns > time_ns,
-                                    true };
+    struct zone_verdict verdict = { thread && in_chosen_block(thread),
+                                    thread && thread->chosen_until_ns > time_ns, true };
     for (size_t i = 0; i < ZONE_FILTER_MAX_LABELS && labels[i]; i++)
-        verdict.has_labels &= has_label(&probe->recording->tables, thread, labels[i]);
+        verdict.has_labels &= has_label(&probe->recording->tables, probe->labelled, labels[i]);
     return verdict;
 }
 
 struct zone_verdict zone_lookup_at(struct zone_lookup *probe, thread_id id, u64 time_ns)
 {
-    probe->latest = thread_of(probe, id);
+    probe->labelled = probe->latest = thread_of(probe, id);
     if (probe->latest)
         advance(probe, probe->latest, time_ns);
     return judge_latest(probe, time_ns);
 }
 
-// Suspended tasks are put to the filter as if they were a thread, in the place of thread 0.
-static struct zone_verdict probe_scope(struct zone_lookup *probe, scope_id id)
+// A scope is put to the filter as if it were a thread, in the place of thread 0. It starts with the
+// labels of `base`, which may be NULL.
+static struct probed_thread *scope_as_thread(struct zone_lookup *probe, scope_id id,
+                                             const struct probed_thread *base)
 {
-    probe->latest = NULL;
-    if (!id)
-        return judge_latest(probe, 0);
     const struct recording *recording = probe->recording;
     vector_resize(&probe->threads, recording->zones.threads.count);
     if (!probe->threads.items[0])
         probe->threads.items[0] = alloc_new(struct probed_thread);
-    struct probed_thread *tasks = probe->latest = probe->threads.items[0];
+    struct probed_thread *tasks = probe->threads.items[0];
     apply(tasks, &(struct zone_record){ .op = ZONE_GAP }, NULL);
+    for (size_t i = 0; base && i < base->labels.count; i++)
+        set_label(tasks, base->labels.items[i].name, buffer_bytes(&base->labels.items[i].value));
 
     const struct zone_scope *scopes = recording->zones.scopes.items;
     for (probe->scopes.count = 0; id; id = scopes[id].row.parent)
@@ -225,7 +226,7 @@ static struct zone_verdict probe_scope(struct zone_lookup *probe, scope_id id)
         };
         apply(tasks, &record, probe->filter->events);
     }
-    return judge_latest(probe, 0);
+    return tasks;
 }
 
 // A sample's time is rounded down to a microsecond. A long wait may have ends that are known only
@@ -241,11 +242,16 @@ bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample)
 {
     bool is_untimed = unattributed_is_untimed(&probe->recording->tables, sample->stack);
     thread_id thread = is_untimed ? 0 : sample->thread;
+    u64 time_ns = lookup_time_ns(probe->recording, sample);
     // What the thread was in says nothing about the tasks that were not running.
-    struct zone_verdict verdict =
-        sample->suspended_tasks
-            ? probe_scope(probe, sample->scope)
-            : zone_lookup_at(probe, thread, lookup_time_ns(probe->recording, sample));
+    probe->labelled = probe->latest = sample->suspended_tasks ? NULL : thread_of(probe, thread);
+    if (probe->latest)
+        advance(probe, probe->latest, time_ns);
+    if (sample->scope)
+        probe->labelled = scope_as_thread(probe, sample->scope, probe->latest);
+    if (sample->suspended_tasks)
+        probe->latest = probe->labelled;
+    struct zone_verdict verdict = judge_latest(probe, time_ns);
     return verdict.has_labels && (!probe->filter->events || verdict.in_block || verdict.in_range);
 }
 
@@ -266,11 +272,11 @@ static int compare_labels(const void *a, const void *b)
 struct label_list zone_lookup_labels(struct zone_lookup *probe)
 {
     const struct recording *recording = probe->recording;
-    struct probed_thread *thread = probe->latest;
+    struct probed_thread *thread = probe->labelled;
     if (!thread)
         return (struct label_list){ 0 };
     probe->labels.count = 0;
-    zone_event_id event = innermost_event(thread);
+    zone_event_id event = probe->latest ? innermost_event(probe->latest) : 0;
     if (event) {
         string_id name = recording->zones.events.items[event].row.name;
         vector_push(&probe->labels,
@@ -334,5 +340,5 @@ void zone_lookup_free(struct zone_lookup *probe)
     vector_free(&probe->labels);
     vector_free(&probe->scopes);
     chunk_codec_free(&probe->codec);
-    probe->latest = NULL;
+    probe->labelled = probe->latest = NULL;
 }

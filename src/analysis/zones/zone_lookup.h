@@ -49,6 +49,7 @@ struct zone_lookup {
 
     vector(struct probed_thread *) threads;
     struct probed_thread *latest;
+    struct probed_thread *labelled; // The same, unless the latest sample has labels of its own.
     struct chunk_codec codec;
     vector(struct label) labels;
     u32_vector scopes;

@@ -36,6 +36,7 @@ enum {
     REGISTER_FP = X86_bp,
     REGISTER_SP = X86_sp,
     REGISTER_VM_PC = X86_r15,
+    REGISTER_GOROUTINE = X86_r14,
     REGISTER_COUNT = 16,
 };
 

@@ -1,7 +1,10 @@
 #include "binary/go/go_table.h"
 
+#include <string.h>
+
 #include "arch/abi.h"
 #include "base/alloc.h"
+#include "base/text.h"
 
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
@@ -224,6 +227,22 @@ bool go_table_find(struct go_table *table, u64 start, u64 end, struct go_functio
             table->corrupt = true;
         // C code that Go's own linker places among the functions has a record, but no tables.
         else if (out->end > max_u64(start, out->start) && u32_at(out->record, RECORD_STACK_DEPTHS))
+            return true;
+    }
+    return false;
+}
+
+bool go_table_find_named(struct go_table *table, const char *name, u64 from,
+                         struct go_function *out)
+{
+    // The names end where the units begin.
+    struct bytes names = table->names;
+    names.size -= table->units.size < names.size ? table->units.size : 0;
+    if (!memmem(names.data, names.size, name, strlen(name) + 1))
+        return false;
+    for (u64 index = 0; index < table->function_count; index++) {
+        if (read_function(table, index, out) && out->start >= from && out->end > out->start &&
+            text_equal(out->name, name))
             return true;
     }
     return false;

@@ -38,6 +38,10 @@ bool go_table_expected(struct elf_file *file);
 // The first function that overlaps [start, end).
 bool go_table_find(struct go_table *table, u64 start, u64 end, struct go_function *out);
 
+// The first function of that name that starts at `from` or later. It may search the whole table.
+bool go_table_find_named(struct go_table *table, const char *name, u64 from,
+                         struct go_function *out);
+
 // The frames at `elf_addr`, innermost first: the inlined calls, then the function itself, which is
 // there even if `capacity` is too small for the others. Returns their number: 0 outside Go code.
 size_t go_table_frames(struct go_table *table, u64 elf_addr, struct go_frame *out, size_t capacity);

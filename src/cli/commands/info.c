@@ -310,7 +310,7 @@ static void add_trust(struct columns *table, const struct profile *profile)
     add_stacks(table, profile, STACK_TRUNCATED, "Truncated stacks");
     add_stacks(table, profile, STACK_ERROR, "Stack errors");
     add_count(table, "Lost symbols", counts->lost_symbols);
-    if (zones_any(&profile->recording->zones) || profile->recording->losses.zones) {
+    if (zones_any_named(&profile->recording->zones) || profile->recording->losses.zones) {
         add_count(table, "Zones", profile->recording->zones.count);
         add_count(table, "Lost zones", profile->recording->losses.zones);
     }

@@ -154,7 +154,7 @@ static struct error *check_kind(const struct profile *profile, enum report_kind 
     if (kind == REPORT_WAIT || kind == REPORT_GIL)
         return check_waits(profile, kind);
     const struct recording *recording = profile->recording;
-    if (kind == REPORT_ZONE && !zones_any(&recording->zones) && !recording->losses.zones)
+    if (kind == REPORT_ZONE && !zones_any_named(&recording->zones) && !recording->losses.zones)
         return error_hint(error_new("the recording holds no zones"),
                           "A program makes them with stackline.h, the Python package stackline, or "
                           "marker files.");

@@ -17,7 +17,7 @@ static struct hosted_runtime attach(const struct process *process, struct module
                                     struct runtime_file *file, u64 bias)
 {
     struct hosted_runtime runtime = { module_share(module), file, bias, NULL, false };
-    if (!file->problem && !process->replay)
+    if (runtime_file_is_walked(file) && !process->replay)
         runtime.instance = runtime_attach(file, module->elf, bias, process->root);
     runtime.is_pending = runtime.instance && file->ops->prepare;
     return runtime;
@@ -33,7 +33,8 @@ static void note_change(struct process *process)
         struct runtime *instance = hosted->items[i].instance;
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track of `count`.
         buffer_printf(&titles, "%s%s", i ? ", " : "", hosted->items[i].file->title);
-        if (!instance || instance->problem || hosted->items[i].is_pending)
+        if (!instance || instance->problem || hosted->items[i].is_pending ||
+            set->configs.count == PROCESS_RUNTIME_LIMIT)
             continue;
         set->items[set->configs.count] = instance;
         set->configs.items[set->configs.count++] = instance->config;
@@ -66,7 +67,7 @@ static bool host(struct process *process, const struct mapping *mapping, struct 
     u32 at = 0;
     while (at < hosted->count && hosted->items[at].file->id != file->id)
         at++;
-    if (at == PROCESS_RUNTIME_LIMIT ||
+    if (at == HOSTED_RUNTIME_LIMIT ||
         (at < hosted->count && is_mapped(process, &hosted->items[at])))
         return false;
     if (at < hosted->count)

@@ -13,8 +13,11 @@ struct hosted_runtime {
     bool is_pending;          // It has yet to be prepared.
 };
 
+// One that is only named must not take the place of one that is walked.
+enum { HOSTED_RUNTIME_LIMIT = PROCESS_RUNTIME_LIMIT + 2 };
+
 struct hosted_runtimes {
-    struct hosted_runtime items[PROCESS_RUNTIME_LIMIT];
+    struct hosted_runtime items[HOSTED_RUNTIME_LIMIT];
     u32 count;
     struct runtime_set walkable;
     char *titles; // With commas between them.

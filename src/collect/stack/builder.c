@@ -3,6 +3,7 @@
 #include "bpf/shared.h"
 #include "collect/stack/frame_pointers.h"
 #include "collect/stack/registered_code.h"
+#include "collect/stack/sample_labels.h"
 #include "collect/stack/symbolizer_managed.h"
 #include "runtime/api/tasks.h"
 #include "target/memory/copied_memory.h"
@@ -235,7 +236,9 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
         push_named(&build, symbolizer_mark(build.symbolizer, raw->mark));
 
     out->end = (u8)native->end;
-    if (process->runtimes && !raw->lacks_managed) {
+    if (process->runtimes && !raw->lacks_managed)
+        out->scope = sample_labels_write(build.symbolizer->writer, &raw->managed);
+    if (runtime_set_has_frames(process->runtimes) && !raw->lacks_managed) {
         push_merged(&build, native, &builder->merger, out);
         if (out->end == END_NOT_PAUSED && out->managed == MANAGED_INSIDE)
             out->end = END_ROOT;

@@ -156,7 +156,8 @@ void jit_advice_give(struct writer *writer, const struct process *process,
         if (jit->partial.advice && !is_set(&advisor, jit, &jit->partial))
             writer_note(writer, jit->partial.advice);
     }
-    if (!has_file && !count && !(process->had_managed_walk && process->runtimes))
+    if (!has_file && !count &&
+        !(process->had_managed_walk && runtime_set_has_frames(process->runtimes)))
         writer_note(writer,
                     "generated code has no names: make its runtime write a perf map or a jitdump");
 }

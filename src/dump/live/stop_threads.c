@@ -13,9 +13,10 @@
 bool reader_is_worth_a_stop(const struct thread_reader *reader, struct live_thread *thread)
 {
     struct thread_capture *capture = thread->capture;
-    bool lacks_registers = capture->native.end == END_FRAME_SIZE_UNKNOWN ||
-                           capture->native.end == END_NO_UNWIND_INFO ||
-                           (reader->snapshot->process->runtimes && !capture->thread_pointer);
+    bool lacks_registers =
+        capture->native.end == END_FRAME_SIZE_UNKNOWN ||
+        capture->native.end == END_NO_UNWIND_INFO ||
+        (runtime_set_has_frames(reader->snapshot->process->runtimes) && !capture->thread_pointer);
     return lacks_registers && !system_call_may_fall_short(&capture->call) &&
            reader_read_state(capture) != 'D';
 }

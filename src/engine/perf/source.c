@@ -55,9 +55,11 @@ static void note_lack_of_frames(struct perf_source *perf, const struct process *
 {
     for (u32 i = 0; i < process->runtimes->configs.count; i++) {
         const struct runtime_ops *ops = process->runtimes->items[i]->ops;
-        scoped(memory_free) char *note = text_format(
-            "%s %s%s", language_named(ops->name).title,
-            ops->stepper ? "frames are named only from a perf map" : "frames are left out", reason);
+        const char *lack = ops->has_only_labels ? "labels are left out"
+                           : ops->stepper       ? "frames are named only from a perf map"
+                                                : "frames are left out";
+        scoped(memory_free) char *note =
+            text_format("%s %s%s", language_named(ops->name).title, lack, reason);
         collector_note(perf->collector, note);
     }
 }
@@ -72,6 +74,11 @@ static void note_lateness(struct perf_source *perf, const struct process *proces
 
 static void offer_reading(struct perf_source *perf, struct process *process, u64 time_ns)
 {
+    // Labels alone are not worth taking the CPU from the target, unless that was asked for.
+    if (perf->options.live_reading != READ_ALL && !runtime_set_has_frames(process->runtimes)) {
+        note_lateness(perf, process, "--engine bpf or ptrace shows them.");
+        return;
+    }
     reading_of(process)->was_offered = true;
     if (perf->options.live_reading == READ_NONE) {
         note_lateness(perf, process, "Any other --engine shows them.");

@@ -21,8 +21,9 @@ struct task_ops;
 // A file that holds a runtime. The runtime's own struct starts with this. The caller of `probe`
 // frees the texts.
 struct runtime_file {
-    char *title;   // Its name and version.
-    char *problem; // Why its frames cannot be walked, or NULL. Such a file is never attached.
+    char *title;        // Its name and version.
+    char *problem;      // Why its frames cannot be walked, or NULL. Such a file is never attached.
+    bool needs_no_walk; // Its native frames are all that there is. It is not attached either.
     // Where a part of its code starts that it may map a second time, or 0. That is no new runtime.
     u64 remapped_elf_addr;
 
@@ -171,6 +172,9 @@ struct runtime_ops {
     // is expected to run it.
     const char *name;
     const char *command; // Optional: another such start.
+    // Its frames are native ones, and its walk yields the thread's labels. It is expected by what a
+    // command's file holds, and needs none of the functions that merge and name.
+    bool has_only_labels;
 
     // NULL if the file does not hold it. Every mapped file is tried, so that must be cheap. Both
     // arguments outlive the result.
