@@ -2,6 +2,8 @@
 #pragma once
 
 #include "bpf/jit_steps.h"
+#include "runtime/beam/walk/step.h"
+#include "runtime/dotnet/walk/step.h"
 #include "runtime/go/walk/step.h"
 #include "runtime/hotspot/walk/step.h"
 #include "runtime/perl/walk/step.h"
@@ -18,6 +20,8 @@ KERNEL_WALKER(php, RUNTIME_PHP)
 KERNEL_WALKER(perl, RUNTIME_PERL)
 KERNEL_STEPPER(hotspot, RUNTIME_HOTSPOT)
 KERNEL_STEPPER(v8, RUNTIME_V8)
+KERNEL_STEPPER(beam, RUNTIME_BEAM)
+KERNEL_STEPPER(dotnet, RUNTIME_DOTNET)
 
 walk_inline void dispatch_walk(u32 runtime, u32 cpu)
 {
@@ -39,4 +43,8 @@ walk_inline void dispatch_steps(u32 runtime, u32 cpu)
         hotspot_step_in_kernel(cpu);
     else if (runtime == RUNTIME_V8 && has_walker(RUNTIME_V8))
         v8_step_in_kernel(cpu);
+    else if (runtime == RUNTIME_BEAM && has_walker(RUNTIME_BEAM))
+        beam_step_in_kernel(cpu);
+    else if (runtime == RUNTIME_DOTNET && has_walker(RUNTIME_DOTNET))
+        dotnet_step_in_kernel(cpu);
 }

@@ -233,9 +233,9 @@ static bool find_start(struct core_modules *code, struct core_range *first,
     return false;
 }
 
-// Code that .NET has compiled ahead of time. The core has nothing to compare the file with, so it
+// The code and the metadata of an assembly. The core has nothing to compare the file with, so it
 // must be older than the core.
-static bool map_pe_code(struct core_modules *code, struct core_range range)
+static bool map_pe_part(struct core_modules *code, struct core_range range, bool may_be_code)
 {
     scoped(fd_close) int fd = root_open_file(code->process->root, range.path, 0);
     scoped(buffer_free) struct buffer bytes = { 0 };
@@ -254,7 +254,8 @@ static bool map_pe_code(struct core_modules *code, struct core_range range)
     vector_push(&code->pe_code, bytes);
     bytes = (struct buffer){ 0 };
     range.path = "//anon";
-    map_code(code, &range, (struct verdict){ -1, NULL });
+    if (may_be_code)
+        map_code(code, &range, (struct verdict){ -1, NULL });
     return true;
 }
 
@@ -306,7 +307,8 @@ static void map_files(struct core_modules *code)
         }
         // gdb leaves out the segments that files hold, and with them their permissions.
         const struct core_range *segment = core_ranges_find(&core->segments, mapping->start);
-        if ((!segment || segment->is_executable) && !map_pe_code(code, *mapping)) {
+        bool may_be_code = !segment || segment->is_executable;
+        if (!map_pe_part(code, *mapping, may_be_code) && may_be_code) {
             map_other_code(code, *mapping, (struct verdict){ -1, problem });
             vector_push(&left, *mapping);
         }

@@ -42,6 +42,32 @@ static void step(struct jit_walk *walk, const struct runtime_config *config,
     } while (out->verdict == JIT_AGAIN);
 }
 
+// A sample's memory, and what that lacks from the present, apart from the stack.
+struct past_memory {
+    struct memory memory;
+    const struct jit_walk *walk;
+    struct memory *then;
+    u64 stack_start;
+};
+
+static bool read_past(struct memory *memory, u64 address, void *out, size_t size)
+{
+    const struct past_memory *past = (const struct past_memory *)memory;
+    u64 top = past->walk->thread_pointer;
+    bool is_stack = address >= past->stack_start && (address < top || top < past->stack_start);
+    return memory_read(past->then, address, out, size) ||
+           (!is_stack && memory_read(past->walk->present, address, out, size));
+}
+
+static void step_from_past(struct jit_walk *walk, const struct runtime_config *config,
+                           const struct native_walk *native, struct jit_step *out)
+{
+    struct past_memory past = { { read_past }, walk, walk->memory, native_walk_frame(native).sp };
+    walk->memory = &past.memory;
+    step(walk, config, native, JIT_FROM_PAST, out);
+    walk->memory = past.then;
+}
+
 static const struct guessed_step *find_guess(const struct jit_walk *walk,
                                              const struct native_walk *native, u32 runtime)
 {
@@ -82,6 +108,9 @@ u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool 
             *out = guess->step;
         else
             step(walk, config, native, is_own ? JIT_FROM_OWN : JIT_FROM_NATIVE, out);
+        if (out->verdict == JIT_NOT_MINE && is_generated && walk->present &&
+            stepper_of(config)->has_lasting_code)
+            step_from_past(walk, config, native, out);
         if (out->verdict == JIT_TO_OWN)
             walk->last_runtime = config->runtime;
         if (out->verdict != JIT_NOT_MINE)

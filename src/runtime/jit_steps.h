@@ -15,13 +15,14 @@ struct stepped_frame {
 typedef vector(struct stepped_frame) stepped_frames;
 typedef vector(struct guessed_step) guessed_steps;
 
-// One walk. Set the first five, and leave the rest zero.
+// One walk. Set the first six, and leave the rest zero.
 struct jit_walk {
     const struct runtime_configs *configs;
     struct memory *memory; // As of the sample.
     u64 thread_pointer;
     const struct guessed_step *guesses; // Sorted.
     size_t guess_count;
+    struct memory *present; // The process as it is now, or NULL.
 
     u32 last_runtime; // If its last step has said JIT_TO_OWN.
     u32 begun_runtime;

@@ -9,6 +9,8 @@ enum runtime_id {
     RUNTIME_V8,
     RUNTIME_PHP,
     RUNTIME_PERL,
+    RUNTIME_BEAM,
+    RUNTIME_DOTNET,
     RUNTIME_GO,
     RUNTIME_NOT_WALKED, // Any that is only recognised.
     RUNTIME_COUNT,
@@ -22,7 +24,9 @@ enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON, RUNTIMES_ALL = (1 << RUNTIM
 enum { GENERATED_WALKER = 1 << RUNTIME_NONE };
 
 // Those that have a stepper.
-enum { JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT | 1 << RUNTIME_V8 };
+enum {
+    JIT_RUNTIMES = 1 << RUNTIME_HOTSPOT | 1 << RUNTIME_V8 | 1 << RUNTIME_BEAM | 1 << RUNTIME_DOTNET
+};
 
 // By id. The first is NULL.
 extern const struct runtime_ops *const runtime_registry[RUNTIME_COUNT];

@@ -6,7 +6,7 @@
 #include "runtime/registry.h"
 #include "target/proc/libc_threads.h"
 
-enum { COPIED_CODE_LIMIT = 1 << 14 };
+enum { COPIED_CODE_LIMIT = 1 << 14, OTHER_STACK_LIMIT = 64 << 10 };
 
 // Where glibc, and musl since and before 1.2.1, keep a thread's id in its control block.
 static const u32 tid_offsets[] = { PTHREAD_TID_OFFSET, 48, 56 };
@@ -48,6 +48,18 @@ static void fetch_unhashed_names(const struct remote_copy *job)
     }
 }
 
+// The thread's own stack has not been copied, if a JIT has left it for another.
+static void copy_other_stacks(const struct remote_copy *job, u64 thread_pointer)
+{
+    for (size_t i = 0; i < job->stack->guesses.count; i++) {
+        const struct jit_step *step = &job->stack->guesses.items[i].step;
+        if (step->verdict == JIT_TO_NATIVE && step->flags & JIT_CALLER_ON_OTHER_STACK &&
+            !copied_memory_end(job->copies, step->sp))
+            copied_memory_fetch(job->copies, job->tid, step->sp,
+                                min_u64(thread_pointer - step->sp, OTHER_STACK_LIMIT));
+    }
+}
+
 void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
                         const struct registers *registers)
 {
@@ -71,6 +83,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
                                  .memory = &memory.memory,
                                  .thread_pointer = thread_pointer };
         jit_walk_guess(&walk, registers, copied_memory_end(job->copies, sp), &job->stack->guesses);
+        copy_other_stacks(job, thread_pointer);
     }
     prefetching_memory_learn(job->cache, &thread->pages);
     fetch_unhashed_names(job);

@@ -10,16 +10,22 @@
 #include "walk/jit_step.h"
 #include "walk/port.h"
 
-enum { GUESS_LIMIT = 4 * MANAGED_FRAME_LIMIT, GUESS_MARKS = 1 << 15 };
+enum { GUESS_LIMIT = 4 * MANAGED_FRAME_LIMIT, GUESS_MARKS = 1 << 15, GUESS_FOREIGN_FPS = 3 };
 
 // The frame pointers to try with one return address, in this order.
-enum guess_choice { GUESS_SAVED_FP = 1, GUESS_FIRST_FP = 2, GUESS_NO_FP = 4 };
+enum guess_choice {
+    GUESS_SAVED_FP = 1,
+    GUESS_FOREIGN_FP = 2, // And the next two bits.
+    GUESS_FIRST_FP = GUESS_FOREIGN_FP << GUESS_FOREIGN_FPS,
+    GUESS_NO_FP = GUESS_FIRST_FP << 1,
+};
 
 // `marks` needs no clearing between searches.
 struct guess_search {
     u64 slot, end; // The next word of the stack, and the end of the last.
     u64 word_before, word;
     u64 first_fp; // That of the innermost frame, which native code may have left alone.
+    u64 foreign_fps[GUESS_FOREIGN_FPS]; // The latest that have been passed, and all different.
     u64 salt;
     u32 choices; // enum guess_choice: those that are left for `word`.
     u32 origin;  // enum jit_origin
@@ -37,6 +43,8 @@ walk_inline void guess_begin(struct guess_search *search, const struct native_wa
     search->end = stack_end;
     search->first_fp =
         native_walk_knows(walk, REGISTER_FP) ? walk->registers.general[REGISTER_FP] : 0;
+    for (u32 i = 0; i < GUESS_FOREIGN_FPS; i++)
+        search->foreign_fps[i] = i + 1;
     search->salt = salt;
     search->word = search->choices = search->count = 0;
     search->origin = JIT_FROM_GUESS;
@@ -70,7 +78,15 @@ walk_inline u32 guess_is_above(const struct guess_search *search, u64 fp)
 
 walk_inline void guess_offer(struct guess_search *search, enum return_fit fit)
 {
-    if (fit != RETURN_NEVER)
+    u64 *fps = search->foreign_fps;
+    if (fit == RETURN_IS_FOREIGN_FP && search->word != fps[0]) {
+        fps[2] = search->word == fps[1] ? fps[2] : fps[1];
+        fps[1] = fps[0];
+        fps[0] = search->word;
+    }
+    if (fit == RETURN_WITH_FOREIGN_FP)
+        search->choices = (GUESS_NO_FP << 1) - GUESS_FOREIGN_FP;
+    if (fit == RETURN_WITH_FP || fit == RETURN_ALWAYS)
         search->choices = guess_is_above(search, search->word_before) * GUESS_SAVED_FP |
                           guess_is_above(search, search->first_fp) * GUESS_FIRST_FP |
                           (u32)(fit == RETURN_ALWAYS) * GUESS_NO_FP;
@@ -86,6 +102,10 @@ walk_inline bool guess_start(struct guess_search *search, struct native_walk *wa
         walk->registers.pc = return_address_of(&walk->registers, search->word);
         general[REGISTER_SP] = search->slot;
         general[REGISTER_FP] = choice == GUESS_SAVED_FP ? search->word_before : search->first_fp;
+        for (u32 i = 0; i < GUESS_FOREIGN_FPS; i++) {
+            if (choice == (u32)GUESS_FOREIGN_FP << i)
+                general[REGISTER_FP] = search->foreign_fps[i];
+        }
         walk->known = 1U << REGISTER_SP | (u32)(choice != GUESS_NO_FP) << REGISTER_FP;
         walk->interrupted = 0;
         search->origin = JIT_FROM_GUESS;

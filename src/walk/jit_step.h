@@ -35,6 +35,7 @@ enum jit_origin {
     JIT_FROM_NATIVE, // It is in generated code, or its rule has RULE_JIT_FRAME.
     JIT_FROM_OWN,    // The last step has said JIT_TO_OWN.
     JIT_FROM_GUESS,  // It may be anything, or nothing. A wrong answer does no harm.
+    JIT_FROM_PAST,   // The stack is a copy, and all else is read now: see `has_lasting_code`.
 };
 
 enum jit_verdict {
@@ -68,6 +69,10 @@ enum return_fit {
     RETURN_NEVER,
     RETURN_WITH_FP, // It is worth a step only with a likely frame pointer.
     RETURN_ALWAYS,  // Also with none: the step does not need one, or finds it.
+    // For code that keeps in the frame pointer an address outside the thread's stack.
+    RETURN_WITH_FOREIGN_FP,
+    RETURN_IS_FOREIGN_FP, // The word is no return address, but may be such a pointer that was
+                          // saved.
 };
 
 struct guessed_step {

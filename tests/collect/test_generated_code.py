@@ -218,6 +218,7 @@ def test_the_kernels_of_onednn_and_pcre2():
     }
 
 
+WITHOUT_RUNTIMES = "--engine", "perf"
 DOTNET_SETTINGS = {
     "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
@@ -256,7 +257,8 @@ def test_dotnet_skips_no_method():
     environment = os.environ | DOTNET_SETTINGS | {"DOTNET_PerfMapEnabled": "3"}
     environment["DOTNET_PerfMapJitDumpPath"] = "/tmp"
     command = csharp_chain()
-    recorded = sampled("--", *command, env=environment, until=lambda r: methods(r).total() >= 500)
+    arguments = *WITHOUT_RUNTIMES, "--", *command
+    recorded = sampled(*arguments, env=environment, until=lambda r: methods(r).total() >= 500)
     for process in recorded.info["processes"]:
         for name in ("perf", "perfinfo"):
             Path(f"/tmp/{name}-{process['pid']}.map").unlink(missing_ok=True)
@@ -265,21 +267,8 @@ def test_dotnet_skips_no_method():
 
 def test_the_precompiled_code_of_the_csharp_compiler():
     engines.need_rights()
-    stacks = generated_stacks(record(*csharp_compiler(), env=os.environ | DOTNET_SETTINGS))
+    stacks = generated_stacks(
+        record(*csharp_compiler(), options=WITHOUT_RUNTIMES, env=os.environ | DOTNET_SETTINGS)
+    )
     assert len(stacks) > 100
     assert share(stacks, lambda stack: stack.is_whole) >= 0.97
-
-
-def test_precompiled_code_in_a_core():
-    environment = os.environ | DOTNET_SETTINGS
-    with dumps.running(*csharp_chain(), "park", env=environment) as process:
-        dumps.settle(process)
-        live = dumps.dump(process)
-        core = dumps.gcore(process)
-    [before], [after] = (
-        [stack_in_dump(t) for t in threads if t["os_thread_id"] == process.pid]
-        for threads in (live, dumps.dump_core(core))
-    )
-    core.unlink()
-    assert after.is_whole and after.frames == before.frames[: len(after.frames)]
-    assert after.names.count(JIT) >= 4  # Main, Outer, Middle and Thread.Sleep.

@@ -74,7 +74,7 @@ def walk_in_kernel(process, frames):
     waits = dict.fromkeys(stacks, 0)
     for sample in samples("parked.sl", "--measure", "wall", "--frames", frames, "--root", "none"):
         # A thread that runs may have been set back to repeat its system call.
-        if sample.state not in ("running", "runnable") and sample.stack:
+        if sample.state not in ("running", "runnable") and sample.stack and sample.tid in stacks:
             stacks[sample.tid].add(stack_in_sample(sample))
             waits[sample.tid] += 1
     assert min(waits.values()) > 1, "the first wait began before the kernel could walk it"

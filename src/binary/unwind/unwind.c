@@ -20,7 +20,7 @@ struct unwind_table {
     bool go_unreadable;
     struct go_table *go;
     struct code_rules code;
-    struct code_range builtins;
+    struct code_range builtins, jit_caller;
     unwind_rows builtin_rows; // For all of them, once any is needed.
 };
 
@@ -181,6 +181,22 @@ void unwind_table_set_builtins(struct unwind_table *table, u64 start, u64 end)
     table->builtins = (struct code_range){ start, end };
 }
 
+void unwind_table_set_jit_caller(struct unwind_table *table, u64 start, u64 end)
+{
+    table->jit_caller = (struct code_range){ start, end };
+}
+
+// A row that reaches beyond the function does no harm, since the JIT declines what is not its own.
+static void mark_jit_caller(const struct unwind_table *table, unwind_rows *rows)
+{
+    struct code_range range = table->jit_caller;
+    for (size_t i = 0; range.end && i < rows->count; i++) {
+        struct unwind_row *row = &rows->items[i];
+        if (row->elf_addr - range.start < range.end - range.start && row->rule.kind == RULE_OFFSET)
+            row->rule.flags |= RULE_JIT_FRAME;
+    }
+}
+
 static void add_builtin_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out)
 {
     const unwind_rows *rows = &table->builtin_rows;
@@ -206,6 +222,7 @@ void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_ro
     u64 from = max_u64(start, table->builtins.start), to = min_u64(end, table->builtins.end);
     if (from >= to) {
         add_rows(table, SOURCE_EH_FRAME, start, end, (struct code_range){ start, end }, out);
+        mark_jit_caller(table, out);
         return;
     }
     add_rows(table, SOURCE_EH_FRAME, start, from, (struct code_range){ start, from }, out);

@@ -35,6 +35,9 @@ void unwind_table_free(struct unwind_table *table);
 // rows are asked for.
 void unwind_table_set_builtins(struct unwind_table *table, u64 start, u64 end);
 
+// Gives RULE_JIT_FRAME to the function at [start, end), in a file without builtins. Likewise.
+void unwind_table_set_jit_caller(struct unwind_table *table, u64 start, u64 end);
+
 // Replaces the contents of `out` with the rows for [start, end). The first is at `start`, and no
 // two neighbours have the same rule.
 void unwind_table_rows(struct unwind_table *table, u64 start, u64 end, unwind_rows *out);

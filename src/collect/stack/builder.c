@@ -15,6 +15,8 @@ struct build {
     struct process *process;
     const struct raw_sample *raw;
     bool has_managed, is_in_sleep, has_gap;
+    u64 stepped_sp;  // Of the last frame that a JIT has stepped from.
+    u32 unset_bytes; // Of the last managed frame.
 
     // The task is the innermost coroutine that an event loop's step has called.
     function_id task;
@@ -111,8 +113,11 @@ static void note_caller(struct build *build, enum task_role role)
 static void push_managed(struct build *build, u32 runtime_id, const struct managed_frame *frame)
 {
     const struct raw_sample *raw = build->raw;
-    struct live_memory live;
-    struct layered_memory memory = layered_memory_of(raw->memory, raw_sample_present(raw, &live));
+    // The thread may have ended since, or else the main one.
+    struct live_memory live, process = live_memory_of(raw->pid);
+    struct layered_memory either =
+        layered_memory_of(raw_sample_present(raw, &live), &process.memory);
+    struct layered_memory memory = layered_memory_of(raw->memory, raw->present ?: &either.memory);
     struct runtime *runtime = runtime_set_find(build->process->runtimes, runtime_id);
     struct named_frame named =
         symbolizer_managed_frame(build->symbolizer, build->process, runtime, &memory.memory, frame);
@@ -120,6 +125,7 @@ static void push_managed(struct build *build, u32 runtime_id, const struct manag
         push_named(build, named.frames[i]);
     build->is_in_sleep |= named.is_sleep && !build->has_managed;
     build->has_managed |= named.is_managed;
+    build->unset_bytes = named.unset_bytes;
 
     note_caller(build, build->passed_loop && !named.coroutine ? TASK_ROLE_STEPS : named.task_role);
     build->called_coroutine = named.coroutine;
@@ -184,6 +190,9 @@ static void push_merged(struct build *build, const struct native_stack *native,
         struct merged_frame frame = merger->frames.items[i];
         const struct stepped_frame *step =
             frame.kind == MERGED_NATIVE ? native_stack_step_at(native, frame.index) : NULL;
+        if (step && input.native[frame.index].sp - build->stepped_sp - 1 < build->unset_bytes)
+            continue;
+        build->stepped_sp = step ? input.native[frame.index].sp : 0;
         if (step && step->code.kind == MANAGED_MISSING) {
             push_native(build, MISSING_FRAMES);
         } else if (step && step->code.id &&

@@ -95,6 +95,7 @@ static struct known_frame add_symbols(struct writer *writer, u32_vector *ids, co
                                       const struct managed_symbol *symbol)
 {
     struct known_frame known = { .named.task_role = symbol->task_role, .first = (u32)ids->count };
+    known.named.unset_bytes = symbol->unset_bytes;
     for (; symbol; symbol = symbol->inlined_into) {
         struct frame_row row = symbol->is_stub ? stub_frame_row(writer, symbol)
                                                : managed_frame_row(writer, language, symbol);

@@ -9,8 +9,9 @@ struct named_frame {
     u32 count;
     function_id coroutine; // Its function, if that is one.
     u32 task_role;         // enum task_role
-    bool is_managed;       // Any of them.
-    bool is_sleep;         // The innermost that is managed.
+    u32 unset_bytes;
+    bool is_managed; // Any of them.
+    bool is_sleep;   // The innermost that is managed.
 };
 
 // `memory` is needed only for code that the runtime has not met yet. What is not to be had from it

@@ -141,12 +141,14 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
     size_t limit = process->runtimes ? INTERPRETER_FRAME_LIMIT : FRAME_LIMIT;
     struct walk_port port = { sample->memory };
     struct native_walk walk = *sample->resume;
+    struct live_memory live;
     struct jit_walk jit = {
         .configs = runtime_set_configs(sample->lacks_managed ? NULL : process->runtimes),
         .memory = sample->memory,
         .thread_pointer = sample->thread_pointer,
         .guesses = sample->managed.guesses,
         .guess_count = sample->managed.guess_count,
+        .present = process->end_ns ? NULL : raw_sample_present(sample, &live),
     };
     struct generated_walk generated = { code_memory_of(process, sample), rules, 0 };
     enum native_status status = NATIVE_MORE;

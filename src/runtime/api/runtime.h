@@ -81,6 +81,9 @@ struct managed_symbol {
     bool is_stub;     // Generated code that is no function of the language. It has only a name.
     bool is_plumbing; // Call machinery, which the default view hides.
     bool is_sleep;    // A wait in it is for a time, though it is built on a lock.
+    // That many bytes from its stack pointer on are the frame's own, but may not be set yet. Frames
+    // whose return addresses lie there are leftovers.
+    u32 unset_bytes;
     const struct managed_symbol *inlined_into;
 };
 
@@ -106,6 +109,10 @@ struct stepper_ops {
     void (*step)(void *stepper, struct walk_port *port, const void *own,
                  const struct native_walk *walk, enum jit_origin origin, struct jit_step *out);
     enum return_fit (*may_return_to)(const void *stepper, const void *own, u64 word);
+    // Most of its code stays as it is while the process lives. Where the memory of a sample's
+    // moment is not enough for a step, it is asked again with JIT_FROM_PAST, and declines any other
+    // code.
+    bool has_lasting_code;
 };
 
 // A global interpreter lock. The walk says who has it.

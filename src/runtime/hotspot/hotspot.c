@@ -63,7 +63,7 @@ const struct runtime_ops hotspot_runtime = {
     .detach = detach,
     .prepare = hotspot_prepare,
     .address_count = HOTSPOT_CONFIG_ADDRESSES,
-    .stepper = &(const struct stepper_ops){ begin, step, may_return_to },
+    .stepper = &(const struct stepper_ops){ begin, step, .may_return_to = may_return_to },
     .symbolize = hotspot_symbolize,
     .forget_unused_code = forget_unused_code,
     .thread_name = hotspot_thread_name,

@@ -84,6 +84,7 @@ const struct known_jit known_jits[] = {
     },
     {
         .files = { "libcoreclr.so" },
+        .language = "dotnet",
         .subject = ".NET methods",
         .variables = { "DOTNET_PerfMapEnabled", "COMPlus_PerfMapEnabled" },
         .map_kind = PERF_MAP_OPEN_LOG,
@@ -98,6 +99,7 @@ const struct known_jit known_jits[] = {
     },
     {
         .files = { "beam.smp$" },
+        .language = "beam",
         .subject = "Erlang functions",
         .variables = { "ERL_FLAGS", "ERL_AFLAGS", "ERL_ZFLAGS" },
         .names = { { "JPperf" }, "run erl with +JPperf map, also through ERL_FLAGS" },

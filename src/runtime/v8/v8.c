@@ -65,7 +65,7 @@ const struct runtime_ops v8_runtime = {
     .attach = attach,
     .detach = detach,
     .address_count = V8_CONFIG_ADDRESSES,
-    .stepper = &(const struct stepper_ops){ begin, step, may_return_to },
+    .stepper = &(const struct stepper_ops){ begin, step, .may_return_to = may_return_to },
     .symbolize = v8_symbolize,
     .forget_unused_code = v8_forget_unused_code,
 };

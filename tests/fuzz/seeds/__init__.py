@@ -2,12 +2,15 @@
 
 from support import jitdump
 
-from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording, ruby, v8
+from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording, ruby, v8, vm
 
 MAKERS = {
+    "beam": vm.beam_seeds,
     "core": core.seeds,
+    "dotnet": vm.dotnet_seeds,
     "hotspot": hotspot.seeds,
     "jit": lambda: [b"".join(jitdump.STORY)],
+    "pdb": vm.pdb_seeds,
     "perf_data": perf_data.seeds,
     "python": python.seeds,
     "recording": recording.seeds,

@@ -1,12 +1,10 @@
-// Main > Outer > Middle > Leaf, which has no frame, until the input ends. With an argument it blocks.
+// Main > Outer > Middle > Leaf, which has no frame, until the input ends.
 using System;
 using System.Runtime.CompilerServices;
 using System.Threading;
 
 class Chain
 {
-    static bool parks;
-
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Leaf(long seed)
     {
@@ -16,21 +14,13 @@ class Chain
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static long Middle(long seed)
-    {
-        if (parks) {
-            Console.WriteLine("{}");
-            Thread.Sleep(150000);
-        }
-        return Leaf(seed) + 1;
-    }
+    static long Middle(long seed) => Leaf(seed) + 1;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Outer(long seed) => Middle(seed) + 1;
 
-    static void Main(string[] arguments)
+    static void Main()
     {
-        parks = arguments.Length > 0;
         new Thread(() => { Console.In.ReadToEnd(); Environment.Exit(0); }).Start();
         for (long end = Environment.TickCount64 + 150000; Environment.TickCount64 < end;)
             Outer(end);

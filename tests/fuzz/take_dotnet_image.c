@@ -1,0 +1,16 @@
+// Writes the image of a thread: see jit_thread_take().
+#include "dotnet_image.h"
+
+static size_t write_header(const struct jit_thread *thread, const struct runtime_file *file,
+                           struct memory *memory)
+{
+    struct dotnet_image_header header = { *thread, *(const struct dotnet_file *)file };
+    header.file.base = (struct runtime_file){ 0 };
+    fwrite(&header, sizeof(header), 1, stdout);
+    return dotnet_image_explore(header, memory);
+}
+
+int main(int argc, char **argv)
+{
+    return jit_thread_take(argc, argv, write_header);
+}
