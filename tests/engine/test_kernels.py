@@ -45,7 +45,7 @@ await ruby.sl
 ruby --disable-gems /bin/guest_job.rb reload
 kill -TERM $recorder; wait $recorder
 
-printf '#!/bin/sh -cexit ruby java node erl dotnet' > expects_all; chmod +x expects_all
+printf '#!/bin/sh -cexit ruby php perl java node erl dotnet' > expects_all; chmod +x expects_all
 STACKLINE_BPF_LOG=1 stackline record -q --idle -o all.sl -- ./expects_all 2> walkers
 
 family one 1 60000 &

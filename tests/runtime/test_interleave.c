@@ -6,6 +6,9 @@
 // it, | ends an entry, ? an early entry, $ is the stack's top and G the collector. A capital has
 // not begun to run.
 //
+// Of the interpreter's functions, C calls the eval function, N nests it and S switches fibers. J is
+// generated code. Among the managed frames, + is a spare and & ends the resumers.
+//
 // An entry has an anchor if it ends in @ (in the second native frame), # (in the third) or ^ (on
 // another stack).
 #include <ctype.h>
@@ -18,7 +21,7 @@ enum { FUNCTION_SIZE = 256, FRAME_SIZE = 1024, LIMIT = 32 };
 
 static u64 function_named(char name)
 {
-    return FUNCTION_SIZE * (u64)(name >= '4' && name <= '9' ? 256 + name : name);
+    return FUNCTION_SIZE * (u64)((name >= '4' && name <= '9') || name == 'J' ? 256 + name : name);
 }
 
 static u64 function_at(void *context, u64 address)
@@ -28,7 +31,16 @@ static u64 function_at(void *context, u64 address)
 
 static enum native_role classify(struct runtime *runtime, u64 address)
 {
-    return function_at(NULL, address) == function_named('E') ? NATIVE_EVAL : NATIVE_PLAIN;
+    static const u8 roles[256] = { ['E'] = NATIVE_EVAL,
+                                   ['C'] = NATIVE_CALLS_EVAL,
+                                   ['N'] = NATIVE_NESTS_EVAL,
+                                   ['S'] = NATIVE_SWITCH };
+    return roles[address / FUNCTION_SIZE % 256];
+}
+
+static const char *path_at(void *context, u64 address)
+{
+    return function_at(NULL, address) == function_named('J') ? "" : "a file";
 }
 
 static struct managed_frame managed_frame_of(char letter, u64 top)
@@ -46,6 +58,10 @@ static struct managed_frame managed_frame_of(char letter, u64 top)
         return (struct managed_frame){ .kind = MANAGED_EARLY_ENTRY };
     case '$':
         return (struct managed_frame){ .kind = MANAGED_STACK_TOP, .id = top };
+    case '+':
+        return (struct managed_frame){ .kind = MANAGED_SPARE_EVAL };
+    case '&':
+        return (struct managed_frame){ .kind = MANAGED_RESUMERS };
     case 'G':
         return (struct managed_frame){ .kind = MANAGED_COLLECTOR };
     default:
@@ -77,7 +93,7 @@ static void check(const char *native, enum native_end end, const char *managed,
         frames[i] = managed_frame_of(managed[i], top_frame * FRAME_SIZE + 16);
 
     struct merge_input input = { natives, count, end == WHOLE || end == PAST_TOP,
-                                 .function_at = function_at };
+                                 .path_at = path_at, .function_at = function_at };
     struct managed_outcome outcome = { .frame_count = (u16)strlen(managed) };
     struct interleaving out = { 0 };
     assert_int_equal(interleave_frames(&runtime, &input, frames, outcome, &out), result);
@@ -158,6 +174,29 @@ static void the_collector_is_innermost_in_the_runtime(void **state)
     check("4", BROKEN, "Gb|$", MERGE_OK, "4 Gb");
 }
 
+static void spares_take_the_eval_frames_that_are_left_over(void **state)
+{
+    check("iiiEiEi", WHOLE, "+a|", MERGE_OK, "iiiEiEai");
+    check("iiiEiEi", WHOLE, "a|", MERGE_MISMATCH, "iii");
+    check("EiEi", WHOLE, "+a|+b|", MERGE_OK, "EaiEbi");
+    check("EiEiEi", WHOLE, "+a|+b|", MERGE_OK, "EaiEiEbi");
+    check("EiEi", WHOLE, "+a|+", MERGE_OK, "EaiEi");
+    check("iiiEiEiEi", WHOLE, "+a|", MERGE_MISMATCH, "iii");
+}
+
+static void a_caller_can_decide_what_an_eval_frame_is(void **state)
+{
+    check("iENEi", WHOLE, "a|", MERGE_OK, "iENEai");
+    check("iJCEi", WHOLE, "a|b|", MERGE_OK, "iJaCEbi");
+    check("4CJiEi", WHOLE, "a|", MERGE_OK, "4CJiEai");
+}
+
+static void resumers_go_outside_the_root(void **state)
+{
+    check("iEii", WHOLE, "a|bc&", MERGE_OK, "iEaiibc");
+    check("4SiEi", WHOLE, "a|bc&", MERGE_OWN_ROOT, "4S");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +206,9 @@ int main(void)
         cmocka_unit_test(an_early_entry_waits_for_its_eval_frame),
         cmocka_unit_test(a_frame_goes_outside_its_native_body),
         cmocka_unit_test(frames_may_have_no_eval_frame),
+        cmocka_unit_test(spares_take_the_eval_frames_that_are_left_over),
+        cmocka_unit_test(a_caller_can_decide_what_an_eval_frame_is),
+        cmocka_unit_test(resumers_go_outside_the_root),
         cmocka_unit_test(a_fiber_ends_at_the_top_of_its_stack),
         cmocka_unit_test(the_collector_is_innermost_in_the_runtime),
     };

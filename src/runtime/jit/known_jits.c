@@ -121,6 +121,7 @@ const struct known_jit known_jits[] = {
     {
         .files = { "opcache.so", "php", "libphp" },
         .text = "opcache.jit_debug",
+        .language = "php",
         .subject = "PHP functions",
         .names = { { "jit_debug=16", "jit_debug=0x10" }, "run php with -d opcache.jit_debug=16" },
     },

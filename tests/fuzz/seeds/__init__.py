@@ -2,7 +2,7 @@
 
 from support import jitdump
 
-from fuzz.seeds import archive, core, elf, hotspot, perf_data, python, recording, ruby, v8, vm
+from fuzz.seeds import archive, core, elf, hotspot, perf_data, php_perl, python, recording, ruby, v8, vm
 
 MAKERS = {
     "beam": vm.beam_seeds,
@@ -12,6 +12,7 @@ MAKERS = {
     "jit": lambda: [b"".join(jitdump.STORY)],
     "pdb": vm.pdb_seeds,
     "perf_data": perf_data.seeds,
+    "php_perl": php_perl.seeds,
     "python": python.seeds,
     "recording": recording.seeds,
     "ruby": ruby.seeds,

@@ -174,7 +174,9 @@ def test_the_advice_for_php_gives_names():
     Path("spin.php").write_text(f"<?php {PHP}")
     php = needs.tool("php"), "-dopcache.enable_cli=1", "-dopcache.file_update_protection=0"
     php += "-dopcache.jit=function", "-dopcache.jit_buffer_size=8M"
-    setting = notes(record(*php, "spin.php")).partition("run php with ")[2].split()
-    recorded = record(*php, *setting, "spin.php")
+    assert "no names" not in notes(record(*php, "spin.php"))  # Its own frames are walked.
+    perf = ["--engine", "perf"]
+    setting = notes(record(*php, "spin.php", options=perf)).partition("run php with ")[2].split()
+    recorded = record(*php, *setting, "spin.php", options=perf)
     assert "no names" not in notes(recorded)
     assert recorded.count("JIT$spin") > 0

@@ -18,7 +18,7 @@ interpreted = pytest.mark.parametrize("version", [OLDEST, rubies.NEWEST])
 
 def take_steps(version, **options):
     target = rubies.command("calls.rb", "steps", version=version)
-    command = [BUILD / "tests/bin/tool_ruby_steps", *target]
+    command = [BUILD / "tests/bin/tool_steps", *target]
     return subprocess.check_output(command, errors="replace", timeout=200, **options)
 
 

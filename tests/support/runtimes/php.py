@@ -11,9 +11,8 @@ RELEASES = {"7.4": "7.4.27", "8.5": "8.5.9"}
 DEBIAN = "8.2"
 
 
-def from_debian(part):
+def from_debian(name):
     """The files of a package. It is not installed, since that would start a server."""
-    name = f"php{DEBIAN}-{part}"
 
     def make(folder):
         folder.mkdir()
@@ -49,7 +48,7 @@ class Php(Runtime):
             php = needs.tool(f"php{DEBIAN}") if version == DEBIAN else prefix(version) / "bin/php"
             return [php, *options, SCRIPTS / "suite.php", *arguments]
         if version == DEBIAN:
-            cgi = from_debian("cgi") / f"bin/php-cgi{DEBIAN}", "-dextension=posix"
+            cgi = from_debian(f"php{DEBIAN}-cgi") / f"bin/php-cgi{DEBIAN}", "-dextension=posix"
         else:
             cgi = (prefix(version) / "bin/php-cgi",)
         requests = "-q", "-T", "100000000", SCRIPTS / "suite.php"

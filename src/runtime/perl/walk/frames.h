@@ -5,9 +5,8 @@
 
 walk_inline enum managed_step perl_yield_entry(struct perl_walk *walk, struct managed_frame *out)
 {
-    // Between two calls of a sort block or the like its context stays. So do all when `die` has
-    // jumped back to perl_run().
-    bool is_early = !walk->has_entry && (walk->frame_count <= 1 || walk->phase == PERL_WALK_END);
+    // Between two calls of a sort block or the like its context stays.
+    bool is_early = !walk->has_entry && walk->frame_count <= 1 && walk->phase != PERL_WALK_END;
     *out = (struct managed_frame){ .kind = is_early ? MANAGED_EARLY_ENTRY : MANAGED_ENTRY };
     walk->owes_entry = walk->has_open_entry = false;
     walk->has_entry = true;

@@ -56,6 +56,7 @@ walk_inline enum managed_step php_yield_frame(struct php_walk *walk, struct walk
     }
 
     walk->has_open_entry = true;
+    walk->lacks_resumer = walk->info & PHP_CALL_GENERATOR;
     if (is_internal) {
         walk->markers.body = walk->is_past_fiber ? 0 : function->handler;
     } else if (php_frame_has_entry(walk, port, layout)) {
@@ -69,6 +70,9 @@ walk_inline enum managed_step php_yield_frame(struct php_walk *walk, struct walk
 
 walk_inline enum managed_step php_end_chain(struct php_walk *walk, struct managed_frame *out)
 {
+    // A generator becomes the current frame a moment before it is linked to its caller.
+    if (walk->lacks_resumer)
+        return php_give_up(walk);
     walk->phase = PHP_PHASE_DONE;
     *out = (struct managed_frame){ .kind =
                                        walk->is_past_fiber ? MANAGED_RESUMERS : MANAGED_STACK_TOP };

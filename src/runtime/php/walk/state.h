@@ -31,6 +31,7 @@ struct php_walk {
     struct php_markers markers;
     bool is_innermost;
     bool has_open_entry; // Frames have been yielded since the last entry.
+    bool lacks_resumer;  // The last frame was a generator's.
     bool is_past_fiber;  // The frames from here on are on other native stacks.
 
     // Generators in `yield from` are linked from the outermost inwards, so they are taken in

@@ -23,7 +23,7 @@ walk_inline void php_walk_begin(struct php_walk *walk, struct walk_port *port,
     walk->markers = (struct php_markers){ 0 };
     walk->tried_keys = 0;
     walk->is_innermost = true;
-    walk->has_open_entry = walk->is_past_fiber = false;
+    walk->has_open_entry = walk->lacks_resumer = walk->is_past_fiber = false;
     php_reader_forget(&walk->reader);
 
     walk->globals = thread->in_runtime ? variable_address(port, config->globals, &walk->word) : 0;

@@ -1,8 +1,8 @@
-// Takes a sample at every instruction: tool_ruby_steps RUBY ARGUMENT...
+// Takes a sample at every instruction: tool_steps INTERPRETER ARGUMENT...
 //
 // From the program's first SIGSTOP to its second, this prints a line for each instruction, with
-// tabs between its parts: its address in its file, the merge's result, and the Ruby frames from the
-// outermost on. A "*" stands for each native frame of the eval function.
+// tabs between its parts: its address in its file, the merge's result, and the managed frames from
+// the outermost on. A "*" stands for each native frame of the eval function.
 //
 // With GARBLE in the environment, the runtime's reads give a wrong bit or word now and then.
 #include <fcntl.h>
@@ -109,9 +109,15 @@ static u64 function_at(void *context, u64 address)
                : 0;
 }
 
+static const char *path_at(void *context, u64 address)
+{
+    return file_at(context, address) ? "a file" : "";
+}
+
 static struct merge_input walk_native(struct stepper *stepper, const struct registers *registers)
 {
-    struct merge_input out = { stepper->native, .function_at = function_at, .context = stepper };
+    struct merge_input out = { stepper->native, .path_at = path_at, .function_at = function_at,
+                               .context = stepper };
     struct walk_port port = { &stepper->memory.memory };
     struct native_walk walk = { *registers, .known = ALL_REGISTERS, .interrupted = 1 };
     enum native_status status = NATIVE_MORE;
@@ -141,6 +147,7 @@ static void print_sample(struct stepper *stepper, const struct thread_registers 
         .memory = memory,
         .thread_pointer = thread->thread_pointer,
         .stack_pointer = native.native[0].sp,
+        .vm_register = thread->registers.general[REGISTER_VM_PC],
         .inner_tid = stepper->live.tid,
         .hints = stepper->stack.hints,
     };
