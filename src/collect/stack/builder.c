@@ -74,7 +74,7 @@ static void push_native(struct build *build, u64 address)
 }
 
 // For the frame that was last pushed. What a runtime with a JIT of fixed frames calls is that
-// JIT's.
+// JIT's, and so is what stands in place of an eval frame.
 static void note_compiled(struct build *build, u64 caller)
 {
     struct pending_frame *frame = &vector_last(&build->symbolizer->queue.frames);
@@ -83,6 +83,12 @@ static void note_compiled(struct build *build, u64 caller)
     const struct runtime *runtime = runtime_set_with_fixed_frames(build->process->runtimes);
     if (runtime && caller >= runtime->config.text_start && caller < runtime->config.text_end)
         frame->kind = PENDING_COMPILED;
+    const struct runtime_set *set = build->process->runtimes;
+    for (u32 i = 0; i < set->configs.count; i++) {
+        struct runtime *each = set->items[i];
+        if (each->eval_body && each->ops->classify(each, caller) == NATIVE_CALLS_EVAL)
+            frame->kind = PENDING_COMPILED;
+    }
 }
 
 static const char *path_at(void *build, u64 address)

@@ -44,7 +44,7 @@ def test_the_jit_changes_no_stack(jit):
     possible = known_calls.possible_stacks(*command)
 
     def has_enough(run):
-        in_jit = run.count("turn", "[jit code]", options=["--frames", "all"])
+        in_jit = run.count("turn", "[compiled code]", options=["--frames", "all"])
         return in_jit > 2000 and replay.is_nearly_complete(run)
 
     run = replay.sampled("-r", 9999, "--", *command, "loop", until=has_enough, terminate=True)

@@ -111,4 +111,4 @@ def test_every_request_has_its_own_names(options):
         lost += sum(frame.startswith("[lost symbol]") for frame in sample.stack)
     assert len(seen) > len(PAGES) / 2
     assert lost <= 0.005 * named
-    assert bool(run.count("[jit code]", options=["--frames", "all"])) >= bool(options)
+    assert bool(run.count("[compiled code]", options=["--frames", "all"])) >= bool(options)

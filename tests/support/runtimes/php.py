@@ -73,5 +73,5 @@ class Php(Runtime):
         ]
         names = iter(stacks["callback"].names)
         assert all(name in names for name in order), stacks["callback"].names
-        assert ("[jit code]" in stacks["deep"].names) == ("-" in version)
+        assert ("[compiled code]" in stacks["deep"].names) == ("-" in version)
         assert ("Fiber::resume" in stacks["deep"].names) == (version != "7.4")
