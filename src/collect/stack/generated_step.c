@@ -219,6 +219,10 @@ static bool step_as_eval(struct generated_walk *walk, struct native_walk *native
     for (u32 growth = 0; growth <= limit;
          growth += sizeof(u64), exit.rule.cfa_offset += sizeof(u64)) {
         struct trial trial = try_rule(walk, native, exit.rule);
+        if (trial.status == NATIVE_UNREADABLE) {
+            out->status = NATIVE_UNREADABLE;
+            return true;
+        }
         u64 caller = native_walk_frame(&trial.after).address;
         if (trial.destination != TO_CALLER ||
             runtime->ops->classify(runtime, caller) != NATIVE_CALLS_EVAL)

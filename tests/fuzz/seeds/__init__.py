@@ -2,7 +2,19 @@
 
 from support import jitdump
 
-from fuzz.seeds import archive, core, elf, hotspot, perf_data, php_perl, python, recording, ruby, v8, vm
+from fuzz.seeds import (
+    archive,
+    core,
+    elf,
+    hotspot,
+    perf_data,
+    php_perl,
+    python,
+    recording,
+    ruby,
+    v8,
+    vm,
+)
 
 MAKERS = {
     "beam": vm.beam_seeds,

@@ -44,8 +44,7 @@ def test_the_jit_changes_no_stack(jit):
     possible = known_calls.possible_stacks(*command)
 
     def has_enough(run):
-        in_jit = run.count("turn", "[compiled code]", options=["--frames", "all"])
-        return in_jit > 2000 and replay.is_nearly_complete(run)
+        return run.count("main", "turn", "[compiled code]", options=["--frames", "all"]) > 2000
 
     run = replay.sampled("-r", 9999, "--", *command, "loop", until=has_enough, terminate=True)
     stacks = map(replay.stack_in_sample, samples(run.path, "--frames", "all", "--root", "none"))
