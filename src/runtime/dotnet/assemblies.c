@@ -85,6 +85,7 @@ static void free_assembly(struct dotnet *vm, struct dotnet_assembly *assembly)
 {
     vm->pdb_bytes -= pdb_size(assembly->pdb);
     pdb_free(assembly->pdb);
+    cached_memory_clear(&assembly->blocks);
     free(assembly);
 }
 
@@ -99,6 +100,7 @@ void dotnet_forget_assemblies(struct dotnet *vm, bool keeps_used)
             continue;
         }
         assembly->is_used = false;
+        cached_memory_clear(&assembly->blocks);
         *(struct dotnet_assembly **)map_insert(&vm->assemblies, entry.key, NULL) = assembly;
     }
 }
@@ -118,7 +120,9 @@ struct dotnet_assembly *dotnet_assembly_of(struct dotnet *vm, struct memory *mem
         dotnet_forget_assemblies(vm, false);
 
     struct dotnet_assembly *assembly = alloc_new(struct dotnet_assembly);
-    *assembly = (struct dotnet_assembly){ .serial = serial, .is_used = true };
+    *assembly = (struct dotnet_assembly){ .serial = serial,
+                                          .blocks = cached_memory_of(NULL),
+                                          .is_used = true };
     if (!read_assembly(vm, memory, module, assembly)) {
         free_assembly(vm, assembly);
         return NULL;

@@ -4,7 +4,9 @@
 #include "runtime/api/code_cache.h"
 #include "runtime/dotnet/dotnet.h"
 #include "runtime/dotnet/pdb.h"
-#include "runtime/dotnet/walk/types.h"
+#include "runtime/dotnet/walk/state.h"
+#include "target/memory/cached_memory.h"
+#include "target/memory/walk_port.h"
 
 // What differs between versions and is needed only for names.
 struct dotnet_layout {
@@ -37,7 +39,8 @@ struct dotnet_assembly {
     bool has_image; // One that Reflection.Emit makes has none.
     bool is_used;   // Since the last sweep.
     struct metadata metadata;
-    struct pdb *pdb; // Or NULL.
+    struct cached_memory blocks; // Of the metadata, since a name takes dozens of small reads.
+    struct pdb *pdb;             // Or NULL.
 };
 
 struct dotnet {
@@ -48,6 +51,7 @@ struct dotnet {
     struct map assemblies; // Module -> struct dotnet_assembly *
     size_t pdb_bytes;
     struct code_cache methods;
+    struct dotnet_stepper stepper; // For its ranges.
 };
 
 static inline struct dotnet *dotnet_of(struct runtime *runtime)

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "runtime/dotnet/internal.h"
 #include "runtime/dotnet/walk/methods.h"
-#include "target/memory/walk_port.h"
+#include "target/memory/copied_memory.h"
 
-enum { HANDLER_LIMIT = 256, PROBE_LIMIT = 64, BUCKET_SLOTS = 4 };
+enum { HANDLER_LIMIT = 256, PROBE_LIMIT = 64, BUCKET_SLOTS = 4, BLOCKS_LIMIT = 4 << 20 };
 
 // In one block: this, the spans from its code to lines, the name and the file.
 struct method {
@@ -20,7 +20,7 @@ struct search {
     struct dotnet *vm;
     struct memory *memory;
     struct walk_port port;
-    struct dotnet_stepper stepper;
+    struct dotnet_stepper *stepper;
 
     u64 method;
     u64 debug_info;   // Of compiled code.
@@ -47,7 +47,7 @@ static bool find_compiled(struct search *search, const struct managed_frame *fra
     search->method = header.method;
     search->debug_info = header.debug_info;
     return frame->cookie == (frame->cookie & 1
-                                 ? dotnet_method_cookie(&search->stepper, &search->port,
+                                 ? dotnet_method_cookie(search->stepper, &search->port,
                                                         dotnet_config_of(search->vm), header.method)
                                  : header.method);
 }
@@ -79,15 +79,14 @@ static bool find_precompiled(struct search *search, const struct managed_frame *
 {
     struct memory *memory = search->memory;
     const struct dotnet_config *config = dotnet_config_of(search->vm);
-    const struct dotnet_range *range = &search->stepper.range;
-    if (!dotnet_find_range(&search->stepper, &search->port, config, frame->id) || range->flags ||
-        dotnet_find_function(&search->stepper, &search->port, range->table, range->base,
-                             frame->id - range->start) <= 0)
+    const struct dotnet_range *range = &search->stepper->range;
+    if (!dotnet_find_range(search->stepper, &search->port, config, frame->id) || range->flags ||
+        frame->cookie >= range->base)
         return false;
     u64 image = dotnet_word(memory, dotnet_word(memory, range->module + config->module_image) +
                                         DOTNET_IMAGE_COMPOSITE);
     u64 field = image + search->vm->file->layout.image_methods + DOTNET_MAP_BUCKETS;
-    u64 buckets = dotnet_word(memory, field), last = search->stepper.function_index;
+    u64 buckets = dotnet_word(memory, field), last = frame->cookie;
     search->image_header = dotnet_word(memory, image + DOTNET_IMAGE_HEADER);
     for (u64 back = 0; back <= min_u64(last, HANDLER_LIMIT) && !search->method; back++) {
         struct dotnet_function function;
@@ -144,7 +143,7 @@ static void add_lines(struct search *search, struct pdb *pdb, u32 row)
     dotnet_spans *spans = &search->spans;
     bool is_read =
         search->image_header
-            ? boundaries_of_precompiled(search->memory, search->stepper.range.start,
+            ? boundaries_of_precompiled(search->memory, search->stepper->range.start,
                                         search->image_header, search->function_index, spans)
             : boundaries_of_compiled(search->memory, search->debug_info, search->vm->file->version,
                                      spans);
@@ -171,8 +170,8 @@ static bool add_dynamic_name(struct search *search)
 
 static bool add_name_and_lines(struct search *search)
 {
-    u64 chunk = dotnet_read_method(&search->stepper, &search->port, search->method);
-    struct dotnet_method method = search->stepper.copy.method;
+    u64 chunk = dotnet_read_method(search->stepper, &search->port, search->method);
+    struct dotnet_method method = search->stepper->copy.method;
     u16 tokens;
     if (!chunk ||
         !memory_read(search->memory, chunk + DOTNET_CHUNK_TOKENS, &tokens, sizeof(tokens)))
@@ -184,14 +183,19 @@ static bool add_name_and_lines(struct search *search)
     u32 row = (tokens & mask) << DOTNET_TOKEN_BITS | (method.token_remainder & mask);
     u64 module = module_of(search, dotnet_word(search->memory, chunk));
     u64 serial =
-        dotnet_module_serial(&search->stepper, &search->port, dotnet_config_of(search->vm), module);
+        dotnet_module_serial(search->stepper, &search->port, dotnet_config_of(search->vm), module);
     struct dotnet_assembly *assembly =
         dotnet_assembly_of(search->vm, search->memory, module, serial);
     if (!assembly)
         return false;
+    if (assembly->blocks.bytes.count > BLOCKS_LIMIT)
+        cached_memory_clear(&assembly->blocks);
+    assembly->blocks.source = search->memory;
+    // A core lacks the part of a block that lies beyond the end of its file.
+    struct layered_memory image = layered_memory_of(&assembly->blocks.memory, search->memory);
     if (!assembly->has_image)
         buffer_add_text(&search->texts, "<emitted method>");
-    else if (!metadata_add_method_name(&assembly->metadata, search->memory, row, &search->texts))
+    else if (!metadata_add_method_name(&assembly->metadata, &image.memory, row, &search->texts))
         return false;
     buffer_add_byte(&search->texts, 0);
     if (assembly->pdb)
@@ -202,9 +206,8 @@ static bool add_name_and_lines(struct search *search)
 static const struct method *read_method(struct dotnet *vm, struct memory *memory,
                                         const struct managed_frame *frame)
 {
-    scoped(free_search) struct search search = {
-        vm, memory, { memory }, .stepper.common = { 1, 1, 0 }
-    };
+    scoped(free_search) struct search search = { vm, memory, { memory }, .stepper = &vm->stepper };
+    vm->stepper.common = (struct jit_stepper){ 1, vm->stepper.common.moment + 1, 0 };
     bool is_compiled = frame->flags == DOTNET_COMPILED;
     if (!(is_compiled ? find_compiled(&search, frame) : find_precompiled(&search, frame)) ||
         !add_name_and_lines(&search) || (is_compiled && !find_compiled(&search, frame)))

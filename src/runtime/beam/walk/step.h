@@ -264,8 +264,10 @@ walk_inline void beam_step(struct beam_stepper *stepper, struct walk_port *port,
         beam_leave_process(stepper, port, config, out);
     } else if (sp == stepper->runtime_sp) {
         beam_step_from_c(stepper, port, config, walk, out);
-    } else if (stepper->runtime_sp - sp <= BEAM_HELPER_BYTES && beam_is_shared_code(config, pc)) {
-        // A fragment that is called as C is.
+    } else if (stepper->runtime_sp - sp <= BEAM_HELPER_BYTES &&
+               (beam_is_shared_code(config, pc) ||
+                (walk->interrupted && stepper->runtime_sp - sp == CALL_PUSH_SIZE))) {
+        // A fragment that is called as C is, or a module's jump to one.
         beam_name_stub(out, BEAM_FRAGMENT);
         beam_go_to(out, stepper->call_return, stepper->runtime_sp, JIT_CALLER_LACKS_FP);
     } else if (beam_in_heap(stepper, sp) && (origin == JIT_FROM_OWN || !stepper->is_moving)) {

@@ -168,6 +168,6 @@ walk_inline bool dotnet_find_method(struct dotnet_stepper *stepper, struct walk_
     code->position = (s32)(address - code->id);
     code->cookie = range->flags & DOTNET_COLLECTIBLE
                        ? dotnet_method_cookie(stepper, port, config, method)
-                       : method;
+                       : method ?: stepper->function_index;
     return true;
 }

@@ -73,8 +73,7 @@ walk_inline bool dotnet_find_site(struct dotnet_stepper *stepper, struct walk_po
     site->key = dotnet_key(stepper, true);
     if (dotnet_find_range(stepper, port, config, address)) {
         site->key = stepper->range.key;
-        if ((origin == JIT_FROM_PAST && stepper->range.flags & DOTNET_COLLECTIBLE) ||
-            !dotnet_find_method(stepper, port, config, address))
+        if (!dotnet_find_method(stepper, port, config, address))
             return false;
     } else if (stepper->is_absent) {
         site->code = (struct managed_frame){ .id = 1, .flags = DOTNET_HELPER };
@@ -108,6 +107,9 @@ walk_inline void dotnet_step(struct dotnet_stepper *stepper, struct walk_port *p
                     (site->code.flags != DOTNET_NONE || origin == JIT_FROM_OWN);
     if (!is_known) {
         if (!dotnet_find_site(stepper, port, config, walk, origin))
+            return;
+        // That search was still of use: it has brought in the pages that the kernel lacked.
+        if (origin == JIT_FROM_PAST && stepper->found.key != dotnet_key(stepper, true))
             return;
         if (!walk->interrupted)
             *site = stepper->found;

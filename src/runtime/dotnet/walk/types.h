@@ -9,7 +9,7 @@
 // The `flags` of a frame. `position` counts from `id`.
 enum dotnet_frame {
     DOTNET_COMPILED,    // `id` is the start of the method's code.
-    DOTNET_PRECOMPILED, // `id` is that of the method, or of one of its handlers.
+    DOTNET_PRECOMPILED, // `id` is that of a function, and the cookie its place in the table.
     DOTNET_STUB,        // It only passes a call on.
     DOTNET_HELPER,      // A copy of a routine of the runtime's, like its write barrier.
     DOTNET_NONE,
