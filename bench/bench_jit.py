@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from support import jvms
+from support import jvms, nodes
 
 from bench import bench_cost, targets
 from bench.bench_cost import RATE, ROUNDS, SECONDS
@@ -16,11 +16,14 @@ def run() -> None:
         folder = Path(name)
         interval = f"interval={10**9 // RATE}"
         agent = jvms.async_profiler("event=cpu", interval, "collapsed", f"file={folder}/peer.txt")
-        java, peer = (targets.java_target(folder, SECONDS, *flags) for flags in ([], [agent]))
+        java, peer = (jvms.spin(21, targets.DEPTH, SECONDS, *flags) for flags in ([], [agent]))
         rows = [
             bench_cost.compare(f"{targets.DEPTH} frames, JDK 21", java, peer, folder),
             bench_cost.compare(
-                f"{targets.DEPTH} frames, Node 24", targets.node_target(SECONDS), None, folder
+                f"{targets.DEPTH} frames, Node 24",
+                nodes.spin(24, targets.DEPTH, SECONDS),
+                None,
+                folder,
             ),
         ]
     print_table(["Stack", "Empty BPF program", "stackline", "async-profiler", "Complete"], rows)

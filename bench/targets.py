@@ -7,10 +7,9 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
-from support import jvms, needs
+from support import needs
 
 WORKLOADS = Path(__file__).parent / "workloads"
 DEPTH = 30
@@ -38,25 +37,6 @@ def python_target(
 ) -> Command:
     library = build("gaps.c", folder, "-shared", "-fPIC")
     return [python, WORKLOADS / "gaps.py", library, str(depth), str(seconds), str(idle_threads)]
-
-
-def java_target(folder: Path, seconds: float, *flags: str) -> Command:
-    """With main, it has DEPTH frames."""
-    names = ["spin", *(f"level{level}" for level in range(3, DEPTH)), "outermost"]
-    levels = (
-        f"static void {name}(long ns) {{ {callee}(ns); }}" for callee, name in pairwise(names)
-    )
-    source = folder / "Gaps.java"
-    source.write_text((WORKLOADS / source.name).read_text().replace("// LEVELS", "\n".join(levels)))
-    subprocess.run([jvms.home(21) / "bin/javac", source], check=True)
-    orders = jvms.compiler_orders("quiet", "dontinline,Gaps::*")
-    return [jvms.java(21), "-Xbatch", *orders, *flags, "-cp", folder, "Gaps", str(seconds)]
-
-
-def node_target(seconds: float) -> Command:
-    flags = "--no-turbo-inlining", "--no-maglev-inlining", "--no-concurrent-recompilation"
-    node = needs.conda("nodejs-24", "nodejs=24") / "bin/node"
-    return [node, *flags, WORKLOADS / "gaps.js", str(DEPTH), str(seconds)]
 
 
 def py_spy() -> Path:

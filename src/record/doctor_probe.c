@@ -59,12 +59,18 @@ static void examine_code(u32 tid, struct diagnosed_process *out)
     struct maps_poller poller = maps_poller_new(out->pid);
     maps_poller_update(&poller, &(struct code_look){ &modules, NULL, tid, clock_now_ns(), false });
 
+    struct live_memory live = live_memory_of(tid);
+    process_prepare_runtimes(poller.process, &live.memory);
     const struct hosted_runtimes *hosted = poller.process->hosted;
     out->runtime = text_copy(process_runtime_titles(poller.process));
     for (u32 i = 0; hosted && i < hosted->count && !out->runtime_problem; i++) {
-        if (hosted->items[i].file->problem)
-            out->runtime_problem = text_copy(hosted->items[i].file->problem);
+        const struct hosted_runtime *runtime = &hosted->items[i];
+        const char *problem =
+            runtime->instance ? runtime->instance->problem : runtime->file->problem;
+        if (problem)
+            out->runtime_problem = text_copy(problem);
     }
+    out->has_walked_runtime = runtime_set_has_frames(poller.process->runtimes);
     for (size_t i = 0; i < poller.process->space.current.count; i++)
         out->has_generated_code |= !poller.process->space.current.items[i].module;
     for (size_t i = 0; i < modules.all.count; i++) {

@@ -18,7 +18,7 @@ struct diagnosed_process {
     u32 pid, inner_pid, uid, thread_count;
     char *exe, *command, *runtime; // Never NULL.
     char *runtime_problem;         // Why the frames of a runtime cannot be had, or NULL.
-    bool has_generated_code;
+    bool has_generated_code, has_walked_runtime;
     vector(struct diagnosed_file) files;
 };
 

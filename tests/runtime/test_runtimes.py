@@ -27,10 +27,10 @@ def has_in_order(names, wanted):
 
 
 def stacks_while_parked(process, is_thorough):
-    """{way of reading: [Stack]}. The last way ends the process."""
+    """{way of reading: [{Stack} of one thread]}. The last way ends the process."""
 
     def in_dump(threads):
-        return [replay.stack_in_dump(thread) for thread in threads]
+        return [{replay.stack_in_dump(thread)} for thread in threads]
 
     dumps.settle(process)
     ways = {"dump": in_dump(dumps.dump(process, "--frames", "all"))}
@@ -39,34 +39,52 @@ def stacks_while_parked(process, is_thorough):
         options = "--engine", "ptrace", "--idle", "-d", 0.3, "-o", "idle.sl"
         stackline("record", *options, "-p", dumps.settle(process))
         waits = samples("idle.sl", "--measure", "wall", "--frames", "all", "--root", "none")
-        ways["ptrace"] = [replay.stack_in_sample(wait) for wait in waits if wait.stack]
-    ways["bpf"] = [s for each in replay.walk_in_kernel(process, "all").values() for s in each]
+        ways["ptrace"] = [{replay.stack_in_sample(wait)} for wait in waits if wait.stack]
+    ways["bpf"] = list(replay.walk_in_kernel(process, "all").values())
     core = dumps.any_core(process)
     ways["core"] = in_dump(dumps.dump_core(core, "--frames", "all"))
     core.unlink()
     return ways
 
 
-@on_each_version
+def stacks_with(runtime, backtrace, threads):
+    """Those of the threads that have it every time."""
+
+    def agrees(stack):
+        return (lines := stack.lines(runtime.kind)) and runtime.agrees(lines, backtrace)
+
+    return [stack for stacks in threads if all(map(agrees, stacks)) for stack in stacks]
+
+
+@pytest.mark.parametrize(
+    ("runtime", "version"),
+    [(each, version) for each in ALL for version in (*each.versions, *each.parked_variants)],
+    ids=str,
+)
 def test_frames_and_lines_are_the_runtimes_own(runtime, version):
     needs.root()
     found = {}
-    for scenes in [runtime.scenes] if runtime.has_threads else [[s] for s in runtime.scenes]:
+    wanted = runtime.scenes_of(version)
+    for scenes in [wanted] if runtime.has_threads else [[scene] for scene in wanted]:
         with dumps.running(*runtime.command(version, "park", *scenes)) as process:
             ways = stacks_while_parked(process, version == runtime.newest)
-        assert set(process.truth) == set(scenes)
-        for scene, backtrace in process.truth.items():
-            for way, stacks in ways.items():
-                lines = {stack: stack.lines(runtime.kind) for stack in stacks}
-                ours = [s for s in lines if lines[s] and runtime.agrees(lines[s], backtrace)]
-                seen = "\n".join({str(each[-30:]) for each in lines.values()})
+        backtraces = runtime.backtraces(process.truth, scenes)
+        assert set(backtraces) == set(scenes)
+        for way, threads in ways.items():
+            every = [stack for stacks in threads for stack in stacks]
+            if runtime.all_threads_are_whole and way in ("bpf", "core"):
+                assert [stack.names for stack in every if not stack.is_whole] == []
+            seen = "\n".join({str(stack.lines(runtime.kind)[-30:]) for stack in every})
+            for scene, backtrace in backtraces.items():
+                ours = stacks_with(runtime, backtrace, threads)
                 assert ours, f"{scene}, by {way}: {backtrace[-30:]} is not among\n{seen}"
                 for stack in ours:
                     assert stack.is_whole, (scene, way, stack.names[:30])
                     if scene == "callback":
                         assert has_in_order(stack.names, runtime.callback_order), (way, stack.names)
                 found[scene] = ours[0]
-    assert len(found["deep"].lines(runtime.kind)) >= 1024
+    if "deep" in found or version == runtime.newest:
+        assert len(found["deep"].lines(runtime.kind)) >= 1024
     if runtime.callback_order:
         kinds = {frame.name: frame.kind for frame in found["callback"].frames}
         first, *between, last = (kinds[name] for name in runtime.callback_order)
@@ -80,25 +98,29 @@ def test_frames_and_lines_are_the_runtimes_own(runtime, version):
 def check_churn(runtime, version, rate, wanted):
     """A name that outlives its code shows as a number that comes back, or that stays too long."""
 
-    def made_in(path):
-        found = samples(path, "--frames", "managed", "--root", "none")
+    def read(path):
+        return samples(path, "--frames", "managed", "--root", "none")
+
+    def made_in(found):
         return [(numbers, s) for s in found if (numbers := runtime.generations(s))]
 
     def has_enough(run):
         if run.info["samples"] < wanted:
             return False
-        made = made_in(run.path)
+        made = made_in(read(run.path))
         return len(made) >= wanted and len({min(numbers) for numbers, _ in made}) >= 20
 
     command = runtime.command(version, "churn", str(LIFETIME_S))
     run = replay.sampled("-r", rate, "--", *command, until=has_enough, terminate=True)
+    found = read(run.path)
+    for stack in set(map(replay.stack_in_sample, found)):
+        fault = stack.lines(runtime.kind) and runtime.fault(stack)
+        assert not fault, f"{fault}: {stack}"
     latest, whole = 0, 0
-    for numbers, sample in sorted(made_in(run.path), key=lambda made: made[1].time):
+    for numbers, sample in sorted(made_in(found), key=lambda made: made[1].time):
         assert len(numbers) == 1, f"generations are mixed: {sample.stack}"
         assert min(numbers) >= latest, f"after {latest} comes {sample.stack}"
         latest = min(numbers)
-        fault = runtime.fault(replay.stack_in_sample(sample))
-        assert not fault, f"{fault}: {sample.stack}"
         whole += sample.status == "complete"
     assert whole, run.broken_stacks()
 
@@ -135,7 +157,7 @@ def test_one_that_starts_later_shows_its_language_in_reports_and_exports(runtime
 
 
 @on_each_runtime
-def test_top_dump_and_the_agent_name_its_functions(runtime):
+def test_the_agent_top_dump_and_doctor_know_it(runtime):
     needs.root()
 
     def intervals_with_it():
@@ -151,7 +173,13 @@ def test_top_dump_and_the_agent_name_its_functions(runtime):
             assert agent.stop() == 0
 
         def top_has_it():
-            return re.search(r"(?i)level\d+", stackline("top", "-d", 0.5, "-p", process.pid).stdout)
+            table = stackline("top", "-d", 0.5, "-o", "top.sl", "-p", process.pid).stdout
+            stacks = Recorded("top.sl").stacks("--frames", "managed", "--root", "none")
+            return any(
+                f"{function_of(s[-1])} " in table.replace("\n", " ")
+                for s in stacks
+                if levels_in(s) >= DEPTH - 5
+            )
 
         def dump_has_it():
             stacks = (dumps.names(thread, runtime.kind) for thread in dumps.dump(process))
@@ -159,6 +187,8 @@ def test_top_dump_and_the_agent_name_its_functions(runtime):
 
         dumps.eventually(top_has_it)
         dumps.eventually(dump_has_it)
+        title = stackline_json("doctor", "-p", process.pid)["process"]["runtime"]
+        assert re.fullmatch(runtime.title(runtime.newest), title)
 
 
 @on_each_runtime

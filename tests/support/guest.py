@@ -4,6 +4,7 @@ The whole system is only ever profiled here, never on the machine that runs the 
 """
 
 import contextlib
+import os
 import re
 import shutil
 import subprocess
@@ -78,16 +79,48 @@ def add_python(root):
     (root / "usr/lib" / PYTHON.name / "lib-dynload").mkdir(exist_ok=True)
 
 
-def run_in_guest(series, script, folder, files=(), timeout=400):
+def files_used_by(command):
+    """The paths that a run of it finds, here on the host."""
+    trace = [needs.tool("strace"), "-f", "-z", "-qq", "-e", "trace=%file", "-o", "trace"]
+    subprocess.run([*trace, *command], check=True, capture_output=True, timeout=120)
+    paths = re.findall(r'^\d+ +\w+\((?:AT_FDCWD, )?"(/[^"]*)"', Path("trace").read_text(), re.M)
+    own = "/proc", "/sys", "/dev", "/etc", "/tmp/.", "/bin/", "/usr/bin/"
+    return {path for path in paths if not path.startswith(own) and os.path.lexists(path)}
+
+
+def add_in_place(root, path):
+    """With the links and folders that lead to it. Nothing that the guest has is replaced."""
+    if str(path).startswith("/lib/") and Path(path).is_file():  # It is no link in the guest.
+        add_file(root, path)
+        return
+    place = Path("/")
+    for part in Path(path).parts[1:]:
+        place = place.parent if part == ".." else place / part
+        copy = root / place.relative_to("/")
+        if place.is_symlink():
+            add_in_place(root, place.parent / place.readlink())
+            if not os.path.lexists(copy):
+                copy.symlink_to(place.readlink())
+            place = place.resolve()
+        elif place.is_dir():
+            copy.mkdir(exist_ok=True)
+        elif place.is_file() and not os.path.lexists(copy):
+            shutil.copy(place, copy)
+
+
+def run_in_guest(series, script, folder, files=(), timeout=400, in_place=(), memory_mb=1024):
     """Returns the folder that holds what the script left in its own, with its output as `log`.
 
-    The guest has busybox, stackline and python3 on its PATH, and `files` in /bin.
+    The guest has busybox, stackline and python3 on its PATH, and `files` in /bin. The paths that
+    are `in_place` are the same as here.
     """
     root = folder / "root"
     add_file(root, needs.tool("busybox"), "bin/busybox")
     for file in [STACKLINE, *files]:
         add_program(root, file, f"bin/{Path(file).name}")
     add_python(root)
+    for path in in_place:
+        add_in_place(root, path)
     (root / "script").write_text(script)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
@@ -96,7 +129,7 @@ def run_in_guest(series, script, folder, files=(), timeout=400):
 
     # With a thread for each CPU, QEMU may keep running the int3 that Linux puts into its own code
     # while it patches it, and the guest panics.
-    machine = ["-accel", "tcg,thread=single", "-cpu", "max", "-smp", "2", "-m", "1024"]
+    machine = ["-accel", "tcg,thread=single", "-cpu", "max", "-smp", "2", "-m", str(memory_mb)]
     machine += ["-nic", "none", "-display", "none", "-no-reboot"]
     boot = ["-kernel", kernel_image(series), "-initrd", "initramfs"]
     boot += ["-append", "console=ttyS0 panic=-1 quiet mitigations=off"]

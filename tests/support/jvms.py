@@ -13,6 +13,14 @@ from support.record import WORKLOADS, compile_c
 SOURCES = WORKLOADS / "java"
 # 17 is Debian's. 23 has a layout of compiled methods that 21 and 25 do not.
 VERSIONS = [8, 11, 17, 21, 23, 25]
+SCENES = ["plain", "wide", "names", "overloads", "lambda", "handle", "reflection", "jni"]
+SCENES += ["initialiser", "loop", "deoptimised", "deep", "sleep", "monitor"]
+TIERS = {
+    "interpreter": ["-Xint"],
+    "c1": ["-XX:TieredStopAtLevel=1"],
+    "c2": ["-XX:-TieredCompilation"],
+}
+LONG_NAME = "a name that is too long for the kernel: café 𠀀"
 SMALL = ["-Xmx64m", "-XX:-UsePerfData", "-XX:CompileCommand=quiet"]
 
 
@@ -99,6 +107,24 @@ def scenes(version, names, *flags):
 def calls(version, *flags, way="plain"):
     orders = "exclude,Calls::slowly", "dontinline,Calls::descend", "dontinline,Calls::fail"
     return command(version, *compiler_orders(*orders), *flags, "Calls", way)
+
+
+def spin(version, depth, seconds, *flags):
+    """With main, it has that many frames."""
+    names = ["spin", *(f"level{level}" for level in range(3, int(depth))), "outermost"]
+    levels = (
+        f"static void {name}(long ns) {{ {callee}(ns); }}" for callee, name in pairwise(names)
+    )
+    source = (WORKLOADS / "java_spin/Gaps.java").read_text().replace("// LEVELS", "\n".join(levels))
+
+    def make(folder):
+        folder.mkdir()
+        (folder / "Gaps.java").write_text(source)
+        subprocess.run([home(8) / "bin/javac", folder / "Gaps.java"], check=True, timeout=120)
+
+    folder = needs.cached(f"java-spin/{depth}", source, make)
+    orders = compiler_orders("dontinline,Gaps::*")
+    return [java(version), *SMALL, "-Xbatch", *orders, *flags, "-cp", folder, "Gaps", str(seconds)]
 
 
 def as_ours(backtrace):

@@ -156,7 +156,10 @@ static void add_process(const struct diagnosed_process *process, struct buffer *
     if (process->runtime_problem)
         add_field(out, "native frames only", process->runtime_problem);
     if (process->has_generated_code)
-        add_field(out, "generated code", "yes; its names need a perf map or a jitdump");
+        add_field(out, "generated code",
+                  process->has_walked_runtime ? "yes; any that is not the runtime's own needs a "
+                                                "perf map or a jitdump for its names"
+                                              : "yes; its names need a perf map or a jitdump");
     add_setting(out, "threads", process->thread_count);
     add_setting(out, "files of code", (long)process->files.count);
     for (size_t i = 0; i < process->files.count; i++) {

@@ -3,23 +3,20 @@
 import itertools
 import json
 import math
-import os
 import re
-import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import agents, dumps, engines, jvms, otlp, replay
-from support.cli import folded, samples, stackline, stackline_json
-from support.record import Recorded, record, running
+from support import dumps, engines, jvms, replay
+from support.cli import samples, stackline
+from support.record import record, running
 from support.scheduling import DEVIATIONS, record_from_midway
 
 pytestmark = pytest.mark.slow
 
 WITH_REGISTERS = "ptrace", "auto", "pause"
-TINY_CACHE = ["-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC"]
 UNNAMED = "[jit code]", "[lost symbol]"
 
 
@@ -40,43 +37,11 @@ def in_java(run):
     return {stack: count for stack, count in stacks if java_lines(stack)}
 
 
-def assert_possible(run):
-    for stack in in_java(run):
-        lines = java_lines(stack)
-        assert is_possible(stack), stack
-        if stack[0] != "[stack error]" and lines[0][0].startswith(("Calls.", "Made")):
-            assert lines[0][0] in ("Calls.main", "Calls.<clinit>"), stack
-
-
 def assert_whole_and_named(run):
     assert replay.is_nearly_complete(run), run.broken_stacks()
     stacks = run.stacks("--frames", "all").items()
     unnamed = sum(count for stack, count in stacks for frame in stack if frame.startswith(UNNAMED))
     assert unnamed <= 0.005 * sum(count * len(java_lines(stack)) for stack, count in stacks)
-
-
-@pytest.mark.parametrize("version", jvms.VERSIONS)
-def test_no_stack_is_impossible_while_code_and_classes_are_replaced(version):
-    def has_enough(run):
-        return run.info["samples"] > 10_000 and sum(in_java(run).values()) > 10_000
-
-    command = jvms.calls(version, *TINY_CACHE, "-XX:-PrintWarnings", way="churn")
-    run = replay.sampled("-r", 7999, "--", *command, until=has_enough)
-    assert_possible(run)
-    # Each class runs only until the next is loaded, and most have the place of an earlier one.
-    text = stackline("export", run.path, "-f", "samples", "--frames", "managed").stdout
-    numbers = re.findall(r"\tMade(\d{5})\.", text)
-    assert numbers == sorted(numbers)
-    assert len(set(numbers)) > 20
-
-
-@pytest.mark.engines(*WITH_REGISTERS, only=True)
-def test_no_stack_is_impossible_without_the_kernels_walk():
-    def has_enough(run):
-        return run.count("Calls.main", "Calls.turns") > 500 and run.count("Calls.useMade") > 100
-
-    run = replay.sampled("--", *jvms.calls(25, *TINY_CACHE, way="churn"), until=has_enough)
-    assert_possible(run)
 
 
 @pytest.mark.engines("ptrace", version=[25], flag=["-XX:+UseG1GC"])
@@ -192,14 +157,6 @@ def test_a_wait_has_the_programs_own_place_and_a_sleep_is_no_lock():
     assert re.search(r"lock .*Scenes\.probe \(Scenes\.java:\d+\)", places)
 
 
-def test_a_jvm_that_starts_later_is_walked():
-    command = "sh", "-c", '"$@"; true', "sh", *jvms.calls(17)
-    run = replay.sampled(
-        "--", *command, until=lambda run: run.count("Calls.main", "Calls.turns") > 100
-    )
-    assert_possible(run)
-
-
 def test_a_running_thread_is_dumped():
     with subprocess.Popen(jvms.calls(17), stdin=subprocess.PIPE) as process:
 
@@ -210,48 +167,3 @@ def test_a_running_thread_is_dumped():
             return [name for name, _ in lines[:3]] == ["Calls.main", "Calls.work", "Calls.turns"]
 
         dumps.eventually(main_thread)
-
-
-def test_top_and_the_agent_name_methods():
-    with dumps.running(*jvms.command(17, "Service")) as service:
-
-        def top_has_it():
-            rows = stackline("top", "-d", 1, "-p", service.pid).stdout
-            return re.search(r"java\.\S+ \(\w+\.java", rows)
-
-        dumps.eventually(top_has_it)
-        with agents.agent(
-            "-p", service.pid, "--dir", "history", "--interval", "1s", "-r", 999
-        ) as agent:
-            agent.await_intervals(3)
-            assert agent.stop() == 0
-    files = sorted(Path("history").rglob("*.sl"))
-    assert sum(bool(Recorded(path).count("Service.main", "Service.ask")) for path in files) >= 2
-
-
-def test_an_unknown_version_says_why():
-    shutil.copytree(jvms.home(25) / "lib", "lib", copy_function=os.symlink)
-    library = Path("lib/server/libjvm.so").absolute()
-    changed, count = re.subn(rb"\(25(\.[^()]*\), built on )", rb"(31\1", library.read_bytes())
-    assert count
-    library.unlink()
-    library.write_bytes(changed)
-    run = record(jvms.java(25), f"-XXaltjvm={library.parent}", "-version")
-    assert "stackline knows the JVMs of Java 8 to 25, and not that of 31" in " ".join(
-        run.stderr.split()
-    )
-    assert not in_java(run)
-
-
-def test_reports_and_exports_show_the_language():
-    run = replay.sampled("--", *jvms.calls(8), until=lambda run: run.count("Calls.turns"))
-    [runtime] = (process["runtime"] for process in run.info["processes"])
-    assert re.fullmatch(r"java 1\.8\.0_\d+", runtime)
-    rows = stackline_json("report", run.path, "--limit", 0)["rows"]
-    assert {row["kind"] for row in rows if row["function"] == "Calls.turns"} == {"java"}
-    stacks = folded(run.path, "--frames", "managed", "--root", "none")
-    assert any(re.match(r"Calls\.main \(Calls\.java:\d+\);", ";".join(stack)) for stack in stacks)
-
-    stackline("export", run.path, "-o", "run.otlp")
-    exported = otlp.samples(otlp.decode(Path("run.otlp").read_bytes()))
-    assert {frame.type for each in exported for frame in each.frames} >= {"jvm", "native"}

@@ -1,21 +1,13 @@
-"""Parked threads, in the kernel's walk, a dump and a core, against the JVM's own backtraces."""
+"""Parked threads, beyond what the suite of all runtimes checks."""
 
 import contextlib
 import subprocess
 
 import pytest
 from support import dumps, jvms, needs, replay
+from support.jvms import LONG_NAME, SCENES, TIERS
 
 pytestmark = pytest.mark.slow
-
-SCENES = ["plain", "wide", "names", "overloads", "lambda", "handle", "reflection", "jni"]
-SCENES += ["initialiser", "loop", "deoptimised", "deep", "sleep", "monitor"]
-TIERS = {
-    "interpreter": ["-Xint"],
-    "c1": ["-XX:TieredStopAtLevel=1"],
-    "c2": ["-XX:-TieredCompilation"],
-}
-LONG_NAME = "a name that is too long for the kernel: café 𠀀"
 
 
 def has_in_order(names, *wanted):
@@ -33,18 +25,6 @@ def parked(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("parked")):
         command = jvms.scenes(17, [*SCENES, "too_deep"], *TIERS["c2"])
         return by_thread(replay.walk(*command)[0])
-
-
-@pytest.mark.parametrize("tier", TIERS)
-@pytest.mark.parametrize("version", jvms.VERSIONS)
-def test_frames_and_lines_are_the_jvms_own(version, tier):
-    needs.root()
-    stacks, truth = replay.walk(*jvms.scenes(version, SCENES, *TIERS[tier]), frames="all")
-    stacks = by_thread(stacks)
-    assert set(truth) == {*SCENES, LONG_NAME} - {"names"}
-    for thread, backtrace in truth.items():
-        assert {tuple(s.lines("java")) for s in stacks[thread]} == {tuple(jvms.as_ours(backtrace))}
-    assert all(stack.is_whole for of_one in stacks.values() for stack in of_one)
 
 
 @pytest.mark.parametrize("tier", TIERS)

@@ -7,21 +7,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-import v8_chains
-from support import agents, dumps, nodes, programs, replay
-from support.cli import samples, stackline
-from support.record import Recorded, function_of, record
+from support import dumps, nodes, programs, replay
+from support.record import function_of, record
 from support.scheduling import DEVIATIONS, record_from_midway
 
 pytestmark = pytest.mark.slow
 
-COLLECTING = ["--expose-gc", "--compact-on-every-full-gc", "--stress-flush-code", "--gc-global"]
 UNNAMED = "[jit code]", "[lost symbol]"
-
-
-def in_chains(run):
-    stacks = run.stacks("--frames", "managed").items()
-    return sum(count for stack, count in stacks if v8_chains.FRAME.fullmatch(stack[-1]))
 
 
 def assert_whole_and_named(run):
@@ -31,20 +23,6 @@ def assert_whole_and_named(run):
         for frame in stack:
             frames[frame.startswith(UNNAMED), ".js" in frame or "(node:" in frame] += count
     assert frames[True, False] <= 0.005 * frames[False, True]
-
-
-@pytest.mark.parametrize("version", nodes.VERSIONS)
-def test_no_stack_is_impossible_while_code_is_moved_and_replaced(version):
-    command = nodes.chains(version, *COLLECTING)
-    run = replay.sampled("-r", 9999, "--", *command, until=lambda run: in_chains(run) > 10_000)
-    assert v8_chains.faults(samples(run.path, "--frames", "managed"))[:3] == []
-
-
-@pytest.mark.engines("ptrace", "auto", "pause", only=True)
-def test_no_stack_is_impossible_without_the_kernels_walk():
-    command = nodes.chains(22, *COLLECTING)
-    run = replay.sampled("--", *command, until=lambda run: in_chains(run) > 400)
-    assert v8_chains.faults(samples(run.path, "--frames", "managed"))[:3] == []
 
 
 @pytest.mark.parametrize("version", [18, 26])
@@ -123,19 +101,3 @@ def test_a_stripped_v8_is_whole_at_a_high_rate():
     _, *arguments = programs.tsc(Path.cwd())
     command = *nodes.stripped(18), nodes.node(18), *arguments
     assert_whole_and_named(record(*command, options=["-r", 3999]))
-
-
-def test_top_and_the_agent_name_functions():
-    with dumps.running(*nodes.service(26)) as service:
-
-        def top_has_it():
-            rows = stackline("top", "-d", 1, "-p", service.pid).stdout
-            return re.search(r"\S+ \((service\.js|node:)", rows)
-
-        dumps.eventually(top_has_it)
-        options = "-p", service.pid, "--dir", "history", "--interval", "1s", "-r", 999
-        with agents.agent(*options) as agent:
-            agent.await_intervals(3)
-            assert agent.stop() == 0
-    files = sorted(Path("history").rglob("*.sl"))
-    assert sum(bool(Recorded(path).count("handle", "Orders.render")) for path in files) >= 2

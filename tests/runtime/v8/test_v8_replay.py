@@ -6,21 +6,11 @@ from pathlib import Path
 
 import pytest
 from support import dumps, needs, replay
-from support.cli import samples, stackline
-from support.nodes import VERSIONS, node, scene, stripped, tsc, with_changed_library
+from support.cli import stackline
+from support.nodes import agrees, node, renumbered, scene, stripped, tsc
 from support.record import WORKLOADS, compile_c, record
 
 pytestmark = pytest.mark.slow
-
-
-def agrees(stack, account):
-    """V8 names a function by its receiver or by what it was assigned to, by a computed key, or not
-    at all."""
-    frames = stack.lines("javascript")[: len(account)]
-    return [line for _, line in frames] == [line for _, line in account] and all(
-        name.rpartition(".")[2] == own.rpartition(".")[2] or own[:1] in ("", "[")
-        for (name, _), (own, _) in zip(frames, account, strict=True)
-    )
 
 
 def stacks_of(*command):
@@ -29,26 +19,16 @@ def stacks_of(*command):
     stacks, accounts = replay.walk(*command, frames="all")
     found = []
     for account in accounts:
-        matching = [s for s in stacks.values() if all(agrees(stack, account) for stack in s)]
+        matching = [
+            s
+            for s in stacks.values()
+            if all(agrees(stack.lines("javascript"), account) for stack in s)
+        ]
         seen = [s.lines("javascript") for each in stacks.values() for s in each]
         assert len(matching) == 1, f"{account}\n{[frames for frames in seen if frames]}"
         assert all(stack.is_whole for stack in matching[0])
         found.append(next(iter(matching[0])))
     return found
-
-
-@pytest.mark.parametrize("version", VERSIONS)
-def test_each_tier_has_the_frames_and_lines_of_its_stack_trace(version):
-    (stack,) = stacks_of(*scene(version, "tiers"))
-    names = stack.names
-    assert {"Cart.total", "Cart.größe", "Cart", "Old.method"} <= set(names)
-    assert names[names.index("Cart.größe") + 1] == "Builtins_ArrayMap"
-    assert "WebAssembly function" in names[names.index("replacer") : names.index("park")]
-    assert any(name.startswith("node::fs::Read") for name in names[names.index("wait") :])
-
-    last = [s for s in samples("parked.sl", "--measure", "wall") if "osr (osr.js:5)" in s.stack][-1]
-    inlined = {frame.label.split()[0] for frame in last.frames if frame.inlined}
-    assert {"inlinedOnce", "inlinedTwice", "inlinedInMaglev", "inlinedInDeoptimized"} <= inlined
 
 
 @pytest.mark.parametrize(
@@ -57,11 +37,6 @@ def test_each_tier_has_the_frames_and_lines_of_its_stack_trace(version):
 )
 def test_flags_that_change_the_frames(version, flag):
     stacks_of(*scene(version, "tiers", flag))
-
-
-def test_a_deep_stack_is_whole():
-    (stack,) = stacks_of(*scene(24, "deep"))
-    assert stack.names.count("descend") == 1025
 
 
 @pytest.mark.parametrize("version", [20, 26])
@@ -80,13 +55,6 @@ def test_an_addon_stands_between_its_caller_and_its_callback(version):
     (stack,) = stacks_of(*scene(version, "addon"))
     order = ["addon", "addon_call", "addon_inner", "napi_call_function", "calledBack", "park"]
     assert [name for name in stack.names if name in order] == order
-
-
-def test_dump_reads_a_live_process():
-    with dumps.running(*scene(22, "tiers")) as process:
-        dumps.settle(process)
-        threads = dumps.dump(process)
-    assert any(agrees(replay.stack_in_dump(thread), process.truth[0]) for thread in threads)
 
 
 def test_a_wait_is_placed_in_the_programs_own_function():
@@ -146,20 +114,9 @@ def test_a_stripped_v8_is_walked_and_its_builtins_keep_their_names(version):
     assert without == with_symbols
 
 
-def test_an_unknown_version_falls_back_and_says_why():
-    def renumber(path):
-        symbols = subprocess.check_output([needs.tool("nm"), "-D", path], text=True)
-        address = next(int(s[:16], 16) for s in symbols.split("\n") if "Version6major_E" in s)
-        headers = subprocess.check_output([needs.tool("readelf"), "-lW", path], text=True)
-        loads = [[int(n, 16) for n in s.split()[1:3]] for s in headers.split("\n") if "LOAD" in s]
-        offset, start = max(load for load in loads if load[1] <= address)
-        # It checks its snapshot's version against its own.
-        changed = bytearray(path.read_bytes().replace(b"13.6.233.", b"77.6.233."))
-        changed[address - start + offset] = 77
-        path.write_bytes(changed)
-
+def test_an_unknown_version_falls_back_on_a_perf_map():
     script = WORKLOADS / "jit/chain.js"
-    recorded = record(*with_changed_library(24, renumber), node(24), "--perf-basic-prof", script)
+    recorded = record(*renumbered(), node(24), "--perf-basic-prof", script)
     for process in recorded.info["processes"]:
         Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
     assert "and not 77.6" in " ".join(recorded.stderr.split())

@@ -17,9 +17,11 @@ class Runtime:
     otlp_type = ""  # OpenTelemetry's word for that.
     # Any values that command() knows: releases, or a release with a JIT. The last gets every test.
     versions = ()
+    parked_variants = ()  # Further such values, which are only parked.
     engines = "ptrace", "auto", "pause", "seccomp"  # Those beside bpf that walk it as it runs.
     scenes = "callback", "deep"
     has_threads = True  # Or else each scene gets a process of its own.
+    all_threads_are_whole = False  # While parked. Otherwise only those of the scenes must be.
     callback_order = ()  # Names in the scene `callback`, from the root on: its own, C's, its own.
     program_order = ()  # Names that program() has in one stack.
 
@@ -40,6 +42,13 @@ class Runtime:
         """The command of a real program, which ends by itself. It is repeated as needed.
         None for a runtime whose own tests have one."""
 
+    def scenes_of(self, version):
+        return self.scenes
+
+    def backtraces(self, printed, scenes):
+        """{scene: backtrace}, for a workload that prints its JSON in another shape."""
+        return printed
+
     def agrees(self, frames, backtrace):
         """Whether our [(name, line)] are what the workload printed. Both are from the root on."""
         return frames == [tuple(frame) for frame in backtrace]
@@ -53,7 +62,7 @@ class Runtime:
         return {int(number) for number in re.findall(r"(?i)made(\d+)", " ".join(labels))}
 
     def fault(self, stack):
-        """Why a replay.Stack that has made code cannot be, or None."""
+        """Why a replay.Stack of `churn` with frames of this kind cannot be, or None."""
         frames = stack.lines(self.kind)
         found = [(at, re.search(r"made(\d+)_(\d)$", name)) for at, (name, _) in enumerate(frames)]
         made = [(at, int(match[1]), int(match[2])) for at, match in found if match]
