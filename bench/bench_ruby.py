@@ -12,15 +12,9 @@ from bench.bench_recorder import RATE, ROUNDS, SECONDS, SHORT_SECONDS, Cost, own
 from bench.table import fraction, print_table
 from bench.targets import Command
 
-RBSPY = "0.55.0"
+RBSPY = "0.45.0"
+VERSIONS = rubies.DEBIAN, "3.4.8"  # That rbspy does not know the newest.
 BUSY_FRAME = "level1"
-
-
-def rbspy_program() -> Path:
-    def make(folder: Path) -> None:
-        needs.cargo("install", "--locked", "--root", folder, f"rbspy@{RBSPY}")
-
-    return Path(needs.cached("rbspy", RBSPY, make)) / "bin/rbspy"
 
 
 def count_folded(text: str) -> int:
@@ -28,7 +22,9 @@ def count_folded(text: str) -> int:
 
 
 def spinning(version: str, seconds: float) -> Command:
-    return list(rubies.command("suite.rb", "spin", str(targets.DEPTH), str(seconds), version=version))
+    return list(
+        rubies.command("suite.rb", "spin", str(targets.DEPTH), str(seconds), version=version)
+    )
 
 
 def ours(target: Command, output: Path) -> Cost:
@@ -41,7 +37,8 @@ def rbspy(target: Command, folder: Path) -> Cost:
     output = folder / "rbspy.txt"
     options: Command = ["--silent", "--rate", RATE, "--format", "collapsed", "--file", output]
     options = [*options, "--raw-file", folder / "rbspy.raw.gz"]
-    cpu_s = own_cpu_s([rbspy_program(), "record", *options, "--", *target])
+    program = needs.conda("rbspy", f"rbspy={RBSPY}") / "bin/rbspy"
+    cpu_s = own_cpu_s([program, "record", *options, "--", *target])
     return Cost(count_folded(output.read_text()), cpu_s)
 
 
@@ -66,6 +63,6 @@ def compare(version: str, folder: Path) -> list[str]:
 def run() -> None:
     print(f"{targets.DEPTH} Ruby frames, in runs of {SECONDS:.0f} s, beside rbspy {RBSPY}.\n")
     with tempfile.TemporaryDirectory() as name:
-        rows = [compare(version, Path(name)) for version in (rubies.DEBIAN, rubies.NEWEST)]
+        rows = [compare(version, Path(name)) for version in VERSIONS]
     header = ["Ruby", "rbspy's samples a second", "Its CPU", "stackline's", "Less start-up"]
     print_table([*header, "Complete"], rows)
