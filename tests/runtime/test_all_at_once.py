@@ -47,45 +47,38 @@ def test_a_script_that_runs_them_in_turn():
 
 
 def guest_script():
-    """Each is stopped once it spins, so that the next starts sooner, and one load has them all."""
+    """Only one runs at a time. All are started first, so that one reload can have every walker."""
     starts = "\n".join(f"start {shlex.join(spin(runtime, 500))}" for runtime in ALL)
     return f"""
-        start() {{
-            "$@" < /dev/null &
-            until stackline dump -p $! 2>&1 | grep -qi 'level[0-9]' || ! kill -0 $!
-            do sleep 1; done
-            kill -STOP $!; all="$all $!"
+        start() {{ "$@" < /dev/null & sleep 1; kill -STOP $!; all="$all $!"; }}
+        run_until() {{
+            pid=$1; count=$2; word=$3; shift 3
+            kill -CONT $pid
+            until stackline export all.sl -f folded --measure cpu --pid $pid "$@" 2> /dev/null |
+                grep -v 'stack error' | tr L l | awk -F $word "NF > $count" | grep -q .
+            do kill -0 $pid $recorder || break; sleep 1; done
+            kill -STOP $pid
         }}
         {starts}
-        sleep 500 | program &
-        until [ -e theirs.pprof ]; do sleep 0.2; done; kill -STOP $!; all="$all $!"
+        sleep 500 | program & go=$!; sleep 1; kill -STOP $go
 
         STACKLINE_BPF_LOG=1 stackline record -a --idle -o all.sl 2> load &
         recorder=$!
         until [ $(grep -c "'on_resume': -- BEGIN" load) -ge 2 ] || ! kill -0 $recorder
         do sleep 1; done
-        sleep 1
-        for pid in $all; do
-            kill -CONT $pid
-            for round in $(seq 30); do
-                sleep 0.5
-                stackline export all.sl -f samples --measure cpu --pid $pid 2>&1 |
-                    grep -i 'status=complete' | head -n 10 > seen
-                [ $(wc -l < seen) -ge 10 ] && break
-            done
-            kill -STOP $pid
-        done
+        for each in $all; do run_until $each {DEPTH - 5} level; done
+        run_until $go 1 main.pay --label step=pay
         kill -TERM $recorder; wait $recorder
     """
 
 
-@pytest.mark.parametrize("series", KERNELS)
-def test_the_whole_system(series, tmp_path):
+def test_the_whole_system(tmp_path):
+    """On the oldest kernel. tests/engine/test_kernels.py loads all walkers on each."""
     needs.root()
     used = {path for runtime in ALL for path in files_used_by(spin(runtime, 0.01))}
     go_program, _ = go_labels("stripped")
     out = run_in_guest(
-        series, guest_script(), tmp_path, [go_program], in_place=used, memory_mb=3072
+        KERNELS[0], guest_script(), tmp_path, [go_program], in_place=used, memory_mb=3072
     )
     log = (out / "log").read_text()[-3000:] + (out / "load").read_text()[-3000:]
     assert (out / "all.sl").exists(), log
