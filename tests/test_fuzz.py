@@ -12,9 +12,12 @@ RUNS = {"agent_config": 10000, "jit": 5000, "recording": 1000}
 
 # A function deep in what the target is for. Seeds that stop short of it have gone stale.
 REACHES = {
+    "beam": "beam_find_new_frames",
     "core": "cfi_table_find",
+    "dotnet": "metadata_add_method_name",
     "hotspot": "add_characters",
     "jit": "add_move",
+    "pdb": "add_path",
     "perf_data": "cfi_table_find",
     "python": "asyncio_read_chain",
     "recording": "report_zones",

@@ -11,5 +11,6 @@ void fuzz_one(struct bytes input)
     memcpy(&header, input.data, sizeof(header));
     scoped(image_memory_free) struct image_memory image =
         image_memory_of((struct bytes){ input.data + sizeof(header), input.size - sizeof(header) });
+    fuzz_confine(); // It may name a PDB.
     dotnet_image_explore(header, &image.memory);
 }
