@@ -15,6 +15,7 @@ REACHES = {
     "beam": "beam_find_new_frames",
     "core": "cfi_table_find",
     "dotnet": "metadata_add_method_name",
+    "go_labels": "take_text",
     "hotspot": "add_characters",
     "jit": "add_move",
     "pdb": "add_path",

@@ -5,8 +5,9 @@ import re
 import shutil
 
 import pytest
-from support import needs, nodes
+from support import needs, nodes, runtimes
 from support.cli import ROOT, samples, stackline
+from support.go import go_labels
 from support.guest import KERNELS, run_in_guest
 from support.record import WORKLOADS, Recorded, compile_c
 
@@ -45,8 +46,12 @@ await ruby.sl
 ruby --disable-gems /bin/guest_job.rb reload
 kill -TERM $recorder; wait $recorder
 
-printf '#!/bin/sh -cexit ruby php perl java node erl dotnet' > expects_all; chmod +x expects_all
-STACKLINE_BPF_LOG=1 stackline record -q --idle -o all.sl -- ./expects_all 2> walkers
+# The script's first line has the others expected. Go is met in its interpreter.
+echo '#!/bin/program {" ".join(map(str, runtimes.described()))}' > expects_all
+chmod +x expects_all; touch walkers
+for round in $(seq 120); do
+    [ $(grep -c "'on_resume': -- BEGIN" walkers) -ge 2 ] || sleep 0.5
+done | STACKLINE_BPF_LOG=1 stackline record -q --idle -o all.sl -- ./expects_all 2> walkers
 
 family one 1 60000 &
 stackline record -q --engine bpf -a -o system.sl &
@@ -98,7 +103,7 @@ def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]
     files += [needs.tool("/usr/bin/ruby"), WORKLOADS / "ruby/guest_job.rb"]
-    files += [nodes.node(24), WORKLOADS / "v8/guest_job.js"]
+    files += [go_labels("stripped")[0], nodes.node(24), WORKLOADS / "v8/guest_job.js"]
     files.append(compile_c("wakers.c", output=folder / "wakers"))
     files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
@@ -109,6 +114,8 @@ def guest(request, tmp_path_factory):
 @pytest.mark.slow
 def test_the_verifier_has_headroom(guest):
     assert Recorded(guest / "all.sl").info["engine"] == "bpf"
+    assert "cannot load" not in " ".join(Recorded(guest / "all.sl").info["warnings"])
+    assert (guest / "walkers").read_text().count("'on_tick': -- BEGIN") == 2
     assert "hotspot_step_in_kernel" in (guest / "walkers").read_text()
     log = "".join((guest / name).read_text() for name in ("load", "reload", "walkers", "node"))
     counts = [int(n) for n in re.findall(r"processed (\d+) insns", log)]
