@@ -20,6 +20,7 @@ REACHES = {
     "jit": "add_move",
     "pdb": "add_path",
     "perf_data": "cfi_table_find",
+    "php_perl": "perl_note_package",
     "python": "asyncio_read_chain",
     "recording": "report_zones",
     "source": "name_with_class",

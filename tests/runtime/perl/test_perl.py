@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("version", perl.Perl.versions)
 def test_the_offsets_are_those_of_the_headers(version):
-    offsets = runpy.run_path(ROOT / "src/runtime/perl/offsets.py")
+    offsets = runpy.run_path(ROOT / "src/runtime/perl/perl_offsets.py")
     ask = perl.interpreter(version), "-MConfig", "-e", 'print "$Config{archlibexp}/CORE"'
     headers = subprocess.check_output(ask, text=True)
     for is_threaded in False, True:

@@ -1,4 +1,4 @@
-"""PHP-FPM under load. Its pages differ only in their names, so each gets the last one's addresses."""
+"""PHP-FPM under load. Its pages differ only in their names, so their addresses recur."""
 
 import contextlib
 import itertools

@@ -15,7 +15,7 @@ enum perl_variable {
     PERL_VARIABLE_COUNT,
 };
 
-// A `_size` says how far the walk reads a struct. offsets.py has the member behind each.
+// A `_size` says how far the walk reads a struct. perl_offsets.py has the member behind each.
 struct perl_layout {
     u16 variables[PERL_VARIABLE_COUNT];
     u16 nextstate_op, dbstate_op;
@@ -29,7 +29,7 @@ struct perl_layout {
     u8 aux_name, aux_name_count;
 };
 
-// What all versions have in common, as offsets.py checks.
+// What all versions have in common, as perl_offsets.py checks.
 enum {
     PERL_TYPE_GLOB = 9,
     PERL_TYPE_HASH = 12,

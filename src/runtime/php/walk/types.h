@@ -5,7 +5,7 @@
 #include "walk/managed.h"
 
 // The offsets that differ between versions. A `_size` says how far the walk reads a struct.
-// offsets.py has the member behind each.
+// php_offsets.py has the member behind each.
 struct php_layout {
     u16 globals_bailout;
     u16 generator_frame, generator_values, generator_parent, generator_placeholder;
@@ -14,7 +14,7 @@ struct php_layout {
     u8 function_handler;
 };
 
-// Those that all have in common, as offsets.py checks.
+// Those that all have in common, as php_offsets.py checks.
 enum {
     PHP_FRAME_OP = 0,
     PHP_FRAME_GENERATOR = 16,
