@@ -23,6 +23,7 @@ REACHES = {
     "php_perl": "perl_note_package",
     "python": "asyncio_read_chain",
     "recording": "report_zones",
+    "ruby": "rank_at",
     "source": "name_with_class",
     "symbols": "read_inlined_call",
     "unwind": "python_find_landmarks",
