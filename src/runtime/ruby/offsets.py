@@ -24,6 +24,7 @@ CLASS = "RClass_and_rb_classext_t"
 MEMBERS = {
     "vm_threads": "rb_vm_struct.living_threads",
     "vm_ractors": "rb_vm_struct.ractor.set",
+    "vm_ractor_count": "rb_vm_struct.ractor.cnt",
     "vm_lock_owner": "rb_vm_struct.ractor.sync.lock_owner",
     "vm_shapes": "rb_vm_struct.shape_list",
     "ractor_link": "rb_ractor_struct.vmlr_node",

@@ -143,9 +143,10 @@ walk_inline bool ruby_thread_collects(struct ruby_walk *walk, struct walk_port *
     if (!walk->is_collecting ||
         ruby_read_word(walk, port, walk->ractor + layout->gvl_owner) != walk->base.hint)
         return false;
-    u64 locker =
-        layout->vm_lock_owner ? ruby_read_word(walk, port, walk->vm + layout->vm_lock_owner) : 0;
-    return !locker || locker == walk->ractor;
+    // Another ractor may have ended its collection since the flag was read, and left the lock free.
+    return !layout->vm_ractors ||
+           (u32)ruby_read_word(walk, port, walk->vm + layout->vm_ractor_count) == 1 ||
+           ruby_read_word(walk, port, walk->vm + layout->vm_lock_owner) == walk->ractor;
 }
 
 walk_inline enum managed_step ruby_step_context(struct ruby_walk *walk, struct walk_port *port,

@@ -15,6 +15,7 @@ struct ruby_layout {
     u16 singleton_flag;
     u8 old_flags; // All are set in an object that only a major collection frees or moves.
     u8 series;    // 27 for 2.7.
+    u8 vm_ractor_count;
     u8 thread_size, thread_ractor, thread_context, thread_native, thread_status;
     u8 native_pthread_id, native_tid; // In the thread itself, unless it has a `thread_native`.
     u8 context_size, context_stack, context_stack_words, context_frame;
@@ -27,7 +28,7 @@ struct ruby_layout {
     u8 method_definition, method_owner;
     u8 definition_function, definition_id;
     u8 class_name, class_attached;
-    u8 reserved[2];
+    u8 reserved;
 };
 
 // The collector's struct is private, so these come from the code that reads it. All are 0 if that
