@@ -51,14 +51,6 @@ class Java(Runtime):
     def check_parked(self, version, stacks):
         assert all(stack.thread == THREADS.get(scene, scene) for scene, stack in stacks.items())
 
-    def generations(self, sample):
-        """An inline cache first calls the last class's method, whose entry finds that it is the
-        wrong one. That comes before its first line."""
-        is_in_entry = re.fullmatch(
-            r"Made\d+\.applyAsInt \(Made\d+\.java\)", "".join(sample.stack[-1:])
-        )
-        return set() if is_in_entry else super().generations(sample)
-
     def fault(self, stack):
         lines = stack.lines(self.kind)
         if not jvms.is_possible(lines):
