@@ -140,11 +140,17 @@ static u16 *spares_before(struct merge *merge, size_t entry)
                                              : &merge->last_spares;
 }
 
-// Keeps as many spares as it takes to give every eval frame a place, and returns that number.
+// Keeps as many spares as it takes to give every eval frame a place, and returns that number. It
+// keeps none if they could be at several places outside the innermost entry.
 static size_t choose_spares(struct merge *merge, size_t eval_count, bool whole)
 {
     bool has_surplus = whole && merge->managed_whole && eval_count > merge->entry_count;
     size_t kept = 0, surplus = has_surplus ? eval_count - merge->entry_count : 0;
+    size_t outer_places = 0;
+    for (size_t i = 1; i <= merge->out->entries.count; i++)
+        outer_places += *spares_before(merge, i) != 0;
+    if (surplus < outer_places)
+        surplus = 0;
     for (size_t i = merge->out->entries.count + 1; i--;) {
         u16 *spares = spares_before(merge, i);
         *spares = (u16)min_u64(*spares, surplus - kept);
@@ -420,6 +426,10 @@ static bool is_unentered(const struct merge *merge, size_t eval_count, bool whol
 
 static enum merge_result merge_entries(struct merge *merge)
 {
+    if (merge->stacks->native_count && role_of(merge, 0) == NATIVE_RELINKS) {
+        keep_only_native(merge, count_inside_eval(merge));
+        return MERGE_MISMATCH;
+    }
     size_t eval_count;
     size_t own_root = find_own_root(merge, &eval_count);
     bool whole = own_root || merge->stacks->native_whole;

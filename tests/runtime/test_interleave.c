@@ -6,8 +6,9 @@
 // it, | ends an entry, ? an early entry, $ is the stack's top and G the collector. A capital has
 // not begun to run.
 //
-// Of the interpreter's functions, C calls the eval function, N nests it and S switches fibers. J is
-// generated code. Among the managed frames, + is a spare and & ends the resumers.
+// Of the interpreter's functions, C calls the eval function, N nests it, S switches fibers and R
+// relinks frames. J is generated code. Among the managed frames, + is a spare and & ends the
+// resumers.
 //
 // An entry has an anchor if it ends in @ (in the second native frame), # (in the third) or ^ (on
 // another stack).
@@ -34,7 +35,8 @@ static enum native_role classify(struct runtime *runtime, u64 address)
     static const u8 roles[256] = { ['E'] = NATIVE_EVAL,
                                    ['C'] = NATIVE_CALLS_EVAL,
                                    ['N'] = NATIVE_NESTS_EVAL,
-                                   ['S'] = NATIVE_SWITCH };
+                                   ['S'] = NATIVE_SWITCH,
+                                   ['R'] = NATIVE_RELINKS };
     return roles[address / FUNCTION_SIZE % 256];
 }
 
@@ -182,6 +184,8 @@ static void spares_take_the_eval_frames_that_are_left_over(void **state)
     check("EiEiEi", WHOLE, "+a|+b|", MERGE_OK, "EaiEiEbi");
     check("EiEi", WHOLE, "+a|+", MERGE_OK, "EaiEi");
     check("iiiEiEiEi", WHOLE, "+a|", MERGE_MISMATCH, "iii");
+    check("EiEiEiEi", WHOLE, "+a|+b|+c|", MERGE_MISMATCH, "");
+    check("EiEiEiEiEi", WHOLE, "+a|+b|+c|", MERGE_OK, "EaiEiEbiEiEci");
 }
 
 static void a_caller_can_decide_what_an_eval_frame_is(void **state)
@@ -189,6 +193,7 @@ static void a_caller_can_decide_what_an_eval_frame_is(void **state)
     check("iENEi", WHOLE, "a|", MERGE_OK, "iENEai");
     check("iJCEi", WHOLE, "a|b|", MERGE_OK, "iJaCEbi");
     check("4CJiEi", WHOLE, "a|", MERGE_OK, "4CJiEai");
+    check("RiEi", WHOLE, "a|", MERGE_MISMATCH, "Ri");
 }
 
 static void resumers_go_outside_the_root(void **state)

@@ -55,6 +55,7 @@ enum native_role {
     NATIVE_CALLS_EVAL,
     NATIVE_NESTS_EVAL, // The eval frame that it calls goes on with the entry outside it.
     NATIVE_SWITCH,     // It switches fibers. Meanwhile the managed frames may be either one's.
+    NATIVE_RELINKS,    // At this instruction the managed frames may lead to a former caller.
 };
 
 // What code is to the task, if any, that runs inside it.

@@ -97,5 +97,6 @@ struct runtime_file *php_probe(struct elf_file *elf, struct unwind_table *unwind
     function_parts_add(&file->eval, eval->elf_addr, eval->elf_addr + eval->size);
     function_parts_complete(elf, unwind, &file->eval);
     file->eval_body = find_eval_body(unwind, eval);
+    php_find_unlinked(file, elf);
     return &file->base;
 }

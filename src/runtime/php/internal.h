@@ -25,6 +25,7 @@ struct php_file {
     struct elf_symbol exports[PHP_EXPORT_COUNT];
     text_ranges eval; // The parts of execute_ex().
     u64 eval_body;
+    text_ranges unlinked; // Where a generator may lack its caller.
 };
 
 struct php {
@@ -40,6 +41,8 @@ static inline struct php *php_of(struct runtime *runtime)
 {
     return (struct php *)runtime;
 }
+
+void php_find_unlinked(struct php_file *file, struct elf_file *elf);
 
 // These are members of struct runtime_ops, which has their contracts.
 struct runtime_file *php_probe(struct elf_file *elf, struct unwind_table *unwind);

@@ -33,6 +33,7 @@ static void free_file(struct runtime_file *base)
 {
     struct php_file *file = (struct php_file *)base;
     vector_free(&file->eval);
+    vector_free(&file->unlinked);
     free(file);
 }
 
@@ -88,6 +89,9 @@ static enum native_role classify(struct runtime *runtime, u64 address)
     u64 elf_addr = address - php->bias;
     if (text_ranges_hold(&php->file->eval, elf_addr))
         return NATIVE_EVAL;
+    if (exports_hold(&php->file->exports[PHP_RESUME_GENERATOR], elf_addr) &&
+        text_ranges_hold(&php->file->unlinked, elf_addr))
+        return NATIVE_RELINKS;
     for (size_t i = 0; i < PHP_EXPORT_COUNT; i++) {
         if (exports_hold(&php->file->exports[i], elf_addr))
             return roles[i];

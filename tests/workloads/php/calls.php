@@ -29,10 +29,13 @@ function recur($n) { TRUTH && note(); return $n ? recur($n - 1) + 1 : leaf(4); }
 function each_item($item) { TRUTH && note(); $cart = new Cart(); return $cart->total; }
 function inner() { TRUTH && note(); yield leaf(5); yield from [1]; }
 function outer() { TRUTH && note(); yield from inner(); leaf(6); }
+function shared() { TRUTH && note(); yield 1; TRUTH && note(); yield 2; }
+function begin($items) { TRUTH && note(); foreach ($items as $item) break; }
+function relay() { TRUTH && note(); $items = shared(); begin($items); $items->next(); }
 function fail($error) { TRUTH && note(); throw $error; }
 function recover($error) { TRUTH && note(); try { array_map("fail", [$error]); } catch (Error $error) { leaf(7); } }
 function pause() { TRUTH && note(); while (true) { Fiber::suspend(leaf(8)); TRUTH && note(); } }
-function turn($error, $fiber) { TRUTH && note(); recur(2); array_map("each_item", [1]); foreach (outer() as $item); recover($error); $fiber && $fiber->resume(); }
+function turn($error, $fiber) { TRUTH && note(); recur(2); array_map("each_item", [1]); foreach (outer() as $item); relay(); recover($error); $fiber && $fiber->resume(); }
 function turns($count, $end) { TRUTH && note(); [$error, $fiber] = $GLOBALS["things"]; while ($count-- && (!$end || time() < $end)) turn($error, $fiber); }
 
 $things = [new Error(), class_exists("Fiber") ? new Fiber("pause") : null];
