@@ -41,10 +41,14 @@ def test_it_has_native_frames_and_a_line_that_says_so(program, name, arguments):
     if name == "Lua":
         path = shutil.copy(path, "./app")
 
+    def has_enough(run):
+        is_past_jit = name == "Lua" or run.count("__libc_start_main", "[jit code]")
+        return run.info["samples"] > 50 and is_past_jit
+
     with running(path, *arguments) as process:
         dumps.eventually(lambda: title in stackline("doctor", "-p", process.pid).stdout)
         assert stackline_json("doctor", "-p", process.pid)["process"]["runtime_problem"] == reason
-        run = replay.sampled("-p", process.pid, until=lambda run: run.info["samples"] > 50)
+        run = replay.sampled("-p", process.pid, until=has_enough)
     assert any(len(stack) > 2 for stack in run.stacks("--root", "none"))
     assert [process["runtime"] for process in run.info["processes"]] == [title]
     assert f"only native frames are shown: {reason}" in " ".join(run.stderr.split())
