@@ -46,6 +46,7 @@ enum chunk_kind {
     // further columns of CHUNK_SAMPLES for CPU time.
     CHUNK_TYPED_SAMPLES,
     CHUNK_PROVISIONAL_TYPED_SAMPLES,
+    CHUNK_RSS = 24,
     CHUNK_KIND_COUNT,
 };
 

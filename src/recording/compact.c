@@ -83,10 +83,10 @@ static void join_rows(struct compactor *compactor)
         rows->cells.count = 0;
     if (rows_count(rows) + rows_count(part) > ROWS_MAX_COUNT)
         write_joined(compactor);
-    if (chunk_has_samples(compactor->kind)) {
+    if (chunk_has_samples(compactor->kind) || compactor->kind == CHUNK_RSS)
         continue_steps(compactor);
+    if (chunk_has_samples(compactor->kind))
         sample_rows_unpack_addresses(part);
-    }
 
     // Decoding has filled the rows up with zeros.
     struct cursor in = cursor_over(buffer_bytes(&compactor->raw));
@@ -111,7 +111,8 @@ struct stored_chunk {
 
 static void add_chunk(struct compactor *compactor, const struct stored_chunk *stored)
 {
-    if (compactor->kind > CHUNK_ZONE_EVENTS && compactor->kind != CHUNK_TYPED_SAMPLES)
+    if (compactor->kind > CHUNK_ZONE_EVENTS && compactor->kind != CHUNK_TYPED_SAMPLES &&
+        compactor->kind != CHUNK_RSS)
         buffer_add(compactor->out, stored->whole.data, stored->whole.size);
     else if (!chunk_decode(&compactor->codec, &stored->chunk, &compactor->raw))
         compactor->failed = true;

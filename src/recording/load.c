@@ -16,7 +16,6 @@ struct loader {
     bool in_parts;
     u64 row_count, text_size; // So far.
     struct id_map module_ids, frame_ids;
-    struct map process_ids;
     struct map replacements; // A frame's id in the file -> the merged frame that it stands for.
     vector(struct chunk) stack_chunks;
     u64 range_ns;      // The start of the chunk's range before.
@@ -33,9 +32,9 @@ struct loader *loader_new(struct recording *recording, struct recording_file *fi
     loader->recording = recording;
     loader->tables = &recording->tables;
     loader->file = file;
-    loader->process_ids = map_of(u64, process_id);
     loader->replacements = map_of(u64, frame_id);
     loader->in_parts = in_parts;
+    file->process_ids = map_of(u64, process_id);
     file->thread_ids = map_of(u64, thread_id);
     return loader;
 }
@@ -44,7 +43,6 @@ void loader_close(struct loader *loader)
 {
     id_map_free(&loader->module_ids);
     id_map_free(&loader->frame_ids);
-    map_free(&loader->process_ids);
     map_free(&loader->replacements);
     vector_free(&loader->stack_chunks);
     vector_free(&loader->depths);
@@ -195,7 +193,7 @@ static void load_stack(struct loader *loader, u64 id, const u64 *row)
 
 static process_id process_of(struct loader *loader, u64 file_id)
 {
-    process_id *id = map_insert(&loader->process_ids, &file_id, NULL);
+    process_id *id = map_insert(&loader->file->process_ids, &file_id, NULL);
     if (!*id) {
         *id = (u32)loader->recording->processes.count;
         vector_push(&loader->recording->processes, (struct process_row){ 0 });
@@ -237,7 +235,7 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .argument_breaks = row[13],
     };
     note_runtimes(loader, process.runtime);
-    process_id *known = map_insert(&loader->process_ids, &row[0], NULL);
+    process_id *known = map_insert(&loader->file->process_ids, &row[0], NULL);
     if (!*known)
         *known = merge_rows_find_process(recording, &process, (u32)recording->processes.count);
     merge_rows_set_process(recording, loader->file, process_of(loader, row[0]), process);
@@ -404,6 +402,12 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         vector_push(&loader->file->sample_chunks, *chunk);
         return true;
     }
+    if (chunk->kind == CHUNK_RSS) {
+        vector_push(&loader->file->rss_chunks, *chunk);
+        return true;
+    }
+    if (!load_row[chunk->kind] && chunk->kind != CHUNK_STRINGS && chunk->kind != CHUNK_ZONES)
+        return true; // A kind that is not in use.
     if (!chunk_decode(&loader->codec, chunk, &loader->raw))
         return false;
     if (chunk->kind == CHUNK_STRINGS)

@@ -39,15 +39,21 @@ static void spill_ids(struct spill_file *spill_file, struct id_map *map)
     map->ids.items = spill_items(spill_file, map->ids.items, map->ids.count * sizeof(u32));
 }
 
+static void spill_map(struct spill_file *spill_file, struct map *map)
+{
+    map->slots = spill_items(spill_file, map->slots, map->capacity * map->slot_size);
+}
+
 // Each of an agent's files has most stacks anew, so what translates their ids grows with the files.
 static void spill_file(struct spill_file *spill_file, struct recording_file *file)
 {
     struct id_map *maps[] = FILE_ID_MAPS(file);
     for (size_t i = 0; i < array_count(maps); i++)
         spill_ids(spill_file, maps[i]);
-    struct map *threads = &file->thread_ids;
-    threads->slots =
-        spill_items(spill_file, threads->slots, threads->capacity * threads->slot_size);
+    spill_map(spill_file, &file->process_ids);
+    spill_map(spill_file, &file->thread_ids);
+    file->rss_chunks.items = spill_items(spill_file, file->rss_chunks.items,
+                                         file->rss_chunks.count * sizeof(struct chunk));
     file->sample_chunks.items = spill_items(spill_file, file->sample_chunks.items,
                                             file->sample_chunks.count * sizeof(struct chunk));
     file->is_spilled = true;
@@ -251,6 +257,8 @@ static void file_free(struct recording_file *file)
     for (size_t i = 0; i < array_count(maps); i++)
         id_map_free(maps[i]);
     vector_free(&file->sample_chunks);
+    vector_free(&file->rss_chunks);
+    map_free(&file->process_ids);
     map_free(&file->thread_ids);
     map_free(&file->continued_rows);
 }

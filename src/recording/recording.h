@@ -44,10 +44,10 @@ struct recording_file {
     bool finished; // False if the recorder was killed or the file was cut.
     bool has_provisional;
 
-    vector(struct chunk) sample_chunks;
+    vector(struct chunk) sample_chunks, rss_chunks;
     struct id_map string_ids, function_ids, stack_ids, zone_event_ids, scope_ids, type_ids;
     u32 number; // In order of loading.
-    struct map thread_ids;
+    struct map process_ids, thread_ids;
     // For merge_rows.c. Rows before these are earlier files'.
     size_t first_process, first_thread;
     struct map continued_rows;

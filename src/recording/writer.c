@@ -335,6 +335,14 @@ void writer_sample(struct writer *writer, const struct sample *sample)
             sample->scope, sample->elf_addr, sample->type);
 }
 
+void writer_rss(struct writer *writer, const struct rss_reading *reading)
+{
+    u64 step = step_to(&writer->tables[CHUNK_RSS], reading->time_ns / NS_PER_US);
+    add_row(writer, CHUNK_RSS, 0, step, reading->process, reading->anonymous_bytes >> 10,
+            reading->file_bytes >> 10, reading->swap_bytes >> 10, reading->high_water_bytes >> 10,
+            reading->flags);
+}
+
 struct zone_writer *writer_zones(struct writer *writer)
 {
     return writer->zones;

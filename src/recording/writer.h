@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "recording/rss.h"
 #include "recording/zone_writer.h"
 
 struct writer;
@@ -61,6 +62,9 @@ sample_type_id writer_sample_type(struct writer *writer, const struct sample_typ
 
 // A thread's samples of one type must come in order of time, but for those of suspended tasks.
 void writer_sample(struct writer *writer, const struct sample *sample);
+
+// A process's readings must come in order of time.
+void writer_rss(struct writer *writer, const struct rss_reading *reading);
 
 // The writer's part for zones, which lasts until the writer is freed or restarted.
 struct zone_writer *writer_zones(struct writer *writer);

@@ -1,0 +1,48 @@
+// What a recording says of each process's resident memory: its peak, and its course over time.
+#pragma once
+
+#include "analysis/profile.h"
+#include "recording/rss.h"
+
+// Of one process, within a selection's time. All zeros if nothing is known.
+struct process_rss {
+    u64 peak_bytes;
+    u64 peak_ns;        // When it was seen. A spike lies between the reading before and this.
+    bool peak_is_exact; // Otherwise it was at least that.
+    bool is_cut_short;  // The process ended some time after its last reading.
+    bool was_oom_killed;
+    u64 earlier_peak_bytes; // Before the selection or the recording, if that was higher.
+    u64 family_peak_bytes;  // Of it or of a descendant, if that is higher than any that is known.
+    // Of the readings that have sizes. Their `process` is 0 if there is none.
+    struct rss_reading highest, last;
+};
+
+typedef vector(struct process_rss) process_rss_vector;
+
+// Makes `out` a row for each process id. Only the selection's time counts; NULL is all time.
+void rss_summarize(const struct recording *recording, const struct selection *selection,
+                   process_rss_vector *out);
+
+// The process's reading with sizes that is nearest to that time. False if it has none.
+bool rss_nearest(const struct recording *recording, process_id process, u64 time_ns,
+                 struct rss_reading *out);
+
+// It holds until the next one, or until the end of the process.
+struct rss_point {
+    u64 time_ns;
+    u64 anonymous_bytes, file_bytes, swap_bytes;
+    u64 peak_bytes; // The highest RSS that is known since the point before.
+};
+
+struct rss_track {
+    process_id process;
+    vector(struct rss_point) points; // At least one, in order of time.
+    bool was_oom_killed;
+};
+
+typedef vector(struct rss_track) rss_tracks;
+
+// Appends a track for each process that has a selected thread and a reading, in order of id.
+// Readings that follow each other within a 4,096th of the selected time become one point.
+void rss_tracks_read(const struct profile *profile, rss_tracks *out);
+void rss_tracks_free(rss_tracks *tracks);
