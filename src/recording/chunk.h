@@ -11,7 +11,7 @@ enum {
     RECORDING_VERSION = 1,
     CHUNK_MAX_SIZE = 16 << 20, // After decompression.
     ROWS_MAX_COUNT = 1 << 16,
-    ROWS_MAX_COLUMNS = 18, // That a reader keeps.
+    ROWS_MAX_COLUMNS = 21, // That a reader keeps.
     STRING_MAX_SIZE = 1 << 16,
 };
 
@@ -46,6 +46,7 @@ enum chunk_kind {
     // further columns of CHUNK_SAMPLES for CPU time.
     CHUNK_TYPED_SAMPLES,
     CHUNK_PROVISIONAL_TYPED_SAMPLES,
+    CHUNK_HEAP_CHANGES,
     CHUNK_RSS = 24,
     CHUNK_KIND_COUNT,
 };

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/heap_rows.h"
 #include "recording/merge_rows.h"
 #include "recording/zone_stream.h"
 
@@ -229,6 +230,7 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .start_ns = min_u64(row[9], TIME_MAX_NS),
         .end_ns = min_u64(row[10], TIME_MAX_NS),
         .file_uid = (u32)row[11],
+        .has_ended = row[10],
         .owner_uid = loader->file->owner_uid,
         .is_original = loader->file->is_original,
         .identity = row[12],
@@ -343,15 +345,9 @@ static string_id name_of_type(struct loader *loader, u64 file_id)
     return interner_add_text(&loader->tables->strings, text);
 }
 
-static void load_sample_type(struct loader *loader, u64 id, const u64 *row)
+static sample_type_id merge_type(struct recording *recording, struct sample_type_row type)
 {
-    struct recording *recording = loader->recording;
-    struct sample_type_row type = {
-        .name = name_of_type(loader, row[0]),
-        .unit = row[1] <= UNIT_LAST ? (u32)row[1] : UNIT_COUNT,
-        .period = min_u64(row[2], TIME_MAX_NS),
-    };
-    u32 key[] = { type.name, type.unit };
+    u32 key[] = { type.name, type.unit, (u32)type.heap };
     sample_type_id *merged = map_insert(&recording->sample_type_ids, key, NULL);
     if (!*merged) {
         *merged = (u32)recording->sample_types.count;
@@ -359,7 +355,33 @@ static void load_sample_type(struct loader *loader, u64 id, const u64 *row)
     } else if (recording->sample_types.items[*merged].period != type.period) {
         recording->sample_types.items[*merged].period = 0;
     }
-    id_map_add(&loader->file->type_ids, id, *merged);
+    return *merged;
+}
+
+static sample_type_id merge_heap_types(struct recording *recording, u64 mean_interval)
+{
+    for (enum heap_measure heap = HEAP_ALLOCATED; heap <= HEAP_LIVE; heap++) {
+        struct sample_type_row type = {
+            .name = interner_add_text(&recording->tables.strings, heap_measure_name(heap)),
+            .unit = heap == HEAP_ALLOCATIONS ? UNIT_COUNT : UNIT_BYTES,
+            .period = heap == HEAP_ALLOCATIONS ? 0 : mean_interval,
+            .heap = heap,
+        };
+        recording->heap_types[heap] = merge_type(recording, type);
+    }
+    return recording->heap_types[HEAP_ALLOCATED];
+}
+
+static void load_sample_type(struct loader *loader, u64 id, const u64 *row)
+{
+    struct sample_type_row type = {
+        .name = name_of_type(loader, row[0]),
+        .unit = row[1] <= UNIT_LAST ? (u32)row[1] : UNIT_COUNT,
+        .period = min_u64(row[2], TIME_MAX_NS),
+    };
+    id_map_add(&loader->file->type_ids, id,
+               row[3] == HEAP_ALLOCATED ? merge_heap_types(loader->recording, type.period)
+                                        : merge_type(loader->recording, type));
 }
 
 // Only what its header says is kept. Records of a thread that is not known cannot be placed.
@@ -395,9 +417,9 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
     if (!chunk->kind || chunk->kind >= CHUNK_KIND_COUNT)
         return true; // From a later release.
     if (loader->in_parts && chunk->kind >= CHUNK_ZONE_EVENTS && chunk->kind != CHUNK_SAMPLE_TYPES &&
-        chunk->kind != CHUNK_TYPED_SAMPLES)
+        chunk->kind != CHUNK_TYPED_SAMPLES && chunk->kind != CHUNK_HEAP_CHANGES)
         return true;
-    if (chunk_has_samples(chunk->kind)) {
+    if (chunk_has_samples(chunk->kind) || chunk->kind == CHUNK_HEAP_CHANGES) {
         loader->file->has_provisional |= chunk_has_provisional_samples(chunk->kind);
         vector_push(&loader->file->sample_chunks, *chunk);
         return true;

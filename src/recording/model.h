@@ -95,6 +95,7 @@ struct process_row {
     u64 identity; // The same in each of an agent's recordings that it is in; otherwise 0.
     u32 file_uid; // The user whose permissions it had on the files of the recorder's machine.
     // The reader sets these, from the file that the row is in.
+    bool has_ended; // Else it outlived the file.
     u32 owner_uid;
     bool is_original;
 };
@@ -189,11 +190,16 @@ enum waker_kind {
     WAKER_KIND_COUNT,
 };
 
+// The four sample types that sampled allocations make. See heap_rows.h.
+enum heap_measure { HEAP_NONE, HEAP_ALLOCATED, HEAP_ALLOCATIONS, HEAP_PEAK, HEAP_LIVE };
+enum { HEAP_MEASURE_COUNT = HEAP_LIVE + 1 };
+
 // What samples measure that are neither ticks nor waits: an event, or an allocation.
 struct sample_type_row {
     string_id name; // As --measure takes it, like "page-faults".
     u32 unit;       // enum unit
     u64 period;     // The weight between two samples; 0 where it is not fixed.
+    u64 heap;       // enum heap_measure. A file has only HEAP_ALLOCATED; the reader adds the rest.
 };
 
 // Id 0 is no row: it stands for the time of threads and tasks, in nanoseconds.
@@ -210,6 +216,12 @@ struct sample {
     // The instruction that the innermost frame was at, in the module of that frame's function. 0
     // where that is not code of an ELF file: a kernel address would give away the kernel's layout.
     u64 elf_addr;
+    // Of an allocation. `block` is not 0, and no other block of the recording has it.
+    u64 block, block_size;
+    // If not 0, the block was allocated that long before `time_ns`, which is the start of one of an
+    // agent's recordings. It has such a row for each process that held it then.
+    u64 block_age_ns;
+    double variance; // Of the weight, as an estimate. The reader sets it for allocations.
     sample_type_id type;
     thread_id thread;
     stack_id stack;

@@ -200,7 +200,7 @@ struct recording *recording_new(void)
     vector_resize(&recording->processes, 1);
     vector_resize(&recording->threads, 1);
     vector_push(&recording->sample_types, (struct sample_type_row){ .unit = UNIT_NANOSECONDS });
-    recording->sample_type_ids = map_of(u32[2], sample_type_id);
+    recording->sample_type_ids = map_of(u32[3], sample_type_id);
     return recording;
 }
 

@@ -44,7 +44,7 @@ struct recording_file {
     bool finished; // False if the recorder was killed or the file was cut.
     bool has_provisional;
 
-    vector(struct chunk) sample_chunks, rss_chunks;
+    vector(struct chunk) sample_chunks, rss_chunks; // The first has heap changes too.
     struct id_map string_ids, function_ids, stack_ids, zone_event_ids, scope_ids, type_ids;
     u32 number; // In order of loading.
     struct map process_ids, thread_ids;
@@ -61,7 +61,8 @@ struct recording {
     vector(struct recording_file) files; // At least one, in order of start.
     // Row 0 is time. Those of one name and unit are one row, with a period only if they agree.
     vector(struct sample_type_row) sample_types;
-    struct map sample_type_ids; // Name and unit -> id.
+    struct map sample_type_ids;                    // Name, unit and heap measure -> id.
+    sample_type_id heap_types[HEAP_MEASURE_COUNT]; // All 0 unless allocations were sampled.
     // The one language of all managed functions, and that which all processes' runtimes name.
     // Each is 0 while there is none, and SEVERAL_LANGUAGES once there are two.
     string_id function_language, runtime_language;
@@ -122,7 +123,8 @@ static inline void recording_release(struct recording **recording)
 }
 
 // Reads the samples of one type, file by file; each thread's come in order of time, but for those
-// of suspended tasks. A sample's thread is never 0, and its enums are in range.
+// of suspended tasks. A sample's thread is never 0, and its enums are in range. For `peak` and
+// `live` it gives every block, also those with an age: a profile knows which of them count.
 //
 //     scoped(sample_reader_free) struct sample_reader in = { .recording = recording };
 //     for (struct sample sample; sample_reader_next(&in, &sample);) ...

@@ -1,3 +1,4 @@
+#include "recording/heap_rows.h"
 #include "recording/recording.h"
 #include "recording/sample_rows.h"
 
@@ -10,7 +11,7 @@ static bool next_block(struct sample_reader *in, const struct recording_file *fi
     while (in->next_chunk < file->sample_chunks.count) {
         const struct chunk *chunk = &file->sample_chunks.items[in->next_chunk++];
         in->rows_are_provisional = chunk_has_provisional_samples(chunk->kind);
-        if ((in->rows_are_provisional && file->finished) ||
+        if (!chunk_has_samples(chunk->kind) || (in->rows_are_provisional && file->finished) ||
             chunk_has_typed_samples(chunk->kind) != (in->type != SAMPLE_TYPE_TIME))
             continue;
         if (!chunk_decode(&in->codec, chunk, &in->raw) ||
@@ -65,14 +66,26 @@ static void read_time(const struct sample_reader *in, const struct recording_fil
     find_waker(file, row[SAMPLE_WAKER], out);
 }
 
+static void read_block(const u64 *row, enum heap_measure measure, struct sample *out)
+{
+    out->block = row[SAMPLE_BLOCK];
+    out->block_size = row[SAMPLE_BLOCK_SIZE];
+    out->block_age_ns = min_u64(row[SAMPLE_BLOCK_AGE], 1ULL << 51) * NS_PER_US;
+    heap_block_weigh(out, measure);
+}
+
 static bool next_row(struct sample_reader *in, const struct recording_file *file,
                      struct sample *out)
 {
     const struct recording *recording = in->recording;
+    enum heap_measure heap = recording->sample_types.items[in->type].heap;
+    sample_type_id stored_type = heap ? recording->heap_types[HEAP_ALLOCATED] : in->type;
     while (in->next_row * ROWS_MAX_COLUMNS < in->rows.cells.count || next_block(in, file)) {
         const u64 *row = rows_at(&in->rows, in->next_row++);
         in->time_us += (u64)zigzag_decode(row[SAMPLE_STEP]);
-        if (in->type && id_map_get(&file->type_ids, row[SAMPLE_TYPE], 0) != in->type)
+        if (in->type && id_map_get(&file->type_ids, row[SAMPLE_TYPE], 0) != stored_type)
+            continue;
+        if (heap && row[SAMPLE_BLOCK_AGE] && !heap_measure_is_held(heap))
             continue;
         const thread_id *thread = map_find(&file->thread_ids, &row[SAMPLE_THREAD]);
         if (!thread && !recording->damaged_thread)
@@ -96,6 +109,8 @@ static bool next_row(struct sample_reader *in, const struct recording_file *file
         };
         if (!in->type)
             read_time(in, file, row, out);
+        else if (heap)
+            read_block(row, heap, out);
         if (file->damaged_chunks && out->end == END_ROOT &&
             is_rooted_in(&recording->tables, out->stack, recording->damaged_stack))
             out->end = END_UNREADABLE_FILE;

@@ -19,12 +19,26 @@ static void recode_addresses(struct rows *rows, bool packs)
     }
 }
 
+static void recode_blocks(struct rows *rows, bool packs)
+{
+    u64 last = 0;
+    for (size_t at = SAMPLE_BLOCK; rows->columns > SAMPLE_BLOCK && at < rows->cells.count;
+         at += rows->columns) {
+        u64 *cell = &rows->cells.items[at];
+        u64 block = packs ? *cell : last + (u64)zigzag_decode(*cell);
+        *cell = packs ? zigzag_encode((s64)(block - last)) : block;
+        last = block;
+    }
+}
+
 void sample_rows_pack_addresses(struct rows *rows)
 {
     recode_addresses(rows, true);
+    recode_blocks(rows, true);
 }
 
 void sample_rows_unpack_addresses(struct rows *rows)
 {
     recode_addresses(rows, false);
+    recode_blocks(rows, false);
 }

@@ -18,6 +18,7 @@ struct table {
     struct map index; // Row -> id, for the tables that are interned.
     u32 last_id;
     u64 last_time; // Of the last pending row, in the tables whose rows have steps.
+    u64 last_block;
 };
 
 struct writer {
@@ -83,7 +84,7 @@ static void encode_table(struct writer *writer, enum chunk_kind kind)
     rows_encode(&table->pending, &writer->raw);
     encode_chunk(writer, kind);
     table->pending.cells.count = 0;
-    table->last_time = 0;
+    table->last_time = table->last_block = 0;
 }
 
 static void write_pending(struct writer *writer)
@@ -305,10 +306,11 @@ thread_id writer_thread(struct writer *writer, thread_id id, const struct thread
 
 sample_type_id writer_sample_type(struct writer *writer, const struct sample_type *type)
 {
-    struct sample_type_row row = { writer_string(writer, type->name), type->unit, type->period };
+    struct sample_type_row row = { writer_string(writer, type->name), type->unit, type->period,
+                                   type->is_heap ? HEAP_ALLOCATED : HEAP_NONE };
     sample_type_id id;
     if (intern_row(writer, CHUNK_SAMPLE_TYPES, &row, &id))
-        add_row(writer, CHUNK_SAMPLE_TYPES, id, row.name, row.unit, row.period);
+        add_row(writer, CHUNK_SAMPLE_TYPES, id, row.name, row.unit, row.period, row.heap);
     return id;
 }
 
@@ -329,10 +331,28 @@ void writer_sample(struct writer *writer, const struct sample *sample)
         weight = max_u64((weight + NS_PER_US / 2) / NS_PER_US, 1);
     writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
     u64 step = step_to(&writer->tables[kind], sample->time_ns / NS_PER_US);
-    add_row(writer, kind, 0, step, sample->thread, sample->stack, sample->cpu, sample->end,
-            sample->managed, sample->gil, sample->state_match, sample->pthread_match, weight,
-            sample->state, sample->waker_kind, sample->waker, sample->task, sample->suspended_tasks,
-            sample->scope, sample->elf_addr, sample->type);
+    u64 age_us = (sample->block_age_ns + NS_PER_US - 1) / NS_PER_US;
+    const u64 cells[SAMPLE_COLUMN_COUNT] = {
+        step,          sample->thread,      sample->stack,
+        sample->cpu,   sample->end,         sample->managed,
+        sample->gil,   sample->state_match, sample->pthread_match,
+        weight,        sample->state,       sample->waker_kind,
+        sample->waker, sample->task,        sample->suspended_tasks,
+        sample->scope, sample->elf_addr,    sample->type,
+        sample->block, sample->block_size,  age_us
+    };
+    add_cells(writer, kind, 0, cells, sample->type ? SAMPLE_COLUMN_COUNT : SAMPLE_BLOCK);
+}
+
+void writer_heap_change(struct writer *writer, struct heap_change change)
+{
+    struct table *table = &writer->tables[CHUNK_HEAP_CHANGES];
+    writer->samples_end_ns = max_u64(writer->samples_end_ns, change.time_ns + 1);
+    u64 step = step_to(table, change.time_ns / NS_PER_US);
+    u64 block_step = change.block ? zigzag_encode((s64)(change.block - table->last_block)) : 0;
+    table->last_block = change.block ?: table->last_block;
+    add_row(writer, CHUNK_HEAP_CHANGES, 0, step, change.process, change.op, block_step,
+            change.value);
 }
 
 void writer_rss(struct writer *writer, const struct rss_reading *reading)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "recording/heap_rows.h"
 #include "recording/rss.h"
 #include "recording/zone_writer.h"
 
@@ -29,7 +30,15 @@ struct sample_type {
     const char *name;
     enum unit unit;
     u64 period;
+    bool is_heap;
 };
+
+// The type of sampled allocations. Their weights come from heap_block_weight.
+static inline struct sample_type sample_type_of_heap(u64 mean_interval)
+{
+    return (struct sample_type){ heap_measure_name(HEAP_ALLOCATED), UNIT_BYTES, mean_interval,
+                                 true };
+}
 
 // `fd` stays the caller's. `name` is for messages, and if it ends in .gz the stream is gzipped.
 // Nothing is written before the first flush.
@@ -65,6 +74,9 @@ void writer_sample(struct writer *writer, const struct sample *sample);
 
 // A process's readings must come in order of time.
 void writer_rss(struct writer *writer, const struct rss_reading *reading);
+
+// Changes may come in any order, also before the sample of their block: their times count.
+void writer_heap_change(struct writer *writer, struct heap_change change);
 
 // The writer's part for zones, which lasts until the writer is freed or restarted.
 struct zone_writer *writer_zones(struct writer *writer);

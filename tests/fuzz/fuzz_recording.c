@@ -141,7 +141,7 @@ static void write_recording(int fd)
         writer_sample(writer, &(struct sample){
                                   .time_ns = i * NS_PER_MS, .thread = 1 + i % 2, .stack = stack });
     sample_type_id type =
-        writer_sample_type(writer, &(struct sample_type){ "faults", UNIT_COUNT, 5 });
+        writer_sample_type(writer, &(struct sample_type){ "faults", UNIT_COUNT, 5, false });
     writer_sample(
         writer,
         &(struct sample){ .thread = 1, .stack = stack, .type = type, .weight = 5, .elf_addr = 64 });

@@ -19,8 +19,8 @@ static void write_recording(bool flushes, struct buffer *out)
     process_id process = writer_process(writer, 0, &(struct process_row){ .pid = 1 });
     for (u32 tid = 1; tid <= THREADS; tid++)
         writer_thread(writer, 0, &(struct thread_row){ .process = process, .tid = tid });
-    writer_sample_type(writer, &(struct sample_type){ "faults", UNIT_COUNT, 10 });
-    writer_sample_type(writer, &(struct sample_type){ "allocated", UNIT_BYTES, 0 });
+    writer_sample_type(writer, &(struct sample_type){ "faults", UNIT_COUNT, 10, false });
+    writer_sample_type(writer, &(struct sample_type){ "allocated", UNIT_BYTES, 0, false });
     u64 seed = 1, times_ns[THREADS] = { 0 };
     for (u32 i = 0; i < SAMPLES; i++) {
         scoped(memory_free) char *name = text_format("f%lu", random_below(&seed, SAMPLES / 2));

@@ -6,6 +6,7 @@ made.samples(thread, ["main", python("work", "/src/pkg/job.py", 7), kernel("read
 made.save("a.sl")
 """
 
+import math
 import struct
 import zlib
 from collections import defaultdict
@@ -17,6 +18,8 @@ import zstandard
 STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 SAMPLE_TYPES, TYPED_SAMPLES, PROVISIONAL_TYPED_SAMPLES = range(18, 21)
+HEAP_CHANGES = 21
+FREE, SHRINK, FORK, SHUTDOWN, LOST_FREES, LOST_ALLOCATIONS = range(1, 7)
 COUNT, BYTES, NANOSECONDS = range(3)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
 MANAGED = PYTHON
@@ -24,7 +27,7 @@ PLUMBING, UNNAMED, LOST, COROUTINE, GLOBAL, PART = 1, 2, 4, 8, 16, 32
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
 MAX_ROWS = 1 << 16
-ADDRESS_COLUMN = 16
+ADDRESS_COLUMN, BLOCK_COLUMN = 16, 18
 
 
 class Frame(NamedTuple):
@@ -113,14 +116,24 @@ def signed(value):
 
 def with_steps(samples):
     """One chunk's samples, with steps in place of their times and addresses."""
-    last_us, last_addresses = 0, defaultdict(int)
+    last_us, last_block, last_addresses = 0, 0, defaultdict(int)
     for sample in samples:
         row = [signed(sample[0] - last_us), *sample[1:]]
         last_us, stack = sample[0], sample[2]
         if len(row) > ADDRESS_COLUMN:
             row[ADDRESS_COLUMN] = signed(sample[ADDRESS_COLUMN] - last_addresses[stack])
             last_addresses[stack] = sample[ADDRESS_COLUMN]
+        if len(row) > BLOCK_COLUMN:
+            row[BLOCK_COLUMN] = signed(sample[BLOCK_COLUMN] - last_block)
+            last_block = sample[BLOCK_COLUMN]
         yield row
+
+
+def changes_with_steps(changes):
+    last_us = last_block = 0
+    for at_us, process, op, block, value in changes:
+        yield signed(at_us - last_us), process, op, signed(block - last_block), value
+        last_us, last_block = at_us, block
 
 
 class Synthetic:
@@ -135,6 +148,7 @@ class Synthetic:
         self.ids = defaultdict(dict)
         self.rows = defaultdict(list)
         self.stack_ids = {}
+        self.last_block = 0
         self.clocks_us = defaultdict(int)
         names = [self.string(text) for text in ("bpf", command, "host", "6.1.0")]
         self.rows[SESSION].append(
@@ -173,12 +187,18 @@ class Synthetic:
         return self.stack_ids[frames]
 
     def process(self, pid, exe, ppid=1, command=None, runtime="native", **more):
-        """`more` may hold inner_pid, program, container, start_ns, end_ns and file_uid."""
+        """`more` may hold inner_pid, program, container, start_ns, end_ns, file_uid, identity."""
         texts = exe, more.get("program", exe), command or exe, runtime, more.get("container", "")
         ids = len(self.rows[PROCESSES]) + 1, pid, ppid, more.get("inner_pid", 0)
         span = more.get("start_ns", 0), more.get("end_ns", 0)
         self.rows[PROCESSES].append(
-            (*ids, *map(self.string, texts), *span, more.get("file_uid", 0))
+            (
+                *ids,
+                *map(self.string, texts),
+                *span,
+                more.get("file_uid", 0),
+                more.get("identity", 0),
+            )
         )
         return ids[0]
 
@@ -219,7 +239,24 @@ class Synthetic:
             self.clocks_us[thread] += 10**6 // self.rate
 
     def sample_type(self, name, unit=COUNT, period=0):
-        return self.intern(SAMPLE_TYPES, (self.string(name), unit, period))
+        return self.intern(SAMPLE_TYPES, (self.string(name), unit, period, 0))
+
+    def allocation(self, thread, frames, size, at_us, interval=1, age_us=0, block=0):
+        """Adds a block that sampling chose, and returns its id. By default it weighs its size."""
+        self.last_block = block or self.last_block + 1
+        heap = self.intern(SAMPLE_TYPES, (self.string("allocated"), BYTES, interval, 1))
+        weight = round(size / -math.expm1(-size / interval))
+        row = at_us, thread, self.stack(frames), 0, END_ROOT, 0, 0, 0, 0, weight, *[0] * 7
+        self.rows[TYPED_SAMPLES].append((*row, heap, self.last_block, size, age_us))
+        self.last_until(at_us + 1)
+        return self.last_block
+
+    def heap_change(self, process, op, at_us, block=0, value=0):
+        self.rows[HEAP_CHANGES].append((at_us, process, op, block, value))
+        self.last_until(at_us + 1)
+
+    def last_until(self, end_us):
+        self.clocks_us[None] = max(self.clocks_us[None], end_us)
 
     def events(
         self, thread, sample_type, frames, weight=1, count=1, at_us=None, end=END_ROOT, address=0
@@ -259,10 +296,18 @@ class Synthetic:
         for first, texts in blocks([*self.ids[STRINGS]]):
             body = b"".join(varint(len(text)) + text for text in texts)
             yield chunk(STRINGS, varint(first) + varint(len(texts)) + body)
-        for kind in (*range(SESSION, PROGRESS), SAMPLE_TYPES, TYPED_SAMPLES, PROGRESS):
+        for kind in (
+            *range(SESSION, PROGRESS),
+            SAMPLE_TYPES,
+            TYPED_SAMPLES,
+            HEAP_CHANGES,
+            PROGRESS,
+        ):
             for first, rows in blocks(self.table_rows(kind)):
                 if kind in (SAMPLES, TYPED_SAMPLES):
                     rows = [*with_steps(rows)]
+                elif kind == HEAP_CHANGES:
+                    rows = [*changes_with_steps(rows)]
                 is_numbered = MODULES <= kind <= STACKS or kind == SAMPLE_TYPES
                 yield rows_chunk(kind, first if is_numbered else 0, rows)
 
