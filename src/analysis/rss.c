@@ -73,7 +73,8 @@ static void add_reading(struct process_rss *rss, struct summing *sum,
             begin_with(rss, reading, window.from_ns);
         return;
     }
-    rss->was_oom_killed |= (reading->flags & RSS_OOM_KILLED) != 0;
+    if (reading->flags & RSS_OOM_KILLED)
+        rss->oom_victim = reading->process;
     if (has_sizes(reading))
         add_sizes(rss, reading);
     if (peak_bytes > rss->peak_bytes) {
@@ -108,6 +109,31 @@ void rss_summarize(const struct recording *recording, const struct selection *se
             rss->earlier_peak_bytes = sums[id].high_water_bytes;
         rss->is_cut_short = !sums[id].is_read_to_the_end && end_ns < window.to_ns;
         rss->peak_is_exact = sums[id].is_read_to_the_end && !rss->earlier_peak_bytes;
+    }
+}
+
+static void join(struct process_rss *into, const struct process_rss *other)
+{
+    struct process_rss joined = other->peak_bytes > into->peak_bytes ? *other : *into;
+    joined.oom_victim = into->oom_victim ?: other->oom_victim;
+    joined.family_peak_bytes = max_u64(into->family_peak_bytes, other->family_peak_bytes);
+    joined.last = other->last.time_ns >= into->last.time_ns ? other->last : into->last;
+    *into = joined;
+}
+
+void rss_join_reruns(const struct recording *recording, process_rss_vector *all)
+{
+    scoped(map_free) struct map joined = map_of(u32[3], struct process_rss);
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t id = 1; id < all->count; id++) {
+            const struct process_row *row = &recording->processes.items[id];
+            struct process_rss *sum =
+                map_insert(&joined, (u32[]){ row->pid, row->exe, row->command }, NULL);
+            if (pass)
+                all->items[id] = *sum;
+            else
+                join(sum, &all->items[id]);
+        }
     }
 }
 

@@ -10,7 +10,7 @@ struct process_rss {
     u64 peak_ns;        // When it was seen. A spike lies between the reading before and this.
     bool peak_is_exact; // Otherwise it was at least that.
     bool is_cut_short;  // The process ended some time after its last reading.
-    bool was_oom_killed;
+    process_id oom_victim; // Its own id if the OOM killer has ended it.
     u64 earlier_peak_bytes; // Before the selection or the recording, if that was higher.
     u64 family_peak_bytes;  // Of it or of a descendant, if that is higher than any that is known.
     // Of the readings that have sizes. Their `process` is 0 if there is none.
@@ -22,6 +22,9 @@ typedef vector(struct process_rss) process_rss_vector;
 // Makes `out` a row for each process id. Only the selection's time counts; NULL is all time.
 void rss_summarize(const struct recording *recording, const struct selection *selection,
                    process_rss_vector *out);
+
+// `info` lists a program that executed itself again once. This gives each run the peak of them all.
+void rss_join_reruns(const struct recording *recording, process_rss_vector *all);
 
 // The process's reading with sizes that is nearest to that time. False if it has none.
 bool rss_nearest(const struct recording *recording, process_id process, u64 time_ns,

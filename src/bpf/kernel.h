@@ -42,7 +42,13 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct percpu_counter {
+    s64 count;
+};
+
 struct mm_struct {
+    unsigned long hiwater_rss;
+    struct percpu_counter rss_stat[4]; // Since Linux 6.2.
     unsigned long start_code;
     unsigned long start_stack;
     unsigned long arg_start, arg_end;
@@ -68,6 +74,17 @@ struct cred {
     kuid_t uid;
 };
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    unsigned long maxrss;
+    struct mm_struct *oom_mm;
+};
+
 struct task_struct {
     unsigned int __state;
     void *stack;
@@ -83,6 +100,7 @@ struct task_struct {
     u64 start_time;
     u64 self_exec_id;
     unsigned long sas_ss_sp, sas_ss_size;
+    struct signal_struct *signal;
     struct css_set *cgroups;
     struct thread_struct thread;
 };

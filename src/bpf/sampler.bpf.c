@@ -1,5 +1,6 @@
 // The kernel side of the bpf engine: a sample for each tick that meets a selected task, and with
 // --idle for its waits.
+#include "bpf/memory_at_end.h"
 #include "bpf/off_cpu.h"
 #include "bpf/runtimes.h"
 #include "bpf/ticks.h"
@@ -138,7 +139,8 @@ int on_tick(struct bpf_perf_event_data *tick)
 // A child is followed if its parent is, and starts with the parent's tables. Both are also cleared
 // here for any other child, whose pid may have been a followed one's.
 //
-// This and on_exec are raw tracepoints, since for typed ones libbpf reads all the kernel's types.
+// This, on_exec and on_exit are raw tracepoints, since for typed ones libbpf reads all the kernel's
+// types.
 SEC("raw_tp/sched_process_fork")
 int on_fork(u64 *arguments)
 {
@@ -194,6 +196,7 @@ int on_exec(u64 *arguments)
     record->pid = pid;
     record->inner_pid = task_inner_tid(task);
     record->uid = task->real_cred->uid.val;
+    record->pid_peak_bytes = pid_peak_bytes(task);
     bpf_probe_read_kernel_str(record->cgroup, sizeof(record->cgroup),
                               BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
 
@@ -205,6 +208,23 @@ int on_exec(u64 *arguments)
     record->arguments_size =
         bpf_probe_read_user(record->arguments, size, (const void *)start) ? 0 : size;
     bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct shared_tables *tables = shared_tables();
+    if (!tables || task->signal->live.counter || task->flags & PF_KTHREAD)
+        return 0;
+    u32 pid = task_pid(task);
+    struct exit_record *record =
+        current_is_selected(tables, pid) ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0) : NULL;
+    if (!record)
+        return 0;
+    describe_exit(record, task, pid);
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     return 0;
 }
 

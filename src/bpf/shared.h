@@ -73,7 +73,7 @@ struct shared_tables {
 _Static_assert(sizeof(struct runtime_config) <= 128 * sizeof(u32), "fits in the excess");
 _Static_assert(GENERATED_WAYS * sizeof(struct generated_rule) <= 128 * sizeof(u32), "likewise");
 
-enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_GUESS, RECORD_EXEC };
+enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_GUESS, RECORD_EXEC, RECORD_EXIT };
 
 struct record_header {
     u32 kind; // enum record_kind
@@ -174,12 +174,23 @@ struct guess_record {
     struct guessed_step guess;
 };
 
+// The last thread of a process is exiting. Threads that exit together may each send one.
+struct exit_record {
+    struct record_header header;
+    u32 pid;
+    u16 is_oom_victim, has_sizes;
+    u64 pid_peak_bytes;
+    u64 anonymous_bytes, file_bytes, swap_bytes, high_water_bytes;
+};
+_Static_assert(sizeof(struct exit_record) == 64, "shared with the kernel");
+
 // What /proc may no longer have by the time user space looks.
 struct exec_record {
     struct record_header header;
     u32 pid, inner_pid;
     u32 arguments_size;
     u32 uid;
+    u64 pid_peak_bytes;
     char cgroup[128]; // The last part of its path.
     char arguments[4096];
 };

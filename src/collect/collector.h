@@ -9,6 +9,7 @@
 //     collector_tables.h     a source that walks stacks with tables of its own
 //     collector_snapshots.h  a dump, which hands each thread in as one sample
 //     collector_intervals.h  an owner that cuts the recording into intervals
+//     collector_rss.h        an owner and a source: each process's resident memory
 //     collector_observers.h  what adds rows of its own, such as zones
 //
 // Every call in any of them needs the lock, but for collector_new and collector_free.

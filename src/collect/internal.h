@@ -28,6 +28,8 @@ struct collector {
     vector(struct collector_observer) observers;
     struct ledger *ledger; // NULL unless the source has opened it.
     u64 period_ns;         // Is set with it.
+
+    struct rss_tracker *rss; // NULL unless the owner has opened it.
     struct native_stack native;
     struct managed_stack managed;
 

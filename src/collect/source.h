@@ -45,6 +45,7 @@ struct source {
     void (*close)(struct source *source);
     bool polls;      // The kernel announces nothing to it.
     bool sees_waits; // It records time off the CPU by itself.
+    bool sees_ends;  // It tells the collector of each program's memory at its end.
     // If so, before a flush: delivers as open the long waits that it has not yet, or `again` all.
     void (*note_open_waits)(struct source *source, bool again);
 

@@ -5,15 +5,20 @@
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "annotate/zones/fd_listener.h"
 #include "annotate/zones/inject_env.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "target/proc/procfs.h"
+#include "target/proc/schedstat.h"
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
+enum { CHILDREN_FAULTS_FIELD = 11 };
 
 // What the child sends if it does not get as far as the command.
 struct child_failure {
@@ -46,12 +51,21 @@ _Noreturn static void run_child(int channel_fd, char *const *arguments,
 }
 
 // A tracer in this process shares our children with us, and their stops are not ours to take.
-static bool reap(u32 pid, int *status)
+static bool reap(struct launch *launch, int *status)
 {
+    u32 pid = launch->pid;
     siginfo_t info = { 0 };
-    if (waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid ||
-        info.si_code == CLD_TRAPPED)
+    struct rusage usage = { 0 }; // libc's waitid does not give it.
+    if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) < 0 ||
+        !info.si_pid || info.si_code == CLD_TRAPPED)
         return false;
+    launch->end = (struct command_end){
+        .pid = pid,
+        .got_sigkill = info.si_code == CLD_KILLED && info.si_status == SIGKILL,
+        .had_children = procfs_stat_field(pid, CHILDREN_FAULTS_FIELD) != 0,
+        .family_peak_bytes = (u64)usage.ru_maxrss << 10,
+    };
+    schedstat_process_ns(pid, &launch->end.cpu_ns);
     *status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
     waitid(P_PID, pid, &info, WEXITED | WNOHANG);
     return true;
@@ -61,7 +75,7 @@ static bool reap(u32 pid, int *status)
 static void await_end(struct launch *launch)
 {
     siginfo_t info;
-    for (int status; !reap(launch->pid, &status);) {
+    for (int status; !reap(launch, &status);) {
         if (waitid(P_PID, launch->pid, &info, WEXITED | WNOWAIT) < 0 && errno != EINTR)
             break;
     }
@@ -142,7 +156,7 @@ struct error *launch_release(struct launch *launch, int *status)
 
 bool launch_ended(struct launch *launch, int *status)
 {
-    if (!launch->pid || !reap(launch->pid, status))
+    if (!launch->pid || !reap(launch, status))
         return false;
     launch->pid = 0;
     return true;

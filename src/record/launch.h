@@ -3,11 +3,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "collect/command_end.h"
 
 struct launch {
     u32 pid; // 0 if there is no child.
     int channel_fd;
     char *const *arguments;
+    struct command_end end; // Once it has been reaped.
 };
 
 // `user` may be NULL. `streams` is NULL, or the three descriptors that become the command's

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "collect/collector.h"
+#include "collect/collector_rss.h"
 #include "collect/provisional_writer.h"
 #include "engine/explain_denial.h"
 #include "engine/off_cpu_poller.h"
@@ -176,6 +176,9 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
     recorder->collector = collector_new(recorder->writer, &collecting);
     recorder->zones = zone_reader_start(recorder->collector, recorder->epoll_fd);
     marker_reader_start(recorder->collector);
+    collector_open_rss(recorder->collector,
+                       (struct rss_options){ .source_sees_ends = recorder->source->sees_ends,
+                                             .source_sees_processes = !recorder->source->polls });
 }
 
 static struct error *start(struct recorder *recorder, const struct recorder_options *options,
@@ -316,6 +319,8 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
     drain(recorder, false);
     recorder->drain_due_ns =
         min_u64(collector_advance_due_ns(recorder->collector), zone_reader_due_ns(recorder->zones));
+    recorder->drain_due_ns =
+        min_u64(recorder->drain_due_ns, collector_read_rss(recorder->collector, false));
     if (recorder->rotation)
         recorder->drain_due_ns =
             min_u64(recorder->drain_due_ns, rotation_step(recorder->rotation, &recorder->poller));
@@ -324,11 +329,19 @@ bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_pr
     return watched_is_ready;
 }
 
+void recorder_note_command_end(struct recorder *recorder, struct command_end end)
+{
+    collector_lock(recorder->collector);
+    collector_rss_command_end(recorder->collector, end);
+    collector_unlock(recorder->collector);
+}
+
 struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress)
 {
     collector_lock(recorder->collector);
     recorder->source->stop(recorder->source);
     drain(recorder, true);
+    collector_read_rss(recorder->collector, true);
     off_cpu_poller_finish(&recorder->poller);
     *progress = progress_of(recorder);
     collector_unlock(recorder->collector);

@@ -2,6 +2,7 @@
 // out. The caller's thread does the draining, by calling recorder_step again and again.
 #pragma once
 
+#include "collect/command_end.h"
 #include "record/rotation.h"
 #include "record/select_engine.h"
 
@@ -49,6 +50,9 @@ void recorder_watch(struct recorder *recorder, int fd);
 
 // Waits for events, for no longer than `timeout_ns`, and handles them.
 bool recorder_step(struct recorder *recorder, u64 timeout_ns, struct recorder_progress *progress);
+
+// Before recorder_finish, if the command has ended.
+void recorder_note_command_end(struct recorder *recorder, struct command_end end);
 
 // Stops sampling and writes out the rest.
 must_use struct error *recorder_finish(struct recorder *recorder,

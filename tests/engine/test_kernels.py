@@ -1,5 +1,6 @@
 """Debian's kernels, the whole system and cgroups, in a QEMU guest."""
 
+import json
 import os
 import re
 import shutil
@@ -24,7 +25,33 @@ def capabilities(*files):
 
 UNIT = "stackline-agent.service"
 
+# The recorder stays outside the cgroup that runs out. Each target stands still until it has been
+# seen, since the perf engine must have looked at its cgroup.
+OOM_SCRIPT = """
+echo +memory > /sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/tight /sys/fs/cgroup/roomy
+echo 24M > /sys/fs/cgroup/tight/memory.max
+printf '#!/bin/sh\\necho $$ > /sys/fs/cgroup/$1/cgroup.procs; shift; exec resident $*' > /bin/within
+chmod +x /bin/within
+seen() {
+    for round in $(seq 100); do
+        stackline info $1 2> /dev/null | grep -qE ' ([89]|1[0-9])\\.[0-9]+ MiB' && break
+        sleep 0.3
+    done
+}
+for engine in bpf perf; do
+    record="stackline record --engine $engine -r 49"
+    { seen oom-$engine.sl; echo; } | $record -o oom-$engine.sl -- \\
+        within tight hold 8 await hold 64 2> oom-$engine.log
+    { seen killed-$engine.sl; within tight hold 64; echo; } | $record -o killed-$engine.sl -- \\
+        within roomy hold 8 await kill 2> killed-$engine.log
+done
+stackline record -q -r 49 -o oom-child.sl -- \\
+    within tight child spike 12 report end child hold 64 end follow > oom-child.out
+"""
+
 SCRIPT = f"""
+{OOM_SCRIPT}
 stackline record -q --engine bpf -r 199 -o native.sl -- family deep 30 1500
 naps='sleep 99 & until grep -q nanosleep /proc/$!/wchan; do :; done; sleep 1'
 STACKLINE_BPF_LOG=1 stackline record --idle -r 199 -o idle.sl -- sh -c "$naps" 2> load
@@ -105,6 +132,7 @@ def guest(request, tmp_path_factory):
     files += [needs.tool("/usr/bin/ruby"), WORKLOADS / "ruby/guest_job.rb"]
     files += [go_labels("stripped")[0], nodes.node(24), WORKLOADS / "v8/guest_job.js"]
     files.append(compile_c("wakers.c", output=folder / "wakers"))
+    files.append(compile_c("resident.c", output=folder / "resident"))
     files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
     assert (out / "cgroup.sl").exists(), (out / "log").read_text() + (out / "load").read_text()
@@ -121,6 +149,35 @@ def test_the_verifier_has_headroom(guest):
     counts = [int(n) for n in re.findall(r"processed (\d+) insns", log)]
     assert len(counts) >= 8
     assert max(counts) < VERIFIER_LIMIT / 2
+
+
+def victims(path):
+    return [p for p in Recorded(path).info["processes"] if p["oom_killed"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bpf", "perf"])
+def test_the_oom_killer_is_blamed_only_for_its_victim(guest, name):
+    [victim] = victims(guest / f"oom-{name}.sl")
+    assert victim["exe"] == "/bin/resident"
+    said = f"The OOM killer ended resident (pid {victim['pid']})"
+    assert said in (guest / f"oom-{name}.log").read_text()
+    assert said in stackline("info", guest / f"oom-{name}.sl").stdout
+    # It got SIGKILL just after a process in another cgroup had run out.
+    assert victims(guest / f"killed-{name}.sl") == []
+    assert "Peak RSS" in (guest / f"killed-{name}.log").read_text()
+    assert "OOM" not in (guest / f"killed-{name}.log").read_text()
+
+
+@pytest.mark.slow
+def test_the_peaks_of_children_that_end_between_readings(guest):
+    own = json.loads((guest / "oom-child.out").read_text())
+    processes = Recorded(guest / "oom-child.sl").info["processes"]
+    [spike] = [p for p in processes if p["pid"] == own["pid"]]
+    assert spike["peak_rss_bytes"] == pytest.approx(own["VmHWM"] << 10, abs=1 << 20)
+    [victim] = victims(guest / "oom-child.sl")  # Not the parent, which has SIGKILL too.
+    assert victim["ppid"] == spike["ppid"]
+    assert 16 << 20 < victim["peak_rss_bytes"] < 28 << 20
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@
 #include "cli/common/text_table.h"
 #include "cli/options/command.h"
 #include "cli/report/report.h"
+#include "cli/report/rss.h"
 #include "cli/report/summary.h"
 #include "cli/report/weights.h"
 #include "export/encode/json.h"
@@ -37,7 +38,7 @@ static void put_string(struct json *json, const struct profile *profile, const c
 }
 
 static void put_process(struct json *json, const struct profile *profile,
-                        const struct ranking_row *row)
+                        const struct ranking_row *row, const struct process_rss *rss)
 {
     const struct process_row *process = &profile->recording->processes.items[row->process];
     json_begin_object(json);
@@ -55,6 +56,7 @@ static void put_process(struct json *json, const struct profile *profile,
     put_string(json, profile, "container", process->container);
     json_put_uint(json, "samples", row->total_samples);
     json_put_uint(json, "threads", row->thread_count);
+    report_put_rss(json, &rss[row->process]);
     json_end_object(json);
 }
 
@@ -154,7 +156,7 @@ static void put_file(struct json *json, const struct profile *profile,
 }
 
 static void write_json(const struct profile *profile, const struct ranking *processes,
-                       struct output *out)
+                       const process_rss_vector *rss, struct output *out)
 {
     const struct recording *recording = profile->recording;
     const struct recording_file *first = &recording->files.items[0];
@@ -181,7 +183,7 @@ static void write_json(const struct profile *profile, const struct ranking *proc
     json_key(&json, "processes");
     json_begin_array(&json);
     for (size_t i = 0; i < processes->rows.count; i++)
-        put_process(&json, profile, &processes->rows.items[i]);
+        put_process(&json, profile, &processes->rows.items[i], rss->items);
     json_end_array(&json);
     json_end_object(&json);
     buffer_add_byte(&out->buffer, '\n');
@@ -317,10 +319,10 @@ static void add_trust(struct columns *table, const struct profile *profile)
 }
 
 static void add_processes(const struct profile *profile, const struct ranking *processes,
-                          size_t line_width, struct buffer *out)
+                          const process_rss_vector *rss, size_t line_width, struct buffer *out)
 {
-    scoped(columns_free) struct columns table = columns_new("rrrrll", line_width);
-    columns_add_titles(&table, "PID|Parent|Threads|Samples|Runtime|Command");
+    scoped(columns_free) struct columns table = columns_new("rrrrrll", line_width);
+    columns_add_titles(&table, "PID|Parent|Threads|Samples|Peak RSS|Runtime|Command");
     for (size_t i = 0; i < min_u64(processes->rows.count, PROCESSES_SHOWN); i++) {
         const struct ranking_row *row = &processes->rows.items[i];
         const struct process_row *process = &profile->recording->processes.items[row->process];
@@ -330,6 +332,7 @@ static void add_processes(const struct profile *profile, const struct ranking *p
         columns_add(&table, "%u", process->ppid);
         columns_add(&table, "%u", row->thread_count);
         columns_add(&table, "%" PRIu64, row->total_samples);
+        columns_add(&table, "%s", report_rss_peak(&rss->items[row->process]).text);
         columns_add(&table, "%s", tables_text(profile->tables, process->runtime));
         if (process->container)
             columns_add(&table, "%s (container %.12s)", command,
@@ -345,7 +348,7 @@ static void add_processes(const struct profile *profile, const struct ranking *p
 }
 
 static void write_text(const struct profile *profile, const struct ranking *processes,
-                       struct output *out)
+                       const process_rss_vector *rss, struct output *out)
 {
     scoped(columns_free) struct columns table = columns_new("ll", 0);
     add_session(&table, profile);
@@ -353,7 +356,8 @@ static void write_text(const struct profile *profile, const struct ranking *proc
     add_trust(&table, profile);
     columns_print(&table, &out->buffer);
     if (processes->rows.count)
-        add_processes(profile, processes, columns_of_terminal(out->fd), &out->buffer);
+        add_processes(profile, processes, rss, columns_of_terminal(out->fd), &out->buffer);
+    report_add_oom_kills(profile, rss, &out->buffer);
     if (profile->recording->first_reader_note)
         buffer_add_byte(&out->buffer, '\n');
     summary_add_notes(profile->recording, SIZE_MAX, &out->buffer);
@@ -383,7 +387,10 @@ static struct error *run(struct operands operands, const struct info_options *op
     keep_taken_samples(&input.profile);
     scoped(ranking_free) struct ranking processes;
     ranking_build(&processes, &input.profile, RANK_BY_PROCESS);
-    (options->as_json ? write_json : write_text)(&input.profile, &processes, &out);
+    scoped(vector_release) process_rss_vector rss = { 0 };
+    rss_summarize(input.recording, &input.profile.selection, &rss);
+    rss_join_reruns(input.recording, &rss);
+    (options->as_json ? write_json : write_text)(&input.profile, &processes, &rss, &out);
     return output_finish(&out);
 }
 

@@ -71,6 +71,8 @@ bool record_run_step(struct record_run *run)
 
 struct error *record_run_finish(struct record_run *run)
 {
+    if (run->launch.end.pid)
+        recorder_note_command_end(run->recorder, run->launch.end);
     struct error *err = recorder_finish(run->recorder, &run->progress);
     run->engine = recorder_engine(run->recorder);
     run->advice = recorder_advice(run->recorder);

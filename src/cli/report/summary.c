@@ -7,6 +7,7 @@
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/report/rss.h"
 #include "cli/report/weights.h"
 #include "cli/report/zones.h"
 
@@ -349,6 +350,7 @@ const char *summary_print(const struct profile *profile, FILE *out)
     }
 
     size_t before_warnings = text.count;
+    report_add_rss(profile, &text);
     summary_add_idle_hint(profile, &text);
     summary_add_losses(profile, &text);
     summary_add_notes(profile->recording, NOTES_SHOWN, &text);

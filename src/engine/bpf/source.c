@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "collect/collector_cpu_time.h"
 #include "collect/collector_events.h"
+#include "collect/collector_rss.h"
 #include "collect/collector_samples.h"
 #include "engine/bpf/off_cpu.h"
 #include "engine/bpf/tables.h"
@@ -160,6 +161,24 @@ static void on_exec(struct bpf_source *bpf, const struct exec_record *record)
     collector_exec_details(bpf->collector, &details);
 }
 
+static void on_program_end(struct bpf_source *bpf, const struct record_header *header)
+{
+    if (header->kind == RECORD_EXEC) {
+        const struct exec_record *record = (const void *)header;
+        on_exec(bpf, record);
+        collector_rss_exec(bpf->collector, record->pid, header->time_ns, record->pid_peak_bytes);
+        return;
+    }
+    const struct exit_record *record = (const void *)header;
+    struct memory_status status = { record->anonymous_bytes, record->file_bytes, record->swap_bytes,
+                                    max_u64(record->high_water_bytes,
+                                            record->anonymous_bytes + record->file_bytes) };
+    collector_rss_exit(bpf->collector,
+                       &(struct rss_exit){ header->time_ns, record->pid, record->is_oom_victim,
+                                           record->pid_peak_bytes,
+                                           record->has_sizes ? &status : NULL });
+}
+
 static int on_record(void *context, void *data, size_t size)
 {
     struct bpf_source *bpf = context;
@@ -174,7 +193,7 @@ static int on_record(void *context, void *data, size_t size)
     else if (header->kind == RECORD_GUESS)
         vector_push(&copies_for(bpf, header)->guesses, ((const struct guess_record *)data)->guess);
     else
-        on_exec(bpf, data);
+        on_program_end(bpf, header);
     return ++bpf->round_records < RECORDS_PER_ROUND ? 0 : -EAGAIN;
 }
 
@@ -405,6 +424,7 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
         .stop = bpf_stop,
         .close = bpf_close,
         .sees_waits = true,
+        .sees_ends = true,
         .note_open_waits = bpf_note_open_waits,
         .calls_for_drains = true,
         .end_interval = bpf_end_interval,
