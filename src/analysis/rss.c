@@ -202,13 +202,8 @@ void rss_tracks_read(const struct profile *profile, rss_tracks *out)
 
     size_t count = recording->processes.count;
     scoped(memory_free) struct tracing *all = alloc_zeroed(count, sizeof(*all));
-    for (size_t id = 1; id < count; id++) {
-        const struct process_row *process = &recording->processes.items[id];
-        all[id].before_ns = process->start_ns;
-        // The agent has a process that holds much but never runs without its threads.
-        all[id].is_selected = !profile->selection.thread &&
-                              (!profile->selection.pid || profile->selection.pid == process->pid);
-    }
+    for (size_t id = 1; id < count; id++)
+        all[id].before_ns = recording->processes.items[id].start_ns;
     for (thread_id id = 1; id < recording->threads.count; id++)
         all[recording->threads.items[id].process].is_selected |= profile->thread_selected[id];
 

@@ -7,10 +7,10 @@
 // Of one process, within a selection's time. All zeros if nothing is known.
 struct process_rss {
     u64 peak_bytes;
-    u64 peak_ns;        // When it was seen. A spike lies between the reading before and this.
-    bool peak_is_exact; // Otherwise it was at least that.
-    bool is_cut_short;  // The process ended some time after its last reading.
-    process_id oom_victim; // Its own id if the OOM killer has ended it.
+    u64 peak_ns;            // When it was seen. A spike lies between the reading before and this.
+    bool peak_is_exact;     // Otherwise it was at least that.
+    bool is_cut_short;      // The process ended some time after its last reading.
+    process_id oom_victim;  // Its own id if the OOM killer has ended it.
     u64 earlier_peak_bytes; // Before the selection or the recording, if that was higher.
     u64 family_peak_bytes;  // Of it or of a descendant, if that is higher than any that is known.
     // Of the readings that have sizes. Their `process` is 0 if there is none.

@@ -47,7 +47,10 @@ def test_info_counts_everything(recording):
     }
     assert {key: info[key] for key in expected} == expected
     job, shell = info["processes"]
-    assert job == {
+    no_rss = {"peak_rss_bytes": 0, "peak_rss_is_exact": False, "oom_killed": False}
+    assert job == no_rss | {
+        "highest_rss": None,
+        "last_rss": None,
         "pid": 100,
         "ppid": 99,
         "inner_pid": 7,

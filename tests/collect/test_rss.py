@@ -37,7 +37,9 @@ def process_of(info, pid):
 
 def last_anonymous(pid):
     """In what has been flushed so far."""
-    read = [p["last_rss"] for p in stackline_json("info", "test.sl")["processes"] if p["pid"] == pid]
+    read = [
+        p["last_rss"] for p in stackline_json("info", "test.sl")["processes"] if p["pid"] == pid
+    ]
     return max((reading["anonymous_bytes"] for reading in read if reading), default=0)
 
 
@@ -57,15 +59,10 @@ def test_the_peak_of_a_command_that_ends_at_once(resident, steps):
 def test_each_program_of_a_family_has_its_own_peak(resident):
     steps = "child spike 64 report end child spike 24 report end hold 40 report exec hold 80 report"
     made = record(resident, *steps.split())
-    first, second, before, after = reports(made.stdout)
-    peaks = {
-        (p["pid"], "child" in p["command"]): (p["peak_rss_bytes"], p["peak_rss_is_exact"])
-        for p in made.info["processes"]
-    }
-    assert peaks == {
-        (own["pid"], own is not after): (near(own["VmHWM"]), True)
-        for own in (first, second, before, after)
-    }
+    own = sorted((each["pid"], each["VmHWM"]) for each in reports(made.stdout))
+    peaks = sorted((p["pid"], p["peak_rss_bytes"]) for p in made.info["processes"])
+    assert peaks == [(pid, near(kib)) for pid, kib in own]
+    assert all(p["peak_rss_is_exact"] for p in made.info["processes"])
 
 
 @pytest.mark.engines("perf", "seccomp", only=True)

@@ -111,6 +111,10 @@ void rss_write(struct rss_tracker *tracker, struct process *process)
         keep_last(state);
         return;
     }
+    // Under the agent it may have no sample, and viewers know a process by its threads.
+    struct thread *first = process->id ? NULL : map_find(&process->threads, &process->pid);
+    if (first && tracker->processes->run_id)
+        process_table_thread_id(tracker->processes, process, first);
     process_id id = process_table_process_id(tracker->processes, process);
     for (size_t i = 0; i < state->pending.count; i++) {
         struct rss_reading reading = state->pending.items[i];
