@@ -4,6 +4,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "recording/growth.h"
 
 enum { MAX_NAMES_IN_HINT = 40 };
 
@@ -146,6 +147,8 @@ const char *profile_measure_name(const struct profile *profile)
 
 const char *profile_measure_title(const struct profile *profile)
 {
+    if (profile->type && text_equal(profile_measure_name(profile), GROWTH_TYPE_NAME))
+        return GROWTH_TITLE;
     return profile->type ? profile_measure_name(profile)
                          : of_time[profile->selection.measure].title;
 }

@@ -3,6 +3,8 @@
 //   struct saved_registers   the kernel's pt_regs, with at least `pc`, `sp` and `system_call`,
 //                            which is negative outside of one
 //   struct thread_struct     as much of it as is needed, relocated by BTF
+//   BREAKPOINT_ADVANCE       how far the saved pc is past a breakpoint that has trapped
+//   INSTRUCTION_SIZE_LIMIT   in bytes
 #pragma once
 
 #include "arch/registers.h"

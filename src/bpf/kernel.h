@@ -20,6 +20,7 @@ enum {
 
 struct bpf_perf_event_data {
     struct saved_registers regs;
+    u64 sample_period;
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -85,6 +86,10 @@ struct signal_struct {
     struct mm_struct *oom_mm;
 };
 
+struct uprobe_task {
+    unsigned long vaddr, xol_vaddr;
+};
+
 struct task_struct {
     unsigned int __state;
     void *stack;
@@ -102,6 +107,7 @@ struct task_struct {
     unsigned long sas_ss_sp, sas_ss_size;
     struct signal_struct *signal;
     struct css_set *cgroups;
+    struct uprobe_task *utask;
     struct thread_struct thread;
 };
 

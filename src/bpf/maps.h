@@ -11,6 +11,7 @@ enum {
     RULE_CACHE_SLOTS = 1024,
     RECENT_CODE_SLOTS = 512,
     MEMO_SETS = 512,
+    PROBE_HIT_SLOTS = 16,
     PAYLOAD_BYTES = INTERPRETER_FRAME_LIMIT * sizeof(struct native_frame) +
                     MANAGED_FRAME_LIMIT * sizeof(struct managed_frame) +
                     KERNEL_FRAME_LIMIT * sizeof(u64) + sizeof(struct wait_details) +
@@ -71,6 +72,10 @@ struct generated_scratch {
     u64 moved_sp_frame; // The sample's time plus the index of a frame whose sp may be too low.
 };
 
+struct probe_hit {
+    u64 pc, sp;
+};
+
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 //
@@ -78,6 +83,9 @@ struct generated_scratch {
 // lies together, from the end of `port` to the start of `payload`.
 struct scratch {
     struct resumption resumed;
+    struct probe_hit probe_hits[PROBE_HIT_SLOTS];
+    struct event_details event;
+    u64 is_claimed; // By an event.
     struct code_spans spans;
     u64 copy_next, copy_end;
     struct stack_search search;
@@ -129,7 +137,8 @@ struct {
     __uint(value_size, sizeof(struct shared_tables));
 } tables_map SEC(".maps");
 
-// One entry for each CPU: the values of a per-CPU map cannot be this large.
+// One entry for each CPU, and then those of events: the values of a per-CPU map cannot be this
+// large.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/generated_rules.h"
+#include "bpf/probe_traps.h"
 #include "bpf/task.h"
 #include "walk/native.h"
 
@@ -149,6 +150,8 @@ walk_inline void start_native_walk(struct native_walk *walk, const struct saved_
 walk_inline void begin_native_stack(struct scratch *scratch, struct task_struct *task)
 {
     start_native_walk(&scratch->native, saved_registers_of(task));
+    if (settings.has_calls)
+        undo_probe_trap(&scratch->native.registers, task);
     scratch->user_sp = scratch->native.registers.general[REGISTER_SP];
     scratch->vm_register = scratch->native.registers.general[REGISTER_VM_PC];
     scratch->sample.native_status = NATIVE_MORE;

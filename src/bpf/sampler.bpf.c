@@ -1,5 +1,6 @@
 // The kernel side of the bpf engine: a sample for each tick that meets a selected task, and with
-// --idle for its waits.
+// --idle for its waits, and for the events that were asked for.
+#include "bpf/events.h"
 #include "bpf/memory_at_end.h"
 #include "bpf/off_cpu.h"
 #include "bpf/runtimes.h"
@@ -8,13 +9,6 @@
 // bpf_probe_read_user is only offered to programs under a licence that the kernel's can combine
 // with.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-walk_inline void start_sample(struct scratch *scratch, struct task_struct *task, u64 now_ns)
-{
-    describe_task(&scratch->sample, task, now_ns);
-    scratch->payload_size = 0;
-    scratch->wake_reader = 0;
-}
 
 walk_inline void load_process(struct scratch *scratch, struct shared_tables *tables)
 {
@@ -73,18 +67,19 @@ __noinline int walk_user_stacks(u32 cpu)
     return 0;
 }
 
-walk_inline void add_kernel_stack(struct scratch *scratch, struct bpf_perf_event_data *tick)
+walk_inline void add_kernel_stack(struct scratch *scratch, void *context)
 {
     u64 *addresses = payload_room(scratch, KERNEL_FRAME_LIMIT * sizeof(u64));
-    if (!addresses || saved_in_user_mode(&tick->regs))
+    if (!addresses)
         return;
-    long size = bpf_get_stack(tick, addresses, KERNEL_FRAME_LIMIT * sizeof(u64), 0);
+    long size = bpf_get_stack(context, addresses, KERNEL_FRAME_LIMIT * sizeof(u64), 0);
     if (size <= 0)
         return;
     scratch->sample.kernel_count = (u64)size / sizeof(u64);
     scratch->payload_size += size;
 }
 
+// Returns 1 if it was lost.
 __noinline int send_sample(u32 cpu)
 {
     struct scratch *scratch = scratch_of(cpu);
@@ -103,11 +98,12 @@ __noinline int send_sample(u32 cpu)
                 bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
     u64 size = scratch->payload_size;
     opaque(size);
-    if (size > PAYLOAD_BYTES ||
-        bpf_ringbuf_output(&ring, &scratch->sample, sizeof(scratch->sample) + size,
-                           wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-        __sync_fetch_and_add(&tables->lost_samples, 1);
-    return 0;
+    if (size <= PAYLOAD_BYTES &&
+        !bpf_ringbuf_output(&ring, &scratch->sample, sizeof(scratch->sample) + size,
+                            wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        return 0;
+    __sync_fetch_and_add(&tables->lost_samples, 1);
+    return 1;
 }
 
 SEC("perf_event")
@@ -128,7 +124,8 @@ int on_tick(struct bpf_perf_event_data *tick)
                                      : tables->slow_tick_ns;
         if (has_user_stack(task))
             walk_user_stacks(cpu);
-        add_kernel_stack(scratch, tick);
+        if (!saved_in_user_mode(&tick->regs))
+            add_kernel_stack(scratch, tick);
         send_sample(cpu);
         note_cost(&scratch->ticks, bpf_ktime_get_ns() - now_ns);
     }
@@ -240,6 +237,71 @@ int name_address(const u64 *wanted)
     __u64 address = *wanted;
     bpf_snprintf(address_name, sizeof(address_name), symbol_format, &address, sizeof(address));
     return 0;
+}
+
+// The next three are each loaded only for an event that needs it.
+
+__noinline int finish_event(u32 slot)
+{
+    struct scratch *scratch = scratch_of(slot);
+    if (!scratch)
+        return 0;
+    struct event_details *details = payload_room(scratch, sizeof(*details));
+    if (details) {
+        *details = scratch->event;
+        scratch->payload_size += sizeof(*details);
+    }
+    if (send_sample(slot))
+        lose_event(scratch->event.index, scratch->event.weight);
+    __sync_lock_test_and_set(&scratch->is_claimed, 0);
+    return 0;
+}
+
+walk_inline void sample_event(void *context, u64 cookie, u64 amount)
+{
+    u32 slot = begin_event(cookie, amount);
+    struct scratch *scratch = scratch_of(slot);
+    if (!slot || !scratch)
+        return;
+    bool has_stack = has_user_stack(bpf_get_current_task_btf());
+    if (has_stack)
+        walk_user_stacks(slot);
+    if (cookie & COOKIE_KERNEL_FRAMES || !has_stack)
+        add_kernel_stack(scratch, context);
+    finish_event(slot);
+}
+
+SEC("?perf_event")
+int on_event(struct bpf_perf_event_data *event)
+{
+    bpf_tail_call(event, &next_on_event, settings.is_successor);
+    u64 cookie = bpf_get_attach_cookie(event);
+    if (saved_in_user_mode(&event->regs))
+        cookie &= ~(u64)COOKIE_KERNEL_FRAMES;
+    sample_event(event, cookie,
+                 cookie & COOKIE_GROWTH ? settings.page_mask + 1 : event->sample_period);
+    return 0;
+}
+
+// Returning 0 would hide the tracepoint from everybody else who uses perf on it.
+SEC("?tracepoint")
+int on_tracepoint(void *record)
+{
+    bpf_tail_call(record, &next_on_tracepoint, settings.is_successor);
+    u64 cookie = bpf_get_attach_cookie(record);
+    u64 amount = cookie & COOKIE_GROWTH ? (u32)take_rss_growth(record) : 1;
+    if (amount)
+        sample_event(record, cookie, amount);
+    return 1;
+}
+
+SEC("?kprobe")
+int on_call(struct saved_registers *saved)
+{
+    bpf_tail_call(saved, &next_on_call, settings.is_successor);
+    note_probe_hit(saved);
+    sample_event(saved, bpf_get_attach_cookie(saved), 1);
+    return 1;
 }
 
 // The programs from here on are loaded only with --idle.

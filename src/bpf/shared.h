@@ -16,6 +16,8 @@ enum {
     SEEN_CODE_SLOTS = 1 << 16,
     THREAD_HINT_SLOTS = 1 << 14,
     KERNEL_FRAME_LIMIT = 127,
+    EVENT_LIMIT = 16,
+    EVENT_SPARE_SLOTS = 32,
 };
 
 enum scope { SCOPE_FOLLOWED, SCOPE_CGROUP, SCOPE_SYSTEM };
@@ -30,7 +32,28 @@ struct settings {
     u32 period_ns;
     u32 idle;    // Time off the CPU is recorded too.
     u32 walkers; // A bit for each runtime that is walked, by its id.
+    u32 cpu_count;
+    u32 event_slots; // Of working memory, after one for each CPU.
+    u32 has_calls, has_growth;
+    u32 is_successor; // Of a program that had fewer walkers.
 };
+
+// What an event is attached with: its index, these flags, and its least period.
+enum event_cookie {
+    COOKIE_ADAPTS = EVENT_LIMIT, // The period rises while the event comes fast.
+    COOKIE_KERNEL_FRAMES = 2 * EVENT_LIMIT,
+    COOKIE_GROWTH = 4 * EVENT_LIMIT,
+    COOKIE_PERIOD_SHIFT = 32,
+};
+
+// Of one event on one CPU. Amounts are in the event's unit.
+struct event_state {
+    u64 seen; // In any task.
+    u64 lost;
+    u64 period, left, point; // Of the period that is under way. The point counts from its end.
+    u64 busy_until_ns;       // When the samples so far will have been paid for.
+};
+_Static_assert(sizeof(struct event_state) == 48, "shared with the kernel");
 
 // Values of `directory` that are no place in the pool.
 enum { DIRECTORY_NO_RULES = 1, DIRECTORY_GENERATED_CODE = 2, POOL_FIRST_WORD = 4 };
@@ -65,6 +88,7 @@ struct shared_tables {
     u64 slow_tick_ns;    // The clocks' period, if that is longer than the rate's; otherwise 0.
     u64 clock_opened_ns; // The latest, on any CPU.
     u64 generated_rules; // Where their table is in the pool, or 0.
+    u64 takes_events;
     u64 followed[PID_LIMIT / 64];        // One bit for each pid.
     u64 seen_code[SEEN_CODE_SLOTS];      // Hashes of the managed code that was sent.
     u64 thread_hints[THREAD_HINT_SLOTS]; // By tid and runtime.
@@ -77,7 +101,7 @@ enum record_kind { RECORD_SAMPLE, RECORD_COPY, RECORD_GUESS, RECORD_EXEC, RECORD
 
 struct record_header {
     u32 kind; // enum record_kind
-    u32 cpu;
+    u32 cpu;  // For an event, its slot of working memory.
     u64 time_ns;
 };
 
@@ -85,6 +109,7 @@ enum sample_flag {
     SAMPLE_KERNEL_THREAD = 1,
     SAMPLE_TABLES_CHANGED = 2, // The pool was emptied during the walk.
     SAMPLE_WAIT = 4,
+    SAMPLE_EVENT = 8,
 };
 
 enum thread_phase { PHASE_ON_CPU, PHASE_RUNNABLE, PHASE_BLOCKED };
@@ -125,9 +150,17 @@ struct wait_details {
 };
 _Static_assert(sizeof(struct wait_details) == 72, "shared with the kernel");
 
+struct event_details {
+    u64 weight;
+    u32 index;
+    u32 cpu;
+};
+_Static_assert(sizeof(struct event_details) == 16, "shared with the kernel");
+
 // After it come its native frames, its managed frames and its kernel addresses, each innermost
-// first, and with SAMPLE_WAIT a struct wait_details. If `native_status` is NATIVE_MORE, the tables
-// lacked something: a struct native_walk comes last, for user space to go on from.
+// first, and a struct wait_details or event_details as its flags say. If `native_status` is
+// NATIVE_MORE, the tables lacked something: a struct native_walk comes last, for user space to go
+// on from.
 struct sample_record {
     struct record_header header;
     u64 tables_as_of_ns; // 0 if the process had none.

@@ -21,6 +21,13 @@ walk_inline void describe_task(struct sample_record *sample, struct task_struct 
     sample->comm[sizeof(sample->comm) - 1] = 0;
 }
 
+walk_inline void start_sample(struct scratch *scratch, struct task_struct *task, u64 now_ns)
+{
+    describe_task(&scratch->sample, task, now_ns);
+    scratch->payload_size = 0;
+    scratch->wake_reader = 0;
+}
+
 // A task has no user stack if it is the kernel's own, has given up its memory on the way out, or
 // is in an exec that has replaced the old program and not yet started the new one.
 walk_inline bool has_user_stack(struct task_struct *task)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 struct collector;
+struct event_spec; // In engine/event/event.h.
 
 enum target_kind {
     TARGET_COMMAND, // Our child, which waits to exec. With it, all that it starts.
@@ -29,7 +30,9 @@ struct source_options {
     bool live;      // The recording is read as it grows, so long waits must be written in pieces.
     bool may_pause; // Threads may be stopped, where nothing else gives their registers.
     enum live_reading live_reading;
-    u32 likely_runtimes; // By its program: a bit for each runtime's id.
+    u32 likely_runtimes;             // By its program: a bit for each runtime's id.
+    const struct event_spec *events; // They outlive the source.
+    size_t event_count;
     int epoll_fd; // The source adds to it, with a `data` of 0, what tells that a drain is due.
 };
 

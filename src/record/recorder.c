@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "collect/collector_rss.h"
 #include "collect/provisional_writer.h"
+#include "engine/event/event.h"
 #include "engine/explain_denial.h"
 #include "engine/off_cpu_poller.h"
 #include "target/proc/procfs.h"
@@ -36,6 +37,7 @@ enum { HIGHEST_PRIORITY = -20 };
 struct recorder {
     int epoll_fd;
     struct engine_choice choice;
+    event_specs events;
     struct source *source;
     struct utsname system;
     struct session session;
@@ -165,6 +167,9 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .start_monotonic_ns = recorder->start_ns,
     };
     recorder->writer = writer_new(fd, name, &recorder->session);
+    // So that an event that never happens counts 0.
+    for (size_t i = 0; i < recorder->events.count; i++)
+        writer_sample_type(recorder->writer, &recorder->events.items[i].type);
     struct collector_options collecting = {
         .start_ns = recorder->start_ns,
         .gil_only = options->gil_only,
@@ -181,20 +186,32 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
                                              .source_sees_processes = !recorder->source->polls });
 }
 
+static struct error *find_events(const struct recorder_options *options, event_specs *out)
+{
+    struct event_request request = { &options->target, options->event_period,
+                                     options->symbol_folders, options->symbol_folder_count };
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < options->event_count; i++)
+        err = event_specs_add(out, options->event_names[i], &request);
+    return err;
+}
+
 static struct error *start(struct recorder *recorder, const struct recorder_options *options,
                            int fd, const char *name)
 {
     if (recorder->epoll_fd < 0)
         return error_from_errno("epoll_create");
+    struct error *err = procfs_check() ?: find_events(options, &recorder->events);
     struct source_options sourcing = {
         .target = options->target,
         .rate_hz = options->rate_hz,
         .idle = options->idle,
         .live = options->live,
         .may_pause = options->may_pause,
+        .events = recorder->events.items,
+        .event_count = recorder->events.count,
         .epoll_fd = recorder->epoll_fd,
     };
-    struct error *err = procfs_check();
     if (!err)
         err = engine_open(options->engine, sourcing, &recorder->choice, &recorder->source);
     if (!err && options->rotation.interval_ns)
@@ -249,6 +266,7 @@ void recorder_close(struct recorder *recorder)
     rotation_close(recorder->rotation);
     if (recorder->source)
         recorder->source->close(recorder->source);
+    event_specs_free(&recorder->events);
     collector_free(recorder->collector);
     writer_free(recorder->writer);
     error_free(recorder->failure);

@@ -19,6 +19,9 @@ struct recorder_options {
     const char *description; // Of the target, for people.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
+    const char *const *event_names; // As -e takes them.
+    size_t event_count;
+    u32 event_period;                 // 0 for the default.
     struct rotation_options rotation; // With an interval, the recorder's `fd` is not used.
 };
 

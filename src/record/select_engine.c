@@ -1,11 +1,11 @@
 #include "record/select_engine.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/fs/command_file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "engine/bpf/source.h"
@@ -33,20 +33,6 @@ const char *engine_name(enum engine engine)
     return engines[engine].name;
 }
 
-static int open_command(const char *name)
-{
-    if (strchr(name, '/'))
-        return file_open_regular(AT_FDCWD, name);
-    const char *folders = getenv("PATH");
-    scoped(memory_free) char *copy = text_copy(folders ? folders : "/usr/bin:/bin");
-    int fd = -1;
-    for (char *rest = copy, *folder; fd < 0 && (folder = strsep(&rest, ":"));) {
-        scoped(memory_free) char *path = text_format("%s/%s", *folder ? folder : ".", name);
-        fd = file_open_regular(AT_FDCWD, path);
-    }
-    return fd;
-}
-
 static bool hosts_runtime(u32 pid)
 {
     struct procfs_status status;
@@ -69,7 +55,7 @@ static u32 guess_runtimes(const struct target *target)
     scoped(memory_free) char *exe = target->kind == TARGET_PROCESS ? procfs_exe(target->pid) : NULL;
     if (!target->arguments)
         return exe ? runtimes_likely(exe, (struct bytes){ (const u8 *)"", 0 }) : 0;
-    scoped(fd_close) int fd = open_command(target->arguments[0]);
+    scoped(fd_close) int fd = command_file_open(target->arguments[0]);
     scoped(buffer_free) struct buffer start = { 0 };
     file_read_fd(fd, FIRST_LINE_LIMIT, &start);
     const char *line = buffer_text(&start);
@@ -79,7 +65,7 @@ static u32 guess_runtimes(const struct target *target)
 
 static u32 runtimes_in_command(const struct target *target)
 {
-    scoped(fd_close) int fd = target->arguments ? open_command(target->arguments[0]) : -1;
+    scoped(fd_close) int fd = target->arguments ? command_file_open(target->arguments[0]) : -1;
     struct elf_file *elf;
     struct error *err = fd < 0 ? NULL : elf_file_open(fd, &elf);
     u32 found = 0;

@@ -3,6 +3,7 @@
 #include "arch/x86_64/saved_registers.h"
 
 enum { SYSCALL_SIGRETURN = 15, SYSCALL_INSTRUCTION_SIZE = 2 };
+enum { BREAKPOINT_ADVANCE = 1, INSTRUCTION_SIZE_LIMIT = 15 };
 
 struct thread_struct {
     unsigned long fsbase;

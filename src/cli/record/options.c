@@ -71,6 +71,12 @@ const struct option_row sampling_options[] = {
       "stop after that long, like 2, 1.5s, 200ms or 5m; a COMMAND then gets SIGTERM",
       .apply = set_duration },
     { "idle", 'i', NULL, "also record time off the CPU, with stacks", SETS_FLAG(recorder.idle) },
+    { "event", 'e', "NAME",
+      "also take stacks at this event; one like page-faults or cycles, GROUP:TRACEPOINT or "
+      "call:[FILE:]FUNCTION; may be repeated",
+      ADDS_TO_LIST(event_names) },
+    { "period", 0, "N", "one stack for each N events; by default, about 1000 a second at most",
+      SETS_UINT(recorder.event_period, 1, UINT32_MAX) },
     { "gil", 'g', NULL, "keep only samples of threads that hold the GIL",
       SETS_FLAG(recorder.gil_only) },
     { "engine", 0, "ENGINE", "auto (default), bpf, perf or ptrace; see \"stackline doctor\"",
@@ -150,6 +156,11 @@ struct error *record_options_complete(struct record_options *options, struct ope
     if (recorder->gil_only && recorder->engine == ENGINE_PERF)
         return error_new("--gil needs a runtime's state, which the perf engine cannot read");
 
+    if (recorder->event_period && !options->event_names.count)
+        return error_new("--period needs an event, given with -e");
+
+    recorder->event_names = options->event_names.items;
+    recorder->event_count = options->event_names.count;
     recorder->target.arguments = options->command;
     recorder->symbol_folders = options->symbol_folders.items;
     recorder->symbol_folder_count = options->symbol_folders.count;
@@ -162,6 +173,7 @@ struct error *record_options_complete(struct record_options *options, struct ope
 void record_options_free(struct record_options *options)
 {
     vector_free(&options->symbol_folders);
+    vector_free(&options->event_names);
     buffer_free(&options->description);
     buffer_free(&options->default_output);
 }

@@ -18,6 +18,7 @@ struct record_options {
 
     u32 target_count;
     text_list symbol_folders;
+    text_list event_names;
     struct buffer description;
     struct buffer default_output;
 };

@@ -9,6 +9,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "engine/bpf/btf_trim.h"
+#include "engine/bpf/events.h"
 #include "engine/bpf/known_bad_kernels.h"
 #include "engine/bpf/off_cpu.h"
 #include "engine/explain_denial.h"
@@ -24,6 +25,9 @@ enum { RING_LEAST_BYTES = 8 << 20, RING_BYTES_PER_CPU = 1 << 20, RING_MOST_BYTES
 
 // A JIT's first samples bring so much code to read that copies of stacks pile up meanwhile.
 enum { RING_BURST_BYTES = 32 << 20, BURST_RATE_HZ = 500 };
+
+// An event with a period of its own may come much faster than any clock.
+enum { RING_EVENT_BYTES = 64 << 20 };
 
 __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
                                                            const char *format, va_list args)
@@ -44,9 +48,11 @@ static struct error *explain_refusal(int code)
                       "Set STACKLINE_BPF_LOG=1 to see why.");
 }
 
-static void size_jit_map(struct sampler_bpf *program, u32 cpu_count)
+static void size_working_memory(struct sampler_bpf *program)
 {
-    bpf_map__set_max_entries(program->maps.jit_map, cpu_count);
+    u32 slots = program->rodata->settings.cpu_count + program->rodata->settings.event_slots;
+    bpf_map__set_max_entries(program->maps.scratch_map, slots);
+    bpf_map__set_max_entries(program->maps.jit_map, slots);
     bpf_map__set_autocreate(program->maps.jit_map,
                             program->rodata->settings.walkers & JIT_RUNTIMES);
 }
@@ -59,9 +65,10 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         return error_new("cannot tell how many CPUs there may be: is /sys mounted?");
     bool has_burst = options->likely_runtimes & JIT_RUNTIMES && options->rate_hz >= BURST_RATE_HZ;
     u32 ring_bytes = has_burst ? RING_BURST_BYTES : RING_LEAST_BYTES;
+    for (size_t i = 0; i < options->event_count; i++)
+        ring_bytes = options->events[i].type.period ? RING_EVENT_BYTES : ring_bytes;
     while (ring_bytes < RING_MOST_BYTES && ring_bytes / RING_BYTES_PER_CPU < (u32)cpu_count)
         ring_bytes *= 2;
-    bpf_map__set_max_entries(program->maps.scratch_map, (u32)cpu_count);
     bpf_map__set_max_entries(program->maps.ring, ring_bytes);
 
     struct stat space = { .st_ino = OUTERMOST_PID_NAMESPACE };
@@ -75,8 +82,10 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         .period_ns = (u32)(NS_PER_S / options->rate_hz),
         .idle = options->idle,
         .walkers = RUNTIMES_ALWAYS_LOADED | options->likely_runtimes,
+        .cpu_count = (u32)cpu_count,
     };
-    size_jit_map(program, (u32)cpu_count);
+    bpf_events_enable(program, options);
+    size_working_memory(program);
     if (options->idle)
         bpf_off_cpu_enable(program);
     if (target->kind == TARGET_CGROUP || target->kind == TARGET_SYSTEM)
@@ -163,7 +172,8 @@ static struct error *share_maps(struct sampler_bpf *program, const struct sample
     struct bpf_map *map;
     bpf_object__for_each_map(map, program->obj)
     {
-        if (!bpf_map__is_internal(map) && map != program->maps.jit_map &&
+        if (!bpf_map__is_internal(map) && bpf_map__autocreate(map) &&
+            map != program->maps.jit_map &&
             bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(first->obj, bpf_map__name(map))))
             return error_from_errno("cannot share the BPF map %s", bpf_map__name(map));
     }
@@ -180,11 +190,12 @@ struct error *bpf_load_walkers(const struct sampler_bpf *first, u32 walkers,
     struct sampler_bpf *program = opened.program;
     program->rodata->settings = first->rodata->settings;
     program->rodata->settings.walkers = walkers;
-    size_jit_map(program, bpf_map__max_entries(first->maps.scratch_map));
+    size_working_memory(program);
     struct bpf_program *each;
     bpf_object__for_each_program(each, program->obj)
         bpf_program__set_autoload(each, each == program->progs.on_tick);
     bpf_program__set_autoload(program->progs.on_resume, first->rodata->settings.idle);
+    bpf_events_enable_like(program, first);
 
     err = share_maps(program, first);
     if (!err)

@@ -13,6 +13,7 @@
 #include "collect/collector_events.h"
 #include "collect/collector_rss.h"
 #include "collect/collector_samples.h"
+#include "engine/bpf/events.h"
 #include "engine/bpf/off_cpu.h"
 #include "engine/bpf/tables.h"
 #include "engine/bpf/ticks.h"
@@ -53,6 +54,7 @@ struct bpf_source {
     struct side_band band;
     struct kernel_tables tables;
     struct bpf_off_cpu waits;
+    struct bpf_events events;
     vector(struct cpu_copies) copies; // By CPU.
     vector(struct native_frame) native;
     stepped_frames steps;
@@ -125,6 +127,8 @@ static void on_sample(struct bpf_source *bpf, const struct sample_record *record
     sample.kernel = take_items(&in, sample.kernel_count, sizeof(*sample.kernel));
     bool is_wait = record->flags & SAMPLE_WAIT;
     const struct wait_details *details = take_items(&in, is_wait, sizeof(*details));
+    bool is_event = record->flags & SAMPLE_EVENT;
+    const struct event_details *event = take_items(&in, is_event, sizeof(*event));
     sample.resume = take_items(&in, sample.native_status == NATIVE_MORE, sizeof(*sample.resume));
     if (in.failed) {
         collector_lost(bpf->collector, (struct losses){ .samples = 1 });
@@ -134,6 +138,11 @@ static void on_sample(struct bpf_source *bpf, const struct sample_record *record
     if (is_wait) {
         wait = bpf_recorded_wait(&bpf->waits, details);
         sample.wait = &wait;
+    }
+    if (is_event) {
+        sample.type = &bpf->options.events[event->index].type;
+        sample.weight = event->weight;
+        sample.cpu = event->cpu;
     }
     collector_sample(bpf->collector, &sample);
     if (sample.native_status == NATIVE_MORE && ++bpf->round_copies % COPIES_PER_PUBLICATION == 0)
@@ -228,7 +237,8 @@ static struct error *load_walkers(struct bpf_source *bpf)
     bpf_link__destroy(take(bpf->program->links.on_resume));
     sampler_bpf__destroy(bpf->reloaded);
     bpf->reloaded = program;
-    return bpf_ticks_set_program(&bpf->ticks, tick_program_fd(bpf));
+    err = bpf_events_hand_over(&bpf->events, program);
+    return err ?: bpf_ticks_set_program(&bpf->ticks, tick_program_fd(bpf));
 }
 
 static void load_missing_walkers(struct bpf_source *bpf)
@@ -309,8 +319,20 @@ static void bpf_resend_code(struct source *source)
 static struct error *on_cpu(void *context, u32 cpu)
 {
     struct bpf_source *bpf = context;
-    struct error *err = bpf_ticks_add_cpu(&bpf->ticks, cpu);
+    struct error *err =
+        bpf_ticks_add_cpu(&bpf->ticks, cpu) ?: bpf_events_add_cpu(&bpf->events, cpu);
     return err || !bpf->options.idle ? err : bpf_off_cpu_add_cpu(&bpf->waits, cpu);
+}
+
+static struct error *on_subscribe(void *context, int pid, unsigned long flags)
+{
+    return bpf_events_follow(&((struct bpf_source *)context)->events, pid, flags);
+}
+
+static void on_news(void *context, u32 pid, u64 time_ns)
+{
+    struct bpf_source *bpf = context;
+    bpf_events_note_process(&bpf->events, bpf->collector, pid);
 }
 
 static struct error *start_ticks(struct bpf_source *bpf)
@@ -352,13 +374,17 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
                        collector);
     if (sampler_bpf__attach(bpf->program) < 0)
         return error_from_errno("cannot attach to the scheduler's tracepoints");
-    bpf->band.listener = (struct side_band_listener){ .context = bpf, .on_cpu = on_cpu };
+    bpf->band.listener = (struct side_band_listener){ on_subscribe, on_news, bpf, on_cpu };
     struct error *err =
         side_band_subscribe(&bpf->band, &bpf->options.target, collector, follow_process, bpf);
     if (err)
         return err;
+    err = bpf_events_start(&bpf->events, collector, &bpf->band.online);
+    if (err)
+        return err;
     drain_rings(bpf);
     bpf->shared->begin_ns = clock_now_ns();
+    bpf->shared->takes_events = true;
     collector_begin(collector, bpf->shared->begin_ns);
     err = bpf->options.idle ? bpf_off_cpu_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
     return err ? err : start_ticks(bpf);
@@ -369,6 +395,8 @@ static void bpf_stop(struct source *source)
     struct bpf_source *bpf = (struct bpf_source *)source;
     collector_close_ledger(bpf->collector);
     bpf_ticks_stop(&bpf->ticks);
+    bpf->shared->takes_events = false;
+    bpf_events_stop(&bpf->events, bpf->collector);
     bpf->stopped_ns = clock_now_ns();
     if (!bpf->options.idle)
         return;
@@ -380,6 +408,7 @@ static void bpf_close(struct source *source)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
     bpf_ticks_stop(&bpf->ticks);
+    bpf_events_close(&bpf->events);
     bpf_off_cpu_close(&bpf->waits);
     side_band_close(&bpf->band);
     kernel_tables_free(&bpf->tables);
@@ -435,8 +464,10 @@ struct error *bpf_source_open(const struct source_options *options, struct sourc
     struct error *err = perf_check_rate(options->rate_hz);
     if (!err)
         err = bpf_load(options, &bpf->program);
-    if (!err)
+    if (!err) {
+        bpf_events_open(&bpf->events, bpf->program, options);
         err = connect_maps(bpf);
+    }
     if (!err)
         err = side_band_open(&bpf->band, SIDE_BAND_BYTES, options->epoll_fd);
     scoped(vector_release) u32_vector cpus = { 0 };

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "engine/perf/command_lines.h"
+#include "engine/perf/fault_size.h"
 #include "engine/perf_event/clock_sample.h"
 #include "engine/realtime_thread.h"
 
@@ -55,11 +56,13 @@ struct ring_reader {
 };
 
 // Two events on one thread take turns. One that has fallen silent was that of an earlier thread.
-static bool is_repeat(struct ring_reader *reader, const struct clock_record *record)
+static bool is_repeat(struct ring_reader *reader, const struct clock_record *record,
+                      const struct sampled_event *event)
 {
+    u64 kind = event ? (u64)(event - reader->options.events->all.items) + 1 : 0;
     if (reader->owners.count > OWNER_LIMIT)
         map_free(&reader->owners);
-    struct owner *owner = map_insert(&reader->owners, &record->tid, NULL);
+    struct owner *owner = map_insert(&reader->owners, &(u64){ kind << 32 | record->tid }, NULL);
     if (owner->id && owner->id != record->id && ++owner->foreign_run < FOREIGN_RUN_LIMIT)
         return true;
     *owner = (struct owner){ record->id, 0 };
@@ -73,14 +76,35 @@ static bool is_same_stay(const struct taken_sample *a, const struct taken_sample
            !memcmp(&a->registers, &b->registers, sizeof(a->registers));
 }
 
+static struct taken_sample *read_event(struct ring_reader *reader,
+                                       const struct clock_record *record,
+                                       struct sampled_event *event)
+{
+    struct taken_sample *sample =
+        clock_sample_read_event(reader->ring, record, &event->attributes, &reader->scratch);
+    if (!sample)
+        return NULL;
+    __atomic_fetch_add(&event->sampled, sample->raw.weight, __ATOMIC_RELAXED);
+    sample->raw.type = &event->spec->type;
+    if (event->spec->kind == EVENT_GROWTH)
+        sample->raw.weight *=
+            fault_size_estimate(record->tid, record->address,
+                                clock_sample_page_bytes(reader->ring, record, &reader->scratch));
+    return sample;
+}
+
 static void add_sample(struct ring_reader *reader, const struct clock_record *record)
 {
-    if (!record->pid || record->pid > INT32_MAX ||
-        (reader->options.may_repeat && is_repeat(reader, record)))
-        return;
-    struct taken_sample *sample = clock_sample_read(reader->ring, record, &reader->scratch);
+    struct sampled_event *event = perf_events_find(reader->options.events, record->id);
+    struct taken_sample *sample = event ? read_event(reader, record, event)
+                                        : clock_sample_read(reader->ring, record, &reader->scratch);
     if (!sample) {
         event_queue_lose(reader->options.queue, 1);
+        return;
+    }
+    if (!record->pid || record->pid > INT32_MAX || (event && !sample->raw.weight) ||
+        (reader->options.may_repeat && is_repeat(reader, record, event))) {
+        taken_sample_free(sample);
         return;
     }
     for (size_t i = 0; i < reader->batch.count; i++) {
@@ -229,15 +253,16 @@ static void *read_until_ended(void *context)
 {
     struct ring_reader *reader = context;
     realtime_thread_hurry();
-    for (bool was_live = false; !__atomic_load_n(&reader->must_end, __ATOMIC_ACQUIRE);) {
+    for (bool has_sat = false; !__atomic_load_n(&reader->must_end, __ATOMIC_ACQUIRE);) {
         bool is_live = live_programs_are_wanted(reader->options.programs);
-        if (is_live && (!was_live || sched_getcpu() != (int)reader->ring->cpu)) {
+        bool sits = is_live || reader->options.holds_back;
+        if (sits && (!has_sat || sched_getcpu() != (int)reader->ring->cpu)) {
             reader->is_real_time = realtime_thread_take_precedence();
             realtime_thread_pin(reader->ring->cpu);
-        } else if (was_live && !is_live) {
+        } else if (has_sat && !sits) {
             realtime_thread_unpin();
         }
-        was_live = is_live;
+        has_sat = sits;
 
         pthread_mutex_lock(&reader->lock);
         bool has_records = perf_ring_filled(reader->ring);
@@ -272,7 +297,7 @@ struct error *ring_reader_start(struct perf_ring *ring, const struct ring_reader
     reader->ring = ring;
     reader->options = *options;
     reader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    reader->owners = map_of(u32, struct owner);
+    reader->owners = map_of(u64, struct owner);
     reader->seen = seen_programs_new();
     reader->least_delay_ns = NS_PER_S;
     pthread_mutex_init(&reader->lock, NULL);

@@ -20,9 +20,14 @@ static struct error *start_readers(struct perf_samples *samples,
     struct ring_reader_options reading = {
         .queue = queue,
         .programs = &samples->programs,
+        .events = &samples->events,
         .may_repeat = options->target.kind == TARGET_PROCESS,
-        .nap_ns = options->live_reading ? batch * samples->attributes.sample_period : 0,
+        .nap_ns = options->live_reading && !options->event_count
+                      ? batch * samples->attributes.sample_period
+                      : 0,
     };
+    for (size_t i = 0; i < options->event_count; i++)
+        reading.holds_back |= options->events[i].type.period != 0;
     for (size_t i = 0; i < samples->rings.rings.count; i++) {
         struct ring_reader *reader = NULL;
         struct error *err = ring_reader_start(&samples->rings.rings.items[i], &reading, &reader);
@@ -51,12 +56,14 @@ struct error *perf_samples_open(struct perf_samples *samples, const struct sourc
         clock_sample_attributes(clock_period_ns(options->rate_hz), (u32)copy_bytes);
     if (options->live_reading)
         clock_sample_ask_for_preemption(&samples->attributes);
+    perf_events_open(&samples->events, options, &samples->rings, &samples->attributes);
     return start_readers(samples, options, queue);
 }
 
 struct error *perf_samples_subscribe(struct perf_samples *samples, int pid, unsigned long flags)
 {
-    return perf_rings_add(&samples->rings, samples->attributes, pid, flags);
+    return perf_rings_add(&samples->rings, samples->attributes, pid, flags)
+               ?: perf_events_subscribe(&samples->events, pid, flags);
 }
 
 void perf_samples_describe(struct perf_samples *samples, const struct process *process,
@@ -89,5 +96,6 @@ void perf_samples_close(struct perf_samples *samples)
         ring_reader_free(samples->readers.items[i]);
     vector_free(&samples->readers);
     perf_rings_close(&samples->rings);
+    perf_events_close(&samples->events);
     live_programs_free(&samples->programs);
 }

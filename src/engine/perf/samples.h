@@ -7,6 +7,7 @@
 struct perf_samples {
     struct perf_rings rings;
     struct perf_event_attr attributes;
+    struct perf_events events;
     struct live_programs programs;
     vector(struct ring_reader *) readers;
     bool is_open;

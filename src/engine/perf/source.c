@@ -99,6 +99,7 @@ static void on_news(void *context, u32 pid, u64 time_ns)
 {
     struct perf_source *perf = context;
     struct process *process = collector_process(perf->collector, pid, UINT64_MAX);
+    perf_events_note_process(&perf->samples.events, perf->collector, pid);
     if (!process)
         return;
     if (!process->end_ns)
@@ -161,8 +162,13 @@ static bool prepare_sample(void *context, struct taken_sample *sample)
         on_news(perf, raw->pid, raw->time_ns);
     command_lines_recover(
         process, collector_process(perf->collector, raw->pid, sample->arguments_ns), sample);
-    if (!settle_managed(perf, process, sample) || sample->is_partial ||
-        !learn_code(process, sample)) {
+    bool has_frames = settle_managed(perf, process, sample);
+    // No other sample can stand in for an event's. Its stack says what it lacks.
+    if (raw->type) {
+        learn_code(process, sample);
+        return true;
+    }
+    if (!has_frames || sample->is_partial || !learn_code(process, sample)) {
         missed_ticks_add(&perf->missed, raw);
         return false;
     }
@@ -181,6 +187,8 @@ static void perf_drain(struct source *source)
     command_lines_settle(&perf->command_lines, perf->collector);
     queued_events_deliver(&events, perf->collector, prepare_sample, perf);
     missed_ticks_expire(&perf->missed, perf->has_stopped ? UINT64_MAX : complete_ns);
+    if (perf->has_stopped)
+        perf_events_note_missing(&perf->samples.events, perf->collector);
     collector_advance(perf->collector, complete_ns);
 }
 
@@ -203,6 +211,7 @@ static struct error *perf_start(struct source *source, struct collector *collect
     perf->collector = collector;
     perf->missed = missed_ticks_new(collector, perf->samples.attributes.sample_period);
     note_limits(perf);
+    perf_events_note_limits(&perf->samples.events, collector);
     perf->band.listener = (struct side_band_listener){ on_subscribe, on_news, perf, NULL };
     perf->band.sample_rings = &perf->samples.rings;
     const struct target *target = &perf->options.target;
@@ -222,6 +231,7 @@ static void perf_stop(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
     collector_close_ledger(perf->collector);
+    perf_events_stop(&perf->samples.events);
     perf_rings_close_events(&perf->samples.rings);
     perf->has_stopped = true;
 }

@@ -27,8 +27,8 @@ struct perf_event_attr clock_sample_attributes(u64 period_ns, u32 copy_bytes)
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = period_ns,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN |
-                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .exclude_kernel = is_user_only,
         .exclude_callchain_kernel = is_user_only,
         .exclude_callchain_user = 1,
@@ -69,6 +69,7 @@ bool clock_record_peek(const struct perf_ring *ring, struct buffer *scratch,
         out->pid = cursor_u32(&in);
         out->tid = cursor_u32(&in);
         out->time_ns = cursor_u64(&in);
+        out->address = header->type == PERF_RECORD_SAMPLE ? cursor_u64(&in) : 0;
         out->id = cursor_u64(&in);
         out->is_leaving = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
         if (out->tid > INT32_MAX) // Late in a thread's exit.
@@ -103,17 +104,21 @@ static void read_stack(const struct perf_ring *ring, size_t offset, u64 room, st
     sample->raw.native_status = !size && is_in_call ? NATIVE_ROOT : NATIVE_MORE;
 }
 
-struct taken_sample *clock_sample_read(const struct perf_ring *ring,
-                                       const struct clock_record *record, struct buffer *scratch)
+struct taken_sample *clock_sample_read_event(const struct perf_ring *ring,
+                                             const struct clock_record *record,
+                                             const struct perf_event_attr *attributes,
+                                             struct buffer *scratch)
 {
-    enum { CHAIN_OFFSET = sizeof(struct perf_event_header) + 3 * sizeof(u64) };
+    enum { PERIOD_OFFSET = sizeof(struct perf_event_header) + 4 * sizeof(u64) };
 
     scratch->count = 0;
     perf_ring_peek(ring, 0, min_u64(record->size, HEAD_BYTES), scratch);
-    struct cursor in = cursor_at(buffer_bytes(scratch), CHAIN_OFFSET);
+    struct cursor in = cursor_at(buffer_bytes(scratch), PERIOD_OFFSET);
     struct taken_sample *sample = taken_sample_new();
     sample->raw = (struct raw_sample){
         .time_ns = record->time_ns,
+        .weight = attributes->sample_type & PERF_SAMPLE_PERIOD ? cursor_u64(&in)
+                                                               : attributes->sample_period,
         .pid = record->pid,
         .tid = record->tid,
         .cpu = ring->cpu,
@@ -132,6 +137,21 @@ struct taken_sample *clock_sample_read(const struct perf_ring *ring,
         return sample;
     taken_sample_free(sample);
     return NULL;
+}
+
+struct taken_sample *clock_sample_read(const struct perf_ring *ring,
+                                       const struct clock_record *record, struct buffer *scratch)
+{
+    return clock_sample_read_event(ring, record, &(struct perf_event_attr){ 0 }, scratch);
+}
+
+u64 clock_sample_page_bytes(const struct perf_ring *ring, const struct clock_record *record,
+                            struct buffer *scratch)
+{
+    scratch->count = 0;
+    perf_ring_peek(ring, record->size - sizeof(u64), sizeof(u64), scratch);
+    struct cursor in = cursor_over(buffer_bytes(scratch));
+    return cursor_u64(&in);
 }
 
 static bool may_be_address(u64 word)

@@ -19,6 +19,7 @@ struct clock_record {
     u32 pid, tid;
     u64 time_ns;
     u64 id;          // Of the event.
+    u64 address;     // Of a sample at a page fault.
     u64 lost;        // Of a PERF_RECORD_LOST.
     bool is_leaving; // Of a PERF_RECORD_SWITCH or its like: the thread leaves the CPU.
 };
@@ -30,6 +31,15 @@ bool clock_record_peek(const struct perf_ring *ring, struct buffer *scratch,
 // NULL if it is malformed. The caller owns the result.
 struct taken_sample *clock_sample_read(const struct perf_ring *ring,
                                        const struct clock_record *record, struct buffer *scratch);
+
+// The same for the sample of an event whose attributes were made from a clock's. They may ask for
+// its period, which becomes the sample's weight, and for the size of the page at its address.
+struct taken_sample *clock_sample_read_event(const struct perf_ring *ring,
+                                             const struct clock_record *record,
+                                             const struct perf_event_attr *attributes,
+                                             struct buffer *scratch);
+u64 clock_sample_page_bytes(const struct perf_ring *ring, const struct clock_record *record,
+                            struct buffer *scratch);
 
 bool clock_record_is_switch(const struct clock_record *record);
 

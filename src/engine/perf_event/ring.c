@@ -79,7 +79,7 @@ static struct error *open_ring(struct perf_rings *rings, u32 cpu, u32 wake_share
     void *page =
         mmap(NULL, page_bytes() + rings->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     int code = errno;
-    vector_push(&rings->rings, (struct perf_ring){ fd, cpu, page, -1 });
+    vector_push(&rings->rings, (struct perf_ring){ fd, cpu, page });
     *too_large = page == MAP_FAILED && (code == EPERM || code == ENOMEM);
     return page == MAP_FAILED ? explain_denied_rings(code) : NULL;
 }
@@ -111,11 +111,13 @@ void perf_rings_close_events(struct perf_rings *rings)
     for (size_t i = 0; i < rings->event_fds.count; i++)
         close(rings->event_fds.items[i]);
     vector_free(&rings->event_fds);
-    for (size_t i = 0; i < rings->rings.count; i++)
-        fd_close(&rings->rings.items[i].cpu_event_fd);
-    if (rings->cpu_event.flags)
-        close(rings->cpu_event.pid);
-    rings->cpu_event = (struct perf_subscription){ 0 };
+    for (size_t i = 0; i < rings->cpu_events.count; i++) {
+        struct perf_cpu_event *event = &rings->cpu_events.items[i];
+        fd_close(&event->fd);
+        if (event->wanted.flags)
+            close(event->wanted.pid);
+    }
+    vector_free(&rings->cpu_events);
 }
 
 void perf_rings_close(struct perf_rings *rings)
@@ -140,8 +142,8 @@ static void close_ended_events(struct perf_rings *rings)
 }
 
 // *fd is -1 if the thread has gone, or the CPU is offline.
-static struct error *subscribe(const struct perf_ring *ring, struct perf_subscription wanted,
-                               int *fd)
+static struct error *subscribe(const struct perf_rings *rings, const struct perf_ring *ring,
+                               struct perf_subscription wanted, int *fd)
 {
     *fd = perf_event_open(&wanted.attributes, wanted.pid, ring->cpu, wanted.flags);
     if (*fd < 0 && (errno == ESRCH || errno == ENODEV))
@@ -151,6 +153,8 @@ static struct error *subscribe(const struct perf_ring *ring, struct perf_subscri
                           "Raise the limit on open files: ulimit -Hn");
     if (*fd < 0)
         return error_from_errno("cannot subscribe to the target's events");
+    if (rings->on_open)
+        rings->on_open(rings->context, wanted.tag, *fd);
     if (ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
         return error_from_errno("cannot connect a perf event to its ring");
     return NULL;
@@ -167,33 +171,43 @@ struct perf_ring *perf_rings_find(const struct perf_rings *rings, u32 cpu)
 
 struct error *perf_rings_revive(struct perf_rings *rings, u32 cpu)
 {
-    struct perf_ring *ring = perf_rings_find(rings, cpu);
-    if (!ring || !rings->cpu_event.attributes.use_clockid)
-        return NULL;
-    fd_close(&ring->cpu_event_fd);
-    return subscribe(ring, rings->cpu_event, &ring->cpu_event_fd);
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < rings->cpu_events.count; i++) {
+        struct perf_cpu_event *event = &rings->cpu_events.items[i];
+        if (event->cpu != cpu)
+            continue;
+        fd_close(&event->fd);
+        err = subscribe(rings, perf_rings_find(rings, cpu), event->wanted, &event->fd);
+    }
+    return err;
 }
 
 static struct error *add_cpu_events(struct perf_rings *rings, struct perf_subscription wanted)
 {
-    if (wanted.flags && (wanted.pid = fcntl(wanted.pid, F_DUPFD_CLOEXEC, 0)) < 0)
-        return error_from_errno("cannot keep the cgroup open");
-    rings->cpu_event = wanted;
     struct error *err = NULL;
-    for (size_t i = 0; !err && i < rings->rings.count; i++)
-        err = subscribe(&rings->rings.items[i], wanted, &rings->rings.items[i].cpu_event_fd);
+    for (size_t i = 0; !err && i < rings->rings.count; i++) {
+        struct perf_cpu_event event = { wanted, rings->rings.items[i].cpu, -1 };
+        if (wanted.flags && (event.wanted.pid = fcntl(wanted.pid, F_DUPFD_CLOEXEC, 0)) < 0)
+            return error_from_errno("cannot keep the cgroup open");
+        err = subscribe(rings, &rings->rings.items[i], wanted, &event.fd);
+        vector_push(&rings->cpu_events, event);
+    }
     return err;
 }
 
-// An inherited event can only write to a ring if it is bound to that ring's CPU.
 struct error *perf_rings_add(struct perf_rings *rings, struct perf_event_attr attributes, int pid,
                              unsigned long flags)
 {
-    attributes.inherit = pid >= 0 && !flags;
-    attributes.use_clockid = 1;
-    attributes.clockid = CLOCK_MONOTONIC;
-    struct perf_subscription wanted = { attributes, pid, flags };
-    if (!attributes.inherit)
+    return perf_rings_add_tagged(rings, (struct perf_subscription){ attributes, pid, flags, 0 });
+}
+
+// An inherited event can only write to a ring if it is bound to that ring's CPU.
+struct error *perf_rings_add_tagged(struct perf_rings *rings, struct perf_subscription wanted)
+{
+    wanted.attributes.inherit = wanted.pid >= 0 && !wanted.flags;
+    wanted.attributes.use_clockid = 1;
+    wanted.attributes.clockid = CLOCK_MONOTONIC;
+    if (!wanted.attributes.inherit)
         return add_cpu_events(rings, wanted);
 
     if (rings->event_fds.count > 2 * rings->swept_count)
@@ -201,7 +215,7 @@ struct error *perf_rings_add(struct perf_rings *rings, struct perf_event_attr at
     struct error *err = NULL;
     for (size_t i = 0; !err && i < rings->rings.count; i++) {
         int fd;
-        err = subscribe(&rings->rings.items[i], wanted, &fd);
+        err = subscribe(rings, &rings->rings.items[i], wanted, &fd);
         if (fd >= 0)
             vector_push(&rings->event_fds, fd);
     }

@@ -20,13 +20,20 @@ struct perf_ring {
     int fd;
     u32 cpu;
     struct perf_event_mmap_page *page;
-    int cpu_event_fd; // Of a cgroup or of everything; -1 for none.
 };
 
 struct perf_subscription {
     struct perf_event_attr attributes;
     int pid;
     unsigned long flags;
+    u32 tag; // For `on_open`.
+};
+
+// Of a cgroup or of everything.
+struct perf_cpu_event {
+    struct perf_subscription wanted; // With its own descriptor of a cgroup.
+    u32 cpu;
+    int fd; // -1 while the CPU is offline.
 };
 
 // One ring for each CPU, also if it is offline, and the events that write to them. All zeros is
@@ -37,7 +44,10 @@ struct perf_rings {
     size_t data_size; // Of each.
     vector(int) event_fds;
     size_t swept_count; // Of `event_fds`, when the ended ones were last closed.
-    struct perf_subscription cpu_event;
+    vector(struct perf_cpu_event) cpu_events;
+    // May be NULL. Is told of each event before that writes anything.
+    void (*on_open)(void *context, u32 tag, int fd);
+    void *context;
 };
 
 // A ring becomes readable when it holds 1 / `wake_share` of its size, or with 0 anything. It
@@ -48,15 +58,17 @@ must_use struct error *perf_rings_open(struct perf_rings *rings, size_t data_siz
 void perf_rings_close(struct perf_rings *rings);
 
 // Opens that event on each CPU, on the rings' clock: for a thread and all that it will start, for a
-// cgroup, or with -1 for everything; those two only once. A thread that has gone is no error.
+// cgroup, or with -1 for everything. A thread that has gone is no error.
 must_use struct error *perf_rings_add(struct perf_rings *rings, struct perf_event_attr attributes,
                                       int pid, unsigned long flags);
+must_use struct error *perf_rings_add_tagged(struct perf_rings *rings,
+                                             struct perf_subscription wanted);
 void perf_rings_close_events(struct perf_rings *rings);
 
 // NULL if that CPU has none.
 struct perf_ring *perf_rings_find(const struct perf_rings *rings, u32 cpu);
 
-// Opens the event for a cgroup or for everything again, on a CPU that has come online.
+// Opens the events for a cgroup or for everything again, on a CPU that has come online.
 must_use struct error *perf_rings_revive(struct perf_rings *rings, u32 cpu);
 
 // How many bytes wait in the ring.

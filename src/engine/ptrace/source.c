@@ -71,7 +71,7 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
     struct source_options clocked = *options;
     clocked.live_reading = READ_ALL;
     err = perf_source_open(&clocked, out);
-    if (!err || err->code == ERANGE)
+    if (!err || err->code == ERANGE || options->event_count)
         return err;
     error_free(err);
     err = options->may_pause ? permission_probe_ptrace(&options->target, true) : NULL;
