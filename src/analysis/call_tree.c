@@ -142,14 +142,17 @@ void call_tree_build_named(struct call_tree *tree, const struct profile *profile
         u32 node = node_of(&builder, total->stack);
         tree->nodes.items[node].self_samples += total->samples;
         tree->nodes.items[node].self_weight += total->weight;
+        tree->nodes.items[node].self_variance += total->variance;
     }
     for (size_t i = tree->nodes.count; i--;) {
         struct call_node *node = &tree->nodes.items[i];
         node->total_samples += node->self_samples;
         node->total_weight += node->self_weight;
+        node->total_variance += node->self_variance;
         if (i) {
             tree->nodes.items[node->parent].total_samples += node->total_samples;
             tree->nodes.items[node->parent].total_weight += node->total_weight;
+            tree->nodes.items[node->parent].total_variance += node->total_variance;
         }
     }
     link_children(tree);

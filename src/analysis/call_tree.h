@@ -19,6 +19,7 @@ struct call_node {
     union {
         u64 total_weight, total_ns;
     };
+    double self_variance, total_variance; // Of a memory measure.
 };
 
 struct call_tree {

@@ -8,9 +8,13 @@
 #define PART_ALARM_RATE (FALSE_ALARM_RATE / 2)
 #define PART_ALARM_DEVIATIONS 2.807 // The normal distribution's two-sided bound for that rate.
 
+#define MOST_EXACT_TRIALS 1e8 // Bytes that are counted nearly one by one make far more.
+
 // The chance of `hits` or more in `trials`, where `hits` is above the mean.
 static double binomial_tail(double hits, double trials, double chance)
 {
+    if (trials > MOST_EXACT_TRIALS)
+        return erfc((hits - 0.5 - trials * chance) / sqrt(2 * trials * chance * (1 - chance))) / 2;
     double term = exp(lgamma(trials + 1) - lgamma(hits + 1) - lgamma(trials - hits + 1) +
                       hits * log(chance) + (trials - hits) * log1p(-chance));
     double sum = 0;
@@ -22,28 +26,59 @@ static double binomial_tail(double hits, double trials, double chance)
     return sum;
 }
 
-static double samples_of(const struct comparison *comparison, enum side side, u64 weight)
+static double samples_of(const struct change *change, enum side side)
 {
-    return round((double)weight / comparison->grain[side]);
+    u64 weight = side == BEFORE ? change->before_weight : change->after_weight;
+    return round((double)weight / change->grain[side]);
 }
 
 // If a function took as long both times, this is the chance that a sample of it is a later one.
-static double chance_of_after(const struct comparison *comparison)
+static double chance_of_after(const struct change *change)
 {
-    const double *grain = comparison->grain;
-    return grain[BEFORE] / (grain[BEFORE] + grain[AFTER]);
+    return change->grain[BEFORE] / (change->grain[BEFORE] + change->grain[AFTER]);
 }
 
-struct change comparison_measure(const struct comparison *comparison, u64 before_weight,
-                                 u64 after_weight)
+void change_add(struct change *change, enum side side, u64 weight, double variance)
 {
-    struct change change = {
-        .before_weight = before_weight,
-        .after_weight = (u64)round((double)after_weight * comparison->after_scale),
-    };
-    double before = samples_of(comparison, BEFORE, change.before_weight);
-    double after = samples_of(comparison, AFTER, change.after_weight);
-    double chance = chance_of_after(comparison);
+    *(side == BEFORE ? &change->before_weight : &change->after_weight) += weight;
+    change->variance[side] += variance;
+}
+
+static double heap_interval(const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    return (double)recording->sample_types.items[recording->heap_types[HEAP_ALLOCATED]].period;
+}
+
+// Small blocks make a row noisy and large ones hardly at all, so each row has a grain of its own.
+// But one block that is nearly sure to be sampled is still missed now and then, which the variance
+// of the other side does not show. So what the sides differ by is taken to be as noisy as can be.
+static void find_heap_grain(const struct comparison *comparison, struct change *change)
+{
+    const struct profile *const *profiles = comparison->matching.profiles;
+    double before = (double)change->before_weight, after = (double)change->after_weight;
+    double intervals[] = { heap_interval(profiles[BEFORE]), heap_interval(profiles[AFTER]) };
+    if (!intervals[BEFORE] || !intervals[AFTER])
+        intervals[BEFORE] = intervals[AFTER] = fmax(fmax(intervals[BEFORE], intervals[AFTER]), 1);
+    double most_variance = fmax(before * intervals[BEFORE] + after * intervals[AFTER], 1);
+    double noise = (change->variance[BEFORE] + change->variance[AFTER]) / most_variance;
+    double unlike = fabs(after * comparison->after_scale - before) / fmax(before + after, 1);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        double grain = comparison->unit == UNIT_BYTES
+                           ? intervals[side] * fmax(noise, fmin(noise + unlike, 1))
+                           : intervals[side] * noise + 1;
+        change->grain[side] = fmax(grain, 1) * (side == AFTER ? comparison->after_scale : 1);
+    }
+}
+
+struct change comparison_measure(const struct comparison *comparison, struct change change)
+{
+    memcpy(change.grain, comparison->grain, sizeof(change.grain));
+    if (profile_heap_measure(comparison->matching.profiles[BEFORE]))
+        find_heap_grain(comparison, &change);
+    change.after_weight = (u64)round((double)change.after_weight * comparison->after_scale);
+    double before = samples_of(&change, BEFORE), after = samples_of(&change, AFTER);
+    double chance = chance_of_after(&change);
     double tail = after > (before + after) * chance
                       ? binomial_tail(after, before + after, chance)
                       : binomial_tail(before, before + after, 1 - chance);
@@ -52,11 +87,10 @@ struct change comparison_measure(const struct comparison *comparison, u64 before
 }
 
 // With too few samples no outcome would be a finding, so such a comparison risks no false alarm.
-static bool can_be_real(const struct comparison *comparison, const struct change *change)
+static bool can_be_real(const struct change *change)
 {
-    double chance = chance_of_after(comparison);
-    double samples = samples_of(comparison, BEFORE, change->before_weight) +
-                     samples_of(comparison, AFTER, change->after_weight);
+    double chance = chance_of_after(change);
+    double samples = samples_of(change, BEFORE) + samples_of(change, AFTER);
     return 2 * pow(fmin(chance, 1 - chance), samples) < PART_ALARM_RATE;
 }
 
@@ -66,14 +100,14 @@ void comparison_judge(const struct comparison *comparison, struct change *const 
 {
     size_t tests = 0;
     for (size_t i = 0; i < count; i++)
-        tests += can_be_real(comparison, changes[i]);
+        tests += can_be_real(changes[i]);
     for (size_t i = 0; i < count; i++)
         changes[i]->real = changes[i]->p_value * (double)max_u64(tests, 1) < PART_ALARM_RATE;
 }
 
 double comparison_resolution(const struct comparison *comparison)
 {
-    double grains = comparison->grain[BEFORE] + comparison->grain[AFTER];
+    double grains = comparison->whole.grain[BEFORE] + comparison->whole.grain[AFTER];
     double mean =
         ((double)comparison->whole.before_weight + (double)comparison->whole.after_weight) / 2;
     return PART_ALARM_DEVIATIONS * sqrt(mean * grains);
@@ -106,10 +140,8 @@ static void add_side(struct comparison *comparison, enum side side)
         vector_resize(&comparison->functions, interner_count(&comparison->names) - 1);
         struct function_change *function = &comparison->functions.items[name - 1];
         function->name = interner_text(&comparison->names, name);
-        *(side == BEFORE ? &function->self.before_weight : &function->self.after_weight) +=
-            row->self_weight;
-        *(side == BEFORE ? &function->total.before_weight : &function->total.after_weight) +=
-            row->total_weight;
+        change_add(&function->self, side, row->self_weight, row->self_variance);
+        change_add(&function->total, side, row->total_weight, row->total_variance);
     }
 }
 
@@ -137,10 +169,8 @@ static void judge_functions(struct comparison *comparison)
         vector_push(&changes, &comparison->functions.items[i].self);
         vector_push(&changes, &comparison->functions.items[i].total);
     }
-    for (size_t i = 0; i < changes.count; i++) {
-        struct change *change = changes.items[i];
-        *change = comparison_measure(comparison, change->before_weight, change->after_weight);
-    }
+    for (size_t i = 0; i < changes.count; i++)
+        *changes.items[i] = comparison_measure(comparison, *changes.items[i]);
     comparison_judge(comparison, changes.items, changes.count);
     vector_sort(&comparison->functions, compare_functions);
     for (size_t i = 0; i < comparison->functions.count; i++) {
@@ -161,10 +191,12 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
         .grain = { grain_of(before, after), grain_of(after, before) * scale },
         .unit = before->unit,
     };
-    comparison->whole = comparison_measure(comparison, before_weight, after_weight);
+    matching_init(&comparison->matching, before, after);
+    change_add(&comparison->whole, BEFORE, before_weight, before->counts.variance);
+    change_add(&comparison->whole, AFTER, after_weight, after->counts.variance);
+    comparison->whole = comparison_measure(comparison, comparison->whole);
     comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;
 
-    matching_init(&comparison->matching, before, after);
     add_side(comparison, BEFORE);
     add_side(comparison, AFTER);
     judge_functions(comparison);

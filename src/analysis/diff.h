@@ -15,8 +15,10 @@ struct change {
     union {
         u64 after_weight, after_ns;
     };
-    double p_value; // Two-sided, and not adjusted for the number of comparisons.
-    bool real;      // Beyond noise.
+    double variance[SIDE_COUNT]; // Of a memory measure's weights.
+    double grain[SIDE_COUNT];    // The weight of one sample, after scaling.
+    double p_value;              // Two-sided, and not adjusted for the number of comparisons.
+    bool real;                   // Beyond noise.
 };
 
 struct function_change {
@@ -30,7 +32,7 @@ struct comparison {
     struct interner names;
 
     double after_scale;       // What the later weights are multiplied by; 1 unless normalised.
-    double grain[SIDE_COUNT]; // The weight of one sample, after scaling.
+    double grain[SIDE_COUNT]; // That of every change, but for a memory measure.
     enum unit unit;
     struct change whole;
     // Those with a real change first; then by the size of the change in self time, and in total.
@@ -44,9 +46,11 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
                       const struct profile *after, bool normalise);
 void comparison_free(struct comparison *comparison);
 
+// Adds to one side of a change that has not been measured yet.
+void change_add(struct change *change, enum side side, u64 weight, double variance);
+
 // Takes weights as the profiles have them. The result is scaled, and not yet marked as real.
-struct change comparison_measure(const struct comparison *comparison, u64 before_weight,
-                                 u64 after_weight);
+struct change comparison_measure(const struct comparison *comparison, struct change change);
 
 // Marks the real ones among changes that are looked at together.
 void comparison_judge(const struct comparison *comparison, struct change *const *changes,

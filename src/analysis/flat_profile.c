@@ -47,12 +47,14 @@ static int compare_total(const void *left, const void *right)
     return order ? order : compare_self(a, b);
 }
 
-static void add_own_weight(struct ranking_row *row, u64 samples, u64 weight)
+static void add_own_weight(struct ranking_row *row, u64 samples, u64 weight, double variance)
 {
     row->self_samples += samples;
     row->total_samples += samples;
     row->self_weight += weight;
     row->total_weight += weight;
+    row->self_variance += variance;
+    row->total_variance += variance;
 }
 
 // Row i is that of label i. Only the outermost node with a label adds to its total.
@@ -68,7 +70,7 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
         while (path.count && path.count >= depth)
             times_on_path[path.items[--path.count]]--;
         if (tables_frame_function(tables, node->frame).kind == FUNCTION_ROOT) {
-            add_own_weight(&rows[0], node->self_samples, node->self_weight);
+            add_own_weight(&rows[0], node->self_samples, node->self_weight, node->self_variance);
             vector_push(&path, 0);
             times_on_path[0]++;
             continue;
@@ -80,9 +82,11 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
         row->frame = node->frame;
         row->self_samples += node->self_samples;
         row->self_weight += node->self_weight;
+        row->self_variance += node->self_variance;
         if (!times_on_path[node->label]++) {
             row->total_samples += node->total_samples;
             row->total_weight += node->total_weight;
+            row->total_variance += node->total_variance;
         }
     }
 }
@@ -95,7 +99,8 @@ void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
     struct ranking_row *rows = ranking->rows.items;
     add_nodes(rows, tree, tables);
     rows[0].name = NO_FRAMES_LABEL;
-    add_own_weight(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_weight);
+    add_own_weight(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_weight,
+                   tree->nodes.items[0].self_variance);
 
     size_t kept = 0;
     for (size_t i = 0; i < ranking->rows.count; i++) {
@@ -196,7 +201,7 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
     for (size_t i = 0; i < profile->totals.count; i++) {
         const struct stack_total *total = &profile->totals.items[i];
         add_own_weight(&ranking->rows.items[thread_rows[total->thread]], total->samples,
-                       total->weight);
+                       total->weight, total->variance);
     }
     vector_sort(&ranking->rows, compare_self);
 }

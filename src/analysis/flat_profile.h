@@ -28,6 +28,7 @@ struct ranking_row {
     union {
         u64 total_weight, total_ns;
     };
+    double self_variance, total_variance; // Of a memory measure.
 };
 
 // All zeros is an empty one.

@@ -31,11 +31,12 @@ void labelled_totals_build(struct labelled_totals *totals, const struct profile 
             map_insert(&indexes, (u32[]){ sample.thread, sample.stack, labels }, &added);
         if (added) {
             *index = totals->list.count;
-            vector_push(&totals->list,
-                        (struct labelled_total){ { sample.thread, sample.stack, 0, 0 }, labels });
+            vector_push(&totals->list, (struct labelled_total){
+                                           { sample.thread, sample.stack, 0, 0, 0 }, labels });
         }
         totals->list.items[*index].total.samples += in.count;
         totals->list.items[*index].total.weight += sample.weight;
+        totals->list.items[*index].total.variance += sample.variance;
     }
 }
 

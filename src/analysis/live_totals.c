@@ -45,6 +45,9 @@ void live_totals_close(struct live_totals *live_totals)
     vector_free(&live_totals->frame_rows[1]);
     vector_free(&live_totals->stacks);
     vector_free(&live_totals->path);
+    heap_follower_free(&live_totals->heap);
+    held_heap_free(&live_totals->profile.heap);
+    allocation_sites_free(&live_totals->sites);
 }
 
 static void name_row(struct live_totals *live_totals, struct live_totals_row *row)
@@ -82,6 +85,21 @@ static u32 row_of(struct live_totals *live_totals, frame_id id)
     return known->items[id] = *row;
 }
 
+static stack_id cut_at_site(struct live_totals *live_totals, stack_id stack, bool has_managed)
+{
+    const struct tables *tables = live_totals->profile.tables;
+    if (!live_totals->heap.measure || live_totals->view.frames != FRAMES_MIXED)
+        return stack;
+    for (stack_id at = stack; at; at = tables->stacks.items[at].parent) {
+        frame_id frame = tables->stacks.items[at].frame;
+        if (!stack_filter_hides(tables, FRAMES_MIXED, has_managed,
+                                tables_frame_function(tables, frame)) &&
+            allocation_sites_has(&live_totals->sites, tables, frame, has_managed))
+            return at;
+    }
+    return stack;
+}
+
 // Makes `path` the rows of a stack, innermost first, with direct recursion folded.
 static void trace_path(struct live_totals *live_totals, stack_id stack)
 {
@@ -92,7 +110,7 @@ static void trace_path(struct live_totals *live_totals, stack_id stack)
         has_managed = tables_frame_function(tables, stacks[at].frame).kind == FUNCTION_MANAGED;
 
     live_totals->path.count = 0;
-    for (stack_id at = stack; at; at = stacks[at].parent) {
+    for (stack_id at = cut_at_site(live_totals, stack, has_managed); at; at = stacks[at].parent) {
         frame_id frame = stacks[at].frame;
         if (stack_filter_hides(tables, live_totals->view.frames, has_managed,
                                tables_frame_function(tables, frame)))
@@ -180,6 +198,7 @@ void live_totals_reset(struct live_totals *live_totals)
     clear_period(live_totals, LIVE_TOTALS_RECENT);
     clear_period(live_totals, LIVE_TOTALS_ALL);
     live_totals->reset_ns = live_totals->profile.recording->duration_ns;
+    heap_follower_restart(&live_totals->heap);
 }
 
 static void add_to_thread(struct live_totals_thread *thread, enum live_totals_period period,
@@ -225,6 +244,7 @@ static void add_sample(struct live_totals *live_totals, const struct sample *sam
 
     struct profile_counts *counts = &live_totals->profile.counts;
     counts->weight += sample->weight;
+    counts->variance += sample->variance;
     if (!sample->type)
         counts->by_activity_ns[sample_activity(sample)] += sample->weight;
     u64 periods;
@@ -246,6 +266,27 @@ static void add_samples(struct live_totals *live_totals, sample_type_id type, st
         if (!sample.suspended_tasks)
             add_sample(live_totals, &sample, added);
     }
+}
+
+static void count_held(struct live_totals *live_totals)
+{
+    struct profile *profile = &live_totals->profile;
+    u64 recent_ns = profile->recording->duration_ns - live_totals->span_ns[LIVE_TOTALS_RECENT];
+    struct map *weights = live_totals->weights;
+    map_free(&weights[LIVE_TOTALS_RECENT]);
+    map_free(&weights[LIVE_TOTALS_ALL]);
+    profile->counts.weight = 0;
+    profile->counts.variance = 0;
+    for (size_t i = 0; i < profile->heap.blocks.count; i++) {
+        const struct sample *block = &profile->heap.blocks.items[i];
+        struct weight_key key = { block->thread, block->stack };
+        *(u64 *)map_insert(&weights[LIVE_TOTALS_ALL], &key, NULL) += block->weight;
+        if (block->time_ns >= recent_ns)
+            *(u64 *)map_insert(&weights[LIVE_TOTALS_RECENT], &key, NULL) += block->weight;
+        profile->counts.weight += block->weight;
+        profile->counts.variance += block->variance;
+    }
+    live_totals_recount(live_totals);
 }
 
 // A new function can lengthen the names of others. True if it has also changed which are one.
@@ -313,6 +354,15 @@ struct error *live_totals_update(struct live_totals *live_totals)
         error_free(measure_settle(profile));
     if (profile->type)
         add_samples(live_totals, profile->type, &added);
+    if (profile_heap_measure(profile) && !live_totals->heap.measure)
+        heap_follower_init(&live_totals->heap, recording, (struct heap_scope){ 0 },
+                           profile_heap_measure(profile));
+    if (live_totals->heap.measure)
+        heap_follower_advance(&live_totals->heap, &profile->heap);
+    if (heap_measure_is_held(live_totals->heap.measure)) {
+        count_held(live_totals);
+        return NULL;
+    }
     clear_rows(live_totals, LIVE_TOTALS_RECENT);
     add_to_rows(live_totals, LIVE_TOTALS_RECENT, &live_totals->weights[LIVE_TOTALS_RECENT]);
     add_to_rows(live_totals, LIVE_TOTALS_ALL, &added);

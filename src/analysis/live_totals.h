@@ -2,9 +2,13 @@
 // since the start or the last reset. An update walks only the stacks of the new samples; a change
 // of view, or a name that comes late, walks each distinct stack once. Rows count as in a ranking,
 // and have the same names.
+//
+// Of `peak` and `live`, the weights are those of the blocks that are held: first of those that the
+// latest interval allocated, then of all. Each update counts them anew.
 #pragma once
 
 #include "analysis/flat_profile.h"
+#include "analysis/heap/sites.h"
 #include "recording/tail_reader.h"
 
 #define NO_CALLER_LABEL "[no caller]"
@@ -61,10 +65,13 @@ struct live_totals {
     vector(struct live_totals_stack) stacks;
     u32_vector path;
     u64 visits;
+    struct heap_follower heap; // Once the profile has a memory measure.
+    struct allocation_sites sites;
 };
 
-// `fd` is as for tail_reader_open. Of the selection only the spelling, the frames and a
-// measure of MEASURE_TYPED count. The rows then have that type, and the threads still have time.
+// It must not move. `fd` is as for tail_reader_open. Of the selection only the spelling, the frames
+// and a measure of MEASURE_TYPED count. The rows then have that type, and the threads still have
+// time.
 void live_totals_open(struct live_totals *live_totals, int fd, const struct selection *selection);
 void live_totals_close(struct live_totals *live_totals);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/heap/remarks.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/growth.h"
@@ -38,6 +39,16 @@ void selection_set_measure(struct selection *selection, const char *name)
         selection->measure++;
 }
 
+bool selection_wants_heap(const struct selection *selection)
+{
+    for (enum heap_measure heap = HEAP_ALLOCATED; heap <= HEAP_LIVE; heap++) {
+        if (selection->measure == MEASURE_TYPED &&
+            text_equal(selection->type_name, heap_measure_name(heap)))
+            return true;
+    }
+    return false;
+}
+
 static bool needs_waits(enum measure measure)
 {
     return measure == MEASURE_WALL || measure == MEASURE_OFF_CPU || measure == MEASURE_GIL_WAIT;
@@ -68,16 +79,31 @@ void measure_list(const struct recording *recording, measure_vector *out)
     }
 }
 
+static void add_to_total(struct type_total *total, const struct sample *sample)
+{
+    total->samples++;
+    total->weight += sample->weight;
+    total->variance += sample->variance;
+}
+
 struct type_total measure_total(const struct recording *recording,
                                 const struct selection *selection, sample_type_id type)
 {
     struct type_total total = { 0 };
+    enum heap_measure heap = recording->sample_types.items[type].heap;
+    if (heap_measure_is_held(heap)) {
+        struct heap_scope scope = selection_heap_scope(selection);
+        scope.pid = 0;
+        scoped(held_heap_free) struct held_heap held;
+        held_heap_find(&held, recording, scope, heap);
+        for (size_t i = 0; i < held.blocks.count; i++)
+            add_to_total(&total, &held.blocks.items[i]);
+        return total;
+    }
     scoped(sample_reader_free) struct sample_reader in = { .recording = recording, .type = type };
     for (struct sample sample; sample_reader_next(&in, &sample);) {
-        if (selection_cut_to_time(selection, &sample)) {
-            total.samples++;
-            total.weight += sample.weight;
-        }
+        if (selection_cut_to_time(selection, &sample))
+            add_to_total(&total, &sample);
     }
     return total;
 }
@@ -95,6 +121,9 @@ static struct error *lacks_measure(const struct profile *profile, const measure_
                                                              : of_time[selection->measure].name;
     struct error *err = error_new("the recording has no measure \"%s\"; --measure takes %s", wanted,
                                   buffer_text(&names));
+    if (selection_wants_heap(selection))
+        return error_hint(
+            err, "Start the command with \"stackline record --memory\" to sample its allocations.");
     if (needs_waits(selection->measure) && recording_has_time(profile->recording))
         return error_hint(err, "Record with --idle to get the time off the CPU too.");
     return err;
@@ -165,6 +194,11 @@ void profile_add_headline(const struct profile *profile, struct buffer *out)
     const struct profile_counts *counts = &profile->counts;
     bool by_samples = profile->selection.measure == MEASURE_CPU || profile->type;
     u64 count = by_samples ? counts->samples : counts->threads;
+    if (profile_heap_measure(profile)) {
+        profile_add_heap_headline(profile, out);
+        buffer_printf(out, ", from %" PRIu64 " sample%s", count, text_plural(count));
+        return;
+    }
     buffer_printf(out, "%s %s", profile_format(profile, counts->weight).text,
                   profile->unit == UNIT_NANOSECONDS ? "of " : "");
     text_add_printable(out, profile_measure_title(profile));

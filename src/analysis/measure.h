@@ -21,6 +21,7 @@ void measure_list(const struct recording *recording, measure_vector *out);
 
 struct type_total {
     u64 samples, weight;
+    double variance; // Of a memory measure.
 };
 
 // Of one sample type other than time, within the selection's time. No other filter counts.

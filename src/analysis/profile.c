@@ -133,6 +133,24 @@ bool selection_cut_to_time(const struct selection *selection, struct sample *sam
     return start_ns < end_ns;
 }
 
+struct heap_scope selection_heap_scope(const struct selection *selection)
+{
+    return (struct heap_scope){ selection->pid, selection->from || selection->from_ns,
+                                selection->from_ns, selection->to_ns };
+}
+
+static bool next_recorded(struct profile_reader *in, struct sample *out)
+{
+    const sample_vector *held = &in->profile->heap.blocks;
+    if (!heap_measure_is_held(profile_heap_measure(in->profile)))
+        return sample_reader_next(&in->samples, out);
+    if (in->next_held == held->count)
+        return false;
+    *out = held->items[in->next_held++];
+    out->type = in->profile->type;
+    return true;
+}
+
 static bool select_sample(struct profile_reader *in, struct sample *sample)
 {
     const struct profile *profile = in->profile;
@@ -192,7 +210,7 @@ static const struct shown *show_stack(struct profile *profile, struct first_pass
     u32 *index = map_insert(&pass->total_indexes, &key, &added);
     if (added) {
         *index = (u32)profile->totals.count;
-        vector_push(&profile->totals, (struct stack_total){ key.thread, key.recorded, 0, 0 });
+        vector_push(&profile->totals, (struct stack_total){ key.thread, key.recorded, 0, 0, 0 });
     }
     shown->total = *index;
     return shown;
@@ -213,6 +231,8 @@ static void count_sample(struct profile *profile, const struct shown *shown,
     bool was_taken = !unattributed_add(&counts->unattributed, profile->recording, sample, &count);
     profile->totals.items[shown->total].samples += count;
     profile->totals.items[shown->total].weight += sample->weight;
+    profile->totals.items[shown->total].variance += sample->variance;
+    counts->variance += sample->variance;
     if (!was_taken)
         return;
 
@@ -260,9 +280,12 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         err = stack_filter_init(&pass.stack_filter, profile);
     if (err)
         return err;
+    if (profile_heap_measure(profile))
+        held_heap_find(&profile->heap, recording, selection_heap_scope(selection),
+                       profile_heap_measure(profile));
 
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
-    for (struct sample sample; sample_reader_next(&in.samples, &sample);) {
+    for (struct sample sample; next_recorded(&in, &sample);) {
         if (!select_sample(&in, &sample))
             continue;
         const struct shown *shown = show_stack(profile, &pass, &sample);
@@ -296,6 +319,7 @@ struct error *profile_open_type(struct profile *profile, const struct profile *l
 void profile_close(struct profile *profile)
 {
     vector_free(&profile->totals);
+    held_heap_free(&profile->heap);
     identities_free(&profile->identities);
     zone_filter_free(&profile->zone_filter);
     map_free(&profile->task_stacks);
@@ -328,7 +352,7 @@ struct label_list profile_reader_labels(struct profile_reader *in)
 
 bool profile_reader_next(struct profile_reader *in, struct sample *out)
 {
-    while (sample_reader_next(&in->samples, out)) {
+    while (next_recorded(in, out)) {
         if (!select_sample(in, out))
             continue;
         struct shown_key key = { in->profile->counted_as[out->thread], out->stack };

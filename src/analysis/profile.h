@@ -6,6 +6,7 @@
 // profile_open and profile_close.
 #pragma once
 
+#include "analysis/heap/held.h"
 #include "analysis/identity/identity.h"
 #include "analysis/zones/zone_lookup.h"
 #include "recording/unattributed.h"
@@ -45,6 +46,9 @@ struct selection {
     // Threads with one root frame share their totals, under the id of the first of them, so that
     // memory follows the distinct stacks alone. For readers that do not tell threads apart.
     bool merges_threads;
+    // A memory measure's stacks end at their sites (heap/sites.h), unless `frames` asks for others.
+    // For lists, whose self weights would else all be the allocator's.
+    bool ends_at_sites;
     bool full_filenames;
     bool bare_names; // Namesakes are not spelled apart, so a name does not depend on the others.
     enum source_shown source; // In a page.
@@ -63,6 +67,9 @@ struct selection {
 // Takes what --measure was given. Only profile_open knows whether the recording has it.
 void selection_set_measure(struct selection *selection, const char *name);
 
+// Whether its measure is one of the four that need --memory.
+bool selection_wants_heap(const struct selection *selection);
+
 // Whether it leaves out any thread, time or stack.
 bool selection_is_filtered(const struct selection *selection);
 
@@ -75,6 +82,7 @@ struct stack_total {
     stack_id stack;
     u64 samples; // Unattributed time counts as the samples that are missing.
     u64 weight;
+    double variance; // Of a memory measure's weight.
 };
 
 // How far the selected samples can be trusted.
@@ -87,7 +95,8 @@ struct profile_counts {
     // squares.
     u64 sampled_weight;
     double sampled_squares;
-    u32 threads; // Those with a sample.
+    double variance; // Of a memory measure's weight.
+    u32 threads;     // Those with a sample.
     u64 by_end[STACK_END_COUNT];
     u64 by_status[STACK_ERROR + 1];
     u64 lost_symbols; // Frames, summed over samples.
@@ -103,6 +112,7 @@ struct profile {
     vector(struct stack_total) totals; // In order of first appearance.
     struct profile_counts counts;
     u64 first_ns, last_ns; // Of the selected samples; 0 if there are none.
+    struct held_heap heap; // All zeros but for a memory measure.
 
     struct identities identities; // Of all the recording's functions, selected or not.
     bool *thread_selected;        // By thread id.
@@ -124,6 +134,16 @@ must_use struct error *profile_open_type(struct profile *profile, const struct p
                                          sample_type_id type);
 void profile_close(struct profile *profile);
 
+// HEAP_NONE unless its samples are allocations. Those of `peak` and `live` are the blocks that were
+// held at that moment, each at the time of its allocation.
+static inline enum heap_measure profile_heap_measure(const struct profile *profile)
+{
+    return profile->recording->sample_types.items[profile->type].heap;
+}
+
+// The heap whose peak or end a selection means. Its other filters choose among that heap's blocks.
+struct heap_scope selection_heap_scope(const struct selection *selection);
+
 // Reads the selected samples, each with its selected stack. That is empty only under --root none.
 // A sample whose innermost frame is hidden loses its address.
 //
@@ -132,6 +152,7 @@ void profile_close(struct profile *profile);
 struct profile_reader {
     const struct profile *profile;
     struct sample_reader samples;
+    size_t next_held;
     bool probes;
     struct zone_lookup probe;
     struct unattributed_time unattributed;

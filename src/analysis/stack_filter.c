@@ -16,6 +16,8 @@ struct error *stack_filter_init(struct stack_filter *stack_filter, struct profil
     *stack_filter = (struct stack_filter){
         .profile = profile,
         .tables = tables,
+        .ends_at_sites = profile->selection.ends_at_sites && profile_heap_measure(profile) &&
+                         profile->selection.frames == FRAMES_MIXED,
         .memo = map_of(struct memo_key, struct filtered_stack),
     };
 
@@ -35,6 +37,7 @@ void stack_filter_free(struct stack_filter *stack_filter)
     focus_free(&stack_filter->focus);
     vector_free(&stack_filter->roots);
     vector_free(&stack_filter->has_managed);
+    allocation_sites_free(&stack_filter->sites);
     map_free(&stack_filter->memo);
     vector_free(&stack_filter->pending);
     buffer_free(&stack_filter->label);
@@ -92,6 +95,9 @@ static struct filtered_stack add_frame(struct stack_filter *stack_filter,
         id = tables_add_frame(stack_filter->tables, frame);
     }
     callers.stack = tables_add_stack(stack_filter->tables, callers.stack, id);
+    if (stack_filter->ends_at_sites &&
+        allocation_sites_has(&stack_filter->sites, stack_filter->tables, id, hide_plumbing))
+        callers.site = callers.stack;
     return callers;
 }
 
@@ -124,5 +130,9 @@ struct filtered_stack stack_filter_apply(struct stack_filter *stack_filter, thre
     }
     if (result.stack == key.root && focus_takes_empty(&stack_filter->focus))
         result.focus = FOCUS_INSIDE;
+    if (result.site && result.site != result.stack) {
+        result.stack = result.site;
+        result.hides_leaf = true;
+    }
     return result;
 }

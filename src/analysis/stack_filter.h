@@ -3,10 +3,12 @@
 #pragma once
 
 #include "analysis/focus.h"
+#include "analysis/heap/sites.h"
 #include "base/text.h"
 
 struct filtered_stack {
     stack_id stack;
+    stack_id site; // The part of it that ends at an allocation's site, or 0.
     u32 lost_symbols;
     enum focus_state focus;
     bool hides_leaf;
@@ -18,6 +20,8 @@ struct stack_filter {
     struct focus focus;
     u32_vector roots;         // By thread id.
     vector(bool) has_managed; // By recorded stack id.
+    bool ends_at_sites;
+    struct allocation_sites sites;
     struct map memo;
     u32_vector pending;
     struct buffer label;

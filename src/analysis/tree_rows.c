@@ -91,6 +91,8 @@ static void add_callee(struct builder *builder, u32 parent, u32 index)
     row->self_weight = node->self_weight;
     row->total_samples = index ? node->total_samples : node->self_samples;
     row->total_weight = index ? node->total_weight : node->self_weight;
+    row->self_variance = node->self_variance;
+    row->total_variance = index ? node->total_variance : node->self_variance;
 }
 
 static void add_callees(struct builder *builder, u32 parent)
@@ -117,9 +119,11 @@ static void join_caller(struct builder *builder, u32 parent, u32 first_new, stru
     branch->climber_count++;
     branch->row.total_samples += nodes[climber.leaf].self_samples;
     branch->row.total_weight += nodes[climber.leaf].self_weight;
+    branch->row.total_variance += nodes[climber.leaf].self_variance;
     if (!parent) {
         branch->row.self_samples = branch->row.total_samples;
         branch->row.self_weight = branch->row.total_weight;
+        branch->row.self_variance = branch->row.total_variance;
     }
 }
 

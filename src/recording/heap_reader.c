@@ -30,11 +30,11 @@ static bool next_row(struct heap_reader *in, const struct recording_file *file,
         const u64 *row = rows_at(&in->rows, in->next_row++);
         in->time_us += (u64)zigzag_decode(row[HEAP_CHANGE_STEP]);
         in->block += (u64)zigzag_decode(row[HEAP_CHANGE_BLOCK]);
-        u64 op = row[HEAP_CHANGE_OP], value = row[HEAP_CHANGE_VALUE];
+        u64 op = row[HEAP_CHANGE_OP];
         *out = (struct heap_change){
             .time_ns = file->offset_ns + min_u64(in->time_us, 1ULL << 51) * NS_PER_US,
             .block = in->block,
-            .value = op == HEAP_FORK ? process_of(file, value) : min_u64(value, 1ULL << 54),
+            .value = min_u64(row[HEAP_CHANGE_VALUE], 1ULL << 54),
             .process = process_of(file, row[HEAP_CHANGE_PROCESS]),
             .op = op < HEAP_OP_COUNT ? (u32)op : HEAP_OP_UNKNOWN,
         };

@@ -1,6 +1,7 @@
 // The heap in a recording. A sampled allocation is a typed sample that names a block. What then
 // happens to the block is told by heap changes, which have no stack. The end of a process needs no
-// row: its own says when it exited or ran another program.
+// row: its own says when it exited or ran another program. The child of a fork begins with no
+// blocks, so that the pages which it shares with its parent count once.
 #pragma once
 
 #include "recording/model.h"
@@ -10,7 +11,6 @@ enum heap_op {
     HEAP_OP_UNKNOWN,
     HEAP_FREE,   // Of `block`.
     HEAP_SHRINK, // Only `value` bytes of `block` are left, as after a munmap of a part.
-    HEAP_FORK,   // The process is a copy of the process `value`, and holds all that this does.
     // The process has begun to exit. What it holds now is what it held at its exit, though an
     // interpreter goes on to free it all.
     HEAP_SHUTDOWN,

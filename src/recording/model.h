@@ -219,7 +219,7 @@ struct sample {
     // Of an allocation. `block` is not 0, and no other block of the recording has it.
     u64 block, block_size;
     // If not 0, the block was allocated that long before `time_ns`, which is the start of one of an
-    // agent's recordings. It has such a row for each process that held it then.
+    // agent's recordings. It has such a row for each block that was held then.
     u64 block_age_ns;
     double variance; // Of the weight, as an estimate. The reader sets it for allocations.
     sample_type_id type;

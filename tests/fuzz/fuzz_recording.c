@@ -36,11 +36,18 @@ static const struct use {
 };
 
 static const char *const selections[] = {
-    "--no-source",      "--measure=cpu", "--measure=off-cpu", "--measure=gil-wait",
-    "--measure=task",   "--frames=all",  "--frames=python",   "--root=process",
-    "--root=thread",    "--root=none",   "--pid=100",         "--thread=main",
-    "--from=2ms",       "--to=9ms",      "--focus=w",         "--function",
-    "--full-filenames", "--zone=a",      "--zone=request",    "--label=user=ann",
+    "--no-source",         "--measure=cpu",
+    "--measure=off-cpu",   "--measure=gil-wait",
+    "--measure=task",      "--frames=all",
+    "--frames=python",     "--root=process",
+    "--root=thread",       "--root=none",
+    "--pid=100",           "--thread=main",
+    "--from=2ms",          "--to=9ms",
+    "--focus=w",           "--function",
+    "--full-filenames",    "--zone=a",
+    "--zone=request",      "--label=user=ann",
+    "--measure=allocated", "--measure=allocations",
+    "--measure=peak",      "--measure=live",
 };
 
 static void pack(struct cursor *in, struct buffer *file)
@@ -128,6 +135,23 @@ static void write_zones(struct writer *writer, thread_id one, thread_id other)
     writer_zone_range(writer, (struct zone_range){ other, outer, NS_PER_MS, 7 * NS_PER_MS });
 }
 
+static void write_heap(struct writer *writer, process_id process, stack_id stack)
+{
+    struct sample_type heap = sample_type_of_heap(4096);
+    for (u64 block = 1; block <= 6; block++)
+        writer_sample(writer, &(struct sample){ .time_ns = (block - 1) * NS_PER_MS,
+                                                .thread = 1 + block % 2,
+                                                .stack = stack,
+                                                .type = writer_sample_type(writer, &heap),
+                                                .weight = heap_block_weight(8 << 2 * block, 4096),
+                                                .block = block,
+                                                .block_size = 8 << 2 * block,
+                                                .block_age_ns = block == 1 ? NS_PER_S : 0 });
+    for (u32 op = HEAP_FREE; op < HEAP_OP_COUNT; op++)
+        writer_heap_change(writer,
+                           (struct heap_change){ (op + 2) * NS_PER_MS, op + 1, 3, process, op });
+}
+
 static void write_recording(int fd)
 {
     struct writer *writer = writer_new(fd, "seed", &(struct session){ .rate_hz = 1000 });
@@ -146,11 +170,12 @@ static void write_recording(int fd)
         writer,
         &(struct sample){ .thread = 1, .stack = stack, .type = type, .weight = 5, .elf_addr = 64 });
     write_zones(writer, 1, 2);
+    write_heap(writer, process, stack);
     fuzz_check(fuzz_succeeded(writer_flush(writer, 9 * NS_PER_MS, (struct losses){ 0 }, true)));
     writer_free(writer);
 }
 
-// A recording with each kind of zone record, once for each command.
+// A recording with each kind of zone record and heap change, for each command.
 void fuzz_seeds(void)
 {
     struct fuzz_file written = fuzz_file_of((struct bytes){ 0 });
@@ -169,6 +194,10 @@ void fuzz_seeds(void)
         buffer_add(&seed, raw.items, raw.count);
         buffer_add_text(&seed, SEPARATOR);
     }
-    for (; seed.items[0] < 32; seed.items[0]++)
+    for (; seed.items[0] < 32; seed.items[0]++) {
+        seed.items[1] = 0;
         fuzz_add_seed(buffer_bytes(&seed));
+        seed.items[1] = (u8)(array_count(selections) - 1 - seed.items[0] % 4); // A memory measure.
+        fuzz_add_seed(buffer_bytes(&seed));
+    }
 }

@@ -19,7 +19,7 @@ STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 SAMPLE_TYPES, TYPED_SAMPLES, PROVISIONAL_TYPED_SAMPLES = range(18, 21)
 HEAP_CHANGES = 21
-FREE, SHRINK, FORK, SHUTDOWN, LOST_FREES, LOST_ALLOCATIONS = range(1, 7)
+FREE, SHRINK, SHUTDOWN, LOST_FREES, LOST_ALLOCATIONS = range(1, 6)
 COUNT, BYTES, NANOSECONDS = range(3)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
 MANAGED = PYTHON
@@ -241,12 +241,13 @@ class Synthetic:
     def sample_type(self, name, unit=COUNT, period=0):
         return self.intern(SAMPLE_TYPES, (self.string(name), unit, period, 0))
 
-    def allocation(self, thread, frames, size, at_us, interval=1, age_us=0, block=0):
+    def allocation(self, thread, frames, size, at_us, interval=1, age_us=0, block=0, task=None):
         """Adds a block that sampling chose, and returns its id. By default it weighs its size."""
         self.last_block = block or self.last_block + 1
         heap = self.intern(SAMPLE_TYPES, (self.string("allocated"), BYTES, interval, 1))
         weight = round(size / -math.expm1(-size / interval))
-        row = at_us, thread, self.stack(frames), 0, END_ROOT, 0, 0, 0, 0, weight, *[0] * 7
+        row = at_us, thread, self.stack(frames), 0, END_ROOT, 0, 0, 0, 0, weight, 0, 0, 0
+        row += self.function(task) if task else 0, 0, 0, 0
         self.rows[TYPED_SAMPLES].append((*row, heap, self.last_block, size, age_us))
         self.last_until(at_us + 1)
         return self.last_block

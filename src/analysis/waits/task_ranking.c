@@ -53,10 +53,12 @@ void task_ranking_build(struct ranking *ranking, const struct profile *profile)
                 counted_in.items[index] = i + 1;
                 row->total_samples += total->samples;
                 row->total_weight += total->weight;
+                row->total_variance += total->variance;
             }
             if (j + 1 == frames.count) {
                 row->self_samples += total->samples;
                 row->self_weight += total->weight;
+                row->self_variance += total->variance;
             }
         }
     }

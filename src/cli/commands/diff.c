@@ -1,5 +1,6 @@
 // stackline diff
 
+#include "analysis/measure.h"
 #include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -61,10 +62,24 @@ static bool exceeds(const struct comparison *comparison, struct change change, d
 static struct error *regression(const struct comparison *comparison, const char *subject,
                                 const char *name, struct change change, double percent)
 {
+    if (!comparison->whole.before_weight)
+        return error_new("%s%s grew from nothing to %s", subject, name,
+                         unit_format(comparison->unit, change.after_weight).text);
     return error_new(
         "%s%s grew by %s, which is %.1f%% of the earlier total: above %g%%", subject, name,
         unit_format(comparison->unit, change.after_weight - change.before_weight).text,
         100 * change_weight(change) / (double)comparison->whole.before_weight, percent);
+}
+
+// To hold nothing in the end is a result, provided that allocations were seen.
+static bool lacks_samples(const struct comparison *comparison, enum side side)
+{
+    const struct profile *profile = comparison->matching.profiles[side];
+    if (profile_heap_measure(profile) == HEAP_LIVE)
+        return !measure_total(profile->recording, &profile->selection,
+                              profile->recording->heap_types[HEAP_ALLOCATED])
+                    .samples;
+    return !profile->counts.weight;
 }
 
 // A function's total is not held against it: a new wrapper has all the time of what it wraps.
@@ -72,9 +87,9 @@ static struct error *check_gate(const struct comparison *comparison, double perc
 {
     bool is_time = comparison->unit == UNIT_NANOSECONDS;
     // A gate that passes because nothing was recorded would hide every regression.
-    if (!comparison->whole.before_weight || !comparison->whole.after_weight)
+    if (lacks_samples(comparison, BEFORE) || lacks_samples(comparison, AFTER))
         return error_new("--fail-above has nothing to compare: %s has no samples",
-                         comparison->whole.before_weight ? "AFTER" : "BEFORE");
+                         lacks_samples(comparison, BEFORE) ? "BEFORE" : "AFTER");
     for (size_t i = 0; i < comparison->functions.count; i++) {
         const struct function_change *function = &comparison->functions.items[i];
         if (exceeds(comparison, function->self, percent))
@@ -110,6 +125,12 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
     weight_put_estimate(&json, comparison->unit, "resolution", comparison_resolution(comparison));
     json_key(&json, "after_scale");
     json_double(&json, comparison->after_scale);
+    if (profile_heap_measure(comparison->matching.profiles[BEFORE])) {
+        json_put_uint(&json, "before_lost_frees",
+                      comparison->matching.profiles[BEFORE]->heap.lost_frees);
+        json_put_uint(&json, "after_lost_frees",
+                      comparison->matching.profiles[AFTER]->heap.lost_frees);
+    }
     json_put_bool(&json, "failed", failed);
     json_key(&json, "rows");
     json_begin_array(&json);
@@ -255,7 +276,7 @@ static struct error *open_side(struct input *input, char *const *operand,
         selection.from = time->from;
         selection.to = time->to;
     }
-    selection.merges_threads = true;
+    selection.merges_threads = selection.ends_at_sites = true;
     struct error *err = options->graph_path ? input_open_for_export(input, operand, 1, &selection)
                                             : input_open(input, operand, 1, &selection);
     if (err && input->recording)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "analysis/heap/remarks.h"
 #include "analysis/measure.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -23,6 +24,15 @@ struct info_options {
 };
 
 #define OPTION_VALUES struct info_options
+// The result has no blocks, and so nothing to free.
+static struct held_heap heap_losses(const struct profile *profile)
+{
+    struct held_heap heap;
+    held_heap_find(&heap, profile->recording, selection_heap_scope(&profile->selection),
+                   HEAP_ALLOCATED);
+    return heap;
+}
+
 static const struct option_row option_table[] = {
     { "json", 0, NULL, "the same as JSON, with every process", SETS_FLAG(as_json) },
     { "from", FROM_GROUP(selection_options, selection) },
@@ -67,6 +77,11 @@ static void put_trust(struct json *json, const struct profile *profile)
     json_put_uint(json, "samples", counts->samples);
     json_put_uint(json, "lost_samples", recording->losses.samples);
     json_put_uint(json, "lost_events", recording->losses.events);
+    if (recording->heap_types[HEAP_ALLOCATED]) {
+        struct held_heap heap = heap_losses(profile);
+        json_put_uint(json, "lost_allocations", heap.lost_allocations);
+        json_put_uint(json, "lost_frees", heap.lost_frees);
+    }
     json_put_uint(json, "complete_stacks", counts->by_status[STACK_COMPLETE]);
     json_put_uint(json, "truncated_stacks", counts->by_status[STACK_TRUNCATED]);
     json_put_uint(json, "error_stacks", counts->by_status[STACK_ERROR]);
@@ -127,6 +142,8 @@ static void put_measures(struct json *json, const struct profile *profile)
                 measure_total(profile->recording, &profile->selection, entry->type);
             json_put_uint(json, "samples", total.samples);
             weight_put(json, entry->unit, "total", total.weight);
+            if (profile->recording->sample_types.items[entry->type].heap)
+                json_put_uint(json, "total_error", standard_error(total.variance));
             weight_put(json, entry->unit, "period",
                        profile->recording->sample_types.items[entry->type].period);
         }
@@ -243,9 +260,11 @@ static void add_measures(struct columns *table, const struct profile *profile)
         struct type_total total =
             measure_total(profile->recording, &profile->selection, entry->type);
         columns_add(table, "%s", "");
-        columns_add(table, "  %s: %s in %" PRIu64 " sample%s", entry->name,
-                    unit_format(entry->unit, total.weight).text, total.samples,
-                    text_plural(total.samples));
+        bool has_error = profile->recording->sample_types.items[entry->type].heap;
+        columns_add(table, "  %s: %s%s%s in %" PRIu64 " sample%s", entry->name,
+                    unit_format(entry->unit, total.weight).text, has_error ? " ± " : "",
+                    has_error ? unit_format(entry->unit, standard_error(total.variance)).text : "",
+                    total.samples, text_plural(total.samples));
     }
 }
 
@@ -308,6 +327,11 @@ static void add_trust(struct columns *table, const struct profile *profile)
     add_unattributed(table, &counts->unattributed);
     add_count(table, "Lost samples", profile->recording->losses.samples);
     add_count(table, "Lost events", profile->recording->losses.events);
+    if (profile->recording->heap_types[HEAP_ALLOCATED]) {
+        struct held_heap heap = heap_losses(profile);
+        add_count(table, "Lost allocations", heap.lost_allocations);
+        add_count(table, "Lost frees", heap.lost_frees);
+    }
     add_stacks(table, profile, STACK_COMPLETE, "Complete stacks");
     add_stacks(table, profile, STACK_TRUNCATED, "Truncated stacks");
     add_stacks(table, profile, STACK_ERROR, "Stack errors");

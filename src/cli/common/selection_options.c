@@ -66,8 +66,10 @@ const struct option_row spelling_options[] = {
 const struct option_row selection_options[] = {
     { "measure", 0, "WHAT",
       "cpu; or after record --idle: wall (then the default), off-cpu, gil-wait; task, the time of "
-      "asynchronous tasks; or the name of a recorded event, like page-faults",
-      .choices = "cpu|wall|off-cpu|gil-wait|task", .apply = set_measure },
+      "asynchronous tasks; after record --memory: allocated, allocations, peak, live; or the name "
+      "of a recorded event, like page-faults",
+      .choices = "cpu|wall|off-cpu|gil-wait|task|allocated|allocations|peak|live",
+      .apply = set_measure },
     { "pid", 0, "N", "only this process", SETS_PID(pid) },
     { "thread", 0, "NAME|TID", "only these threads", SETS_TEXT(thread) },
     { "from", 0, "TIME",

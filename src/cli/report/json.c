@@ -1,3 +1,4 @@
+#include "cli/report/heap.h"
 #include "cli/report/report.h"
 #include "cli/report/weights.h"
 
@@ -40,8 +41,8 @@ static void put_row(struct json *json, const struct report *report, const struct
     json_put_text(json, "name", row->name);
     if (report_is_outline(report->kind))
         json_put_uint(json, "depth", row->depth);
-    weight_put(json, report->profile->unit, "self", row->self_weight);
-    weight_put(json, report->profile->unit, "total", row->total_weight);
+    weight_put_with_error(json, report->profile, "self", row->self_weight, row->self_variance);
+    weight_put_with_error(json, report->profile, "total", row->total_weight, row->total_variance);
     json_put_uint(json, "self_samples", row->self_samples);
     json_put_uint(json, "total_samples", row->total_samples);
     if (row->process)
@@ -59,7 +60,9 @@ struct json report_begin_json(const struct report *report, struct output *out)
     json_put_text(&json, "measure", profile_measure_name(profile));
     json_put_text(&json, "unit", unit_name(profile->unit));
     json_put_uint(&json, "samples", profile->counts.samples);
-    weight_put(&json, profile->unit, "total", profile->counts.weight);
+    weight_put_with_error(&json, profile, "total", profile->counts.weight,
+                          profile->counts.variance);
+    report_put_heap(&json, profile);
     json_put_uint(&json, "lost_samples", profile->recording->losses.samples);
     json_put_uint(&json, "truncated_stacks", profile->counts.by_status[STACK_TRUNCATED]);
     json_put_uint(&json, "error_stacks", profile->counts.by_status[STACK_ERROR]);

@@ -172,6 +172,7 @@ static struct error *run(const struct report_options *options, struct operands o
     struct selection selection = options->selection;
     selection.tasks_only = options->kind == REPORT_TASK;
     selection.merges_threads = options->kind != REPORT_THREAD && options->kind != REPORT_PROCESS;
+    selection.ends_at_sites = options->kind != REPORT_TREE;
     struct error *err = input_open(&input, operands.items, operands.count, &selection);
     if (!err)
         err = check_kind(&input.profile, options->kind);
@@ -208,6 +209,7 @@ const struct command report_command = {
     .examples = "stackline report\n"
                 "stackline report run.sl --by line --frames python\n"
                 "stackline report --by callers --focus malloc\n"
+                "stackline report --measure live --by line\n"
                 "stackline report --by wait --from 1s --to 2s",
     .run = run_command,
 };

@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "analysis/heap/remarks.h"
 #include "analysis/measure.h"
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/report/heap.h"
 #include "cli/report/rss.h"
 #include "cli/report/weights.h"
 #include "cli/report/zones.h"
@@ -36,18 +38,32 @@ struct phrase summary_module_name(const struct profile *profile, frame_id frame)
     return out;
 }
 
+struct columns summary_new_table(const struct profile *profile, u32 text_columns, size_t line_width)
+{
+    const char *alignments = text_columns == 1 ? "rrrrrrl" : "rrrrrrll";
+    struct columns table =
+        columns_new(profile_heap_measure(profile) ? alignments : alignments + 2, line_width);
+    columns_add_titles(&table, "|Self");
+    weight_add_error_title(&table, profile);
+    columns_add_titles(&table, "|Total");
+    weight_add_error_title(&table, profile);
+    return table;
+}
+
 void summary_add_weights(struct columns *table, const struct profile *profile,
                          const struct ranking_row *row)
 {
     weight_add_cells(table, profile->unit, row->self_weight, profile->counts.weight);
+    weight_add_error(table, profile, row->self_weight, row->self_variance);
     weight_add_cells(table, profile->unit, row->total_weight, profile->counts.weight);
+    weight_add_error(table, profile, row->total_weight, row->total_variance);
 }
 
 void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
                            size_t count, size_t line_width, struct buffer *out)
 {
-    scoped(columns_free) struct columns table = columns_new("rrrrll", line_width);
-    columns_add_titles(&table, "|Self||Total|Module|Function");
+    scoped(columns_free) struct columns table = summary_new_table(profile, 2, line_width);
+    columns_add_titles(&table, "Module|Function");
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
         summary_add_weights(&table, profile, row);
@@ -71,8 +87,7 @@ static bool add_managed_functions(const struct profile *profile, size_t line_wid
 {
     scoped(ranking_free) struct ranking ranking;
     ranking_build(&ranking, profile, RANK_BY_MANAGED_FUNCTION);
-    scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
-    columns_add_titles(&table, "|Self||Total");
+    scoped(columns_free) struct columns table = summary_new_table(profile, 1, line_width);
     struct language language = recording_language(profile->recording);
     columns_add(&table, "%c%s function, with the native code it calls", toupper(*language.title),
                 language.title + 1);
@@ -164,6 +179,7 @@ void summary_add_losses(const struct profile *profile, struct buffer *out)
                       profile->counts.unattributed.total_ns ? ""
                       : profile->type                       ? ", which may be missing here"
                                                             : ", whose time is missing here");
+    profile_add_heap_warning(profile, out);
     if (losses.events)
         buffer_printf(out, "Lost events: %" PRIu64 " notices of mappings, forks or exits\n",
                       losses.events);
@@ -194,7 +210,9 @@ void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
     bool empty = !profile->counts.samples && !profile->counts.weight;
     u64 cpu_ns = profile->counts.weight, wall_ns = profile->recording->duration_ns;
     if (profile->type && !filtered) {
-        if (empty) {
+        if (empty && profile_heap_measure(profile)) {
+            report_add_empty_heap(profile, out);
+        } else if (empty) {
             buffer_add_text(out, "No samples of ");
             text_add_printable(out, profile_measure_name(profile));
             buffer_add_text(out, ".\n");
@@ -285,16 +303,17 @@ static void add_type(const struct profile *profile, size_t line_width, struct bu
 
 static void add_other_types(const struct profile *profile, size_t line_width, struct buffer *out)
 {
-    size_t count = profile->recording->sample_types.count;
-    for (sample_type_id id = 1; id < min_u64(count, TYPES_SHOWN + 1); id++) {
-        if (id == profile->type)
+    const struct recording *recording = profile->recording;
+    size_t count = 0;
+    for (sample_type_id id = 1; id < recording->sample_types.count; id++) {
+        if (recording->sample_types.items[id].heap || ++count > TYPES_SHOWN || id == profile->type)
             continue;
         scoped(profile_close) struct profile other;
         error_free(profile_open_type(&other, profile, id));
         if (other.totals.count)
             add_type(&other, line_width, out);
     }
-    if (count > TYPES_SHOWN + 1)
+    if (count > TYPES_SHOWN)
         buffer_add_text(out, "\"stackline info\" lists all the measures.\n\n");
 }
 
@@ -341,8 +360,9 @@ const char *summary_print(const struct profile *profile, FILE *out)
     scoped(buffer_free) struct buffer text = { 0 };
     buffer_add_byte(&text, '\n');
     const char *next = "tree";
-    if (profile->totals.count)
+    if (profile->totals.count && !profile_heap_measure(profile))
         next = add_tables(profile, columns_of_terminal(fileno(out)), &text);
+    summary_add_heap(profile, columns_of_terminal(fileno(out)), &text);
     add_other_types(profile, columns_of_terminal(fileno(out)), &text);
     if (profile->recording->zones.count) {
         add_zones(profile, columns_of_terminal(fileno(out)), &text);

@@ -24,7 +24,12 @@ void summary_add_idle_hint(const struct profile *profile, struct buffer *out);
 // What a table calls the module of a frame.
 struct phrase summary_module_name(const struct profile *profile, frame_id frame);
 
-// Adds four cells: the self weight and the total, each as a share and in the profile's unit.
+// A table that begins with the columns of summary_add_weights, and their titles. One or two columns
+// of text follow.
+struct columns summary_new_table(const struct profile *profile, u32 text_columns,
+                                 size_t line_width);
+
+// Adds the self weight and the total, each as a share, in the profile's unit, and with any error.
 void summary_add_weights(struct columns *table, const struct profile *profile,
                          const struct ranking_row *row);
 

@@ -8,9 +8,8 @@ enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3, TYPES_SHOWN = 8 };
 
 static void add_names(struct columns *table, const struct report *report)
 {
-    table->alignments = "rrrrl";
-    columns_add_titles(table, report->kind == REPORT_TASK ? "|Self||Total|Coroutine"
-                                                          : "|Self||Total|Module");
+    *table = summary_new_table(report->profile, 1, table->line_width);
+    columns_add(table, report->kind == REPORT_TASK ? "Coroutine" : "Module");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
         summary_add_weights(table, report->profile, row);
@@ -21,9 +20,10 @@ static void add_names(struct columns *table, const struct report *report)
 static void add_tasks(struct columns *table, const struct report *report)
 {
     const struct profile *profile = report->profile;
-    table->alignments = "rrrrll";
+    table->alignments = profile_heap_measure(profile) ? "rrrrrll" : "rrrrll";
     columns_add(table, "%s", "");
     columns_add(table, "%s", weight_title(profile->unit));
+    weight_add_error_title(table, profile);
     columns_add_titles(table, report->kind == REPORT_THREAD ? "PID|TID|Process|Thread"
                                                             : "PID|Threads|Process|Command");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
@@ -31,6 +31,7 @@ static void add_tasks(struct columns *table, const struct report *report)
         const struct process_row *process = &profile->recording->processes.items[row->process];
         const struct thread_row *thread = &profile->recording->threads.items[row->thread];
         weight_add_cells(table, report->profile->unit, row->total_weight, profile->counts.weight);
+        weight_add_error(table, profile, row->total_weight, row->total_variance);
         columns_add_id(table, process->pid, process->inner_pid);
         columns_add_id(table, row->thread ? thread->tid : row->thread_count, thread->inner_tid);
         columns_add(table, "%s", profile_process_name(profile, row->process));
@@ -88,9 +89,11 @@ static const char *indent(struct indentation *indentation, u32 depth, bool forke
 static void add_outline(struct columns *table, const struct report *report)
 {
     bool callers = report->kind == REPORT_CALLERS;
-    table->alignments = callers ? "rrl" : "rrrl";
-    columns_add_titles(table, callers ? "|Self|Function, then its callers"
-                                      : "|Total|Self|Function, then what it calls");
+    table->alignments = &"rrrrl"[callers + !profile_heap_measure(report->profile)];
+    columns_add_titles(table, callers ? "|Self" : "|Total");
+    weight_add_error_title(table, report->profile);
+    columns_add_titles(table, callers ? "Function, then its callers"
+                                      : "Self|Function, then what it calls");
     const struct ranking_row *rows = report->ranking.rows.items;
     u64 whole = report->profile->counts.weight;
     scoped(memory_free) bool *followed = find_followed(&report->ranking);
@@ -101,6 +104,7 @@ static void add_outline(struct columns *table, const struct report *report)
         if (i && !row->depth)
             columns_add_empty_row(table);
         weight_add_cells(table, report->profile->unit, row->total_weight, whole);
+        weight_add_error(table, report->profile, row->total_weight, row->total_variance);
         if (!callers)
             columns_add_share(table, row->self_weight, whole);
         forked = row->depth && (forked || (callers && row->depth == 1));

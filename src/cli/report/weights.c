@@ -1,6 +1,9 @@
 #include "cli/report/weights.h"
 
+#include <math.h>
 #include <stdio.h>
+
+#include "analysis/heap/remarks.h"
 
 const char *weight_title(enum unit unit)
 {
@@ -13,10 +16,30 @@ void weight_add_cells(struct columns *table, enum unit unit, u64 part, u64 whole
     columns_add(table, "%s", part ? unit_format(unit, part).text : "");
 }
 
-static struct phrase key_of_seconds(const char *key)
+void weight_add_error_title(struct columns *table, const struct profile *profile)
+{
+    if (profile_heap_measure(profile))
+        columns_add(table, "Error");
+}
+
+void weight_add_error(struct columns *table, const struct profile *profile, u64 weight,
+                      double variance)
+{
+    if (!profile_heap_measure(profile))
+        return;
+    double percent = weight ? 100 * sqrt(variance) / (double)weight : 0;
+    if (!weight)
+        columns_add(table, "%s", "");
+    else if (percent >= 100.5)
+        columns_add(table, ">100%%");
+    else
+        columns_add(table, "±%.*f%%", percent < 9.95, percent);
+}
+
+static struct phrase key_with(const char *key, const char *ending)
 {
     struct phrase out;
-    snprintf(out.text, sizeof(out.text), "%s_s", key);
+    snprintf(out.text, sizeof(out.text), "%s_%s", key, ending);
     return out;
 }
 
@@ -27,7 +50,15 @@ void weight_put(struct json *json, enum unit unit, const char *key, u64 weight)
         return;
     }
     json_put_seconds(json, key, weight);
-    json_put_seconds(json, key_of_seconds(key).text, weight);
+    json_put_seconds(json, key_with(key, "s").text, weight);
+}
+
+void weight_put_with_error(struct json *json, const struct profile *profile, const char *key,
+                           u64 weight, double variance)
+{
+    weight_put(json, profile->unit, key, weight);
+    if (profile_heap_measure(profile))
+        json_put_uint(json, key_with(key, "error").text, standard_error(variance));
 }
 
 void weight_put_estimate(struct json *json, enum unit unit, const char *key, double weight)
@@ -38,6 +69,6 @@ void weight_put_estimate(struct json *json, enum unit unit, const char *key, dou
         return;
     }
     json_double(json, unit_value(unit, weight));
-    json_key(json, key_of_seconds(key).text);
+    json_key(json, key_with(key, "s").text);
     json_double(json, unit_value(unit, weight));
 }

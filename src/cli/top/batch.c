@@ -40,10 +40,7 @@ static void add_table(const struct top_table *table, size_t line_width, struct b
         for (u32 index = 0; index < TOP_VALUE_COUNT; index++) {
             char value[TOP_CELL_SIZE];
             top_table_value(table, row, index, value);
-            columns_add(&columns, "%s",
-                        *value                    ? value
-                        : index < TOP_SHARE_COUNT ? "0.0%"
-                                                  : "0.000 s");
+            columns_add(&columns, "%s", *value ? value : top_table_zero(table, index));
         }
         text.count = 0;
         top_table_add_place(table, row, &text);

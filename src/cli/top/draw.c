@@ -356,6 +356,8 @@ static void draw_hints(const struct top_screen *screen, struct pen *pen)
         { "s", "save" },
         { "r", "reset" },
         { "f", "frames" },
+        { "m",
+          screen->table->live_totals.profile.recording->sample_types.count > 1 ? "measure" : NULL },
     };
     for (size_t i = 0; i < array_count(hints); i++) {
         if (hints[i][1] && pair_fits(pen, hints[i][0], hints[i][1]))

@@ -285,6 +285,10 @@ static void press_on_table(struct top_screen *screen, u32 key)
     } else if (key == 'r') {
         top_screen_update(screen);
         top_table_reset(table);
+    } else if (key == 'm' && table->live_totals.profile.recording->sample_types.count > 1) {
+        return_to_first_table(screen);
+        top_table_next_measure(table);
+        top_screen_update(screen);
     } else if (change_view(screen, key)) {
         live_totals_recount(&table->live_totals);
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/heap/remarks.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/report/summary.h"
@@ -17,6 +18,7 @@ void top_table_close(struct top_table *table)
 {
     live_totals_close(&table->live_totals);
     buffer_free(&table->filter);
+    buffer_free(&table->measure);
     vector_free(&table->rows);
 }
 
@@ -25,6 +27,39 @@ void top_table_reset(struct top_table *table)
     live_totals_reset(&table->live_totals);
     table->counts_at_reset = table->live_totals.profile.counts;
     table->losses_at_reset = table->live_totals.profile.recording->losses;
+}
+
+void top_table_next_measure(struct top_table *table)
+{
+    struct live_totals *live_totals = &table->live_totals;
+    const struct profile *profile = &live_totals->profile;
+    size_t count = profile->recording->sample_types.count;
+    struct selection selection = profile->selection;
+    // A measure that was asked for may never have come.
+    sample_type_id next = selection.measure == MEASURE_TYPED && !profile->type
+                              ? SAMPLE_TYPE_TIME
+                              : (sample_type_id)((profile->type + 1) % count);
+    table->measure.count = 0;
+    buffer_add_text(
+        &table->measure,
+        tables_text(profile->tables, profile->recording->sample_types.items[next].name));
+    selection.measure = next ? MEASURE_TYPED : MEASURE_DEFAULT;
+    selection.type_name = buffer_text(&table->measure);
+    selection.frames = live_totals->view.frames;
+
+    struct live_totals_view view = live_totals->view;
+    int fd = live_totals->tail_reader.fd;
+    live_totals_close(live_totals);
+    live_totals_open(live_totals, fd, &selection);
+    live_totals->view.key = view.key;
+    table->rows.count = 0;
+    table->counts_at_reset = (struct profile_counts){ 0 };
+    table->losses_at_reset = (struct losses){ 0 };
+}
+
+static bool shows_amounts(const struct top_table *table)
+{
+    return table->live_totals.profile.selection.measure == MEASURE_TYPED && !table->of_threads;
 }
 
 static bool shows_wall_time(const struct top_table *table)
@@ -40,11 +75,14 @@ const char *const *top_table_titles(const struct top_table *table)
         { "Own now", "Total now", "Own time", "Total time", "Module", "Called by" },
         { "Active", "GIL now", "CPU time", "GIL time", "Process", "Thread" },
         { "Active", "GIL now", "CPU time", "GIL wait", "Process", "Thread" },
+        { "Own new", "Total new", "Own", "Total", "Module", "Function" },
+        { "Own new", "Total new", "Own", "Total", "Module", "Line" },
+        { "Own new", "Total new", "Own", "Total", "Module", "Called by" },
     };
     const struct live_totals_view *view = &table->live_totals.view;
     if (table->of_threads)
         return titles[3 + shows_wall_time(table)];
-    return titles[view->callees.count ? 2 : view->key == RANK_BY_LINE];
+    return titles[5 * shows_amounts(table) + (view->callees.count ? 2 : view->key == RANK_BY_LINE)];
 }
 
 static const char *thread_name(const struct profile *profile, thread_id id)
@@ -155,6 +193,32 @@ static double percent_of_interval(const struct top_table *table, u64 time_ns)
     return span_ns ? 100.0 * (double)time_ns / (double)span_ns : 0;
 }
 
+// In at most seven columns, like "1.2 MiB", "120 MiB" or "12.3M".
+static void format_amount(enum unit unit, u64 amount, char out[TOP_CELL_SIZE])
+{
+    bool is_bytes = unit == UNIT_BYTES;
+    if (unit == UNIT_NANOSECONDS) {
+        snprintf(out, TOP_CELL_SIZE, "%.3g s", (double)amount / NS_PER_S);
+    } else if (amount < (is_bytes ? 1000 : 100000)) {
+        snprintf(out, TOP_CELL_SIZE, "%" PRIu64 "%s", amount, is_bytes ? " B" : "");
+    } else {
+        const char *prefix = is_bytes ? "KMGTPE" : "kMGTPE";
+        double step = is_bytes ? 1024 : 1000, value = (double)amount / step;
+        for (; value >= 999.5; prefix++)
+            value /= step;
+        snprintf(out, TOP_CELL_SIZE, is_bytes ? "%.*f %ciB" : "%.*f%c", value < 9.95, value,
+                 *prefix);
+    }
+}
+
+const char *top_table_zero(const struct top_table *table, u32 index)
+{
+    enum unit unit = table->live_totals.profile.unit;
+    if (!shows_amounts(table))
+        return index < TOP_SHARE_COUNT ? "0.0%" : "0.000 s";
+    return unit == UNIT_BYTES ? "0 B" : unit == UNIT_COUNT ? "0" : "0 s";
+}
+
 void top_table_value(const struct top_table *table, const struct top_row *row, u32 index,
                      char out[TOP_CELL_SIZE])
 {
@@ -162,6 +226,8 @@ void top_table_value(const struct top_table *table, const struct top_row *row, u
     double percent = percent_of_interval(table, time_ns), seconds = (double)time_ns / NS_PER_S;
     if (!time_ns)
         *out = 0;
+    else if (shows_amounts(table))
+        format_amount(table->live_totals.profile.unit, time_ns, out);
     else if (index >= TOP_SHARE_COUNT)
         snprintf(out, TOP_CELL_SIZE, "%.*f s", seconds < 1000 ? 3 : 0, seconds);
     else if (percent < 0.05)
@@ -200,12 +266,35 @@ static struct top_figure threads_figure(const struct live_totals *live_totals)
     return figure;
 }
 
+static struct top_figure heap_figure(const struct top_table *table)
+{
+    static const char *const titles[] = {
+        [HEAP_ALLOCATED] = "Allocated",
+        [HEAP_ALLOCATIONS] = "Allocations",
+        [HEAP_PEAK] = "Heap at peak",
+        [HEAP_LIVE] = "Heap",
+    };
+    const struct profile *profile = &table->live_totals.profile;
+    enum heap_measure measure = profile_heap_measure(profile);
+    struct profile_counts before = { 0 };
+    if (!heap_measure_is_held(measure))
+        before = table->counts_at_reset;
+    char amount[TOP_CELL_SIZE], error[TOP_CELL_SIZE];
+    format_amount(profile->unit, profile->counts.weight - before.weight, amount);
+    format_amount(profile->unit, standard_error(profile->counts.variance - before.variance), error);
+    struct top_figure figure = { .title = titles[measure] };
+    snprintf(figure.value, sizeof(figure.value), "%.16s ± %.16s", amount, error);
+    return figure;
+}
+
 size_t top_table_figures(const struct top_table *table, struct top_figure out[TOP_FIGURE_MAX_COUNT])
 {
     const struct live_totals *live_totals = &table->live_totals;
     const struct live_totals_thread *thread =
         &live_totals->threads.items[table->of_threads ? 0 : live_totals->view.thread];
     size_t count = 0;
+    if (profile_heap_measure(&live_totals->profile))
+        out[count++] = heap_figure(table);
     out[count++] = share_figure(table, "Active", thread->cpu_ns);
     if (live_totals->has_gil)
         out[count++] = share_figure(table, "GIL", thread->gil_ns);
@@ -226,6 +315,8 @@ size_t top_table_figures(const struct top_table *table, struct top_figure out[TO
         count_figure("Lost symbols",
                      now->lost_symbols - min_u64(now->lost_symbols, before->lost_symbols), true),
         count_figure("Lost events", losses.events - table->losses_at_reset.events, true),
+        count_figure("Lost allocations", live_totals->profile.heap.lost_allocations, true),
+        count_figure("Lost frees", live_totals->profile.heap.lost_frees, true),
     };
     for (size_t i = 0; i < array_count(rare); i++) {
         if (rare[i].is_warning)
@@ -239,8 +330,14 @@ void top_table_add_session(const struct top_table *table, struct buffer *out)
     const struct profile *profile = &table->live_totals.profile;
     const struct recording_file *file = profile->recording->files.items;
     u64 seconds = (table->live_totals.span_ns[LIVE_TOTALS_ALL] + NS_PER_S / 2) / NS_PER_S;
-    buffer_printf(out, "%s time, %s at %u Hz, ", shows_wall_time(table) ? "Wall" : "CPU",
-                  tables_text(profile->tables, file->engine), file->rate_hz);
+    const char *engine = tables_text(profile->tables, file->engine);
+    if (shows_amounts(table))
+        buffer_printf(out, "%s%s, %s, ",
+                      profile->type ? profile_measure_title(profile) : profile->selection.type_name,
+                      profile->type ? "" : " (not recorded)", engine);
+    else
+        buffer_printf(out, "%s time, %s at %u Hz, ", shows_wall_time(table) ? "Wall" : "CPU",
+                      engine, file->rate_hz);
     if (seconds >= 3600)
         buffer_printf(out, "%" PRIu64 ":%02" PRIu64, seconds / 3600, seconds / 60 % 60);
     else

@@ -3,10 +3,11 @@
 
 #include "analysis/live_totals.h"
 
-// Two shares of the latest interval, then two times since the start or the reset.
+// Two shares of the latest interval, then two times since the start or the reset. Of another
+// measure than time, all four are amounts.
 enum { TOP_SHARE_COUNT = 2, TOP_VALUE_COUNT = 4, TOP_DEFAULT_SORT = 2 };
 
-enum { TOP_CELL_SIZE = 48, TOP_FIGURE_MAX_COUNT = 10 };
+enum { TOP_CELL_SIZE = 48, TOP_FIGURE_MAX_COUNT = 14 };
 
 struct top_row {
     u32 id; // A row of the totals, or a thread with 0 for all.
@@ -19,6 +20,7 @@ struct top_table {
     bool of_threads;
     u32 sort; // An index into the values.
     struct buffer filter;
+    struct buffer measure; // Its name, once top_table_next_measure has chosen one.
     vector(struct top_row) rows;
 
     struct profile_counts counts_at_reset;
@@ -35,6 +37,10 @@ void top_table_open(struct top_table *table, int fd, const struct selection *sel
 void top_table_close(struct top_table *table);
 void top_table_reset(struct top_table *table);
 
+// Moves on to the recording's next measure, and starts again from its beginning.
+// The next update brings the rows back.
+void top_table_next_measure(struct top_table *table);
+
 // Makes `rows` agree with the totals, the filter and the order.
 void top_table_arrange(struct top_table *table);
 
@@ -44,6 +50,9 @@ const char *const *top_table_titles(const struct top_table *table);
 // Empty for 0.
 void top_table_value(const struct top_table *table, const struct top_row *row, u32 index,
                      char out[TOP_CELL_SIZE]);
+
+// How a value of 0 is written where no cell may be empty.
+const char *top_table_zero(const struct top_table *table, u32 index);
 
 // Both append a target's raw text. The place is a module, or a thread's process.
 void top_table_add_place(const struct top_table *table, const struct top_row *row,

@@ -45,6 +45,16 @@ static struct error *check_delay(void *values, const char *name, const char *tex
                                                      : NULL;
 }
 
+static struct error *set_measure(void *values, const char *name, const char *text)
+{
+    struct top *top = values;
+    selection_set_measure(&top->options.selection, text);
+    if (top->options.selection.measure == MEASURE_TYPED)
+        return NULL;
+    return error_new(
+        "top's %s is for memory and events; time is CPU time, or wall time with --idle", name);
+}
+
 #define OPTION_VALUES struct top
 static const struct option_row option_table[] = {
     { FROM_GROUP(sampling_options, options) },
@@ -52,6 +62,10 @@ static const struct option_row option_table[] = {
       .apply = check_delay },
     { "by", 0, "WHAT", "start with rows of function (default), line or thread",
       SETS_CHOICE(by, "function|line|thread") },
+    { "measure", 0, "WHAT",
+      "start with allocated, allocations, peak or live, which imply --memory; or with an event of "
+      "-e",
+      .choices = "allocated|allocations|peak|live", .apply = set_measure },
     { "frames", FROM_GROUP(spelling_options, options.selection) },
     { "full-filenames", FROM_GROUP(spelling_options, options.selection) },
     { "plain", 0, NULL, "print tables even on a terminal", SETS_FLAG(plain) },

@@ -97,15 +97,14 @@ static struct pair take_child(const struct comparison *comparison, const struct 
     int order = !names[BEFORE] ? 1 : !names[AFTER] ? -1 : strcmp(names[BEFORE], names[AFTER]);
 
     struct pair child = { .name = names[order > 0 ? AFTER : BEFORE] };
-    u64 weights[SIDE_COUNT] = { 0 };
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         if (!next[side] || (side == BEFORE ? order > 0 : order < 0))
             continue;
         child.nodes[side] = next[side];
-        weights[side] = next[side]->total_weight;
+        change_add(&child.change, side, next[side]->total_weight, next[side]->total_variance);
         next[side] = node_or_null(&comparison->trees[side], next[side]->next_sibling);
     }
-    child.change = comparison_measure(comparison, weights[BEFORE], weights[AFTER]);
+    child.change = comparison_measure(comparison, child.change);
     return child;
 }
 

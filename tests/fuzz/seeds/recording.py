@@ -23,6 +23,20 @@ def small_recording():
     return made
 
 
+def interval(number):
+    """One of an agent's, which takes over a block. Its second process execs, and then exits."""
+    made = synthetic.Synthetic(start_unix_ns=10**18 + number * 10**7)
+    server_ = made.process(100, "/usr/bin/app", identity=7)
+    main = made.thread(server_, 100, "main")
+    made.allocation(main, ["main", "operator new"], 64, 0, 4096, age_us=5000 * number, block=1)
+    for at_us in 1000, 3000:
+        child = made.process(200, "/bin/sh", start_ns=at_us * 1000, end_ns=(at_us + 2000) * 1000)
+        made.allocation(made.thread(child, 200, "sh"), ["main"], 9000, at_us + 1, 4096)
+    made.heap_change(server_, synthetic.LOST_FREES, 0, value=1)
+    made.last_until(10_000)
+    return synthetic.header() + b"".join(made.chunks())
+
+
 def seeds():
     """In the form that fuzz_recording.c describes, once for each command."""
     chunks = list(small_recording().chunks())
@@ -34,6 +48,8 @@ def seeds():
     for command in range(13, 27):
         yield bytes([command, command % 3 and 17 + command % 3, 0]) + b"\xfe\xfd\xfc".join(zones)
     yield bytes([2, 0, 0, 0x80]) + b"".join(chunks)
+    for measure in 22, 23:
+        yield bytes([3, measure, 0, 0x80]) + interval(0)[16:] + interval(1)
     whole = synthetic.header() + b"".join(chunks)
     packed = gzip.compress(whole, mtime=0)
     for joined in (
