@@ -10,8 +10,8 @@ set_target_properties(stackline_collector PROPERTIES OUTPUT_NAME stackline-colle
 install(TARGETS stackline_collector DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackline)
 
 file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stackline)
-set_property(SOURCE src/annotate/zones/inject_env.c APPEND PROPERTY
-    COMPILE_DEFINITIONS STACKLINE_COLLECTOR_FROM_BIN="${from_bin}")
+set_property(SOURCE src/base/own_library.c APPEND PROPERTY
+    COMPILE_DEFINITIONS STACKLINE_LIBRARIES_FROM_BIN="${from_bin}")
 
 option(STACKLINE_WITH_TRACY "Give libstackline a back end for Tracy" OFF)
 if(STACKLINE_WITH_TRACY)

@@ -24,6 +24,9 @@ void collector_exit(struct collector *collector, u64 time_ns, u32 pid, u32 tid);
 bool collector_prepare_runtimes(struct collector *collector, struct process *process,
                                 struct memory *memory);
 
+// Reads a process's mappings from /proc again, because an event must have gone missing.
+void collector_rescan(struct collector *collector, struct process *process, u32 tid);
+
 // Whether collector_mapping should get a mapping of that path even if it is not executable.
 bool collector_wants_data_mapping(const struct collector *collector, const char *path);
 

@@ -162,10 +162,11 @@ static void set_waker(struct collector *collector, const struct wait_details *wa
 static void enqueue(struct collector *collector, struct thread *thread,
                     struct pending_sample pending, u64 time_ns)
 {
-    time_ns = max_u64(thread->last_sample_ns, time_ns);
+    // An allocation comes by another way than the thread's ticks, and must stay before its free.
+    time_ns = pending.sample.block ? time_ns : max_u64(thread->last_sample_ns, time_ns);
     pending.sample.time_ns = process_table_time(&collector->processes, time_ns);
     vector_push(&collector->symbolizer.queue.samples, pending);
-    if (pending.sample.is_provisional)
+    if (pending.sample.is_provisional || pending.sample.block)
         return;
     thread->last_sample_ns = time_ns;
     collector->samples++;
@@ -195,19 +196,26 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
     }
 }
 
+bool collector_has_room(const struct collector *collector)
+{
+    return collector->symbolizer.queue.frames.count <= QUEUE_FRAME_LIMIT;
+}
+
 static void add_sample(struct collector *collector, struct process *process, struct thread *thread,
                        const struct raw_sample *raw, const struct native_stack *native)
 {
     struct pending_queue *queue = &collector->symbolizer.queue;
     size_t first_frame = queue->frames.count;
-    if (first_frame > QUEUE_FRAME_LIMIT) {
+    if (!collector_has_room(collector)) {
         collector->losses.samples++;
         if (!raw->wait && !raw->type)
             collector_add_unattributed(collector, process, thread, raw->time_ns,
                                        raw->weight ?: collector->period_ns, UNATTRIBUTED_LATE);
         return;
     }
-    struct sample sample = { .cpu = raw->cpu, .weight = raw->weight };
+    struct sample sample = {
+        .cpu = raw->cpu, .weight = raw->weight, .block = raw->block, .block_size = raw->block_size
+    };
     stack_builder_add(&collector->builder, process, raw, native, &sample);
     if (raw->type)
         sample.type = writer_sample_type(collector->writer, raw->type);
@@ -295,6 +303,15 @@ void collector_sample(struct collector *collector, const struct raw_sample *raw)
     drop_stack_of_old_program(process, &weighed);
     collector_walk_native(collector, process, &weighed, &collector->native);
     collector_add_sample(collector, process, &weighed, &collector->native);
+}
+
+void collector_add_allocation(struct collector *collector, struct process *process,
+                              const struct raw_sample *raw, u64 sampler_start, u64 sampler_end)
+{
+    process->had_managed_walk |= process->runtimes && !raw->lacks_managed;
+    collector_walk_native(collector, process, raw, &collector->native);
+    native_stack_drop_innermost(&collector->native, sampler_start, sampler_end);
+    collector_add_sample(collector, process, raw, &collector->native);
 }
 
 void collector_walk_blocked(struct collector *collector, struct process *process,

@@ -11,7 +11,14 @@ void collector_sample(struct collector *collector, const struct raw_sample *samp
 void collector_sample_blocked(struct collector *collector, const struct raw_sample *sample,
                               bool (*has_stayed)(void *context), void *context);
 
-// The steps of that, for a source that takes them at different times.
+// Whether a sample would be kept. It is not while too many wait for their names.
+bool collector_has_room(const struct collector *collector);
+
+// For a sample with a block. Its innermost frames in that range are the sampler's, and left out.
+void collector_add_allocation(struct collector *collector, struct process *process,
+                              const struct raw_sample *raw, u64 sampler_start, u64 sampler_end);
+
+// The steps of collector_sample_blocked, for a source that takes them at different times.
 //
 // Completes the native stack.
 void collector_walk_native(struct collector *collector, struct process *process,

@@ -64,9 +64,6 @@ void collector_sweep(struct collector *collector, u64 named_until_ns, bool finis
 
 void collector_make_due(struct collector *collector, struct process *process);
 
-// Reads a process's mappings from /proc again, because an event must have gone missing.
-void collector_rescan(struct collector *collector, struct process *process, u32 tid);
-
 // Ends the processes that have gone without a word, as those do that leave a cgroup.
 void collector_take_census(struct collector *collector);
 

@@ -46,6 +46,8 @@ struct source {
     // Takes no more samples. A last drain follows.
     void (*stop)(struct source *source);
     void (*close)(struct source *source);
+    // Where it polls, has the next drain know all that this process has done. Otherwise NULL.
+    void (*look_at)(struct source *source, u32 pid);
     bool polls;      // The kernel announces nothing to it.
     bool sees_waits; // It records time off the CPU by itself.
     bool sees_ends;  // It tells the collector of each program's memory at its end.

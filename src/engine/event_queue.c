@@ -133,16 +133,23 @@ queued_events event_queue_take_until(struct event_queue *queue, struct collector
     return events;
 }
 
-static void deliver_sample(struct collector *collector, struct taken_sample *sample)
+struct raw_sample taken_sample_raw(struct taken_sample *sample, struct native_walk *walk)
 {
-    struct native_walk walk = { sample->registers, ALL_REGISTERS, 1, { 0 } };
+    *walk = (struct native_walk){ sample->registers, ALL_REGISTERS, 1, { 0 } };
     struct raw_sample raw = sample->raw;
     raw.comm = *sample->comm ? sample->comm : NULL;
     raw.kernel = sample->kernel.items;
     raw.kernel_count = sample->kernel.count;
-    raw.resume = &walk;
+    raw.resume = walk;
     raw.managed = managed_stack_walks(&sample->managed);
     raw.memory = &sample->memory.memory;
+    return raw;
+}
+
+static void deliver_sample(struct collector *collector, struct taken_sample *sample)
+{
+    struct native_walk walk;
+    struct raw_sample raw = taken_sample_raw(sample, &walk);
     for (u32 i = 0; i <= sample->extra_periods; i++)
         collector_sample(collector, &raw);
 }

@@ -30,6 +30,9 @@ struct taken_sample {
 struct taken_sample *taken_sample_new(void);
 void taken_sample_free(struct taken_sample *sample);
 
+// The result points into the sample, and to `walk`.
+struct raw_sample taken_sample_raw(struct taken_sample *sample, struct native_walk *walk);
+
 enum queued_kind {
     QUEUED_ADOPT,
     QUEUED_FORK,

@@ -15,7 +15,7 @@ struct error *diagnosis_try_engine(enum engine engine, u32 pid)
     static char *const never_run[] = { "true", NULL };
 
     scoped(launch_close) struct launch launch = { 0 };
-    struct error *err = pid ? NULL : launch_prepare(&launch, never_run, NULL, NULL);
+    struct error *err = pid ? NULL : launch_prepare(&launch, never_run, NULL, NULL, NULL);
     if (err)
         return err;
     scoped(fd_close) int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);

@@ -10,10 +10,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "annotate/zones/fd_listener.h"
+#include "annotate/zones/address.h"
 #include "annotate/zones/inject_env.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "engine/heap/preload.h"
 #include "target/proc/procfs.h"
 #include "target/proc/schedstat.h"
 
@@ -23,7 +24,7 @@ enum { CHILDREN_FAULTS_FIELD = 11 };
 // What the child sends if it does not get as far as the command.
 struct child_failure {
     int code;
-    int in_exec;
+    enum { STEP_USER, STEP_LIBRARY, STEP_EXEC } step;
 };
 
 static bool become(const struct passwd *account)
@@ -34,14 +35,16 @@ static bool become(const struct passwd *account)
 }
 
 _Noreturn static void run_child(int channel_fd, char *const *arguments,
-                                const struct passwd *account)
+                                const struct passwd *account, const struct heap_injection *heap)
 {
     char go;
     if (read(channel_fd, &go, 1) != 1)
         _exit(0);
-    zone_offers_advertise((u32)getppid());
-    struct child_failure failure = { .in_exec = !account || become(account) };
-    if (failure.in_exec) {
+    zone_address_advertise((u32)getppid());
+    struct child_failure failure = { .step = STEP_USER };
+    if (!account || become(account))
+        failure.step = !heap || heap_injection_apply(heap, arguments[0]) ? STEP_EXEC : STEP_LIBRARY;
+    if (failure.step == STEP_EXEC) {
         annotations_offer_collector();
         execvp(arguments[0], arguments);
     }
@@ -91,7 +94,7 @@ static const struct passwd *find_account(const char *user)
 }
 
 struct error *launch_prepare(struct launch *launch, char *const *arguments, const char *user,
-                             const int *streams)
+                             const int *streams, const struct heap_injection *heap)
 {
     *launch = (struct launch){ .channel_fd = -1, .arguments = arguments };
     const struct passwd *account = user ? find_account(user) : NULL;
@@ -114,7 +117,7 @@ struct error *launch_prepare(struct launch *launch, char *const *arguments, cons
             if (streams[fd] >= 0)
                 dup2(streams[fd], fd);
         }
-        run_child(child_end, arguments, account);
+        run_child(child_end, arguments, account, heap);
     }
     signal(SIGCHLD, SIG_DFL); // Were it ignored, the status would be lost.
     launch->pid = (u32)pid;
@@ -146,8 +149,11 @@ struct error *launch_release(struct launch *launch, int *status)
     await_end(launch);
     const char *name = launch->arguments[0];
     errno = failure.code;
-    if (!failure.in_exec)
+    if (failure.step == STEP_USER)
         return error_from_errno("cannot switch user to run %s", name);
+    if (failure.step == STEP_LIBRARY)
+        return error_hint(error_from_errno("the user of %s cannot read " HEAP_LIBRARY_NAME, name),
+                          "For --memory, install stackline where that user may read it.");
     *status = failure.code == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
     if (failure.code == ENOENT && !strchr(name, '/'))
         return not_found(name);

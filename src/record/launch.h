@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "collect/command_end.h"
 
+struct heap_injection;
+
 struct launch {
     u32 pid; // 0 if there is no child.
     int channel_fd;
@@ -12,10 +14,11 @@ struct launch {
     struct command_end end; // Once it has been reaped.
 };
 
-// `user` may be NULL. `streams` is NULL, or the three descriptors that become the command's
-// standard ones, with -1 where it inherits ours. The arguments must outlive the launch.
+// `user` and `heap` may be NULL. `streams` is NULL, or the three descriptors that become the
+// command's standard ones, with -1 where it inherits ours. The arguments must outlive the launch.
 must_use struct error *launch_prepare(struct launch *launch, char *const *arguments,
-                                      const char *user, const int *streams);
+                                      const char *user, const int *streams,
+                                      const struct heap_injection *heap);
 
 // Lets the child exec. If it cannot, *status is 127 or 126, as from a shell.
 must_use struct error *launch_release(struct launch *launch, int *status);

@@ -17,6 +17,7 @@
 #include "collect/provisional_writer.h"
 #include "engine/event/event.h"
 #include "engine/explain_denial.h"
+#include "engine/heap/reader.h"
 #include "engine/off_cpu_poller.h"
 #include "target/proc/procfs.h"
 
@@ -44,6 +45,7 @@ struct recorder {
     struct writer *writer;
     struct collector *collector;
     struct zone_reader *zones; // The collector's.
+    struct heap_reader *heap;  // Likewise, or NULL.
     u64 start_ns;
     u64 drain_due_ns;
     bool was_woken;
@@ -223,6 +225,11 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     recorder->drain_interval_ns = is_lazy ? RARE_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS;
     recorder->nap_ns = is_lazy ? LONG_NAP_NS : NAP_NS;
     open_collector(recorder, options, fd, name);
+    if (options->heap)
+        err = heap_reader_start(recorder->collector, recorder->source, options->heap,
+                                recorder->epoll_fd, &recorder->heap);
+    if (err)
+        return err;
     if (options->idle && !recorder->source->sees_waits)
         recorder->poller = off_cpu_poller_start(recorder->collector,
                                                 NS_PER_S / recorder->choice.rate_hz, options->live);
@@ -289,6 +296,7 @@ char *recorder_advice(const struct recorder *recorder)
 static void drain(struct recorder *recorder, bool is_last)
 {
     recorder->source->drain(recorder->source);
+    heap_reader_drain(recorder->heap, is_last);
     off_cpu_poller_run(&recorder->poller);
     if (recorder->source->polls)
         zone_reader_search(recorder->zones);

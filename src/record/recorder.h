@@ -6,6 +6,7 @@
 #include "record/rotation.h"
 #include "record/select_engine.h"
 
+struct heap_settings;
 struct recorder;
 
 struct recorder_options {
@@ -15,8 +16,11 @@ struct recorder_options {
     bool may_pause;
     bool idle;
     bool gil_only;
-    bool live;               // The file is read as it grows, so flush more often.
-    const char *description; // Of the target, for people.
+    bool memory;
+    u64 memory_interval_bytes;        // 0 for the default.
+    const struct heap_settings *heap; // Those that a command was given; otherwise NULL.
+    bool live;                        // The file is read as it grows, so flush more often.
+    const char *description;          // Of the target, for people.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
     const char *const *event_names; // As -e takes them.

@@ -2,12 +2,13 @@
 
 #include <sys/stat.h>
 
-#include "annotate/zones/fd_listener.h"
+#include "annotate/zones/address.h"
 #include "annotate/zones/records.h"
 #include "annotate/zones/shared_file.h"
 #include "annotate/zones/threads.h"
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/fd_listener.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "collect/collector_observers.h"
@@ -42,7 +43,8 @@ struct program {
 
 struct zone_reader {
     struct collector *collector;
-    struct zone_offers offers;
+    struct fd_listener offers;
+    char address[ZONE_ADDRESS_SIZE]; // All zeros if programs are found by their mappings alone.
     vector(struct program) programs;
     struct zone_instant older, old;
     u64 drained_ns, active_ns, due_ns, next_search_ns;
@@ -51,7 +53,7 @@ struct zone_reader {
 
 static void close_programs(struct zone_reader *reader)
 {
-    zone_offers_close(&reader->offers);
+    fd_listener_close(&reader->offers);
     for (size_t i = 0; i < reader->programs.count; i++)
         zone_file_close(&reader->programs.items[i].file);
     vector_free(&reader->programs);
@@ -99,12 +101,13 @@ static void add_program(struct zone_reader *reader, u32 pid, const struct proces
 
 static void take_offers(struct zone_reader *reader)
 {
-    struct zone_offer offer;
+    struct fd_offer offer;
     for (int i = 0;
-         i < MAX_OFFERS_PER_DRAIN && zone_offers_next(&reader->offers, clock_now_ns(), &offer);
+         i < MAX_OFFERS_PER_DRAIN && fd_listener_next(&reader->offers, clock_now_ns(), &offer);
          i++) {
-        add_program(reader, offer.pid, NULL, offer.fd);
-        close(offer.fd);
+        if (offer.fd >= 0)
+            add_program(reader, offer.pid, NULL, offer.fd);
+        fd_close(&offer.fd);
     }
 }
 
@@ -188,7 +191,7 @@ static struct process *process_of(struct zone_reader *reader, struct program *pr
 static bool take_program(struct zone_reader *reader, struct program *program, u64 now_ns)
 {
     bool is_patient = now_ns < program->found_ns + PATIENCE_NS;
-    if (!zone_file_take(&program->file, reader->offers.address, is_patient)) {
+    if (!zone_file_take(&program->file, reader->address, is_patient)) {
         note(reader, program->pid, "may be missing", "another recorder was reading them");
         return false;
     }
@@ -291,7 +294,9 @@ struct zone_reader *zone_reader_start(struct collector *collector, int epoll_fd)
     struct zone_reader *reader = alloc_new(struct zone_reader);
     reader->collector = collector;
     reader->older = reader->old = zone_read_both();
-    zone_offers_open(&reader->offers, epoll_fd);
+    zone_address_of((u32)getpid(), reader->address);
+    if (!fd_listener_open(&reader->offers, reader->address, epoll_fd))
+        memset(reader->address, 0, sizeof(reader->address));
     struct collector_observer observer = {
         .context = reader,
         .on_mapping = on_mapping,

@@ -6,12 +6,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "annotate/zones/fd_listener.h"
 #include "base/scope.h"
 #include "stackline/layout.h"
-
-_Static_assert(sizeof(((struct zone_offers *)0)->address) == ZONE_ADDRESS_SIZE,
-               "it is copied whole");
 
 bool zone_file_is_beacon(const struct mapping_event *mapping)
 {

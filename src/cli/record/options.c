@@ -8,6 +8,7 @@
 #include "cli/common/formats.h"
 #include "cli/common/input.h"
 #include "cli/common/selection_options.h"
+#include "engine/heap/preload.h"
 
 enum { HIGHEST_RATE_HZ = 100000 };
 
@@ -52,6 +53,16 @@ static struct error *check_folder(void *values, const char *name, const char *pa
     return NULL;
 }
 
+static struct error *check_memory_interval(void *values, const char *name, const char *text)
+{
+    struct recorder_options *recorder = &((struct record_options *)values)->recorder;
+    recorder->memory = true;
+    if (!recorder->memory_interval_bytes ||
+        recorder->memory_interval_bytes > HEAP_INTERVAL_LIMIT_BYTES)
+        return error_new("%s must be from 1 byte to 1T", name);
+    return NULL;
+}
+
 static struct error *set_format(void *values, const char *name, const char *text)
 {
     struct record_options *options = values;
@@ -77,6 +88,10 @@ const struct option_row sampling_options[] = {
       ADDS_TO_LIST(event_names) },
     { "period", 0, "N", "one stack for each N events; by default, about 1000 a second at most",
       SETS_UINT(recorder.event_period, 1, UINT32_MAX) },
+    { "memory", 0, NULL, "also sample allocations, with stacks", SETS_FLAG(recorder.memory) },
+    { "memory-interval", 0, "SIZE",
+      "the mean bytes between two such samples; default 512K, and more where that costs too much",
+      SETS_SIZE(recorder.memory_interval_bytes), .apply = check_memory_interval },
     { "gil", 'g', NULL, "keep only samples of threads that hold the GIL",
       SETS_FLAG(recorder.gil_only) },
     { "engine", 0, "ENGINE", "auto (default), bpf, perf or ptrace; see \"stackline doctor\"",

@@ -26,13 +26,23 @@ void record_run_close(struct record_run *run)
     free(take(run->advice));
 }
 
+static struct error *launch_command(struct record_run *run, const int *streams)
+{
+    struct record_options *options = run->options;
+    struct heap_injection *heap = options->recorder.memory ? &run->heap : NULL;
+    struct error *err =
+        heap ? heap_injection_prepare(options->recorder.memory_interval_bytes, heap) : NULL;
+    options->recorder.heap = heap ? &heap->settings : NULL;
+    return err ?: launch_prepare(&run->launch, options->command, options->user, streams, heap);
+}
+
 struct error *record_run_prepare(struct record_run *run, const int *streams)
 {
     struct record_options *options = run->options;
     struct target *target = &options->recorder.target;
     struct error *err = NULL;
     if (options->command) {
-        err = launch_prepare(&run->launch, options->command, options->user, streams);
+        err = launch_command(run, streams);
         target->pid = run->launch.pid;
     } else if (target->kind == TARGET_PROCESS) {
         err = recorder_check_process(&target->pid);

@@ -4,10 +4,12 @@
 
 #include "cli/record/options.h"
 #include "cli/record/stop_conditions.h"
+#include "engine/heap/preload.h"
 
 struct record_run {
     struct record_options *options;
     struct launch launch;
+    struct heap_injection heap;
     struct watch watch;
     struct recorder *recorder;
     struct recorder_progress progress;

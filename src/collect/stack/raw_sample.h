@@ -14,6 +14,7 @@ struct raw_sample {
     bool wait_is_open; // Its last part has not ended, and all of it will be delivered again.
     const struct sample_type *type; // NULL for time. Any other is neither a tick nor a wait.
     u64 weight;                     // In the type's unit. For a tick, 0 is one period.
+    u64 block, block_size;          // Of an allocation, as in a struct sample.
     u64 tick_ns;                    // The period of its clock, if clock_period.h drew that; else 0.
     u32 pid, tid;
     u32 inner_pid, inner_tid; // 0 if the source does not know them, nor `uid`.

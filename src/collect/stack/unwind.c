@@ -219,6 +219,21 @@ void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
         out->end = END_UNREADABLE_FILE;
 }
 
+void native_stack_drop_innermost(struct native_stack *stack, u64 start, u64 end)
+{
+    struct native_frame *frames = stack->frames.items;
+    size_t limit = stack->steps.count ? stack->steps.items[0].index : stack->frames.count;
+    size_t count = 0;
+    while (count < limit && frames[count].address >= start && frames[count].address < end)
+        count++;
+    if (!count)
+        return;
+    stack->frames.count -= count;
+    memmove(frames, frames + count, stack->frames.count * sizeof(*frames));
+    for (size_t i = 0; i < stack->steps.count; i++)
+        stack->steps.items[i].index -= (u32)count;
+}
+
 void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc)
 {
     copied_memory_fetch(copies, tid, code_line_of(pc), CODE_COPY_BYTES);

@@ -32,5 +32,8 @@ void native_stack_complete(struct native_stack *out, struct rule_cache *rules,
                            struct process *process, const struct raw_sample *sample,
                            const struct code_observer *observer);
 
+// Drops the innermost frames for as long as they are in that range of addresses.
+void native_stack_drop_innermost(struct native_stack *stack, u64 start, u64 end);
+
 // Adds what the walk needs of generated code that was interrupted at `pc`.
 void native_stack_copy_code(struct copied_memory *copies, u32 tid, u64 pc);

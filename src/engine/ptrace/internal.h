@@ -70,7 +70,9 @@ struct tracer {
     sigset_t caller_signals;
     sem_t attached;
     struct error *failure;
-    bool must_end; // Atomic.
+    bool must_end;  // Atomic.
+    u32 wanted_pid; // Atomic. Another thread waits for `looked`.
+    sem_t looked;
 
     vector(struct traced_process *) processes;
     struct map by_pid, by_tid; // To the living ones.
@@ -106,6 +108,7 @@ void tracer_forget_all(struct tracer *tracer);
 
 // ticks.c
 void tracer_look(struct tracer *tracer);
+void tracer_look_closely(struct tracer *tracer, u32 pid); // Also at threads that seem idle.
 void tracer_sample_due(struct tracer *tracer);
 void tracer_activate(struct tracer *tracer, struct traced_thread *thread);
 void tracer_deactivate(struct tracer *tracer, struct traced_thread *thread);

@@ -46,6 +46,13 @@ static struct error *ptrace_start(struct source *source, struct collector *colle
     return err;
 }
 
+static void ptrace_look_at(struct source *source, u32 pid)
+{
+    struct ptrace_source *ptrace = (struct ptrace_source *)source;
+    if (ptrace->tracer)
+        tracer_request_look(ptrace->tracer, pid);
+}
+
 static void ptrace_stop(struct source *source)
 {
     tracer_free(take(((struct ptrace_source *)source)->tracer));
@@ -79,8 +86,8 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
         return err;
 
     struct ptrace_source *ptrace = alloc_new(struct ptrace_source);
-    ptrace->source = (struct source){ "ptrace",    ptrace_start, ptrace_drain,
-                                      ptrace_stop, ptrace_close, .polls = true };
+    ptrace->source = (struct source){ "ptrace",     ptrace_start,   ptrace_drain, ptrace_stop,
+                                      ptrace_close, ptrace_look_at, .polls = true };
     ptrace->options = *options;
     err = event_queue_open(&ptrace->queue, options->epoll_fd);
     if (err)

@@ -168,6 +168,14 @@ void tracer_look(struct tracer *tracer)
         look_at_process(tracer, tracer->processes.items[i], clock_now_ns());
 }
 
+void tracer_look_closely(struct tracer *tracer, u32 pid)
+{
+    tracer_look(tracer);
+    struct traced_process *process = tracer_find_process(tracer, pid);
+    if (process)
+        search_idle_threads(tracer, process, clock_now_ns());
+}
+
 void tracer_sample_due(struct tracer *tracer)
 {
     size_t others = 0;

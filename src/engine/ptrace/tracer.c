@@ -8,6 +8,7 @@
 #include "engine/ptrace/internal.h"
 #include "engine/realtime_thread.h"
 
+#define LOOK_WAIT_NS (250 * NS_PER_MS)
 #define LAST_STOPS_WAIT_NS (500 * NS_PER_MS)
 
 // A command's exec, and the children that it starts at once, are looked for more often.
@@ -42,6 +43,11 @@ static void run_until_told(struct tracer *tracer)
     while (!__atomic_load_n(&tracer->must_end, __ATOMIC_ACQUIRE) && !tracer->target_has_ended) {
         if (tracer->options.may_pause && tracer_serve(tracer, 0))
             continue;
+        u32 wanted_pid = __atomic_exchange_n(&tracer->wanted_pid, 0, __ATOMIC_ACQ_REL);
+        if (wanted_pid) {
+            tracer_look_closely(tracer, wanted_pid);
+            sem_post(&tracer->looked);
+        }
         u64 now_ns = clock_now_ns();
         bool is_starting = now_ns < start_ns + START_NS;
         if (now_ns >= tick_ns || is_starting)
@@ -99,6 +105,7 @@ static struct tracer *tracer_new(const struct source_options *options, struct ev
     tracer->period_ns = NS_PER_S / options->rate_hz;
     tracer->lag_ns = schedstat_lag_ns();
     sem_init(&tracer->attached, 0, 0);
+    sem_init(&tracer->looked, 0, 0);
     tracer->by_pid = map_of(u32, struct traced_process *);
     tracer->by_tid = map_of(u32, struct traced_thread *);
     modules_init(&tracer->modules, NULL, 0);
@@ -123,6 +130,7 @@ static void release(struct tracer *tracer)
     copied_memory_free(&tracer->copies);
     fd_close(&tracer->newest_id_fd);
     sem_destroy(&tracer->attached);
+    sem_destroy(&tracer->looked);
     free(tracer);
 }
 
@@ -149,6 +157,17 @@ struct error *tracer_start(const struct source_options *options, struct event_qu
     else
         *out = tracer;
     return err;
+}
+
+void tracer_request_look(struct tracer *tracer, u32 pid)
+{
+    while (sem_trywait(&tracer->looked) == 0) // From a look that came too late.
+        continue;
+    __atomic_store_n(&tracer->wanted_pid, pid, __ATOMIC_RELEASE);
+    pthread_kill(tracer->thread, SIGCHLD);
+    struct timespec until = clock_deadline(clock_now_ns() + LOOK_WAIT_NS);
+    if (!__atomic_load_n(&tracer->target_has_ended, __ATOMIC_ACQUIRE))
+        sem_clockwait(&tracer->looked, CLOCK_MONOTONIC, &until);
 }
 
 void tracer_free(struct tracer *tracer)

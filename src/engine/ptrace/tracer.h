@@ -16,5 +16,9 @@ struct tracer;
 must_use struct error *tracer_start(const struct source_options *options, struct event_queue *queue,
                                     struct tracer **out);
 
+// Returns when the queue has the threads and the program that the process has now, or after a
+// moment.
+void tracer_request_look(struct tracer *tracer, u32 pid);
+
 // Finishes the accounting. Accepts NULL.
 void tracer_free(struct tracer *tracer);
