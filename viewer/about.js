@@ -3,7 +3,8 @@
 /** @import { Measure, Series } from "./measures.js" */
 /** @import { Profile } from "./profile.js" */
 import { byId, definitions, make, showDialog } from "./dom.js";
-import { count, counted, duration, percent } from "./format.js";
+import { byteSize, count, counted, duration, percent } from "./format.js";
+import { isDerived } from "./measures.js";
 
 /**
  * @param {Profile} profile
@@ -67,6 +68,15 @@ function longestSlot({ series }) {
     return Math.max(...series.map(({ slot }) => slot));
 }
 
+/**
+ * The highest of any one process.
+ * @param {Profile} profile
+ */
+function peakRss({ memory }) {
+    const curves = [...memory.values()].flat().filter(({ name }) => name === "RSS");
+    return curves.reduce((most, { highest }) => Math.max(most, highest), 0);
+}
+
 /** @param {string[]} items */
 function bullets(items) {
     const list = make("ul");
@@ -83,12 +93,13 @@ export function showAbout(profile) {
         ["Command", session.command],
         ["Started", new Date(session.startUnixMs).toLocaleString()],
         ["Length", duration(span.to - span.from)],
-        ...series.flatMap((each) => factsOf(profile, each)),
+        ...series.flatMap((each) => (isDerived(each) ? [] : factsOf(profile, each))),
         [
             "Sampled",
             `${counted(threads.length, "thread")} in ${counted(processes.length, "process", "processes")}`,
         ],
     ];
+    if (peakRss(profile)) facts.push(["Peak RSS", byteSize(peakRss(profile))]);
     if (session.recordings > 1)
         facts.push(["Merged from", counted(session.recordings, "recording")]);
     if (session.filtered) facts.push(["Filtered", "This page holds a selection of the recording."]);
@@ -122,8 +133,9 @@ export function fillHeader(profile) {
     Object.assign(byId("command"), { textContent: title, title });
     const facts = [
         duration(span.to - span.from),
-        ...series.map((each) => headlineOf(profile, each)),
+        ...series.filter((each) => !isDerived(each)).map((each) => headlineOf(profile, each)),
     ];
+    if (peakRss(profile)) facts.push(`peak RSS ${byteSize(peakRss(profile))}`);
     if (slot) facts.push(`in steps of ${duration(slot)}`);
     if (session.filtered) facts.push("filtered");
     byId("facts").textContent = facts.join(" · ");

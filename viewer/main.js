@@ -18,7 +18,7 @@ async function start() {
 
     const store = new Store(profile, prefersDark());
     store.views.push({ render: () => useTheme(store.state.dark) });
-    const empty = !profile.threads.length;
+    const { empty } = profile;
     document.body.dataset.state = empty ? "empty" : "ready";
     if (empty) explainEmpty(profile);
     const app = empty ? null : new App(store);

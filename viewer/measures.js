@@ -1,6 +1,6 @@
 // What the page can count. A series is the samples of one type, and a measure counts some of them.
 
-import { byteSize, count, duration, roundedCount } from "./format.js";
+import { byteSize, count, duration, instant, roundedCount } from "./format.js";
 import { STATES } from "./states.js";
 
 /**
@@ -8,6 +8,11 @@ import { STATES } from "./states.js";
  * @property {number} index Among the page's.
  * @property {number} type 0 for the time of threads or tasks. Other samples are instants.
  * @property {string} name Of its measure. With `waits` it has several.
+ * @property {string} title For a sentence.
+ * @property {"" | "allocated" | "allocations" | "peak" | "live"} heap Which memory measure it is. The
+ *     samples of the last two are the blocks held at `moment`, each at the time of its allocation.
+ * @property {number} moment
+ * @property {boolean} atExit Whether that is the exit of each process.
  * @property {"nanoseconds" | "count" | "bytes"} unit Of its weights.
  * @property {number} period The weight between two samples; 0 where it is not fixed.
  * @property {number} samples
@@ -43,6 +48,42 @@ const OF_TIME = {
     task: { label: "Tasks", title: "time of tasks", counts: () => true },
 };
 
+const HEAP_LABELS = {
+    allocated: "Allocated",
+    allocations: "Allocations",
+    peak: "Peak",
+    live: "Live",
+};
+
+/**
+ * Whether it has no samples but those of another series.
+ * @param {Series} series
+ */
+export function isDerived({ heap }) {
+    return heap !== "" && heap !== "allocated";
+}
+
+/**
+ * When the blocks of `peak` or `live` were held, like "at the end"; for other series, nothing.
+ * @param {Series} series
+ */
+export function heldWhen({ heap, moment, atExit }) {
+    if (heap === "peak") return `at the peak (${instant(moment, 1e6)})`;
+    return heap === "live" ? (atExit ? "at exit" : "at the end") : "";
+}
+
+/**
+ * @param {Series} series
+ * @param {string} name
+ */
+function describeType(series, name) {
+    const { heap } = series;
+    const held = heldWhen(series);
+    const noun = held ? `held ${held}` : name;
+    const title = held ? `memory ${noun}` : heap === "allocated" ? "memory allocated" : series.title;
+    return { label: heap ? HEAP_LABELS[heap] : name, title, noun, counts: () => true };
+}
+
 const FORMATS = { nanoseconds: duration, count: roundedCount, bytes: byteSize };
 
 /**
@@ -51,9 +92,9 @@ const FORMATS = { nanoseconds: duration, count: roundedCount, bytes: byteSize };
  * @returns {Measure}
  */
 function makeMeasure(series, name) {
-    const { label, title, counts } = series.type
-        ? { label: name, title: name, counts: () => true }
-        : OF_TIME[name];
+    const { label, title, noun, counts } = series.type
+        ? describeType(series, name)
+        : { ...OF_TIME[name], noun: name };
     const brief = FORMATS[series.unit];
     const exact = series.unit === "count" ? count : brief;
     return {
@@ -64,7 +105,7 @@ function makeMeasure(series, name) {
         counted: STATES.map(({ key }) => !series.waits || counts(key)),
         hasWaits: series.waits && name !== "cpu",
         brief,
-        full: series.type ? (weight) => `${exact(weight)} ${name}` : brief,
+        full: series.type ? (weight) => `${exact(weight)} ${noun}` : brief,
         heading: (word) => (series.unit === "count" ? `${word} ${name}` : word),
     };
 }

@@ -3,10 +3,12 @@
 
 /** @import { Category, ExportedCategory } from "./categories.js" */
 /** @import { Series } from "./measures.js" */
+/** @import { ExportedMemory } from "./memory.js" */
 /** @import { Tree } from "./tree.js" */
 /** @import { ExportedZones } from "./zones.js" */
 import { readCategory } from "./categories.js";
-import { listMeasures } from "./measures.js";
+import { isDerived, listMeasures } from "./measures.js";
+import { readMemory } from "./memory.js";
 import { Packed } from "./packed.js";
 import { STATES } from "./states.js";
 import { mergeTree, orderTree } from "./tree.js";
@@ -51,6 +53,8 @@ import { readZones } from "./zones.js";
  * @property {ThreadFacts[]} threads
  * @property {GilFacts[]} gils
  * @property {ExportedZones} zones
+ * @property {ExportedMemory} memory
+ * @property {boolean} empty Whether no thread has a sample or a zone.
  * @property {boolean} hasZoneSets Whether rows say which of `zoneSets` they were in.
  * @property {number[][]} zoneSets Lists of groups.
  * @property {number} stackCount
@@ -74,6 +78,7 @@ import { readZones } from "./zones.js";
  * @property {Uint32Array} samples
  * @property {Uint32Array} waker
  * @property {Uint32Array} zoneSet
+ * @property {Float64Array} variance Of a memory measure's weights.
  * @property {Float64Array} byState
  *
  * @typedef {Rows & SampleColumns} Samples Those of one thread in one series.
@@ -130,7 +135,7 @@ function readFrames(packed, count) {
  * @param {boolean} hasZoneSets
  * @returns {Samples}
  */
-function makeSamples({ type, waits, slot }, rows, hasZoneSets) {
+function makeSamples({ type, waits, slot, heap }, rows, hasZoneSets) {
     return {
         rows,
         time: new Float64Array(rows),
@@ -140,6 +145,7 @@ function makeSamples({ type, waits, slot }, rows, hasZoneSets) {
         state: new Uint8Array(rows),
         waker: new Uint32Array(waits ? rows : 0),
         zoneSet: new Uint32Array(hasZoneSets ? rows : 0),
+        variance: new Float64Array(heap ? rows : 0),
         byState: new Float64Array(STATES.length),
         instants: type !== 0,
         longest: slot,
@@ -160,7 +166,7 @@ async function readSeries(series, { threads: facts, hasZoneSets }, stackOf) {
     for (let left = threads.reduce((sum, thread) => sum + thread.rows, 0); left > 0; left--) {
         const head = packed.next();
         const index = head >>> 1;
-        const { time, stack, samples, weight, state, waker, zoneSet } = threads[index];
+        const { time, stack, samples, weight, state, waker, zoneSet, variance } = threads[index];
         const row = filled[index]++;
         time[row] = (row ? time[row - 1] : 0) + packed.next() * 1000;
         stack[row] = stackOf[packed.next()];
@@ -169,6 +175,7 @@ async function readSeries(series, { threads: facts, hasZoneSets }, stackOf) {
         if (series.waits) state[row] = packed.next();
         if (state[row]) waker[row] = packed.next();
         if (hasZoneSets) zoneSet[row] = packed.next();
+        if (series.heap) variance[row] = packed.next();
         if (samples[row] === 1) usualWeight[index] = weight[row];
     }
     for (const thread of threads) {
@@ -271,8 +278,10 @@ export async function readProfile(json) {
         series,
         measures,
         firstMeasure: asked ?? measures[0],
-        /** Of all series. */
-        samples: series.reduce((sum, each) => sum + each.samples, 0),
+        /** Of all series. The memory measures share theirs. */
+        samples: series.reduce((sum, each) => sum + (isDerived(each) ? 0 : each.samples), 0),
+        empty: exported.empty,
+        memory: await readMemory(exported.memory),
         losses: exported.losses,
         processes: exported.processes,
         functions: readFunctions(exported),

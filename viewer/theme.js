@@ -58,6 +58,10 @@ function readTheme(dark) {
         states: STATES.map(({ key }) => read(key)),
         /** For the threads that held a GIL longest; the last is for all the others. */
         holders: Array.from({ length: HOLDER_COLOURS }, (_, i) => read(`holder-${i}`)),
+        /** @type {Record<string, string>} */
+        memory: Object.fromEntries(
+            ["anonymous", "file", "swap", "heap", "killed"].map((key) => [key, read(`memory-${key}`)]),
+        ),
         boxes: Object.fromEntries(COLOURS.map((colour) => [colour, shades(colour)])),
     };
 }

@@ -5,6 +5,7 @@
 /** @import { Track } from "./tracks.js" */
 import { byId, make } from "./dom.js";
 import { clamp, duration, instant } from "./format.js";
+import { describeCurve } from "./memory_canvas.js";
 import { reveal } from "./surface.js";
 import { FOLD_WIDTH, LABEL_WIDTH, RULER_HEIGHT, TimelineCanvas } from "./timeline_canvas.js";
 import { describeHold, describeSamples } from "./timeline_tooltip.js";
@@ -268,13 +269,14 @@ export class Timeline {
         const { scale } = this.surface;
         const { measure } = this.store.state;
         const format = track.threads.length ? measure.full : duration;
-        const total = track.zoneRows || track.counter ? "" : format(track.total);
+        const total = track.zoneRows || track.counter || track.curve ? "" : format(track.total);
         const detail = x < LABEL_WIDTH ? total : `at ${instant(time, scale)}`;
         /** @type {(Node | string)[][]} */
         const lines = [[make("b", "", track.name), make("span", "place", detail)]];
         if (x < LABEL_WIDTH) return [...lines, [make("span", "quiet", track.about)]];
 
         if (track.counter) return [...lines, describeValue(track.counter, time)];
+        if (track.curve) return [...lines, ...describeCurve(track.curve, { time, scale })];
         if (track.zoneRows) return lines;
         if (track.gil && !track.threads.length)
             return [...lines, describeHold(track.gil, { time, scale })];

@@ -14,6 +14,7 @@ import {
     stackLayers,
 } from "./activity.js";
 import { duration, instant } from "./format.js";
+import { drawCurve } from "./memory_canvas.js";
 import { remember } from "./store.js";
 import { Surface } from "./surface.js";
 import { channelsOf, useTheme } from "./theme.js";
@@ -102,13 +103,27 @@ export class TimelineCanvas extends Surface {
         const last = Math.min(tracks.length - 1, this.trackAt(this.height));
         for (let i = Math.max(0, this.trackAt(RULER_HEIGHT)); i <= last; i++) {
             const y = this.yOf(tracks[i]);
-            if (tracks[i].zoneRows || tracks[i].counter) this.#drawZones(tracks[i], y, theme);
+            const { zoneRows, counter, curve } = tracks[i];
+            if (zoneRows || counter || curve) this.#drawZones(tracks[i], y, theme);
             else this.#drawTrack(tracks[i], y, theme);
             pen.strokeStyle = theme.accent;
             if (i === cursor) pen.strokeRect(1.5, y + 0.5, LABEL_WIDTH - 4, tracks[i].height - 1);
         }
         this.#drawRuler(theme);
-        if (this.store.state.range) this.#drawRange(this.store.state.range, theme);
+        const { range, measure } = this.store.state;
+        if (range) this.#drawRange(range, theme);
+        if (measure.series.heap === "peak") this.#drawMoment(measure.series.moment, theme);
+    }
+
+    /**
+     * @param {number} time
+     * @param {Theme} theme
+     */
+    #drawMoment(time, theme) {
+        const x = Math.round(this.xOf(time));
+        this.pen.fillStyle = theme.ink;
+        for (let y = RULER_HEIGHT; x >= LABEL_WIDTH && y < this.height; y += 6)
+            this.pen.fillRect(x, y, 1, 3);
     }
 
     /**
@@ -224,11 +239,11 @@ export class TimelineCanvas extends Surface {
      * @param {number} y
      * @param {Theme} theme
      */
-    #drawZones({ name, id, zoneRows, counter, owner, height }, y, theme) {
+    #drawZones({ name, id, zoneRows, counter, curve, owner, height }, y, theme) {
         const { pen } = this;
         const left = FOLD_WIDTH + 20;
         pen.font = `11px ${theme.font}`;
-        pen.fillStyle = counter ? theme.ink : theme.faint;
+        pen.fillStyle = counter || curve ? theme.ink : theme.faint;
         const used = this.write(name, left, y + 11, LABEL_WIDTH - left - 10);
         pen.fillStyle = theme.faint;
         this.write(id, left + used + 6, y + 11, LABEL_WIDTH - left - used - 16);
@@ -237,6 +252,7 @@ export class TimelineCanvas extends Surface {
             drawZoneRow(this, row, y + 2 + level * LEVEL_HEIGHT, theme),
         );
         if (counter) drawCounter(this, counter, y, theme);
+        if (curve) drawCurve(this, curve, y, theme);
         const { picked } = this.store.state;
         pen.fillStyle = theme.veil;
         if (picked.size && owner && !picked.has(owner)) pen.fillRect(0, y, this.width, height - 1);

@@ -6,6 +6,7 @@
 import { COLOURS } from "./categories.js";
 import { button, byId, dot, make } from "./dom.js";
 import { counted, duration, instant, percent } from "./format.js";
+import { heldWhen } from "./measures.js";
 import { STATES, STATE_ORDER } from "./states.js";
 import { remember } from "./store.js";
 
@@ -58,10 +59,16 @@ export class Toolbar {
 
     /** @param {Totals} totals */
     #showSums(totals) {
-        const { name, series, full, hasWaits } = totals.measure;
+        const { name, series, brief, full, hasWaits } = totals.measure;
         // Waits differ in length, so their number says little.
         const samples = series.type || name === "cpu" ? [counted(totals.samples, "sample")] : [];
-        byId("selected").textContent = [full(totals.weight), ...samples].join(" · ");
+        const held = this.store.state.range && heldWhen(series);
+        const sum = held
+            ? `${brief(totals.weight)} allocated then and still held ${held}`
+            : full(totals.weight);
+        const error = totals.error ? [`±${percent(totals.error, totals.weight)}`] : [];
+        byId("selected").textContent = [sum, ...error, ...samples].join(" · ");
+        byId("selected").title = totals.error ? "± is one standard error of the sampling" : "";
         byId("legend").replaceChildren(
             ...(hasWaits ? stateLegend(totals) : this.#categoryLegend(totals)),
         );

@@ -21,7 +21,7 @@ export function sumSelection(profile, threads, range, measure, zone) {
     const byState = new Float64Array(STATES.length);
     const { counted, series } = measure;
     const inZone = profile.zoneSets.map((groups) => groups.includes(zone));
-    let samples = 0;
+    let [samples, variance] = [0, 0];
     for (const { bySeries } of threads) {
         const thread = bySeries[series.index];
         const { time, stack, weight, state, samples: counts, zoneSet } = thread;
@@ -37,6 +37,7 @@ export function sumSelection(profile, threads, range, measure, zone) {
             if (!counted[state[row]]) continue;
             stackSelf[stack[row]] += inside;
             samples += counts[row];
+            if (series.heap) variance += thread.variance[row];
         }
     }
 
@@ -50,6 +51,8 @@ export function sumSelection(profile, threads, range, measure, zone) {
     return {
         measure,
         samples,
+        /** One standard error of a memory measure's weight. */
+        error: Math.sqrt(variance),
         weight: callTotal[0],
         byState,
         stackSelf,

@@ -2,8 +2,10 @@
 
 /** @import { Gil, Process, Profile, Thread } from "./profile.js" */
 /** @import { Measure } from "./measures.js" */
+/** @import { Curve } from "./memory.js" */
 /** @import { Counter, ZoneRow, Zones } from "./zones.js" */
-import { counted } from "./format.js";
+import { byteSize, counted } from "./format.js";
+import { CURVE_HEIGHT } from "./memory_canvas.js";
 import { COUNTER_HEIGHT, LEVEL_HEIGHT, MOST_LEVELS } from "./zone_canvas.js";
 import { LANES, firstWhere } from "./zones.js";
 
@@ -21,6 +23,7 @@ const THREADS_IN_VIEW = 10;
  * @property {Gil} [gil] That of its process. A track with no threads draws it.
  * @property {ZoneRow[]} [zoneRows] Those that it draws, from the top. It then has no threads.
  * @property {Counter} [counter] The same for a counter.
+ * @property {Curve} [curve] The same for its process's RSS or heap.
  * @property {Thread} [owner] The thread whose zones it draws.
  * @property {Track[]} attached Those that are shown right below it.
  * @property {number} height
@@ -130,14 +133,27 @@ function processZoneTracks(zones, process) {
     ];
 }
 
+/** @param {Curve} curve */
+function curveTrack(curve) {
+    const { name, owner, highest } = curve;
+    const killed = name === "RSS" && owner.oomKilled ? ", OOM-killed" : "";
+    const about =
+        name === "RSS"
+            ? "Resident memory: anonymous, then files, and above them what is swapped out"
+            : "What the sampled allocations add up to, on the scale of the RSS";
+    const facts = { name, id: `up to ${byteSize(highest)}${killed}`, about, threads: [], curve };
+    return makeTrack({ ...facts, height: CURVE_HEIGHT, nested: true });
+}
+
 /**
  * A process with one thread is one track, unless others held its GIL.
  * @param {Process} process
  * @param {Thread[]} threads
  * @param {Zones} zones
+ * @param {Curve[]} curves
  * @param {Gil} [gil]
  */
-function processTrack({ id, name, pid, command }, threads, zones, gil) {
+function processTrack({ id, name, pid, command }, threads, zones, curves, gil) {
     const children = threads.map((thread) =>
         makeTrack({
             name: thread.name || "thread",
@@ -150,7 +166,7 @@ function processTrack({ id, name, pid, command }, threads, zones, gil) {
         }),
     );
     const about = `Process ${pid}: ${command}`;
-    const attached = processZoneTracks(zones, id);
+    const attached = [...processZoneTracks(zones, id), ...curves.map(curveTrack)];
     if (gil) children.push(gilTrack(gil));
     if (threads.length > 1 || (gil && gil.tids.length > 1))
         return makeTrack({ name, id: String(pid), about, threads, children, attached });
@@ -158,7 +174,9 @@ function processTrack({ id, name, pid, command }, threads, zones, gil) {
     const own = threads[0].name;
     const title = name.startsWith(own) || own === "MainThread" ? name : `${own} · ${name}`;
     attached.unshift(...children[0].attached);
-    return makeTrack({ name: title, id: String(pid), about, threads, attached });
+    // A build has thousands of small processes.
+    const open = attached.some(({ curve }) => !curve || curve.owner.notable);
+    return makeTrack({ name: title, id: String(pid), about, threads, attached, open });
 }
 
 export class Tracks {
@@ -170,13 +188,13 @@ export class Tracks {
     #overview;
 
     /** @param {Profile} profile */
-    constructor({ processes, threads, gils, firstMeasure, zones }) {
+    constructor({ processes, threads, gils, firstMeasure, zones, memory }) {
         /** @type {Map<number, Thread[]>} */
         const members = new Map(processes.map(({ id }) => [id, []]));
         for (const thread of threads) members.get(thread.process)?.push(thread);
         const gilOf = new Map(gils.map((gil) => [gil.process, gil]));
         this.#processes = processes.map((each) =>
-            processTrack(each, members.get(each.id) ?? [], zones, gilOf.get(each.id)),
+            processTrack(each, members.get(each.id) ?? [], zones, memory.get(each.id) ?? [], gilOf.get(each.id)),
         );
         const about = `${counted(threads.length, "thread")} with samples${zones.rows.length ? " or zones" : ""}`;
         const name = `All ${counted(processes.length, "process", "processes")}`;

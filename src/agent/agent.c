@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "agent/heap_carry.h"
 #include "agent/history.h"
 #include "agent/status_server.h"
 #include "base/clock.h"
@@ -126,6 +127,10 @@ static void note_history(struct agent_status *status, const struct history *hist
 static void on_interval(void *context, const struct interval *interval)
 {
     struct agent *agent = context;
+    struct error *err = interval->collector ? heap_carry_over(interval) : NULL;
+    if (err)
+        log_warning("%s; later intervals lack what the heap holds now", err->message);
+    error_free(err);
     bool is_unkept = agent->settings->dir && !keep_in_history(agent, interval);
     partial_remove(&agent->partial, partial_folder(agent));
     delivery_submit(agent->delivery, interval->fd);

@@ -13,30 +13,35 @@ static u32 intern_labels(struct labelled_totals *totals, struct label_list label
     return interner_add(&totals->lists, text->items, text->count);
 }
 
+struct labelled_total *labelled_totals_find(struct labelled_totals *totals, struct map *indexes,
+                                            struct profile_reader *in, const struct sample *sample)
+{
+    u32 labels = intern_labels(totals, profile_reader_labels(in), &totals->text);
+    bool added;
+    size_t *index = map_insert(indexes, (u32[]){ sample->thread, sample->stack, labels }, &added);
+    if (added) {
+        *index = totals->list.count;
+        struct stack_total empty = { .thread = sample->thread, .stack = sample->stack };
+        vector_push(&totals->list, (struct labelled_total){ .total = empty, .labels = labels });
+    }
+    return &totals->list.items[*index];
+}
+
 void labelled_totals_build(struct labelled_totals *totals, const struct profile *profile)
 {
     *totals = (struct labelled_totals){ 0 };
     if (!zones_any(&profile->recording->zones)) {
         for (size_t i = 0; i < profile->totals.count; i++)
-            vector_push(&totals->list, (struct labelled_total){ profile->totals.items[i], 0 });
+            vector_push(&totals->list, (struct labelled_total){ .total = profile->totals.items[i] });
         return;
     }
-    scoped(map_free) struct map indexes = map_of(u32[3], size_t);
-    scoped(buffer_free) struct buffer text = { 0 };
+    scoped(map_free) struct map indexes = labelled_totals_index();
     scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
-        u32 labels = intern_labels(totals, profile_reader_labels(&in), &text);
-        bool added;
-        size_t *index =
-            map_insert(&indexes, (u32[]){ sample.thread, sample.stack, labels }, &added);
-        if (added) {
-            *index = totals->list.count;
-            vector_push(&totals->list, (struct labelled_total){
-                                           { sample.thread, sample.stack, 0, 0, 0 }, labels });
-        }
-        totals->list.items[*index].total.samples += in.count;
-        totals->list.items[*index].total.weight += sample.weight;
-        totals->list.items[*index].total.variance += sample.variance;
+        struct stack_total *total = &labelled_totals_find(totals, &indexes, &in, &sample)->total;
+        total->samples += in.count;
+        total->weight += sample.weight;
+        total->variance += sample.variance;
     }
 }
 
@@ -45,6 +50,7 @@ void labelled_totals_free(struct labelled_totals *totals)
     vector_free(&totals->list);
     interner_free(&totals->lists);
     vector_free(&totals->scratch);
+    buffer_free(&totals->text);
 }
 
 struct label_list labelled_totals_labels(struct labelled_totals *totals, size_t index)

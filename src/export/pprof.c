@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "analysis/labelled_totals.h"
+#include "analysis/heap_totals.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/common/stack_table.h"
@@ -25,6 +25,7 @@ enum {
     PROFILE_PERIOD_TYPE = 11,
     PROFILE_PERIOD = 12,
     PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_TYPE = 14,
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
@@ -42,6 +43,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_START_LIN
 
 struct pprof {
     struct pprof_dialect dialect;
+    bool has_heap;
     struct output *out;
     struct buffer *bytes; // The output's.
     struct stack_table table;
@@ -97,9 +99,47 @@ static void write_types(struct pprof *pprof, const struct profile *profile)
     protobuf_uint(pprof->bytes, PROFILE_PERIOD, profile_period(profile));
 }
 
+static const char *heap_type_name(const struct pprof *pprof, enum heap_value value)
+{
+    static const char *const of_datadog[HEAP_VALUE_COUNT] = { "alloc-samples", "alloc-space",
+                                                              "inuse-objects", "inuse-space" };
+    return pprof->dialect.types == PPROF_TYPES_DATADOG ? of_datadog[value] : heap_value_name(value);
+}
+
+static void write_heap_types(struct pprof *pprof, const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    for (enum heap_value value = 0; value < HEAP_VALUE_COUNT; value++)
+        write_value_type(pprof, PROFILE_SAMPLE_TYPE, heap_type_name(pprof, value),
+                         heap_value_unit(value));
+    write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+    protobuf_uint(pprof->bytes, PROFILE_PERIOD,
+                  recording->sample_types.items[recording->heap_types[HEAP_ALLOCATED]].period);
+    add_string(pprof, pprof->bytes, PROFILE_DEFAULT_TYPE,
+               heap_type_name(pprof, heap_value_of(profile)));
+    if (profile_heap_measure(profile) == HEAP_PEAK)
+        add_string(pprof, pprof->bytes, PROFILE_COMMENT,
+                   "inuse_objects and inuse_space are those of the heap's peak");
+}
+
+// Datadog shows only the types that it knows. A label says what the bytes really are.
+static bool poses_as_allocated(const struct pprof *pprof, const struct profile *profile)
+{
+    return pprof->dialect.types == PPROF_TYPES_DATADOG && !pprof->has_heap &&
+           profile->unit == UNIT_BYTES;
+}
+
 static void write_header(struct pprof *pprof, const struct profile *profile)
 {
-    write_types(pprof, profile);
+    if (pprof->has_heap) {
+        write_heap_types(pprof, profile);
+    } else if (poses_as_allocated(pprof, profile)) {
+        write_value_type(pprof, PROFILE_SAMPLE_TYPE, heap_type_name(pprof, ALLOC_SPACE), "bytes");
+        write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+        protobuf_uint(pprof->bytes, PROFILE_PERIOD, profile_period(profile));
+    } else {
+        write_types(pprof, profile);
+    }
     struct unix_span span = profile_unix_span(profile);
     protobuf_uint(pprof->bytes, PROFILE_TIME, span.start_ns + pprof->dialect.delay_ns);
     protobuf_uint(pprof->bytes, PROFILE_DURATION, span.end_ns - span.start_ns);
@@ -137,6 +177,8 @@ static struct bytes labels_of(struct pprof *pprof, thread_id id)
         add_label(pprof, "process name", profile_process_name(profile, thread->process));
         add_id_label(pprof, "thread id", thread->tid);
         add_label(pprof, "thread name", profile_thread_name(profile, id));
+        if (poses_as_allocated(pprof, profile))
+            add_label(pprof, "measure", profile_measure_name(profile));
         if (process->container)
             add_label(pprof, "container_id", tables_text(profile->tables, process->container));
         if (profile->selection.command_lines && process->command)
@@ -163,9 +205,22 @@ static void write_program_label(struct pprof *pprof, struct label label)
     protobuf_end(pprof->bytes, message);
 }
 
-static void write_sample(struct pprof *pprof, const struct stack_total *total,
+static void write_values(struct pprof *pprof, const struct labelled_total *labelled)
+{
+    size_t list = protobuf_begin(pprof->bytes, SAMPLE_VALUES);
+    for (enum heap_value value = 0; pprof->has_heap && value < HEAP_VALUE_COUNT; value++)
+        buffer_add_varint(pprof->bytes, labelled->heap[value]);
+    if (!pprof->has_heap && !poses_as_allocated(pprof, pprof->table.profile))
+        buffer_add_varint(pprof->bytes, labelled->total.samples);
+    if (!pprof->has_heap)
+        buffer_add_varint(pprof->bytes, labelled->total.weight);
+    protobuf_end(pprof->bytes, list);
+}
+
+static void write_sample(struct pprof *pprof, const struct labelled_total *labelled,
                          struct label_list program_labels)
 {
+    const struct stack_total *total = &labelled->total;
     const struct stack_table *table = &pprof->table;
     size_t sample = protobuf_begin(pprof->bytes, PROFILE_SAMPLE);
     size_t list = protobuf_begin(pprof->bytes, SAMPLE_LOCATIONS);
@@ -179,11 +234,7 @@ static void write_sample(struct pprof *pprof, const struct stack_total *total,
         is_host = table->frames.items[frame].host;
     }
     protobuf_end(pprof->bytes, list);
-
-    list = protobuf_begin(pprof->bytes, SAMPLE_VALUES);
-    buffer_add_varint(pprof->bytes, total->samples);
-    buffer_add_varint(pprof->bytes, total->weight);
-    protobuf_end(pprof->bytes, list);
+    write_values(pprof, labelled);
 
     struct bytes labels = labels_of(pprof, total->thread);
     buffer_add(pprof->bytes, labels.data, labels.size);
@@ -281,6 +332,7 @@ void pprof_write_with(const struct profile *profile, struct labelled_totals *tot
 {
     scoped(pprof_free) struct pprof pprof = {
         .dialect = dialect,
+        .has_heap = totals->has_heap,
         .out = out,
         .bytes = &out->buffer,
         .function_ids = map_of(u32[2], u32),
@@ -291,7 +343,7 @@ void pprof_write_with(const struct profile *profile, struct labelled_totals *tot
 
     write_header(&pprof, profile);
     for (size_t i = 0; i < totals->list.count; i++)
-        write_sample(&pprof, &totals->list.items[i].total, labelled_totals_labels(totals, i));
+        write_sample(&pprof, &totals->list.items[i], labelled_totals_labels(totals, i));
     write_locations(&pprof);
     for (u32 id = 0; id < interner_count(&pprof.strings); id++) {
         protobuf_bytes(pprof.bytes, PROFILE_STRING, interner_bytes(&pprof.strings, id));
@@ -301,6 +353,13 @@ void pprof_write_with(const struct profile *profile, struct labelled_totals *tot
 
 struct error *pprof_write(const struct profile *profile, struct output *out)
 {
+    if (profile_heap_measure(profile)) {
+        scoped(heap_totals_free) struct heap_totals heap;
+        struct error *err = heap_totals_build(&heap, profile);
+        if (!err)
+            pprof_write_with(&heap.profile, &heap.totals, (struct pprof_dialect){ 0 }, out);
+        return err;
+    }
     scoped(labelled_totals_free) struct labelled_totals totals;
     labelled_totals_build(&totals, profile);
     pprof_write_with(profile, &totals, (struct pprof_dialect){ 0 }, out);

@@ -8,7 +8,8 @@ enum pprof_types {
     // Short for CPU time alone: `go build -pgo` demands that, and takes any "samples" for it.
     PPROF_TYPES_BY_MEASURE,
     PPROF_TYPES_SHORT, // "samples" and "cpu", as in Go's own profiles.
-    PPROF_TYPES_LONG, // "cpu-samples" and "cpu-time"; for a sample type, "NAME-samples" and "NAME".
+    // "cpu-samples" and "cpu-time". For the heap and for any other bytes, ddprof's names.
+    PPROF_TYPES_DATADOG,
 };
 
 // All zeros is what the export writes.
@@ -19,6 +20,7 @@ struct pprof_dialect {
     u64 delay_ns;                           // Added to the time of the start.
 };
 
-// Writes `totals`. Their stacks must be among those of the profile's own.
+// Writes `totals`, with four types if they are a heap's. Their stacks must be among those of the
+// profile's own.
 void pprof_write_with(const struct profile *profile, struct labelled_totals *totals,
                       struct pprof_dialect dialect, struct output *out);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "collect/collector_observers.h"
 #include "collect/provisional_writer.h"
 #include "recording/compact.h"
 
@@ -169,6 +170,8 @@ static void rotate(struct rotation *rotation)
     rotation->failure = end_interval(rotation, &interval);
     if (rotation->failure)
         return;
+    if (writer_has_blocks(collector_processes(rotation->collector)->writer))
+        interval.collector = rotation->collector;
     begin_interval(rotation, take_fd(&next_fd), interval.duration_ns);
     rotation->is_due = false;
     provisional_writer_expect_flush(rotation->provisional_writer, rotation->flush_due_ns);

@@ -19,6 +19,9 @@ struct interval {
     struct losses losses;
     struct collector_census census; // At its end.
     u64 kernel_processes;           // Entries in the engine's own table of them.
+    // NULL unless it has sampled blocks and another interval has begun, whose samples wait for the
+    // end of the call.
+    struct collector *collector;
 };
 
 struct rotation_options {

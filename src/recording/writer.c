@@ -39,6 +39,7 @@ struct writer {
     struct table tables[CHUNK_KIND_COUNT];
     struct zone_writer *zones;
     u64 samples_end_ns;
+    bool has_blocks;
 };
 
 static void encode_chunk(struct writer *writer, enum chunk_kind kind)
@@ -330,6 +331,7 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     else if (weight)
         weight = max_u64((weight + NS_PER_US / 2) / NS_PER_US, 1);
     writer->samples_end_ns = max_u64(writer->samples_end_ns, sample->time_ns + 1);
+    writer->has_blocks |= sample->block != 0;
     u64 step = step_to(&writer->tables[kind], sample->time_ns / NS_PER_US);
     u64 age_us = (sample->block_age_ns + NS_PER_US - 1) / NS_PER_US;
     const u64 cells[SAMPLE_COLUMN_COUNT] = {
@@ -421,6 +423,11 @@ struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses 
 u64 writer_bytes_written(const struct writer *writer)
 {
     return writer->bytes_written;
+}
+
+bool writer_has_blocks(const struct writer *writer)
+{
+    return writer->has_blocks;
 }
 
 u64 writer_samples_end_ns(const struct writer *writer)

@@ -95,5 +95,8 @@ must_use struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struc
 
 u64 writer_bytes_written(const struct writer *writer);
 
+// Whether any sample so far was of a block of the heap.
+bool writer_has_blocks(const struct writer *writer);
+
 // A time that is later than that of every sample so far.
 u64 writer_samples_end_ns(const struct writer *writer);

@@ -33,7 +33,8 @@ struct protocol {
     u64 max_bytes_per_s;
     enum root_frame root;
     enum measure waits_measure; // Sent beside CPU time where there are waits, unless the default.
-    bool takes_any_type;        // It is sent every sample type, and not only time.
+    // Else it gets only time, the heap, and the growth of the RSS of processes without a heap.
+    bool takes_any_type;
 
     // Whether the environment alone asks for this backend.
     bool (*is_requested)(void);

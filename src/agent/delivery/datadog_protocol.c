@@ -14,7 +14,6 @@ enum { MAX_TAG_SIZE = 200 };
 
 static const char agent_path[] = "/profiling/v1/input";
 static const char intake_path[] = "/api/v2/profile";
-static const char attachment[] = "cpu.pprof";
 
 // A key alone asks for nothing: it is there for other programs too.
 static bool is_requested(void)
@@ -117,7 +116,7 @@ static struct error *configure(struct backend *backend, const char *url,
 static void encode(const struct backend *backend, const struct part *part, struct buffer *out)
 {
     struct output output = { .buffer = *out };
-    struct pprof_dialect dialect = { .types = PPROF_TYPES_LONG };
+    struct pprof_dialect dialect = { .types = PPROF_TYPES_DATADOG };
     pprof_write_with(part->profile, part->totals, dialect, &output);
     *out = output.buffer;
 }
@@ -164,6 +163,11 @@ static void put_time(struct json *json, const char *key, u64 unix_ns)
     json_put_text(json, key, text);
 }
 
+static const char *attachment_of(const struct part *part)
+{
+    return part->profile->type ? "memory.pprof" : "cpu.pprof";
+}
+
 static void add_event(struct buffer *out, const struct backend *backend, const struct part *part)
 {
     struct unix_span span = profile_unix_span(part->profile);
@@ -176,7 +180,7 @@ static void add_event(struct buffer *out, const struct backend *backend, const s
     put_time(&json, "end", span.end_ns);
     json_key(&json, "attachments");
     json_begin_array(&json);
-    json_text(&json, attachment);
+    json_text(&json, attachment_of(part));
     json_end_array(&json);
     put_tags(&json, backend, part);
     json_end_object(&json);
@@ -200,6 +204,7 @@ static void wrap(const struct backend *backend, const struct part *part, struct 
     out->content_type = text_format("multipart/form-data; boundary=%s", boundary);
     begin_field(&out->body, boundary, "event", "event.json", "application/json");
     add_event(&out->body, backend, part);
+    const char *attachment = attachment_of(part);
     begin_field(&out->body, boundary, attachment, attachment, "application/octet-stream");
     request_add_zstd(&out->body, part->encoded);
     buffer_printf(&out->body, "\r\n--%s--\r\n", boundary);

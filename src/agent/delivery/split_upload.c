@@ -1,7 +1,9 @@
 #include "agent/delivery/split_upload.h"
 
+#include "analysis/heap_totals.h"
 #include "analysis/measure.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 struct cutter {
     const struct backend *backend;
@@ -9,6 +11,7 @@ struct cutter {
     void *context;
     struct buffer encoded;
     u32 parts_made;
+    bool *has_heap; // By process id.
 };
 
 // A server would drop the innermost frames, and so give their time to a caller. This keeps them
@@ -84,6 +87,33 @@ static void cut(struct cutter *cutter, const struct profile *profile,
     totals->list = all;
 }
 
+static struct error *cut_heap(struct cutter *cutter, const struct profile *like)
+{
+    scoped(heap_totals_free) struct heap_totals heap;
+    struct error *err = heap_totals_build(&heap, like);
+    if (err)
+        return err;
+    const struct recording *recording = like->recording;
+    for (size_t i = 0; i < heap.totals.list.count; i++)
+        cutter->has_heap[recording->threads.items[heap.totals.list.items[i].total.thread].process] =
+            true;
+    settle_totals(&heap.profile, &heap.totals, cutter->backend->protocol->max_depth);
+    cut(cutter, &heap.profile, &heap.totals);
+    return NULL;
+}
+
+// Where both have one type, the same memory would count twice.
+static void drop_processes_with_heap(const struct cutter *cutter, const struct recording *recording,
+                                     struct labelled_totals *totals)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < totals->list.count; i++) {
+        if (!cutter->has_heap[recording->threads.items[totals->list.items[i].total.thread].process])
+            totals->list.items[kept++] = totals->list.items[i];
+    }
+    totals->list.count = kept;
+}
+
 static struct error *cut_measure(struct cutter *cutter, struct recording *recording,
                                  struct measure_entry measure)
 {
@@ -99,28 +129,41 @@ static struct error *cut_measure(struct cutter *cutter, struct recording *record
     struct error *err = profile_open(&profile, recording, &selection);
     if (err)
         return err;
+    if (profile_heap_measure(&profile))
+        return cut_heap(cutter, &profile);
     scoped(labelled_totals_free) struct labelled_totals totals;
     labelled_totals_build(&totals, &profile);
+    if (profile.type && !protocol->takes_any_type)
+        drop_processes_with_heap(cutter, recording, &totals);
     settle_totals(&profile, &totals, protocol->max_depth);
     cut(cutter, &profile, &totals);
     return NULL;
 }
 
-static bool is_sent(const struct protocol *protocol, enum measure measure)
+// The heap goes by itself, as one profile.
+static bool is_sent(const struct protocol *protocol, const struct recording *recording,
+                    struct measure_entry entry)
 {
-    return measure == MEASURE_CPU || measure == protocol->waits_measure ||
-           (measure == MEASURE_TYPED && protocol->takes_any_type);
+    if (entry.measure != MEASURE_TYPED)
+        return entry.measure == MEASURE_CPU || entry.measure == protocol->waits_measure;
+    return !recording->sample_types.items[entry.type].heap &&
+           (protocol->takes_any_type || text_equal(entry.name, "rss-growth"));
 }
 
 struct error *split_upload(const struct backend *backend, struct recording *recording,
                            request_handler *handle, void *context)
 {
-    struct cutter cutter = { .backend = backend, .handle = handle, .context = context };
+    scoped(memory_free) bool *has_heap = alloc_zeroed(recording->processes.count, sizeof(bool));
+    struct cutter cutter = {
+        .backend = backend, .handle = handle, .context = context, .has_heap = has_heap
+    };
     scoped(vector_release) measure_vector measures = { 0 };
     measure_list(recording, &measures);
-    struct error *err = NULL;
+    struct measure_entry heap = { MEASURE_TYPED, recording->heap_types[HEAP_LIVE],
+                                  heap_measure_name(HEAP_LIVE), UNIT_BYTES };
+    struct error *err = heap.type ? cut_measure(&cutter, recording, heap) : NULL;
     for (size_t i = 0; !err && i < measures.count; i++) {
-        if (is_sent(backend->protocol, measures.items[i].measure))
+        if (is_sent(backend->protocol, recording, measures.items[i]))
             err = cut_measure(&cutter, recording, measures.items[i]);
     }
     buffer_free(&cutter.encoded);

@@ -63,7 +63,7 @@ static u64 end_time(const struct process_table *table, u64 end_ns)
     return end_ns ? max_u64(process_table_time(table, end_ns), 1) : 0;
 }
 
-static u64 identity_of(const struct process_table *table, const struct process *process)
+u64 process_table_identity(const struct process_table *table, const struct process *process)
 {
     u64 parts[] = { table->run_id, process->pid, process->start_ns };
     return table->run_id ? hash_bytes(parts, sizeof(parts)) | 1 : 0;
@@ -92,7 +92,7 @@ static void write_process(struct process_table *table, struct process *process)
         .start_ns = process_table_time(table, process->start_ns),
         .end_ns = end_time(table, process->end_ns),
         .file_uid = root_host_user(process->root),
-        .identity = identity_of(table, process),
+        .identity = process_table_identity(table, process),
     };
     process->id = writer_process(writer, process->id, &row);
     process->row_is_current = true;

@@ -28,6 +28,9 @@ struct process *process_table_find(const struct process_table *table, u32 pid, u
 // The same, but only if it is still running.
 struct process *process_table_live(const struct process_table *table, u32 pid);
 
+// As in its row.
+u64 process_table_identity(const struct process_table *table, const struct process *process);
+
 // Gives the process a row if it has none.
 process_id process_table_process_id(struct process_table *table, struct process *process);
 

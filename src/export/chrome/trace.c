@@ -13,6 +13,7 @@
 #include "export/common/stack_table.h"
 #include "export/common/warnings.h"
 #include "export/encode/json.h"
+#include "export/chrome/memory.h"
 #include "export/timeline/span.h"
 #include "export/timeline/tracks.h"
 
@@ -33,6 +34,7 @@ struct lane {
 struct trace {
     struct json json;
     struct stack_table table;
+    struct memory_tracks memory;
     struct tracks tracks;
     struct lane *lanes;    // As the tracks.
     struct buffer heads;   // Each frame's event, as far as all its slices share it.
@@ -249,6 +251,7 @@ static void put_events(struct trace *trace, const struct profile *profile)
         write_instants(trace, profile);
     else
         write_slices_of_time(trace, profile);
+    chrometrace_write_memory(&trace->json, &trace->tracks, &trace->memory);
     size_t count = trace->tracks.list.count;
     chrometrace_write_zones(&trace->json, &trace->tracks,
                             count ? trace->lanes[count - 1].tid + 1 : 1);
@@ -282,6 +285,7 @@ static void trace_free(struct trace *trace)
     free(trace->lanes);
     stack_table_free(&trace->table);
     tracks_free(&trace->tracks);
+    memory_tracks_free(&trace->memory);
     buffer_free(&trace->heads);
     vector_free(&trace->head_ends);
     vector_free(&trace->new_stacks);
@@ -292,7 +296,8 @@ struct error *chrometrace_write(const struct profile *profile, struct output *ou
 {
     scoped(trace_free) struct trace trace = { .json.out = out };
     stack_table_build(&trace.table, profile, DETAIL_LABELS);
-    tracks_build(&trace.tracks, profile);
+    memory_tracks_build(&trace.memory, profile);
+    tracks_build_with(&trace.tracks, profile, trace.memory.is_notable);
     trace.lanes = alloc_zeroed(trace.tracks.list.count, sizeof(struct lane));
     start_lanes(&trace);
 

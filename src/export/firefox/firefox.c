@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "export/common/warnings.h"
+#include "export/firefox/counters.h"
 #include "export/firefox/markers.h"
 #include "export/firefox/tables.h"
 #include "export/timeline/span.h"
@@ -295,8 +296,10 @@ struct error *firefox_write(const struct profile *profile, struct output *out)
 {
     scoped(stack_table_free) struct stack_table table;
     stack_table_build(&table, profile, DETAIL_FULL);
+    scoped(memory_tracks_free) struct memory_tracks memory;
+    memory_tracks_build(&memory, profile);
     scoped(tracks_free) struct tracks tracks;
-    tracks_build(&tracks, profile);
+    tracks_build_with(&tracks, profile, memory.is_notable);
     scoped(track_reader_free) struct track_reader in = { .tracks = &tracks };
     scoped(categories_free) struct categories categories;
     categories_build(&categories, profile->tables);
@@ -309,7 +312,7 @@ struct error *firefox_write(const struct profile *profile, struct output *out)
     json_begin_object(&json);
     put_meta(&json, &tracks, &categories, &markers);
     firefox_put_tables(&json, &table, &categories, &markers.strings);
-    firefox_put_counters(&json, &markers.zones, &tracks);
+    firefox_put_counters(&json, &markers.zones, &memory, &tracks);
     json_key(&json, "threads");
     json_begin_array(&json);
     for (size_t i = 0; i < tracks.list.count; i++)

@@ -1,7 +1,6 @@
 #include "export/firefox/zones.h"
 
-#include "base/scope.h"
-#include "base/text.h"
+#include "base/alloc.h"
 
 static void add(struct firefox_zones *zones, thread_id thread, struct firefox_zone zone)
 {
@@ -59,7 +58,7 @@ void firefox_zones_free(struct firefox_zones *zones)
 }
 
 // The viewer knows only these. An event without a colour gets one by its number.
-static const char *colour_of(struct zone_event event)
+const char *firefox_zone_colour(struct zone_event event)
 {
     static const struct {
         const char *name;
@@ -91,74 +90,5 @@ void firefox_put_zone_fields(struct json *json, const struct firefox_zones *zone
     json_put_text(json, "subsystem", zone_subsystem(zones->profile, zone->event));
     if (zone->ending)
         json_put_text(json, "state", zone_ending_name(zone->ending));
-    json_put_text(json, "color", colour_of(zone_event_of(zones->profile, zone->event)));
-}
-
-static void put_display(struct json *json, const char *name, const char *colour)
-{
-    static const char tooltip[] = "[{\"type\":\"value\",\"source\":\"accumulated\","
-                                  "\"format\":{\"unit\":\"number\"},\"label\":\"Value\"}]";
-    json_key(json, "display");
-    json_begin_object(json);
-    json_put_text(json, "graphType", "line-accumulated");
-    json_put_text(json, "unit", "");
-    json_put_text(json, "color", colour);
-    json_key(json, "markerSchemaLocation");
-    json_null(json);
-    json_put_uint(json, "sortWeight", 50);
-    json_put_text(json, "label", name);
-    json_key(json, "tooltipRows");
-    json_raw(json, (struct bytes){ (const u8 *)tooltip, sizeof(tooltip) - 1 });
-    json_end_object(json);
-}
-
-// The viewer adds up changes, and takes the first for 0.
-static void put_values(struct json *json, const struct counter_series *series)
-{
-    const struct counter_value *values = series->values.items;
-    json_key(json, "samples");
-    json_begin_object(json);
-    json_key(json, "time");
-    json_begin_array(json);
-    for (size_t i = 0; i <= series->values.count; i++)
-        json_fixed(json, values[i ? i - 1 : 0].time_ns, 6);
-    json_end_array(json);
-    json_key(json, "count");
-    json_begin_array(json);
-    json_uint(json, 0);
-    for (size_t i = 0; i < series->values.count; i++)
-        json_exact(json, values[i].value - (i ? values[i - 1].value : 0));
-    json_end_array(json);
-    json_put_uint(json, "length", series->values.count + 1);
-    json_end_object(json);
-}
-
-void firefox_put_counters(struct json *json, const struct firefox_zones *zones,
-                          const struct tracks *tracks)
-{
-    const struct profile *profile = zones->profile;
-    scoped(memory_free) size_t *firsts =
-        alloc_zeroed(profile->recording->processes.count, sizeof(size_t));
-    for (size_t i = tracks->list.count; i--;)
-        firsts[tracks->list.items[i].process] = i;
-
-    json_key(json, "counters");
-    json_begin_array(json);
-    for (size_t i = 0; i < zones->counters.list.count; i++) {
-        const struct counter_series *series = &zones->counters.list.items[i];
-        struct track_id id = tracks->list.items[firsts[series->process]].pid;
-        scoped(memory_free) char *pid =
-            id.repeat ? text_format("%u.%u", id.real, id.repeat) : text_format("%u", id.real);
-        json_begin_object(json);
-        json_put_text(json, "name", zone_name(profile, series->group));
-        json_put_text(json, "category", zone_subsystem(profile, series->group));
-        json_put_text(json, "description", zone_name(profile, series->group));
-        json_put_text(json, "pid", pid);
-        json_put_uint(json, "mainThreadIndex", firsts[series->process]);
-        put_display(json, zone_name(profile, series->group),
-                    colour_of(zone_event_of(profile, series->group)));
-        put_values(json, series);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_put_text(json, "color", firefox_zone_colour(zone_event_of(zones->profile, zone->event)));
 }

@@ -35,6 +35,5 @@ void firefox_zones_free(struct firefox_zones *zones);
 void firefox_put_zone_fields(struct json *json, const struct firefox_zones *zones,
                              const struct firefox_zone *zone);
 
-// Writes the member "counters".
-void firefox_put_counters(struct json *json, const struct firefox_zones *zones,
-                          const struct tracks *tracks);
+// One of the names that the viewer knows.
+const char *firefox_zone_colour(struct zone_event event);

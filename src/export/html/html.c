@@ -6,6 +6,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "export/common/warnings.h"
 
 extern const struct bytes viewer_page;
 
@@ -60,6 +61,9 @@ static void write_losses(struct json *json, const struct contents *contents)
     const struct recording *recording = contents->asked->recording;
     struct profile_counts counts = { 0 };
     for (size_t i = 0; i < contents->page.series_count; i++) {
+        // The memory measures share their samples.
+        if (profile_heap_measure(contents->page.series[i]) > HEAP_ALLOCATED)
+            continue;
         counts.lost_symbols += contents->page.series[i]->counts.lost_symbols;
         for (u32 end = 0; end < STACK_END_COUNT; end++)
             counts.by_end[end] += contents->page.series[i]->counts.by_end[end];
@@ -152,8 +156,7 @@ struct error *html_write(const struct profile *profile, struct output *out)
 {
     const struct recording *recording = profile->recording;
     scoped(contents_free) struct contents contents = { .page.profile = profile, .asked = profile };
-    for (size_t i = 0; i < recording->notes.count; i++)
-        interner_add_text(&contents.notes, tables_text(profile->tables, recording->notes.items[i]));
+    warnings_add_notes(profile, &contents.notes);
 
     if (!profile->type || recording_has_time(recording)) {
         struct error *err = add_series(&contents, measure_of_time(profile), SAMPLE_TYPE_TIME);
@@ -170,5 +173,7 @@ struct error *html_write(const struct profile *profile, struct output *out)
         interner_add_text(&contents.notes, note);
         error_free(err);
     }
+    for (size_t i = 0; i < contents.page.series_count; i++)
+        warnings_add_heap(contents.page.series[i], &contents.notes);
     return write_page(&contents, out);
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/profile.h"
 #include "export/encode/json.h"
+#include "export/timeline/memory_tracks.h"
 
 enum { PAGE_MAX_SERIES = 16 };
 
@@ -27,8 +28,11 @@ u32 *html_write_tables(struct json *json, const struct page *page);
 // selection asks for. Returns the number of each by the id of its path, which the caller frees.
 u32 *html_write_files(struct json *json, const struct page *page, const u64 *stack_weights);
 
-// Writes the series, and the threads and processes that have samples or zones.
+// Writes the series, and the threads and processes that have samples or zones or much memory.
 void html_write_samples(struct json *json, const struct page *page, const u32 *stack_numbers);
+
+// `is_shown` is by process id.
+void html_write_memory(struct json *json, const struct memory_tracks *memory, const bool *is_shown);
 
 // Writes who held the GIL of each process that has samples.
 void html_write_gils(struct json *json, const struct profile *profile);

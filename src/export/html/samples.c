@@ -2,7 +2,9 @@
 // A row is one sample, unless there are more than a browser handles well. Then time is cut into
 // slots, and a row is all of a thread's samples with one stack in one slot: totals stay exact. With
 // waits, a row also has its activity, and that of a wait what ended it. With zones, it has the
-// number of the set of zones that it was in.
+// number of the set of zones that it was in. That of a memory measure ends in its variance.
+#include <math.h>
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/encode/packed_ints.h"
@@ -18,6 +20,7 @@ struct row {
     enum activity activity;
     u64 waker; // Its kind, plus four times its tid. 0 for a slot.
     u32 zone_set;
+    double variance;
 };
 
 struct track {
@@ -41,7 +44,7 @@ struct shared {
 struct row_writer {
     const struct recording *recording;
     struct shared *shared;
-    bool has_states, has_zones;
+    bool has_states, has_zones, has_variance;
     struct packed packed;
     u64 slot_us; // 0 for a row per sample.
     // Thread, stack, activity and zones -> where in `open` that row last was.
@@ -88,6 +91,8 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
         packed_add(&writer->packed, row.waker);
     if (writer->has_zones)
         packed_add(&writer->packed, row.zone_set);
+    if (writer->has_variance)
+        packed_add(&writer->packed, (u64)fmin(round(row.variance), 0x1p62));
     if (row.samples == 1)
         track->written_weight = row.weight;
     track->written_us = track->open_us;
@@ -118,7 +123,7 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
         u64 waker =
             sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
         write_row(writer, track,
-                  (struct row){ sample->stack, 1, sample->weight, activity, waker, zone_set });
+                  (struct row){ sample->stack, 1, sample->weight, activity, waker, zone_set, sample->variance });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {
@@ -137,6 +142,7 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
     }
     track->open.items[*index].samples++;
     track->open.items[*index].weight += sample->weight;
+    track->open.items[*index].variance += sample->variance;
 }
 
 static void write_threads(struct json *json, const struct profile *profile,
@@ -159,10 +165,9 @@ static void write_threads(struct json *json, const struct profile *profile,
 }
 
 static void write_processes(struct json *json, const struct profile *profile,
-                            const u32_vector *threads)
+                            const u32_vector *threads, bool *written)
 {
     const struct recording *recording = profile->recording;
-    scoped(memory_free) bool *written = alloc_zeroed(recording->processes.count, sizeof(bool));
     json_key(json, "processes");
     json_begin_array(json);
     for (size_t i = 0; i < threads->count; i++) {
@@ -213,6 +218,7 @@ static void write_rows(struct json *json, const struct profile *profile, struct 
         .shared = shared,
         .has_states = html_has_states(profile),
         .has_zones = zones_any(&profile->recording->zones),
+        .has_variance = profile_heap_measure(profile),
         .packed = packed_begin(json, "rows"),
         .slot_us = choose_slot_us(profile),
         .open_indexes = map_of(u32[4], u32),
@@ -250,12 +256,33 @@ static void write_series(struct json *json, const struct profile *profile, struc
     json_begin_object(json);
     json_put_uint(json, "type", profile->type);
     html_put_name(json, "name", profile_measure_name(profile));
+    html_put_name(json, "title", profile_measure_title(profile));
+    json_put_text(json, "heap", heap_measure_name(profile_heap_measure(profile)));
+    json_put_uint(json, "moment", profile->heap.moment_ns);
+    json_put_bool(json, "atExit", profile->heap.is_at_exit);
     json_put_text(json, "unit", unit_weight_name(profile->unit));
     json_put_uint(json, "period", profile_period(profile));
     json_put_uint(json, "samples", profile->counts.samples);
     json_put_bool(json, "waits", html_has_states(profile));
     write_rows(json, profile, shared);
     json_end_object(json);
+}
+
+// Gives one thread to each such process that has none yet.
+static void add_notable_processes(struct shared *shared, const struct memory_tracks *memory)
+{
+    const struct recording *recording = memory->profile->recording;
+    scoped(memory_free) bool *has_thread = alloc_zeroed(recording->processes.count, sizeof(bool));
+    for (size_t i = 0; i < shared->threads.count; i++)
+        has_thread[recording->threads.items[shared->threads.items[i]].process] = true;
+    for (thread_id id = 1; id < recording->threads.count; id++) {
+        process_id process = recording->threads.items[id].process;
+        if (!memory->is_notable[process] || has_thread[process] ||
+            !memory->profile->thread_selected[id])
+            continue;
+        has_thread[process] = true;
+        number_thread(shared, id);
+    }
 }
 
 void html_write_samples(struct json *json, const struct page *page, const u32 *stack_numbers)
@@ -274,10 +301,17 @@ void html_write_samples(struct json *json, const struct page *page, const u32 *s
         if (profile_thread_has_zones(profile, id))
             number_thread(&shared, id);
     }
+    json_put_bool(json, "empty", !shared.threads.count);
+    scoped(memory_tracks_free) struct memory_tracks memory;
+    memory_tracks_build(&memory, profile);
+    add_notable_processes(&shared, &memory);
     json_put_bool(json, "hasZoneSets", zones_any(&profile->recording->zones));
     write_zone_sets(json, &shared.zone_sets);
     write_threads(json, profile, &shared.threads);
-    write_processes(json, profile, &shared.threads);
+    scoped(memory_free) bool *is_shown =
+        alloc_zeroed(profile->recording->processes.count, sizeof(bool));
+    write_processes(json, profile, &shared.threads, is_shown);
+    html_write_memory(json, &memory, is_shown);
     interner_free(&shared.zone_sets);
     vector_free(&shared.threads);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "analysis/heap_totals.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/encode/protobuf.h"
@@ -31,6 +32,7 @@ struct otlp {
     const struct attributes *attributes;
     struct otlp_dictionary dictionary;
     struct buffer *bytes;
+    enum heap_value value; // Of a heap's totals, the one that is being written.
 };
 
 // A total, in the order of writing.
@@ -100,6 +102,15 @@ static void write_value_type(struct otlp *otlp, u32 field, const char *name, con
 static void write_types(struct otlp *otlp)
 {
     const struct profile *profile = otlp->profile;
+    if (otlp->totals->has_heap) {
+        const struct recording *recording = profile->recording;
+        write_value_type(otlp, PROFILE_SAMPLE_TYPE, heap_value_name(otlp->value),
+                         heap_value_unit(otlp->value));
+        write_value_type(otlp, PROFILE_PERIOD_TYPE, "space", "bytes");
+        protobuf_uint(otlp->bytes, PROFILE_PERIOD,
+                      recording->sample_types.items[recording->heap_types[HEAP_ALLOCATED]].period);
+        return;
+    }
     const char *unit = unit_weight_name(profile->unit);
     scoped(memory_free) char *name = attributes_identifier(profile_measure_name(profile), "");
     bool is_cpu = profile->selection.measure == MEASURE_CPU;
@@ -140,6 +151,15 @@ static void write_program_labels(struct otlp *otlp, struct label_list labels)
     }
 }
 
+static u64 value_of(const struct otlp *otlp, size_t index)
+{
+    const struct labelled_total *labelled = &otlp->totals->list.items[index];
+    if (otlp->totals->has_heap)
+        return labelled->heap[otlp->value];
+    return otlp->profile->selection.measure == MEASURE_CPU ? labelled->total.samples
+                                                           : labelled->total.weight;
+}
+
 static void write_sample(struct otlp *otlp, size_t index)
 {
     const struct stack_total *total = &otlp->totals->list.items[index].total;
@@ -155,10 +175,28 @@ static void write_sample(struct otlp *otlp, size_t index)
     protobuf_end(otlp->bytes, list);
 
     list = protobuf_begin(otlp->bytes, SAMPLE_VALUES);
-    buffer_add_varint(otlp->bytes,
-                      profile->selection.measure == MEASURE_CPU ? total->samples : total->weight);
+    buffer_add_varint(otlp->bytes, value_of(otlp, index));
     protobuf_end(otlp->bytes, list);
     protobuf_end(otlp->bytes, sample);
+}
+
+// A profile has one type, so a heap takes four. Each has only the totals that have its value.
+static void write_profile(struct otlp *otlp, const struct slot *slots, size_t count)
+{
+    size_t profile = 0;
+    bool has_begun = false;
+    for (size_t i = 0; i < count; i++) {
+        if (otlp->totals->has_heap && !value_of(otlp, slots[i].total))
+            continue;
+        if (!has_begun) {
+            profile = protobuf_begin(otlp->bytes, SCOPE_PROFILES_PROFILE);
+            write_header(otlp);
+        }
+        has_begun = true;
+        write_sample(otlp, slots[i].total);
+    }
+    if (has_begun)
+        protobuf_end(otlp->bytes, profile);
 }
 
 // Writes the totals of the first slot's process, and returns their number.
@@ -173,12 +211,12 @@ static size_t write_process(struct otlp *otlp, const struct slot *slots, size_t 
     protobuf_text(otlp->bytes, SCOPE_VERSION, STACKLINE_VERSION);
     protobuf_end(otlp->bytes, scope);
 
-    size_t profile = protobuf_begin(otlp->bytes, SCOPE_PROFILES_PROFILE);
-    write_header(otlp);
     size_t written = 0;
-    for (; written < count && slots[written].process == slots[0].process; written++)
-        write_sample(otlp, slots[written].total);
-    protobuf_end(otlp->bytes, profile);
+    while (written < count && slots[written].process == slots[0].process)
+        written++;
+    u32 type_count = otlp->totals->has_heap ? HEAP_VALUE_COUNT : 1;
+    for (otlp->value = 0; otlp->value < type_count; otlp->value++)
+        write_profile(otlp, slots, written);
 
     protobuf_end(otlp->bytes, scope_profiles);
     protobuf_end(otlp->bytes, resource_profiles);
@@ -220,6 +258,13 @@ struct error *otlp_write(const struct profile *profile, struct output *out)
     struct error *err = attributes_read_environment(&attributes);
     if (err)
         return err;
+    if (profile_heap_measure(profile)) {
+        scoped(heap_totals_free) struct heap_totals heap;
+        err = heap_totals_build(&heap, profile);
+        if (!err)
+            otlp_write_with(&heap.profile, &heap.totals, &attributes, out);
+        return err;
+    }
     scoped(labelled_totals_free) struct labelled_totals totals;
     labelled_totals_build(&totals, profile);
     otlp_write_with(profile, &totals, &attributes, out);

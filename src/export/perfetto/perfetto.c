@@ -8,6 +8,7 @@
 #include "analysis/waits/waits.h"
 #include "base/scope.h"
 #include "export/common/stack_table.h"
+#include "export/perfetto/memory.h"
 #include "export/perfetto/packet.h"
 #include "export/timeline/states.h"
 #include "export/timeline/tracks.h"
@@ -37,7 +38,7 @@ enum {
 };
 enum { MODE_KERNEL = 1, MODE_USER = 2 };
 enum { MAX_CPUS = 4096 }; // The trace processor refuses more.
-enum { MOST_EVEN_SAMPLES = 1000000 };
+enum { MOST_EVEN_SAMPLES = 1000000, LEAST_HEAP_SAMPLES = 10000, HEAP_SAMPLES_PER_BLOCK = 2 };
 
 #define FIRST_GIL_UUID (1ULL << 40)
 
@@ -73,7 +74,11 @@ static u64 choose_step(const struct profile *profile)
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; step != 1 && profile_reader_next(&in, &sample);)
         step = greatest_common_divisor(sample.weight, step);
-    return max_u64(max_u64(step, 1), counts->weight / max_u64(MOST_EVEN_SAMPLES, counts->samples));
+    // A heap's weights have no common divisor, and its dump has the exact sums.
+    u64 most = profile_heap_measure(profile)
+                   ? max_u64(LEAST_HEAP_SAMPLES, HEAP_SAMPLES_PER_BLOCK * counts->samples)
+                   : max_u64(MOST_EVEN_SAMPLES, counts->samples);
+    return max_u64(max_u64(step, 1), counts->weight / most);
 }
 
 // The name is all that a reader shows of the timebase, so it has the unit and the step.
@@ -318,9 +323,16 @@ static void write_states(struct trace *trace, const struct profile *profile)
 
 struct error *perfetto_write(const struct profile *profile, struct output *out)
 {
+    scoped(heap_totals_free) struct heap_totals heap = { 0 };
+    struct error *err = profile_heap_measure(profile) ? heap_totals_build(&heap, profile) : NULL;
+    if (err)
+        return err;
+    const struct profile *whole = heap.totals.has_heap ? &heap.profile : profile;
+    scoped(memory_tracks_free) struct memory_tracks memory;
+    memory_tracks_build(&memory, profile);
     struct trace trace = { .out = out, .bytes = &out->buffer };
-    stack_table_build(&trace.table, profile, DETAIL_LABELS);
-    tracks_build(&trace.tracks, profile);
+    stack_table_build(&trace.table, whole, DETAIL_LABELS);
+    tracks_build_with(&trace.tracks, whole, memory.is_notable);
     trace.step = choose_step(profile);
 
     write_defaults(&trace, profile->recording);
@@ -332,10 +344,13 @@ struct error *perfetto_write(const struct profile *profile, struct output *out)
     }
     for (u32 frame = 1; frame < trace.table.frames.count; frame++)
         write_frame(&trace, frame);
-    write_callstacks(&trace, profile);
+    write_callstacks(&trace, whole);
     write_samples(&trace, profile);
     write_states(&trace, profile);
     perfetto_write_zones(out, &trace.tracks);
+    perfetto_write_memory(out, &trace.tracks, &memory);
+    if (heap.totals.list.count)
+        perfetto_write_heap(out, &trace.tracks, &trace.table, &heap);
 
     stack_table_free(&trace.table);
     tracks_free(&trace.tracks);

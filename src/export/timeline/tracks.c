@@ -60,13 +60,14 @@ static int in_shown_order(const void *a, const void *b)
     return compare_u64(left->thread, right->thread);
 }
 
-static void choose_threads(struct tracks *tracks, process_totals *processes)
+static void choose_threads(struct tracks *tracks, process_totals *processes, const bool *is_shown)
 {
     const struct profile *profile = tracks->profile;
     const struct recording *recording = profile->recording;
     vector_resize(processes, recording->processes.count);
     for (process_id id = 0; id < processes->count; id++)
-        processes->items[id].process = id;
+        processes->items[id] =
+ (struct process_total){ .process = id, .is_shown = is_shown && is_shown[id] };
 
     scoped(memory_free) struct track *all = alloc_zeroed(recording->threads.count, sizeof(*all));
     for (size_t i = 0; i < profile->totals.count; i++) {
@@ -118,9 +119,14 @@ static void give_ids(struct tracks *tracks, process_totals *processes)
 
 void tracks_build(struct tracks *tracks, const struct profile *profile)
 {
+    tracks_build_with(tracks, profile, NULL);
+}
+
+void tracks_build_with(struct tracks *tracks, const struct profile *profile, const bool *is_shown)
+{
     *tracks = (struct tracks){ .profile = profile };
     scoped(vector_release) process_totals processes = { 0 };
-    choose_threads(tracks, &processes);
+    choose_threads(tracks, &processes, is_shown);
     give_ids(tracks, &processes);
 
     vector_sort(&tracks->list, in_shown_order);

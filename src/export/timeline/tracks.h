@@ -30,6 +30,8 @@ struct tracks {
 };
 
 void tracks_build(struct tracks *tracks, const struct profile *profile);
+// Also with the main thread of each process that `is_shown`, by its id.
+void tracks_build_with(struct tracks *tracks, const struct profile *profile, const bool *is_shown);
 void tracks_free(struct tracks *tracks);
 
 // The process's name, with its real pid where that has a stand-in. It replaces the contents of
