@@ -5,7 +5,7 @@
 import { button, byId, dot, make, placeBeside, placeOf } from "./dom.js";
 import { count, percent } from "./format.js";
 import { remember } from "./store.js";
-import { heaviestFirst, sumNeighbours, sumOwnCode } from "./totals.js";
+import { heaviestFirst, sumNeighbours, sumOwnCode, sumSites } from "./totals.js";
 
 const FIRST_ENTRIES = 12;
 const MORE_ENTRIES = 200;
@@ -31,8 +31,11 @@ export class Details {
         if (fn === null) {
             const { hasWaits, series, name } = totals.measure;
             const ofSelf = series.type ? `Most self ${name}` : "Most self time";
-            const title = hasWaits ? "Most time, outside the system" : ofSelf;
-            const weights = hasWaits ? sumOwnCode(this.store.profile, totals) : totals.fnSelf;
+            const { profile } = this.store;
+            let [title, weights] = [ofSelf, totals.fnSelf];
+            if (hasWaits)
+                [title, weights] = ["Most time, outside the system", sumOwnCode(profile, totals)];
+            if (series.heap) [title, weights] = ["Top allocation sites", sumSites(profile, totals)];
             const busiest = this.#ranking("busiest", title, weights, totals.weight);
             this.#element.replaceChildren(busiest);
             return;

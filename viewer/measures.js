@@ -80,7 +80,11 @@ function describeType(series, name) {
     const { heap } = series;
     const held = heldWhen(series);
     const noun = held ? `held ${held}` : name;
-    const title = held ? `memory ${noun}` : heap === "allocated" ? "memory allocated" : series.title;
+    const title = held
+        ? `memory ${noun}`
+        : heap === "allocated"
+          ? "memory allocated"
+          : series.title;
     return { label: heap ? HEAP_LABELS[heap] : name, title, noun, counts: () => true };
 }
 

@@ -61,6 +61,7 @@ import { readZones } from "./zones.js";
  * @property {number} frameCount
  * @property {string[]} stacks
  * @property {string[]} frames
+ * @property {string[]} sites Empty without memory measures.
  * @property {ExportedSeries[]} series
  *
  * @typedef {Omit<Series, "index"> & {rows: string[], rowCounts: number[]}} ExportedSeries
@@ -127,6 +128,16 @@ function readFrames(packed, count) {
         line[frame] = packed.next();
     }
     return { fn, file, line };
+}
+
+/**
+ * By frame, whether it is the site of an allocation: 1 without managed frames, and 2 with them.
+ * @param {Exported} exported
+ */
+async function readSites({ sites, frameCount, series }) {
+    const packed = await Packed.open(sites);
+    const length = series.some(({ heap }) => heap) ? frameCount + 1 : 0;
+    return Uint8Array.from({ length }, (_, frame) => frame && packed.next());
 }
 
 /**
@@ -288,6 +299,7 @@ export async function readProfile(json) {
         /** @type {SourceFile[]} */
         files: [{ path: "" }, ...exported.files],
         frames,
+        sites: await readSites(exported),
         /** @type {Tree} Labelled by frame. */
         stacks: stacks.tree,
         /** @type {Tree} Labelled by function. */

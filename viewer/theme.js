@@ -60,7 +60,10 @@ function readTheme(dark) {
         holders: Array.from({ length: HOLDER_COLOURS }, (_, i) => read(`holder-${i}`)),
         /** @type {Record<string, string>} */
         memory: Object.fromEntries(
-            ["anonymous", "file", "swap", "heap", "killed"].map((key) => [key, read(`memory-${key}`)]),
+            ["anonymous", "file", "swap", "heap", "killed"].map((key) => [
+                key,
+                read(`memory-${key}`),
+            ]),
         ),
         boxes: Object.fromEntries(COLOURS.map((colour) => [colour, shades(colour)])),
     };

@@ -66,9 +66,10 @@ export class Toolbar {
         const sum = held
             ? `${brief(totals.weight)} allocated then and still held ${held}`
             : full(totals.weight);
-        const error = totals.error ? [`±${percent(totals.error, totals.weight)}`] : [];
+        const error =
+            totals.error > totals.weight / 2000 ? [`±${percent(totals.error, totals.weight)}`] : [];
         byId("selected").textContent = [sum, ...error, ...samples].join(" · ");
-        byId("selected").title = totals.error ? "± is one standard error of the sampling" : "";
+        byId("selected").title = error.length ? "± is one standard error of the sampling" : "";
         byId("legend").replaceChildren(
             ...(hasWaits ? stateLegend(totals) : this.#categoryLegend(totals)),
         );

@@ -96,6 +96,26 @@ export function sumOwnCode({ calls, functions }, { callSelf }) {
 }
 
 /**
+ * By function, the memory that it asked for itself or through an allocator or a standard library.
+ * @param {Profile} profile
+ * @param {Totals} totals
+ */
+export function sumSites({ stacks, frames, functions, sites }, { stackSelf }) {
+    const [plain, managed] = [0, 1].map(() => new Uint32Array(stackSelf.length));
+    const hasManaged = new Uint8Array(stackSelf.length);
+    const sums = new Float64Array(functions.length);
+    for (let stack = 1; stack < stackSelf.length; stack++) {
+        const [frame, parent] = [stacks.label[stack], stacks.parent[stack]];
+        const fn = frames.fn[frame];
+        hasManaged[stack] = hasManaged[parent] || Number(functions[fn].kind === "managed");
+        plain[stack] = sites[frame] & 1 ? fn : plain[parent];
+        managed[stack] = sites[frame] & 2 ? fn : managed[parent];
+        sums[(hasManaged[stack] ? managed : plain)[stack] || fn] += stackSelf[stack];
+    }
+    return sums;
+}
+
+/**
  * By function, the weight of its direct calls of `fn`, and of those of `fn` to it.
  * @param {Profile} profile
  * @param {Totals} totals

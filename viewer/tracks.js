@@ -194,7 +194,13 @@ export class Tracks {
         for (const thread of threads) members.get(thread.process)?.push(thread);
         const gilOf = new Map(gils.map((gil) => [gil.process, gil]));
         this.#processes = processes.map((each) =>
-            processTrack(each, members.get(each.id) ?? [], zones, memory.get(each.id) ?? [], gilOf.get(each.id)),
+            processTrack(
+                each,
+                members.get(each.id) ?? [],
+                zones,
+                memory.get(each.id) ?? [],
+                gilOf.get(each.id),
+            ),
         );
         const about = `${counted(threads.length, "thread")} with samples${zones.rows.length ? " or zones" : ""}`;
         const name = `All ${counted(processes.length, "process", "processes")}`;

@@ -76,26 +76,27 @@ static struct process *find_process(const struct carrier *carrier, process_id id
 // The one that allocated the block, or if that has been forgotten, any.
 static thread_id find_thread(const struct carrier *carrier, struct process *process, thread_id id)
 {
-    struct thread *thread =
-        map_find(&process->threads, &carrier->recording->threads.items[id].tid)
-            ?: map_find(&process->threads, &process->pid);
+    struct thread *thread = map_find(&process->threads, &carrier->recording->threads.items[id].tid)
+                                ?: map_find(&process->threads, &process->pid);
     struct map_entry entry = { 0 };
     if (!thread && map_next(&process->threads, &entry))
         thread = entry.value;
-    return thread ? process_table_thread_id(collector_processes(carrier->collector), process, thread)
-                  : 0;
+    return thread
+               ? process_table_thread_id(collector_processes(carrier->collector), process, thread)
+               : 0;
 }
 
 static void carry_blocks(struct carrier *carrier, struct process *process,
                          const sample_vector *blocks)
 {
     const struct recording *recording = carrier->recording;
-    struct sample_type heap =
-        sample_type_of_heap(recording->sample_types.items[recording->heap_types[HEAP_ALLOCATED]].period);
+    struct sample_type heap = sample_type_of_heap(
+        recording->sample_types.items[recording->heap_types[HEAP_ALLOCATED]].period);
     sample_type_id type = writer_sample_type(carrier->writer, &heap);
     for (size_t i = 0; i < blocks->count; i++) {
         struct sample block = blocks->items[i];
-        block.block_age_ns += recording->duration_ns - min_u64(recording->duration_ns, block.time_ns);
+        block.block_age_ns +=
+            recording->duration_ns - min_u64(recording->duration_ns, block.time_ns);
         block.block_age_ns = max_u64(block.block_age_ns, NS_PER_US);
         block.time_ns = 0;
         block.type = type;
@@ -132,10 +133,10 @@ static void carry_process(struct carrier *carrier, process_id id, const sample_v
     if (process)
         carry_blocks(carrier, process, blocks);
     if (process && lost_frees)
-        writer_heap_change(carrier->writer,
-                           (struct heap_change){ .process = process_table_process_id(table, process),
-                                                 .op = HEAP_LOST_FREES,
-                                                 .value = lost_frees });
+        writer_heap_change(carrier->writer, (struct heap_change){
+                                                .process = process_table_process_id(table, process),
+                                                .op = HEAP_LOST_FREES,
+                                                .value = lost_frees });
     collector_unlock(carrier->collector);
 }
 
@@ -151,8 +152,10 @@ struct error *heap_carry_over(const struct interval *finished)
     heap_replay_advance(&replay);
 
     scoped(memory_free) u64 *lost_frees = count_lost_frees(recording);
-    scoped(memory_free) frame_id *frames = alloc_zeroed(recording->tables.frames.count, sizeof(u32));
-    scoped(memory_free) stack_id *stacks = alloc_zeroed(recording->tables.stacks.count, sizeof(u32));
+    scoped(memory_free) frame_id *frames =
+        alloc_zeroed(recording->tables.frames.count, sizeof(u32));
+    scoped(memory_free) stack_id *stacks =
+        alloc_zeroed(recording->tables.stacks.count, sizeof(u32));
     struct carrier carrier = { recording, finished->collector, .frames = frames, .stacks = stacks };
     scoped(vector_release) sample_vector blocks = { 0 };
     for (process_id id = 1; id < replay.heaps.count; id++) {

@@ -32,7 +32,8 @@ void labelled_totals_build(struct labelled_totals *totals, const struct profile 
     *totals = (struct labelled_totals){ 0 };
     if (!zones_any(&profile->recording->zones)) {
         for (size_t i = 0; i < profile->totals.count; i++)
-            vector_push(&totals->list, (struct labelled_total){ .total = profile->totals.items[i] });
+            vector_push(&totals->list,
+                        (struct labelled_total){ .total = profile->totals.items[i] });
         return;
     }
     scoped(map_free) struct map indexes = labelled_totals_index();

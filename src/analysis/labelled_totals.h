@@ -11,7 +11,7 @@ enum heap_value { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, HEAP_V
 
 struct labelled_total {
     struct stack_total total;
-    u32 labels; // Equal for equal lists, and 0 for none.
+    u32 labels;                 // Equal for equal lists, and 0 for none.
     u64 heap[HEAP_VALUE_COUNT]; // See heap_totals.h.
 };
 

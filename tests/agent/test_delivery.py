@@ -5,6 +5,7 @@ import os
 import ssl
 import subprocess
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from support.backends import READERS, TOOL, deliver, delivery, interval, receive
 from support.cli import stackline
 from support.record import wait_for
 from support.synthetic import BYTES, Synthetic, kernel, one_thread, python
+from support.synthetic_memory import BYTES_BY_SITE, leaky
 
 pytestmark = pytest.mark.slow
 
@@ -116,6 +118,34 @@ def test_other_sample_types_go_beside_cpu_time_and_never_as_it(backend):
         assert not any("samples/count" in sample.types for sample in others)
     wanted = [("sched_switch_in/count", 30), ("allocated/bytes", 4096)]
     assert found == ([] if backend == "datadog" else wanted)
+
+
+@every_backend
+def test_memory_goes_with_the_usual_types_of_each_backend(backend):
+    made = leaky(start_unix_ns=time.time_ns())
+    growth = made.sample_type("rss-growth", BYTES, 4096)
+    made.events(1, growth, ["counted_as_heap"], weight=8192)
+    made.events(2, growth, ["touch"], weight=4096)
+    found = defaultdict(Counter)
+    for sample in send(backend, made.save("a.sl"))[1]:
+        pairs = (
+            [(sample.type, sample.value)]
+            if backend == "otlp"
+            else zip(sample.types, sample.values, strict=True)
+        )
+        for name, value in pairs:
+            found[name] += Counter({sample.stack[-1]: value})
+
+    if backend == "datadog":
+        assert found["alloc-space/bytes"] == BYTES_BY_SITE["allocated"] | {"touch": 4096}
+        assert found["inuse-space/bytes"] == BYTES_BY_SITE["live"]
+        assert found["alloc-samples/count"]["churn"] == 10
+        return
+    assert found["alloc_space/bytes"] == BYTES_BY_SITE["allocated"]
+    assert found["inuse_space/bytes"] == BYTES_BY_SITE["live"]
+    assert found["alloc_objects/count"]["churn"] == 10
+    assert found["inuse_objects/count"].keys() == BYTES_BY_SITE["live"].keys()
+    assert found["rss_growth/bytes"] == {"counted_as_heap": 8192, "touch": 4096}
 
 
 def test_waits_go_beside_cpu_time():

@@ -135,13 +135,14 @@ def read_pprof(data):
             location = names[number] = []
         location.append(name)
     found = []
-    for count, weight, ids, rest in re.findall(
-        r"^ *(\d+) +(\d+): (.*)\n((?: {16}.*\n)*)", listed, re.M
-    ):
+    for numbers, ids, rest in re.findall(r"^([ \d]+): (.*)\n((?: {16}\D.*\n)*)", listed, re.M):
+        values = [int(number) for number in numbers.split()]
         stack = tuple(name for number in ids.split() for name in names[number])[::-1]
         labels = dict(re.findall(r" *(.+?):\[(.*?)\]", rest))
         found.append(
-            SimpleNamespace(stack=stack, value=int(count), weight=int(weight), labels=labels)
+            SimpleNamespace(
+                stack=stack, value=values[0], weight=values[-1], values=values, labels=labels
+            )
         )
     return types.replace("[dflt]", "").split(), re.search(r"Time: (.*)", head)[1], found
 
@@ -166,6 +167,15 @@ def read_pyroscope(request):
     return found
 
 
+DATADOG_TYPES = {
+    "cpu.pprof": [["cpu-samples/count", "cpu-time/nanoseconds"]],
+    "memory.pprof": [
+        ["alloc-samples/count", "alloc-space/bytes", "inuse-objects/count", "inuse-space/bytes"],
+        ["alloc-space/bytes"],
+    ],
+}
+
+
 def read_datadog(request):
     assert request.path == (
         "/api/v2/profile" if "DD-API-KEY" in request.headers else "/profiling/v1/input"
@@ -177,17 +187,19 @@ def read_datadog(request):
         (part.get_param("name", header="Content-Disposition"), part.get_filename()): part
         for part in form.get_payload()
     }
-    assert parts.keys() == {("event", "event.json"), ("cpu.pprof", "cpu.pprof")}
     event = json.loads(parts["event", "event.json"].get_payload(decode=True))
-    assert (event["version"], event["family"], event["attachments"]) == ("4", "ebpf", ["cpu.pprof"])
+    assert (event["version"], event["family"]) == ("4", "ebpf")
+    (name,) = event["attachments"]
+    assert parts.keys() == {("event", "event.json"), (name, name)}
     start, end = (datetime.fromisoformat(event[key]) for key in ("start", "end"))
     assert start.tzinfo and start <= end
     tags = event["tags_profiler"].split(",")
     assert all(0 < len(tag) <= 200 for tag in tags)
-    packed = parts["cpu.pprof", "cpu.pprof"].get_payload(decode=True)
+    packed = parts[name, name].get_payload(decode=True)
     types, _, found = read_pprof(zstandard.decompress(packed))
-    assert types == ["cpu-samples/count", "cpu-time/nanoseconds"]
+    assert types in DATADOG_TYPES[name]
     for sample in found:
+        sample.types = types
         sample.tags, sample.span = tags, (start.timestamp(), end.timestamp())
     return found
 

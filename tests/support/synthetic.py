@@ -18,7 +18,7 @@ import zstandard
 STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 SAMPLE_TYPES, TYPED_SAMPLES, PROVISIONAL_TYPED_SAMPLES = range(18, 21)
-HEAP_CHANGES = 21
+HEAP_CHANGES, RSS = 21, 24
 FREE, SHRINK, SHUTDOWN, LOST_FREES, LOST_ALLOCATIONS = range(1, 6)
 COUNT, BYTES, NANOSECONDS = range(3)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
@@ -256,6 +256,11 @@ class Synthetic:
         self.rows[HEAP_CHANGES].append((at_us, process, op, block, value))
         self.last_until(at_us + 1)
 
+    def rss(self, process, at_us, anonymous, file, swap, high_water, flags=0):
+        """Sizes are in bytes."""
+        sizes = (size >> 10 for size in (anonymous, file, swap, high_water))
+        self.rows[RSS].append((at_us, process, *sizes, flags))
+
     def last_until(self, end_us):
         self.clocks_us[None] = max(self.clocks_us[None], end_us)
 
@@ -302,6 +307,7 @@ class Synthetic:
             SAMPLE_TYPES,
             TYPED_SAMPLES,
             HEAP_CHANGES,
+            RSS,
             PROGRESS,
         ):
             for first, rows in blocks(self.table_rows(kind)):
@@ -309,6 +315,9 @@ class Synthetic:
                     rows = [*with_steps(rows)]
                 elif kind == HEAP_CHANGES:
                     rows = [*changes_with_steps(rows)]
+                elif kind == RSS:
+                    before = [0, *(row[0] for row in rows)]
+                    rows = [(signed(row[0] - before[i]), *row[1:]) for i, row in enumerate(rows)]
                 is_numbered = MODULES <= kind <= STACKS or kind == SAMPLE_TYPES
                 yield rows_chunk(kind, first if is_numbered else 0, rows)
 

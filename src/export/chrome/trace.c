@@ -9,11 +9,11 @@
 #include <inttypes.h>
 
 #include "base/scope.h"
+#include "export/chrome/memory.h"
 #include "export/chrome/zones.h"
 #include "export/common/stack_table.h"
 #include "export/common/warnings.h"
 #include "export/encode/json.h"
-#include "export/chrome/memory.h"
 #include "export/timeline/span.h"
 #include "export/timeline/tracks.h"
 

@@ -74,7 +74,8 @@ static void write_memory(struct json *json, const struct memory_tracks *memory,
                                                                "purple" };
     struct counter_series series = { 0 };
     for (enum memory_counter kind = 0; kind < MEMORY_COUNTER_COUNT; kind++) {
-        struct counter counter = { memory_counter_name(kind), "Memory", colours[kind], true, track };
+        struct counter counter = { memory_counter_name(kind), "Memory", colours[kind], true,
+                                   track };
         if (memory_counter_read(memory, tracks->list.items[track].process, kind, &series))
             write_counter(json, tracks, counter, &series);
     }

@@ -123,7 +123,8 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
         u64 waker =
             sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
         write_row(writer, track,
-                  (struct row){ sample->stack, 1, sample->weight, activity, waker, zone_set, sample->variance });
+                  (struct row){ sample->stack, 1, sample->weight, activity, waker, zone_set,
+                                sample->variance });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {

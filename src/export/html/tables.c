@@ -1,4 +1,5 @@
 // The tables of the viewer's page. Row 0 of each means "none", and is not written.
+#include "analysis/heap/sites.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "export/common/categories.h"
@@ -119,6 +120,19 @@ static void write_functions(struct json *json, const struct profile *profile, co
     json_end_array(json);
 }
 
+// For each frame, whether it is the site of an allocation: 1 in a stack without managed frames, and
+// 2 in one with them.
+static void write_sites(struct json *json, const struct profile *profile, const u32_vector *frames)
+{
+    scoped(allocation_sites_free) struct allocation_sites sites = { 0 };
+    struct packed packed = packed_begin(json, "sites");
+    for (size_t i = 0; profile->recording->heap_types[HEAP_LIVE] && i < frames->count; i++)
+        packed_add(&packed,
+                   allocation_sites_has(&sites, profile->tables, frames->items[i], false) +
+                       2U * allocation_sites_has(&sites, profile->tables, frames->items[i], true));
+    packed_end(&packed);
+}
+
 u32 *html_write_tables(struct json *json, const struct page *page)
 {
     const struct profile *profile = page->profile;
@@ -139,6 +153,7 @@ u32 *html_write_tables(struct json *json, const struct page *page)
     }
     packed_end(&packed);
     json_put_uint(json, "frameCount", frames.ids.count);
+    write_sites(json, profile, &frames.ids);
 
     write_functions(json, profile, &functions.ids);
     return stack_numbers;

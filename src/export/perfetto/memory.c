@@ -106,7 +106,8 @@ static void add_site(struct buffer *bytes, const struct site *site)
     protobuf_end(bytes, sample);
 }
 
-// Writes the sites of the first one's process, and returns their number. A stack may come only once.
+// Writes the sites of the first one's process, and returns their number. A stack may come only
+// once.
 static size_t add_dump(struct buffer *bytes, struct site *sites, size_t count, u32 pid, u64 time_ns)
 {
     size_t dump = protobuf_begin(bytes, PROFILE_DUMP);

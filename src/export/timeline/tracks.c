@@ -67,7 +67,7 @@ static void choose_threads(struct tracks *tracks, process_totals *processes, con
     vector_resize(processes, recording->processes.count);
     for (process_id id = 0; id < processes->count; id++)
         processes->items[id] =
- (struct process_total){ .process = id, .is_shown = is_shown && is_shown[id] };
+            (struct process_total){ .process = id, .is_shown = is_shown && is_shown[id] };
 
     scoped(memory_free) struct track *all = alloc_zeroed(recording->threads.count, sizeof(*all));
     for (size_t i = 0; i < profile->totals.count; i++) {

@@ -5,6 +5,7 @@ import gzip
 import zstandard
 from support import synthetic
 from support.synthetic import Frame, coroutine, kernel, mark, python
+from support.synthetic_memory import leaky
 from support.synthetic_zones import server
 
 
@@ -47,6 +48,9 @@ def seeds():
     zones = [chunk[8:9] + zstandard.decompress(chunk[20:]) for chunk in server().chunks()]
     for command in range(13, 27):
         yield bytes([command, command % 3 and 17 + command % 3, 0]) + b"\xfe\xfd\xfc".join(zones)
+    memory = [chunk[8:9] + zstandard.decompress(chunk[20:]) for chunk in leaky().chunks()]
+    for command in (0, 1, *range(16, 26)):
+        yield bytes([command, command % 2 and 12, 0]) + b"\xfe\xfd\xfc".join(memory)
     yield bytes([2, 0, 0, 0x80]) + b"".join(chunks)
     for measure in 22, 23:
         yield bytes([3, measure, 0, 0x80]) + interval(0)[16:] + interval(1)
