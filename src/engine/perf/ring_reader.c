@@ -253,9 +253,11 @@ static void *read_until_ended(void *context)
 {
     struct ring_reader *reader = context;
     realtime_thread_hurry();
+    // Without precedence it would only wait for the end of that thread's turn.
+    bool holds_back = reader->options.holds_back && realtime_thread_take_precedence();
     for (bool has_sat = false; !__atomic_load_n(&reader->must_end, __ATOMIC_ACQUIRE);) {
         bool is_live = live_programs_are_wanted(reader->options.programs);
-        bool sits = is_live || reader->options.holds_back;
+        bool sits = is_live || holds_back;
         if (sits && (!has_sat || sched_getcpu() != (int)reader->ring->cpu)) {
             reader->is_real_time = realtime_thread_take_precedence();
             realtime_thread_pin(reader->ring->cpu);

@@ -14,7 +14,7 @@ struct ring_reader_options {
     struct event_queue *queue;
     struct live_programs *programs;
     struct perf_events *events;
-    bool holds_back; // It sits on the CPU anyway, to stop a thread that would fill the ring.
+    bool holds_back; // It sits on the CPU anyway, to preempt a thread that would fill the ring.
     bool may_repeat; // A thread may be subscribed to, and also inherit its creator's events.
     u64 nap_ns;      // Between batches, if each sample wakes the thread though none has to.
 };
