@@ -8,6 +8,7 @@ import shutil
 import pytest
 from support import needs, nodes, runtimes
 from support.cli import ROOT, samples, stackline
+from support.events import CALLS, by_caller, lacking, printed
 from support.go import go_labels
 from support.guest import KERNELS, run_in_guest
 from support.record import WORKLOADS, Recorded, compile_c
@@ -59,6 +60,9 @@ stackline record -q --engine bpf -r 199 -o python.sl -- python3 -S /bin/guest_jo
 ln -s $(dirname $(find / -xdev -name 'libnode.so*'))/* /lib
 STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o node.sl -- \\
     node /bin/guest_job.js 2> node
+STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 19 -o events.sl --period 1 -e page-faults \\
+    -e syscalls:sys_enter_getppid -e call:query -- /bin/events fault ask family 2> events
+stackline record -q --engine bpf -r 19 -o growth.sl -e rss-growth -- events grow > grown
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1
 stackline record -q --idle -o timers.sl -- wakers timers 127.0.0.1
@@ -133,6 +137,7 @@ def guest(request, tmp_path_factory):
     files += [go_labels("stripped")[0], nodes.node(24), WORKLOADS / "v8/guest_job.js"]
     files.append(compile_c("wakers.c", output=folder / "wakers"))
     files.append(compile_c("resident.c", output=folder / "resident"))
+    files.append(compile_c("events.c", output=folder / "events"))
     files.append(shutil.copy(needs.tool("setpriv"), folder / "real-setpriv"))  # Not busybox's.
     out = run_in_guest(request.param, SCRIPT, folder, files)
     assert (out / "cgroup.sl").exists(), (out / "log").read_text() + (out / "load").read_text()
@@ -145,7 +150,9 @@ def test_the_verifier_has_headroom(guest):
     assert "cannot load" not in " ".join(Recorded(guest / "all.sl").info["warnings"])
     assert (guest / "walkers").read_text().count("'on_tick': -- BEGIN") == 2
     assert "hotspot_step_in_kernel" in (guest / "walkers").read_text()
-    log = "".join((guest / name).read_text() for name in ("load", "reload", "walkers", "node"))
+    log = "".join(
+        (guest / name).read_text() for name in ("load", "reload", "walkers", "node", "events")
+    )
     counts = [int(n) for n in re.findall(r"processed (\d+) insns", log)]
     assert len(counts) >= 8
     assert max(counts) < VERIFIER_LIMIT / 2
@@ -228,6 +235,27 @@ def test_wakers(guest):
     assert {s.waker for s in answers if s.state == "blocked on I/O"} - {None} == {server}
     naps = [s for s in samples(guest / "timers.sl") if "nap" in s.stack and s.state == "sleeping"]
     assert {s.waker for s in naps} - {None} == {"interrupt"}
+
+
+@pytest.mark.slow
+def test_events(guest):
+    made = Recorded(guest / "events.sl")
+    assert made.info["engine"] == "bpf"
+    assert by_caller(made, "call:query", CALLS) == CALLS
+    for event, expected in (
+        ("syscalls:sys_enter_getppid", CALLS),
+        ("page-faults", {"write_pages": 2000}),
+    ):
+        assert by_caller(made, event, expected) == pytest.approx(expected, abs=lacking(made, event))
+
+
+@pytest.mark.slow
+def test_growth_of_the_rss(guest):
+    """At the default period, which may have doubled. Linux 6.1 counts pages in batches of 64."""
+    truth = printed((guest / "grown").read_text())
+    assert sum(truth.values()) >= 6 * 32 << 20
+    found = by_caller(Recorded(guest / "growth.sl"), "rss-growth", truth)
+    assert found == pytest.approx(truth, abs=3 << 20)
 
 
 @pytest.mark.slow

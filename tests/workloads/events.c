@@ -92,6 +92,12 @@ frame static void ask(int count)
     }
 }
 
+frame static void first(void)
+{
+    ask(100);
+    stay();
+}
+
 frame static void *in_thread(void *count)
 {
     ask((int)(long)count);
@@ -105,7 +111,7 @@ frame static void in_child(void)
     stay();
 }
 
-// The last two take turns on one CPU, which is when the kernel swaps their events.
+// A child and its own children take turns on one CPU, which is when the kernel swaps their events.
 frame static void start_others(const char *program)
 {
     pthread_t threads[4];
@@ -193,7 +199,9 @@ GROWER(small_pages, write_pages(kept = fresh(size, MADV_NOHUGEPAGE), size))
 GROWER(same_pages, write_pages(kept, size))
 GROWER(huge_pages, write_pages(fresh(size, MADV_HUGEPAGE), size))
 GROWER(zero_pages, read_pages(fresh(size, MADV_NOHUGEPAGE), size))
-GROWER(file_pages, read_pages(mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0), size))
+GROWER(file_pages,
+       read_pages(mmap(fresh(size, MADV_NORMAL), size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0),
+                  size))
 GROWER(shared_pages,
        write_pages(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
                    size))
@@ -226,7 +234,7 @@ int main(int argc, char **argv)
         else if (!strcmp(*mode, "rest"))
             rest();
         else if (!strcmp(*mode, "ask"))
-            ask(100);
+            first();
         else if (!strcmp(*mode, "family"))
             start_others(argv[0]);
         else if (!strcmp(*mode, "again"))
