@@ -63,6 +63,16 @@ bool measure_has_tasks(const struct recording *recording)
     return false;
 }
 
+bool measure_has_growth(const struct recording *recording)
+{
+    for (sample_type_id id = 1; id < recording->sample_types.count; id++) {
+        string_id name = recording->sample_types.items[id].name;
+        if (text_equal(tables_text(&recording->tables, name), GROWTH_TYPE_NAME))
+            return true;
+    }
+    return false;
+}
+
 void measure_list(const struct recording *recording, measure_vector *out)
 {
     bool has_time = recording_has_time(recording), has_waits = recording_has_waits(recording);
@@ -121,6 +131,8 @@ static struct error *lacks_measure(const struct profile *profile, const measure_
                                                              : of_time[selection->measure].name;
     struct error *err = error_new("the recording has no measure \"%s\"; --measure takes %s", wanted,
                                   buffer_text(&names));
+    if (selection_wants_heap(selection) && measure_has_growth(profile->recording))
+        return error_hint(err, GROWTH_HINT);
     if (selection_wants_heap(selection))
         return error_hint(
             err, "Start the command with \"stackline record --memory\" to sample its allocations.");

@@ -19,6 +19,7 @@
 #include "engine/explain_denial.h"
 #include "engine/heap/reader.h"
 #include "engine/off_cpu_poller.h"
+#include "recording/growth.h"
 #include "target/proc/procfs.h"
 
 // A sample waits for the next drain and then for the next flush: together less than a second.
@@ -195,6 +196,10 @@ static struct error *find_events(const struct recorder_options *options, event_s
     struct error *err = NULL;
     for (size_t i = 0; !err && i < options->event_count; i++)
         err = event_specs_add(out, options->event_names[i], &request);
+    // Also where allocations are sampled, since a command may start a program in which they cannot
+    // be.
+    if (!err && options->memory)
+        err = event_specs_add_growth(out, options->memory_interval_bytes, options->heap);
     return err;
 }
 
@@ -225,6 +230,8 @@ static struct error *start(struct recorder *recorder, const struct recorder_opti
     recorder->drain_interval_ns = is_lazy ? RARE_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS;
     recorder->nap_ns = is_lazy ? LONG_NAP_NS : NAP_NS;
     open_collector(recorder, options, fd, name);
+    if (options->memory && !options->heap)
+        writer_note(recorder->writer, GROWTH_ALONE_NOTE);
     if (options->heap)
         err = heap_reader_start(recorder->collector, recorder->source, options->heap,
                                 recorder->epoll_fd, &recorder->heap);

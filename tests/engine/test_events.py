@@ -127,8 +127,8 @@ def test_a_running_process_is_probed_and_its_twin_is_not(program, engine):
 
 def test_threads_that_are_preempted_in_a_probe_keep_their_own_stacks(program):
     made = record(program, "crowd", options=exactly("call:query", GETPPID))
-    assert_counts(made, "call:query", {"start_thread in_thread ask query": 36000})
-    assert_counts(made, GETPPID, {"start_thread in_thread ask syscall": 36000})
+    assert_counts(made, "call:query", {"in_thread ask query": 36000})
+    assert_counts(made, GETPPID, {"in_thread ask syscall": 36000})
 
 
 def test_periods_have_no_bias_in_a_loop_that_is_in_step_with_them(program):
@@ -216,3 +216,18 @@ def test_what_is_lacking_is_refused_by_name_before_the_command_starts():
         assert (reason in refusal.stderr, refusal.stdout) == (True, ""), refusal.stderr
     assert not Path("stackline.sl").exists()
     assert "needs an event" in stackline("record", "--period", "1", "true", status=2).stderr
+
+
+@pytest.mark.engines("auto", only=True)
+def test_calls_in_a_running_process_without_root(program):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running(program, "wait", "ask", "family", "wait", **pipes) as target:
+        target.stdout.readline()
+        with recording("-p", target.pid, *exactly("call:query")) as recorder:
+            print(file=target.stdin, flush=True)
+            assert target.stdout.readline() == "ready\n"
+            recorder.terminate()
+            recorder.wait()
+    made = Recorded("test.sl")
+    assert_counts(made, "call:query", CALLS | {"main after_exec ask": 0})
+    assert "without root, call:query is not followed through an exec" in made.info["warnings"]

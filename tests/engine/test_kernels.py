@@ -251,11 +251,11 @@ def test_events(guest):
 
 @pytest.mark.slow
 def test_growth_of_the_rss(guest):
-    """At the default period, which may have doubled. Linux 6.1 counts pages in batches of 64."""
+    """Linux 6.1 counts in batches of 64 faults, which with fault-around are 4 MB."""
     truth = printed((guest / "grown").read_text())
     assert sum(truth.values()) >= 6 * 32 << 20
     found = by_caller(Recorded(guest / "growth.sl"), "rss-growth", truth)
-    assert found == pytest.approx(truth, abs=3 << 20)
+    assert found == pytest.approx(truth, abs=8 << 20)
 
 
 @pytest.mark.slow

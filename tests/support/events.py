@@ -6,7 +6,7 @@ from support.record import in_order
 
 # The calls of query() and of getppid that the modes "ask" and "family" make.
 CALLS = {
-    "start_thread in_thread ask": 200,
+    "in_thread ask": 200,
     "main start_others in_child ask": 150,
     "main after_exec ask": 70,
     "main first ask": 100,

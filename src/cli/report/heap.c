@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/report/weights.h"
+#include "recording/growth.h"
 
 enum { TOP_SITES = 5 };
 
@@ -209,6 +210,9 @@ void report_add_empty_heap(const struct profile *profile, struct buffer *out)
     if (interval)
         buffer_printf(out, " Less than about %s can go unseen; --memory-interval lowers that.",
                       unit_format(UNIT_BYTES, 3 * interval).text);
+    if (measure_has_growth(recording) &&
+        !measure_total(recording, &profile->selection, allocated).samples)
+        buffer_add_text(out, "\n" GROWTH_HINT);
     buffer_add_byte(out, '\n');
 }
 

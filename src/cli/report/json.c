@@ -58,6 +58,7 @@ struct json report_begin_json(const struct report *report, struct output *out)
     struct json json = { .out = out };
     json_begin_object(&json);
     json_put_text(&json, "measure", profile_measure_name(profile));
+    json_put_text(&json, "title", profile_measure_title(profile));
     json_put_text(&json, "unit", unit_name(profile->unit));
     json_put_uint(&json, "samples", profile->counts.samples);
     weight_put_with_error(&json, profile, "total", profile->counts.weight,

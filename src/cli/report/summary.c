@@ -8,6 +8,7 @@
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/report/growth.h"
 #include "cli/report/heap.h"
 #include "cli/report/rss.h"
 #include "cli/report/weights.h"
@@ -310,7 +311,7 @@ static void add_other_types(const struct profile *profile, size_t line_width, st
             continue;
         scoped(profile_close) struct profile other;
         error_free(profile_open_type(&other, profile, id));
-        if (other.totals.count)
+        if (other.totals.count && !growth_is_explained(&other))
             add_type(&other, line_width, out);
     }
     if (count > TYPES_SHOWN)

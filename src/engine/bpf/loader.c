@@ -60,6 +60,10 @@ static void size_working_memory(struct sampler_bpf *program)
 static struct error *configure(struct sampler_bpf *program, const struct source_options *options)
 {
     const struct target *target = &options->target;
+    for (size_t i = 0; i < options->event_count; i++) {
+        if (options->events[i].kind == EVENT_BREAKPOINT)
+            return error_new("it needs access to tracefs for %s", options->events[i].type.name);
+    }
     int cpu_count = libbpf_num_possible_cpus();
     if (cpu_count <= 0)
         return error_new("cannot tell how many CPUs there may be: is /sys mounted?");

@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "collect/collector.h"
-#include "engine/event/call_sites.h"
+#include "engine/event/breakpoints.h"
 #include "engine/event/generic_events.h"
 #include "engine/event/tracefs.h"
 #include "engine/explain_denial.h"
@@ -73,7 +74,23 @@ static struct error *find_call(const char *wanted, const struct event_request *r
     out->perf_type = PERF_TYPE_TRACEPOINT;
     scoped(call_sites_free) struct call_sites sites;
     struct error *err = call_sites_find(wanted, request, &sites);
-    return err ?: tracefs_add_probe(sites.file_fd, &sites.file_offsets, &out->probe, &out->config);
+    if (err)
+        return err;
+    err = tracefs_add_probe(sites.file_fd, &sites.file_offsets, &out->probe, &out->config);
+    if (!err || err->code != EPERM)
+        return err;
+    if (request->target->kind != TARGET_PROCESS)
+        return error_hint(err, "Run with sudo, or attach with -p, which needs no root.");
+    error_free(err);
+    err = try_event(&stand_in, false) ?: breakpoints_check(&sites, request->target->pid);
+    if (err)
+        return error_hint(err, "Run with sudo.");
+    out->kind = EVENT_BREAKPOINT;
+    out->perf_type = PERF_TYPE_BREAKPOINT;
+    out->sites = alloc_new(struct call_sites);
+    *out->sites = sites;
+    sites = (struct call_sites){ .file_fd = -1 };
+    return NULL;
 }
 
 static struct error *find_tracepoint(const char *name, struct event_spec *out)
@@ -137,12 +154,17 @@ struct error *event_specs_add(event_specs *events, const char *name,
     return NULL;
 }
 
-struct error *event_specs_add_growth(event_specs *events, u64 interval_bytes)
+struct error *event_specs_add_growth(event_specs *events, u64 interval_bytes, bool is_optional)
 {
     size_t count = events->count;
     struct error *err = event_specs_add(events, GROWTH_TYPE_NAME, &(struct event_request){ 0 });
-    if (events->count > count && interval_bytes)
-        vector_last(events).least_period = min_u64(interval_bytes, UINT32_MAX);
+    if (events->count > count) {
+        vector_last(events).least_period =
+            min_u64(interval_bytes ?: GROWTH_INTERVAL_BYTES, UINT32_MAX);
+        vector_last(events).is_optional = is_optional;
+    }
+    if (is_optional)
+        error_free(take(err));
     return err;
 }
 
@@ -152,6 +174,9 @@ void event_specs_free(event_specs *events)
         struct event_spec *event = &events->items[i];
         if (event->probe)
             tracefs_remove_probe(event->probe);
+        if (event->sites)
+            call_sites_free(event->sites);
+        free(event->sites);
         free(event->probe);
         free((char *)event->type.name);
     }

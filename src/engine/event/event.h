@@ -13,8 +13,11 @@ enum event_kind {
     EVENT_COUNTER,    // It interrupts after a period: the PMU's, and the clocks.
     EVENT_TRACEPOINT, // `config` is its id.
     EVENT_CALL,       // A uprobe. `config` is the id of its tracepoint.
+    EVENT_BREAKPOINT, // A call, where uprobes are barred. Only the perf engine has these.
     EVENT_GROWTH,     // Of the RSS. `config` is the id of kmem:rss_stat, or 0 if that is barred.
 };
+
+struct call_sites;
 
 struct event_spec {
     // With a period of 0 the engine chooses, and each sample has its own weight. It owns the name.
@@ -23,8 +26,10 @@ struct event_spec {
     enum event_kind kind;
     u32 perf_type;
     u64 config;
-    bool has_kernel_frames; // They say something that the event's name does not.
-    char *probe;            // The name of a call's tracepoint, which goes with the event.
+    bool has_kernel_frames;   // They say something that the event's name does not.
+    bool is_optional;         // An engine that has no events may do without.
+    struct call_sites *sites; // Of breakpoints.
+    char *probe;              // The name of a call's tracepoint, which goes with the event.
 };
 
 typedef vector(struct event_spec) event_specs;
@@ -42,9 +47,10 @@ struct event_request {
 must_use struct error *event_specs_add(event_specs *events, const char *name,
                                        const struct event_request *request);
 
-// Adds the growth of the RSS, with at most one sample for each `interval_bytes`, or 0 for the
-// default.
-must_use struct error *event_specs_add_growth(event_specs *events, u64 interval_bytes);
+// Adds the growth of the RSS for --memory, with at most one sample for each `interval_bytes`, or 0
+// for the default. If it `is_optional` and cannot be had, nothing is added.
+must_use struct error *event_specs_add_growth(event_specs *events, u64 interval_bytes,
+                                              bool is_optional);
 
 // Only after the source that used them has been closed.
 void event_specs_free(event_specs *events);

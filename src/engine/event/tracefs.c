@@ -36,15 +36,13 @@ static int open_tracefs(void)
 
 static struct error *explain_refusal(int code)
 {
-    struct error *err;
     if (code == ENODEV)
-        err = error_new("this kernel was built without tracefs");
-    else if (code == EPERM || code == EACCES)
-        err = error_hint(error_new("it needs access to tracefs"),
-                         "Run with sudo. In a container, add the SYS_ADMIN capability.");
-    else
-        err = error_new("cannot use tracefs: %s", strerror(code));
-    return err;
+        return error_new("this kernel was built without tracefs");
+    if (code != EPERM && code != EACCES && code != EROFS)
+        return error_new("cannot use tracefs: %s", strerror(code));
+    struct error *err = error_new("it needs access to tracefs");
+    err->code = EPERM;
+    return error_hint(err, "Run with sudo. In a container, add the SYS_ADMIN capability.");
 }
 
 // `path` is like "sched/sched_switch".

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+// An error has the code EPERM if it is for our rights.
+
 // `name` is like "sched:sched_switch".
 must_use struct error *tracefs_find(const char *name, u64 *id);
 

@@ -4,13 +4,14 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "engine/event/breakpoints.h"
 
 // A thread's last events, short of a period, are in no sample. That is told from this share on.
 enum { PERCENT_WORTH_A_NOTE = 5 };
 
 // A page fault may map a huge page, so there are more samples than the interval alone would ask
 // for.
-enum { FAULT_SAMPLES_PER_INTERVAL = 4 };
+enum { FAULT_SAMPLES_PER_INTERVAL = 4, OPTIONAL_INTERVAL_BYTES = 512 << 10 };
 
 static void add_event(struct perf_events *events, const struct event_spec *spec,
                       struct perf_event_attr attributes)
@@ -21,15 +22,23 @@ static void add_event(struct perf_events *events, const struct event_spec *spec,
     if (attributes.freq)
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
     vector_push(&events->all,
-                (struct sampled_event){ spec, attributes, call_filter_new(spec), 0, 0 });
+                (struct sampled_event){ spec, attributes, call_filter_new(spec), 0, 0, 0 });
+}
+
+// A sample costs as much as dozens of faults, which a program whose allocations are sampled should
+// not pay for.
+static u64 growth_interval(const struct event_spec *spec, const struct source_options *options)
+{
+    if (spec->is_optional && !(options->likely_runtimes & JIT_RUNTIMES))
+        return max_u64(spec->least_period, OPTIONAL_INTERVAL_BYTES);
+    return spec->type.period ?: spec->least_period / FAULT_SAMPLES_PER_INTERVAL;
 }
 
 // These two come after the page is there, so that the kernel can tell its size.
 static void add_growth(struct perf_events *events, const struct event_spec *spec,
-                       struct perf_event_attr attributes)
+                       u64 interval_bytes, struct perf_event_attr attributes)
 {
-    u64 faults =
-        (spec->type.period ?: spec->least_period / FAULT_SAMPLES_PER_INTERVAL) / (u64)getpagesize();
+    u64 faults = interval_bytes / (u64)getpagesize();
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.sample_period = faults > 1 ? (faults - 1) | 1 : 1; // Out of step with powers of two.
     attributes.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
@@ -62,14 +71,17 @@ void perf_events_open(struct perf_events *events, const struct source_options *o
         const struct event_spec *spec = &options->events[i];
         struct perf_event_attr attributes = *clock;
         if (spec->kind == EVENT_GROWTH) {
-            add_growth(events, spec, attributes);
+            add_growth(events, spec, growth_interval(spec, options), attributes);
             continue;
         }
         attributes.type = spec->perf_type;
         attributes.config = spec->config;
         attributes.exclude_idle = 0; // Most PMUs refuse it.
         event_set_period(spec, &attributes);
-        add_event(events, spec, attributes);
+        for (size_t site = 0; site < (spec->sites ? spec->sites->file_offsets.count : 1); site++) {
+            add_event(events, spec, attributes);
+            vector_last(&events->all).site = site;
+        }
     }
 }
 
@@ -88,11 +100,14 @@ struct error *perf_events_subscribe(struct perf_events *events, int pid, unsigne
 {
     for (u32 i = 0; i < events->all.count; i++) {
         struct sampled_event *event = &events->all.items[i];
+        struct perf_subscription wanted = { event->attributes, pid, flags, i + 1 };
+        if (event->spec->sites &&
+            !breakpoint_place(event->spec->sites, event->site, (u32)pid, &wanted.attributes))
+            continue;
         struct error *err =
             event->spec->kind == EVENT_CALL ? call_filter_follow(&event->filter, pid, flags) : NULL;
         if (!err)
-            err = perf_rings_add_tagged(
-                events->rings, (struct perf_subscription){ event->attributes, pid, flags, i + 1 });
+            err = perf_rings_add_tagged(events->rings, wanted);
         if (err)
             return error_wrap(err, "cannot record the event \"%s\"", event->spec->type.name);
     }
@@ -147,6 +162,8 @@ void perf_events_note_limits(const struct perf_events *events, struct collector 
                 "what %s",
                 spec->type.name,
                 is_user_only ? "system calls such as read and mmap touch" : "mmap populates");
+        else if (spec->kind == EVENT_BREAKPOINT)
+            note = text_format("without root, %s is not followed through an exec", spec->type.name);
         else if (is_user_only && spec->perf_type != PERF_TYPE_TRACEPOINT)
             note = text_format("%s has only what happened in user mode", spec->type.name);
         if (note)

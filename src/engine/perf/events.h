@@ -12,6 +12,7 @@ struct sampled_event {
     const struct event_spec *spec;
     struct perf_event_attr attributes;
     struct call_filter filter;
+    size_t site; // Of a breakpoint.
     u64 counted;
     u64 sampled; // Atomic.
 };

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "collect/collector_events.h"
+#include "engine/event/event.h"
 #include "engine/explain_denial.h"
 #include "engine/perf/source.h"
 #include "engine/ptrace/tracer.h"
@@ -65,6 +66,11 @@ static void ptrace_close(struct source *source)
     free(source);
 }
 
+static bool needs_events(const struct source_options *options)
+{
+    return options->event_count && !(options->event_count == 1 && options->events[0].is_optional);
+}
+
 struct error *ptrace_source_open(const struct source_options *options, struct source **out)
 {
     if (options->target.kind == TARGET_SYSTEM || options->target.kind == TARGET_CGROUP)
@@ -78,7 +84,7 @@ struct error *ptrace_source_open(const struct source_options *options, struct so
     struct source_options clocked = *options;
     clocked.live_reading = READ_ALL;
     err = perf_source_open(&clocked, out);
-    if (!err || err->code == ERANGE || options->event_count)
+    if (!err || err->code == ERANGE || needs_events(options))
         return err;
     error_free(err);
     err = options->may_pause ? permission_probe_ptrace(&options->target, true) : NULL;
