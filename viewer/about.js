@@ -133,9 +133,9 @@ export function fillHeader(profile) {
     Object.assign(byId("command"), { textContent: title, title });
     const facts = [
         duration(span.to - span.from),
+        ...(peakRss(profile) ? [`peak RSS ${byteSize(peakRss(profile))}`] : []),
         ...series.filter((each) => !isDerived(each)).map((each) => headlineOf(profile, each)),
     ];
-    if (peakRss(profile)) facts.push(`peak RSS ${byteSize(peakRss(profile))}`);
     if (slot) facts.push(`in steps of ${duration(slot)}`);
     if (session.filtered) facts.push("filtered");
     byId("facts").textContent = facts.join(" · ");

@@ -88,4 +88,6 @@ def test_held_blocks_are_carried_from_interval_to_interval():
 
     sent = [each for each in received("otlp", mock) if "keep" in each.stack]
     assert round(sum(each.value for each in sent if each.type == "alloc_space/bytes") / MIB) == 64
-    assert [round(each.value / MIB) for each in sent if each.type == "inuse_space/bytes"].count(64) > 3
+    assert [round(each.value / MIB) for each in sent if each.type == "inuse_space/bytes"].count(
+        64
+    ) > 3

@@ -13,13 +13,13 @@
 enum { READINGS_PER_ROUND = 64, GROWTH_BYTES = 256 << 10, LARGE_BYTES = 64 << 20 };
 
 struct pace {
-    u64 interval_ns;                  // Just under the time between drains.
-    u64 idle_ns, idle_per_process_ns; // For a process that does not run: the longer of the two.
-    u32 share;                        // Rounds take no more than this fraction of a CPU.
+    u64 interval_ns;     // Just under the time between drains.
+    u64 idle_spacing_ns; // Between readings of any processes that do not run.
+    u32 share;           // Rounds take no more than this fraction of a CPU.
 };
 
-static const struct pace record_pace = { 90 * NS_PER_MS, 90 * NS_PER_MS, 25 * NS_PER_MS, 200 };
-static const struct pace agent_pace = { 800 * NS_PER_MS, 5 * NS_PER_S, 100 * NS_PER_MS, 1000 };
+static const struct pace record_pace = { 90 * NS_PER_MS, 25 * NS_PER_MS, 200 };
+static const struct pace agent_pace = { 800 * NS_PER_MS, 100 * NS_PER_MS, 1000 };
 
 static const struct pace *pace_of(const struct rss_tracker *tracker)
 {
@@ -88,7 +88,7 @@ static struct due_process due_of(const struct rss_tracker *tracker, struct proce
     bool is_idle = !is_urgent && !state->is_active;
     if (is_idle && state->read_ns)
         interval_ns =
-            max_u64(pace->idle_ns, pace->idle_per_process_ns * tracker->processes->by_pid.count);
+            max_u64(interval_ns, pace->idle_spacing_ns * tracker->processes->by_pid.count);
     return (struct due_process){ process, since_ns + interval_ns, is_idle, is_urgent };
 }
 
@@ -128,23 +128,16 @@ static void run_round(struct rss_tracker *tracker, u64 now_ns)
         oom_watch_poll(tracker, false);
 }
 
-// Of each process that outlives the recording. The agent does this so often that it spares those
-// that have not run.
+// Of each process that outlives the recording, or the agent's interval.
 static void take_last_readings(struct rss_tracker *tracker)
 {
     u64 now_ns = tracker->collector->now_ns;
     rss_settle(tracker, UINT64_MAX);
     for (struct map_entry entry = { 0 }; map_next(&tracker->processes->by_pid, &entry);) {
         struct process *process = *(struct process **)entry.value;
-        if (!has_memory(process) || !rss_is_kept(tracker, process))
-            continue;
-        const struct rss_state *state = rss_state_of(process);
         struct memory_status status;
-        if (state->is_closed)
-            continue;
-        if (tracker->processes->run_id && !state->is_active && state->last.time_ns)
-            rss_add_peak(tracker, process, now_ns, 0, RSS_FINAL);
-        else if (read_status(tracker, process, &status))
+        if (has_memory(process) && rss_is_kept(tracker, process) &&
+            !rss_state_of(process)->is_closed && read_status(tracker, process, &status))
             rss_add_status(tracker, process, now_ns, status, RSS_FINAL);
     }
 }
