@@ -27,6 +27,7 @@ REACHES = {
     "source": "name_with_class",
     "symbols": "read_inlined_call",
     "unwind": "python_find_landmarks",
+    "heap_channel": "heap_blocks_release_marked",
     "zone_pool": "zone_writer_span_end",
     "v8": "translation_frames",
 }

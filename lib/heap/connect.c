@@ -30,6 +30,10 @@ static long connect_to_recorder(void)
     long result = raw_call(connect, fd, &name, end - (char *)&name);
     if (result == 0)
         result = raw_call(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size);
+    // Once the recorder has gone, anyone can listen there.
+    if (result == 0 && peer.uid && peer.uid != (uid_t)raw_call(geteuid, 0) &&
+        peer.uid != (uid_t)raw_call(getuid, 0))
+        result = -EPERM;
     if (result < 0) {
         raw_call(close, fd);
         return result;
@@ -116,12 +120,17 @@ bool heap_channel_open(void)
         return !load(heap_process.has_ended);
     }
     long fd = connect_to_recorder();
-    if (fd == -EMFILE || fd == -ENFILE || fd == -EAGAIN) // The next sample tries again.
+    if (fd == -EMFILE || fd == -ENFILE || fd == -EAGAIN) { // The next sample tries again.
+        add(heap_process.unsent_samples, 1);
         return false;
+    }
     bool is_open = fd >= 0 && share(fd);
     if (fd >= 0)
         raw_call(close, fd);
-    if (!is_open)
+    if (is_open)
+        add(heap_process.channel->lost_allocations,
+            __atomic_exchange_n(&heap_process.unsent_samples, 0, __ATOMIC_ACQ_REL));
+    else
         store(heap_process.has_ended, true);
     return is_open;
 }

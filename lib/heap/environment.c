@@ -42,6 +42,13 @@ char **heap_environment_without_additions(char **environment, const char *librar
     return list && library_path && strcmp(list, library_path) == 0 ? environment + 1 : environment;
 }
 
+void heap_environment_erase(char **environment, const char *library_path)
+{
+    char *entry = strstr(find(environment, PRELOAD) ?: "", library_path);
+    if (entry)
+        memset(entry, ' ', strlen(library_path));
+}
+
 // Another copy of the library counts too.
 static bool is_library(const char *path, size_t size)
 {

@@ -17,6 +17,9 @@ const char *heap_environment_settings(char *const *environment);
 // The rest of the same array.
 char **heap_environment_without_additions(char **environment, const char *library_path);
 
+// Takes the library out of LD_PRELOAD, in place.
+void heap_environment_erase(char **environment, const char *library_path);
+
 struct heap_preload {
     const char *library_path;
     const char *settings; // NULL to add the library nowhere.

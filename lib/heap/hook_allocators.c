@@ -132,6 +132,7 @@ void heap_hook_allocators(void)
     heap_find_next("malloc", &allocators[0]);
     if (first.start != heap_library.code_start) // The program has its own.
         return;
+    heap_redirect_malloc();
     if (!heap_find_next("mi_malloc", &allocators[1]) && !heap_find_next("mallocx", &allocators[1]))
         heap_find_next("tc_malloc", &allocators[1]);
     // glibc's free_sized calls free.

@@ -1,5 +1,4 @@
-// Sees to it that a new program gets the library if it can take it, and only then. system and popen
-// do not come through here, but the shell that they start does.
+// Sees to it that a new program gets the library if it can take it, and only then.
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +19,8 @@ static struct {
     int (*execvpe)(const char *name, char *const *arguments, char *const *environment);
     int (*fexecve)(int fd, char *const *arguments, char *const *environment);
     spawn_function *posix_spawn, *posix_spawnp;
+    int (*system)(const char *command);
+    void *(*popen)(const char *command, const char *mode);
 } next;
 
 void heap_resolve_exec(void)
@@ -29,6 +30,8 @@ void heap_resolve_exec(void)
     next.fexecve = heap_find_next("fexecve", NULL);
     next.posix_spawn = heap_find_next("posix_spawn", NULL);
     next.posix_spawnp = heap_find_next("posix_spawnp", NULL);
+    next.system = heap_find_next("system", NULL);
+    next.popen = heap_find_next("popen", NULL);
 }
 
 static struct heap_preload preload_for(int folder_fd, const char *path, bool searches)
@@ -139,4 +142,26 @@ HOOK(int, posix_spawnp,
 {
     environment = ADJUSTED(environment, AT_FDCWD, name, true);
     return next.posix_spawnp(pid, name, actions, attributes, arguments, environment);
+}
+
+// These two take no environment but the process's own. If the shell could not load the library,
+// neither can any later program.
+static void prepare_for_shell(void)
+{
+    heap_ensure_started();
+    if (load(heap_library.is_sandboxed) ||
+        raw_call(faccessat, AT_FDCWD, heap_library.path, R_OK) < 0)
+        heap_environment_erase(environ, heap_library.path);
+}
+
+HOOK(int, system, (const char *command))
+{
+    prepare_for_shell();
+    return next.system(command);
+}
+
+HOOK(void *, popen, (const char *command, const char *mode))
+{
+    prepare_for_shell();
+    return next.popen(command, mode);
 }

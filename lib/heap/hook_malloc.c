@@ -51,7 +51,7 @@ __attribute__((noinline)) void *heap_malloc(size_t size)
     return heap_count(left, next.malloc(size), size);
 }
 
-__attribute__((noinline)) void heap_free(void *block)
+__attribute__((noinline)) static void heap_free(void *block)
 {
     heap_forget(block);
     next.free(block);
@@ -131,4 +131,17 @@ HOOK(void *, pvalloc, (size_t size))
     if (!next.pvalloc)
         errno = ENOMEM;
     return heap_count(left, next.pvalloc ? next.pvalloc(size) : NULL, size);
+}
+
+void heap_redirect_malloc(void)
+{
+#define REDIRECT(name)                \
+    {                                 \
+#name, hook_##name, next.name \
+    }
+    const struct heap_redirect redirects[] = {
+        REDIRECT(malloc),         REDIRECT(free),          REDIRECT(calloc),   REDIRECT(realloc),
+        REDIRECT(posix_memalign), REDIRECT(aligned_alloc), REDIRECT(memalign),
+    };
+    heap_redirect_symbols(redirects, sizeof(redirects) / sizeof(*redirects));
 }

@@ -32,9 +32,15 @@ struct arena_allocator {
 static struct heap_object at_start; // The interpreter, if it was there then.
 static bool is_hooked;
 static int (*is_finalizing)(void);
+static void *const *finalizing_thread; // Before 3.7.
 static struct allocator next_mem, next_object;
 static struct arena_allocator next_arenas;
 static size_t small_limit; // Below it, an allocation goes through no other hook that counts.
+
+static bool ask_if_finalizing(void)
+{
+    return is_finalizing ? is_finalizing() : finalizing_thread && load(*finalizing_thread);
+}
 
 __attribute__((noinline)) static void *counted_malloc(void *context, size_t size,
                                                       const struct allocator *next)
@@ -46,7 +52,11 @@ __attribute__((noinline)) static void *counted_malloc(void *context, size_t size
 __attribute__((noinline)) static void counted_free(void *context, void *block,
                                                    const struct allocator *next)
 {
-    heap_forget(block);
+    uint32_t slot = heap_detach(block);
+    if (slot && !at_start.end && ask_if_finalizing())
+        heap_report_shutdown();
+    if (slot)
+        heap_report_free(slot);
     next->free(context, block);
 }
 
@@ -99,6 +109,9 @@ static bool install(const struct heap_object *python, bool has_pymalloc)
         __atomic_exchange_n(&is_hooked, true, __ATOMIC_ACQ_REL))
         return false;
 
+    is_finalizing =
+        heap_object_find(python, "Py_IsFinalizing") ?: heap_object_find(python, "_Py_IsFinalizing");
+    finalizing_thread = heap_object_find(python, "_Py_Finalizing");
     small_limit = has_pymalloc ? SMALL_LIMIT : 0;
     get_arenas(&next_arenas);
     set_arenas(&(struct arena_allocator){ next_arenas.context, allocate_arena, next_arenas.free });
@@ -108,10 +121,6 @@ static bool install(const struct heap_object *python, bool has_pymalloc)
         &(struct allocator){ next_mem.context, mem_malloc, mem_calloc, mem_realloc, mem_free });
     set(DOMAIN_OBJECT, &(struct allocator){ next_object.context, object_malloc, object_calloc,
                                             object_realloc, object_free });
-    // A library that was loaded late may be unloaded again.
-    if (python == &at_start)
-        store(is_finalizing, heap_object_find(python, "Py_IsFinalizing")
-                                 ?: heap_object_find(python, "_Py_IsFinalizing"));
     return true;
 }
 
@@ -136,8 +145,8 @@ bool heap_python_is_hooked(void)
     return load(is_hooked);
 }
 
+// One that was loaded late may have been unloaded again, and so is asked only from its own hooks.
 bool heap_python_is_finalizing(void)
 {
-    int (*ask)(void) = load(is_finalizing);
-    return ask && ask();
+    return at_start.end && ask_if_finalizing();
 }

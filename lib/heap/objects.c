@@ -212,15 +212,28 @@ static void redirect_relocations(const struct visit *visit, const struct heap_ob
     }
 }
 
-// The loader takes the address from the symbol, for lazy bindings and later libraries alike.
-static bool redirect_object(struct visit *visit, const struct heap_object *object)
+static bool redirect_symbols(struct visit *visit, const struct heap_object *object)
 {
     for (size_t i = 0; i < visit->redirect_count; i++) {
         const struct heap_redirect *redirect = &visit->redirects[i];
-        ElfW(Sym) *symbol = redirect->next ? find_symbol(object, redirect->name) : NULL;
+        bool is_here = holds(object, (uintptr_t)redirect->next);
+        ElfW(Sym) *symbol = is_here ? find_symbol(object, redirect->name) : NULL;
         if (symbol && object->bias + symbol->st_value == (uintptr_t)redirect->next)
             overwrite(object, &symbol->st_value, (uintptr_t)redirect->hook - object->bias);
     }
+    return false;
+}
+
+void heap_redirect_symbols(const struct heap_redirect *redirects, size_t count)
+{
+    struct visit visit = { redirect_symbols, .redirects = redirects, .redirect_count = count };
+    dl_iterate_phdr(visit_object, &visit);
+}
+
+// The loader takes the address from the symbol, for lazy bindings and later libraries alike.
+static bool redirect_object(struct visit *visit, const struct heap_object *object)
+{
+    redirect_symbols(visit, object);
     redirect_relocations(visit, object, DT_RELA, DT_RELASZ);
     redirect_relocations(visit, object, DT_JMPREL, DT_PLTRELSZ);
     return false;

@@ -37,6 +37,10 @@ struct heap_redirect {
     void *next; // NULL if it is not to be redirected.
 };
 
+// Has the loader give the hook for `next`, wherever that is looked up from now on: also by a handle
+// of its own library, as ctypes does, or under RTLD_DEEPBIND.
+void heap_redirect_symbols(const struct heap_redirect *redirects, size_t count);
+
 // Sends all calls of `next` by that name to the hook, from the objects that are there and from
 // those to come. To export the hook would make programs believe that its library is there.
 void heap_redirect_all(const struct heap_redirect *redirects, size_t count);

@@ -25,6 +25,7 @@ struct heap_process {
     struct heap_channel *channel;
     uint32_t recorder_pid; // 0 if it is outside our PID namespace.
     uint32_t last_ticket;
+    uint64_t unsent_samples;   // From before there was a channel.
     uint64_t silent_heartbeat; // 1 more than the one at which we last gave up waiting, or 0.
     uint64_t next_wait_ns;
 } __attribute__((aligned(HEAP_PAGE_BYTES)));

@@ -67,9 +67,8 @@ static bool is_own_process(void)
 
 static void send_free(uint32_t slot)
 {
-    if (heap_python_is_finalizing() &&
-        !__atomic_exchange_n(&heap_process.has_shut_down, true, __ATOMIC_ACQ_REL))
-        heap_channel_send((struct heap_record){ .kind = HEAP_RECORD_SHUTDOWN });
+    if (heap_python_is_finalizing())
+        heap_report_shutdown();
     heap_channel_send((struct heap_record){ .kind = HEAP_RECORD_FREE, .where = slot });
     heap_set_release(slot);
 }
@@ -144,6 +143,12 @@ static void report(struct heap_record record)
     uint64_t signals = hold_signals();
     heap_channel_send(record);
     release_signals(signals);
+}
+
+void heap_report_shutdown(void)
+{
+    if (!__atomic_exchange_n(&heap_process.has_shut_down, true, __ATOMIC_ACQ_REL))
+        report((struct heap_record){ .kind = HEAP_RECORD_SHUTDOWN });
 }
 
 void heap_report_unmap(void *start, size_t size)

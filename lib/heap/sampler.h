@@ -30,6 +30,9 @@ void heap_report_free(uint32_t slot);
 // Reports the free of whatever has been sampled in that range.
 void heap_report_unmap(void *start, size_t size);
 
+// Only the first call counts.
+void heap_report_shutdown(void);
+
 // For good, and before the process restricts its system calls.
 void heap_sampler_stop(void);
 void heap_sampler_forked(void);

@@ -169,6 +169,26 @@ void heap_reader_drain(struct heap_reader *reader, bool is_last)
     }
 }
 
+static ino_t network_of(u32 pid)
+{
+    scoped(memory_free) char *path = text_format("/proc/%u/ns/net", pid);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+// Such a process cannot even tell us that it cannot reach our socket.
+static bool on_mapping(void *context, struct process *process, const struct mapping_event *mapping,
+                       bool was_announced)
+{
+    struct heap_reader *reader = context;
+    ino_t network = text_ends_with(mapping->path, HEAP_LIBRARY_NAME) ? network_of(process->pid) : 0;
+    if (network && network != network_of((u32)getpid()))
+        collector_note(reader->session.collector,
+                       "allocations are not sampled in another network namespace. Run stackline "
+                       "inside it.");
+    return false;
+}
+
 // Another thread may have drained the source, long ago.
 static void on_sweep(void *context, u64 ended_before_ns, bool finished)
 {
@@ -203,7 +223,8 @@ struct error *heap_reader_start(struct collector *collector, struct source *sour
     reader->source = source;
     reader->secret = settings->secret;
     reader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    collector_add_observer(collector, (struct collector_observer){ reader, .on_sweep = on_sweep,
+    collector_add_observer(collector, (struct collector_observer){ reader, .on_mapping = on_mapping,
+                                                                   .on_sweep = on_sweep,
                                                                    .close = close_reader });
     // So that a program that allocates nothing has measures of 0.
     writer_sample_type(collector_processes(collector)->writer, &reader->session.type);

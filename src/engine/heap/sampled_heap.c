@@ -4,10 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/scope.h"
+#include "base/text.h"
 #include "collect/collector_observers.h"
 
 #define ORPHAN_AGE_NS (5 * NS_PER_S)
+#define EMBEDDED_EXIT_NS (2 * NS_PER_S)
 #define SIZE_LIMIT (UINT64_C(1) << 48)
 #define WEIGHT_LIMIT (UINT64_C(1) << 56)
 #define LOSS_LIMIT (UINT64_C(1) << 32) // In one round.
@@ -119,6 +120,25 @@ static void add_allocation(struct sampled_heap *heap, const struct heap_record *
     taken_sample_free(sample);
 }
 
+// A program that embeds the interpreter may go on without it.
+static void note_shutdown(struct sampled_heap *heap)
+{
+    const char *program = heap->process->program ?: heap->process->exe;
+    if (program && text_starts_with(text_base_name(program), "python"))
+        write_change(heap, HEAP_SHUTDOWN, 0, 0);
+    else
+        heap->shutdown_ns = heap->time_ns;
+}
+
+static void settle_shutdown(struct sampled_heap *heap)
+{
+    u64 end_ns = heap->process->end_ns;
+    if (!heap->shutdown_ns || !end_ns || end_ns > heap->shutdown_ns + EMBEDDED_EXIT_NS)
+        return;
+    heap->time_ns = heap->shutdown_ns;
+    write_change(heap, HEAP_SHUTDOWN, 0, 0);
+}
+
 static void handle(struct sampled_heap *heap, const struct heap_record *record)
 {
     switch (record->kind) {
@@ -133,7 +153,7 @@ static void handle(struct sampled_heap *heap, const struct heap_record *record)
         heap_blocks_unmap(&heap->blocks, record->where, record->size);
         break;
     case HEAP_RECORD_SHUTDOWN:
-        write_change(heap, HEAP_SHUTDOWN, 0, 0);
+        note_shutdown(heap);
         break;
     case HEAP_RECORD_SANDBOX:
         collector_note(heap->session->collector, SANDBOX_NOTE);
@@ -191,6 +211,8 @@ void sampled_heap_read(struct sampled_heap *heap, bool is_last)
     write_loss(heap, HEAP_LOST_FREES, lost_frees + lost_unmaps);
     write_loss(heap, HEAP_LOST_ALLOCATIONS,
                take_growth(&channel->lost_allocations, &heap->lost_allocations));
+    if (is_last)
+        settle_shutdown(heap);
     u64 now_ns = collector_now_ns(heap->session->collector);
     if (has_all && heap->server)
         stack_server_expire(heap->server, now_ns - min_u64(now_ns, ORPHAN_AGE_NS));

@@ -21,6 +21,7 @@ struct sampled_heap {
     struct stack_server *server; // NULL if it could not be started.
     struct heap_blocks blocks;
     u64 time_ns;                                   // Of the last record.
+    u64 shutdown_ns;                               // Of an embedded interpreter, or 0.
     u64 lost_allocations, lost_frees, lost_unmaps; // As far as they have been written.
     bool has_marked_slots;                         // Whose blocks may be still to come.
 };
