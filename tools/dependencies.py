@@ -51,6 +51,11 @@ def objects_of(root: Path, files: Sequence[str], build: Path) -> dict[str, str]:
     return objects
 
 
+def stands_in_for_libc(file: str, symbol: str) -> bool:
+    """The preloaded library defines malloc and the like, but only for the programs it is in."""
+    return file.startswith("lib/heap/") and not symbol.startswith("heap_")
+
+
 def symbol_references(root: Path, files: Sequence[str], build: Path) -> Iterator[Dependency]:
     """One for each pair of files, with the first of its symbols."""
     objects = objects_of(root, files, build)
@@ -62,7 +67,7 @@ def symbol_references(root: Path, files: Sequence[str], build: Path) -> Iterator
         symbol, kind = entry.split()[:2]
         if kind in "Uvw":
             wanted.append((objects[path], symbol))
-        else:
+        elif not stands_in_for_libc(objects[path], symbol):
             definers[symbol].append(objects[path])
 
     pairs: dict[tuple[str, str], str] = {}

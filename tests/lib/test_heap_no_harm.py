@@ -90,7 +90,8 @@ def test_a_runtime_with_its_own_heap_passes_the_library_on():
     made = record(needs.node(), "-e", script, compile_c("heap/greets.c"), options=EXACT)
     sizes = heap_stacks(made, "allocated")
     assert [(stack[-1], size) for stack, size in sizes.items() if size > 1 << 17] == [
-("unsampled", MIB)]
+        ("unsampled", MIB)
+    ]
 
 
 def test_the_library_asks_nothing_of_the_c_librarys_version():
