@@ -77,6 +77,10 @@ struct change comparison_measure(const struct comparison *comparison, struct cha
     if (profile_heap_measure(comparison->matching.profiles[BEFORE]))
         find_heap_grain(comparison, &change);
     change.after_weight = (u64)round((double)change.after_weight * comparison->after_scale);
+    if (comparison->is_exact) {
+        change.p_value = change.before_weight == change.after_weight;
+        return change;
+    }
     double before = samples_of(&change, BEFORE), after = samples_of(&change, AFTER);
     double chance = chance_of_after(&change);
     double tail = after > (before + after) * chance
@@ -107,6 +111,8 @@ void comparison_judge(const struct comparison *comparison, struct change *const 
 
 double comparison_resolution(const struct comparison *comparison)
 {
+    if (comparison->is_exact)
+        return 1;
     double grains = comparison->whole.grain[BEFORE] + comparison->whole.grain[AFTER];
     double mean =
         ((double)comparison->whole.before_weight + (double)comparison->whole.after_weight) / 2;
@@ -123,6 +129,12 @@ static double grain_of(const struct profile *profile, const struct profile *othe
     const struct profile_counts *counts = &profile->counts;
     double of_samples = counts->sampled_squares / (double)max_u64(counts->sampled_weight, 1);
     return fmax((double)max_u64(profile_period(profile), 1), round(of_samples));
+}
+
+static bool is_exact_count(const struct profile *profile)
+{
+    return profile->unit == UNIT_COUNT && profile_period(profile) == 1 &&
+           !profile->recording->losses.samples;
 }
 
 // Row i is that of name i + 1.
@@ -190,6 +202,7 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
         .after_scale = scale,
         .grain = { grain_of(before, after), grain_of(after, before) * scale },
         .unit = before->unit,
+        .is_exact = scale == 1 && is_exact_count(before) && is_exact_count(after),
     };
     matching_init(&comparison->matching, before, after);
     change_add(&comparison->whole, BEFORE, before_weight, before->counts.variance);

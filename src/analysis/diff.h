@@ -34,6 +34,7 @@ struct comparison {
     double after_scale;       // What the later weights are multiplied by; 1 unless normalised.
     double grain[SIDE_COUNT]; // That of every change, but for a memory measure.
     enum unit unit;
+    bool is_exact; // Every event was taken on both sides, so no change is noise.
     struct change whole;
     // Those with a real change first; then by the size of the change in self time, and in total.
     vector(struct function_change) functions;

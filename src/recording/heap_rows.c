@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/map.h"
-
 u64 heap_block_weight(u64 size, u64 mean_interval)
 {
     double bytes = (double)max_u64(size, 1);
@@ -11,10 +9,12 @@ u64 heap_block_weight(u64 size, u64 mean_interval)
     return (u64)fmin(bytes / chance + 0.5, 0x1p62);
 }
 
-double heap_block_lot(u64 block, u32 use)
+// Multiples of the golden ratio, less their whole part, are spread evenly over any run of ids. A
+// hash would be off in the same way in each recording of a program, since its ids are much the
+// same.
+static double threshold_of(u64 block)
 {
-    u64 key[] = { block, use };
-    return (double)(hash_bytes(key, sizeof(key)) >> 11) * 0x1p-53;
+    return (double)(block * 0x9e3779b97f4a7c15 >> 11) * 0x1p-53;
 }
 
 void heap_block_weigh(struct sample *sample, enum heap_measure measure)
@@ -26,7 +26,7 @@ void heap_block_weigh(struct sample *sample, enum heap_measure measure)
         return;
     // To round to the nearest would count each block with a chance of 0.7 as one, and not as 1.43.
     double blocks = bytes / size, fraction = blocks - floor(blocks);
-    sample->weight = (u64)blocks + (heap_block_lot(sample->block, 0) < fraction);
+    sample->weight = (u64)blocks + (threshold_of(sample->block) < fraction);
     sample->variance = blocks * (blocks - 1) + fraction * (1 - fraction);
 }
 

@@ -39,9 +39,6 @@ enum heap_change_column {
 // with that mean: its size over its chance of being chosen.
 u64 heap_block_weight(u64 size, u64 mean_interval);
 
-// A number in [0, 1) that looks random and is the same at each reading. Each `use` has its own.
-double heap_block_lot(u64 block, u32 use);
-
 // Takes a sample whose weight is in bytes, and gives it the weight and variance of `measure`.
 void heap_block_weigh(struct sample *sample, enum heap_measure measure);
 

@@ -5,6 +5,7 @@ import statistics
 
 import pytest
 from support.cli import stackline_json
+from support.synthetic import Synthetic
 from support.synthetic_heap import KIB, MIB, SimulatedHeap
 
 pytestmark = pytest.mark.slow
@@ -48,7 +49,7 @@ def scores(scene, seeds):
 
 @pytest.mark.parametrize("scene", [level, sawtooth, spike])
 def test_estimates_are_unbiased_and_their_errors_honest(scene):
-    """The plain maximum would be about 2.5 standard errors high for the first two."""
+    """The plain maximum would be 2.5 standard errors high for the first, and 1.7 for the second."""
     seeds = 50
     for measure, pairs in scores(scene, seeds).items():
         misses = [miss for miss, _ in pairs]
@@ -85,3 +86,27 @@ def test_diff_knows_each_rows_own_noise():
     before, after = mixture(0, "a.sl"), mixture(1, "b.sl", tiny=20_000, large=MIB * 6 // 5)
     assert findings(before, after, "live") == findings(before, after, "peak") == {"tiny", "large"}
     assert findings(before, after, "allocations") == {"tiny"}
+
+
+def test_fractions_of_blocks_add_up():
+    """Each of these stands for 1.58 blocks. Rounding by a hash of the id would be off by several."""
+    made = Synthetic()
+    thread = made.thread(made.process(100, "/usr/bin/app"), 100, "main")
+    for at_us in range(2000):
+        made.allocation(thread, [f"site{at_us // 100}"], INTERVAL, at_us, INTERVAL)
+    for row in stackline_json("report", made.save("a.sl"), "--measure=allocations")["rows"]:
+        assert row["self"] == pytest.approx(100 / -math.expm1(-1), abs=2)
+
+
+def test_diff_takes_exact_counts_at_their_word():
+    def queries(path, count, lost=0):
+        made = Synthetic()
+        made.lost_samples = lost
+        thread = made.thread(made.process(100, "/usr/bin/app"), 100, "main")
+        calls = made.sample_type("call:query", period=1)
+        made.events(thread, calls, ["list_orders"], count=count)
+        made.events(thread, calls, ["log_in"], count=3)
+        return made.save(path)
+
+    assert findings(queries("a.sl", 10), queries("b.sl", 11), "call:query") == {"list_orders"}
+    assert not findings(queries("a.sl", 10, lost=1), "b.sl", "call:query")

@@ -3,7 +3,13 @@
 #include <math.h>
 
 #include "base/scope.h"
-#include "recording/heap_rows.h"
+
+// A number in [0, 1) that looks random, and is the same at each reading.
+static double lot_of(u64 block, u64 split)
+{
+    u64 key[] = { block, split + 1 };
+    return (double)(hash_bytes(key, sizeof(key)) >> 11) * 0x1p-53;
+}
 
 // A block is chosen if a point of a Poisson process falls into it. Giving each point to one half
 // makes two independent samples, and a large block is in both.
@@ -14,7 +20,7 @@ static void add_to_halves(struct heap_peak *peak, const struct sample *block, do
     double share_in_only_one = chance_in_half * (1 - chance_in_half) / chance;
     double weight = sign * round((double)block->block_size / chance_in_half);
     for (size_t split = 0; split < PEAK_SPLITS; split++) {
-        double lot = heap_block_lot(block->block, 1 + (u32)split);
+        double lot = lot_of(block->block, split);
         if (lot >= share_in_only_one)
             peak->halves[2 * split].bytes += weight;
         if (lot < share_in_only_one || lot >= 2 * share_in_only_one)

@@ -28,6 +28,20 @@ static const char *const library_folders[] = {
     "/library/core/src/", "/library/std/src/",
 };
 
+static const char *const installed_folders[] = {
+    "<frozen ", "/lib/python", "/lib64/python", "/site-packages/", "/lib/ruby/",
+    "/gems/",   "/vendor/",    "/share/perl",   "/perl5/",
+};
+
+static bool holds_any(const char *text, const char *const *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strstr(text, parts[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -54,12 +68,14 @@ static bool is_library_code(const struct tables *tables, struct frame_row frame,
     if (trait && !memchr(name, ':', (size_t)(trait - name)) &&
         starts_with_any(trait + strlen(" as "), library_prefixes, array_count(library_prefixes)))
         return true;
-    const char *file = tables_text(tables, function->source ?: frame.file);
-    for (size_t i = 0; i < array_count(library_folders); i++) {
-        if (strstr(file, library_folders[i]))
-            return true;
-    }
-    return false;
+    return holds_any(tables_text(tables, function->source ?: frame.file), library_folders,
+                     array_count(library_folders));
+}
+
+bool function_is_installed(const struct tables *tables, struct function_row function)
+{
+    return holds_any(tables_text(tables, function.file), installed_folders,
+                     array_count(installed_folders));
 }
 
 bool allocation_sites_has(struct allocation_sites *sites, const struct tables *tables,

@@ -214,7 +214,7 @@ static bool shares_changed(const struct comparison *comparison)
 static void add_remark_on_total(const struct comparison *comparison, struct buffer *out)
 {
     struct change whole = comparison->whole;
-    if (!whole.before_weight || !whole.after_weight)
+    if (!whole.before_weight || !whole.after_weight || comparison->is_exact)
         return;
     if (!whole.real)
         buffer_printf(out,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/heap/remarks.h"
+#include "analysis/heap/sites.h"
 #include "analysis/measure.h"
 #include "analysis/rss.h"
 #include "base/scope.h"
@@ -18,22 +19,31 @@ struct site_total {
     double variance;
 };
 
-// An extension's line says what holds the memory, and the managed line which call it was.
+// The innermost frame from `stack` outwards that is managed, and if `own` the program's. 0 if none.
+static stack_id find_managed(const struct tables *tables, stack_id stack, bool own)
+{
+    for (; stack; stack = tables->stacks.items[stack].parent) {
+        struct function_row function =
+            tables_frame_function(tables, tables->stacks.items[stack].frame);
+        if (function.kind == FUNCTION_MANAGED && !(own && function_is_installed(tables, function)))
+            break;
+    }
+    return stack;
+}
+
+// A line of an extension or of a package says what holds the memory, but not which call it was.
 static void add_site_name(const struct profile *profile, stack_id stack, struct buffer *out)
 {
     const struct tables *tables = profile->tables;
-    const struct stack_row *stacks = tables->stacks.items;
-    if (!stack) {
+    if (!stack)
         buffer_add_text(out, NO_FRAMES_LABEL);
-        return;
-    }
-    profile_line_label(profile, stacks[stack].frame, out);
-    stack_id caller = stack;
-    while (caller && tables_frame_function(tables, stacks[caller].frame).kind != FUNCTION_MANAGED)
-        caller = stacks[caller].parent;
-    if (caller && caller != stack) {
-        buffer_add_text(out, ", from ");
-        profile_line_label(profile, stacks[caller].frame, out);
+    const stack_id places[] = { stack, find_managed(tables, stack, false),
+                                find_managed(tables, stack, true) };
+    for (size_t i = 0; i < array_count(places) && places[i]; i++) {
+        if (i && places[i] == places[i - 1])
+            continue;
+        buffer_add_text(out, i ? ", from " : "");
+        profile_line_label(profile, tables->stacks.items[places[i]].frame, out);
     }
 }
 
@@ -193,8 +203,8 @@ void summary_add_heap(const struct profile *like, size_t line_width, struct buff
         measure_total(recording, &like->selection, recording->heap_types[HEAP_ALLOCATIONS]);
     buffer_add_text(out, "Heap: ");
     profile_add_heap_headline(&allocated, out);
-    buffer_printf(out, " in all, in about %" PRIu64 " block%s\n", blocks.weight,
-                  text_plural(blocks.weight));
+    buffer_printf(out, " in all, in %" PRIu64 " ± %" PRIu64 " blocks\n", blocks.weight,
+                  standard_error(blocks.variance));
     add_sites(&allocated, line_width, out);
     buffer_add_byte(out, '\n');
 }

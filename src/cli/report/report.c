@@ -201,15 +201,16 @@ static int run_command(const struct command *command, int argc, char **argv)
 
 const struct command report_command = {
     .name = "report",
-    .summary = "say where the time went",
+    .summary = "say where the time or the memory went",
     .usage = "[FILE...] [--by WHAT] [--json] [SELECTION]",
-    .description = "Says where the time of recordings (default " DEFAULT_RECORDING ") went.",
+    .description =
+        "Says where the time or the memory of recordings (default " DEFAULT_RECORDING ") went.",
     .options = option_table,
     .operands = COMPLETE_FILE,
     .examples = "stackline report\n"
                 "stackline report run.sl --by line --frames python\n"
                 "stackline report --by callers --focus malloc\n"
-                "stackline report --measure live --by line\n"
-                "stackline report --by wait --from 1s --to 2s",
+                "stackline report --by wait --from 1s --to 2s\n"
+                "stackline record --memory -- ./app && stackline report --measure live --by line",
     .run = run_command,
 };

@@ -23,6 +23,7 @@ const char top_screen_help[] =
     "/            filter by name or module\n"
     "l            lines or functions\n"
     "f            frames: mixed, only those of the language, or all\n"
+    "m            the next measure, after --memory or -e; 'new' is the last interval\n"
     "t            threads; Enter picks one\n"
     "Space p      pause the screen; recording goes on\n"
     "r            reset the times\n"

@@ -14,6 +14,7 @@
 #include "cli/record/run.h"
 #include "cli/report/summary.h"
 #include "cli/top/display.h"
+#include "recording/growth.h"
 #include "recording/move.h"
 
 enum { BY_FUNCTION, BY_LINE, BY_THREAD };
@@ -63,7 +64,8 @@ static const struct option_row option_table[] = {
     { "by", 0, "WHAT", "start with rows of function (default), line or thread",
       SETS_CHOICE(by, "function|line|thread") },
     { "measure", 0, "WHAT",
-      "start with allocated, allocations, peak or live, which imply --memory; or with an event of "
+      "start with live (default with --memory), peak, allocated or allocations, which imply "
+      "--memory; or with an event of "
       "-e",
       .choices = "allocated|allocations|peak|live", .apply = set_measure },
     { "frames", FROM_GROUP(spelling_options, options.selection) },
@@ -80,6 +82,15 @@ static const struct option_row option_table[] = {
 };
 #undef OPTION_VALUES
 
+// Allocations are sampled only in a command that we start.
+static void choose_measure(struct record_options *options, bool has_command)
+{
+    options->recorder.memory |= selection_wants_heap(&options->selection);
+    if (options->recorder.memory && !options->selection.measure)
+        selection_set_measure(&options->selection,
+                              has_command ? heap_measure_name(HEAP_LIVE) : GROWTH_TYPE_NAME);
+}
+
 static bool parse(const struct command *command, struct top *top, int argc, char **argv,
                   int *status)
 {
@@ -89,6 +100,7 @@ static bool parse(const struct command *command, struct top *top, int argc, char
     top->options.recorder.live = true;
     if (top->options.selection.root == ROOT_THREAD)
         top->by = BY_THREAD;
+    choose_measure(&top->options, operands.count > 0);
     struct error *err = record_options_complete(&top->options, operands);
     if (!err && top->options.format)
         err = error_hint(error_new("top writes recordings, not exports"),
