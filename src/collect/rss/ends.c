@@ -8,6 +8,9 @@ enum { MOST_BYTES_PER_NS = 32 };
 // The kernel counts pages on each CPU, and adds them up only now and then.
 enum { COUNTING_ERROR_BYTES = 1 << 20 };
 
+// The command's figure covers our own fork before its exec, which stays below this.
+enum { OWN_FORK_BYTES = 4 << 20 };
+
 static void close_with_peak(struct rss_tracker *tracker, struct process *process, u64 time_ns,
                             u64 peak_bytes)
 {
@@ -56,7 +59,7 @@ void collector_rss_exit(struct collector *collector, const struct rss_exit *exit
     struct rss_state *state = rss_state_of(process);
     if (exit->status) {
         rss_add_status(tracker, process, exit->time_ns, *exit->status, RSS_FINAL);
-        state->is_closed = true;
+        state->is_closed = tracker->has_seen_last_sizes = true;
     } else {
         apply_pid_peak(tracker, process, exit->time_ns, exit->pid_peak_bytes);
     }
@@ -122,6 +125,8 @@ void rss_place_command_peak(struct rss_tracker *tracker)
         close_with_peak(tracker, last, end_ns, ran_alone ? peak_bytes : 0);
         return;
     }
+    if (peak_bytes < OWN_FORK_BYTES)
+        return;
     struct process *owner = only_candidate(tracker, peak_bytes);
     if (owner)
         close_with_peak(tracker, owner, owner->end_ns, peak_bytes);

@@ -63,6 +63,7 @@ struct rss_tracker {
     vector(struct unsettled_reading) unsettled;
     struct buffer text;
 
+    bool has_seen_last_sizes; // The source's ends have come with them.
     struct command_end command;
     struct peak_bounds bounds;
     u64 highest_seen_bytes;

@@ -56,7 +56,8 @@ static void read_process(struct rss_tracker *tracker, struct process *process)
         return;
     u64 bytes = reading.status.anonymous_bytes + reading.status.file_bytes;
     state->is_active = state->last.time_ns && bytes != rss_bytes(&state->last);
-    state->is_growing = bytes > rss_bytes(&state->last) + GROWTH_BYTES;
+    state->is_growing = (state->last.time_ns || process->start_ns) &&
+                        bytes > rss_bytes(&state->last) + GROWTH_BYTES;
     vector_push(&tracker->unsettled, reading);
     if (!tracker->options.source_sees_ends)
         oom_watch_follow(&tracker->oom, process->pid, state, bytes);
@@ -69,6 +70,16 @@ struct due_process {
     bool is_urgent; // Worth a wake-up of its own.
 };
 
+// Without the last sizes, a source knows only the peak of all the pid's programs.
+static bool will_see_peak(const struct rss_tracker *tracker, const struct process *process,
+                          const struct rss_state *state)
+{
+    return tracker->options.source_sees_ends &&
+           (tracker->has_seen_last_sizes || process_was_forked(process) ||
+            (state->knows_earlier_peak &&
+             state->last.high_water_bytes > state->earlier_peak_bytes));
+}
+
 static struct due_process due_of(const struct rss_tracker *tracker, struct process *process)
 {
     const struct pace *pace = pace_of(tracker);
@@ -79,7 +90,7 @@ static struct due_process due_of(const struct rss_tracker *tracker, struct proce
     if (pace == &record_pace && process->start_ns)
         interval_ns =
             min_u64(interval_ns, max_u64(SHORTEST_INTERVAL_NS, (since_ns - process->start_ns) / 2));
-    if (pace == &record_pace && state->is_growing && !sees_ends)
+    if (pace == &record_pace && state->is_growing && !will_see_peak(tracker, process, state))
         interval_ns = SHORTEST_INTERVAL_NS;
     if (!state->read_ns && process->start_ns && !sees_ends)
         interval_ns = 0;

@@ -68,11 +68,11 @@ static void find_notable(struct memory_tracks *memory)
     size_t count = memory->profile->recording->processes.count;
     if (selection->focus || selection->zone || selection->labels[0])
         return;
-    scoped(vector_release) u64_vector peaks = { 0 };
+    scoped(memory_free) u64 *peaks = alloc_zeroed(count + MOST_NOTABLE + 1, sizeof(u64));
     for (size_t id = 0; id < count; id++)
-        vector_push(&peaks, memory->by_process[id].peak_rss_bytes);
-    vector_sort(&peaks, compare_falling);
-    u64 above = max_u64(peaks.items[0] / 4, count > MOST_NOTABLE ? peaks.items[MOST_NOTABLE] : 0);
+        peaks[id] = memory->by_process[id].peak_rss_bytes;
+    qsort(peaks, count, sizeof(u64), compare_falling);
+    u64 above = max_u64(peaks[0] / 4, peaks[MOST_NOTABLE]);
     for (size_t id = 1; id < count; id++)
         memory->is_notable[id] = memory->by_process[id].peak_rss_bytes > above ||
                                  memory->by_process[id].rss.was_oom_killed;

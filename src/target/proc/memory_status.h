@@ -21,8 +21,8 @@ bool oom_counter_read(const char *path, u64 *out);
 
 enum process_fate { FATE_UNKNOWN, FATE_SIGKILL, FATE_OTHER };
 
-// A descriptor through which process_fate_of still answers after the process has been reaped. -1
-// before Linux 6.15.
+// A descriptor through which, from Linux 6.15 on, process_fate_of still answers after the process
+// has been reaped. Or -1.
 int process_fate_open(u32 pid);
 
 // Whether SIGKILL has ended the process or is about to. `fd` may be -1.
