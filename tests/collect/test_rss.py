@@ -1,4 +1,4 @@
-"""Each process's RSS, against what it reads of itself in /proc. test_kernels.py has the OOM killer."""
+"""Each process's RSS, against what it reads in /proc. test_kernels.py has the OOM killer."""
 
 import json
 import os
