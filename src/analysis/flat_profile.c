@@ -36,6 +36,7 @@ static int compare_self(const void *left, const void *right)
     order = order ? order : compare_u64(b->total_weight, a->total_weight);
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : compare_u64(a->frame, b->frame);
+    order = order ? order : compare_u64(a->zone, b->zone);
     order = order ? order : compare_u64(a->process, b->process);
     return order ? order : compare_u64(a->thread, b->thread);
 }

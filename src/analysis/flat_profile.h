@@ -20,6 +20,7 @@ struct ranking_row {
     frame_id frame;
     thread_id thread;
     process_id process;
+    zone_event_id zone;
     u32 thread_count; // Of a process.
     u64 self_samples, total_samples;
     union {

@@ -20,6 +20,7 @@ from support.synthetic import (
     python,
 )
 from support.synthetic_heap import KIB, MIB
+from support.synthetic_zones import WithZones
 
 MEASURES = "allocated", "allocations", "peak", "live"
 
@@ -266,6 +267,52 @@ def test_lists_charge_the_code_that_asked_and_stacks_stay_whole():
     assert {"PyUnicode_New", "operator new"} < {*selves(path, "live", "--by", "tree")}
     assert {"PyUnicode_New", "strdup"} < {stack[-1] for stack in folded(path, "--measure=live")}
     assert re.search(r"8.00 MiB +±0.0% +keep \(ext.c:5\), from load \(app/a.py:9\)", summary(path))
+
+
+def test_a_block_belongs_to_the_zone_that_allocated_it():
+    made = WithZones()
+    process, thread = one_process(made)
+    with made.zone(thread, "request", 10, 50):
+        made.block(thread, made.event("parse", subsystem="io"), 20, 30)
+    made.block(thread, "clean", 60, 70)
+    for at_us, size in (5, 1), (15, 2), (25, 4), (26, 8):
+        block = made.allocation(thread, ["main"], size * MIB, at_us)
+    made.heap_change(process, FREE, 65, block)
+    path = made.save("a.sl")
+    for measure, parse in ("live", 4), ("peak", 12), ("allocated", 12):
+        rows = report(path, measure, "--by", "zone")["rows"]
+        assert [(r["subsystem"], r["name"], r["self"] / MIB, r["total"] / MIB) for r in rows] == [
+            ("io", "parse", parse, parse),
+            ("app", "request", 2, 2 + parse),
+            ("", "[no zone]", 1, 1),
+        ]
+        assert selves(path, measure, "--zone", "parse") == {"main": parse * MIB}
+    text = stackline("report", path, "--measure=live", "--by=zone").stdout
+    assert re.search(r"Subsystem +Zone\n +57.1% +4.00 MiB .* io +parse\n", text)
+
+
+@pytest.mark.parametrize(
+    ("anonymous", "expected_text"),
+    [
+        (
+            70,
+            "80.00 MiB, the heap explains 50.00 MiB and mapped files 10.00 MiB.\nUnexplained: 20.00",
+        ),
+        (
+            20,
+            "but 10.00 MiB of mapped files.\n30.00 MiB of its heap was allocated but not resident",
+        ),
+    ],
+)
+def test_the_summary_compares_the_heap_with_the_rss(anonymous, expected_text):
+    made = Synthetic()
+    for pid, heap, own in (100, 5, 6), (200, 50, anonymous):
+        process, thread = one_process(made, pid)
+        made.allocation(thread, ["main"], heap * MIB, 10)
+        made.rss(process, 20, own * MIB, 10 * MIB, 0, (own + 10) * MIB, flags=1)
+    made.last_until(30)
+    text = summary(made.save("a.sl"))
+    assert "Of the peak RSS of app (pid 200), " in text and expected_text in text
 
 
 def test_what_is_missing_is_said():

@@ -117,7 +117,7 @@ def test_zones_select_events():
     made.events(thread, made.sample_type("calls"), ["query"], count=10)
     arguments = made.save("a.sl"), "--measure", "calls"
     assert weights(*arguments, "--zone", "load") == [("query", 3, 3)]
-    assert "--zone NAME" in stackline("report", *arguments, "--by", "zone", status=1).stderr
+    assert weights(*arguments, "--by", "zone") == [("[no zone]", 7, 7), ("load", 3, 3)]
 
 
 def test_merged_files_join_types_by_name():

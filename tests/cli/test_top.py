@@ -379,3 +379,31 @@ def test_idle_shows_wall_time(terminal):
 def test_a_wait_shows_while_it_lasts(terminal):
     start(terminal, "--idle", "sleep", "60")
     terminal.expect(r"[1-9]\.\d+ s .*nanosleep")
+
+
+@slow
+def test_memory_with_a_reset_and_the_other_measures(terminal):
+    Path("holds.py").write_text(
+        "import os, time\n"
+        "def early(): return bytes(300 << 20)\n"
+        "def late(): return bytes(100 << 20)\n"
+        "def wait(what):\n"
+        "    for _ in range(3000):\n"
+        "        if open('order').read() not in (what, 'exit'): time.sleep(0.02)\n"
+        "old = early(); wait('grow'); new = late(); wait('free'); del new; wait('exit')\n"
+    )
+    start(terminal, "--memory-interval", "1M", "/usr/bin/python3", "holds.py")
+    early, late = r"300 MiB +300 MiB .*early \(", r"100 MiB +100 MiB .*late \("
+    terminal.expect(r"\Astackline top.* live, ", r"Heap 3\d\d MiB ± ", early)
+    terminal.press("r")
+    terminal.expect("Own new", without="early")
+    order("grow")
+    terminal.expect(late, without="early")
+    order("free")
+    terminal.expect("Own new", without="late")
+    terminal.press("m", "m", "m")  # Past time and rss-growth.
+    terminal.expect("Allocated 4", early, late)
+    terminal.press("m", "m")
+    terminal.expect(r"Heap at peak 4\d\d MiB", early, late)
+    terminal.press("q")
+    assert terminal.status() == 0

@@ -269,6 +269,11 @@ static int compare_labels(const void *a, const void *b)
     return strcmp(((const struct label *)a)->name, ((const struct label *)b)->name);
 }
 
+zone_event_id zone_lookup_innermost(const struct zone_lookup *probe)
+{
+    return probe->latest ? innermost_event(probe->latest) : 0;
+}
+
 struct label_list zone_lookup_labels(struct zone_lookup *probe)
 {
     const struct recording *recording = probe->recording;
@@ -276,7 +281,7 @@ struct label_list zone_lookup_labels(struct zone_lookup *probe)
     if (!thread)
         return (struct label_list){ 0 };
     probe->labels.count = 0;
-    zone_event_id event = probe->latest ? innermost_event(probe->latest) : 0;
+    zone_event_id event = zone_lookup_innermost(probe);
     if (event) {
         string_id name = recording->zones.events.items[event].row.name;
         vector_push(&probe->labels,

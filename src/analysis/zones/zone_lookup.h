@@ -65,6 +65,9 @@ bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample);
 // is named like ZONE_LABEL_NAME gets "label." in front. They last until the next call.
 struct label_list zone_lookup_labels(struct zone_lookup *probe);
 
+// The innermost zone of the latest probe, or 0.
+zone_event_id zone_lookup_innermost(const struct zone_lookup *probe);
+
 // Replaces the contents of `out` with the groups of all zones of the latest probe, in order of id.
 void zone_lookup_groups(const struct zone_lookup *probe, u32_vector *out);
 

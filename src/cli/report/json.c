@@ -47,6 +47,8 @@ static void put_row(struct json *json, const struct report *report, const struct
     json_put_uint(json, "total_samples", row->total_samples);
     if (row->process)
         put_task(json, report->profile, row);
+    else if (report->kind == REPORT_ZONE)
+        json_put_text(json, "subsystem", report_subsystem(report, row));
     else
         put_code(json, report, row->frame);
     json_end_object(json);

@@ -5,6 +5,7 @@
 
 #include "analysis/tree_rows.h"
 #include "analysis/waits/task_ranking.h"
+#include "analysis/zones/zone_weights.h"
 #include "base/scope.h"
 #include "cli/common/input.h"
 #include "cli/common/selection_options.h"
@@ -83,6 +84,8 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
     struct ranking *ranking = &report->ranking;
     if (report->kind == REPORT_TASK)
         task_ranking_build(ranking, report->profile);
+    else if (report->kind == REPORT_ZONE)
+        zone_weights_build(ranking, report->profile);
     else
         ranking_build(ranking, report->profile, keys[report->kind]);
     if (by_total)
@@ -127,7 +130,7 @@ static void write_report(struct report *report, const struct report_options *opt
         report_waits(report, limit, options->json, out);
     } else if (report->kind == REPORT_GIL) {
         report_gil(report, limit, options->json, out);
-    } else if (report->kind == REPORT_ZONE) {
+    } else if (report_times_zones(report)) {
         report_zones(report, limit, options->by_total, options->json, out);
     } else {
         build(report, options);
@@ -158,10 +161,6 @@ static struct error *check_kind(const struct profile *profile, enum report_kind 
         return error_hint(error_new("the recording holds no zones"),
                           "A program makes them with stackline.h, the Python package stackline, or "
                           "marker files.");
-    if (kind == REPORT_ZONE && profile->type)
-        return error_hint(error_new("--by zone lists how long zones took, and not their %s",
-                                    profile_measure_name(profile)),
-                          "--zone NAME gives what was counted inside one zone.");
     return NULL;
 }
 

@@ -33,6 +33,20 @@ static inline bool report_is_outline(enum report_kind kind)
     return kind == REPORT_TREE || kind == REPORT_CALLERS;
 }
 
+// Under a measure that is not time, zones are a ranking like any other.
+static inline bool report_times_zones(const struct report *report)
+{
+    return report->kind == REPORT_ZONE && !report->profile->type;
+}
+
+static inline const char *report_subsystem(const struct report *report,
+                                           const struct ranking_row *row)
+{
+    const struct recording *recording = report->profile->recording;
+    return tables_text(&recording->tables,
+                       row->zone ? recording->zones.events.items[row->zone].row.subsystem : 0);
+}
+
 void report_write_text(const struct report *report, struct output *out);
 void report_write_json(const struct report *report, struct output *out);
 

@@ -17,6 +17,18 @@ static void add_names(struct columns *table, const struct report *report)
     }
 }
 
+static void add_zones(struct columns *table, const struct report *report)
+{
+    *table = summary_new_table(report->profile, 2, table->line_width);
+    columns_add_titles(table, "Subsystem|Zone");
+    for (size_t i = 0; i < report->ranking.rows.count; i++) {
+        const struct ranking_row *row = &report->ranking.rows.items[i];
+        summary_add_weights(table, report->profile, row);
+        columns_add(table, "%s", report_subsystem(report, row));
+        columns_add(table, "%s", row->name);
+    }
+}
+
 static void add_tasks(struct columns *table, const struct report *report)
 {
     const struct profile *profile = report->profile;
@@ -125,6 +137,8 @@ static void add_rows(const struct report *report, size_t line_width, struct buff
         add_outline(&table, report);
     else if (report->kind == REPORT_MODULE || report->kind == REPORT_TASK)
         add_names(&table, report);
+    else if (report->kind == REPORT_ZONE)
+        add_zones(&table, report);
     else
         add_tasks(&table, report);
     columns_print(&table, out);
@@ -173,7 +187,7 @@ void report_add_warnings(const struct report *report, struct buffer *text)
 {
     const struct profile *profile = report->profile;
     scoped(buffer_free) struct buffer warnings = { 0 };
-    bool by_zone = report->kind == REPORT_ZONE;
+    bool by_zone = report_times_zones(report);
     if (!by_zone)
         summary_add_idle_hint(profile, &warnings);
     if (report->kind == REPORT_FUNCTION && profile->selection.measure == MEASURE_WALL &&
