@@ -212,12 +212,14 @@ def test_an_interval_that_was_flushed_often_is_stored_as_if_written_at_once(fami
     log = stackline("agent", "--dir", "history", "-r", 499, "-d", 2, family, "deep", 9, 9000).stderr
     [path] = Path("history").iterdir()
     kinds = [chunk.kind for chunk in whole_chunks(path.read_bytes())]
-    assert kinds == sorted(set(kinds))
+    assert kinds == [*sorted(set(kinds) - {synthetic.PROGRESS}), synthetic.PROGRESS]
     made = Recorded(path)
     assert made.info["samples"] == int(re.search(r"stopped after (\d+)", log)[1])
     assert made.count("main", *["descend"] * 9) > 0.8 * made.info["samples"]
     times = [sample.time for sample in samples(path)]
     assert times == sorted(times) and 1.5 < times[-1] <= made.info["duration_s"]
+    read_s = max(p["last_rss"]["time_s"] for p in made.info["processes"] if p["last_rss"])
+    assert 1.5 < read_s <= made.info["duration_s"]
 
 
 def test_an_export_that_was_never_written_leaves_its_recording(family):
