@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/heap/remarks.h"
+#include "analysis/heap_remarks.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/growth.h"

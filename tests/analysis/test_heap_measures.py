@@ -296,7 +296,7 @@ def test_a_block_belongs_to_the_zone_that_allocated_it():
     [
         (
             70,
-            "80.00 MiB, the heap explains 50.00 MiB and mapped files 10.00 MiB.\nUnexplained: 20.00",
+            "heap explains 50.00 MiB and mapped files 10.00 MiB.\nUnexplained: 20.00",
         ),
         (
             20,

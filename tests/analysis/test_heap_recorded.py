@@ -73,7 +73,7 @@ def truth_and_error(site, measure):
 
 
 def estimate_all(seeds):
-    """{language: {(site, measure): [(estimate, reported error)]}}, with a recording for each seed."""
+    """{language: {(site, measure): [(estimate, reported error)]}}, from a recording a seed."""
     plan = [n for pair in PLAN.values() for n in pair]
     commands = [shlex.join(map(str, [*known_program(name), *plan])) for name in LANGUAGES]
     script = "; ".join(f"{command} & echo $!; wait $! || exit" for command in commands)
@@ -205,7 +205,7 @@ def test_a_cpp_program_agrees_with_heaptrack():
 
 
 def heap_rows(path):
-    """The rows of allocations and of heap changes, and the bytes of all chunks that they can be in."""
+    """The rows of allocations and of heap changes, and the bytes of their chunks."""
     data, at, count, size = Path(path).read_bytes(), 16, 0, 0
     while at < len(data):
         kind, stored = struct.unpack_from("<II", data, at + 8)

@@ -89,7 +89,7 @@ def test_diff_knows_each_rows_own_noise():
 
 
 def test_fractions_of_blocks_add_up():
-    """Each of these stands for 1.58 blocks. Rounding by a hash of the id would be off by several."""
+    """Each of these stands for 1.58 blocks. A hash of the id would round off several."""
     made = Synthetic()
     thread = made.thread(made.process(100, "/usr/bin/app"), 100, "main")
     for at_us in range(2000):

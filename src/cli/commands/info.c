@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "analysis/heap/remarks.h"
+#include "analysis/heap_remarks.h"
 #include "analysis/measure.h"
 #include "base/scope.h"
 #include "base/text.h"

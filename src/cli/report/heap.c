@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "analysis/heap/remarks.h"
 #include "analysis/heap/sites.h"
+#include "analysis/heap_remarks.h"
 #include "analysis/measure.h"
 #include "analysis/rss.h"
 #include "base/scope.h"
@@ -63,8 +63,8 @@ static void add_sites(const struct profile *profile, size_t line_width, struct b
         text.count = 0;
         add_site_name(profile, total->stack, &text);
         u32 name = interner_add_text(&names, buffer_text(&text));
-        if (name > sites.count)
-            vector_push(&sites, (struct site_total){ .name = interner_text(&names, name) });
+        vector_resize(&sites, interner_count(&names) - 1);
+        sites.items[name - 1].name = interner_text(&names, name);
         sites.items[name - 1].weight += total->weight;
         sites.items[name - 1].variance += total->variance;
     }

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "analysis/heap/remarks.h"
+#include "analysis/heap_remarks.h"
 #include "analysis/measure.h"
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/heap/remarks.h"
+#include "analysis/heap_remarks.h"
 
 const char *weight_title(enum unit unit)
 {

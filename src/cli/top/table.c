@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/heap/remarks.h"
+#include "analysis/heap_remarks.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/report/summary.h"

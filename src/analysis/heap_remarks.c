@@ -1,4 +1,4 @@
-#include "analysis/heap/remarks.h"
+#include "analysis/heap_remarks.h"
 
 #include <inttypes.h>
 #include <math.h>
