@@ -80,7 +80,7 @@ void rss_note_unseen_end(struct rss_tracker *tracker, struct process *process)
         return;
     state->is_bounded = true;
     u64 end_ns = process->end_ns ?: tracker->collector->now_ns;
-    u64 unseen_ns = end_ns - min_u64(end_ns, max_u64(state->read_ns, process->start_ns));
+    u64 unseen_ns = end_ns - min_u64(end_ns, max_u64(state->seen_ns, process->start_ns));
     if (process->pid == tracker->command.pid && tracker->command.cpu_ns)
         unseen_ns = min_u64(unseen_ns, tracker->command.cpu_ns);
     u64 bound_bytes = state->last.high_water_bytes + COUNTING_ERROR_BYTES +

@@ -10,6 +10,7 @@ struct rss_state {
     struct rss_reading last;            // With a time of 0 until there is one.
     vector(struct rss_reading) pending; // Times are on the monotonic clock.
     u64 read_ns;                        // Of the last attempt.
+    u64 seen_ns;                        // Just before the last one that succeeded.
     u64 earlier_peak_bytes;             // Of the pid's earlier programs.
     bool knows_earlier_peak;
     bool is_active; // It has had a sample since the last reading, or that showed a change.

@@ -49,11 +49,13 @@ static void read_process(struct rss_tracker *tracker, struct process *process)
 {
     struct rss_state *state = rss_state_of(process);
     struct unsettled_reading reading = { .pid = process->pid };
+    u64 before_ns = clock_now_ns();
     bool is_read = read_status(tracker, process, &reading.status);
     state->read_ns = reading.time_ns = clock_now_ns();
     state->is_active = state->is_growing = false;
     if (!is_read)
         return;
+    state->seen_ns = before_ns;
     u64 bytes = reading.status.anonymous_bytes + reading.status.file_bytes;
     state->is_active = state->last.time_ns && bytes != rss_bytes(&state->last);
     state->is_growing = (state->last.time_ns || process->start_ns) &&
