@@ -103,6 +103,7 @@ __noinline int begin_event(u64 cookie, u64 amount)
     state->seen += amount;
     if (!tables->takes_events || !current_is_selected(tables, task_pid(task)))
         return 0;
+    state->selected += task->flags & PF_EXITING ? 0 : amount;
     u64 now_ns = bpf_ktime_get_ns();
     u64 weight = weigh_event(state, cookie, amount, now_ns);
     if (!weight)

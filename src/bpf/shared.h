@@ -48,12 +48,13 @@ enum event_cookie {
 
 // Of one event on one CPU. Amounts are in the event's unit.
 struct event_state {
-    u64 seen; // In any task.
+    u64 seen;     // In any task.
+    u64 selected; // In the target, but for its threads' exits.
     u64 lost;
     u64 period, left, point; // Of the period that is under way. The point counts from its end.
     u64 busy_until_ns;       // When the samples so far will have been paid for.
 };
-_Static_assert(sizeof(struct event_state) == 48, "shared with the kernel");
+_Static_assert(sizeof(struct event_state) == 56, "shared with the kernel");
 
 // Values of `directory` that are no place in the pool.
 enum { DIRECTORY_NO_RULES = 1, DIRECTORY_GENERATED_CODE = 2, POOL_FIRST_WORD = 4 };

@@ -1,4 +1,8 @@
 // How the collector handles samples.
+#include <string.h>
+
+#include "base/scope.h"
+#include "base/text.h"
 #include "collect/internal.h"
 #include "collect/wait_reason.h"
 #include "target/proc/libc_threads.h"
@@ -201,16 +205,46 @@ bool collector_has_room(const struct collector *collector)
     return collector->symbolizer.queue.frames.count <= QUEUE_FRAME_LIMIT;
 }
 
+// An event in a loop can fill the queue with one stack. `pending` is about to be queued, and its
+// frames have been.
+static void share_repeated_stack(struct pending_queue *queue, struct pending_sample *pending)
+{
+    size_t count = pending->frame_count, first = queue->frames.count - count;
+    pending->repeats_stack =
+        count && queue->samples.count && queue->event_samples_end == queue->samples.count &&
+        queue->event_frame_count == count &&
+        vector_last(&queue->samples).process == pending->process &&
+        !memcmp(&queue->frames.items[first - count], &queue->frames.items[first],
+                count * sizeof(*queue->frames.items));
+    queue->event_samples_end = queue->samples.count + 1;
+    queue->event_frame_count = count;
+    if (!pending->repeats_stack)
+        return;
+    queue->frames.count = first;
+    pending->frame_count = 0;
+}
+
+static void lose_sample(struct collector *collector, struct process *process, struct thread *thread,
+                        const struct raw_sample *raw)
+{
+    collector->losses.samples++;
+    if (raw->type && !raw->block) {
+        scoped(memory_free) char *note = text_format(
+            "%s lacks samples that came faster than they could be named", raw->type->name);
+        collector_note(collector, note);
+    } else if (!raw->wait && !raw->type) {
+        collector_add_unattributed(collector, process, thread, raw->time_ns,
+                                   raw->weight ?: collector->period_ns, UNATTRIBUTED_LATE);
+    }
+}
+
 static void add_sample(struct collector *collector, struct process *process, struct thread *thread,
                        const struct raw_sample *raw, const struct native_stack *native)
 {
     struct pending_queue *queue = &collector->symbolizer.queue;
     size_t first_frame = queue->frames.count;
     if (!collector_has_room(collector)) {
-        collector->losses.samples++;
-        if (!raw->wait && !raw->type)
-            collector_add_unattributed(collector, process, thread, raw->time_ns,
-                                       raw->weight ?: collector->period_ns, UNATTRIBUTED_LATE);
+        lose_sample(collector, process, thread, raw);
         return;
     }
     struct sample sample = {
@@ -240,6 +274,8 @@ static void add_sample(struct collector *collector, struct process *process, str
         .monotonic_ns = raw->time_ns,
         .frame_count = queue->frames.count - first_frame,
     };
+    if (raw->type)
+        share_repeated_stack(queue, &pending);
     if (raw->wait)
         enqueue_wait(collector, thread, pending, &wait, raw);
     else

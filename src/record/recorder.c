@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collect/collector_observers.h"
 #include "collect/collector_rss.h"
 #include "collect/provisional_writer.h"
 #include "engine/event/event.h"
@@ -153,6 +154,14 @@ static void claim_resources(void)
     }
 }
 
+// So that an event that never happens counts 0, in each interval.
+static void announce_events(void *context)
+{
+    struct recorder *recorder = context;
+    for (size_t i = 0; i < recorder->events.count; i++)
+        writer_sample_type(recorder->writer, &recorder->events.items[i].type);
+}
+
 static void open_collector(struct recorder *recorder, const struct recorder_options *options,
                            int fd, const char *name)
 {
@@ -170,9 +179,6 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .start_monotonic_ns = recorder->start_ns,
     };
     recorder->writer = writer_new(fd, name, &recorder->session);
-    // So that an event that never happens counts 0.
-    for (size_t i = 0; i < recorder->events.count; i++)
-        writer_sample_type(recorder->writer, &recorder->events.items[i].type);
     struct collector_options collecting = {
         .start_ns = recorder->start_ns,
         .gil_only = options->gil_only,
@@ -182,6 +188,9 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .symbol_folder_count = options->symbol_folder_count,
     };
     recorder->collector = collector_new(recorder->writer, &collecting);
+    announce_events(recorder);
+    collector_add_observer(recorder->collector,
+                           (struct collector_observer){ recorder, .on_interval = announce_events });
     recorder->zones = zone_reader_start(recorder->collector, recorder->epoll_fd);
     marker_reader_start(recorder->collector);
     collector_open_rss(recorder->collector,

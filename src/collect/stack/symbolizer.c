@@ -388,4 +388,5 @@ void symbolizer_run(struct symbolizer *symbolizer)
         symbolizer->written++;
     }
     symbolizer->batch.samples.count = symbolizer->batch.frames.count = symbolizer->written = 0;
+    symbolizer->batch.event_samples_end = 0;
 }

@@ -38,6 +38,7 @@ struct pending_sample {
 struct pending_queue {
     vector(struct pending_sample) samples;
     vector(struct pending_frame) frames;
+    size_t event_samples_end, event_frame_count; // Of the last sample of an event.
 };
 
 // A quicker way to kernel names than /proc/kallsyms. The texts last until the next call.

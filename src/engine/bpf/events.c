@@ -101,17 +101,35 @@ void bpf_events_close(struct bpf_events *events)
         for (size_t at = 0; at < event->attachments.count; at++)
             detach(&event->attachments.items[at]);
         vector_free(&event->attachments);
+        for (size_t at = 0; at < event->thread_witnesses.count; at++)
+            close(event->thread_witnesses.items[at]);
+        vector_free(&event->thread_witnesses);
         call_filter_free(&event->filter);
     }
     vector_free(&events->all);
+}
+
+static void add_thread_witness(struct bpf_event *event, int pid, unsigned long flags)
+{
+    struct perf_event_attr attributes = event_attributes(event->spec);
+    attributes.inherit = attributes.disabled = 1;
+    bool is_thread = pid >= 0 && !flags;
+    int fd = is_thread ? perf_event_open(&attributes, pid, (u32)-1, 0) : -1;
+    if (fd >= 0)
+        vector_push(&event->thread_witnesses, fd);
+    else
+        event->lacks_witness |= !is_thread || errno != ESRCH;
 }
 
 struct error *bpf_events_follow(struct bpf_events *events, int pid, unsigned long flags)
 {
     struct error *err = NULL;
     for (size_t i = 0; !err && i < events->all.count; i++) {
-        if (events->all.items[i].spec->kind == EVENT_CALL)
-            err = call_filter_follow(&events->all.items[i].filter, pid, flags);
+        struct bpf_event *event = &events->all.items[i];
+        if (event->spec->kind == EVENT_CALL)
+            err = call_filter_follow(&event->filter, pid, flags);
+        else if (event->spec->kind == EVENT_SOFTWARE)
+            add_thread_witness(event, pid, flags);
     }
     return err;
 }
@@ -229,6 +247,22 @@ struct error *bpf_events_start(struct bpf_events *events, struct collector *coll
     return err;
 }
 
+static void switch_thread_witnesses(const struct bpf_events *events, unsigned long request)
+{
+    for (size_t i = 0; i < events->all.count; i++) {
+        const struct bpf_event *event = &events->all.items[i];
+        for (size_t at = 0; at < event->thread_witnesses.count; at++)
+            ioctl(event->thread_witnesses.items[at], request, 0);
+    }
+}
+
+void bpf_events_begin(struct bpf_events *events, struct shared_tables *shared)
+{
+    events->shared = shared;
+    __atomic_store_n(&shared->takes_events, true, __ATOMIC_SEQ_CST);
+    switch_thread_witnesses(events, PERF_EVENT_IOC_ENABLE);
+}
+
 struct error *bpf_events_hand_over(struct bpf_events *events, const struct sampler_bpf *successor)
 {
     for (enum program_kind kind = 0; kind < PROGRAM_KIND_COUNT; kind++) {
@@ -273,6 +307,7 @@ static struct event_state sum_of_states(const struct bpf_events *events, u32 ind
     struct event_state sum = { 0 };
     for (u32 cpu = 0; cpu < cpu_count; cpu++) {
         sum.seen += states.items[cpu].seen;
+        sum.selected += states.items[cpu].selected;
         sum.lost += states.items[cpu].lost;
     }
     return sum;
@@ -311,6 +346,20 @@ static void note_counter(const struct bpf_event *event, struct collector *collec
     collector_note(collector, note);
 }
 
+// Each difference may be too large: the first by other tasks' events, the second by those of exits.
+static u64 skipped_software(const struct bpf_event *event, u64 machine_count,
+                            struct event_state state)
+{
+    u64 own_count = 0;
+    for (size_t i = 0; i < event->thread_witnesses.count; i++) {
+        u64 count;
+        own_count += read(event->thread_witnesses.items[i], &count, sizeof(count)) > 0 ? count : 0;
+    }
+    u64 skipped = machine_count - min_u64(machine_count, state.seen);
+    return event->lacks_witness ? skipped
+                                : min_u64(skipped, own_count - min_u64(own_count, state.selected));
+}
+
 static u64 skipped_tracepoints(const struct bpf_events *events)
 {
     struct bpf_prog_info info = { 0 };
@@ -323,6 +372,8 @@ void bpf_events_stop(struct bpf_events *events, struct collector *collector)
 {
     scoped(vector_release) vector(struct reading) readings = { 0 };
     events->is_started = false;
+    switch_thread_witnesses(events, PERF_EVENT_IOC_DISABLE);
+    __atomic_store_n(&events->shared->takes_events, false, __ATOMIC_SEQ_CST);
     for (u32 i = 0; i < events->all.count; i++)
         vector_push(&readings, stop_and_read(&events->all.items[i]));
 
@@ -331,10 +382,10 @@ void bpf_events_stop(struct bpf_events *events, struct collector *collector)
     for (u32 i = 0; i < events->all.count; i++) {
         const struct bpf_event *event = &events->all.items[i];
         struct event_state state = sum_of_states(events, i);
-        u64 count = readings.items[i].count;
         event_note_missing(event->spec, collector, state.lost, EVENT_TOO_FAST);
         if (event->spec->kind == EVENT_SOFTWARE)
-            note_skipped(collector, event->spec->type.name, count - min_u64(count, state.seen));
+            note_skipped(collector, event->spec->type.name,
+                         skipped_software(event, readings.items[i].count, state));
         else if (event->spec->kind == EVENT_TRACEPOINT)
             note_skipped(collector, event->spec->type.name, skipped);
         else if (event->spec->kind == EVENT_COUNTER)

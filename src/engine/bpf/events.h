@@ -14,11 +14,15 @@ struct bpf_event {
     const struct event_spec *spec;
     vector(struct bpf_attachment) attachments; // By CPU, or one for all.
     struct call_filter filter;
+    // Count a software event in the target alone, also when the kernel skips the program.
+    vector(int) thread_witnesses;
+    bool lacks_witness;
 };
 
 // All zeros has none.
 struct bpf_events {
     struct sampler_bpf *program;
+    struct shared_tables *shared; // NULL until they begin.
     vector(struct bpf_event) all;
     bool is_started;
 };
@@ -38,6 +42,9 @@ void bpf_events_note_process(struct bpf_events *events, struct collector *collec
 // After the target has been subscribed to.
 must_use struct error *bpf_events_start(struct bpf_events *events, struct collector *collector,
                                         const u32_vector *cpus);
+
+// From now on they become samples.
+void bpf_events_begin(struct bpf_events *events, struct shared_tables *shared);
 
 // For a CPU that has come online since, also if it was before.
 must_use struct error *bpf_events_add_cpu(struct bpf_events *events, u32 cpu);

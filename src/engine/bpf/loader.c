@@ -57,13 +57,30 @@ static void size_working_memory(struct sampler_bpf *program)
                             program->rodata->settings.walkers & JIT_RUNTIMES);
 }
 
+// These can come while one of our other programs holds the ring's lock.
+static bool could_deadlock(const char *event)
+{
+    return text_starts_with(event, "preemptirq:") ||
+           (text_starts_with(event, "lock:") && !text_equal(event, "lock:contention_begin"));
+}
+
+static struct error *check_events(const struct source_options *options)
+{
+    for (size_t i = 0; i < options->event_count; i++) {
+        const struct event_spec *event = &options->events[i];
+        if (event->kind == EVENT_BREAKPOINT)
+            return error_new("the bpf engine needs access to tracefs for %s", event->type.name);
+        if (could_deadlock(event->type.name))
+            return error_hint(
+                error_new("a BPF program at %s could lock up the kernel", event->type.name),
+                "Use --engine perf.");
+    }
+    return NULL;
+}
+
 static struct error *configure(struct sampler_bpf *program, const struct source_options *options)
 {
     const struct target *target = &options->target;
-    for (size_t i = 0; i < options->event_count; i++) {
-        if (options->events[i].kind == EVENT_BREAKPOINT)
-            return error_new("it needs access to tracefs for %s", options->events[i].type.name);
-    }
     int cpu_count = libbpf_num_possible_cpus();
     if (cpu_count <= 0)
         return error_new("cannot tell how many CPUs there may be: is /sys mounted?");
@@ -155,7 +172,7 @@ static struct error *load_program(struct opened *opened)
 struct error *bpf_load(const struct source_options *options, struct sampler_bpf **out)
 {
     scoped(opened_close) struct opened opened = { .types_fd = -1 };
-    struct error *err = kernel_check();
+    struct error *err = kernel_check() ?: check_events(options);
     if (!err)
         err = open_program(options->likely_runtimes, &opened);
     if (!err)

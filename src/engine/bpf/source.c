@@ -23,6 +23,7 @@
 
 // So that a drain ends, and tables go out, even while records come faster than they are handled.
 enum { RECORDS_PER_ROUND = 2048, ROUNDS_PER_DRAIN = 64 };
+enum { ROUNDS_PER_LAST_DRAIN = 1024 }; // The largest ring holds fewer of the smallest samples.
 
 // Until tables go out, each sample brings a copy of its stack. Deep ones would fill the ring within
 // one round.
@@ -256,7 +257,8 @@ static void load_missing_walkers(struct bpf_source *bpf)
 
 static void drain_rings(struct bpf_source *bpf)
 {
-    for (u32 round = 0; round < ROUNDS_PER_DRAIN; round++) {
+    u32 rounds = bpf->stopped_ns ? ROUNDS_PER_LAST_DRAIN : ROUNDS_PER_DRAIN;
+    for (u32 round = 0; round < rounds; round++) {
         u64 complete_ns = bpf->events_until_ns = side_band_drain(&bpf->band, bpf->collector);
         kernel_tables_publish(&bpf->tables, bpf->events_until_ns);
         bpf->round_records = bpf->round_copies = 0;
@@ -384,7 +386,7 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
         return err;
     drain_rings(bpf);
     bpf->shared->begin_ns = clock_now_ns();
-    bpf->shared->takes_events = true;
+    bpf_events_begin(&bpf->events, bpf->shared);
     collector_begin(collector, bpf->shared->begin_ns);
     err = bpf->options.idle ? bpf_off_cpu_start(&bpf->waits, bpf->shared->begin_ns) : NULL;
     return err ? err : start_ticks(bpf);
@@ -395,7 +397,6 @@ static void bpf_stop(struct source *source)
     struct bpf_source *bpf = (struct bpf_source *)source;
     collector_close_ledger(bpf->collector);
     bpf_ticks_stop(&bpf->ticks);
-    bpf->shared->takes_events = false;
     bpf_events_stop(&bpf->events, bpf->collector);
     bpf->stopped_ns = clock_now_ns();
     if (!bpf->options.idle)
