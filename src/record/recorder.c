@@ -208,7 +208,7 @@ static struct error *find_events(const struct recorder_options *options, event_s
     // Also where allocations are sampled, since a command may start a program in which they cannot
     // be.
     if (!err && options->memory)
-        err = event_specs_add_growth(out, options->memory_interval_bytes, options->heap);
+        err = event_specs_add_growth(out, &options->target, options->memory_interval_bytes);
     return err;
 }
 

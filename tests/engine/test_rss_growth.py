@@ -99,7 +99,9 @@ def test_only_a_program_that_the_library_cannot_serve_has_growth_in_its_summary(
 
 def test_a_heap_of_its_own_has_its_growth_at_the_function_that_fills_it():
     script = """
-        function hoard() { return Array.from({ length: 24 }, () => new Uint8Array(4 << 20).fill(1)); }
+        function hoard() {
+            return Array.from({ length: 24 }, () => new Uint8Array(4 << 20).fill(1));
+        }
         console.log(hoard().length);"""
     made = record(nodes.node(24), "-e", script, options=["--memory"])
     assert 90 * MIB < by_caller(made, GROWTH, ["hoard"])["hoard"] < 110 * MIB

@@ -154,10 +154,13 @@ struct error *event_specs_add(event_specs *events, const char *name,
     return NULL;
 }
 
-struct error *event_specs_add_growth(event_specs *events, u64 interval_bytes, bool is_optional)
+struct error *event_specs_add_growth(event_specs *events, const struct target *target,
+                                     u64 interval_bytes)
 {
     size_t count = events->count;
-    struct error *err = event_specs_add(events, GROWTH_TYPE_NAME, &(struct event_request){ 0 });
+    bool is_optional = target->kind == TARGET_COMMAND;
+    struct error *err =
+        event_specs_add(events, GROWTH_TYPE_NAME, &(struct event_request){ .target = target });
     if (events->count > count) {
         vector_last(events).least_period =
             min_u64(interval_bytes ?: GROWTH_INTERVAL_BYTES, UINT32_MAX);

@@ -48,9 +48,9 @@ must_use struct error *event_specs_add(event_specs *events, const char *name,
                                        const struct event_request *request);
 
 // Adds the growth of the RSS for --memory, with at most one sample for each `interval_bytes`, or 0
-// for the default. If it `is_optional` and cannot be had, nothing is added.
-must_use struct error *event_specs_add_growth(event_specs *events, u64 interval_bytes,
-                                              bool is_optional);
+// for the default. A command can do without, since its allocations are sampled.
+must_use struct error *event_specs_add_growth(event_specs *events, const struct target *target,
+                                              u64 interval_bytes);
 
 // Only after the source that used them has been closed.
 void event_specs_free(event_specs *events);
