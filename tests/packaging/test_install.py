@@ -70,6 +70,8 @@ def check_recording(prefix, *command, **settings):
     assert not [name for name in SHARED_FILES if not (prefix / name).is_file()]
     collector = run(prefix / "bin/stackline", "record", "--", "printenv", "NVTX_INJECTION64_PATH")
     assert Path(collector.strip()).is_relative_to(prefix)
+    run(prefix / "bin/stackline", "record", "--memory-interval", "1", "--", "printenv")
+    assert Recorded("stackline.sl").stacks("--measure", "allocated")
     return printed
 
 

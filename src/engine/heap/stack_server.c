@@ -13,6 +13,8 @@
 // Beyond the limit, threads wait for the collector.
 enum { WAKE_BYTES = 1 << 20, LIMIT_BYTES = 16 << 20 };
 
+enum { RUN_BEFORE_PIN = 8 };
+
 // A process may write over its doorbell, and so keep us from being woken.
 #define LONGEST_SLEEP_NS NS_PER_S
 
@@ -24,7 +26,7 @@ struct stack_server {
     // Its own thread's.
     struct stack_taker taker;
     bool knows_python;
-    u32 cpu, last_request_cpu;
+    u32 cpu, run_length; // Of the latest requests.
 
     pthread_mutex_t lock; // For what follows.
     pthread_cond_t changed;
@@ -106,12 +108,17 @@ static bool reply(struct heap_request *request, u32 ticket)
     return true;
 }
 
-// Threads on several CPUs would have us move at each request.
+// With threads on several CPUs, one would wait for us to get another's while its own is idle.
 static void follow(struct stack_server *server, u32 cpu)
 {
-    if (cpu != server->cpu && cpu == server->last_request_cpu && realtime_thread_pin(cpu))
+    if (cpu != server->cpu) {
+        if (server->run_length >= RUN_BEFORE_PIN)
+            realtime_thread_unpin();
         server->cpu = cpu;
-    server->last_request_cpu = cpu;
+        server->run_length = 0;
+    }
+    if (server->run_length < RUN_BEFORE_PIN && ++server->run_length == RUN_BEFORE_PIN)
+        realtime_thread_pin(cpu);
 }
 
 static void answer(struct stack_server *server, struct heap_request *request, u32 ticket)
@@ -168,7 +175,6 @@ struct error *stack_server_start(const struct stack_server_options *options,
     struct stack_server *server = alloc_new(struct stack_server);
     server->options = *options;
     server->taker = stack_taker_new(options->pid, options->inner_pid);
-    server->cpu = server->last_request_cpu = UINT32_MAX;
     server->samples = map_of(u32, struct taken_sample *);
     pthread_mutex_init(&server->lock, NULL);
     pthread_cond_init(&server->changed, NULL);
