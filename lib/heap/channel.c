@@ -12,6 +12,7 @@ enum {
 };
 
 struct wait {
+    uint64_t answers; // When the last nap began.
     long nap_ns;
     long total_ns; // Of the naps. The clock would also run while we are stopped ourselves.
 };
@@ -34,7 +35,8 @@ static bool may_wait(const struct heap_channel *channel)
 static bool recorder_will_come(const struct heap_channel *channel, const struct wait *wait)
 {
     uint64_t heartbeat = load(channel->heartbeat), now_ns = heap_now_ns();
-    enum heap_recorder_state state = heap_recorder_state();
+    enum heap_recorder_state state =
+        load(channel->answers) != wait->answers ? HEAP_RECORDER_RUNS : heap_recorder_state();
     if (state == HEAP_RECORDER_GONE)
         store(heap_process.has_ended, true);
     else if (state == HEAP_RECORDER_RUNS && wait->total_ns < PATIENCE_NS)
@@ -55,6 +57,7 @@ static bool nap(const struct heap_channel *channel, struct wait *wait, uint32_t 
                    : wait->nap_ns < LONGEST_NAP_NS ? 2 * wait->nap_ns
                                                    : LONGEST_NAP_NS;
     wait->total_ns += wait->nap_ns;
+    wait->answers = load(channel->answers);
     raw_call(futex, word, FUTEX_WAIT, value, &((struct timespec){ 0, wait->nap_ns }));
     return true;
 }
@@ -63,14 +66,9 @@ static struct heap_request *claim_request(struct heap_channel *channel)
 {
     for (uint32_t i = 0; i < HEAP_REQUEST_COUNT; i++) {
         uint32_t state = load(channel->requests[i].state);
-        if (state != HEAP_REQUEST_FREE ||
-            !swap_if(channel->requests[i].state, &state, HEAP_REQUEST_CLAIMED))
-            continue;
-        for (uint32_t limit = load(channel->request_limit); limit <= i;) {
-            if (swap_if(channel->request_limit, &limit, i + 1))
-                break;
-        }
-        return &channel->requests[i];
+        if (state == HEAP_REQUEST_FREE &&
+            swap_if(channel->requests[i].state, &state, HEAP_REQUEST_CLAIMED))
+            return &channel->requests[i];
     }
     return NULL;
 }
@@ -90,6 +88,8 @@ static uint32_t have_stack_taken(struct heap_channel *channel, uint32_t tid)
         store(channel->has_python, true);
     uint32_t posted = ticket | HEAP_REQUEST_POSTED, asleep = ticket | HEAP_REQUEST_ASLEEP;
     store(request->state, posted);
+    size_t index = (size_t)(request - channel->requests);
+    __atomic_fetch_or(&channel->posted[index / 64], UINT64_C(1) << index % 64, __ATOMIC_ACQ_REL);
     ring_doorbell(channel);
 
     swap_if(request->state, &posted, asleep);

@@ -28,7 +28,7 @@ struct heap_settings {
 
 enum {
     HEAP_LAYOUT_VERSION = 1,
-    HEAP_REQUEST_COUNT = 256,
+    HEAP_REQUEST_COUNT = 4096,
     HEAP_RECORD_COUNT = 1 << 14,
     HEAP_REGISTER_LIMIT = 32,
     HEAP_SLOT_LIMIT = 6 << 20,
@@ -94,16 +94,18 @@ struct heap_channel {
     uint64_t tail;
     uint32_t heartbeat; // Goes up whenever it reads the ring.
     uint32_t is_closed;
-    uint64_t unused[6];
+    uint64_t answers; // To requests.
+    uint64_t unused[5];
 
     // Written by the process.
     uint64_t head;
-    uint32_t doorbell;      // A futex.
-    uint32_t request_limit; // None beyond it has been used.
+    uint32_t doorbell; // A futex.
     uint32_t has_python;
-    uint32_t unused_too;
     uint64_t lost_allocations, lost_frees, lost_unmaps;
-    uint64_t unused_as_well[2];
+    uint64_t unused_too[3];
+
+    // A bit for each request that has been posted. The recorder takes them off.
+    uint64_t posted[HEAP_REQUEST_COUNT / 64];
 
     struct heap_request requests[HEAP_REQUEST_COUNT];
     struct heap_record records[HEAP_RECORD_COUNT];

@@ -67,7 +67,7 @@ def test_threads_forks_and_execs_are_followed():
     made = record(compile_c("heap/family.c"), options=EXACT)
     assert made.stdout == ""
     alone = "parent fork raw_fork exec spawn system empty_environment last_program"
-    expected = {f"in_{name}": MIB for name in alone.split()} | {"in_thread": 8 * MIB}
+    expected = {f"in_{name}": MIB for name in alone.split()} | {"in_thread": 300 * MIB}
     assert bytes_under(made, "allocated", expected) == expected
     assert broken_heap_stacks(made) == []
     for stack in heap_stacks(made, "allocated"):

@@ -164,7 +164,9 @@ void heap_reader_drain(struct heap_reader *reader, bool is_last)
         struct sampled_heap *heap = reader->heaps.items[i];
         bool is_over = is_last || heap->process->end_ns;
         sampled_heap_read(heap, is_over);
-        if (is_over)
+        if (!is_over && heap->process->end_ns) // Its last thread was one that only we knew of.
+            sampled_heap_read(heap, true);
+        if (is_over || heap->process->end_ns)
             drop_heap(reader, i);
     }
 }
@@ -202,6 +204,13 @@ static void on_sweep(void *context, u64 ended_before_ns, bool finished)
     }
 }
 
+// So that a recording without a sample has measures of 0.
+static void mention_type(void *context)
+{
+    struct heap_session *session = &((struct heap_reader *)context)->session;
+    writer_sample_type(collector_processes(session->collector)->writer, &session->type);
+}
+
 static void close_reader(void *context)
 {
     struct heap_reader *reader = context;
@@ -223,11 +232,10 @@ struct error *heap_reader_start(struct collector *collector, struct source *sour
     reader->source = source;
     reader->secret = settings->secret;
     reader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    collector_add_observer(collector, (struct collector_observer){ reader, .on_mapping = on_mapping,
-                                                                   .on_sweep = on_sweep,
-                                                                   .close = close_reader });
-    // So that a program that allocates nothing has measures of 0.
-    writer_sample_type(collector_processes(collector)->writer, &reader->session.type);
+    collector_add_observer(collector, (struct collector_observer){
+                                          reader, .on_mapping = on_mapping, .on_sweep = on_sweep,
+                                          .on_interval = mention_type, .close = close_reader });
+    mention_type(reader);
 
     scoped(memory_free) char *name = text_format(HEAP_SOCKET_PREFIX "%016lx", settings->address);
     struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };

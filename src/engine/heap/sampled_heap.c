@@ -1,11 +1,15 @@
 #include "engine/heap/sampled_heap.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/collector_observers.h"
+#include "target/proc/procfs.h"
 
 #define ORPHAN_AGE_NS (5 * NS_PER_S)
 #define EMBEDDED_EXIT_NS (2 * NS_PER_S)
@@ -60,6 +64,7 @@ void sampled_heap_free(struct sampled_heap *heap)
     __atomic_store_n(&heap->ring.channel->is_closed, true, __ATOMIC_RELEASE);
     stack_server_free(heap->server);
     heap_blocks_free(&heap->blocks);
+    vector_free(&heap->unannounced_tids);
     munmap(heap->ring.channel, sizeof(*heap->ring.channel));
     free(heap);
 }
@@ -77,6 +82,30 @@ static struct taken_sample *sample_without_stack(struct sampled_heap *heap, u32 
     bool was_refused = heap->server && stack_server_was_refused(heap->server);
     collector_note(heap->session->collector, was_refused ? REFUSED_NOTE : LATE_NOTE);
     return sample;
+}
+
+static void adopt_thread(struct sampled_heap *heap, struct taken_sample *sample)
+{
+    u32 tid = sample->raw.tid;
+    if (tid == heap->process->pid || map_find(&heap->process->threads, &tid))
+        return;
+    vector_push(&heap->unannounced_tids, tid);
+    struct procfs_status status;
+    if (procfs_status(tid, &status))
+        memcpy(sample->comm, status.comm, sizeof(sample->comm) - 1);
+}
+
+// Its process ends only with its last thread.
+static void end_adopted_threads(struct sampled_heap *heap)
+{
+    struct collector *collector = heap->session->collector;
+    u32_vector *tids = &heap->unannounced_tids;
+    for (size_t i = tids->count; i--;) {
+        if (tgkill((pid_t)heap->process->pid, (pid_t)tids->items[i], 0) == 0 || errno != ESRCH)
+            continue;
+        collector_exit(collector, collector_now_ns(collector), heap->process->pid, tids->items[i]);
+        tids->items[i] = tids->items[--tids->count];
+    }
 }
 
 static u64 weigh(const struct heap_session *session, const struct heap_record *record)
@@ -105,6 +134,7 @@ static void add_allocation(struct sampled_heap *heap, const struct heap_record *
     struct taken_sample *sample =
         heap->server && record->ticket ? stack_server_claim(heap->server, record->ticket) : NULL;
     sample = sample ?: sample_without_stack(heap, record->tid);
+    adopt_thread(heap, sample);
     if (sample->configs_stamp != runtime_set_configs(heap->process->runtimes)->stamp)
         managed_stack_clear(&sample->managed);
 
@@ -211,6 +241,7 @@ void sampled_heap_read(struct sampled_heap *heap, bool is_last)
     write_loss(heap, HEAP_LOST_FREES, lost_frees + lost_unmaps);
     write_loss(heap, HEAP_LOST_ALLOCATIONS,
                take_growth(&channel->lost_allocations, &heap->lost_allocations));
+    end_adopted_threads(heap);
     if (is_last)
         settle_shutdown(heap);
     u64 now_ns = collector_now_ns(heap->session->collector);

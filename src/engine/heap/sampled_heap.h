@@ -20,8 +20,9 @@ struct sampled_heap {
     struct heap_ring ring;
     struct stack_server *server; // NULL if it could not be started.
     struct heap_blocks blocks;
-    u64 time_ns;                                   // Of the last record.
-    u64 shutdown_ns;                               // Of an embedded interpreter, or 0.
+    u32_vector unannounced_tids; // A source that polls may never hear of them, nor of their end.
+    u64 time_ns;                 // Of the last record.
+    u64 shutdown_ns;             // Of an embedded interpreter, or 0.
     u64 lost_allocations, lost_frees, lost_unmaps; // As far as they have been written.
     bool has_marked_slots;                         // Whose blocks may be still to come.
 };

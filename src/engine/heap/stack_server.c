@@ -124,12 +124,11 @@ static void follow(struct stack_server *server, u32 cpu)
 static void answer(struct stack_server *server, struct heap_request *request, u32 ticket)
 {
     struct heap_request copy = *request;
-    bool is_new_thread;
-    u32 tid = stack_taker_find_thread(&server->taker, copy.tid, &is_new_thread);
+    u32 tid = stack_taker_find_thread(&server->taker, copy.tid);
     bool has_python = __atomic_load_n(&server->options.channel->has_python, __ATOMIC_ACQUIRE);
-    bool is_news = has_python && !server->knows_python;
+    bool is_news = has_python && !server->knows_python && !server->taker.runtimes.count;
     if (tid && server->options.watches_process)
-        is_news |= stack_taker_sees_new_code(&server->taker, tid) || is_new_thread;
+        is_news |= stack_taker_sees_new_code(&server->taker, tid);
     server->knows_python |= has_python;
     if (!await_collector(server, is_news ? tid : 0))
         return;
@@ -144,6 +143,24 @@ static void answer(struct stack_server *server, struct heap_request *request, u3
     follow(server, copy.cpu);
 }
 
+static void answer_posted(struct stack_server *server)
+{
+    struct heap_channel *channel = server->options.channel;
+    for (size_t word = 0; word < array_count(channel->posted); word++) {
+        if (!__atomic_load_n(&channel->posted[word], __ATOMIC_ACQUIRE))
+            continue;
+        u64 bits = __atomic_exchange_n(&channel->posted[word], 0, __ATOMIC_ACQ_REL);
+        for (; bits; bits &= bits - 1) {
+            struct heap_request *request = &channel->requests[word * 64 + __builtin_ctzll(bits)];
+            u32 state = __atomic_load_n(&request->state, __ATOMIC_ACQUIRE);
+            u32 phase = state & HEAP_REQUEST_PHASE_MASK;
+            if (phase == HEAP_REQUEST_POSTED || phase == HEAP_REQUEST_ASLEEP)
+                answer(server, request, state - phase);
+            __atomic_add_fetch(&channel->answers, 1, __ATOMIC_RELEASE);
+        }
+    }
+}
+
 static void *serve(void *context)
 {
     struct stack_server *server = context;
@@ -151,13 +168,7 @@ static void *serve(void *context)
     realtime_thread_take_precedence();
     while (await_collector(server, 0)) {
         u32 doorbell = __atomic_load_n(&channel->doorbell, __ATOMIC_ACQUIRE);
-        u32 limit = __atomic_load_n(&channel->request_limit, __ATOMIC_ACQUIRE);
-        for (u32 i = 0; i < limit && i < HEAP_REQUEST_COUNT; i++) {
-            u32 state = __atomic_load_n(&channel->requests[i].state, __ATOMIC_ACQUIRE);
-            u32 phase = state & HEAP_REQUEST_PHASE_MASK;
-            if (phase == HEAP_REQUEST_POSTED || phase == HEAP_REQUEST_ASLEEP)
-                answer(server, &channel->requests[i], state - phase);
-        }
+        answer_posted(server);
         if (__atomic_load_n(&channel->head, __ATOMIC_ACQUIRE) -
                 __atomic_load_n(&channel->tail, __ATOMIC_ACQUIRE) >=
             HEAP_RECORD_COUNT / 4)

@@ -12,7 +12,7 @@ struct stack_server;
 struct stack_server_options {
     struct heap_channel *channel; // It must outlive the server.
     u32 pid, inner_pid;
-    bool watches_process; // Nothing announces its mappings and threads, so the server must look.
+    bool watches_process; // Nothing announces its mappings, so the server must look.
     int wake_fd;          // An eventfd, for whenever the collector's thread should come by.
 };
 

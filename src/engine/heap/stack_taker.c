@@ -76,11 +76,10 @@ static u32 translate(const struct stack_taker *taker, u32 inner_tid)
     return 0;
 }
 
-u32 stack_taker_find_thread(struct stack_taker *taker, u32 inner_tid, bool *is_new)
+u32 stack_taker_find_thread(struct stack_taker *taker, u32 inner_tid)
 {
     const struct waiting_thread *known = map_find(&taker->threads, &inner_tid);
-    *is_new = !known || !is_member(taker, known->tid);
-    if (!*is_new)
+    if (known && is_member(taker, known->tid))
         return known->tid;
     u32 tid = translate(taker, inner_tid);
     if (!is_member(taker, tid))

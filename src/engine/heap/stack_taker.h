@@ -24,7 +24,7 @@ void stack_taker_free(struct stack_taker *taker);
 void stack_taker_describe(struct stack_taker *taker, const struct runtime_configs *runtimes);
 
 // The id that we know the thread by, or 0 if the process has no such thread.
-u32 stack_taker_find_thread(struct stack_taker *taker, u32 inner_tid, bool *is_new);
+u32 stack_taker_find_thread(struct stack_taker *taker, u32 inner_tid);
 
 // Whether code has been mapped or unmapped since this was last asked.
 bool stack_taker_sees_new_code(struct stack_taker *taker, u32 tid);

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIZE = 1 << 20, THREADS = 8 };
+enum { SIZE = 1 << 20, THREADS = 300 };
 
 static void *volatile kept;
 
@@ -27,6 +27,14 @@ MEMBER(spawn)
 MEMBER(system)
 MEMBER(empty_environment)
 MEMBER(last_program)
+
+static pthread_barrier_t barrier;
+
+static void *start_together(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    return in_thread(NULL);
+}
 
 static int be_child(const char *role)
 {
@@ -51,8 +59,9 @@ int main(int count, char **arguments)
 
     void *own = in_parent(NULL);
     pthread_t threads[THREADS];
+    pthread_barrier_init(&barrier, NULL, THREADS);
     for (int i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, in_thread, NULL);
+        pthread_create(&threads[i], NULL, start_together, NULL);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
 
