@@ -8,13 +8,12 @@ enum {
     FIRST_NAP_NS = 1000 * 1000,
     LONGEST_NAP_NS = 16 * 1000 * 1000,
     PATIENCE_NS = 1000 * 1000 * 1000,
-    PATIENCE_SHARE = 30, // Of the time, at most, goes to waits that come to nothing.
+    BACK_OFF_LIMIT = 6,
 };
 
 struct wait {
     uint64_t answers; // When the last nap began.
-    long nap_ns;
-    long total_ns; // Of the naps. The clock would also run while we are stopped ourselves.
+    long nap_ns, total_ns;
 };
 
 static void ring_doorbell(struct heap_channel *channel)
@@ -31,10 +30,19 @@ static bool may_wait(const struct heap_channel *channel)
            (!next_wait_ns || heap_now_ns() >= next_wait_ns);
 }
 
+// A recorder may read the ring and still never answer, so each wait in vain puts the next further
+// off.
+static void back_off(void)
+{
+    uint32_t count = load(heap_process.vain_waits);
+    store(heap_process.vain_waits, count + (count < BACK_OFF_LIMIT));
+    store(heap_process.next_wait_ns, heap_now_ns() + ((UINT64_C(1) << count) - 1) * PATIENCE_NS);
+}
+
 // True if it is worth waiting on.
 static bool recorder_will_come(const struct heap_channel *channel, const struct wait *wait)
 {
-    uint64_t heartbeat = load(channel->heartbeat), now_ns = heap_now_ns();
+    uint64_t heartbeat = load(channel->heartbeat);
     enum heap_recorder_state state =
         load(channel->answers) != wait->answers ? HEAP_RECORDER_RUNS : heap_recorder_state();
     if (state == HEAP_RECORDER_GONE)
@@ -42,7 +50,7 @@ static bool recorder_will_come(const struct heap_channel *channel, const struct 
     else if (state == HEAP_RECORDER_RUNS && wait->total_ns < PATIENCE_NS)
         return true;
     else if (state == HEAP_RECORDER_RUNS)
-        store(heap_process.next_wait_ns, now_ns + (uint64_t)PATIENCE_NS * PATIENCE_SHARE);
+        back_off();
     store(heap_process.silent_heartbeat, heartbeat + 1);
     return false;
 }
@@ -56,9 +64,12 @@ static bool nap(const struct heap_channel *channel, struct wait *wait, uint32_t 
     wait->nap_ns = !wait->nap_ns                   ? FIRST_NAP_NS
                    : wait->nap_ns < LONGEST_NAP_NS ? 2 * wait->nap_ns
                                                    : LONGEST_NAP_NS;
-    wait->total_ns += wait->nap_ns;
     wait->answers = load(channel->answers);
+    uint64_t start_ns = heap_now_ns();
     raw_call(futex, word, FUTEX_WAIT, value, &((struct timespec){ 0, wait->nap_ns }));
+    // The clock also runs while we are stopped ourselves.
+    long slept_ns = (long)(heap_now_ns() - start_ns);
+    wait->total_ns += slept_ns < wait->nap_ns ? slept_ns : wait->nap_ns;
     return true;
 }
 

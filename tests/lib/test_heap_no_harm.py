@@ -12,7 +12,7 @@ from support import needs
 from support.cli import BUILD, stackline, stackline_json
 from support.heaps import EXACT, MIB, broken_heap_stacks, bytes_under, heap_stacks
 from support.record import Recorded, compile_c, record, recording, wait_for
-from support.scheduling import DEVIATIONS, stop
+from support.scheduling import DEVIATIONS, collector_held, stop
 
 pytestmark = pytest.mark.slow
 
@@ -162,6 +162,19 @@ def test_a_stopped_recorder_costs_no_wait_and_makes_no_leak():
     assert made.info["lost_allocations"] == count
     assert bytes_under(made, "live", ["hold", "leak"]) == {"hold": 0, "leak": 15 * size}
     assert "frees" in stackline("report", made.path, "--measure", "live").stdout
+
+
+def test_a_recorder_that_hangs_is_given_up_and_taken_back():
+    with obedient(*EXACT) as (recorder, order):
+        order("churn", 1, MIB)
+        with collector_held(recorder):
+            order("hold", 10_000, MIB // 4)
+        wait_for(lambda: Recorded("test.sl").info["lost_allocations"])
+        order("leak", 3, MIB)
+        made = finish(recorder)
+    assert held_by("leak") == 3 * MIB
+    lost = made.info["lost_allocations"] * MIB // 4
+    assert lost + sum(heap_stacks(made, "live").values()) == pytest.approx(2503 * MIB, abs=MIB // 8)
 
 
 def test_the_target_outlives_the_recorder():
