@@ -60,12 +60,14 @@ def compare(
     ]
 
 
-def growth(string_map: Path, entries: int, rounds: int, folder: Path) -> list[str]:
-    command = [*recorder(folder, "--memory"), string_map, str(entries), str(rounds)]
+def growth(string_map: Path, entries: int, rounds: int, interval: str, folder: Path) -> list[str]:
+    options = "--memory", "--memory-interval", interval
+    command = [*recorder(folder, *options), string_map, str(entries), str(rounds)]
     peak_bytes = usage.measure(command, watch_memory=True).peak_bytes
     measures = stackline_json("info", folder / "out.sl")["measures"]
     return [
         f"{measures['allocations']['total'] / 10**6:.1f} million",
+        interval,
         f"{measures['allocated']['samples']}",
         f"{measures['peak']['samples']}",
         f"{(folder / 'out.sl').stat().st_size / 1000:.0f} KB",
@@ -102,8 +104,20 @@ def run() -> None:
         )
         print_table(["Program", "Profiler", "Its work", "With start and end", "File"], rows)
 
-        plans = (100_000, 2), (100_000, 40), (4_000_000, 1)
+        plans = (
+            (100_000, 2, "512K"),
+            (100_000, 40, "512K"),
+            (100_000, 40, "2K"),
+            (4_000_000, 1, "2K"),
+        )
         print_table(
-            ["Allocations", "Samples", "Held at the peak", "File", "The recorder's memory"],
-            [growth(string_map, entries, rounds, folder) for entries, rounds in plans],
+            [
+                "Allocations",
+                "Interval",
+                "Samples",
+                "Held at the peak",
+                "File",
+                "The recorder's memory",
+            ],
+            [growth(string_map, *plan, folder) for plan in plans],
         )
