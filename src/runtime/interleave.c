@@ -140,23 +140,24 @@ static u16 *spares_before(struct merge *merge, size_t entry)
                                              : &merge->last_spares;
 }
 
-// Keeps as many spares as it takes to give every eval frame a place, and returns that number. It
-// keeps none if they could be at several places outside the innermost entry.
-static size_t choose_spares(struct merge *merge, size_t eval_count, bool whole)
+// Keeps as many spares as it takes to give every eval frame a place, and takes them off the count.
+// It fails if they could be at several places outside the innermost entry.
+static bool choose_spares(struct merge *merge, size_t *eval_count, bool whole)
 {
-    bool has_surplus = whole && merge->managed_whole && eval_count > merge->entry_count;
-    size_t kept = 0, surplus = has_surplus ? eval_count - merge->entry_count : 0;
+    bool has_surplus = whole && merge->managed_whole && *eval_count > merge->entry_count;
+    size_t kept = 0, surplus = has_surplus ? *eval_count - merge->entry_count : 0;
     size_t outer_places = 0;
     for (size_t i = 1; i <= merge->out->entries.count; i++)
         outer_places += *spares_before(merge, i) != 0;
-    if (surplus < outer_places)
-        surplus = 0;
+    if (surplus && surplus < outer_places)
+        return false;
     for (size_t i = merge->out->entries.count + 1; i--;) {
         u16 *spares = spares_before(merge, i);
         *spares = (u16)min_u64(*spares, surplus - kept);
         kept += *spares;
     }
-    return kept;
+    *eval_count -= kept;
+    return true;
 }
 
 static void insert_frame(merged_frames *frames, size_t at, struct merged_frame frame)
@@ -435,7 +436,10 @@ static enum merge_result merge_entries(struct merge *merge)
     bool whole = own_root || merge->stacks->native_whole;
     merge->end = own_root ? own_root : merge->stacks->native_count;
     merge->next = is_unentered(merge, eval_count, whole);
-    size_t placed = interleave(merge, eval_count - choose_spares(merge, eval_count, whole), whole);
+    size_t without_spares = eval_count;
+    if (!choose_spares(merge, &without_spares, whole))
+        return give_up(merge);
+    size_t placed = interleave(merge, without_spares, whole);
     bool entries_left = merge->next < merge->entry_count;
 
     if (!entries_left && !merge->managed_whole && (eval_count || merge->next))
