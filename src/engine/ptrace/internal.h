@@ -19,6 +19,7 @@ struct traced_thread {
     bool is_gone;
     bool is_active; // It has run lately, and is looked at on each tick.
     bool is_interrupted;
+    u64 interrupted_ns;
 
     struct schedstat meter;
     bool holds_meter;

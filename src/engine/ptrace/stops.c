@@ -49,10 +49,11 @@ void tracer_interrupt(struct tracer *tracer, struct traced_thread *thread)
         return;
     }
     thread->is_interrupted = true;
+    thread->interrupted_ns = clock_now_ns();
     tracer->interrupted_count++;
     if (thread->state.cpu == (u32)sched_getcpu())
         return;
-    for (u64 until_ns = clock_now_ns() + SPIN_NS; clock_now_ns() < until_ns;) {
+    for (u64 until_ns = thread->interrupted_ns + SPIN_NS; clock_now_ns() < until_ns;) {
         if (tracer_serve(tracer, thread->tid))
             return;
     }

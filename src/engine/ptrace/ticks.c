@@ -176,8 +176,16 @@ void tracer_look_closely(struct tracer *tracer, u32 pid)
         search_idle_threads(tracer, process, clock_now_ns());
 }
 
+static int compare_last_stops(const void *a, const void *b)
+{
+    return compare_u64((*(struct traced_thread *const *)a)->interrupted_ns,
+                       (*(struct traced_thread *const *)b)->interrupted_ns);
+}
+
 void tracer_sample_due(struct tracer *tracer)
 {
+    // A thread that is slow to stop, as on our own CPU, costs its siblings a tick, so they rotate.
+    vector_sort(&tracer->due, compare_last_stops);
     size_t others = 0;
     for (size_t i = 0; i < tracer->due.count; i++) {
         struct traced_thread *thread = tracer->due.items[i];
