@@ -30,8 +30,10 @@ function each_item($item) { TRUTH && note(); $cart = new Cart(); return $cart->t
 function inner() { TRUTH && note(); yield leaf(5); yield from [1]; }
 function outer() { TRUTH && note(); yield from inner(); leaf(6); }
 function shared() { TRUTH && note(); yield 1; TRUTH && note(); yield 2; }
-function begin($items) { TRUTH && note(); foreach ($items as $item) break; }
-function relay() { TRUTH && note(); $items = shared(); begin($items); $items->next(); }
+function advance($items) { TRUTH && note(); $items->next(); }
+// Two lines, so that the link which the first leaves in the generator would show on the second.
+function relay() { TRUTH && note(); foreach ($items = shared() as $item) break;
+    advance($items); }
 function fail($error) { TRUTH && note(); throw $error; }
 function recover($error) { TRUTH && note(); try { array_map("fail", [$error]); } catch (Error $error) { leaf(7); } }
 function pause() { TRUTH && note(); while (true) { Fiber::suspend(leaf(8)); TRUTH && note(); } }
