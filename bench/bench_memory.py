@@ -4,6 +4,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from support import needs
@@ -13,8 +14,8 @@ from bench import usage
 from bench.table import print_table
 from bench.targets import WORKLOADS, Command
 
-ROUNDS = 7
-PEER_ROUNDS = 3
+ROUNDS = 15
+PEER_ROUNDS = 5
 MB = 10**6
 
 
@@ -41,6 +42,13 @@ def run_once(command: Command, folder: Path) -> tuple[float, float, int]:
     return float(took[1]), used.wall_s, sum(path.stat().st_size for path in folder.glob("out.*"))
 
 
+def slowdown(times: Sequence[float], alone: Sequence[float]) -> str:
+    """The median ratio within a round, with its quartiles."""
+    ratios = [time / base for time, base in zip(times, alone, strict=False)]
+    low, middle, high = statistics.quantiles(ratios, method="inclusive")
+    return f"{middle:.2f}x ({low:.2f} to {high:.2f})"
+
+
 def compare(
     title: str, program: Command, peers: dict[str, Command], folder: Path
 ) -> list[list[str]]:
@@ -51,13 +59,14 @@ def compare(
         for name, command in commands.items():
             if name not in peers or number < PEER_ROUNDS:
                 runs[name].append(run_once(command, folder))
-    medians = {name: [*map(statistics.median, zip(*runs[name], strict=True))] for name in runs}
-    work_s, whole_s, _ = medians.pop("")
-    label = f"{title}, {work_s:.2f} s"
-    return [
-        [label, name, f"{work / work_s:.2f}", f"{whole / whole_s:.2f}", f"{size / MB:.2f} MB"]
-        for name, (work, whole, size) in medians.items()
-    ]
+    work, whole, _ = zip(*runs.pop(""), strict=True)
+    label = f"{title}, {statistics.median(work):.2f} s"
+    rows = []
+    for name, results in runs.items():
+        own_work, own_whole, sizes = zip(*results, strict=True)
+        size = f"{statistics.median(sizes) / MB:.2f} MB"
+        rows.append([label, name, slowdown(own_work, work), slowdown(own_whole, whole), size])
+    return rows
 
 
 def growth(string_map: Path, entries: int, rounds: int, interval: str, folder: Path) -> list[str]:
