@@ -3,8 +3,8 @@
 #include "heap/thinning.h"
 
 enum {
-    BUDGET_SHARE = 64,
-    FREE_DEBT_NS = 200 * 1000 * 1000,
+    BUDGET_SHARE = 32,
+    FREE_DEBT_NS = 800 * 1000 * 1000,
     DEBT_PER_HALVING_NS = 20 * 1000 * 1000,
     // Anything longer was spent without a CPU, which a busy machine would have taken anyway.
     COST_LIMIT_NS = 200 * 1000,
