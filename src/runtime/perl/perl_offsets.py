@@ -35,7 +35,7 @@ LAYOUT = {
     "context_sub": "offsetof(PERL_CONTEXT, blk_sub.cv)",
     "context_eval_sub": "offsetof(PERL_CONTEXT, blk_eval.cv)",
     "op_type": "END(OP, op_targ)",
-    "slab_head_distance": "offsetof(OPSLAB, opslab_slots) - offsetof(OPSLAB, opslab_head)",
+    "slab_head": "slab_head()",
     "cop_size": "END(COP, cop_seq)",
     "cop_line": "offsetof(COP, cop_line)",
     "cop_file": "offsetof(COP, FILE_MEMBER)",
@@ -112,6 +112,14 @@ static long stash_aux(void)
     HV stash = { .sv_any = &body, .sv_u.svu_hash = buckets };
     char *aux = (char *)HvAUX(&stash);
     return aux == (char *)&buckets[1] ? 0 : aux - (char *)&body;
+}
+
+// From where a slot's offset leads, which is the slab in 5.32 and its first slot later.
+static long slab_head(void)
+{
+    static OPSLAB slabs[2];
+    OP *op = &slabs[1].opslab_slots.opslot_op;
+    return (char *)&OpSLAB(op) - (char *)OpSLOT(op);
 }
 """
 

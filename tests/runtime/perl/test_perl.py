@@ -20,12 +20,12 @@ def test_the_offsets_are_those_of_the_headers(version):
         assert offsets["row"](headers, is_threaded) in offsets["TABLE"].read_text()
 
 
-def test_every_instruction_has_a_true_stack():
-    command = perl.interpreter(perl.DEBIAN), perl.SCRIPTS / "calls.pl"
+@pytest.mark.parametrize("version", perl.Perl.versions)
+def test_every_instruction_has_a_true_stack(version):
+    command = perl.interpreter(version), perl.SCRIPTS / "calls.pl"
     possible, steps = known_calls.possible_stacks(*command), known_calls.take_steps(*command)
     seen = {stack for is_whole, stack in steps if is_whole}
     assert seen == possible
-    [gap] = known_calls.gaps(
-        steps
-    )  # From the end of the jump for `die`, until the loop runs again.
+    # From the end of the jump for `die`, until the loop runs again.
+    [gap] = known_calls.gaps(steps)
     assert gap < 60

@@ -121,6 +121,5 @@ walk_inline u64 perl_op_owner(struct perl_reader *reader, struct walk_port *port
                               const struct perl_layout *layout, u64 op)
 {
     u64 slot = op - 8, words_before = (u16)(perl_read_word(reader, port, slot) >> 16);
-    return op ? perl_read_word(reader, port, slot - 8 * words_before - layout->slab_head_distance)
-              : 0;
+    return op ? perl_read_word(reader, port, slot - 8 * words_before + (u64)layout->slab_head) : 0;
 }

@@ -21,7 +21,8 @@ struct perl_layout {
     u16 nextstate_op, dbstate_op;
     u8 stack_size, stack_contexts, stack_outer, stack_top, stack_call, stack_type;
     u8 context_size, context_cop, context_return, context_outer, context_sub, context_eval_sub;
-    u8 op_type, slab_head_distance;
+    u8 op_type;
+    s8 slab_head;
     u8 cop_size, cop_line, cop_file, cop_serial;
     u8 sub_size, sub_stash, sub_start, sub_root, sub_glob, sub_flags;
     u8 glob_name, glob_stash;
