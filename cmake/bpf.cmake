@@ -12,7 +12,8 @@ function(add_bpf_skeleton name walkers)
     add_custom_command(
         OUTPUT ${skeleton}
         BYPRODUCTS ${object}
-        COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -D__TARGET_ARCH_${PROCESSOR_BPF_NAME}
+        COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${BPF_CLANG}
+            -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -D__TARGET_ARCH_${PROCESSOR_BPF_NAME}
             "-DCOMPILED_WALKERS=(${walkers})"
             -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${STACKLINE_WERROR}>:-Werror>
             -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -I${PROJECT_SOURCE_DIR}/src ${bpf_includes}
