@@ -81,7 +81,8 @@ kill -TERM $recorder; wait $recorder
 echo '#!/bin/program {" ".join(map(str, runtimes.described()))}' > expects_all
 chmod +x expects_all; touch walkers
 for round in $(seq 120); do
-    [ $(grep -c "'on_resume': -- BEGIN" walkers) -ge 2 ] || sleep 0.5
+    [ $(grep -c "'on_resume': -- BEGIN" walkers) -ge 2 ] && break
+    sleep 0.5
 done | STACKLINE_BPF_LOG=1 stackline record -q --idle -o all.sl -- ./expects_all 2> walkers
 
 family one 1 60000 &

@@ -206,7 +206,8 @@ def test_reused_code_addresses_keep_their_own_names(scenes, case):
 
 
 def test_1024_frames_are_whole_and_more_are_truncated(scenes):
-    samples = scenes.under("descend", "spin")
+    """A page that the kernel is moving cannot be read. The fixture bounds such errors."""
+    samples = [s for s in scenes.under("descend", "spin") if s.status != "error"]
     deep = [s for s in samples if "deep" in s.names]
     cut = [s for s in samples if "deep" not in s.names]
     assert {s.python_names.index("spin") + 1 for s in deep} == {1024}
