@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import signal
 from pathlib import Path
@@ -90,6 +91,12 @@ def is_in_matrix(item):
 
 def pytest_collection_modifyitems(items):
     items[:] = filter(is_in_matrix, items)
+
+
+def pytest_collection_finish():
+    """Tests parse samples by the hundred thousand, and the collector would take half that time."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_unconfigure(config):

@@ -102,7 +102,9 @@ def check_churn(runtime, version, rate, wanted):
         return samples(path, "--frames", "managed", "--root", "none")
 
     def made_in(found):
-        return [(numbers, s) for s in found if (numbers := runtime.generations(s))]
+        distinct = {s.stack: s for s in found}
+        numbers = {stack: runtime.generations(s) for stack, s in distinct.items()}
+        return [(numbers[s.stack], s) for s in found if numbers[s.stack]]
 
     def has_enough(run):
         if run.info["samples"] < wanted:
@@ -113,7 +115,8 @@ def check_churn(runtime, version, rate, wanted):
     command = runtime.command(version, "churn", str(LIFETIME_S))
     run = replay.sampled("-r", rate, "--", *command, until=has_enough, terminate=True)
     found = read(run.path)
-    for stack in set(map(replay.stack_in_sample, found)):
+    distinct = {(s.thread, s.status, *s.frames): s for s in found}
+    for stack in map(replay.stack_in_sample, distinct.values()):
         fault = stack.lines(runtime.kind) and runtime.fault(stack)
         assert not fault, f"{fault}: {stack}"
     latest, whole = 0, 0

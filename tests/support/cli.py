@@ -1,5 +1,6 @@
 """Runs the built program."""
 
+import functools
 import json
 import os
 import re
@@ -47,18 +48,27 @@ class SampleFrame(NamedTuple):
     inlined: bool = False
 
 
+SAMPLE_FIELD = re.compile(r'(\w+)=(?:"([^"]*)"|(\S+))')
+SAMPLE_TYPES = dict.fromkeys(["pid", "inner_pid", "tid", "inner_tid", "cpu"], int)
+SAMPLE_TYPES |= {"time": float, "weight": float}
+SAMPLE_TYPES["waker"] = lambda text: int(text) if text.isdigit() else text
+ABSENT = dict.fromkeys([*SAMPLE_TYPES, "reason", "place", "gil", "thread_state", "pthread_id"])
+
+
+@functools.lru_cache(4096)
+def parse_frames(text):
+    cells = [line.split("\t")[1:] for line in reversed(text.split("\n")) if line]
+    frames = tuple(SampleFrame(*row[:4], inlined=row[4:] == ["inlined"]) for row in cells)
+    return frames, tuple(frame.label for frame in frames)
+
+
 def parse_sample(text):
-    head, *lines = text.split("\n")
-    numbers = dict.fromkeys(["pid", "inner_pid", "tid", "inner_tid", "cpu"], int)
-    numbers |= {"time": float, "weight": float}
-    fields = dict.fromkeys([*numbers, "reason", "place", "gil", "thread_state", "pthread_id"])
-    fields["waker"] = None
-    numbers["waker"] = lambda text: int(text) if text.isdigit() else text
-    for key, quoted, bare in re.findall(r'(\w+)=(?:"([^"]*)"|(\S+))', head):
-        fields[key] = numbers.get(key, str)(quoted or bare)
-    cells = [line.split("\t")[1:] for line in reversed(lines)]
-    frames = [SampleFrame(*row[:4], inlined=row[4:] == ["inlined"]) for row in cells]
-    return SimpleNamespace(**fields, frames=frames, stack=tuple(frame.label for frame in frames))
+    head, _, body = text.partition("\n")
+    fields = ABSENT.copy()
+    for key, quoted, bare in SAMPLE_FIELD.findall(head):
+        fields[key] = SAMPLE_TYPES.get(key, str)(quoted or bare)
+    frames, stack = parse_frames(body)
+    return SimpleNamespace(**fields, frames=list(frames), stack=stack)
 
 
 def samples(path, *options):

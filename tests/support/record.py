@@ -1,6 +1,7 @@
 """Builds and records workloads."""
 
 import contextlib
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -11,11 +12,24 @@ from support.cli import ROOT, STACKLINE, folded, stackline, stackline_json
 WORKLOADS = ROOT / "tests/workloads"
 
 
+# One that names no file, and puts nothing of the folder into the program.
+PLAIN_FLAG = re.compile(r"-([fDO][\w=-]+|static|shared|no-pie|rdynamic|ldl|lm)")
+compiled = {}  # {command: program}
+
+
 def compile_c(source, *flags, output=None, compiler="gcc"):
     """Builds a file of tests/workloads, optimised and without frame pointers, in this folder."""
     output = Path(output or Path(source).stem).resolve()
-    command = [needs.tool(compiler), "-O2", "-fomit-frame-pointer", "-pthread", "-o", output]
-    subprocess.run([*command, WORKLOADS / source, *flags], check=True, timeout=120)
+    command = [needs.tool(compiler), "-O2", "-fomit-frame-pointer", "-pthread", WORKLOADS / source]
+    key = *command, *flags
+    if key in compiled:
+        output.unlink(missing_ok=True)
+        output.write_bytes(compiled[key])
+        output.chmod(0o755)
+        return output
+    subprocess.run([*command, "-o", output, *flags], check=True, timeout=120)
+    if command[-1].is_relative_to(WORKLOADS) and all(PLAIN_FLAG.fullmatch(str(f)) for f in flags):
+        compiled[key] = output.read_bytes()
     return output
 
 
