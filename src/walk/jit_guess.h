@@ -10,7 +10,7 @@
 #include "walk/jit_step.h"
 #include "walk/port.h"
 
-enum { GUESS_LIMIT = 4 * MANAGED_FRAME_LIMIT, GUESS_MARKS = 1 << 15, GUESS_FOREIGN_FPS = 3 };
+enum { GUESS_LIMIT = 4 * MANAGED_FRAME_LIMIT, GUESS_MARKS = 1 << 14, GUESS_FOREIGN_FPS = 3 };
 
 // The frame pointers to try with one return address, in this order.
 enum guess_choice {
@@ -32,7 +32,9 @@ struct guess_search {
     u32 has_start;
     u32 count;
     struct guessed_step found;
-    u16 marks[GUESS_MARKS]; // Hashes of the steps that have been taken, by stack pointer.
+    // Hashes of the steps that have been taken, by stack pointer. A chance match loses a frame, and
+    // one stack may have a thousand, so 16 bits are too few.
+    u32 marks[GUESS_MARKS];
 };
 
 // The search changes `walk`. `salt` differs from search to search.
@@ -115,8 +117,8 @@ walk_inline bool guess_start(struct guess_search *search, struct native_walk *wa
         (struct guessed_step){ .pc = walk->registers.pc, .sp = general[REGISTER_SP], .fp = fp };
     search->has_start = 0;
 
-    u16 *mark = &search->marks[general[REGISTER_SP] / 16 % GUESS_MARKS];
-    u16 hash = (u16)hash_word(hash_word(search->salt ^ fp, walk->registers.pc), search->found.sp);
+    u32 *mark = &search->marks[general[REGISTER_SP] / 16 % GUESS_MARKS];
+    u32 hash = (u32)hash_word(hash_word(search->salt ^ fp, walk->registers.pc), search->found.sp);
     if (*mark != hash) {
         *mark = hash;
         return true;
