@@ -32,13 +32,14 @@ def test_every_instruction_has_a_true_stack():
     possible, steps = known_calls.possible_stacks(*command), known_calls.take_steps(*command)
     # The tool knows no fiber's root. A switch of fibers has no frames.
     in_fiber = {stack for _, stack in steps if ("Fiber::resume", 0) in stack}
-    seen = {s for is_whole, s in steps if is_whole and s and "pause" not in dict(s)} | in_fiber
+    others = [(is_whole, s) for is_whole, s in steps if s and "pause" not in dict(s)]
+    assert all(is_whole for is_whole, _ in others)
+    seen = {s for _, s in others} | in_fiber
     assert {s for s in seen if own_part(s) not in possible} == set()
     assert {s for s in possible - seen if "turns" in dict(s)} == set()
     # A generator is resumed eight times, and has no frames until it is linked to its caller.
     before_fiber = [*itertools.takewhile(lambda step: step[1] not in in_fiber, steps)]
     assert known_calls.gaps(before_fiber) == [3] * 4 + [5] * 4
-    assert all(is_whole for is_whole, s in steps if s and "pause" not in dict(s))
 
 
 @pytest.mark.parametrize("jit", ["function", "tracing"])
