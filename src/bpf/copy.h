@@ -26,7 +26,7 @@ static long copy_block(u32 index, u32 *cpu)
     if (size > COPY_BLOCK_BYTES)
         return 1;
 
-    if (bpf_probe_read_user(scratch->copy_bytes, size, (const void *)address))
+    if (!port_read(&scratch->port, address, scratch->copy_bytes, size))
         return 0;
     scratch->copy.header = scratch->sample.header;
     scratch->copy.header.kind = RECORD_COPY;

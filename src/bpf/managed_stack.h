@@ -49,20 +49,37 @@ walk_inline struct managed_thread thread_to_walk(const struct scratch *scratch,
     };
 }
 
+// The large table would miss the processor's caches at every frame.
+walk_inline u64 *recent_slot(struct scratch *scratch, const struct managed_frame *frame)
+{
+    return &scratch->recent_code[(frame->id ^ frame->id >> 9) / 8 % RECENT_CODE_SLOTS];
+}
+
 walk_inline bool is_new_code(struct scratch *scratch, struct shared_tables *tables,
                              const struct managed_frame *frame)
 {
     u64 hash = hash_word(hash_word(scratch->managed.image_hash, frame->id), frame->cookie);
-    // The large table would miss the processor's caches at every frame.
-    u64 *recent = &scratch->recent_code[(frame->id ^ frame->id >> 9) / 8 % RECENT_CODE_SLOTS];
+    u64 *recent = recent_slot(scratch, frame);
     if (*recent == hash)
         return false;
     *recent = hash;
     u64 *seen = &tables->seen_code[hash % SEEN_CODE_SLOTS];
     if (*seen == hash)
         return false;
+    scratch->managed.retry_hash = *seen == ~hash ? 0 : hash;
     *seen = hash;
     return true;
+}
+
+// A page is absent for a moment while the kernel copies it after a fork, or moves it. So code that
+// could not all be read is sent once more, with its next sample.
+walk_inline void note_read_errors(struct scratch *scratch, struct shared_tables *tables)
+{
+    u64 hash = scratch->managed.retry_hash;
+    if (!scratch->port.read_errors || !hash)
+        return;
+    *recent_slot(scratch, &scratch->managed.new_code) = 0;
+    tables->seen_code[hash % SEEN_CODE_SLOTS] = ~hash;
 }
 
 enum kept_frame { KEPT_NO_MORE, KEPT_GO_ON, KEPT_NEW_CODE };
@@ -116,10 +133,13 @@ walk_inline int send_spans(u32 cpu)
         struct shared_tables *tables = shared_tables();                                        \
         if (!scratch || !tables)                                                               \
             return 0;                                                                          \
+        scratch->port.read_errors = 0;                                                         \
         scratch->spans.count = 0;                                                              \
         name##_code_spans(&scratch->port, (const void *)config_of(scratch, tables)->own,       \
                           &scratch->managed.new_code, &scratch->spans);                        \
-        return send_spans(cpu);                                                                \
+        send_spans(cpu);                                                                       \
+        note_read_errors(scratch, tables);                                                     \
+        return 0;                                                                              \
     }                                                                                          \
                                                                                                \
     static long name##_iteration(u32 index, u32 *cpu)                                          \

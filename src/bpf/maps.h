@@ -56,6 +56,7 @@ struct managed_loop {
     u32 code_count;
     u32 is_done;
     struct managed_frame new_code;
+    u64 retry_hash; // Of that code, or 0 if this is its second try.
 };
 
 // When the native walk leaves a frame to the process's JITs.

@@ -23,6 +23,7 @@ struct heap_window {
 
 struct walk_port {
     struct heap_window heaps[PORT_HEAP_COUNT];
+    u64 read_errors;    // Not 0 if a port_read() has failed since this was cleared.
     u64 window_address; // Of the last aligned block that a word was read from.
     u64 window[WINDOW_BYTES / sizeof(u64)];
 };
@@ -41,7 +42,9 @@ walk_inline void port_forget_heaps(struct walk_port *port)
 
 walk_inline bool port_read(struct walk_port *port, u64 address, void *out, u32 size)
 {
-    return bpf_probe_read_user(out, size, (const void *)address) == 0;
+    long error = bpf_probe_read_user(out, size, (const void *)address);
+    port->read_errors |= error;
+    return !error;
 }
 
 // Global, so that the verifier checks it once and not at every call.

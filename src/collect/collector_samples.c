@@ -228,6 +228,7 @@ static void lose_sample(struct collector *collector, struct process *process, st
                         const struct raw_sample *raw)
 {
     collector->losses.samples++;
+    stack_builder_keep_names(process, raw);
     if (raw->type && !raw->block) {
         scoped(memory_free) char *note = text_format(
             "%s lacks samples that came faster than they could be named", raw->type->name);

@@ -175,6 +175,30 @@ static void judge_merge(struct merge_verdict verdict, struct sample *out)
         out->end = END_MANAGED_MISMATCH;
 }
 
+void stack_builder_keep_names(struct process *process, const struct raw_sample *raw)
+{
+    for (u32 slot = 0; slot < PROCESS_RUNTIME_LIMIT; slot++) {
+        struct managed_part part = managed_walks_part(&raw->managed, slot);
+        struct runtime *runtime = runtime_set_find(process->runtimes, part.outcome.runtime);
+        for (u32 i = 0; runtime && runtime->ops->symbolize && i < part.outcome.frame_count; i++) {
+            const struct managed_frame *frame = &raw->managed.frames[part.start + i];
+            if (frame->kind == MANAGED_CODE)
+                runtime->ops->symbolize(runtime, raw->memory, frame, &(struct managed_symbol){ 0 });
+        }
+    }
+}
+
+static bool leaves_out_code(const struct merger *merger, const struct managed_walks *walks)
+{
+    struct managed_part last = managed_walks_part(walks, PROCESS_RUNTIME_LIMIT - 1);
+    size_t walked = 0, shown = 0;
+    for (u32 i = 0; i < last.start + last.outcome.frame_count; i++)
+        walked += walks->frames[i].kind == MANAGED_CODE;
+    for (size_t i = 0; i < merger->frames.count; i++)
+        shown += merger->frames.items[i].kind == MERGED_MANAGED;
+    return shown < walked;
+}
+
 static void push_merged(struct build *build, const struct native_stack *native,
                         struct merger *merger, struct sample *out)
 {
@@ -191,6 +215,8 @@ static void push_merged(struct build *build, const struct native_stack *native,
         walks.outcomes[i].frame_count = 0;
     judge_merge(merger_run(merger, build->process->runtimes, &input, &walks), out);
     judge_gil(build, out);
+    if (leaves_out_code(merger, &build->raw->managed))
+        stack_builder_keep_names(build->process, build->raw);
 
     for (size_t i = 0; i < merger->frames.count; i++) {
         struct merged_frame frame = merger->frames.items[i];

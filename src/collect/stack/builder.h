@@ -18,3 +18,7 @@ void stack_builder_free(struct stack_builder *builder);
 void stack_builder_add(struct stack_builder *builder, struct process *process,
                        const struct raw_sample *raw, const struct native_stack *native,
                        struct sample *out);
+
+// For a sample whose managed frames are not all shown. What names a piece of code is copied only
+// with its first sample, and the process may be gone by the next.
+void stack_builder_keep_names(struct process *process, const struct raw_sample *raw);
