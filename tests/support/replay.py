@@ -120,13 +120,34 @@ def frames_of(thread, kind):
     return [(f["name"], f["line"]) for f in reversed(thread["frames"]) if f["kind"] == kind]
 
 
-def sampled(*arguments, until, read=Recorded, terminate=False, output="test.sl", **options):
+def sampled(*arguments, output="test.sl", **options):
     """Runs `stackline record ARGUMENTS` until `until(read(output, None))` is true of what it has
     flushed, and returns the whole recording, likewise read. After PATIENCE_S this fails.
 
     The target must go on that long. Then a command's input is closed, upon which it must end,
     unless it is to be `terminate`d. A recorder that has attached is interrupted.
+
+    The kernel's walk cannot read a page that memory compaction is moving. If the kernel says that
+    it moved pages, and a read did fail, the recording is made again.
     """
+    for _ in range(3):
+        moved = pages_moved()
+        run = sampled_once(*arguments, output=output, **options)
+        if pages_moved() == moved or not has_failed_reads(output):
+            break
+    return run
+
+
+def pages_moved():
+    return re.findall(r"pgmigrate_\w+ (\d+)", Path("/proc/vmstat").read_text())
+
+
+def has_failed_reads(path):
+    info = Recorded(path).info
+    return info["lost_symbols"] or any(why.startswith("unreadable") for why in info["reasons"])
+
+
+def sampled_once(*arguments, until, output, read=Recorded, terminate=False, **options):
     output = Path(output).resolve()
     printed, said = output.with_suffix(".stdout"), output.with_suffix(".stderr")
     with printed.open("w") as stdout, said.open("w") as stderr:

@@ -212,10 +212,6 @@ def test_1024_frames_are_whole_and_more_are_truncated(scenes):
     assert {s.python_names.index("spin") + 1 for s in deep} == {1024}
     assert all(s.python_names[:2] == ["<module>", "deep"] for s in deep)
     assert whole(deep)
-    # The kernel's walk cannot wait for a page, so a read may fail. That is marked, and counted.
-    errors = sum(s.status == "error" for s in cut)
-    assert errors <= min(scenes.info["reasons"].get("unreadable Python frames", 0), 1)
-    cut = [s for s in cut if s.status != "error"]
     assert {s.status for s in cut} == {"truncated"}
     assert all("[truncated stack]" in s.names and len(s.python) >= 1024 for s in cut)
 
