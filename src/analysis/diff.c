@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/own/own_ranking.h"
 #include "base/scope.h"
 
 // Half of the false alarms are allowed to the total, and half to all functions together.
@@ -137,23 +138,46 @@ static bool is_exact_count(const struct profile *profile)
            !profile->recording->losses.samples;
 }
 
-// Row i is that of name i + 1.
-static void add_side(struct comparison *comparison, enum side side)
+// `indexes` is by name, and has one more than the index of its row.
+static void add_side(struct comparison *comparison, enum side side, const struct call_tree *tree,
+                     function_changes *functions, u32_vector *indexes)
 {
-    const struct profile *profile = comparison->matching.profiles[side];
-    struct frame_naming naming = matching_naming(&comparison->matching);
-    call_tree_build_named(&comparison->trees[side], profile, naming);
-
     scoped(ranking_free) struct ranking ranking;
-    ranking_from_tree(&ranking, &comparison->trees[side], profile->tables);
+    ranking_from_tree(&ranking, tree, comparison->matching.profiles[side]->tables);
     for (size_t i = 0; i < ranking.rows.count; i++) {
         const struct ranking_row *row = &ranking.rows.items[i];
+        if (!row->frame && functions == &comparison->own_functions)
+            continue;
         u32 name = interner_add_text(&comparison->names, row->name);
-        vector_resize(&comparison->functions, interner_count(&comparison->names) - 1);
-        struct function_change *function = &comparison->functions.items[name - 1];
-        function->name = interner_text(&comparison->names, name);
+        vector_resize(indexes, interner_count(&comparison->names));
+        if (!indexes->items[name]) {
+            vector_push(functions, (struct function_change){ .name = interner_text(&comparison->names, name) });
+            indexes->items[name] = (u32)functions->count;
+        }
+        struct function_change *function = &functions->items[indexes->items[name] - 1];
         change_add(&function->self, side, row->self_weight, row->self_variance);
         change_add(&function->total, side, row->total_weight, row->total_variance);
+    }
+}
+
+static void add_functions(struct comparison *comparison)
+{
+    struct matching *matching = &comparison->matching;
+    scoped(vector_release) u32_vector indexes = { 0 };
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        call_tree_build_named(&comparison->trees[side], matching->profiles[side],
+                              matching_naming(matching));
+        add_side(comparison, side, &comparison->trees[side], &comparison->functions, &indexes);
+    }
+    if (!own_code_is_buried(matching->profiles[BEFORE]) &&
+        !own_code_is_buried(matching->profiles[AFTER]))
+        return;
+    indexes.count = 0;
+    struct frame_naming naming = matching_own_naming(matching);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        scoped(call_tree_free) struct call_tree tree;
+        call_tree_build_named(&tree, matching->profiles[side], naming);
+        add_side(comparison, side, &tree, &comparison->own_functions, &indexes);
     }
 }
 
@@ -176,18 +200,21 @@ static int compare_functions(const void *left, const void *right)
 
 static void judge_functions(struct comparison *comparison)
 {
+    function_changes *const lists[] = { &comparison->functions, &comparison->own_functions };
     scoped(vector_release) vector(struct change *) changes = { 0 };
-    for (size_t i = 0; i < comparison->functions.count; i++) {
-        vector_push(&changes, &comparison->functions.items[i].self);
-        vector_push(&changes, &comparison->functions.items[i].total);
+    for (size_t list = 0; list < array_count(lists); list++) {
+        for (size_t i = 0; i < lists[list]->count; i++) {
+            vector_push(&changes, &lists[list]->items[i].self);
+            vector_push(&changes, &lists[list]->items[i].total);
+        }
     }
     for (size_t i = 0; i < changes.count; i++)
         *changes.items[i] = comparison_measure(comparison, *changes.items[i]);
     comparison_judge(comparison, changes.items, changes.count);
-    vector_sort(&comparison->functions, compare_functions);
-    for (size_t i = 0; i < comparison->functions.count; i++) {
-        const struct function_change *function = &comparison->functions.items[i];
-        comparison->real_count += function->self.real || function->total.real;
+    for (size_t list = 0; list < array_count(lists); list++) {
+        vector_sort(lists[list], compare_functions);
+        for (size_t i = 0; i < lists[list]->count; i++)
+            comparison->real_count += lists[list]->items[i].self.real || lists[list]->items[i].total.real;
     }
 }
 
@@ -210,8 +237,7 @@ void comparison_build(struct comparison *comparison, const struct profile *befor
     comparison->whole = comparison_measure(comparison, comparison->whole);
     comparison->whole.real = comparison->whole.p_value < PART_ALARM_RATE;
 
-    add_side(comparison, BEFORE);
-    add_side(comparison, AFTER);
+    add_functions(comparison);
     judge_functions(comparison);
 }
 
@@ -222,4 +248,5 @@ void comparison_free(struct comparison *comparison)
     call_tree_free(&comparison->trees[AFTER]);
     interner_free(&comparison->names);
     vector_free(&comparison->functions);
+    vector_free(&comparison->own_functions);
 }

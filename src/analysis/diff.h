@@ -26,6 +26,8 @@ struct function_change {
     struct change self, total;
 };
 
+typedef vector(struct function_change) function_changes;
+
 struct comparison {
     struct matching matching;
     struct call_tree trees[SIDE_COUNT]; // With labels that are equal for the same function.
@@ -37,7 +39,9 @@ struct comparison {
     bool is_exact; // Every event was taken on both sides, so no change is noise.
     struct change whole;
     // Those with a real change first; then by the size of the change in self time, and in total.
-    vector(struct function_change) functions;
+    function_changes functions;
+    // The program's own, each with the libraries that it calls. Empty where that adds nothing.
+    function_changes own_functions;
     size_t real_count;
 };
 

@@ -85,6 +85,7 @@ void matching_free(struct matching *matching)
 {
     identities_free(&matching->identities);
     interner_free(&matching->names);
+    vector_free(&matching->is_own);
 }
 
 static void label_frame(const struct profile *profile, frame_id frame, const void *context,
@@ -105,4 +106,26 @@ static void label_frame(const struct profile *profile, frame_id frame, const voi
 struct frame_naming matching_naming(const struct matching *matching)
 {
     return (struct frame_naming){ .label = label_frame, .context = matching };
+}
+
+static void label_own_frame(const struct profile *profile, frame_id frame, const void *context,
+                            struct buffer *out)
+{
+    const struct matching *matching = context;
+    function_id function = profile->tables->frames.items[frame].function;
+    enum side side = profile == matching->profiles[BEFORE] ? BEFORE : AFTER;
+    if (matching->is_own.items[matching->identities.rows[side].items[function].identity])
+        label_frame(profile, frame, context, out);
+}
+
+struct frame_naming matching_own_naming(struct matching *matching)
+{
+    const struct identities *identities = &matching->identities;
+    vector_resize(&matching->is_own, identities->items.count);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        for (function_id id = 1; id < identities->rows[side].count; id++)
+            matching->is_own.items[identities->rows[side].items[id].identity] |=
+                profile_origin(matching->profiles[side], id) == ORIGIN_OWN;
+    }
+    return (struct frame_naming){ .label = label_own_frame, .context = matching };
 }

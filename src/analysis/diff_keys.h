@@ -11,6 +11,7 @@ struct matching {
     const struct profile *profiles[SIDE_COUNT];
     struct interner names;
     struct identities identities;
+    vector(bool) is_own; // By identity.
 };
 
 void matching_init(struct matching *matching, const struct profile *before,
@@ -19,3 +20,6 @@ void matching_free(struct matching *matching);
 
 // For either of the two profiles.
 struct frame_naming matching_naming(const struct matching *matching);
+
+// The same, for only the functions that either side takes for the program's own.
+struct frame_naming matching_own_naming(struct matching *matching);

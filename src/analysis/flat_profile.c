@@ -3,14 +3,22 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+bool ranking_has_frame(const struct profile *profile, enum ranking_key key, frame_id frame)
+{
+    enum function_kind kind = tables_frame_function(profile->tables, frame).kind;
+    if (key == RANK_BY_OWN_FUNCTION)
+        return profile_frame_origin(profile, frame) == ORIGIN_OWN;
+    if (key == RANK_BY_MANAGED_FUNCTION)
+        return kind == FUNCTION_MANAGED;
+    return kind != FUNCTION_ROOT && !(key == RANK_BY_MODULE && kind == FUNCTION_MARK);
+}
+
 static void label_row(const struct profile *profile, frame_id id, const void *context,
                       struct buffer *out)
 {
     enum ranking_key key = *(const enum ranking_key *)context;
     struct frame_row frame = profile->tables->frames.items[id];
-    enum function_kind kind = tables_frame_function(profile->tables, id).kind;
-    if (kind == FUNCTION_ROOT || (key == RANK_BY_MODULE && kind == FUNCTION_MARK) ||
-        (key == RANK_BY_MANAGED_FUNCTION && kind != FUNCTION_MANAGED))
+    if (!ranking_has_frame(profile, key, id))
         return;
 
     if (key == RANK_BY_MODULE) {
@@ -48,7 +56,7 @@ static int compare_total(const void *left, const void *right)
     return order ? order : compare_self(a, b);
 }
 
-static void add_own_weight(struct ranking_row *row, u64 samples, u64 weight, double variance)
+void ranking_row_add(struct ranking_row *row, u64 samples, u64 weight, double variance)
 {
     row->self_samples += samples;
     row->total_samples += samples;
@@ -71,7 +79,7 @@ static void add_nodes(struct ranking_row *rows, const struct call_tree *tree,
         while (path.count && path.count >= depth)
             times_on_path[path.items[--path.count]]--;
         if (tables_frame_function(tables, node->frame).kind == FUNCTION_ROOT) {
-            add_own_weight(&rows[0], node->self_samples, node->self_weight, node->self_variance);
+            ranking_row_add(&rows[0], node->self_samples, node->self_weight, node->self_variance);
             vector_push(&path, 0);
             times_on_path[0]++;
             continue;
@@ -100,7 +108,7 @@ void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
     struct ranking_row *rows = ranking->rows.items;
     add_nodes(rows, tree, tables);
     rows[0].name = NO_FRAMES_LABEL;
-    add_own_weight(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_weight,
+    ranking_row_add(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_weight,
                    tree->nodes.items[0].self_variance);
 
     size_t kept = 0;
@@ -201,7 +209,7 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
     (key == RANK_BY_THREAD ? add_threads : add_processes)(ranking, profile, thread_rows);
     for (size_t i = 0; i < profile->totals.count; i++) {
         const struct stack_total *total = &profile->totals.items[i];
-        add_own_weight(&ranking->rows.items[thread_rows[total->thread]], total->samples,
+        ranking_row_add(&ranking->rows.items[thread_rows[total->thread]], total->samples,
                        total->weight, total->variance);
     }
     vector_sort(&ranking->rows, compare_self);

@@ -7,6 +7,7 @@
 enum ranking_key {
     RANK_BY_FUNCTION,
     RANK_BY_MANAGED_FUNCTION, // A function's self time includes the native code that it calls.
+    RANK_BY_OWN_FUNCTION,     // Or the libraries that it calls.
     RANK_BY_LINE,
     RANK_BY_MODULE,
     RANK_BY_THREAD,
@@ -22,6 +23,7 @@ struct ranking_row {
     process_id process;
     zone_event_id zone;
     u32 thread_count; // Of a process.
+    u64 idle_weight;  // Of tasks: the part of the self weight in which they had nothing to do.
     u64 self_samples, total_samples;
     union {
         u64 self_weight, self_ns;
@@ -46,6 +48,12 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
 // other. The names stay the tree's.
 void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
                        const struct tables *tables);
+
+// Whether a frame has a row under that key. Not for threads or processes.
+bool ranking_has_frame(const struct profile *profile, enum ranking_key key, frame_id frame);
+
+// Adds to its self weight, and so to its total.
+void ranking_row_add(struct ranking_row *row, u64 samples, u64 weight, double variance);
 
 // How frames become the rows of *key, which must outlive the result. Not for threads or processes.
 struct frame_naming ranking_naming(const enum ranking_key *key);

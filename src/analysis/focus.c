@@ -160,16 +160,15 @@ static bool expression_matches(const regex_t *expression, const struct profile *
     return label->count != size && regexec(expression, buffer_text(label), 0, NULL, 0) == 0;
 }
 
-static struct error *mark_expression(struct focus *focus, const struct profile *profile)
+static struct error *mark_expression(struct focus *focus, const struct profile *profile, const char *option, const char *text)
 {
-    const char *text = profile->selection.focus;
     regex_t expression;
     int code = regcomp(&expression, text, REG_EXTENDED | REG_NOSUB);
     if (code) {
         char reason[128];
         regerror(code, &expression, reason, sizeof(reason));
         return error_new(
-            "--focus \"%s\" is no row of a report, and is not a regular expression: %s", text,
+            "%s \"%s\" is no row of a report, and is not a regular expression: %s", option, text,
             reason);
     }
     scoped(buffer_free) struct buffer label = { 0 };
@@ -180,12 +179,18 @@ static struct error *mark_expression(struct focus *focus, const struct profile *
     return NULL;
 }
 
-// Without a tree's twigs, or the state that a wait's name starts with.
+// Without a tree's twigs, the line that calls it, or the state that a wait's name starts with.
 static char *row_in(const char *text)
 {
-    text += strspn(text, " ");
+    const char *start = text += strspn(text, " ");
     while (skip(&text, "|  ") || skip(&text, "|- ") || skip(&text, "`- "))
         text += strspn(text, " ");
+    skip(&text, "idle: ");
+    const char *callee = text;
+    if (skip(&callee, "line "))
+        callee += strspn(callee, "0123456789,") + 1;
+    if (text > start && strchr(text, 0) >= callee && skip(&callee, "in "))
+        text = callee;
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         const char *rest = text;
         if (skip(&rest, activity_name(activity)) && skip(&rest, ": "))
@@ -204,19 +209,19 @@ static bool is_in_brackets(const char *row)
            (strchr(row, ' ') || strstr(row, "+0x") || text_equal(row, "[kernel]"));
 }
 
-struct error *focus_init(struct focus *focus, const struct profile *profile)
+struct error *focus_init(struct focus *focus, const struct profile *profile, const char *option, const char *text)
 {
     *focus = (struct focus){ 0 };
-    if (!profile->selection.focus)
+    if (!text)
         return NULL;
-    focus->row = row_in(profile->selection.focus);
+    focus->row = row_in(text);
     vector_resize(&focus->by_frame, profile->tables->frames.count);
     bool is_row = mark_row(focus, profile, focus->row, IS_ROW) || mark_wait(focus, profile) ||
                   is_in_brackets(focus->row);
     // A plain word is both, and as an expression it matches all that holds it.
-    if (is_row && has_operators(profile->selection.focus))
+    if (is_row && has_operators(text))
         return NULL;
-    return mark_expression(focus, profile);
+    return mark_expression(focus, profile, option, text);
 }
 
 void focus_free(struct focus *focus)
@@ -239,6 +244,11 @@ enum focus_state focus_step(const struct focus *focus, enum focus_state state, f
     if (bits & IS_ROW || (state == FOCUS_AT_CALLER && bits & IS_CALLEE))
         return FOCUS_INSIDE;
     return bits & IS_CALLER ? FOCUS_AT_CALLER : state;
+}
+
+bool focus_has_frame(const struct focus *focus, frame_id recorded)
+{
+    return focus->by_frame.items[recorded] & (IS_ROW | IS_CALLEE);
 }
 
 bool focus_takes_empty(const struct focus *focus)

@@ -1,4 +1,4 @@
-// What --focus selects. Its text is a regular expression, or a row that was pasted from a report,
+// What --focus, --hide or --start-at selects. Its text is a regular expression, or a row that was pasted from a report,
 // which is full of characters that an expression would take for its own. Private to this folder.
 #pragma once
 
@@ -16,13 +16,16 @@ struct focus {
     vector(u8) by_frame; // Bits that say what it matches.
 };
 
-// Free it after a failure too.
-must_use struct error *focus_init(struct focus *focus, const struct profile *profile);
+// `text` is what `option` was given, or NULL. Free it after a failure too.
+must_use struct error *focus_init(struct focus *focus, const struct profile *profile, const char *option, const char *text);
 void focus_free(struct focus *focus);
 
 // For a stack that has only its root, whose label is "" under --root none.
 enum focus_state focus_start(const struct focus *focus, const char *root);
 enum focus_state focus_step(const struct focus *focus, enum focus_state state, frame_id recorded);
+
+// Whether the frame itself matches.
+bool focus_has_frame(const struct focus *focus, frame_id recorded);
 
 // Whether it selects the stacks that have no frame to show.
 bool focus_takes_empty(const struct focus *focus);

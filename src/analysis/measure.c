@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/heap_remarks.h"
+#include "analysis/waits/task_kinds.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "recording/growth.h"
@@ -54,15 +55,6 @@ static bool needs_waits(enum measure measure)
     return measure == MEASURE_WALL || measure == MEASURE_OFF_CPU || measure == MEASURE_GIL_WAIT;
 }
 
-bool measure_has_tasks(const struct recording *recording)
-{
-    for (size_t id = 1; id < recording->tables.functions.count; id++) {
-        if (recording->tables.functions.items[id].flags & FUNCTION_COROUTINE)
-            return true;
-    }
-    return false;
-}
-
 bool measure_has_growth(const struct recording *recording)
 {
     for (sample_type_id id = 1; id < recording->sample_types.count; id++) {
@@ -77,7 +69,7 @@ void measure_list(const struct recording *recording, measure_vector *out)
 {
     bool has_time = recording_has_time(recording), has_waits = recording_has_waits(recording);
     for (enum measure measure = MEASURE_CPU; has_time && measure < MEASURE_TYPED; measure++) {
-        if (measure == MEASURE_TASK ? measure_has_tasks(recording)
+        if (measure == MEASURE_TASK ? task_kinds_of(recording) != 0
                                     : has_waits || !needs_waits(measure))
             vector_push(out, (struct measure_entry){ measure, SAMPLE_TYPE_TIME,
                                                      of_time[measure].name, UNIT_NANOSECONDS });

@@ -13,9 +13,6 @@ struct measure_entry {
 
 typedef vector(struct measure_entry) measure_vector;
 
-// Whether any function that was seen can be a task.
-bool measure_has_tasks(const struct recording *recording);
-
 bool measure_has_growth(const struct recording *recording); // Of the RSS.
 
 // Appends those of time, and then one for each sample type.

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "analysis/short_name.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -25,7 +26,7 @@ static bool is_shortened(const char *pasted, const char *text)
     return false;
 }
 
-bool pasted_is(const char *pasted, const char *text)
+static bool is_printed(const char *pasted, const char *text)
 {
     if (text_equal(pasted, text))
         return true;
@@ -34,6 +35,17 @@ bool pasted_is(const char *pasted, const char *text)
     scoped(buffer_free) struct buffer printed = { 0 };
     text_add_printable(&printed, text);
     return text_equal(pasted, buffer_text(&printed)) || is_shortened(pasted, buffer_text(&printed));
+}
+
+bool pasted_is(const char *pasted, const char *text)
+{
+    if (is_printed(pasted, text))
+        return true;
+    if (!strstr(pasted, ELLIPSIS))
+        return false;
+    scoped(buffer_free) struct buffer short_name = { 0 };
+    name_add_short(&short_name, text);
+    return is_printed(pasted, buffer_text(&short_name));
 }
 
 bool pasted_is_with_number(const char *pasted, const char *text, const char *before,

@@ -4,7 +4,7 @@
 #include "base/types.h"
 
 // Whether `pasted` is `text` as a report prints it: as it is, with escapes, or with "..." in place
-// of its middle.
+// of its middle or of its template arguments.
 bool pasted_is(const char *pasted, const char *text);
 
 // The same for `text` and then a remark like " (tid 7)", in which any number stands between

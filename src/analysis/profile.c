@@ -5,7 +5,6 @@
 #include "analysis/measure.h"
 #include "analysis/pasted.h"
 #include "analysis/stack_filter.h"
-#include "analysis/waits/task_stacks.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -33,6 +32,37 @@ const char *profile_thread_name(const struct profile *profile, thread_id thread)
     const struct thread_row *row = &profile->recording->threads.items[thread];
     return row->name ? tables_text(profile->tables, row->name)
                      : profile_process_name(profile, row->process);
+}
+
+static void find_namesakes(struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    profile->thread_has_namesake = alloc_zeroed(recording->threads.count, sizeof(bool));
+    scoped(map_free) struct map firsts = map_of(u64, thread_id);
+    for (u32 round = 0; round < 2; round++) {
+        for (thread_id id = 1; id < recording->threads.count; id++) {
+            u64 name = text_hash(profile_thread_name(profile, id));
+            thread_id *first = map_insert(&firsts, &name, NULL);
+            *first = *first ?: id;
+            profile->thread_has_namesake[*first] |=
+                recording->threads.items[id].tid != recording->threads.items[*first].tid;
+            profile->thread_has_namesake[id] = profile->thread_has_namesake[*first];
+        }
+    }
+}
+
+void profile_thread_label(const struct profile *profile, thread_id thread, struct buffer *out)
+{
+    buffer_add_text(out, profile_thread_name(profile, thread));
+    if (profile->thread_has_namesake[thread])
+        buffer_printf(out, " (tid %u)", profile->recording->threads.items[thread].tid);
+}
+
+const struct origins *profile_origins(const struct profile *profile)
+{
+    if (!profile->origins->by_function.count)
+        origins_build(profile->origins, profile->recording, profile->selection.own_paths);
+    return profile->origins;
 }
 
 struct unix_span profile_unix_span(const struct profile *profile)
@@ -92,6 +122,8 @@ static struct error *settle_selection(struct profile *profile)
                                selection->labels);
     if (err)
         return err;
+    if (selection->start_at && selection->root == ROOT_EXE && !selection->root_is_given)
+        selection->root = ROOT_NONE;
     selection->tasks_only |= selection->measure == MEASURE_TASK;
     return selection->tasks_only
                ? task_stacks_build(&profile->task_stacks, profile->recording, profile->type)
@@ -117,7 +149,7 @@ static bool is_measured(enum measure measure, const struct sample *sample)
 bool selection_is_filtered(const struct selection *selection)
 {
     return selection->pid || selection->thread || selection->zone || selection->labels[0] ||
-           selection->focus || selection->from_ns || selection->to_ns;
+           selection->focus || selection->start_at || selection->from_ns || selection->to_ns;
 }
 
 bool selection_cut_to_time(const struct selection *selection, struct sample *sample)
@@ -225,6 +257,7 @@ static void count_sample(struct profile *profile, const struct shown *shown,
                             : sample->time_ns;
     profile->last_ns = max_u64(profile->last_ns, sample->time_ns);
     counts->weight += sample->weight;
+    counts->suspended_weight += sample->suspended_tasks ? sample->weight : 0;
     if (!sample->type)
         counts->by_activity_ns[sample_activity(sample)] += sample->weight;
     u64 count = 1;
@@ -263,6 +296,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
         .recording = recording,
         .tables = &recording->tables,
         .selection = *selection,
+        .origins = alloc_new(struct origins),
         .counted_as = alloc_zeroed(recording->threads.count, sizeof(thread_id)),
         .shown = map_of(struct shown_key, struct shown),
     };
@@ -273,6 +307,7 @@ struct error *profile_open(struct profile *profile, struct recording *recording,
     };
     vector_resize(&pass.thread_is_counted, recording->threads.count);
     profile_identify(profile);
+    find_namesakes(profile);
     struct error *err = settle_selection(profile);
     if (!err)
         err = select_threads(profile);
@@ -321,10 +356,14 @@ void profile_close(struct profile *profile)
     vector_free(&profile->totals);
     held_heap_free(&profile->heap);
     identities_free(&profile->identities);
+    if (profile->origins)
+        origins_free(profile->origins);
+    free(take(profile->origins));
     zone_filter_free(&profile->zone_filter);
-    map_free(&profile->task_stacks);
+    task_stacks_free(&profile->task_stacks);
     map_free(&profile->shown);
     free(take(profile->thread_selected));
+    free(take(profile->thread_has_namesake));
     free(take(profile->counted_as));
 }
 
@@ -360,6 +399,7 @@ bool profile_reader_next(struct profile_reader *in, struct sample *out)
         if (shown && shown->filtered.focus == FOCUS_INSIDE) {
             in->count = 1;
             unattributed_add(&in->unattributed, in->profile->recording, out, &in->count);
+            in->recorded = out->stack;
             out->stack = shown->filtered.stack;
             if (shown->filtered.hides_leaf)
                 out->elf_addr = 0;

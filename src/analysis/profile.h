@@ -8,6 +8,8 @@
 
 #include "analysis/heap/held.h"
 #include "analysis/identity/identity.h"
+#include "analysis/own/origins.h"
+#include "analysis/waits/task_stacks.h"
 #include "analysis/zones/zone_lookup.h"
 #include "recording/unattributed.h"
 
@@ -20,7 +22,7 @@ enum measure {
     MEASURE_TASK,  // Of tasks, running or suspended. Many of them pass it side by side.
     MEASURE_TYPED, // The weights of one sample type, such as page faults.
 };
-enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL, FRAMES_MANAGED };
+enum frames_shown { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_ALL, FRAMES_MANAGED, FRAMES_OWN };
 
 // NULL if native frames are shown. Else the one language that is, or "" for every language.
 static inline const char *frames_language(enum frames_shown frames)
@@ -35,13 +37,18 @@ enum source_shown { SOURCE_SAMPLED, SOURCE_WHOLE, SOURCE_NONE };
 // What reports call the time of stacks that the selection leaves empty.
 #define NO_FRAMES_LABEL "[no frames]"
 
+enum { HIDE_LIMIT = 8 };
+
 // All zeros is the default selection.
 struct selection {
     enum measure measure;
     const char *type_name; // For MEASURE_TYPED.
     enum frames_shown frames;
     enum root_frame root;
+    bool root_is_given; // Else `start_at` leaves no room for one.
     enum lines_shown lines;
+    bool no_inline;
+    const char *own_paths[OWN_PATH_LIMIT];
     bool tasks_only; // Only samples in tasks, from the task's frame on. MEASURE_TASK sets it.
     // Threads with one root frame share their totals, under the id of the first of them, so that
     // memory follows the distinct stacks alone. For readers that do not tell threads apart.
@@ -59,6 +66,7 @@ struct selection {
     const char *zone;                           // A name, or "SUBSYSTEM/NAME".
     const char *labels[ZONE_FILTER_MAX_LABELS]; // Each "KEY=VALUE"; all must hold.
     const char *focus;     // A row of a report, or an extended regular expression; see focus.h.
+    const char *start_at, *hidden[HIDE_LIMIT]; // Likewise.
     const char *from, *to; // As they were written. Whoever opens the recording sets the next two.
     u64 from_ns;
     u64 to_ns; // Exclusive; 0 for the end.
@@ -91,6 +99,7 @@ struct profile_counts {
     u64 weight;
     u64 by_activity_ns[ACTIVITY_COUNT];    // Zeros for MEASURE_TYPED.
     struct unattributed_time unattributed; // It is part of the two above.
+    u64 suspended_weight; // Of tasks that were on no thread.
     // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
     // squares.
     u64 sampled_weight;
@@ -115,10 +124,12 @@ struct profile {
     struct held_heap heap; // All zeros but for a memory measure.
 
     struct identities identities; // Of all the recording's functions, selected or not.
+    struct origins *origins;      // The same. See profile_origins().
     bool *thread_selected;        // By thread id.
+    bool *thread_has_namesake;    // Likewise.
     struct zone_filter zone_filter;
     thread_id *counted_as;  // By thread id: whose totals it adds to; 0 if it has no sample.
-    struct map task_stacks; // See task_stacks.h.
+    struct task_stacks task_stacks;
     struct map shown;       // Thread and recorded stack -> what it became.
 };
 
@@ -156,6 +167,7 @@ struct profile_reader {
     bool probes;
     struct zone_lookup probe;
     struct unattributed_time unattributed;
+    stack_id recorded; // The latest sample's stack, as it was before the selection.
     u64 count; // What the latest sample adds to a stack_total's `samples`.
 };
 
@@ -202,6 +214,19 @@ void profile_identify(struct profile *profile);
 // Rows that are one function have the same `function` in this.
 struct function_identity profile_identity(const struct profile *profile, function_id function);
 
+// They are found when they are first asked for.
+const struct origins *profile_origins(const struct profile *profile);
+
+static inline enum origin profile_origin(const struct profile *profile, function_id function)
+{
+    return origins_get(profile_origins(profile), function).origin;
+}
+
+static inline enum origin profile_frame_origin(const struct profile *profile, frame_id frame)
+{
+    return profile_origin(profile, profile->tables->frames.items[frame].function);
+}
+
 // The row that selected stacks have in place of this one.
 function_id profile_function_alias(const struct profile *profile, function_id function);
 
@@ -247,3 +272,6 @@ const char *profile_process_name(const struct profile *profile, process_id proce
 
 // The thread's name, or its process's where it has none.
 const char *profile_thread_name(const struct profile *profile, thread_id thread);
+
+// Appends the same, like "worker (tid 8)" if another thread has that name too.
+void profile_thread_label(const struct profile *profile, thread_id thread, struct buffer *out);

@@ -10,6 +10,27 @@ struct memo_key {
     u32 hide_plumbing;
 };
 
+// What some outer frames of a stack have become.
+struct partial_stack {
+    struct filtered_stack filtered;
+    stack_id importer; // Up to the last managed frame that is not the import machinery's.
+    stack_id import;   // That and the first frame of the machinery, while in it. Else 0.
+    bool has_managed;
+    bool awaits_start;
+    bool hides_outline; // The function that the next frame may be inlined into is hidden.
+};
+
+static struct error *mark_frames(struct stack_filter *stack_filter)
+{
+    const struct profile *profile = stack_filter->profile;
+    const struct selection *selection = &profile->selection;
+    struct error *err = focus_init(&stack_filter->focus, profile, "--focus", selection->focus)
+        ?: focus_init(&stack_filter->start, profile, "--start-at", selection->start_at);
+    for (size_t i = 0; !err && i < HIDE_LIMIT; i++)
+        err = focus_init(&stack_filter->hidden[i], profile, "--hide", selection->hidden[i]);
+    return err;
+}
+
 struct error *stack_filter_init(struct stack_filter *stack_filter, struct profile *profile)
 {
     struct tables *tables = &profile->recording->tables;
@@ -18,7 +39,7 @@ struct error *stack_filter_init(struct stack_filter *stack_filter, struct profil
         .tables = tables,
         .ends_at_sites = profile->selection.ends_at_sites && profile_heap_measure(profile) &&
                          profile->selection.frames == FRAMES_MIXED,
-        .memo = map_of(struct memo_key, struct filtered_stack),
+        .memo = map_of(struct memo_key, struct partial_stack),
     };
 
     vector_resize(&stack_filter->roots, profile->recording->threads.count);
@@ -29,14 +50,21 @@ struct error *stack_filter_init(struct stack_filter *stack_filter, struct profil
             stack_filter->has_managed.items[stack.parent] ||
             tables_frame_function(tables, stack.frame).kind == FUNCTION_MANAGED;
     }
-    return focus_init(&stack_filter->focus, profile);
+    vector_resize(&stack_filter->imports, tables->functions.count);
+    for (size_t id = 1; profile->selection.frames != FRAMES_ALL && id < tables->functions.count; id++)
+        stack_filter->imports.items[id] = language_is_importer(tables, tables->functions.items[id]);
+    return mark_frames(stack_filter);
 }
 
 void stack_filter_free(struct stack_filter *stack_filter)
 {
     focus_free(&stack_filter->focus);
+    focus_free(&stack_filter->start);
+    for (size_t i = 0; i < HIDE_LIMIT; i++)
+        focus_free(&stack_filter->hidden[i]);
     vector_free(&stack_filter->roots);
     vector_free(&stack_filter->has_managed);
+    vector_free(&stack_filter->imports);
     allocation_sites_free(&stack_filter->sites);
     map_free(&stack_filter->memo);
     vector_free(&stack_filter->pending);
@@ -71,34 +99,96 @@ stack_id stack_filter_root(struct stack_filter *stack_filter, thread_id id)
     return stack_filter->roots.items[id];
 }
 
-static struct filtered_stack add_frame(struct stack_filter *stack_filter,
-                                       struct filtered_stack callers, frame_id id,
-                                       bool hide_plumbing)
+// Of the marks, own code keeps those that say that frames are missing.
+static bool is_shown(const struct stack_filter *stack_filter, function_id id, bool hide_plumbing)
+{
+    const struct profile *profile = stack_filter->profile;
+    struct function_row function = stack_filter->tables->functions.items[id];
+    if (profile->selection.frames != FRAMES_OWN)
+        return !stack_filter_hides(stack_filter->tables, profile->selection.frames, hide_plumbing,
+                                   function);
+    if (function.kind == FUNCTION_MARK)
+        return !text_equal(tables_text(stack_filter->tables, function.name),
+                           "[garbage collection]");
+    return profile_origin(profile, id) == ORIGIN_OWN;
+}
+
+static bool is_hidden(const struct stack_filter *stack_filter, frame_id id)
+{
+    for (size_t i = 0; i < HIDE_LIMIT && stack_filter->hidden[i].row; i++) {
+        if (focus_has_frame(&stack_filter->hidden[i], id))
+            return true;
+    }
+    return false;
+}
+
+static frame_id respell(struct stack_filter *stack_filter, frame_id id, bool loses_outline)
 {
     const struct selection *selection = &stack_filter->profile->selection;
     struct frame_row frame = stack_filter->tables->frames.items[id];
-    struct function_row function = stack_filter->tables->functions.items[frame.function];
-
-    callers.lost_symbols += !!(function.flags & FUNCTION_LOST);
-    callers.hides_leaf =
-        stack_filter_hides(stack_filter->tables, selection->frames, hide_plumbing, function);
-    if (callers.hides_leaf)
-        return callers;
-
-    callers.focus = focus_step(&stack_filter->focus, callers.focus, id);
     function_id alias = profile_function_alias(stack_filter->profile, frame.function);
-    if (selection->lines != LINES_CURRENT || alias != frame.function) {
-        u32 first_line = stack_filter->tables->functions.items[alias].first_line;
-        if (selection->lines != LINES_CURRENT)
-            frame.line = selection->lines == LINES_FIRST ? first_line : 0;
-        frame.function = alias;
-        id = tables_add_frame(stack_filter->tables, frame);
+    if (selection->lines == LINES_CURRENT && alias == frame.function && !loses_outline)
+        return id;
+    u32 first_line = stack_filter->tables->functions.items[alias].first_line;
+    if (selection->lines != LINES_CURRENT)
+        frame.line = selection->lines == LINES_FIRST ? first_line : 0;
+    frame.function = alias;
+    frame.flags &= loses_outline ? ~(u32)FRAME_INLINED : ~0U;
+    return tables_add_frame(stack_filter->tables, frame);
+}
+
+// The machinery's first frame stands for all of it, until the module's body takes its place.
+static void append(struct stack_filter *stack_filter, struct partial_stack *stack, frame_id id,
+                   function_id function)
+{
+    struct tables *tables = stack_filter->tables;
+    struct function_row row = tables->functions.items[function];
+    stack_id *shown = &stack->filtered.stack;
+    if (function < stack_filter->imports.count && stack_filter->imports.items[function]) {
+        stack->filtered.hides_leaf = true;
+        *shown = stack->import = stack->import ?: tables_add_stack(tables, stack->importer, id);
+        stack->filtered.site = stack->filtered.site ? *shown : 0;
+        return;
     }
-    callers.stack = tables_add_stack(stack_filter->tables, callers.stack, id);
+    if (stack->import && row.kind == FUNCTION_MANAGED &&
+        text_equal(tables_text(tables, row.name), "<module>"))
+        *shown = stack->importer;
+    *shown = tables_add_stack(tables, *shown, id);
+    if (row.kind == FUNCTION_MANAGED)
+        stack->import = 0;
+    // Native code that imports with no managed caller, as at the start, keeps its frames.
+    if (row.kind == FUNCTION_MANAGED || !(stack->import || stack->has_managed))
+        stack->importer = *shown;
+    stack->has_managed |= row.kind == FUNCTION_MANAGED;
+}
+
+static void add_frame(struct stack_filter *stack_filter, struct partial_stack *stack, frame_id id,
+                      bool hide_plumbing)
+{
+    struct frame_row frame = stack_filter->tables->frames.items[id];
+    struct filtered_stack *filtered = &stack->filtered;
+    bool is_inlined = frame.flags & FRAME_INLINED;
+    filtered->lost_symbols +=
+        !!(stack_filter->tables->functions.items[frame.function].flags & FUNCTION_LOST);
+    if (is_inlined && stack_filter->profile->selection.no_inline)
+        return;
+    filtered->hides_leaf = !is_shown(stack_filter, frame.function, hide_plumbing);
+    if (filtered->hides_leaf)
+        return;
+
+    filtered->focus = focus_step(&stack_filter->focus, filtered->focus, id);
+    stack->awaits_start = stack->awaits_start && !focus_has_frame(&stack_filter->start, id);
+    filtered->hides_leaf = stack->awaits_start || is_hidden(stack_filter, id);
+    bool loses_outline = is_inlined && stack->hides_outline;
+    stack->hides_outline = filtered->hides_leaf && (!is_inlined || stack->hides_outline);
+    if (filtered->hides_leaf)
+        return;
+
+    id = respell(stack_filter, id, loses_outline);
+    append(stack_filter, stack, id, frame.function);
     if (stack_filter->ends_at_sites &&
         allocation_sites_has(&stack_filter->sites, stack_filter->tables, id, hide_plumbing))
-        callers.site = callers.stack;
-    return callers;
+        filtered->site = filtered->stack;
 }
 
 struct filtered_stack stack_filter_apply(struct stack_filter *stack_filter, thread_id thread,
@@ -110,26 +200,30 @@ struct filtered_stack stack_filter_apply(struct stack_filter *stack_filter, thre
 
     const struct tables *tables = stack_filter->tables;
     string_id root = tables_frame_function(tables, tables->stacks.items[key.root].frame).name;
-    struct filtered_stack result = {
-        .stack = key.root,
-        .focus = focus_start(&stack_filter->focus, tables_text(tables, root)),
+    struct partial_stack stack = {
+        .filtered.stack = key.root,
+        .filtered.focus = focus_start(&stack_filter->focus, tables_text(tables, root)),
+        .importer = key.root,
+        .awaits_start = stack_filter->start.row != NULL,
     };
-    for (; key.recorded; key.recorded = stack_filter->tables->stacks.items[key.recorded].parent) {
-        const struct filtered_stack *known = map_find(&stack_filter->memo, &key);
+    for (; key.recorded; key.recorded = tables->stacks.items[key.recorded].parent) {
+        const struct partial_stack *known = map_find(&stack_filter->memo, &key);
         if (known) {
-            result = *known;
+            stack = *known;
             break;
         }
         vector_push(&stack_filter->pending, key.recorded);
     }
     while (stack_filter->pending.count) {
         key.recorded = stack_filter->pending.items[--stack_filter->pending.count];
-        frame_id frame = stack_filter->tables->stacks.items[key.recorded].frame;
-        result = add_frame(stack_filter, result, frame, hide_plumbing);
-        *(struct filtered_stack *)map_insert(&stack_filter->memo, &key, NULL) = result;
+        add_frame(stack_filter, &stack, tables->stacks.items[key.recorded].frame, hide_plumbing);
+        *(struct partial_stack *)map_insert(&stack_filter->memo, &key, NULL) = stack;
     }
+    struct filtered_stack result = stack.filtered;
     if (result.stack == key.root && focus_takes_empty(&stack_filter->focus))
         result.focus = FOCUS_INSIDE;
+    if (stack.awaits_start)
+        result.focus = FOCUS_OUTSIDE;
     if (result.site && result.site != result.stack) {
         result.stack = result.site;
         result.hides_leaf = true;

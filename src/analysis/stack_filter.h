@@ -1,5 +1,5 @@
-// Turns a recorded stack into the one that a selection shows: --root, --frames, the line options
-// and --focus. Private to this folder.
+// Turns a recorded stack into the one that a selection shows: --root, --frames, --focus, --hide,
+// --start-at, --no-inline and the line options. Private to this folder.
 #pragma once
 
 #include "analysis/focus.h"
@@ -17,9 +17,10 @@ struct filtered_stack {
 struct stack_filter {
     struct profile *profile;
     struct tables *tables;
-    struct focus focus;
+    struct focus focus, start, hidden[HIDE_LIMIT];
     u32_vector roots;         // By thread id.
     vector(bool) has_managed; // By recorded stack id.
+    vector(bool) imports;     // By function id: whether it is import machinery to be collapsed.
     bool ends_at_sites;
     struct allocation_sites sites;
     struct map memo;
@@ -28,7 +29,7 @@ struct stack_filter {
 };
 
 // Whether `frames` leaves out a function's frames. In a stack without managed frames, the
-// interpreter's machinery is all there is to show.
+// interpreter's machinery is all there is to show. Not for FRAMES_OWN.
 static inline bool stack_filter_hides(const struct tables *tables, enum frames_shown frames,
                                       bool stack_has_managed, struct function_row function)
 {

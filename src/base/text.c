@@ -48,6 +48,36 @@ bool text_ends_with(const char *text, const char *suffix)
     return text_size >= suffix_size && text_equal(text + text_size - suffix_size, suffix);
 }
 
+bool text_is_any(const char *text, const char *const *others)
+{
+    while (*others && !text_equal(text, *others))
+        others++;
+    return *others;
+}
+
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+bool text_holds_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
+bool text_has_word(const char *words, struct bytes word)
+{
+    for (const char *at = words; word.size && (at = strchr(at, ' ')); at++) {
+        if (!strncmp(at + 1, (const char *)word.data, word.size) && at[1 + word.size] == ' ')
+            return true;
+    }
+    return false;
+}
+
 char *text_trim(char *text)
 {
     static const char spaces[] = " \t\r\n";
@@ -170,4 +200,16 @@ struct bytes text_cut(struct bytes text, size_t limit, struct buffer *room)
     buffer_add(room, text.data, size);
     buffer_add_text(room, "...");
     return buffer_bytes(room);
+}
+
+void text_add_quoted(struct buffer *out, const char *text)
+{
+    const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+    if (*text && !text[strspn(text, plain)]) {
+        buffer_add_text(out, text);
+        return;
+    }
+    buffer_add_byte(out, '\'');
+    text_add_replacing(out, (struct bytes){ (const u8 *)text, strlen(text) }, '\'', "'\\''");
+    buffer_add_byte(out, '\'');
 }

@@ -15,6 +15,16 @@ bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+// A list of texts for the three functions below.
+#define TEXTS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+bool text_is_any(const char *text, const char *const *others);
+bool text_starts_with_any(const char *text, const char *const *prefixes);
+bool text_holds_any(const char *text, const char *const *parts);
+
+// Each of `words` has a space before and after it.
+bool text_has_word(const char *words, struct bytes word);
+
 // Cuts the white space off the end of `text`, and returns what follows that at its start.
 char *text_trim(char *text);
 
@@ -38,6 +48,9 @@ void text_add_replacing(struct buffer *out, struct bytes text, u8 byte, const ch
 // The text itself if it has at most `limit` bytes. Otherwise as much as fits with "..." after it,
 // which replaces the contents of `room`.
 struct bytes text_cut(struct bytes text, size_t limit, struct buffer *room);
+
+// Appends a word that a shell takes as that text.
+void text_add_quoted(struct buffer *out, const char *text);
 
 // The ending of a noun that is counted: "" for one, else "s".
 static inline const char *text_plural(u64 count)

@@ -187,6 +187,8 @@ static void enqueue_wait(struct collector *collector, struct thread *thread,
         if (blocked.sample.state == STATE_LOCK && collector->builder.is_in_sleep &&
             wait_futex(wait))
             blocked.sample.state = STATE_SLEEPING;
+        if (blocked.sample.state == STATE_LOCK && blocked.sample.gil != GIL_AWAITED)
+            blocked.sample.futex = wait_futex(wait);
         blocked.sample.weight = raw->wait_is_open && !wait->runnable_ns ? 0 : wait->blocked_ns;
         set_waker(collector, wait, &blocked.sample);
         enqueue(collector, thread, blocked, wait->start_ns);

@@ -9,7 +9,7 @@ const char LANGUAGE_OF_FIRST_FILES[] = "python";
 
 static const struct language known[] = {
     { "managed", "managed", "managed", "tasks", NULL, "managed", { 0 } },
-    { "python", "Python", "cpython", "asyncio's tasks", "asyncio", "python3", { 0 } },
+    { "python", "Python", "cpython", "asyncio's tasks", "asyncio", "python", { 0 } },
     { "java",
       "Java",
       "jvm",
@@ -68,10 +68,18 @@ bool language_is_library(const struct tables *tables, struct function_row functi
         const char *multiarch = strstr(rest, "-linux-gnu/");
         if (multiarch && *rest == '/' && strchr(rest + 1, '/') > multiarch)
             rest = strchr(multiarch, '/');
-        if (*rest == '/' && text_starts_with(rest + 1, language.library_folder))
+        if (*rest == '/' && text_starts_with(rest + 1, language.library_folder) &&
+            strchr("/-0123456789", rest[1 + strlen(language.library_folder)]))
             return true;
     }
     return false;
+}
+
+bool language_is_importer(const struct tables *tables, struct function_row function)
+{
+    const char *file = tables_text(tables, function.file);
+    return function.kind == FUNCTION_MANAGED &&
+           text_starts_with_any(file, TEXTS("<frozen importlib._bootstrap", "<frozen zipimport"));
 }
 
 bool language_is_task_library(const struct tables *tables, struct function_row function)

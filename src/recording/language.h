@@ -33,6 +33,9 @@ bool language_has_frames(const char *name);
 // Whether a managed function is of the standard library or of an installed package.
 bool language_is_library(const struct tables *tables, struct function_row function);
 
+// Whether it finds and loads modules for an import statement.
+bool language_is_importer(const struct tables *tables, struct function_row function);
+
 // Whether it is of the library that runs tasks.
 bool language_is_task_library(const struct tables *tables, struct function_row function);
 

@@ -231,6 +231,7 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .end_ns = min_u64(row[10], TIME_MAX_NS),
         .file_uid = (u32)row[11],
         .has_ended = row[10],
+        .whole_command = string_of(loader, row[6]),
         .owner_uid = loader->file->owner_uid,
         .is_original = loader->file->is_original,
         .identity = row[12],

@@ -59,6 +59,7 @@ static void read_time(const struct sample_reader *in, const struct recording_fil
                                      : NS_PER_S / file->rate_hz;
     out->state = enum_or(row[SAMPLE_STATE], THREAD_STATE_COUNT, STATE_BLOCKED);
     out->waker_kind = enum_or(row[SAMPLE_WAKER_KIND], WAKER_KIND_COUNT, WAKER_UNKNOWN);
+    out->futex = row[SAMPLE_FUTEX];
     out->suspended_tasks = (u32)row[SAMPLE_SUSPENDED_TASKS];
     out->scope = id_map_get(&file->scope_ids, row[SAMPLE_SCOPE], 0);
     if (in->rows_are_provisional && !row[SAMPLE_WEIGHT] && out->state != STATE_ON_CPU)

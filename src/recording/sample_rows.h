@@ -22,8 +22,9 @@ enum sample_column {
     SAMPLE_SCOPE,
     SAMPLE_ADDRESS,
     SAMPLE_TYPE,
-    // Only typed samples are written with these.
     SAMPLE_BLOCK,
+    SAMPLE_FUTEX = SAMPLE_BLOCK, // In a sample of time.
+    // Only typed samples are written with these.
     SAMPLE_BLOCK_SIZE,
     SAMPLE_BLOCK_AGE,
     SAMPLE_COLUMN_COUNT,
@@ -31,7 +32,7 @@ enum sample_column {
 _Static_assert((int)SAMPLE_COLUMN_COUNT <= (int)ROWS_MAX_COLUMNS, "a reader keeps them all");
 
 // Samples with one stack are at nearly one address. So a file has each address as a step from that
-// of the block's last row with the same stack. A heap block's id is a step from the row before.
+// of the block's last row with the same stack. A heap block's id or a futex's address is a step from the row before.
 // These turn both into steps, and back.
 void sample_rows_pack_addresses(struct rows *rows);
 void sample_rows_unpack_addresses(struct rows *rows);

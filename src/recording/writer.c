@@ -341,9 +341,9 @@ void writer_sample(struct writer *writer, const struct sample *sample)
         weight,        sample->state,       sample->waker_kind,
         sample->waker, sample->task,        sample->suspended_tasks,
         sample->scope, sample->elf_addr,    sample->type,
-        sample->block, sample->block_size,  age_us
+        sample->type ? sample->block : sample->futex, sample->block_size,  age_us
     };
-    add_cells(writer, kind, 0, cells, sample->type ? SAMPLE_COLUMN_COUNT : SAMPLE_BLOCK);
+    add_cells(writer, kind, 0, cells, sample->type ? SAMPLE_COLUMN_COUNT : SAMPLE_BLOCK_SIZE);
 }
 
 void writer_heap_change(struct writer *writer, struct heap_change change)

@@ -15,6 +15,3 @@ struct allocation_sites {
 bool allocation_sites_has(struct allocation_sites *sites, const struct tables *tables,
                           frame_id frame, bool stack_has_managed);
 void allocation_sites_free(struct allocation_sites *sites);
-
-// Whether a managed function is of its language's library, or of an installed package.
-bool function_is_installed(const struct tables *tables, struct function_row function);

@@ -3,44 +3,16 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++) {
-        if (text_starts_with(text, *prefixes))
-            return true;
-    }
-    return false;
-}
-
-// The standard library and installed packages; or the C library and a language's runtime, which are
-// known by their names too, since they may be linked into the program.
-static bool is_library(const struct profile *profile, frame_id frame)
-{
-    static const char *const modules[] = {
-        "libc.so",   "libc-",  "libpthread", "ld-",    "librt",
-        "libstdc++", "libc++", "libgomp",    "[vdso]", NULL,
-    };
-    static const char *const names[] = {
-        "__",       "pthread_",  "std::", "<std::", "core::", "runtime.",
-        "syscall.", "internal/", "sync.", "time.",  "os.",    NULL,
-    };
-    function_id id = profile->tables->frames.items[frame].function;
-    struct function_row function = profile->tables->functions.items[id];
-    if (function.kind == FUNCTION_MANAGED)
-        return language_is_library(profile->tables, function);
-    return starts_with_any(text_base_name(profile_function_module(profile, id)), modules) ||
-           starts_with_any(tables_text(profile->tables, function.name), names);
-}
-
-// Both take the frames root first.
-static struct wait_place managed_place(const struct profile *profile, const u32_vector *frames)
+// These take the frames root first, and look for the innermost that is at least of that origin.
+static struct wait_place managed_place(const struct profile *profile, const u32_vector *frames,
+                                       enum origin least)
 {
     struct wait_place place = { 0 };
     for (size_t i = frames->count; i-- && !place.own;) {
         frame_id frame = frames->items[i];
         if (tables_frame_function(profile->tables, frame).kind != FUNCTION_MANAGED)
             continue;
-        if (!is_library(profile, frame))
+        if (profile_frame_origin(profile, frame) >= least)
             place.own = frame;
         else if (!place.call)
             place.call = frame;
@@ -48,7 +20,8 @@ static struct wait_place managed_place(const struct profile *profile, const u32_
     return place;
 }
 
-static struct wait_place native_place(const struct profile *profile, const u32_vector *frames)
+static struct wait_place native_place(const struct profile *profile, const u32_vector *frames,
+                                      enum origin least)
 {
     frame_id innermost = 0, call = 0, in_kernel = 0;
     for (size_t i = frames->count; i--;) {
@@ -59,12 +32,22 @@ static struct wait_place native_place(const struct profile *profile, const u32_v
             in_kernel = frame;
         if (function.kind != FUNCTION_NATIVE && function.kind != FUNCTION_JIT)
             continue;
-        if (!is_library(profile, frame))
+        if (profile_frame_origin(profile, frame) >= least)
             return (struct wait_place){ frame, call };
         call = frame;
         innermost = innermost ? innermost : frame;
     }
     return (struct wait_place){ 0, innermost ? innermost : in_kernel };
+}
+
+// A thread that a library has started has none of the program's code.
+static struct wait_place find_place(const struct profile *profile, const u32_vector *frames)
+{
+    struct wait_place place = managed_place(profile, frames, ORIGIN_OWN);
+    if (place.own || place.call)
+        return place.own ? place : managed_place(profile, frames, ORIGIN_LIBRARY);
+    place = native_place(profile, frames, ORIGIN_OWN);
+    return place.own ? place : native_place(profile, frames, ORIGIN_LIBRARY);
 }
 
 struct wait_place wait_places_find(struct wait_places *places, const struct profile *profile,
@@ -75,10 +58,7 @@ struct wait_place wait_places_find(struct wait_places *places, const struct prof
     if (place->own || place->call)
         return *place;
     tables_stack_frames(profile->tables, stack, &places->frames);
-    *place = managed_place(profile, &places->frames);
-    if (!place->own && !place->call)
-        *place = native_place(profile, &places->frames);
-    return *place;
+    return *place = find_place(profile, &places->frames);
 }
 
 void wait_places_free(struct wait_places *places)
@@ -113,17 +93,18 @@ struct builder {
     const struct profile *profile;
     struct waits *waits;
     struct wait_places places;
-    struct map by_stack; // Activity and stack -> row.
-    struct map by_label; // Activity and label -> row.
+    struct wait_classifier classifier;
+    struct map by_stack; // Activity, traits and stack -> row.
+    struct map by_label; // Activity, traits and label -> row.
     struct map wakers;   // Row, kind and thread -> time.
     struct buffer text;
 };
 
-static u32 row_of(struct builder *builder, enum activity activity, stack_id stack)
+static u32 row_of(struct builder *builder, enum activity activity, struct wait_traits traits, stack_id stack)
 {
     struct waits *waits = builder->waits;
     bool added;
-    u32 *known = map_insert(&builder->by_stack, (u32[]){ activity, stack }, &added);
+    u32 *known = map_insert(&builder->by_stack, (u32[]){ activity, traits.kind, traits.blocks_loop, stack }, &added);
     if (!added)
         return *known;
 
@@ -134,11 +115,11 @@ static u32 row_of(struct builder *builder, enum activity activity, stack_id stac
     profile_add_function_key(
         builder->profile, builder->profile->tables->frames.items[frame].function, &builder->text);
     u32 label = interner_add(&waits->labels, builder->text.items, builder->text.count);
-    u32 *row = map_insert(&builder->by_label, (u32[]){ activity, label }, &added);
+    u32 *row = map_insert(&builder->by_label, (u32[]){ activity, traits.kind, traits.blocks_loop, label }, &added);
     if (added) {
         *row = (u32)waits->rows.count;
         vector_push(&waits->rows,
-                    (struct wait_row){ .activity = activity,
+                    (struct wait_row){ .activity = activity, .kind = traits.kind, .blocks_loop = traits.blocks_loop,
                                        .place = place,
                                        .where = interner_text(&waits->labels, label) });
     }
@@ -157,7 +138,8 @@ static int compare_wakers(const void *left, const void *right)
 static int compare_rows(const void *left, const void *right)
 {
     const struct wait_row *a = left, *b = right;
-    int order = compare_u64(b->weight, a->weight);
+    int order = compare_u64(a->kind == WAIT_IDLE, b->kind == WAIT_IDLE);
+    order = order ? order : compare_u64(b->weight, a->weight);
     order = order ? order : strcmp(a->where, b->where);
     return order ? order : compare_u64(a->activity, b->activity);
 }
@@ -183,18 +165,21 @@ void waits_build(struct waits *waits, const struct profile *profile)
     struct builder builder = {
         .profile = profile,
         .waits = waits,
-        .by_stack = map_of(u32[2], u32),
-        .by_label = map_of(u32[2], u32),
+        .by_stack = map_of(u32[4], u32),
+        .by_label = map_of(u32[4], u32),
         .wakers = map_of(u32[3], u64),
     };
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
         if (sample.state == STATE_ON_CPU)
             continue;
-        u32 row = row_of(&builder, sample_activity(&sample), sample.stack);
+        struct wait_traits traits = wait_classify(&builder.classifier, profile, &sample, in.recorded);
+        u32 row = row_of(&builder, sample_activity(&sample), traits, sample.stack);
         waits->rows.items[row].samples++;
         waits->rows.items[row].weight += sample.weight;
         waits->weight += sample.weight;
+        waits->by_kind[traits.kind] += sample.weight;
+        waits->blocked_loop_weight += traits.blocks_loop ? sample.weight : 0;
         u32 waker[] = { row, sample.waker_kind, sample.waker };
         *(u64 *)map_insert(&builder.wakers, waker, NULL) += sample.weight;
     }
@@ -202,6 +187,7 @@ void waits_build(struct waits *waits, const struct profile *profile)
     vector_sort(&waits->rows, compare_rows);
 
     wait_places_free(&builder.places);
+    wait_classifier_free(&builder.classifier);
     map_free(&builder.by_stack);
     map_free(&builder.by_label);
     map_free(&builder.wakers);

@@ -1,7 +1,7 @@
 // A profile's time off the CPU, as a list of what was waited for, where, and who ended the wait.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/waits/wait_kind.h"
 
 // Where a stack waits, as its author would say it: not the kernel's innermost function, which is
 // the same for all waits. Either frame may be 0.
@@ -33,6 +33,8 @@ struct waker_total {
 
 struct wait_row {
     enum activity activity;
+    enum wait_kind kind;
+    bool blocks_loop;
     struct wait_place place;
     const char *where; // The place's label.
     u64 samples, weight;
@@ -41,8 +43,8 @@ struct wait_row {
 };
 
 struct waits {
-    vector(struct wait_row) rows; // Heaviest first.
-    u64 weight;
+    vector(struct wait_row) rows; // Heaviest first, but the idle ones last.
+    u64 weight, by_kind[WAIT_IDLE + 1], blocked_loop_weight;
     vector(struct waker_total) wakers;
     struct interner labels;
 };

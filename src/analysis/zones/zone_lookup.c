@@ -274,12 +274,25 @@ zone_event_id zone_lookup_innermost(const struct zone_lookup *probe)
     return probe->latest ? innermost_event(probe->latest) : 0;
 }
 
+static struct label_list add_labels(struct zone_lookup *probe, const char *name_of_zone_label)
+{
+    struct probed_thread *thread = probe->labelled;
+    size_t first = probe->labels.count;
+    for (size_t i = 0; thread && i < thread->labels.count; i++) {
+        const char *name = tables_text(&probe->recording->tables, thread->labels.items[i].name);
+        vector_push(&probe->labels,
+                    (struct label){ text_equal(name, ZONE_LABEL_NAME) ? name_of_zone_label : name,
+                                    buffer_text(&thread->labels.items[i].value) });
+    }
+    if (probe->labels.count > first)
+        qsort(probe->labels.items + first, probe->labels.count - first, sizeof(struct label),
+              compare_labels);
+    return (struct label_list){ probe->labels.items, probe->labels.count };
+}
+
 struct label_list zone_lookup_labels(struct zone_lookup *probe)
 {
     const struct recording *recording = probe->recording;
-    struct probed_thread *thread = probe->labelled;
-    if (!thread)
-        return (struct label_list){ 0 };
     probe->labels.count = 0;
     zone_event_id event = zone_lookup_innermost(probe);
     if (event) {
@@ -287,17 +300,25 @@ struct label_list zone_lookup_labels(struct zone_lookup *probe)
         vector_push(&probe->labels,
                     (struct label){ ZONE_LABEL_NAME, tables_text(&recording->tables, name) });
     }
-    size_t first = probe->labels.count;
-    for (size_t i = 0; i < thread->labels.count; i++) {
-        const char *name = tables_text(&recording->tables, thread->labels.items[i].name);
-        vector_push(&probe->labels,
-                    (struct label){ text_equal(name, ZONE_LABEL_NAME) ? "label.zone" : name,
-                                    buffer_text(&thread->labels.items[i].value) });
+    return add_labels(probe, "label.zone");
+}
+
+struct label_list zone_lookup_own_labels(struct zone_lookup *probe)
+{
+    probe->labels.count = 0;
+    return add_labels(probe, ZONE_LABEL_NAME);
+}
+
+u64 zone_lookup_next_labels(struct zone_lookup *probe, thread_id id, u64 until_ns)
+{
+    struct probed_thread *thread = thread_of(probe, id);
+    for (; thread && thread->has_record && thread->stream.record.time_ns < until_ns;
+         thread->has_record = zone_stream_next(&thread->stream)) {
+        if (thread->stream.record.op == ZONE_LABEL)
+            return thread->stream.record.time_ns;
+        apply(thread, &thread->stream.record, probe->filter->events);
     }
-    if (thread->labels.count)
-        qsort(probe->labels.items + first, thread->labels.count, sizeof(struct label),
-              compare_labels);
-    return (struct label_list){ probe->labels.items, probe->labels.count };
+    return until_ns;
 }
 
 static int compare_ids(const void *a, const void *b)

@@ -65,6 +65,13 @@ bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample);
 // is named like ZONE_LABEL_NAME gets "label." in front. They last until the next call.
 struct label_list zone_lookup_labels(struct zone_lookup *probe);
 
+// The same without the zone, and with the names as the program gave them.
+struct label_list zone_lookup_own_labels(struct zone_lookup *probe);
+
+// The time at which the thread's labels next change, or `until_ns` if that is earlier. The next
+// probe of the thread must not be before it.
+u64 zone_lookup_next_labels(struct zone_lookup *probe, thread_id thread, u64 until_ns);
+
 // The innermost zone of the latest probe, or 0.
 zone_event_id zone_lookup_innermost(const struct zone_lookup *probe);
 

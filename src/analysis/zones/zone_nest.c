@@ -87,6 +87,9 @@ struct zone_history zone_nest_pop(struct zone_nest *nest, struct zone_view *view
     struct zone_history *history = &zone->history;
     struct zone_piece *piece = &zone->piece;
     history->length_ns += time_ns - zone->begin_ns;
+    if (!history->whole.thread)
+        history->whole = (struct zone_extent){ nest->thread, zone->begin_ns, 0, history->length_ns };
+    history->whole.end_ns = time_ns;
     u64 shown_ns = zone->inner_ns;
     if (zone->visited && overlaps(view, zone->begin_ns, time_ns)) {
         piece->end_ns = min_u64(time_ns, view->to_ns);
@@ -96,6 +99,7 @@ struct zone_history zone_nest_pop(struct zone_nest *nest, struct zone_view *view
         piece->counts = history->has_beginning && !history->counted;
         piece->has_length = history->has_beginning && ending == ENDING_ENDED;
         piece->length_ns = history->length_ns;
+        piece->whole = history->whole;
         piece->text = history->text.count ? buffer_text(&history->text) : "";
         history->counted = true;
         enter_outer(nest, view->visitor);
@@ -130,6 +134,7 @@ void zone_view_span(struct zone_view *view, struct zone_range span, enum zone_en
         .counts = true,
         .has_length = ending == ENDING_ENDED,
         .length_ns = span.end_ns - span.start_ns,
+        .whole = { span.thread, span.start_ns, span.end_ns, span.end_ns - span.start_ns },
         .text = text,
     };
     piece.self_ns = piece.end_ns - piece.start_ns;

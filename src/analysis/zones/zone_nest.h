@@ -7,6 +7,7 @@
 // What a zone keeps from one piece to the next.
 struct zone_history {
     u64 length_ns;
+    struct zone_extent whole; // Its thread is 0 until a piece has ended.
     bool has_beginning;
     bool counted;
     struct buffer text;

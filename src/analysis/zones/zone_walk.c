@@ -37,6 +37,7 @@ struct walk {
     vector(struct walked_thread *) heap; // By due_ns.
     struct map suspended, spans;
     struct buffer text;
+    bool has_labels;
 };
 
 static struct process_key key_of(const struct walked_thread *thread)
@@ -194,6 +195,9 @@ static void apply(struct walk *walk, struct walked_thread *thread, const struct 
     case ZONE_SPAN_END:
         end_span(walk, thread, record->time_ns);
         break;
+    case ZONE_LABEL:
+        walk->has_labels = true;
+        break;
     default:
         visit_instant(walk, thread, record);
     }
@@ -285,7 +289,7 @@ static void walk_ranges(struct zone_view *view, thread_id id)
     vector_free(&nest.open);
 }
 
-void zone_walk(const struct profile *profile, const struct zone_visitor *visitor)
+bool zone_walk(const struct profile *profile, const struct zone_visitor *visitor)
 {
     const struct selection *selection = &profile->selection;
     struct walk walk = {
@@ -307,6 +311,7 @@ void zone_walk(const struct profile *profile, const struct zone_visitor *visitor
     map_free(&walk.suspended);
     map_free(&walk.spans);
     buffer_free(&walk.text);
+    return walk.has_labels;
 }
 
 const char *zone_lane_name(enum zone_lane lane)

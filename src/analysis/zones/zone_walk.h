@@ -23,6 +23,13 @@ enum zone_ending {
     ZONE_ENDING_COUNT,
 };
 
+// All of a zone up to the end of one piece, uncut.
+struct zone_extent {
+    thread_id thread; // The one that began it.
+    u64 start_ns, end_ns;
+    u64 first_step_ns; // The length of its first piece.
+};
+
 struct zone_piece {
     thread_id thread; // Of a span, the one that began it.
     zone_event_id event;
@@ -40,6 +47,7 @@ struct zone_piece {
     u64 self_ns;
     u64 length_ns;    // Of all the zone's pieces, uncut.
     u64 suspended_ns; // Just before this piece.
+    struct zone_extent whole;
     const char *text; // Valid UTF-8, or "".
 };
 
@@ -58,7 +66,8 @@ struct zone_visitor {
                     double value);
 };
 
-void zone_walk(const struct profile *profile, const struct zone_visitor *visitor);
+// True if any thread that it went through has a label.
+bool zone_walk(const struct profile *profile, const struct zone_visitor *visitor);
 
 // "zones", "markers" or "spans".
 const char *zone_lane_name(enum zone_lane lane);

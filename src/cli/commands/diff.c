@@ -8,7 +8,8 @@
 #include "cli/common/selection_options.h"
 #include "cli/common/text_table.h"
 #include "cli/options/command.h"
-#include "cli/report/summary.h"
+#include "cli/report/function_tables.h"
+#include "cli/report/remarks.h"
 #include "cli/report/weights.h"
 #include "export/flamegraph/differential.h"
 
@@ -33,7 +34,7 @@ static struct error *check_before_time(void *values, const char *name, const cha
 #define OPTION_VALUES struct diff_options
 static const struct option_row option_table[] = {
     { "fail-above", 0, "PERCENT",
-      "exit with status 1 if the total, or a function's self time, grew beyond noise by over "
+      "exit with status 1 if the total, an own function with the libraries that it calls, or any function's self time grew beyond noise by over "
       "PERCENT of the earlier total",
       SETS_PERCENT(fail_above_percent), NOTES_GIVEN(gated) },
     { "before-from", 0, "TIME", "where BEFORE begins; --from is then for AFTER",
@@ -82,6 +83,26 @@ static bool lacks_samples(const struct comparison *comparison, enum side side)
     return !profile->counts.weight;
 }
 
+static const struct function_change *first_to_exceed(const struct comparison *comparison,
+                                                     const function_changes *functions, double percent)
+{
+    for (size_t i = 0; i < functions->count; i++) {
+        if (exceeds(comparison, functions->items[i].self, percent))
+            return &functions->items[i];
+    }
+    return NULL;
+}
+
+static struct error *blame_own_code(const struct comparison *comparison, struct error *err)
+{
+    const struct function_change *function = first_to_exceed(comparison, &comparison->own_functions, 0)
+        ?: first_to_exceed(comparison, &comparison->functions, 0);
+    if (!function)
+        return err;
+    u64 growth = function->self.after_weight - function->self.before_weight;
+    return error_hint(err, "%s grew most, by %s.", function->name, unit_format(comparison->unit, growth).text);
+}
+
 // A function's total is not held against it: a new wrapper has all the time of what it wraps.
 static struct error *check_gate(const struct comparison *comparison, double percent)
 {
@@ -90,16 +111,16 @@ static struct error *check_gate(const struct comparison *comparison, double perc
     if (lacks_samples(comparison, BEFORE) || lacks_samples(comparison, AFTER))
         return error_new("--fail-above has nothing to compare: %s has no samples",
                          lacks_samples(comparison, BEFORE) ? "BEFORE" : "AFTER");
-    for (size_t i = 0; i < comparison->functions.count; i++) {
-        const struct function_change *function = &comparison->functions.items[i];
-        if (exceeds(comparison, function->self, percent))
-            return regression(comparison, is_time ? "the self time of " : "the self weight of ",
-                              function->name, function->self, percent);
-    }
     if (exceeds(comparison, comparison->whole, percent))
-        return regression(comparison, is_time ? "the total time" : "the total", "",
-                          comparison->whole, percent);
-    return NULL;
+        return blame_own_code(comparison, regression(comparison, is_time ? "the total time" : "the total", "",
+                          comparison->whole, percent));
+    const struct function_change *function = first_to_exceed(comparison, &comparison->own_functions, percent);
+    if (function)
+        return regression(comparison, "with the libraries that it calls, ", function->name, function->self, percent);
+    function = first_to_exceed(comparison, &comparison->functions, percent);
+    return function ? regression(comparison, is_time ? "the self time of " : "the self weight of ",
+                                 function->name, function->self, percent)
+                    : NULL;
 }
 
 static void put_change(struct json *json, enum unit unit, const char *key, struct change change)
@@ -113,6 +134,21 @@ static void put_change(struct json *json, enum unit unit, const char *key, struc
     json_double(json, change.p_value);
     json_put_text(json, "verdict", difference_verdict(change));
     json_end_object(json);
+}
+
+static void put_rows(struct json *json, const struct comparison *comparison, const char *key, const function_changes *functions)
+{
+    json_key(json, key);
+    json_begin_array(json);
+    for (size_t i = 0; i < functions->count; i++) {
+        const struct function_change *function = &functions->items[i];
+        json_begin_object(json);
+        json_put_text(json, "name", function->name);
+        put_change(json, comparison->unit, "self", function->self);
+        put_change(json, comparison->unit, "total", function->total);
+        json_end_object(json);
+    }
+    json_end_array(json);
 }
 
 static void write_json(const struct comparison *comparison, bool failed, struct output *out)
@@ -132,33 +168,27 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
                       comparison->matching.profiles[AFTER]->heap.lost_frees);
     }
     json_put_bool(&json, "failed", failed);
-    json_key(&json, "rows");
-    json_begin_array(&json);
-    for (size_t i = 0; i < comparison->functions.count; i++) {
-        const struct function_change *function = &comparison->functions.items[i];
-        json_begin_object(&json);
-        json_put_text(&json, "name", function->name);
-        put_change(&json, comparison->unit, "self", function->self);
-        put_change(&json, comparison->unit, "total", function->total);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
+    put_rows(&json, comparison, "own_rows", &comparison->own_functions);
+    put_rows(&json, comparison, "rows", &comparison->functions);
     json_end_object(&json);
     buffer_add_byte(&out->buffer, '\n');
 }
 
-// Each function is listed in the first of these that fits. One whose self time and total went
+// After the own ones, each function is listed in the first of these that fits. One whose self time and total went
 // opposite ways, as when a loop of its own has become a call, is listed for both.
 static const struct section {
     const char *of_time, *of_others; // Titles.
     bool by_total;
     const char *verdict;
+    bool is_own;
 } sections[] = {
-    { "Slower: self time", "More: self", false, "slower" },
-    { "Faster: self time", "Less: self", false, "faster" },
-    { "Slower in what they call: total time", "More in what they call: total", true, "slower" },
-    { "Faster in what they call: total time", "Less in what they call: total", true, "faster" },
-    { "Within noise: self time", "Within noise: self", false, "same" },
+    { "Slower: own code, with the libraries it calls", "More: own code, with the libraries it calls", false, "slower", true },
+    { "Faster: own code, with the libraries it calls", "Less: own code, with the libraries it calls", false, "faster", true },
+    { "Slower: self time", "More: self", false, "slower", false },
+    { "Faster: self time", "Less: self", false, "faster", false },
+    { "Slower in what they call: total time", "More in what they call: total", true, "slower", false },
+    { "Faster in what they call: total time", "Less in what they call: total", true, "faster", false },
+    { "Within noise: self time", "Within noise: self", false, "same", false },
 };
 
 static void add_section(const struct comparison *comparison, const struct section *section,
@@ -167,9 +197,10 @@ static void add_section(const struct comparison *comparison, const struct sectio
     scoped(columns_free) struct columns table = columns_new("rrrl", columns_of_terminal(out->fd));
     scoped(buffer_free) struct buffer cell = { 0 };
     columns_add_titles(&table, "Before|After|Change|Function");
+    const function_changes *functions = section->is_own ? &comparison->own_functions : &comparison->functions;
     size_t count = 0;
-    for (size_t i = 0; i < comparison->functions.count; i++) {
-        const struct function_change *function = &comparison->functions.items[i];
+    for (size_t i = 0; i < functions->count; i++) {
+        const struct function_change *function = &functions->items[i];
         struct change change = section->by_total ? function->total : function->self;
         bool is_elsewhere = section->by_total
                                 ? text_equal(difference_verdict(function->self), section->verdict)
@@ -183,7 +214,7 @@ static void add_section(const struct comparison *comparison, const struct sectio
         columns_add(&table, "%s", unit_format(comparison->unit, change.before_weight).text);
         columns_add(&table, "%s", unit_format(comparison->unit, change.after_weight).text);
         columns_add(&table, "%s", buffer_text(&cell));
-        columns_add(&table, "%s", function->name);
+        table_add_name(&table, "", function->name);
     }
     if (!count)
         return;
@@ -197,8 +228,8 @@ static void add_section(const struct comparison *comparison, const struct sectio
 static void add_losses(const struct profile *profile, const char *side, struct buffer *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };
-    summary_add_idle_hint(profile, &text);
-    summary_add_losses(profile, &text);
+    remarks_add_idle_hint(profile, &text);
+    remarks_add_losses(profile, &text);
     if (text.count)
         buffer_printf(out, "\nIn the %s recording:\n%s", side, buffer_text(&text));
 }

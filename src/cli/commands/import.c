@@ -121,7 +121,7 @@ static struct error *print_summary(char *path)
     scoped(buffer_free) struct buffer name = { 0 };
     text_add_printable(&name, path);
     fprintf(stderr, "Imported %" PRIu64 " samples. Wrote %s.\n", samples, buffer_text(&name));
-    summary_print(&input.profile, stderr);
+    summary_print(&input.profile, NULL, stderr);
     return NULL;
 }
 

@@ -12,7 +12,7 @@
 #include "cli/options/command.h"
 #include "cli/report/report.h"
 #include "cli/report/rss.h"
-#include "cli/report/summary.h"
+#include "cli/report/remarks.h"
 #include "cli/report/weights.h"
 #include "export/encode/json.h"
 
@@ -384,7 +384,7 @@ static void write_text(const struct profile *profile, const struct ranking *proc
     report_add_oom_kills(profile, rss, &out->buffer);
     if (profile->recording->first_reader_note)
         buffer_add_byte(&out->buffer, '\n');
-    summary_add_notes(profile->recording, SIZE_MAX, &out->buffer);
+    remarks_add_notes(profile->recording, SIZE_MAX, &out->buffer);
 }
 
 // A profile gives unattributed time the samples that are missing. Here only those count that were

@@ -30,6 +30,9 @@ static struct error *open_input(struct input *input, char *const *paths, size_t 
     if (redacts)
         recording_redact(input->recording, selection->thread);
     err = profile_open(&input->profile, input->recording, &timed);
+    const char *path = !err && selection->own_paths[0] ? profile_origins(&input->profile)->unmatched_path : NULL;
+    if (path)
+        log_warning("--own %s: no code of the recording is there", path);
     u64 skipped = input->profile.counts.undecodable_chunks;
     if (skipped)
         log_warning("%" PRIu64 " chunk%s of samples could not be decoded", skipped,
@@ -53,6 +56,12 @@ void input_close(struct input *input)
 {
     profile_close(&input->profile);
     recording_close(take(input->recording));
+}
+
+void input_add_operand(struct buffer *out, const char *path)
+{
+    buffer_add_text(out, *path == '-' && path[1] ? " ./" : " ");
+    text_add_quoted(out, path);
 }
 
 static bool is_file(const char *path, const struct stat *wanted)

@@ -20,5 +20,8 @@ must_use struct error *input_open_for_export(struct input *input, char *const *p
                                              const struct selection *selection);
 void input_close(struct input *input);
 
+// Appends a space and the path as a command would have it, in a form that a shell takes.
+void input_add_operand(struct buffer *out, const char *path);
+
 // Fails if writing to `path` would replace one of the recordings.
 must_use struct error *input_check_output(const struct input *input, const char *path);

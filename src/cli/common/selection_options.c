@@ -25,26 +25,46 @@ static struct error *set_measure(void *selection, const char *name, const char *
     return NULL;
 }
 
+static struct error *add_text(const char **list, size_t room, const char *name, const char *text)
+{
+    if (!*text)
+        return error_new("%s must not be empty", name);
+    for (size_t i = 0; i < room; i++) {
+        if (!list[i]) {
+            list[i] = text;
+            return NULL;
+        }
+    }
+    return error_new("%s may be given at most %zu times", name, room);
+}
+
+static struct error *add_own_path(void *values, const char *name, const char *text)
+{
+    return add_text(((struct selection *)values)->own_paths, OWN_PATH_LIMIT, name, text);
+}
+
+static struct error *add_hidden(void *values, const char *name, const char *text)
+{
+    return add_text(((struct selection *)values)->hidden, HIDE_LIMIT, name, text);
+}
+
 static struct error *add_label(void *values, const char *name, const char *text)
 {
     struct selection *selection = values;
     const char *sign = strchr(text, '=');
     if (!sign || sign == text || !sign[1])
         return error_new("%s must be like KEY=VALUE, not \"%s\"", name, text);
-    for (size_t i = 0; i < array_count(selection->labels); i++) {
-        if (!selection->labels[i]) {
-            selection->labels[i] = text;
-            return NULL;
-        }
-    }
-    return error_new("%s may be given at most %zu times", name, array_count(selection->labels));
+    return add_text(selection->labels, array_count(selection->labels), name, text);
 }
 
 #define OPTION_VALUES struct selection
 const struct option_row spelling_options[] = {
-    { "frames", 0, "WHICH", FRAMES_HELP, SETS_CHOICE(frames, FRAMES_CHOICES) },
+    { "frames", 0, "WHICH", FRAMES_HELP "; own keeps only the program's own code",
+      SETS_CHOICE(frames, FRAMES_CHOICES "|own") },
+    { "own", 0, "PATH", "the folder, file or package of the program's own code, in place of the guess; may be repeated", .completes = COMPLETE_FILE, .apply = add_own_path },
+    { "no-inline", 0, NULL, "fold inlined frames into their real function", SETS_FLAG(no_inline) },
     { "root", 0, "WHAT", "the frame under every stack: exe (default), process, thread, none",
-      SETS_CHOICE(root, "exe|process|thread|none") },
+      SETS_CHOICE(root, "exe|process|thread|none"), NOTES_GIVEN(root_is_given) },
     { "threads", 't', NULL, "the same as --root thread", SETS_ENUM_TO(root, ROOT_THREAD) },
     { "function", 'F', NULL, "give each function its first line, not the current one",
       SETS_ENUM_TO(lines, LINES_FIRST) },
@@ -81,6 +101,8 @@ const struct option_row selection_options[] = {
     { "label", 0, "KEY=VALUE", "only what ran with this label; may be repeated",
       .apply = add_label },
     { "focus", 0, "REGEX", "only stacks with a frame that matches", SETS_TEXT(focus) },
+    { "hide", 0, "REGEX", "drop the frames that match, and give their time to their callers; may be repeated", .apply = add_hidden },
+    { "start-at", 0, "REGEX", "only stacks with a frame that matches, which becomes their root", SETS_TEXT(start_at) },
     { FROM_OWN_GROUP(spelling_options) },
     { 0 },
 };

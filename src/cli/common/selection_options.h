@@ -10,7 +10,8 @@ extern const struct option_row spelling_options[];
 // Those, and which samples count.
 extern const struct option_row selection_options[];
 
-// In the order of enum frames_shown.
+// In the order of enum frames_shown. Own code takes a whole recording to tell, so `top` and `dump`
+// have only these.
 #define FRAMES_CHOICES "mixed|python|all|managed"
 #define FRAMES_HELP                                                                        \
     "mixed (default) hides the runtimes' call plumbing; managed keeps only the frames of " \

@@ -15,6 +15,7 @@
 
 struct record_job {
     struct record_options *options;
+    char **arguments; // As they were typed after `record`.
     struct record_run run;
     struct destination destination;
     struct output export;
@@ -93,6 +94,24 @@ static struct error *record_until_stopped(struct record_job *job)
     return record_run_finish(&job->run);
 }
 
+static void print_next_step(const struct record_job *job, struct next_step next,
+                            const char *operands)
+{
+    scoped(buffer_free) struct buffer line = { 0 };
+    buffer_printf(&line, "Next: stackline view%s, or stackline ", operands);
+    if (next.needs_idle)
+        buffer_add_text(&line, "record --idle");
+    else
+        buffer_printf(&line, "report%s %s", operands, next.report_options);
+    for (char **word = job->arguments; next.needs_idle && *word; word++) {
+        buffer_add_byte(&line, ' ');
+        text_add_quoted(&line, *word);
+    }
+    scoped(buffer_free) struct buffer printable = { 0 };
+    text_add_printable(&printable, buffer_text(&line));
+    fprintf(stderr, "%s\n", buffer_text(&printable));
+}
+
 static void print_summary(const struct record_job *job, const struct input *input)
 {
     const struct record_options *options = job->options;
@@ -118,14 +137,13 @@ static void print_summary(const struct record_job *job, const struct input *inpu
     if (!input->recording)
         return;
 
-    const char *next = summary_print(&input->profile, stderr);
-    if (options->format || !job->run.progress.samples)
-        return;
-    bool is_default = text_equal(options->output, DEFAULT_RECORDING);
-    const char *space = is_default ? "" : " ";
-    const char *operand = is_default ? "" : buffer_text(&name);
-    fprintf(stderr, "Next: stackline view%s%s, or stackline report%s%s --by %s\n", space, operand,
-            space, operand, next);
+    scoped(buffer_free) struct buffer operand = { 0 };
+    if (!text_equal(options->output, DEFAULT_RECORDING))
+        input_add_operand(&operand, options->output);
+    const char *operands = options->format ? NULL : buffer_text(&operand);
+    struct next_step next = summary_print(&input->profile, operands, stderr);
+    if (operands && (job->run.progress.samples || next.needs_idle))
+        print_next_step(job, next, operands);
 }
 
 static struct error *deliver(struct record_job *job)
@@ -200,6 +218,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 
     scoped(record_job_close) struct record_job job = {
         .options = &options,
+        .arguments = argv + 1,
         .run = record_run_new(&options),
         .destination.fd = -1,
     };

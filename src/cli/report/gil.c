@@ -21,8 +21,11 @@ void report_add_gil_rows(const struct profile *profile, const struct gil_blame *
     for (size_t i = 0; i < count; i++) {
         const struct gil_row *row = &blame->rows.items[i];
         weight_add_cells(&table, UNIT_NANOSECONDS, row->weight, blame->weight);
-        columns_add(&table, "%s", profile_thread_name(profile, row->thread));
-        columns_add(&table, "%s", gil_holder_name(profile, row));
+        report_add_thread(&table, profile, row->thread, 1, 1);
+        if (row->holder)
+            report_add_thread(&table, profile, row->holder, 1, 1);
+        else
+            columns_add(&table, "%s", gil_holder_name(profile, row));
         columns_add(&table, "%s", row->holder ? holder_function(profile, row).title : "");
         text.count = 0;
         wait_place_label(profile, row->place, &text);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "analysis/heap/sites.h"
 #include "analysis/heap_remarks.h"
 #include "analysis/measure.h"
 #include "analysis/rss.h"
@@ -20,12 +19,13 @@ struct site_total {
 };
 
 // The innermost frame from `stack` outwards that is managed, and if `own` the program's. 0 if none.
-static stack_id find_managed(const struct tables *tables, stack_id stack, bool own)
+static stack_id find_managed(const struct profile *profile, stack_id stack, bool own)
 {
+    const struct tables *tables = profile->tables;
     for (; stack; stack = tables->stacks.items[stack].parent) {
-        struct function_row function =
-            tables_frame_function(tables, tables->stacks.items[stack].frame);
-        if (function.kind == FUNCTION_MANAGED && !(own && function_is_installed(tables, function)))
+        frame_id frame = tables->stacks.items[stack].frame;
+        if (tables_frame_function(tables, frame).kind == FUNCTION_MANAGED &&
+            (!own || profile_frame_origin(profile, frame) == ORIGIN_OWN))
             break;
     }
     return stack;
@@ -37,8 +37,8 @@ static void add_site_name(const struct profile *profile, stack_id stack, struct 
     const struct tables *tables = profile->tables;
     if (!stack)
         buffer_add_text(out, NO_FRAMES_LABEL);
-    const stack_id places[] = { stack, find_managed(tables, stack, false),
-                                find_managed(tables, stack, true) };
+    const stack_id places[] = { stack, find_managed(profile, stack, false),
+                                find_managed(profile, stack, true) };
     for (size_t i = 0; i < array_count(places) && places[i]; i++) {
         if (i && places[i] == places[i - 1])
             continue;

@@ -30,6 +30,10 @@ static void put_task(struct json *json, const struct profile *profile,
         json_put_seconds(json, "lifetime_s", thread->end_ns - thread->start_ns);
         json_put_text(json, "process", profile_process_name(profile, row->process));
     } else {
+        json_put_uint(json, "ppid", process->ppid);
+        json_put_seconds(json, "start_s", process->start_ns);
+        json_put_seconds(json, "end_s", process->end_ns);
+        json_put_bool(json, "ended", process->has_ended);
         json_put_uint(json, "threads", row->thread_count);
         json_put_text(json, "command", tables_text(profile->tables, process->command));
     }
@@ -45,11 +49,13 @@ static void put_row(struct json *json, const struct report *report, const struct
     weight_put_with_error(json, report->profile, "total", row->total_weight, row->total_variance);
     json_put_uint(json, "self_samples", row->self_samples);
     json_put_uint(json, "total_samples", row->total_samples);
+    if (report->kind == REPORT_TASK && !report->profile->type)
+        json_put_seconds(json, "idle_s", row->idle_weight);
     if (row->process)
         put_task(json, report->profile, row);
     else if (report->kind == REPORT_ZONE)
         json_put_text(json, "subsystem", report_subsystem(report, row));
-    else
+    else if (report->kind != REPORT_LABEL)
         put_code(json, report, row->frame);
     json_end_object(json);
 }

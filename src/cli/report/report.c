@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/label_ranking.h"
 #include "analysis/tree_rows.h"
 #include "analysis/waits/task_ranking.h"
 #include "analysis/zones/zone_weights.h"
@@ -11,6 +12,8 @@
 #include "cli/common/selection_options.h"
 #include "cli/options/command.h"
 #include "cli/report/zones.h"
+
+enum { MOST_SLOWEST = 1000000 };
 
 // 0 is no limit.
 struct limits {
@@ -21,6 +24,8 @@ struct limits {
 
 struct report_options {
     u32 kind; // enum report_kind
+    bool kind_given;
+    u32 slowest;
     u32 by_total;
     bool json;
     bool all;
@@ -32,9 +37,11 @@ struct report_options {
 #define OPTION_VALUES struct report_options
 static const struct option_row option_table[] = {
     { "by", 0, "WHAT",
-      "function (default), line, tree, callers, module, thread, process, task, zone; and after "
-      "record --idle: wait, gil",
-      SETS_CHOICE(kind, REPORT_KINDS) },
+      "function (default), line, tree, callers, module, thread, process, task, zone, label; and after "
+      "record --idle: wait, lock, gil",
+      SETS_CHOICE(kind, REPORT_KINDS), NOTES_GIVEN(kind_given) },
+    { "slowest", 0, "N", "with --by zone: the N single zones that took longest",
+      SETS_UINT(slowest, 1, MOST_SLOWEST) },
     { "sort", 0, "ORDER", "self (default) or total, for the lists",
       SETS_CHOICE(by_total, "self|total") },
     { "limit", 'n', "N", "keep the N heaviest rows; 0 for no limit",
@@ -84,6 +91,8 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
     struct ranking *ranking = &report->ranking;
     if (report->kind == REPORT_TASK)
         task_ranking_build(ranking, report->profile);
+    else if (report->kind == REPORT_LABEL)
+        label_ranking_build(ranking, report->profile);
     else if (report->kind == REPORT_ZONE)
         zone_weights_build(ranking, report->profile);
     else
@@ -91,13 +100,14 @@ static void build_list(struct report *report, bool by_total, u32 max_rows, u64 m
     if (by_total)
         ranking_sort_by_total(ranking);
 
-    const struct ranking_row *rows = ranking->rows.items;
+    struct ranking_row *rows = ranking->rows.items;
     while (ranking->rows.count && !vector_last(&ranking->rows).total_samples)
         ranking->rows.count--;
     size_t kept = 0;
-    while (kept < ranking->rows.count && (!max_rows || kept < max_rows) &&
-           (by_total ? rows[kept].total_weight : rows[kept].self_weight) >= min_weight)
-        kept++;
+    for (size_t i = 0; i < ranking->rows.count && (!max_rows || kept < max_rows); i++) {
+        if ((by_total ? rows[i].total_weight : rows[i].self_weight) >= min_weight)
+            rows[kept++] = rows[i];
+    }
     report->complete = kept == ranking->rows.count;
     ranking->rows.count = kept;
 }
@@ -128,6 +138,10 @@ static void write_report(struct report *report, const struct report_options *opt
     struct row_limit limit = { limits.rows, limits.min_percent };
     if (report->kind == REPORT_WAIT) {
         report_waits(report, limit, options->json, out);
+    } else if (report->kind == REPORT_LOCK) {
+        report_locks(report, limit, options->json, out);
+    } else if (options->slowest) {
+        report_slowest(report, options->slowest, options->json, out);
     } else if (report->kind == REPORT_GIL) {
         report_gil(report, limit, options->json, out);
     } else if (report_times_zones(report)) {
@@ -154,13 +168,17 @@ static struct error *check_waits(const struct profile *profile, enum report_kind
 
 static struct error *check_kind(const struct profile *profile, enum report_kind kind)
 {
-    if (kind == REPORT_WAIT || kind == REPORT_GIL)
+    if (kind == REPORT_WAIT || kind == REPORT_LOCK || kind == REPORT_GIL)
         return check_waits(profile, kind);
     const struct recording *recording = profile->recording;
     if (kind == REPORT_ZONE && !zones_any_named(&recording->zones) && !recording->losses.zones)
         return error_hint(error_new("the recording holds no zones"),
                           "A program makes them with stackline.h, the Python package stackline, or "
                           "marker files.");
+    if (kind == REPORT_LABEL && !recording->zones.chunks.count && !recording->zones.scopes.count)
+        return error_hint(error_new("the recording has no labels"),
+                          "A program sets them with stackline.h, the Python package stackline, or "
+                          "Go's runtime/pprof.");
     return NULL;
 }
 
@@ -180,7 +198,15 @@ static struct error *run(const struct report_options *options, struct operands o
     if (err)
         return err;
 
-    struct report report = { .profile = &input.profile, .kind = options->kind };
+    scoped(buffer_free) struct buffer names = { 0 };
+    for (size_t i = 0; i < operands.count; i++)
+        input_add_operand(&names, operands.items[i]);
+    struct report report = {
+        .profile = &input.profile,
+        .kind = options->kind,
+        .leads_with_own = !options->kind_given && !options->by_total && selection.frames == FRAMES_MIXED,
+        .operands = buffer_text(&names),
+    };
     write_report(&report, options, &out);
     if (!options->json)
         report_add_warnings(&report, &out.buffer);
@@ -195,6 +221,9 @@ static int run_command(const struct command *command, int argc, char **argv)
     int status;
     if (!command_parse(command, argc, argv, &options, &operands, &status))
         return status;
+    if (options.slowest && options.kind_given && options.kind != REPORT_ZONE)
+        return command_fail_usage(command, error_new("--slowest goes only with --by zone"));
+    options.kind = options.slowest ? REPORT_ZONE : options.kind;
     return cli_finish(run(&options, operands));
 }
 
@@ -208,6 +237,7 @@ const struct command report_command = {
     .operands = COMPLETE_FILE,
     .examples = "stackline report\n"
                 "stackline report run.sl --by line --frames python\n"
+                "stackline report --by tree --frames own\n"
                 "stackline report --by callers --focus malloc\n"
                 "stackline report --by wait --from 1s --to 2s\n"
                 "stackline record --memory -- ./app && stackline report --measure live --by line",

@@ -17,14 +17,18 @@ enum report_kind {
     REPORT_GIL,
     REPORT_TASK,
     REPORT_ZONE,
+    REPORT_LABEL,
+    REPORT_LOCK,
 };
 
-#define REPORT_KINDS "function|line|tree|callers|module|thread|process|wait|gil|task|zone"
+#define REPORT_KINDS "function|line|tree|callers|module|thread|process|wait|gil|task|zone|label|lock"
 
 struct report {
     const struct profile *profile;
     enum report_kind kind;
     struct ranking ranking;
+    bool leads_with_own;
+    const char *operands; // As a command names the recordings, with a space before each.
     bool complete; // False if a limit left rows out.
 };
 
@@ -49,6 +53,13 @@ static inline const char *report_subsystem(const struct report *report,
 
 void report_write_text(const struct report *report, struct output *out);
 void report_write_json(const struct report *report, struct output *out);
+
+// Appends the table of the first `count` rows of a ranking of tasks.
+void report_add_tasks(const struct profile *profile, const struct ranking *ranking, size_t count,
+                      size_t line_width, struct buffer *out);
+
+// Appends the table of a ranking of processes, each under its parent.
+void report_add_process_tree(const struct report *report, size_t line_width, struct buffer *out);
 
 // Appends what follows the tables of a text: what was left out, and what was lost.
 void report_add_warnings(const struct report *report, struct buffer *text);

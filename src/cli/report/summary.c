@@ -1,264 +1,47 @@
 #include "cli/report/summary.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
-#include "analysis/heap_remarks.h"
-#include "analysis/measure.h"
+#include "analysis/waits/task_kinds.h"
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/report/function_tables.h"
 #include "cli/report/growth.h"
 #include "cli/report/heap.h"
+#include "cli/report/remarks.h"
 #include "cli/report/rss.h"
 #include "cli/report/weights.h"
 #include "cli/report/zones.h"
 
-enum { TOP_ROWS = 10, TOP_ROWS_EACH = 7, TOP_GIL_ROWS = 3, NOTES_SHOWN = 8, TYPES_SHOWN = 4 };
-enum { MOST_ZONES_RANKED = 20 * 1000 * 1000 };
+enum { TOP_ROWS = 7, FEW_ROWS = 3, NOTES_SHOWN = 8, TYPES_SHOWN = 4 };
+enum { MOST_ZONES_RANKED = 20 * 1000 * 1000, LEAST_INSTANCES = 10, OUTLIER_FACTOR = 5 };
 
-#define IDLE_WORTH_A_HINT_NS (100 * NS_PER_MS)
+// A part of the summary of wall time. The one that explains most comes first.
+struct section {
+    struct buffer text;
+    u64 weight;
+    const char *next; // The options of the report that goes on from it.
+};
 
-// Without its version, which would widen every row. A managed function's label has its file
-// already.
-struct phrase summary_module_name(const struct profile *profile, frame_id frame)
+static const char *add_functions(const struct profile *profile, size_t line_width,
+                                 struct buffer *out)
 {
-    struct phrase out;
-    struct function_row function = tables_frame_function(profile->tables, frame);
-    if (function.kind == FUNCTION_MANAGED) {
-        snprintf(out.text, sizeof(out.text), "[%s]", function_kind_text(profile->tables, function));
-        return out;
-    }
-    function_id id = profile->tables->frames.items[frame].function;
-    const char *name = text_base_name(profile_function_module(profile, id));
-    size_t size = language_size_without_tag(name);
-    const char *version = strstr(name, ".so.");
-    if (version)
-        size = min_u64(size, (size_t)(version - name) + strlen(".so"));
-    snprintf(out.text, sizeof(out.text), "%.*s", (int)size, name);
-    return out;
+    return table_print_top(profile, line_width, out) ? "--by tree --frames own" : "--by tree";
 }
 
-struct columns summary_new_table(const struct profile *profile, u32 text_columns, size_t line_width)
+static struct section cpu_section(const struct profile *wall, size_t line_width)
 {
-    const char *alignments = text_columns == 1 ? "rrrrrrl" : "rrrrrrll";
-    struct columns table =
-        columns_new(profile_heap_measure(profile) ? alignments : alignments + 2, line_width);
-    columns_add_titles(&table, "|Self");
-    weight_add_error_title(&table, profile);
-    columns_add_titles(&table, "|Total");
-    weight_add_error_title(&table, profile);
-    return table;
-}
-
-void summary_add_weights(struct columns *table, const struct profile *profile,
-                         const struct ranking_row *row)
-{
-    weight_add_cells(table, profile->unit, row->self_weight, profile->counts.weight);
-    weight_add_error(table, profile, row->self_weight, row->self_variance);
-    weight_add_cells(table, profile->unit, row->total_weight, profile->counts.weight);
-    weight_add_error(table, profile, row->total_weight, row->total_variance);
-}
-
-void summary_add_functions(const struct profile *profile, const struct ranking *ranking,
-                           size_t count, size_t line_width, struct buffer *out)
-{
-    scoped(columns_free) struct columns table = summary_new_table(profile, 2, line_width);
-    columns_add_titles(&table, "Module|Function");
-    for (size_t i = 0; i < count; i++) {
-        const struct ranking_row *row = &ranking->rows.items[i];
-        summary_add_weights(&table, profile, row);
-        columns_add(&table, "%s", summary_module_name(profile, row->frame).text);
-        columns_add(&table, "%s", row->name);
-    }
-    columns_print(&table, out);
-}
-
-static size_t count_with_self_time(const struct ranking *ranking, size_t most)
-{
-    size_t count = 0;
-    while (count < min_u64(most, ranking->rows.count) && ranking->rows.items[count].self_weight)
-        count++;
-    return count;
-}
-
-// False, with nothing added, if managed code has too little of the weight to be worth a table.
-static bool add_managed_functions(const struct profile *profile, size_t line_width,
-                                  struct buffer *out)
-{
-    scoped(ranking_free) struct ranking ranking;
-    ranking_build(&ranking, profile, RANK_BY_MANAGED_FUNCTION);
-    scoped(columns_free) struct columns table = summary_new_table(profile, 1, line_width);
-    struct language language = recording_language(profile->recording);
-    columns_add(&table, "%c%s function, with the native code it calls", toupper(*language.title),
-                language.title + 1);
-    u64 whole = profile->counts.weight;
-    u64 managed_weight = whole;
-    for (size_t i = 0, shown = 0; i < ranking.rows.count; i++) {
-        const struct ranking_row *row = &ranking.rows.items[i];
-        if (!row->frame) {
-            managed_weight -= row->self_weight;
-        } else if (row->self_weight && (!shown || row->self_weight >= whole / 100) &&
-                   shown++ < TOP_ROWS_EACH) {
-            summary_add_weights(&table, profile, row);
-            columns_add(&table, "%s", row->name);
-        }
-    }
-    if (managed_weight <= whole / 100)
-        return false;
-    columns_print(&table, out);
-    buffer_add_byte(out, '\n');
-    return true;
-}
-
-static void add_top_functions(const struct profile *profile, size_t line_width, struct buffer *out)
-{
-    bool has_managed = add_managed_functions(profile, line_width, out);
-    if (has_managed && frames_language(profile->selection.frames))
-        return;
-    scoped(ranking_free) struct ranking ranking;
-    ranking_build(&ranking, profile, RANK_BY_FUNCTION);
-    size_t count = count_with_self_time(&ranking, has_managed ? TOP_ROWS_EACH : TOP_ROWS);
-    summary_add_functions(profile, &ranking, count, line_width, out);
-    buffer_add_byte(out, '\n');
-}
-
-static void add_share(struct buffer *out, u64 part, u64 whole)
-{
-    double percent = 100.0 * (double)part / (double)whole;
-    if (percent < 0.05)
-        buffer_add_text(out, " (under 0.1%)");
-    else
-        buffer_printf(out, " (%.1f%%)", percent);
-}
-
-static void add_status(const struct profile *profile, enum stack_status status, const char *title,
-                       struct buffer *out)
-{
-    const struct profile_counts *counts = &profile->counts;
-    if (!counts->by_status[status])
-        return;
-    buffer_printf(out, "%s: %" PRIu64, title, counts->by_status[status]);
-    add_share(out, counts->by_status[status], counts->samples);
-    const char *separator = ": ";
-    for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
-        if (stack_end_status(end) != status || !counts->by_end[end])
-            continue;
-        buffer_printf(out, "%s%s", separator, recording_end_reason(profile->recording, end).text);
-        if (counts->by_end[end] != counts->by_status[status])
-            buffer_printf(out, " (%" PRIu64 ")", counts->by_end[end]);
-        separator = ", ";
-    }
-    buffer_add_byte(out, '\n');
-}
-
-static void add_unattributed(const struct profile_counts *counts, struct buffer *out)
-{
-    const struct unattributed_time *time = &counts->unattributed;
-    if (!time->total_ns)
-        return;
-    buffer_printf(out, "Unattributed CPU time: %.3f s", (double)time->total_ns / NS_PER_S);
-    add_share(out, time->total_ns, counts->by_activity_ns[STATE_ON_CPU]);
-    const char *separator = ": ";
-    for (enum unattributed_cause cause = 0; cause < UNATTRIBUTED_CAUSE_COUNT; cause++) {
-        if (!time->by_cause_ns[cause])
-            continue;
-        buffer_printf(out, "%s%s", separator, unattributed_cause_name(cause));
-        if (time->by_cause_ns[cause] != time->total_ns)
-            buffer_printf(out, " (%.3f s)", (double)time->by_cause_ns[cause] / NS_PER_S);
-        separator = ", ";
-    }
-    buffer_add_byte(out, '\n');
-}
-
-void summary_add_losses(const struct profile *profile, struct buffer *out)
-{
-    add_unattributed(&profile->counts, out);
-    struct losses losses = profile->recording->losses;
-    if (losses.samples)
-        buffer_printf(out, "Lost samples: %" PRIu64 "%s\n", losses.samples,
-                      profile->counts.unattributed.total_ns ? ""
-                      : profile->type                       ? ", which may be missing here"
-                                                            : ", whose time is missing here");
-    profile_add_heap_warning(profile, out);
-    if (losses.events)
-        buffer_printf(out, "Lost events: %" PRIu64 " notices of mappings, forks or exits\n",
-                      losses.events);
-    if (losses.zones)
-        buffer_printf(out, "Lost zones: %" PRIu64 ", whose time is missing here\n", losses.zones);
-    add_status(profile, STACK_TRUNCATED, "Truncated stacks", out);
-    add_status(profile, STACK_ERROR, "Stack errors", out);
-    if (profile->counts.lost_symbols)
-        buffer_printf(out, "Lost symbols: %" PRIu64 ", shown as [lost symbol]\n",
-                      profile->counts.lost_symbols);
-}
-
-void summary_add_notes(const struct recording *recording, size_t most, struct buffer *out)
-{
-    size_t count = recording->first_reader_note;
-    for (size_t i = 0; i < min_u64(count, most); i++) {
-        buffer_add_text(out, "Note: ");
-        text_add_printable(out, tables_text(&recording->tables, recording->notes.items[i]));
-        buffer_add_byte(out, '\n');
-    }
-    if (count > most)
-        buffer_printf(out, "Note: \"stackline info\" lists %zu more.\n", count - most);
-}
-
-void summary_add_idle_hint(const struct profile *profile, struct buffer *out)
-{
-    bool filtered = selection_is_filtered(&profile->selection);
-    bool empty = !profile->counts.samples && !profile->counts.weight;
-    u64 cpu_ns = profile->counts.weight, wall_ns = profile->recording->duration_ns;
-    if (profile->type && !filtered) {
-        if (empty && profile_heap_measure(profile)) {
-            report_add_empty_heap(profile, out);
-        } else if (empty) {
-            buffer_add_text(out, "No samples of ");
-            text_add_printable(out, profile_measure_name(profile));
-            buffer_add_text(out, ".\n");
-        }
-        return;
-    }
-    if (filtered || recording_has_waits(profile->recording)) {
-        if (empty)
-            buffer_add_text(out, "No samples match the selection.\n");
-        return;
-    }
-    if (empty)
-        buffer_add_text(out,
-                        "No samples: the target hardly ran on a CPU. If it is stuck, \"stackline "
-                        "dump\" shows where.\n");
-    else if (cpu_ns < wall_ns / 2 && wall_ns - cpu_ns >= IDLE_WORTH_A_HINT_NS)
-        buffer_printf(out, "On a CPU for only %.3f s of %.3f s. ", (double)cpu_ns / NS_PER_S,
-                      (double)wall_ns / NS_PER_S);
-    else
-        return;
-    buffer_add_text(out, "To see what it waited for, record with --idle.\n");
-}
-
-static void add_cpu_part(const struct profile *wall, size_t line_width, struct buffer *out)
-{
+    struct section section = { .weight = wall->counts.by_activity_ns[STATE_ON_CPU] };
+    if (!section.weight)
+        return section;
     scoped(profile_close) struct profile cpu;
     error_free(profile_open_as(&cpu, wall, MEASURE_CPU));
-    buffer_printf(out, "On the CPU: %.3f s\n", (double)cpu.counts.weight / NS_PER_S);
-    add_top_functions(&cpu, line_width, out);
-}
-
-static void add_waits(const struct profile *profile, size_t line_width, struct buffer *out)
-{
-    scoped(waits_free) struct waits waits;
-    waits_build(&waits, profile);
-    size_t count = 1;
-    while (count < waits.rows.count &&
-           row_limit_admits((struct row_limit){ TOP_ROWS_EACH, 1 }, count,
-                            waits.rows.items[count].weight, waits.weight))
-        count++;
-    buffer_printf(out, "Off the CPU: %.3f s, summed over %u thread%s\n",
-                  (double)waits.weight / NS_PER_S, profile->counts.threads,
-                  text_plural(profile->counts.threads));
-    report_add_waits(profile, &waits, count, line_width, out);
-    buffer_add_byte(out, '\n');
+    buffer_printf(&section.text, "On the CPU: %.3f s\n", (double)section.weight / NS_PER_S);
+    section.next = table_print_top(&cpu, line_width, &section.text)
+                       ? "--by tree --frames own --measure cpu"
+                       : "--by tree --measure cpu";
+    return section;
 }
 
 static void add_gil(const struct profile *profile, size_t line_width, struct buffer *out)
@@ -266,40 +49,106 @@ static void add_gil(const struct profile *profile, size_t line_width, struct buf
     scoped(gil_blame_free) struct gil_blame blame;
     gil_blame_build(&blame, profile);
     buffer_printf(out, "Of that, waiting for the GIL: %.3f s\n", (double)blame.weight / NS_PER_S);
-    report_add_gil_rows(profile, &blame, min_u64(blame.rows.count, TOP_GIL_ROWS), line_width, out);
+    report_add_gil_rows(profile, &blame, min_u64(blame.rows.count, FEW_ROWS), line_width, out);
     buffer_add_byte(out, '\n');
 }
 
-// An event loop's thread only ever waits in epoll; it is the tasks that say what for. False, with
-// nothing added, if they had little time.
-static bool add_tasks(const struct profile *wall, size_t line_width, struct buffer *out)
+static void add_locks(const struct profile *profile, size_t line_width, struct buffer *out)
 {
-    if (!measure_has_tasks(wall->recording))
-        return false;
+    scoped(locks_free) struct locks locks;
+    locks_build(&locks, profile);
+    size_t count = 1;
+    while (count < min_u64(locks.rows.count, FEW_ROWS) &&
+           locks.rows.items[count].weight >= locks.weight / 20)
+        count++;
+    buffer_printf(out, "Contending for locks: %.3f s\n", (double)locks.weight / NS_PER_S);
+    report_add_locks(profile, &locks, count, line_width, out);
+    buffer_add_byte(out, '\n');
+}
+
+// A blocked event loop holds up all its tasks, so that comes before all else.
+static struct section wait_section(const struct profile *profile, size_t line_width)
+{
+    scoped(waits_free) struct waits waits;
+    waits_build(&waits, profile);
+    u64 duration_ns = profile->recording->duration_ns;
+    struct section section = { .weight = waits.weight - waits.by_kind[WAIT_IDLE], .next = "--by wait" };
+    u64 contention_ns = waits.by_kind[WAIT_CONTENTION];
+    if (contention_ns > max_u64(section.weight / 5, duration_ns / 50)) {
+        add_locks(profile, line_width, &section.text);
+        section.next = "--by lock";
+    }
+    buffer_printf(&section.text, "Off the CPU: %.3f s, summed over %u thread%s\n",
+                  (double)waits.weight / NS_PER_S, profile->counts.threads,
+                  text_plural(profile->counts.threads));
+    report_add_waits(profile, &waits, (struct row_limit){ TOP_ROWS, 1 }, FEW_ROWS, line_width,
+                     &section.text);
+    buffer_add_byte(&section.text, '\n');
+    if (profile->counts.by_activity_ns[ACTIVITY_GIL] > duration_ns / 50) {
+        add_gil(profile, line_width, &section.text);
+        section.next = "--by gil";
+    }
+    if (waits.blocked_loop_weight > duration_ns / 10)
+        section.weight = UINT64_MAX;
+    return section;
+}
+
+// An event loop's thread only ever waits in epoll; it is the tasks that say what for.
+static struct section task_section(const struct profile *wall, size_t line_width)
+{
+    struct section section = { .next = "--by task" };
+    if (!task_kinds_of(wall->recording))
+        return section;
     scoped(profile_close) struct profile tasks;
     error_free(profile_open_as(&tasks, wall, MEASURE_TASK));
     if (tasks.counts.weight <= wall->recording->duration_ns / 10)
-        return false;
+        return section;
     scoped(ranking_free) struct ranking ranking;
     task_ranking_build(&ranking, &tasks);
-    scoped(columns_free) struct columns table = columns_new("rrrrl", line_width);
-    columns_add_titles(&table, "|Self||Total|Coroutine, with what it awaits");
-    for (size_t i = 0, count = count_with_self_time(&ranking, TOP_ROWS_EACH); i < count; i++) {
-        summary_add_weights(&table, &tasks, &ranking.rows.items[i]);
-        columns_add(&table, "%s", ranking.rows.items[i].name);
+    size_t count = 0;
+    for (size_t i = 0; i < ranking.rows.count; i++) {
+        section.weight += ranking.rows.items[i].self_weight - ranking.rows.items[i].idle_weight;
+        count += i < TOP_ROWS && ranking.rows.items[i].self_weight;
     }
-    buffer_printf(out, "In %s: %.3f s\n", recording_language(wall->recording).tasks,
+    // What they did on their threads is in the other sections.
+    section.weight -= min_u64(section.weight, tasks.counts.weight - tasks.counts.suspended_weight);
+    buffer_printf(&section.text, "In %s: %.3f s\n", task_kinds_title(wall->recording),
                   (double)tasks.counts.weight / NS_PER_S);
-    columns_print(&table, out);
-    buffer_add_byte(out, '\n');
-    return true;
+    report_add_tasks(&tasks, &ranking, count, line_width, &section.text);
+    buffer_add_byte(&section.text, '\n');
+    return section;
+}
+
+static int compare_sections(const void *a, const void *b)
+{
+    return compare_u64(((const struct section *)b)->weight, ((const struct section *)a)->weight);
+}
+
+// In one table, idle threads would bury all work under the kernel's few functions that wait.
+static const char *add_wall_time(const struct profile *profile, size_t line_width,
+                                 struct buffer *out)
+{
+    struct section sections[] = { wait_section(profile, line_width),
+                                  cpu_section(profile, line_width),
+                                  task_section(profile, line_width) };
+    qsort(sections, array_count(sections), sizeof(*sections), compare_sections);
+    const char *next = NULL;
+    for (size_t i = 0; i < array_count(sections); i++) {
+        next = next ?: sections[i].text.count ? sections[i].next : NULL;
+        buffer_add_text(out, buffer_text(&sections[i].text));
+        buffer_free(&sections[i].text);
+    }
+    const char *unseen = task_kinds_unseen(profile->recording);
+    if (unseen)
+        buffer_printf(out, "%s\n\n", unseen);
+    return next;
 }
 
 static void add_type(const struct profile *profile, size_t line_width, struct buffer *out)
 {
     profile_add_headline(profile, out);
     buffer_add_byte(out, '\n');
-    add_top_functions(profile, line_width, out);
+    add_functions(profile, line_width, out);
 }
 
 static void add_other_types(const struct profile *profile, size_t line_width, struct buffer *out)
@@ -318,63 +167,87 @@ static void add_other_types(const struct profile *profile, size_t line_width, st
         buffer_add_text(out, "\"stackline info\" lists all the measures.\n\n");
 }
 
-// In one table, idle threads would bury all work under the kernel's few functions that wait.
 static const char *add_tables(const struct profile *profile, size_t line_width, struct buffer *out)
 {
     const struct profile_counts *counts = &profile->counts;
-    u64 cpu_ns = counts->by_activity_ns[STATE_ON_CPU];
-    if (profile->type) {
-        add_type(profile, line_width, out);
-        return "tree";
+    profile_add_headline(profile, out);
+    buffer_add_byte(out, '\n');
+    if (profile->type || profile->selection.tasks_only ||
+        counts->by_activity_ns[STATE_ON_CPU] == counts->weight)
+        return add_functions(profile, line_width, out);
+    buffer_add_byte(out, '\n');
+    return add_wall_time(profile, line_width, out);
+}
+
+// Of the zones that ran often, the instances that took far longer than the others. False if none did.
+static bool add_outliers(const struct profile *profile, const struct zone_ranking *ranking,
+                         const char *operands, size_t line_width, struct buffer *out)
+{
+    size_t group_count = profile->recording->zones.events.count;
+    scoped(memory_free) bool *groups = alloc_zeroed(group_count, sizeof(bool));
+    scoped(memory_free) u64 *usual_ns = alloc_zeroed(group_count, sizeof(u64));
+    bool any = false;
+    for (size_t i = 0; i < ranking->zones.count; i++) {
+        const struct zone_row *row = &ranking->zones.items[i];
+        zone_group_id group = zone_event_of(profile, row->event).group;
+        usual_ns[group] = max_u64(row->median_ns + row->suspended_ns / max_u64(row->count, 1), NS_PER_MS);
+        groups[group] = row->count >= LEAST_INSTANCES &&
+                        row->lengths.max + row->suspended_ns > OUTLIER_FACTOR * usual_ns[group];
+        any |= groups[group];
     }
-    if (cpu_ns == counts->weight || profile->selection.tasks_only) {
-        add_top_functions(profile, line_width, out);
-        return "tree";
+    if (!any)
+        return false;
+    scoped(slowest_free) struct slowest slowest;
+    slowest_build(&slowest, profile, FEW_ROWS, groups);
+    size_t count = 0;
+    for (const struct zone_instance *at = slowest.instances.items; count < slowest.instances.count; at++, count++) {
+        if (at->duration_ns <= OUTLIER_FACTOR * usual_ns[zone_event_of(profile, at->event).group])
+            break;
     }
-    if (cpu_ns)
-        add_cpu_part(profile, line_width, out);
-    add_waits(profile, line_width, out);
-    bool has_gil = counts->by_activity_ns[ACTIVITY_GIL] > profile->recording->duration_ns / 50;
-    if (has_gil)
-        add_gil(profile, line_width, out);
-    bool has_tasks = add_tasks(profile, line_width, out);
-    return has_gil ? "gil" : has_tasks ? "task" : "wait";
+    if (!count)
+        return false;
+    buffer_add_text(out, "Far slower than usual\n");
+    report_add_slowest(profile, &slowest, count, operands, line_width, out);
+    buffer_add_byte(out, '\n');
+    return true;
 }
 
 // Reading them all back must not hold up the end of a recording.
-static void add_zones(const struct profile *profile, size_t line_width, struct buffer *out)
+static const char *add_zones(const struct profile *profile, const char *operands, size_t line_width,
+                             struct buffer *out)
 {
     u64 count = profile->recording->zones.count;
     if (count > MOST_ZONES_RANKED) {
         buffer_printf(out, "Zones: %" PRIu64 "\n\n", count);
-        return;
+        return "--by zone";
     }
     scoped(zone_ranking_free) struct zone_ranking ranking;
     zone_ranking_build(&ranking, profile);
-    report_add_zones(profile, &ranking, min_u64(ranking.zones.count, TOP_ROWS_EACH), line_width,
-                     out);
+    report_add_zones(profile, &ranking, min_u64(ranking.zones.count, TOP_ROWS), line_width, out);
     buffer_add_byte(out, '\n');
+    return add_outliers(profile, &ranking, operands, line_width, out) ? "--by zone --slowest 5"
+                                                                      : "--by zone";
 }
 
-const char *summary_print(const struct profile *profile, FILE *out)
+struct next_step summary_print(const struct profile *profile, const char *operands, FILE *out)
 {
     scoped(buffer_free) struct buffer text = { 0 };
+    size_t line_width = columns_of_terminal(fileno(out));
     buffer_add_byte(&text, '\n');
-    const char *next = "tree";
+    struct next_step next = { .report_options = "--by tree" };
     if (profile->totals.count && !profile_heap_measure(profile))
-        next = add_tables(profile, columns_of_terminal(fileno(out)), &text);
-    summary_add_heap(profile, columns_of_terminal(fileno(out)), &text);
-    add_other_types(profile, columns_of_terminal(fileno(out)), &text);
-    if (profile->recording->zones.count) {
-        add_zones(profile, columns_of_terminal(fileno(out)), &text);
-        next = "zone";
-    }
+        next.report_options = add_tables(profile, line_width, &text);
+    summary_add_heap(profile, line_width, &text);
+    add_other_types(profile, line_width, &text);
+    if (profile->recording->zones.count)
+        next.report_options = add_zones(profile, operands, line_width, &text);
 
     size_t before_warnings = text.count;
     report_add_rss(profile, &text);
-    summary_add_idle_hint(profile, &text);
-    summary_add_losses(profile, &text);
-    summary_add_notes(profile->recording, NOTES_SHOWN, &text);
+    next.needs_idle = remarks_add_idle_hint(profile, &text) && !profile->recording->zones.count;
+    remarks_add_unnamed(profile, &text);
+    remarks_add_losses(profile, &text);
+    remarks_add_notes(profile->recording, NOTES_SHOWN, &text);
     if (text.count > before_warnings)
         buffer_add_byte(&text, '\n');
     fwrite(text.items, 1, text.count, out);

@@ -1,43 +1,60 @@
 #include "base/text.h"
+#include "analysis/waits/task_kinds.h"
 #include "base/scope.h"
 #include "cli/report/report.h"
-#include "cli/report/summary.h"
+#include "cli/report/function_tables.h"
+#include "cli/report/indentation.h"
+#include "cli/report/remarks.h"
 #include "cli/report/weights.h"
 
-enum { INDENT_MAX_LEVELS = 24, NOTES_SHOWN = 3, TYPES_SHOWN = 8 };
+enum { NOTES_SHOWN = 3, TYPES_SHOWN = 8 };
 
 static void add_names(struct columns *table, const struct report *report)
 {
-    *table = summary_new_table(report->profile, 1, table->line_width);
-    columns_add(table, report->kind == REPORT_TASK ? "Coroutine" : "Module");
+    *table = table_of_weights(report->profile, 1, table->line_width);
+    columns_add(table, report->kind == REPORT_LABEL ? "Label" : "Module");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
-        summary_add_weights(table, report->profile, row);
+        table_add_weights(table, report->profile, row);
         columns_add(table, "%s", row->name);
     }
 }
 
+void report_add_tasks(const struct profile *profile, const struct ranking *ranking, size_t count,
+                      size_t line_width, struct buffer *out)
+{
+    scoped(columns_free) struct columns table = table_of_weights(profile, 1, line_width);
+    columns_add(&table, task_kinds_of(profile->recording) == TASKS_COROUTINES
+                            ? "Coroutine, with what it awaits"
+                            : "Function, with what it waits for");
+    for (size_t i = 0; i < count; i++) {
+        const struct ranking_row *row = &ranking->rows.items[i];
+        table_add_weights(&table, profile, row);
+        table_add_name(&table, row->idle_weight > row->self_weight / 2 ? "idle: " : "", row->name);
+    }
+    columns_print(&table, out);
+}
+
 static void add_zones(struct columns *table, const struct report *report)
 {
-    *table = summary_new_table(report->profile, 2, table->line_width);
+    *table = table_of_weights(report->profile, 2, table->line_width);
     columns_add_titles(table, "Subsystem|Zone");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
-        summary_add_weights(table, report->profile, row);
+        table_add_weights(table, report->profile, row);
         columns_add(table, "%s", report_subsystem(report, row));
         columns_add(table, "%s", row->name);
     }
 }
 
-static void add_tasks(struct columns *table, const struct report *report)
+static void add_threads(struct columns *table, const struct report *report)
 {
     const struct profile *profile = report->profile;
     table->alignments = profile_heap_measure(profile) ? "rrrrrll" : "rrrrll";
     columns_add(table, "%s", "");
     columns_add(table, "%s", weight_title(profile->unit));
     weight_add_error_title(table, profile);
-    columns_add_titles(table, report->kind == REPORT_THREAD ? "PID|TID|Process|Thread"
-                                                            : "PID|Threads|Process|Command");
+    columns_add_titles(table, "PID|TID|Process|Thread");
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &report->ranking.rows.items[i];
         const struct process_row *process = &profile->recording->processes.items[row->process];
@@ -45,57 +62,10 @@ static void add_tasks(struct columns *table, const struct report *report)
         weight_add_cells(table, report->profile->unit, row->total_weight, profile->counts.weight);
         weight_add_error(table, profile, row->total_weight, row->total_variance);
         columns_add_id(table, process->pid, process->inner_pid);
-        columns_add_id(table, row->thread ? thread->tid : row->thread_count, thread->inner_tid);
+        columns_add_id(table, thread->tid, thread->inner_tid);
         columns_add(table, "%s", profile_process_name(profile, row->process));
-        columns_add(table, "%s",
-                    row->thread ? row->name : tables_text(profile->tables, process->command));
+        columns_add(table, "%s", row->name);
     }
-}
-
-// By row: whether a later row has the same parent.
-static bool *find_followed(const struct ranking *outline)
-{
-    bool *followed = alloc_zeroed(outline->rows.count + 1, sizeof(bool));
-    scoped(vector_release) vector(bool) seen = { 0 }; // By depth.
-    for (size_t i = outline->rows.count; i--;) {
-        vector_resize(&seen, outline->rows.items[i].depth + 1);
-        followed[i] = vector_last(&seen);
-        vector_last(&seen) = true;
-    }
-    return followed;
-}
-
-// Only a fork indents, so that deep stacks stay on the screen: a row without a twig of its own is
-// the only one below the row above it.
-struct indentation {
-    struct buffer bars;
-    u32_vector sizes; // By depth: how much of `bars` the rows at that depth stand behind.
-    struct buffer text;
-};
-
-static void indentation_free(struct indentation *indentation)
-{
-    buffer_free(&indentation->bars);
-    vector_free(&indentation->sizes);
-    buffer_free(&indentation->text);
-}
-
-static const char *indent(struct indentation *indentation, u32 depth, bool forked, bool followed)
-{
-    vector_resize(&indentation->sizes, depth + 2);
-    struct buffer *bars = &indentation->bars;
-    bars->count = indentation->sizes.items[depth];
-    indentation->text.count = 0;
-    if (bars->count > 3 * INDENT_MAX_LEVELS)
-        buffer_printf(&indentation->text, "%.*s[%u] ", 3 * INDENT_MAX_LEVELS, bars->items, depth);
-    else
-        buffer_add(&indentation->text, bars->items, bars->count);
-    if (forked) {
-        buffer_add_text(&indentation->text, followed ? "|- " : "`- ");
-        buffer_add_text(bars, followed ? "|  " : "   ");
-    }
-    indentation->sizes.items[depth + 1] = (u32)bars->count;
-    return buffer_text(&indentation->text);
 }
 
 static void add_outline(struct columns *table, const struct report *report)
@@ -108,7 +78,7 @@ static void add_outline(struct columns *table, const struct report *report)
                                       : "Self|Function, then what it calls");
     const struct ranking_row *rows = report->ranking.rows.items;
     u64 whole = report->profile->counts.weight;
-    scoped(memory_free) bool *followed = find_followed(&report->ranking);
+    scoped(memory_free) bool *followed = outline_find_followed(&report->ranking);
     scoped(indentation_free) struct indentation indentation = { 0 };
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         const struct ranking_row *row = &rows[i];
@@ -120,7 +90,7 @@ static void add_outline(struct columns *table, const struct report *report)
         if (!callers)
             columns_add_share(table, row->self_weight, whole);
         forked = row->depth && (forked || (callers && row->depth == 1));
-        columns_add(table, "%s%s", indent(&indentation, row->depth, forked, followed[i]),
+        table_add_name(table, indentation_next(&indentation, row->depth, forked, followed[i]),
                     row->name);
     }
 }
@@ -128,19 +98,27 @@ static void add_outline(struct columns *table, const struct report *report)
 static void add_rows(const struct report *report, size_t line_width, struct buffer *out)
 {
     if (report->kind == REPORT_FUNCTION || report->kind == REPORT_LINE) {
-        summary_add_functions(report->profile, &report->ranking, report->ranking.rows.count,
+        table_print_functions(report->profile, &report->ranking, report->ranking.rows.count,
                               line_width, out);
+        return;
+    }
+    if (report->kind == REPORT_TASK) {
+        report_add_tasks(report->profile, &report->ranking, report->ranking.rows.count, line_width, out);
+        return;
+    }
+    if (report->kind == REPORT_PROCESS) {
+        report_add_process_tree(report, line_width, out);
         return;
     }
     scoped(columns_free) struct columns table = columns_new("", line_width);
     if (report_is_outline(report->kind))
         add_outline(&table, report);
-    else if (report->kind == REPORT_MODULE || report->kind == REPORT_TASK)
+    else if (report->kind == REPORT_MODULE || report->kind == REPORT_LABEL)
         add_names(&table, report);
     else if (report->kind == REPORT_ZONE)
         add_zones(&table, report);
     else
-        add_tasks(&table, report);
+        add_threads(&table, report);
     columns_print(&table, out);
 }
 
@@ -150,6 +128,8 @@ void report_write_text(const struct report *report, struct output *out)
         return;
     profile_add_headline(report->profile, &out->buffer);
     buffer_add_text(&out->buffer, "\n\n");
+    if (report->leads_with_own)
+        table_print_own(report->profile, columns_of_terminal(out->fd), &out->buffer);
     add_rows(report, columns_of_terminal(out->fd), &out->buffer);
 }
 
@@ -189,7 +169,7 @@ void report_add_warnings(const struct report *report, struct buffer *text)
     scoped(buffer_free) struct buffer warnings = { 0 };
     bool by_zone = report_times_zones(report);
     if (!by_zone)
-        summary_add_idle_hint(profile, &warnings);
+        remarks_add_idle_hint(profile, &warnings);
     if (report->kind == REPORT_FUNCTION && profile->selection.measure == MEASURE_WALL &&
         profile->counts.by_activity_ns[STATE_ON_CPU] < profile->counts.weight / 2)
         buffer_add_text(&warnings,
@@ -197,12 +177,22 @@ void report_add_warnings(const struct report *report, struct buffer *text)
                         "leaves it out.\n");
     if (!by_zone)
         add_suspended_time(profile, &warnings);
-    if (report->kind == REPORT_FUNCTION)
+    if (report->kind == REPORT_FUNCTION) {
         add_other_types(profile, &warnings);
+        remarks_add_unnamed(profile, &warnings);
+    }
+    if (report->kind == REPORT_LABEL && profile->selection.measure == MEASURE_WALL &&
+        task_kinds_of(profile->recording))
+        buffer_add_text(&warnings, "--measure task adds the time for which tasks were suspended.\n");
+    const char *unseen = report->kind == REPORT_WAIT || report->kind == REPORT_TASK
+                             ? task_kinds_unseen(profile->recording)
+                             : NULL;
+    if (unseen)
+        buffer_printf(&warnings, "%s\n", unseen);
     if (!report->complete)
         buffer_add_text(&warnings, "Some rows are left out; --all shows them.\n");
-    summary_add_losses(profile, &warnings);
-    summary_add_notes(profile->recording, NOTES_SHOWN, &warnings);
+    remarks_add_losses(profile, &warnings);
+    remarks_add_notes(profile->recording, NOTES_SHOWN, &warnings);
     if (warnings.count)
         buffer_printf(text, "%s%s", profile->totals.count || by_zone ? "\n" : "",
                       buffer_text(&warnings));

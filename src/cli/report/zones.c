@@ -7,7 +7,7 @@
 #include "cli/report/weights.h"
 
 // Zones last anything from nanoseconds to hours, so each cell has its own unit.
-static void add_length(struct columns *table, u64 length_ns)
+void report_add_length(struct columns *table, u64 length_ns)
 {
     static const char *const units[] = { "ns", "us", "ms", "s " };
     double value = (double)length_ns;
@@ -29,16 +29,16 @@ static void add_zone(struct columns *table, const struct profile *profile,
                      const struct zone_row *row, bool with_suspended)
 {
     columns_add(table, "%" PRIu64, row->count);
-    add_length(table, row->self_ns);
-    add_length(table, row->total_ns);
+    report_add_length(table, row->self_ns);
+    report_add_length(table, row->total_ns);
     if (with_suspended && row->suspended_ns)
-        add_length(table, row->suspended_ns);
+        report_add_length(table, row->suspended_ns);
     else if (with_suspended)
         columns_add(table, "%s", "");
     u64 lengths[] = { row->median_ns, row->p99_ns, row->lengths.max };
     for (size_t i = 0; i < array_count(lengths); i++) {
         if (row->lengths.count)
-            add_length(table, lengths[i]);
+            report_add_length(table, lengths[i]);
         else
             columns_add(table, "%s", "");
     }

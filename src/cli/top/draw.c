@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/report/summary.h"
+#include "cli/report/remarks.h"
 #include "cli/top/screen.h"
 
 enum {
@@ -293,10 +293,10 @@ static const char *page_text(const struct top_screen *screen, struct buffer *out
                                                              : "Nothing yet.");
         return "The command's output, which is printed in full at the end";
     }
-    summary_add_losses(profile, out);
+    remarks_add_losses(profile, out);
     if (!out->count)
         buffer_add_text(out, "Nothing was lost, and every stack is complete.\n");
-    summary_add_notes(profile->recording, SIZE_MAX, out);
+    remarks_add_notes(profile->recording, SIZE_MAX, out);
     return "Losses and notes since the start";
 }
 

@@ -1,12 +1,13 @@
 #include "cli/top/table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "analysis/heap_remarks.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/report/summary.h"
+#include "cli/report/function_tables.h"
 
 void top_table_open(struct top_table *table, int fd, const struct selection *selection)
 {
@@ -117,7 +118,7 @@ void top_table_add_place(const struct top_table *table, const struct top_row *ro
     const struct profile *profile = &table->live_totals.profile;
     if (!table->of_threads) {
         frame_id frame = table->live_totals.rows.items[row->id].frame;
-        buffer_add_text(out, summary_module_name(profile, frame).text);
+        buffer_add_text(out, table_module_name(profile, frame).text);
     } else if (row->id) {
         process_id process = profile->recording->threads.items[row->id].process;
         buffer_printf(out, "%s %u", profile_process_name(profile, process),

@@ -12,6 +12,7 @@
 #include "cli/options/command.h"
 #include "cli/record/output_file.h"
 #include "cli/record/run.h"
+#include "cli/report/remarks.h"
 #include "cli/report/summary.h"
 #include "cli/top/display.h"
 #include "recording/growth.h"
@@ -68,7 +69,7 @@ static const struct option_row option_table[] = {
       "--memory; or with an event of "
       "-e",
       .choices = "allocated|allocations|peak|live", .apply = set_measure },
-    { "frames", FROM_GROUP(spelling_options, options.selection) },
+    { "frames", 0, "WHICH", FRAMES_HELP, SETS_CHOICE(options.selection.frames, FRAMES_CHOICES) },
     { "full-filenames", FROM_GROUP(spelling_options, options.selection) },
     { "plain", 0, NULL, "print tables even on a terminal", SETS_FLAG(plain) },
     { "output", FROM_GROUP(record_option_table, options),
@@ -245,8 +246,8 @@ static struct error *print_summary(struct top *top)
     if (top->plain) {
         const struct profile *profile = &top->display.table.live_totals.profile;
         scoped(buffer_free) struct buffer text = { 0 };
-        summary_add_losses(profile, &text);
-        summary_add_notes(profile->recording, NOTES_SHOWN, &text);
+        remarks_add_losses(profile, &text);
+        remarks_add_notes(profile->recording, NOTES_SHOWN, &text);
         if (top->run.advice)
             buffer_printf(&text, "%s\n", top->run.advice);
         fputs(buffer_text(&text), stderr);
@@ -261,7 +262,7 @@ static struct error *print_summary(struct top *top)
             (double)top->run.progress.elapsed_ns / NS_PER_S, top->run.engine);
     if (top->run.advice)
         fprintf(stderr, "%s\n", top->run.advice);
-    summary_print(&input.profile, stderr);
+    summary_print(&input.profile, NULL, stderr);
     return NULL;
 }
 
