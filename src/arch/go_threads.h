@@ -16,3 +16,6 @@ bool go_read_thread_layout(struct bytes code, u64 elf_addr, struct go_thread_lay
 
 // From that of runtime_setProfLabel, the offset of `g.labels`, or 0.
 u32 go_read_labels_offset(struct bytes code);
+
+// From that of runtime.allgadd, the address of the slice of all goroutines, or 0.
+u64 go_read_goroutine_list(struct bytes code, u64 elf_addr);

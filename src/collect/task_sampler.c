@@ -13,11 +13,12 @@
 #define YOUTH_NS NS_PER_S
 // The child of a fork takes a moment to disown its parent's loop.
 #define FORK_GRACE_NS (250 * NS_PER_MS)
-enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8 };
+enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8, MOST_TASKS_AT_ONCE = 512 };
 
 // Of one process.
 struct look_history {
     u64 last_look_ns;
+    u32 count;
     bool runs_loop;
 };
 
@@ -36,11 +37,17 @@ struct visit {
 // Tasks that are the same in all of this share one sample.
 struct sample_key {
     u64 pthread_id;
+    u64 native_hash; // In place of a stack, where the frames are still to be named.
     stack_id stack;
     function_id task;
     u32 inner_tid;
     u32 end;   // enum stack_end
     u64 scope; // scope_id, in a width that leaves no padding.
+};
+
+struct sample_tasks {
+    u32 count;
+    const struct task *example;
 };
 
 void task_sampler_free(struct task_sampler *sampler)
@@ -105,11 +112,18 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
         return key;
     }
 
+    if (tasks->frames_are_native) {
+        key.native_hash = hash_bytes(tasks->frames.items + task->first_frame,
+                                     task->frame_count * sizeof(struct managed_frame)) | 1;
+        return key;
+    }
+
     u32 *stacks = visit->sampler->stacks.items + task->first_frame + index;
     key.stack = *stacks++ = stack_of_parent(visit, task);
     for (u32 i = 0; i < task->frame_count; i++) {
         struct named_frame named = name_frame(visit, tasks->frames.items[task->first_frame + i]);
-        key.stack = stacks[i] = writer_stack(writer, key.stack, named.frames[0]);
+        for (u32 inlined = named.count; inlined--;)
+            key.stack = stacks[i] = writer_stack(writer, key.stack, named.frames[inlined]);
         key.task = i ? key.task : named.coroutine;
     }
     if (!task->frame_count)
@@ -137,14 +151,36 @@ static struct thread *find_thread(const struct process *process, const struct sa
             continue;
         if ((thread->inner_tid ? thread->inner_tid : thread->tid) == key->inner_tid)
             return thread;
-        found = thread->pthread_id == key->pthread_id ? thread : found;
+        // A task that any thread may run outlives the main one.
+        found = !key->pthread_id || thread->pthread_id == key->pthread_id ? thread : found;
     }
     return found;
 }
 
-static void write_sample(const struct visit *visit, struct thread *thread,
-                         const struct sample_key *key, u32 count)
+static void queue_sample(const struct visit *visit, const struct task *task, struct sample sample)
 {
+    struct pending_queue *queue = &visit->symbolizer->queue;
+    for (u32 i = task->frame_count; i--;) {
+        u64 address = visit->sampler->tasks.frames.items[task->first_frame + i].id;
+        const struct mapping *mapping = address_space_find(&visit->process->space, address, UINT64_MAX);
+        struct pending_frame frame = { .kind = PENDING_NAMED };
+        if (mapping && mapping->module)
+            frame = (struct pending_frame){ PENDING_FILE, 0, address - mapping->bias, mapping->module };
+        else
+            frame.named = symbolizer_lost(visit->symbolizer, FUNCTION_NATIVE, 0);
+        vector_push(&queue->frames, frame);
+    }
+    sample.managed = MANAGED_ABSENT;
+    vector_push(&queue->samples, (struct pending_sample){ .sample = sample,
+                                                          .process = visit->process,
+                                                          .monotonic_ns = visit->time_ns,
+                                                          .frame_count = task->frame_count });
+}
+
+static void write_sample(const struct visit *visit, struct thread *thread,
+                         const struct sample_key *key, const struct sample_tasks *tasks)
+{
+    u32 count = tasks->count;
     struct sample sample = {
         .time_ns = process_table_time(visit->processes, visit->time_ns),
         .weight = count * visit->weight,
@@ -157,7 +193,10 @@ static void write_sample(const struct visit *visit, struct thread *thread,
         .end = (u8)key->end,
         .managed = MANAGED_INSIDE,
     };
-    writer_sample(visit->symbolizer->writer, &sample);
+    if (key->native_hash)
+        queue_sample(visit, tasks->example, sample);
+    else
+        writer_sample(visit->symbolizer->writer, &sample);
 }
 
 // A task that waits for its children has its time in theirs, and one that runs in its thread's.
@@ -165,7 +204,7 @@ static void write_samples(const struct visit *visit)
 {
     const struct task_list *tasks = &visit->sampler->tasks;
     vector_resize(&visit->sampler->stacks, tasks->frames.count + tasks->list.count);
-    scoped(map_free) struct map counts = map_of(struct sample_key, u32);
+    scoped(map_free) struct map counts = map_of(struct sample_key, struct sample_tasks);
     scoped(task_scopes_free) struct task_scopes scopes = { .tasks = tasks,
                                                            .memory = visit->sampler->pages.source,
                                                            .writer = visit->symbolizer->writer };
@@ -176,22 +215,24 @@ static void write_samples(const struct visit *visit)
             continue;
         struct sample_key key = build_stack(visit, tasks->order.items[i]);
         key.scope = scope;
-        if (!task->awaits_child)
-            ++*(u32 *)map_insert(&counts, &key, NULL);
+        if (task->awaits_child)
+            continue;
+        struct sample_tasks *alike = map_insert(&counts, &key, NULL);
+        *alike = (struct sample_tasks){ alike->count + 1 + task->others, task };
     }
 
     struct thread *thread = NULL;
     for (struct map_entry e = { 0 }; map_next(&counts, &e);) {
         const struct sample_key *key = e.key;
-        if (!thread || thread->pthread_id != key->pthread_id)
+        if (!thread || !key->pthread_id || thread->pthread_id != key->pthread_id)
             thread = find_thread(visit->process, key);
         // A loop's thread may have been blocked ever since before it got its name.
-        if (thread && !thread->managed_name)
+        if (thread && !thread->managed_name && key->pthread_id)
             thread_set_managed_name(thread, runtime_set_thread_name(visit->process->runtimes,
                                                                     &visit->sampler->pages.memory,
                                                                     key->pthread_id));
         if (thread)
-            write_sample(visit, thread, key, *(u32 *)e.value);
+            write_sample(visit, thread, key, e.value);
         else
             visit->sampler->lost_samples++;
     }
@@ -208,15 +249,21 @@ static void sample_process(struct visit *visit, struct look_history *looks)
     cached_memory_restart(&sampler->pages, &live.memory);
     struct task_source source = task_source_of(process, &live.memory, &sampler->pages.memory);
     source.wants_scopes = true;
-    visit->runtime->ops->tasks->look(visit->runtime, &source, &sampler->tasks);
-    looks->runs_loop = sampler->tasks.loop_is_running;
-    if (sampler->tasks.problem) {
-        scoped(memory_free) char *note =
-            text_format("process %u: %s", process->pid, sampler->tasks.problem);
-        writer_note(visit->symbolizer->writer, note);
+    source.most_tasks = MOST_TASKS_AT_ONCE;
+    source.round = looks->count++;
+    looks->runs_loop = false;
+    for (u32 next = 0; (visit->runtime = process_runtime_with_tasks(process, &next));) {
+        task_list_clear(&sampler->tasks);
+        visit->runtime->ops->tasks->look(visit->runtime, &source, &sampler->tasks);
+        looks->runs_loop |= sampler->tasks.loop_is_running;
+        if (sampler->tasks.problem) {
+            scoped(memory_free) char *note =
+                text_format("process %u: %s", process->pid, sampler->tasks.problem);
+            writer_note(visit->symbolizer->writer, note);
+        }
+        if (visit->weight)
+            write_samples(visit);
     }
-    if (visit->weight)
-        write_samples(visit);
     sampler->pages.source = NULL;
 }
 
@@ -253,8 +300,7 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
     u64 interval_ns = has_just_begun ? SHORTEST_INTERVAL_NS : SEARCH_INTERVAL_NS;
     for (struct map_entry e = { 0 }; map_next(&processes->by_pid, &e);) {
         struct process *process = *(struct process **)e.value;
-        struct runtime *runtime = runtime_set_with_tasks(process->runtimes);
-        if (!runtime)
+        if (!process_runtime_with_tasks(process, &(u32){ 0 }))
             continue;
         struct look_history *looks = slots_get(&process->slots, &looks_slot);
         u64 now_ns = clock_now_ns();
@@ -266,7 +312,7 @@ u64 task_sampler_run(struct task_sampler *sampler, struct process_table *process
                                processes,
                                symbolizer,
                                process,
-                               runtime,
+                               NULL,
                                now_ns,
                                now_ns - min_u64(since_ns, now_ns) };
         sample_process(&visit, looks);

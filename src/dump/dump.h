@@ -37,9 +37,10 @@ struct dump_wait {
     u32 absent_owner;                // A tid that the lock records, and the process does not have.
 };
 
-// A task of an event loop.
+// A task of an event loop, or one with a stack of its own that is on no thread.
 struct dump_task {
     u64 address;
+    const char *noun; // "Task", "Greenlet", "Goroutine" or "Virtual thread".
     const char *name, *state;
     u32 parent; // The task that waits for it: one more than its index in the thread's, or 0.
     u32 depth;

@@ -1,5 +1,7 @@
 #include "runtime/runtime_set.h"
 
+#include "runtime/api/tasks.h"
+
 const struct runtime_configs *runtime_set_configs(const struct runtime_set *set)
 {
     static const struct runtime_configs none;
@@ -24,10 +26,10 @@ struct runtime *runtime_set_with_gil(const struct runtime_set *set)
     return NULL;
 }
 
-struct runtime *runtime_set_with_tasks(const struct runtime_set *set)
+struct runtime *runtime_set_with_event_loops(const struct runtime_set *set)
 {
     for (u32 i = 0; set && i < set->configs.count; i++) {
-        if (set->items[i]->ops->tasks)
+        if (set->items[i]->ops->tasks && set->items[i]->ops->tasks->native_role)
             return set->items[i];
     }
     return NULL;

@@ -14,7 +14,7 @@ const struct runtime_configs *runtime_set_configs(const struct runtime_set *set)
 // Each of these takes NULL for the empty set, and returns NULL if it has no such runtime.
 struct runtime *runtime_set_find(const struct runtime_set *set, u32 id);
 struct runtime *runtime_set_with_gil(const struct runtime_set *set);
-struct runtime *runtime_set_with_tasks(const struct runtime_set *set);
+struct runtime *runtime_set_with_event_loops(const struct runtime_set *set);
 struct runtime *runtime_set_with_fixed_frames(const struct runtime_set *set);
 
 bool runtime_set_has_jit(const struct runtime_set *set);

@@ -42,12 +42,12 @@ static struct elf_file *no_file(void *context, u64 address)
 
 static void explore_tasks(struct runtime *runtime, struct memory *memory, u32 pid)
 {
-    struct task_source source = { memory, memory, pid, no_file, NULL, true };
+    struct task_source source = { memory, memory, pid, no_file, NULL, true, 0, 0 };
     scoped(task_list_free) struct task_list tasks = { 0 };
     scoped(buffer_free) struct buffer name = { 0 };
     runtime->ops->tasks->look(runtime, &source, &tasks);
     for (size_t i = 0; i < tasks.order.count; i++)
-        runtime->ops->tasks->name(runtime, &source, tasks.list.items[tasks.order.items[i]].address,
+        runtime->ops->tasks->name(runtime, &source, &tasks.list.items[tasks.order.items[i]],
                                   &name);
     for (size_t i = 0; i < tasks.frames.count; i++)
         runtime->ops->symbolize(runtime, memory, &tasks.frames.items[i],

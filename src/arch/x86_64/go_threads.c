@@ -66,3 +66,24 @@ u32 go_read_labels_offset(struct bytes code)
     }
     return 0;
 }
+
+// Its first three loads of variables are those of the slice's three words, in any order.
+u64 go_read_goroutine_list(struct bytes code, u64 elf_addr)
+{
+    u64 least = UINT64_MAX, sum = 0;
+    u32 count = 0;
+    code.size = min_u64(code.size, SEARCH_BYTES);
+    for (u64 at = 0; at < code.size && count < 3;) {
+        const u8 *start = code.data + at;
+        u8 size = instruction_decode((struct bytes){ start, code.size - at }, elf_addr + at).size;
+        at += size;
+        if (size != 7 || (start[0] & 0xfb) != 0x48 || start[1] != 0x8b || (start[2] & 0xc7) != 5)
+            continue;
+        struct cursor in = cursor_at((struct bytes){ start, size }, 3);
+        u64 address = elf_addr + at + (u64)(s64)(s32)cursor_u32(&in);
+        least = min_u64(least, address);
+        sum += address;
+        count++;
+    }
+    return count == 3 && sum == 3 * least + 24 ? least : 0;
+}

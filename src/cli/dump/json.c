@@ -127,6 +127,7 @@ static void write_tasks(struct json *json, const struct dump_style *style,
         put_uint_if(json, "parent", task->parent,
                     task->parent ? thread->tasks.items[task->parent - 1].address : 0);
         put_text_or_null(json, "name", task->name);
+        json_put_text(json, "kind", task->noun);
         json_put_text(json, "state", task->state);
         json_key(json, "frames");
         json_begin_array(json);

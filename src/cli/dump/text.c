@@ -166,7 +166,7 @@ static u64 *find_likenesses(const struct dump_thread *thread)
 static void add_task(const struct page *page, const struct dump_task *task, u32 others)
 {
     int indent = 4 * (int)min_u64(task->depth + 1, TASK_INDENT_MAX_LEVELS);
-    buffer_printf(page->out, "%*sTask \"", indent, "");
+    buffer_printf(page->out, "%*s%s \"", indent, "", task->noun);
     text_add_printable(page->out, task->name);
     buffer_printf(page->out, "\" (%s)", task->state);
     if (others)
@@ -182,7 +182,9 @@ static void add_tasks(const struct page *page, const struct dump_thread *thread)
 {
     if (!thread->tasks.count)
         return;
-    buffer_add_text(page->out, "  Tasks of its event loop, each from its outermost frame:\n");
+    bool has_loop = text_is_any(thread->tasks.items[0].noun, TEXTS("Task", "Greenlet"));
+    buffer_printf(page->out, "  Tasks %s, each from its outermost frame:\n",
+                  has_loop ? "of its event loop" : "of the process that are on no thread");
     scoped(memory_free) u64 *likenesses = find_likenesses(thread);
     scoped(map_free) struct map unshown = map_of(u64, u32);
     for (size_t i = 0; i < thread->tasks.count; i++)

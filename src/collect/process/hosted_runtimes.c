@@ -17,10 +17,15 @@ static struct hosted_runtime attach(const struct process *process, struct module
                                     struct runtime_file *file, u64 bias)
 {
     struct hosted_runtime runtime = { module_share(module), file, bias, NULL, false };
-    if (runtime_file_is_walked(file) && !process->replay)
+    if (!file->problem && (!file->needs_no_walk || file->ops->tasks) && !process->replay)
         runtime.instance = runtime_attach(file, module->elf, bias, process->root);
     runtime.is_pending = runtime.instance && file->ops->prepare;
     return runtime;
+}
+
+static bool is_walked(const struct hosted_runtime *runtime)
+{
+    return runtime->instance && !runtime->instance->problem && !runtime->file->needs_no_walk;
 }
 
 static void note_change(struct process *process)
@@ -33,7 +38,7 @@ static void note_change(struct process *process)
         struct runtime *instance = hosted->items[i].instance;
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track of `count`.
         buffer_printf(&titles, "%s%s", i ? ", " : "", hosted->items[i].file->title);
-        if (!instance || instance->problem || hosted->items[i].is_pending ||
+        if (!is_walked(&hosted->items[i]) || hosted->items[i].is_pending ||
             set->configs.count == PROCESS_RUNTIME_LIMIT)
             continue;
         set->items[set->configs.count] = instance;
@@ -131,10 +136,21 @@ u32 process_runtime_mask(const struct process *process)
 {
     u32 mask = 0;
     for (u32 i = 0; process->hosted && i < process->hosted->count; i++) {
-        const struct runtime *instance = process->hosted->items[i].instance;
-        mask |= instance && !instance->problem ? 1U << instance->config.runtime : 0;
+        const struct hosted_runtime *runtime = &process->hosted->items[i];
+        mask |= is_walked(runtime) ? 1U << runtime->instance->config.runtime : 0;
     }
     return mask;
+}
+
+struct runtime *process_runtime_with_tasks(const struct process *process, u32 *next)
+{
+    while (process->hosted && *next < process->hosted->count) {
+        const struct hosted_runtime *runtime = &process->hosted->items[(*next)++];
+        struct runtime *instance = runtime->instance;
+        if (instance && instance->ops->tasks && !instance->problem && !runtime->is_pending)
+            return instance;
+    }
+    return NULL;
 }
 
 const char *process_runtime_titles(const struct process *process)

@@ -9,7 +9,7 @@ struct hosted_runtime {
     struct module *module;
     struct runtime_file *file;
     u64 bias;
-    struct runtime *instance; // NULL if its frames cannot be walked.
+    struct runtime *instance; // NULL if it has neither frames nor tasks that can be read.
     bool is_pending;          // It has yet to be prepared.
 };
 
@@ -34,6 +34,9 @@ void process_drop_runtimes(struct process *process);
 
 // A bit for the id of each that is walked, or may come to be.
 u32 process_runtime_mask(const struct process *process);
+
+// Goes through those that have tasks, walked or not, and ends with NULL. Start with 0.
+struct runtime *process_runtime_with_tasks(const struct process *process, u32 *next);
 
 // Their names and versions, or "native".
 const char *process_runtime_titles(const struct process *process);

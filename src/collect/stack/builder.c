@@ -142,7 +142,7 @@ static void note_native_caller(struct build *build, u64 address)
 {
     if (!build->called_coroutine || build->task_is_settled)
         return;
-    const struct runtime *runtime = runtime_set_with_tasks(build->process->runtimes);
+    const struct runtime *runtime = runtime_set_with_event_loops(build->process->runtimes);
     enum task_role role =
         runtime ? runtime->ops->tasks->native_role(path_at(build, address)) : TASK_ROLE_NONE;
     note_caller(build, role);

@@ -1,4 +1,4 @@
-// A runtime's tasks: what its event loops run, and what each of them awaits.
+// A runtime's tasks: what its event loops or its scheduler run, and what each of them waits for.
 //
 // The process need not stand still. What is read of it may then be of different moments, so a
 // runtime gives a chain of awaits only once it has seen it hold together.
@@ -15,6 +15,8 @@ struct task_source {
     struct elf_file *(*file_at)(void *context, u64 address);
     void *context;
     bool wants_scopes;
+    // If not 0, a look may read only about that many, and another share in each round.
+    u32 most_tasks, round;
 };
 
 enum task_state {
@@ -31,11 +33,15 @@ struct task_annotations {
     u32 maker_count;                // ...and then those in which it was made.
     u32 labels_offset, labels_size;
     bool has_own_labels; // Also if they hide all others.
+    u32 first_piece, piece_count; // Or its labels are among `label_pieces`.
 };
 
 struct task {
     u64 address;
-    u64 pthread_id; // Of the thread that runs its loop, as the next is.
+    const char *noun; // A constant like "Goroutine". NULL for a task that is a chain of awaits.
+    u32 others;       // How many more it stands for, which this look has passed over.
+    // Of the thread that runs its loop; the main one where any may run it. Either may be 0.
+    u64 pthread_id;
     u32 inner_tid;
     u32 state; // enum task_state
     // A coroutine in native code has no frame, and hides what it awaits.
@@ -57,6 +63,8 @@ struct task_list {
     u32_vector order;                    // Indexes: each task, and then its descendants.
     u64_vector events;                   // Addresses of `struct strand_event`.
     struct buffer labels;                // Key, NUL, value, NUL...
+    vector(struct managed_frame) label_pieces; // As a walk yields them.
+    bool frames_are_native; // Their `id` is then an address inside an instruction.
     bool loop_is_running;
     const char *problem; // Why some or all tasks are missing, or NULL. A constant.
 };
@@ -68,14 +76,23 @@ static inline void task_list_free(struct task_list *tasks)
     vector_free(&tasks->order);
     vector_free(&tasks->events);
     buffer_free(&tasks->labels);
+    vector_free(&tasks->label_pieces);
+}
+
+static inline void task_list_clear(struct task_list *tasks)
+{
+    tasks->list.count = tasks->frames.count = tasks->order.count = 0;
+    tasks->events.count = tasks->labels.count = tasks->label_pieces.count = 0;
+    tasks->frames_are_native = tasks->loop_is_running = false;
+    tasks->problem = NULL;
 }
 
 struct task_ops {
-    // Replaces the contents of `out`.
+    // `out` is empty.
     void (*look)(struct runtime *runtime, const struct task_source *source, struct task_list *out);
     // Replaces the contents of `out`; it stays empty if the name cannot be read.
-    void (*name)(struct runtime *runtime, const struct task_source *source, u64 task,
+    void (*name)(struct runtime *runtime, const struct task_source *source, const struct task *task,
                  struct buffer *out);
-    // Of the code in the library at that path.
+    // Optional. Of the code in the library at that path.
     enum task_role (*native_role)(const char *path);
 };

@@ -6,19 +6,14 @@
 #include "arch/go_threads.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "binary/go/go_table.h"
+#include "runtime/go/internal.h"
 #include "runtime/go/walk/step.h"
 #include "target/memory/walk_port.h"
 
 _Static_assert(sizeof(struct go_walk) <= MANAGED_WALK_BYTES, "fits in a walk's room");
 
-enum { FIRST_WITH_SLICE = 24, NEWEST_MINOR = 26 };
+enum { FIRST_WITH_SLICE = 24 };
 enum { BUILD_INFO_FLAGS = 15, BUILD_INFO_HAS_TEXTS = 2, BUILD_INFO_TEXTS = 32, VERSION_SIZE = 24 };
-
-struct go_file {
-    struct runtime_file common;
-    struct go_config config; // With the file's own address.
-};
 
 // Like 1.26.3 or 1.27rc1. Empty before 1.18, whose build info only points to it.
 static void read_version(struct elf_file *elf, char out[VERSION_SIZE])
@@ -38,7 +33,7 @@ static void read_version(struct elf_file *elf, char out[VERSION_SIZE])
     out[strspn(out, "0123456789.betarc")] = 0;
 }
 
-static struct bytes code_of(const struct elf_file *elf, const struct go_function *function)
+struct bytes go_code_of(const struct elf_file *elf, const struct go_function *function)
 {
     struct bytes code = elf_file_bytes_at(elf, function->start);
     code.size = min_u64(code.size, function->end - function->start);
@@ -54,30 +49,30 @@ static bool read_offsets(struct elf_file *elf, struct go_table *table,
     do {
         if (!go_table_find_named(table, "runtime.systemstack", function.end, &function))
             return false;
-    } while (!go_read_thread_layout(code_of(elf, &function), function.start, &layout));
+    } while (!go_read_thread_layout(go_code_of(elf, &function), function.start, &layout));
     *out = (struct go_config){
         .tls_slot_address = layout.tls_slot_addr,
         .tls_offset = layout.tls_offset,
         .g_m = layout.g_m,
         .m_curg = layout.m_curg,
-        .g_labels = go_read_labels_offset(code_of(elf, setter)),
+        .g_labels = go_read_labels_offset(go_code_of(elf, setter)),
     };
     return out->g_labels;
 }
 
 // The linker drops the function that sets labels from a program that has no use for it.
-static void find_labels(struct go_file *file, struct elf_file *elf, const char *version)
+static void find_labels(struct go_file *file, struct elf_file *elf)
 {
     struct go_table *table = go_table_new(elf);
     struct go_function setter;
-    unsigned long minor = *version ? strtoul(version + strlen("1."), NULL, 10) : 0;
+    u32 minor = file->minor;
     if (!table || !go_table_find_named(table, "runtime/pprof.runtime_setProfLabel", 0, &setter))
         file->common.needs_no_walk = true;
     else if (!minor)
         file->common.problem = text_copy("its version cannot be told");
-    else if (minor > NEWEST_MINOR)
+    else if (minor > GO_NEWEST_MINOR)
         file->common.problem =
-            text_format("stackline knows Go 1.18 to 1.%d, and not 1.%lu", NEWEST_MINOR, minor);
+            text_format("stackline knows Go 1.18 to 1.%d, and not 1.%u", GO_NEWEST_MINOR, minor);
     else if (!read_offsets(elf, table, &setter, &file->config))
         file->common.problem = text_copy("its runtime's code is not that of a released Go");
     file->config.labels_are_a_map = minor < FIRST_WITH_SLICE;
@@ -92,12 +87,17 @@ static struct runtime_file *probe(struct elf_file *elf, struct unwind_table *unw
     read_version(elf, version);
     struct go_file *file = alloc_new(struct go_file);
     file->common.title = *version ? text_format("go %s", version) : text_copy("go");
-    find_labels(file, elf, version);
+    file->elf = elf;
+    file->minor = *version ? (u32)strtoul(version + strlen("1."), NULL, 10) : 0;
+    find_labels(file, elf);
     return &file->common;
 }
 
-static void free_file(struct runtime_file *file)
+static void free_file(struct runtime_file *common)
 {
+    struct go_file *file = (struct go_file *)common;
+    go_table_free(file->table);
+    map_free(&file->places);
     free(file);
 }
 
@@ -106,13 +106,16 @@ static struct runtime *attach(struct runtime_file *common, u64 bias, const struc
     struct go_config config = ((struct go_file *)common)->config;
     if (config.tls_slot_address)
         config.tls_slot_address += bias;
-    struct runtime *runtime = alloc_new(struct runtime);
-    memcpy(runtime->config.own, &config, sizeof(config));
-    return runtime;
+    struct go *go = alloc_new(struct go);
+    go->file = (struct go_file *)common;
+    go->bias = bias;
+    memcpy(go->common.config.own, &config, sizeof(config));
+    return &go->common;
 }
 
 static void detach(struct runtime *runtime)
 {
+    map_free(&((struct go *)runtime)->trusted);
     free(runtime);
 }
 
@@ -137,4 +140,5 @@ const struct runtime_ops go_runtime = {
     .detach = detach,
     .address_count = GO_CONFIG_ADDRESSES,
     .walker = { begin, step },
+    .tasks = &goroutine_tasks,
 };

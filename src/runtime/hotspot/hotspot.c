@@ -16,6 +16,7 @@ static struct runtime *attach(struct runtime_file *file, u64 bias, const struct 
     vm->file = (const struct hotspot_file *)file;
     vm->bias = bias;
     vm->java_threads = map_of(u64, u64);
+    vm->fields = map_of(u64[2], u32);
     return &vm->base;
 }
 
@@ -25,6 +26,8 @@ static void detach(struct runtime *runtime)
     code_cache_free(&vm->methods);
     code_cache_free(&vm->compiled);
     map_free(&vm->java_threads);
+    map_free(&vm->fields);
+    map_free(&vm->virtual_threads.trusted);
     vector_free(&vm->symbols);
     interner_free(&vm->texts);
     buffer_free(&vm->thread_name);
@@ -67,4 +70,5 @@ const struct runtime_ops hotspot_runtime = {
     .symbolize = hotspot_symbolize,
     .forget_unused_code = forget_unused_code,
     .thread_name = hotspot_thread_name,
+    .tasks = &virtual_thread_tasks,
 };

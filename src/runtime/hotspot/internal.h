@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "runtime/api/code_cache.h"
+#include "runtime/api/tasks.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/hotspot/vm_structs.h"
 #include "runtime/hotspot/walk/types.h"
@@ -34,6 +35,7 @@ struct class_layout {
     u32 source_index_in_class, source_index_in_pool;
     u32 symbol_length, symbol_body;
     u32 constants, fields, field_count, field_stream;
+    u32 superclass, mirror, loader, loader_classes, next_class; // The last is 0 if any is missing.
 };
 
 // `thread_class` is 0 if threads cannot be named.
@@ -61,6 +63,12 @@ struct thread_listing {
     u64 head, count;
 };
 
+struct virtual_threads {
+    u64 containers_class, root_class; // Each is 0 until it has been loaded.
+    u64 newest_class;                 // When they were last looked for.
+    struct map trusted;
+};
+
 struct hotspot {
     struct runtime base;
     const struct hotspot_file *file;
@@ -76,6 +84,8 @@ struct hotspot {
     struct map java_threads; // pthread id -> JavaThread, as last listed.
     struct thread_listing listed;
     struct buffer thread_name;
+    struct map fields; // A class, and the address of a name -> the offset of that field, or 0.
+    struct virtual_threads virtual_threads;
 
     // Of the last frame that was named.
     vector(struct managed_symbol) symbols;
@@ -148,6 +158,37 @@ void hotspot_add_stub(struct hotspot *vm, const char *name, bool is_plumbing);
 void hotspot_add_symbol(struct hotspot *vm, struct managed_symbol symbol);
 bool hotspot_symbolize(struct runtime *runtime, struct memory *memory,
                        const struct managed_frame *frame, struct managed_symbol *out);
+
+// objects.c. What returns an object returns 0 for null, for a failure, and if it is given 0.
+
+// The others need this. It does nothing the second time.
+void hotspot_read_object_layout(struct hotspot *vm, struct memory *memory);
+
+static inline u32 hotspot_reference_size(const struct hotspot *vm)
+{
+    return vm->objects.has_narrow_oops ? sizeof(u32) : sizeof(u64);
+}
+
+u64 hotspot_read_reference(const struct hotspot *vm, struct memory *memory, u64 address);
+
+// `name` is a literal. The last two are for fields that hold references.
+u64 hotspot_field_address(struct hotspot *vm, struct memory *memory, u64 object, const char *name);
+u64 hotspot_read_field(struct hotspot *vm, struct memory *memory, u64 object, const char *name);
+u64 hotspot_read_static(struct hotspot *vm, struct memory *memory, u64 class, const char *name);
+
+struct java_array {
+    u64 data, length;
+};
+
+struct java_array hotspot_read_array(const struct hotspot *vm, struct memory *memory, u64 array,
+                                     u32 item_size);
+
+// Appends its start, in UTF-8. False if it is empty, or no string.
+bool hotspot_read_string(const struct hotspot *vm, struct memory *memory, u64 string,
+                         struct buffer *out);
+
+// virtual_threads.c
+extern const struct task_ops virtual_thread_tasks;
 
 // threads.c
 const char *hotspot_thread_name(struct runtime *runtime, struct memory *memory, u64 thread_pointer);

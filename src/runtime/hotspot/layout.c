@@ -144,7 +144,13 @@ static struct class_layout read_class_layout(struct vm_structs *structs)
         .fields = (u32)vm_value(structs, "InstanceKlass::_fields"),
         .field_count = (u32)vm_value(structs, "InstanceKlass::_java_fields_count"),
         .field_stream = (u32)vm_value(structs, "InstanceKlass::_fieldinfo_stream"),
+        .superclass = (u32)vm_value(structs, "Klass::_super"),
+        .mirror = (u32)vm_value(structs, "Klass::_java_mirror"),
+        .loader = (u32)vm_value(structs, "Klass::_class_loader_data"),
+        .loader_classes = (u32)vm_value(structs, "ClassLoaderData::_klasses"),
     };
+    if (layout.superclass && layout.mirror && layout.loader && layout.loader_classes)
+        layout.next_class = (u32)vm_value(structs, "Klass::_next_link");
     return layout;
 }
 

@@ -57,7 +57,9 @@ struct python {
     text_ranges gils; // At their addresses in the process.
     bool gils_are_fixed;
 
-    struct asyncio *asyncio; // NULL until the first look at its tasks.
+    // Both are NULL until the first look at its tasks.
+    struct asyncio *asyncio;
+    struct greenlets *greenlets;
 };
 
 static inline struct python *python_of(const struct runtime *runtime)

@@ -6,7 +6,7 @@
 #include "runtime/python/walk/code.h"
 #include "target/memory/walk_port.h"
 
-enum { MAX_STRING_LENGTH = 4096, MAX_ENTRIES = 1 << 16, MAX_PROBES = 64 };
+enum { MAX_STRING_LENGTH = 4096, MAX_ENTRIES = 1 << 16, MAX_PROBES = 64, MAX_INTERPRETERS = 64 };
 enum { TYPE_INLINE_VALUES = 4, TYPE_MANAGED_DICT = 16 };
 
 u64 python_read_field(const struct python_heap *heap, u64 object, s64 offset)
@@ -263,4 +263,19 @@ u64 python_attribute(const struct python_heap *heap, u64 object, const char *nam
     if (!values || !read_keys(heap, python_read_field(heap, type, row->type_shared_keys), &keys))
         return 0;
     return keys_get(heap, keys, values, name, key_hint);
+}
+
+u64 python_main_interpreter(const struct python_heap *heap, u64 list)
+{
+    u64 last = 0, next = python_read_field(heap, list, 0);
+    for (int i = 0; next && i < MAX_INTERPRETERS; i++) {
+        last = next;
+        next = python_read_field(heap, last, heap->row->layout.interpreter_next);
+    }
+    return last;
+}
+
+u64 python_module_globals(const struct python_heap *heap, u64 modules, const char *name, u64 *key_hint)
+{
+    return python_read_field(heap, python_dict_get(heap, modules, name, key_hint), heap->row->object_size);
 }

@@ -48,3 +48,9 @@ u64 python_dict_signature(const struct python_heap *heap, u64 dict);
 
 // An attribute that an instance of a Python class holds itself.
 u64 python_attribute(const struct python_heap *heap, u64 object, const char *name, u64 *key_hint);
+
+// The last in the list whose head is at that address.
+u64 python_main_interpreter(const struct python_heap *heap, u64 list);
+
+// The dict of a module. `modules` is sys.modules.
+u64 python_module_globals(const struct python_heap *heap, u64 modules, const char *name, u64 *key_hint);

@@ -6,8 +6,10 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "runtime/python/asyncio/asyncio.h"
+#include "runtime/python/asyncio/roles.h"
 #include "runtime/python/cython.h"
 #include "runtime/python/gil.h"
+#include "runtime/python/greenlet/greenlets.h"
 #include "runtime/python/inspect/locals.h"
 #include "runtime/python/inspect/lock_owners.h"
 #include "runtime/python/internal.h"
@@ -53,6 +55,7 @@ static void detach(struct runtime *runtime)
     buffer_free(&python->thread_name);
     vector_free(&python->gils);
     asyncio_free(python->asyncio);
+    greenlets_free(python->greenlets);
     free(python);
 }
 
@@ -97,6 +100,22 @@ static bool is_greenlet(const char *path)
     return text_starts_with(name, "_greenlet.") || text_starts_with(name, "greenlet.");
 }
 
+static void look_at_tasks(struct runtime *runtime, const struct task_source *source,
+                          struct task_list *out)
+{
+    asyncio_look(runtime, source, out);
+    greenlets_look(runtime, source, out);
+}
+
+static void name_task(struct runtime *runtime, const struct task_source *source,
+                      const struct task *task, struct buffer *out)
+{
+    if (task->noun)
+        greenlets_name(runtime, source, task, out);
+    else
+        asyncio_name(runtime, source, task->address, out);
+}
+
 const struct runtime_ops python_runtime = {
     .name = "python",
     .probe = python_probe,
@@ -115,6 +134,6 @@ const struct runtime_ops python_runtime = {
     .read_locals = python_read_locals,
     .gil = &python_gil,
     .plain_lock = &python_plain_lock,
-    .tasks = &asyncio_tasks,
+    .tasks = &(const struct task_ops){ look_at_tasks, name_task, asyncio_native_role },
     .source_maps = &cython_source_maps,
 };

@@ -10,7 +10,7 @@ import os
 import re
 
 import pytest
-from support import engines, needs, pythons
+from support import engines, needs, pythons, tasks
 from support.programs import repeated
 from support.python_runs import possible_calls, sample_python
 from support.record import WORKLOADS, function_of, in_order
@@ -262,11 +262,7 @@ def test_short_children_have_names(version, monkeypatch):
 
 @pytest.fixture(scope="module", params=["3.9", "debian", "3.12", "3.14"])
 def with_libraries(request):
-    packages = ["numpy==2.0.2", "gevent==24.11.1"]
-    if request.param != "3.9":
-        packages = ["numpy==2.4.6", "gevent==26.9.0"]
-    python = pythons.python(request.param)
-    return needs.pip(f"python-libraries-{request.param}", *packages, python=python) / "bin/python"
+    return tasks.python_with_libraries(request.param)
 
 
 @pytest.mark.engines("ptrace", with_libraries=["debian"])

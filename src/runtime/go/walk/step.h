@@ -84,13 +84,10 @@ walk_inline u64 go_find_labels(struct go_walk *walk, struct walk_port *port,
     return go_field(walk, port, go_field(walk, port, m, config->m_curg), config->g_labels);
 }
 
-walk_inline void go_walk_begin(struct go_walk *walk, struct walk_port *port,
-                               const struct go_config *config, const struct managed_thread *thread)
+// `labels` is what a `g` has in that field.
+walk_inline void go_walk_labels(struct go_walk *walk, struct walk_port *port,
+                                const struct go_config *config, u64 labels)
 {
-    walk->common.outcome = (struct managed_outcome){ 0 };
-    walk->common.hint = walk->labels_left = walk->text.size = walk->bucket = 0;
-    walk->value_is_next = false;
-    u64 labels = go_find_labels(walk, port, config, thread);
     if (!labels)
         return;
     if (!port_read(port, labels, walk->words, config->labels_are_a_map ? 8 : 16)) {
@@ -112,6 +109,15 @@ walk_inline void go_walk_begin(struct go_walk *walk, struct walk_port *port,
         walk->run_left = 1ULL << (walk->map.bits & 63);
     }
     walk->labels_left = count < GO_LABEL_LIMIT ? count : GO_LABEL_LIMIT;
+}
+
+walk_inline void go_walk_begin(struct go_walk *walk, struct walk_port *port,
+                               const struct go_config *config, const struct managed_thread *thread)
+{
+    walk->common.outcome = (struct managed_outcome){ 0 };
+    walk->common.hint = walk->labels_left = walk->text.size = walk->bucket = 0;
+    walk->value_is_next = false;
+    go_walk_labels(walk, port, config, go_find_labels(walk, port, config, thread));
 }
 
 walk_inline void go_begin_text(struct go_walk *walk, u16 flags)

@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/scope.h"
 #include "runtime/python/asyncio/internal.h"
-#include "runtime/python/asyncio/roles.h"
 
 enum { MAX_STEPS = 2 << 20, MAX_REREADS = 1024, REREADS_PER_TASK = 4, MAX_TRUSTED = 3 << 14 };
 
@@ -136,11 +135,9 @@ static void put_in_order(struct task_list *tasks)
     }
 }
 
-static void look_at_tasks(struct runtime *runtime, const struct task_source *source,
+void asyncio_look(struct runtime *runtime, const struct task_source *source,
                           struct task_list *out)
 {
-    out->list.count = out->frames.count = out->order.count = 0;
-    out->events.count = out->labels.count = 0;
     scoped(look_free) struct look look = look_of(python_of(runtime), source, out);
     struct asyncio *asyncio = look.asyncio;
     if (asyncio->trusted.count > MAX_TRUSTED)
@@ -155,7 +152,7 @@ static void look_at_tasks(struct runtime *runtime, const struct task_source *sou
     put_in_order(out);
 }
 
-static void name_task(struct runtime *runtime, const struct task_source *source, u64 task,
+void asyncio_name(struct runtime *runtime, const struct task_source *source, u64 task,
                       struct buffer *out)
 {
     scoped(look_free) struct look look = look_of(python_of(runtime), source, NULL);
@@ -172,5 +169,3 @@ static void name_task(struct runtime *runtime, const struct task_source *source,
     else
         python_read_string(heap, name, out);
 }
-
-const struct task_ops asyncio_tasks = { look_at_tasks, name_task, asyncio_native_role };

@@ -2,7 +2,7 @@
 #include "base/cursor.h"
 #include "runtime/python/asyncio/internal.h"
 
-enum { MAX_INTERPRETERS = 64, MAX_THREADS = 1 << 14 };
+enum { MAX_THREADS = 1 << 14 };
 
 // No installed header has these structs. Offsets and sizes count from the end of PyObject.
 static const struct known_layout {
@@ -27,8 +27,7 @@ enum {
 
 static u64 module_globals(struct look *look, u64 modules, const char *name)
 {
-    u64 module = python_dict_get(&look->cached, modules, name, &look->asyncio->keys.module);
-    return python_read_field(&look->cached, module, look->row->object_size);
+    return python_module_globals(&look->cached, modules, name, &look->asyncio->keys.module);
 }
 
 static bool read_published(struct look *look, u64 task_type, u64 *task_size)
@@ -77,24 +76,13 @@ static bool settle_layout(struct look *look, u64 task_type)
                row->object_size + known->future_size;
 }
 
-static u64 main_interpreter(struct look *look)
-{
-    u64 last = 0;
-    u64 next = python_read_field(&look->cached, look->python->process.interpreters_address, 0);
-    for (int i = 0; next && i < MAX_INTERPRETERS; i++) {
-        last = next;
-        next = python_read_field(&look->cached, last, look->row->layout.interpreter_next);
-    }
-    return last;
-}
-
 bool asyncio_find_module(struct look *look)
 {
     struct asyncio *asyncio = look->asyncio;
     const struct python_heap *heap = &look->cached;
     if (asyncio->weak_set || asyncio->problem || !look->row->awaits.generator_frame)
         return asyncio->weak_set != 0;
-    asyncio->interpreter = main_interpreter(look);
+    asyncio->interpreter = python_main_interpreter(heap, look->python->process.interpreters_address);
     u64 modules = python_read_field(heap, asyncio->interpreter, look->row->interpreter_modules);
     u64 signature = python_dict_signature(heap, modules);
     if (signature == asyncio->modules_without_it)
