@@ -13,7 +13,7 @@
 #define YOUTH_NS NS_PER_S
 // The child of a fork takes a moment to disown its parent's loop.
 #define FORK_GRACE_NS (250 * NS_PER_MS)
-enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8, MOST_TASKS_AT_ONCE = 512 };
+enum { INTERVAL_PER_USUAL_COST = 40, INTERVAL_PER_COST = 8, MOST_TASKS_AT_ONCE = 256 };
 
 // Of one process.
 struct look_history {

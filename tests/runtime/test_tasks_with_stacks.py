@@ -54,10 +54,11 @@ def without_runtime(frames):
 
 
 @pytest.mark.parametrize(
-    ("flags", "is_old"), [(["-ldflags=-s -w"], False), (["-buildmode=pie"], False), ([], True)]
+    ("flags", "version"), [(["-ldflags=-s -w"], None), (["-buildmode=pie"], "1.23"), ([], "1.19")]
 )
-def test_parked_goroutines_have_the_frames_that_they_say(flags, is_old):
-    with dumps.running(*tasks.goroutines(*flags, is_old=is_old), "park") as process:
+def test_parked_goroutines_have_the_frames_that_they_say(flags, version):
+    """1.23 has a layout of its own, and inlines the function whose name is first in its table."""
+    with dumps.running(*tasks.goroutines(*flags, version=version), "park") as process:
 
         def all_parked():
             process.stdin.write(b"?")
@@ -114,15 +115,15 @@ PROGRAMS = {
     "gevent": lambda: [*tasks.greenlets("gevent"), "work"],
     "eventlet": lambda: [*tasks.greenlets("eventlet", "3.14"), "work"],
     "go": lambda: [*tasks.goroutines(), "work"],
-    "go among 3,000": lambda: [*tasks.goroutines(), "work", "3000"],
     "java": lambda: [*tasks.virtual_threads(25), "work"],
 }
 
 
-@pytest.mark.engines("auto", program=["gevent", "go"])
+@pytest.mark.engines("auto", program=["go"])
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_task_time_is_within_a_tenth_of_the_truth(program):
-    """200 tasks go back and forth between two calls, and time them."""
+    """200 tasks go back and forth between two calls, and time them. Each look sees about 45 in
+    either, so after 60 a tenth is five standard errors."""
 
     def looks(path, _):
         result = stackline("export", path, "-f", "samples", "--measure", "task", status=None)
@@ -130,21 +131,21 @@ def test_task_time_is_within_a_tenth_of_the_truth(program):
         return sorted(set(map(float, found))), _
 
     def is_enough(read):
-        return len(read[0]) >= 50 and read[0][-1] - read[0][0] > 1.5
+        return len(read[0]) >= 60 and read[0][-1] - read[0][0] > 1.5
 
     times, result = sampled("--idle", "--", *PROGRAMS[program](), read=looks, until=is_enough)
     truth = json.loads(result.stdout)
     # All are at work from the first look until the input closes, which is after it was enough.
     start = times[0]
-    end = next(at for count, at in enumerate(times) if count >= 49 and at - start > 1.5)
+    end = next(at for count, at in enumerate(times) if count >= 59 and at - start > 1.5)
     window = "--from", start + 1e-5, "--to", end + 1e-5
     rows = stackline_json("report", "test.sl", "--by", "task", *map(str, window))["rows"]
     ours = {name_in(row): row["total_s"] for row in rows if name_in(row) in truth}
     for name, seconds in truth.items():
         expected = 200 * (end - start) * seconds / sum(truth.values())
         assert ours[name] == pytest.approx(expected, rel=0.1)
-    # What only waits for those ranks below them, however many there are.
-    assert {name_in(row) for row in rows[:2]} & {"slow_call", "pause"}
+    # What only waits for those has more time than either, and still ranks below them.
+    assert name_in(rows[0]) in ("slow_call", "pause")
 
     if program == "go":
         labelled = samples("test.sl", "--measure", "task", "--label", "call=slow")

@@ -22,8 +22,14 @@ def greenlets(library, version="debian"):
     return [python_with_libraries(version), "-W", "ignore", SOURCES / "greenlets.py", library]
 
 
-def go_program(source, *flags, is_old=False):
-    compiler = needs.tool(OLD_GO) if is_old else readers.go()
+def go_compiler(version):
+    if version == "1.19":
+        return needs.tool(OLD_GO)
+    return needs.conda(f"go-{version}", f"go-nocgo={version}") / "bin/go" if version else readers.go()
+
+
+def go_program(source, *flags, version=None):
+    compiler = go_compiler(version)
     environment = os.environ | {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
     environment.pop("GOROOT", None)
 
@@ -36,8 +42,8 @@ def go_program(source, *flags, is_old=False):
     return needs.cached(f"go_programs/{name}", str(source) + source.read_text(), make) / source.stem
 
 
-def goroutines(*flags, is_old=False):
-    return [go_program(SOURCES / "goroutines.go", *flags, is_old=is_old)]
+def goroutines(*flags, version=None):
+    return [go_program(SOURCES / "goroutines.go", *flags, version=version)]
 
 
 def virtual_threads(version, *flags):

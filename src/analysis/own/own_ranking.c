@@ -1,5 +1,6 @@
 #include "analysis/own/own_ranking.h"
 
+#include "analysis/own/standard_library.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -69,31 +70,48 @@ bool own_code_is_buried(const struct profile *profile)
     return buried > profile->counts.weight / FAIR_SHARE;
 }
 
-// The innermost library's package or file. Without one, the innermost file that is not the kernel.
+// What a frame says of where a stack is. The innermost frame of the highest rank speaks for it.
+struct hint {
+    u32 rank;
+    const char *name;
+};
+
+static struct hint hint_of(const struct profile *profile, function_id id)
+{
+    const struct origins *origins = profile_origins(profile);
+    struct function_row function = profile->tables->functions.items[id];
+    struct function_origin found = origins_get(origins, id);
+    const char *module = text_base_name(profile_module_label(profile, id));
+    bool is_extension = module[language_size_without_tag(module)];
+    if (found.origin != ORIGIN_SYSTEM)
+        return (struct hint){ 4, found.package && (function.kind == FUNCTION_MANAGED || is_extension)
+                                     ? interner_text(&origins->packages, found.package)
+                                     : module };
+    switch (function.kind) {
+    case FUNCTION_MANAGED:
+        return (struct hint){ 3, "the standard library" };
+    case FUNCTION_NATIVE:
+        if (profile_is_program_code(profile, id))
+            return (struct hint){ 3, "the runtime" };
+        return (struct hint){ standard_library_has_module(module) ? 2 : 3, module };
+    case FUNCTION_ROOT:
+        return (struct hint){ 0 };
+    default:
+        return (struct hint){ 1, function.kind == FUNCTION_KERNEL
+                                     ? "the kernel"
+                                     : tables_text(profile->tables, function.name) };
+    }
+}
+
 static const char *place_of(const struct profile *profile, stack_id stack)
 {
     const struct tables *tables = profile->tables;
-    const struct origins *origins = profile_origins(profile);
-    const char *system = NULL, *last_resort = NULL;
+    struct hint best = { 0, "frames that are hidden" };
     for (; stack; stack = tables->stacks.items[stack].parent) {
-        function_id id = tables->frames.items[tables->stacks.items[stack].frame].function;
-        struct function_row function = tables->functions.items[id];
-        struct function_origin found = origins_get(origins, id);
-        const char *module = text_base_name(profile_module_label(profile, id));
-        if (found.package && function.kind == FUNCTION_MANAGED)
-            return interner_text(&origins->packages, found.package);
-        if (found.origin != ORIGIN_SYSTEM)
-            return module;
-        if (function.kind == FUNCTION_MARK && !last_resort)
-            last_resort = tables_text(tables, function.name);
-        else if (function.kind == FUNCTION_KERNEL && !last_resort)
-            last_resort = "the kernel";
-        else if (function.kind == FUNCTION_MANAGED && !system)
-            system = "the standard library";
-        else if (function.kind == FUNCTION_NATIVE && !system)
-            system = module;
+        struct hint hint = hint_of(profile, tables->frames.items[tables->stacks.items[stack].frame].function);
+        best = hint.rank > best.rank ? hint : best;
     }
-    return system ?: last_resort ?: "frames that are hidden";
+    return best.name;
 }
 
 static int compare_rows(const void *left, const void *right)

@@ -68,7 +68,7 @@ static u64 *find_idle_weights(const struct profile *profile)
 static int compare_idle_last(const void *left, const void *right)
 {
     const struct ranking_row *a = left, *b = right;
-    return compare_u64(b->self_weight - b->idle_weight, a->self_weight - a->idle_weight)
+    return compare_u64(!a->self_weight, !b->self_weight) ?: compare_u64(task_row_is_idle(a), task_row_is_idle(b))
         ?: compare_u64(b->self_weight, a->self_weight)
         ?: compare_u64(b->total_weight, a->total_weight) ?: strcmp(a->name, b->name);
 }

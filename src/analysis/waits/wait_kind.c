@@ -106,6 +106,15 @@ static bool is_background(const struct walk *walk, const struct sample *sample)
            sample->state == STATE_LOCK || polls;
 }
 
+// gevent's joins, queues and events are compiled, so a greenlet has no frame for them.
+static bool is_in_compiled_wait(const struct walk *walk, const struct sample *sample)
+{
+    if (!sample->suspended_tasks || !walk->count || walk->after_own != walk->count)
+        return false;
+    struct function_row innermost = row_at(walk, walk->count - 1);
+    return innermost.kind == FUNCTION_MANAGED && !(innermost.flags & FUNCTION_COROUTINE);
+}
+
 static struct wait_traits classify(const struct walk *walk, const struct sample *sample)
 {
     bool parks = false;
@@ -115,7 +124,7 @@ static struct wait_traits classify(const struct walk *walk, const struct sample 
         .futex = rule && !parks ? rule->futex : FUTEX_IS_WAITERS,
         .blocks_loop = !sample->suspended_tasks && is_in_loop(walk),
     };
-    if (!rule && is_background(walk, sample))
+    if (!rule && (is_background(walk, sample) || is_in_compiled_wait(walk, sample)))
         traits.kind = WAIT_IDLE;
     // A page fault or a sleep inside a lock's code is no wait for the lock.
     bool is_for_lock =

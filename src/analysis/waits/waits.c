@@ -1,5 +1,6 @@
 #include "analysis/waits/waits.h"
 
+#include "analysis/own/standard_library.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -20,6 +21,16 @@ static struct wait_place managed_place(const struct profile *profile, const u32_
     return place;
 }
 
+// Of the system's code, a runtime's own library says more than the C library under it.
+static bool stands_out(const struct profile *profile, frame_id frame, enum origin least)
+{
+    if (least != ORIGIN_SYSTEM)
+        return profile_frame_origin(profile, frame) >= least;
+    function_id function = profile->tables->frames.items[frame].function;
+    const char *module = text_base_name(profile_function_module(profile, function));
+    return !profile_is_program_code(profile, function) && *module != '[' && !standard_library_has_module(module);
+}
+
 static struct wait_place native_place(const struct profile *profile, const u32_vector *frames,
                                       enum origin least)
 {
@@ -32,7 +43,7 @@ static struct wait_place native_place(const struct profile *profile, const u32_v
             in_kernel = frame;
         if (function.kind != FUNCTION_NATIVE && function.kind != FUNCTION_JIT)
             continue;
-        if (profile_frame_origin(profile, frame) >= least)
+        if (stands_out(profile, frame, least))
             return (struct wait_place){ frame, call };
         call = frame;
         innermost = innermost ? innermost : frame;
@@ -46,8 +57,9 @@ static struct wait_place find_place(const struct profile *profile, const u32_vec
     struct wait_place place = managed_place(profile, frames, ORIGIN_OWN);
     if (place.own || place.call)
         return place.own ? place : managed_place(profile, frames, ORIGIN_LIBRARY);
-    place = native_place(profile, frames, ORIGIN_OWN);
-    return place.own ? place : native_place(profile, frames, ORIGIN_LIBRARY);
+    for (int least = ORIGIN_OWN; least >= ORIGIN_SYSTEM && !place.own; least--)
+        place = native_place(profile, frames, (enum origin)least);
+    return place;
 }
 
 struct wait_place wait_places_find(struct wait_places *places, const struct profile *profile,

@@ -307,13 +307,14 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
     out->name = text_at(table->names, name_offset);
     out->call_offset = cursor_u32(&in);
     out->first_line = table->has_first_lines ? cursor_u32(&in) : 0;
-    return !in.failed && *out->name && name_offset && out->name[-1] == '\0' &&
+    return !in.failed && *out->name && (!name_offset || out->name[-1] == '\0') &&
            out->call_offset < function->end - function->start;
 }
 
+// Zeros would read as calls of the table's first name, which from Go 1.21 can be a function's.
 static bool function_data_fits(const struct go_table *table)
 {
-    int checked = 0;
+    int checked = 0, of_first_name = 0;
     for (u64 i = 0; i < table->function_count && checked < 8; i++) {
         struct go_function function;
         struct inlined_call call;
@@ -322,7 +323,10 @@ static bool function_data_fits(const struct go_table *table)
             continue;
         if (!read_inlined_call(table, &function, 0, &call))
             return false;
-        checked++;
+        if (call.name != text_at(table->names, 0))
+            checked++;
+        else if (++of_first_name == 8)
+            return false;
     }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "cli/report/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/waits/task_kinds.h"
 #include "analysis/waits/task_ranking.h"
@@ -81,7 +82,9 @@ static struct section wait_section(const struct profile *profile, size_t line_wi
     buffer_printf(&section.text, "Off the CPU: %.3f s, summed over %u thread%s\n",
                   (double)waits.weight / NS_PER_S, profile->counts.threads,
                   text_plural(profile->counts.threads));
-    report_add_waits(profile, &waits, (struct row_limit){ TOP_ROWS, 1 }, FEW_ROWS, line_width,
+    // A hundredth of next to nothing is no news.
+    double least_percent = fmin(fmax(1, 0.5 * (double)duration_ns / (double)max_u64(section.weight, 1)), 10);
+    report_add_waits(profile, &waits, (struct row_limit){ TOP_ROWS, least_percent }, FEW_ROWS, line_width,
                      &section.text);
     buffer_add_byte(&section.text, '\n');
     if (profile->counts.by_activity_ns[ACTIVITY_GIL] > duration_ns / 50) {
@@ -105,10 +108,13 @@ static struct section task_section(const struct profile *wall, size_t line_width
         return section;
     scoped(ranking_free) struct ranking ranking;
     task_ranking_build(&ranking, &tasks);
+    struct ranking_row *rows = ranking.rows.items;
+    for (size_t i = 0; i < ranking.rows.count; i++)
+        section.weight += rows[i].self_weight - rows[i].idle_weight;
     size_t count = 0;
-    for (size_t i = 0; i < ranking.rows.count; i++) {
-        section.weight += ranking.rows.items[i].self_weight - ranking.rows.items[i].idle_weight;
-        count += i < TOP_ROWS && ranking.rows.items[i].self_weight;
+    for (size_t i = 0; i < ranking.rows.count && count < TOP_ROWS; i++) {
+        if (rows[i].self_weight > section.weight / 100)
+            rows[count++] = rows[i];
     }
     // What they did on their threads is in the other sections.
     section.weight -= min_u64(section.weight, tasks.counts.weight - tasks.counts.suspended_weight);

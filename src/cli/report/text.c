@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "analysis/waits/task_kinds.h"
+#include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
 #include "cli/report/report.h"
 #include "cli/report/function_tables.h"
@@ -30,7 +31,7 @@ void report_add_tasks(const struct profile *profile, const struct ranking *ranki
     for (size_t i = 0; i < count; i++) {
         const struct ranking_row *row = &ranking->rows.items[i];
         table_add_weights(&table, profile, row);
-        table_add_name(&table, row->idle_weight > row->self_weight / 2 ? "idle: " : "", row->name);
+        table_add_name(&table, task_row_is_idle(row) ? "idle: " : "", row->name);
     }
     columns_print(&table, out);
 }

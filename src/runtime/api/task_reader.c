@@ -13,6 +13,17 @@ size_t task_reader_begin(struct task_reader *reader, size_t count)
     return reader->source->round % reader->stride;
 }
 
+void task_reader_end(struct task_reader *reader)
+{
+    cached_memory_clear(&reader->fresh);
+}
+
+struct memory *task_reader_fresh(struct task_reader *reader)
+{
+    cached_memory_restart(&reader->fresh, reader->source->memory);
+    return &reader->fresh.memory;
+}
+
 // Returns their hash.
 static u64 put_outermost_first(struct managed_frame *frames, size_t count)
 {
@@ -31,7 +42,7 @@ static bool read_trusted(struct task_reader *reader, struct task *task)
     u64 last_hash = 0;
     for (u32 rereads = 0; rereads <= REREADS_PER_TASK && reader->rereads < MAX_REREADS; rereads++) {
         reader->rereads += rereads > 0;
-        struct memory *memory = rereads ? reader->source->memory : reader->source->cached;
+        struct memory *memory = rereads ? task_reader_fresh(reader) : reader->source->cached;
         enum task_reading reading = reader->read(reader, memory, task);
         task->frame_count = (u32)out->frames.count - task->first_frame;
         u64 hash = 0;

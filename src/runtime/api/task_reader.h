@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/api/tasks.h"
+#include "target/memory/cached_memory.h"
 
 enum { TASK_LIMIT = 1 << 22 }; // Of those that are looked for.
 
@@ -26,11 +27,17 @@ struct task_reader {
     u64 detail; // `read` may set it to what else must be of the same moment as the frames.
     u32 stride;
     u32 rereads;
+    struct cached_memory fresh;
 };
 
 // Where there are more than one look should read, each takes another share. This gives the first
 // index of that among `count`; the others follow at steps of `reader->stride`.
 size_t task_reader_begin(struct task_reader *reader, size_t count);
+
+void task_reader_end(struct task_reader *reader);
+
+// The present, through a cache that starts empty. It lasts until the next call.
+struct memory *task_reader_fresh(struct task_reader *reader);
 
 // Adds the task at that address to the list, if there is one. The result lasts until the next call.
 struct task *task_reader_add(struct task_reader *reader, u64 address);

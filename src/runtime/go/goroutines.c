@@ -114,7 +114,7 @@ static struct task_annotations read_labels(struct look *look, u64 address)
         return *scope;
     const struct go_config *config = &look->go->file->config;
     struct task_list *out = look->reader.out;
-    struct walk_port port = { look->reader.source->memory };
+    struct walk_port port = { task_reader_fresh(&look->reader) };
     struct go_walk walk = { 0 };
     go_walk_labels(&walk, &port, config, address);
     scope->first_piece = (u32)out->label_pieces.count;
@@ -166,6 +166,7 @@ static void look_at_goroutines(struct runtime *runtime, const struct task_source
             task->scope = read_labels(&look, look.reader.detail);
     }
     map_free(&look.labels);
+    task_reader_end(&look.reader);
 }
 
 static void name_goroutine(struct runtime *runtime, const struct task_source *source,

@@ -140,6 +140,7 @@ static void read_sets(struct look *look, struct memory *memory)
     }
     for (size_t i = 0; i < threads.count; i++)
         task_reader_add(&look->reader, threads.items[i]);
+    task_reader_end(&look->reader);
 }
 
 static void look_at_threads(struct runtime *runtime, const struct task_source *source,

@@ -55,11 +55,11 @@ public class VirtualThreads {
     }
 
     static void slow_call() {
-        pause(100, 100, slowNs);
+        pause(50, 120, slowNs);
     }
 
     static void quick_call() {
-        pause(30, 40, quickNs);
+        pause(30, 120, quickNs);
     }
 
     static void serve() {

@@ -58,14 +58,14 @@ func pause(least, more int) { time.Sleep(time.Duration(least+rand.Intn(more)) * 
 //go:noinline
 func slow_call() {
 	start := time.Now()
-	pause(100, 100)
+	pause(50, 120)
 	atomic.AddInt64(&slowNs, int64(time.Since(start)))
 }
 
 //go:noinline
 func quick_call() {
 	start := time.Now()
-	pause(30, 40)
+	pause(30, 120)
 	atomic.AddInt64(&quickNs, int64(time.Since(start)))
 }
 

@@ -64,13 +64,13 @@ def stack_of(task):
 
 def slow_call():
     start = time.monotonic()
-    sleep(random.uniform(0.1, 0.2))
+    sleep(random.uniform(0.05, 0.17))
     seconds["slow_call"] += time.monotonic() - start
 
 
 def quick_call():
     start = time.monotonic()
-    sleep(random.uniform(0.03, 0.07))
+    sleep(random.uniform(0.03, 0.15))
     seconds["quick_call"] += time.monotonic() - start
 
 

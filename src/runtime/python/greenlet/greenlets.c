@@ -122,7 +122,7 @@ static enum task_reading read_greenlet(struct task_reader *reader, struct memory
     struct look *look = (struct look *)reader;
     const struct python_row *row = &look->python->file->row;
     struct python_heap heap = { row, memory };
-    struct saved_state state, again;
+    struct saved_state state;
     if (!read_state(&heap, task->address, &state) || !state.stack_start || !state.top_frame)
         return READING_NONE;
     if (!is_frame_object(look->python->greenlets, &heap, state.top_frame))
@@ -139,8 +139,7 @@ static enum task_reading read_greenlet(struct task_reader *reader, struct memory
         if (count == FRAME_LIMIT || !add_frame(look, &port))
             return READING_BROKEN;
     }
-    if (reader->out->frames.count == task->first_frame || !read_state(&heap, task->address, &again) ||
-        again.top_frame != state.top_frame)
+    if (reader->out->frames.count == task->first_frame)
         return READING_BROKEN;
     return is_hub(look, memory) ? READING_NONE : READING_WHOLE;
 }
@@ -209,6 +208,7 @@ void greenlets_look(struct runtime *runtime, const struct task_source *source,
             task_reader_add(&look.reader, search->instances.items[i]);
     }
     map_free(&look.threads);
+    task_reader_end(&look.reader);
 }
 
 void greenlets_name(struct runtime *runtime, const struct task_source *source,

@@ -1,23 +1,25 @@
 #include "runtime/python/greenlet/instances.h"
 
 #include "base/scope.h"
+#include "walk/types.h"
 
 enum { HEAD_WORDS = 3, SEARCH_BYTES = 16 << 10, MAX_BASES = 32 };
 enum {
     MAX_OBJECTS = 8 << 20,
-    TAIL_OBJECTS = 4096,   // How many of a list are remembered.
+    TAIL_OBJECTS = 1024,   // How many are remembered of each walk.
     SAME_IN_A_ROW = 32,    // After that many that are as they were, so is the rest.
     YOUNG_OBJECTS = 8192,  // That many of the youngest are always read: their addresses recur.
     TRAIL = 64,
     MAX_RETRIES = 256,
 };
 
-// The header that lies before an object. The low bits of both links are flags.
+// The header that lies before an object, and the object's start. The low bits of both links are flags.
 struct gc_node {
     u64 next, previous;
+    u64 references, type;
 };
 
-enum { LINK_FLAGS = 3, IS_BEING_COLLECTED = 2 };
+enum { LINK_FLAGS = 3, IS_BEING_COLLECTED = 2, GC_HEADER_BYTES = 16 };
 
 static bool read_node(const struct python_heap *heap, u64 address, struct gc_node *out)
 {
@@ -76,11 +78,6 @@ static bool is_subtype(struct instance_search *search, const struct python_heap 
     return *known;
 }
 
-static u64 type_of(const struct python_heap *heap, u64 object)
-{
-    return python_read_field(heap, object, heap->row->layout.object_type);
-}
-
 static bool is_any_head(const struct instance_search *search, u64 address)
 {
     for (u32 i = 0; i < GC_LIST_LIMIT; i++) {
@@ -93,58 +90,59 @@ static bool is_any_head(const struct instance_search *search, u64 address)
 // A walk towards the head of a list, and the last nodes that it has passed.
 struct sweep {
     const struct python_heap *cached, *present;
+    u64 address;
+    struct gc_node node; // What is there.
     u64 trail[TRAIL];
     u64 count;
     u32 retries;
 };
 
-static bool step_back(const struct python_heap *heap, u64 from, u64 *out)
+static bool step_back(struct sweep *sweep, const struct python_heap *heap)
 {
-    struct gc_node node, before;
-    *out = read_node(heap, from, &node) ? node.previous : 0;
-    return read_node(heap, *out, &before) && before.next == from;
+    u64 from = sweep->address;
+    sweep->address = sweep->node.previous;
+    return read_node(heap, sweep->address, &sweep->node) && sweep->node.next == from;
 }
 
 // An object may be freed at any moment. The walk then goes on from the last that is still there.
-static bool advance(struct sweep *sweep, u64 *out)
+static bool advance(struct sweep *sweep)
 {
-    if (step_back(sweep->cached, sweep->trail[sweep->count % TRAIL], out))
-        return true;
-    for (u64 back = 0; back < TRAIL && sweep->retries++ < MAX_RETRIES; back++) {
-        u64 from = sweep->trail[(sweep->count - min_u64(back, sweep->count)) % TRAIL];
-        if (step_back(sweep->present, from, out))
-            return true;
+    sweep->trail[sweep->count % TRAIL] = sweep->address;
+    bool has_moved = sweep->count && step_back(sweep, sweep->cached);
+    for (u64 back = 0; !has_moved && back < TRAIL && sweep->retries++ < MAX_RETRIES; back++) {
+        sweep->address = sweep->trail[(sweep->count - min_u64(back, sweep->count)) % TRAIL];
+        has_moved = read_node(sweep->present, sweep->address, &sweep->node) &&
+                    step_back(sweep, sweep->present);
     }
-    return false;
+    return has_moved && ++sweep->count < MAX_OBJECTS;
 }
 
 static void sweep_list(struct instance_search *search, struct sweep sweep, u32 list)
 {
     struct map *tail = &search->tails[list];
     scoped(vector_release) u64_vector links = { 0 };
-    u32 same = 0;
-    u64 node = sweep.trail[0] = search->heads[list];
-    while (same < SAME_IN_A_ROW || (!list && sweep.count < YOUNG_OBJECTS)) {
-        u64 after = node;
-        if (sweep.count == MAX_OBJECTS || !advance(&sweep, &node))
+    sweep.address = search->heads[list];
+    for (u32 same = 0; same < SAME_IN_A_ROW;) {
+        if (!advance(&sweep))
             return;
-        if (node == search->heads[list])
+        if (sweep.address == search->heads[list])
             break;
-        if (is_any_head(search, node)) // A collection has joined two lists.
+        if (is_any_head(search, sweep.address)) // A collection has joined two lists.
             return;
-        sweep.trail[++sweep.count % TRAIL] = node;
-        u64 object = node + sizeof(struct gc_node), type = type_of(sweep.cached, object);
+        u64 object = sweep.address + GC_HEADER_BYTES;
         bool added = false;
-        if (is_subtype(search, sweep.cached, type))
+        if (is_subtype(search, sweep.cached, sweep.node.type))
             map_insert(&search->known, &object, &added);
         if (added)
             vector_push(&search->instances, object);
-        u64 link = hash_bytes((u64[]){ node, after, type }, 3 * sizeof(u64));
+        if (!list && sweep.count <= YOUNG_OBJECTS)
+            continue;
+        u64 link = hash_word(hash_word(hash_word(0, object), sweep.node.next), sweep.node.type);
         same = map_find(tail, &link) ? same + 1 : 0;
-        if (links.count < TAIL_OBJECTS)
+        if (!same && links.count < TAIL_OBJECTS)
             vector_push(&links, link);
     }
-    if (node == search->heads[list] || tail->count + links.count > 4 * (size_t)TAIL_OBJECTS)
+    if (tail->count + links.count > 4 * (size_t)TAIL_OBJECTS)
         map_free(tail);
     for (size_t i = 0; i < links.count; i++)
         map_insert(tail, &links.items[i], NULL);
@@ -169,8 +167,9 @@ bool instance_search_check(struct instance_search *search, const struct python_h
                            size_t index)
 {
     u64 *object = &search->instances.items[index];
-    bool is_tracked = python_read_field(heap, *object - sizeof(struct gc_node), 0);
-    if (is_tracked && is_subtype(search, heap, type_of(heap, *object)))
+    struct gc_node node;
+    if (memory_read(heap->memory, *object - GC_HEADER_BYTES, &node, sizeof(node)) && node.next &&
+        is_subtype(search, heap, node.type))
         return true;
     map_remove(&search->known, object);
     *object = 0;
