@@ -45,6 +45,7 @@ LAYERS = {
     "collect/ledger": "collect/process",
     "collect": "collect/stack collect/ledger",
     "annotate/*": "collect",
+    "symbolize": "collect",
     "engine": "collect",
     "engine/event": "engine",
     "engine/perf_event": "engine/event",
@@ -65,7 +66,7 @@ LAYERS = {
     "agent": "agent/delivery record",
     "cli/options": "base/fs",
     "cli/common": "cli/options export",
-    "cli": "cli/common agent dump engine/perf_data",
+    "cli": "cli/common agent dump symbolize engine/perf_data",
 }
 
 # All that may name a runtime from outside its folder.

@@ -1,5 +1,6 @@
-// What --focus, --hide or --start-at selects. Its text is a regular expression, or a row that was pasted from a report,
-// which is full of characters that an expression would take for its own. Private to this folder.
+// What --focus, --hide, --start-at or annotate selects. Its text is a regular expression, or a row
+// that was pasted from a report, which is full of characters that an expression would take for its
+// own. Private to this folder.
 #pragma once
 
 #include "analysis/profile.h"

@@ -8,11 +8,11 @@
 
 extern const struct command record_command, top_command, agent_command, dump_command,
     report_command, view_command, export_command, info_command, doctor_command, diff_command,
-    import_command;
+    import_command, annotate_command, symbolize_command;
 
 const struct command *const commands[] = {
-    &record_command, &top_command,  &agent_command,  &dump_command, &report_command, &view_command,
-    &export_command, &info_command, &doctor_command, &diff_command, &import_command, NULL,
+    &record_command, &top_command,  &agent_command,  &dump_command, &report_command, &annotate_command, &view_command,
+    &export_command, &info_command, &doctor_command, &diff_command, &import_command, &symbolize_command, NULL,
 };
 
 static void print_help(FILE *out)
@@ -21,7 +21,7 @@ static void print_help(FILE *out)
           "usage: stackline COMMAND [OPTIONS]\n\n",
           out);
     for (size_t i = 0; commands[i]; i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  stackline record -- python3 app.py          # what uses the CPU?\n"
           "  stackline record --idle -- python3 app.py   # what does it wait for?\n"

@@ -257,8 +257,10 @@ static void add_sample(struct collector *collector, struct process *process, str
     if (raw->type)
         sample.type = writer_sample_type(collector->writer, raw->type);
     if (!raw->wait && queue->frames.count > first_frame &&
-        queue->frames.items[first_frame].kind == PENDING_FILE)
+        queue->frames.items[first_frame].kind == PENDING_FILE) {
         sample.elf_addr = queue->frames.items[first_frame].address;
+        queue->frames.items[first_frame].is_sample_address = true;
+    }
     if (collector->has_waits && awaits_gil(process, raw))
         sample.gil = GIL_AWAITED;
 

@@ -165,7 +165,7 @@ static void queue_sample(const struct visit *visit, const struct task *task, str
         const struct mapping *mapping = address_space_find(&visit->process->space, address, UINT64_MAX);
         struct pending_frame frame = { .kind = PENDING_NAMED };
         if (mapping && mapping->module)
-            frame = (struct pending_frame){ PENDING_FILE, 0, address - mapping->bias, mapping->module };
+            frame = (struct pending_frame){ .kind = PENDING_FILE, .address = address - mapping->bias, .module = mapping->module };
         else
             frame.named = symbolizer_lost(visit->symbolizer, FUNCTION_NATIVE, 0);
         vector_push(&queue->frames, frame);

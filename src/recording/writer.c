@@ -161,8 +161,7 @@ void writer_session(struct writer *writer, const struct session *session)
             session->has_waits, file_identity(writer->fd), session->lacks_time);
 }
 
-static void writer_init(struct writer *writer, int fd, const char *name,
-                        const struct session *session)
+static void writer_init(struct writer *writer, int fd, const char *name)
 {
     *writer = (struct writer){ .fd = fd };
     writer->name = text_copy(name);
@@ -175,7 +174,12 @@ static void writer_init(struct writer *writer, int fd, const char *name,
     writer->tables[CHUNK_SCOPES].index = map_of(struct scope_row, u32);
     writer->tables[CHUNK_SAMPLE_TYPES].index = map_of(struct sample_type_row, u32);
     writer->zones = zone_writer_new(spill_zones, writer);
+}
 
+static void writer_begin(struct writer *writer, int fd, const char *name,
+                         const struct session *session)
+{
+    writer_init(writer, fd, name);
     struct file_header header = { .version = RECORDING_VERSION };
     memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
     buffer_add(&writer->encoded, &header, sizeof(header));
@@ -186,7 +190,17 @@ static void writer_init(struct writer *writer, int fd, const char *name,
 struct writer *writer_new(int fd, const char *name, const struct session *session)
 {
     struct writer *writer = alloc_new(struct writer);
-    writer_init(writer, fd, name, session);
+    writer_begin(writer, fd, name, session);
+    return writer;
+}
+
+struct writer *writer_continue(int fd, const char *name, const u32 last_ids[static CHUNK_KIND_COUNT])
+{
+    struct writer *writer = alloc_new(struct writer);
+    writer_init(writer, fd, name);
+    writer->string_base = last_ids[CHUNK_STRINGS];
+    for (size_t kind = 0; kind < CHUNK_KIND_COUNT; kind++)
+        writer->tables[kind].last_id = last_ids[kind];
     return writer;
 }
 
@@ -216,7 +230,7 @@ void writer_restart(struct writer *writer, int fd, const struct session *session
 {
     scoped(memory_free) char *name = take(writer->name);
     writer_clear(writer);
-    writer_init(writer, fd, name, session);
+    writer_begin(writer, fd, name, session);
 }
 
 string_id writer_string(struct writer *writer, const char *text)
@@ -263,14 +277,21 @@ frame_id writer_frame(struct writer *writer, struct frame_row frame)
 {
     frame_id id;
     if (intern_row(writer, CHUNK_FRAMES, &frame, &id))
-        add_row(writer, CHUNK_FRAMES, id, frame.function, frame.file, frame.line, frame.flags);
+        add_row(writer, CHUNK_FRAMES, id, frame.function, frame.file, frame.line, frame.flags, 0);
+    return id;
+}
+
+frame_id writer_frame_at(struct writer *writer, function_id function, u64 elf_addr)
+{
+    frame_id id = ++writer->tables[CHUNK_FRAMES].last_id;
+    add_row(writer, CHUNK_FRAMES, id, function, 0, 0, 0, elf_addr);
     return id;
 }
 
 frame_id writer_draft_frame(struct writer *writer, struct frame_row frame)
 {
     frame_id id = ++writer->tables[CHUNK_FRAMES].last_id;
-    add_row(writer, CHUNK_FRAMES, id, frame.function, frame.file, frame.line, frame.flags);
+    add_row(writer, CHUNK_FRAMES, id, frame.function, frame.file, frame.line, frame.flags, 0);
     return id;
 }
 
@@ -412,6 +433,11 @@ struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses 
 {
     add_row(writer, CHUNK_PROGRESS, 0, elapsed_ns, losses.samples, losses.events, finished,
             losses.zones);
+    return writer_flush_rows(writer);
+}
+
+struct error *writer_flush_rows(struct writer *writer)
+{
     write_pending(writer);
     if (!writer->failure)
         return NULL;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "recording/chunk.h"
 #include "recording/heap_rows.h"
 #include "recording/rss.h"
 #include "recording/zone_writer.h"
@@ -43,6 +44,8 @@ static inline struct sample_type sample_type_of_heap(u64 mean_interval)
 // `fd` stays the caller's. `name` is for messages, and if it ends in .gz the stream is gzipped.
 // Nothing is written before the first flush.
 struct writer *writer_new(int fd, const char *name, const struct session *session);
+// One that adds rows to tables that `fd` has already. `last_ids` are theirs, by the kind of chunk.
+struct writer *writer_continue(int fd, const char *name, const u32 last_ids[static CHUNK_KIND_COUNT]);
 void writer_free(struct writer *writer);
 
 // Begins another recording, in which no id of the one before is valid. What is pending is dropped.
@@ -56,6 +59,9 @@ module_id writer_module(struct writer *writer, struct module_row module);
 function_id writer_function(struct writer *writer, struct function_row function);
 frame_id writer_frame(struct writer *writer, struct frame_row frame);
 stack_id writer_stack(struct writer *writer, stack_id parent, frame_id frame);
+
+// A new frame without a line. Its address is there for `stackline symbolize`; readers ignore it.
+frame_id writer_frame_at(struct writer *writer, function_id function, u64 elf_addr);
 
 // A frame with an id of its own, which can be replaced later in all stacks that hold it.
 frame_id writer_draft_frame(struct writer *writer, struct frame_row frame);
@@ -92,6 +98,9 @@ void writer_note(struct writer *writer, const char *text);
 // Writes out all that is pending. `finished` says that nothing will follow.
 must_use struct error *writer_flush(struct writer *writer, u64 elapsed_ns, struct losses losses,
                                     bool finished);
+
+// The same without a word of progress, for a writer that continues.
+must_use struct error *writer_flush_rows(struct writer *writer);
 
 u64 writer_bytes_written(const struct writer *writer);
 

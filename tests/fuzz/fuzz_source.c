@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "binary/symbols/kallsyms.h"
-#include "export/html/source_outline.h"
+#include "analysis/source/source_outline.h"
 #include "fuzz.h"
 #include "runtime/python/cython.h"
 #include "runtime/python/source.h"

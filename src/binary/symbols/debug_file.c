@@ -1,5 +1,6 @@
 #include "binary/symbols/debug_file.h"
 
+#include <dirent.h>
 #include <lzma.h>
 #include <zlib.h>
 
@@ -24,7 +25,9 @@ enum realm { REALM_TARGET, REALM_HOST, REALM_GIVEN };
 struct hunt {
     struct debug_places places;
     struct debug_wish wish;   // For a split file, which has no build ID.
-    struct elf_file *program; // NULL when it is a supplement that is wanted.
+    struct elf_file *program; // NULL unless it is that one's debug file that is wanted.
+    bool is_for_program;      // Also without one at hand. Else it is a part that DWARF refers to.
+    bool wants_code;
     struct bytes build_id;
     const char *link; // The name that it is known by, or "".
     u32 link_crc;
@@ -111,8 +114,8 @@ static void consider(struct hunt *hunt, enum realm realm, int fd, const char *pa
         elf_file_close(candidate);
         return;
     }
-    hunt->done = !hunt->program || elf_file_has_section(candidate, ".debug_info");
-    if (!hunt->done && (hunt->found || !elf_file_has_section(candidate, ".symtab"))) {
+    hunt->done = !hunt->is_for_program || elf_file_has_section(candidate, hunt->wants_code ? ".text" : ".debug_info");
+    if (!hunt->done && (hunt->found || hunt->wants_code || !elf_file_has_section(candidate, ".symtab"))) {
         elf_file_close(candidate);
         return;
     }
@@ -179,7 +182,7 @@ static void try_folder(struct hunt *hunt, const char *folder, const char *path)
     if (*hunt->link)
         try_path(hunt, REALM_GIVEN, folder, "/%s", text_base_name(hunt->link));
     const char *const names[] = { text_base_name(path), path + (*path == '/') };
-    for (size_t i = 0; hunt->program && i < array_count(names); i++) {
+    for (size_t i = 0; hunt->is_for_program && i < array_count(names); i++) {
         try_path(hunt, REALM_GIVEN, folder, "/%s.debug", names[i]);
         try_path(hunt, REALM_GIVEN, folder, "/%s", names[i]);
     }
@@ -248,6 +251,7 @@ void debug_files_find(struct debug_files *out, struct elf_file *file, const char
     if (!elf_file_has_section(file, ".debug_info")) {
         struct cursor in = cursor_over(elf_file_section(file, ".gnu_debuglink").data);
         hunt.program = file;
+        hunt.is_for_program = true;
         hunt.build_id = file->build_id;
         hunt.link = text_base_name(cursor_text(&in));
         cursor_skip(&in, cursor_left(&in) - sizeof(u32));
@@ -269,6 +273,35 @@ void debug_files_find(struct debug_files *out, struct elf_file *file, const char
     out->mini = unpack_mini(packed);
     if (!out->mini && !out->problem)
         out->problem = text_copy("its MiniDebugInfo is corrupt");
+}
+
+// Whatever they are called. That the others there are of other builds is no problem.
+static void try_all_given(struct hunt *hunt)
+{
+    char *problem = take(hunt->problem);
+    for (size_t i = 0; i < hunt->places.search->folders.count; i++) {
+        const char *folder = hunt->places.search->folders.items[i];
+        DIR *entries = opendir(folder);
+        for (struct dirent *entry; entries && (entry = readdir(entries));)
+            try_path(hunt, REALM_GIVEN, folder, "/%s", entry->d_name);
+        if (entries)
+            closedir(entries);
+    }
+    free(hunt->problem);
+    hunt->problem = problem;
+}
+
+struct elf_file *debug_files_find_build(struct debug_places places, const char *path,
+                                        struct bytes build_id, enum build_part part, char **problem)
+{
+    struct hunt hunt = { .places = places, .is_for_program = true, .wants_code = part == BUILD_CODE, .build_id = build_id, .link = "" };
+    try_path(&hunt, REALM_TARGET, "", "%s", path);
+    try_all_given(&hunt);
+    try_everywhere(&hunt, path);
+    free(hunt.found_path);
+    free(*problem);
+    *problem = hunt.problem;
+    return hunt.found;
 }
 
 // In the target's root, and then in ours.

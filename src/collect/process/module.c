@@ -105,6 +105,16 @@ static void finish_opening(struct modules *modules, struct module *module, struc
         symbols_new(module->symbolizer_elf, module->path, module->root, modules->search);
 }
 
+struct module *modules_adopt(struct modules *modules, const char *path, struct root *root,
+                             struct elf_file *code, struct elf_file *symbols)
+{
+    struct module *module = add_module(modules, path, root);
+    module->elf = code;
+    module->symbolizer_elf = symbols;
+    finish_opening(modules, module, NULL);
+    return module_share(module);
+}
+
 // Every 64-bit process has the same one as we do.
 static struct module *vdso_module(struct modules *modules)
 {

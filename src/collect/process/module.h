@@ -53,6 +53,9 @@ void modules_free(struct modules *modules);
 // The module of a mapping, which the caller holds until module_release. NULL for generated code.
 struct module *modules_acquire(struct modules *modules, const struct mapping_event *mapping,
                                struct root *root);
+// One for files that were found afterwards, which it takes. It lasts until modules_free.
+struct module *modules_adopt(struct modules *modules, const char *path, struct root *root,
+                             struct elf_file *code, struct elf_file *symbols);
 struct module *module_share(struct module *module);
 void module_release(struct module *module, u64 time_ns);
 

@@ -13,6 +13,9 @@ enum { SYMBOLS_KEPT_INTERVALS = 30 };
 // Where an address's frames are in its module's `frames`.
 struct frame_span {
     u32 first, count;
+    // If a debug file could say more of it: its function, and a frame that keeps the address.
+    function_id lineless;
+    frame_id placed;
 };
 
 // What has been written of one module.
@@ -77,7 +80,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     vector_free(&symbolizer->stacks);
 }
 
-static frame_id plain_frame(struct symbolizer *symbolizer, enum function_kind kind, u32 flags,
+static function_id plain_function(struct symbolizer *symbolizer, enum function_kind kind, u32 flags,
                             const char *name, module_id module)
 {
     struct function_row function = {
@@ -86,9 +89,18 @@ static frame_id plain_frame(struct symbolizer *symbolizer, enum function_kind ki
         .name = writer_string(symbolizer->writer, name),
         .module = module,
     };
-    return writer_frame(
-        symbolizer->writer,
-        (struct frame_row){ .function = writer_function(symbolizer->writer, function) });
+    return writer_function(symbolizer->writer, function);
+}
+
+static frame_id frame_of(struct symbolizer *symbolizer, function_id function)
+{
+    return writer_frame(symbolizer->writer, (struct frame_row){ .function = function });
+}
+
+static frame_id plain_frame(struct symbolizer *symbolizer, enum function_kind kind, u32 flags,
+                            const char *name, module_id module)
+{
+    return frame_of(symbolizer, plain_function(symbolizer, kind, flags, name, module));
 }
 
 frame_id symbolizer_mark(struct symbolizer *symbolizer, const char *name)
@@ -127,23 +139,23 @@ static u32 plumbing_flag(const struct module *module, const char *name)
     return runtime_files_are_plumbing(module->runtimes, name) ? FUNCTION_PLUMBING : 0;
 }
 
-static frame_id named_frame(struct symbolizer *symbolizer, struct module *module, const char *name)
+static function_id named_function(struct symbolizer *symbolizer, struct module *module, const char *name)
 {
-    return plain_frame(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
+    return plain_function(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
                        names_of(module)->id);
 }
 
-static frame_id stripped_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
+static function_id stripped_function(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
 {
     const char *known = runtime_files_name(module->runtimes, module->elf, elf_addr);
     if (known)
-        return named_frame(symbolizer, module, known);
+        return named_function(symbolizer, module, known);
     u64 start, end;
     if (!unwind_table_function(module->unwind, elf_addr, &start, &end))
         start = elf_addr;
     const char *file = module->path[0] == '[' ? "vdso" : text_base_name(module->path);
     scoped(memory_free) char *name = text_format("[%s+0x%lx]", file, start);
-    return plain_frame(symbolizer, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
+    return plain_function(symbolizer, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
                        name, names_of(module)->id);
 }
 
@@ -206,8 +218,9 @@ static bool is_readable(struct module *module)
     return module->elf && !elf_file_was_rewritten(module->symbolizer_elf);
 }
 
-// Appends the frames of one address to the module's `frames`, outermost first.
-static void name_address(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
+// Appends the frames of one address to the module's `frames`, outermost first. Returns its
+// function if that has no line.
+static function_id name_address(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
 {
     struct module_names *names = names_of(module);
     size_t first = names->frames.count;
@@ -225,13 +238,16 @@ static void name_address(struct symbolizer *symbolizer, struct module *module, u
     if (!is_readable(module)) {
         note_problem(symbolizer, module, module_problem(module));
         vector_push(&names->frames, symbolizer_lost(symbolizer, FUNCTION_NATIVE, names->id));
-        return;
+        return 0;
     }
     note_problem(symbolizer, module, symbols_problem(module->symbols));
     note_problem(symbolizer, module, unwind_table_problem(module->unwind));
 
-    if (!symbolizer->symbols.count)
-        vector_push(&names->frames, stripped_frame(symbolizer, module, elf_addr));
+    function_id lineless = 0;
+    if (!symbolizer->symbols.count) {
+        lineless = stripped_function(symbolizer, module, elf_addr);
+        vector_push(&names->frames, frame_of(symbolizer, lineless));
+    }
     for (size_t i = 0; i < symbolizer->symbols.count; i++) {
         const struct symbol_frame *symbol = &symbolizer->symbols.items[i];
         if (i + 1 < symbolizer->symbols.count && is_split_off(symbol, symbol + 1))
@@ -239,25 +255,32 @@ static void name_address(struct symbolizer *symbolizer, struct module *module, u
         struct frame_row frame = symbol_frame_row(symbolizer, module, symbol);
         frame.flags = names->frames.count > first ? FRAME_INLINED : 0;
         vector_push(&names->frames, writer_frame(symbolizer->writer, frame));
+        if (symbolizer->symbols.count == 1 && !frame.line && !frame.file && !plumbing_flag(module, symbol->name))
+            lineless = frame.function;
     }
+    return lineless;
 }
 
-static stack_id add_file_frames(struct symbolizer *symbolizer, stack_id stack,
-                                struct module *module, u64 elf_addr)
+stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack, struct module *module,
+                                u64 elf_addr, bool is_sample_address)
 {
     struct module_names *names = names_of(module);
     if (!names->spans.key_size)
         names->spans = map_of(u64, struct frame_span);
-    const struct frame_span *known = map_find(&names->spans, &elf_addr);
-    struct frame_span span = known ? *known : (struct frame_span){ (u32)names->frames.count, 0 };
-    if (!known) {
+    struct frame_span *span = map_find(&names->spans, &elf_addr);
+    if (!span) {
+        u32 first = (u32)names->frames.count;
         // This lets go of the lock, so no pointer into the map may outlast it.
-        name_address(symbolizer, module, elf_addr);
-        span.count = (u32)names->frames.count - span.first;
-        *(struct frame_span *)map_insert(&names->spans, &elf_addr, NULL) = span;
+        function_id lineless = name_address(symbolizer, module, elf_addr);
+        span = map_insert(&names->spans, &elf_addr, NULL);
+        *span = (struct frame_span){ first, (u32)names->frames.count - first, lineless, 0 };
     }
-    for (u32 i = 0; i < span.count; i++)
-        stack = writer_stack(symbolizer->writer, stack, names->frames.items[span.first + i]);
+    if (span->lineless && !is_sample_address) {
+        span->placed = span->placed ?: writer_frame_at(symbolizer->writer, span->lineless, elf_addr);
+        return writer_stack(symbolizer->writer, stack, span->placed);
+    }
+    for (u32 i = 0; i < span->count; i++)
+        stack = writer_stack(symbolizer->writer, stack, names->frames.items[span->first + i]);
     return stack;
 }
 
@@ -295,7 +318,7 @@ static stack_id add_frame(struct symbolizer *symbolizer, stack_id stack,
 {
     switch (frame->kind) {
     case PENDING_FILE:
-        return add_file_frames(symbolizer, stack, frame->module, frame->address);
+        return symbolizer_add_address(symbolizer, stack, frame->module, frame->address, frame->is_sample_address);
     case PENDING_GENERATED:
     case PENDING_COMPILED:
         return writer_stack(symbolizer->writer, stack,
@@ -332,8 +355,8 @@ frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *mod
                                  can_read ? module->elf->build_id : (struct bytes){ 0 });
     if (!can_read)
         return symbolizer_lost(symbolizer, FUNCTION_NATIVE, names->id);
-    return name ? named_frame(symbolizer, module, name)
-                : stripped_frame(symbolizer, module, elf_addr);
+    return frame_of(symbolizer, name ? named_function(symbolizer, module, name)
+                : stripped_function(symbolizer, module, elf_addr));
 }
 
 // Where a thread's last sample is among the frames of the batch.

@@ -20,7 +20,10 @@ enum pending_kind {
 
 struct pending_frame {
     u32 kind;
-    frame_id named;        // For PENDING_NAMED.
+    union {
+        frame_id named;        // For PENDING_NAMED.
+        u32 is_sample_address; // For PENDING_FILE: the sample has the address, so its frame need not.
+    };
     u64 address;           // For PENDING_FILE, an elf_addr.
     struct module *module; // For PENDING_FILE.
 };
@@ -82,6 +85,10 @@ bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_
                             const struct pending_frame *frame, stack_id *stack);
 frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr,
                                const char *name);
+
+// Puts the frames of an address on the stack. Call it with the lock held.
+stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack, struct module *module,
+                                u64 elf_addr, bool is_sample_address);
 
 // Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
 // must stay until it returns.

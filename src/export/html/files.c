@@ -1,8 +1,8 @@
 // The source files of the viewer's page.
 #include "base/scope.h"
 #include "export/html/page.h"
-#include "export/html/source_excerpt.h"
-#include "export/html/source_file.h"
+#include "analysis/source/source_excerpt.h"
+#include "analysis/source/source_file.h"
 
 enum { SOURCES_MAX_SIZE = 16 << 20, SOURCES_MAX_READ = 256 << 20, SOURCES_MAX_TRIED = 10000 };
 
@@ -88,8 +88,7 @@ static const char *write_text(struct json *json, const struct profile *profile,
                               const struct file_use *use, struct source_file *source,
                               struct room *room)
 {
-    const struct recording *recording = profile->recording;
-    bool is_newer = source->modified_unix_ns > recording->start_unix_ns + recording->duration_ns;
+    bool is_newer = source_file_is_newer(source, profile->recording);
     scoped(source_excerpt_free) struct source_excerpt excerpt = { 0 };
     struct buffer *text = &source->text;
     if (profile->selection.source == SOURCE_SAMPLED) {
@@ -122,7 +121,7 @@ static const char *write_source(struct json *json, const struct profile *profile
     struct source_file source;
     const char *missing =
         source_file_read(tables_text(profile->tables, use->path),
-                         &profile->recording->processes.items[use->process], &source);
+                         &profile->recording->processes.items[use->process], SOURCE_FOR_OTHERS, &source);
     if (!missing && source.line_count < use->last_line)
         missing = "it is shorter than the file that was recorded";
     if (!missing) {

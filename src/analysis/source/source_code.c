@@ -1,4 +1,4 @@
-#include "export/html/source_code.h"
+#include "analysis/source/source_code.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "export/html/source_language.h"
+#include "analysis/source/source_language.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "export/html/source_outline.h"
+#include "analysis/source/source_outline.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Tells a program's code from its comments and strings.
 #pragma once
 
-#include "export/html/source_language.h"
+#include "analysis/source/source_language.h"
 
 enum { SOURCE_CODE_FILLER = '\1' };
 

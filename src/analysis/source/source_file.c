@@ -1,4 +1,4 @@
-#include "export/html/source_file.h"
+#include "analysis/source/source_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "base/fs/target_root.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "export/html/source_language.h"
+#include "analysis/source/source_language.h"
 
 static bool looks_like_source(const char *path, struct buffer *text)
 {
@@ -69,9 +69,10 @@ static u64 count_lines(struct bytes text)
 }
 
 const char *source_file_read(const char *path, const struct process_row *process,
-                             struct source_file *out)
+                             enum source_audience audience, struct source_file *out)
 {
     *out = (struct source_file){ 0 };
+    bool is_shared = audience == SOURCE_FOR_OTHERS;
     if (*path != '/')
         return "the recording does not have its full path";
 
@@ -81,10 +82,10 @@ const char *source_file_read(const char *path, const struct process_row *process
     struct stat status;
     char resolved[PATH_MAX];
     if (fd < 0 || fstat(fd, &status) < 0 || !file_path_of(fd, resolved))
-        return "it was not found when this page was made";
-    if (!process->is_original && !is_offered(resolved))
+        return is_shared ? "it was not found when this page was made" : "it was not found";
+    if (is_shared && !process->is_original && !is_offered(resolved))
         return "the recording is a copy; make the page in a folder that holds this file";
-    if (!(status.st_mode & (S_IRGRP | S_IROTH)))
+    if (is_shared && !(status.st_mode & (S_IRGRP | S_IROTH)))
         return "only its owner may read it";
     if (status.st_size > SOURCE_FILE_MAX_SIZE)
         return "it is too large";
@@ -92,7 +93,7 @@ const char *source_file_read(const char *path, const struct process_row *process
         return "it could not be read";
     if (!looks_like_source(resolved, &out->text))
         return "it does not look like source code";
-    if (may_hold_secrets(text_base_name(resolved), buffer_text(&out->text)))
+    if (is_shared && may_hold_secrets(text_base_name(resolved), buffer_text(&out->text)))
         return "it may hold secrets";
 
     out->line_count = count_lines(buffer_bytes(&out->text));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/profile.h"
-#include "export/html/source_outline.h"
+#include "analysis/source/source_outline.h"
 
 struct source_excerpt {
     struct buffer text; // With an empty line for each that is left out.

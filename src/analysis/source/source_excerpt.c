@@ -1,4 +1,4 @@
-#include "export/html/source_excerpt.h"
+#include "analysis/source/source_excerpt.h"
 
 #include <string.h>
 

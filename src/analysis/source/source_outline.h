@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "export/html/source_code.h"
+#include "analysis/source/source_code.h"
 
 // Lines count from 1.
 struct line_range {
