@@ -8,6 +8,17 @@ foreach(source IN LISTS python_sources)
 endforeach()
 install(FILES ${python_sources} DESTINATION stackline COMPONENT python EXCLUDE_FROM_ALL)
 
+# The pytest plugin stands apart, so that a run without --stackline loads nothing else of ours. pytest
+# finds it by an entry point, which a wheel gets from pyproject.toml.
+configure_file(python/pytest_stackline.py python/ COPYONLY)
+install(FILES python/pytest_stackline.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+if(NOT SKBUILD)
+    set(metadata ${PROJECT_BINARY_DIR}/python/stackline-${PROJECT_VERSION}.dist-info)
+    file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: stackline\nVersion: ${PROJECT_VERSION}\n")
+    file(WRITE ${metadata}/entry_points.txt "[pytest11]\nstackline = pytest_stackline\n")
+    install(DIRECTORY ${metadata} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
 # The extension uses only what no release has changed, so the headers of any CPython from 3.9 on will do.
 pkg_check_modules(PYTHON QUIET python3>=3.9)
 find_path(STACKLINE_PYTHON_INCLUDE Python.h HINTS ${PYTHON_INCLUDE_DIRS} NO_DEFAULT_PATH

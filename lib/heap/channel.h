@@ -8,6 +8,9 @@
 // False if there is none, for now or for good. The others need it to be open.
 bool heap_channel_open(void);
 
+// Opens one to the recorder of the present settings. Call it while sampling has ended.
+bool heap_channel_replace(void);
+
 // Both fill in the time, and count the record if it is lost. The first has the calling thread's
 // stack taken, and is false if the record was lost.
 bool heap_channel_send_sample(struct heap_record record);

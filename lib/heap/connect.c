@@ -89,7 +89,7 @@ static bool send_hello(long socket_fd, int file_fd)
 }
 
 // Of several threads, the one whose channel is first in place sends it. The others use it at once.
-static bool share(long socket_fd)
+static bool share(long socket_fd, struct heap_channel *old)
 {
     long fd = make_file();
     size_t size = sizeof(struct heap_channel);
@@ -98,17 +98,16 @@ static bool share(long socket_fd)
     if (is_shared) {
         raw_call(madvise, address, size, MADV_DONTFORK);
         raw_call(madvise, address, size, MADV_DONTDUMP);
-        struct heap_channel *none = NULL;
-        if (swap_if(heap_process.channel, &none, (struct heap_channel *)address))
+        if (swap_if(heap_process.channel, &old, (struct heap_channel *)address))
             is_shared = send_hello(socket_fd, (int)fd);
         else
             raw_call(munmap, address, size);
-    } else if (!load(heap_process.channel)) {
+    } else if (load(heap_process.channel) == old) {
         send_hello(socket_fd, -1);
     }
     if (fd >= 0)
         raw_call(close, fd);
-    return is_shared || (address < 0 && load(heap_process.channel));
+    return is_shared || (address < 0 && load(heap_process.channel) != old);
 }
 
 bool heap_channel_open(void)
@@ -124,7 +123,7 @@ bool heap_channel_open(void)
         add(heap_process.unsent_samples, 1);
         return false;
     }
-    bool is_open = fd >= 0 && share(fd);
+    bool is_open = fd >= 0 && share(fd, NULL);
     if (fd >= 0)
         raw_call(close, fd);
     if (is_open)
@@ -133,6 +132,25 @@ bool heap_channel_open(void)
     else
         store(heap_process.has_ended, true);
     return is_open;
+}
+
+// A slow thread may still be using the old one, which so stays mapped, and only loses its pages.
+bool heap_channel_replace(void)
+{
+    struct heap_channel *old = load(heap_process.channel);
+    long fd = connect_to_recorder();
+    bool is_open = fd >= 0 && share(fd, old);
+    if (fd >= 0)
+        raw_call(close, fd);
+    if (!is_open)
+        return false;
+    if (old)
+        raw_call(madvise, old, sizeof(*old), MADV_REMOVE);
+    store(heap_process.silent_heartbeat, 0);
+    store(heap_process.next_wait_ns, 0);
+    store(heap_process.vain_waits, 0);
+    store(heap_process.has_ended, false);
+    return true;
 }
 
 // The letter in /proc/PID/stat, or 0.

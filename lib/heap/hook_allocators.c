@@ -130,7 +130,8 @@ void heap_hook_allocators(void)
     struct heap_object first = { 0 };
     heap_find_first("malloc", &first);
     heap_find_next("malloc", &allocators[0]);
-    if (first.start != heap_library.code_start) // The program has its own.
+    // The program has its own. It is the one object without a path.
+    if (heap_library.is_late ? !first.path || !*first.path : first.start != heap_library.code_start)
         return;
     heap_redirect_malloc();
     if (!heap_find_next("mi_malloc", &allocators[1]) && !heap_find_next("mallocx", &allocators[1]))

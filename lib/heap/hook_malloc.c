@@ -135,13 +135,14 @@ HOOK(void *, pvalloc, (size_t size))
 
 void heap_redirect_malloc(void)
 {
-#define REDIRECT(name)                \
-    {                                 \
-#name, hook_##name, next.name \
-    }
     const struct heap_redirect redirects[] = {
-        REDIRECT(malloc),         REDIRECT(free),          REDIRECT(calloc),   REDIRECT(realloc),
-        REDIRECT(posix_memalign), REDIRECT(aligned_alloc), REDIRECT(memalign),
+        HEAP_REDIRECT(free, next.free),
+        HEAP_REDIRECT(malloc, next.malloc),
+        HEAP_REDIRECT(calloc, next.calloc),
+        HEAP_REDIRECT(realloc, next.realloc),
+        HEAP_REDIRECT(posix_memalign, next.posix_memalign),
+        HEAP_REDIRECT(aligned_alloc, next.aligned_alloc),
+        HEAP_REDIRECT(memalign, next.memalign),
     };
-    heap_redirect_symbols(redirects, sizeof(redirects) / sizeof(*redirects));
+    heap_redirect_exported(redirects, sizeof(redirects) / sizeof(*redirects));
 }

@@ -129,6 +129,12 @@ void heap_resolve_python(void)
     heap_find_first("PyMem_SetAllocator", &at_start);
 }
 
+void heap_hook_python(bool has_pymalloc)
+{
+    if (at_start.end)
+        install(&at_start, has_pymalloc);
+}
+
 bool heap_python_notice(uint64_t caller, size_t size)
 {
     if (load(is_hooked) || !heap_library.settings.interval_bytes)

@@ -46,7 +46,7 @@ void *heap_map_wiped(size_t size)
     return (void *)address;
 }
 
-static bool parse_settings(const char *text, struct heap_settings *out)
+bool heap_parse_settings(const char *text, struct heap_settings *out)
 {
     uint64_t numbers[sizeof(*out) / sizeof(uint64_t)] = { 0 };
     for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++, text++) {
@@ -60,17 +60,21 @@ static bool parse_settings(const char *text, struct heap_settings *out)
     return true;
 }
 
+bool heap_claim_process(void)
+{
+    heap_process.pid = (uint32_t)raw_call(getpid, 0);
+    return raw_call(madvise, &heap_process, sizeof(heap_process), MADV_WIPEONFORK) == 0;
+}
+
 static void configure(void)
 {
     const char *text = heap_environment_settings(environ);
     struct heap_settings settings;
-    if (!text || strlen(text) >= sizeof(heap_library.settings_text) ||
-        !parse_settings(text, &settings) ||
-        raw_call(madvise, &heap_process, sizeof(heap_process), MADV_WIPEONFORK) < 0)
+    if (heap_library.is_late || !text || strlen(text) >= sizeof(heap_library.settings_text) ||
+        !heap_parse_settings(text, &settings) || !heap_claim_process())
         return;
     memcpy(heap_library.settings_text, text, strlen(text));
     heap_library.settings = settings;
-    heap_process.pid = (uint32_t)raw_call(getpid, 0);
     heap_hook_allocators();
 }
 
@@ -82,6 +86,7 @@ void heap_start(void)
         heap_library.path = own.path;
         heap_library.code_start = own.start;
         heap_library.code_end = own.end;
+        heap_library.is_late = heap_library.is_late || !heap_find_next("dl_iterate_phdr", NULL);
         vdso_clock = heap_find_first(HEAP_VDSO_CLOCK, NULL);
         heap_resolve_malloc();
         heap_resolve_mmap();
@@ -106,14 +111,19 @@ static void begin_child(void)
     heap_sampler_forked();
 }
 
-__attribute__((constructor)) static void construct(void)
+void heap_follow_forks(void)
 {
-    heap_start();
-    environ = heap_environment_without_additions(environ, heap_library.path);
-    if (!heap_library.settings.interval_bytes)
-        return;
     if (__register_atfork)
         __register_atfork(NULL, NULL, begin_child, NULL);
     else if (pthread_atfork)
         pthread_atfork(NULL, NULL, begin_child);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    heap_start();
+    if (!heap_library.is_late)
+        environ = heap_environment_without_additions(environ, heap_library.path);
+    if (heap_library.settings.interval_bytes)
+        heap_follow_forks();
 }

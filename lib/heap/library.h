@@ -1,4 +1,5 @@
-// libstackline-heap.so samples the allocations of a process that it has been preloaded into.
+// libstackline-heap.so samples the allocations of a process that it has been preloaded into, or
+// that has opened it.
 //
 // It runs inside malloc, in signal handlers, before constructors and after vfork. So it allocates
 // nothing, keeps errno, and takes no lock but the loader's, once, at its start. It is linked to no
@@ -22,7 +23,11 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them.
 #define HOOK(result, name, parameters)                                                   \
     __attribute__((visibility("default"))) result hook_##name parameters __asm__(#name); \
+    extern __typeof__(hook_##name) own_##name __attribute__((alias(#name), visibility("hidden"))); \
     result hook_##name parameters
+
+// That of `hook_NAME` is whatever the loader finds first under NAME.
+#define HOOK_ADDRESS(name) own_##name
 // NOLINTEND(bugprone-macro-parentheses)
 
 #pragma GCC visibility push(hidden)
@@ -30,6 +35,7 @@
 struct heap_library {
     bool is_resolved;              // The hooks know what they stand in for.
     bool is_configured;            // The environment has been read.
+    bool is_late;                  // It was not preloaded, but opened by the program. See attach.c.
     bool is_sandboxed;             // No system call of our own may be made.
     struct heap_settings settings; // With an interval of 0 if nothing is to be sampled.
     char settings_text[sizeof(struct heap_settings) / sizeof(uint64_t) * 17 + 1];
@@ -55,6 +61,17 @@ void heap_resolve_exec(void);
 void heap_resolve_sandbox(void);
 void heap_resolve_python(void);
 void heap_hook_allocators(void);
+
+// What takes the place of preloading, for a library that is late.
+void heap_redirect_mmap(void);
+void heap_redirect_sandbox(void);
+void heap_hook_python(bool has_pymalloc);
+
+bool heap_parse_settings(const char *text, struct heap_settings *out);
+
+// Once there are settings. The first is false if the kernel cannot clear memory in a child.
+bool heap_claim_process(void);
+void heap_follow_forks(void);
 
 // Whether that code is an allocator's, whose blocks are counted and so whose mappings are not.
 bool heap_is_allocator_code(uint64_t address);

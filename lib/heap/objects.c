@@ -141,9 +141,10 @@ bool heap_object_holding(uint64_t address, struct heap_object *out)
 
 static bool has_name(struct visit *visit, const struct heap_object *object)
 {
+    bool is_ours = holds(object, (uint64_t)has_name);
     if (visit->skips)
-        visit->skips = !holds(object, (uint64_t)has_name);
-    else
+        visit->skips = !is_ours;
+    else if (!is_ours || !heap_library.is_late)
         visit->address = (uint64_t)heap_object_find(object, visit->name);
     return visit->address;
 }
@@ -157,7 +158,7 @@ void *heap_find_first(const char *name, struct heap_object *out)
 
 void *heap_find_next(const char *name, struct heap_object *out)
 {
-    struct visit visit = { has_name, out, .name = name, .skips = true };
+    struct visit visit = { has_name, out, .name = name, .skips = !heap_library.is_late };
     dl_iterate_phdr(visit_object, &visit);
     return (void *)visit.address;
 }
@@ -224,12 +225,6 @@ static bool redirect_symbols(struct visit *visit, const struct heap_object *obje
     return false;
 }
 
-void heap_redirect_symbols(const struct heap_redirect *redirects, size_t count)
-{
-    struct visit visit = { redirect_symbols, .redirects = redirects, .redirect_count = count };
-    dl_iterate_phdr(visit_object, &visit);
-}
-
 // The loader takes the address from the symbol, for lazy bindings and later libraries alike.
 static bool redirect_object(struct visit *visit, const struct heap_object *object)
 {
@@ -237,6 +232,12 @@ static bool redirect_object(struct visit *visit, const struct heap_object *objec
     redirect_relocations(visit, object, DT_RELA, DT_RELASZ);
     redirect_relocations(visit, object, DT_JMPREL, DT_PLTRELSZ);
     return false;
+}
+
+void heap_redirect_exported(const struct heap_redirect *redirects, size_t count)
+{
+    struct visit visit = { heap_library.is_late ? redirect_object : redirect_symbols, .redirects = redirects, .redirect_count = count };
+    dl_iterate_phdr(visit_object, &visit);
 }
 
 void heap_redirect_all(const struct heap_redirect *redirects, size_t count)

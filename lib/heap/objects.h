@@ -26,8 +26,8 @@ bool heap_object_at(uint64_t address, struct heap_object *out);
 
 bool heap_object_holding(uint64_t address, struct heap_object *out);
 
-// The first definition of a function: in any object, or in those after this library. `out` may be
-// NULL.
+// The first definition of a function: in any object, or in those after this library. One that is
+// late counts as if it came first, but hid nothing. `out` may be NULL.
 void *heap_find_first(const char *name, struct heap_object *out);
 void *heap_find_next(const char *name, struct heap_object *out);
 
@@ -37,9 +37,13 @@ struct heap_redirect {
     void *next; // NULL if it is not to be redirected.
 };
 
+// A hook that is exported, for a table of `struct heap_redirect`.
+#define HEAP_REDIRECT(name, next) ((struct heap_redirect){ #name, HOOK_ADDRESS(name), (next) })
+
 // Has the loader give the hook for `next`, wherever that is looked up from now on: also by a handle
-// of its own library, as ctypes does, or under RTLD_DEEPBIND.
-void heap_redirect_symbols(const struct heap_redirect *redirects, size_t count);
+// of its own library, as ctypes does, or under RTLD_DEEPBIND. A library that is late also
+// redirects the calls that are bound already.
+void heap_redirect_exported(const struct heap_redirect *redirects, size_t count);
 
 // Sends all calls of `next` by that name to the hook, from the objects that are there and from
 // those to come. To export the hook would make programs believe that its library is there.

@@ -21,6 +21,12 @@ static uint64_t draw(void)
     return heap_random_exponential(&heap_thread.random, heap_library.settings.interval_bytes);
 }
 
+// A library that is late may be started again.
+static bool may_sample_again(void)
+{
+    return heap_library.is_late ? heap_library.settings.interval_bytes : heap_is_sampling();
+}
+
 uint64_t heap_first_draw(void)
 {
     static uint64_t thread_count;
@@ -28,7 +34,7 @@ uint64_t heap_first_draw(void)
         heap_start();
     if (!load(heap_library.is_configured))
         return 0;
-    if (!heap_is_sampling())
+    if (!may_sample_again())
         return NEVER_BYTES;
     uint64_t seed = heap_library.settings.seed ?: heap_now_ns() ^ (uintptr_t)&heap_thread << 16;
     heap_thread.random += heap_random(&seed) + add(thread_count, 1);
@@ -122,7 +128,7 @@ void heap_sample(uint64_t left_bytes, enum heap_record_kind kind, void *block, s
 {
     if (left_bytes && block && heap_is_sampling())
         take_sample(kind, block, size);
-    heap_thread.left_bytes = !left_bytes ? 0 : heap_is_sampling() ? draw() : NEVER_BYTES;
+    heap_thread.left_bytes = !left_bytes ? 0 : may_sample_again() ? draw() : NEVER_BYTES;
 }
 
 void heap_report_free(uint32_t slot)
@@ -156,6 +162,16 @@ void heap_report_unmap(void *start, size_t size)
     uint64_t address = (uintptr_t)start;
     if (address < load(heap_process.mapped_end) && address + size > load(heap_process.mapped_start))
         report((struct heap_record){ .kind = HEAP_RECORD_UNMAP, .where = address, .size = size });
+}
+
+bool heap_sampler_restart(void)
+{
+    if (load(heap_library.is_sandboxed))
+        return false;
+    uint64_t signals = hold_signals();
+    bool is_open = heap_channel_replace();
+    release_signals(signals);
+    return is_open;
 }
 
 void heap_sampler_stop(void)

@@ -33,6 +33,9 @@ void heap_report_unmap(void *start, size_t size);
 // Only the first call counts.
 void heap_report_shutdown(void);
 
+// With a new recorder. False if that cannot be reached.
+bool heap_sampler_restart(void);
+
 // For good, and before the process restricts its system calls.
 void heap_sampler_stop(void);
 void heap_sampler_forked(void);

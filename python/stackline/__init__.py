@@ -11,10 +11,24 @@ from ._loader import unavailable_reason
 TYPE_CHECKING = False  # To import typing would load a dozen modules into the program.
 if TYPE_CHECKING:
     from ._fallback import Span, Zone, zone
+    from ._magic import load_ipython_extension
+    from ._profile import ProfileError, profile
 else:
     Span, Zone, zone = _core.Span, _core.Zone, _core.zone
 
+    def __getattr__(name: str) -> object:
+        """What starts a recorder needs much of the standard library, and so is loaded on demand."""
+        if name == "load_ipython_extension":
+            from . import _magic as module
+        elif name in ("ProfileError", "profile"):
+            from . import _profile as module
+        else:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(module, name)
+
+
 __all__ = [
+    "ProfileError",
     "Span",
     "Zone",
     "counter",
@@ -23,7 +37,9 @@ __all__ = [
     "enable_subsystem",
     "follow_greenlets",
     "labels",
+    "load_ipython_extension",
     "mark",
+    "profile",
     "span",
     "unavailable_reason",
     "write_counts",

@@ -12,6 +12,15 @@ struct thread_registers {
     bool is_32_bit;
 };
 
+struct named_register {
+    const char *name;
+    u64 value;
+};
+
+// The general registers in the order that debuggers list them, and the pc.
+enum { NAMED_REGISTER_COUNT = REGISTER_COUNT + 1 };
+struct named_register registers_named(const struct registers *registers, u32 index);
+
 // Of a thread in a ptrace stop. False if it is gone or not stopped.
 bool thread_registers_read(u32 tid, struct thread_registers *out);
 

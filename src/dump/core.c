@@ -1,6 +1,6 @@
 // The dump of a core file.
-#include "arch/abi.h"
 #include "arch/code_search.h"
+#include "arch/instruction.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -77,6 +77,37 @@ static void read_threads(struct snapshot *snapshot, const struct core_file *core
     snapshot_read_owners(snapshot);
 }
 
+static const char *spell_instruction(struct dump *dump, struct memory *memory, u64 pc)
+{
+    u8 code[INSTRUCTION_MAX_SIZE];
+    size_t size = 0;
+    while (size < sizeof(code) && memory_read(memory, pc + size, &code[size], 1))
+        size++;
+    scoped(buffer_free) struct buffer text = { 0 };
+    if (!instruction_spell((struct bytes){ code, size }, pc, &text))
+        return NULL;
+    return interner_text(&dump->texts, interner_add(&dump->texts, text.items, text.count));
+}
+
+static void add_registers(struct dump *dump, struct core_file *core)
+{
+    struct dump_process *process = &vector_last(&dump->processes);
+    process->signal = core->signal;
+    scoped(map_free) struct map indexes = map_of(u32, size_t);
+    for (size_t i = 0; i < core->threads.count; i++)
+        *(size_t *)map_insert(&indexes, &core->threads.items[i].tid, NULL) = i;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        struct dump_thread *thread = &process->threads.items[i];
+        const size_t *index = map_find(&indexes, &thread->tid);
+        if (!index)
+            continue;
+        thread->has_registers = true;
+        thread->registers = core->threads.items[*index].registers.registers;
+        if (thread->tid == core->signal.tid && core->signal.is_fault)
+            process->faulting_instruction = spell_instruction(dump, &core->memory, thread->registers.pc);
+    }
+}
+
 // What a core says of its user is anyone's claim, so the file's owner counts unless that is root.
 static struct user_credentials credentials_of_core(const struct core_file *core)
 {
@@ -110,7 +141,7 @@ static struct error *dump_opened(struct dumper *dumper, struct core_file *core)
     read_threads(&snapshot, core);
     struct source_access access = { process->root, NULL, image->written_unix_ns };
     struct error *err = dumper_add(dumper, &snapshot, &access);
-    vector_last(&dumper->dump->processes).signal = core->signal;
+    add_registers(dumper->dump, core);
     return err;
 }
 

@@ -60,6 +60,8 @@ struct dump_thread {
     // A frame of it that waits for a lock which records no owner, and that lock's title. Else NULL.
     const struct dump_frame *plain_lock_waiter;
     const char *plain_lock;
+    bool has_registers; // Only those of a core do.
+    struct registers registers;
     const char *problem;              // Why the stack is not whole, or NULL.
     vector(struct dump_frame) frames; // Innermost first.
     vector(struct dump_task) tasks;   // Of the loop that it runs: each, and then its descendants.
@@ -70,6 +72,8 @@ struct dump_process {
     const char *command, *exe;
     const char *runtime; // The names and versions of its runtimes, or "native".
     struct core_signal signal;
+    // Where the thread that took it stood, if the processor raised it and the code can be read. Else NULL.
+    const char *faulting_instruction;
     vector(struct dump_thread) threads;
     u32 deadlock_count;
 };

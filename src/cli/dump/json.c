@@ -99,8 +99,25 @@ static void write_deadlock(struct json *json, const struct dump_thread *first)
     json_end_array(json);
 }
 
-static void write_signal(struct json *json, const struct core_signal *signal, u32 tid)
+// In hexadecimal, since JSON's readers keep only 53 bits of a number.
+static void write_registers(struct json *json, const struct dump_thread *thread)
 {
+    if (!thread->has_registers) {
+        json_null(json);
+        return;
+    }
+    json_begin_object(json);
+    for (u32 i = 0; i < NAMED_REGISTER_COUNT; i++) {
+        struct named_register named = registers_named(&thread->registers, i);
+        scoped(memory_free) char *value = text_format("0x%lx", named.value);
+        json_put_text(json, named.name, value);
+    }
+    json_end_object(json);
+}
+
+static void write_signal(struct json *json, const struct dump_process *process, u32 tid)
+{
+    const struct core_signal *signal = &process->signal;
     if (!signal->number || signal->tid != tid) {
         json_null(json);
         return;
@@ -112,6 +129,7 @@ static void write_signal(struct json *json, const struct core_signal *signal, u3
     json_put_text(json, "name", buffer_text(&name));
     put_uint_if(json, "address", signal->has_address, signal->address);
     put_uint_if(json, "sender_pid", signal->sender_pid, signal->sender_pid);
+    put_text_or_null(json, "instruction", process->faulting_instruction);
     json_end_object(json);
 }
 
@@ -184,7 +202,9 @@ static void write_thread(struct json *json, const struct dump *dump, const struc
     json_key(json, "deadlock");
     write_deadlock(json, thread);
     json_key(json, "signal");
-    write_signal(json, &process->signal, thread->tid);
+    write_signal(json, process, thread->tid);
+    json_key(json, "registers");
+    write_registers(json, thread);
     put_text_or_null(json, "stack_problem", thread->problem);
     json_key(json, "frames");
     json_begin_array(json);

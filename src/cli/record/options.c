@@ -116,6 +116,7 @@ const struct option_row record_option_table[] = {
     { "format", 'f', "FORMAT", "write that export instead; the ending of FILE may tell",
       .choice_at = formats_name_at, .apply = set_format },
     { "quiet", 'q', NULL, "no progress and no summary", SETS_FLAG(quiet) },
+    { "control-fd", 0, "FD", "for stackline.profile()", SETS_UINT(control_fd, 1, INT32_MAX), .unlisted = true, .command_line_only = true },
     { FROM_GROUP(spelling_options, selection), .title = "For an export" },
     { "subprocesses", 's', NULL, "children are always followed", IS_IGNORED,
       .title = "Accepted for py-spy's and samply's command lines" },
@@ -167,6 +168,9 @@ struct error *record_options_complete(struct record_options *options, struct ope
                          options->target_count ? "record only one target" : "say what to record");
     if (options->user && !options->command)
         return error_new("--user needs a COMMAND to run");
+
+    if (options->control_fd && (options->command || recorder->target.kind != TARGET_PROCESS))
+        return error_new("--control-fd needs -p");
 
     if (recorder->gil_only && recorder->engine == ENGINE_PERF)
         return error_new("--gil needs a runtime's state, which the perf engine cannot read");

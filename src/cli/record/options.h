@@ -11,6 +11,7 @@ struct record_options {
     const char *user;
     u64 duration_ns; // 0 for no limit.
     bool quiet;
+    u32 control_fd; // 0 for none. See control.h.
 
     const char *output;
     const struct format *format; // NULL to write a recording.

@@ -8,6 +8,7 @@
 #include "cli/common/formats.h"
 #include "cli/common/input.h"
 #include "cli/options/command.h"
+#include "cli/record/control.h"
 #include "cli/record/output_file.h"
 #include "cli/record/progress.h"
 #include "cli/record/run.h"
@@ -88,6 +89,7 @@ static struct error *record_until_stopped(struct record_job *job)
     struct progress_line line = progress_line_new(!options->quiet);
     if (line.enabled && !options->command && !options->duration_ns)
         fputs("Recording. Press Ctrl-C to stop.\n", stderr);
+    control_say_ready(options->control_fd, options->recorder.heap ? &job->run.heap : NULL);
     while (record_run_step(&job->run))
         progress_line_update(&line, &job->run.progress);
     progress_line_clear(&line);
@@ -142,6 +144,7 @@ static void print_summary(const struct record_job *job, const struct input *inpu
         input_add_operand(&operand, options->output);
     const char *operands = options->format ? NULL : buffer_text(&operand);
     struct next_step next = summary_print(&input->profile, operands, stderr);
+    next.needs_idle &= !options->control_fd;
     if (operands && (job->run.progress.samples || next.needs_idle))
         print_next_step(job, next, operands);
 }
@@ -215,6 +218,9 @@ static int run_command(const struct command *command, int argc, char **argv)
     if (err)
         return command_fail_usage(command, err);
     record_options_default_output(&options);
+    err = control_begin(options.control_fd);
+    if (err)
+        return cli_fail(err);
 
     scoped(record_job_close) struct record_job job = {
         .options = &options,
@@ -222,7 +228,9 @@ static int run_command(const struct command *command, int argc, char **argv)
         .run = record_run_new(&options),
         .destination.fd = -1,
     };
-    return record(&job);
+    status = record(&job);
+    control_say_done(options.control_fd, status);
+    return status;
 }
 
 const struct command record_command = {

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/scope.h"
+#include "cli/record/control.h"
 
 enum { STATUS_OWN_FAILURE = 125 };
 
@@ -26,23 +27,18 @@ void record_run_close(struct record_run *run)
     free(take(run->advice));
 }
 
-static struct error *launch_command(struct record_run *run, const int *streams)
-{
-    struct record_options *options = run->options;
-    struct heap_injection *heap = options->recorder.memory ? &run->heap : NULL;
-    struct error *err =
-        heap ? heap_injection_prepare(options->recorder.memory_interval_bytes, heap) : NULL;
-    options->recorder.heap = heap ? &heap->settings : NULL;
-    return err ?: launch_prepare(&run->launch, options->command, options->user, streams, heap);
-}
-
 struct error *record_run_prepare(struct record_run *run, const int *streams)
 {
     struct record_options *options = run->options;
     struct target *target = &options->recorder.target;
-    struct error *err = NULL;
+    // A process that has asked for the recording opens the library itself.
+    struct heap_injection *heap = options->recorder.memory && (options->command || options->control_fd) ? &run->heap : NULL;
+    options->recorder.heap = heap ? &heap->settings : NULL;
+    struct error *err = heap ? heap_injection_prepare(options->recorder.memory_interval_bytes, heap) : NULL;
+    if (err)
+        return err;
     if (options->command) {
-        err = launch_command(run, streams);
+        err = launch_prepare(&run->launch, options->command, options->user, streams, heap);
         target->pid = run->launch.pid;
     } else if (target->kind == TARGET_PROCESS) {
         err = recorder_check_process(&target->pid);
@@ -60,6 +56,8 @@ struct error *record_run_start(struct record_run *run, int fd, const char *name)
     recorder_watch(run->recorder, run->watch.signal_fd);
     if (run->watch.process_fd >= 0)
         recorder_watch(run->recorder, run->watch.process_fd);
+    if (run->options->control_fd)
+        recorder_watch(run->recorder, (int)run->options->control_fd);
     return NULL;
 }
 
@@ -73,7 +71,7 @@ bool record_run_step(struct record_run *run)
     if (!run->end_ns)
         run->end_ns = duration_ns ? run->progress.elapsed_ns + duration_ns : UINT64_MAX;
 
-    if (watch_says_stop(&run->watch) || run->progress.failed)
+    if (watch_says_stop(&run->watch) || run->progress.failed || control_says_stop(run->options->control_fd))
         return false;
     run->cut_short = run->progress.elapsed_ns >= run->end_ns;
     return !run->cut_short;

@@ -134,7 +134,7 @@ struct error *dump_live(u32 pid, const struct dump_options *options, struct dump
     err = add_process(&dumper, pid);
     for (size_t i = 1; !err && i < family.count; i++) {
         u32 child = family.items[i];
-        struct error *skipped = child == (u32)getpid() ? NULL : add_process(&dumper, child);
+        struct error *skipped = add_process(&dumper, child);
         if (skipped && procfs_live_thread(child, &(struct procfs_status){ 0 }))
             dumper_warn(&dumper, "%s", skipped->message);
         error_free(skipped);

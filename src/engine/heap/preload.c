@@ -33,14 +33,17 @@ struct error *heap_injection_prepare(u64 interval_bytes, struct heap_injection *
     return NULL;
 }
 
+char *heap_settings_text(const struct heap_settings *settings)
+{
+    return text_format("%lx:%lx:%lx:%lx:%lx:", settings->address, settings->secret,
+                    settings->interval_bytes, settings->may_thin, settings->seed);
+}
+
 bool heap_injection_apply(const struct heap_injection *injection, const char *program)
 {
     if (access(injection->library_path, R_OK) < 0)
         return false;
-    const struct heap_settings *settings = &injection->settings;
-    scoped(memory_free) char *text =
-        text_format("%lx:%lx:%lx:%lx:%lx:", settings->address, settings->secret,
-                    settings->interval_bytes, settings->may_thin, settings->seed);
+    scoped(memory_free) char *text = heap_settings_text(&injection->settings);
     struct heap_preload preload = { injection->library_path, text, heap_program_named(program) };
 
     // With both variables there, the library does not take them for its own additions.

@@ -17,6 +17,9 @@ struct heap_injection {
 // An interval of 0 is the default, under which samples are thinned where they cost too much.
 must_use struct error *heap_injection_prepare(u64 interval_bytes, struct heap_injection *out);
 
+// As the library takes them. The caller frees the result.
+char *heap_settings_text(const struct heap_settings *settings);
+
 // Changes the environment of our child, which has its final user and is about to run `program`.
 // False if that user cannot read the library.
 bool heap_injection_apply(const struct heap_injection *injection, const char *program);

@@ -189,10 +189,8 @@ struct error *tracer_attach(struct tracer *tracer)
         return explain_denied_ptrace(target, ESRCH);
     scoped(vector_release) u32_vector pids = { 0 };
     procfs_family(target->pid, &pids);
-    for (size_t i = 1; i < pids.count; i++) {
-        if (pids.items[i] != (u32)getpid())
-            add_running(tracer, pids.items[i], false);
-    }
+    for (size_t i = 1; i < pids.count; i++)
+        add_running(tracer, pids.items[i], false);
     return NULL;
 }
 

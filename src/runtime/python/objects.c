@@ -237,6 +237,16 @@ u64 python_dict_signature(const struct python_heap *heap, u64 dict)
                                : python_read_field(heap, dict, heap->row->inside.dict_used));
 }
 
+// Of an int or a tuple, whose dict lies after its items. `offset` counts from there.
+static s64 offset_after_items(const struct python_heap *heap, u64 object, u64 type, s64 offset)
+{
+    const struct python_row *row = heap->row;
+    u64 length = python_read_field(heap, object, row->layout.object_length);
+    u64 size = python_read_field(heap, type, row->type_size) +
+               ((s64)length < 0 ? -length : length) * python_read_field(heap, type, row->type_size + 8);
+    return (s64)(((size + 7) & ~7ULL) + (u64)offset);
+}
+
 // From 3.11 an instance has no dict until one is asked for, but only values for its type's keys.
 u64 python_attribute(const struct python_heap *heap, u64 object, const char *name, u64 *key_hint)
 {
@@ -246,6 +256,8 @@ u64 python_attribute(const struct python_heap *heap, u64 object, const char *nam
     s64 dict_offset = flags & TYPE_MANAGED_DICT
                           ? row->managed_dict
                           : (s64)python_read_field(heap, type, row->type_dict_offset);
+    if (dict_offset < 0 && !(flags & TYPE_MANAGED_DICT))
+        dict_offset = offset_after_items(heap, object, type, dict_offset);
     u64 dict = dict_offset ? python_read_field(heap, object, dict_offset) : 0;
     if (dict && !(dict & 1))
         return python_dict_get(heap, dict, name, key_hint);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/api/source_revision.h"
 #include "runtime/python/asyncio/roles.h"
+#include "runtime/python/cells.h"
 #include "runtime/python/internal.h"
 #include "runtime/python/line_table.h"
 #include "runtime/python/objects.h"
@@ -62,7 +63,7 @@ static bool read_lines(const struct python_heap *heap, u64 table, u32 first_line
     return true;
 }
 
-static struct named_code *named_code_new(struct python *python, const char *name, const char *file,
+static struct named_code *named_code_new(struct python *python, const struct python_heap *heap, const char *name, const char *file,
                                          u32 first_line, const python_line_ranges *ranges)
 {
     scoped(buffer_free) struct buffer texts = { 0 };
@@ -71,6 +72,9 @@ static struct named_code *named_code_new(struct python *python, const char *name
     buffer_add(&texts, name, strlen(name) + 1);
     size_t file_at = texts.count;
     buffer_add(&texts, file, strlen(file) + 1);
+    size_t cell_at = texts.count;
+    bool is_cell = python_add_cell_name(heap, python->process.interpreters_address, file, &texts);
+    buffer_add_byte(&texts, 0);
 
     size_t ranges_size = ranges->count * sizeof(*ranges->items);
     size_t size = sizeof(struct named_code) + ranges_size + texts.count;
@@ -82,7 +86,7 @@ static struct named_code *named_code_new(struct python *python, const char *name
         memcpy(code->ranges, ranges->items, ranges_size);
     code->name = memcpy(code->ranges + ranges->count, texts.items, texts.count);
     code->file = code->name + file_at;
-    code->short_file = python_short_file(&python->packages, python->root, code->file);
+    code->short_file = is_cell ? code->name + cell_at : python_short_file(&python->packages, python->root, code->file);
     code->revision = text_starts_with(file, "<frozen ") // It is part of the interpreter.
                          ? python->file->row.minor
                          : source_revision(&python->revisions, python->root, file);
@@ -111,7 +115,7 @@ static struct named_code *read_code(struct python *python, struct memory *memory
         !is_that_code(python, memory, frame, &reader))
         return NULL;
     struct named_code *code =
-        named_code_new(python, buffer_text(&name), buffer_text(&file), first_line, &ranges);
+        named_code_new(python, &heap, buffer_text(&name), buffer_text(&file), first_line, &ranges);
     code->is_coroutine = field_u32(&reader.code, (u8)python->file->row.inside.code_flags) &
                          (CO_COROUTINE | CO_ASYNC_GENERATOR);
     code->task_role = asyncio_task_role(code->name, code->file);

@@ -126,10 +126,11 @@ static void read_signal(struct core_file *core, struct bytes note)
     if (core->threads.count != 1 || !copy_note(note, &info, sizeof(info)) || !signal->number ||
         info.si_signo != signal->number)
         return;
-    bool is_fault = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
+    bool is_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
+    signal->is_fault = info.si_code > 0 && (is_access || info.si_signo == SIGILL || info.si_signo == SIGFPE);
     if (info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE) {
         signal->sender_pid = (u32)info.si_pid;
-    } else if (is_fault && info.si_code > 0 && info.si_code != SI_KERNEL) {
+    } else if (is_access && info.si_code > 0 && info.si_code != SI_KERNEL) {
         signal->has_address = true;
         signal->address = (u64)info.si_addr;
     }

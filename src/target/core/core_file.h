@@ -26,6 +26,7 @@ typedef vector(struct core_range) core_ranges;
 struct core_signal {
     int number; // 0 if the process did not die of one.
     u32 tid;
+    bool is_fault; // The instruction at that thread's pc has raised it.
     bool has_address;
     u64 address;    // Of the fault.
     u32 sender_pid; // 0 if no process sent it.
