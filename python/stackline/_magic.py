@@ -6,9 +6,11 @@ import argparse
 import ast
 import html
 import importlib
+import linecache
 import shlex
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 from types import CodeType
 from typing import Any, NoReturn
@@ -39,9 +41,14 @@ def compile_cell(shell: Any, cell: str) -> tuple[CodeType, CodeType | None]:  # 
     """Its statements, and its last one apart if that has a value to show."""
     cell = "# %%stackline\n" + cell  # So that lines have the numbers that the user sees.
     source = shell.transform_cell(cell)
-    # Some versions have moved their count on by now.
-    number = len(shell.history_manager.input_hist_raw) - 1
-    file = shell.compile.cache(source, number, raw_code=cell)
+    # IPython has compiled the cell as one call of the magic. Its file gets the real text.
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    caller = next((frame for frame in frames if frame.f_globals is shell.user_global_ns), None)
+    file = caller.f_code.co_filename if caller else ""
+    if caller and caller.f_code.co_name == "<module>" and caller.f_lineno == 1:
+        linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    else:
+        file = shell.compile.cache(source, shell.execution_count, raw_code=cell)
     tree = shell.transform_ast(shell.compile.ast_parse(source, filename=file))
     last = None
     if tree.body and isinstance(tree.body[-1], ast.Expr):

@@ -13,7 +13,10 @@ import tempfile
 import warnings
 from pathlib import Path
 
+from ._labels import labels
+
 PR_SET_PTRACER = 0x59616D61
+ZONE_VARIABLE = "STACKLINE_RECORDER"
 
 
 class ProfileError(RuntimeError):
@@ -56,6 +59,9 @@ class Recorder:
     def __init__(self, options: list[str]) -> None:
         self.pid = os.getpid()
         self.heap: ctypes.PyDLL | None = None
+        self.has_set_variable = False
+        with labels(stackline="starting"):  # A first use makes the memory that zones go through,
+            pass  # so the recorder finds that at its start.
         self.messages = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts until close)
         self.control, theirs = socket.socketpair()
         self.control.settimeout(None)  # The program may have set a default.
@@ -82,9 +88,13 @@ class Recorder:
         if pid.isdigit():
             allow_reading(int(pid))
             self.control.sendall(b"\0")
-        state, *heap = self.receive().split(b" ", 2)
+        state, *details = self.receive().split(b" ", 3)
         if state != b"ready":
             raise self.failure()
+        address, *heap = details
+        if ZONE_VARIABLE not in os.environ:  # For the programs that the block starts.
+            os.environ[ZONE_VARIABLE] = address.decode()
+            self.has_set_variable = True
         if not heap:
             return
         settings, library = heap
@@ -120,6 +130,8 @@ class Recorder:
         return self.printed()
 
     def close(self) -> None:
+        if self.has_set_variable:
+            os.environ.pop(ZONE_VARIABLE, None)
         self.control.close()
         self.messages.close()
 

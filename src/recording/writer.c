@@ -194,13 +194,12 @@ struct writer *writer_new(int fd, const char *name, const struct session *sessio
     return writer;
 }
 
-struct writer *writer_continue(int fd, const char *name, const u32 last_ids[static CHUNK_KIND_COUNT])
+struct writer *writer_continue(int fd, const char *name, string_id last_string, module_id last_module)
 {
     struct writer *writer = alloc_new(struct writer);
     writer_init(writer, fd, name);
-    writer->string_base = last_ids[CHUNK_STRINGS];
-    for (size_t kind = 0; kind < CHUNK_KIND_COUNT; kind++)
-        writer->tables[kind].last_id = last_ids[kind];
+    writer->string_base = last_string;
+    writer->tables[CHUNK_MODULES].last_id = last_module;
     return writer;
 }
 

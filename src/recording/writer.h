@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "recording/chunk.h"
 #include "recording/heap_rows.h"
 #include "recording/rss.h"
 #include "recording/zone_writer.h"
@@ -44,8 +43,8 @@ static inline struct sample_type sample_type_of_heap(u64 mean_interval)
 // `fd` stays the caller's. `name` is for messages, and if it ends in .gz the stream is gzipped.
 // Nothing is written before the first flush.
 struct writer *writer_new(int fd, const char *name, const struct session *session);
-// One that adds rows to tables that `fd` has already. `last_ids` are theirs, by the kind of chunk.
-struct writer *writer_continue(int fd, const char *name, const u32 last_ids[static CHUNK_KIND_COUNT]);
+// One for a file that has a header, a session, and strings and modules up to those ids already.
+struct writer *writer_continue(int fd, const char *name, string_id last_string, module_id last_module);
 void writer_free(struct writer *writer);
 
 // Begins another recording, in which no id of the one before is valid. What is pending is dropped.

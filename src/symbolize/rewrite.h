@@ -1,5 +1,5 @@
-// Copies a recording with better names. Its tables keep their rows and get more, samples move to the
-// new stacks, and all else is copied as it is.
+// Copies a recording with better names. Its functions, frames and stacks are made anew from
+// what its samples need, its strings and modules get more rows, and all else is copied as it is.
 #pragma once
 
 #include "symbolize/namer.h"

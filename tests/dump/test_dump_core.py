@@ -73,7 +73,22 @@ def test_the_fatal_signal_and_its_thread(scene, address):
     line = (
         f"SIGSEGV (Segmentation fault) in thread {crashed['os_thread_id']}, at address {address:#x}"
     )
-    assert line in stackline("dump", "-c", core).stdout
+    text = stackline("dump", "-c", core).stdout
+    assert line in text
+
+    asked = ["-ex", "set disassembly-flavor intel", "-ex", "info registers", "-ex", "x/i $pc"]
+    gdb = [needs.tool("gdb"), "-batch", "-nx", *asked, command[0], core]
+    truth = subprocess.run(gdb, capture_output=True, text=True, timeout=120).stdout
+    assert crashed["registers"] == dict(re.findall(r"^(r\w+) +(0x\w+)", truth, re.MULTILINE))
+    assert f"rip {int(crashed['registers']['rip'], 16):#018x}" in text
+    assert main["registers"]["rsp"] != crashed["registers"]["rsp"]
+    instruction = crashed["signal"]["instruction"]
+    if scene == "bad_call":
+        assert instruction is None
+    else:
+        words = re.findall(r"[a-z]\w+", truth.rpartition(":\t")[2].lower())
+        assert re.findall(r"[a-z]\w+", instruction)[:3] == words[:3]
+        assert f"faulting instruction at {crashed['registers']['rip']}: {instruction}" in text
 
 
 GUEST_SCRIPT = """

@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import dumps, needs, pythons
+from support import dumps, needs, pythons, tasks
 from support.cli import stackline
 from support.dumps import by_name, dump, python_lines, python_scene, settle
+from support.record import WORKLOADS
 
 every_python = pytest.mark.parametrize(
     "version",
@@ -91,6 +92,26 @@ def test_locals_are_shown_as_repr_shows_them(version):
         assert re.fullmatch(pattern, found[name]["repr"])
         assert len(found[name]["repr"]) < 200
         assert 1000 < len(variables(verbose, "hold_values")[name]["repr"]) < 1400
+
+
+def derived_values(python):
+    with dumps.running(python, WORKLOADS / "dump/derived_values.py") as process:
+        settle(process)
+        main = min(dump(process, "-ll"), key=lambda thread: thread["os_thread_id"])
+    (frame,) = (frame for frame in main["frames"] if frame["name"] == "hold")
+    found = {local["name"]: local["repr"] for local in frame["locals"]}
+    assert {name: found[name] for name in process.truth} == process.truth
+    return found
+
+
+@every_python
+def test_subclasses_and_enums_are_shown_by_value(version):
+    assert derived_values(pythons.python(version))["counter"] == "Counter({'a': 2, 'b': 1})"
+
+
+@pytest.mark.slow
+def test_numpy_scalars_are_shown_as_repr_shows_them():
+    assert "np.float32(0.1), " in derived_values(tasks.python_with_libraries("debian"))["scalars"]
 
 
 @every_python

@@ -58,7 +58,7 @@ static u64 *find_idle_weights(const struct profile *profile)
     scoped(wait_classifier_free) struct wait_classifier classifier = { 0 };
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
-        if (sample.suspended_tasks &&
+        if (sample.state != STATE_ON_CPU &&
             wait_classify(&classifier, profile, &sample, in.recorded).kind == WAIT_IDLE)
             weights[sample.stack] += sample.weight;
     }

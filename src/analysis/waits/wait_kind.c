@@ -126,6 +126,8 @@ static struct wait_traits classify(const struct walk *walk, const struct sample 
     };
     if (!rule && (is_background(walk, sample) || is_in_compiled_wait(walk, sample)))
         traits.kind = WAIT_IDLE;
+    if (rule && rule->condition == RULE_UNDER_MANAGED && !managed_callee(walk, 0))
+        traits.kind = WAIT_OTHER;
     // A page fault or a sleep inside a lock's code is no wait for the lock.
     bool is_for_lock =
         sample->suspended_tasks || sample->state == STATE_LOCK || sample->state == STATE_BLOCKED;
@@ -139,6 +141,9 @@ struct wait_traits wait_classify(struct wait_classifier *classifier, const struc
 {
     if (sample->state == STATE_RUNNABLE || sample->gil == GIL_AWAITED)
         return (struct wait_traits){ .kind = WAIT_OTHER };
+    // The interpreter has ended under a thread, so nothing was waiting for that.
+    if (sample->gil == GIL_NOT_INITIALISED && sample->end == END_MANAGED_MISMATCH)
+        return (struct wait_traits){ .kind = WAIT_IDLE };
     if (!classifier->by_stack.key_size)
         classifier->by_stack = map_of(u32[3], struct wait_traits);
     bool added;

@@ -13,8 +13,9 @@ const struct wait_rule wait_rules[] = {
                      "System.Threading.Thread.Sleep*", "System.Threading.Tasks.Task.*Wait*") },
 
     { RULE_CONTENDS, .futex = FUTEX_IS_LOCK,
-      .names = TEXTS("*pthread_mutex_*lock*", "*lll_lock_wait*", "PyThread_acquire_lock*",
+      .names = TEXTS("*pthread_mutex_*lock*", "*lll_lock_wait*",
                      "*::lock_contended", "*::read_contended", "*::write_contended") },
+    { RULE_CONTENDS, RULE_UNDER_MANAGED, .futex = FUTEX_IS_LOCK, .names = TEXTS("PyThread_acquire_lock*") },
     { RULE_CONTENDS, .futex = FUTEX_IN_RWLOCK, .names = TEXTS("*pthread_rwlock_*lock*") },
     { RULE_CONTENDS,
       .names = TEXTS("flock", "_PyMutex_Lock*", "_PyRecursiveMutex_Lock*", "Semaphore.acquire",

@@ -16,6 +16,8 @@ enum rule_condition {
     RULE_ALWAYS,
     // Called through a library, it waits for that library's result.
     RULE_WITHOUT_LIBRARY,
+    // Conditions and queues are built on it too, and only managed frames tell them from a lock.
+    RULE_UNDER_MANAGED,
     RULE_FROM_OWN,  // Called by the program itself.
     RULE_INNERMOST, // It has called no other managed function,
     RULE_SELECTING, // or none but `select`.

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "annotate/zones/address.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -34,7 +35,9 @@ struct error *control_begin(u32 fd)
 void control_say_ready(u32 fd, const struct heap_injection *heap)
 {
     scoped(memory_free) char *settings = heap ? heap_settings_text(&heap->settings) : NULL;
-    say(fd, heap ? text_format("ready %s %s", settings, heap->library_path) : text_copy("ready"));
+    char address[ZONE_ADDRESS_SIZE];
+    zone_address_of((u32)getpid(), address);
+    say(fd, heap ? text_format("ready %s %s %s", address, settings, heap->library_path) : text_format("ready %s", address));
 }
 
 bool control_says_stop(u32 fd)

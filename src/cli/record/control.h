@@ -2,8 +2,8 @@
 // messages ends in NUL:
 //
 //     our pid      The process lets that one read its memory, and sends a byte.
-//     "ready"      With --memory, a space and the settings, then a space and the library to open.
-//                  The process shuts its end down when it has had enough.
+//     "ready"      Then, each after a space: the address for zones, and with --memory the settings
+//                  and the library to open. The process shuts its end down when it has had enough.
 //     "done N"     With the exit status. After a failure it may come in place of "ready".
 //
 // With a descriptor of 0 these do nothing.

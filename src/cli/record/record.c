@@ -89,8 +89,9 @@ static struct error *record_until_stopped(struct record_job *job)
     struct progress_line line = progress_line_new(!options->quiet);
     if (line.enabled && !options->command && !options->duration_ns)
         fputs("Recording. Press Ctrl-C to stop.\n", stderr);
+    bool goes_on = record_run_step(&job->run); // From the first step on, zones are taken too.
     control_say_ready(options->control_fd, options->recorder.heap ? &job->run.heap : NULL);
-    while (record_run_step(&job->run))
+    for (; goes_on; goes_on = record_run_step(&job->run))
         progress_line_update(&line, &job->run.progress);
     progress_line_clear(&line);
     return record_run_finish(&job->run);

@@ -30,7 +30,7 @@ static void add_command(struct buffer *out, const struct profile *profile, const
     const struct thread_row *thread = &recording->threads.items[instance->thread];
     buffer_printf(out, "stackline report%s", operands);
     add_time(out, recording, "--from", instance->start_ns);
-    add_time(out, recording, "--to", instance->start_ns + instance->duration_ns + NS_PER_US);
+    add_time(out, recording, "--to", instance->start_ns + instance->duration_ns + NS_PER_US - 1);
     if (instance->lane == LANE_SPANS)
         buffer_printf(out, " --pid %u", recording->processes.items[thread->process].pid);
     else if (!instance->suspended_ns)

@@ -45,6 +45,7 @@ static struct module_names *names_of(struct module *module)
 void symbolizer_forget_rows(struct symbolizer *symbolizer, const struct modules *modules)
 {
     map_free(&symbolizer->kernel_frames);
+    map_free(&symbolizer->open_waits);
     for (size_t i = 0; i < modules->all.count; i++) {
         struct module *module = modules->all.items[i];
         struct module_names *names = slots_find(&module->slots, &names_slot);
@@ -65,6 +66,7 @@ void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthre
         .lock = lock,
         .kallsyms = kallsyms_new("/proc/kallsyms"),
         .kernel_frames = map_of(u64, frame_id),
+        .open_waits = map_of(thread_id, struct sample),
     };
 }
 
@@ -76,6 +78,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     vector_free(&symbolizer->batch.frames);
     kallsyms_free(symbolizer->kallsyms);
     map_free(&symbolizer->kernel_frames);
+    map_free(&symbolizer->open_waits);
     vector_free(&symbolizer->symbols);
     vector_free(&symbolizer->stacks);
 }
@@ -387,6 +390,32 @@ static stack_id add_frames(struct symbolizer *symbolizer, const struct pending_s
     return stack;
 }
 
+// A wait's stack is taken at its end. For a daemon thread that is when its process exits, after the
+// runtime has freed its frames. But the stack cannot have changed since the wait was seen open.
+static void keep_stack_of_wait(struct symbolizer *symbolizer, struct pending_sample *pending)
+{
+    struct sample *sample = &pending->sample;
+    if (sample->state == STATE_ON_CPU || sample->suspended_tasks)
+        return;
+    if (sample->is_provisional) {
+        if (sample->end == END_ROOT && !pending->repeats_stack)
+            *(struct sample *)map_insert(&symbolizer->open_waits, &sample->thread, NULL) = *sample;
+        return;
+    }
+    const struct sample *seen = map_find(&symbolizer->open_waits, &sample->thread);
+    if (pending->repeats_stack)
+        seen = &pending[-1].sample;
+    if (seen && sample->end != END_ROOT && (pending->repeats_stack || seen->time_ns == sample->time_ns)) {
+        sample->stack = seen->stack;
+        sample->end = seen->end;
+        sample->task = seen->task;
+        sample->managed = seen->managed;
+        sample->state_match = seen->state_match;
+        sample->pthread_match = seen->pthread_match;
+    }
+    map_remove(&symbolizer->open_waits, &sample->thread);
+}
+
 void symbolizer_run(struct symbolizer *symbolizer)
 {
     enum { RECENT_THREADS = 256 };
@@ -407,6 +436,7 @@ void symbolizer_run(struct symbolizer *symbolizer)
                                                                     batch.frames.items, own, *last);
         if (pending->frame_count)
             *last = own;
+        keep_stack_of_wait(symbolizer, pending);
         writer_sample(symbolizer->writer, &pending->sample);
         symbolizer->written++;
     }

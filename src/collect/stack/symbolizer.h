@@ -62,6 +62,7 @@ struct symbolizer {
     struct kallsyms *kallsyms;
     struct kernel_namer kernel_namer; // May be all zeros.
     struct map kernel_frames;         // Address -> frame.
+    struct map open_waits;            // Thread id -> the provisional sample of its wait.
     symbol_frames symbols;
     frame_id lost_frame; // Room for a result.
 };
