@@ -42,7 +42,7 @@ struct comparison {
     function_changes functions;
     // The program's own, each with the libraries that it calls. Empty where that adds nothing.
     function_changes own_functions;
-    size_t real_count;
+    size_t real_count; // In both lists.
 };
 
 // With `normalise`, the later profile is scaled to the total of the earlier. The profiles must

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/imports.h"
 #include "analysis/measure.h"
 #include "analysis/stack_filter.h"
 #include "base/scope.h"
@@ -100,6 +101,31 @@ static stack_id cut_at_site(struct live_totals *live_totals, stack_id stack, boo
     return stack;
 }
 
+// Leaves in `path` the frames that are shown, innermost first.
+static void find_shown_frames(struct live_totals *live_totals, stack_id stack, bool has_managed)
+{
+    struct tables *tables = &live_totals->tail_reader.recording->tables;
+    u32_vector *frames = &live_totals->path;
+    frames->count = 0;
+    bool imports = false;
+    for (; stack; stack = tables->stacks.items[stack].parent) {
+        frame_id frame = tables->stacks.items[stack].frame;
+        struct function_row function = tables_frame_function(tables, frame);
+        if (!stack_filter_hides(tables, live_totals->view.frames, has_managed, function))
+            vector_push(frames, frame);
+        imports = imports || language_is_importer(tables, function);
+    }
+    if (!imports || live_totals->view.frames == FRAMES_ALL)
+        return;
+    struct import_state state = { 0 };
+    while (frames->count) {
+        frame_id frame = frames->items[--frames->count];
+        stack = imports_add_frame(&state, tables, stack, frame, language_is_importer(tables, tables_frame_function(tables, frame)));
+    }
+    for (; stack; stack = tables->stacks.items[stack].parent)
+        vector_push(frames, tables->stacks.items[stack].frame);
+}
+
 // Makes `path` the rows of a stack, innermost first, with direct recursion folded.
 static void trace_path(struct live_totals *live_totals, stack_id stack)
 {
@@ -109,16 +135,15 @@ static void trace_path(struct live_totals *live_totals, stack_id stack)
     for (stack_id at = stack; at && !has_managed; at = stacks[at].parent)
         has_managed = tables_frame_function(tables, stacks[at].frame).kind == FUNCTION_MANAGED;
 
-    live_totals->path.count = 0;
-    for (stack_id at = cut_at_site(live_totals, stack, has_managed); at; at = stacks[at].parent) {
-        frame_id frame = stacks[at].frame;
-        if (stack_filter_hides(tables, live_totals->view.frames, has_managed,
-                               tables_frame_function(tables, frame)))
-            continue;
-        u32 row = row_of(live_totals, frame);
-        if (!live_totals->path.count || vector_last(&live_totals->path) != row)
-            vector_push(&live_totals->path, row);
+    find_shown_frames(live_totals, cut_at_site(live_totals, stack, has_managed), has_managed);
+    u32 *path = live_totals->path.items;
+    size_t count = 0;
+    for (size_t i = 0; i < live_totals->path.count; i++) {
+        u32 row = row_of(live_totals, path[i]);
+        if (!count || path[count - 1] != row)
+            path[count++] = row;
     }
+    live_totals->path.count = count;
     if (!live_totals->path.count)
         vector_push(&live_totals->path, 0);
 }

@@ -1,5 +1,6 @@
 #include "analysis/stack_filter.h"
 
+#include "analysis/imports.h"
 #include "base/text.h"
 
 // Stacks share their callers, so remembering what each became makes the work follow the number of
@@ -13,9 +14,7 @@ struct memo_key {
 // What some outer frames of a stack have become.
 struct partial_stack {
     struct filtered_stack filtered;
-    stack_id importer; // Up to the last managed frame that is not the import machinery's.
-    stack_id import;   // That and the first frame of the machinery, while in it. Else 0.
-    bool has_managed;
+    struct import_state imports;
     bool awaits_start;
     bool hides_outline; // The function that the next frame may be inlined into is hidden.
 };
@@ -137,29 +136,15 @@ static frame_id respell(struct stack_filter *stack_filter, frame_id id, bool los
     return tables_add_frame(stack_filter->tables, frame);
 }
 
-// The machinery's first frame stands for all of it, until the module's body takes its place.
 static void append(struct stack_filter *stack_filter, struct partial_stack *stack, frame_id id,
                    function_id function)
 {
-    struct tables *tables = stack_filter->tables;
-    struct function_row row = tables->functions.items[function];
-    stack_id *shown = &stack->filtered.stack;
-    if (function < stack_filter->imports.count && stack_filter->imports.items[function]) {
-        stack->filtered.hides_leaf = true;
-        *shown = stack->import = stack->import ?: tables_add_stack(tables, stack->importer, id);
-        stack->filtered.site = stack->filtered.site ? *shown : 0;
-        return;
-    }
-    if (stack->import && row.kind == FUNCTION_MANAGED &&
-        text_equal(tables_text(tables, row.name), "<module>"))
-        *shown = stack->importer;
-    *shown = tables_add_stack(tables, *shown, id);
-    if (row.kind == FUNCTION_MANAGED)
-        stack->import = 0;
-    // Native code that imports with no managed caller, as at the start, keeps its frames.
-    if (row.kind == FUNCTION_MANAGED || !(stack->import || stack->has_managed))
-        stack->importer = *shown;
-    stack->has_managed |= row.kind == FUNCTION_MANAGED;
+    struct filtered_stack *filtered = &stack->filtered;
+    bool is_machinery = function < stack_filter->imports.count && stack_filter->imports.items[function];
+    filtered->stack = imports_add_frame(&stack->imports, stack_filter->tables, filtered->stack, id, is_machinery);
+    filtered->hides_leaf = is_machinery;
+    if (is_machinery && filtered->site)
+        filtered->site = filtered->stack;
 }
 
 static void add_frame(struct stack_filter *stack_filter, struct partial_stack *stack, frame_id id,
@@ -203,7 +188,7 @@ struct filtered_stack stack_filter_apply(struct stack_filter *stack_filter, thre
     struct partial_stack stack = {
         .filtered.stack = key.root,
         .filtered.focus = focus_start(&stack_filter->focus, tables_text(tables, root)),
-        .importer = key.root,
+        .imports.importer = key.root,
         .awaits_start = stack_filter->start.row != NULL,
     };
     for (; key.recorded; key.recorded = tables->stacks.items[key.recorded].parent) {

@@ -111,7 +111,8 @@ def spread(count):
 @pytest.mark.parametrize(
     ("before", "after", "percent", "complaint"),
     [
-        ({"a": 900, "b": 100}, {"a": 900, "b": 300}, "19", "self time of b grew by 0.200 s"),
+        ({"a": 900, "b": 100}, {"a": 900, "b": 300}, "19", "b grew most, by 0.200 s"),
+        ({"a": 900, "b": 100}, {"a": 700, "b": 300}, "19", "self time of b grew by 0.200 s"),
         ({"a": 900, "b": 100}, {"a": 900, "b": 300}, "20%", None),
         ({"a": 900, "b": 100}, {"a": 700, "b": 300}, "5", "20.0% of the earlier total: above 5%"),
         (spread(20), spread(26), "10", "the total time grew by 0.600 s"),

@@ -134,7 +134,7 @@ def test_threads_and_processes():
     assert threads == [("io", 11, 0.004), ("client", 20, 0.002), ("io", 10, 0.001)]
     assert times_ms("a.sl", "--by", "process") == [("server", 5, 5), ("client", 2, 2)]
     text = stackline("report", "a.sl", "--by", "process").stdout
-    assert "  71.4%  0.005 s   10        2  server   /bin/server\n" in text
+    assert "  71.4%  0.005 s  0.000 s        10        2  server   /bin/server\n" in text
 
 
 def test_tree_as_text_indents_at_forks_and_folds_recursion():

@@ -19,14 +19,17 @@ def summary(made):
     return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
 
 
-def test_python_functions_come_before_native_leaves():
+def test_own_functions_come_before_native_leaves():
     top, pack = python("<module>", "a.py", 9), python("pack", "a.py", 2)
     deflate = Frame("deflate", module="/lib/libz.so.1")
     made = one_thread({(top, pack, deflate): 70, (top, pack): 10, (top,): 5, "main": 15})
     assert summary(made).split("\n") == [
         "",
-        "            Self           Total  Python function, with the native code it calls",
+        "0.100 s of CPU time in 100 samples",
+        "            Self           Total  Own function, with the libraries it calls",
         "  80.0%  0.080 s  80.0%  0.080 s  pack (a.py)",
+        "  70.0%  0.070 s                  `- line 2, in deflate",
+        "  15.0%  0.015 s  15.0%  0.015 s  main",
         "   5.0%  0.005 s  85.0%  0.085 s  <module> (a.py)",
         "",
         "            Self           Total  Module    Function",

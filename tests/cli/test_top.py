@@ -259,7 +259,7 @@ def test_streams_that_lead_elsewhere_stay_the_commands(terminal):
 @pytest.mark.parametrize("killed", [False, True])
 def test_output_outlives_top(terminal, killed):
     Path("talk").write_text(f'echo early; (trap "" HUP; "$@"; echo late) & {"wait" * killed}\n')
-    terminal.run(STACKLINE, "top", "sh", "talk", *PHASES)
+    terminal.run(STACKLINE, "top", "-q", "sh", "talk", *PHASES)
     if killed:
         terminal.expect("output: early")
         os.kill(terminal.foreground_pid(), signal.SIGKILL)

@@ -2,7 +2,8 @@
 
 Its program runs two asyncio tasks beside a thread. `idle.sl.gz` is a whole run with --idle,
 `killed.sl` one whose recorder got SIGKILL, and `agent` the folder of an agent that could not reach
-its collector. `reported.json.gz` maps each command line to the JSON that it gave.
+its collector. `reported.json.gz` maps each command line to the JSON that it gave. Imports
+have been collapsed since, so a report of frames either has them all, or starts after the imports.
 """
 
 import gzip
@@ -30,10 +31,18 @@ def with_keys_of(old, new):
     return new
 
 
+def in_one_order(command, report):
+    """Idle waits have moved to the end since."""
+    if "--by wait" not in command:
+        return report
+    return report | {"rows": sorted(report["rows"], key=lambda row: (row["name"], row["total_s"]))}
+
+
 @pytest.mark.parametrize("command", REPORTED)
 def test_every_key_keeps_its_value(command, monkeypatch):
     monkeypatch.chdir(FOLDER)
-    assert with_keys_of(REPORTED[command], stackline_json(*command.split())) == REPORTED[command]
+    old, new = (in_one_order(command, report) for report in (REPORTED[command], stackline_json(*command.split())))
+    assert with_keys_of(old, new) == old
 
 
 @pytest.mark.slow

@@ -56,7 +56,7 @@ static bool is_interpreter(const char *name)
     name += text_starts_with(name, "lib") ? strlen("lib") : 0;
     size_t size = strcspn(name, "0123456789.-");
     return text_has_word(" python pypy ruby perl php node nodejs java jvm dotnet coreclr clrjit "
-                         "beam luajit lua julia ",
+                         "beam luajit lua julia sh bash dash zsh ",
                          (struct bytes){ (const u8 *)name, size });
 }
 

@@ -208,18 +208,19 @@ static void add_cells(struct buffer *out, enum unit unit, struct change change)
     buffer_add_text(out, "</td>");
 }
 
-static void add_table(const struct comparison *comparison, struct buffer *out)
+static void add_table(const struct comparison *comparison, const function_changes *functions,
+                      const char *title, struct buffer *out)
 {
-    size_t count = comparison->real_count;
-    if (!count) {
-        buffer_add_text(out, "<p>No function changed beyond sampling noise.</p>\n");
+    size_t count = 0;
+    while (count < functions->count && (functions->items[count].self.real || functions->items[count].total.real))
+        count++;
+    if (!count)
         return;
-    }
-    buffer_add_text(out, "<table><tr><th>Self before</th><th>after</th><th>change</th>"
+    buffer_printf(out, "<table><tr><th>Self before</th><th>after</th><th>change</th>"
                          "<th>Total before</th><th>after</th><th>change</th>"
-                         "<th>Function</th></tr>\n");
+                         "<th>%s</th></tr>\n", title);
     for (size_t i = 0; i < min_u64(count, TABLE_MAX_ROWS); i++) {
-        const struct function_change *function = &comparison->functions.items[i];
+        const struct function_change *function = &functions->items[i];
         buffer_add_text(out, "<tr>");
         add_cells(out, comparison->unit, function->self);
         add_cells(out, comparison->unit, function->total);
@@ -252,6 +253,9 @@ void difference_write_html(const struct comparison *comparison, const char *titl
                     "</style>\n<body><main>\n");
     write_graph(comparison, title, out);
     buffer_add_text(&out->buffer, "</main>\n");
-    add_table(comparison, &out->buffer);
+    add_table(comparison, &comparison->own_functions, "Own function, with the libraries it calls", &out->buffer);
+    add_table(comparison, &comparison->functions, "Function", &out->buffer);
+    if (!comparison->real_count)
+        buffer_add_text(&out->buffer, "<p>No function changed beyond sampling noise.</p>\n");
     buffer_add_text(&out->buffer, "</body></html>\n");
 }
