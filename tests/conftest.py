@@ -89,8 +89,14 @@ def is_in_matrix(item):
     return True
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also the tests that are marked `full`")
+
+
+def pytest_collection_modifyitems(config, items):
     items[:] = filter(is_in_matrix, items)
+    if not config.getoption("full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
 
 
 def pytest_collection_finish():

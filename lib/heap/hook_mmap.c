@@ -112,8 +112,10 @@ HOOK(void *, mremap, (void *old, size_t old_size, size_t size, int flags, void *
 void heap_redirect_mmap(void)
 {
     const struct heap_redirect redirects[] = {
-        HEAP_REDIRECT(munmap, next.munmap), HEAP_REDIRECT(mremap, next.mremap),
-        HEAP_REDIRECT(mmap, next.mmap), HEAP_REDIRECT(mmap64, next.mmap),
+        HEAP_REDIRECT(munmap, next.munmap),
+        HEAP_REDIRECT(mremap, next.mremap),
+        HEAP_REDIRECT(mmap, next.mmap),
+        HEAP_REDIRECT(mmap64, next.mmap),
     };
     heap_redirect_exported(redirects, sizeof(redirects) / sizeof(*redirects));
 }

@@ -50,7 +50,8 @@ HOOK(long, syscall, (long number, long a, long b, long c, long d, long e, long f
 void heap_redirect_sandbox(void)
 {
     const struct heap_redirect redirects[] = {
-        HEAP_REDIRECT(prctl, next.prctl), HEAP_REDIRECT(syscall, next.syscall),
+        HEAP_REDIRECT(prctl, next.prctl),
+        HEAP_REDIRECT(syscall, next.syscall),
     };
     heap_redirect_exported(redirects, sizeof(redirects) / sizeof(*redirects));
 }

@@ -21,8 +21,8 @@
 
 // Defines `hook_NAME`, which other files see as NAME in place of the C library's.
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them.
-#define HOOK(result, name, parameters)                                                   \
-    __attribute__((visibility("default"))) result hook_##name parameters __asm__(#name); \
+#define HOOK(result, name, parameters)                                                             \
+    __attribute__((visibility("default"))) result hook_##name parameters __asm__(#name);           \
     extern __typeof__(hook_##name) own_##name __attribute__((alias(#name), visibility("hidden"))); \
     result hook_##name parameters
 

@@ -236,7 +236,8 @@ static bool redirect_object(struct visit *visit, const struct heap_object *objec
 
 void heap_redirect_exported(const struct heap_redirect *redirects, size_t count)
 {
-    struct visit visit = { heap_library.is_late ? redirect_object : redirect_symbols, .redirects = redirects, .redirect_count = count };
+    struct visit visit = { heap_library.is_late ? redirect_object : redirect_symbols,
+                           .redirects = redirects, .redirect_count = count };
     dl_iterate_phdr(visit_object, &visit);
 }
 

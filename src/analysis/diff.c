@@ -151,7 +151,8 @@ static void add_side(struct comparison *comparison, enum side side, const struct
         u32 name = interner_add_text(&comparison->names, row->name);
         vector_resize(indexes, interner_count(&comparison->names));
         if (!indexes->items[name]) {
-            vector_push(functions, (struct function_change){ .name = interner_text(&comparison->names, name) });
+            vector_push(functions, (struct function_change){
+                                       .name = interner_text(&comparison->names, name) });
             indexes->items[name] = (u32)functions->count;
         }
         struct function_change *function = &functions->items[indexes->items[name] - 1];
@@ -214,7 +215,8 @@ static void judge_functions(struct comparison *comparison)
     for (size_t list = 0; list < array_count(lists); list++) {
         vector_sort(lists[list], compare_functions);
         for (size_t i = 0; i < lists[list]->count; i++)
-            comparison->real_count += lists[list]->items[i].self.real || lists[list]->items[i].total.real;
+            comparison->real_count +=
+                lists[list]->items[i].self.real || lists[list]->items[i].total.real;
     }
 }
 

@@ -109,7 +109,7 @@ void ranking_from_tree(struct ranking *ranking, const struct call_tree *tree,
     add_nodes(rows, tree, tables);
     rows[0].name = NO_FRAMES_LABEL;
     ranking_row_add(&rows[0], tree->nodes.items[0].self_samples, tree->nodes.items[0].self_weight,
-                   tree->nodes.items[0].self_variance);
+                    tree->nodes.items[0].self_variance);
 
     size_t kept = 0;
     for (size_t i = 0; i < ranking->rows.count; i++) {
@@ -210,7 +210,7 @@ void ranking_build(struct ranking *ranking, const struct profile *profile, enum 
     for (size_t i = 0; i < profile->totals.count; i++) {
         const struct stack_total *total = &profile->totals.items[i];
         ranking_row_add(&ranking->rows.items[thread_rows[total->thread]], total->samples,
-                       total->weight, total->variance);
+                        total->weight, total->variance);
     }
     vector_sort(&ranking->rows, compare_self);
 }

@@ -160,16 +160,16 @@ static bool expression_matches(const regex_t *expression, const struct profile *
     return label->count != size && regexec(expression, buffer_text(label), 0, NULL, 0) == 0;
 }
 
-static struct error *mark_expression(struct focus *focus, const struct profile *profile, const char *option, const char *text)
+static struct error *mark_expression(struct focus *focus, const struct profile *profile,
+                                     const char *option, const char *text)
 {
     regex_t expression;
     int code = regcomp(&expression, text, REG_EXTENDED | REG_NOSUB);
     if (code) {
         char reason[128];
         regerror(code, &expression, reason, sizeof(reason));
-        return error_new(
-            "%s \"%s\" is no row of a report, and is not a regular expression: %s", option, text,
-            reason);
+        return error_new("%s \"%s\" is no row of a report, and is not a regular expression: %s",
+                         option, text, reason);
     }
     scoped(buffer_free) struct buffer label = { 0 };
     for (frame_id id = 1; id < focus->by_frame.count; id++)
@@ -209,7 +209,8 @@ static bool is_in_brackets(const char *row)
            (strchr(row, ' ') || strstr(row, "+0x") || text_equal(row, "[kernel]"));
 }
 
-struct error *focus_init(struct focus *focus, const struct profile *profile, const char *option, const char *text)
+struct error *focus_init(struct focus *focus, const struct profile *profile, const char *option,
+                         const char *text)
 {
     *focus = (struct focus){ 0 };
     if (!text)

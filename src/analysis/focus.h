@@ -18,7 +18,8 @@ struct focus {
 };
 
 // `text` is what `option` was given, or NULL. Free it after a failure too.
-must_use struct error *focus_init(struct focus *focus, const struct profile *profile, const char *option, const char *text);
+must_use struct error *focus_init(struct focus *focus, const struct profile *profile,
+                                  const char *option, const char *text);
 void focus_free(struct focus *focus);
 
 // For a stack that has only its root, whose label is "" under --root none.

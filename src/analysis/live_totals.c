@@ -120,7 +120,9 @@ static void find_shown_frames(struct live_totals *live_totals, stack_id stack, b
     struct import_state state = { 0 };
     while (frames->count) {
         frame_id frame = frames->items[--frames->count];
-        stack = imports_add_frame(&state, tables, stack, frame, language_is_importer(tables, tables_frame_function(tables, frame)));
+        stack =
+            imports_add_frame(&state, tables, stack, frame,
+                              language_is_importer(tables, tables_frame_function(tables, frame)));
     }
     for (; stack; stack = tables->stacks.items[stack].parent)
         vector_push(frames, tables->stacks.items[stack].frame);

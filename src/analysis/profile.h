@@ -65,7 +65,7 @@ struct selection {
     const char *thread;                         // A name or a tid.
     const char *zone;                           // A name, or "SUBSYSTEM/NAME".
     const char *labels[ZONE_FILTER_MAX_LABELS]; // Each "KEY=VALUE"; all must hold.
-    const char *focus;     // A row of a report, or an extended regular expression; see focus.h.
+    const char *focus; // A row of a report, or an extended regular expression; see focus.h.
     const char *start_at, *hidden[HIDE_LIMIT]; // Likewise.
     const char *from, *to; // As they were written. Whoever opens the recording sets the next two.
     u64 from_ns;
@@ -99,7 +99,7 @@ struct profile_counts {
     u64 weight;
     u64 by_activity_ns[ACTIVITY_COUNT];    // Zeros for MEASURE_TYPED.
     struct unattributed_time unattributed; // It is part of the two above.
-    u64 suspended_weight; // Of tasks that were on no thread.
+    u64 suspended_weight;                  // Of tasks that were on no thread.
     // Of the samples whose weight is an estimate, as a wait's is not: the weights, and their
     // squares.
     u64 sampled_weight;
@@ -128,9 +128,9 @@ struct profile {
     bool *thread_selected;        // By thread id.
     bool *thread_has_namesake;    // Likewise.
     struct zone_filter zone_filter;
-    thread_id *counted_as;  // By thread id: whose totals it adds to; 0 if it has no sample.
+    thread_id *counted_as; // By thread id: whose totals it adds to; 0 if it has no sample.
     struct task_stacks task_stacks;
-    struct map shown;       // Thread and recorded stack -> what it became.
+    struct map shown; // Thread and recorded stack -> what it became.
 };
 
 // Reads all samples once. The recording and the selection's strings must outlive the profile.
@@ -168,7 +168,7 @@ struct profile_reader {
     struct zone_lookup probe;
     struct unattributed_time unattributed;
     stack_id recorded; // The latest sample's stack, as it was before the selection.
-    u64 count; // What the latest sample adds to a stack_total's `samples`.
+    u64 count;         // What the latest sample adds to a stack_total's `samples`.
 };
 
 struct profile_reader profile_read(const struct profile *profile);

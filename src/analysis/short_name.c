@@ -15,7 +15,8 @@ static bool opens_arguments(const char *name, const char *at)
     if (at - name >= (ptrdiff_t)strlen("operator") &&
         text_starts_with(at - strlen("operator"), "operator"))
         return false;
-    return isalnum((u8)at[-1]) || at[-1] == '_' || (at[-1] == ':' && !text_starts_with(at, "<impl "));
+    return isalnum((u8)at[-1]) || at[-1] == '_' ||
+           (at[-1] == ':' && !text_starts_with(at, "<impl "));
 }
 
 // The bracket that closes the one at `open`, or NULL.

@@ -23,8 +23,9 @@ static struct error *mark_frames(struct stack_filter *stack_filter)
 {
     const struct profile *profile = stack_filter->profile;
     const struct selection *selection = &profile->selection;
-    struct error *err = focus_init(&stack_filter->focus, profile, "--focus", selection->focus)
-        ?: focus_init(&stack_filter->start, profile, "--start-at", selection->start_at);
+    struct error *err =
+        focus_init(&stack_filter->focus, profile, "--focus", selection->focus)
+            ?: focus_init(&stack_filter->start, profile, "--start-at", selection->start_at);
     for (size_t i = 0; !err && i < HIDE_LIMIT; i++)
         err = focus_init(&stack_filter->hidden[i], profile, "--hide", selection->hidden[i]);
     return err;
@@ -50,7 +51,8 @@ struct error *stack_filter_init(struct stack_filter *stack_filter, struct profil
             tables_frame_function(tables, stack.frame).kind == FUNCTION_MANAGED;
     }
     vector_resize(&stack_filter->imports, tables->functions.count);
-    for (size_t id = 1; profile->selection.frames != FRAMES_ALL && id < tables->functions.count; id++)
+    for (size_t id = 1; profile->selection.frames != FRAMES_ALL && id < tables->functions.count;
+         id++)
         stack_filter->imports.items[id] = language_is_importer(tables, tables->functions.items[id]);
     return mark_frames(stack_filter);
 }
@@ -140,8 +142,10 @@ static void append(struct stack_filter *stack_filter, struct partial_stack *stac
                    function_id function)
 {
     struct filtered_stack *filtered = &stack->filtered;
-    bool is_machinery = function < stack_filter->imports.count && stack_filter->imports.items[function];
-    filtered->stack = imports_add_frame(&stack->imports, stack_filter->tables, filtered->stack, id, is_machinery);
+    bool is_machinery =
+        function < stack_filter->imports.count && stack_filter->imports.items[function];
+    filtered->stack =
+        imports_add_frame(&stack->imports, stack_filter->tables, filtered->stack, id, is_machinery);
     filtered->hides_leaf = is_machinery;
     if (is_machinery && filtered->site)
         filtered->site = filtered->stack;

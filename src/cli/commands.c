@@ -11,8 +11,9 @@ extern const struct command record_command, top_command, agent_command, dump_com
     import_command, annotate_command, symbolize_command;
 
 const struct command *const commands[] = {
-    &record_command, &top_command,  &agent_command,  &dump_command, &report_command, &annotate_command, &view_command,
-    &export_command, &info_command, &doctor_command, &diff_command, &import_command, &symbolize_command, NULL,
+    &record_command,   &top_command,    &agent_command,     &dump_command, &report_command,
+    &annotate_command, &view_command,   &export_command,    &info_command, &doctor_command,
+    &diff_command,     &import_command, &symbolize_command, NULL,
 };
 
 static void print_help(FILE *out)

@@ -114,7 +114,8 @@ static struct sample_key build_stack(const struct visit *visit, u32 index)
 
     if (tasks->frames_are_native) {
         key.native_hash = hash_bytes(tasks->frames.items + task->first_frame,
-                                     task->frame_count * sizeof(struct managed_frame)) | 1;
+                                     task->frame_count * sizeof(struct managed_frame)) |
+                          1;
         return key;
     }
 
@@ -162,10 +163,13 @@ static void queue_sample(const struct visit *visit, const struct task *task, str
     struct pending_queue *queue = &visit->symbolizer->queue;
     for (u32 i = task->frame_count; i--;) {
         u64 address = visit->sampler->tasks.frames.items[task->first_frame + i].id;
-        const struct mapping *mapping = address_space_find(&visit->process->space, address, UINT64_MAX);
+        const struct mapping *mapping =
+            address_space_find(&visit->process->space, address, UINT64_MAX);
         struct pending_frame frame = { .kind = PENDING_NAMED };
         if (mapping && mapping->module)
-            frame = (struct pending_frame){ .kind = PENDING_FILE, .address = address - mapping->bias, .module = mapping->module };
+            frame = (struct pending_frame){ .kind = PENDING_FILE,
+                                            .address = address - mapping->bias,
+                                            .module = mapping->module };
         else
             frame.named = symbolizer_lost(visit->symbolizer, FUNCTION_NATIVE, 0);
         vector_push(&queue->frames, frame);

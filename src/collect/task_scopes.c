@@ -83,7 +83,8 @@ scope_id task_scopes_build(struct task_scopes *scopes, u32 index)
     const struct task_list *tasks = scopes->tasks;
     const struct task_annotations *own = &tasks->list.items[index].scope;
     if (own->piece_count)
-        return sample_labels_write_pieces(scopes->writer, tasks->label_pieces.items + own->first_piece, own->piece_count);
+        return sample_labels_write_pieces(
+            scopes->writer, tasks->label_pieces.items + own->first_piece, own->piece_count);
     if (!tasks->events.count && !tasks->labels.count)
         return 0;
     if (!scopes->events.key_size) {

@@ -104,7 +104,8 @@ static void add_registers(struct dump *dump, struct core_file *core)
         thread->has_registers = true;
         thread->registers = core->threads.items[*index].registers.registers;
         if (thread->tid == core->signal.tid && core->signal.is_fault)
-            process->faulting_instruction = spell_instruction(dump, &core->memory, thread->registers.pc);
+            process->faulting_instruction =
+                spell_instruction(dump, &core->memory, thread->registers.pc);
     }
 }
 

@@ -72,7 +72,8 @@ struct dump_process {
     const char *command, *exe;
     const char *runtime; // The names and versions of its runtimes, or "native".
     struct core_signal signal;
-    // Where the thread that took it stood, if the processor raised it and the code can be read. Else NULL.
+    // Where the thread that took it stood, if the processor raised it and the code can be read.
+    // Else NULL.
     const char *faulting_instruction;
     vector(struct dump_thread) threads;
     u32 deadlock_count;

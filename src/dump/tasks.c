@@ -33,7 +33,8 @@ static void add_managed_frames(const struct snapshot *snapshot, struct runtime *
 
 static void add_native_frames(const struct snapshot *snapshot, u64 address, struct dump_task *out)
 {
-    const struct mapping *mapping = address_space_find(&snapshot->process->space, address, UINT64_MAX);
+    const struct mapping *mapping =
+        address_space_find(&snapshot->process->space, address, UINT64_MAX);
     const struct module *module = mapping ? mapping->module : NULL;
     scoped(vector_release) symbol_frames symbols = { 0 };
     if (module && module->elf)

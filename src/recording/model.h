@@ -95,7 +95,7 @@ struct process_row {
     u64 identity; // The same in each of an agent's recordings that it is in; otherwise 0.
     u32 file_uid; // The user whose permissions it had on the files of the recorder's machine.
     // The reader sets these, from the file that the row is in.
-    bool has_ended; // Else it outlived the file.
+    bool has_ended;          // Else it outlived the file.
     string_id whole_command; // What `command` was before any redaction. It goes into no output.
     u32 owner_uid;
     bool is_original;
@@ -222,7 +222,7 @@ struct sample {
     // If not 0, the block was allocated that long before `time_ns`, which is the start of one of an
     // agent's recordings. It has such a row for each block that was held then.
     u64 block_age_ns;
-    u64 futex; // The address that a wait on one was for, or 0.
+    u64 futex;       // The address that a wait on one was for, or 0.
     double variance; // Of the weight, as an estimate. The reader sets it for allocations.
     sample_type_id type;
     thread_id thread;

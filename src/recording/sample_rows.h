@@ -32,7 +32,7 @@ enum sample_column {
 _Static_assert((int)SAMPLE_COLUMN_COUNT <= (int)ROWS_MAX_COLUMNS, "a reader keeps them all");
 
 // Samples with one stack are at nearly one address. So a file has each address as a step from that
-// of the block's last row with the same stack. A heap block's id or a futex's address is a step from the row before.
-// These turn both into steps, and back.
+// of the block's last row with the same stack. A heap block's id or a futex's address is a step
+// from the row before. These turn both into steps, and back.
 void sample_rows_pack_addresses(struct rows *rows);
 void sample_rows_unpack_addresses(struct rows *rows);

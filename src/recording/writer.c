@@ -194,7 +194,8 @@ struct writer *writer_new(int fd, const char *name, const struct session *sessio
     return writer;
 }
 
-struct writer *writer_continue(int fd, const char *name, string_id last_string, module_id last_module)
+struct writer *writer_continue(int fd, const char *name, string_id last_string,
+                               module_id last_module)
 {
     struct writer *writer = alloc_new(struct writer);
     writer_init(writer, fd, name);
@@ -354,15 +355,27 @@ void writer_sample(struct writer *writer, const struct sample *sample)
     writer->has_blocks |= sample->block != 0;
     u64 step = step_to(&writer->tables[kind], sample->time_ns / NS_PER_US);
     u64 age_us = (sample->block_age_ns + NS_PER_US - 1) / NS_PER_US;
-    const u64 cells[SAMPLE_COLUMN_COUNT] = {
-        step,          sample->thread,      sample->stack,
-        sample->cpu,   sample->end,         sample->managed,
-        sample->gil,   sample->state_match, sample->pthread_match,
-        weight,        sample->state,       sample->waker_kind,
-        sample->waker, sample->task,        sample->suspended_tasks,
-        sample->scope, sample->elf_addr,    sample->type,
-        sample->type ? sample->block : sample->futex, sample->block_size,  age_us
-    };
+    const u64 cells[SAMPLE_COLUMN_COUNT] = { step,
+                                             sample->thread,
+                                             sample->stack,
+                                             sample->cpu,
+                                             sample->end,
+                                             sample->managed,
+                                             sample->gil,
+                                             sample->state_match,
+                                             sample->pthread_match,
+                                             weight,
+                                             sample->state,
+                                             sample->waker_kind,
+                                             sample->waker,
+                                             sample->task,
+                                             sample->suspended_tasks,
+                                             sample->scope,
+                                             sample->elf_addr,
+                                             sample->type,
+                                             sample->type ? sample->block : sample->futex,
+                                             sample->block_size,
+                                             age_us };
     add_cells(writer, kind, 0, cells, sample->type ? SAMPLE_COLUMN_COUNT : SAMPLE_BLOCK_SIZE);
 }
 

@@ -44,7 +44,8 @@ static inline struct sample_type sample_type_of_heap(u64 mean_interval)
 // Nothing is written before the first flush.
 struct writer *writer_new(int fd, const char *name, const struct session *session);
 // One for a file that has a header, a session, and strings and modules up to those ids already.
-struct writer *writer_continue(int fd, const char *name, string_id last_string, module_id last_module);
+struct writer *writer_continue(int fd, const char *name, string_id last_string,
+                               module_id last_module);
 void writer_free(struct writer *writer);
 
 // Begins another recording, in which no id of the one before is valid. What is pending is dropped.

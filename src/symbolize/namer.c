@@ -46,7 +46,8 @@ static void seek_module(struct namer *namer, struct module_row row, struct modul
     for (; digits[0] && digits[1]; digits += 2)
         buffer_add_byte(&id, (u8)strtoul((char[]){ digits[0], digits[1], 0 }, NULL, 16));
     if (!id.count) {
-        outcome->problem = text_copy("it has no build ID, by which a file could be known to be its");
+        outcome->problem =
+            text_copy("it has no build ID, by which a file could be known to be its");
         return;
     }
     const char *path = tables_text(namer->tables, row.path);
@@ -54,7 +55,8 @@ static void seek_module(struct namer *namer, struct module_row row, struct modul
     struct bytes build_id = buffer_bytes(&id);
     char **problem = &outcome->problem;
     struct elf_file *code = debug_files_find_build(places, path, build_id, BUILD_CODE, problem);
-    struct elf_file *symbols = debug_files_find_build(places, path, build_id, BUILD_SYMBOLS, problem);
+    struct elf_file *symbols =
+        debug_files_find_build(places, path, build_id, BUILD_SYMBOLS, problem);
     // A stripped program may still link to its debug file, and a debug file may stand alone.
     if (code && !symbols)
         symbols = debug_files_find_build(places, path, build_id, BUILD_CODE, problem);

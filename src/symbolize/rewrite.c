@@ -58,14 +58,17 @@ static bool read_row(struct rewriter *self, u32 kind, const u64 *row)
     for (size_t i = 0; i < array_count(cells); i++)
         cells[i] = (u32)row[i];
     if (kind == CHUNK_FUNCTIONS) {
-        _Static_assert(sizeof(struct function_row) == 12 * sizeof(u32), "its members are the columns");
+        _Static_assert(sizeof(struct function_row) == 12 * sizeof(u32),
+                       "its members are the columns");
         struct function_row function;
         memcpy(&function, cells, sizeof(function));
         vector_push(&self->functions, function);
         return true;
     }
     if (kind == CHUNK_FRAMES) {
-        vector_push(&self->frames, (struct old_frame){ .row = { cells[0], cells[1], cells[2], cells[3] }, .elf_addr = row[4] });
+        vector_push(&self->frames,
+                    (struct old_frame){ .row = { cells[0], cells[1], cells[2], cells[3] },
+                                        .elf_addr = row[4] });
         return row[0] < self->functions.count;
     }
     if (row[1] >= self->frames.count)
@@ -138,7 +141,8 @@ static function_id lineless_function(const struct rewriter *self, const struct o
     function_id id = id_map_get(&self->file->function_ids, frame->row.function, 0);
     struct function_row function = self->namer->tables->functions.items[id];
     bool is_lineless = function.kind == FUNCTION_NATIVE && function.module &&
-                       !(function.flags & FUNCTION_LOST) && !frame->row.line && !(frame->row.flags & FRAME_INLINED);
+                       !(function.flags & FUNCTION_LOST) && !frame->row.line &&
+                       !(frame->row.flags & FRAME_INLINED);
     return is_lineless ? id : 0;
 }
 
@@ -147,9 +151,12 @@ static struct new_stack rename_frame(struct rewriter *self, stack_id old, u64 el
 {
     struct new_stack parent = self->new_stacks.items[self->stacks.items[old].parent];
     struct old_frame *frame = frame_of(self, old);
-    struct lineless_frame lineless = { lineless_function(self, frame), elf_addr ?: frame->elf_addr, elf_addr };
+    struct lineless_frame lineless = { lineless_function(self, frame), elf_addr ?: frame->elf_addr,
+                                       elf_addr };
     stack_id named = lineless.function ? namer_add_frame(self->namer, parent.id, lineless) : 0;
-    return (struct new_stack){ named ?: writer_stack(self->writer, parent.id, copy_frame(self, frame)), named || parent.has_gained };
+    return (
+        struct new_stack){ named ?: writer_stack(self->writer, parent.id, copy_frame(self, frame)),
+                           named || parent.has_gained };
 }
 
 static struct new_stack rename_stack(struct rewriter *self, stack_id old)
@@ -178,14 +185,16 @@ static struct new_stack rename_sample(struct rewriter *self, stack_id old, u64 e
 static bool rewrite_samples(struct rewriter *self, const struct chunk *chunk)
 {
     struct rows *rows = &self->rows;
-    if (!chunk_decode(&self->codec, chunk, &self->raw) || !rows_decode(buffer_bytes(&self->raw), rows))
+    if (!chunk_decode(&self->codec, chunk, &self->raw) ||
+        !rows_decode(buffer_bytes(&self->raw), rows))
         return false;
     sample_rows_unpack_addresses(rows);
     for (size_t i = 0; i < rows_count(rows); i++) {
         u64 *row = rows->cells.items + i * rows->columns;
         if (row[SAMPLE_STACK] >= self->stacks.count || row[SAMPLE_TASK] >= self->functions.count)
             return false;
-        struct new_stack stack = rename_sample(self, (stack_id)row[SAMPLE_STACK], row[SAMPLE_ADDRESS]);
+        struct new_stack stack =
+            rename_sample(self, (stack_id)row[SAMPLE_STACK], row[SAMPLE_ADDRESS]);
         row[SAMPLE_STACK] = stack.id;
         row[SAMPLE_TASK] = copy_function(self, row[SAMPLE_TASK]);
         self->renamed += stack.has_gained && !chunk_has_provisional_samples(chunk->kind);
@@ -213,7 +222,9 @@ static struct error *refuse(const struct rewriter *self)
 struct error *rewrite_recording(struct namer *namer, const struct recording_file *file, int fd,
                                 u64 *renamed)
 {
-    scoped(rewriter_free) struct rewriter self = { .namer = namer, .file = file, .leaves = map_of(u64[2], struct new_stack) };
+    scoped(rewriter_free) struct rewriter self = { .namer = namer,
+                                                   .file = file,
+                                                   .leaves = map_of(u64[2], struct new_stack) };
     if (file->damaged_chunks || file->has_bad_gzip)
         return refuse(&self);
     vector_resize(&self.functions, 1);
@@ -223,17 +234,20 @@ struct error *rewrite_recording(struct namer *namer, const struct recording_file
     struct chunk chunk;
     struct bytes whole = { file->mapped.data, sizeof(struct file_header) };
     bool is_written = file_write_all(fd, whole);
-    for (struct cursor in = cursor_at(file->mapped, sizeof(struct file_header)); next_chunk(&in, &chunk, &whole);) {
+    for (struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
+         next_chunk(&in, &chunk, &whole);) {
         if ((is_kept(chunk.kind) || is_made_anew(chunk.kind)) && !read_table(&self, &chunk))
             return refuse(&self);
         if (is_kept(chunk.kind))
             is_written &= file_write_all(fd, whole);
     }
 
-    self.writer = writer_continue(fd, "the new recording", self.last_ids[CHUNK_STRINGS], self.last_ids[CHUNK_MODULES]);
+    self.writer = writer_continue(fd, "the new recording", self.last_ids[CHUNK_STRINGS],
+                                  self.last_ids[CHUNK_MODULES]);
     namer_set_writer(namer, self.writer);
     vector_resize(&self.new_stacks, self.stacks.count);
-    for (struct cursor in = cursor_at(file->mapped, sizeof(struct file_header)); next_chunk(&in, &chunk, &whole);) {
+    for (struct cursor in = cursor_at(file->mapped, sizeof(struct file_header));
+         next_chunk(&in, &chunk, &whole);) {
         if (chunk_has_samples(chunk.kind) && !rewrite_samples(&self, &chunk))
             return refuse(&self);
         if (!chunk_has_samples(chunk.kind) && !is_kept(chunk.kind) && !is_made_anew(chunk.kind))

@@ -51,9 +51,25 @@ def pool():
     process = made.process(100, "/usr/bin/app")
     holder, first, second, idle = (made.thread(process, 100 + n, "worker") for n in range(4))
     made.samples(holder, ["main", "flush"], 300)
-    made.wait(first, ["main", "append", libc("pthread_mutex_lock")], 200_000, ON_LOCK, holder, futex=0x1000)
-    made.wait(second, ["main", "rotate", libc("pthread_mutex_lock")], 100_000, ON_LOCK, holder, futex=0x1000)
-    made.wait(second, ["main", "count", libc("pthread_mutex_lock")], 50_000, ON_LOCK, holder, futex=0x2000)
+    made.wait(
+        first,
+        ["main", "append", libc("pthread_mutex_lock")],
+        200_000,
+        ON_LOCK,
+        holder,
+        futex=0x1000,
+    )
+    made.wait(
+        second,
+        ["main", "rotate", libc("pthread_mutex_lock")],
+        100_000,
+        ON_LOCK,
+        holder,
+        futex=0x1000,
+    )
+    made.wait(
+        second, ["main", "count", libc("pthread_mutex_lock")], 50_000, ON_LOCK, holder, futex=0x2000
+    )
     made.wait(second, ["main", "load", libc("read")], 20_000, ON_IO)
     made.wait(idle, ["main", "take", libc("pthread_cond_wait")], 900_000, ON_LOCK, futex=0x3000)
     return made.save("a.sl")
@@ -71,7 +87,10 @@ def test_contention_ranks_above_idle_workers(pool):
 
 def test_each_lock_has_its_waiters_and_its_holder(pool):
     locks = stackline_json("report", pool, "--by", "lock")["rows"]
-    assert [(lock["address"], lock["total_s"], lock["holder_tid"], lock["holder_function"]) for lock in locks] == [
+    assert [
+        (lock["address"], lock["total_s"], lock["holder_tid"], lock["holder_function"])
+        for lock in locks
+    ] == [
         (0x1000, 0.3, 100, "flush"),
         (0x2000, 0.05, 100, "flush"),
     ]
@@ -98,14 +117,25 @@ def test_tasks_that_cannot_be_seen_are_said_to_be_so():
     made = Synthetic(idle=True)
     thread = made.thread(made.process(100, "/usr/bin/app"), 100, "tokio-runtime-w")
     made.wait(thread, ["tokio::runtime::scheduler::multi_thread::park::Parker::park"], 900_000)
-    assert "tokio" in stackline("report", made.save("a.sl"), "--by", "wait").stdout.split("\n\n")[-1]
+    assert (
+        "tokio" in stackline("report", made.save("a.sl"), "--by", "wait").stdout.split("\n\n")[-1]
+    )
 
 
 def test_processes_form_a_tree_with_their_starts_and_ends():
     made = Synthetic()
-    for pid, parent, name, start_ms, count in [(1, 0, "make", 0, 1), (3, 2, "cc1", 20, 50), (2, 1, "gcc", 10, 2), (4, 1, "ld", 80, 9)]:
+    for pid, parent, name, start_ms, count in [
+        (1, 0, "make", 0, 1),
+        (3, 2, "cc1", 20, 50),
+        (2, 1, "gcc", 10, 2),
+        (4, 1, "ld", 80, 9),
+    ]:
         span = {"start_ns": start_ms * 10**6, "end_ns": (start_ms + count) * 10**6}
-        made.samples(made.thread(made.process(pid, f"/usr/bin/{name}", parent, **span), pid, name, **span), ["main"], count)
+        made.samples(
+            made.thread(made.process(pid, f"/usr/bin/{name}", parent, **span), pid, name, **span),
+            ["main"],
+            count,
+        )
     path = made.save("a.sl")
     assert rows(path, "name ppid start_s end_s", "--by", "process")[0] == ("cc1", 2, 0.02, 0.07)
     lines = stackline("report", path, "--by", "process").stdout.strip().split("\n")[-4:]

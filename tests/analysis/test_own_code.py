@@ -14,7 +14,9 @@ def installed(name, file):
 
 def own_names(stack, *options, command="app"):
     made = Synthetic()
-    made.samples(made.thread(made.process(100, "/usr/bin/app", command=command), 100, "main"), stack)
+    made.samples(
+        made.thread(made.process(100, "/usr/bin/app", command=command), 100, "main"), stack
+    )
     (shown,) = folded(made.save("a.sl"), "--frames", "own", "--root", "none", *options)
     return [frame.partition(" (")[0] for frame in shown]
 
@@ -26,7 +28,11 @@ def native(name, source, module="/usr/bin/app"):
 LANGUAGES = {
     "python": ["/srv/shop/cart.py", f"{SITE}/django/db.py", "/usr/lib/python3.12/json/decoder.py"],
     "javascript": ["/srv/shop/cart.js", "/srv/shop/node_modules/express/lib/a.js", "node:fs"],
-    "ruby": ["/srv/shop/cart.rb", "/var/lib/gems/3.1.0/gems/rack-3.0.0/lib/a.rb", "/usr/lib/ruby/3.1.0/set.rb"],
+    "ruby": [
+        "/srv/shop/cart.rb",
+        "/var/lib/gems/3.1.0/gems/rack-3.0.0/lib/a.rb",
+        "/usr/lib/ruby/3.1.0/set.rb",
+    ],
     "php": ["/srv/shop/src/Cart.php", "/srv/shop/vendor/twig/twig/src/A.php"],
     "perl": ["/srv/shop/Cart.pm", "/usr/share/perl5/Moo.pm"],
 }
@@ -52,7 +58,10 @@ def test_own_code_by_its_namespace():
 @pytest.mark.parametrize(
     ("own", "others"),
     [
-        (native("total", "/srv/cart.cc"), [native("std::sort<int*>", "/usr/include/c++/12/bits/a.h")]),
+        (
+            native("total", "/srv/cart.cc"),
+            [native("std::sort<int*>", "/usr/include/c++/12/bits/a.h")],
+        ),
         (
             native("shop::total", "/srv/src/cart.rs"),
             [native("regex::find", "/home/a/.cargo/registry/src/index-1/regex-1.0.0/src/lib.rs")],
@@ -67,7 +76,9 @@ def test_own_code_by_its_namespace():
     ],
 )
 def test_own_code_among_what_is_linked_into_the_program(own, others):
-    assert own_names([*others, own, *others, Frame("read", module=LIBC), kernel("vfs")]) == [own.name]
+    assert own_names([*others, own, *others, Frame("read", module=LIBC), kernel("vfs")]) == [
+        own.name
+    ]
 
 
 SERVED = [
@@ -86,7 +97,10 @@ def test_an_installed_program_is_told_from_its_libraries(command):
 
 def test_what_tests_call_is_the_program():
     test = python("test_view", "/srv/tests/test_shop.py", 3)
-    assert own_names([installed("call", "_pytest/runner.py"), test, *SERVED[3:]]) == ["test_view", "view"]
+    assert own_names([installed("call", "_pytest/runner.py"), test, *SERVED[3:]]) == [
+        "test_view",
+        "view",
+    ]
 
 
 def test_own_replaces_the_guess():
@@ -96,7 +110,9 @@ def test_own_replaces_the_guess():
 
 def test_the_default_report_leads_with_own_code_and_leaves_no_thread_out():
     worker = Frame("sgemm", module=f"{SITE}/numpy.libs/libopenblas.so")
-    path = one_thread({tuple(SERVED): 60, (Frame("start_thread", module=LIBC), worker): 40}).save("a.sl")
+    path = one_thread({tuple(SERVED): 60, (Frame("start_thread", module=LIBC), worker): 40}).save(
+        "a.sl"
+    )
     rows = [line.split("  ")[-1] for line in stackline("report", path).stdout.split("\n")[3:6]]
     assert rows == [
         "view (shop/views.py)",
@@ -111,8 +127,14 @@ STACKS = {"main;serve;retry;fetch;read": 5, "main;serve;fetch;fetch": 3, "main;i
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        (["--hide", "retry|read"], {"app;main;serve;fetch": 5, "app;main;serve;fetch;fetch": 3, "app;main;idle": 2}),
-        (["--hide", "^s", "--hide", "fetch"], {"app;main;retry;read": 5, "app;main": 3, "app;main;idle": 2}),
+        (
+            ["--hide", "retry|read"],
+            {"app;main;serve;fetch": 5, "app;main;serve;fetch;fetch": 3, "app;main;idle": 2},
+        ),
+        (
+            ["--hide", "^s", "--hide", "fetch"],
+            {"app;main;retry;read": 5, "app;main": 3, "app;main;idle": 2},
+        ),
         (["--start-at", "fetch"], {"fetch;read": 5, "fetch;fetch": 3}),
         (["--start-at", "fetch", "--root", "exe"], {"app;fetch;read": 5, "app;fetch;fetch": 3}),
         (["--start-at", "serve", "--focus", "retry", "--hide", "retry"], {"serve;fetch;read": 5}),
@@ -126,7 +148,9 @@ def test_hide_and_start_at(options, expected):
 def test_a_bad_expression_is_named_with_its_option():
     path = one_thread(STACKS).save("a.sl")
     for option in ("--hide", "--start-at"):
-        assert f'{option} "a(" is no row' in stackline("report", path, option, "a(", status=1).stderr
+        assert (
+            f'{option} "a(" is no row' in stackline("report", path, option, "a(", status=1).stderr
+        )
 
 
 def test_no_inline_folds_frames_into_their_real_function():
@@ -152,7 +176,9 @@ def test_diff_and_its_gate_lead_with_the_total_and_own_code():
         stacks = {(*SERVED, lookup): count, tuple(SERVED[:3]): 500}
         return one_thread(stacks).save(name)
 
-    result = stackline("diff", side("a.sl", 500), side("b.sl", 1750), "--fail-above", "10", status=1)
+    result = stackline(
+        "diff", side("a.sl", 500), side("b.sl", 1750), "--fail-above", "10", status=1
+    )
     assert result.stdout.index("view (shop") < result.stdout.index("_PyObject_Generic")
     assert "view (shop/views.py)" in result.stderr
     assert "_PyObject" not in result.stderr.split("\n")[0]

@@ -75,7 +75,13 @@ def serve_and_follow(command, paths, **options):
 
 
 def gunicorn(*arguments):
-    return [frameworks.program("gunicorn"), "--no-control-socket", "-b", f"unix:{SOCKET}", *arguments]
+    return [
+        frameworks.program("gunicorn"),
+        "--no-control-socket",
+        "-b",
+        f"unix:{SOCKET}",
+        *arguments,
+    ]
 
 
 def uvicorn():
@@ -128,7 +134,9 @@ def test_a_slow_upstream_call_under_gevent():
 
 def test_a_slow_import():
     summary = record(frameworks.program(), PLANTED / "tool.py").stderr
-    assert f"line {cause('tool.py')}, in <module> (fastapi/__init__.py)" in first_rows(summary), summary
+    assert f"line {cause('tool.py')}, in <module> (fastapi/__init__.py)" in first_rows(summary), (
+        summary
+    )
 
     def longest_run():
         """Of frames of the import machinery."""
@@ -137,7 +145,9 @@ def test_a_slow_import():
         return max(map(len, " ".join(marks).split()))
 
     assert longest_run() == 1
-    assert any("_load_unlocked" in f for stack in folded("test.sl", "--frames", "all") for f in stack)
+    assert any(
+        "_load_unlocked" in f for stack in folded("test.sl", "--frames", "all") for f in stack
+    )
 
 
 def test_one_slow_request_in_500():
@@ -146,7 +156,9 @@ def test_one_slow_request_in_500():
     assert "GET /items/337" in first_rows(stackline(*suggestion(summary)).stdout).split("\n")[0]
     assert "context_run" not in summary.partition("Module")[0], "it is the package's, and not own"
     slowest = stackline_json("report", "test.sl", "--by", "zone", "--slowest", "1")["rows"]
-    assert [(row["text"], row["labels"]) for row in slowest] == [("GET /items/337", {"item": "337"})]
+    assert [(row["text"], row["labels"]) for row in slowest] == [
+        ("GET /items/337", {"item": "337"})
+    ]
     assert slowest[0]["duration_s"] >= 0.6
 
 
@@ -157,7 +169,10 @@ def test_a_contended_mutex_beside_an_idle_pool():
     assert waiting in first_rows(result.stderr), result.stderr
     assert "await_work" not in result.stderr.partition("Idle, ")[0]
     lock = stackline_json("report", "test.sl", "--by", "lock")["rows"][0]
-    assert (lock["address"], lock["holder_function"]) == (int(result.stdout, 16), "append_to_journal")
+    assert (lock["address"], lock["holder_function"]) == (
+        int(result.stdout, 16),
+        "append_to_journal",
+    )
 
 
 def test_a_go_handler_that_sleeps():

@@ -58,7 +58,9 @@ def test_names_lines_and_inlined_calls_come_afterwards(strip, output, is_gone):
     assert short + long > 0.5 * lines.total()
     assert long > 1.5 * short > 0
     for measure in ("wall", "page-faults"):
-        assert all_but_stacks(output, "--measure", measure) == all_but_stacks("test.sl", "--measure", measure)
+        assert all_but_stacks(output, "--measure", measure) == all_but_stacks(
+            "test.sl", "--measure", measure
+        )
     assert "0 samples got" in stackline("symbolize", output, "--symbol-dir", "debug").stderr
 
 
@@ -101,7 +103,9 @@ def test_a_recording_without_addresses_gets_names_and_no_lines():
     starts = {line.split()[-1]: line.split()[0] for line in run("nm", program).splitlines()}
     build_id = run("readelf", "-n", program).split("Build ID: ")[1].split()[0]
     unnamed = Frame("", module=str(program), build_id=build_id, flags=UNNAMED)
-    stack = [unnamed._replace(name=f"[two_lines+{int(starts[n], 16):#x}]") for n in ("main", "both")]
+    stack = [
+        unnamed._replace(name=f"[two_lines+{int(starts[n], 16):#x}]") for n in ("main", "both")
+    ]
     nowhere = unnamed._replace(name="[two_lines+0x7]")
     stackline("symbolize", one_thread({(*stack, nowhere): 3}).save("old.sl"))
     assert folded("old.sl") == {("app", "main", "both", "[two_lines+0x7]"): 3}
@@ -112,7 +116,10 @@ def test_all_else_is_copied_whole():
     for path in [server().save("zones.sl"), *sorted(ROOT.glob("tests/recordings/**/*.sl"))]:
         stackline("symbolize", path, "-o", "new.sl")
         assert all_but_stacks("new.sl") == all_but_stacks(path)
-        assert stackline_json("info", "new.sl")["processes"] == stackline_json("info", path)["processes"]
+        assert (
+            stackline_json("info", "new.sl")["processes"]
+            == stackline_json("info", path)["processes"]
+        )
     stackline("symbolize", "zones.sl", "-o", "new.sl")
     by_zone = [stackline_json("report", name, "--by", "zone") for name in ("new.sl", "zones.sl")]
     assert by_zone[0] == by_zone[1]

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import dumps, engines, needs, pythons
+from support import dumps, engines, matrix, needs, pythons
 from support.cli import samples
 from support.guest import KERNELS, run_in_guest
 from support.record import WORKLOADS, compile_c, function_of, record
@@ -130,7 +130,7 @@ sleep 5; exec 3>&-; wait
 """
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", matrix.usually(KERNELS, only=["6.1"]))
 def test_older_kernels_take_the_walker(kernel, tmp_path):
     out = run_in_guest(kernel, GUEST_SCRIPT, tmp_path, [shapes()])
     log = (out / "log.bpf").read_text()

@@ -1,6 +1,7 @@
 """CPUs that go offline and come back, or come online later. Only ever in a QEMU guest."""
 
 import pytest
+from support import matrix
 from support.cli import samples
 from support.guest import KERNELS, run_in_guest
 from support.record import Recorded, compile_c
@@ -41,7 +42,7 @@ run() {{
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=KERNELS)
+@pytest.fixture(scope="module", params=matrix.usually(KERNELS, only=["6.12"]))
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     program = compile_c("cpu_time.c", output=folder / "cpu_time")

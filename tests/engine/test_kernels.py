@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from support import needs, nodes, runtimes
+from support import matrix, needs, nodes, runtimes
 from support.cli import ROOT, samples, stackline
 from support.events import CALLS, by_caller, lacking, printed
 from support.go import go_labels
@@ -130,7 +130,7 @@ kill -TERM $recorder; wait $recorder; echo $? > agent.status
 """
 
 
-@pytest.fixture(scope="module", params=KERNELS)
+@pytest.fixture(scope="module", params=matrix.usually(KERNELS, only=["6.1"]))
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     files = [compile_c("family.c", output=folder / "family"), WORKLOADS / "guest_job.py"]

@@ -2,10 +2,10 @@
 // Also the source that goes into a page.
 #include <fcntl.h>
 
+#include "analysis/source/source_outline.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "binary/symbols/kallsyms.h"
-#include "analysis/source/source_outline.h"
 #include "fuzz.h"
 #include "runtime/python/cython.h"
 #include "runtime/python/source.h"

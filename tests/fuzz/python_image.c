@@ -47,8 +47,7 @@ static void explore_tasks(struct runtime *runtime, struct memory *memory, u32 pi
     scoped(buffer_free) struct buffer name = { 0 };
     runtime->ops->tasks->look(runtime, &source, &tasks);
     for (size_t i = 0; i < tasks.order.count; i++)
-        runtime->ops->tasks->name(runtime, &source, &tasks.list.items[tasks.order.items[i]],
-                                  &name);
+        runtime->ops->tasks->name(runtime, &source, &tasks.list.items[tasks.order.items[i]], &name);
     for (size_t i = 0; i < tasks.frames.count; i++)
         runtime->ops->symbolize(runtime, memory, &tasks.frames.items[i],
                                 &(struct managed_symbol){ 0 });

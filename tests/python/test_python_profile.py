@@ -62,7 +62,9 @@ def test_allocations_are_sampled_in_one_block_after_another(version):
             ("live", "passing", 0),
             ("live", "churn", 0),
         ]:
-            found = stackline_json("report", path, "--measure", measure, "--focus", function)["total"]
+            found = stackline_json("report", path, "--measure", measure, "--focus", function)[
+                "total"
+            ]
             error = 5 * math.sqrt(max(truth, 1 << 20) * (512 << 10))
             assert found == pytest.approx(truth, abs=error), (path, measure, function)
 
@@ -80,7 +82,10 @@ def test_the_program_is_found_on_path_or_missed_by_name():
     site = str(Path("site").absolute())
     missed = run(sys.executable, "-c", code, status=1, PYTHONPATH=site, PATH="/nowhere")
     assert "neither beside this package nor on PATH" in missed.stderr
-    assert "Wrote stackline.sl" in run(sys.executable, "-c", code, PYTHONPATH=site, PATH=str(BUILD)).stderr
+    assert (
+        "Wrote stackline.sl"
+        in run(sys.executable, "-c", code, PYTHONPATH=site, PATH=str(BUILD)).stderr
+    )
 
 
 CELLS = [
@@ -126,12 +131,22 @@ def test_the_magic_in_a_kernel():
     assert "1 / 0" in re.sub(r"\x1b.*?m", "", failed["error"]["traceback"][-2])
     assert "<module> (Cell In[4]:2)" in failed["stream"]["text"]
 
-    assert re.search(r"with the libraries it calls\n.* slow \(Cell In\[2\]\)", profiled["stream"]["text"])
+    assert re.search(
+        r"with the libraries it calls\n.* slow \(Cell In\[2\]\)", profiled["stream"]["text"]
+    )
     stacks = folded("stackline.sl", "--frames", "own", "--root", "none")
-    assert max(stacks, key=stacks.get) == ("<module> (Cell In[3]:1)", "<module> (Cell In[3]:3)", "slow (Cell In[2]:4)")
+    assert max(stacks, key=stacks.get) == (
+        "<module> (Cell In[3]:1)",
+        "<module> (Cell In[3]:3)",
+        "slow (Cell In[2]:4)",
+    )
 
     shown = profiled["display_data"]["data"]["text/html"]
-    assert html.unescape(re.search('srcdoc="(.*?)"', shown, re.DOTALL)[1]).lower().startswith("<!doctype html")
+    assert (
+        html.unescape(re.search('srcdoc="(.*?)"', shown, re.DOTALL)[1])
+        .lower()
+        .startswith("<!doctype html")
+    )
     Path("notebook.html").write_text(f"<meta charset=utf-8>{shown}")
     with browser.launch() as chromium, browser.visit(chromium, Path("notebook.html")) as page:
         viewer = page.frame_locator("iframe")

@@ -41,7 +41,10 @@ def in_one_order(command, report):
 @pytest.mark.parametrize("command", REPORTED)
 def test_every_key_keeps_its_value(command, monkeypatch):
     monkeypatch.chdir(FOLDER)
-    old, new = (in_one_order(command, report) for report in (REPORTED[command], stackline_json(*command.split())))
+    old, new = (
+        in_one_order(command, report)
+        for report in (REPORTED[command], stackline_json(*command.split()))
+    )
     assert with_keys_of(old, new) == old
 
 

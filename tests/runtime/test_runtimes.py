@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import agents, dumps, engines, needs, otlp, programs, replay, runtimes
+from support import agents, dumps, engines, matrix, needs, otlp, programs, replay, runtimes
 from support.cli import samples, stackline, stackline_json
 from support.record import Recorded, function_of, running
 from support.replay import LIFETIME_S
@@ -17,7 +17,13 @@ ALL = runtimes.described()
 DEPTH = 30
 on_each_runtime = pytest.mark.parametrize("runtime", ALL, ids=str)
 on_each_version = pytest.mark.parametrize(
-    ("runtime", "version"), [(each, version) for each in ALL for version in each.versions], ids=str
+    ("runtime", "version"),
+    [
+        matrix.cell(each, version, is_usual=version in (each.versions[0], each.newest))
+        for each in ALL
+        for version in each.versions
+    ],
+    ids=str,
 )
 
 

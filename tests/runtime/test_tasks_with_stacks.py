@@ -88,7 +88,9 @@ def test_parked_goroutines_have_the_frames_that_they_say(flags, version):
 def test_parked_virtual_threads_have_the_frames_that_they_say(version, flags):
     def shown(frames):
         """getStackTrace hides the frames that enter and leave a continuation."""
-        hidden = r"jdk\.internal\.vm\.Continuation|.*(\$\$Lambda|Continuation\$1|\.runWith|\.yieldC)"
+        hidden = (
+            r"jdk\.internal\.vm\.Continuation|.*(\$\$Lambda|Continuation\$1|\.runWith|\.yieldC)"
+        )
         return [(name, max(line, 0)) for name, line in frames if not re.match(hidden, name)]
 
     with dumps.running(*tasks.virtual_threads(version, *flags), "park") as process:
@@ -127,7 +129,9 @@ def test_task_time_is_within_a_tenth_of_the_truth(program):
 
     def looks(path, _):
         result = stackline("export", path, "-f", "samples", "--measure", "task", status=None)
-        found = re.findall(r"^time=(\S+) .*suspended_tasks.*\n(?:\t.*\n)*?\t.*quick_call", result.stdout, re.M)
+        found = re.findall(
+            r"^time=(\S+) .*suspended_tasks.*\n(?:\t.*\n)*?\t.*quick_call", result.stdout, re.M
+        )
         return sorted(set(map(float, found))), _
 
     def is_enough(read):
@@ -150,4 +154,6 @@ def test_task_time_is_within_a_tenth_of_the_truth(program):
     if program == "go":
         labelled = samples("test.sl", "--measure", "task", "--label", "call=slow")
         assert any("main.slow_call" in sample.stack for sample in labelled)
-        assert not any("main.quick_call" in sample.stack for sample in labelled if sample.state == "blocked")
+        assert not any(
+            "main.quick_call" in sample.stack for sample in labelled if sample.state == "blocked"
+        )

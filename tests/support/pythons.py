@@ -8,6 +8,8 @@ WITH_GIL = [f"3.{minor}" for minor in range(6, 16)]
 FREE_THREADED = ["3.13t", "3.14t"]  # conda-forge has no 3.15t.
 VERSIONS = [*WITH_GIL, *FREE_THREADED]
 ALL = [*VERSIONS, "debian"]
+# Each is walked as another one is, which the longer tests take in its place.
+ALIKE = ["3.4", "3.7", "3.8", "3.9", "3.11", "3.13t"]
 OLD = ["2.7", "3.4", "3.5"]  # Most workloads are too new for them. conda-forge has no 3.3.
 
 

@@ -279,7 +279,9 @@ class Synthetic:
     def wait(self, thread, frames, length_us, state=SLEEPING, waker=0, trust=(0, 0, 0, 0), futex=0):
         """Adds one wait from where the thread's last sample ended. `waker` is a thread."""
         row = self.clocks_us[thread], thread, self.stack(frames), 0, END_ROOT, *trust
-        self.rows[SAMPLES].append((*row, length_us, state, int(bool(waker)), waker, 0, 0, 0, 0, 0, futex))
+        self.rows[SAMPLES].append(
+            (*row, length_us, state, int(bool(waker)), waker, 0, 0, 0, 0, 0, futex)
+        )
         self.clocks_us[thread] += length_us
 
     def suspended(self, thread, frames, tasks, each_us, at_us=0):

@@ -25,7 +25,9 @@ def greenlets(library, version="debian"):
 def go_compiler(version):
     if version == "1.19":
         return needs.tool(OLD_GO)
-    return needs.conda(f"go-{version}", f"go-nocgo={version}") / "bin/go" if version else readers.go()
+    return (
+        needs.conda(f"go-{version}", f"go-nocgo={version}") / "bin/go" if version else readers.go()
+    )
 
 
 def go_program(source, *flags, version=None):

@@ -10,13 +10,14 @@ static bool is_library_code(const struct tables *tables, struct frame_row frame,
     const char *module =
         text_base_name(tables_text(tables, tables->modules.items[function->module].path));
     return standard_library_has_module(module) ||
-           standard_library_has_function(name, tables_text(tables, function->source ?: frame.file)) ||
+           standard_library_has_function(name,
+                                         tables_text(tables, function->source ?: frame.file)) ||
            text_starts_with_any(module, TEXTS("libjemalloc", "libtcmalloc", "libmimalloc")) ||
            text_starts_with_any(name, TEXTS("PyMem_", "_PyMem_")) ||
-           text_is_any(name, TEXTS("xmalloc", "xcalloc", "xrealloc", "xstrdup", "g_malloc",
-                                   "g_malloc0", "g_realloc", "PyObject_Malloc", "PyObject_Calloc",
-                                   "PyObject_Realloc", "_PyObject_Malloc", "_PyObject_Calloc",
-                                   "_PyObject_Realloc"));
+           text_is_any(name,
+                       TEXTS("xmalloc", "xcalloc", "xrealloc", "xstrdup", "g_malloc", "g_malloc0",
+                             "g_realloc", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
+                             "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc"));
 }
 
 bool allocation_sites_has(struct allocation_sites *sites, const struct tables *tables,

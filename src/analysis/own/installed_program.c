@@ -121,11 +121,11 @@ static void read_calls(struct search *search, bool trusts_frameworks)
         struct stack_row stack = tables->stacks.items[id];
         struct function_row function = tables_frame_function(tables, stack.frame);
         // The callers of a stack that is cut are not known.
-        callers[id] = function.kind == FUNCTION_MARK && !stack.parent
-                          ? BY_OTHER
-                          : follow_call(search, callers[stack.parent],
-                                        tables->frames.items[stack.frame].function,
-                                        trusts_frameworks);
+        callers[id] =
+            function.kind == FUNCTION_MARK && !stack.parent
+                ? BY_OTHER
+                : follow_call(search, callers[stack.parent],
+                              tables->frames.items[stack.frame].function, trusts_frameworks);
     }
 }
 

@@ -77,7 +77,8 @@ struct placement place_module(const struct recording *recording, const char *pat
 {
     const char *name = text_base_name(path);
     if (*path != '/' || standard_library_has_module(name) || is_interpreter(name) ||
-        text_holds_any(path, TEXTS("/lib-dynload/", "/Microsoft.NETCore.App/", "/stackline/_native.", "/libstackline")))
+        text_holds_any(path, TEXTS("/lib-dynload/", "/Microsoft.NETCore.App/",
+                                   "/stackline/_native.", "/libstackline")))
         return (struct placement){ .origin = ORIGIN_SYSTEM };
     struct bytes package = package_in_path(path, "module");
     if (package.size)

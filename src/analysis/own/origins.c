@@ -21,10 +21,9 @@ static void builder_free(struct builder *builder)
 
 static struct function_origin keep(struct builder *builder, struct placement placement)
 {
-    return (struct function_origin){
-        placement.origin,
-        interner_add(&builder->origins->packages, placement.package.data, placement.package.size)
-    };
+    return (struct function_origin){ placement.origin,
+                                     interner_add(&builder->origins->packages,
+                                                  placement.package.data, placement.package.size) };
 }
 
 static void place_modules(struct builder *builder)
@@ -69,7 +68,8 @@ static struct function_origin place_compiled(const struct builder *builder, cons
 static bool runs_command_text(const struct recording *recording)
 {
     for (size_t i = 1; i < recording->processes.count; i++) {
-        if (strstr(tables_text(&recording->tables, recording->processes.items[i].whole_command), " -c"))
+        if (strstr(tables_text(&recording->tables, recording->processes.items[i].whole_command),
+                   " -c"))
             return true;
     }
     return false;
@@ -94,7 +94,8 @@ static struct function_origin place_function(struct builder *builder, function_i
         return found.origin == ORIGIN_OWN && *source != '/' ? place_compiled(builder, source)
                                                             : found;
     }
-    if (function.kind != FUNCTION_NATIVE || builder->modules[function.module].origin == ORIGIN_SYSTEM)
+    if (function.kind != FUNCTION_NATIVE ||
+        builder->modules[function.module].origin == ORIGIN_SYSTEM)
         return found;
     found = keep(builder, place_native_function(name, source));
     return found.origin == ORIGIN_OWN ? builder->modules[function.module] : found;

@@ -84,9 +84,10 @@ static struct hint hint_of(const struct profile *profile, function_id id)
     const char *module = text_base_name(profile_module_label(profile, id));
     bool is_extension = module[language_size_without_tag(module)];
     if (found.origin != ORIGIN_SYSTEM)
-        return (struct hint){ 4, found.package && (function.kind == FUNCTION_MANAGED || is_extension)
-                                     ? interner_text(&origins->packages, found.package)
-                                     : module };
+        return (struct hint){ 4,
+                              found.package && (function.kind == FUNCTION_MANAGED || is_extension)
+                                  ? interner_text(&origins->packages, found.package)
+                                  : module };
     switch (function.kind) {
     case FUNCTION_MANAGED:
         return (struct hint){ 3, "the standard library" };
@@ -108,7 +109,8 @@ static const char *place_of(const struct profile *profile, stack_id stack)
     const struct tables *tables = profile->tables;
     struct hint best = { 0, "frames that are hidden" };
     for (; stack; stack = tables->stacks.items[stack].parent) {
-        struct hint hint = hint_of(profile, tables->frames.items[tables->stacks.items[stack].frame].function);
+        struct hint hint =
+            hint_of(profile, tables->frames.items[tables->stacks.items[stack].frame].function);
         best = hint.rank > best.rank ? hint : best;
     }
     return best.name;

@@ -73,7 +73,8 @@ bool package_is_known(const char *name)
         " gunicorn uvicorn uvloop hypercorn daphne granian waitress cheroot gevent eventlet "
         "greenlet zope celery kombu billiard rq dramatiq pytest _pytest pluggy py iniconfig xdist "
         "execnet coverage pytest_cov pytest_asyncio pytest_django hypothesis mock IPython "
-        "ipykernel ipykernel_launcher jupyter_client traitlets zmq debugpy prompt_toolkit jedi pygments stackline "
+        "ipykernel ipykernel_launcher jupyter_client traitlets zmq debugpy prompt_toolkit jedi "
+        "pygments stackline "
         "pytest_stackline django asgiref sqlparse rest_framework whitenoise flask werkzeug jinja2 "
         "markupsafe itsdangerous blinker click typer fastapi starlette pydantic pydantic_core "
         "annotated_types annotated_doc typing_inspection anyio sniffio h11 h2 httptools "
@@ -111,12 +112,12 @@ static const struct known_names {
             "Google.", "StackExchange.") },
     { "beam",
       TEXTS("erlang:", "erl_", "erts_", "init:", "prim_", "gen:", "gen_", "proc_lib:", "sys:",
-            "supervisor:", "application", "code:", "code_server:", "file:", "file_", "filename:",
-            "io:", "io_lib", "lists:", "maps:", "sets:", "gb_", "ord", "dict:", "queue:", "ets:",
-            "binary:", "string:", "unicode", "re:", "rand:", "timer:", "logger", "inet", "ssl",
-            "escript:", "Elixir.Kernel", "Elixir.Enum", "Elixir.Stream", "Elixir.String",
-            "Elixir.List", "Elixir.Map", "Elixir.Keyword", "Elixir.GenServer", "Elixir.Task",
-            "Elixir.Code", "elixir"),
+            "supervisor:", "application", "code:", "code_server:", "file:", "file_",
+            "filename:", "io:", "io_lib", "lists:", "maps:", "sets:", "gb_", "ord",
+            "dict:", "queue:", "ets:", "binary:", "string:", "unicode",
+            "re:", "rand:", "timer:", "logger", "inet", "ssl", "escript:", "Elixir.Kernel",
+            "Elixir.Enum", "Elixir.Stream", "Elixir.String", "Elixir.List", "Elixir.Map",
+            "Elixir.Keyword", "Elixir.GenServer", "Elixir.Task", "Elixir.Code", "elixir"),
       TEXTS("cowboy", "ranch", "Elixir.Phoenix.", "Elixir.Plug.", "Elixir.Ecto.", "Elixir.Bandit.",
             "Elixir.Jason.", "Elixir.Mix.", "Elixir.ExUnit.") },
 };
@@ -141,7 +142,8 @@ struct placement place_managed(const struct tables *tables, struct function_row 
     // A dataclass's methods are compiled from a string, and a decorator's zone has a frame.
     bool is_generated = text_starts_with(name, "__create_fn__.") || text_equal(name, "<zone>");
     bool is_ours = text_starts_with(tables_text(tables, function.short_file), "stackline/_");
-    return (struct placement){ .origin = is_generated || is_ours || language_is_library(tables, function)
-                                             ? ORIGIN_SYSTEM
-                                             : ORIGIN_OWN };
+    return (struct placement){ .origin =
+                                   is_generated || is_ours || language_is_library(tables, function)
+                                       ? ORIGIN_SYSTEM
+                                       : ORIGIN_OWN };
 }

@@ -13,9 +13,9 @@ struct tally {
 struct counter {
     const struct profile *profile;
     sampled_functions *functions;
-    bool *is_wanted;         // By function id.
-    struct map by_function;  // Function id -> struct tally
-    struct map by_line;      // Function id, file and line -> struct tally
+    bool *is_wanted;        // By function id.
+    struct map by_function; // Function id -> struct tally
+    struct map by_line;     // Function id, file and line -> struct tally
 };
 
 static void counter_free(struct counter *counter)
@@ -53,7 +53,8 @@ static void count_frame(struct counter *counter, size_t number, frame_id id, boo
         tally->index = (u32)counter->functions->count;
         vector_push(counter->functions,
                     (struct sampled_function){
-                        .function = key, .process = profile->recording->threads.items[total->thread].process });
+                        .function = key,
+                        .process = profile->recording->threads.items[total->thread].process });
     }
     struct sampled_function *function = &counter->functions->items[tally->index];
     is_self &= tally->last_total != number;
@@ -65,7 +66,8 @@ static void count_frame(struct counter *counter, size_t number, frame_id id, boo
     tally = map_insert(&counter->by_line, (u32[]){ key, frame.file, frame.line }, &added);
     if (added) {
         tally->index = (u32)function->lines.count;
-        vector_push(&function->lines, (struct sampled_line){ .file = frame.file, .line = frame.line, .frame = id });
+        vector_push(&function->lines,
+                    (struct sampled_line){ .file = frame.file, .line = frame.line, .frame = id });
     }
     add_weight(&function->lines.items[tally->index].weight, tally, number, total, is_self);
 }

@@ -20,7 +20,8 @@ struct request {
 static const char *try_file(const struct request *request, const char *path, bool is_elsewhere,
                             struct listing *listing, struct source_excerpt *excerpt)
 {
-    // Our user has named the folder, so the recorded process need not have had the right to read it.
+    // Our user has named the folder, so the recorded process need not have had the right to read
+    // it.
     struct process_row reader = { .file_uid = geteuid(), .owner_uid = geteuid() };
     struct source_file source;
     const char *missing =
@@ -35,7 +36,8 @@ static const char *try_file(const struct request *request, const char *path, boo
     for (size_t i = 0; i < request->count; i++)
         vector_push(&frames, request->lines[i].frame);
     // Where functions cannot be told by their layout, nothing can be checked in a file elsewhere.
-    bool is_checked = !is_elsewhere || source_language_of(path, buffer_text(&text))->syntax != SYNTAX_OTHER;
+    bool is_checked =
+        !is_elsewhere || source_language_of(path, buffer_text(&text))->syntax != SYNTAX_OTHER;
     bool is_newer = source_file_is_newer(&source, request->profile->recording);
     source_excerpt_free(excerpt);
     source_excerpt_make(excerpt, request->profile, &frames, buffer_text(&text),
@@ -93,7 +95,8 @@ static void add_rows(const struct request *request, const struct source_excerpt 
             range.last--;
         for (u32 line = range.first; line <= range.last; line++) {
             for (; sampled < end && sampled->line < line; sampled++)
-                vector_push(&listing->rows, (struct listing_row){ sampled->line, NULL, sampled->weight });
+                vector_push(&listing->rows,
+                            (struct listing_row){ sampled->line, NULL, sampled->weight });
             struct listing_row row = { .line = line, .text = texts[line] };
             if (sampled < end && sampled->line == line)
                 row.weight = sampled++->weight;
@@ -106,7 +109,8 @@ static void add_rows(const struct request *request, const struct source_excerpt 
 
 static struct listing make_listing(const struct request *request, const char *const *folders)
 {
-    struct listing listing = { .path = tables_text(request->profile->tables, request->lines->file) };
+    struct listing listing = { .path =
+                                   tables_text(request->profile->tables, request->lines->file) };
     scoped(source_excerpt_free) struct source_excerpt excerpt = { 0 };
     if (*listing.path)
         listing.missing = try_file(request, listing.path, false, &listing, &excerpt);

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/source/source_language.h"
 #include "base/file.h"
 #include "base/fs/target_root.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "analysis/source/source_language.h"
 
 static bool looks_like_source(const char *path, struct buffer *text)
 {

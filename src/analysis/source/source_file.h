@@ -22,7 +22,8 @@ const char *source_file_read(const char *path, const struct process_row *process
                              enum source_audience audience, struct source_file *out);
 
 // Whether its lines may have moved since they were recorded.
-static inline bool source_file_is_newer(const struct source_file *file, const struct recording *recording)
+static inline bool source_file_is_newer(const struct source_file *file,
+                                        const struct recording *recording)
 {
     return file->modified_unix_ns > recording->start_unix_ns + recording->duration_ns;
 }

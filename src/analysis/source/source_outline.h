@@ -2,8 +2,8 @@
 // braces, as its language has it. What it cannot make out, it does not find.
 #pragma once
 
-#include "base/vector.h"
 #include "analysis/source/source_code.h"
+#include "base/vector.h"
 
 // Lines count from 1.
 struct line_range {

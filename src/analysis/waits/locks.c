@@ -94,8 +94,8 @@ static u32 add_wait(struct builder *builder, const struct sample *sample, u64 ad
     index = map_insert(&builder->waiter_indexes, (u32[]){ lock, label }, &added);
     if (added) {
         *index = (u32)locks->waiters.count;
-        vector_push(&locks->waiters,
-                    (struct lock_waiter){ lock, place, interner_text(&locks->labels, label), 0, 0 });
+        vector_push(&locks->waiters, (struct lock_waiter){
+                                         lock, place, interner_text(&locks->labels, label), 0, 0 });
     }
     map_insert(&builder->waiter_threads, (u32[]){ *index, sample->thread }, &added);
     locks->waiters.items[*index].weight += sample->weight;
@@ -122,8 +122,9 @@ static void read_waits(struct builder *builder)
         *(u64 *)map_insert(&builder->holder_weights, (u32[]){ lock, sample.waker }, NULL) +=
             sample.weight;
         if (sample.weight > 2 * period_ns + NS_PER_US)
-            vector_push(&builder->holds, (struct hold){ sample.time_ns, sample.time_ns + sample.weight,
-                                                        lock, sample.waker });
+            vector_push(&builder->holds,
+                        (struct hold){ sample.time_ns, sample.time_ns + sample.weight, lock,
+                                       sample.waker });
     }
 }
 

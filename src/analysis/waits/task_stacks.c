@@ -41,8 +41,8 @@ static void find_greenlets(struct task_stacks *stacks, const struct recording *r
     scoped(memory_free) bool *is_greenlet = alloc_zeroed(tables->stacks.count, sizeof(bool));
     for (size_t id = 1; id < tables->stacks.count; id++) {
         struct stack_row stack = tables->stacks.items[id];
-        is_greenlet[id] = stack.parent ? is_greenlet[stack.parent]
-                                       : task_is_greenlet_root(tables, stack.frame);
+        is_greenlet[id] =
+            stack.parent ? is_greenlet[stack.parent] : task_is_greenlet_root(tables, stack.frame);
     }
     // Under asyncio, greenlets only bridge to code that is not `async`.
     scoped(memory_free) bool *has_coroutines = alloc_zeroed(recording->threads.count, sizeof(bool));

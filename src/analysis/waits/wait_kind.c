@@ -71,7 +71,8 @@ static const struct wait_rule *find_call(const struct walk *walk, bool *parks)
             applies(walk, rule, i, is_through_library))
             found = rule;
         is_through_library |=
-            walk->after_own && profile_frame_origin(walk->profile, walk->frames[i]) == ORIGIN_LIBRARY;
+            walk->after_own &&
+            profile_frame_origin(walk->profile, walk->frames[i]) == ORIGIN_LIBRARY;
     }
     return found;
 }

@@ -13,8 +13,8 @@ enum wait_kind {
 enum futex_use { FUTEX_IS_WAITERS, FUTEX_IS_LOCK, FUTEX_IN_RWLOCK };
 
 struct wait_traits {
-    u8 kind;  // enum wait_kind
-    u8 futex; // enum futex_use
+    u8 kind;          // enum wait_kind
+    u8 futex;         // enum futex_use
     bool blocks_loop; // It holds up an event loop, and so all of that loop's tasks.
 };
 

@@ -24,9 +24,9 @@ enum rule_condition {
 };
 
 struct wait_rule {
-    u8 effect;    // enum rule_effect
-    u8 condition; // enum rule_condition
-    u8 futex;     // enum futex_use
+    u8 effect;                // enum rule_effect
+    u8 condition;             // enum rule_condition
+    u8 futex;                 // enum futex_use
     const char *const *names; // Patterns for fnmatch.
 };
 

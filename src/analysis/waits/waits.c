@@ -28,7 +28,8 @@ static bool stands_out(const struct profile *profile, frame_id frame, enum origi
         return profile_frame_origin(profile, frame) >= least;
     function_id function = profile->tables->frames.items[frame].function;
     const char *module = text_base_name(profile_function_module(profile, function));
-    return !profile_is_program_code(profile, function) && *module != '[' && !standard_library_has_module(module);
+    return !profile_is_program_code(profile, function) && *module != '[' &&
+           !standard_library_has_module(module);
 }
 
 static struct wait_place native_place(const struct profile *profile, const u32_vector *frames,
@@ -112,11 +113,13 @@ struct builder {
     struct buffer text;
 };
 
-static u32 row_of(struct builder *builder, enum activity activity, struct wait_traits traits, stack_id stack)
+static u32 row_of(struct builder *builder, enum activity activity, struct wait_traits traits,
+                  stack_id stack)
 {
     struct waits *waits = builder->waits;
     bool added;
-    u32 *known = map_insert(&builder->by_stack, (u32[]){ activity, traits.kind, traits.blocks_loop, stack }, &added);
+    u32 *known = map_insert(&builder->by_stack,
+                            (u32[]){ activity, traits.kind, traits.blocks_loop, stack }, &added);
     if (!added)
         return *known;
 
@@ -127,11 +130,14 @@ static u32 row_of(struct builder *builder, enum activity activity, struct wait_t
     profile_add_function_key(
         builder->profile, builder->profile->tables->frames.items[frame].function, &builder->text);
     u32 label = interner_add(&waits->labels, builder->text.items, builder->text.count);
-    u32 *row = map_insert(&builder->by_label, (u32[]){ activity, traits.kind, traits.blocks_loop, label }, &added);
+    u32 *row = map_insert(&builder->by_label,
+                          (u32[]){ activity, traits.kind, traits.blocks_loop, label }, &added);
     if (added) {
         *row = (u32)waits->rows.count;
         vector_push(&waits->rows,
-                    (struct wait_row){ .activity = activity, .kind = traits.kind, .blocks_loop = traits.blocks_loop,
+                    (struct wait_row){ .activity = activity,
+                                       .kind = traits.kind,
+                                       .blocks_loop = traits.blocks_loop,
                                        .place = place,
                                        .where = interner_text(&waits->labels, label) });
     }
@@ -185,7 +191,8 @@ void waits_build(struct waits *waits, const struct profile *profile)
     for (struct sample sample; profile_reader_next(&in, &sample);) {
         if (sample.state == STATE_ON_CPU)
             continue;
-        struct wait_traits traits = wait_classify(&builder.classifier, profile, &sample, in.recorded);
+        struct wait_traits traits =
+            wait_classify(&builder.classifier, profile, &sample, in.recorded);
         u32 row = row_of(&builder, sample_activity(&sample), traits, sample.stack);
         waits->rows.items[row].samples++;
         waits->rows.items[row].weight += sample.weight;

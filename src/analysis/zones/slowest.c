@@ -68,7 +68,8 @@ static void add_labels(struct slowest *slowest, struct zone_instance *instance,
         if (at == instance->labels.count && at < ZONE_MAX_LABELS)
             vector_push(&instance->labels,
                         (struct instance_label){ labels.items[i].name, value, is_start });
-        else if (at < instance->labels.count && !known[at].is_from_start && known[at].value != value)
+        else if (at < instance->labels.count && !known[at].is_from_start &&
+                 known[at].value != value)
             known[at].value = NULL;
     }
 }

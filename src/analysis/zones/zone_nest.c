@@ -88,7 +88,8 @@ struct zone_history zone_nest_pop(struct zone_nest *nest, struct zone_view *view
     struct zone_piece *piece = &zone->piece;
     history->length_ns += time_ns - zone->begin_ns;
     if (!history->whole.thread)
-        history->whole = (struct zone_extent){ nest->thread, zone->begin_ns, 0, history->length_ns };
+        history->whole =
+            (struct zone_extent){ nest->thread, zone->begin_ns, 0, history->length_ns };
     history->whole.end_ns = time_ns;
     u64 shown_ns = zone->inner_ns;
     if (zone->visited && overlaps(view, zone->begin_ns, time_ns)) {

@@ -114,8 +114,10 @@ static void consider(struct hunt *hunt, enum realm realm, int fd, const char *pa
         elf_file_close(candidate);
         return;
     }
-    hunt->done = !hunt->is_for_program || elf_file_has_section(candidate, hunt->wants_code ? ".text" : ".debug_info");
-    if (!hunt->done && (hunt->found || hunt->wants_code || !elf_file_has_section(candidate, ".symtab"))) {
+    hunt->done = !hunt->is_for_program ||
+                 elf_file_has_section(candidate, hunt->wants_code ? ".text" : ".debug_info");
+    if (!hunt->done &&
+        (hunt->found || hunt->wants_code || !elf_file_has_section(candidate, ".symtab"))) {
         elf_file_close(candidate);
         return;
     }
@@ -294,7 +296,11 @@ static void try_all_given(struct hunt *hunt)
 struct elf_file *debug_files_find_build(struct debug_places places, const char *path,
                                         struct bytes build_id, enum build_part part, char **problem)
 {
-    struct hunt hunt = { .places = places, .is_for_program = true, .wants_code = part == BUILD_CODE, .build_id = build_id, .link = "" };
+    struct hunt hunt = { .places = places,
+                         .is_for_program = true,
+                         .wants_code = part == BUILD_CODE,
+                         .build_id = build_id,
+                         .link = "" };
     try_path(&hunt, REALM_TARGET, "", "%s", path);
     try_all_given(&hunt);
     try_everywhere(&hunt, path);

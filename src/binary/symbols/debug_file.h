@@ -33,7 +33,8 @@ enum build_part { BUILD_CODE, BUILD_SYMBOLS };
 // For a program that ran earlier or elsewhere, at `path`: a file with its build ID and that part of
 // it, or NULL. Sets *problem, which the caller frees, if only files of other builds were found.
 struct elf_file *debug_files_find_build(struct debug_places places, const char *path,
-                                        struct bytes build_id, enum build_part part, char **problem);
+                                        struct bytes build_id, enum build_part part,
+                                        char **problem);
 
 // Says which file is wanted. It may keep pointers into one that it accepts.
 struct debug_wish {

@@ -34,7 +34,8 @@ static struct error *check_before_time(void *values, const char *name, const cha
 #define OPTION_VALUES struct diff_options
 static const struct option_row option_table[] = {
     { "fail-above", 0, "PERCENT",
-      "exit with status 1 if the total, an own function with the libraries that it calls, or any function's self time grew beyond noise by over "
+      "exit with status 1 if the total, an own function with the libraries that it calls, or any "
+      "function's self time grew beyond noise by over "
       "PERCENT of the earlier total",
       SETS_PERCENT(fail_above_percent), NOTES_GIVEN(gated) },
     { "before-from", 0, "TIME", "where BEFORE begins; --from is then for AFTER",
@@ -84,7 +85,8 @@ static bool lacks_samples(const struct comparison *comparison, enum side side)
 }
 
 static const struct function_change *first_to_exceed(const struct comparison *comparison,
-                                                     const function_changes *functions, double percent)
+                                                     const function_changes *functions,
+                                                     double percent)
 {
     for (size_t i = 0; i < functions->count; i++) {
         if (exceeds(comparison, functions->items[i].self, percent))
@@ -95,12 +97,14 @@ static const struct function_change *first_to_exceed(const struct comparison *co
 
 static struct error *blame_own_code(const struct comparison *comparison, struct error *err)
 {
-    const struct function_change *function = first_to_exceed(comparison, &comparison->own_functions, 0)
-        ?: first_to_exceed(comparison, &comparison->functions, 0);
+    const struct function_change *function =
+        first_to_exceed(comparison, &comparison->own_functions, 0)
+            ?: first_to_exceed(comparison, &comparison->functions, 0);
     if (!function)
         return err;
     u64 growth = function->self.after_weight - function->self.before_weight;
-    return error_hint(err, "%s grew most, by %s.", function->name, unit_format(comparison->unit, growth).text);
+    return error_hint(err, "%s grew most, by %s.", function->name,
+                      unit_format(comparison->unit, growth).text);
 }
 
 // A function's total is not held against it: a new wrapper has all the time of what it wraps.
@@ -112,11 +116,14 @@ static struct error *check_gate(const struct comparison *comparison, double perc
         return error_new("--fail-above has nothing to compare: %s has no samples",
                          lacks_samples(comparison, BEFORE) ? "BEFORE" : "AFTER");
     if (exceeds(comparison, comparison->whole, percent))
-        return blame_own_code(comparison, regression(comparison, is_time ? "the total time" : "the total", "",
-                          comparison->whole, percent));
-    const struct function_change *function = first_to_exceed(comparison, &comparison->own_functions, percent);
+        return blame_own_code(comparison,
+                              regression(comparison, is_time ? "the total time" : "the total", "",
+                                         comparison->whole, percent));
+    const struct function_change *function =
+        first_to_exceed(comparison, &comparison->own_functions, percent);
     if (function)
-        return regression(comparison, "with the libraries that it calls, ", function->name, function->self, percent);
+        return regression(comparison, "with the libraries that it calls, ", function->name,
+                          function->self, percent);
     function = first_to_exceed(comparison, &comparison->functions, percent);
     return function ? regression(comparison, is_time ? "the self time of " : "the self weight of ",
                                  function->name, function->self, percent)
@@ -136,7 +143,8 @@ static void put_change(struct json *json, enum unit unit, const char *key, struc
     json_end_object(json);
 }
 
-static void put_rows(struct json *json, const struct comparison *comparison, const char *key, const function_changes *functions)
+static void put_rows(struct json *json, const struct comparison *comparison, const char *key,
+                     const function_changes *functions)
 {
     json_key(json, key);
     json_begin_array(json);
@@ -174,20 +182,24 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
     buffer_add_byte(&out->buffer, '\n');
 }
 
-// After the own ones, each function is listed in the first of these that fits. One whose self time and total went
-// opposite ways, as when a loop of its own has become a call, is listed for both.
+// After the own ones, each function is listed in the first of these that fits. One whose self time
+// and total went opposite ways, as when a loop of its own has become a call, is listed for both.
 static const struct section {
     const char *of_time, *of_others; // Titles.
     bool by_total;
     const char *verdict;
     bool is_own;
 } sections[] = {
-    { "Slower: own code, with the libraries it calls", "More: own code, with the libraries it calls", false, "slower", true },
-    { "Faster: own code, with the libraries it calls", "Less: own code, with the libraries it calls", false, "faster", true },
+    { "Slower: own code, with the libraries it calls",
+      "More: own code, with the libraries it calls", false, "slower", true },
+    { "Faster: own code, with the libraries it calls",
+      "Less: own code, with the libraries it calls", false, "faster", true },
     { "Slower: self time", "More: self", false, "slower", false },
     { "Faster: self time", "Less: self", false, "faster", false },
-    { "Slower in what they call: total time", "More in what they call: total", true, "slower", false },
-    { "Faster in what they call: total time", "Less in what they call: total", true, "faster", false },
+    { "Slower in what they call: total time", "More in what they call: total", true, "slower",
+      false },
+    { "Faster in what they call: total time", "Less in what they call: total", true, "faster",
+      false },
     { "Within noise: self time", "Within noise: self", false, "same", false },
 };
 
@@ -197,7 +209,8 @@ static void add_section(const struct comparison *comparison, const struct sectio
     scoped(columns_free) struct columns table = columns_new("rrrl", columns_of_terminal(out->fd));
     scoped(buffer_free) struct buffer cell = { 0 };
     columns_add_titles(&table, "Before|After|Change|Function");
-    const function_changes *functions = section->is_own ? &comparison->own_functions : &comparison->functions;
+    const function_changes *functions =
+        section->is_own ? &comparison->own_functions : &comparison->functions;
     size_t count = 0;
     for (size_t i = 0; i < functions->count; i++) {
         const struct function_change *function = &functions->items[i];

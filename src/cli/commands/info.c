@@ -10,9 +10,9 @@
 #include "cli/common/selection_options.h"
 #include "cli/common/text_table.h"
 #include "cli/options/command.h"
+#include "cli/report/remarks.h"
 #include "cli/report/report.h"
 #include "cli/report/rss.h"
-#include "cli/report/remarks.h"
 #include "cli/report/weights.h"
 #include "export/encode/json.h"
 

@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/gzip.h"
 #include "base/scope.h"
-#include "binary/elf/sigbus_guard.h"
 #include "base/text.h"
+#include "binary/elf/sigbus_guard.h"
 #include "cli/common/input.h"
 #include "cli/options/command.h"
 #include "cli/record/output_file.h"
@@ -25,7 +25,8 @@ struct options {
 static const struct option_row option_table[] = {
     { "symbol-dir", 0, "DIR", "also look for debug files there; may be repeated",
       ADDS_TO_LIST(symbol_folders), .completes = COMPLETE_FOLDER },
-    { "output", 'o', "OUT", "the new recording; by default it replaces FILE, which is kept as FILE.old",
+    { "output", 'o', "OUT",
+      "the new recording; by default it replaces FILE, which is kept as FILE.old",
       SETS_FILE(output) },
     { 0 },
 };
@@ -38,7 +39,8 @@ static struct error *check_paths(const struct options *options, const char *path
     if (exists && S_ISDIR(status.st_mode))
         return error_hint(error_new("%s is a folder", path), "Give its recordings one at a time.");
     if (!options->output && (text_equal(path, "-") || (exists && !S_ISREG(status.st_mode))))
-        return error_hint(error_new("%s cannot be replaced", path), "Name the new recording with -o.");
+        return error_hint(error_new("%s cannot be replaced", path),
+                          "Name the new recording with -o.");
     if (options->output && format_by_ending(options->output))
         return error_new("symbolize writes a recording, but %s names an export", options->output);
     for (size_t i = 0; i < options->symbol_folders.count; i++) {
@@ -135,9 +137,10 @@ static int run_command(const struct command *command, int argc, char **argv)
     struct operands operands;
     int status;
     if (command_parse(command, argc, argv, &options, &operands, &status))
-        status = operands.count > 1
-                     ? command_fail_usage(command, error_new("symbolize takes one file at a time"))
-                     : cli_fail(run(&options, operands.count ? operands.items[0] : DEFAULT_RECORDING));
+        status =
+            operands.count > 1
+                ? command_fail_usage(command, error_new("symbolize takes one file at a time"))
+                : cli_fail(run(&options, operands.count ? operands.items[0] : DEFAULT_RECORDING));
     vector_free(&options.symbol_folders);
     return status;
 }

@@ -30,7 +30,8 @@ static struct error *open_input(struct input *input, char *const *paths, size_t 
     if (redacts)
         recording_redact(input->recording, selection->thread);
     err = profile_open(&input->profile, input->recording, &timed);
-    const char *path = !err && selection->own_paths[0] ? profile_origins(&input->profile)->unmatched_path : NULL;
+    const char *path =
+        !err && selection->own_paths[0] ? profile_origins(&input->profile)->unmatched_path : NULL;
     if (path)
         log_warning("--own %s: no code of the recording is there", path);
     u64 skipped = input->profile.counts.undecodable_chunks;

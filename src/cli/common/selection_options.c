@@ -61,7 +61,10 @@ static struct error *add_label(void *values, const char *name, const char *text)
 const struct option_row spelling_options[] = {
     { "frames", 0, "WHICH", FRAMES_HELP "; own keeps only the program's own code",
       SETS_CHOICE(frames, FRAMES_CHOICES "|own") },
-    { "own", 0, "PATH", "the folder, file or package of the program's own code, in place of the guess; may be repeated", .completes = COMPLETE_FILE, .apply = add_own_path },
+    { "own", 0, "PATH",
+      "the folder, file or package of the program's own code, in place of the guess; may be "
+      "repeated",
+      .completes = COMPLETE_FILE, .apply = add_own_path },
     { "no-inline", 0, NULL, "fold inlined frames into their real function", SETS_FLAG(no_inline) },
     { "root", 0, "WHAT", "the frame under every stack: exe (default), process, thread, none",
       SETS_CHOICE(root, "exe|process|thread|none"), NOTES_GIVEN(root_is_given) },
@@ -101,8 +104,11 @@ const struct option_row selection_options[] = {
     { "label", 0, "KEY=VALUE", "only what ran with this label; may be repeated",
       .apply = add_label },
     { "focus", 0, "REGEX", "only stacks with a frame that matches", SETS_TEXT(focus) },
-    { "hide", 0, "REGEX", "drop the frames that match, and give their time to their callers; may be repeated", .apply = add_hidden },
-    { "start-at", 0, "REGEX", "only stacks with a frame that matches, which becomes their root", SETS_TEXT(start_at) },
+    { "hide", 0, "REGEX",
+      "drop the frames that match, and give their time to their callers; may be repeated",
+      .apply = add_hidden },
+    { "start-at", 0, "REGEX", "only stacks with a frame that matches, which becomes their root",
+      SETS_TEXT(start_at) },
     { FROM_OWN_GROUP(spelling_options) },
     { 0 },
 };

@@ -203,11 +203,13 @@ static void add_tasks(const struct page *page, const struct dump_thread *thread)
     }
 }
 
-static void add_registers(struct buffer *out, const struct dump_process *process, const struct dump_thread *thread)
+static void add_registers(struct buffer *out, const struct dump_process *process,
+                          const struct dump_thread *thread)
 {
     enum { PER_LINE = 4 };
     if (process->faulting_instruction)
-        buffer_printf(out, "  faulting instruction at 0x%lx: %s\n", thread->registers.pc, process->faulting_instruction);
+        buffer_printf(out, "  faulting instruction at 0x%lx: %s\n", thread->registers.pc,
+                      process->faulting_instruction);
     for (u32 i = 0; i < NAMED_REGISTER_COUNT; i++) {
         struct named_register named = registers_named(&thread->registers, i);
         bool ends_line = (i + 1) % PER_LINE == 0 || i + 1 == NAMED_REGISTER_COUNT;

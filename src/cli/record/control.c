@@ -37,7 +37,8 @@ void control_say_ready(u32 fd, const struct heap_injection *heap)
     scoped(memory_free) char *settings = heap ? heap_settings_text(&heap->settings) : NULL;
     char address[ZONE_ADDRESS_SIZE];
     zone_address_of((u32)getpid(), address);
-    say(fd, heap ? text_format("ready %s %s %s", address, settings, heap->library_path) : text_format("ready %s", address));
+    say(fd, heap ? text_format("ready %s %s %s", address, settings, heap->library_path)
+                 : text_format("ready %s", address));
 }
 
 bool control_says_stop(u32 fd)

@@ -32,9 +32,11 @@ struct error *record_run_prepare(struct record_run *run, const int *streams)
     struct record_options *options = run->options;
     struct target *target = &options->recorder.target;
     // A process that has asked for the recording opens the library itself.
-    struct heap_injection *heap = options->recorder.memory && (options->command || options->control_fd) ? &run->heap : NULL;
+    struct heap_injection *heap =
+        options->recorder.memory && (options->command || options->control_fd) ? &run->heap : NULL;
     options->recorder.heap = heap ? &heap->settings : NULL;
-    struct error *err = heap ? heap_injection_prepare(options->recorder.memory_interval_bytes, heap) : NULL;
+    struct error *err =
+        heap ? heap_injection_prepare(options->recorder.memory_interval_bytes, heap) : NULL;
     if (err)
         return err;
     if (options->command) {
@@ -71,7 +73,8 @@ bool record_run_step(struct record_run *run)
     if (!run->end_ns)
         run->end_ns = duration_ns ? run->progress.elapsed_ns + duration_ns : UINT64_MAX;
 
-    if (watch_says_stop(&run->watch) || run->progress.failed || control_says_stop(run->options->control_fd))
+    if (watch_says_stop(&run->watch) || run->progress.failed ||
+        control_says_stop(run->options->control_fd))
         return false;
     run->cut_short = run->progress.elapsed_ns >= run->end_ns;
     return !run->cut_short;

@@ -47,12 +47,14 @@ static void add_source_cell(struct columns *table, const char *text)
 static void add_listing(const struct profile *profile, const struct listing *listing, u64 whole,
                         struct buffer *out)
 {
-    text_add_printable(out, *listing->path ? listing->found_path ?: listing->path : "Without a line");
+    text_add_printable(out,
+                       *listing->path ? listing->found_path ?: listing->path : "Without a line");
     if (listing->missing)
         buffer_printf(out, ": no source, since %s", listing->missing);
     else if (listing->may_differ)
         buffer_printf(out, ": %s, so its lines may differ from those that ran",
-                      listing->found_path ? "not the recorded path" : "changed since the recording");
+                      listing->found_path ? "not the recorded path"
+                                          : "changed since the recording");
     buffer_add_byte(out, '\n');
 
     scoped(columns_free) struct columns table = columns_new("rrrrrl", 0);
@@ -80,7 +82,8 @@ static void add_function(const struct profile *profile, const struct sampled_fun
     profile_function_label(profile, function->function, &label);
     buffer_add_byte(out, '\n');
     text_add_printable(out, buffer_text(&label));
-    buffer_printf(out, ": %s in all, %s of its own\n", profile_format(profile, function->weight.total).text,
+    buffer_printf(out, ": %s in all, %s of its own\n",
+                  profile_format(profile, function->weight.total).text,
                   profile_format(profile, function->weight.self).text);
     for (size_t i = 0; i < listings->count; i++)
         add_listing(profile, &listings->items[i], function->weight.total, out);
@@ -131,7 +134,8 @@ static void write_functions(const struct options *options, const struct profile 
     if (options->json)
         report_end_json(&json);
     else if (!report.complete)
-        buffer_printf(&out->buffer, "\n%zu more match; -n 0 shows them all.\n", functions->count - count);
+        buffer_printf(&out->buffer, "\n%zu more match; -n 0 shows them all.\n",
+                      functions->count - count);
 }
 
 static bool any_has_lines(const sampled_functions *functions)
@@ -155,7 +159,8 @@ static struct error *check_found(const struct profile *profile, const char *name
                                   profile_function_title(profile, functions->items[0].function));
     if (profile->tables->functions.items[functions->items[0].function].kind != FUNCTION_NATIVE)
         return err;
-    return error_hint(err, "Compile it with -g, or add its debug file with \"stackline symbolize\".");
+    return error_hint(err,
+                      "Compile it with -g, or add its debug file with \"stackline symbolize\".");
 }
 
 static struct error *run(const struct options *options, struct operands operands)

@@ -44,7 +44,7 @@ struct columns table_of_weights(const struct profile *profile, u32 text_columns,
 }
 
 void table_add_weights(struct columns *table, const struct profile *profile,
-                         const struct ranking_row *row)
+                       const struct ranking_row *row)
 {
     weight_add_cells(table, profile->unit, row->self_weight, profile->counts.weight);
     weight_add_error(table, profile, row->self_weight, row->self_variance);
@@ -90,7 +90,8 @@ static void add_heaviest_call(struct columns *table, const struct profile *profi
     if (call.weight < row->self_weight / 4 || !call.callee)
         return;
     u32 line = profile->tables->frames.items[call.line].line;
-    scoped(memory_free) char *prefix = line ? text_format("`- line %u, in ", line) : text_copy("`- in ");
+    scoped(memory_free) char *prefix =
+        line ? text_format("`- line %u, in ", line) : text_copy("`- in ");
     scoped(buffer_free) struct buffer callee = { 0 };
     profile_function_label(profile, profile->tables->frames.items[call.callee].function, &callee);
     begin_remark(table, profile, call.weight);
@@ -116,8 +117,8 @@ struct shown_rows {
     u64 foreign_weight; // Of the rows that are shown and are not the program's own.
 };
 
-static struct shown_rows add_callers(struct columns *table, const struct profile *profile, enum ranking_key key,
-                       size_t most_rows, const char *what)
+static struct shown_rows add_callers(struct columns *table, const struct profile *profile,
+                                     enum ranking_key key, size_t most_rows, const char *what)
 {
     scoped(ranking_free) struct ranking ranking;
     scoped(outside_free) struct outside outside;
@@ -170,7 +171,7 @@ static bool print_managed(const struct profile *profile, bool has_own, size_t li
                 language.title + 1);
     scoped(memory_free) char *what = text_format("%s code", language.title);
     struct shown_rows shown = add_callers(&table, profile, RANK_BY_MANAGED_FUNCTION,
-                              has_own ? TOP_ROWS_LATER : TOP_ROWS_EACH, what);
+                                          has_own ? TOP_ROWS_LATER : TOP_ROWS_EACH, what);
     u64 whole = profile->counts.weight;
     if (has_own ? shown.foreign_weight <= whole / 20 : shown.inside_weight <= whole / 100)
         return false;
@@ -187,7 +188,9 @@ bool table_print_top(const struct profile *profile, size_t line_width, struct bu
         return has_own;
     scoped(ranking_free) struct ranking ranking;
     ranking_build(&ranking, profile, RANK_BY_FUNCTION);
-    size_t most = has_own && has_managed ? TOP_ROWS_LATER : has_own || has_managed ? TOP_ROWS_EACH : TOP_ROWS;
+    size_t most = has_own && has_managed   ? TOP_ROWS_LATER
+                  : has_own || has_managed ? TOP_ROWS_EACH
+                                           : TOP_ROWS;
     size_t count = 0;
     while (count < min_u64(most, ranking.rows.count) && ranking.rows.items[count].self_weight)
         count++;

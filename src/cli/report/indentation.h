@@ -15,5 +15,6 @@ struct indentation {
 bool *outline_find_followed(const struct ranking *outline);
 
 // What stands before the next row. It lasts until the next call.
-const char *indentation_next(struct indentation *indentation, u32 depth, bool forked, bool followed);
+const char *indentation_next(struct indentation *indentation, u32 depth, bool forked,
+                             bool followed);
 void indentation_free(struct indentation *indentation);

@@ -7,7 +7,8 @@
 
 enum { WAITERS_SHOWN = 3 };
 
-// The caller frees it. A lock has no name of its own, so it is known by where it is waited for most.
+// The caller frees it. A lock has no name of its own, so it is known by where it is waited for
+// most.
 static char *name_of(const struct lock_row *row)
 {
     return row->address ? text_format("lock 0x%lx at %s", row->address, row->waiters->where)
@@ -84,7 +85,8 @@ static void put_row(struct json *json, const struct profile *profile, const stru
     weight_put(json, UNIT_NANOSECONDS, "self", row->weight);
     weight_put(json, UNIT_NANOSECONDS, "total", row->weight);
     json_put_uint(json, "samples", row->samples);
-    json_put_text(json, "holder", row->holder ? profile_thread_name(profile, row->holder) : "unknown");
+    json_put_text(json, "holder",
+                  row->holder ? profile_thread_name(profile, row->holder) : "unknown");
     if (row->holder)
         json_put_uint(json, "holder_tid", recording->threads.items[row->holder].tid);
     struct frame_row frame = profile->tables->frames.items[row->holder_frame];
@@ -116,7 +118,8 @@ void report_locks(struct report *report, struct row_limit limit, bool as_json, s
         report_end_json(&json);
     } else if (locks.weight) {
         buffer_printf(&out->buffer, "%.3f s of waiting for %zu lock%s\n\n",
-                      (double)locks.weight / NS_PER_S, locks.rows.count, text_plural(locks.rows.count));
+                      (double)locks.weight / NS_PER_S, locks.rows.count,
+                      text_plural(locks.rows.count));
         report_add_locks(profile, &locks, count, columns_of_terminal(out->fd), &out->buffer);
     } else if (profile->counts.samples) {
         buffer_add_text(&out->buffer, "No thread contended for a lock. --by wait lists all waits, "

@@ -27,7 +27,8 @@ static void find_parents(const struct recording *recording, const u32_vector *by
     const struct process_row *rows = recording->processes.items;
     scoped(map_free) struct map latest = map_of(u32, process_id);
     for (size_t i = by_start->count; i--;)
-        *(process_id *)map_insert(&latest, &rows[by_start->items[i]].pid, NULL) = by_start->items[i];
+        *(process_id *)map_insert(&latest, &rows[by_start->items[i]].pid, NULL) =
+            by_start->items[i];
     for (size_t i = 0; i < by_start->count; i++) {
         process_id id = by_start->items[i];
         const process_id *parent = map_find(&latest, &rows[id].ppid);
@@ -68,7 +69,8 @@ static void build_outline(const struct report *report, struct ranking *outline)
     }
     u32 depth = 0;
     for (process_id id = members[0].first_child; id;) {
-        struct ranking_row row = members[id].row ? *members[id].row : (struct ranking_row){ .process = id };
+        struct ranking_row row =
+            members[id].row ? *members[id].row : (struct ranking_row){ .process = id };
         row.depth = depth++;
         vector_push(&outline->rows, row);
         process_id next = members[id].first_child;
@@ -104,7 +106,8 @@ void report_add_process_tree(const struct report *report, size_t line_width, str
         columns_add_id(&table, process->pid, process->inner_pid);
         columns_add(&table, "%.0u", row->thread_count);
         columns_add(&table, "%s", profile_process_name(profile, row->process));
-        columns_add(&table, "%s%s", indentation_next(&indentation, row->depth, row->depth, followed[i]),
+        columns_add(&table, "%s%s",
+                    indentation_next(&indentation, row->depth, row->depth, followed[i]),
                     tables_text(profile->tables, process->command));
     }
     columns_print(&table, out);

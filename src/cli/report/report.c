@@ -37,7 +37,8 @@ struct report_options {
 #define OPTION_VALUES struct report_options
 static const struct option_row option_table[] = {
     { "by", 0, "WHAT",
-      "function (default), line, tree, callers, module, thread, process, task, zone, label; and after "
+      "function (default), line, tree, callers, module, thread, process, task, zone, label; and "
+      "after "
       "record --idle: wait, lock, gil",
       SETS_CHOICE(kind, REPORT_KINDS), NOTES_GIVEN(kind_given) },
     { "slowest", 0, "N", "with --by zone: the N single zones that took longest",
@@ -204,7 +205,8 @@ static struct error *run(const struct report_options *options, struct operands o
     struct report report = {
         .profile = &input.profile,
         .kind = options->kind,
-        .leads_with_own = !options->kind_given && !options->by_total && selection.frames == FRAMES_MIXED,
+        .leads_with_own =
+            !options->kind_given && !options->by_total && selection.frames == FRAMES_MIXED,
         .operands = buffer_text(&names),
     };
     write_report(&report, options, &out);

@@ -21,7 +21,8 @@ enum report_kind {
     REPORT_LOCK,
 };
 
-#define REPORT_KINDS "function|line|tree|callers|module|thread|process|wait|gil|task|zone|label|lock"
+#define REPORT_KINDS \
+    "function|line|tree|callers|module|thread|process|wait|gil|task|zone|label|lock"
 
 struct report {
     const struct profile *profile;
@@ -29,7 +30,7 @@ struct report {
     struct ranking ranking;
     bool leads_with_own;
     const char *operands; // As a command names the recordings, with a space before each.
-    bool complete; // False if a limit left rows out.
+    bool complete;        // False if a limit left rows out.
 };
 
 static inline bool report_is_outline(enum report_kind kind)

@@ -61,7 +61,8 @@ static void add_instance(struct columns *table, const struct profile *profile,
         buffer_printf(&text, " (%s)", zone_ending_name(instance->ending));
     if (*instance->text) {
         buffer_add_text(&text, ": ");
-        text_add_replacing(&text, (struct bytes){ (const u8 *)instance->text, strlen(instance->text) },
+        text_add_replacing(&text,
+                           (struct bytes){ (const u8 *)instance->text, strlen(instance->text) },
                            '\n', "; ");
     }
     for (size_t i = 0; i < instance->labels.count; i++)

@@ -73,7 +73,8 @@ static struct section wait_section(const struct profile *profile, size_t line_wi
     scoped(waits_free) struct waits waits;
     waits_build(&waits, profile);
     u64 duration_ns = profile->recording->duration_ns;
-    struct section section = { .weight = waits.weight - waits.by_kind[WAIT_IDLE], .next = "--by wait" };
+    struct section section = { .weight = waits.weight - waits.by_kind[WAIT_IDLE],
+                               .next = "--by wait" };
     u64 contention_ns = waits.by_kind[WAIT_CONTENTION];
     if (contention_ns > max_u64(section.weight / 5, duration_ns / 50)) {
         add_locks(profile, line_width, &section.text);
@@ -83,9 +84,10 @@ static struct section wait_section(const struct profile *profile, size_t line_wi
                   (double)waits.weight / NS_PER_S, profile->counts.threads,
                   text_plural(profile->counts.threads));
     // A hundredth of next to nothing is no news.
-    double least_percent = fmin(fmax(1, 0.5 * (double)duration_ns / (double)max_u64(section.weight, 1)), 10);
-    report_add_waits(profile, &waits, (struct row_limit){ TOP_ROWS, least_percent }, FEW_ROWS, line_width,
-                     &section.text);
+    double least_percent =
+        fmin(fmax(1, 0.5 * (double)duration_ns / (double)max_u64(section.weight, 1)), 10);
+    report_add_waits(profile, &waits, (struct row_limit){ TOP_ROWS, least_percent }, FEW_ROWS,
+                     line_width, &section.text);
     buffer_add_byte(&section.text, '\n');
     if (profile->counts.by_activity_ns[ACTIVITY_GIL] > duration_ns / 50) {
         add_gil(profile, line_width, &section.text);
@@ -185,7 +187,8 @@ static const char *add_tables(const struct profile *profile, size_t line_width, 
     return add_wall_time(profile, line_width, out);
 }
 
-// Of the zones that ran often, the instances that took far longer than the others. False if none did.
+// Of the zones that ran often, the instances that took far longer than the others. False if none
+// did.
 static bool add_outliers(const struct profile *profile, const struct zone_ranking *ranking,
                          const char *operands, size_t line_width, struct buffer *out)
 {
@@ -196,7 +199,8 @@ static bool add_outliers(const struct profile *profile, const struct zone_rankin
     for (size_t i = 0; i < ranking->zones.count; i++) {
         const struct zone_row *row = &ranking->zones.items[i];
         zone_group_id group = zone_event_of(profile, row->event).group;
-        usual_ns[group] = max_u64(row->median_ns + row->suspended_ns / max_u64(row->count, 1), NS_PER_MS);
+        usual_ns[group] =
+            max_u64(row->median_ns + row->suspended_ns / max_u64(row->count, 1), NS_PER_MS);
         groups[group] = row->count >= LEAST_INSTANCES &&
                         row->lengths.max + row->suspended_ns > OUTLIER_FACTOR * usual_ns[group];
         any |= groups[group];
@@ -206,7 +210,8 @@ static bool add_outliers(const struct profile *profile, const struct zone_rankin
     scoped(slowest_free) struct slowest slowest;
     slowest_build(&slowest, profile, FEW_ROWS, groups);
     size_t count = 0;
-    for (const struct zone_instance *at = slowest.instances.items; count < slowest.instances.count; at++, count++) {
+    for (const struct zone_instance *at = slowest.instances.items; count < slowest.instances.count;
+         at++, count++) {
         if (at->duration_ns <= OUTLIER_FACTOR * usual_ns[zone_event_of(profile, at->event).group])
             break;
     }

@@ -2,10 +2,10 @@
 #include "analysis/waits/task_kinds.h"
 #include "analysis/waits/task_ranking.h"
 #include "base/scope.h"
-#include "cli/report/report.h"
 #include "cli/report/function_tables.h"
 #include "cli/report/indentation.h"
 #include "cli/report/remarks.h"
+#include "cli/report/report.h"
 #include "cli/report/weights.h"
 
 enum { NOTES_SHOWN = 3, TYPES_SHOWN = 8 };
@@ -92,7 +92,7 @@ static void add_outline(struct columns *table, const struct report *report)
             columns_add_share(table, row->self_weight, whole);
         forked = row->depth && (forked || (callers && row->depth == 1));
         table_add_name(table, indentation_next(&indentation, row->depth, forked, followed[i]),
-                    row->name);
+                       row->name);
     }
 }
 
@@ -104,7 +104,8 @@ static void add_rows(const struct report *report, size_t line_width, struct buff
         return;
     }
     if (report->kind == REPORT_TASK) {
-        report_add_tasks(report->profile, &report->ranking, report->ranking.rows.count, line_width, out);
+        report_add_tasks(report->profile, &report->ranking, report->ranking.rows.count, line_width,
+                         out);
         return;
     }
     if (report->kind == REPORT_PROCESS) {
@@ -184,7 +185,8 @@ void report_add_warnings(const struct report *report, struct buffer *text)
     }
     if (report->kind == REPORT_LABEL && profile->selection.measure == MEASURE_WALL &&
         task_kinds_of(profile->recording))
-        buffer_add_text(&warnings, "--measure task adds the time for which tasks were suspended.\n");
+        buffer_add_text(&warnings,
+                        "--measure task adds the time for which tasks were suspended.\n");
     const char *unseen = report->kind == REPORT_WAIT || report->kind == REPORT_TASK
                              ? task_kinds_unseen(profile->recording)
                              : NULL;

@@ -109,8 +109,9 @@ static void write_text(struct report *report, const struct waits *waits, struct 
         return;
     buffer_printf(&out->buffer, "\nWhere the %.3f s off the CPU went\n\n",
                   (double)waits->weight / NS_PER_S);
-    report->complete = report_add_waits(profile, waits, limit, limit.rows,
-                                        columns_of_terminal(out->fd), &out->buffer) == waits->rows.count;
+    report->complete =
+        report_add_waits(profile, waits, limit, limit.rows, columns_of_terminal(out->fd),
+                         &out->buffer) == waits->rows.count;
 }
 
 void report_put_place(struct json *json, const struct profile *profile, struct wait_place place)

@@ -45,7 +45,8 @@ static scope_id add_labels(struct writer *writer, struct pieces in, scope_id sco
     return scope;
 }
 
-scope_id sample_labels_write_pieces(struct writer *writer, const struct managed_frame *pieces, size_t count)
+scope_id sample_labels_write_pieces(struct writer *writer, const struct managed_frame *pieces,
+                                    size_t count)
 {
     return add_labels(writer, (struct pieces){ pieces, pieces + count }, 0);
 }

@@ -8,4 +8,5 @@
 scope_id sample_labels_write(struct writer *writer, const struct managed_walks *walks);
 
 // The same for the frames of one walk that has ended well.
-scope_id sample_labels_write_pieces(struct writer *writer, const struct managed_frame *pieces, size_t count);
+scope_id sample_labels_write_pieces(struct writer *writer, const struct managed_frame *pieces,
+                                    size_t count);

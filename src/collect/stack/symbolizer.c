@@ -84,7 +84,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 }
 
 static function_id plain_function(struct symbolizer *symbolizer, enum function_kind kind, u32 flags,
-                            const char *name, module_id module)
+                                  const char *name, module_id module)
 {
     struct function_row function = {
         .kind = kind,
@@ -142,13 +142,15 @@ static u32 plumbing_flag(const struct module *module, const char *name)
     return runtime_files_are_plumbing(module->runtimes, name) ? FUNCTION_PLUMBING : 0;
 }
 
-static function_id named_function(struct symbolizer *symbolizer, struct module *module, const char *name)
+static function_id named_function(struct symbolizer *symbolizer, struct module *module,
+                                  const char *name)
 {
     return plain_function(symbolizer, FUNCTION_NATIVE, plumbing_flag(module, name), name,
-                       names_of(module)->id);
+                          names_of(module)->id);
 }
 
-static function_id stripped_function(struct symbolizer *symbolizer, struct module *module, u64 elf_addr)
+static function_id stripped_function(struct symbolizer *symbolizer, struct module *module,
+                                     u64 elf_addr)
 {
     const char *known = runtime_files_name(module->runtimes, module->elf, elf_addr);
     if (known)
@@ -158,8 +160,9 @@ static function_id stripped_function(struct symbolizer *symbolizer, struct modul
         start = elf_addr;
     const char *file = module->path[0] == '[' ? "vdso" : text_base_name(module->path);
     scoped(memory_free) char *name = text_format("[%s+0x%lx]", file, start);
-    return plain_function(symbolizer, FUNCTION_NATIVE, FUNCTION_UNNAMED | plumbing_flag(module, NULL),
-                       name, names_of(module)->id);
+    return plain_function(symbolizer, FUNCTION_NATIVE,
+                          FUNCTION_UNNAMED | plumbing_flag(module, NULL), name,
+                          names_of(module)->id);
 }
 
 // For code that was compiled from a runtime's language. Returns that runtime, or NULL.
@@ -258,14 +261,15 @@ static function_id name_address(struct symbolizer *symbolizer, struct module *mo
         struct frame_row frame = symbol_frame_row(symbolizer, module, symbol);
         frame.flags = names->frames.count > first ? FRAME_INLINED : 0;
         vector_push(&names->frames, writer_frame(symbolizer->writer, frame));
-        if (symbolizer->symbols.count == 1 && !frame.line && !frame.file && !plumbing_flag(module, symbol->name))
+        if (symbolizer->symbols.count == 1 && !frame.line && !frame.file &&
+            !plumbing_flag(module, symbol->name))
             lineless = frame.function;
     }
     return lineless;
 }
 
-stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack, struct module *module,
-                                u64 elf_addr, bool is_sample_address)
+stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack,
+                                struct module *module, u64 elf_addr, bool is_sample_address)
 {
     struct module_names *names = names_of(module);
     if (!names->spans.key_size)
@@ -279,7 +283,8 @@ stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack, s
         *span = (struct frame_span){ first, (u32)names->frames.count - first, lineless, 0 };
     }
     if (span->lineless && !is_sample_address) {
-        span->placed = span->placed ?: writer_frame_at(symbolizer->writer, span->lineless, elf_addr);
+        span->placed =
+            span->placed ?: writer_frame_at(symbolizer->writer, span->lineless, elf_addr);
         return writer_stack(symbolizer->writer, stack, span->placed);
     }
     for (u32 i = 0; i < span->count; i++)
@@ -321,7 +326,8 @@ static stack_id add_frame(struct symbolizer *symbolizer, stack_id stack,
 {
     switch (frame->kind) {
     case PENDING_FILE:
-        return symbolizer_add_address(symbolizer, stack, frame->module, frame->address, frame->is_sample_address);
+        return symbolizer_add_address(symbolizer, stack, frame->module, frame->address,
+                                      frame->is_sample_address);
     case PENDING_GENERATED:
     case PENDING_COMPILED:
         return writer_stack(symbolizer->writer, stack,
@@ -359,7 +365,7 @@ frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *mod
     if (!can_read)
         return symbolizer_lost(symbolizer, FUNCTION_NATIVE, names->id);
     return frame_of(symbolizer, name ? named_function(symbolizer, module, name)
-                : stripped_function(symbolizer, module, elf_addr));
+                                     : stripped_function(symbolizer, module, elf_addr));
 }
 
 // Where a thread's last sample is among the frames of the batch.
@@ -405,7 +411,8 @@ static void keep_stack_of_wait(struct symbolizer *symbolizer, struct pending_sam
     const struct sample *seen = map_find(&symbolizer->open_waits, &sample->thread);
     if (pending->repeats_stack)
         seen = &pending[-1].sample;
-    if (seen && sample->end != END_ROOT && (pending->repeats_stack || seen->time_ns == sample->time_ns)) {
+    if (seen && sample->end != END_ROOT &&
+        (pending->repeats_stack || seen->time_ns == sample->time_ns)) {
         sample->stack = seen->stack;
         sample->end = seen->end;
         sample->task = seen->task;

@@ -22,7 +22,8 @@ struct pending_frame {
     u32 kind;
     union {
         frame_id named;        // For PENDING_NAMED.
-        u32 is_sample_address; // For PENDING_FILE: the sample has the address, so its frame need not.
+        u32 is_sample_address; // For PENDING_FILE: the sample has the address, so its frame need
+                               // not.
     };
     u64 address;           // For PENDING_FILE, an elf_addr.
     struct module *module; // For PENDING_FILE.
@@ -88,8 +89,8 @@ frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *mod
                                const char *name);
 
 // Puts the frames of an address on the stack. Call it with the lock held.
-stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack, struct module *module,
-                                u64 elf_addr, bool is_sample_address);
+stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack,
+                                struct module *module, u64 elf_addr, bool is_sample_address);
 
 // Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
 // must stay until it returns.

@@ -36,7 +36,7 @@ struct error *heap_injection_prepare(u64 interval_bytes, struct heap_injection *
 char *heap_settings_text(const struct heap_settings *settings)
 {
     return text_format("%lx:%lx:%lx:%lx:%lx:", settings->address, settings->secret,
-                    settings->interval_bytes, settings->may_thin, settings->seed);
+                       settings->interval_bytes, settings->may_thin, settings->seed);
 }
 
 bool heap_injection_apply(const struct heap_injection *injection, const char *program)

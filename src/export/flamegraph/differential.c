@@ -212,13 +212,16 @@ static void add_table(const struct comparison *comparison, const function_change
                       const char *title, struct buffer *out)
 {
     size_t count = 0;
-    while (count < functions->count && (functions->items[count].self.real || functions->items[count].total.real))
+    while (count < functions->count &&
+           (functions->items[count].self.real || functions->items[count].total.real))
         count++;
     if (!count)
         return;
-    buffer_printf(out, "<table><tr><th>Self before</th><th>after</th><th>change</th>"
-                         "<th>Total before</th><th>after</th><th>change</th>"
-                         "<th>%s</th></tr>\n", title);
+    buffer_printf(out,
+                  "<table><tr><th>Self before</th><th>after</th><th>change</th>"
+                  "<th>Total before</th><th>after</th><th>change</th>"
+                  "<th>%s</th></tr>\n",
+                  title);
     for (size_t i = 0; i < min_u64(count, TABLE_MAX_ROWS); i++) {
         const struct function_change *function = &functions->items[i];
         buffer_add_text(out, "<tr>");
@@ -253,7 +256,8 @@ void difference_write_html(const struct comparison *comparison, const char *titl
                     "</style>\n<body><main>\n");
     write_graph(comparison, title, out);
     buffer_add_text(&out->buffer, "</main>\n");
-    add_table(comparison, &comparison->own_functions, "Own function, with the libraries it calls", &out->buffer);
+    add_table(comparison, &comparison->own_functions, "Own function, with the libraries it calls",
+              &out->buffer);
     add_table(comparison, &comparison->functions, "Function", &out->buffer);
     if (!comparison->real_count)
         buffer_add_text(&out->buffer, "<p>No function changed beyond sampling noise.</p>\n");

@@ -1,8 +1,8 @@
 // The source files of the viewer's page.
-#include "base/scope.h"
-#include "export/html/page.h"
 #include "analysis/source/source_excerpt.h"
 #include "analysis/source/source_file.h"
+#include "base/scope.h"
+#include "export/html/page.h"
 
 enum { SOURCES_MAX_SIZE = 16 << 20, SOURCES_MAX_READ = 256 << 20, SOURCES_MAX_TRIED = 10000 };
 
@@ -119,9 +119,9 @@ static const char *write_source(struct json *json, const struct profile *profile
         return "this page has no room for more source";
 
     struct source_file source;
-    const char *missing =
-        source_file_read(tables_text(profile->tables, use->path),
-                         &profile->recording->processes.items[use->process], SOURCE_FOR_OTHERS, &source);
+    const char *missing = source_file_read(tables_text(profile->tables, use->path),
+                                           &profile->recording->processes.items[use->process],
+                                           SOURCE_FOR_OTHERS, &source);
     if (!missing && source.line_count < use->last_line)
         missing = "it is shorter than the file that was recorded";
     if (!missing) {

@@ -23,7 +23,8 @@ struct task_ops;
 struct runtime_file {
     char *title;        // Its name and version.
     char *problem;      // Why its frames cannot be walked, or NULL. Such a file is never attached.
-    bool needs_no_walk; // Its native frames are all that there is. It is attached only for its tasks.
+    bool needs_no_walk; // Its native frames are all that there is. It is attached only for its
+                        // tasks.
     // Where a part of its code starts that it may map a second time, or 0. That is no new runtime.
     u64 remapped_elf_addr;
 

@@ -32,7 +32,7 @@ struct task_annotations {
     u32 first_event, zone_count;    // Its own, from the outermost...
     u32 maker_count;                // ...and then those in which it was made.
     u32 labels_offset, labels_size;
-    bool has_own_labels; // Also if they hide all others.
+    bool has_own_labels;          // Also if they hide all others.
     u32 first_piece, piece_count; // Or its labels are among `label_pieces`.
 };
 
@@ -59,10 +59,10 @@ struct task {
 // All zeros is an empty one.
 struct task_list {
     vector(struct task) list;
-    vector(struct managed_frame) frames; // Each task's are outermost first.
-    u32_vector order;                    // Indexes: each task, and then its descendants.
-    u64_vector events;                   // Addresses of `struct strand_event`.
-    struct buffer labels;                // Key, NUL, value, NUL...
+    vector(struct managed_frame) frames;       // Each task's are outermost first.
+    u32_vector order;                          // Indexes: each task, and then its descendants.
+    u64_vector events;                         // Addresses of `struct strand_event`.
+    struct buffer labels;                      // Key, NUL, value, NUL...
     vector(struct managed_frame) label_pieces; // As a walk yields them.
     bool frames_are_native; // Their `id` is then an address inside an instruction.
     bool loop_is_running;

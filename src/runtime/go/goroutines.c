@@ -1,5 +1,5 @@
-// The goroutines that are on no thread: parked, or waiting for their turn. Each has its registers in
-// its `g`, and the function table says how large each frame is.
+// The goroutines that are on no thread: parked, or waiting for their turn. Each has its registers
+// in its `g`, and the function table says how large each frame is.
 #include <inttypes.h>
 
 #include "arch/abi.h"
@@ -57,7 +57,8 @@ static struct code_place place_at(struct go_file *file, u64 elf_addr)
         place->depth = elf_addr < steps.end ? steps.value : -1;
     place->is_entry = elf_addr == function.start;
     place->is_root = text_equal(function.name, "runtime.goexit");
-    place->is_injected = text_is_any(function.name, TEXTS("runtime.asyncPreempt", "runtime.sigpanic"));
+    place->is_injected =
+        text_is_any(function.name, TEXTS("runtime.asyncPreempt", "runtime.sigpanic"));
     place->is_runtime =
         text_starts_with(function.name, "runtime.") && !text_equal(function.name, "runtime.main");
     return *place;
@@ -144,11 +145,14 @@ static void look_at_goroutines(struct runtime *runtime, const struct task_source
                                struct task_list *out)
 {
     struct go *go = (struct go *)runtime;
-    struct look look = { { source, out, &go->trusted, "Goroutine", .read = read_goroutine }, go, map_of(u64, struct task_annotations) };
+    struct look look = { { source, out, &go->trusted, "Goroutine", .read = read_goroutine },
+                         go,
+                         map_of(u64, struct task_annotations) };
     if (!go->file->places.key_size)
         find_list(go->file);
     if (!go->file->list_addr) {
-        out->problem = "its parked goroutines cannot be seen, since its Go is not one of 1.18 to 1.26";
+        out->problem =
+            "its parked goroutines cannot be seen, since its Go is not one of 1.18 to 1.26";
         return;
     }
     // The list only grows, and gets its new array before its new length.

@@ -136,6 +136,7 @@ u64 hotspot_read_field(struct hotspot *vm, struct memory *memory, u64 object, co
 u64 hotspot_read_static(struct hotspot *vm, struct memory *memory, u64 class, const char *name)
 {
     u32 offset = class ? find_field(vm, memory, class, name) : 0;
-    u64 mirror = offset ? read_pointer(memory, read_pointer(memory, class + vm->classes.mirror)) : 0;
+    u64 mirror =
+        offset ? read_pointer(memory, read_pointer(memory, class + vm->classes.mirror)) : 0;
     return mirror ? hotspot_read_reference(vm, memory, mirror + offset) : 0;
 }

@@ -34,7 +34,8 @@ static void find_classes(struct hotspot *vm, struct memory *memory)
     scoped(buffer_free) struct buffer name = { 0 };
     for (u32 i = 0; class && class != known->newest_class && i < MAX_CLASSES; i++) {
         name.count = 0;
-        hotspot_read_symbol(vm, memory, read_pointer(memory, class + vm->config.method.class_name), &name);
+        hotspot_read_symbol(vm, memory, read_pointer(memory, class + vm->config.method.class_name),
+                            &name);
         if (text_equal(buffer_text(&name), CONTAINERS))
             known->containers_class = class;
         else if (text_equal(buffer_text(&name), CONTAINERS "$RootContainer$TrackingRootContainer"))
@@ -176,7 +177,8 @@ static void name_thread(struct runtime *runtime, const struct task_source *sourc
     u64 id = hotspot_field_address(vm, memory, task->address, "tid");
     out->count = 0;
     buffer_printf(out, "#%" PRIu64 " ", read_pointer(memory, id));
-    if (!hotspot_read_string(vm, memory, hotspot_read_field(vm, memory, task->address, "name"), out))
+    if (!hotspot_read_string(vm, memory, hotspot_read_field(vm, memory, task->address, "name"),
+                             out))
         out->count--;
 }
 

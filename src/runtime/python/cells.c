@@ -21,11 +21,13 @@ static u64 find_numbers(const struct python_heap *heap, u64 interpreters)
     return python_attribute(heap, compiler, "_filename_map", &(u64){ 0 });
 }
 
-static bool find_number(const struct python_heap *heap, u64 interpreters, const char *file, u64 *out)
+static bool find_number(const struct python_heap *heap, u64 interpreters, const char *file,
+                        u64 *out)
 {
     scoped(memory_free) struct python_item *cells = alloc_zeroed(MAX_CELLS, sizeof(*cells));
     scoped(buffer_free) struct buffer name = { 0 };
-    for (size_t i = python_dict_items(heap, find_numbers(heap, interpreters), cells, MAX_CELLS); i--;) {
+    for (size_t i = python_dict_items(heap, find_numbers(heap, interpreters), cells, MAX_CELLS);
+         i--;) {
         if (python_read_string(heap, cells[i].key, &name) && text_equal(buffer_text(&name), file))
             return python_value_u64(heap, cells[i].value, out);
     }
@@ -39,7 +41,8 @@ bool python_add_cell_name(const struct python_heap *heap, u64 interpreters, cons
     u64 number;
     if (text_starts_with(file, terminal))
         number = strtoull(file + strlen(terminal), NULL, 10);
-    else if (!strstr(file, "/ipykernel_") || text_ends_with(file, "/ipykernel_launcher.py") || !find_number(heap, interpreters, file, &number))
+    else if (!strstr(file, "/ipykernel_") || text_ends_with(file, "/ipykernel_launcher.py") ||
+             !find_number(heap, interpreters, file, &number))
         return false;
     buffer_printf(out, "Cell In[%lu]", number);
     return true;

@@ -242,8 +242,9 @@ static s64 offset_after_items(const struct python_heap *heap, u64 object, u64 ty
 {
     const struct python_row *row = heap->row;
     u64 length = python_read_field(heap, object, row->layout.object_length);
-    u64 size = python_read_field(heap, type, row->type_size) +
-               ((s64)length < 0 ? -length : length) * python_read_field(heap, type, row->type_size + 8);
+    u64 size =
+        python_read_field(heap, type, row->type_size) +
+        ((s64)length < 0 ? -length : length) * python_read_field(heap, type, row->type_size + 8);
     return (s64)(((size + 7) & ~7ULL) + (u64)offset);
 }
 
@@ -287,7 +288,9 @@ u64 python_main_interpreter(const struct python_heap *heap, u64 list)
     return last;
 }
 
-u64 python_module_globals(const struct python_heap *heap, u64 modules, const char *name, u64 *key_hint)
+u64 python_module_globals(const struct python_heap *heap, u64 modules, const char *name,
+                          u64 *key_hint)
 {
-    return python_read_field(heap, python_dict_get(heap, modules, name, key_hint), heap->row->object_size);
+    return python_read_field(heap, python_dict_get(heap, modules, name, key_hint),
+                             heap->row->object_size);
 }

@@ -53,4 +53,5 @@ u64 python_attribute(const struct python_heap *heap, u64 object, const char *nam
 u64 python_main_interpreter(const struct python_heap *heap, u64 list);
 
 // The dict of a module. `modules` is sys.modules.
-u64 python_module_globals(const struct python_heap *heap, u64 modules, const char *name, u64 *key_hint);
+u64 python_module_globals(const struct python_heap *heap, u64 modules, const char *name,
+                          u64 *key_hint);

@@ -63,8 +63,9 @@ static bool read_lines(const struct python_heap *heap, u64 table, u32 first_line
     return true;
 }
 
-static struct named_code *named_code_new(struct python *python, const struct python_heap *heap, const char *name, const char *file,
-                                         u32 first_line, const python_line_ranges *ranges)
+static struct named_code *named_code_new(struct python *python, const struct python_heap *heap,
+                                         const char *name, const char *file, u32 first_line,
+                                         const python_line_ranges *ranges)
 {
     scoped(buffer_free) struct buffer texts = { 0 };
     if (python->file->row.minor < 11)
@@ -86,7 +87,8 @@ static struct named_code *named_code_new(struct python *python, const struct pyt
         memcpy(code->ranges, ranges->items, ranges_size);
     code->name = memcpy(code->ranges + ranges->count, texts.items, texts.count);
     code->file = code->name + file_at;
-    code->short_file = is_cell ? code->name + cell_at : python_short_file(&python->packages, python->root, code->file);
+    code->short_file = is_cell ? code->name + cell_at
+                               : python_short_file(&python->packages, python->root, code->file);
     code->revision = text_starts_with(file, "<frozen ") // It is part of the interpreter.
                          ? python->file->row.minor
                          : source_revision(&python->revisions, python->root, file);

@@ -127,7 +127,8 @@ static void read_signal(struct core_file *core, struct bytes note)
         info.si_signo != signal->number)
         return;
     bool is_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
-    signal->is_fault = info.si_code > 0 && (is_access || info.si_signo == SIGILL || info.si_signo == SIGFPE);
+    signal->is_fault =
+        info.si_code > 0 && (is_access || info.si_signo == SIGILL || info.si_signo == SIGFPE);
     if (info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE) {
         signal->sender_pid = (u32)info.si_pid;
     } else if (is_access && info.si_code > 0 && info.si_code != SI_KERNEL) {

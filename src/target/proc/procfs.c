@@ -155,7 +155,9 @@ void procfs_family(u32 pid, u32_vector *out)
     procfs_processes(&pids);
     for (size_t i = 0; i < pids.count; i++) {
         struct procfs_status status;
-        vector_push(&parents, pids.items[i] != (u32)getpid() && read_stat(pids.items[i], &status) ? status.ppid : 0);
+        vector_push(&parents, pids.items[i] != (u32)getpid() && read_stat(pids.items[i], &status)
+                                  ? status.ppid
+                                  : 0);
     }
     size_t next = out->count;
     for (vector_push(out, pid); next < out->count; next++) {

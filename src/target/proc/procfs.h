@@ -36,7 +36,7 @@ char *procfs_exe(u32 id);
 // Each appends ids.
 void procfs_processes(u32_vector *out);
 void procfs_threads(u32 pid, u32_vector *out);
-void procfs_family(u32 pid, u32_vector *out);                      // It, then its descendants but us.
+void procfs_family(u32 pid, u32_vector *out); // It, then its descendants but us.
 void procfs_cgroup_processes(const char *folder, u32_vector *out); // Of its descendants too.
 
 // Visits the executable mappings, without their time and ids.

@@ -10,7 +10,7 @@ import os
 import re
 
 import pytest
-from support import engines, needs, pythons, tasks
+from support import engines, matrix, needs, pythons, tasks
 from support.programs import repeated
 from support.python_runs import possible_calls, sample_python
 from support.record import WORKLOADS, function_of, in_order
@@ -31,7 +31,9 @@ THREADS = {
 
 
 # For the tests that take `version`, with the engine of each.
-CASES = [(version, "bpf") for version in pythons.ALL]
+CASES = [
+    matrix.cell((version, "bpf"), is_usual=version not in pythons.ALIKE) for version in pythons.ALL
+]
 CASES += [("3.8", "ptrace"), ("debian", "pause"), ("3.14", "auto")]
 
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import pythons
+from support import matrix, pythons
 from support.cli import BUILD, ROOT
 
 SCRIPT = ROOT / "tests/workloads/python_steps.py"
@@ -21,7 +21,7 @@ def source_for(version):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [*pythons.OLD, *pythons.ALL])
+@pytest.mark.parametrize("version", matrix.usually([*pythons.OLD, *pythons.ALL], but=pythons.ALIKE))
 def test_every_instruction_has_a_true_stack(version):
     source = source_for(version)
     Path("steps.py").write_text(source)

@@ -135,8 +135,7 @@ static void put_in_order(struct task_list *tasks)
     }
 }
 
-void asyncio_look(struct runtime *runtime, const struct task_source *source,
-                          struct task_list *out)
+void asyncio_look(struct runtime *runtime, const struct task_source *source, struct task_list *out)
 {
     scoped(look_free) struct look look = look_of(python_of(runtime), source, out);
     struct asyncio *asyncio = look.asyncio;
@@ -153,7 +152,7 @@ void asyncio_look(struct runtime *runtime, const struct task_source *source,
 }
 
 void asyncio_name(struct runtime *runtime, const struct task_source *source, u64 task,
-                      struct buffer *out)
+                  struct buffer *out)
 {
     scoped(look_free) struct look look = look_of(python_of(runtime), source, NULL);
     struct asyncio *asyncio = look.asyncio;

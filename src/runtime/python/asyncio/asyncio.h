@@ -5,7 +5,8 @@
 
 // As in struct task_ops.
 void asyncio_look(struct runtime *runtime, const struct task_source *source, struct task_list *out);
-void asyncio_name(struct runtime *runtime, const struct task_source *source, u64 task, struct buffer *out);
+void asyncio_name(struct runtime *runtime, const struct task_source *source, u64 task,
+                  struct buffer *out);
 
 // What has been learnt of one process.
 struct asyncio;

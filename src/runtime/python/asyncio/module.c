@@ -82,7 +82,8 @@ bool asyncio_find_module(struct look *look)
     const struct python_heap *heap = &look->cached;
     if (asyncio->weak_set || asyncio->problem || !look->row->awaits.generator_frame)
         return asyncio->weak_set != 0;
-    asyncio->interpreter = python_main_interpreter(heap, look->python->process.interpreters_address);
+    asyncio->interpreter =
+        python_main_interpreter(heap, look->python->process.interpreters_address);
     u64 modules = python_read_field(heap, asyncio->interpreter, look->row->interpreter_modules);
     u64 signature = python_dict_signature(heap, modules);
     if (signature == asyncio->modules_without_it)

@@ -102,8 +102,8 @@ static bool add_frame(struct look *look, struct walk_port *port)
         if (offset < code->first_traceable && fields.owner != PYTHON_OWNER_GENERATOR)
             return true;
     }
-    vector_push(&look->reader.out->frames,
-                (struct managed_frame){ fields.code, code->fingerprint, (s32)offset, MANAGED_CODE, 0 });
+    vector_push(&look->reader.out->frames, (struct managed_frame){ fields.code, code->fingerprint,
+                                                                   (s32)offset, MANAGED_CODE, 0 });
     return true;
 }
 
@@ -177,7 +177,8 @@ void greenlets_look(struct runtime *runtime, const struct task_source *source,
                     struct task_list *out)
 {
     struct python *python = python_of(runtime);
-    struct greenlets *greenlets = python->greenlets = python->greenlets ?: alloc_new(struct greenlets);
+    struct greenlets *greenlets = python->greenlets =
+        python->greenlets ?: alloc_new(struct greenlets);
     struct python_heap cached = { &python->file->row, source->cached };
     struct python_heap present = { &python->file->row, source->memory };
     find_modules(python, &cached);

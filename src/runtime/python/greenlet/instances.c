@@ -6,14 +6,15 @@
 enum { HEAD_WORDS = 3, SEARCH_BYTES = 16 << 10, MAX_BASES = 32 };
 enum {
     MAX_OBJECTS = 8 << 20,
-    TAIL_OBJECTS = 1024,   // How many are remembered of each walk.
-    SAME_IN_A_ROW = 32,    // After that many that are as they were, so is the rest.
-    YOUNG_OBJECTS = 8192,  // That many of the youngest are always read: their addresses recur.
+    TAIL_OBJECTS = 1024,  // How many are remembered of each walk.
+    SAME_IN_A_ROW = 32,   // After that many that are as they were, so is the rest.
+    YOUNG_OBJECTS = 8192, // That many of the youngest are always read: their addresses recur.
     TRAIL = 64,
     MAX_RETRIES = 256,
 };
 
-// The header that lies before an object, and the object's start. The low bits of both links are flags.
+// The header that lies before an object, and the object's start. The low bits of both links are
+// flags.
 struct gc_node {
     u64 next, previous;
     u64 references, type;
@@ -46,7 +47,8 @@ bool instance_search_begin(struct instance_search *search, const struct python_h
     const u64 stride = HEAD_WORDS * sizeof(u64);
     for (u32 region = 0; region < 2; region++) {
         for (u64 at = regions[region]; at && at < regions[region] + SEARCH_BYTES; at += 8) {
-            if (!is_head(heap, at) || !is_head(heap, at + stride) || !is_head(heap, at + 2 * stride))
+            if (!is_head(heap, at) || !is_head(heap, at + stride) ||
+                !is_head(heap, at + 2 * stride))
                 continue;
             // Up to 3.13 a pointer to the first stands before the last.
             u64 last = at + 3 * stride;

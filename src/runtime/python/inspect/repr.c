@@ -62,8 +62,8 @@ static const struct builtin {
     { "collections.deque", show_deque, "[...]" },
 };
 
-// NULL unless that very type is one of them. A class of the program's may have any name but one with
-// a dot.
+// NULL unless that very type is one of them. A class of the program's may have any name but one
+// with a dot.
 static const struct builtin *find_builtin(const struct show *show, u64 type, const char *name)
 {
     if (field(show, type, show->heap->row->type_flags) & TYPE_ON_HEAP && !strchr(name, '.'))
@@ -142,7 +142,8 @@ static bool show_derived(struct show *show, u64 object, u64 type, const char *na
     if (!builtin)
         return false;
     const char *dot = strrchr(name, '.');
-    buffer_printf(show->out, "%s%s(", text_starts_with(name, "numpy.") ? "np." : "", dot ? dot + 1 : name);
+    buffer_printf(show->out, "%s%s(", text_starts_with(name, "numpy.") ? "np." : "",
+                  dot ? dot + 1 : name);
     bool shown = show_builtin(show, builtin, object, builtin->show == show_tuple ? names : 0);
     buffer_add_byte(show->out, ')');
     return shown;
@@ -153,7 +154,8 @@ static bool show_value(struct show *show, u64 object, u64 type, const char *name
     const struct builtin *builtin = find_builtin(show, type, name);
     if (builtin && !strchr(name, '.'))
         return show_builtin(show, builtin, object, 0);
-    return (text_starts_with(name, "numpy.") && show_numpy_scalar(show, object, name + strlen("numpy."))) ||
+    return (text_starts_with(name, "numpy.") &&
+            show_numpy_scalar(show, object, name + strlen("numpy."))) ||
            show_enum(show, object, type, name) || show_derived(show, object, type, name);
 }
 

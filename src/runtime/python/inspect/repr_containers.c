@@ -52,7 +52,8 @@ bool show_named_tuple(struct show *show, u64 object, u64 names)
 {
     const struct python_row *row = show->heap->row;
     u64 count = field(show, object, row->layout.object_length);
-    if (!python_value_is_a(show->heap, names, "tuple") || field(show, names, row->layout.object_length) != count)
+    if (!python_value_is_a(show->heap, names, "tuple") ||
+        field(show, names, row->layout.object_length) != count)
         return false;
     scoped(buffer_free) struct buffer name = { 0 };
     u64 shown = 0;
@@ -120,7 +121,8 @@ bool show_ordered_dict(struct show *show, u64 object)
     scoped(memory_free) struct python_item *items = alloc_zeroed(limit + 1, sizeof(*items));
     size_t found = python_dict_items(show->heap, object, items, limit), sorted = 0;
     u64 dict_size = field(show, python_base_type(show->heap, object, "dict"), row->type_size);
-    for (u64 node = field(show, object, (u32)dict_size); node && sorted <= room(show) / 4; node = field(show, node, 16)) {
+    for (u64 node = field(show, object, (u32)dict_size); node && sorted <= room(show) / 4;
+         node = field(show, node, 16)) {
         size_t at = sorted;
         for (u64 key = field(show, node, 0); at < found && items[at].key != key;)
             at++;

@@ -109,7 +109,9 @@ static double decode_half(u16 bits)
 
 static double parse_float(const char *text, size_t width)
 {
-    return width == 2 ? round_to_half(strtod(text, NULL)) : width == 4 ? strtof(text, NULL) : strtod(text, NULL);
+    return width == 2   ? round_to_half(strtod(text, NULL))
+           : width == 4 ? strtof(text, NULL)
+                        : strtod(text, NULL);
 }
 
 // With the fewest digits that give the same number back in a float of that many bytes.
@@ -128,7 +130,8 @@ static void add_float(struct buffer *out, double value, size_t width)
     if (exponent < -4 || exponent >= 16)
         buffer_add_text(out, text);
     else
-        buffer_printf(out, "%.*f", decimals > exponent ? decimals - exponent : 1, strtod(text, NULL));
+        buffer_printf(out, "%.*f", decimals > exponent ? decimals - exponent : 1,
+                      strtod(text, NULL));
 }
 
 bool show_float(struct show *show, u64 object)
@@ -145,9 +148,10 @@ static const struct numpy_type {
     char kind; // As in a dtype.
     u8 width;
 } numpy_types[] = {
-    { "bool", 'b', 1 }, { "bool_", 'b', 1 }, { "int8", 'i', 1 }, { "int16", 'i', 2 }, { "int32", 'i', 4 },
-    { "int64", 'i', 8 }, { "longlong", 'i', 8 }, { "uint8", 'u', 1 }, { "uint16", 'u', 2 }, { "uint32", 'u', 4 },
-    { "uint64", 'u', 8 }, { "ulonglong", 'u', 8 }, { "float16", 'f', 2 }, { "float32", 'f', 4 }, { "float64", 'f', 8 },
+    { "bool", 'b', 1 },    { "bool_", 'b', 1 },   { "int8", 'i', 1 },     { "int16", 'i', 2 },
+    { "int32", 'i', 4 },   { "int64", 'i', 8 },   { "longlong", 'i', 8 }, { "uint8", 'u', 1 },
+    { "uint16", 'u', 2 },  { "uint32", 'u', 4 },  { "uint64", 'u', 8 },   { "ulonglong", 'u', 8 },
+    { "float16", 'f', 2 }, { "float32", 'f', 4 }, { "float64", 'f', 8 },
 };
 
 bool show_numpy_scalar(struct show *show, u64 object, const char *type)
@@ -155,8 +159,14 @@ bool show_numpy_scalar(struct show *show, u64 object, const char *type)
     const struct numpy_type *known = numpy_types, *end = known + array_count(numpy_types);
     while (known < end && !text_equal(known->name, type))
         known++;
-    union { u64 bits; u16 half; float single; double whole; } value = { 0 };
-    if (known == end || !memory_read(show->heap->memory, object + show->heap->row->object_size, &value, known->width))
+    union {
+        u64 bits;
+        u16 half;
+        float single;
+        double whole;
+    } value = { 0 };
+    if (known == end || !memory_read(show->heap->memory, object + show->heap->row->object_size,
+                                     &value, known->width))
         return false;
     if (known->kind == 'b') {
         buffer_add_text(show->out, value.bits ? "np.True_" : "np.False_");
@@ -169,7 +179,11 @@ bool show_numpy_scalar(struct show *show, u64 object, const char *type)
     else if (known->kind == 'u')
         buffer_printf(show->out, "%lu", value.bits);
     else
-        add_float(show->out, known->width == 2 ? decode_half(value.half) : known->width == 4 ? value.single : value.whole, known->width);
+        add_float(show->out,
+                  known->width == 2   ? decode_half(value.half)
+                  : known->width == 4 ? value.single
+                                      : value.whole,
+                  known->width);
     buffer_add_byte(show->out, ')');
     return true;
 }

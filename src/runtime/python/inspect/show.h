@@ -1,4 +1,5 @@
-// What the files behind repr.h share. A function that returns false has found its object unreadable.
+// What the files behind repr.h share. A function that returns false has found its object
+// unreadable.
 #pragma once
 
 #include "runtime/python/inspect/repr.h"

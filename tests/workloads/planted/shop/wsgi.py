@@ -9,7 +9,11 @@ settings.configure(
     INSTALLED_APPS=["shop"],
     ALLOWED_HOSTS=["*"],
     DATABASES={
-        "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:", "CONN_MAX_AGE": None}
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": ":memory:",
+            "CONN_MAX_AGE": None,
+        }
     },
 )
 django.setup()
