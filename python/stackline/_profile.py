@@ -41,7 +41,7 @@ def find_program() -> str:
 
 
 def allow_reading(pid: int) -> None:
-    """Under Yama only ancestors may read a process, and whom it names. That ends with the reader."""
+    """Under Yama only ancestors may read a process, and the one that it names."""
     with contextlib.suppress(OSError):
         scope = Path("/proc/sys/kernel/yama/ptrace_scope").read_text()
         if scope.strip() == "1" and os.geteuid():

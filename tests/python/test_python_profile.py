@@ -109,7 +109,9 @@ try:
     client.wait_for_ready(60)
     for cell in json.loads(sys.argv[1]):
         shown = []
-        reply = client.execute_interactive(cell, timeout=60, output_hook=shown.append, stop_on_error=False)
+        reply = client.execute_interactive(
+            cell, timeout=60, output_hook=shown.append, stop_on_error=False
+        )
         outputs = [(message["msg_type"], message["content"]) for message in shown]
         print(json.dumps([reply["content"]["status"], outputs], default=str))
 finally:

@@ -52,7 +52,7 @@ const struct wait_rule wait_rules[] = {
           "System.Threading.Monitor.Wait", "sync.(\\*WaitGroup).Wait", "sync.(\\*Cond).Wait") },
     { RULE_IDLES, RULE_FROM_OWN,
       .names = TEXTS("runtime.chanrecv?", "runtime.selectgo", "runtime.block", "*joinall*",
-                     "GreenPool.waitall") },
+                     "GreenPool.waitall", "GreenThread.wait") },
 
     { RULE_PARKS, .names = TEXTS("_PyParkingLot_Park", "_PySemaphore_Wait") },
     { RULE_RUNS_LOOP,

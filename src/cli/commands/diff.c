@@ -186,21 +186,20 @@ static void write_json(const struct comparison *comparison, bool failed, struct 
 // and total went opposite ways, as when a loop of its own has become a call, is listed for both.
 static const struct section {
     const char *of_time, *of_others; // Titles.
-    bool by_total;
     const char *verdict;
-    bool is_own;
+    bool by_total, is_own;
 } sections[] = {
     { "Slower: own code, with the libraries it calls",
-      "More: own code, with the libraries it calls", false, "slower", true },
+      "More: own code, with the libraries it calls", "slower", false, true },
     { "Faster: own code, with the libraries it calls",
-      "Less: own code, with the libraries it calls", false, "faster", true },
-    { "Slower: self time", "More: self", false, "slower", false },
-    { "Faster: self time", "Less: self", false, "faster", false },
-    { "Slower in what they call: total time", "More in what they call: total", true, "slower",
+      "Less: own code, with the libraries it calls", "faster", false, true },
+    { "Slower: self time", "More: self", "slower", false, false },
+    { "Faster: self time", "Less: self", "faster", false, false },
+    { "Slower in what they call: total time", "More in what they call: total", "slower", true,
       false },
-    { "Faster in what they call: total time", "Less in what they call: total", true, "faster",
+    { "Faster in what they call: total time", "Less in what they call: total", "faster", true,
       false },
-    { "Within noise: self time", "Within noise: self", false, "same", false },
+    { "Within noise: self time", "Within noise: self", "same", false, false },
 };
 
 static void add_section(const struct comparison *comparison, const struct section *section,

@@ -51,8 +51,9 @@ static void build_outline(const struct report *report, struct ranking *outline)
     scoped(vector_release) u32_vector by_start = { 0 };
     for (process_id id = 1; id < recording->processes.count; id++)
         vector_push(&by_start, id);
-    qsort_r(by_start.items, by_start.count, sizeof(process_id), compare_starts,
-            recording->processes.items);
+    if (by_start.count)
+        qsort_r(by_start.items, by_start.count, sizeof(process_id), compare_starts,
+                recording->processes.items);
     find_parents(recording, &by_start, members);
     for (size_t i = 0; i < report->ranking.rows.count; i++) {
         process_id id = report->ranking.rows.items[i].process;

@@ -118,7 +118,8 @@ if MODE == "park":
     os._exit(0)
 
 idlers = [spawn(park) for _ in range(int(sys.argv[3]) if sys.argv[3:] else 0)]
-sleep(0.01)
+while len(parked) < len(idlers):
+    sleep(0.01)
 if MODE == "spin":
     print("{}", flush=True)
     spin()

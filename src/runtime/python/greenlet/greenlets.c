@@ -59,6 +59,8 @@ static bool read_state(const struct python_heap *heap, u64 greenlet, struct save
     return object && memory_read(heap->memory, object + 8 * words, out, sizeof(*out));
 }
 
+enum { LONG_SEARCH_OBJECTS = 16 << 10 };
+
 // A thread's stack ends at its thread pointer, except that the main thread's is above all else.
 static void find_thread(const struct look *look, u64 stack_address, struct task *task)
 {
@@ -194,7 +196,14 @@ void greenlets_look(struct runtime *runtime, const struct task_source *source,
         (!search->type && !instance_search_begin(search, &cached, greenlets->type, regions)))
         return;
 
-    instance_search_update(search, &cached, &present);
+    // A full collection has all objects read again, and meanwhile short greenlets come and go.
+    scoped(cached_memory_clear) struct cached_memory later = cached_memory_of(source->memory);
+    struct task_source renewed = *source;
+    if (instance_search_update(search, &cached, &present) > LONG_SEARCH_OBJECTS) {
+        renewed.cached = cached.memory = &later.memory;
+        source = &renewed;
+        instance_search_update(search, &cached, &present);
+    }
     out->loop_is_running |= search->instances.count > 1;
     struct look look = {
         .reader = { source, out, &greenlets->trusted, "Greenlet", .read = read_greenlet },

@@ -119,27 +119,27 @@ static bool advance(struct sweep *sweep)
     return has_moved && ++sweep->count < MAX_OBJECTS;
 }
 
-static void sweep_list(struct instance_search *search, struct sweep sweep, u32 list)
+static void sweep_list(struct instance_search *search, struct sweep *sweep, u32 list)
 {
     struct map *tail = &search->tails[list];
     scoped(vector_release) u64_vector links = { 0 };
-    sweep.address = search->heads[list];
+    sweep->address = search->heads[list];
     for (u32 same = 0; same < SAME_IN_A_ROW;) {
-        if (!advance(&sweep))
+        if (!advance(sweep))
             return;
-        if (sweep.address == search->heads[list])
+        if (sweep->address == search->heads[list])
             break;
-        if (is_any_head(search, sweep.address)) // A collection has joined two lists.
+        if (is_any_head(search, sweep->address)) // A collection has joined two lists.
             return;
-        u64 object = sweep.address + GC_HEADER_BYTES;
+        u64 object = sweep->address + GC_HEADER_BYTES;
         bool added = false;
-        if (is_subtype(search, sweep.cached, sweep.node.type))
+        if (is_subtype(search, sweep->cached, sweep->node.type))
             map_insert(&search->known, &object, &added);
         if (added)
             vector_push(&search->instances, object);
-        if (!list && sweep.count <= YOUNG_OBJECTS)
+        if (!list && sweep->count <= YOUNG_OBJECTS)
             continue;
-        u64 link = hash_word(hash_word(hash_word(0, object), sweep.node.next), sweep.node.type);
+        u64 link = hash_word(hash_word(hash_word(0, object), sweep->node.next), sweep->node.type);
         same = map_find(tail, &link) ? same + 1 : 0;
         if (!same && links.count < TAIL_OBJECTS)
             vector_push(&links, link);
@@ -150,8 +150,8 @@ static void sweep_list(struct instance_search *search, struct sweep sweep, u32 l
         map_insert(tail, &links.items[i], NULL);
 }
 
-void instance_search_update(struct instance_search *search, const struct python_heap *cached,
-                            const struct python_heap *present)
+u64 instance_search_update(struct instance_search *search, const struct python_heap *cached,
+                           const struct python_heap *present)
 {
     size_t kept = 0;
     for (size_t i = 0; i < search->instances.count; i++) {
@@ -160,9 +160,14 @@ void instance_search_update(struct instance_search *search, const struct python_
     }
     search->instances.count = kept;
     map_free(&search->subtypes);
+    u64 count = 0;
     // From the youngest on, so that what a collection moves meanwhile is still to come.
-    for (u32 list = 0; list < GC_LIST_LIMIT; list++)
-        sweep_list(search, (struct sweep){ .cached = cached, .present = present }, list);
+    for (u32 list = 0; list < GC_LIST_LIMIT; list++) {
+        struct sweep sweep = { .cached = cached, .present = present };
+        sweep_list(search, &sweep, list);
+        count += sweep.count;
+    }
+    return count;
 }
 
 bool instance_search_check(struct instance_search *search, const struct python_heap *heap,

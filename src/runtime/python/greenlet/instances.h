@@ -23,9 +23,10 @@ struct instance_search {
 bool instance_search_begin(struct instance_search *search, const struct python_heap *heap, u64 type,
                            const u64 regions[2]);
 
-// Adds the instances that are new. `present` is the same heap, without a cache.
-void instance_search_update(struct instance_search *search, const struct python_heap *cached,
-                            const struct python_heap *present);
+// Adds the instances that are new. `present` is the same heap, without a cache. Returns how many
+// objects that took.
+u64 instance_search_update(struct instance_search *search, const struct python_heap *cached,
+                           const struct python_heap *present);
 
 // Whether the one at that index is still there. If not, the next update removes it.
 bool instance_search_check(struct instance_search *search, const struct python_heap *heap,
