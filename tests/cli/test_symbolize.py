@@ -1,5 +1,6 @@
 """stackline symbolize."""
 
+import random
 import shutil
 import subprocess
 from collections import Counter
@@ -9,7 +10,7 @@ import pytest
 from support import needs
 from support.cli import ROOT, folded, samples, stackline, stackline_json
 from support.record import compile_c, in_order, record
-from support.synthetic import UNNAMED, Frame, one_thread
+from support.synthetic import FRAMES, FUNCTIONS, SAMPLES, STACKS, UNNAMED, Frame, one_thread
 from support.synthetic_zones import server
 
 
@@ -123,6 +124,25 @@ def test_all_else_is_copied_whole():
     stackline("symbolize", "zones.sl", "-o", "new.sl")
     by_zone = [stackline_json("report", name, "--by", "zone") for name in ("new.sl", "zones.sl")]
     assert by_zone[0] == by_zone[1]
+
+
+def test_rows_that_refer_to_anything_crash_nothing():
+    rng = random.Random(1)
+    for _ in range(40):
+        made = server()
+        kind = rng.choice([FUNCTIONS, FRAMES, STACKS, SAMPLES])
+        rows = [list(row) for row in made.table_rows(kind)]
+        for row in rng.sample(rows, 2):
+            row[rng.randrange(1 if kind == SAMPLES else 0, len(row))] = rng.choice(
+                [0, 3, 99, 2**40]
+            )
+        made.table_rows = lambda asked, kind=kind, rows=rows, others=made.table_rows: (
+            rows if asked == kind else others(asked)
+        )
+        result = stackline("symbolize", made.save("a.sl"), "-o", "new.sl", status=None)
+        assert result.returncode == 0 or "a.sl is damaged" in result.stderr
+        if result.returncode == 0:
+            assert len(samples("new.sl")) == len(samples("a.sl"))
 
 
 def test_bad_input_is_refused_and_nothing_is_lost():

@@ -51,6 +51,15 @@ SHARED_FILES = [
 ]
 
 
+PROFILES_ITSELF = """
+import importlib.metadata, importlib.util, stackline
+with stackline.profile("own.sl", memory=True):
+    bytearray(1 << 24)
+assert importlib.util.find_spec("pytest_stackline")
+print([e.value for e in importlib.metadata.distribution("stackline").entry_points])
+"""
+
+
 def run(*command, cwd=None, **settings):
     environment = os.environ | {name: str(value) for name, value in settings.items()}
     result = subprocess.run(
@@ -79,6 +88,9 @@ def check_python(prefix, python, **settings):
     assert Path(check_recording(prefix, python, "-c", PYTHON_APP, **settings)).is_relative_to(
         prefix
     )
+    plugins = run(python, "-c", PROFILES_ITSELF, **settings | {"PATH": "/nonexistent"})
+    assert Recorded("own.sl").stacks("--measure", "allocated")
+    assert "'pytest_stackline'" in plugins
 
 
 def check_pkg_config(prefix):

@@ -125,7 +125,7 @@ static struct error *count_matching(struct counter *counter, const char *text)
 static int compare_lines(const void *left, const void *right)
 {
     const struct sampled_line *a = left, *b = right;
-    return compare_u64(a->file, b->file) ?: compare_u64(a->line, b->line);
+    return compare_u64(!a->file, !b->file) ?: compare_u64(a->file, b->file) ?: compare_u64(a->line, b->line);
 }
 
 static int compare_functions(const void *left, const void *right)

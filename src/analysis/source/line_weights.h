@@ -21,7 +21,7 @@ struct sampled_function {
     function_id function;
     process_id process; // One that ran it.
     struct line_weight weight;
-    vector(struct sampled_line) lines; // By file, then by line.
+    vector(struct sampled_line) lines; // By file, then by line; none comes last.
 };
 
 typedef vector(struct sampled_function) sampled_functions;

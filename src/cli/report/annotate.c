@@ -43,12 +43,23 @@ static void add_source_cell(struct columns *table, const char *text)
     columns_add(table, "%s", buffer_text(&cell));
 }
 
+static void add_path(struct buffer *out, const char *path)
+{
+    scoped(memory_free) char *here = getcwd(NULL, 0);
+    bool is_below = here && text_starts_with(path, here) && path[strlen(here)] == '/';
+    text_add_printable(out, is_below ? path + strlen(here) + 1 : path);
+}
+
 // Shares are of the function's total.
 static void add_listing(const struct profile *profile, const struct listing *listing, u64 whole,
                         struct buffer *out)
 {
-    text_add_printable(out,
-                       *listing->path ? listing->found_path ?: listing->path : "Without a line");
+    if (!*listing->path) {
+        buffer_printf(out, "Without a line: %s\n",
+                      profile_format(profile, listing->rows.items[0].weight.total).text);
+        return;
+    }
+    add_path(out, listing->found_path ?: listing->path);
     if (listing->missing)
         buffer_printf(out, ": no source, since %s", listing->missing);
     else if (listing->may_differ)
@@ -141,7 +152,7 @@ static void write_functions(const struct options *options, const struct profile 
 static bool any_has_lines(const sampled_functions *functions)
 {
     for (size_t i = 0; i < functions->count; i++) {
-        if (vector_last(&functions->items[i].lines).line)
+        if (functions->items[i].lines.items[0].line)
             return true;
     }
     return false;
