@@ -57,7 +57,7 @@ def compile_cell(shell: Any, cell: str) -> tuple[CodeType, CodeType | None]:  # 
 
 
 def show_viewer(recording: Path, height: int) -> None:
-    command = [find_program(), "export", "--format=html", "--output=-", str(recording.absolute())]
+    command = [find_program(), "export", "--format=html", "--output=-", str(recording)]
     export = subprocess.run(command, capture_output=True, text=True, encoding="utf-8", check=False)
     if export.returncode:
         raise ProfileError(export.stderr.strip())
@@ -80,6 +80,7 @@ def load_ipython_extension(shell: Any) -> None:  # noqa: ANN401 (IPython is no d
         block = profile(
             options.output, idle=options.idle, memory=options.memory, rate=options.rate, quiet=True
         )
+        recording = block.path.absolute()  # The cell may change the folder.
         try:
             with block:
                 exec(statements, shell.user_global_ns, shell.user_ns)
@@ -87,8 +88,8 @@ def load_ipython_extension(shell: Any) -> None:  # noqa: ANN401 (IPython is no d
         finally:  # A cell that was interrupted for being slow is the one to look at.
             if not options.quiet:
                 sys.stdout.write(block.summary.lstrip())
-            if block.summary and options.height and block.path.suffix == ".sl":
-                show_viewer(block.path, options.height)
+            if block.summary and options.height and recording.suffix == ".sl":
+                show_viewer(recording, options.height)
 
     stackline.__doc__ = parser.format_help()
     shell.register_magic_function(stackline, "cell")

@@ -117,9 +117,9 @@ def test_tasks_that_cannot_be_seen_are_said_to_be_so():
     made = Synthetic(idle=True)
     thread = made.thread(made.process(100, "/usr/bin/app"), 100, "tokio-runtime-w")
     made.wait(thread, ["tokio::runtime::scheduler::multi_thread::park::Parker::park"], 900_000)
-    assert (
-        "tokio" in stackline("report", made.save("a.sl"), "--by", "wait").stdout.split("\n\n")[-1]
-    )
+    sentence = "Suspended tasks of tokio cannot be seen"
+    assert sentence in stackline("report", made.save("a.sl"), "--by", "wait").stdout
+    assert sentence in stackline("report", "a.sl", "--by", "task", status=1).stderr
 
 
 def test_processes_form_a_tree_with_their_starts_and_ends():
