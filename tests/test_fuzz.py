@@ -43,7 +43,9 @@ def test_fuzzer_finds_nothing(name):
     # The values that comparisons see include addresses and times.
     fixed = "-seed=1", f"-runs={runs}", "-use_cmp=0", "-reload=0", "-timeout=120"
     listed = "-seed_inputs=" + ",".join(map(str, seeds))
-    result = targets.run(program, ".", *fixed, listed, capture_output=True, errors="replace")
+    # By default a seed is cut at 1 MB, and the image of a process can be larger.
+    whole = f"-max_len={max(4096, *(seed.stat().st_size for seed in seeds))}"
+    result = targets.run(program, ".", *fixed, whole, listed, capture_output=True, errors="replace")
     assert result.returncode == 0, result.stderr[-6000:]
 
     first, last = (
@@ -52,6 +54,6 @@ def test_fuzzer_finds_nothing(name):
     assert last > first, "no mutation reached anything new"
 
     if name in REACHES:
-        sought = "-runs=0", f"-exit_on_src_pos={REACHES[name]}", listed
+        sought = "-runs=0", f"-exit_on_src_pos={REACHES[name]}", whole, listed
         result = targets.run(program, ".", *sought, capture_output=True, errors="replace")
         assert "found line matching" in result.stderr

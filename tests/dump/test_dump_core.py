@@ -39,7 +39,13 @@ def test_a_kernel_core_shows_what_the_process_did(scene):
     assert dumps.user_part(threads) == dumps.user_part(live)
     assert threads[0]["process_info"]["exe"] == str(dumps.native_program())
     assert [thread["signal"] for thread in threads if thread["signal"]] == [
-        {"number": signal.SIGQUIT, "name": "SIGQUIT", "address": None, "sender_pid": os.getpid()}
+        {
+            "number": signal.SIGQUIT,
+            "name": "SIGQUIT",
+            "address": None,
+            "sender_pid": os.getpid(),
+            "instruction": None,
+        }
     ]
 
 

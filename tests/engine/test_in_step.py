@@ -19,9 +19,14 @@ def program(tmp_path_factory):
     ("rate", "frequency", "seconds"),
     [(999, 999, 1.4), (999, 333, 1.4), (200, 1000, 2), (3999, 3999, 0.5)],
 )
+@pytest.mark.alone
 @pytest.mark.engines("perf", "auto", frequency=[999, 1000])
 def test_equal_phases_get_equal_shares(program, rate, frequency, seconds):
-    """In a thread that has inherited its clock, where there is such a thing."""
+    """In a thread that has inherited its clock, where there is such a thing.
+
+    The clock sweeps the loop slowly, so several samples in a row meet one phase. Each preemption
+    moves it on by chance, and the shares then scatter more than those of independent samples.
+    """
     made = record_watched(program, frequency, seconds, "thread", options=["-r", rate])
     truths = [float(line) for line in made.stdout.split()]
     counts = [made.count(phase) for phase in PHASES]

@@ -155,6 +155,6 @@ const struct command symbolize_command = {
     .options = option_table,
     .operands = COMPLETE_FILE,
     .examples = "stackline symbolize\n"
-                "stackline symbolize prod.sl --symbol-dir build/ -o named.sl",
+                "stackline symbolize prod.sl --symbol-dir . -o named.sl",
     .run = run_command,
 };

@@ -225,7 +225,7 @@ const struct command annotate_command = {
         "name, with or without its class, a row of a report, or a regular expression.",
     .options = option_table,
     .operands = COMPLETE_FILE,
-    .examples = "stackline annotate parse_row\n"
-                "stackline annotate Cart.total run.sl --measure allocated",
+    .examples = "stackline annotate main\n"
+                "stackline annotate work run.sl --measure cpu --json",
     .run = run_command,
 };

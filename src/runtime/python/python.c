@@ -124,7 +124,8 @@ const struct runtime_ops python_runtime = {
     .attach = attach,
     .detach = detach,
     .address_count = PYTHON_CONFIG_ADDRESSES,
-    .walker = { begin, step, code_spans, python_list_states },
+    // Where code has a version, that stands for its texts, which are freed with it.
+    .walker = { begin, step, code_spans, python_list_states, .has_unhashed_names = true },
     .classify = classify,
     .symbolize = python_symbolize,
     .forget_unused_code = forget_unused_code,
