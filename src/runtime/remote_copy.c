@@ -22,6 +22,11 @@ static bool is_new_code(const struct remote_copy *job, const struct managed_fram
     return is_new;
 }
 
+static bool has_unhashed_names(const struct code_cursor *code)
+{
+    return runtime_registry[code->runtime]->walker.has_unhashed_names;
+}
+
 void remote_copy_new_code(const struct remote_copy *job)
 {
     if (job->cache->tid != job->tid)
@@ -31,20 +36,25 @@ void remote_copy_new_code(const struct remote_copy *job)
         *job->copied_code = map_of(struct code_key, u8);
     }
     for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
-        if (is_new_code(job, code.frame))
+        if (is_new_code(job, code.frame) && !has_unhashed_names(&code))
             managed_read_code(job->configs, &job->cache->memory, &code, job->copies);
     }
     for (size_t i = 0; i < job->stack->guesses.count; i++)
         job->stack->has_new_jit_code |= is_new_code(job, &job->stack->guesses.items[i].step.code);
 }
 
-// It stays in the cache for remote_copy_new_code().
-static void fetch_unhashed_names(const struct remote_copy *job)
+// Later, such code could be seen with the texts of what has replaced it. It counts as copied only
+// in remote_copy_new_code(), since the sample may yet be dropped.
+static void copy_unhashed_names(const struct remote_copy *job)
 {
+    scoped(map_free) struct map copied = map_of(struct code_key, u8);
     for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
-        if (runtime_registry[code.runtime]->walker.has_unhashed_names &&
-            !map_find(job->copied_code, &(struct code_key){ code.frame->id, code.frame->cookie }))
-            managed_read_code(job->configs, &job->cache->memory, &code, NULL);
+        struct code_key key = { code.frame->id, code.frame->cookie };
+        bool is_new = false;
+        if (has_unhashed_names(&code) && !map_find(job->copied_code, &key))
+            map_insert(&copied, &key, &is_new);
+        if (is_new)
+            managed_read_code(job->configs, &job->cache->memory, &code, job->copies);
     }
 }
 
@@ -86,7 +96,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
         copy_other_stacks(job, thread_pointer);
     }
     prefetching_memory_learn(job->cache, &thread->pages);
-    fetch_unhashed_names(job);
+    copy_unhashed_names(job);
     thread->hints = job->stack->hints;
 }
 
