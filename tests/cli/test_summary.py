@@ -6,6 +6,7 @@ from support.cli import BUILD
 from support.synthetic import (
     END_COPY_EXHAUSTED,
     END_TOO_DEEP,
+    ON_LOCK,
     Frame,
     Synthetic,
     mark,
@@ -40,6 +41,22 @@ def test_own_functions_come_before_native_leaves():
         "",
         "",
     ]
+
+
+def test_idle_tasks_on_threads_do_not_push_the_others_down():
+    def in_library(name):
+        return python(name, "/usr/lib/python3.12/queue.py", 3)
+
+    made = Synthetic(idle=True)
+    process = made.process(100, "/usr/bin/python3")
+    main, pool = made.thread(process, 100, "main"), made.thread(process, 101, "pool")
+    switch = Frame("switch", module="/venv/site-packages/greenlet/_greenlet.so")
+    start = switch._replace(name="greenlet::UserGreenlet::inner_bootstrap")
+    made.samples(main, [python("<module>", "/srv/app.py", 3), switch], 300)
+    made.wait(pool, [start, in_library("run"), in_library("Queue.get")], 9_000_000, ON_LOCK)
+    made.suspended(main, [python("load", "/srv/app.py", 9), in_library("recv")], 5, 1_000_000)
+    text = summary(made)
+    assert text.index("load (srv/app.py)") < text.index("On the CPU")
 
 
 def test_losses_come_with_their_reasons():

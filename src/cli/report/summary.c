@@ -99,7 +99,7 @@ static struct section wait_section(const struct profile *profile, size_t line_wi
 }
 
 // An event loop's thread only ever waits in epoll; it is the tasks that say what for.
-static struct section task_section(const struct profile *wall, size_t line_width)
+static struct section task_section(const struct profile *wall, u64 of_others, size_t line_width)
 {
     struct section section = { .next = "--by task" };
     if (!task_kinds_of(wall->recording))
@@ -118,8 +118,9 @@ static struct section task_section(const struct profile *wall, size_t line_width
         if (rows[i].self_weight > section.weight / 100)
             rows[count++] = rows[i];
     }
-    // What they did on their threads is in the other sections.
-    section.weight -= min_u64(section.weight, tasks.counts.weight - tasks.counts.suspended_weight);
+    // What they did on their threads is in the other sections, or else it was idle.
+    u64 on_threads = min_u64(tasks.counts.weight - tasks.counts.suspended_weight, of_others);
+    section.weight -= min_u64(section.weight, on_threads);
     buffer_printf(&section.text, "In %s: %.3f s\n", task_kinds_title(wall->recording),
                   (double)tasks.counts.weight / NS_PER_S);
     report_add_tasks(&tasks, &ranking, count, line_width, &section.text);
@@ -136,9 +137,10 @@ static int compare_sections(const void *a, const void *b)
 static const char *add_wall_time(const struct profile *profile, size_t line_width,
                                  struct buffer *out)
 {
-    struct section sections[] = { wait_section(profile, line_width),
-                                  cpu_section(profile, line_width),
-                                  task_section(profile, line_width) };
+    struct section waits = wait_section(profile, line_width),
+                   cpu = cpu_section(profile, line_width);
+    u64 of_both = cpu.weight + min_u64(waits.weight, profile->counts.weight);
+    struct section sections[] = { waits, cpu, task_section(profile, of_both, line_width) };
     qsort(sections, array_count(sections), sizeof(*sections), compare_sections);
     const char *next = NULL;
     for (size_t i = 0; i < array_count(sections); i++) {

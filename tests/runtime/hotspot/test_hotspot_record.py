@@ -37,11 +37,16 @@ def in_java(run):
     return {stack: count for stack, count in stacks if java_lines(stack)}
 
 
-def assert_whole_and_named(run):
-    assert replay.is_nearly_complete(run), run.broken_stacks()
+def unnamed_share(run):
+    """A JVM's first 0.1 s may have no names, so a short run can go on until that is little."""
     stacks = run.stacks("--frames", "all").items()
     unnamed = sum(count for stack, count in stacks for frame in stack if frame.startswith(UNNAMED))
-    assert unnamed <= 0.005 * sum(count * len(java_lines(stack)) for stack, count in stacks)
+    return unnamed / max(sum(count * len(java_lines(stack)) for stack, count in stacks), 1)
+
+
+def assert_whole_and_named(run):
+    assert replay.is_nearly_complete(run), run.broken_stacks()
+    assert unnamed_share(run) <= 0.005
 
 
 @pytest.mark.engines("ptrace", version=[25], flag=["-XX:+UseG1GC"])
@@ -102,7 +107,8 @@ def test_javac_is_whole_and_named_when_attached():
 @pytest.mark.parametrize("attached", [False, True], ids=["launched", "attached"])
 def test_a_service_is_whole_and_named(attached):
     def has_enough(run):
-        return run.count("Service.answer") > 300 and replay.is_nearly_complete(run, 3000)
+        is_long = run.count("Service.answer") > 300 and replay.is_nearly_complete(run, 3000)
+        return is_long and unnamed_share(run) <= 0.004
 
     command = jvms.command(21, "Service")
     if attached:
