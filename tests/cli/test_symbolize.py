@@ -40,6 +40,7 @@ def all_but_stacks(path, *options):
     return [vars(sample) | {"frames": None, "stack": None} for sample in samples(path, *options)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strip", "output", "is_gone"), [("-s", "new.sl", True), ("-g", "new.sl.gz", False)]
 )
@@ -65,6 +66,7 @@ def test_names_lines_and_inlined_calls_come_afterwards(strip, output, is_gone):
     assert "0 samples got" in stackline("symbolize", output, "--symbol-dir", "debug").stderr
 
 
+@pytest.mark.slow
 def test_in_place_it_keeps_the_old_one_and_stays_an_original(monkeypatch):
     record(stripped("-s"))
     old = Path("test.sl").read_bytes()
@@ -82,6 +84,7 @@ def test_in_place_it_keeps_the_old_one_and_stays_an_original(monkeypatch):
     assert ["source" in text for text in said] == [True, False], said
 
 
+@pytest.mark.slow
 def test_another_build_gives_no_names():
     program = stripped("-s")
     record(program)
@@ -91,6 +94,7 @@ def test_another_build_gives_no_names():
     assert folded("new.sl") == folded("test.sl")
 
 
+@pytest.mark.slow
 def test_without_a_build_id_nothing_can_be_known_to_fit():
     record(stripped("-s", flags=["-Wl,--build-id=none"]))
     result = stackline("symbolize", "test.sl", "--symbol-dir", "debug")
