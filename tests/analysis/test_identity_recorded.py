@@ -182,6 +182,7 @@ def check_paired(pattern, count):
     assert all(0.5 < time["after_s"] / time["before_s"] < 2 for time in times), rows
 
 
+@pytest.mark.slow
 def test_diff_of_two_builds():
     record(compile_cxx("g++ -g"), output="before.sl")
     source = moved_copy("overloads.cc", "new")
@@ -189,6 +190,7 @@ def test_diff_of_two_builds():
     check_paired(CXX_NAMES, 10)
 
 
+@pytest.mark.slow
 def test_an_edited_script_in_a_diff_and_in_one_report():
     shutil.copy(SOURCES / "namesakes.py", "namesakes.py")
     record(pythons.python("debian"), "namesakes.py", output="before.sl")

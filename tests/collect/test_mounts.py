@@ -206,6 +206,7 @@ def test_the_agent():
     assert_named("history")
 
 
+@pytest.mark.slow
 def test_top():
     program = compile_c("mounted.c")
     with shell() as sh:

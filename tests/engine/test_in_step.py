@@ -19,6 +19,7 @@ def program(tmp_path_factory):
     ("rate", "frequency", "seconds"),
     [(999, 999, 1.4), (999, 333, 1.4), (200, 1000, 2), (3999, 3999, 0.5)],
 )
+@pytest.mark.slow
 @pytest.mark.alone
 @pytest.mark.engines("perf", "auto", frequency=[999, 1000])
 def test_equal_phases_get_equal_shares(program, rate, frequency, seconds):
