@@ -6,7 +6,7 @@
 #include "runtime/go/walk/types.h"
 #include "walk/port.h"
 
-enum { GO_LABEL_LIMIT = 32, GO_TEXT_LIMIT = 256 };
+enum { GO_LABEL_LIMIT = 32, GO_TEXT_LIMIT = 256, GO_LEAST_STACK = 2048 };
 
 // A bucket of a map[string]string has 8 tags, 8 keys, 8 values and a pointer to a further one.
 enum {
@@ -71,6 +71,23 @@ walk_inline u64 go_m_by_register(struct go_walk *walk, struct walk_port *port,
     return walk->common.hint = is_current ? m : thread->hint;
 }
 
+// A thread that is read a moment after its sample may have gone on to another goroutine, and left
+// the stack of the sampled one as it was. So the `g` in the register counts, if the stack is its
+// own. A `g` starts with the bounds of its stack, whose size is a power of two.
+walk_inline u64 go_sampled_goroutine(struct go_walk *walk, struct walk_port *port,
+                                     const struct go_config *config,
+                                     const struct managed_thread *thread)
+{
+    u64 g = thread->vm_register;
+    if (!g || !port_read(port, g, walk->words, 16))
+        return 0;
+    u64 low = walk->words[0], size = walk->words[1] - low;
+    if (!low || low % GO_LEAST_STACK || size & (size - 1) || thread->stack_pointer - low >= size)
+        return 0;
+    u64 m = go_field(walk, port, g, config->g_m);
+    return !m || go_field(walk, port, m, config->m_curg) == g ? g : 0;
+}
+
 // On the system stack and in a signal handler the current `g` is not the program's goroutine, so
 // this goes through the thread's `m`, as Go's own profiler does.
 walk_inline u64 go_find_labels(struct go_walk *walk, struct walk_port *port,
@@ -81,7 +98,8 @@ walk_inline u64 go_find_labels(struct go_walk *walk, struct walk_port *port,
     u64 g = offset ? go_field(walk, port, thread->thread_pointer, offset) : 0;
     u64 m = thread->thread_pointer ? go_field(walk, port, g, config->g_m)
                                    : go_m_by_register(walk, port, config, thread);
-    return go_field(walk, port, go_field(walk, port, m, config->m_curg), config->g_labels);
+    g = go_sampled_goroutine(walk, port, config, thread) ?: go_field(walk, port, m, config->m_curg);
+    return go_field(walk, port, g, config->g_labels);
 }
 
 // `labels` is what a `g` has in that field.
