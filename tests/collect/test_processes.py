@@ -98,12 +98,18 @@ def test_a_thousand_threads(family):
 @pytest.mark.parametrize(("count", "milliseconds"), [(500, 12), (2000, 3)])
 @pytest.mark.engines("perf", "ptrace", count=[500])
 def test_many_short_programs(family, count, milliseconds):
-    """Without bpf, a recorder that gets no CPU while a program lives misses its command line."""
-    made = record_watched(family, "programs", count, milliseconds, preexec_fn=take_precedence)
+    """Without bpf, a recorder that gets no CPU while a program lives misses its command line. So a
+    run in which it was held back that long, and lacks some, says nothing and is made anew."""
+    child = f"{family} one 1 {milliseconds}"
+    for _ in range(3):
+        made = record_watched(family, "programs", count, milliseconds, preexec_fn=take_precedence)
+        commands = [process["command"] for process in made.info["processes"]]
+        missing = count - commands.count(child)
+        if not 0 < missing * milliseconds <= excusable_losses(made):
+            break
     assert_nothing_lost(made)
     assert_samples_follow_cpu_time(made)
-    commands = [process["command"] for process in made.info["processes"]]
-    assert commands.count(f"{family} one 1 {milliseconds}") == count
+    assert missing == 0
     assert made.count("family", "_start", "main", "work") >= 0.99 * made.count("work")
 
 
