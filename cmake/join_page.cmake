@@ -1,8 +1,8 @@
-# Joins a page, its style sheet and its JavaScript modules into one file, with no Node.
+# Joins a page, its style sheets and its JavaScript modules into one file, with no Node.
 #
 #     cmake -DFOLDER=viewer -DOUTPUT=viewer.html -P join_page.cmake
 #
-# FOLDER holds page.html, style.css, and main.js with what it imports. Each module keeps a scope of
+# FOLDER holds page.html, the style sheets, guard.js, and main.js with what it imports. Each module keeps a scope of
 # its own. Modules may use `import { a, b } from "./name.js"` and `export` before a declaration, and
 # may not import each other in a circle.
 cmake_minimum_required(VERSION 3.20)
@@ -59,7 +59,12 @@ endfunction()
 
 add_module(main)
 policy_hash("${script}" script_hash)
-file(READ "${FOLDER}/style.css" style)
+file(READ "${FOLDER}/guard.js" guard)
+policy_hash("${guard}" guard_hash)
+file(READ "${FOLDER}/theme.css" theme)
+file(READ "${FOLDER}/layout.css" layout)
+file(READ "${FOLDER}/tables.css" tables)
+set(style "${theme}${layout}${tables}")
 file(READ "${FOLDER}/page.html" page)
 string(CONFIGURE "${page}" page @ONLY)
 file(WRITE "${OUTPUT}" "${page}")

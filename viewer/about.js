@@ -5,6 +5,7 @@
 import { byId, definitions, make, showDialog } from "./dom.js";
 import { byteSize, count, counted, duration, percent } from "./format.js";
 import { isDerived } from "./measures.js";
+import { countProcesses } from "./profile.js";
 
 /**
  * @param {Profile} profile
@@ -88,6 +89,9 @@ function bullets(items) {
 export function showAbout(profile) {
     const { session, span, series, processes, threads, files, zones } = profile;
     const slot = longestSlot(profile);
+    const firsts = new Map(processes.map(({ id, first }) => [id, first]));
+    const threadCount = new Set(threads.map(({ process, tid }) => `${firsts.get(process)} ${tid}`))
+        .size;
     /** @type {[string, string][]} */
     const facts = [
         ["Command", session.command],
@@ -96,7 +100,7 @@ export function showAbout(profile) {
         ...series.flatMap((each) => (isDerived(each) ? [] : factsOf(profile, each))),
         [
             "Sampled",
-            `${counted(threads.length, "thread")} in ${counted(processes.length, "process", "processes")}`,
+            `${counted(threadCount, "thread")} in ${counted(countProcesses(processes), "process", "processes")}`,
         ],
     ];
     if (peakRss(profile)) facts.push(["Peak RSS", byteSize(peakRss(profile))]);
@@ -110,6 +114,12 @@ export function showAbout(profile) {
     if (zones.mergedBelow)
         facts.push(["Short zones", `Merged below ${duration(zones.mergedBelow)}; ${more}`]);
     if (zones.lacksTexts) facts.push(["Texts of zones", `Only the first are here; ${more}`]);
+
+    if (profile.code.count)
+        facts.push([
+            "Machine code",
+            `Of ${counted(profile.code.count, "function")}, inside this page`,
+        ]);
 
     const losses = lossesOf(profile, true);
     const sources = files

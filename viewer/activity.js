@@ -1,12 +1,13 @@
 // Draws what a track's threads did over time: running, coloured by the innermost frame, and above
 // that, paler, waiting. Instants are bars, as high as their weight.
 
-/** @import { Gil, Profile, Rows, Span } from "./profile.js" */
-/** @import { Matches } from "./search.js" */
+/** @import { Gil, Profile, Span } from "./profile.js" */
+/** @import { Rows } from "./series.js" */
+/** @import { Shape } from "./transform.js" */
 /** @import { Measure } from "./measures.js" */
 /** @import { Theme } from "./theme.js" */
 import { COLOURS } from "./categories.js";
-import { rowAt, rowLength } from "./profile.js";
+import { rowAt, rowLength } from "./series.js";
 import { STATES, STATE_ORDER } from "./states.js";
 import { HOLDER_COLOURS, channelsOf } from "./theme.js";
 
@@ -19,13 +20,14 @@ const WAIT_LAYERS = STATES.map((_, state) => COLOURS.length + STATE_ORDER.indexO
 /**
  * The layer of each stack.
  * @param {Profile} profile
- * @param {Matches | null} matches
+ * @param {Shape} calls
+ * @param {Uint8Array | null} matchedCalls
  */
-export function stackLayers({ functions, frames, stacks }, matches) {
+export function stackLayers({ functions }, { tree, nodeOf }, matchedCalls) {
     const byFunction = Uint8Array.from(functions, ({ colour }) => COLOURS.indexOf(colour) + 1);
-    const layers = new Uint8Array(stacks.label.length);
+    const layers = new Uint8Array(nodeOf.length);
     for (let stack = 0; stack < layers.length; stack++)
-        layers[stack] = matches?.stacks[stack] ? 0 : byFunction[frames.fn[stacks.label[stack]]];
+        layers[stack] = matchedCalls?.[nodeOf[stack]] ? 0 : byFunction[tree.label[nodeOf[stack]]];
     return layers;
 }
 

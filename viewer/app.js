@@ -1,26 +1,32 @@
-// Puts the views together over one store, and gives them their keys.
+// Puts the views together over one store.
 
-/** @import { Shortcuts } from "./keys.js" */
 /** @import { Store, Tab } from "./store.js" */
-import { showAbout } from "./about.js";
+import { Chart } from "./chart.js";
 import { Details } from "./details.js";
-import { byId } from "./dom.js";
 import { Flame } from "./flame.js";
-import { invertedRoot, topDownRoot } from "./flame_nodes.js";
 import { FunctionTable } from "./functions.js";
+import { HeatMap } from "./heat_map.js";
+import { History } from "./history.js";
 import { MeasureSwitch } from "./measure_switch.js";
+import { Rankings } from "./rankings.js";
+import { ReportTable } from "./report_table.js";
 import { SearchBox } from "./search_box.js";
 import { Source } from "./source.js";
 import { Timeline } from "./timeline.js";
-import { TABS, Toolbar } from "./toolbar.js";
+import { Toolbar, hasTab } from "./toolbar.js";
+import { TransformBar } from "./transform_bar.js";
+import { reportGil, reportLocks, reportWaits } from "./wait_reports.js";
+import { ZoneInstances } from "./zone_instances.js";
 import { ZoneTable } from "./zone_table.js";
 
 export class App {
     /** @param {Store} store */
     constructor(store) {
         this.store = store;
-        const flame = new Flame(byId("flame"), store, topDownRoot);
-        const inverted = new Flame(byId("inverted"), store, invertedRoot);
+        this.history = new History(store);
+        this.timeline = new Timeline(store);
+        this.heatMap = new HeatMap(store);
+        const [flame, inverted] = [new Flame("flame", store), new Flame("inverted", store)];
         /** @type {Partial<Record<Tab, Flame>>} */
         this.flames = { flame, inverted };
         this.panes = {
@@ -28,14 +34,43 @@ export class App {
             inverted,
             functions: new FunctionTable(store),
             source: new Source(store),
-            zones: new ZoneTable(store),
+            zones: new ZoneTable(store, new ZoneInstances(store, this.timeline)),
+            chart: new Chart(store),
+            rankings: new Rankings(store),
+            waits: new ReportTable("waits", store, () => reportWaits(store)),
+            locks: new ReportTable("locks", store, () => reportLocks(store)),
+            gil: new ReportTable("gil", store, () => reportGil(store)),
         };
-        this.timeline = new Timeline(store);
-        this.search = new SearchBox(store);
+        this.search = new SearchBox(store, this);
         this.measures = new MeasureSwitch(store);
-        // The toolbar comes first, since it shows and hides the panes.
-        store.views.push(new Toolbar(store, this.flames), this.search, this.timeline);
-        store.views.push(...Object.values(this.panes), new Details(store), this.measures);
+        this.transforms = new TransformBar(store);
+        // Those that show and hide others come first.
+        store.views.push(
+            new Toolbar(store, this.flames),
+            this.transforms,
+            this.search,
+            this.heatMap,
+            this.timeline,
+        );
+        store.views.push(
+            ...Object.values(this.panes),
+            new Details(store),
+            this.measures,
+            this.history,
+        );
+    }
+
+    /**
+     * Selects it, in a pane that shows functions.
+     * @param {number} fn
+     */
+    goToFunction(fn) {
+        const { store } = this;
+        const showsIt = ["flame", "inverted", "functions", "source", "chart"].includes(
+            store.state.tab,
+        );
+        store.update(showsIt ? { fn } : { fn, tab: "flame" });
+        this.flames[store.state.tab]?.goToSelected();
     }
 
     /** @param {KeyboardEvent} event */
@@ -45,119 +80,25 @@ export class App {
     }
 
     /** Undoes the narrowest choice that is in force. */
-    #widen() {
+    widen() {
         const { store } = this;
-        const { query, range, picked, tab, fn, zone } = store.state;
+        const { query, range, picked, tab, fn, zone, label, transform } = store.state;
         if (query) store.update({ query: "" });
         else if (this.flames[tab]?.zoomed.parent) this.flames[tab].zoomOut();
         else if (range) store.update({ range: null });
         else if (picked.size) store.update({ picked: new Set() });
         else if (zone) store.update({ zone: 0 });
+        else if (label) store.update({ label: 0 });
+        else if (transform.start) store.transform({ start: 0 });
         else if (fn !== null) store.update({ fn: null });
+        else if (transform.hidden.length || transform.hiddenLibraries.length)
+            store.transform({ hidden: [], hiddenLibraries: [] });
         else store.update({ window: store.profile.span });
     }
 
-    /** @param {number} index */
-    #showTab(index) {
+    /** @param {Tab} tab */
+    showTab(tab) {
         if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
-        this.store.update({ tab: TABS[index] });
-    }
-
-    /** @returns {Shortcuts} */
-    get shortcuts() {
-        const { store, timeline, search } = this;
-        const { span, zones } = store.profile;
-        return {
-            Everywhere: [
-                {
-                    keys: ["1", "2", "3", "4", ...(zones.sums.length ? ["5"] : [])],
-                    text: "Switch between the tabs",
-                    run: (i) => this.#showTab(i),
-                },
-                {
-                    keys: ["/"],
-                    text: "Search for text, or a /regex/",
-                    run: () => search.input.select(),
-                },
-                {
-                    keys: ["n", "N"],
-                    text: "Next and previous match",
-                    run: (i) => search.step(i ? -1 : 1),
-                },
-                {
-                    keys: ["Escape"],
-                    text: "Undo a search, zoom or filter",
-                    run: () => this.#widen(),
-                },
-                {
-                    keys: ["m"],
-                    text: "Next measure, if there are several",
-                    run: () => this.measures.next(),
-                },
-                { keys: ["i"], text: "About this recording", run: () => showAbout(store.profile) },
-            ],
-            "Flame graph": [
-                { keys: [], gesture: "Click", text: "Select a function" },
-                { keys: [], gesture: "Double-click", text: "Zoom to a box" },
-                {
-                    keys: ["ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight"],
-                    text: "Move between boxes",
-                },
-                { keys: ["Enter"], text: "Zoom to the selected box" },
-                { keys: ["Backspace"], text: "Zoom out by one" },
-            ],
-            Functions: [
-                { keys: ["ArrowUp", "ArrowDown"], text: "Select a function" },
-                { keys: ["Enter"], text: "Show its source" },
-            ],
-            ...(zones.sums.length && {
-                Zones: [
-                    { keys: [], gesture: "Click a box", text: "Select its time and its thread" },
-                    { keys: [], gesture: "Double-click", text: "Zoom to it" },
-                    { keys: [], gesture: "Click a row", text: "Count only the samples inside" },
-                    { keys: ["Enter"], text: "Show those in the flame graph" },
-                ],
-            }),
-            Timeline: [
-                { keys: [], gesture: "Drag", text: "Select a range of time" },
-                { keys: [], gesture: "Click", text: "Pick a track; with Ctrl, several" },
-                { keys: [], gesture: "Ctrl + wheel", text: "Zoom; with Shift, move" },
-                {
-                    keys: ["w", "s"],
-                    text: "Zoom in and out",
-                    run: (i) => timeline.zoom(i ? 0.5 : 2),
-                },
-                {
-                    keys: ["a", "d"],
-                    text: "Move left and right",
-                    run: (i) => timeline.pan(i ? 0.25 : -0.25),
-                },
-                {
-                    keys: ["z", "0"],
-                    text: "Zoom to the range, or to all",
-                    run: (i) => timeline.show((!i && store.state.range) || span),
-                },
-                {
-                    keys: ["r"],
-                    text: "Select the time in view",
-                    run: () => store.update({ range: store.state.window }),
-                },
-                {
-                    keys: ["o"],
-                    text: "Order by start or by how busy",
-                    run: () => timeline.toggleOrder(),
-                },
-                {
-                    keys: ["g"],
-                    text: "Go to the tracks, where:",
-                    run: () => timeline.element.focus(),
-                },
-                {
-                    keys: ["ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight"],
-                    text: "Move, fold and unfold",
-                },
-                { keys: ["Enter", " "], text: "Pick one, or several" },
-            ],
-        };
+        if (hasTab(this.store.profile, tab)) this.store.update({ tab });
     }
 }

@@ -1,17 +1,35 @@
 // The side panel: the selected function with its callers and callees, or else the busiest ones.
 
+/** @import { Fn } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
-import { button, byId, dot, make, placeBeside, placeOf } from "./dom.js";
+import { button, byId, dot, make, fullPlaceOf, placeBeside } from "./dom.js";
 import { count, percent } from "./format.js";
-import { remember } from "./store.js";
-import { heaviestFirst, sumNeighbours, sumOwnCode, sumSites } from "./totals.js";
+import { remember } from "./remember.js";
+import { fitIn, functionNames } from "./shorten.js";
+import { heaviestFirst, sumInnermost, sumNeighbours, sumSites } from "./totals.js";
+import { libraryOf, ownFunctions } from "./transform.js";
+import { hideSelected } from "./transform_bar.js";
 
 const FIRST_ENTRIES = 12;
 const MORE_ENTRIES = 200;
+const OWN_ENTRIES = 6;
+/** What an entry needs beside its name. */
+const FIGURES_WIDTH = 140;
+
+/**
+ * The kernel and the C library are where every wait ends, so all else goes before them.
+ * @param {Fn} fn
+ */
+function waitRank({ kind, place }) {
+    if (kind === "managed") return 4;
+    if (kind === "kernel" || kind === "root" || kind === "mark") return 1;
+    return /^lib(c|pthread)[.-]/.test(place) ? 2 : 3;
+}
 
 export class Details {
     #element = byId("details");
+    #width = 0;
     #fillOnce = remember(this.#fill.bind(this));
 
     /** @param {Store} store */
@@ -20,7 +38,8 @@ export class Details {
     }
 
     render() {
-        this.#fillOnce(this.store.totals, this.store.state.fn);
+        this.#width = this.#element.clientWidth;
+        if (this.#width) this.#fillOnce(this.store.totals, this.store.state.fn);
     }
 
     /**
@@ -29,15 +48,7 @@ export class Details {
      */
     #fill(totals, fn) {
         if (fn === null) {
-            const { hasWaits, series, name } = totals.measure;
-            const ofSelf = series.type ? `Most self ${name}` : "Most self time";
-            const { profile } = this.store;
-            let [title, weights] = [ofSelf, totals.fnSelf];
-            if (hasWaits)
-                [title, weights] = ["Most time, outside the system", sumOwnCode(profile, totals)];
-            if (series.heap) [title, weights] = ["Top allocation sites", sumSites(profile, totals)];
-            const busiest = this.#ranking("busiest", title, weights, totals.weight);
-            this.#element.replaceChildren(busiest);
+            this.#element.replaceChildren(...this.#overview(totals));
             return;
         }
         const { callers, callees } = sumNeighbours(this.store.profile, totals, fn);
@@ -46,6 +57,71 @@ export class Details {
             this.#ranking("callers", "Called by", callers, totals.fnTotal[fn]),
             this.#ranking("callees", "Calls", callees, totals.fnTotal[fn]),
         );
+    }
+
+    /** @param {Totals} totals */
+    *#overview(totals) {
+        const { profile } = this.store;
+        const { hasWaits, series, name } = totals.measure;
+        const tasks = profile.measures.find((measure) => measure.series.ofTasks);
+        if (tasks && hasWaits) {
+            const link = button(
+                "link",
+                () => this.store.update({ measure: tasks }),
+                "Show the time of tasks",
+            );
+            const text = "A suspended task is on no thread, so its waits are not counted here. ";
+            yield Object.assign(make("section", "", make("p", "quiet", text, link)), {
+                id: "tasks-note",
+            });
+        }
+        const own = sumInnermost(totals, ownFunctions(profile));
+        // Where the program's own functions are the innermost, the next list says the same.
+        const buried = own.reduce(
+            (sum, weight, fn) => sum + Math.max(0, weight - totals.fnSelf[fn]),
+            0,
+        );
+        if (buried > totals.weight / 10)
+            yield this.#ranking("own", "Own code, with the libraries it calls", own, totals.weight);
+
+        let [title, weights] = [
+            series.type ? `Most self ${name}` : "Most self time",
+            totals.fnSelf,
+        ];
+        if (hasWaits || series.ofTasks)
+            [title, weights] = [
+                "Most time, outside the system",
+                sumInnermost(totals, profile.functions.map(waitRank)),
+            ];
+        if (series.heap)
+            [title, weights] = [
+                "Top allocation sites",
+                sumSites(profile, this.store.frames, totals),
+            ];
+        yield this.#ranking("busiest", title, weights, totals.weight);
+    }
+
+    /** @param {number} fn */
+    #actions(fn) {
+        const { store } = this;
+        const facts = store.profile.functions[fn];
+        /** @type {(label: string, title: string, action: () => void) => HTMLElement} */
+        const offer = (label, title, action) =>
+            Object.assign(button("action", action, label), { title });
+        const library = libraryOf(facts);
+        const actions = [
+            offer("Start here", "Count only its stacks, from it on (f)", () =>
+                store.transform({ start: fn }),
+            ),
+            offer("Hide", "Leave its frames out (h)", () => hideSelected(store, "function")),
+        ];
+        if (library)
+            actions.push(
+                offer(`Hide ${library}`, "Leave out all frames of that (H)", () =>
+                    hideSelected(store, "library"),
+                ),
+            );
+        return make("div", "actions", ...(fn && facts.kind !== "root" ? actions : []));
     }
 
     /**
@@ -65,15 +141,30 @@ export class Details {
                 " ",
                 make("span", "quiet", percent(weight, totals.weight)),
             );
-        const place = make("p", "quiet", placeOf(facts));
-        if (frames.fn.some((each, frame) => each === fn && frames.line[frame]))
+        const place = make("p", "quiet", fullPlaceOf(facts));
+        const hasLines = frames.fn.some((each, frame) => each === fn && frames.line[frame]);
+        if (
+            hasLines ||
+            (facts.kind === "native" && totals.fnSelf[fn] && this.store.profile.code.count)
+        )
             place.append(
                 " · ",
-                button("link", () => this.store.update({ tab: "source" }), "source"),
+                button(
+                    "link",
+                    () => this.store.update({ tab: "source" }),
+                    hasLines ? "source" : "assembly",
+                ),
             );
         const figures = [figure("Self", totals.fnSelf[fn]), figure("Total", totals.fnTotal[fn])];
         const title = make("h2", "", dot(facts.colour), facts.name);
-        return make("section", "", title, place, make("div", "figures", ...figures));
+        return make(
+            "section",
+            "",
+            title,
+            place,
+            make("div", "figures", ...figures),
+            this.#actions(fn),
+        );
     }
 
     /**
@@ -99,7 +190,7 @@ export class Details {
             });
             section.append(more);
         };
-        extend(id === "busiest" ? 2 * FIRST_ENTRIES : FIRST_ENTRIES);
+        extend({ busiest: 2 * FIRST_ENTRIES, own: OWN_ENTRIES }[id] ?? FIRST_ENTRIES);
         return section;
     }
 
@@ -114,11 +205,16 @@ export class Details {
         const entry = button(
             `entry ${facts.colour}`,
             () => this.store.update({ fn }),
-            make("span", "name", facts.name, make("span", "place", placeBeside(facts))),
+            make(
+                "span",
+                "name",
+                fitIn(facts.name, this.#width - FIGURES_WIDTH, functionNames(this.store.profile)),
+                make("span", "place", placeBeside(facts)),
+            ),
             make("span", "", this.store.state.measure.brief(weight)),
             make("span", "share", percent(weight, whole)),
         );
-        entry.title = `${facts.name}\n${placeOf(facts)}`;
+        entry.title = `${facts.name}\n${fullPlaceOf(facts)}`;
         entry.style.setProperty("--part", String(weight / most));
         return entry;
     }

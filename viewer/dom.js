@@ -40,11 +40,42 @@ export function dot(colour) {
 }
 
 /**
- * Like "package/file.py:42" or "libc.so.6".
+ * Like "package/file.py:42", "malloc.c:3280" or "libc.so.6".
  * @param {Fn} fn
  */
-export function placeOf({ place, line }) {
-    return line ? `${place}:${line}` : place;
+export function placeOf({ place, file, line, kind }) {
+    if (kind === "managed") return line ? `${place}:${line}` : place;
+    return file && line ? `${file}:${line}` : place;
+}
+
+/**
+ * The same, and the library too if that is something else.
+ * @param {Fn} fn
+ */
+export function fullPlaceOf(fn) {
+    const place = placeOf(fn);
+    return fn.kind === "managed" || place === fn.place ? place : `${place} · ${fn.place}`;
+}
+
+/**
+ * Buttons of which one is pressed. The result shows which.
+ * @template Value
+ * @param {HTMLElement} group
+ * @param {{value: Value, label: string, title: string}[]} choices
+ * @param {(value: Value) => void} choose
+ * @returns {(chosen: Value) => void}
+ */
+export function fillSwitch(group, choices, choose) {
+    const buttons = choices.map(({ value, label, title }) => {
+        const element = button("", () => (element.blur(), choose(value)), label);
+        return Object.assign(element, { title });
+    });
+    group.replaceChildren(...buttons);
+    group.hidden = choices.length < 2;
+    return (chosen) =>
+        buttons.forEach((each, i) =>
+            each.setAttribute("aria-pressed", String(choices[i].value === chosen)),
+        );
 }
 
 /**

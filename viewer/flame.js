@@ -1,28 +1,22 @@
 // A flame graph, growing downwards.
 
 /** @import { Box } from "./flame_nodes.js" */
-/** @import { Profile } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Theme } from "./theme.js" */
-/** @import { Totals } from "./totals.js" */
-import { dot, make, placeBeside, placeOf } from "./dom.js";
-import { layOut } from "./flame_nodes.js";
+import { BOX_HEIGHT, drawBox, titleLine } from "./box.js";
+import { byId, make } from "./dom.js";
+import { GRAPHS, layOut } from "./flame_nodes.js";
 import { percent } from "./format.js";
-import { remember } from "./store.js";
+import { remember } from "./remember.js";
 import { Surface, reveal } from "./surface.js";
-import { boxColour, useTheme } from "./theme.js";
+import { useTheme } from "./theme.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
-const ROW_HEIGHT = 20;
 const MARGIN = 6;
 const NARROWEST_BOX = 0.75;
-const NARROWEST_ROUNDED = 8;
-const NARROWEST_LABEL = 26;
 
 export class Flame {
     /** @type {number[]} Boxes are kept as paths, which outlast a change of selection. */
-    #zoomPath = [];
-    /** @type {number[]} */
     #cursorPath = [];
     /** @type {Box[][]} */
     #rows = [];
@@ -30,17 +24,19 @@ export class Flame {
     #width = 0;
     #top = 0;
     #layOut = remember(layOut);
+    #mustReveal = false;
 
     /**
-     * @param {HTMLElement} element
+     * @param {keyof typeof GRAPHS} kind
      * @param {Store} store
-     * @param {(profile: Profile, totals: Totals) => Box} makeRoot
      */
-    constructor(element, store, makeRoot) {
-        this.element = element;
+    constructor(kind, store) {
+        this.kind = kind;
+        this.element = byId(kind);
         this.store = store;
-        this.makeRoot = remember(makeRoot);
-        this.surface = new Surface(element, () => store.update());
+        this.makeRoot = remember(GRAPHS[kind].root);
+        this.pathOf = remember(GRAPHS[kind].pathOf);
+        this.surface = new Surface(this.element, () => store.update());
 
         const { canvas } = this.surface;
         canvas.addEventListener("mousemove", (event) => this.#onHover(event));
@@ -52,11 +48,27 @@ export class Flame {
     }
 
     get #root() {
-        return this.makeRoot(this.store.profile, this.store.totals);
+        return this.makeRoot(this.store.totals);
     }
 
     get zoomed() {
-        return this.#root.follow(this.#zoomPath);
+        return this.#root.follow(this.store.state.zooms[this.kind]);
+    }
+
+    /** A box of the selected function, wherever that was selected. */
+    get #cursor() {
+        const { fn } = this.store.state;
+        const cursor = this.#root.follow(this.#cursorPath);
+        if (fn === null || cursor.fn === fn) return cursor;
+        return this.#root.follow(this.pathOf(this.store.totals, fn));
+    }
+
+    /** Brings the selected function's widest box into view. */
+    goToSelected() {
+        this.#cursorPath = [];
+        const [zoom, path] = [this.zoomed.path, this.#cursor.path];
+        if (path.some((fn, depth) => depth < zoom.length && zoom[depth] !== fn)) this.zoomOut();
+        this.#mustReveal = true;
     }
 
     zoomOut() {
@@ -67,9 +79,10 @@ export class Flame {
         if (this.element.hidden) return;
         const { surface, zoomed } = this;
         this.#width = surface.width - 2 * MARGIN;
-        this.#top = Math.round(surface.top);
+        const cursor = this.#cursor;
         const screens = Math.ceil(surface.top / Math.max(1, surface.height)) + 2;
-        const rowsNeeded = zoomed.depth + (screens * surface.height) / ROW_HEIGHT;
+        const rowsNeeded =
+            Math.max(zoomed.depth, cursor.depth) + (screens * surface.height) / BOX_HEIGHT;
         this.#rows = this.#layOut(
             zoomed,
             (zoomed.weight * NARROWEST_BOX) / this.#width,
@@ -77,18 +90,20 @@ export class Flame {
         );
 
         const theme = useTheme(this.store.state.dark);
-        const pen = surface.begin(this.#rows.length * ROW_HEIGHT + 2 * MARGIN);
+        const pen = surface.begin(this.#rows.length * BOX_HEIGHT + 2 * MARGIN);
+        if (this.#mustReveal) this.#reveal(cursor);
+        this.#mustReveal = false;
+        this.#top = Math.round(surface.top);
         pen.font = `11.5px ${theme.font}`;
         if (!zoomed.weight) return;
         const first = Math.max(0, this.#rowAt(0));
         for (const row of this.#rows.slice(first, this.#rowAt(surface.height) + 1))
             for (const box of row) this.#drawBox(box, zoomed, theme);
 
-        const cursor = this.#root.follow(this.#cursorPath);
         if (cursor.fn === this.store.state.fn && this.#rows[cursor.depth]?.includes(cursor)) {
             const { x, y, width } = this.#place(cursor, zoomed);
             Object.assign(pen, { strokeStyle: theme.ink, lineWidth: 2, globalAlpha: 1 });
-            pen.strokeRect(x, y, Math.max(1, width - 1), ROW_HEIGHT - 1);
+            pen.strokeRect(x, y, Math.max(1, width - 1), BOX_HEIGHT - 1);
         }
     }
 
@@ -98,7 +113,7 @@ export class Flame {
      */
     onKey({ key }) {
         const { zoomed } = this;
-        const cursor = this.#root.follow(this.#cursorPath);
+        const cursor = this.#cursor;
         const row = this.#rows[cursor.depth] ?? [];
         const below = cursor.depth < zoomed.depth ? this.#rows[cursor.depth + 1] : cursor.children;
         /** @type {Record<string, Box | null | undefined>} */
@@ -117,26 +132,33 @@ export class Flame {
 
     /** @param {Box} box */
     #moveTo(box) {
-        this.#select(box);
-        reveal(this.element, box.depth * ROW_HEIGHT, (box.depth + 2) * ROW_HEIGHT + MARGIN);
+        this.#select(box, this);
+        this.#reveal(box);
     }
 
     /** @param {Box} box */
-    #select(box) {
+    #reveal(box) {
+        reveal(this.element, box.depth * BOX_HEIGHT, (box.depth + 2) * BOX_HEIGHT + MARGIN);
+    }
+
+    /**
+     * @param {Box} box
+     * @param {unknown} [gesture]
+     */
+    #select(box, gesture) {
         this.#cursorPath = box.path;
-        this.store.update({ fn: box.parent ? box.fn : null });
+        this.store.update({ fn: box.parent ? box.fn : null }, gesture);
     }
 
     /** @param {Box} box */
     #zoom(box) {
-        this.#zoomPath = box.path;
         hideTooltip();
-        this.store.update();
+        this.store.update({ zooms: { ...this.store.state.zooms, [this.kind]: box.path } });
     }
 
     /** @param {number} y */
     #rowAt(y) {
-        return Math.floor((y + this.#top - MARGIN) / ROW_HEIGHT);
+        return Math.floor((y + this.#top - MARGIN) / BOX_HEIGHT);
     }
 
     /**
@@ -144,7 +166,7 @@ export class Flame {
      * @param {Box} zoomed
      */
     #place(box, zoomed) {
-        const y = MARGIN + box.depth * ROW_HEIGHT - this.#top;
+        const y = MARGIN + box.depth * BOX_HEIGHT - this.#top;
         if (box.depth <= zoomed.depth) return { x: MARGIN, y, width: this.#width };
         const scale = this.#width / zoomed.weight;
         return { x: MARGIN + (box.offset - zoomed.offset) * scale, y, width: box.weight * scale };
@@ -166,34 +188,9 @@ export class Flame {
      * @param {Theme} theme
      */
     #drawBox(box, zoomed, theme) {
-        const { pen } = this.surface;
-        const { matches, profile, state } = this.store;
-        const fn = profile.functions[box.fn];
-        const { x, y, width } = this.#place(box, zoomed);
-        const found = matches?.functions[box.fn];
-        const faded = !found && (matches !== null || box.depth < zoomed.depth);
-        const filled = width > 2 ? width - 1 : width * 0.75;
-
-        pen.globalAlpha = faded ? 0.3 : 1;
-        pen.fillStyle = found ? theme.matchBox : box.parent ? boxColour(theme, fn) : theme.rule;
-        if (width > NARROWEST_ROUNDED) {
-            pen.beginPath();
-            pen.roundRect(x, y, filled, ROW_HEIGHT - 1, 2.5);
-            pen.fill();
-        } else {
-            pen.fillRect(x, y, filled, ROW_HEIGHT - 1);
-        }
-        pen.globalAlpha = faded ? 0.7 : 1;
-        pen.fillStyle = faded || !box.parent ? theme.ink : theme.boxInk;
-        if (box.parent && box.fn === state.fn) pen.fillRect(x, y + ROW_HEIGHT - 3, filled, 2);
-        if (width < NARROWEST_LABEL) return;
-
-        const middle = y + ROW_HEIGHT / 2;
-        const used = this.surface.write(box.parent ? fn.name : "all", x + 5, middle, width - 9);
-        const extra = box.parent ? placeBeside(fn) : state.measure.full(box.weight);
-        pen.globalAlpha *= 0.65;
-        if (used + 18 + pen.measureText(extra).width < width)
-            pen.fillText(extra, x + used + 12, middle);
+        const fn = box.parent ? box.fn : null;
+        const isAbove = box.depth < zoomed.depth;
+        drawBox(this.surface, this.store, theme, { ...this.#place(box, zoomed), fn, isAbove });
     }
 
     /** @param {MouseEvent} event */
@@ -204,11 +201,10 @@ export class Flame {
             hideTooltip();
             return;
         }
-        const fn = this.store.profile.functions[box.fn];
         const share = percent(box.weight, this.store.totals.weight);
         const ofParent = `${percent(box.weight, box.parent.weight)} of the box above`;
         showTooltip(event, [
-            [dot(fn.colour), make("b", "", fn.name), make("span", "place", placeOf(fn))],
+            titleLine(this.store.profile.functions[box.fn]),
             [
                 `${this.store.state.measure.full(box.weight)} · ${share}`,
                 make("span", "place", ofParent),

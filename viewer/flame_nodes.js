@@ -1,8 +1,8 @@
 // The boxes of a flame graph. A box finds its children when first asked, so the work follows what is
 // wide enough to see, and the inverted tree, which can be vastly larger, is never built whole.
 
-/** @import { Profile } from "./profile.js" */
 /** @import { Totals } from "./totals.js" */
+import { pathTo } from "./tree.js";
 
 export class Box {
     /** The weight that lies to its left. */
@@ -63,10 +63,9 @@ export class Box {
 
 /**
  * Callers above their callees. A box's one member is its node in the tree of calls.
- * @param {Profile} profile
  * @param {Totals} totals
  */
-export function topDownRoot({ calls }, { callTotal }) {
+function topDownRoot({ calls, callTotal }) {
     /** @param {Box} box */
     const split = (box) => {
         const [call] = box.members;
@@ -86,10 +85,9 @@ export function topDownRoot({ calls }, { callTotal }) {
 /**
  * Innermost functions above their callers. Members come in pairs: the node where samples ended, and
  * its next ancestor to show.
- * @param {Profile} profile
  * @param {Totals} totals
  */
-export function invertedRoot({ calls }, { callSelf, weight }) {
+function invertedRoot({ calls, callSelf, weight }) {
     /** @param {Box} box */
     const split = (box) => {
         /** @type {Map<number, Box>} */
@@ -109,6 +107,48 @@ export function invertedRoot({ calls }, { callSelf, weight }) {
         if (callSelf[call]) root.members.push(call, call);
     return root;
 }
+
+/**
+ * The heaviest node of a function, or 0.
+ * @param {Totals} totals
+ * @param {number} fn
+ */
+function heaviestCall({ calls, callTotal }, fn) {
+    let [found, most] = [0, 0];
+    for (let call = 1; call < callTotal.length; call++)
+        if (calls.label[call] === fn && callTotal[call] > most)
+            [found, most] = [call, callTotal[call]];
+    return found;
+}
+
+/**
+ * A function that has no weight of its own is found under its heaviest innermost callee.
+ * @param {Totals} totals
+ * @param {number} fn
+ */
+function invertedPath(totals, fn) {
+    const { calls, callSelf, fnSelf } = totals;
+    const call = heaviestCall(totals, fn);
+    if (fnSelf[fn] || !call) return call ? [fn] : [];
+    let leaf = call;
+    for (let each = call; each < calls.end[call]; each++)
+        if (callSelf[each] > callSelf[leaf]) leaf = each;
+    return pathTo(calls, leaf)
+        .slice(pathTo(calls, call).length - 1)
+        .reverse();
+}
+
+/**
+ * Each kind's root, and the path of a wide box of a function, which is empty if it has none.
+ * @type {Record<"flame" | "inverted", {root: (totals: Totals) => Box, pathOf: (totals: Totals, fn: number) => number[]}>}
+ */
+export const GRAPHS = {
+    flame: {
+        root: topDownRoot,
+        pathOf: (totals, fn) => pathTo(totals.calls, heaviestCall(totals, fn)),
+    },
+    inverted: { root: invertedRoot, pathOf: invertedPath },
+};
 
 /** Below the rows that are needed, layout goes on for this many members, to size the scroll bar. */
 const SPARE_EFFORT = 100_000;

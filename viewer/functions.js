@@ -3,9 +3,10 @@
 /** @import { Matches } from "./search.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
-import { button, byId, dot, make, placeOf } from "./dom.js";
+import { button, byId, dot, fullPlaceOf, make, placeOf } from "./dom.js";
 import { clamp } from "./format.js";
-import { remember } from "./store.js";
+import { remember } from "./remember.js";
+import { fitIn, functionNames } from "./shorten.js";
 import { List, weightCell } from "./table.js";
 import { heaviestFirst } from "./totals.js";
 
@@ -36,6 +37,7 @@ export class FunctionTable {
     /** @param {Store} store */
     constructor(store) {
         this.store = store;
+        new ResizeObserver(() => store.update()).observe(this.element);
         this.element.append(make("div", "row heading", ...this.#headings), this.#list.element);
     }
 
@@ -45,7 +47,7 @@ export class FunctionTable {
 
     render() {
         if (this.element.hidden) return;
-        this.#fillOnce(this.#rows, this.store.state.fn);
+        this.#fillOnce(this.#rows, this.store.state.fn, this.#headings[2].clientWidth);
         this.#revealOnce(this.store.state.fn);
     }
 
@@ -59,7 +61,7 @@ export class FunctionTable {
         const at = rows.indexOf(this.store.state.fn ?? -1);
         if (key === "Enter") this.store.update({ tab: "source" });
         else if (step)
-            this.store.update({ fn: rows[clamp(at + step, 0, rows.length - 1)] ?? null });
+            this.store.update({ fn: rows[clamp(at + step, 0, rows.length - 1)] ?? null }, this);
         else return false;
         return true;
     }
@@ -86,7 +88,7 @@ export class FunctionTable {
             (a, b) => fnSelf[a] - fnSelf[b],
             (a, b) => fnTotal[a] - fnTotal[b],
             (a, b) => compare(functions[a].name, functions[b].name),
-            (a, b) => compare(functions[a].place, functions[b].place),
+            (a, b) => compare(placeOf(functions[a]), placeOf(functions[b])),
         ];
         return heaviestFirst(fnTotal)
             .filter((fn) => !matches || matches.functions[fn])
@@ -96,8 +98,9 @@ export class FunctionTable {
     /**
      * @param {number[]} rows
      * @param {number | null} selected
+     * @param {number} nameWidth
      */
-    #fill(rows, selected) {
+    #fill(rows, selected, nameWidth) {
         const { column, descending } = this.#order;
         for (const heading of this.#headings) heading.removeAttribute("aria-sort");
         this.#headings[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
@@ -115,9 +118,15 @@ export class FunctionTable {
                 `row ${facts.colour}`,
                 weightCell(measure.brief, fnSelf[fn], weight, mostSelf),
                 weightCell(measure.brief, fnTotal[fn], weight, weight),
-                make("span", "cell name", dot(facts.colour), facts.name),
+                make(
+                    "span",
+                    "cell name",
+                    dot(facts.colour),
+                    fitIn(facts.name, nameWidth - 36, functionNames(this.store.profile)),
+                ),
                 make("span", "cell where", placeOf(facts)),
             );
+            row.title = `${facts.name}\n${fullPlaceOf(facts)}`;
             row.setAttribute("aria-selected", String(fn === selected));
             // Not dblclick: the first click replaces this element.
             row.addEventListener("click", ({ detail }) =>

@@ -6,6 +6,7 @@ import { App } from "./app.js";
 import { byId, make } from "./dom.js";
 import { listenToKeys, showHelp } from "./keys.js";
 import { readProfile } from "./profile.js";
+import { listShortcuts } from "./shortcuts.js";
 import { Store } from "./store.js";
 import { keepPreference, prefersDark, useTheme } from "./theme.js";
 
@@ -29,7 +30,7 @@ async function start() {
     };
     /** @type {Shortcuts} */
     const shortcuts = {
-        ...app?.shortcuts,
+        ...(app && listShortcuts(app)),
         Page: [
             { keys: ["t"], text: "Light or dark", run: toggleTheme },
             { keys: ["?"], text: "This help", run: () => showHelp(shortcuts) },
@@ -41,6 +42,7 @@ async function start() {
     store.render();
 }
 
+document.documentElement.dataset.started = "";
 start().catch((error) => {
     document.body.dataset.state = "failed";
     byId("message").replaceChildren(

@@ -16,7 +16,10 @@ import { STATES } from "./states.js";
  * @property {"nanoseconds" | "count" | "bytes"} unit Of its weights.
  * @property {number} period The weight between two samples; 0 where it is not fixed.
  * @property {number} samples
- * @property {boolean} waits Whether its samples have states.
+ * @property {boolean} waits Whether it is the time of threads, on and off the CPU.
+ * @property {boolean} ofTasks
+ * @property {boolean} hasStates Whether its samples have states.
+ * @property {boolean} hasCode Whether they have instructions.
  * @property {number} slot The time that a row covers, or 0 if each is one sample.
  *
  * @typedef {object} Measure
@@ -24,6 +27,8 @@ import { STATES } from "./states.js";
  * @property {string} label For a button.
  * @property {string} title For a sentence.
  * @property {Series} series
+ * @property {Series} drawn The one to lay out in time. Tasks run side by side, so for them it is that
+ *     of their threads.
  * @property {boolean[]} counted By state.
  * @property {boolean} hasWaits Whether it counts any.
  * @property {(weight: number) => string} brief Like "1.50 s", "1.50 MiB" or "1,500".
@@ -56,11 +61,11 @@ const HEAP_LABELS = {
 };
 
 /**
- * Whether it has no samples but those of another series.
+ * Whether it is another view of the samples of another series.
  * @param {Series} series
  */
-export function isDerived({ heap }) {
-    return heap !== "" && heap !== "allocated";
+export function isDerived({ heap, ofTasks }) {
+    return ofTasks || (heap !== "" && heap !== "allocated");
 }
 
 /**
@@ -93,9 +98,10 @@ const FORMATS = { nanoseconds: duration, count: roundedCount, bytes: byteSize };
 /**
  * @param {Series} series
  * @param {string} name
+ * @param {Series} drawn
  * @returns {Measure}
  */
-function makeMeasure(series, name) {
+function makeMeasure(series, name, drawn) {
     const { label, title, noun, counts } = series.type
         ? describeType(series, name)
         : { ...OF_TIME[name], noun: name };
@@ -106,6 +112,7 @@ function makeMeasure(series, name) {
         label,
         title,
         series,
+        drawn,
         counted: STATES.map(({ key }) => !series.waits || counts(key)),
         hasWaits: series.waits && name !== "cpu",
         brief,
@@ -121,6 +128,8 @@ function makeMeasure(series, name) {
 export function listMeasures(all, hasGil) {
     const ofThreads = ["wall", "cpu", "off-cpu", ...(hasGil ? ["gil-wait"] : [])];
     return all.flatMap((series) =>
-        (series.waits ? ofThreads : [series.name]).map((name) => makeMeasure(series, name)),
+        (series.waits ? ofThreads : [series.name]).map((name) =>
+            makeMeasure(series, name, series.ofTasks ? all[0] : series),
+        ),
     );
 }

@@ -38,4 +38,9 @@ export class Packed {
         }
         return value;
     }
+
+    nextSigned() {
+        const value = this.next();
+        return value % 2 ? -(value + 1) / 2 : value / 2;
+    }
 }

@@ -2,23 +2,36 @@
 // files and frames are numbered from 1, and 0 means none.
 
 /** @import { Category, ExportedCategory } from "./categories.js" */
+/** @import { ExportedWaits } from "./charges.js" */
 /** @import { Series } from "./measures.js" */
 /** @import { ExportedMemory } from "./memory.js" */
+/** @import { ExportedSeries, Rows, Samples } from "./series.js" */
 /** @import { Tree } from "./tree.js" */
 /** @import { ExportedZones } from "./zones.js" */
 import { readCategory } from "./categories.js";
+import { readCharges } from "./charges.js";
+import { openCode } from "./code.js";
 import { isDerived, listMeasures } from "./measures.js";
 import { readMemory } from "./memory.js";
 import { Packed } from "./packed.js";
-import { STATES } from "./states.js";
-import { mergeTree, orderTree } from "./tree.js";
+import { readSeries, rowLength } from "./series.js";
+import { orderTree } from "./tree.js";
 import { readZones } from "./zones.js";
 
 /**
  * @typedef {{from: number, to: number}} Span
- * @typedef {{name: string, plain?: string, place: string, line?: number}} FnFacts
+ *
+ * @typedef {object} FnFacts
+ * @property {string} name
+ * @property {string} [plain] Less what tells it from its namesakes.
+ * @property {string} place Its library, or a managed function's file.
+ * @property {string} [file] The source file of one that is not managed.
+ * @property {number} [line]
+ * @property {string} [package] The installed one that a managed function is of.
+ *
  * @typedef {FnFacts & Category} Fn
- * @typedef {{id: number, pid: number, name: string, command: string}} Process
+ * @typedef {{id: number, first: number, pid: number, name: string, command: string}} Process One
+ *     program. Those that a process ran one after another have the same `first`.
  * @typedef {Span & {id: number, name: string, tid: number, process: number}} ThreadFacts
  * @typedef {{name: string, tid: number, fn: string}} Holder A thread, in a function.
  * @typedef {{process: number, holders: Holder[], rows: number, holds: string[]}} GilFacts
@@ -33,6 +46,8 @@ import { readZones } from "./zones.js";
  * @property {number} startUnixMs
  * @property {number} from
  * @property {number} to
+ * @property {boolean} allFrames Whether to start with them all.
+ * @property {boolean} hasSource False if source and machine code were left out.
  * @property {boolean} filtered Whether the export chose among the samples.
  *
  * @typedef {object} Losses
@@ -55,8 +70,12 @@ import { readZones } from "./zones.js";
  * @property {ExportedZones} zones
  * @property {ExportedMemory} memory
  * @property {boolean} empty Whether no thread has a sample or a zone.
- * @property {boolean} hasZoneSets Whether rows say which of `zoneSets` they were in.
- * @property {number[][]} zoneSets Lists of groups.
+ * @property {ExportedWaits} [waits]
+ * @property {boolean} hasContexts Whether rows say which of `contexts` they were in.
+ * @property {{zones: number[], labels: number[]}[]} contexts
+ * @property {string[]} labels Each is "KEY=VALUE", from 1 on.
+ * @property {string[]} code
+ * @property {number} codeBlocks
  * @property {number} stackCount
  * @property {number} frameCount
  * @property {string[]} stacks
@@ -64,25 +83,6 @@ import { readZones } from "./zones.js";
  * @property {string[]} sites Empty without memory measures.
  * @property {ExportedSeries[]} series
  *
- * @typedef {Omit<Series, "index"> & {rows: string[], rowCounts: number[]}} ExportedSeries
- *
- * @typedef {object} Rows What a track draws, in order of time.
- * @property {number} rows
- * @property {Float64Array} time
- * @property {Uint32Array} stack
- * @property {Float64Array} weight
- * @property {Uint8Array} state An index into STATES.
- * @property {boolean} instants Whether a weight says nothing of how long its row lasts.
- * @property {number} longest The most time that one row covers.
- *
- * @typedef {object} SampleColumns
- * @property {Uint32Array} samples
- * @property {Uint32Array} waker
- * @property {Uint32Array} zoneSet
- * @property {Float64Array} variance Of a memory measure's weights.
- * @property {Float64Array} byState
- *
- * @typedef {Rows & SampleColumns} Samples Those of one thread in one series.
  * @typedef {ThreadFacts & {bySeries: Samples[]}} Thread
  * @typedef {GilFacts & Rows & {tids: number[]}} Gil Its `stack` is an index into `holders`, and
  *     `tids` has the holders' threads, longest holder first.
@@ -98,9 +98,6 @@ import { readZones } from "./zones.js";
  * @property {boolean} [newer]
  * @property {string} [missing] Why there is no text.
  */
-
-/** Times are stored to the microsecond. */
-const INSTANT_LENGTH = 1000;
 
 /**
  * @param {Packed} packed
@@ -121,13 +118,15 @@ function readStacks(packed, count) {
  * @param {number} count
  */
 function readFrames(packed, count) {
+    const traits = new Uint8Array(count + 1);
     const [fn, file, line] = [0, 1, 2].map(() => new Uint32Array(count + 1));
     for (let frame = 1; frame <= count; frame++) {
         fn[frame] = packed.next();
         file[frame] = packed.next();
         line[frame] = packed.next();
+        traits[frame] = packed.next();
     }
-    return { fn, file, line };
+    return { fn, file, line, traits };
 }
 
 /**
@@ -138,66 +137,6 @@ async function readSites({ sites, frameCount, series }) {
     const packed = await Packed.open(sites);
     const length = series.some(({ heap }) => heap) ? frameCount + 1 : 0;
     return Uint8Array.from({ length }, (_, frame) => frame && packed.next());
-}
-
-/**
- * @param {ExportedSeries} series
- * @param {number} rows
- * @param {boolean} hasZoneSets
- * @returns {Samples}
- */
-function makeSamples({ type, waits, slot, heap }, rows, hasZoneSets) {
-    return {
-        rows,
-        time: new Float64Array(rows),
-        stack: new Uint32Array(rows),
-        samples: new Uint32Array(rows),
-        weight: new Float64Array(rows),
-        state: new Uint8Array(rows),
-        waker: new Uint32Array(waits ? rows : 0),
-        zoneSet: new Uint32Array(hasZoneSets ? rows : 0),
-        variance: new Float64Array(heap ? rows : 0),
-        byState: new Float64Array(STATES.length),
-        instants: type !== 0,
-        longest: slot,
-    };
-}
-
-/**
- * The samples of each thread.
- * @param {ExportedSeries} series
- * @param {Exported} exported
- * @param {Uint32Array} stackOf
- */
-async function readSeries(series, { threads: facts, hasZoneSets }, stackOf) {
-    const packed = await Packed.open(series.rows);
-    const threads = facts.map((_, i) => makeSamples(series, series.rowCounts[i] ?? 0, hasZoneSets));
-    const filled = new Uint32Array(threads.length);
-    const usualWeight = new Float64Array(threads.length);
-    for (let left = threads.reduce((sum, thread) => sum + thread.rows, 0); left > 0; left--) {
-        const head = packed.next();
-        const index = head >>> 1;
-        const { time, stack, samples, weight, state, waker, zoneSet, variance } = threads[index];
-        const row = filled[index]++;
-        time[row] = (row ? time[row - 1] : 0) + packed.next() * 1000;
-        stack[row] = stackOf[packed.next()];
-        samples[row] = head & 1 ? packed.next() : 1;
-        weight[row] = head & 1 ? packed.next() : usualWeight[index];
-        if (series.waits) state[row] = packed.next();
-        if (state[row]) waker[row] = packed.next();
-        if (hasZoneSets) zoneSet[row] = packed.next();
-        if (series.heap) variance[row] = packed.next();
-        if (samples[row] === 1) usualWeight[index] = weight[row];
-    }
-    for (const thread of threads) {
-        let { longest } = thread;
-        for (let row = 0; row < thread.rows; row++) {
-            thread.byState[thread.state[row]] += thread.weight[row];
-            longest = Math.max(longest, rowLength(thread, row));
-        }
-        thread.longest = longest;
-    }
-    return threads;
 }
 
 /**
@@ -233,8 +172,8 @@ async function readGil(facts) {
  */
 function spanOf({ session, series }, samples, zonesEnd) {
     const span = { from: session.from, to: Math.max(session.to, zonesEnd) };
-    series.forEach(({ slot }, index) => {
-        for (const thread of samples[index].filter(({ rows }) => rows)) {
+    series.forEach(({ slot, ofTasks }, index) => {
+        for (const thread of samples[index].filter(({ rows }) => rows && !ofTasks)) {
             const last = thread.rows - 1;
             span.from = Math.min(span.from, thread.time[0]);
             span.to = Math.max(
@@ -270,9 +209,10 @@ export async function readProfile(json) {
     const stacks = readStacks(packedStacks, exported.stackCount);
     const frames = readFrames(packedFrames, exported.frameCount);
     const samples = await Promise.all(
-        exported.series.map((each) => readSeries(each, exported, stacks.nodeOf)),
+        exported.series.map((each) =>
+            readSeries(each, exported.threads.length, exported.hasContexts, stacks.nodeOf),
+        ),
     );
-    const calls = mergeTree(stacks.tree, frames.fn);
     const zones = await readZones(exported.zones);
 
     /** @type {Series[]} */
@@ -300,12 +240,8 @@ export async function readProfile(json) {
         files: [{ path: "" }, ...exported.files],
         frames,
         sites: await readSites(exported),
-        /** @type {Tree} Labelled by frame. */
+        /** @type {Tree} Labelled by frame, and as no transform has changed them. */
         stacks: stacks.tree,
-        /** @type {Tree} Labelled by function. */
-        calls: calls.tree,
-        /** Each stack's node in `calls`. */
-        callOf: calls.nodeOf,
         /** @type {Thread[]} */
         threads: exported.threads.map((facts, i) => ({
             ...facts,
@@ -313,31 +249,18 @@ export async function readProfile(json) {
         })),
         gils: await Promise.all(exported.gils.map(readGil)),
         zones,
-        zoneSets: exported.zoneSets,
+        contexts: exported.contexts,
+        labels: exported.labels,
+        waits: exported.waits ? await readCharges(exported.waits) : null,
+        code: await openCode(exported.code, exported.codeBlocks),
         span: spanOf(exported, samples, zones.end),
     };
 }
 
 /**
- * The first of the thread's rows that starts at `time` or later.
- * @param {Rows} thread
- * @param {number} time
+ * One that ran several programs counts once.
+ * @param {Process[]} processes
  */
-export function rowAt(thread, time) {
-    let [low, high] = [0, thread.rows];
-    while (low < high) {
-        const middle = (low + high) >>> 1;
-        if (thread.time[middle] < time) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
-
-/**
- * How long a row of one sample lasts.
- * @param {Rows} rows
- * @param {number} row
- */
-export function rowLength({ instants, weight }, row) {
-    return instants ? INSTANT_LENGTH : weight[row];
+export function countProcesses(processes) {
+    return new Set(processes.map(({ first }) => first)).size;
 }

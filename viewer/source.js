@@ -3,9 +3,10 @@
 /** @import { SourceFile } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
+import { Assembly } from "./assembly.js";
 import { byId, make } from "./dom.js";
 import { counted } from "./format.js";
-import { remember } from "./store.js";
+import { remember } from "./remember.js";
 import { List, weightCell } from "./table.js";
 import { heaviestFirst, sumLines } from "./totals.js";
 
@@ -50,6 +51,8 @@ export class Source {
     #headings = HEADINGS.map((title) => make("span", "cell weight", title));
     #list = new List();
     #fillOnce = remember(this.#fill.bind(this));
+    #busiestOnce = remember(this.#busiest.bind(this));
+    #linesOnce = remember(sumLines);
     /** @type {number | undefined} */
     #scrolledTo;
 
@@ -57,11 +60,20 @@ export class Source {
     constructor(store) {
         this.store = store;
         const heading = make("div", "row heading", ...this.#headings);
+        this.assembly = new Assembly(store);
         this.element.append(this.#title, heading, this.#list.element);
     }
 
     render() {
-        if (!this.element.hidden) this.#fillOnce(this.store.totals, this.store.state.fn);
+        if (this.element.hidden) {
+            this.assembly.show(null, undefined);
+            return;
+        }
+        const { profile, state, totals, frames } = this.store;
+        const fn = state.fn ?? this.#busiestOnce(totals);
+        const found = this.#linesOnce(profile, frames, totals, fn);
+        this.assembly.show(fn, found?.file);
+        this.#fillOnce(totals, fn, found, state.line);
     }
 
     /**
@@ -87,14 +99,14 @@ export class Source {
 
     /**
      * @param {Totals} totals
-     * @param {number | null} selected
+     * @param {number} fn
+     * @param {ReturnType<typeof sumLines>} found
+     * @param {number} chosen A line, or 0 for the heaviest.
      */
-    #fill(totals, selected) {
+    #fill(totals, fn, found, chosen) {
         const { measure } = totals;
         HEADINGS.forEach((title, i) => (this.#headings[i].textContent = measure.heading(title)));
-        const fn = selected ?? this.#busiest(totals);
         const { name, kind, colour } = this.store.profile.functions[fn];
-        const found = sumLines(this.store.profile, totals, fn);
         if (!found) {
             const advice = kind === "native" ? " Native code needs debug information (-g)." : "";
             this.#title.replaceChildren(`The profile has no lines for ${name}.${advice}`);
@@ -128,12 +140,19 @@ export class Source {
                 make("span", "cell number", String(entry.number)),
                 make("span", "cell code", shown),
             );
-            row.setAttribute("aria-selected", String(entry.number === hottest));
+            row.setAttribute("aria-selected", String(entry.number === (chosen || hottest)));
+            row.addEventListener("click", () => {
+                if (getSelection()?.isCollapsed)
+                    this.store.update({ fn, line: entry.number }, this);
+            });
             return row;
         });
-        const hottestRow = rows.findIndex((row) => "number" in row && row.number === hottest);
+        const hottestRow = rows.findIndex(
+            (row) => "number" in row && row.number === (chosen || hottest),
+        );
         if (this.#scrolledTo !== fn)
             this.#list.scrollTo(hottestRow - Math.floor(this.#list.pageRows / 2));
+        else if (chosen && hottestRow >= 0) this.#list.reveal(hottestRow);
         this.#scrolledTo = fn;
     }
 }

@@ -1,7 +1,9 @@
 // A canvas that fills a scrolling element and stays put, so that content of any height costs only
 // what is in view.
 
+/** @import { Names } from "./shorten.js" */
 import { make } from "./dom.js";
+import { fit } from "./shorten.js";
 import { hideTooltip } from "./tooltip.js";
 
 export class Surface {
@@ -66,19 +68,11 @@ export class Surface {
      * @param {number} x
      * @param {number} y
      * @param {number} room
+     * @param {Names} [among] The names that it should be told from.
      */
-    write(text, x, y, room) {
-        const { pen } = this;
-        let shown = text.slice(0, Math.max(0, room / 2));
-        let { width } = pen.measureText(shown);
-        for (let length = shown.length; width > room || length < text.length; ) {
-            length = Math.min(length - 1, Math.floor((length * room) / width));
-            if (!(length > 0)) return 0;
-            shown = `${text.slice(0, length)}…`;
-            width = pen.measureText(shown).width;
-            if (width <= room) break;
-        }
-        pen.fillText(shown, x, y);
+    write(text, x, y, room, among) {
+        const { shown, width } = fit(this.pen, text, room, among);
+        this.pen.fillText(shown, x, y);
         return width;
     }
 }

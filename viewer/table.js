@@ -5,7 +5,7 @@ import { make } from "./dom.js";
 import { percent } from "./format.js";
 import { reveal } from "./surface.js";
 
-const ROW_HEIGHT = 22;
+export const ROW_HEIGHT = 22;
 
 export class List {
     #content = make("div");
@@ -83,6 +83,10 @@ export class List {
             this.#content.insertBefore(row, this.#made.get(index + 1) ?? null);
             this.#made.set(index, row);
         }
+        // Cells can stay in view only as far as their row reaches.
+        if (this.element.scrollLeft)
+            this.#content.style.setProperty("--widest", `${this.element.scrollWidth}px`);
+        else this.#content.style.removeProperty("--widest");
     }
 }
 

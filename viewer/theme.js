@@ -3,7 +3,7 @@
 /** @import { Fn } from "./profile.js" */
 import { COLOURS } from "./categories.js";
 import { STATES } from "./states.js";
-import { remember } from "./store.js";
+import { remember } from "./remember.js";
 
 /** @typedef {ReturnType<typeof readTheme>} Theme */
 
@@ -49,6 +49,7 @@ function readTheme(dark) {
         picked: read("picked"),
         veil: read("veil"),
         match: read("match"),
+        heat: read("heat"),
         matchBox: boxTint("match", 0.6),
         boxInk: read("box-ink"),
         font: read("sans"),

@@ -1,13 +1,14 @@
 // What the mouse and the keyboard do on the timeline.
 
-/** @import { Span, Thread } from "./profile.js" */
+/** @import { Process, Span, Thread } from "./profile.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Track } from "./tracks.js" */
 import { byId, make } from "./dom.js";
 import { clamp, duration, instant } from "./format.js";
 import { describeCurve } from "./memory_canvas.js";
+import { RULER_HEIGHT } from "./ruler.js";
 import { reveal } from "./surface.js";
-import { FOLD_WIDTH, LABEL_WIDTH, RULER_HEIGHT, TimelineCanvas } from "./timeline_canvas.js";
+import { FOLD_WIDTH, LABEL_WIDTH, TimelineCanvas } from "./timeline_canvas.js";
 import { describeHold, describeSamples } from "./timeline_tooltip.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { TRACK_HEIGHT, Tracks } from "./tracks.js";
@@ -28,7 +29,7 @@ export class Timeline {
     /** @param {Store} store */
     constructor(store) {
         this.store = store;
-        this.tracks = new Tracks(store.profile);
+        this.tracks = new Tracks(store.profile, store.state);
         this.surface = new TimelineCanvas(this.element, store, this.tracks);
         this.shortest = store.profile.zones.rows.length
             ? SHORTEST_WINDOW_ON_ZONES
@@ -51,29 +52,59 @@ export class Timeline {
     }
 
     render() {
-        const { measure } = this.store.state;
-        if (measure !== this.tracks.measure) this.tracks.weigh(measure);
-        byId("order").textContent = this.tracks.busiestFirst ? "Busiest first ↓" : "By start ↓";
+        const { measure, range, busiestFirst, heat } = this.store.state;
+        this.element.hidden = byId("order").hidden = heat;
+        if (heat) return;
+        this.tracks.weigh(measure, range);
+        // Tracks must not move under the pointer.
+        if (!this.#drag?.moved) this.tracks.order(measure, range, busiestFirst);
+        byId("order").textContent = busiestFirst ? "Busiest first ↓" : "By start ↓";
         const focused = document.activeElement === this.element;
         this.surface.draw(focused ? this.#cursor : -1);
     }
 
     toggleOrder() {
-        this.tracks.busiestFirst = !this.tracks.busiestFirst;
-        this.tracks.arrange();
-        this.store.update();
+        this.store.update({ busiestFirst: !this.store.state.busiestFirst });
+    }
+
+    /**
+     * Unfolds its track, and scrolls to it.
+     * @param {Process | Thread} subject
+     */
+    goTo(subject) {
+        const track = this.tracks.uncover(subject);
+        this.surface.draw(-1);
+        if (track)
+            reveal(
+                this.element,
+                track.top,
+                track.top + RULER_HEIGHT + track.height + (track.attached[0]?.height ?? 0),
+            );
+    }
+
+    /**
+     * Shows that time with a margin.
+     * @param {Span} span
+     */
+    frame({ from, to }) {
+        const margin = Math.max(to - from, this.shortest) / 10;
+        this.show({ from: from - margin, to: to + margin });
     }
 
     /**
      * Shows that time, or what is nearest to it within the recording.
      * @param {Span} wanted
+     * @param {unknown} [gesture]
      */
-    show(wanted) {
+    show(wanted, gesture) {
         const { span } = this.store.profile;
         const whole = span.to - span.from;
         const length = Math.min(whole, Math.max(this.shortest, wanted.to - wanted.from));
         const from = clamp(wanted.from, span.from, span.to - length);
-        this.store.update({ window: length === whole ? span : { from, to: from + length } });
+        this.store.update(
+            { window: length === whole ? span : { from, to: from + length } },
+            gesture,
+        );
     }
 
     /**
@@ -84,13 +115,13 @@ export class Timeline {
         const { from, to } = this.store.state.window;
         const at = pivot ?? (from + to) / 2;
         const by = Math.min(factor, (to - from) / this.shortest);
-        this.show({ from: at - (at - from) / by, to: at + (to - at) / by });
+        this.show({ from: at - (at - from) / by, to: at + (to - at) / by }, this);
     }
 
     /** @param {number} part Of the window's length. */
     pan(part) {
         const { from, to } = this.store.state.window;
-        this.show({ from: from + (to - from) * part, to: to + (to - from) * part });
+        this.show({ from: from + (to - from) * part, to: to + (to - from) * part }, this);
     }
 
     /**
@@ -179,7 +210,7 @@ export class Timeline {
             drag.moved ||= Math.abs(x - drag.x) >= DRAG_PIXELS;
         if (drag?.moved) {
             const [from, to] = [drag.anchor, this.#timeNear(x)].sort((a, b) => a - b);
-            this.store.update({ range: to > from ? { from, to } : null });
+            this.store.update({ range: to > from ? { from, to } : null }, drag);
             showTooltip(event, [[duration(to - from)]]);
             return;
         }
@@ -196,7 +227,10 @@ export class Timeline {
         this.#drag = null;
         if (!drag) return;
         hideTooltip();
-        if (drag.moved) return;
+        if (drag.moved) {
+            this.store.update();
+            return;
+        }
         const { x, y } = this.surface.locate(event);
         const track = this.tracks.shown[this.surface.trackAt(y)];
         const box = this.#boxAt(x, y);
@@ -236,9 +270,7 @@ export class Timeline {
     #zoomToBox(event) {
         const { x, y } = this.surface.locate(event);
         const box = this.#boxAt(x, y);
-        if (!box) return;
-        const margin = Math.max(box.to - box.from, this.shortest) / 10;
-        this.show({ from: box.from - margin, to: box.to + margin });
+        if (box) this.frame(box);
     }
 
     /** @param {WheelEvent} event */
@@ -280,8 +312,7 @@ export class Timeline {
         if (track.zoneRows) return lines;
         if (track.gil && !track.threads.length)
             return [...lines, describeHold(track.gil, { time, scale })];
-        const { profile } = this.store;
-        return [...lines, ...describeSamples(profile, measure, track.threads, { time, scale })];
+        return [...lines, ...describeSamples(this.store, track.threads, { time, scale })];
     }
 
     #allowResizing() {

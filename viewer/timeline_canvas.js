@@ -13,33 +13,20 @@ import {
     paintActivity,
     stackLayers,
 } from "./activity.js";
-import { duration, instant } from "./format.js";
+import { duration } from "./format.js";
 import { drawCurve } from "./memory_canvas.js";
-import { remember } from "./store.js";
+import { remember } from "./remember.js";
+import { RULER_HEIGHT, drawRuler } from "./ruler.js";
 import { Surface } from "./surface.js";
 import { channelsOf, useTheme } from "./theme.js";
 import { TRACK_HEIGHT } from "./tracks.js";
 import { LEVEL_HEIGHT, drawCounter, drawZoneRow } from "./zone_canvas.js";
 
-export const RULER_HEIGHT = 24;
 export const LABEL_WIDTH = 250;
 export const FOLD_WIDTH = 26;
 const COLUMN_WIDTH = 2;
 const ACTIVITY_HEIGHT = TRACK_HEIGHT - 5;
 const PICTURES_KEPT = 256;
-const TICK_ROOM = 90;
-
-/**
- * The least round step, on the clock from a second on, that is at least `least`.
- * @param {number} least
- */
-function tickStep(least) {
-    const clock = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map((s) => s * 1e9);
-    const unit = least > 1800e9 ? 3600e9 : 1;
-    const power = unit * 10 ** Math.floor(Math.log10(least / unit));
-    const round = [1, 2, 5, 10].map((times) => times * power);
-    return (least > 1e9 && unit === 1 ? clock : round).find((step) => step >= least) ?? least;
-}
 
 export class TimelineCanvas extends Surface {
     #layers = remember(stackLayers);
@@ -109,7 +96,7 @@ export class TimelineCanvas extends Surface {
             pen.strokeStyle = theme.accent;
             if (i === cursor) pen.strokeRect(1.5, y + 0.5, LABEL_WIDTH - 4, tracks[i].height - 1);
         }
-        this.#drawRuler(theme);
+        drawRuler(this, this.store.state.window, LABEL_WIDTH, this.scale, theme);
         const { range, measure } = this.store.state;
         if (range) this.#drawRange(range, theme);
         if (measure.series.heap === "peak") this.#drawMoment(measure.series.moment, theme);
@@ -131,14 +118,14 @@ export class TimelineCanvas extends Surface {
      * @param {Theme} theme
      */
     #pictureOf(track, theme) {
-        const { profile, matches, state } = this.store;
+        const { profile, calls, matchedCalls, state } = this.store;
         const [window, columns, { slot, index }] = [
             state.window,
             this.#columns,
-            state.measure.series,
+            state.measure.drawn,
         ];
         const height = Math.round(ACTIVITY_HEIGHT * devicePixelRatio);
-        const layers = this.#layers(profile, matches);
+        const layers = this.#layers(profile, calls, matchedCalls);
         const known = this.#pictures(window, columns, height, layers, theme, state.measure);
         let picture = known.get(track);
         if (!picture) {
@@ -155,7 +142,7 @@ export class TimelineCanvas extends Surface {
             });
             const colours = gil
                 ? theme.holders.map((colour) => [...channelsOf(colour), 230])
-                : layerColours(theme, state.measure, matches !== null);
+                : layerColours(theme, state.measure, matchedCalls !== null);
             picture = paintActivity(activity, height, colours);
             if (known.size === PICTURES_KEPT) known.clear();
             known.set(track, picture);
@@ -187,6 +174,9 @@ export class TimelineCanvas extends Surface {
         pen.imageSmoothingEnabled = false;
         pen.drawImage(picture, LABEL_WIDTH, y + 3, picture.width * COLUMN_WIDTH, ACTIVITY_HEIGHT);
 
+        pen.fillStyle = theme.match;
+        if (this.store.matches?.owners.has(track.subject))
+            pen.fillRect(0, y + 2, 3, TRACK_HEIGHT - 5);
         pen.fillStyle = theme.rule;
         if (!track.nested) pen.fillRect(0, y - 1, width, 1);
         pen.fillStyle = theme.veil;
@@ -228,7 +218,7 @@ export class TimelineCanvas extends Surface {
         const room = right - left - 14 - pen.measureText(track.id).width;
         pen.font = `${track.nested ? 400 : 600} 12px ${theme.font}`;
         pen.fillStyle = theme.ink;
-        const used = this.write(track.name, left, y, room);
+        const used = this.write(track.name, left, y, room, this.tracks.names);
         pen.font = `11px ${theme.font}`;
         pen.fillStyle = theme.faint;
         pen.fillText(track.id, left + used + 6, y);
@@ -256,27 +246,6 @@ export class TimelineCanvas extends Surface {
         const { picked } = this.store.state;
         pen.fillStyle = theme.veil;
         if (picked.size && owner && !picked.has(owner)) pen.fillRect(0, y, this.width, height - 1);
-    }
-
-    /** @param {Theme} theme */
-    #drawRuler(theme) {
-        const { pen, width } = this;
-        const { from, to } = this.store.state.window;
-        pen.fillStyle = theme.paper;
-        pen.fillRect(0, 0, width, RULER_HEIGHT);
-        pen.font = `11px ${theme.font}`;
-        const step = tickStep(TICK_ROOM * this.scale);
-        for (let tick = Math.ceil(from / step); tick * step <= to; tick++) {
-            const x = Math.round(this.xOf(tick * step));
-            pen.fillStyle = theme.rule;
-            pen.fillRect(x, 5, 1, RULER_HEIGHT - 5);
-            pen.fillStyle = theme.faint;
-            const text = instant(tick * step, step);
-            if (x + 5 + pen.measureText(text).width < width)
-                pen.fillText(text, x + 5, RULER_HEIGHT / 2);
-        }
-        pen.fillStyle = theme.rule;
-        pen.fillRect(0, RULER_HEIGHT - 1, width, 1);
     }
 
     /**

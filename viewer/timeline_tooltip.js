@@ -1,10 +1,12 @@
 // What the timeline says of the samples, or the holder of a GIL, under the pointer.
 
 /** @import { Measure } from "./measures.js" */
-/** @import { Gil, Profile, Rows, Samples, Thread } from "./profile.js" */
+/** @import { Gil, Profile, Thread } from "./profile.js" */
+/** @import { Rows, Samples } from "./series.js" */
+/** @import { Store } from "./store.js" */
 import { dot, make, placeOf } from "./dom.js";
 import { duration } from "./format.js";
-import { rowAt, rowLength } from "./profile.js";
+import { rowAt, rowLength } from "./series.js";
 import { STATES, wakerName } from "./states.js";
 
 const TOOLTIP_FRAMES = 8;
@@ -68,14 +70,15 @@ function describeSum(all, measure, { time, scale }) {
 
 /**
  * The innermost frames of a row.
- * @param {Profile} profile
+ * @param {Store} store
  * @param {Samples} samples
  * @param {number} row
  * @returns {Line[]}
  */
-function describeStack({ stacks, frames, functions }, samples, row) {
+function describeStack(store, samples, row) {
+    const [{ frames, functions }, { tree: stacks, nodeOf }] = [store.profile, store.frames];
     const lines = [];
-    let stack = samples.stack[row];
+    let stack = nodeOf[samples.stack[row]];
     // Every wait ends in the same few functions of the kernel.
     while (samples.state[row] && functions[frames.fn[stacks.label[stack]]].kind === "kernel")
         stack = stacks.parent[stack];
@@ -91,18 +94,18 @@ function describeStack({ stacks, frames, functions }, samples, row) {
 
 /**
  * Only the sample of a single thread has its stack shown.
- * @param {Profile} profile
- * @param {Measure} measure
+ * @param {Store} store
  * @param {Thread[]} threads
  * @param {Pointer} pointer
  * @returns {Line[]}
  */
-export function describeSamples(profile, measure, threads, pointer) {
-    const { series } = measure;
+export function describeSamples(store, threads, pointer) {
+    const { measure } = store.state;
+    const series = measure.drawn;
     const all = threads.map((thread) => thread.bySeries[series.index]);
     const lines = series.type ? [describeSum(all, measure, pointer)] : [];
     const row = all.length > 1 || series.slot ? -1 : rowNear(all[0], pointer);
     if (row < 0) return lines;
-    if (series.waits) lines.push(describeState(profile, all[0], row));
-    return [...lines, ...describeStack(profile, all[0], row)];
+    if (series.waits) lines.push(describeState(store.profile, all[0], row));
+    return [...lines, ...describeStack(store, all[0], row)];
 }

@@ -1,17 +1,30 @@
-// The bar between the timeline and the panes: tabs, the filters in force, and what they select.
+// The bars between the timeline and the panes: tabs, the filters in force, and what they select.
 
 /** @import { Flame } from "./flame.js" */
+/** @import { Profile } from "./profile.js" */
 /** @import { Store, Tab } from "./store.js" */
 /** @import { Totals } from "./totals.js" */
 import { COLOURS } from "./categories.js";
 import { button, byId, dot, make } from "./dom.js";
 import { counted, duration, instant, percent } from "./format.js";
 import { heldWhen } from "./measures.js";
+import { remember } from "./remember.js";
 import { STATES, STATE_ORDER } from "./states.js";
-import { remember } from "./store.js";
+import { TABS } from "./store.js";
 
-/** @type {Tab[]} */
-export const TABS = ["flame", "inverted", "functions", "source", "zones"];
+/** @type {Tab[]} Neither the measure nor a transform applies to these. */
+const OWN_SUMS = ["zones", "waits", "locks", "gil"];
+
+/**
+ * @param {Profile} profile
+ * @param {Tab} tab
+ */
+export function hasTab({ zones, waits }, tab) {
+    if (tab === "zones") return zones.sums.length > 0;
+    if (tab === "waits") return waits?.accounts.some(({ kind }) => kind === "wait") ?? false;
+    if (tab === "locks") return waits?.accounts.some(({ lock }) => lock) ?? false;
+    return tab !== "gil" || (waits?.accounts.some(({ kind }) => kind === "gilUse") ?? false);
+}
 
 /** @param {Totals} totals */
 function stateLegend({ byState }) {
@@ -36,8 +49,8 @@ export class Toolbar {
     constructor(store, flames) {
         this.store = store;
         this.flames = flames;
-        byId("tab-zones").hidden = !store.profile.zones.sums.length;
         for (const tab of TABS) {
+            byId(`tab-${tab}`).hidden = !hasTab(store.profile, tab);
             byId(`tab-${tab}`).addEventListener("click", () => {
                 store.update({ tab });
                 byId(`tab-${tab}`).blur(); // So that Enter goes to the pane.
@@ -51,10 +64,19 @@ export class Toolbar {
             byId(`tab-${tab}`).setAttribute("aria-selected", String(tab === state.tab));
             byId(tab).hidden = tab !== state.tab;
         }
-        byId("nothing").hidden = totals.samples > 0 || state.tab === "zones";
+        byId("nothing").hidden = totals.samples > 0 || OWN_SUMS.includes(state.tab);
+        byId("transforms").hidden = OWN_SUMS.includes(state.tab);
         this.#sumOnce(totals);
-        const { range, picked, window, zone } = state;
-        this.#chipsOnce(range, picked, window, zone, this.flames[state.tab]?.zoomed);
+        const { range, picked, window, zone, label, transform } = state;
+        this.#chipsOnce(
+            range,
+            picked,
+            window,
+            zone,
+            label,
+            transform,
+            this.flames[state.tab]?.zoomed,
+        );
     }
 
     /** @param {Totals} totals */
@@ -96,13 +118,13 @@ export class Toolbar {
     /** One for each filter and zoom in force, which a click undoes. */
     *#chips() {
         const { store } = this;
-        const { range, picked, window, tab, zone } = store.state;
-        const { span, functions, zones } = store.profile;
+        const { range, picked, window, tab, zone, label, transform } = store.state;
+        const { span, functions, zones, labels } = store.profile;
         if (range) {
             const [from, to] = [range.from, range.to].map((time) =>
                 instant(time, (range.to - range.from) / 50),
             );
-            yield button("chip", () => store.update({ range: null }), `${from} – ${to}`);
+            yield button("chip whole", () => store.update({ range: null }), `${from} – ${to}`);
         }
         if (picked.size) {
             const [{ name, tid }] = picked;
@@ -111,6 +133,25 @@ export class Toolbar {
         }
         if (zone)
             yield button("chip", () => store.update({ zone: 0 }), `In ${zones.groups[zone].name}`);
+        if (label) yield button("chip", () => store.update({ label: 0 }), labels[label]);
+        const { start, hidden, hiddenLibraries } = transform;
+        if (start)
+            yield button(
+                "chip",
+                () => store.transform({ start: 0 }),
+                `From ${functions[start].name}`,
+            );
+        for (const fn of hidden) {
+            const undo = () => store.transform({ hidden: hidden.filter((each) => each !== fn) });
+            yield button("chip", undo, `Without ${functions[fn].name}`);
+        }
+        for (const library of hiddenLibraries) {
+            const undo = () =>
+                store.transform({
+                    hiddenLibraries: hiddenLibraries.filter((each) => each !== library),
+                });
+            yield button("chip", undo, `Without ${library}`);
+        }
         if (window !== span) {
             const text = `Showing ${duration(window.to - window.from)}`;
             yield button("chip", () => store.update({ window: span }), text);

@@ -2,37 +2,68 @@
 
 /** @import { Profile, Span, Thread } from "./profile.js" */
 /** @import { Measure } from "./measures.js" */
-import { rowAt } from "./profile.js";
+/** @import { Samples } from "./series.js" */
+/** @import { Shape } from "./transform.js" */
+import { rowsIn, weightIn } from "./series.js";
 import { STATES } from "./states.js";
 import { accumulate, sumOutermost } from "./tree.js";
 
-/** @typedef {ReturnType<typeof sumSelection>} Totals */
+/**
+ * @typedef {object} Selection The samples that count.
+ * @property {Iterable<Thread>} threads
+ * @property {Span} range
+ * @property {Measure} measure
+ * @property {boolean[] | null} contexts Which of them count, unless all do.
+ * @property {Uint8Array | null} stacks Likewise.
+ *
+ * @typedef {ReturnType<typeof sumCalls>} Totals
+ */
+
+/**
+ * Whether a row is in a context and has a stack that count.
+ * @param {Selection} selection
+ * @param {Samples} thread
+ * @param {number} row
+ */
+export function passes({ contexts, stacks }, thread, row) {
+    return (
+        (!contexts || contexts[thread.context[row]]) && (!stacks || stacks[thread.stack[row]] > 0)
+    );
+}
+
+/**
+ * @param {Selection} selection
+ * @param {(samples: Samples, row: number, weight: number, thread: Thread) => void} visit
+ */
+export function eachSelected(selection, visit) {
+    const { threads, range, measure } = selection;
+    for (const thread of threads) {
+        const samples = thread.bySeries[measure.series.index];
+        const [first, end] = rowsIn(samples, range);
+        for (let row = first; row < end; row++) {
+            const weight = measure.counted[samples.state[row]] ? weightIn(samples, row, range) : 0;
+            if (weight && passes(selection, samples, row)) visit(samples, row, weight, thread);
+        }
+    }
+}
 
 /**
  * @param {Profile} profile
- * @param {Iterable<Thread>} threads
- * @param {Span} range A wait counts with the part of it that is inside.
- * @param {Measure} measure
- * @param {number} zone A group of zones, or 0.
+ * @param {Selection} selection
  */
-export function sumSelection(profile, threads, range, measure, zone) {
-    const { calls, callOf, functions } = profile;
-    const stackSelf = new Float64Array(callOf.length);
-    const byState = new Float64Array(STATES.length);
+export function sumStacks(profile, selection) {
+    const { threads, range, measure } = selection;
     const { counted, series } = measure;
-    const inZone = profile.zoneSets.map((groups) => groups.includes(zone));
+    const stackSelf = new Float64Array(profile.stacks.label.length);
+    const byState = new Float64Array(STATES.length);
     let [samples, variance] = [0, 0];
     for (const { bySeries } of threads) {
         const thread = bySeries[series.index];
-        const { time, stack, weight, state, samples: counts, zoneSet } = thread;
-        const end = rowAt(thread, range.to);
-        const reach = series.waits ? thread.longest : 0;
-        for (let row = rowAt(thread, range.from - reach); row < end; row++) {
-            let inside = time[row] < range.from ? 0 : weight[row];
-            if (state[row] && counts[row] === 1)
-                inside =
-                    Math.min(range.to, time[row] + weight[row]) - Math.max(range.from, time[row]);
-            if (inside <= 0 || (zone && !inZone[zoneSet[row]])) continue;
+        const { stack, state, samples: counts } = thread;
+        const [first, end] = rowsIn(thread, range);
+        for (let row = first; row < end; row++) {
+            const inside = weightIn(thread, row, range);
+            if (!inside || !passes(selection, thread, row)) continue;
             byState[state[row]] += inside;
             if (!counted[state[row]]) continue;
             stackSelf[stack[row]] += inside;
@@ -40,27 +71,56 @@ export function sumSelection(profile, threads, range, measure, zone) {
             if (series.heap) variance += thread.variance[row];
         }
     }
+    /** One standard error of a memory measure's weight. */
+    const error = Math.sqrt(variance);
+    return { selection, measure, samples, error, byState, stackSelf };
+}
 
-    const callSelf = new Float64Array(calls.label.length);
+/**
+ * The weights of the page's stacks, by what a transform has made of them.
+ * @param {Shape} shape
+ * @param {Float64Array} stackSelf
+ */
+function selfIn({ tree, nodeOf }, stackSelf) {
+    const self = new Float64Array(tree.label.length);
+    for (let stack = 0; stack < nodeOf.length; stack++) self[nodeOf[stack]] += stackSelf[stack];
+    return self;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Shape} shape Labelled by function.
+ * @param {ReturnType<typeof sumStacks>} sums
+ */
+export function sumCalls({ functions }, shape, sums) {
+    const calls = shape.tree;
+    const callSelf = selfIn(shape, sums.stackSelf);
     const fnSelf = new Float64Array(functions.length);
-    for (let stack = 0; stack < callOf.length; stack++) callSelf[callOf[stack]] += stackSelf[stack];
     for (let call = 0; call < callSelf.length; call++) fnSelf[calls.label[call]] += callSelf[call];
     const callTotal = accumulate(calls, callSelf);
     const fnTotal = sumOutermost(calls, callTotal, functions.length, (call) => calls.label[call]);
     fnTotal[0] = fnSelf[0];
-    return {
-        measure,
-        samples,
-        /** One standard error of a memory measure's weight. */
-        error: Math.sqrt(variance),
-        weight: callTotal[0],
-        byState,
-        stackSelf,
-        callSelf,
-        callTotal,
-        fnSelf,
-        fnTotal,
-    };
+    return { ...sums, calls, weight: callTotal[0], callSelf, callTotal, fnSelf, fnTotal };
+}
+
+/**
+ * The self and total weight of each key that frames have.
+ * @param {Shape} shape Labelled by frame.
+ * @param {Totals} totals
+ * @param {Uint32Array} keys By frame, below `count`. A frame with 0 leaves its self weight to its caller.
+ * @param {number} count
+ */
+export function sumByKey(shape, totals, keys, count) {
+    const { label, parent } = shape.tree;
+    const nodeSelf = selfIn(shape, totals.stackSelf);
+    const nodeTotal = accumulate(shape.tree, nodeSelf);
+    const total = sumOutermost(shape.tree, nodeTotal, count, (node) => keys[label[node]]);
+    const [self, innermost] = [new Float64Array(count), new Uint32Array(label.length)];
+    for (let node = 0; node < label.length; node++) {
+        innermost[node] = keys[label[node]] || innermost[parent[node]];
+        self[innermost[node]] += nodeSelf[node];
+    }
+    return { self, total };
 }
 
 /**
@@ -74,33 +134,31 @@ export function heaviestFirst(weights) {
 }
 
 /**
- * By function, the time in which it was the innermost managed function, or in a stack without any,
- * the innermost outside the kernel and the C library. Those two are where every wait ends.
- * @param {Profile} profile
+ * By function, the weight for which it was the innermost of those with the highest rank in the stack.
  * @param {Totals} totals
+ * @param {ArrayLike<number>} ranks By function. Those with 0 never count.
  */
-export function sumOwnCode({ calls, functions }, { callSelf }) {
-    const ranks = functions.map(({ kind, place }) => {
-        if (kind === "managed") return 3;
-        if (kind === "kernel" || kind === "root" || kind === "mark") return 0;
-        return /^lib(c|pthread)[.-]/.test(place) ? 1 : 2;
-    });
+export function sumInnermost({ calls, callSelf }, ranks) {
     const owners = new Uint32Array(callSelf.length);
-    const sums = new Float64Array(functions.length);
+    const sums = new Float64Array(ranks.length);
     for (let call = 1; call < owners.length; call++) {
-        const [fn, above] = [calls.label[call], owners[calls.parent[call]]];
-        owners[call] = ranks[fn] >= ranks[above] ? fn : above;
+        const fn = calls.label[call];
+        const above = owners[calls.parent[call]];
+        owners[call] = ranks[fn] && ranks[fn] >= ranks[above] ? fn : above;
         sums[owners[call]] += callSelf[call];
     }
+    sums[0] = 0;
     return sums;
 }
 
 /**
  * By function, the memory that it asked for itself or through an allocator or a standard library.
  * @param {Profile} profile
+ * @param {Shape} shape Labelled by frame.
  * @param {Totals} totals
  */
-export function sumSites({ stacks, frames, functions, sites }, { stackSelf }) {
+export function sumSites({ frames, functions, sites }, shape, totals) {
+    const [stacks, stackSelf] = [shape.tree, selfIn(shape, totals.stackSelf)];
     const [plain, managed] = [0, 1].map(() => new Uint32Array(stackSelf.length));
     const hasManaged = new Uint8Array(stackSelf.length);
     const sums = new Float64Array(functions.length);
@@ -121,7 +179,8 @@ export function sumSites({ stacks, frames, functions, sites }, { stackSelf }) {
  * @param {Totals} totals
  * @param {number} fn
  */
-export function sumNeighbours({ calls, functions }, totals, fn) {
+export function sumNeighbours({ functions }, totals, fn) {
+    const { calls } = totals;
     const { label, parent } = calls;
     /** @param {(call: number) => number} keyOf */
     const sum = (keyOf) => sumOutermost(calls, totals.callTotal, functions.length, keyOf);
@@ -135,12 +194,14 @@ export function sumNeighbours({ calls, functions }, totals, fn) {
  * The file in which `fn` has most weight, with the weight of each line of that file, whichever
  * function it was in. Null if the profile has no line of `fn`.
  * @param {Profile} profile
+ * @param {Shape} shape Labelled by frame.
  * @param {Totals} totals
  * @param {number} fn
  */
-export function sumLines({ stacks, frames, files }, totals, fn) {
+export function sumLines({ frames, files }, shape, totals, fn) {
+    const [stacks, stackSelf] = [shape.tree, selfIn(shape, totals.stackSelf)];
     const { label } = stacks;
-    const stackTotal = accumulate(stacks, totals.stackSelf);
+    const stackTotal = accumulate(stacks, stackSelf);
     const byFile = new Float64Array(files.length);
     for (let stack = 1; stack < label.length; stack++) {
         const frame = label[stack];
@@ -163,8 +224,7 @@ export function sumLines({ stacks, frames, files }, totals, fn) {
     });
     const total = sumOutermost(stacks, stackTotal, lines.size + 1, (stack) => keys[label[stack]]);
     const self = new Float64Array(lines.size + 1);
-    for (let stack = 1; stack < label.length; stack++)
-        self[keys[label[stack]]] += totals.stackSelf[stack];
+    for (let stack = 1; stack < label.length; stack++) self[keys[label[stack]]] += stackSelf[stack];
     for (const line of lines.values()) {
         line.self = self[line.key];
         line.total = total[line.key];

@@ -1,18 +1,20 @@
 // The rows of the timeline, and their order.
 
-/** @import { Gil, Process, Profile, Thread } from "./profile.js" */
+/** @import { Gil, Process, Profile, Span, Thread } from "./profile.js" */
 /** @import { Measure } from "./measures.js" */
 /** @import { Curve } from "./memory.js" */
+/** @import { State } from "./store.js" */
 /** @import { Counter, ZoneRow, Zones } from "./zones.js" */
 import { byteSize, counted } from "./format.js";
 import { CURVE_HEIGHT } from "./memory_canvas.js";
+import { countProcesses } from "./profile.js";
+import { remember } from "./remember.js";
+import { rowsIn, weightIn } from "./series.js";
+import { Names } from "./shorten.js";
 import { COUNTER_HEIGHT, LEVEL_HEIGHT, MOST_LEVELS } from "./zone_canvas.js";
 import { LANES, firstWhere } from "./zones.js";
 
 export const TRACK_HEIGHT = 24;
-
-/** With more than about fit on a screen, the busiest come first. */
-const THREADS_IN_VIEW = 10;
 
 /**
  * @typedef {object} Track
@@ -20,6 +22,7 @@ const THREADS_IN_VIEW = 10;
  * @property {string} id Shown after the name.
  * @property {string} about For the tooltip.
  * @property {Thread[]} threads What it draws, and what a click on it picks.
+ * @property {Process | Thread} [subject] What a search finds it by.
  * @property {Gil} [gil] That of its process. A track with no threads draws it.
  * @property {ZoneRow[]} [zoneRows] Those that it draws, from the top. It then has no threads.
  * @property {Counter} [counter] The same for a counter.
@@ -56,22 +59,53 @@ function makeTrack(facts) {
 }
 
 /**
- * @param {Thread[]} threads
- * @param {Pick<Measure, "series" | "counted">} measure
+ * Its weight by the measure, and the part of that in which it ran.
+ * @param {Thread} thread
+ * @param {Measure} measure
+ * @param {Span | null} range
  */
-function weightOf(threads, { series, counted: counts }) {
-    let sum = 0;
-    for (const { bySeries } of threads)
-        bySeries[series.index].byState.forEach(
-            (weight, state) => (sum += counts[state] ? weight : 0),
-        );
-    return sum;
+function weightOf(thread, { series, counted: counts }, range) {
+    const samples = thread.bySeries[series.index];
+    const byState = range ? new Float64Array(counts.length) : samples.byState;
+    const [first, end] = range ? rowsIn(samples, range) : [0, 0];
+    for (let row = first; range && row < end; row++)
+        byState[samples.state[row]] += weightIn(samples, row, range);
+    return {
+        total: byState.reduce((sum, weight, state) => sum + (counts[state] ? weight : 0), 0),
+        running: byState[0],
+    };
+}
+
+/**
+ * @param {Gil} gil
+ * @param {Span | null} range
+ */
+function timeHeld({ time, weight }, range) {
+    const { from, to } = range ?? { from: 0, to: Infinity };
+    return time.reduce(
+        (sum, start, row) =>
+            sum + Math.max(0, Math.min(to, start + weight[row]) - Math.max(from, start)),
+        0,
+    );
+}
+
+/**
+ * A program that ran with several commands, as a compiler does, is named with its arguments.
+ * @param {Process[]} processes
+ */
+function titlesOf(processes) {
+    /** @type {Map<string, Set<string>>} */
+    const commands = new Map();
+    for (const { name, command } of processes)
+        commands.set(name, (commands.get(name) ?? new Set()).add(command));
+    return processes.map(({ name, command }) =>
+        commands.get(name)?.size === 1 ? name : name + command.replace(/^[^ ]*/, ""),
+    );
 }
 
 /** @param {Gil} gil */
 function gilTrack(gil) {
     const about = "Which thread held the global interpreter lock";
-    const total = gil.weight.reduce((sum, time) => sum + time, 0);
     return makeTrack({
         name: "GIL",
         id: "held",
@@ -79,7 +113,6 @@ function gilTrack(gil) {
         threads: [],
         gil,
         nested: true,
-        total,
         start: -1,
         busy: Infinity,
     });
@@ -147,19 +180,22 @@ function curveTrack(curve) {
 
 /**
  * A process with one thread is one track, unless others held its GIL.
- * @param {Process} process
+ * @param {Process} subject
+ * @param {string} name
  * @param {Thread[]} threads
  * @param {Zones} zones
  * @param {Curve[]} curves
  * @param {Gil} [gil]
  */
-function processTrack({ id, name, pid, command }, threads, zones, curves, gil) {
+function processTrack(subject, name, threads, zones, curves, gil) {
+    const { id, pid, command } = subject;
     const children = threads.map((thread) =>
         makeTrack({
             name: thread.name || "thread",
             id: String(thread.tid),
             about: `Thread ${thread.tid} of ${name} (pid ${pid})`,
             threads: [thread],
+            subject: thread,
             gil,
             nested: true,
             attached: threadZoneTracks(zones, thread),
@@ -169,14 +205,14 @@ function processTrack({ id, name, pid, command }, threads, zones, curves, gil) {
     const attached = [...processZoneTracks(zones, id), ...curves.map(curveTrack)];
     if (gil) children.push(gilTrack(gil));
     if (threads.length > 1 || (gil && gil.tids.length > 1))
-        return makeTrack({ name, id: String(pid), about, threads, children, attached });
+        return makeTrack({ name, id: String(pid), about, threads, subject, children, attached });
     // The kernel cuts a thread's name, which by default is the program's, to 15 bytes.
     const own = threads[0].name;
     const title = name.startsWith(own) || own === "MainThread" ? name : `${own} · ${name}`;
     attached.unshift(...children[0].attached);
     // A build has thousands of small processes.
     const open = attached.some(({ curve }) => !curve || curve.owner.notable);
-    return makeTrack({ name: title, id: String(pid), about, threads, attached, open });
+    return makeTrack({ name: title, id: String(pid), about, threads, subject, attached, open });
 }
 
 export class Tracks {
@@ -187,15 +223,29 @@ export class Tracks {
     #processes;
     #overview;
 
-    /** @param {Profile} profile */
-    constructor({ processes, threads, gils, firstMeasure, zones, memory }) {
+    #busiestFirst = false;
+    /** Sets each track's totals. */
+    weigh = remember(this.#weigh.bind(this));
+    /** @type {(measure: Measure, range: Span | null, busiestFirst: boolean) => void} After `weigh`. */
+    order = remember((_measure, _range, busiestFirst) => {
+        this.#busiestFirst = busiestFirst;
+        this.arrange();
+    });
+
+    /**
+     * @param {Profile} profile
+     * @param {State} state
+     */
+    constructor({ processes, threads, gils, zones, memory }, { measure, range, busiestFirst }) {
         /** @type {Map<number, Thread[]>} */
         const members = new Map(processes.map(({ id }) => [id, []]));
         for (const thread of threads) members.get(thread.process)?.push(thread);
+        const titles = titlesOf(processes);
         const gilOf = new Map(gils.map((gil) => [gil.process, gil]));
-        this.#processes = processes.map((each) =>
+        this.#processes = processes.map((each, i) =>
             processTrack(
                 each,
+                titles[i],
                 members.get(each.id) ?? [],
                 zones,
                 memory.get(each.id) ?? [],
@@ -203,26 +253,55 @@ export class Tracks {
             ),
         );
         const about = `${counted(threads.length, "thread")} with samples${zones.rows.length ? " or zones" : ""}`;
-        const name = `All ${counted(processes.length, "process", "processes")}`;
+        const name =
+            countProcesses(processes) > 1
+                ? `All ${counted(countProcesses(processes), "process", "processes")}`
+                : `All ${counted(processes.length, "program")}`;
         this.#overview = processes.length > 1 ? [makeTrack({ name, id: "", about, threads })] : [];
-        this.busiestFirst = threads.length > THREADS_IN_VIEW;
-        this.measure = firstMeasure;
-        this.weigh(this.measure);
+        this.names = new Names(() => this.#all.map((track) => track.name));
+        this.weigh(measure, range);
+        this.order(measure, range, busiestFirst);
     }
 
-    /** @param {Measure} measure */
-    weigh(measure) {
-        this.measure = measure;
-        const isWall = measure.hasWaits && measure.name === "wall";
-        const all = this.#processes.flatMap((track) => [track, ...track.children]);
-        for (const track of [...this.#overview, ...all].filter(({ threads }) => threads.length)) {
-            track.total = weightOf(track.threads, measure);
-            // In wall time, all that live equally long are alike, so only running counts.
-            track.busy = isWall
-                ? weightOf(track.threads, { ...measure, counted: [true] })
-                : track.total;
+    get #all() {
+        return [
+            ...this.#overview,
+            ...this.#processes.flatMap((track) => [track, ...track.children]),
+        ];
+    }
+
+    /**
+     * @param {Measure} measure
+     * @param {Span | null} range
+     */
+    #weigh(measure, range) {
+        const threads = this.#processes.flatMap((track) => track.threads);
+        const weights = new Map(
+            threads.map((thread) => [thread, weightOf(thread, measure, range)]),
+        );
+        // In wall time, all that live equally long are alike, so only running counts.
+        const key = measure.hasWaits && measure.name === "wall" ? "running" : "total";
+        for (const track of this.#all) {
+            /** @param {"total" | "running"} part */
+            const sum = (part) =>
+                track.threads.reduce((all, thread) => all + (weights.get(thread)?.[part] ?? 0), 0);
+            if (track.threads.length) [track.total, track.busy] = [sum("total"), sum(key)];
+            else if (track.gil) track.total = timeHeld(track.gil, range);
         }
+    }
+
+    /**
+     * Unfolds the process, and gives the track that stands for it or for the thread.
+     * @param {Process | Thread} subject
+     */
+    uncover(subject) {
+        const process = this.#processes.find(
+            (track) =>
+                track.subject === subject || track.threads.some((thread) => thread === subject),
+        );
+        if (process) process.open = true;
         this.arrange();
+        return process?.children.find((track) => track.subject === subject) ?? process;
     }
 
     /**
@@ -237,7 +316,7 @@ export class Tracks {
     arrange() {
         /** @type {(a: Track, b: Track) => number} */
         const order = (a, b) =>
-            (this.busiestFirst ? 0 : a.start - b.start) ||
+            (this.#busiestFirst ? 0 : a.start - b.start) ||
             b.busy - a.busy ||
             Number(a.id) - Number(b.id);
         /** @type {(track: Track) => Track[]} */

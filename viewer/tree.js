@@ -36,36 +36,58 @@ export function orderTree(parents, labels) {
     return { tree: { parent, end, label }, nodeOf };
 }
 
-/**
- * Labels a tree anew, and merges the siblings that then have one label.
- * @param {Tree} tree
- * @param {Uint32Array} newLabels By old label.
- * @returns {{tree: Tree, nodeOf: Uint32Array}}
- */
-export function mergeTree(tree, newLabels) {
-    const count = tree.parent.length;
-    const merged = new Uint32Array(count);
-    const parents = new Uint32Array(count);
-    const labels = new Uint32Array(count);
-    const slots = new Uint32Array(2 ** Math.ceil(Math.log2(count * 2)));
-    const mask = slots.length - 1;
-    let used = 1;
-    for (let node = 1; node < count; node++) {
-        const parent = merged[tree.parent[node]];
-        const label = newLabels[tree.label[node]];
-        const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(label, 0x85ebca6b);
-        let slot = (hash ^ (hash >>> 15)) & mask;
-        while (slots[slot] && (parents[slots[slot]] !== parent || labels[slots[slot]] !== label))
-            slot = (slot + 1) & mask;
-        if (!slots[slot]) {
-            parents[used] = parent;
-            labels[used] = label;
-            slots[slot] = used++;
-        }
-        merged[node] = slots[slot];
+/** Builds a tree in which siblings have different labels. */
+export class TreeBuilder {
+    #used = 1;
+
+    /** @param {number} most Nodes, with the root. */
+    constructor(most) {
+        this.parents = new Uint32Array(most);
+        this.labels = new Uint32Array(most);
+        this.firstChildren = new Uint32Array(most);
+        this.slots = new Uint32Array(2 ** Math.ceil(Math.log2(most * 1.25)));
     }
-    const ordered = orderTree(parents.subarray(0, used), labels.subarray(0, used));
-    return { tree: ordered.tree, nodeOf: merged.map((node) => ordered.nodeOf[node]) };
+
+    /**
+     * Most nodes have one child, which is found without a hash.
+     * @param {number} parent
+     * @param {number} label
+     */
+    child(parent, label) {
+        const { parents, labels, firstChildren, slots } = this;
+        const first = (firstChildren[parent] ||= this.#add(parent, label));
+        if (labels[first] === label) return first;
+        const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(label, 0x85ebca6b);
+        let slot = (hash ^ (hash >>> 15)) & (slots.length - 1);
+        while (slots[slot] && (parents[slots[slot]] !== parent || labels[slots[slot]] !== label))
+            slot = (slot + 1) & (slots.length - 1);
+        return (slots[slot] ||= this.#add(parent, label));
+    }
+
+    /**
+     * @param {number} parent
+     * @param {number} label
+     */
+    #add(parent, label) {
+        this.parents[this.#used] = parent;
+        this.labels[this.#used] = label;
+        return this.#used++;
+    }
+
+    finish() {
+        return orderTree(this.parents.subarray(0, this.#used), this.labels.subarray(0, this.#used));
+    }
+}
+
+/**
+ * The labels from the root's child to that node.
+ * @param {Tree} tree
+ * @param {number} node
+ */
+export function pathTo({ parent, label }, node) {
+    const path = [];
+    for (; node; node = parent[node]) path.push(label[node]);
+    return path.reverse();
 }
 
 /**

@@ -3,6 +3,7 @@
 /** @import { Theme } from "./theme.js" */
 /** @import { TimelineCanvas } from "./timeline_canvas.js" */
 /** @import { Counter, Group, ZoneRow } from "./zones.js" */
+import { boxMatches } from "./search.js";
 import { BOX, ENDING, MARKS_LANE, firstWhere } from "./zones.js";
 
 export const LEVEL_HEIGHT = 17;
@@ -63,6 +64,7 @@ function fillBox(pen, { x, y, width }, ending) {
 export function drawZoneRow(surface, row, y, theme) {
     const { pen, store } = surface;
     const { window, zone } = store.state;
+    const { matches } = store;
     const { groups, texts } = store.profile.zones;
     const { boxes, start, end, flags } = row;
     let box = firstWhere(boxes, (i) => end[i] >= window.from);
@@ -73,7 +75,8 @@ export function drawZoneRow(surface, row, y, theme) {
         const strength = zone && zone !== row.group[box] ? 0.3 : 1;
         let taken = Math.max(1, right - x);
         pen.globalAlpha = strength * (flags[box] & BOX.merged ? 0.7 : 1);
-        pen.fillStyle = zoneColour(group);
+        pen.fillStyle =
+            matches && boxMatches(matches, row, box) ? theme.matchBox : zoneColour(group);
         if (row.lane === MARKS_LANE) {
             pen.fill(new Path2D(`M${x} ${y + 3}l5 5l-5 5l-5 -5z`));
             const room = surface.xOf(box + 1 < boxes ? start[box + 1] : window.to) - x - 16;

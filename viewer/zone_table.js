@@ -1,10 +1,11 @@
 // The table of zones. Choosing a row makes the other tabs count only the samples inside that zone.
 
 /** @import { Store } from "./store.js" */
+/** @import { ZoneInstances } from "./zone_instances.js" */
 /** @import { Sum } from "./zones.js" */
 import { button, byId, make } from "./dom.js";
 import { clamp, count, duration } from "./format.js";
-import { remember } from "./store.js";
+import { remember } from "./remember.js";
 import { List, weightCell } from "./table.js";
 import { zoneColour } from "./zone_canvas.js";
 import { sumZones } from "./zone_sums.js";
@@ -36,9 +37,13 @@ export class ZoneTable {
     #sorted = remember(this.#sort.bind(this));
     #fillOnce = remember(this.#fill.bind(this));
 
-    /** @param {Store} store */
-    constructor(store) {
+    /**
+     * @param {Store} store
+     * @param {ZoneInstances} instances
+     */
+    constructor(store, instances) {
         this.store = store;
+        this.instances = instances;
         const heading = make("div", "row heading", ...this.#headings);
         this.element.append(heading, this.#list.element, this.#remark);
     }
@@ -49,6 +54,7 @@ export class ZoneTable {
     }
 
     render() {
+        this.instances.render();
         if (!this.element.hidden) this.#fillOnce(this.#rows, this.store.state.zone);
     }
 
@@ -59,12 +65,13 @@ export class ZoneTable {
     onKey({ key }) {
         const rows = this.#rows;
         const step = this.#list.stepOf(key);
+        if (this.instances.onKey(key)) return true;
         if (key === "Enter") this.store.update({ tab: "flame" });
         if (!step || !rows.length) return key === "Enter";
         const at = rows.findIndex(({ group }) => group === this.store.state.zone);
         const index = clamp(at + step, 0, rows.length - 1);
         this.#list.reveal(index);
-        this.store.update({ zone: rows[index].group });
+        this.store.update({ zone: rows[index].group }, this);
         return true;
     }
 

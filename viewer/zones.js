@@ -1,6 +1,7 @@
 // The zones in the page, as src/export/html/zones.c writes them. Events of one subsystem and name
 // are one group. Groups are numbered from 1, with gaps.
 
+/** @import { Span } from "./profile.js" */
 import { Packed } from "./packed.js";
 
 /**
@@ -41,9 +42,10 @@ import { Packed } from "./packed.js";
  * @property {Float64Array} start
  * @property {Float64Array} end
  * @property {Uint32Array} group 0 for a merged box of several groups.
- * @property {Uint8Array} flags
+ * @property {Uint16Array} flags
  * @property {Uint32Array} detail The number of its text, or how many were merged.
  * @property {Float64Array} length That of the whole zone, or of all that were merged.
+ * @property {Map<number, Span>} wholes By box that is the last part of a zone: all of that.
  *
  * @typedef {RowFacts & Boxes} ZoneRow
  * @typedef {Awaited<ReturnType<typeof readZones>>} Zones
@@ -67,6 +69,7 @@ export const BOX = {
     hasText: 32,
     otherLength: 64,
     merged: 128,
+    isPart: 256,
 };
 export const ENDING = { ended: 0, suspended: 1, open: 2, lost: 3 };
 
@@ -110,14 +113,15 @@ function readRows(packed, facts) {
         start: new Float64Array(each.boxes),
         end: new Float64Array(each.boxes),
         group: new Uint32Array(each.boxes),
-        flags: new Uint8Array(each.boxes),
+        flags: new Uint16Array(each.boxes),
         detail: new Uint32Array(each.boxes),
         length: new Float64Array(each.boxes),
+        wholes: new Map(),
     }));
     const filled = new Uint32Array(rows.length);
     for (let left = rows.reduce((sum, row) => sum + row.boxes, 0); left > 0; left--) {
         const number = packed.next();
-        const { start, end, group, flags, detail, length } = rows[number];
+        const { start, end, group, flags, detail, length, wholes } = rows[number];
         const box = filled[number]++;
         start[box] = (box ? end[box - 1] : 0) + packed.next();
         length[box] = packed.next();
@@ -126,6 +130,8 @@ function readRows(packed, facts) {
         flags[box] = packed.next();
         if (flags[box] & (BOX.hasText | BOX.merged)) detail[box] = packed.next();
         if (flags[box] & (BOX.otherLength | BOX.merged)) length[box] = packed.next();
+        if (flags[box] & BOX.isPart)
+            wholes.set(box, { from: start[box] - packed.next(), to: end[box] + packed.next() });
     }
     return rows;
 }

@@ -156,6 +156,8 @@ static void add_side(struct comparison *comparison, enum side side, const struct
             indexes->items[name] = (u32)functions->count;
         }
         struct function_change *function = &functions->items[indexes->items[name] - 1];
+        function->is_own |= row->frame && profile_frame_origin(comparison->matching.profiles[side],
+                                                               row->frame) == ORIGIN_OWN;
         change_add(&function->self, side, row->self_weight, row->self_variance);
         change_add(&function->total, side, row->total_weight, row->total_variance);
     }

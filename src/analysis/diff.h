@@ -24,6 +24,7 @@ struct change {
 struct function_change {
     const char *name;
     struct change self, total;
+    bool is_own;
 };
 
 typedef vector(struct function_change) function_changes;

@@ -18,24 +18,19 @@ struct labelled_total *labelled_totals_find(struct labelled_totals *totals, stru
 {
     u32 labels = intern_labels(totals, profile_reader_labels(in), &totals->text);
     bool added;
-    size_t *index = map_insert(indexes, (u32[]){ sample->thread, sample->stack, labels }, &added);
+    u64 elf_addr = totals->is_by_address ? sample->elf_addr : 0;
+    size_t *index =
+        map_insert(indexes, (u64[]){ sample->thread, sample->stack, labels, elf_addr }, &added);
     if (added) {
         *index = totals->list.count;
         struct stack_total empty = { .thread = sample->thread, .stack = sample->stack };
-        vector_push(&totals->list, (struct labelled_total){ .total = empty, .labels = labels });
+        vector_push(&totals->list, (struct labelled_total){ empty, elf_addr, .labels = labels });
     }
     return &totals->list.items[*index];
 }
 
-void labelled_totals_build(struct labelled_totals *totals, const struct profile *profile)
+static void add_samples(struct labelled_totals *totals, const struct profile *profile)
 {
-    *totals = (struct labelled_totals){ 0 };
-    if (!zones_any(&profile->recording->zones)) {
-        for (size_t i = 0; i < profile->totals.count; i++)
-            vector_push(&totals->list,
-                        (struct labelled_total){ .total = profile->totals.items[i] });
-        return;
-    }
     scoped(map_free) struct map indexes = labelled_totals_index();
     scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
@@ -44,6 +39,23 @@ void labelled_totals_build(struct labelled_totals *totals, const struct profile 
         total->weight += sample.weight;
         total->variance += sample.variance;
     }
+}
+
+void labelled_totals_build(struct labelled_totals *totals, const struct profile *profile)
+{
+    *totals = (struct labelled_totals){ 0 };
+    if (zones_any(&profile->recording->zones)) {
+        add_samples(totals, profile);
+        return;
+    }
+    for (size_t i = 0; i < profile->totals.count; i++)
+        vector_push(&totals->list, (struct labelled_total){ .total = profile->totals.items[i] });
+}
+
+void labelled_totals_build_by_address(struct labelled_totals *totals, const struct profile *profile)
+{
+    *totals = (struct labelled_totals){ .is_by_address = true };
+    add_samples(totals, profile);
 }
 
 void labelled_totals_free(struct labelled_totals *totals)

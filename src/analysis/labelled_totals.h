@@ -11,6 +11,7 @@ enum heap_value { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, HEAP_V
 
 struct labelled_total {
     struct stack_total total;
+    u64 elf_addr;               // 0 unless they are by address.
     u32 labels;                 // Equal for equal lists, and 0 for none.
     u64 heap[HEAP_VALUE_COUNT]; // See heap_totals.h.
 };
@@ -21,10 +22,14 @@ struct labelled_totals {
     vector(struct label) scratch;
     struct buffer text;
     bool has_heap;
+    bool is_by_address;
 };
 
 // It reads the samples only if the recording has zones.
 void labelled_totals_build(struct labelled_totals *totals, const struct profile *profile);
+// The same, further split by the address of the innermost frame.
+void labelled_totals_build_by_address(struct labelled_totals *totals,
+                                      const struct profile *profile);
 void labelled_totals_free(struct labelled_totals *totals);
 
 // For building them from several profiles: the total that the reader's latest sample adds to, which
@@ -34,7 +39,7 @@ struct labelled_total *labelled_totals_find(struct labelled_totals *totals, stru
 
 static inline struct map labelled_totals_index(void)
 {
-    return map_of(u32[3], size_t);
+    return map_of(u64[4], size_t);
 }
 
 // As zone_lookup_labels gives them. The list lasts until the next call, and its texts for good.

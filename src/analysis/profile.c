@@ -65,6 +65,15 @@ const struct origins *profile_origins(const struct profile *profile)
     return profile->origins;
 }
 
+// Of the marks, own code keeps those that say that frames are missing.
+bool profile_shows_as_own(const struct profile *profile, function_id id)
+{
+    struct function_row function = profile->tables->functions.items[id];
+    if (function.kind == FUNCTION_MARK)
+        return !text_equal(tables_text(profile->tables, function.name), "[garbage collection]");
+    return profile_origin(profile, id) == ORIGIN_OWN;
+}
+
 struct unix_span profile_unix_span(const struct profile *profile)
 {
     const struct recording *recording = profile->recording;

@@ -57,6 +57,7 @@ struct selection {
     // For lists, whose self weights would else all be the allocator's.
     bool ends_at_sites;
     bool full_filenames;
+    bool keeps_rows; // Frames keep their own rows of a function, which may differ in their flags.
     bool bare_names; // Namesakes are not spelled apart, so a name does not depend on the others.
     enum source_shown source; // In a page.
     bool command_lines;       // An export gets them whole.
@@ -226,6 +227,9 @@ static inline enum origin profile_frame_origin(const struct profile *profile, fr
 {
     return profile_origin(profile, profile->tables->frames.items[frame].function);
 }
+
+// Whether --frames own keeps its frames.
+bool profile_shows_as_own(const struct profile *profile, function_id function);
 
 // The row that selected stacks have in place of this one.
 function_id profile_function_alias(const struct profile *profile, function_id function);

@@ -100,18 +100,13 @@ stack_id stack_filter_root(struct stack_filter *stack_filter, thread_id id)
     return stack_filter->roots.items[id];
 }
 
-// Of the marks, own code keeps those that say that frames are missing.
 static bool is_shown(const struct stack_filter *stack_filter, function_id id, bool hide_plumbing)
 {
     const struct profile *profile = stack_filter->profile;
-    struct function_row function = stack_filter->tables->functions.items[id];
-    if (profile->selection.frames != FRAMES_OWN)
-        return !stack_filter_hides(stack_filter->tables, profile->selection.frames, hide_plumbing,
-                                   function);
-    if (function.kind == FUNCTION_MARK)
-        return !text_equal(tables_text(stack_filter->tables, function.name),
-                           "[garbage collection]");
-    return profile_origin(profile, id) == ORIGIN_OWN;
+    if (profile->selection.frames == FRAMES_OWN)
+        return profile_shows_as_own(profile, id);
+    return !stack_filter_hides(stack_filter->tables, profile->selection.frames, hide_plumbing,
+                               stack_filter->tables->functions.items[id]);
 }
 
 static bool is_hidden(const struct stack_filter *stack_filter, frame_id id)
@@ -127,7 +122,9 @@ static frame_id respell(struct stack_filter *stack_filter, frame_id id, bool los
 {
     const struct selection *selection = &stack_filter->profile->selection;
     struct frame_row frame = stack_filter->tables->frames.items[id];
-    function_id alias = profile_function_alias(stack_filter->profile, frame.function);
+    function_id alias = selection->keeps_rows
+                            ? frame.function
+                            : profile_function_alias(stack_filter->profile, frame.function);
     if (selection->lines == LINES_CURRENT && alias == frame.function && !loses_outline)
         return id;
     u32 first_line = stack_filter->tables->functions.items[alias].first_line;

@@ -29,6 +29,9 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
         process_table_span_intervals(&collector->processes);
     collector->modules.replay = collector->processes.replay = options->replay;
     symbolizer_init(&collector->symbolizer, writer, &collector->lock);
+    collector->symbolizer.code.is_on = options->keeps_code;
+    // The end of an interval may not let go of the lock.
+    collector->symbolizer.code.shares_rest = !options->has_intervals;
     collector->builder.symbolizer = &collector->symbolizer;
     return collector;
 }
@@ -128,6 +131,8 @@ void collector_sweep(struct collector *collector, u64 named_until_ns, bool finis
     symbolizer_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
     collector_notify(collector, on_sweep, before(named_until_ns, AFTERLIFE_NS), finished);
     process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
+    code_keeper_share_rest(&collector->symbolizer.code, collector->writer, &collector->lock,
+                           &collector->modules, finished);
     modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
 }
 

@@ -23,6 +23,7 @@ struct collector_options {
     u64 start_ns; // Of the recording.
     bool gil_only;
     bool has_waits;
+    bool keeps_code;    // See code_keeper.h.
     bool has_intervals; // See collector_intervals.h. Only what has samples gets a row then.
     const char *const *symbol_folders;
     size_t symbol_folder_count;

@@ -32,12 +32,13 @@ enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
 enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
 enum {
     MAPPING_ID = 1,
+    MAPPING_LIMIT = 3,
     MAPPING_FILE = 5,
     MAPPING_BUILD_ID = 6,
     MAPPING_HAS_FUNCTIONS = 7,
     MAPPING_HAS_INLINE_FRAMES = 10,
 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_START_LINE = 5 };
 
@@ -52,6 +53,7 @@ struct pprof {
     u32_vector mapping_ids;  // By module id.
     u32 mapping_count;
     bool *frame_is_location; // A location is a frame and its hosts, and has that frame's id.
+    struct map instructions; // A frame and an address -> the id of a further location.
     thread_id labelled;      // The thread whose labels are in `labels`.
     struct buffer labels;
     struct buffer text;
@@ -217,6 +219,16 @@ static void write_values(struct pprof *pprof, const struct labelled_total *label
     protobuf_end(pprof->bytes, list);
 }
 
+static u64 location_at(struct pprof *pprof, u32 frame, u64 elf_addr)
+{
+    if (!elf_addr) {
+        pprof->frame_is_location[frame] = true;
+        return frame;
+    }
+    u64 *id = map_insert(&pprof->instructions, (u64[]){ frame, elf_addr }, NULL);
+    return *id = *id ?: pprof->table.frames.count + pprof->instructions.count;
+}
+
 static void write_sample(struct pprof *pprof, const struct labelled_total *labelled,
                          struct label_list program_labels)
 {
@@ -225,12 +237,12 @@ static void write_sample(struct pprof *pprof, const struct labelled_total *label
     size_t sample = protobuf_begin(pprof->bytes, PROFILE_SAMPLE);
     size_t list = protobuf_begin(pprof->bytes, SAMPLE_LOCATIONS);
     bool is_host = false;
+    u64 elf_addr = labelled->elf_addr;
     for (u32 id = table->by_stack_id.items[total->stack]; id; id = table->stacks.items[id].parent) {
         u32 frame = table->stacks.items[id].frame;
-        if (!is_host) {
-            buffer_add_varint(pprof->bytes, frame);
-            pprof->frame_is_location[frame] = true;
-        }
+        if (!is_host)
+            buffer_add_varint(pprof->bytes, location_at(pprof, frame, elf_addr));
+        elf_addr = 0;
         is_host = table->frames.items[frame].host;
     }
     protobuf_end(pprof->bytes, list);
@@ -247,7 +259,8 @@ static void write_sample(struct pprof *pprof, const struct labelled_total *label
 }
 
 // Writes the mapping at its first use. It claims to have everything, or pprof would look for the
-// file and name the locations by their address, 0.
+// file and name the locations by their addresses, of which a caller's is 0. To span all memory
+// tells pprof that those are the file's own.
 static u32 mapping_of(struct pprof *pprof, module_id module)
 {
     const struct tables *tables = pprof->table.profile->tables;
@@ -258,6 +271,8 @@ static u32 mapping_of(struct pprof *pprof, module_id module)
     struct module_row row = tables->modules.items[module];
     size_t mapping = protobuf_begin(pprof->bytes, PROFILE_MAPPING);
     protobuf_uint(pprof->bytes, MAPPING_ID, *id);
+    if (pprof->instructions.count)
+        protobuf_uint(pprof->bytes, MAPPING_LIMIT, UINT64_MAX);
     add_string(pprof, pprof->bytes, MAPPING_FILE, tables_text(tables, row.path));
     add_string(pprof, pprof->bytes, MAPPING_BUILD_ID, tables_text(tables, row.build_id));
     for (u32 field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
@@ -290,29 +305,40 @@ static u32 function_of(struct pprof *pprof, u32 frame)
     return *id;
 }
 
-static void write_locations(struct pprof *pprof)
+static void write_location(struct pprof *pprof, const u32_vector *functions, u64 id, u32 innermost,
+                           u64 elf_addr)
 {
     const struct table_frame *frames = pprof->table.frames.items;
+    u32 mapping = mapping_of(pprof, stack_table_function(&pprof->table, innermost).module);
+    size_t location = protobuf_begin(pprof->bytes, PROFILE_LOCATION);
+    protobuf_uint(pprof->bytes, LOCATION_ID, id);
+    if (mapping)
+        protobuf_uint(pprof->bytes, LOCATION_MAPPING, mapping);
+    if (elf_addr)
+        protobuf_uint(pprof->bytes, LOCATION_ADDRESS, elf_addr);
+    for (u32 frame = innermost; frame; frame = frames[frame].host) {
+        size_t line = protobuf_begin(pprof->bytes, LOCATION_LINE);
+        protobuf_uint(pprof->bytes, LINE_FUNCTION, functions->items[frame]);
+        protobuf_uint(pprof->bytes, LINE_NUMBER, frames[frame].line);
+        protobuf_end(pprof->bytes, line);
+    }
+    protobuf_end(pprof->bytes, location);
+}
+
+static void write_locations(struct pprof *pprof)
+{
     scoped(vector_release) u32_vector functions = { 0 }; // By frame.
     vector_resize(&functions, pprof->table.frames.count);
     for (u32 id = 1; id < functions.count; id++) {
         output_drain(pprof->out);
         functions.items[id] = function_of(pprof, id);
-        if (!pprof->frame_is_location[id])
-            continue;
-
-        u32 mapping = mapping_of(pprof, stack_table_function(&pprof->table, id).module);
-        size_t location = protobuf_begin(pprof->bytes, PROFILE_LOCATION);
-        protobuf_uint(pprof->bytes, LOCATION_ID, id);
-        if (mapping)
-            protobuf_uint(pprof->bytes, LOCATION_MAPPING, mapping);
-        for (u32 frame = id; frame; frame = frames[frame].host) {
-            size_t line = protobuf_begin(pprof->bytes, LOCATION_LINE);
-            protobuf_uint(pprof->bytes, LINE_FUNCTION, functions.items[frame]);
-            protobuf_uint(pprof->bytes, LINE_NUMBER, frames[frame].line);
-            protobuf_end(pprof->bytes, line);
-        }
-        protobuf_end(pprof->bytes, location);
+        if (pprof->frame_is_location[id])
+            write_location(pprof, &functions, id, id, 0);
+    }
+    for (struct map_entry entry = { 0 }; map_next(&pprof->instructions, &entry);) {
+        const u64 *key = entry.key;
+        output_drain(pprof->out);
+        write_location(pprof, &functions, *(u64 *)entry.value, (u32)key[0], key[1]);
     }
 }
 
@@ -321,6 +347,7 @@ static void pprof_free(struct pprof *pprof)
     stack_table_free(&pprof->table);
     interner_free(&pprof->strings);
     map_free(&pprof->function_ids);
+    map_free(&pprof->instructions);
     vector_free(&pprof->mapping_ids);
     free(pprof->frame_is_location);
     buffer_free(&pprof->labels);
@@ -336,6 +363,7 @@ void pprof_write_with(const struct profile *profile, struct labelled_totals *tot
         .out = out,
         .bytes = &out->buffer,
         .function_ids = map_of(u32[2], u32),
+        .instructions = map_of(u64[2], u64),
     };
     stack_table_build(&pprof.table, profile, DETAIL_FULL);
     vector_resize(&pprof.mapping_ids, profile->tables->modules.count);
@@ -361,7 +389,7 @@ struct error *pprof_write(const struct profile *profile, struct output *out)
         return err;
     }
     scoped(labelled_totals_free) struct labelled_totals totals;
-    labelled_totals_build(&totals, profile);
+    labelled_totals_build_by_address(&totals, profile);
     pprof_write_with(profile, &totals, (struct pprof_dialect){ 0 }, out);
     return NULL;
 }

@@ -183,6 +183,7 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .start_ns = recorder->start_ns,
         .gil_only = options->gil_only,
         .has_waits = options->idle,
+        .keeps_code = true,
         .has_intervals = recorder->rotation != NULL,
         .symbol_folders = options->symbol_folders,
         .symbol_folder_count = options->symbol_folder_count,

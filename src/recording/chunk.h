@@ -48,6 +48,7 @@ enum chunk_kind {
     CHUNK_PROVISIONAL_TYPED_SAMPLES,
     CHUNK_HEAP_CHANGES,
     CHUNK_RSS = 24,
+    CHUNK_CODE,
     CHUNK_KIND_COUNT,
 };
 

@@ -429,6 +429,10 @@ bool loader_add_chunk(struct loader *loader, const struct chunk *chunk)
         vector_push(&loader->file->rss_chunks, *chunk);
         return true;
     }
+    if (chunk->kind == CHUNK_CODE) {
+        vector_push(&loader->file->code_chunks, *chunk);
+        return true;
+    }
     if (!load_row[chunk->kind] && chunk->kind != CHUNK_STRINGS && chunk->kind != CHUNK_ZONES)
         return true; // A kind that is not in use.
     if (!chunk_decode(&loader->codec, chunk, &loader->raw))

@@ -54,6 +54,8 @@ static void spill_file(struct spill_file *spill_file, struct recording_file *fil
     spill_map(spill_file, &file->thread_ids);
     file->rss_chunks.items = spill_items(spill_file, file->rss_chunks.items,
                                          file->rss_chunks.count * sizeof(struct chunk));
+    file->code_chunks.items = spill_items(spill_file, file->code_chunks.items,
+                                          file->code_chunks.count * sizeof(struct chunk));
     file->sample_chunks.items = spill_items(spill_file, file->sample_chunks.items,
                                             file->sample_chunks.count * sizeof(struct chunk));
     file->is_spilled = true;
@@ -258,6 +260,7 @@ static void file_free(struct recording_file *file)
         id_map_free(maps[i]);
     vector_free(&file->sample_chunks);
     vector_free(&file->rss_chunks);
+    vector_free(&file->code_chunks);
     map_free(&file->process_ids);
     map_free(&file->thread_ids);
     map_free(&file->continued_rows);

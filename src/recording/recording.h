@@ -44,7 +44,7 @@ struct recording_file {
     bool finished; // False if the recorder was killed or the file was cut.
     bool has_provisional;
 
-    vector(struct chunk) sample_chunks, rss_chunks; // The first has heap changes too.
+    vector(struct chunk) sample_chunks, rss_chunks, code_chunks; // The first has heap changes too.
     struct id_map string_ids, function_ids, stack_ids, zone_event_ids, scope_ids, type_ids;
     u32 number; // In order of loading.
     struct map process_ids, thread_ids;

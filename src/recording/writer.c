@@ -37,6 +37,7 @@ struct writer {
     size_t pending_string_bytes;
 
     struct table tables[CHUNK_KIND_COUNT];
+    struct buffer code; // The body of the next chunk of its kind.
     struct zone_writer *zones;
     u64 samples_end_ns;
     bool has_blocks;
@@ -94,6 +95,11 @@ static void write_pending(struct writer *writer)
     for (u32 kind = CHUNK_STRINGS + 1; kind < CHUNK_KIND_COUNT; kind++) {
         if (kind != CHUNK_PROGRESS && kind != CHUNK_REPLACEMENTS)
             encode_table(writer, kind);
+    }
+    if (writer->code.count) {
+        buffer_add(&writer->raw, writer->code.items, writer->code.count);
+        encode_chunk(writer, CHUNK_CODE);
+        buffer_free(&writer->code);
     }
     if (!zone_writer_drain(writer->zones, &writer->encoded) && !writer->failure)
         writer->failure = error_new("cannot compress %s", writer->name);
@@ -214,6 +220,7 @@ static void writer_clear(struct writer *writer)
     zone_writer_free(writer->zones);
     chunk_codec_free(&writer->codec);
     buffer_free(&writer->raw);
+    buffer_free(&writer->code);
     buffer_free(&writer->encoded);
     error_free(writer->failure);
     free(writer->name);
@@ -396,6 +403,13 @@ void writer_rss(struct writer *writer, const struct rss_reading *reading)
     add_row(writer, CHUNK_RSS, 0, step, reading->process, reading->anonymous_bytes >> 10,
             reading->file_bytes >> 10, reading->swap_bytes >> 10, reading->high_water_bytes >> 10,
             reading->flags);
+}
+
+void writer_code(struct writer *writer, const struct machine_code *code)
+{
+    machine_code_encode(code, &writer->code);
+    if (writer->code.count > CHUNK_MAX_SIZE / 2)
+        write_pending(writer);
 }
 
 struct zone_writer *writer_zones(struct writer *writer)

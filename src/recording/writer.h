@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "recording/heap_rows.h"
+#include "recording/machine_code.h"
 #include "recording/rss.h"
 #include "recording/zone_writer.h"
 
@@ -83,6 +84,8 @@ void writer_rss(struct writer *writer, const struct rss_reading *reading);
 
 // Changes may come in any order, also before the sample of their block: their times count.
 void writer_heap_change(struct writer *writer, struct heap_change change);
+
+void writer_code(struct writer *writer, const struct machine_code *code);
 
 // The writer's part for zones, which lasts until the writer is freed or restarted.
 struct zone_writer *writer_zones(struct writer *writer);

@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 
+#include "arch/abi.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "binary/symbols/debug_file.h"
+#include "collect/stack/code_description.h"
 
 void namer_init(struct namer *namer, const struct recording *recording, const char *const *folders,
                 size_t folder_count)
@@ -100,14 +102,47 @@ static stack_id add_by_address(struct namer *namer, struct module *module, stack
                                   frame.is_sample_address);
 }
 
+static struct module_outcome *outcome_of(struct namer *namer, module_id module)
+{
+    struct module_outcome *outcome = &namer->outcomes[module];
+    if (!outcome->was_sought)
+        seek_module(namer, namer->tables->modules.items[module], outcome);
+    outcome->was_sought = true;
+    return outcome;
+}
+
+// The code is taken from `elf`, since `symbolizer_elf` may be a debug file here.
+bool namer_read_code(struct namer *namer, module_id id, u64 elf_addr, struct machine_code *out)
+{
+    struct module *module = outcome_of(namer, id)->module;
+    u64 start, end;
+    if (!module || !(symbols_extent(module->symbols, elf_addr, &start, &end) ||
+                     unwind_table_function(module->unwind, elf_addr, &start, &end)))
+        return false;
+    if (!code_copy(module->elf, module->path, start, end, out))
+        return false;
+    code_describe(out, module->symbols);
+    return true;
+}
+
+void namer_describe_code(struct namer *namer, struct machine_code *code)
+{
+    const struct tables *tables = namer->tables;
+    const char *build_id = machine_code_text(code, code->build_id);
+    for (module_id id = 1; code->machine == ELF_MACHINE && id < tables->modules.count; id++) {
+        if (!namer->outcomes[id].has_gained ||
+            !text_equal(tables_text(tables, tables->modules.items[id].build_id), build_id))
+            continue;
+        code->sites.count = code->runs.count = code->callees.count = 0;
+        code_describe(code, namer->outcomes[id].module->symbols);
+        return;
+    }
+}
+
 stack_id namer_add_frame(struct namer *namer, stack_id stack, struct lineless_frame frame)
 {
     struct function_row function = namer->tables->functions.items[frame.function];
-    struct module_outcome *outcome = &namer->outcomes[function.module];
-    if (!outcome->was_sought)
-        seek_module(namer, namer->tables->modules.items[function.module], outcome);
-    outcome->was_sought = true;
-
+    struct module_outcome *outcome = outcome_of(namer, function.module);
     struct module *module = outcome->module;
     bool has_name = !(function.flags & FUNCTION_UNNAMED);
     stack_id named = 0;

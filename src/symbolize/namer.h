@@ -31,6 +31,14 @@ void namer_free(struct namer *namer);
 // Its rows go there from now on.
 void namer_set_writer(struct namer *namer, struct writer *writer);
 
+// Reads the function at an address from a file of the module's build. Free `out` after a failure
+// too.
+must_use bool namer_read_code(struct namer *namer, module_id module, u64 elf_addr,
+                              struct machine_code *out);
+
+// Gives the code its sites and callees anew, if its module has gained names or lines.
+void namer_describe_code(struct namer *namer, struct machine_code *code);
+
 // A native frame without a line.
 struct lineless_frame {
     function_id function;

@@ -205,6 +205,20 @@ static bool rewrite_samples(struct rewriter *self, const struct chunk *chunk)
     return chunk_encode(&self->codec, chunk->kind, buffer_bytes(&self->raw), &self->rest);
 }
 
+static bool rewrite_code(struct rewriter *self, const struct chunk *chunk)
+{
+    if (!chunk_decode(&self->codec, chunk, &self->raw))
+        return false;
+    for (struct cursor in = cursor_over(buffer_bytes(&self->raw)); cursor_left(&in);) {
+        scoped(machine_code_free) struct machine_code code;
+        if (!machine_code_decode(&in, &code))
+            return false;
+        namer_describe_code(self->namer, &code);
+        writer_code(self->writer, &code);
+    }
+    return true;
+}
+
 // A last chunk that was cut short is left behind, as readers leave it.
 static bool next_chunk(struct cursor *in, struct chunk *chunk, struct bytes *whole)
 {
@@ -250,8 +264,13 @@ struct error *rewrite_recording(struct namer *namer, const struct recording_file
          next_chunk(&in, &chunk, &whole);) {
         if (chunk_has_samples(chunk.kind) && !rewrite_samples(&self, &chunk))
             return refuse(&self);
-        if (!chunk_has_samples(chunk.kind) && !is_kept(chunk.kind) && !is_made_anew(chunk.kind))
+        if (!chunk_has_samples(chunk.kind) && !is_kept(chunk.kind) && !is_made_anew(chunk.kind) &&
+            chunk.kind != CHUNK_CODE)
             buffer_add(&self.rest, whole.data, whole.size);
+    }
+    for (size_t i = 0; i < file->code_chunks.count; i++) {
+        if (!rewrite_code(&self, &file->code_chunks.items[i]))
+            return refuse(&self);
     }
     *renamed += self.renamed;
     struct error *err = writer_flush_rows(self.writer);

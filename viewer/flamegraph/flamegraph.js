@@ -64,6 +64,33 @@
         return letters.length > room ? letters.slice(0, room - 1).join("") + "…" : name;
     }
 
+    /** The boxes that are too narrow to be drawn, in order of start. */
+    function readNarrow() {
+        const names = (document.querySelector("#narrow-names")?.textContent ?? "").split("\n");
+        const entries = (document.querySelector("#narrow")?.textContent ?? "").split(" ").slice(1);
+        let [start, weight] = [0, 0];
+        return entries.map((entry) => {
+            const [name, own = weight, step = 0] = entry.split(",").map(Number);
+            [start, weight] = [start + step, own];
+            return { name: names[name], start, weight };
+        });
+    }
+
+    /** Puts all that lies above the boxes into one group, which stays in view. */
+    function pinHeader() {
+        const [, ...rest] = graph.querySelectorAll(":scope > :is(rect, text, foreignObject)");
+        const header = addElement("g", { id: "header" });
+        const height = frames.y.baseVal.value - 2;
+        header.append(addElement("rect", { width: "100%", height, fill: "#fff" }), ...rest);
+        const follow = () => {
+            header.setAttribute(
+                "transform",
+                `translate(0 ${graph.parentElement?.scrollTop ?? scrollY})`,
+            );
+        };
+        window.addEventListener("scroll", follow, { capture: true });
+    }
+
     const boxes = [...frames.children].map(readBox);
     if (boxes.length === 0) return;
     const all = boxes[0];
@@ -79,6 +106,9 @@
     );
     Object.assign(search, { id: "search", type: "search", placeholder: "Search (/)" });
     searchFrame.append(search);
+    pinHeader();
+    /** @type {ReturnType<typeof readNarrow> | undefined} */
+    let narrow;
 
     function draw() {
         const width = Math.max(graph.getBoundingClientRect().width - 2 * margin, 200);
@@ -108,12 +138,13 @@
     /**
      * Names are full of brackets, so a query matches as plain text or as a regular expression.
      * @param {string} query
+     * @param {{name: string}[]} among
      * @returns {(name: string) => boolean}
      */
-    function matcher(query) {
+    function matcher(query, among) {
         const plain = (/** @type {string} */ name) =>
             name.toLowerCase().includes(query.toLowerCase());
-        if (boxes.some((box) => plain(box.name))) return plain;
+        if (among.some((box) => plain(box.name))) return plain;
         try {
             const pattern = new RegExp(query, "i");
             return (name) => pattern.test(name);
@@ -123,11 +154,13 @@
     }
 
     function highlight() {
-        const matches = matcher(search.value);
-        const found = boxes.filter((box) => {
+        narrow ??= readNarrow();
+        const matches = matcher(search.value, [...boxes, ...narrow]);
+        const drawn = boxes.filter((box) => {
             const match = search.value !== "" && box !== all && matches(box.name);
             return box.group.classList.toggle("match", match);
         });
+        const found = [...drawn, ...narrow.filter((box) => search.value && matches(box.name))];
         // A match inside another is counted once.
         let covered = 0;
         let end = 0;

@@ -1,6 +1,5 @@
 #include "analysis/waits/gil_blame.h"
 
-#include "analysis/waits/gil_holds.h"
 #include "base/scope.h"
 
 struct row_key {
@@ -11,18 +10,26 @@ struct row_key {
     u32 unheld;
 };
 
-struct blamer {
-    const struct profile *profile;
-    struct gil_holds holds;
-    struct wait_places places;
-    struct map times; // struct row_key -> time.
-    u64 period_ns;
-};
-
-static void charge(struct blamer *blamer, struct row_key key, u64 weight)
+struct gil_blamer gil_blamer_new(const struct profile *profile)
 {
+    struct gil_blamer blamer = { profile, .period_ns = recording_period_ns(profile->recording) };
+    if (profile->counts.by_activity_ns[ACTIVITY_GIL])
+        gil_holds_build(&blamer.holds, profile->recording);
+    return blamer;
+}
+
+void gil_blamer_free(struct gil_blamer *blamer)
+{
+    gil_holds_free(&blamer->holds);
+    wait_places_free(&blamer->places);
+    vector_free(&blamer->shares);
+}
+
+static void charge(struct gil_blamer *blamer, struct gil_row share, u64 weight)
+{
+    share.weight = weight;
     if (weight)
-        *(u64 *)map_insert(&blamer->times, &key, NULL) += weight;
+        vector_push(&blamer->shares, share);
 }
 
 static u64 time_covered(struct gil_hold_reader in, thread_id except)
@@ -35,22 +42,23 @@ static u64 time_covered(struct gil_hold_reader in, thread_id except)
 
 // Samples miss the ends of a hold and the time that a handover takes, so the holders that were seen
 // share those. They do not answer for a wait of which they cover only a little.
-static u64 time_to_share(const struct blamer *blamer, u64 covered_ns, u64 wait_ns)
+static u64 time_to_share(const struct gil_blamer *blamer, u64 covered_ns, u64 wait_ns)
 {
     if (!covered_ns)
         return 0;
     return min_u64(wait_ns, covered_ns + max_u64(covered_ns, 2 * blamer->period_ns));
 }
 
-static void blame_wait(struct blamer *blamer, const struct sample *wait)
+void gil_blamer_split(struct gil_blamer *blamer, const struct sample *wait)
 {
+    blamer->shares.count = 0;
     process_id process = blamer->profile->recording->threads.items[wait->thread].process;
     u64 end_ns = wait->time_ns + wait->weight;
     struct gil_hold_reader in =
         gil_holds_during(&blamer->holds.held, process, wait->time_ns, end_ns);
     u64 covered_ns = time_covered(in, wait->thread);
     u64 shared_ns = time_to_share(blamer, covered_ns, wait->weight);
-    struct row_key waiter = {
+    struct gil_row waiter = {
         .thread = wait->thread,
         .place = wait_places_find(&blamer->places, blamer->profile, wait->stack),
     };
@@ -61,7 +69,7 @@ static void blame_wait(struct blamer *blamer, const struct sample *wait)
             continue;
         seen_ns += hold.end_ns - hold.start_ns;
         u64 due_ns = (u64)((unsigned __int128)shared_ns * seen_ns / covered_ns);
-        struct row_key key = waiter;
+        struct gil_row key = waiter;
         key.holder = hold.thread;
         key.holder_function = profile_identity(blamer->profile, hold.function).function;
         charge(blamer, key, due_ns - charged_ns);
@@ -76,8 +84,7 @@ static void blame_wait(struct blamer *blamer, const struct sample *wait)
     charge(blamer, waiter, unheld_ns);
 }
 
-// GIL_USE_COUNT where there is no GIL, or none was read.
-static enum gil_use use_of(const struct sample *sample)
+enum gil_use gil_use_of(const struct sample *sample)
 {
     switch (sample->gil) {
     case GIL_THIS_THREAD:
@@ -128,31 +135,30 @@ static void collect(struct gil_blame *blame, const struct map *times)
 void gil_blame_build(struct gil_blame *blame, const struct profile *profile)
 {
     *blame = (struct gil_blame){ 0 };
-    struct blamer blamer = {
-        .profile = profile,
-        .times = map_of(struct row_key, u64),
-        .period_ns = recording_period_ns(profile->recording),
-    };
-    if (profile->counts.by_activity_ns[ACTIVITY_GIL])
-        gil_holds_build(&blamer.holds, profile->recording);
+    scoped(gil_blamer_free) struct gil_blamer blamer = gil_blamer_new(profile);
+    scoped(map_free) struct map times = map_of(struct row_key, u64);
     vector_resize(&blame->threads, profile->recording->threads.count);
 
     scoped(profile_reader_free) struct profile_reader in = profile_read(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
-        enum gil_use use = use_of(&sample);
+        enum gil_use use = gil_use_of(&sample);
         if (use == GIL_USE_COUNT)
             continue;
         struct gil_thread *thread = &blame->threads.items[sample.thread];
         thread->thread = sample.thread;
         thread->by_use_ns[use] += sample.weight;
         thread->weight += sample.weight;
-        if (use == GIL_USE_AWAITING)
-            blame_wait(&blamer, &sample);
+        if (use != GIL_USE_AWAITING)
+            continue;
+        gil_blamer_split(&blamer, &sample);
+        for (size_t i = 0; i < blamer.shares.count; i++) {
+            const struct gil_row *share = &blamer.shares.items[i];
+            struct row_key key = { share->thread, share->place, share->holder,
+                                   share->holder_function, share->unheld };
+            *(u64 *)map_insert(&times, &key, NULL) += share->weight;
+        }
     }
-    collect(blame, &blamer.times);
-    gil_holds_free(&blamer.holds);
-    wait_places_free(&blamer.places);
-    map_free(&blamer.times);
+    collect(blame, &times);
 }
 
 void gil_blame_free(struct gil_blame *blame)

@@ -2,6 +2,7 @@
 // docs/waiting.md gives the rule.
 #pragma once
 
+#include "analysis/waits/gil_holds.h"
 #include "analysis/waits/waits.h"
 
 struct gil_row {
@@ -20,6 +21,22 @@ enum gil_use {
     GIL_USE_IDLE_WITHOUT,
     GIL_USE_COUNT,
 };
+
+// GIL_USE_COUNT where there is no GIL, or none was read.
+enum gil_use gil_use_of(const struct sample *sample);
+
+// Shares out one wait at a time.
+struct gil_blamer {
+    const struct profile *profile;
+    struct gil_holds holds;
+    struct wait_places places;
+    u64 period_ns;
+    vector(struct gil_row) shares; // Of the latest wait. They add up to it.
+};
+
+struct gil_blamer gil_blamer_new(const struct profile *profile);
+void gil_blamer_split(struct gil_blamer *blamer, const struct sample *wait);
+void gil_blamer_free(struct gil_blamer *blamer);
 
 // Counts only the samples for which the GIL could be read.
 struct gil_thread {

@@ -63,7 +63,7 @@ static void add_evidence(struct builder *builder, struct map *map, u32 lock, thr
     *evidence = (struct evidence){ evidence->weight + weight, frame };
 }
 
-static u64 lock_address(const struct sample *sample, enum futex_use use)
+u64 lock_address(const struct sample *sample, enum futex_use use)
 {
     if (use == FUTEX_IN_RWLOCK && sample->futex)
         return (sample->futex - RWLOCK_FUTEXES) & ~7ULL;

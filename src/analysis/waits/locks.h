@@ -30,6 +30,9 @@ struct locks {
     struct interner labels;
 };
 
+// The `address` of the lock that a contended wait is for.
+u64 lock_address(const struct sample *sample, enum futex_use use);
+
 // Holders count even where the selection leaves them out.
 void locks_build(struct locks *locks, const struct profile *profile);
 void locks_free(struct locks *locks);

@@ -112,7 +112,7 @@ struct table_symbol symbol_table_find_symbol(const struct symbol_table *table, u
     }
     struct table_unit unit =
         best->unit ? table->units.items[best->unit - 1] : (struct table_unit){ 0 };
-    return (struct table_symbol){ best->text, last->start, unit.name, unit.number };
+    return (struct table_symbol){ best->text, last->start, best_size, unit.name, unit.number };
 }
 
 // Of the symbols that start last at or before the address, the most public one that `wanted` takes.

@@ -19,7 +19,7 @@ void symbol_table_free(struct symbol_table *table);
 
 struct table_symbol {
     const char *name; // Still mangled.
-    u64 elf_addr;
+    u64 elf_addr, size;
     const char *unit; // These two are as in struct elf_symbol.
     u32 unit_number;
 };

@@ -86,11 +86,14 @@ static void load(struct symbols *symbols)
         symbols->debug = debug_info_new(symbols->file, debug, files);
 }
 
+static struct unwind_table *unwind_of(struct symbols *symbols)
+{
+    return symbols->unwind = symbols->unwind ?: unwind_table_new(symbols->file);
+}
+
 static bool find_function(struct symbols *symbols, u64 elf_addr, u64 *start)
 {
-    if (!symbols->unwind)
-        symbols->unwind = unwind_table_new(symbols->file);
-    return unwind_table_function(symbols->unwind, elf_addr, start, &(u64){ 0 });
+    return unwind_table_function(unwind_of(symbols), elf_addr, start, &(u64){ 0 });
 }
 
 // A label names the function that unwind data puts around it. Where there is none, as in much
@@ -178,13 +181,19 @@ static void name_function(struct symbols *symbols, u64 elf_addr, struct symbol_f
 }
 
 // Go's own table says all that its DWARF does, and is neither stripped nor compressed.
-static bool lookup_go(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
+static struct go_table *go_of(struct symbols *symbols)
 {
     if (!symbols->asked)
         symbols->go = go_table_new(symbols->file);
     symbols->asked = true;
+    return symbols->go;
+}
+
+static bool lookup_go(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
+{
     struct go_frame frames[GO_FRAMES_MAX];
-    size_t count = symbols->go ? go_table_frames(symbols->go, elf_addr, frames, GO_FRAMES_MAX) : 0;
+    size_t count =
+        go_of(symbols) ? go_table_frames(symbols->go, elf_addr, frames, GO_FRAMES_MAX) : 0;
     while (count--) {
         const struct go_frame *frame = &frames[count];
         vector_push(
@@ -214,6 +223,46 @@ void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out)
     while (named < out->count && *out->items[named].name)
         named++;
     out->count = named;
+}
+
+bool symbol_frame_is_split_off(const struct symbol_frame *outer, const struct symbol_frame *inner)
+{
+    return outer->line == outer->first_line && outer->first_line == inner->first_line &&
+           text_equal(outer->name, inner->name);
+}
+
+// If it is not Go's, the symbols have been loaded.
+static bool find_go_function(struct symbols *symbols, u64 elf_addr, struct go_function *out)
+{
+    if (go_of(symbols) && go_table_find(symbols->go, elf_addr, elf_addr + 1, out))
+        return true;
+    if (!symbols->loaded)
+        load(symbols);
+    return false;
+}
+
+const char *symbols_name(struct symbols *symbols, u64 elf_addr)
+{
+    struct go_function function;
+    if (find_go_function(symbols, elf_addr, &function))
+        return function.name;
+    struct symbol_frame frame = { .name = "", .file = "" };
+    name_function(symbols, elf_addr, &frame);
+    return frame.name;
+}
+
+bool symbols_extent(struct symbols *symbols, u64 elf_addr, u64 *start, u64 *end)
+{
+    struct go_function function;
+    if (find_go_function(symbols, elf_addr, &function)) {
+        *start = function.start;
+        *end = function.end;
+        return true;
+    }
+    struct table_symbol symbol = symbol_table_find_symbol(&symbols->table, elf_addr);
+    *start = symbol.elf_addr;
+    *end = symbol.elf_addr + symbol.size;
+    return symbol.name || unwind_table_function(unwind_of(symbols), elf_addr, start, end);
 }
 
 const char *symbols_problem(const struct symbols *symbols)

@@ -31,6 +31,9 @@ struct symbol_frame {
 
 typedef vector(struct symbol_frame) symbol_frames;
 
+// gcc splits a function in two, and describes the second half as a call from its first line.
+bool symbol_frame_is_split_off(const struct symbol_frame *outer, const struct symbol_frame *inner);
+
 struct symbols;
 
 // Cheap: nothing is read before the first look-up. `path` is the file's path as its process sees
@@ -47,6 +50,12 @@ void symbols_omit_lines(struct symbols *symbols);
 // Replaces the contents of `out`: the function that holds the address, then each one inlined into
 // it. Empty if nothing names the address.
 void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out);
+
+// The name of the function that holds the address, without a look at DWARF; or "".
+const char *symbols_name(struct symbols *symbols, u64 elf_addr);
+
+// The bounds of that function, or of the split-off part of it. False if nothing records them.
+bool symbols_extent(struct symbols *symbols, u64 elf_addr, u64 *start, u64 *end);
 
 // What was found corrupt or unusable so far, like "its symbol table is corrupt", or NULL.
 const char *symbols_problem(const struct symbols *symbols);

@@ -5,6 +5,7 @@
 #include "cli/common/input.h"
 #include "cli/common/selection_options.h"
 #include "cli/options/command.h"
+#include "cli/report/assembly.h"
 #include "cli/report/report.h"
 #include "cli/report/weights.h"
 
@@ -12,6 +13,7 @@ enum { FUNCTIONS_SHOWN = 5, TAB_WIDTH = 4 };
 
 struct options {
     bool json;
+    bool assembly;
     u32 limit;
     bool limit_given;
     text_list source_folders;
@@ -20,6 +22,8 @@ struct options {
 
 #define OPTION_VALUES struct options
 static const struct option_row option_table[] = {
+    { "asm", 0, NULL, "show a native function's instructions, in place of its source",
+      SETS_FLAG(assembly) },
     { "source-dir", 0, "DIR",
       "also look there for source that is not at its recorded path; may be repeated",
       ADDS_TO_LIST(source_folders), .completes = COMPLETE_FOLDER },
@@ -86,8 +90,8 @@ static void add_listing(const struct profile *profile, const struct listing *lis
     columns_print(&table, out);
 }
 
-static void add_function(const struct profile *profile, const struct sampled_function *function,
-                         const listing_vector *listings, struct buffer *out)
+static void add_heading(const struct profile *profile, const struct sampled_function *function,
+                        struct buffer *out)
 {
     scoped(buffer_free) struct buffer label = { 0 };
     profile_function_label(profile, function->function, &label);
@@ -96,8 +100,6 @@ static void add_function(const struct profile *profile, const struct sampled_fun
     buffer_printf(out, ": %s in all, %s of its own\n",
                   profile_format(profile, function->weight.total).text,
                   profile_format(profile, function->weight.self).text);
-    for (size_t i = 0; i < listings->count; i++)
-        add_listing(profile, &listings->items[i], function->weight.total, out);
 }
 
 static void put_rows(struct json *json, const struct profile *profile, function_id function,
@@ -120,11 +122,31 @@ static void put_rows(struct json *json, const struct profile *profile, function_
     }
 }
 
-static void write_functions(const struct options *options, const struct profile *profile,
-                            const sampled_functions *functions, struct output *out)
+static size_t count_shown(const struct options *options, const sampled_functions *functions)
 {
     u32 limit = options->limit_given || options->json ? options->limit : FUNCTIONS_SHOWN;
-    size_t count = limit ? min_u64(limit, functions->count) : functions->count;
+    return limit ? min_u64(limit, functions->count) : functions->count;
+}
+
+static void write_source(const struct options *options, const struct profile *profile,
+                         const struct sampled_function *function, struct json *json,
+                         struct buffer *text)
+{
+    scoped(listings_free) listing_vector listings;
+    listings_make(&listings, profile, function, options->source_folders.items);
+    for (size_t i = 0; i < listings.count; i++) {
+        if (options->json)
+            put_rows(json, profile, function->function, &listings.items[i]);
+        else
+            add_listing(profile, &listings.items[i], function->weight.total, text);
+    }
+}
+
+static void write_functions(const struct options *options, const struct profile *profile,
+                            const sampled_functions *functions, const struct annotated_code *code,
+                            struct output *out)
+{
+    size_t count = count_shown(options, functions);
     struct report report = { .profile = profile, .complete = count == functions->count };
     struct json json = { 0 };
     if (options->json) {
@@ -135,13 +157,18 @@ static void write_functions(const struct options *options, const struct profile 
         buffer_add_byte(&out->buffer, '\n');
     }
     for (size_t i = 0; i < count; i++) {
-        scoped(listings_free) listing_vector listings;
-        listings_make(&listings, profile, &functions->items[i], options->source_folders.items);
-        for (size_t j = 0; options->json && j < listings.count; j++)
-            put_rows(&json, profile, functions->items[i].function, &listings.items[j]);
         if (!options->json)
-            add_function(profile, &functions->items[i], &listings, &out->buffer);
+            add_heading(profile, &functions->items[i], &out->buffer);
+        if (!options->assembly)
+            write_source(options, profile, &functions->items[i], &json, &out->buffer);
+        else if (options->json)
+            annotated_code_put_rows(code, i, &json);
+        else
+            annotated_code_add_text(code, i, &out->buffer);
     }
+    if (options->assembly && !options->json)
+        buffer_add_text(&out->buffer, "\nA sample lands just after a slow instruction: look at the "
+                                      "one that ran before it.\n");
     if (options->json)
         report_end_json(&json);
     else if (!report.complete)
@@ -158,12 +185,16 @@ static bool any_has_lines(const sampled_functions *functions)
     return false;
 }
 
-static struct error *check_found(const struct profile *profile, const char *name,
-                                 const sampled_functions *functions)
+static struct error *check_found(const char *name, const sampled_functions *functions)
 {
-    if (!functions->count)
-        return error_hint(error_new("no function with samples matches \"%s\"", name),
-                          "\"stackline report --sort total\" lists those that have some.");
+    if (functions->count)
+        return NULL;
+    return error_hint(error_new("no function with samples matches \"%s\"", name),
+                      "\"stackline report --sort total\" lists those that have some.");
+}
+
+static struct error *check_lines(const struct profile *profile, const sampled_functions *functions)
+{
     if (any_has_lines(functions))
         return NULL;
     struct error *err = error_new("the recording has no lines of %s",
@@ -171,24 +202,31 @@ static struct error *check_found(const struct profile *profile, const char *name
     if (profile->tables->functions.items[functions->items[0].function].kind != FUNCTION_NATIVE)
         return err;
     return error_hint(err,
-                      "Compile it with -g, or add its debug file with \"stackline symbolize\".");
+                      "Compile it with -g, or add its debug file with \"stackline symbolize\". "
+                      "--asm needs neither.");
 }
 
 static struct error *run(const struct options *options, struct operands operands)
 {
     scoped(input_close) struct input input = { 0 };
     scoped(line_weights_free) sampled_functions functions = { 0 };
+    scoped(annotated_code_free) struct annotated_code code = { 0 };
     scoped(output_close) struct output out = { 0 };
     struct selection selection = options->selection;
     selection.ends_at_sites = true;
     const char *name = operands.items[0];
     struct error *err = input_open(&input, operands.items + 1, operands.count - 1, &selection);
     err = err ?: line_weights_find(&input.profile, name, &functions);
-    err = err ?: check_found(&input.profile, name, &functions);
+    err = err ?: check_found(name, &functions);
+    if (!err && options->assembly)
+        err = annotated_code_open(&code, &input.profile, functions.items,
+                                  count_shown(options, &functions));
+    else if (!err)
+        err = check_lines(&input.profile, &functions);
     err = err ?: output_open(&out, "-", false);
     if (err)
         return err;
-    write_functions(options, &input.profile, &functions, &out);
+    write_functions(options, &input.profile, &functions, &code, &out);
     return output_finish(&out);
 }
 
@@ -218,14 +256,15 @@ static int run_command(const struct command *command, int argc, char **argv)
 
 const struct command annotate_command = {
     .name = "annotate",
-    .summary = "show a function's source, with the time of each line",
-    .usage = "FUNCTION [FILE...] [--json] [SELECTION]",
+    .summary = "show a function's lines or instructions, with the time of each",
+    .usage = "FUNCTION [FILE...] [--asm] [--json] [SELECTION]",
     .description =
         "Shows the source of a function, with the selected measure beside each line. FUNCTION is a "
         "name, with or without its class, a row of a report, or a regular expression.",
     .options = option_table,
     .operands = COMPLETE_FILE,
     .examples = "stackline annotate main\n"
+                "stackline annotate work --asm\n"
                 "stackline annotate work run.sl --measure cpu --json",
     .run = run_command,
 };

@@ -46,6 +46,7 @@ void symbolizer_forget_rows(struct symbolizer *symbolizer, const struct modules 
 {
     map_free(&symbolizer->kernel_frames);
     map_free(&symbolizer->open_waits);
+    code_keeper_restart(&symbolizer->code);
     for (size_t i = 0; i < modules->all.count; i++) {
         struct module *module = modules->all.items[i];
         struct module_names *names = slots_find(&module->slots, &names_slot);
@@ -77,6 +78,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     vector_free(&symbolizer->batch.samples);
     vector_free(&symbolizer->batch.frames);
     kallsyms_free(symbolizer->kallsyms);
+    code_keeper_free(&symbolizer->code);
     map_free(&symbolizer->kernel_frames);
     map_free(&symbolizer->open_waits);
     vector_free(&symbolizer->symbols);
@@ -212,13 +214,6 @@ static struct frame_row symbol_frame_row(struct symbolizer *symbolizer, struct m
                                writer_string(writer, symbol->file), symbol->line, 0 };
 }
 
-// gcc splits a function in two, and describes the second half as a call from its first line.
-static bool is_split_off(const struct symbol_frame *outer, const struct symbol_frame *inner)
-{
-    return outer->line == outer->first_line && outer->first_line == inner->first_line &&
-           text_equal(outer->name, inner->name);
-}
-
 static bool is_readable(struct module *module)
 {
     return module->elf && !elf_file_was_rewritten(module->symbolizer_elf);
@@ -256,7 +251,7 @@ static function_id name_address(struct symbolizer *symbolizer, struct module *mo
     }
     for (size_t i = 0; i < symbolizer->symbols.count; i++) {
         const struct symbol_frame *symbol = &symbolizer->symbols.items[i];
-        if (i + 1 < symbolizer->symbols.count && is_split_off(symbol, symbol + 1))
+        if (i + 1 < symbolizer->symbols.count && symbol_frame_is_split_off(symbol, symbol + 1))
             continue;
         struct frame_row frame = symbol_frame_row(symbolizer, module, symbol);
         frame.flags = names->frames.count > first ? FRAME_INLINED : 0;
@@ -433,6 +428,7 @@ void symbolizer_run(struct symbolizer *symbolizer)
 
     struct recent_sample recent[RECENT_THREADS] = { 0 };
     struct recent_sample own = { 0 };
+    struct module *innermost = NULL;
     vector_reserve(&symbolizer->stacks, batch.frames.count);
     for (size_t i = 0; i < batch.samples.count; i++) {
         struct pending_sample *pending = &batch.samples.items[i];
@@ -446,6 +442,12 @@ void symbolizer_run(struct symbolizer *symbolizer)
         keep_stack_of_wait(symbolizer, pending);
         writer_sample(symbolizer->writer, &pending->sample);
         symbolizer->written++;
+        if (pending->frame_count)
+            innermost = batch.frames.items[own.first].module;
+        if (pending->sample.state == STATE_ON_CPU)
+            code_keeper_count(&symbolizer->code, symbolizer->writer, symbolizer->lock,
+                              pending->sample.elf_addr ? innermost : NULL,
+                              pending->sample.elf_addr);
     }
     symbolizer->batch.samples.count = symbolizer->batch.frames.count = symbolizer->written = 0;
     symbolizer->batch.event_samples_end = 0;

@@ -9,6 +9,7 @@
 
 #include "binary/symbols/kallsyms.h"
 #include "collect/process/process.h"
+#include "collect/stack/code_keeper.h"
 
 enum pending_kind {
     PENDING_NAMED,
@@ -64,6 +65,7 @@ struct symbolizer {
     struct kernel_namer kernel_namer; // May be all zeros.
     struct map kernel_frames;         // Address -> frame.
     struct map open_waits;            // Thread id -> the provisional sample of its wait.
+    struct code_keeper code;
     symbol_frames symbols;
     frame_id lost_frame; // Room for a result.
 };

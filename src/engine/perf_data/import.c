@@ -248,6 +248,7 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
     importer->files.root = importer->replay.root;
     struct collector_options collecting = {
         .start_ns = importer->now_ns,
+        .keeps_code = true,
         .symbol_folders = options->symbol_folders,
         .symbol_folder_count = options->symbol_folder_count,
         .replay = &importer->replay,

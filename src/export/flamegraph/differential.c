@@ -121,8 +121,7 @@ static void add_children(const struct comparison *comparison, struct pair parent
         child.depth = parent.depth + 1;
         child.start = start;
         start += weight_of(child.change);
-        if (weight_of(child.change) >= flame_least_weight(weight_of(comparison->whole)))
-            vector_push(pairs, child);
+        vector_push(pairs, child);
     }
 }
 
@@ -138,8 +137,10 @@ static void find_pairs(const struct comparison *comparison, pair_vector *pairs)
         add_children(comparison, pairs->items[i], pairs);
 
     scoped(vector_release) vector(struct change *) changes = { 0 };
-    for (size_t i = 1; i < pairs->count; i++)
-        vector_push(&changes, &pairs->items[i].change);
+    for (size_t i = 1; i < pairs->count; i++) {
+        if (weight_of(pairs->items[i].change) >= flame_least_weight(weight_of(comparison->whole)))
+            vector_push(&changes, &pairs->items[i].change);
+    }
     comparison_judge(comparison, changes.items, changes.count);
 }
 
@@ -208,13 +209,31 @@ static void add_cells(struct buffer *out, enum unit unit, struct change change)
     buffer_add_text(out, "</td>");
 }
 
+// Of a function's own weight, or else of its total, which all its callers share in.
+static double size_of(const struct function_change *function)
+{
+    struct change change = function->self.real ? function->self : function->total;
+    double size = fabs(change_weight(change));
+    return function->self.real ? size : size / (double)weight_of(change);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct function_change *a = left, *b = right;
+    return b->is_own - a->is_own ?: b->self.real - a->self.real
+        ?: (size_of(b) > size_of(a)) - (size_of(b) < size_of(a)) ?: strcmp(a->name, b->name);
+}
+
 static void add_table(const struct comparison *comparison, const function_changes *functions,
                       const char *title, struct buffer *out)
 {
-    size_t count = 0;
-    while (count < functions->count &&
-           (functions->items[count].self.real || functions->items[count].total.real))
-        count++;
+    scoped(vector_release) function_changes rows = { 0 };
+    for (size_t i = 0; i < functions->count; i++) {
+        if (functions->items[i].self.real || functions->items[i].total.real)
+            vector_push(&rows, functions->items[i]);
+    }
+    vector_sort(&rows, compare_rows);
+    size_t count = rows.count;
     if (!count)
         return;
     buffer_printf(out,
@@ -223,7 +242,7 @@ static void add_table(const struct comparison *comparison, const function_change
                   "<th>%s</th></tr>\n",
                   title);
     for (size_t i = 0; i < min_u64(count, TABLE_MAX_ROWS); i++) {
-        const struct function_change *function = &functions->items[i];
+        const struct function_change *function = &rows.items[i];
         buffer_add_text(out, "<tr>");
         add_cells(out, comparison->unit, function->self);
         add_cells(out, comparison->unit, function->total);

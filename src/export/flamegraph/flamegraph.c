@@ -86,10 +86,8 @@ static void add_boxes(struct flame_graph *graph, const struct picture *picture)
         };
         next_starts.items[depth] += box.weight;
         next_starts.items[depth + 1] = box.start;
-        if (box.weight >= least) {
-            box.colour = colour_of(picture, node->frame);
-            vector_push(&graph->boxes, box);
-        }
+        box.colour = box.weight >= least ? colour_of(picture, node->frame) : 0;
+        vector_push(&graph->boxes, box);
     } while ((index = call_tree_next(tree, index, &depth)));
 }
 

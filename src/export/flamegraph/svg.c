@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/interner.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -140,13 +141,59 @@ static int compare_heaviest(const void *a, const void *b)
 // A box's callers weigh at least as much, so none that is drawn hangs in the air.
 static u64 least_weight_drawn(const struct flame_graph *graph)
 {
+    u64 least =
+        max_u64(1, flame_least_weight(graph->boxes.count ? graph->boxes.items[0].weight : 0));
     if (graph->boxes.count <= BOXES_MAX_COUNT)
-        return 1;
+        return least;
     scoped(vector_release) u64_vector weights = { 0 };
     for (size_t i = 0; i < graph->boxes.count; i++)
         vector_push(&weights, graph->boxes.items[i].weight);
     vector_sort(&weights, compare_heaviest);
-    return weights.items[BOXES_MAX_COUNT] + 1;
+    return max_u64(least, weights.items[BOXES_MAX_COUNT] + 1);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct flame_box *a = *(const struct flame_box *const *)left;
+    const struct flame_box *b = *(const struct flame_box *const *)right;
+    return compare_u64(a->start, b->start) ?: compare_u64(a->depth, b->depth);
+}
+
+// The boxes that are not drawn still count in a search. Each is the number of its name, and then,
+// unless they are the last box's, its weight and how much further on it starts. A box within
+// another of its name adds nothing.
+static void add_narrow_boxes(const struct flame_graph *graph, u64 least, struct output *out)
+{
+    scoped(vector_release) vector(const struct flame_box *) boxes = { 0 };
+    for (size_t i = 0; i < graph->boxes.count; i++) {
+        if (graph->boxes.items[i].weight && graph->boxes.items[i].weight < least)
+            vector_push(&boxes, &graph->boxes.items[i]);
+    }
+    vector_sort(&boxes, compare_starts);
+    scoped(interner_free) struct interner names = { 0 };
+    scoped(vector_release) u64_vector ends = { 0 }; // By name.
+    buffer_add_text(&out->buffer, "<metadata id=\"narrow\">");
+    struct flame_box last = { 0 };
+    for (size_t i = 0; i < boxes.count; i++) {
+        const struct flame_box *box = boxes.items[i];
+        u32 name = interner_add_text(&names, box->name);
+        vector_resize(&ends, interner_count(&names));
+        if (box->start < ends.items[name])
+            continue;
+        ends.items[name] = box->start + box->weight;
+        buffer_printf(&out->buffer, " %u", name);
+        if (box->weight != last.weight || box->start != last.start)
+            buffer_printf(&out->buffer, ",%" PRIu64 ",%" PRIu64, box->weight,
+                          box->start - last.start);
+        last = *box;
+        output_drain(out);
+    }
+    buffer_add_text(&out->buffer, "</metadata>\n<metadata id=\"narrow-names\">");
+    for (u32 name = 1; name < interner_count(&names); name++) {
+        buffer_add_byte(&out->buffer, '\n');
+        flame_add_text(&out->buffer, interner_text(&names, name));
+    }
+    buffer_add_text(&out->buffer, "</metadata>\n");
 }
 
 void flame_write(const struct flame_graph *graph, struct output *out)
@@ -165,7 +212,9 @@ void flame_write(const struct flame_graph *graph, struct output *out)
             add_box(graph, &graph->boxes.items[i], &out->buffer);
         output_drain(out);
     }
-    buffer_add_text(&out->buffer, "</svg>\n<script><![CDATA[\n");
+    buffer_add_text(&out->buffer, "</svg>\n");
+    add_narrow_boxes(graph, least, out);
+    buffer_add_text(&out->buffer, "<script><![CDATA[\n");
     buffer_add(&out->buffer, flamegraph_script.data, flamegraph_script.size);
     buffer_add_text(&out->buffer, "]]></script>\n</svg>\n");
 }

@@ -1,8 +1,9 @@
 // The samples of the viewer's page. Each series has rows of thread, time, stack, count and weight.
 // A row is one sample, unless there are more than a browser handles well. Then time is cut into
 // slots, and a row is all of a thread's samples with one stack in one slot: totals stay exact. With
-// waits, a row also has its activity, and that of a wait what ended it. With zones, it has the
-// number of the set of zones that it was in. That of a memory measure ends in its variance.
+// waits, a row also has its activity, and that of a wait what ended it. With zones or labels, it
+// has the number of its context. Then come a memory measure's variance, and the number of the
+// sample's instruction. The rows of tasks are in no order, unless they are in slots.
 #include <math.h>
 
 #include "base/scope.h"
@@ -19,8 +20,9 @@ struct row {
     u64 weight;
     enum activity activity;
     u64 waker; // Its kind, plus four times its tid. 0 for a slot.
-    u32 zone_set;
+    u32 context;
     double variance;
+    u32 instruction;
 };
 
 struct track {
@@ -35,16 +37,16 @@ struct track {
 
 // What the series share.
 struct shared {
-    u32_vector threads;        // In order of first use.
-    u32 *thread_numbers;       // By thread id: 1 more than its index there, or 0.
-    struct interner zone_sets; // Each a list of groups.
+    u32_vector threads;  // In order of first use.
+    u32 *thread_numbers; // By thread id: 1 more than its index there, or 0.
+    const struct page *page;
     const u32 *stack_numbers;
 };
 
 struct row_writer {
     const struct recording *recording;
     struct shared *shared;
-    bool has_states, has_zones, has_variance;
+    bool has_states, has_contexts, has_variance, has_code, is_of_tasks;
     struct packed packed;
     u64 slot_us; // 0 for a row per sample.
     // Thread, stack, activity and zones -> where in `open` that row last was.
@@ -79,7 +81,8 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
 {
     bool usual = row.samples == 1 && row.weight == track->written_weight;
     packed_add(&writer->packed, (u64)track->number * 2 + !usual);
-    packed_add(&writer->packed, track->open_us - track->written_us);
+    u64 step_us = track->open_us - track->written_us;
+    packed_add(&writer->packed, writer->is_of_tasks ? zigzag_encode((s64)step_us) : step_us);
     packed_add(&writer->packed, writer->shared->stack_numbers[row.stack]);
     if (!usual) {
         packed_add(&writer->packed, row.samples);
@@ -89,10 +92,12 @@ static void write_row(struct row_writer *writer, struct track *track, struct row
         packed_add(&writer->packed, row.activity);
     if (row.activity)
         packed_add(&writer->packed, row.waker);
-    if (writer->has_zones)
-        packed_add(&writer->packed, row.zone_set);
+    if (writer->has_contexts)
+        packed_add(&writer->packed, row.context);
     if (writer->has_variance)
         packed_add(&writer->packed, (u64)fmin(round(row.variance), 0x1p62));
+    if (writer->has_code)
+        packed_add(&writer->packed, row.instruction);
     if (row.samples == 1)
         track->written_weight = row.weight;
     track->written_us = track->open_us;
@@ -107,24 +112,26 @@ static void write_open_rows(struct row_writer *writer, struct track *track)
 }
 
 static void add_sample(struct row_writer *writer, struct track *track, const struct sample *sample,
-                       u32 zone_set)
+                       u32 context, u32 instruction)
 {
     u64 time_us = sample->time_ns / NS_PER_US;
     enum activity activity = 0;
-    if (writer->has_states) {
+    if (writer->has_states && !sample->suspended_tasks)
+        activity = sample_activity(sample);
+    if (writer->has_states && !writer->is_of_tasks) {
         bool is_tick = sample->state == STATE_ON_CPU;
         time_us = span_place(&track->clock, sample->time_ns, sample->weight, is_tick).start_us;
-        activity = sample_activity(sample);
     }
     // Time runs backwards only among tasks, or in a file that we did not write.
-    time_us = max_u64(time_us, track->open_us);
+    if (!writer->is_of_tasks || writer->slot_us)
+        time_us = max_u64(time_us, track->open_us);
     if (!writer->slot_us) {
         track->open_us = time_us;
         u64 waker =
             sample->waker_kind + 4 * (u64)writer->recording->threads.items[sample->waker].tid;
         write_row(writer, track,
-                  (struct row){ sample->stack, 1, sample->weight, activity, waker, zone_set,
-                                sample->variance });
+                  (struct row){ sample->stack, 1, sample->weight, activity, waker, context,
+                                sample->variance, instruction });
         return;
     }
     if (time_us - track->open_us >= writer->slot_us) {
@@ -132,72 +139,18 @@ static void add_sample(struct row_writer *writer, struct track *track, const str
         track->open_us = time_us - time_us % writer->slot_us;
     }
     u32 *index = map_insert(&writer->open_indexes,
-                            (u32[]){ sample->thread, sample->stack, activity, zone_set }, NULL);
+                            (u32[]){ sample->thread, sample->stack, activity, context }, NULL);
     if (*index >= track->open.count || track->open.items[*index].stack != sample->stack ||
         track->open.items[*index].activity != activity ||
-        track->open.items[*index].zone_set != zone_set) {
+        track->open.items[*index].context != context) {
         *index = (u32)track->open.count;
         vector_push(
             &track->open,
-            (struct row){ .stack = sample->stack, .activity = activity, .zone_set = zone_set });
+            (struct row){ .stack = sample->stack, .activity = activity, .context = context });
     }
     track->open.items[*index].samples++;
     track->open.items[*index].weight += sample->weight;
     track->open.items[*index].variance += sample->variance;
-}
-
-static void write_threads(struct json *json, const struct profile *profile,
-                          const u32_vector *threads)
-{
-    json_key(json, "threads");
-    json_begin_array(json);
-    for (size_t i = 0; i < threads->count; i++) {
-        const struct thread_row *thread = &profile->recording->threads.items[threads->items[i]];
-        json_begin_object(json);
-        html_put_name(json, "name", tables_text(profile->tables, thread->name));
-        json_put_uint(json, "id", threads->items[i]);
-        json_put_uint(json, "tid", thread->tid);
-        json_put_uint(json, "process", thread->process);
-        json_put_uint(json, "from", thread->start_ns);
-        json_put_uint(json, "to", thread->end_ns);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void write_processes(struct json *json, const struct profile *profile,
-                            const u32_vector *threads, bool *written)
-{
-    const struct recording *recording = profile->recording;
-    json_key(json, "processes");
-    json_begin_array(json);
-    for (size_t i = 0; i < threads->count; i++) {
-        process_id id = recording->threads.items[threads->items[i]].process;
-        if (written[id])
-            continue;
-        written[id] = true;
-        const struct process_row *process = &recording->processes.items[id];
-        json_begin_object(json);
-        json_put_uint(json, "id", id);
-        json_put_uint(json, "pid", process->pid);
-        html_put_name(json, "name", profile_process_name(profile, id));
-        html_put_name(json, "command", tables_text(profile->tables, process->command));
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void write_zone_sets(struct json *json, const struct interner *sets)
-{
-    json_key(json, "zoneSets");
-    json_begin_array(json);
-    for (u32 id = 0; id < interner_count(sets); id++) {
-        json_begin_array(json);
-        for (struct cursor in = cursor_over(interner_bytes(sets, id)); cursor_left(&in);)
-            json_uint(json, cursor_u32(&in));
-        json_end_array(json);
-    }
-    json_end_array(json);
 }
 
 static u32 number_thread(struct shared *shared, thread_id id)
@@ -217,15 +170,17 @@ static void write_rows(struct json *json, const struct profile *profile, struct 
     struct row_writer writer = {
         .recording = profile->recording,
         .shared = shared,
-        .has_states = html_has_states(profile),
-        .has_zones = zones_any(&profile->recording->zones),
+        .has_states = !profile->type && recording_has_waits(profile->recording),
+        .is_of_tasks = profile->selection.tasks_only,
+        .has_contexts = zones_any(&profile->recording->zones),
         .has_variance = profile_heap_measure(profile),
         .packed = packed_begin(json, "rows"),
         .slot_us = choose_slot_us(profile),
         .open_indexes = map_of(u32[4], u32),
     };
+    struct page_code *code = shared->page->code;
+    writer.has_code = code->kept.functions.count && !writer.slot_us;
 
-    scoped(vector_release) u32_vector groups = { 0 };
     scoped(profile_reader_free) struct profile_reader in = profile_read_labelled(profile);
     for (struct sample sample; profile_reader_next(&in, &sample);) {
         struct track *track = &tracks[sample.thread];
@@ -233,9 +188,8 @@ static void write_rows(struct json *json, const struct profile *profile, struct 
             track->clock = span_clock_new(profile);
             track->number = number_thread(shared, sample.thread);
         }
-        zone_lookup_groups(&in.probe, &groups);
-        add_sample(&writer, track, &sample,
-                   interner_add(&shared->zone_sets, groups.items, groups.count * sizeof(u32)));
+        add_sample(&writer, track, &sample, html_number_context(shared->page->contexts, &in),
+                   writer.has_code ? html_number_instruction(code, &in, &sample) : 0);
     }
     for (size_t i = 0; i < shared->threads.count; i++) {
         write_open_rows(&writer, &tracks[shared->threads.items[i]]);
@@ -244,6 +198,8 @@ static void write_rows(struct json *json, const struct profile *profile, struct 
     packed_end(&writer.packed);
     map_free(&writer.open_indexes);
 
+    json_put_bool(json, "hasStates", writer.has_states);
+    json_put_bool(json, "hasCode", writer.has_code);
     json_put_uint(json, "slot", writer.slot_us * NS_PER_US);
     json_key(json, "rowCounts");
     json_begin_array(json);
@@ -265,6 +221,7 @@ static void write_series(struct json *json, const struct profile *profile, struc
     json_put_uint(json, "period", profile_period(profile));
     json_put_uint(json, "samples", profile->counts.samples);
     json_put_bool(json, "waits", html_has_states(profile));
+    json_put_bool(json, "ofTasks", profile->selection.tasks_only);
     write_rows(json, profile, shared);
     json_end_object(json);
 }
@@ -291,7 +248,9 @@ void html_write_samples(struct json *json, const struct page *page, const u32 *s
     const struct profile *profile = page->profile;
     size_t thread_count = profile->recording->threads.count;
     scoped(memory_free) u32 *thread_numbers = alloc_zeroed(thread_count, sizeof(u32));
-    struct shared shared = { .thread_numbers = thread_numbers, .stack_numbers = stack_numbers };
+    struct shared shared = { .thread_numbers = thread_numbers,
+                             .page = page,
+                             .stack_numbers = stack_numbers };
     json_key(json, "series");
     json_begin_array(json);
     for (size_t i = 0; i < page->series_count; i++)
@@ -306,13 +265,10 @@ void html_write_samples(struct json *json, const struct page *page, const u32 *s
     scoped(memory_tracks_free) struct memory_tracks memory;
     memory_tracks_build(&memory, profile);
     add_notable_processes(&shared, &memory);
-    json_put_bool(json, "hasZoneSets", zones_any(&profile->recording->zones));
-    write_zone_sets(json, &shared.zone_sets);
-    write_threads(json, profile, &shared.threads);
+    json_put_bool(json, "hasContexts", zones_any(&profile->recording->zones));
     scoped(memory_free) bool *is_shown =
         alloc_zeroed(profile->recording->processes.count, sizeof(bool));
-    write_processes(json, profile, &shared.threads, is_shown);
+    html_write_threads(json, profile, &shared.threads, is_shown);
     html_write_memory(json, &memory, is_shown);
-    interner_free(&shared.zone_sets);
     vector_free(&shared.threads);
 }

@@ -96,6 +96,30 @@ static void write_categories(struct json *json, const struct tables *tables,
     json_end_array(json);
 }
 
+static void write_origin(struct json *json, const struct profile *profile, function_id id)
+{
+    struct function_identity identity = profile_identity(profile, id);
+    if (identity.kind != FUNCTION_MANAGED && *identity.source)
+        html_put_name(json, "file",
+                      profile->selection.full_filenames ? identity.source
+                                                        : text_base_name(identity.source));
+    const struct origins *origins = profile_origins(profile);
+    u32 package = origins_get(origins, id).package;
+    if (package && identity.kind == FUNCTION_MANAGED)
+        html_put_name(json, "package", interner_text(&origins->packages, package));
+}
+
+// What the page's transforms go by, as viewer/transform.js names the bits. Plumbing and import
+// machinery that are still there after a selection have been left there on purpose.
+static u32 frame_traits(const struct profile *profile, struct frame_row frame, bool has_all)
+{
+    struct function_row function = profile->tables->functions.items[frame.function];
+    return (frame.flags & FRAME_INLINED ? 1 : 0) |
+           (profile_shows_as_own(profile, frame.function) ? 2 : 0) |
+           (has_all && function.flags & FUNCTION_PLUMBING ? 4 : 0) |
+           (has_all && language_is_importer(profile->tables, function) ? 8 : 0);
+}
+
 static void write_functions(struct json *json, const struct profile *profile, const u32_vector *ids)
 {
     scoped(categories_free) struct categories categories;
@@ -113,6 +137,7 @@ static void write_functions(struct json *json, const struct profile *profile, co
             html_put_name(json, "plain", tables_text(profile->tables, function.name));
         html_put_name(json, "place", function_place(profile, ids->items[i]));
         json_put_uint(json, "category", categories_find(&categories, function));
+        write_origin(json, profile, ids->items[i]);
         if (function.first_line)
             json_put_uint(json, "line", function.first_line);
         json_end_object(json);
@@ -150,6 +175,7 @@ u32 *html_write_tables(struct json *json, const struct page *page)
                    number_of(&functions, profile_identity(profile, frame.function).function));
         packed_add(&packed, frame.line ? file_numbers[frame.file] : 0);
         packed_add(&packed, frame.line);
+        packed_add(&packed, frame_traits(profile, frame, page->has_all_frames));
     }
     packed_end(&packed);
     json_put_uint(json, "frameCount", frames.ids.count);

@@ -22,6 +22,7 @@ enum {
     BOX_HAS_TEXT = 32,     // Its number follows.
     BOX_OTHER_LENGTH = 64, // The zone's follows, since it is not the box's.
     BOX_MERGED = 128,      // The count and the sum of the lengths follow.
+    BOX_IS_PART = 256, // Of a zone that ends with it. How far that reaches on each side follows.
 };
 
 struct row_key {
@@ -102,14 +103,22 @@ static void write_piece(struct page_zones *page, struct row *row, const struct z
 {
     u32 text = number_text(page, piece->text);
     bool other_length = piece->has_length && piece->length_ns != piece->end_ns - piece->start_ns;
+    u64 before_ns = piece->start_ns - min_u64(piece->whole.start_ns, piece->start_ns);
+    u64 after_ns = max_u64(piece->whole.end_ns, piece->end_ns) - piece->end_ns;
+    bool is_part =
+        piece->ending != ENDING_SUSPENDED && piece->lane != LANE_MARKS && (before_ns || after_ns);
     begin_box(page, row, piece,
-              piece->ending | piece->counts * BOX_COUNTS | piece->recursive * BOX_RECURSIVE |
-                  piece->has_length * BOX_HAS_LENGTH | (text ? BOX_HAS_TEXT : 0) |
-                  other_length * BOX_OTHER_LENGTH);
+              is_part * BOX_IS_PART | piece->ending | piece->counts * BOX_COUNTS |
+                  piece->recursive * BOX_RECURSIVE | piece->has_length * BOX_HAS_LENGTH |
+                  (text ? BOX_HAS_TEXT : 0) | other_length * BOX_OTHER_LENGTH);
     if (text)
         packed_add(&page->packed, text);
     if (other_length)
         packed_add(&page->packed, piece->length_ns);
+    if (is_part) {
+        packed_add(&page->packed, before_ns);
+        packed_add(&page->packed, after_ns);
+    }
 }
 
 static void write_merged(struct page_zones *page, struct row *row)
