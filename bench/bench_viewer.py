@@ -3,6 +3,8 @@
 The clock runs in the page, from the start of navigation until the frame after the first name of a
 function is drawn on a canvas. speedscope draws one thread at a time, and gets its file through its
 file input, with no base64 in between. STACKLINE_BENCH_SAMPLES sets another size.
+
+A transform is timed from its key until the frame after the one that draws it.
 """
 
 import os
@@ -33,7 +35,41 @@ window.firstDraw = new Promise((resolve) => {
 """
 
 
-def seconds_to_draw(chromium: Any, page_path: Path, upload: Path | None) -> float:  # noqa: ANN401
+PRESS = """key => new Promise((resolve) => {
+    const start = performance.now();
+    document.dispatchEvent(new KeyboardEvent("keydown", { key }));
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
+})"""
+
+# Each is its keys, of which the last is timed, and those that undo it.
+DOWN = ["ArrowDown"] * 12
+TRANSFORMS = {
+    "Own frames": (["x"], []),
+    "Managed frames": (["x"], []),
+    "All frames": (["x"], []),
+    "Fold inlines": (["I"], ["I"]),
+    "Fold recursion": (["R"], ["R"]),
+    "Start at a function": ([*DOWN, "f"], ["Escape", "Escape"]),
+    "Hide a function": ([*DOWN, "h"], ["Escape"]),
+    "Hide a library": ([*DOWN, "H"], ["Escape"]),
+}
+
+
+def seconds_to_transform(page: Any) -> list[float]:  # noqa: ANN401
+    times = []
+    for name, (keys, undoing) in TRANSFORMS.items():
+        for key in keys:
+            before, elapsed_ms = page.url, page.evaluate(PRESS, key)
+        if page.url == before:
+            raise SystemExit(f"{name}: the page did not change")
+        times.append(elapsed_ms / 1000)
+        for key in undoing:
+            page.evaluate(PRESS, key)
+    return times
+
+
+def seconds_to_draw(chromium: Any, page_path: Path, upload: Path | None) -> list[float]:  # noqa: ANN401
+    """The first draw, and for our own page each transform."""
     with chromium.new_context(viewport={"width": 1400, "height": 900}) as context:
         context.add_init_script(STOPWATCH)
         page = context.new_page()
@@ -44,7 +80,7 @@ def seconds_to_draw(chromium: Any, page_path: Path, upload: Path | None) -> floa
         wait = (
             f"Promise.race([firstDraw, new Promise((_, fail) => setTimeout(fail, {PATIENCE_MS}))])"
         )
-        return float(page.evaluate(wait)) / 1000
+        return [page.evaluate(wait) / 1000, *([] if upload else seconds_to_transform(page))]
 
 
 def run() -> None:
@@ -56,14 +92,18 @@ def run() -> None:
         for path in (ours, theirs):
             stackline("export", recording, "-o", path)
         rounds = [
-            (seconds_to_draw(chromium, ours, None), seconds_to_draw(chromium, speedscope, theirs))
+            seconds_to_draw(chromium, speedscope, theirs) + seconds_to_draw(chromium, ours, None)
             for _ in range(ROUNDS)
         ]
-        times = [statistics.median(column) for column in zip(*rounds, strict=True)]
+        peer, first, *transforms = map(statistics.median, zip(*rounds, strict=True))
         rows = [
-            [name, f"{path.stat().st_size / 1e6:.1f} MB", f"{time:.2f} s", f"{time / times[1]:.2f}"]
-            for name, path, time in zip(
-                ("stackline", "speedscope"), (ours, theirs), times, strict=True
-            )
+            [name, f"{path.stat().st_size / 1e6:.1f} MB", f"{time:.2f} s", f"{time / peer:.2f}"]
+            for name, path, time in (("stackline", ours, first), ("speedscope", theirs, peer))
         ]
     print_table([f"{samples:,} samples", "File", "First draw", "Ratio to speedscope"], rows)
+    print()
+    rows = [
+        [name, f"{time:.3f} s", f"{time / first:.2f}"]
+        for name, time in zip(TRANSFORMS, transforms, strict=True)
+    ]
+    print_table(["Transform", "Time", "Ratio to the first draw"], rows)

@@ -15,7 +15,7 @@ const FIRST_ENTRIES = 12;
 const MORE_ENTRIES = 200;
 const OWN_ENTRIES = 6;
 /** What an entry needs beside its name. */
-const FIGURES_WIDTH = 140;
+const FIGURES_WIDTH = 150;
 
 /**
  * The kernel and the C library are where every wait ends, so all else goes before them.
@@ -202,14 +202,19 @@ export class Details {
      */
     #entry(fn, weight, whole, most) {
         const facts = this.store.profile.functions[fn];
+        const name = fitIn(
+            facts.name,
+            this.#width - FIGURES_WIDTH,
+            functionNames(this.store.profile),
+        );
         const entry = button(
             `entry ${facts.colour}`,
             () => this.store.update({ fn }),
             make(
                 "span",
                 "name",
-                fitIn(facts.name, this.#width - FIGURES_WIDTH, functionNames(this.store.profile)),
-                make("span", "place", placeBeside(facts)),
+                name,
+                make("span", "place", name === facts.name ? placeBeside(facts) : ""),
             ),
             make("span", "", this.store.state.measure.brief(weight)),
             make("span", "share", percent(weight, whole)),

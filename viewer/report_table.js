@@ -3,6 +3,7 @@
 /** @import { State, Store } from "./store.js" */
 import { byId, dot, make } from "./dom.js";
 import { remember } from "./remember.js";
+import { Names, fitIn } from "./shorten.js";
 import { List, weightCell } from "./table.js";
 
 /**
@@ -47,12 +48,14 @@ export class ReportTable {
         this.element = byId(id);
         this.store = store;
         this.build = build;
+        new ResizeObserver(() => store.update()).observe(this.element);
         this.element.append(this.#heading, this.#list.element, this.#remark);
     }
 
     render() {
         const { selection, state } = this.store;
-        if (!this.element.hidden) this.#fillOnce(selection, state.transform, state.ranking);
+        if (!this.element.hidden)
+            this.#fillOnce(selection, state.transform, state.ranking, this.element.clientWidth);
     }
 
     /**
@@ -73,6 +76,12 @@ export class ReportTable {
                 make("span", styleOf(rows[next]?.cells ?? [], i), String(title)),
             );
         this.#heading.replaceChildren(...(rows.length ? headings(titles, 0) : []));
+        const rooms = [...this.#heading.children].map(
+            ({ clientWidth }, i) => clientWidth - (i === titles.length - 1 ? 50 : 22),
+        );
+        const columns = titles.map(
+            (_, i) => new Names(() => rows.map(({ cells }) => String(cells[i]))),
+        );
         this.#remark.textContent = remark;
         this.#remark.hidden = !remark;
         this.#list.setRows(rows.length, (index) => {
@@ -83,12 +92,14 @@ export class ReportTable {
             cells.forEach((cell, i) => {
                 const mark =
                     colour && style !== "nested" && i === cells.length - 1 ? [dot(colour)] : [];
+                if (typeof cell === "number") {
+                    row.append(weightCell(format, Math.round(cell), own, own));
+                    return;
+                }
+                const shown =
+                    cells.length === rooms.length ? fitIn(cell, rooms[i], columns[i]) : cell;
                 row.append(
-                    typeof cell === "number"
-                        ? weightCell(format, Math.round(cell), own, own)
-                        : Object.assign(make("span", styleOf(cells, i), ...mark, cell), {
-                              title: cell,
-                          }),
+                    Object.assign(make("span", styleOf(cells, i), ...mark, shown), { title: cell }),
                 );
             });
             if (choice) row.addEventListener("click", () => this.store.update(choice));

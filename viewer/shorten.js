@@ -1,4 +1,4 @@
-// Makes a name fit, and keeps the words that tell it from others.
+// Makes a name fit, and keeps the part that tells it from others.
 
 /** @import { Profile } from "./profile.js" */
 import { remember } from "./remember.js";
@@ -6,50 +6,84 @@ import { firstWhere } from "./zones.js";
 
 /** With fewer letters, pieces say less than the start does. */
 const LEAST_PIECED = 10;
-const MOST_NEIGHBOURS = 2000;
-const WORD = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^A-Za-z\d]/gu;
+/** With fewer, a method says more than a piece of its class does. */
+const LEAST_MIDDLE = 22;
+
+/** @param {string} text */
+function reversed(text) {
+    return text.split("").reverse().join("");
+}
 
 /**
- * @param {string} a
- * @param {string} b
+ * How many letters the name has in common, at most, with the start of another.
+ * @param {string[]} sorted
+ * @param {string} name
  */
-function sharedLength(a, b) {
+function sharedStart(sorted, name) {
+    const at = firstWhere(sorted.length, (i) => sorted[i] >= name);
+    const others = [sorted[at - 1], sorted[sorted[at] === name ? at + 1 : at]];
     let length = 0;
-    while (length < a.length && a[length] === b[length]) length++;
+    while (
+        length < name.length &&
+        others.some((other) => other?.startsWith(name.slice(0, length + 1)))
+    )
+        length++;
     return length;
 }
 
-export class Names {
-    /** @type {string[] | undefined} */
-    #sorted;
-    /** @type {Map<string, number[]>} */
-    #forks = new Map();
+/**
+ * Where each part of a name like a::b<c::d>::e(f) or a.b.c starts, but for the first.
+ * @param {string} name
+ */
+function partsOf(name) {
+    const starts = [];
+    let depth = 0;
+    for (const { 0: token, index } of name.matchAll(/::|[.<>()[\]]/g)) {
+        if ("<([".includes(token)) depth++;
+        else if (">)]".includes(token)) depth = Math.max(0, depth - 1);
+        else if (!depth) starts.push(index + token.length);
+    }
+    // Not the ".cold" or ".isra.0" of a compiler's copy.
+    return starts.filter(
+        (start) => !/^(\d|(cold|part|isra|constprop|lto_priv)\b)/.test(name.slice(start)),
+    );
+}
 
-    /** @param {() => string[]} list Called when a name first has to be shortened. */
-    constructor(list) {
+export class Names {
+    #sorted = remember(() => {
+        const names = [...new Set(this.list())];
+        return { forwards: names.sort(), backwards: names.map(reversed).sort() };
+    });
+    /** @type {Map<string, {start: number, end: number, parts: number[]}>} */
+    #known = new Map();
+
+    /**
+     * @param {() => string[]} list Called when a name first has to be shortened.
+     * @param {boolean} [areQualified] Whether their ends say most, as after a package or a class.
+     */
+    constructor(list, areQualified = false) {
         this.list = list;
+        this.areQualified = areQualified;
     }
 
     /**
-     * The places at which others that begin as the name does part from it, the last one first.
+     * How much of its start, and of its end, is that of some other name.
      * @param {string} name
      */
-    #forksOf(name) {
-        const known = this.#forks.get(name);
-        if (known) return known;
-        const sorted = (this.#sorted ??= [...new Set(this.list())].sort());
-        const at = firstWhere(sorted.length, (i) => sorted[i] >= name);
-        const places = new Set();
-        for (const step of [-1, 1]) {
-            for (let i = at + step, left = MOST_NEIGHBOURS; sorted[i] && left--; i += step) {
-                const shared = sharedLength(name, sorted[i]);
-                if (!shared) break;
-                places.add(Math.min(shared, name.length - 1));
-            }
+    #study(name) {
+        let facts = this.#known.get(name);
+        if (!facts) {
+            const { forwards, backwards } = this.#sorted();
+            const [start, end] = [
+                sharedStart(forwards, name),
+                sharedStart(backwards, reversed(name)),
+            ];
+            this.#known.set(
+                name,
+                (facts = { start, end, parts: this.areQualified ? partsOf(name) : [] }),
+            );
         }
-        const forks = [...places].sort((a, b) => b - a);
-        this.#forks.set(name, forks);
-        return forks;
+        return facts;
     }
 
     /**
@@ -57,41 +91,37 @@ export class Names {
      * @param {number} letters
      */
     shorten(name, letters) {
-        const forks = letters < LEAST_PIECED ? [] : this.#forksOf(name);
-        if (!(forks[0] >= letters - 1)) return `${name.slice(0, letters - 1)}…`;
-        const words = [...name.matchAll(WORD)].map(({ index, 0: text }) => ({
-            index,
-            text,
-            kept: false,
-        }));
-        /** @type {(word: typeof words[0], i: number) => string} */
-        const spell = ({ text, kept }, i) => (kept ? text : !i || words[i - 1].kept ? "…" : "");
-        let length = 1;
-        /** @param {number} i */
-        const keep = (i) => {
-            if (!words[i] || words[i].kept) return words[i] !== undefined;
-            const gaps = [i - 1, i + 1].filter((beside) => words[beside]?.kept === false).length;
-            if (length + words[i].text.length + gaps - 1 > letters) return false;
-            length += words[i].text.length + gaps - 1;
-            return (words[i].kept = true);
-        };
-        const telling = forks.map(
-            (fork) => firstWhere(words.length, (i) => words[i].index > fork) - 1,
-        );
-        if (!keep(telling[0])) return `…${name.slice(forks[0] - 2, forks[0] + letters - 4)}…`;
-        keep(0);
-        telling.forEach(keep);
-        // The word that differs gets those around it, and what room is left goes to the start.
-        for (let i = 1; i <= 4 && keep(telling[0] + i); i++);
-        for (let i = 1; i <= 3 && keep(telling[0] - i); i++);
-        for (let i = 1; keep(i); i++);
-        for (let i = telling[0]; keep(i); i++);
-        return words.map(spell).join("");
+        /** @type {(from: number, room: number) => string} */
+        const take = (from, room) =>
+            name.length - from > room ? `${name.slice(from, from + room - 1)}…` : name.slice(from);
+        if (letters < LEAST_PIECED)
+            return take((this.areQualified && partsOf(name).at(-1)) || 0, letters);
+        const { start, end, parts } = this.#study(name);
+        const part = parts.find((at) => name.length - at < letters);
+        if (part && name.length - part > end) return `…${name.slice(part)}`;
+        if (part && end < letters - 1) return `…${name.slice(1 - letters)}`;
+        const last = parts.at(-1) ?? 0;
+        const showsFork = start >= last && start < last + letters - 2;
+        if (last && (showsFork || letters < LEAST_MIDDLE)) return `…${take(last, letters - 1)}`;
+        if (start < letters - 1) return take(0, letters);
+        const head = Math.floor(letters / 3);
+        const rest = letters - head - 1;
+        if (end < rest) {
+            const tail = Math.min(
+                rest,
+                Math.max(end + 1, name.length - start + 2, Math.floor(letters / 3)),
+            );
+            return `${name.slice(0, letters - tail - 1)}…${name.slice(-tail)}`;
+        }
+        // It differs only in the middle: from the start of that word on.
+        const word = name.slice(0, start).search(/[A-Za-z\d]*$/);
+        return `${name.slice(0, head)}…${take(Math.max(head, word, start - Math.floor(rest / 2)), rest)}`;
     }
 }
 
 export const functionNames = remember(
-    (/** @type {Profile} */ { functions }) => new Names(() => functions.map(({ name }) => name)),
+    (/** @type {Profile} */ { functions }) =>
+        new Names(() => functions.map(({ name }) => name), true),
 );
 
 /**

@@ -318,7 +318,7 @@ export class Timeline {
     #allowResizing() {
         const [section, divider] = [byId("timeline"), byId("divider")];
         const needed = RULER_HEIGHT + this.tracks.height;
-        section.style.height = `min(${needed}px, ${this.store.profile.zones.rows.length ? 50 : 34}vh)`;
+        section.style.height = `min(${needed}px, ${this.store.profile.zones.rows.length ? 40 : 30}vh)`;
         divider.addEventListener("pointerdown", (event) => {
             event.preventDefault();
             divider.setPointerCapture(event.pointerId);

@@ -66,6 +66,7 @@ export class Toolbar {
         }
         byId("nothing").hidden = totals.samples > 0 || OWN_SUMS.includes(state.tab);
         byId("transforms").hidden = OWN_SUMS.includes(state.tab);
+        byId("details").hidden = OWN_SUMS.includes(state.tab) && state.tab !== "zones";
         this.#sumOnce(totals);
         const { range, picked, window, zone, label, transform } = state;
         this.#chipsOnce(

@@ -99,7 +99,9 @@ function titlesOf(processes) {
     for (const { name, command } of processes)
         commands.set(name, (commands.get(name) ?? new Set()).add(command));
     return processes.map(({ name, command }) =>
-        commands.get(name)?.size === 1 ? name : name + command.replace(/^[^ ]*/, ""),
+        commands.get(name)?.size === 1
+            ? name
+            : name + command.replace(/^[^ ]*/, "").replace(/ [^ ]*\//g, " "),
     );
 }
 

@@ -325,8 +325,26 @@ static void write_location(struct pprof *pprof, const u32_vector *functions, u64
     protobuf_end(pprof->bytes, location);
 }
 
+// pprof takes the first mapping for the program's, and so for the file that a user names.
+static void write_program_mapping(struct pprof *pprof)
+{
+    const struct profile *profile = pprof->table.profile;
+    struct stack_total heaviest = { 0 };
+    for (size_t i = 0; i < profile->totals.count; i++) {
+        if (profile->totals.items[i].weight > heaviest.weight)
+            heaviest = profile->totals.items[i];
+    }
+    const struct tables *tables = profile->tables;
+    for (stack_id id = heaviest.stack; id; id = tables->stacks.items[id].parent) {
+        function_id function = tables->frames.items[tables->stacks.items[id].frame].function;
+        if (profile_is_program_code(profile, function))
+            mapping_of(pprof, tables->functions.items[function].module);
+    }
+}
+
 static void write_locations(struct pprof *pprof)
 {
+    write_program_mapping(pprof);
     scoped(vector_release) u32_vector functions = { 0 }; // By frame.
     vector_resize(&functions, pprof->table.frames.count);
     for (u32 id = 1; id < functions.count; id++) {

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 from support import browser, needs
-from support.cli import stackline
-from support.synthetic import kernel, one_thread, python
+from support.cli import stackline, stackline_json
+from support.synthetic import Frame, kernel, one_thread, python
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 ATTACK = "</script><script>alert(1)</script>]]>"
@@ -110,3 +110,43 @@ def test_zoom_and_search_in_a_browser():
         with browser.visit(chromium, "d.html") as page:
             zoom_and_search(page, "66.7% matched")
             assert ATTACK in page.locator("td").all_text_contents()
+
+
+def many_narrow_stacks():
+    """malloc has 4.0%: half in one box, and half in boxes too narrow to be drawn."""
+    stacks = {("main", "work"): 57_600, ("main", "malloc", "malloc"): 1200}
+    for number in range(1200):
+        stacks["main", f"caller{number}", "malloc", "_int_malloc"] = 1
+    return stacks
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["a.svg", "diff.html"])
+def test_a_search_counts_the_boxes_that_are_not_drawn(page):
+    path = one_thread(many_narrow_stacks()).save("a.sl")
+    stackline(*(["export", path] if page == "a.svg" else ["diff", path, path]), "-o", page)
+    share = stackline_json("report", path, "--focus", "malloc")["samples"] / 600
+    with browser.launch() as chromium, browser.visit(chromium, page) as opened:
+        assert opened.locator("#frames g").count() < 10
+        for query, wanted in ("malloc", share), ("_int_m", 2), ("caller1..$", 1 / 6):
+            opened.fill("#search", query)
+            assert opened.text_content("#matched") == f"{wanted:.1f}% matched"
+
+
+@pytest.mark.slow
+def test_the_diff_page_keeps_its_header_and_leads_with_own_functions():
+    def run(scale):
+        start = [Frame("_start"), Frame("__libc_start_main", module="/usr/lib/libc.so.6"), "main"]
+        stacks = {(*start, *["deep", "deeper"] * 40): 1000}
+        stacks |= {(*start, "changed", f"part{number}"): scale for number in range(400)}
+        return one_thread(stacks).save(f"{scale}.sl")
+
+    stackline("diff", run(1), run(3), "-o", "diff.html")
+    with browser.launch() as chromium, browser.visit(chromium, "diff.html") as page:
+        names = page.locator("td:last-child").all_text_contents()
+        assert names[:2] == ["changed", "main"] and "_start" in names
+        parts = [page.locator(part) for part in ("#search", "#title", "#header .aside >> nth=1")]
+        before = [part.bounding_box() for part in parts]
+        page.evaluate("document.querySelector('main').scrollTop = 700")
+        page.wait_for_selector("#header[transform='translate(0 700)']")
+        assert [part.bounding_box() for part in parts] == before

@@ -5,6 +5,7 @@
 //
 // The first three bytes choose from the tables below. A kind with its top bit set stands for bytes
 // that go into the file as they are.
+#include "arch/abi.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -31,6 +32,7 @@ static const struct use {
     { { "report", "--by=gil" } },
     { { "report", "--by=gil", "--json" } },
     { { "report", "--by=zone" } },
+    { { "annotate", "work", "--asm" } },
     { { "diff" } },
     { { "diff", "--json" } },
 };
@@ -152,6 +154,18 @@ static void write_heap(struct writer *writer, process_id process, stack_id stack
                            (struct heap_change){ (op + 2) * NS_PER_MS, op + 1, 3, process, op });
 }
 
+static void write_code(struct writer *writer)
+{
+    scoped(machine_code_free) struct machine_code code = { .machine = ELF_MACHINE, .elf_addr = 16 };
+    code.path = interner_add_text(&code.texts, "work");
+    buffer_add(&code.bytes, "\x90\x74\x05\xe8\x10\0\0\0\xeb\xf6\xc3", 11);
+    vector_push(&code.sites, (struct code_site){ 0, code.path, code.path, 1 });
+    vector_push(&code.sites, (struct code_site){ 1, code.path, code.path, 2 });
+    vector_push(&code.runs, (struct code_note){ 1, 2 });
+    vector_push(&code.callees, (struct code_note){ 3, code.path });
+    writer_code(writer, &code);
+}
+
 static void write_recording(int fd)
 {
     struct writer *writer = writer_new(fd, "seed", &(struct session){ .rate_hz = 1000 });
@@ -159,11 +173,15 @@ static void write_recording(int fd)
     for (u32 tid = 100; tid <= 101; tid++)
         writer_thread(writer, 0, &(struct thread_row){ .process = process, .tid = tid });
     struct function_row function = { .name = writer_string(writer, "work") };
+    function.module = writer_module(writer, (struct module_row){ .path = function.name });
+    write_code(writer);
     struct frame_row frame = { .function = writer_function(writer, function) };
     stack_id stack = writer_stack(writer, 0, writer_frame(writer, frame));
     for (u32 i = 0; i < 8; i++)
-        writer_sample(writer, &(struct sample){
-                                  .time_ns = i * NS_PER_MS, .thread = 1 + i % 2, .stack = stack });
+        writer_sample(writer, &(struct sample){ .time_ns = i * NS_PER_MS,
+                                                .elf_addr = 16 + i,
+                                                .thread = 1 + i % 2,
+                                                .stack = stack });
     sample_type_id type =
         writer_sample_type(writer, &(struct sample_type){ "faults", UNIT_COUNT, 5, false });
     writer_sample(

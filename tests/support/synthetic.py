@@ -18,7 +18,7 @@ import zstandard
 STRINGS, SESSION, MODULES, FUNCTIONS, FRAMES, STACKS = range(1, 7)
 PROCESSES, THREADS, NOTES, SAMPLES, PROGRESS = range(7, 12)
 SAMPLE_TYPES, TYPED_SAMPLES, PROVISIONAL_TYPED_SAMPLES = range(18, 21)
-HEAP_CHANGES, RSS = 21, 24
+HEAP_CHANGES, RSS, CODE = 21, 24, 25
 FREE, SHRINK, SHUTDOWN, LOST_FREES, LOST_ALLOCATIONS = range(1, 6)
 COUNT, BYTES, NANOSECONDS = range(3)
 NATIVE, PYTHON, KERNEL, JIT, MARK = range(5)
@@ -26,6 +26,7 @@ MANAGED = PYTHON
 PLUMBING, UNNAMED, LOST, COROUTINE, GLOBAL, PART = 1, 2, 4, 8, 16, 32
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
+EM_X86_64, EM_AARCH64 = 62, 183
 MAX_ROWS = 1 << 16
 ADDRESS_COLUMN, BLOCK_COLUMN = 16, 18
 
@@ -289,6 +290,13 @@ class Synthetic:
         row = at_us, thread, self.stack(frames), 0, END_ROOT, 0, 0, 0, 0, tasks * each_us, BLOCKED
         self.rows[SAMPLES].append((*row, 0, 0, self.function(frames[0]), tasks))
 
+    def code(self, module, build_id, address, content, machine=EM_X86_64):
+        """Adds a function's machine code, without lines."""
+        texts = dict.fromkeys(text.encode() for text in (module, build_id) if text)
+        body = varint(len(texts)) + b"".join(varint(len(text)) + text for text in texts)
+        numbers = 1, 2 * bool(build_id), machine, address, len(content)
+        self.rows[CODE].append(body + b"".join(map(varint, numbers)) + content + bytes(3))
+
     def table_rows(self, kind):
         if kind == STACKS:
             return [(own - parent, frame) for (parent, frame), own in self.ids[kind].items()]
@@ -322,6 +330,8 @@ class Synthetic:
                     rows = [(signed(row[0] - before[i]), *row[1:]) for i, row in enumerate(rows)]
                 is_numbered = MODULES <= kind <= STACKS or kind == SAMPLE_TYPES
                 yield rows_chunk(kind, first if is_numbered else 0, rows)
+        if self.rows[CODE]:
+            yield chunk(CODE, b"".join(self.rows[CODE]))
 
     def save(self, path, version=1):
         Path(path).write_bytes(header(version) + b"".join(self.chunks()))

@@ -2,18 +2,35 @@
 
 from contextlib import contextmanager
 
-from support import browser
+import pytest
+
+from support import browser, firefox
 from support.cli import stackline
 
 # The geometry of what is drawn on canvas.
 RULER, TRACK, LABELS, BOX, MARGIN = 24, 24, 250, 20, 6
 
 
+UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "M": 1e6}
+
+
+def amount(text):
+    """The seconds, bytes or count with which a text like "1.50 ms" starts."""
+    number, unit, *_ = *text.split(), ""
+    return float(number.replace(",", "")) * UNITS.get(unit, 1)
+
+
+def about(value):
+    """The page shows three figures."""
+    return pytest.approx(value, rel=0.005, abs=1e-9)
+
+
 @contextmanager
-def view(chromium, *arguments, **options):
-    """The page of `stackline export ARGUMENTS`."""
+def view(launched, *arguments, **options):
+    """The page of `stackline export ARGUMENTS`, in Chromium or Firefox."""
     stackline("export", *arguments, "-o", "page.html")
-    with browser.visit(chromium, "page.html", **options) as page:
+    visit = firefox.visit if isinstance(launched, firefox.Driver) else browser.visit
+    with visit(launched, "page.html", **options) as page:
         page.wait_for_selector("body:not([data-state=loading])")
         yield Viewer(page)
 
@@ -37,16 +54,63 @@ class Viewer:
         self.settle()
 
     def text(self, selector):
-        return self.page.text_content(selector)
+        return self.page.evaluate("css => document.querySelector(css).textContent", selector)
+
+    def texts(self, selector):
+        script = "css => [...document.querySelectorAll(css)].map(each => each.textContent)"
+        return self.page.evaluate(script, selector)
+
+    def area(self, selector):
+        """Of the first such element that is shown; None if none is."""
+        script = """css => [...document.querySelectorAll(css)]
+            .map(each => each.getBoundingClientRect().toJSON()).find(box => box.width) ?? null"""
+        return self.page.evaluate(script, selector)
+
+    @property
+    def link(self):
+        return self.page.evaluate("location.hash.slice(1)")
+
+    def follow(self, link):
+        self.page.evaluate("link => { location.hash = link; }", link)
+        self.settle()
+
+    def go(self, steps):
+        """Back or forward."""
+        script = """steps => new Promise(resolve => {
+            addEventListener("popstate", () => resolve(), {once: true});
+            history.go(steps);
+        })"""
+        self.page.evaluate(script, steps)
+        self.settle()
+
+    def rows(self, pane):
+        """All rows of a table, in view or not, with weights as numbers and texts in full."""
+        script = """pane => {
+            const list = document.querySelector(`${pane} .list`), rows = new Map();
+            const read = cell => cell.matches(".row:not(.subheading) > .weight")
+                ? [cell.firstChild?.textContent ?? "0"]
+                : cell.title || cell.matches(".name") && cell.parentNode.title.split("\\n")[0]
+                    || cell.textContent;
+            for (let top = 0; top < list.scrollHeight; top += list.clientHeight) {
+                list.scrollTop = top;
+                list.dispatchEvent(new Event("scroll"));
+                for (const row of list.querySelectorAll(".row"))
+                    rows.set(row.style.top, [...row.querySelectorAll(".cell")].map(read));
+            }
+            list.scrollTop = 0;
+            return [...rows].sort((a, b) => parseInt(a[0]) - parseInt(b[0])).map(([, row]) => row);
+        }"""
+        rows = self.page.evaluate(script, pane)
+        return [tuple(amount(c[0]) if isinstance(c, list) else c for c in row) for row in rows]
 
     def cells(self, rows):
         """For each element that matches, its pieces of text."""
-        script = """rows => rows.map(row => [...row.children].map(cell =>
+        script = """css => [...document.querySelectorAll(css)].map(row => [...row.children].map(cell =>
             (cell.matches(".weight, .entry .name") ? cell.firstChild : cell)?.textContent ?? ""))"""
-        return [tuple(row) for row in self.page.eval_on_selector_all(rows, script)]
+        return [tuple(row) for row in self.page.evaluate(script, rows)]
 
     def chips(self):
-        return self.page.locator(".chip").all_text_contents()
+        return self.texts(".chip")
 
     def table(self):
         """[(name, self, total)] from the function table."""
@@ -71,12 +135,12 @@ class Viewer:
 
     def on_timeline(self, part, track):
         """The point at that part of the time in view, on that track."""
-        area = self.page.locator("#tracks canvas").bounding_box()
+        area = self.area("#tracks canvas")
         width = (area["width"] - LABELS - 4) // 2 * 2
         return LABELS + part * width, area["y"] + RULER + (track + 0.5) * TRACK
 
     def on_flame(self, part, depth):
-        area = self.page.locator("#panes canvas:visible").bounding_box()
+        area = self.area("#panes canvas")
         return MARGIN + part * (area["width"] - 2 * MARGIN), area["y"] + MARGIN + (
             depth + 0.5
         ) * BOX
@@ -96,7 +160,7 @@ class Viewer:
         """(name, "time · share") of the flame graph's box there, from its tooltip; or None."""
         self.page.mouse.move(*self.on_flame(part, depth))
         self.settle()
-        if self.page.is_hidden("#tooltip"):
+        if not self.area("#tooltip"):
             return None
         figures = self.page.evaluate("tooltip.children[1].firstChild.textContent")
         return self.text("#tooltip b"), figures

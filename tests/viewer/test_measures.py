@@ -3,17 +3,10 @@
 from pathlib import Path
 
 import pytest
-from support import browser
 from support.synthetic import BYTES, Synthetic, one_thread, python
 from support.viewer import view
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.launch() as launched:
-        yield launched
 
 
 @pytest.fixture

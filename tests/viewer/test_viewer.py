@@ -36,12 +36,6 @@ def parse():
 """
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.launch() as launched:
-        yield launched
-
-
 @pytest.fixture
 def job():
     """One second. Its tracks are: all, python3, MainThread, saver, gzip.

@@ -4,8 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import browser
-from support.cli import BUILD, stackline_json
+from support.cli import BUILD, stackline, stackline_json
 from support.synthetic_zones import WithZones, server
 from support.viewer import RULER, TRACK, view
 
@@ -17,12 +16,6 @@ SPANS = 2 * TRACK
 QUEUE = SPANS + 3 * LEVEL + 5
 MAIN_ZONES = QUEUE + COUNTER + TRACK
 MAIN_MARKS = MAIN_ZONES + 3 * LEVEL + 5
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.launch() as launched:
-        yield launched
 
 
 @pytest.fixture
@@ -111,3 +104,16 @@ def test_millions_are_merged_and_their_sums_stay_exact(chromium):
         viewer.press("i")
         assert "Merged below" in viewer.text("#about")
     assert Path("page.html").stat().st_size < 15e6
+
+
+def test_search_finds_zones_by_name_and_text_and_selects_them(viewer):
+    assert viewer.search("GET /a") == "1 zone"
+    assert viewer.chips()[:2] == ["0.0000 s – 0.0400 s", "main"]
+    viewer.press("Escape", "Escape", "Escape")
+    row = next(
+        r for r in stackline("report", "a.sl", "--by", "zone").stdout.split("\n") if "render" in r
+    )
+    assert "zones" in viewer.search(row)
+    first = viewer.chips()[0]
+    viewer.press("n")
+    assert viewer.text("#position").startswith("2 of ") and viewer.chips()[0] != first
