@@ -30,6 +30,8 @@ function waitRank({ kind, place }) {
 export class Details {
     #element = byId("details");
     #width = 0;
+    /** @type {(fn: number | null) => void} */
+    #scrollOnce = remember(() => this.#element.scrollTo(0, 0));
     #fillOnce = remember(this.#fill.bind(this));
 
     /** @param {Store} store */
@@ -39,6 +41,7 @@ export class Details {
 
     render() {
         this.#width = this.#element.clientWidth;
+        this.#scrollOnce(this.store.state.fn);
         if (this.#width) this.#fillOnce(this.store.totals, this.store.state.fn);
     }
 

@@ -6,7 +6,8 @@
 #define CHUNK_MARKER "\xf1SLC"
 
 // Of compression. Bodies in parts come by the megabyte, and have few repeats to search for.
-enum { LEVEL = 3, PARTS_LEVEL = 1 };
+// Names and code are written once, and gain most from more effort.
+enum { LEVEL = 3, PARTS_LEVEL = 1, TEXT_LEVEL = 7 };
 
 struct chunk_header {
     char marker[4];
@@ -31,11 +32,11 @@ void chunk_codec_free(struct chunk_codec *codec)
 }
 
 // Returns the stored size, or 0 if it does not fit.
-static size_t compress_parts(ZSTD_CCtx *compressor, const struct bytes *parts, size_t count,
-                             size_t raw_size, ZSTD_outBuffer out)
+static size_t compress_parts(ZSTD_CCtx *compressor, int level, const struct bytes *parts,
+                             size_t count, size_t raw_size, ZSTD_outBuffer out)
 {
     ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, count > 1 ? PARTS_LEVEL : LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setPledgedSrcSize(compressor, raw_size);
     for (size_t i = 0; i < count; i++) {
         ZSTD_inBuffer in = { .src = parts[i].data, .size = parts[i].size };
@@ -57,6 +58,8 @@ bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const struct bytes 
         codec->compressor = ZSTD_createCCtx();
     if (!codec->compressor)
         return false;
+    bool is_text = kind == CHUNK_STRINGS || kind == CHUNK_CODE;
+    int level = is_text ? TEXT_LEVEL : count > 1 ? PARTS_LEVEL : LEVEL;
 
     struct chunk_header header = { .kind = kind };
     for (size_t i = 0; i < count; i++)
@@ -65,7 +68,7 @@ bool chunk_encode_parts(struct chunk_codec *codec, u32 kind, const struct bytes 
     vector_reserve(out, out->count + sizeof(header) + room);
     u8 *chunk = out->items + out->count;
     size_t stored_size =
-        compress_parts(codec->compressor, parts, count, header.raw_size,
+        compress_parts(codec->compressor, level, parts, count, header.raw_size,
                        (ZSTD_outBuffer){ .dst = chunk + sizeof(header), .size = room });
     if (!stored_size)
         return false;

@@ -146,8 +146,9 @@ stack_id namer_add_frame(struct namer *namer, stack_id stack, struct lineless_fr
     struct module *module = outcome->module;
     bool has_name = !(function.flags & FUNCTION_UNNAMED);
     stack_id named = 0;
-    // Named plumbing has no address as a caller, so with lines as a leaf it would be two functions.
-    if (module && frame.elf_addr && !(has_name && function.flags & FUNCTION_PLUMBING))
+    // What has no address as a caller would, with lines as a leaf, be two functions.
+    if (module && frame.elf_addr && symbolizer_keeps_call_sites(module) &&
+        !(has_name && function.flags & FUNCTION_PLUMBING))
         named = add_by_address(namer, module, stack, frame, has_name);
     else if (module && !has_name)
         named = add_by_start(namer, module, stack, tables_text(namer->tables, function.name));

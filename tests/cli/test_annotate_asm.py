@@ -173,10 +173,19 @@ def test_two_builds_without_an_id_at_one_path_get_no_code():
 
 
 @pytest.mark.slow
+def test_the_code_of_an_execute_only_file_is_not_kept():
+    program = compile_c("instructions.c")
+    program.chmod(0o711)
+    record(program)
+    program.unlink()
+    assert not any(row["has_code"] for row in instructions("work", "test.sl"))
+
+
+@pytest.mark.slow
 def test_a_large_program_keeps_its_busiest_code_within_the_limit():
     Path("a.cc").write_text("#include <regex>\nint main() { std::regex r; }")
     made = record("g++", "-fsyntax-only", "a.cc")
-    assert 16 << 10 < kept_bytes("test.sl") < 3 * ((16 << 10) + 12 * made.info["samples"])
+    assert 8 << 10 < kept_bytes("test.sl") < 2 * ((16 << 10) + 3 * made.info["samples"])
     leaves = Counter(s.stack[-1] for s in samples("test.sl") if s.frames[-1].kind == "native")
     rows = instructions(leaves.most_common(1)[0][0], "test.sl", "-n", "1")
     start, stop = rows[0]["address"], rows[-1]["address"] + 1

@@ -251,6 +251,11 @@ const char *symbols_name(struct symbols *symbols, u64 elf_addr)
     return frame.name;
 }
 
+bool symbols_have_lines(struct symbols *symbols, u64 elf_addr)
+{
+    return find_go_function(symbols, elf_addr, &(struct go_function){ 0 }) || symbols->debug;
+}
+
 bool symbols_extent(struct symbols *symbols, u64 elf_addr, u64 *start, u64 *end)
 {
     struct go_function function;

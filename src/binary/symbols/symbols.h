@@ -54,7 +54,11 @@ void symbols_lookup(struct symbols *symbols, u64 elf_addr, symbol_frames *out);
 // The name of the function that holds the address, without a look at DWARF; or "".
 const char *symbols_name(struct symbols *symbols, u64 elf_addr);
 
-// The bounds of that function, or of the split-off part of it. False if nothing records them.
+// False if no look-up of this address, or of one in its function, can give a line.
+bool symbols_have_lines(struct symbols *symbols, u64 elf_addr);
+
+// The bounds of the function that holds the address, or of the split-off part of it. False if
+// nothing records them.
 bool symbols_extent(struct symbols *symbols, u64 elf_addr, u64 *start, u64 *end);
 
 // What was found corrupt or unusable so far, like "its symbol table is corrupt", or NULL.

@@ -199,6 +199,7 @@ static struct module *file_module(struct modules *modules, const struct mapping_
     }
     struct module *module = *known = add_module(modules, mapping->path, root);
     module->inode = status.st_ino;
+    module->is_execute_only = status.st_mode & (S_IXGRP | S_IXOTH) & ~(status.st_mode >> 2);
     module->file_offset = key.file_offset;
     module->size = member_name ? member.size : key.size;
     if (member_name) {

@@ -20,6 +20,7 @@ struct module {
     struct runtime_file *runtimes; // The first of those that it holds, or NULL.
     bool is_program;               // Made to be run, and not to be loaded.
     bool is_go_program;
+    bool is_execute_only; // Some who may run it may not read it.
     struct root *root;
 
     u32 users; // Mappings, past ones included.

@@ -92,10 +92,12 @@ static u32 callee_of(struct describer *self, const struct instruction *instructi
 void code_describe(struct machine_code *code, struct symbols *symbols)
 {
     struct describer self = { code, symbols, .site_numbers = map_of(struct code_site, u32) };
+    bool has_lines = symbols_have_lines(symbols, code->elf_addr);
     for (u32 offset = 0, last = 0; offset < code->bytes.count;) {
         struct bytes rest = { code->bytes.items + offset, code->bytes.count - offset };
         struct instruction instruction = instruction_decode(rest, code->elf_addr + offset);
-        u32 site = site_at(&self, instruction.elf_addr), callee = callee_of(&self, &instruction);
+        u32 site = has_lines ? site_at(&self, instruction.elf_addr) : 0;
+        u32 callee = callee_of(&self, &instruction);
         if (site != last)
             vector_push(&code->runs, (struct code_note){ offset, last = site });
         if (callee)

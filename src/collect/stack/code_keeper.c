@@ -4,8 +4,11 @@
 #include "base/text.h"
 #include "collect/stack/code_description.h"
 
-// docs/assembly.md states these.
-enum { FREE_BYTES = 16 << 10, BYTES_PER_SAMPLE = 12, MOST_BYTES = 16 << 20 };
+// docs/assembly.md states these. The first samples earn less, since they bring most of the names.
+enum { FREE_BYTES = 16 << 10, MOST_BYTES = 16 << 20, CALLEE_BYTES = 32 };
+enum { EARLY_SAMPLES = 10000, BYTES_PER_EARLY_SAMPLE = 3, BYTES_PER_SAMPLE = 16 };
+// A library's odd sample says too little to be worth the look-ups, which delay the end.
+enum { LEAST_OWN_SAMPLES = 8, LEAST_LIBRARY_SAMPLES = 3 };
 
 struct candidate {
     struct module *module;
@@ -45,8 +48,10 @@ void code_keeper_restart(struct code_keeper *keeper)
 
 static u64 room_of(const struct code_keeper *keeper)
 {
-    return min_u64(FREE_BYTES + BYTES_PER_SAMPLE * keeper->samples, MOST_BYTES) -
-           keeper->kept_bytes;
+    u64 early = min_u64(keeper->samples, EARLY_SAMPLES);
+    u64 earned = BYTES_PER_EARLY_SAMPLE * early + BYTES_PER_SAMPLE * (keeper->samples - early);
+    u64 all = min_u64(FREE_BYTES + earned, MOST_BYTES);
+    return all - min_u64(all, keeper->kept_bytes);
 }
 
 // Two builds at one path are one module to a reader, unless they have build IDs.
@@ -81,7 +86,7 @@ static void keep(struct code_keeper *keeper, struct writer *writer, pthread_mute
     pthread_mutex_lock(lock);
     if (!is_whole || elf_file_was_rewritten(module->symbolizer_elf))
         return;
-    keeper->kept_bytes += code.bytes.count;
+    keeper->kept_bytes += code.bytes.count + CALLEE_BYTES * code.callees.count;
     writer_code(writer, &code);
 }
 
@@ -106,7 +111,8 @@ void code_keeper_count(struct code_keeper *keeper, struct writer *writer, pthrea
                        struct module *module, u64 elf_addr)
 {
     keeper->samples++;
-    if (!keeper->is_on || !module || !module->elf || module->symbolizer_elf->was_rewritten)
+    if (!keeper->is_on || !module || !module->elf || module->is_execute_only ||
+        module->symbolizer_elf->was_rewritten)
         return;
     struct module_code *code = slots_get(&module->slots, &code_slot);
     if (!code->by_address.key_size) {
@@ -123,7 +129,7 @@ void code_keeper_count(struct code_keeper *keeper, struct writer *writer, pthrea
     struct candidate *candidate = &code->candidates.items[*number - 1];
     u64 earned = ++candidate->samples * BYTES_PER_SAMPLE;
     code->has_new_samples = true;
-    if (!candidate->is_settled &&
+    if (!candidate->is_settled && candidate->samples >= LEAST_OWN_SAMPLES &&
         candidate->end - candidate->start <= min_u64(earned, room_of(keeper)))
         keep(keeper, writer, lock, candidate);
 }
@@ -146,14 +152,16 @@ void code_keeper_share_rest(struct code_keeper *keeper, struct writer *writer,
             continue;
         code->has_new_samples = false;
         for (size_t j = 0; j < code->candidates.count; j++) {
-            if (!code->candidates.items[j].is_settled)
-                vector_push(&waiting, &code->candidates.items[j]);
+            struct candidate *candidate = &code->candidates.items[j];
+            if (!candidate->is_settled &&
+                (module->is_program || candidate->samples >= LEAST_LIBRARY_SAMPLES))
+                vector_push(&waiting, candidate);
         }
     }
     vector_sort(&waiting, compare_busiest);
     u64 spared = finished ? 0 : room_of(keeper) / 2;
     for (size_t i = 0; i < waiting.count; i++) {
-        if (waiting.items[i]->end - waiting.items[i]->start <= room_of(keeper) - spared)
+        if (waiting.items[i]->end - waiting.items[i]->start + spared <= room_of(keeper))
             keep(keeper, writer, lock, waiting.items[i]);
     }
 }

@@ -260,7 +260,13 @@ static function_id name_address(struct symbolizer *symbolizer, struct module *mo
             !plumbing_flag(module, symbol->name))
             lineless = frame.function;
     }
-    return lineless;
+    return symbolizer_keeps_call_sites(module) ? lineless : 0;
+}
+
+bool symbolizer_keeps_call_sites(const struct module *module)
+{
+    return module->is_program ||
+           !(text_starts_with(module->path, "/usr/lib") || text_starts_with(module->path, "/lib"));
 }
 
 stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack,

@@ -90,6 +90,10 @@ bool symbolizer_add_at_once(struct symbolizer *symbolizer, const struct pending_
 frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *module, u64 elf_addr,
                                const char *name);
 
+// Whether its callers' frames keep their addresses, from which `symbolize` can add lines. Those of
+// the system's libraries would make a recording a quarter larger.
+bool symbolizer_keeps_call_sites(const struct module *module);
+
 // Puts the frames of an address on the stack. Call it with the lock held.
 stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack,
                                 struct module *module, u64 elf_addr, bool is_sample_address);
