@@ -105,7 +105,8 @@ class Viewer:
 
     def cells(self, rows):
         """For each element that matches, its pieces of text."""
-        script = """css => [...document.querySelectorAll(css)].map(row => [...row.children].map(cell =>
+        script = """css => [...document.querySelectorAll(css)]
+            .map(row => [...row.children].map(cell =>
             (cell.matches(".weight, .entry .name") ? cell.firstChild : cell)?.textContent ?? ""))"""
         return [tuple(row) for row in self.page.evaluate(script, rows)]
 
