@@ -75,7 +75,12 @@ def pytest_generate_tests(metafunc):
     if marks := list(metafunc.definition.iter_markers("engines")):
         names = [name for mark in marks for name in mark.args]
         first = [] if any(mark.kwargs.get("only") for mark in marks) else ["bpf"]
-        slow = [pytest.param(name, marks=pytest.mark.slow) for name in names]
+        # The ptrace engine takes the samples of the perf engine, and reads more of each.
+        usual = set(names) - ({"ptrace"} if first and "perf" in names else set())
+        slow = [
+            pytest.param(name, marks=[pytest.mark.slow] + [pytest.mark.full] * (name not in usual))
+            for name in names
+        ]
         metafunc.parametrize("engine", [*first, *slow], indirect=True)
 
 

@@ -18,6 +18,7 @@ import { Packed } from "./packed.js";
  * @property {number} thread Its id.
  * @property {number} context
  * @property {number} state An index into STATES; for "gilUse", an `enum gil_use`.
+ * @property {boolean} isContended
  * @property {boolean} isIdle
  * @property {boolean} blocksLoop
  * @property {boolean} byThread Whether `other` is a thread.
@@ -52,6 +53,7 @@ export async function readCharges({ texts, step, chargeCount, ...exported }) {
             thread,
             context,
             state,
+            isContended: (traits & 3) === 1,
             isIdle: (traits & 3) === 2,
             blocksLoop: (traits & 4) > 0,
             byThread: (traits & 8) > 0,

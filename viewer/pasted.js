@@ -35,9 +35,13 @@ function nameMatcher(printed) {
  */
 function labelMatcher(label, strict) {
     const [, start = label, file] = /^(.*) \((.*?)(?::\d+)?\)$/.exec(label) ?? [];
-    const [isWhole, isStart] = [nameMatcher(label.replace(/_\[k\]$/, "")), nameMatcher(start)];
+    const isKernel = /_\[k\]( |$)/.test(label);
+    const [isWhole, isStart] = [
+        nameMatcher(label.replace(/_\[k\](?= |$)/, "")),
+        nameMatcher(start),
+    ];
     return ({ name, plain, place, kind }) => {
-        if (kind === "kernel" || label.endsWith("_[k]")) return kind === "kernel" && isWhole(name);
+        if (kind === "kernel" || isKernel) return kind === "kernel" && isWhole(name);
         if (isWhole(name) || (plain !== undefined && name.startsWith(`${start} (${file}`)))
             return true;
         if (strict) return isStart(name) && (kind !== "managed" || file === place);

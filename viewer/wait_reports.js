@@ -76,7 +76,8 @@ export function reportWaits(store) {
     const accounts = selected(store, "wait");
     const groups = group(
         accounts,
-        (each) => `${each.state} ${each.isIdle} ${each.blocksLoop} ${each.where}`,
+        (each) =>
+            `${each.state} ${each.isContended} ${each.isIdle} ${each.blocksLoop} ${each.where}`,
     );
     /** @param {boolean} idle */
     const rowsOf = (idle) =>

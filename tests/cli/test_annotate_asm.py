@@ -1,7 +1,9 @@
 """stackline annotate --asm, and the machine code that a recording keeps for it."""
 
+import io
 import re
 import shutil
+import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -11,7 +13,7 @@ import zstandard
 from support import needs, readers
 from support.cli import samples, stackline, stackline_json
 from support.record import compile_c, record
-from support.synthetic import CODE, EM_AARCH64, Frame, one_thread, python
+from support.synthetic import CODE, EM_AARCH64, Frame, header, one_thread, python
 
 PREFIXES = r"^((cs|data16|notrack|bnd|rex\S*) )+"
 ALIASES = {"movabs": "mov", "xchg": "nop", "repz": "rep"}
@@ -36,23 +38,36 @@ def instructions(*arguments):
     return stackline_json("annotate", "--asm", *arguments)["rows"]
 
 
-def kept_bytes(path):
-    """The size of the bodies of its chunks of code."""
-    data, size, at = Path(path).read_bytes(), 0, 16
+def chunks(path):
+    """[(kind, all its bytes)]"""
+    data, at = Path(path).read_bytes(), 16
     while at < len(data):
-        kind, stored = (int.from_bytes(data[at + i : at + i + 4], "little") for i in (8, 12))
-        size += len(zstandard.decompress(data[at + 20 : at + 20 + stored])) if kind == CODE else 0
-        at += 20 + stored
+        kind, stored = struct.unpack_from("<II", data, at + 8)
+        yield kind, data[at : (at := at + 20 + stored)]
+
+
+def kept_bytes(path):
+    """Its code, and 32 for each callee, read as docs/format.md says."""
+    bodies = (zstandard.decompress(whole[20:]) for kind, whole in chunks(path) if kind == CODE)
+    stream, size = io.BytesIO(b"".join(bodies)), 0
+
+    def number():
+        (byte,) = stream.read(1)
+        return byte & 127 | (number() << 7 if byte > 127 else 0)
+
+    while stream.tell() < len(stream.getbuffer()):
+        for _ in range(number()):
+            stream.read(number())
+        *_, code = (number() for _ in range(5))
+        stream.read(code)
+        *_, callees = (len([number() for _ in range(width * number())]) for width in (4, 2, 2))
+        size += code + 32 * callees // 2
     return size
 
 
 def without_code(path):
-    data, kept, at = Path(path).read_bytes(), [], 16
-    while at < len(data):
-        kind, stored = (int.from_bytes(data[at + i : at + i + 4], "little") for i in (8, 12))
-        kept += [] if kind == CODE else [data[at : at + 20 + stored]]
-        at += 20 + stored
-    Path("bare.sl").write_bytes(data[:16] + b"".join(kept))
+    kept = (whole for kind, whole in chunks(path) if kind != CODE)
+    Path("bare.sl").write_bytes(header() + b"".join(kept))
     return "bare.sl"
 
 
@@ -114,8 +129,9 @@ def test_samples_add_up_to_the_self_time(recorded):
     inlined = instructions("step", path)
     assert sum(row["self_samples"] for row in inlined) == own("step") + own("mix")
     assert all("step" in [each["function"] for each in row["inlined"]] for row in inlined)
-    early = instructions("work", path, "--to", "0.1")
-    assert sum(row["self_samples"] for row in early) == own("work", "--no-inline", "--to", "0.1")
+    middle = "--to", f"{taken[len(taken) // 2].time:.6f}"
+    early = instructions("work", path, *middle)
+    assert sum(row["self_samples"] for row in early) == own("work", "--no-inline", *middle)
 
 
 @pytest.mark.slow
@@ -185,7 +201,7 @@ def test_the_code_of_an_execute_only_file_is_not_kept():
 def test_a_large_program_keeps_its_busiest_code_within_the_limit():
     Path("a.cc").write_text("#include <regex>\nint main() { std::regex r; }")
     made = record("g++", "-fsyntax-only", "a.cc")
-    assert 8 << 10 < kept_bytes("test.sl") < 2 * ((16 << 10) + 3 * made.info["samples"])
+    assert 15 << 10 < kept_bytes("test.sl") <= (16 << 10) + 3 * made.info["samples"]
     leaves = Counter(s.stack[-1] for s in samples("test.sl") if s.frames[-1].kind == "native")
     rows = instructions(leaves.most_common(1)[0][0], "test.sl", "-n", "1")
     start, stop = rows[0]["address"], rows[-1]["address"] + 1

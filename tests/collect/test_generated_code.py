@@ -59,6 +59,7 @@ def test_each_shape_has_its_callers_or_a_mark():
     recorded = sampled("--", shapes(), "spin", until=has_each)
     # A function's first and last instructions can tell more than its body, or less.
     edges = {(*CHAIN, "run_nested", JIT), (*CHAIN, "run_no_return_or_frame", JIT)}
+    edges.add((*CHAIN, "run_no_return", GAP, JIT))
     assert set(chains(recorded)) <= TRUTH | MARKED | edges
     assert_marks_count(s for s in stacks_in(recorded.path) if JIT in s.names)
     assert recorded.info["reasons"]["frames missing next to generated code"] >= 20

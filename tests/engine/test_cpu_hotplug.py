@@ -1,7 +1,6 @@
 """CPUs that go offline and come back, or come online later. Only ever in a QEMU guest."""
 
 import pytest
-from support import matrix
 from support.cli import samples
 from support.guest import KERNELS, run_in_guest
 from support.record import Recorded, compile_c
@@ -39,10 +38,10 @@ run() {{
 }}
 """ + "".join(f"run {name} {options}\n" for name, options in CASES.items())
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.full]
 
 
-@pytest.fixture(scope="module", params=matrix.usually(KERNELS, only=["6.12"]))
+@pytest.fixture(scope="module", params=KERNELS)
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     program = compile_c("cpu_time.c", output=folder / "cpu_time")

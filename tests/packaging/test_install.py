@@ -228,6 +228,7 @@ def test_pip_install_of_the_checkout(checkout, like_our_build):
     check_python(prefix, prefix / "bin/python")
 
 
+@pytest.mark.full
 def test_pip_install_of_a_git_url(checkout, like_our_build):
     prefix = pip_install(f"git+file://{checkout}", **like_our_build)
     check_python(prefix, prefix / "bin/python")

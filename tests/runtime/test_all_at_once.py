@@ -72,6 +72,7 @@ def guest_script():
     """
 
 
+@pytest.mark.full
 def test_the_whole_system(tmp_path):
     """On the oldest kernel. tests/engine/test_kernels.py loads all walkers on each."""
     needs.root()

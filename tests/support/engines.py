@@ -2,7 +2,8 @@
 
 A test that is marked `engines("perf", "ptrace")` runs once for each and once for bpf. Keywords
 narrow the further runs to some of its parameters: `engines("perf", build=["plain"])`. With
-`only=True` there is no run for bpf. During a run, stackline(), record(), recording() and running()
+`only=True` there is no run for bpf. Otherwise a test that runs on perf leaves ptrace to
+`./dev test full`. During a run, stackline(), record(), recording() and running()
 start their commands in that way.
 """
 

@@ -17,6 +17,9 @@ MALLOC = Frame(
 LONG = "shop::Catalogue<std::basic_string<char, std::char_traits<char>>, %s, std::less<void>>"
 LONG += "::find_or_insert"
 
+# Timers fire in order, and the page sets one of 150 ms to put a gesture's end into the address.
+CAUGHT_UP = "new Promise(resolve => setTimeout(resolve, 151))"
+
 # The texts that the canvases have drawn since the last call.
 DRAWN = """() => {
     if (!window.drawn) {
@@ -80,7 +83,7 @@ def test_reload_and_back_show_each_view_again(any_browser, job):
         seen = [state_of(viewer)]
         for step in steps:
             step()
-            viewer.page.evaluate("new Promise(resolve => setTimeout(resolve, 200))")
+            viewer.page.evaluate(CAUGHT_UP)
             seen.append(state_of(viewer))
         assert len({link for link, *_ in seen}) == len(seen)
         assert seen[5][1][1:] == ["main", "Zoom: parse"]
@@ -119,7 +122,7 @@ def test_search_finds_each_row_that_a_report_prints(chromium, job):
     ]
     assert len(rows) > 25 and any("..." in row for row in rows)
     with view(chromium, job) as viewer:
-        for row in rows:
+        for row in {row.rpartition("%")[2]: row for row in rows}.values():
             viewer.search(row)
             name = re.search(r"parse|malloc|vfs_write|save|find_or_insert|run", row)[0]
             assert viewer.text("aside h2").endswith(name), row

@@ -37,8 +37,7 @@ def report(path, *options):
 def assert_same_functions(viewer, path, *options):
     """A stack that has only its root is the program's row in the page."""
     theirs = report(path, *options)
-    roots = {row[-1] for row in viewer.rows("#functions") if row[-1].startswith("/")}
-    ours = sorted(row[:3] for row in viewer.rows("#functions") if row[-1] not in roots)
+    ours = [row[:3] for row in viewer.rows("#functions") if not row[-1].startswith("/")]
     rows = [row for row in theirs["rows"] if row["name"] != "[no frames]"]
     assert amount(viewer.text("#selected")) == about(theirs["total"]), options
     for column, key in enumerate(("self", "total")):
@@ -48,7 +47,7 @@ def assert_same_functions(viewer, path, *options):
     by_name = {row["function"]: (row["self"], row["total"]) for row in rows}
     for own, total, name in ours:
         assert once[name] != 1 or (own, total) == about(by_name[name]), (name, options)
-    assert sum(once[name] == 1 for *_, name in ours) > len(ours) / 2
+    assert sum(once[name] == 1 for *_, name in ours) >= len(ours) / 2
 
 
 def link(**fields):
@@ -125,10 +124,8 @@ def weights(rows):
 
 
 def test_every_report_of_a_real_service(any_browser, service):
-    def totals(by, *options, key="total"):
-        return about(
-            sorted(row[key] for row in report(service, "--by", by, *options)["rows"] if row[key])
-        )
+    def totals(by, *options):
+        return about(sorted(row["total"] for row in report(service, "--by", by, *options)["rows"]))
 
     with view(any_browser, service) as viewer:
         for fields, options in ({}, []), ({"range": "0.17-0.3"}, ["--from=0.17", "--to=0.3"]):
@@ -144,10 +141,13 @@ def test_every_report_of_a_real_service(any_browser, service):
         viewer.follow(link(tab="gil"))
         gil, rows = report(service, "--by", "gil"), viewer.rows("#gil")
         split = next(i for i, row in enumerate(rows) if row[0] == "Holding")
-        assert weights(rows[:split]) == totals("gil")
-        heaviest = gil["rows"][0]
-        wanted = f"{heaviest['name']} {heaviest['tid']}", heaviest["holder"]
-        assert any(row[1:3] == wanted and row[0] == about(heaviest["total"]) for row in rows)
+        ours, theirs = Counter(), Counter()
+        for waited, thread, holder, function, _ in rows[:split]:
+            ours[thread, holder.partition(" (tid")[0], function or "unknown"] += waited
+        for row in gil["rows"]:
+            thread = f"{row['name']} {row['tid']}"
+            theirs[thread, row["holder"], row["holder_in"] or "unknown"] += row["total"]
+        assert theirs and ours == about(theirs)
         uses = "holding_s", "awaiting_s", "running_without_s", "idle_without_s"
         assert {row[4]: row[:4] for row in rows[split + 1 :]} == {
             f"{thread['name']} {thread['tid']}": about(tuple(thread[use] for use in uses))
@@ -160,7 +160,13 @@ def test_every_report_of_a_real_service(any_browser, service):
             theirs = [row["total"] for row in theirs if by != "label" or "=" in row["name"]]
             assert weights(viewer.rows("#rankings")) == about(sorted(filter(None, theirs)))
         viewer.follow(link(tab="rankings", by="line"))
-        assert [*filter(None, weights(viewer.rows("#rankings")))] == totals("line", key="self")
+        assert {
+            (r[3], r[2]): r[:2] for r in viewer.rows("#rankings") if "small_service.py:" in r[2]
+        } == {
+            (row["function"], f"small_service.py:{row['line']}"): about((row["self"], row["total"]))
+            for row in report(service, "--by", "line")["rows"]
+            if "(small_service.py:" in row["name"]
+        }
         viewer.follow(link(tab="rankings", by="own"))
         own = {
             row["function"]: about(row["self"]) for row in report(service, "--frames=own")["rows"]

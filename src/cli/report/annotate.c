@@ -264,7 +264,6 @@ const struct command annotate_command = {
     .options = option_table,
     .operands = COMPLETE_FILE,
     .examples = "stackline annotate main\n"
-                "stackline annotate work --asm\n"
                 "stackline annotate work run.sl --measure cpu --json",
     .run = run_command,
 };

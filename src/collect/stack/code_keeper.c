@@ -14,6 +14,7 @@ struct candidate {
     struct module *module;
     u64 start, end;
     u64 samples;
+    u64 cost;        // Its size, and once they are known, its callees.
     bool is_settled; // Kept, or not to be had.
 };
 
@@ -50,8 +51,7 @@ static u64 room_of(const struct code_keeper *keeper)
 {
     u64 early = min_u64(keeper->samples, EARLY_SAMPLES);
     u64 earned = BYTES_PER_EARLY_SAMPLE * early + BYTES_PER_SAMPLE * (keeper->samples - early);
-    u64 all = min_u64(FREE_BYTES + earned, MOST_BYTES);
-    return all - min_u64(all, keeper->kept_bytes);
+    return min_u64(FREE_BYTES + earned, MOST_BYTES) - keeper->kept_bytes;
 }
 
 // Two builds at one path are one module to a reader, unless they have build IDs.
@@ -86,7 +86,11 @@ static void keep(struct code_keeper *keeper, struct writer *writer, pthread_mute
     pthread_mutex_lock(lock);
     if (!is_whole || elf_file_was_rewritten(module->symbolizer_elf))
         return;
-    keeper->kept_bytes += code.bytes.count + CALLEE_BYTES * code.callees.count;
+    candidate->cost = code.bytes.count + CALLEE_BYTES * code.callees.count;
+    candidate->is_settled = candidate->cost <= room_of(keeper);
+    if (!candidate->is_settled)
+        return;
+    keeper->kept_bytes += candidate->cost;
     writer_code(writer, &code);
 }
 
@@ -99,6 +103,7 @@ static u32 find_candidate(struct module_code *code, pthread_mutex_t *lock, struc
     pthread_mutex_lock(lock);
     if (!has_extent)
         return 0;
+    found.cost = found.end - found.start;
     u32 *number = map_insert(&code->by_start, &found.start, NULL);
     if (!*number) {
         vector_push(&code->candidates, found);
@@ -130,7 +135,7 @@ void code_keeper_count(struct code_keeper *keeper, struct writer *writer, pthrea
     u64 earned = ++candidate->samples * BYTES_PER_SAMPLE;
     code->has_new_samples = true;
     if (!candidate->is_settled && candidate->samples >= LEAST_OWN_SAMPLES &&
-        candidate->end - candidate->start <= min_u64(earned, room_of(keeper)))
+        candidate->end - candidate->start <= earned && candidate->cost <= room_of(keeper))
         keep(keeper, writer, lock, candidate);
 }
 
@@ -138,7 +143,7 @@ static int compare_busiest(const void *left, const void *right)
 {
     const struct candidate *a = *(struct candidate *const *)left;
     const struct candidate *b = *(struct candidate *const *)right;
-    return compare_u64(b->samples, a->samples) ?: compare_u64(a->end - a->start, b->end - b->start);
+    return compare_u64(b->samples, a->samples) ?: compare_u64(a->cost, b->cost);
 }
 
 void code_keeper_share_rest(struct code_keeper *keeper, struct writer *writer,
@@ -161,7 +166,7 @@ void code_keeper_share_rest(struct code_keeper *keeper, struct writer *writer,
     vector_sort(&waiting, compare_busiest);
     u64 spared = finished ? 0 : room_of(keeper) / 2;
     for (size_t i = 0; i < waiting.count; i++) {
-        if (waiting.items[i]->end - waiting.items[i]->start + spared <= room_of(keeper))
+        if (waiting.items[i]->cost + spared <= room_of(keeper))
             keep(keeper, writer, lock, waiting.items[i]);
     }
 }
