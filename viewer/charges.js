@@ -23,6 +23,7 @@ import { Packed } from "./packed.js";
  * @property {boolean} blocksLoop
  * @property {boolean} byThread Whether `other` is a thread.
  * @property {string} where
+ * @property {number} fn Tells apart places that read alike. It is no number of the page's functions.
  * @property {{name: string, heldIn: string} | undefined} lock
  * @property {string} other What ended the wait, or who held the GIL.
  * @property {string} heldIn The function that held the GIL.
@@ -44,8 +45,8 @@ export async function readCharges({ texts, step, chargeCount, ...exported }) {
     }));
     /** @type {Account[]} */
     const accounts = Array.from({ length: exported.accountCount }, () => {
-        const [kind, thread, context, state, traits, where, lock, other, heldIn] = Array.from(
-            { length: 9 },
+        const [kind, thread, context, state, traits, where, fn, lock, other, heldIn] = Array.from(
+            { length: 10 },
             () => rows.next(),
         );
         return {
@@ -58,6 +59,7 @@ export async function readCharges({ texts, step, chargeCount, ...exported }) {
             blocksLoop: (traits & 4) > 0,
             byThread: (traits & 8) > 0,
             where: texts[where],
+            fn,
             lock: locks[lock - 1],
             other: texts[other],
             heldIn: texts[heldIn],

@@ -77,7 +77,7 @@ export function reportWaits(store) {
     const groups = group(
         accounts,
         (each) =>
-            `${each.state} ${each.isContended} ${each.isIdle} ${each.blocksLoop} ${each.where}`,
+            `${each.state} ${each.isContended} ${each.isIdle} ${each.blocksLoop} ${each.fn} ${each.where}`,
     );
     /** @param {boolean} idle */
     const rowsOf = (idle) =>

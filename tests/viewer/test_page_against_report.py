@@ -212,3 +212,15 @@ def test_instructions_are_those_of_annotate(any_browser):
     with view(any_browser, path, "--source", "none") as viewer:
         viewer.press("4")
         assert not viewer.area("#assembly")
+
+
+def test_waits_in_the_main_functions_of_two_programs_stay_apart(chromium):
+    made = Synthetic(idle=True)
+    for pid, program in enumerate(("/srv/one", "/srv/two"), 1):
+        thread = made.thread(made.process(pid, program), pid, "main")
+        made.wait(thread, [Frame("main", module=program)], pid * 10_000)
+    path = made.save("a.sl")
+    with view(chromium, path) as viewer:
+        viewer.press("8")
+        theirs = sorted(row["total"] for row in report(path, "--by", "wait")["rows"])
+        assert weights(viewer.rows("#waits")) == about(theirs) == [0.01, 0.02]

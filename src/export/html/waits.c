@@ -18,12 +18,13 @@ struct account {
     u32 kind;
     thread_id thread;
     u32 context;
-    u32 state;   // An enum activity, or for ACCOUNT_GIL_USE an enum gil_use.
-    u32 traits;  // An enum wait_kind, 4 if it blocks an event loop, and 8 if a thread ended it.
-    u32 where;   // A text.
-    u32 lock;    // From 1.
-    u32 other;   // A text: what ended the wait, or who held the GIL.
-    u32 held_in; // A text: the function that held the GIL.
+    u32 state;  // An enum activity, or for ACCOUNT_GIL_USE an enum gil_use.
+    u32 traits; // An enum wait_kind, 4 if it blocks an event loop, and 8 if a thread ended it.
+    u32 where;  // A text.
+    function_id function; // That of `where`, since each program's `main` is spelled alike.
+    u32 lock;             // From 1.
+    u32 other;            // A text: what ended the wait, or who held the GIL.
+    u32 held_in;          // A text: the function that held the GIL.
 };
 
 struct charge {
@@ -136,7 +137,10 @@ static void charge_wait(struct charger *self, struct account account, const stru
     struct wait_traits traits = wait_classify(&self->classifier, profile, sample, recorded);
     account.state = sample_activity(sample);
     account.traits = traits.kind + 4U * traits.blocks_loop;
-    account.where = text_of_place(self, wait_places_find(&self->places, profile, sample->stack));
+    struct wait_place place = wait_places_find(&self->places, profile, sample->stack);
+    account.where = text_of_place(self, place);
+    function_id function = profile->tables->frames.items[place.own ?: place.call].function;
+    account.function = profile_identity(profile, function).function;
     if (traits.kind == WAIT_CONTENTION)
         account.lock = *lock_number(self, profile->recording->threads.items[sample->thread].process,
                                     lock_address(sample, traits.futex), account.where);
