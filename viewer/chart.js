@@ -12,7 +12,7 @@ import { clamp, counted, duration, instant } from "./format.js";
 import { remember } from "./remember.js";
 import { RULER_HEIGHT, drawRuler } from "./ruler.js";
 import { rowsIn } from "./series.js";
-import { Surface } from "./surface.js";
+import { followWheel, Surface } from "./surface.js";
 import { useTheme } from "./theme.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { firstWhere } from "./zones.js";
@@ -175,17 +175,13 @@ export class Chart {
     /** @param {WheelEvent} event */
     #onWheel(event) {
         const { from, to } = this.#window;
-        const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : BOX_HEIGHT;
-        if (event.ctrlKey || event.metaKey) {
-            const factor = 2 ** clamp((event.deltaY * pixels) / 100, -0.6, 0.6);
-            const pivot = (this.surface.locate(event).x - MARGIN) * this.#scale;
-            this.#select(from + pivot * (1 - factor), (to - from) * factor);
-        } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-            this.#select(from + (event.deltaX || event.deltaY) * pixels * this.#scale, to - from);
-        } else {
-            return;
-        }
-        event.preventDefault();
+        const pivot = (this.surface.locate(event).x - MARGIN) * this.#scale;
+        followWheel(
+            event,
+            BOX_HEIGHT,
+            (factor) => this.#select(from + pivot * (1 - 1 / factor), (to - from) / factor),
+            (pixels) => this.#select(from + pixels * this.#scale, to - from),
+        );
     }
 
     /** @param {MouseEvent} event */

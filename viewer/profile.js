@@ -47,7 +47,6 @@ import { readZones } from "./zones.js";
  * @property {number} from
  * @property {number} to
  * @property {boolean} allFrames Whether to start with them all.
- * @property {boolean} hasSource False if source and machine code were left out.
  * @property {boolean} filtered Whether the export chose among the samples.
  *
  * @typedef {object} Losses

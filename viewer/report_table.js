@@ -63,9 +63,7 @@ export class ReportTable {
      * @returns {boolean} Whether the key meant something here.
      */
     onKey({ key }) {
-        const step = this.#list.stepOf(key);
-        if (step) this.#list.scrollBy(step);
-        return step !== undefined;
+        return this.#list.scrollByKey(key);
     }
 
     /** @param {Report} report */

@@ -81,9 +81,7 @@ export class Source {
      * @returns {boolean} Whether the key meant something here.
      */
     onKey({ key }) {
-        const step = this.#list.stepOf(key);
-        if (step) this.#list.scrollBy(step);
-        return step !== undefined;
+        return this.#list.scrollByKey(key);
     }
 
     /**

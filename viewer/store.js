@@ -49,7 +49,7 @@ export const TABS = /** @type {const} */ ([
 /** With more than about fit on a screen, the busiest come first. */
 const THREADS_IN_VIEW = 10;
 
-export const NO_ZOOMS = { flame: [], inverted: [] };
+const NO_ZOOMS = { flame: [], inverted: [] };
 
 /**
  * @param {Profile} profile

@@ -3,6 +3,7 @@
 
 /** @import { Names } from "./shorten.js" */
 import { make } from "./dom.js";
+import { clamp } from "./format.js";
 import { fit } from "./shorten.js";
 import { hideTooltip } from "./tooltip.js";
 
@@ -88,4 +89,23 @@ export function reveal(scroller, top, bottom) {
         top,
         Math.max(scroller.scrollTop, bottom - scroller.clientHeight),
     );
+}
+
+/**
+ * Zooms or pans a time axis by a turn of the wheel, unless that is plain scrolling.
+ * @param {WheelEvent} event
+ * @param {number} lineHeight In pixels, for a wheel that counts lines.
+ * @param {(factor: number) => void} zoom In, by a factor above 1.
+ * @param {(pixels: number) => void} pan
+ */
+export function followWheel(event, lineHeight, zoom, pan) {
+    const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : lineHeight;
+    if (event.ctrlKey || event.metaKey) {
+        zoom(2 ** clamp((-event.deltaY * pixels) / 100, -0.6, 0.6));
+    } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+        pan((event.deltaX || event.deltaY) * pixels);
+    } else {
+        return;
+    }
+    event.preventDefault();
 }

@@ -50,9 +50,14 @@ export class List {
         this.#fill();
     }
 
-    /** @param {number} rows */
-    scrollBy(rows) {
-        this.element.scrollTop += rows * ROW_HEIGHT;
+    /**
+     * @param {string} key
+     * @returns {boolean} Whether it is one that scrolls.
+     */
+    scrollByKey(key) {
+        const step = this.stepOf(key);
+        if (step) this.element.scrollTop += step * ROW_HEIGHT;
+        return step !== undefined;
     }
 
     /**

@@ -7,7 +7,7 @@ import { byId, make } from "./dom.js";
 import { clamp, duration, instant } from "./format.js";
 import { describeCurve } from "./memory_canvas.js";
 import { RULER_HEIGHT } from "./ruler.js";
-import { reveal } from "./surface.js";
+import { followWheel, reveal } from "./surface.js";
 import { FOLD_WIDTH, LABEL_WIDTH, TimelineCanvas } from "./timeline_canvas.js";
 import { describeHold, describeSamples } from "./timeline_tooltip.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -275,16 +275,14 @@ export class Timeline {
 
     /** @param {WheelEvent} event */
     #onWheel(event) {
-        const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : TRACK_HEIGHT;
-        if (event.ctrlKey || event.metaKey) {
-            const pivot = this.surface.timeAt(Math.max(LABEL_WIDTH, this.surface.locate(event).x));
-            this.zoom(2 ** clamp((-event.deltaY * pixels) / 100, -0.6, 0.6), pivot);
-        } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-            this.pan(((event.deltaX || event.deltaY) * pixels) / this.surface.width);
-        } else {
-            return;
-        }
-        event.preventDefault();
+        const { surface } = this;
+        const pivot = surface.timeAt(Math.max(LABEL_WIDTH, surface.locate(event).x));
+        followWheel(
+            event,
+            TRACK_HEIGHT,
+            (factor) => this.zoom(factor, pivot),
+            (pixels) => this.pan(pixels / surface.width),
+        );
     }
 
     /**

@@ -33,7 +33,7 @@ export function passes({ contexts, stacks }, thread, row) {
 
 /**
  * @param {Selection} selection
- * @param {(samples: Samples, row: number, weight: number, thread: Thread) => void} visit
+ * @param {(samples: Samples, row: number, weight: number) => void} visit
  */
 export function eachSelected(selection, visit) {
     const { threads, range, measure } = selection;
@@ -42,7 +42,7 @@ export function eachSelected(selection, visit) {
         const [first, end] = rowsIn(samples, range);
         for (let row = first; row < end; row++) {
             const weight = measure.counted[samples.state[row]] ? weightIn(samples, row, range) : 0;
-            if (weight && passes(selection, samples, row)) visit(samples, row, weight, thread);
+            if (weight && passes(selection, samples, row)) visit(samples, row, weight);
         }
     }
 }
@@ -73,7 +73,7 @@ export function sumStacks(profile, selection) {
     }
     /** One standard error of a memory measure's weight. */
     const error = Math.sqrt(variance);
-    return { selection, measure, samples, error, byState, stackSelf };
+    return { measure, samples, error, byState, stackSelf };
 }
 
 /**

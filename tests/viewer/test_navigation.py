@@ -296,3 +296,23 @@ def test_a_page_that_was_cut_short_says_so(chromium, job):
         Path("cut.html").write_text(text[:end])
         with browser.visit(chromium, "cut.html") as page:
             assert page.inner_text("body").startswith("This page was cut short")
+
+
+def test_the_wheel_zooms_and_pans_the_flame_chart(chromium, job):
+    def turn(key, pixels):
+        viewer.page.keyboard.down(key)
+        viewer.page.mouse.wheel(0, pixels)
+        viewer.page.keyboard.up(key)
+        viewer.settle()
+        return viewer.chips()
+
+    with view(chromium, job) as viewer:
+        viewer.press("6")
+        area = viewer.area("#chart canvas")
+        width = area["width"] - 2 * MARGIN
+        viewer.page.mouse.move(area["x"] + MARGIN + width / 2, area["y"] + RULER + 30)
+        # Of the job's second, 50 pixels zoom by the square root of 2, about the pointer.
+        assert turn("Control", -50) == ["0.15 s – 0.85 s"]
+        assert turn("Control", -50) == ["0.25 s – 0.75 s"]
+        assert turn("Shift", width / 5) == ["0.35 s – 0.85 s"]
+        assert turn("Control", 50) == ["0.25 s – 0.95 s"]

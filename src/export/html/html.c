@@ -65,7 +65,6 @@ static void write_session(struct json *json, const struct profile *profile)
     json_put_uint(json, "from", selection->from_ns);
     json_put_uint(json, "to", max_u64(to_ns, selection->from_ns));
     json_put_bool(json, "allFrames", selection->frames == FRAMES_ALL);
-    json_put_bool(json, "hasSource", selection->source != SOURCE_NONE);
     json_put_bool(json, "filtered", selection_is_filtered(selection));
     json_end_object(json);
 }
