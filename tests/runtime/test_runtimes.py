@@ -101,7 +101,7 @@ def test_frames_and_lines_are_the_runtimes_own(runtime, version):
     assert any(re.fullmatch(runtime.title(version), title or "") for title in titles), titles
 
 
-def check_churn(runtime, version, rate, wanted):
+def check_churn(runtime, version, rate, wanted, **options):
     """A name that outlives its code shows as a number that comes back, or that stays too long."""
 
     def read(path):
@@ -119,9 +119,10 @@ def check_churn(runtime, version, rate, wanted):
         return len(made) >= wanted and len({min(numbers) for numbers, _ in made}) >= 20
 
     command = runtime.command(version, "churn", str(LIFETIME_S))
-    run = replay.sampled("-r", rate, "--", *command, until=has_enough, terminate=True)
+    run = replay.sampled("-r", rate, "--", *command, until=has_enough, terminate=True, **options)
     found = read(run.path)
     distinct = {(s.thread, s.status, *s.frames): s for s in found}
+    assert not {label for s in distinct.values() for label in s.stack if "\\x" in label}
     for stack in map(replay.stack_in_sample, distinct.values()):
         fault = stack.lines(runtime.kind) and runtime.fault(stack)
         assert not fault, f"{fault}: {stack}"
@@ -143,6 +144,12 @@ def test_no_stack_is_impossible_while_code_is_made_and_freed(runtime, version):
 def test_no_stack_is_impossible_without_the_kernels_walk(runtime, way):
     with engines.using(way):
         check_churn(runtime, runtime.newest, 999, 300)
+
+
+@pytest.mark.full
+@on_each_runtime
+def test_no_name_is_wrong_when_the_recorder_is_late(runtime):
+    check_churn(runtime, runtime.newest, 1999, 1000, stalls=60)
 
 
 def levels_in(stack):

@@ -125,7 +125,8 @@ def sampled(*arguments, output="test.sl", **options):
     flushed, and returns the whole recording, likewise read. After PATIENCE_S this fails.
 
     The target must go on that long. Then a command's input is closed, upon which it must end,
-    unless it is to be `terminate`d. A recorder that has attached is interrupted.
+    unless it is to be `terminate`d. A recorder that has attached is interrupted. It is first
+    stopped for a moment, `stalls` times.
 
     The kernel's walk cannot read a page that memory compaction is moving. If the kernel says that
     it moved pages, and a read did fail, the recording is made again.
@@ -147,13 +148,14 @@ def has_failed_reads(path):
     return info["lost_symbols"] or any(why.startswith("unreadable") for why in info["reasons"])
 
 
-def sampled_once(*arguments, until, output, read=Recorded, terminate=False, **options):
+def sampled_once(*arguments, until, output, read=Recorded, terminate=False, stalls=0, **options):
     output = Path(output).resolve()
     printed, said = output.with_suffix(".stdout"), output.with_suffix(".stderr")
     with printed.open("w") as stdout, said.open("w") as stderr:
         options |= {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
         with recording(*arguments, output=output, start_new_session=True, **options) as recorder:
             try:
+                stall(recorder, output, stalls)
                 is_met = watch(recorder, output, lambda: until(read(output, None)))
                 status = end(recorder, "--" not in arguments, terminate)
             finally:
@@ -163,6 +165,17 @@ def sampled_once(*arguments, until, output, read=Recorded, terminate=False, **op
     assert is_met, f"the samples never came: {result.stderr}\n{Recorded(output).broken_stacks()}"
     assert status == 0 or terminate, result.stderr
     return read(output, result)
+
+
+def stall(recorder, output, times):
+    """What the target frees meanwhile is gone before the recorder reads its names."""
+    if times:
+        watch(recorder, output, lambda: Recorded(output).info["samples"])
+    for turn in range(times):
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(0.05 * (1 + turn % 7))
+        recorder.send_signal(signal.SIGCONT)
+        time.sleep(0.04)
 
 
 def watch(recorder, output, is_met):

@@ -37,12 +37,15 @@ bool hotspot_read_bytes(struct memory *memory, u64 address, u64 size, struct buf
     return true;
 }
 
+// An unloaded class can look as it did while its symbols are freed, and those may keep their first
+// word. But nothing refers to them any more.
 bool hotspot_read_symbol(const struct hotspot *vm, struct memory *memory, u64 symbol,
                          struct buffer *out)
 {
     u16 size;
     return memory_read(memory, symbol + vm->classes.symbol_length, &size, sizeof(size)) &&
-           hotspot_read_bytes(memory, symbol + vm->classes.symbol_body, size, out);
+           hotspot_read_bytes(memory, symbol + vm->classes.symbol_body, size, out) &&
+           read_number(memory, symbol + vm->config.method.symbol_refcount, sizeof(u16));
 }
 
 bool hotspot_read_constant(const struct hotspot *vm, struct memory *memory, u64 pool, u32 index,

@@ -39,7 +39,9 @@ def test_no_stack_is_impossible_under_yjit():
         return len(run.samples) > 500 and names >= {"Cart#<=>", "Fiber.yield", "Kernel#raise"}
 
     run = sampled("calls.rb", "run", version=version, until=has_met_all)
-    assert not run.count("[compiled code]")
+    # Amid a switch of fibers a stack is marked, has no Ruby frames, and so hides nothing.
+    shown = run.under("[compiled code]")
+    assert not [stack for stack in shown if stack.is_whole or stack.lines("ruby")]
     assert run.count("rb_vm_exec", "[compiled code]", options=["--frames", "all"])
     in_fiber = [stack for stack in run.under("Cart#leaf") if "<main>" not in stack.names]
     for stack in [*run.under("Object#turn"), *run.under("Fiber.yield"), *in_fiber]:
