@@ -1,33 +1,33 @@
-# Compiles the kernel program, and turns it into a header that holds it.
-find_program(BPF_CLANG NAMES clang-14 clang REQUIRED)
-find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
+# Compiles the kernel program, and embeds it in stackline_core.
+find_program(BPF_CLANG clang REQUIRED)
 
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
 list(TRANSFORM LIBRARIES_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
 
-function(add_bpf_skeleton name walkers)
+# A further argument is the header to list its maps and programs in.
+function(add_bpf_build name walkers)
     set(source ${PROJECT_SOURCE_DIR}/src/bpf/sampler.bpf.c)
-    set(object ${PROJECT_BINARY_DIR}/generated/${name}.bpf.o)
-    set(skeleton ${PROJECT_BINARY_DIR}/generated/${name}.skel.h)
+    set(packer ${PROJECT_SOURCE_DIR}/tools/pack_bpf.py)
+    set(object ${generated}/${name}.bpf.o)
     add_custom_command(
-        OUTPUT ${skeleton}
-        BYPRODUCTS ${object}
+        OUTPUT ${object} ${ARGN}
         COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${BPF_CLANG}
             -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -D__TARGET_ARCH_${PROCESSOR_BPF_NAME}
             "-DCOMPILED_WALKERS=(${walkers})"
             -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${STACKLINE_WERROR}>:-Werror>
             -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -I${PROJECT_SOURCE_DIR}/src ${bpf_includes}
-            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-            -MD -MF ${object}.d -MT ${skeleton} -c ${source} -o ${object}.full
-        # Linking drops the DWARF and keeps the BTF.
-        COMMAND ${BPFTOOL} gen object ${object} ${object}.full
-        COMMAND ${BPFTOOL} gen skeleton ${object} name ${name}_bpf > ${skeleton}
-        DEPENDS ${source}
+            -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -idirafter ${CMAKE_SYSROOT}/usr/include
+            -MD -MF ${object}.d -MT ${object} -c ${source} -o ${object}.full
+        COMMAND ${SYSTEM_PYTHON} -B ${packer} ${object}.full ${object} ${ARGN}
+        DEPENDS ${source} ${packer}
         DEPFILE ${object}.d
         COMMAND_EXPAND_LISTS VERBATIM)
-    set(bpf_skeletons ${bpf_skeletons} ${skeleton} PARENT_SCOPE)
-    set(build_includes "${build_includes}#include <${name}.skel.h>\n" PARENT_SCOPE)
-    set(build_rows "${build_rows}    { ${walkers}, ${name}_bpf__elf_bytes },\n" PARENT_SCOPE)
+    embed_files(stackline_core ${name}_object ${object})
+    target_sources(stackline_core PRIVATE ${ARGN})
+    set(build_names "${build_names}extern const struct bytes ${name}_object;\n" PARENT_SCOPE)
+    set(build_rows "${build_rows}    { ${walkers}, &${name}_object },\n" PARENT_SCOPE)
 endfunction()
 
 # The kernel takes milliseconds even over a walker that the settings turn off. So there is a
@@ -40,22 +40,22 @@ file(STRINGS ${registry} always_loaded REGEX "RUNTIMES_ALWAYS_LOADED = ")
 list(TRANSFORM runtimes REPLACE " *RUNTIME_(.*)," "\\1")
 list(REMOVE_ITEM runtimes NONE COUNT)
 
-add_bpf_skeleton(sampler RUNTIMES_ALWAYS_LOADED)
-add_bpf_skeleton(generated_sampler "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER")
+add_bpf_build(sampler RUNTIMES_ALWAYS_LOADED ${generated}/sampler_names.h)
+add_bpf_build(generated_sampler "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER")
 foreach(runtime ${runtimes})
     string(TOLOWER ${runtime}_sampler name)
     if(NOT always_loaded MATCHES "RUNTIME_${runtime}")
-        add_bpf_skeleton(${name}
+        add_bpf_build(${name}
             "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER | 1 << RUNTIME_${runtime}")
     endif()
 endforeach()
-add_bpf_skeleton(full_sampler RUNTIMES_ALL)
+add_bpf_build(full_sampler RUNTIMES_ALL)
 
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/sampler_builds.h CONTENT [[
-${build_includes}
+file(CONFIGURE OUTPUT ${generated}/sampler_builds.h CONTENT [[
+${build_names}
 static const struct {
     unsigned walkers;
-    const void *(*bytes)(size_t *size);
+    const struct bytes *object;
 } sampler_builds[] = {
 ${build_rows}};
 ]])

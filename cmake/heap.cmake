@@ -5,7 +5,7 @@ add_library(stackline_heap MODULE ${heap_sources})
 target_include_directories(stackline_heap PRIVATE lib)
 # Its hooks count on tail calls in every kind of build.
 target_compile_options(stackline_heap PRIVATE -O2 -fno-plt -fno-stack-protector -U_FORTIFY_SOURCE
-    -fasynchronous-unwind-tables)
+    -fasynchronous-unwind-tables ${PROCESSOR_FREESTANDING_OPTIONS})
 target_link_options(stackline_heap PRIVATE -nostdlib LINKER:-z,now,-z,nodelete)
 set_target_properties(stackline_heap PROPERTIES OUTPUT_NAME stackline-heap
     C_VISIBILITY_PRESET hidden)

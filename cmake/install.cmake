@@ -1,5 +1,4 @@
 # What is installed beside the program and the libraries. See docs/install.md.
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 # The man page and the completions come from the tables of options, which a helper writes out. They
 # are the same on every processor, so a cross build runs the helper under

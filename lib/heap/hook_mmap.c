@@ -23,7 +23,7 @@ void heap_resolve_mmap(void)
 
 static size_t whole_pages(size_t size)
 {
-    return (size + HEAP_PAGE_BYTES - 1) & -(size_t)HEAP_PAGE_BYTES;
+    return (size + heap_page_bytes() - 1) & -heap_page_bytes();
 }
 
 // The others only set addresses aside, often gigabytes of them.
@@ -78,7 +78,7 @@ HOOK(void *, mmap64, (void *hint, size_t size, int protection, int flags, int fd
 HOOK(int, munmap, (void *start, size_t size))
 {
     heap_ensure_started();
-    if ((uintptr_t)start % HEAP_PAGE_BYTES == 0 && size) { // Or else it fails.
+    if ((uintptr_t)start % heap_page_bytes() == 0 && size) { // Or else it fails.
         unmark(start);
         heap_report_unmap(start, whole_pages(size));
     }

@@ -168,9 +168,9 @@ static int protection_at(const struct heap_object *object, uint64_t page)
     int protection = PROT_NONE;
     for (size_t i = 0; i < object->segment_count; i++) {
         const ElfW(Phdr) *segment = &object->segments[i];
-        uint64_t start = (object->bias + segment->p_vaddr) & -(uint64_t)HEAP_PAGE_BYTES;
+        uint64_t start = (object->bias + segment->p_vaddr) & -heap_page_bytes();
         uint64_t end = object->bias + segment->p_vaddr + segment->p_memsz;
-        if (segment->p_type == PT_GNU_RELRO && page >= start && page + HEAP_PAGE_BYTES <= end)
+        if (segment->p_type == PT_GNU_RELRO && page >= start && page + heap_page_bytes() <= end)
             return PROT_READ;
         if (segment->p_type == PT_LOAD && page >= start && page < end)
             protection = (segment->p_flags & PF_R ? PROT_READ : 0) |
@@ -182,13 +182,13 @@ static int protection_at(const struct heap_object *object, uint64_t page)
 
 static void overwrite(const struct heap_object *object, uint64_t *word, uint64_t value)
 {
-    uint64_t page = (uintptr_t)word & -(uint64_t)HEAP_PAGE_BYTES;
+    uint64_t page = (uintptr_t)word & -heap_page_bytes();
     int protection = protection_at(object, page);
     if ((uintptr_t)word % sizeof(*word) || !protection ||
-        raw_call(mprotect, page, HEAP_PAGE_BYTES, protection | PROT_WRITE) < 0)
+        raw_call(mprotect, page, heap_page_bytes(), protection | PROT_WRITE) < 0)
         return;
     store(*word, value);
-    raw_call(mprotect, page, HEAP_PAGE_BYTES, protection);
+    raw_call(mprotect, page, heap_page_bytes(), protection);
 }
 
 static void redirect_relocations(const struct visit *visit, const struct heap_object *object,

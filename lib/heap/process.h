@@ -29,7 +29,7 @@ struct heap_process {
     uint64_t silent_heartbeat; // 1 more than the one at which we last gave up waiting, or 0.
     uint64_t next_wait_ns;
     uint32_t vain_waits;
-} __attribute__((aligned(HEAP_PAGE_BYTES)));
+} __attribute__((aligned(HEAP_PAGE_BYTES_MAX)));
 
 extern __attribute__((visibility("hidden"))) struct heap_process heap_process;
 

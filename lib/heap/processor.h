@@ -1,6 +1,7 @@
 // All that the library knows of a processor.
 #pragma once
 
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 
 #include "heap/layout.h"
@@ -12,7 +13,7 @@
     ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT || (type) == R_X86_64_64)
 #define HEAP_VDSO_CLOCK "__vdso_clock_gettime"
 
-enum { HEAP_PAGE_BYTES = 4096 };
+enum { HEAP_PAGE_BYTES_MAX = 4096 };
 
 static inline long heap_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -36,9 +37,47 @@ __attribute__((always_inline)) static inline void heap_save_registers(struct hea
                      : "memory");
 }
 
+#elif defined(__aarch64__)
+
+#define HEAP_ELF_MACHINE EM_AARCH64
+#define HEAP_RELOCATION_IS_ADDRESS(type) \
+    ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT || (type) == R_AARCH64_ABS64)
+#define HEAP_VDSO_CLOCK "__kernel_clock_gettime"
+
+enum { HEAP_PAGE_BYTES_MAX = 64 << 10 };
+
+static inline long heap_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc #0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+}
+
+// With x30 overwritten, the caller has saved its return address.
+__attribute__((always_inline)) static inline void heap_save_registers(struct heap_request *out)
+{
+    __asm__ volatile("stp x19, x20, [%2, #19*8]; stp x21, x22, [%2, #21*8];"
+                     "stp x23, x24, [%2, #23*8]; stp x25, x26, [%2, #25*8];"
+                     "stp x27, x28, [%2, #27*8]; mov %0, sp; str x29, [%2, #29*8];"
+                     "str %0, [%2, #31*8]; mrs %1, tpidr_el0; 1: adr %0, 1b"
+                     : "=&r"(out->pc), "=&r"(out->thread_pointer)
+                     : "r"(out->registers)
+                     : "x30", "memory");
+}
+
 #else
 #error "See docs/adding-a-processor.md"
 #endif
+
+static inline uint64_t heap_page_bytes(void)
+{
+    return HEAP_PAGE_BYTES_MAX == 4096 ? HEAP_PAGE_BYTES_MAX : getauxval(AT_PAGESZ);
+}
 
 // A system call that leaves errno alone, is no cancellation point, and that no other library
 // intercepts. It returns -errno.

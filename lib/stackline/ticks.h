@@ -12,7 +12,9 @@ static inline uint64_t zone_read_tsc(void)
 #ifdef __x86_64__
     return __builtin_ia32_rdtsc();
 #else
-    return 0;
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
 #endif
 }
 
@@ -26,17 +28,18 @@ static inline uint64_t zone_read_monotonic(void)
 static inline bool zone_tsc_is_reliable(void)
 {
 #ifdef __x86_64__
-    char name[8] = "";
+    static const char wanted[] = "tsc\n";
+#else
+    static const char wanted[] = "arch_sys_counter\n";
+#endif
+    char name[sizeof(wanted)] = "";
     int fd = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                   O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool is_tsc = read(fd, name, sizeof(name)) == 4 && memcmp(name, "tsc\n", 4) == 0;
+    bool is_tsc = read(fd, name, sizeof(name)) == sizeof(wanted) - 1 && memcmp(name, wanted, sizeof(wanted)) == 0;
     close(fd);
     return is_tsc;
-#else
-    return false;
-#endif
 }
 
 struct zone_instant {

@@ -7,11 +7,9 @@
 //   ELF_MACHINE
 //   RELOCATION_RELATIVE, _INDIRECT
 //   RELOCATION_GOT, _PLT       the address of a symbol, for any use or for a stub's jump
-//   RELOCATION_TLS_MODULE      the number of a module, followed by an offset in its block
-//   RELOCATION_TLS_OFFSET      an offset from the thread pointer
-//   RELOCATION_TLS_DESCRIPTOR
 //   CALL_SIZE_MIN, CALL_SIZE_MAX, INSTRUCTION_MAX_SIZE
 //   TRAP_BYTE                  code that is filled with it decodes as FLOW_TRAP
+//   LANDING_PAD                the four bytes with which a function may admit indirect calls
 //   GO_CGO_DEPTH_WORD          where runtime.asmcgocall leaves, on the system stack, its frame's
 //   GO_CGO_GOROUTINE_WORD      distance from the top of the goroutine's stack, and the goroutine
 #pragma once

@@ -26,6 +26,9 @@ bool code_next_far_jump(struct bytes code, u64 elf_addr, struct far_jump *jump);
 // Whether the last bytes can be a call through a register or through memory.
 bool code_ends_in_indirect_call(struct bytes code);
 
+// Whether any of the bytes look like a direct call of `callee`.
+bool code_has_call(struct bytes code, u64 elf_addr, u64 callee);
+
 // Whether the function calls what that word of the GOT points to, directly or through a stub.
 bool code_calls_slot(const struct code_segment *code, struct code_range function, u64 slot);
 

@@ -4,7 +4,6 @@
 
 #include "arch/abi.h"
 #include "arch/registers.h"
-#include "base/buffer.h"
 
 enum instruction_flow {
     FLOW_NEXT,
@@ -22,7 +21,7 @@ enum instruction_effect {
     EFFECT_PADDING,
     EFFECT_PUSH,  // Of `operand`.
     EFFECT_POP,   // Into `operand`.
-    EFFECT_COPY,  // operand = base + offset
+    EFFECT_COPY,  // operand = base + offset. So is a load or store that moves its base
     EFFECT_STORE, // *(base + offset) = operand
     EFFECT_LOAD,  // operand = *(base + offset)
     EFFECT_LEAVE,
@@ -53,9 +52,6 @@ struct instruction {
 
 // Decodes the instruction that starts `code`. Its size is at least 1, even if `code` is empty.
 struct instruction instruction_decode(struct bytes code, u64 elf_addr);
-
-// Appends the instruction that starts `code` as an assembler spells it. False if there is none.
-bool instruction_spell(struct bytes code, u64 address, struct buffer *out);
 
 // Whether the bytes are only what toolchains put between functions.
 bool instruction_only_padding(struct bytes code);

@@ -13,6 +13,10 @@ void known_stubs_plt_rows(const struct code_segment *code, u64 table_addr, struc
 void known_stubs_mark_syscalls(const struct code_segment *code, struct code_range range,
                                unwind_rows *rows);
 
-// The same for the code at the file's entry point, which nothing calls.
-void known_stubs_mark_entry(const struct code_segment *code, u64 entry, struct code_range range,
-                            unwind_rows *rows);
+// The same for code that nothing calls, such as that at the file's entry point.
+void known_stubs_mark_root(const struct code_segment *code, u64 start, struct code_range range,
+                           unwind_rows *rows);
+
+// Sets the rule in as much of [start, end) as lies in `range`.
+void known_stubs_overlay(unwind_rows *rows, struct code_range range, u64 start, u64 end,
+                         struct unwind_rule rule);

@@ -34,7 +34,12 @@ struct return_search {
 
 // Replaces the contents of `out`, which starts as all zeros. The work is bounded.
 void return_search_run(struct code_reader *reader, u64 pc, struct return_search *out);
-void return_search_free(struct return_search *search);
+
+static inline void return_search_free(struct return_search *search)
+{
+    vector_free(&search->path);
+    vector_free(&search->decisive);
+}
 
 // Looks for the nearest prologue before `pc` that sets up a frame pointer, and follows the code
 // from there. If that leads to `pc`, tells how far above sp the frame pointer then is.

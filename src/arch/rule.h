@@ -30,6 +30,7 @@ enum rule_flag {
     RULE_OTHER_STACK = 64,  // The caller may be on another stack, so the CFA need not be above sp.
     RULE_AFTER_CLONE = 128, // With a zero result this is the new thread, and its outermost frame.
     RULE_INJECTED_CALL = 256, // The caller made no call: it was interrupted at the return address.
+                              // Its link register, if any, is 16 bytes below the CFA.
 };
 
 // Fields that the kind does not use are zero, so that equal rules are equal bytes. RULE_PLT and

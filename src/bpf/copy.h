@@ -2,7 +2,7 @@
 // that meets a missing page fails whole.
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/task.h"
 
 enum {
     STACK_COPY_LIMIT = 1 << 20,
@@ -51,7 +51,7 @@ __noinline int copy_range(u32 cpu, u64 address, u64 size)
 // coroutine's, nothing is known.
 walk_inline u64 stack_size_from(u64 sp, struct task_struct *task)
 {
-    u64 size = task_thread_pointer(&task->thread) - sp;
+    u64 size = task_thread_pointer(task) - sp;
     if (size > task->mm->start_stack - sp)
         size = task->mm->start_stack - sp;
 

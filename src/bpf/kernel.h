@@ -19,7 +19,7 @@ enum {
 };
 
 struct bpf_perf_event_data {
-    struct saved_registers regs;
+    struct event_registers regs;
     u64 sample_period;
 };
 
@@ -108,6 +108,8 @@ struct task_struct {
     struct signal_struct *signal;
     struct css_set *cgroups;
     struct uprobe_task *utask;
+    int *clear_child_tid;
+    struct robust_list_head *robust_list;
     struct thread_struct thread;
 };
 

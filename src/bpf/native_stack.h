@@ -140,16 +140,17 @@ static long native_iteration(u32 index, u32 *cpu)
     return !walk_native_frame(*cpu);
 }
 
-walk_inline void start_native_walk(struct native_walk *walk, const struct saved_registers *saved)
+walk_inline void start_native_walk(struct native_walk *walk, struct task_struct *task)
 {
-    saved_walk_registers(saved, &walk->registers);
+    saved_walk_registers(saved_registers_of(task), &walk->registers);
+    registers_set_stack_top(&walk->registers, task->mm->start_stack);
     walk->known = ALL_REGISTERS;
     walk->interrupted = 1;
 }
 
 walk_inline void begin_native_stack(struct scratch *scratch, struct task_struct *task)
 {
-    start_native_walk(&scratch->native, saved_registers_of(task));
+    start_native_walk(&scratch->native, task);
     if (settings.has_calls)
         undo_probe_trap(&scratch->native.registers, task);
     scratch->user_sp = scratch->native.registers.general[REGISTER_SP];

@@ -209,14 +209,11 @@ walk_inline void note_waking(struct task_struct *task, void *stack_address)
     clock->waker = waker;
 }
 
-// A listing takes the threads whose state last changed in this stretch of time.
-volatile u64 listed_from_ns, listed_until_ns;
-
 walk_inline bool is_listed(const struct thread_clock *clock)
 {
     u64 changed_ns = clock->woken_ns > clock->since_ns ? clock->woken_ns : clock->since_ns;
-    return clock->phase != PHASE_ON_CPU && changed_ns >= listed_from_ns &&
-           changed_ns < listed_until_ns;
+    return clock->phase != PHASE_ON_CPU && changed_ns >= exchange.listed_from_ns &&
+           changed_ns < exchange.listed_until_ns;
 }
 
 // Describes a thread that is off the CPU, for user space to take its stack.
@@ -232,7 +229,7 @@ walk_inline void describe_waiting(struct waiting_record *record, struct task_str
     const struct saved_registers *saved = saved_registers_of(task);
     describe_wait(&record->wait, clock, task, saved);
     if (has_user_stack(task)) {
-        start_native_walk(&record->walk, saved);
+        start_native_walk(&record->walk, task);
         record->sample.native_status = NATIVE_MORE;
     }
     long size = bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);

@@ -11,7 +11,8 @@
 // Makes the compiler keep a bounds check that it could prove needless, for the verifier's sake.
 #define opaque(variable) asm volatile("" : "+r"(variable))
 
-const volatile struct settings settings = { 0 };
+const volatile struct settings settings SEC(SETTINGS_SECTION) = { 0 };
+volatile struct exchange exchange SEC(EXCHANGE_SECTION);
 
 enum { WINDOW_BYTES = 1024, HEAP_WINDOW_BYTES = 4096, READ_AHEAD_BYTES = 1536 };
 

@@ -124,7 +124,7 @@ int on_tick(struct bpf_perf_event_data *tick)
                                      : tables->slow_tick_ns;
         if (has_user_stack(task))
             walk_user_stacks(cpu);
-        if (!saved_in_user_mode(&tick->regs))
+        if (!event_in_user_mode(&tick->regs))
             add_kernel_stack(scratch, tick);
         send_sample(cpu);
         note_cost(&scratch->ticks, bpf_ktime_get_ns() - now_ns);
@@ -227,15 +227,12 @@ int on_exit(u64 *arguments)
 
 static const char symbol_format[] = "%ps";
 
-// "name", "name [module]", or the address as "0x..." if it has none.
-char address_name[640];
-
 // User space runs this one. Reading /proc/kallsyms costs as much as ten thousand samples.
 SEC("syscall")
 int name_address(const u64 *wanted)
 {
     __u64 address = *wanted;
-    bpf_snprintf(address_name, sizeof(address_name), symbol_format, &address, sizeof(address));
+    bpf_snprintf((char *)exchange.address_name, sizeof(exchange.address_name), symbol_format, &address, sizeof(address));
     return 0;
 }
 
@@ -276,7 +273,7 @@ int on_event(struct bpf_perf_event_data *event)
 {
     bpf_tail_call(event, &next_on_event, settings.is_successor);
     u64 cookie = bpf_get_attach_cookie(event);
-    if (saved_in_user_mode(&event->regs))
+    if (event_in_user_mode(&event->regs))
         cookie &= ~(u64)COOKIE_KERNEL_FRAMES;
     sample_event(event, cookie,
                  cookie & COOKIE_GROWTH ? settings.page_mask + 1 : event->sample_period);
@@ -353,7 +350,7 @@ walk_inline void add_wait(struct scratch *scratch)
 }
 
 // The interrupt that on_switch raised.
-SEC("?tp_btf/irq_work_entry")
+SEC("?tp_btf/" SELF_INTERRUPT_TRACEPOINT)
 int on_resume(u64 *arguments)
 {
     u32 cpu = bpf_get_smp_processor_id();

@@ -228,3 +228,15 @@ struct exec_record {
     char cgroup[128]; // The last part of its path.
     char arguments[4096];
 };
+
+// Each has a section, and so a map, of its own.
+#define SETTINGS_SECTION ".rodata.settings"
+#define EXCHANGE_SECTION ".data.exchange"
+
+// The arguments and results of the programs that user space runs.
+struct exchange {
+    // "name", "name [module]", or the address as "0x..." if it has none.
+    char address_name[640];
+    // A listing takes the threads whose state last changed in this stretch of time.
+    u64 listed_from_ns, listed_until_ns;
+};

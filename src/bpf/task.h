@@ -1,13 +1,22 @@
 // What a sample says of its task.
 #pragma once
 
+#include "arch/tls.h"
 #include "bpf/selection.h"
+
+walk_inline u64 task_thread_pointer(struct task_struct *task)
+{
+    // Read as numbers, since the verifier would let no sum with a pointer pass.
+    return saved_thread_pointer(&task->thread,
+                                PTHREAD_BELOW_MAX ? (u64)BPF_CORE_READ(task, clear_child_tid) : 0,
+                                PTHREAD_BELOW_MAX ? (u64)BPF_CORE_READ(task, robust_list) : 0);
+}
 
 walk_inline void describe_task(struct sample_record *sample, struct task_struct *task, u64 time_ns)
 {
     *sample = (struct sample_record){
         .header = { .kind = RECORD_SAMPLE, .cpu = bpf_get_smp_processor_id(), .time_ns = time_ns },
-        .thread_pointer = task_thread_pointer(&task->thread),
+        .thread_pointer = task_thread_pointer(task),
         .pid = task_pid(task),
         .tid = task_tid(task),
         .inner_pid = task_inner_tid(task->group_leader),

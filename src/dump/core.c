@@ -1,4 +1,5 @@
 // The dump of a core file.
+#include "arch/assembly.h"
 #include "arch/code_search.h"
 #include "arch/instruction.h"
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 #include "target/memory/walk_port.h"
 #include "target/proc/procfs.h"
 #include "walk/native.h"
+#include "target/proc/libc_threads.h"
 
 static struct process *add_process(struct dumper *dumper, const struct core_file *core)
 {
@@ -63,7 +65,11 @@ static void read_threads(struct snapshot *snapshot, const struct core_file *core
     for (size_t i = 0; i < core->threads.count; i++) {
         const struct core_thread *thread = &core->threads.items[i];
         struct thread_capture *capture = snapshot_add_capture(snapshot, thread->tid, thread->tid);
-        capture_set_registers(capture, &thread->registers);
+        struct thread_registers registers = thread->registers;
+        u64 code;
+        if (memory_read(snapshot->memory, registers.registers.pc - sizeof(u32), &code, sizeof(code)))
+            thread_registers_add_code(&registers, code);
+        capture_set_registers(capture, &registers, pthread_id_at(snapshot->memory, registers.thread_register));
         capture->is_active = !capture->call.is_blocked;
         capture->state = capture->is_active ? "running" : "sleeping";
         capture_walk_native(snapshot, capture);
@@ -84,7 +90,7 @@ static const char *spell_instruction(struct dump *dump, struct memory *memory, u
     while (size < sizeof(code) && memory_read(memory, pc + size, &code[size], 1))
         size++;
     scoped(buffer_free) struct buffer text = { 0 };
-    if (!instruction_spell((struct bytes){ code, size }, pc, &text))
+    if (!assembly_language_of(ELF_MACHINE)->spell((struct bytes){ code, size }, pc, &text))
         return NULL;
     return interner_text(&dump->texts, interner_add(&dump->texts, text.items, text.count));
 }

@@ -140,7 +140,7 @@ static const char *problem_of(struct dump *dump, const struct snapshot *snapshot
 {
     if (capture->problem || end == END_ROOT)
         return capture->problem;
-    if ((end == END_FRAME_SIZE_UNKNOWN || end == END_NO_UNWIND_INFO) &&
+    if ((end == END_FRAME_SIZE_UNKNOWN || end == END_LINK_UNKNOWN || end == END_NO_UNWIND_INFO) &&
         capture->start.known != ALL_REGISTERS)
         return "unwinding needs more registers than a blocked thread shows without --pause";
     if (end == END_COPY_EXHAUSTED && !snapshot->live_tid)

@@ -74,14 +74,14 @@ void snapshot_free(struct snapshot *snapshot)
         map_free(&snapshot->hints[i]);
 }
 
-void capture_set_registers(struct thread_capture *capture, const struct thread_registers *registers)
+void capture_set_registers(struct thread_capture *capture, const struct thread_registers *registers, u64 thread_pointer)
 {
     capture->start = (struct native_walk){
         .registers = registers->registers,
         .known = ALL_REGISTERS,
         .interrupted = 1,
     };
-    capture->thread_pointer = registers->thread_pointer;
+    capture->thread_pointer = thread_pointer;
     capture->call = system_call_of(registers);
 }
 

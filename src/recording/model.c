@@ -25,6 +25,7 @@ struct phrase stack_end_phrase(enum stack_end end, const char *language)
         [END_UNKNOWN] = "unknown reason",
         [END_NO_FRAME_POINTER] = "code without frame pointers",
         [END_NOT_PAUSED] = "native frames cannot be read without a pause",
+        [END_LINK_UNKNOWN] = "return address in a register of a blocked thread",
         [END_FRAME_SIZE_UNKNOWN] = "frame of variable size in a blocked thread",
         [END_MISSING_FRAMES] = "frames missing next to generated code",
     };

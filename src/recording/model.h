@@ -154,6 +154,7 @@ enum stack_end {
     END_NOT_PAUSED,
     END_FRAME_SIZE_UNKNOWN,
     END_MISSING_FRAMES, // It reached the root, but with a gap on the way.
+    END_LINK_UNKNOWN,
     STACK_END_COUNT,
 };
 

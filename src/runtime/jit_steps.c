@@ -68,20 +68,26 @@ static void step_from_past(struct jit_walk *walk, const struct runtime_config *c
     walk->memory = past.then;
 }
 
-static const struct guessed_step *find_guess(const struct jit_walk *walk,
-                                             const struct native_walk *native, u32 runtime)
+// The index of the first guess that is not below `sp`.
+static size_t guesses_from(const struct jit_walk *walk, u64 sp)
 {
-    const u64 *general = native->registers.general;
     size_t first = 0;
     for (size_t end = walk->guess_count; first < end;) {
         size_t middle = (first + end) / 2;
-        if (walk->guesses[middle].sp < general[REGISTER_SP])
+        if (walk->guesses[middle].sp < sp)
             first = middle + 1;
         else
             end = middle;
     }
+    return first;
+}
+
+static const struct guessed_step *find_guess(const struct jit_walk *walk,
+                                             const struct native_walk *native, u32 runtime)
+{
+    const u64 *general = native->registers.general;
     const struct guessed_step *found = NULL;
-    for (; first < walk->guess_count && walk->guesses[first].sp == general[REGISTER_SP]; first++) {
+    for (size_t first = guesses_from(walk, general[REGISTER_SP]); first < walk->guess_count && walk->guesses[first].sp == general[REGISTER_SP]; first++) {
         const struct guessed_step *guess = &walk->guesses[first];
         if (guess->pc != native->registers.pc || guess->runtime != runtime)
             continue;
@@ -91,6 +97,35 @@ static const struct guessed_step *find_guess(const struct jit_walk *walk,
             found = guess;
     }
     return found;
+}
+
+// With a link register, a function saves its return address anywhere in its frame, or nowhere. So
+// the guess for the caller of native code has a stack pointer that is too low. It serves if the step
+// went by the frame pointer, or if it can be moved.
+static bool find_nearest_guess(const struct jit_walk *walk, const struct native_walk *native,
+                               u32 runtime, struct jit_step *out)
+{
+    const u64 *general = native->registers.general;
+    for (size_t i = guesses_from(walk, general[REGISTER_SP]); i--;) {
+        const struct guessed_step *guess = &walk->guesses[i];
+        if (guess->pc != native->registers.pc || guess->runtime != runtime)
+            continue;
+        *out = guess->step;
+        u64 record[2];
+        if (out->flags & JIT_FIXED_SIZE) {
+            out->sp += general[REGISTER_SP] - guess->sp;
+            if (!memory_read(walk->memory, out->sp - sizeof(record), record, sizeof(record)))
+                return false;
+            out->fp = record[0];
+            out->pc = record[1];
+            out->verdict = JIT_TO_OWN;
+            return true;
+        }
+        if (out->flags & JIT_USED_FP && native_walk_knows(native, REGISTER_FP) &&
+            guess->fp == general[REGISTER_FP])
+            return true;
+    }
+    return false;
 }
 
 u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool is_generated,
@@ -106,7 +141,8 @@ u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool 
         const struct guessed_step *guess = find_guess(walk, native, config->runtime);
         if (guess)
             *out = guess->step;
-        else
+        else if (!HAS_LINK_REGISTER || native->interrupted ||
+                 !find_nearest_guess(walk, native, config->runtime, out))
             step(walk, config, native, is_own ? JIT_FROM_OWN : JIT_FROM_NATIVE, out);
         if (out->verdict == JIT_NOT_MINE && is_generated && walk->present &&
             stepper_of(config)->has_lasting_code)

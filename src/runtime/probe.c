@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/api/text_range.h"
+#include "arch/select.h"
 
 struct runtime_file *runtime_files_probe(struct elf_file *elf, struct unwind_table *unwind)
 {
@@ -14,6 +15,10 @@ struct runtime_file *runtime_files_probe(struct elf_file *elf, struct unwind_tab
             continue;
         file->id = id;
         file->ops = runtime_registry[id];
+        if (PROCESSOR_IS_ARM64 && file->ops->is_x86_only) {
+            free(file->problem);
+            file->problem = text_copy("stackline walks it only on x86-64");
+        }
         file->next = first;
         first = file;
     }

@@ -8,8 +8,7 @@
 
 enum { COPIED_CODE_LIMIT = 1 << 14, OTHER_STACK_LIMIT = 64 << 10 };
 
-// Where glibc, and musl since and before 1.2.1, keep a thread's id in its control block.
-static const u32 tid_offsets[] = { PTHREAD_TID_OFFSET, 48, 56 };
+static const u32 tid_offsets[] = { PTHREAD_TID_OFFSET, PTHREAD_TID_OFFSET_MUSL, PTHREAD_TID_OFFSET_OLD_MUSL };
 
 struct code_key {
     u64 id, cookie;

@@ -4,7 +4,8 @@
 // code.
 //
 // Many such words are leftovers. The later walk looks its steps up by their exact registers, so a
-// wrong guess is never used. Shared with the kernel.
+// wrong guess is never used. Only with a link register does a word not tell where its callee's frame
+// ends: see find_nearest_guess(). Shared with the kernel.
 #pragma once
 
 #include "walk/jit_step.h"
@@ -26,7 +27,7 @@ struct guess_search {
     u64 word_before, word;
     u64 first_fp; // That of the innermost frame, which native code may have left alone.
     u64 foreign_fps[GUESS_FOREIGN_FPS]; // The latest that have been passed, and all different.
-    u64 salt;
+    u64 salt, address_mask;
     u32 choices; // enum guess_choice: those that are left for `word`.
     u32 origin;  // enum jit_origin
     u32 has_start;
@@ -49,8 +50,13 @@ walk_inline void guess_begin(struct guess_search *search, const struct native_wa
         search->foreign_fps[i] = i + 1;
     search->salt = salt;
     search->word = search->choices = search->count = 0;
+    search->address_mask = return_address_of(&walk->registers, ~0ULL);
     search->origin = JIT_FROM_GUESS;
     search->has_start = 1;
+    if (HAS_LINK_REGISTER && native_walk_knows(walk, REGISTER_LINK % REGISTER_COUNT)) {
+        search->word = walk->registers.general[REGISTER_LINK % REGISTER_COUNT] & search->address_mask;
+        search->choices = GUESS_FIRST_FP;
+    }
 }
 
 // While this holds, go on with guess_scan() and guess_offer(). Otherwise with guess_start().
@@ -69,6 +75,7 @@ walk_inline bool guess_scan(struct guess_search *search, struct walk_port *port)
         search->word = 0;
         search->slot |= 1023 & ~(sizeof(u64) - 1);
     }
+    search->word &= search->address_mask;
     search->slot += sizeof(u64);
     return true;
 }
@@ -101,7 +108,7 @@ walk_inline bool guess_start(struct guess_search *search, struct native_walk *wa
     if (!search->has_start) {
         u32 choice = search->choices & -search->choices;
         search->choices -= choice;
-        walk->registers.pc = return_address_of(&walk->registers, search->word);
+        walk->registers.pc = search->word;
         general[REGISTER_SP] = search->slot;
         general[REGISTER_FP] = choice == GUESS_SAVED_FP ? search->word_before : search->first_fp;
         for (u32 i = 0; i < GUESS_FOREIGN_FPS; i++) {

@@ -52,6 +52,7 @@ enum jit_step_flag {
     JIT_CALLER_LACKS_FP = 2,       // `fp` is not known.
     JIT_CALLER_INTERRUPTED = 4,    // `pc` is the next instruction to run, and no return address.
     JIT_CALLER_ON_OTHER_STACK = 8, // So `sp` need not have grown.
+    JIT_FIXED_SIZE = 16, // The frame has that size wherever it is, and ends with `fp` and `pc`.
 };
 
 struct jit_step {

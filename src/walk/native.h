@@ -104,6 +104,8 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     if (!rule_is_frameless(rule))
         walk->known &= 1U << REGISTER_SP | 1U << REGISTER_FP | 1U << REGISTER_BASE |
                        (walk->interrupted ? SCRATCH_REGISTERS : 0);
+    if (HAS_LINK_REGISTER) // The call has overwritten it.
+        walk->known &= ~(1U << REGISTER_LINK % REGISTER_COUNT);
     if (rule->flags & RULE_FP_LOST)
         walk->known &= ~(1U << REGISTER_FP);
     if (rule->flags & RULE_BASE_LOST)
@@ -112,7 +114,13 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
         native_restore(walk, port, REGISTER_FP, base + (u64)(s64)rule->fp_offset);
     if (rule->flags & RULE_BASE_SAVED)
         native_restore(walk, port, REGISTER_BASE, base + (u64)(s64)rule->base_offset);
+    if (HAS_LINK_REGISTER && rule->flags & RULE_INJECTED_CALL)
+        native_restore(walk, port, REGISTER_LINK % REGISTER_COUNT, cfa - 16);
     general[REGISTER_SP] = cfa;
     walk->interrupted = (rule->flags & RULE_INJECTED_CALL) != 0;
-    return walk->registers.pc ? NATIVE_MORE : NATIVE_BAD_FRAME;
+    if (walk->registers.pc)
+        return NATIVE_MORE;
+    // So an entry point hands over without a call, as musl's does.
+    bool ends_chain = HAS_LINK_REGISTER && rule->flags & RULE_FP_SAVED && !general[REGISTER_FP];
+    return ends_chain ? NATIVE_ROOT : NATIVE_BAD_FRAME;
 }

@@ -120,7 +120,7 @@ static void test_a_thread_in_a_system_call(void **state)
     assert_int_equal(thread.system_call, SYS_getppid);
     for (size_t i = 0; i < 6; i++)
         assert_int_equal(thread.registers.general[system_call_register(i)], 10 + i);
-    assert_int_equal(thread.thread_pointer, (uintptr_t)__builtin_thread_pointer());
+    assert_int_equal(thread.thread_register, (uintptr_t)__builtin_thread_pointer());
     assert_false(thread.is_32_bit);
 }
 

@@ -145,7 +145,7 @@ static void print_sample(struct stepper *stepper, const struct thread_registers 
     struct walk_request request = {
         .configs = &stepper->runtimes.configs,
         .memory = memory,
-        .thread_pointer = thread->thread_pointer,
+        .thread_pointer = thread->thread_register,
         .stack_pointer = native.native[0].sp,
         .vm_register = thread->registers.general[REGISTER_VM_PC],
         .inner_tid = stepper->live.tid,

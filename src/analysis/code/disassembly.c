@@ -1,6 +1,6 @@
 #include "analysis/code/disassembly.h"
 
-#include "arch/instruction.h"
+#include "arch/assembly.h"
 #include "base/scope.h"
 
 // All the jumps to one instruction share a lane.
@@ -41,10 +41,8 @@ static void decode(struct disassembly *out)
             if (code->callees.items[callee].offset == row.offset)
                 row.callee = code->callees.items[callee].value;
         }
-        struct instruction instruction =
-            instruction_decode(code_from(code, row.offset), code->elf_addr + row.offset);
-        bool jumps = (instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP) &&
-                     machine_code_holds(code, instruction.target);
+        struct assembly_step instruction = assembly_language_of(code->machine)->step(code_from(code, row.offset), code->elf_addr + row.offset);
+        bool jumps = instruction.jumps && machine_code_holds(code, instruction.target);
         row.target = jumps ? (u32)(instruction.target - code->elf_addr) + 1 : 0;
         vector_push(&out->rows, row);
         row.offset += instruction.size;
@@ -104,7 +102,7 @@ static void draw_jumps(struct disassembly *out)
 void disassembly_make(struct disassembly *out, const struct machine_code *code)
 {
     *out = (struct disassembly){ .code = code };
-    if (code->machine != ELF_MACHINE || !code->bytes.count)
+    if (!assembly_language_of(code->machine) || !code->bytes.count)
         return;
     decode(out);
     draw_jumps(out);
@@ -119,7 +117,7 @@ void disassembly_spell(const struct disassembly *disassembly, size_t index, stru
 {
     const struct machine_code *code = disassembly->code;
     const struct disassembled *row = &disassembly->rows.items[index];
-    if (!instruction_spell(code_from(code, row->offset), code->elf_addr + row->offset, out))
+    if (!assembly_language_of(code->machine)->spell(code_from(code, row->offset), code->elf_addr + row->offset, out))
         buffer_add_text(out, "(bad)");
     if (row->callee)
         buffer_printf(out, " <%s>", machine_code_text(code, row->callee));

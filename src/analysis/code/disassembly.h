@@ -18,7 +18,7 @@ struct disassembled {
 
 struct disassembly {
     const struct machine_code *code;
-    vector(struct disassembled) rows; // Empty for the code of another processor.
+    vector(struct disassembled) rows; // Empty for the code of an unknown processor.
 };
 
 // The code must outlive the result. Jumps that find no free lane are not drawn.

@@ -58,23 +58,6 @@ struct getter code_read_getter(struct bytes code, u64 elf_addr)
     return (struct getter){ 0 };
 }
 
-u64 code_last_callee(struct bytes code, u64 elf_addr)
-{
-    struct code_segment function = { elf_addr, code };
-    for (u64 callee = 0;;) {
-        struct instruction at = code_instruction_at(&function, elf_addr);
-        if (at.flow == FLOW_JUMP && at.target - function.elf_addr >= code.size)
-            return at.target;
-        if (at.flow == FLOW_CALL)
-            callee = at.target;
-        if (at.flow == FLOW_RETURN)
-            return callee;
-        if (at.flow == FLOW_TRAP)
-            return 0;
-        elf_addr += at.size;
-    }
-}
-
 u64 code_find_variable(const struct code_segment *code, u64 elf_addr,
                        bool (*fits)(void *context, u64 elf_addr), void *context)
 {

@@ -63,18 +63,6 @@ bool code_next_far_jump(struct bytes code, u64 elf_addr, struct far_jump *jump)
     return false;
 }
 
-bool code_ends_in_indirect_call(struct bytes code)
-{
-    for (size_t size = CALL_SIZE_MIN; size <= min_u64(code.size, CALL_SIZE_MAX); size++) {
-        struct bytes last = { code.data + code.size - size, size };
-        // From this address no direct call reaches 0, which stands for an indirect one.
-        struct instruction call = instruction_decode(last, 1ULL << 32);
-        if (call.flow == FLOW_CALL && call.size == size && !call.target)
-            return true;
-    }
-    return false;
-}
-
 bool code_calls_slot(const struct code_segment *code, struct code_range function, u64 slot)
 {
     enum { STUB_SIZE = 12 };
@@ -107,4 +95,19 @@ u64 code_next_sum(struct bytes code, u64 from, s8 addend)
             return at;
     }
     return code.size;
+}
+
+bool code_has_call(struct bytes code, u64 elf_addr, u64 callee)
+{
+    for (size_t at = 0; at < code.size;) {
+        const u8 *call = memchr(code.data + at, 0xe8, code.size - at);
+        if (!call)
+            break;
+        at = (size_t)(call - code.data) + 1;
+        struct cursor in = cursor_at(code, at);
+        s32 distance = (s32)cursor_u32(&in);
+        if (!in.failed && elf_addr + at + sizeof(distance) + (u64)(s64)distance == callee)
+            return true;
+    }
+    return false;
 }

@@ -28,6 +28,16 @@ struct unwind_rule go_frame_rule(s32 depth, bool frame_pointer_is_saved)
     return rule;
 }
 
+struct unwind_rule go_switched_rule(s32 depth)
+{
+    return (struct unwind_rule){ .kind = RULE_FRAME_POINTER, .flags = RULE_OTHER_STACK };
+}
+
+bool go_drops_frame_pointer(const struct instruction *instruction)
+{
+    return false;
+}
+
 bool go_switches_stack(const struct instruction *instruction)
 {
     bool counted = instruction->effect == EFFECT_PUSH || instruction->effect == EFFECT_POP ||

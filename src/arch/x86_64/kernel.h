@@ -5,11 +5,17 @@
 enum { SYSCALL_SIGRETURN = 15, SYSCALL_INSTRUCTION_SIZE = 2 };
 enum { BREAKPOINT_ADVANCE = 1, INSTRUCTION_SIZE_LIMIT = 15 };
 
+#define SELF_INTERRUPT_TRACEPOINT "irq_work_entry"
+
+struct event_registers {
+    struct saved_registers saved;
+};
+
 struct thread_struct {
     unsigned long fsbase;
 } __attribute__((preserve_access_index));
 
-force_inline u64 task_thread_pointer(const struct thread_struct *thread)
+force_inline u64 saved_thread_pointer(const struct thread_struct *thread, u64 tid_address, u64 robust_list)
 {
     return thread->fsbase;
 }
@@ -28,7 +34,7 @@ force_inline void saved_call_arguments(const struct saved_registers *saved, u64 
     out[1] = saved->si;
 }
 
-force_inline bool saved_in_user_mode(const struct saved_registers *saved)
+force_inline bool event_in_user_mode(const struct event_registers *registers)
 {
-    return saved->cs & 3;
+    return registers->saved.cs & 3;
 }

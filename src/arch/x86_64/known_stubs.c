@@ -1,9 +1,8 @@
 #include "arch/known_stubs.h"
 
 #include "arch/step.h"
-#include "base/scope.h"
 
-enum { PLT_ENTRY_SIZE = 16, RUN_LINES_MAX = 64, PATTERN_SIZE_MAX = 16, ANY = -1, END = -2 };
+enum { PLT_ENTRY_SIZE = 16, PATTERN_SIZE_MAX = 16, ANY = -1, END = -2 };
 
 static bool code_matches(const struct code_segment *code, u64 elf_addr, const s16 *pattern)
 {
@@ -34,51 +33,6 @@ void known_stubs_plt_rows(const struct code_segment *code, u64 table_addr, struc
     }
 }
 
-// Sets the rule in as much of [start, end) as lies in `range`.
-static void overlay(unwind_rows *rows, struct code_range range, u64 start, u64 end,
-                    struct unwind_rule rule)
-{
-    start = max_u64(start, range.start);
-    if (start >= min_u64(end, range.end))
-        return;
-    size_t first_kept = rows->count - 1;
-    while (first_kept && rows->items[first_kept].elf_addr > end)
-        first_kept--;
-    scoped(vector_release) unwind_rows tail = { 0 };
-    for (size_t i = first_kept; end < range.end && i < rows->count; i++)
-        vector_push(&tail, rows->items[i]);
-    unwind_rows_add(rows, start, rule);
-    for (size_t i = 0; i < tail.count; i++)
-        unwind_rows_add(rows, max_u64(tail.items[i].elf_addr, end), tail.items[i].rule);
-}
-
-// The end of straight code that makes a call and never returns, or `start` if it is not such.
-static u64 end_of_root_code(const struct code_segment *code, u64 start)
-{
-    u64 end = start;
-    bool calls = false;
-    for (int i = 0; i < RUN_LINES_MAX; i++) {
-        struct instruction instruction = code_instruction_at(code, end);
-        end += instruction.size;
-        if (instruction.flow == FLOW_RETURN)
-            break;
-        calls |= instruction.flow == FLOW_CALL;
-        // In musl, the function that the entry point calls comes right after it.
-        bool runs_into_callee = instruction.flow == FLOW_CALL && instruction.target >= end &&
-                                instruction.target - end < 16;
-        if (!instruction_goes_on(&instruction) || runs_into_callee)
-            return calls ? end : start;
-    }
-    return start;
-}
-
-void known_stubs_mark_entry(const struct code_segment *code, u64 entry, struct code_range range,
-                            unwind_rows *rows)
-{
-    if (entry && entry < range.end)
-        overlay(rows, range, entry, end_of_root_code(code, entry), unwind_rule_of_kind(RULE_ROOT));
-}
-
 static void mark_signal_return(const struct code_segment *code, struct code_range range,
                                u64 syscall, unwind_rows *rows)
 {
@@ -92,7 +46,7 @@ static void mark_signal_return(const struct code_segment *code, struct code_rang
     struct bytes after = code_bytes_at(code, syscall + 2);
     u64 end = syscall + 2 + (after.size && after.data[0] == 0xcc);
     if (start)
-        overlay(rows, range, code_matches(code, start - 1, plain_return) ? start : start - 1, end,
+        known_stubs_overlay(rows, range, code_matches(code, start - 1, plain_return) ? start : start - 1, end,
                 unwind_rule_of_kind(RULE_SIGNAL));
 }
 
@@ -114,9 +68,9 @@ static void mark_clone(const struct code_segment *code, struct code_range range,
         if (!code_matches(code, after, tests[i].pattern))
             continue;
         u64 end = after + tests[i].size;
-        overlay(rows, range, after, end, rule);
+        known_stubs_overlay(rows, range, after, end, rule);
         if (code_matches(code, end, clear_fp))
-            overlay(rows, range, end, end_of_root_code(code, end), unwind_rule_of_kind(RULE_ROOT));
+            known_stubs_mark_root(code, end, range, rows);
     }
 }
 

@@ -1,3 +1,1 @@
 set(PROCESSOR_BPF_NAME x86) # As in libbpf's __TARGET_ARCH_x86.
-find_library(ZYDIS Zydis REQUIRED)
-set(PROCESSOR_LIBRARIES ${ZYDIS})

@@ -38,15 +38,20 @@ enum {
     REGISTER_VM_PC = X86_r15,
     REGISTER_GOROUTINE = X86_r14,
     REGISTER_COUNT = 16,
+    REGISTER_LINK = REGISTER_COUNT,
 };
 
 #define SCRATCH_REGISTERS                                                                      \
     (1U << X86_ax | 1U << X86_dx | 1U << X86_cx | 1U << X86_si | 1U << X86_di | 1U << X86_r8 | \
      1U << X86_r9 | 1U << X86_r10 | 1U << X86_r11)
 
-enum { RED_ZONE_SIZE = 128, CALL_PUSH_SIZE = 8 };
+enum { RED_ZONE_SIZE = 128, CALL_PUSH_SIZE = 8, USER_ADDRESS_BITS = 47 };
 
 struct registers {
     u64 general[REGISTER_COUNT];
     u64 pc;
 };
+
+force_inline void registers_set_stack_top(struct registers *registers, u64 address)
+{
+}

@@ -224,12 +224,6 @@ void return_search_run(struct code_reader *reader, u64 pc, struct return_search 
     trace_path(&search, last == NO_LINE ? 0 : last, out);
 }
 
-void return_search_free(struct return_search *search)
-{
-    vector_free(&search->path);
-    vector_free(&search->decisive);
-}
-
 // "push %rbp", and then "mov %rsp, %rbp" in either of its encodings.
 static bool is_prologue(struct bytes code)
 {

@@ -13,7 +13,7 @@
 enum { CODE_SEGMENT_32_BIT = 0x23 };
 
 // The kernel's own result for "start again, unless a signal handler runs first: then EINTR".
-enum { RESTART_UNLESS_HANDLED = 514 };
+enum { RESTART_UNLESS_HANDLED = 514, RESTART_FIRST = 512, RESTART_LAST = 516 };
 
 union stored_registers {
     struct user_regs_struct all;
@@ -23,9 +23,26 @@ union stored_registers {
 static void unpack(const union stored_registers *stored, struct thread_registers *out)
 {
     saved_registers_unpack(&stored->saved, &out->registers);
-    out->thread_pointer = stored->all.fs_base;
+    out->thread_register = stored->all.fs_base;
     out->system_call = stored->saved.system_call < 0 ? -1 : stored->saved.system_call;
+    u64 error = -stored->saved.ax;
+    out->is_blocked = out->system_call >= 0 &&
+                      (error == EINTR || (error >= RESTART_FIRST && error <= RESTART_LAST));
     out->is_32_bit = stored->saved.cs == CODE_SEGMENT_32_BIT;
+}
+
+struct named_register registers_named(const struct registers *registers, u32 index)
+{
+    static const u8 order[REGISTER_COUNT] = { X86_ax,  X86_bx,  X86_cx,  X86_dx, X86_si,  X86_di,
+                                              X86_bp,  X86_sp,  X86_r8,  X86_r9, X86_r10, X86_r11,
+                                              X86_r12, X86_r13, X86_r14, X86_r15 };
+    static const char *const names[NAMED_REGISTER_COUNT] = {
+        "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8",
+        "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",
+    };
+    return (struct named_register){
+        names[index], index == REGISTER_COUNT ? registers->pc : registers->general[order[index]]
+    };
 }
 
 bool thread_registers_read(u32 tid, struct thread_registers *out)
@@ -38,7 +55,7 @@ bool thread_registers_read(u32 tid, struct thread_registers *out)
     return true;
 }
 
-bool thread_restart_system_call(u32 tid)
+bool thread_restart_system_call(u32 tid, const struct thread_registers *registers)
 {
     return ptrace(PTRACE_POKEUSER, (pid_t)tid, offsetof(struct user_regs_struct, rax),
                   (long)-RESTART_UNLESS_HANDLED) == 0;
@@ -51,6 +68,10 @@ void thread_registers_add_set(struct thread_registers *out, u32 type, struct byt
         return;
     memcpy(&stored, set.data, sizeof(stored));
     unpack(&stored, out);
+}
+
+void thread_registers_add_code(struct thread_registers *out, u64 code)
+{
 }
 
 u64 perf_registers_mask(void)

@@ -12,6 +12,7 @@ struct landmarks {
     u64 fp_saved;   // From here on the caller's fp is in the frame.
     u64 sp_written; // From here on the stack depths may be untrue.
     u64 cloned;     // From here to `sp_written`, this may be the new thread.
+    bool drops_fp;  // It keeps no link to the stack that it leaves.
     bool injected;  // A signal handler makes it look as if the interrupted code had called it.
 };
 
@@ -48,7 +49,9 @@ static void find_stack_switch(const struct builder *builder, struct landmarks *m
         if (instruction.effect == EFFECT_SYSCALL)
             after_syscall = at;
         if (go_switches_stack(&instruction)) {
+            struct instruction next = code_instruction_at(&builder->code, at);
             marks->sp_written = at;
+            marks->drops_fp = go_drops_frame_pointer(&next);
             break;
         }
     }
@@ -64,18 +67,18 @@ static bool is_one_of(const char *name, const char *const *names)
 }
 
 // The rule once a function has written to the stack pointer.
-static struct unwind_rule switched_rule(const struct go_function *function, bool has_frame)
+static struct unwind_rule switched_rule(const struct go_function *function, bool has_frame, s32 depth)
 {
     static const char *const never_back[] = {
         "runtime.mcall", "runtime.morestack", "runtime.clone", "runtime.gogo", "gogo", NULL,
     };
-    // Before Go 1.21 these have no frame, and so leave no trail from the system stack.
+    // Before Go 1.21 these leave no trail from the system stack. On arm64 the second never does.
     static const char *const to_system_stack[] = { "runtime.systemstack", "runtime.asmcgocall",
                                                    NULL };
     if (is_one_of(function->name, never_back))
         return unwind_rule_of_kind(RULE_ROOT);
     if (has_frame)
-        return (struct unwind_rule){ .kind = RULE_FRAME_POINTER, .flags = RULE_OTHER_STACK };
+        return go_switched_rule(depth);
     return unwind_rule_of_kind(is_one_of(function->name, to_system_stack) ? RULE_ROOT : RULE_NONE);
 }
 
@@ -87,7 +90,12 @@ static struct unwind_rule depth_rule(const struct landmarks *marks, u64 elf_addr
     if (rule.kind == RULE_NONE)
         return rule;
     rule.flags |= RULE_BASE_LOST | (elf_addr >= marks->cloned ? RULE_AFTER_CLONE : 0);
-    rule.flags |= marks->injected ? RULE_INJECTED_CALL : 0;
+    if (marks->injected) {
+        rule.flags |= RULE_INJECTED_CALL;
+        rule.cfa_offset += GO_INJECTED_CALL_BYTES;
+        rule.return_offset -= rule.flags & RULE_RETURN_IN_REGISTER ? 0 : GO_INJECTED_CALL_BYTES;
+        rule.fp_offset -= rule.flags & RULE_FP_SAVED ? GO_INJECTED_CALL_BYTES : 0;
+    }
     if (depth && marks->fp_saved == UINT64_MAX)
         rule.flags |= RULE_FP_LOST;
     return rule;
@@ -97,12 +105,12 @@ static struct unwind_rule depth_rule(const struct landmarks *marks, u64 elf_addr
 static void add_switched(const struct builder *builder, const struct landmarks *marks,
                          const struct go_steps *step)
 {
-    bool has_frame = marks->fp_saved != UINT64_MAX;
-    struct unwind_rule switched = switched_rule(builder->function, has_frame);
+    bool has_frame = marks->fp_saved != UINT64_MAX && !marks->drops_fp;
+    struct unwind_rule switched = switched_rule(builder->function, has_frame, step->value);
     bool fp_restored = !step->value;
     for (u64 at = max_u64(step->start, marks->sp_written);
          at < min_u64(step->end, builder->wanted.end);) {
-        bool back = switched.kind == RULE_FRAME_POINTER && fp_restored;
+        bool back = has_frame && switched.kind != RULE_ROOT && fp_restored;
         add(builder, at, back ? depth_rule(marks, at, step->value) : switched);
         struct instruction instruction = code_instruction_at(&builder->code, at);
         fp_restored |= go_restores_frame_pointer(&instruction);

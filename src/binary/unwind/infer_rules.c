@@ -108,7 +108,7 @@ void code_rules_rows(struct code_rules *rules, struct code_range context, struct
         } else {
             infer_rows(rules, overlap(context, section->range), part, out);
             known_stubs_mark_syscalls(&code, part, out);
-            known_stubs_mark_entry(&code, rules->file->entry, part, out);
+            known_stubs_mark_root(&code, rules->file->entry, part, out);
         }
         if (part.end < wanted.end)
             unwind_rows_add(out, part.end, unwind_rule_of_kind(RULE_NONE));

@@ -4,10 +4,14 @@
 
 #include "arch/builtin_rules.h"
 #include "arch/instruction.h"
+#include "arch/known_stubs.h"
 #include "base/alloc.h"
+#include "binary/elf/elf_code.h"
 #include "binary/go/go_rules.h"
 #include "binary/unwind/cfi_program.h"
 #include "binary/unwind/infer_rules.h"
+
+enum { CLONE_SIZE_MAX = 128 };
 
 // Each is asked only about what those before it leave out.
 enum source { SOURCE_EH_FRAME, SOURCE_GO, SOURCE_DEBUG_FRAME, SOURCE_CODE };
@@ -141,6 +145,11 @@ static void add_entry_rows(struct unwind_table *table, enum source source,
     if (said.kind == RULE_OFFSET && rule_is_frameless(&said) && is_belied(table, entry)) {
         unwind_rows_add(out, wanted.start, unwind_rule_of_kind(RULE_NONE));
         code_rules_rows(&table->code, (struct code_range){ entry->start, entry->end }, wanted, out);
+    }
+    // Where glibc's clone returns in two threads, its entry on arm64 speaks only of the parent.
+    if (HAS_LINK_REGISTER && entry->end - entry->start <= CLONE_SIZE_MAX) {
+        struct code_segment code = elf_code_segment(table->file, wanted.start);
+        known_stubs_mark_syscalls(&code, wanted, out);
     }
 }
 

@@ -24,7 +24,10 @@ static inline bool unwind_rule_links_to_caller(const struct unwind_rule *rule)
         return rule->kind != RULE_PLT && rule->kind != RULE_SIGNAL;
     // Go counts from the stack pointer, but always links a frame that saves the frame pointer.
     bool is_go_frame = rule->flags & RULE_BASE_LOST && rule->flags & RULE_FP_SAVED;
-    return rule->cfa_register == REGISTER_FP || is_go_frame;
+    // So does gcc on arm64, if it saves the two as one record.
+    bool has_record = HAS_LINK_REGISTER && rule->flags & RULE_FP_SAVED &&
+                      rule->return_offset == rule->fp_offset + 8;
+    return rule->cfa_register == REGISTER_FP || is_go_frame || has_record;
 }
 
 // Never fails: what cannot be read has RULE_NONE. The file must outlive the table.

@@ -64,11 +64,12 @@ static struct trial try_rule(struct generated_walk *walk, const struct native_wa
 }
 
 // Each frame leaves a return address, so where there is none, there is no frame.
-static bool may_hold_frames(struct generated_walk *walk, u64 start, u64 end)
+static bool may_hold_frames(struct generated_walk *walk, const struct native_walk *native, u64 end)
 {
+    u64 start = sp_of(native);
     for (u64 slot = start, word; slot < end; slot += sizeof(word)) {
         if (slot - start >= SCAN_LIMIT || !read_word(walk, slot, &word) ||
-            destination_of(walk, word) != TO_NOWHERE)
+            destination_of(walk, return_address_of(&native->registers, word)) != TO_NOWHERE)
             return true;
     }
     return false;
@@ -294,11 +295,15 @@ static void step_by_frame_pointer(struct generated_walk *walk, struct native_wal
         return;
 
     bool has_prologue = frame->has_height && fp - sp == frame->height;
+    // A frame record may lie anywhere in its frame, and a leaf has none.
+    if (HAS_LINK_REGISTER && !has_prologue &&
+        !runtime_set_with_fixed_frames(walk->code.process->runtimes))
+        return;
     bool is_own = has_prologue || frame->uses_fp;
     exit.moves_sp = !has_prologue; // A bytecode interpreter may have enlarged its caller's frame.
     if (is_own)
         out->lasting = lasting_rule(frame, native->registers.pc, &exit, &trial);
-    out->has_gap = !is_own && may_hold_frames(walk, sp, fp);
+    out->has_gap = !is_own && may_hold_frames(walk, native, fp);
     take(walk, native, &trial, exit.moves_sp, out);
 }
 

@@ -182,6 +182,9 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
         struct frame_query query = { rules, &process->space, sample, mapping, rule };
         if (!frame_base_recover(&query, &walk))
             return END_FRAME_SIZE_UNKNOWN;
+        if (HAS_LINK_REGISTER && out->frames.count == 1 && rule.flags & RULE_RETURN_IN_REGISTER &&
+            !native_walk_knows(&walk, (u16)rule.return_offset % REGISTER_COUNT))
+            return END_LINK_UNKNOWN;
         status = native_walk_step(&walk, &port, &rule);
     }
     return end_of(status, true);

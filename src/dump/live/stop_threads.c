@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "dump/live/internal.h"
+#include "target/proc/libc_threads.h"
+#include "arch/abi.h"
 
 // A thread that is ready to run stops as soon as it gets a CPU.
 #define STOP_DEADLINE_NS NS_PER_S
@@ -14,7 +16,7 @@ bool reader_is_worth_a_stop(const struct thread_reader *reader, struct live_thre
 {
     struct thread_capture *capture = thread->capture;
     bool lacks_registers =
-        capture->native.end == END_FRAME_SIZE_UNKNOWN ||
+        capture->native.end == END_FRAME_SIZE_UNKNOWN || capture->native.end == END_LINK_UNKNOWN ||
         capture->native.end == END_NO_UNWIND_INFO ||
         (runtime_set_has_frames(reader->snapshot->process->runtimes) && !capture->thread_pointer);
     return lacks_registers && !system_call_may_fall_short(&capture->call) &&
@@ -25,10 +27,11 @@ static void read_stopped(const struct thread_reader *reader, struct live_thread 
 {
     struct thread_capture *capture = thread->capture;
     scoped(buffer_free) struct buffer kernel = { 0 };
-    if (thread->is_unwound && thread->blocked.pc == thread->pause.registers.registers.pc)
+    if (thread->is_unwound && thread->blocked.pc - thread->pause.registers.registers.pc <= CALL_SIZE_MIN)
         buffer_add(&kernel, capture->kernel.items, capture->kernel.count);
     capture_clear(capture);
-    capture_set_registers(capture, &thread->pause.registers);
+    const struct thread_registers *registers = &thread->pause.registers;
+    capture_set_registers(capture, registers, pthread_id_at(reader->snapshot->memory, registers->thread_register));
     if (capture->call.is_blocked && kernel.count)
         buffer_add(&capture->kernel, kernel.items, kernel.count);
     if (capture->call.is_blocked && capture->is_active) {

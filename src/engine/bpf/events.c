@@ -48,13 +48,13 @@ static void create_maps(struct sampler_bpf *program)
         struct event_program each = program_of(program, kind);
         bpf_map__set_autocreate(each.successor, bpf_program__autoload(each.program));
     }
-    bpf_map__set_autocreate(program->maps.event_states, program->rodata->settings.event_slots);
-    bpf_map__set_autocreate(program->maps.rss_counts, program->rodata->settings.has_growth);
+    bpf_map__set_autocreate(program->maps.event_states, program->settings->event_slots);
+    bpf_map__set_autocreate(program->maps.rss_counts, program->settings->has_growth);
 }
 
 void bpf_events_enable(struct sampler_bpf *program, const struct source_options *options)
 {
-    struct settings *settings = &program->rodata->settings;
+    struct settings *settings = &*program->settings;
     for (size_t i = 0; i < options->event_count; i++) {
         const struct event_spec *spec = &options->events[i];
         bpf_program__set_autoload(program_of(program, kind_of(spec)).program, true);
@@ -73,7 +73,7 @@ void bpf_events_enable_like(struct sampler_bpf *program, const struct sampler_bp
     for (enum program_kind kind = 0; kind < PROGRAM_KIND_COUNT; kind++)
         bpf_program__set_autoload(program_of(program, kind).program,
                                   bpf_program__autoload(program_of(first, kind).program));
-    program->rodata->settings.is_successor = 1;
+    program->settings->is_successor = 1;
     create_maps(program);
 }
 
@@ -300,7 +300,7 @@ static struct reading stop_and_read(const struct bpf_event *event)
 
 static struct event_state sum_of_states(const struct bpf_events *events, u32 index)
 {
-    u32 cpu_count = events->program->rodata->settings.cpu_count;
+    u32 cpu_count = events->program->settings->cpu_count;
     scoped(vector_release) vector(struct event_state) states = { 0 };
     vector_resize(&states, cpu_count);
     bpf_map_lookup_elem(bpf_map__fd(events->program->maps.event_states), &index, states.items);

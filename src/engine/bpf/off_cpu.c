@@ -103,7 +103,7 @@ void bpf_off_cpu_enable(struct sampler_bpf *program)
 // A kernel that lacks one of these tracepoints lacks that kind of interrupt.
 static void watch_interrupts(struct bpf_off_cpu *waits)
 {
-    static const char *const kinds[] = { "irq_handler", "hrtimer_expire", "irq_work" };
+    static const char *const kinds[] = { "irq_handler", "hrtimer_expire", "irq_work", "ipi" };
     for (size_t i = 0; i < 2 * array_count(kinds); i++) {
         bool is_end = i % 2;
         scoped(memory_free) char *name =
@@ -138,8 +138,8 @@ struct error *bpf_off_cpu_start(struct bpf_off_cpu *waits, u64 time_ns)
 
 static void list_between(struct bpf_off_cpu *waits, u64 from_ns, u64 until_ns)
 {
-    waits->program->bss->listed_from_ns = from_ns;
-    waits->program->bss->listed_until_ns = until_ns;
+    waits->program->exchange->listed_from_ns = from_ns;
+    waits->program->exchange->listed_until_ns = until_ns;
     waits->listing.count = 0;
     run_iterator(waits->program->links.list_waiting, &waits->listing);
 }

@@ -230,13 +230,13 @@ static struct error *load_walkers(struct bpf_source *bpf)
     struct error *err = bpf_load_walkers(bpf->program, bpf->walkers, &program);
     if (err)
         return err;
-    if (sampler_bpf__attach(program) < 0) {
+    if (bpf_object__attach_skeleton(program->skeleton) < 0) {
         err = error_from_errno("cannot attach to the scheduler's tracepoints");
-        sampler_bpf__destroy(program);
+        sampler_close(program);
         return err;
     }
     bpf_link__destroy(take(bpf->program->links.on_resume));
-    sampler_bpf__destroy(bpf->reloaded);
+    sampler_close(bpf->reloaded);
     bpf->reloaded = program;
     err = bpf_events_hand_over(&bpf->events, program);
     return err ?: bpf_ticks_set_program(&bpf->ticks, tick_program_fd(bpf));
@@ -349,7 +349,7 @@ static struct error *start_ticks(struct bpf_source *bpf)
 static bool name_kernel_address(void *context, u64 address, struct kernel_symbol *out)
 {
     struct bpf_source *bpf = context;
-    char *rest = bpf->program->bss->address_name;
+    char *rest = bpf->program->exchange->address_name;
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
     if (bpf_prog_test_run_opts(bpf_program__fd(bpf->program->progs.name_address), &run) < 0 ||
         !*rest || text_starts_with(rest, "0x"))
@@ -370,11 +370,11 @@ static struct error *bpf_start(struct source *source, struct collector *collecto
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
     bpf->collector = collector;
-    bpf->walkers = bpf->program->rodata->settings.walkers;
+    bpf->walkers = bpf->program->settings->walkers;
     collector_name_kernel_with(collector, (struct kernel_namer){ name_kernel_address, bpf });
     kernel_tables_init(&bpf->tables, bpf->shared, bpf_map__fd(bpf->program->maps.processes),
                        collector);
-    if (sampler_bpf__attach(bpf->program) < 0)
+    if (bpf_object__attach_skeleton(bpf->program->skeleton) < 0)
         return error_from_errno("cannot attach to the scheduler's tracepoints");
     bpf->band.listener = (struct side_band_listener){ on_subscribe, on_news, bpf, on_cpu };
     struct error *err =
@@ -423,8 +423,8 @@ static void bpf_close(struct source *source)
     ring_buffer__free(bpf->ring);
     if (bpf->shared)
         munmap(bpf->shared, sizeof(*bpf->shared));
-    sampler_bpf__destroy(bpf->reloaded);
-    sampler_bpf__destroy(bpf->program);
+    sampler_close(bpf->reloaded);
+    sampler_close(bpf->program);
     free(bpf);
 }
 

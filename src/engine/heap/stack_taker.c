@@ -11,6 +11,7 @@
 #include "target/memory/stack_copy.h"
 #include "target/proc/maps_digest.h"
 #include "target/proc/procfs.h"
+#include "target/proc/libc_threads.h"
 
 enum { THREAD_LIMIT = 4096, STAT_STACK_TOP = 28 };
 
@@ -18,7 +19,7 @@ _Static_assert((int)REGISTER_COUNT <= HEAP_REGISTER_LIMIT, "a request holds them
 
 struct waiting_thread {
     u32 tid;
-    u64 thread_pointer, stack_top;
+    u64 thread_register, thread_pointer, stack_top;
     struct remote_thread remote;
 };
 
@@ -129,8 +130,10 @@ struct taken_sample *stack_taker_take(struct stack_taker *taker, const struct he
     struct waiting_thread *thread = map_insert(&taker->threads, &request->tid, NULL);
     if (!taker->main_top)
         taker->main_top = procfs_stat_field(thread->tid, STAT_STACK_TOP);
-    if (thread->thread_pointer != request->thread_pointer) {
-        thread->thread_pointer = request->thread_pointer;
+    if (thread->thread_register != request->thread_pointer) {
+        struct live_memory live = live_memory_of(thread->tid);
+        thread->thread_register = request->thread_pointer;
+        thread->thread_pointer = pthread_id_at(&live.memory, thread->thread_register);
         thread->stack_top = stack_copy_thread_top(thread->tid, thread->thread_pointer);
         thread->remote.hints = (struct walk_hints){ 0 };
     }
@@ -147,6 +150,7 @@ struct taken_sample *stack_taker_take(struct stack_taker *taker, const struct he
     };
     memcpy(sample->registers.general, request->registers, sizeof(sample->registers.general));
     sample->registers.pc = request->pc;
+    registers_set_stack_top(&sample->registers, taker->main_top);
     sample->configs_stamp = taker->runtimes.stamp;
     struct stack_bounds bounds = { taker->main_top, thread->stack_top, false };
     stack_copy_take(&sample->memory, thread->tid, &sample->registers, &bounds);

@@ -33,7 +33,7 @@ struct traced_thread {
 
     u64 waits, stops; // The kernel's count when last read, and our stops of it since.
     u32 wake_ups_skipped;
-    u64 thread_pointer, stack_top;
+    u64 thread_register, thread_pointer, stack_top;
     struct remote_thread remote;
 };
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "engine/ptrace/internal.h"
 #include "target/memory/stack_copy.h"
+#include "target/proc/libc_threads.h"
 
 // Maps are read after the pause, except for a process that is so young that it may not live that
 // long, and for one that unloads code.
@@ -102,8 +103,10 @@ static bool copy_stack(struct tracer *tracer, struct traced_thread *thread,
                        const struct thread_registers *registers)
 {
     const struct traced_process *process = thread->process;
-    if (thread->thread_pointer != registers->thread_pointer) {
-        thread->thread_pointer = registers->thread_pointer;
+    if (thread->thread_register != registers->thread_register) {
+        struct live_memory live = live_memory_of(thread->tid);
+        thread->thread_register = registers->thread_register;
+        thread->thread_pointer = pthread_id_at(&live.memory, thread->thread_register);
         thread->stack_top = stack_copy_thread_top(thread->tid, thread->thread_pointer);
     }
     struct stack_bounds bounds = { process->stack_top, thread->stack_top,
@@ -168,11 +171,11 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
 
     struct taken_sample *sample = new_sample(tracer, thread, now_ns, due);
     sample->registers = registers->registers;
-    sample->raw.thread_pointer = registers->thread_pointer;
+    sample->raw.thread_pointer = thread->thread_pointer;
     sample->configs_stamp = runtime_set_configs(process->code.process->runtimes)->stamp;
     if (sample->configs_stamp) {
         struct remote_copy job = copy_job(tracer, thread, sample);
-        remote_copy_frames(&job, registers->thread_pointer, &registers->registers);
+        remote_copy_frames(&job, thread->thread_pointer, &registers->registers);
         remote_copy_new_code(&job);
     }
     return sample;

@@ -184,6 +184,7 @@ struct runtime_ops {
     // Its frames are native ones, and its walk yields the thread's labels. It is expected by what a
     // command's file holds, and needs none of the functions that merge and name.
     bool has_only_labels;
+    bool is_x86_only; // Elsewhere it is only recognised.
 
     // NULL if the file does not hold it. Every mapped file is tried, so that must be cheap. Both
     // arguments outlive the result.

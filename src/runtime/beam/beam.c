@@ -58,6 +58,7 @@ static void forget_unused_code(struct runtime *runtime)
 const struct runtime_ops beam_runtime = {
     .name = "beam",
     .command = "erl",
+    .is_x86_only = true,
     .probe = beam_probe,
     .free_file = free_file,
     .is_plumbing = beam_is_plumbing,

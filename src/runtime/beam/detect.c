@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "binary/unwind/frame_height.h"
 #include "runtime/beam/internal.h"
-#include "target/memory/thread_locals.h"
+#include "target/proc/libc_threads.h"
 
 enum { FIRST_RELEASE = 25, LAST_RELEASE = 28, VERSION_LIMIT = 24, GETTER_BYTES = 64 };
 
@@ -180,7 +180,7 @@ static char *describe(struct beam_file *file, struct elf_file *elf, struct unwin
     }
     struct beam_config *config = &file->config;
     config->active_index = file->symbols[BEAM_ACTIVE_INDEX];
-    config->is_musl = thread_locals_are_musl(elf);
+    config->is_musl = pthread_is_musl(elf);
     config->header_functions = layouts[file->release - FIRST_RELEASE].header_functions;
     config->process.heap_start = layouts[file->release - FIRST_RELEASE].heap_start;
     config->process.heap_end = config->process.heap_start + sizeof(u64);

@@ -12,7 +12,7 @@ enum {
     LOOP_SIZE_LIMIT = 2048,
     PREPARE_TRIES = 8, // A look may fall into the loading or purging of a module.
     MODULE_LIMIT = 1 << BEAM_INDEX_BITS,
-    REGISTER_PROCESS = X86_r13,
+    REGISTER_PROCESS = 13, // r13
 };
 
 struct shared_code {
@@ -76,7 +76,7 @@ static bool read_loop(const struct shared_code *code, struct beam_config *config
             layout->current_function = (u16)one.offset;
         if (is_field(&one, EFFECT_LOAD) && one.operand == REGISTER_SP)
             layout->stack_top = (u16)one.offset;
-        if (is_field(&one, EFFECT_LOAD) && one.operand == X86_ax && layout->stack_top)
+        if (is_field(&one, EFFECT_LOAD) && one.operand == REGISTER_RESULT && layout->stack_top)
             layout->instruction = (u16)one.offset;
         config->loop_size = at;
     }

@@ -61,6 +61,7 @@ static void forget_unused_code(struct runtime *runtime)
 
 const struct runtime_ops dotnet_runtime = {
     .name = "dotnet",
+    .is_x86_only = true,
     .probe = dotnet_probe,
     .free_file = free_file,
     .is_plumbing = dotnet_is_plumbing,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/abi.h"
+#include "arch/go_frames.h"
 #include "arch/go_threads.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -95,11 +96,17 @@ static enum task_reading read_goroutine(struct task_reader *reader, struct memor
         vector_push(&reader->out->frames, (struct managed_frame){ .id = address });
         if (place.is_root)
             return is_runtime ? READING_NONE : READING_WHOLE;
-        u64 slot = g.sp + (u64)place.depth;
+        // With a link register, a frame has its return address at the bottom, or is none at all.
+        if (HAS_LINK_REGISTER && !count && place.is_entry)
+            return place.is_runtime ? READING_NONE : READING_WHOLE;
+        u64 slot = !HAS_LINK_REGISTER ? g.sp + (u64)place.depth
+                   : place.depth      ? g.sp
+                   : is_exact         ? g.sp - GO_INJECTED_CALL_BYTES
+                                      : g.stack_high;
         if (place.depth < 0 || g.sp < g.stack_low || slot >= g.stack_high ||
             !memory_read(memory, slot, &g.pc, sizeof(g.pc)))
             break;
-        g.sp = slot + CALL_PUSH_SIZE;
+        g.sp += (u64)place.depth + CALL_PUSH_SIZE + (place.is_injected ? GO_INJECTED_CALL_BYTES : 0);
         is_exact = place.is_injected;
         is_runtime = place.is_runtime;
     }

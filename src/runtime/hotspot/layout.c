@@ -7,7 +7,7 @@
 #include "runtime/hotspot/internal.h"
 
 // Of an interpreted frame. From JDK 9 it also holds its class's mirror.
-enum { FIXED_SLOTS = 9, FIXED_SLOTS_IN_8 = 8 };
+enum { FIXED_SLOTS = BY_PROCESSOR(9, 10), FIXED_SLOTS_IN_8 = 8 };
 
 static bool has_type(const struct vm_structs *structs, const char *names, const char *type)
 {
@@ -71,6 +71,7 @@ static void read_config(struct hotspot *vm, struct vm_structs *structs)
     config->queue_buffer = (u16)vm_need(structs, "StubQueue::_stub_buffer");
     config->queue_limit = (u16)vm_need(structs, "StubQueue::_buffer_limit");
     config->fixed_slots = vm->file->version == 8 ? FIXED_SLOTS_IN_8 : FIXED_SLOTS;
+    config->sender_sp_register = BY_PROCESSOR(13, vm->file->version < 20 ? 13 : 19);
     config->blob = read_blob_layout(structs);
     config->method = (struct hotspot_method_layout){
         .const_method = (u16)vm_need(structs, "Method::_constMethod"),

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "arch/instruction.h"
+#include "arch/code_search.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "runtime/api/exports.h"
@@ -34,7 +34,7 @@ static struct bytes bytes_with_version(struct elf_file *elf, const struct other 
         return elf_file_section(elf, other->section).data;
     struct bytes bytes = elf_file_bytes_at(elf, symbol_addr);
     if (other->place == RETURNED_BY_SYMBOL)
-        bytes = elf_file_bytes_at(elf, instruction_decode(bytes, symbol_addr).target);
+        bytes = elf_file_bytes_at(elf, code_read_getter(bytes, symbol_addr).variable);
     bytes.size = min_u64(bytes.size, other->place == IN_SYMBOL ? IDENT_SIZE : VERSION_SIZE);
     return bytes;
 }

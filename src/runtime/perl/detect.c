@@ -5,7 +5,7 @@
 #include "runtime/api/exports.h"
 #include "runtime/api/function_parts.h"
 #include "runtime/perl/internal.h"
-#include "target/memory/thread_locals.h"
+#include "target/proc/libc_threads.h"
 
 enum { CATCHER_SIZE_LIMIT = 8192, KNOWN_ROLE_LIMIT = 1 << 14 };
 
@@ -102,7 +102,7 @@ struct runtime_file *perl_probe(struct elf_file *elf, struct unwind_table *unwin
     file->unwind = unwind;
     file->roles = map_of(u64, u8);
     file->config.parse = symbols[WANT_PARSE].elf_addr;
-    file->config.is_musl = thread_locals_are_musl(elf);
+    file->config.is_musl = pthread_is_musl(elf);
     u32 revision = read_constant(elf, &symbols[WANT_REVISION]);
     u32 version = read_constant(elf, &symbols[WANT_VERSION]);
     file->base.title = revision ? text_format("perl %u.%u.%u", revision, version,

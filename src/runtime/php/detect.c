@@ -7,7 +7,7 @@
 #include "runtime/api/exports.h"
 #include "runtime/api/function_parts.h"
 #include "runtime/php/internal.h"
-#include "target/memory/thread_locals.h"
+#include "target/proc/libc_threads.h"
 
 enum { VERSION_SIZE = 24, EVAL_SIZE_LIMIT = 4 << 20 };
 
@@ -86,7 +86,7 @@ struct runtime_file *php_probe(struct elf_file *elf, struct unwind_table *unwind
     memcpy(file->exports, exports, sizeof(exports));
     bool is_thread_safe = exports[PHP_GLOBALS_OFFSET].elf_addr;
     file->config.is_thread_safe = is_thread_safe;
-    file->config.is_musl = thread_locals_are_musl(elf);
+    file->config.is_musl = pthread_is_musl(elf);
     file->config.globals =
         exports_variable(elf, &exports[is_thread_safe ? PHP_GLOBALS_OFFSET : PHP_GLOBALS]);
     char version[VERSION_SIZE];

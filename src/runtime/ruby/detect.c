@@ -1,6 +1,7 @@
 // Recognises CRuby by what a file holds, and settles which offsets apply to it.
 #include <string.h>
 
+#include "arch/abi.h"
 #include "base/text.h"
 #include "runtime/ruby/internal.h"
 
@@ -107,8 +108,8 @@ static char *choose_offsets(struct ruby_file *file, const char *version, const c
     const struct ruby_row *row = row_of(series, (u32)min_u64(strtoul(rest + 1, NULL, 10), 256));
     if (!row)
         return describe_unknown(series, version);
-    if (!text_equal(processor, "x86_64"))
-        return text_format("stackline knows Ruby on x86_64, and not on %s", processor);
+    if (!text_equal(processor, PROCESSOR_UNAME))
+        return text_format("stackline knows Ruby on " PROCESSOR_UNAME ", and not on %s", processor);
     file->config.layout = ruby_layout_of(row);
     return NULL;
 }

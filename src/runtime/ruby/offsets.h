@@ -1,4 +1,4 @@
-// The releases of Ruby whose structs are known, on x86-64. Patch releases move fields too.
+// The releases of Ruby whose structs are known. Patch releases move fields too.
 #pragma once
 
 #include "base/types.h"

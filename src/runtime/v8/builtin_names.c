@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "runtime/v8/walk/frame_code.h"
 
 #define FIRST_NAME "DeoptimizationEntry_Eager"
 
@@ -29,7 +30,7 @@ static void count_places(struct places *places, u64 code_size)
 {
     for (u64 end = 0;; places->count++) {
         struct builtin_name place = place_at(places, places->count);
-        if (!place.size || place.offset - end > PADDING_LIMIT || place.offset % PADDING_LIMIT)
+        if (!place.size || place.offset - end > PADDING_LIMIT || place.offset % V8_CODE_ALIGNMENT)
             return;
         end = (u64)place.offset + place.size;
         if (end > code_size)

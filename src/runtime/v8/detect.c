@@ -105,7 +105,8 @@ struct runtime_file *v8_probe(struct elf_file *elf, struct unwind_table *unwind)
         unwind_table_set_builtins(unwind, config->builtins,
                                   config->builtins + config->builtins_size);
         file->base.remapped_elf_addr = config->builtins;
-        find_deoptimizer(elf, config);
+        if (!PROCESSOR_IS_ARM64)
+            find_deoptimizer(elf, config);
     } else if (!file->base.problem) {
         file->base.problem = text_copy("its builtins cannot be found");
     }

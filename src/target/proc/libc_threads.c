@@ -1,6 +1,7 @@
 #include "target/proc/libc_threads.h"
 
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -50,6 +51,31 @@ u64 pthread_find_id(struct memory *memory, u32 tid)
     if (syscall(SYS_get_robust_list, tid, &list, &size) < 0)
         return 0;
     return is_descriptor(memory, list - PTHREAD_ROBUST_OFFSET) ? list - PTHREAD_ROBUST_OFFSET : 0;
+}
+
+u64 pthread_id_at(struct memory *memory, u64 thread_register)
+{
+    if (!PTHREAD_BELOW_MAX || !thread_register)
+        return thread_register;
+    // Only the words from the smallest descriptor on are sure to be mapped, and no others count.
+    enum { SPARE_WORDS = (PTHREAD_BELOW_MAX - PTHREAD_BELOW_MIN) / sizeof(u64) };
+    u64 words[SPARE_WORDS + PTHREAD_HEAD_WORDS] = { 0 };
+    if (memory_read(memory, thread_register - PTHREAD_BELOW_MIN, words + SPARE_WORDS,
+                    PTHREAD_HEAD_WORDS * sizeof(u64))) {
+        for (u64 i = 0; i <= SPARE_WORDS; i++) {
+            u64 id = thread_register - PTHREAD_BELOW_MAX + i * sizeof(u64);
+            if (pthread_head_matches(words + i, id))
+                return id;
+        }
+    }
+    return thread_register - PTHREAD_BELOW_MUSL;
+}
+
+// Only glibc has versions on its symbols.
+bool pthread_is_musl(struct elf_file *file)
+{
+    struct bytes names = elf_file_section(file, ".dynstr").data;
+    return names.size && !memmem(names.data, names.size, "GLIBC_2", strlen("GLIBC_2"));
 }
 
 u32 pthread_read_owner(struct memory *memory, u64 address)

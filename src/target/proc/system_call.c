@@ -1,22 +1,17 @@
 #include "target/proc/system_call.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <sys/socket.h>
 
 #include "arch/system_calls.h"
 
-// The kernel's own results for a call that is to start again.
-enum { RESTART_FIRST = 512, RESTART_LAST = 516 };
 enum { FUTEX_LOCK_PI_MONOTONIC = 13 };
 
 struct system_call system_call_of(const struct thread_registers *registers)
 {
     const u64 *general = registers->registers.general;
-    u64 error = -general[REGISTER_RESULT];
     struct system_call call = { .number = registers->is_32_bit ? -1 : registers->system_call };
-    call.is_blocked =
-        call.number >= 0 && (error == EINTR || (error >= RESTART_FIRST && error <= RESTART_LAST));
+    call.is_blocked = call.number >= 0 && registers->is_blocked;
     for (size_t i = 0; i < array_count(call.arguments); i++)
         call.arguments[i] = general[system_call_register(i)];
     return call;

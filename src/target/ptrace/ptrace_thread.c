@@ -46,5 +46,5 @@ bool ptrace_thread_restart_call(u32 tid, const struct thread_registers *register
     if (registers->is_32_bit || (s64)registers->registers.general[REGISTER_RESULT] != -EINTR ||
         !can_start_again(system_call_generic(registers->system_call)))
         return false;
-    return thread_restart_system_call(tid);
+    return thread_restart_system_call(tid, registers);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/beam/walk/types.h"
-#include "walk/thread_local.h"
+#include "walk/thread_specific.h"
 
 enum {
     BEAM_STRUCT_BYTES = 512,
@@ -81,7 +81,7 @@ walk_shared int beam_find_process(struct beam_stepper *stepper, struct walk_port
     u64 data = thread_specific_value(port, stepper->common.thread_pointer, config->scheduler_key,
                                      config->is_musl, &stepper->word);
     if (!data || !port_read(port, data, &stepper->copy, BEAM_SCHEDULER_BYTES) ||
-        !thread_pointer_matches(stepper->common.thread_pointer,
+        (stepper->common.thread_pointer !=
                                 beam_field(stepper, BEAM_SCHEDULER_THREAD)))
         return 0;
     stepper->runtime_sp = beam_field(stepper, BEAM_SCHEDULER_REGISTERS);

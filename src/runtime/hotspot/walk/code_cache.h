@@ -162,3 +162,12 @@ walk_shared int hotspot_is_caller(struct hotspot_stepper *stepper, struct walk_p
            (!hotspot_is_off_alignment(sp) &&
             hotspot_in_code_cache(stepper, hotspot_slot(stepper, port, sp + blob->frame_size - 8)));
 }
+
+// Whether the stub that is `stepper->blob` returns to `pc`, with its frame ending at `cfa`.
+walk_inline bool hotspot_stub_returns_to(struct hotspot_stepper *stepper, struct walk_port *port,
+                                         const struct hotspot_config *config, u64 pc, u64 cfa)
+{
+    return hotspot_in_code_cache(stepper, pc) &&
+           hotspot_callee_of(stepper, port, pc) - stepper->blob.address < stepper->blob.size &&
+           hotspot_is_caller(stepper, port, config, pc, cfa);
+}

@@ -1,7 +1,7 @@
 // The step from a compiled method. Its frame has a fixed size, and no frame pointer.
 #pragma once
 
-#include "runtime/hotspot/walk/code_cache.h"
+#include "runtime/hotspot/walk/partial_frames.h"
 
 enum { HOTSPOT_PUSHED_LIMIT = 256 };
 
@@ -58,7 +58,7 @@ walk_shared int hotspot_confirm_caller(struct hotspot_stepper *stepper, struct w
         return 0;
     u64 cfa = hotspot_fp(walk) + 16;
     bool is_near = cfa - out->sp < HOTSPOT_PUSHED_LIMIT && cfa > out->sp;
-    out->flags |= JIT_USED_FP;
+    out->flags = JIT_USED_FP;
     hotspot_leave_frame(stepper, port, out, cfa);
     // An interpreted caller has its own frame pointer close by, and is told by its sender's sp.
     if (!is_near || !hotspot_is_caller(stepper, port, config, out->pc, out->sp) ||
@@ -83,7 +83,8 @@ walk_inline void hotspot_step_from_call(struct hotspot_stepper *stepper, struct 
     if (callee == CALLEE_OTHER && hotspot_callee_of(stepper, port, walk->registers.pc))
         sp += hotspot_pushed_for_call(&stepper->call);
     hotspot_leave_frame(stepper, port, out, sp + site->frame_size);
-    if (callee == CALLEE_OTHER)
+    out->flags = site->orig_pc_offset < 0 ? JIT_FIXED_SIZE : 0;
+    if (callee == CALLEE_OTHER && !stepper->is_guess)
         hotspot_confirm_caller(stepper, port, config, walk, out);
     stepper->callee = CALLEE_METHOD;
 }
@@ -97,28 +98,18 @@ walk_shared int hotspot_step_interrupted(struct hotspot_stepper *stepper, struct
     if (!stepper || !port || !config || !walk || !out)
         return 0;
     const struct hotspot_blob *blob = &stepper->blob;
-    u64 pc = walk->registers.pc, sp = walk->registers.general[REGISTER_SP];
+    u64 pc = walk->registers.pc;
     s64 offset = (s64)(pc - blob->code);
     hotspot_name_frame(out, HOTSPOT_COMPILED_INTERRUPTED, blob->address, blob->compile_id, offset);
     stepper->callee = CALLEE_METHOD;
 
-    bool keeps_fp = true;
-    u64 size = sizeof(u64);
-    if (!blob->frame_size || (blob->stub_offset && pc - blob->address >= blob->stub_offset)) {
-        // Its calls of the interpreter pass through here, and so do those of method handles.
+    // Its calls of the interpreter pass through its stubs, and so do those of method handles.
+    bool is_stub = !blob->frame_size || (blob->stub_offset && pc - blob->address >= blob->stub_offset);
+    if (is_stub)
         hotspot_name_frame(out, HOTSPOT_TRANSITION, 1, 0, 0);
-    } else if (hotspot_is_off_alignment(sp)) {
-        keeps_fp = offset < blob->frame_complete || hotspot_code_lacks_frame(&stepper->code);
-        size += keeps_fp ? 0 : blob->frame_size;
-    } else {
-        keeps_fp = hotspot_code_saves_fp(&stepper->code, blob->frame_size);
-        size = hotspot_code_has_only_fp(&stepper->code) ? 2 * sizeof(u64) : blob->frame_size;
-    }
-    hotspot_leave_frame(stepper, port, out, sp + size);
-    if (keeps_fp)
-        out->fp = walk->registers.general[REGISTER_FP];
+    bool has_saved = hotspot_leave_interrupted(stepper, port, walk, is_stub, out);
     out->flags = JIT_USED_FP;
-    if (keeps_fp && !hotspot_is_caller(stepper, port, config, out->pc, out->sp))
+    if (!has_saved && !hotspot_is_caller(stepper, port, config, out->pc, out->sp))
         out->verdict = JIT_BROKEN;
-    return !keeps_fp;
+    return has_saved;
 }

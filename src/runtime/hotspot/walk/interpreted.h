@@ -5,10 +5,9 @@
 // running, or has made the very call that the stack pointer shows.
 #pragma once
 
-#include "runtime/hotspot/walk/code_cache.h"
+#include "runtime/hotspot/walk/partial_frames.h"
 
 enum {
-    HOTSPOT_CALL_SLACK = 32, // The return address and alignment.
     HOTSPOT_FP_SEARCH_WORDS = 40,
     HOTSPOT_MONITOR_BYTES = 16,
 };
@@ -98,57 +97,6 @@ walk_inline void hotspot_leave_interpreted(struct hotspot_stepper *stepper, stru
     stepper->callee = CALLEE_METHOD;
 }
 
-enum hotspot_transition {
-    TRANSITION_NONE,
-    TRANSITION_WITHIN, // The caller is interpreted, and has the frame pointer.
-    TRANSITION_STEPPED,
-};
-
-// For a thread that was interrupted with no whole frame for the method that it enters or leaves.
-walk_shared int hotspot_step_in_transition(struct hotspot_stepper *stepper, struct walk_port *port,
-                                           const struct hotspot_config *config,
-                                           const struct native_walk *walk, struct jit_step *out)
-{
-    if (!stepper || !port || !config || !walk || !out)
-        return TRANSITION_NONE;
-    const u64 *general = walk->registers.general;
-    u64 sp = general[REGISTER_SP], fp = general[REGISTER_FP];
-    u64 sender_sp = general[HOTSPOT_SENDER_SP_REGISTER];
-    u64 top = hotspot_slot(stepper, port, sp);
-    bool has_sender_sp = sender_sp - sp - 1 < HOTSPOT_FRAME_LIMIT;
-
-    if (hotspot_code_resumes(&stepper->code))
-        return TRANSITION_WITHIN;
-    if (has_sender_sp && fp - sp >= sender_sp - sp) {
-        u64 pc = hotspot_in_code_cache(stepper, top) ? top : general[HOTSPOT_RETURN_REGISTER];
-        hotspot_return_to(stepper, out, pc, sender_sp, fp);
-    } else if (hotspot_in_code_cache(stepper, general[HOTSPOT_EXIT_RETURN_REGISTER])) {
-        hotspot_return_to(stepper, out, general[HOTSPOT_EXIT_RETURN_REGISTER],
-                          general[HOTSPOT_EXIT_SP_REGISTER], fp);
-    } else if (hotspot_in_code_cache(stepper, top) && hotspot_code_has_left(&stepper->code)) {
-        hotspot_return_to(stepper, out, top, general[HOTSPOT_EXIT_SP_REGISTER], fp);
-    } else if (fp - sp < config->fixed_slots * sizeof(u64)) {
-        hotspot_leave_frame(stepper, port, out, fp + 16);
-        out->sp = fp == sp ? sender_sp
-                           : hotspot_slot(stepper, port, fp + (u64)HOTSPOT_SENDER_SP_SLOT * 8);
-        if (out->sp - fp > HOTSPOT_FRAME_LIMIT ||
-            !hotspot_is_caller(stepper, port, config, out->pc, out->sp))
-            out->verdict = JIT_BROKEN;
-        return TRANSITION_STEPPED;
-    } else {
-        return TRANSITION_NONE;
-    }
-
-    if (hotspot_in_interpreter(stepper, out->pc)) {
-        out->verdict = JIT_BROKEN;
-        return TRANSITION_WITHIN;
-    }
-    if (out->sp - sp > HOTSPOT_FRAME_LIMIT ||
-        !hotspot_is_caller(stepper, port, config, out->pc, out->sp))
-        out->verdict = JIT_BROKEN;
-    return TRANSITION_STEPPED;
-}
-
 walk_inline void hotspot_step_interpreted(struct hotspot_stepper *stepper, struct walk_port *port,
                                           const struct hotspot_config *config,
                                           const struct native_walk *walk,
@@ -169,6 +117,8 @@ walk_inline void hotspot_step_interpreted(struct hotspot_stepper *stepper, struc
     u64 call_sp = is_whole && callee != CALLEE_METHOD
                       ? hotspot_frame_address(stepper, port, fp, HOTSPOT_LAST_SP_SLOT)
                       : 0;
+    if (walk->interrupted && hotspot_code_has_just_linked(&stepper->code))
+        return;
     enum hotspot_transition transition = TRANSITION_NONE;
     if (walk->interrupted && (call_sp || !is_whole))
         transition = hotspot_step_in_transition(stepper, port, config, walk, out);
@@ -176,7 +126,7 @@ walk_inline void hotspot_step_interpreted(struct hotspot_stepper *stepper, struc
         stepper->callee = CALLEE_METHOD;
         return;
     }
-    bool is_elsewhere = call_sp && call_sp - sp + HOTSPOT_CALL_SLACK > 2 * HOTSPOT_CALL_SLACK;
+    bool is_elsewhere = call_sp && hotspot_call_is_elsewhere(call_sp, sp);
     if (!is_whole || (is_elsewhere && transition == TRANSITION_NONE))
         return;
     u64 bcp = walk->interrupted ? walk->registers.general[HOTSPOT_BCP_REGISTER] : 0;

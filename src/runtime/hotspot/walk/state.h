@@ -8,6 +8,8 @@
 enum {
     HOTSPOT_HEAP_LIMIT = 4,
     HOTSPOT_KNOWN_CLASSES = 16,
+    HOTSPOT_STUB_FRAME_LIMIT = 16 << 10,
+    HOTSPOT_STUB_PUSH_LIMIT = 8,
     HOTSPOT_FRAME_LIMIT = 1 << 20, // In bytes: 65,535 locals, and as many operands.
 };
 
@@ -58,6 +60,12 @@ struct hotspot_frozen {
 // What the last step was from.
 enum hotspot_callee { CALLEE_OTHER, CALLEE_METHOD, CALLEE_STUB_WITH_FRAME };
 
+enum hotspot_transition {
+    TRANSITION_NONE,
+    TRANSITION_WITHIN, // The caller is interpreted, and has the frame pointer.
+    TRANSITION_STEPPED,
+};
+
 struct hotspot_stepper {
     struct jit_stepper common;
 
@@ -69,6 +77,7 @@ struct hotspot_stepper {
     u64 statics[HOTSPOT_STATIC_COUNT];
 
     u64 callee;     // enum hotspot_callee
+    u64 is_guess;   // The stack pointer may be too low: see JIT_FIXED_SIZE.
     u64 may_freeze; // The thread may be copying its frames to a chunk.
     struct hotspot_frozen frozen;
     u64 word;
@@ -140,4 +149,9 @@ walk_inline void hotspot_leave_frame(struct hotspot_stepper *stepper, struct wal
 walk_inline u64 hotspot_fp(const struct native_walk *walk)
 {
     return native_walk_knows(walk, REGISTER_FP) ? walk->registers.general[REGISTER_FP] : 0;
+}
+
+walk_inline u64 hotspot_sender_sp(const struct hotspot_config *config, const struct native_walk *walk)
+{
+    return walk->registers.general[config->sender_sp_register % REGISTER_COUNT];
 }

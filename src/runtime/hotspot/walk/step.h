@@ -82,6 +82,7 @@ walk_inline void hotspot_step(struct hotspot_stepper *stepper, struct walk_port 
         stepper->frozen.end = 0;
         stepper->may_freeze = true;
     }
+    stepper->is_guess = HAS_LINK_REGISTER && origin == JIT_FROM_GUESS;
     enum hotspot_callee callee = stepper->callee;
     stepper->callee = CALLEE_OTHER;
     out->verdict = JIT_BROKEN;

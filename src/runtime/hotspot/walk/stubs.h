@@ -4,11 +4,7 @@
 
 #include "runtime/hotspot/walk/interpreted.h"
 
-enum {
-    HOTSPOT_STUB_FRAME_LIMIT = 16 << 10,
-    HOTSPOT_C2_STUB_FRAME_LIMIT = 64,
-    HOTSPOT_STUB_PUSH_LIMIT = 8
-};
+enum { HOTSPOT_C2_STUB_FRAME_LIMIT = 64 };
 
 // The first eight bytes of the names of blobs whose code jumps on without a frame.
 #define HOTSPOT_VTABLE_STUBS 0x6320656c62617476ULL       // "vtable chunks"
@@ -31,17 +27,7 @@ walk_inline void hotspot_step_to_native(struct hotspot_stepper *stepper, struct 
     out->verdict = hotspot_in_code_cache(stepper, out->pc) ? JIT_BROKEN : JIT_TO_NATIVE;
 }
 
-// Whether the stub's frame ends at `cfa`.
-walk_inline bool hotspot_stub_ends_at(struct hotspot_stepper *stepper, struct walk_port *port,
-                                      const struct hotspot_config *config, u64 cfa)
-{
-    u64 pc = hotspot_slot(stepper, port, cfa - 8);
-    return hotspot_in_code_cache(stepper, pc) &&
-           hotspot_callee_of(stepper, port, pc) - stepper->blob.address < stepper->blob.size &&
-           hotspot_is_caller(stepper, port, config, pc, cfa);
-}
-
-// These three are false if the stub's frame is of another kind. Most have a frame pointer.
+// These two are false if the stub's frame is of another kind. Most have a frame pointer.
 walk_shared int hotspot_leave_linked_stub(struct hotspot_stepper *stepper, struct walk_port *port,
                                           const struct hotspot_config *config,
                                           const struct native_walk *walk, struct jit_step *out)
@@ -52,8 +38,8 @@ walk_shared int hotspot_leave_linked_stub(struct hotspot_stepper *stepper, struc
     // The barrier at a method's entry has a word between the two.
     for (u32 gap = 0; gap < 2 && fp - sp < HOTSPOT_STUB_FRAME_LIMIT; gap++) {
         u64 cfa = fp + (2 + gap) * sizeof(u64);
-        if (hotspot_stub_ends_at(stepper, port, config, cfa)) {
-            u64 pc = hotspot_slot(stepper, port, cfa - 8);
+        u64 pc = hotspot_slot(stepper, port, cfa - 8);
+        if (hotspot_stub_returns_to(stepper, port, config, pc, cfa)) {
             hotspot_return_to(stepper, out, pc, cfa, hotspot_slot(stepper, port, fp));
             return 1;
         }
@@ -84,39 +70,14 @@ walk_shared int hotspot_leave_sized_stub(struct hotspot_stepper *stepper, struct
     return 0;
 }
 
-// Others push a few registers, or none.
-walk_shared int hotspot_leave_bare_stub(struct hotspot_stepper *stepper, struct walk_port *port,
-                                        const struct hotspot_config *config,
-                                        const struct native_walk *walk, struct jit_step *out)
-{
-    if (!stepper || !port || !config || !walk || !out)
-        return 0;
-    u64 sp = walk->registers.general[REGISTER_SP], fp = hotspot_fp(walk);
-    for (u32 pushed = 0; pushed <= HOTSPOT_STUB_PUSH_LIMIT; pushed++) {
-        u64 cfa = sp + (pushed + 1) * sizeof(u64);
-        if (hotspot_stub_ends_at(stepper, port, config, cfa)) {
-            hotspot_return_to(stepper, out, hotspot_slot(stepper, port, cfa - 8), cfa, fp);
-            return 1;
-        }
-    }
-    return 0;
-}
-
-// An adapter moves the return address, and then the arguments, between the conventions of compiled
-// code and of the interpreter. The sender's stack pointer is in its register only from some point
-// on.
+// An adapter moves the arguments between the conventions of compiled code and of the interpreter.
+// The sender's stack pointer is in its register only from some point on.
 walk_inline void hotspot_step_from_adapter(struct hotspot_stepper *stepper, struct walk_port *port,
                                            const struct hotspot_config *config,
                                            const struct native_walk *walk, struct jit_step *out)
 {
-    const u64 *general = walk->registers.general;
-    u64 sp = general[REGISTER_SP], sender_sp = general[HOTSPOT_SENDER_SP_REGISTER];
-    u64 pc = hotspot_slot(stepper, port, sp), cfa = sp + sizeof(u64);
-    if (!hotspot_in_code_cache(stepper, pc) || hotspot_code_stores_return(&stepper->code)) {
-        pc = general[HOTSPOT_RETURN_REGISTER];
-        cfa = sp;
-    }
-    hotspot_return_to(stepper, out, pc, cfa, general[REGISTER_FP]);
+    hotspot_return_from_adapter(stepper, port, walk, out);
+    u64 pc = out->pc, cfa = out->sp, sender_sp = hotspot_sender_sp(config, walk);
     stepper->callee = CALLEE_METHOD;
     if (hotspot_in_interpreter(stepper, pc) || pc == stepper->call_stub_return)
         return;
@@ -128,13 +89,11 @@ walk_inline void hotspot_step_from_adapter(struct hotspot_stepper *stepper, stru
         out->verdict = JIT_BROKEN;
 }
 
-// For a stub that has that many bytes on the stack, and has left the frame pointer alone.
 walk_inline bool hotspot_step_past(struct hotspot_stepper *stepper, struct walk_port *port,
                                    const struct hotspot_config *config,
-                                   const struct native_walk *walk, u64 size, struct jit_step *out)
+                                   const struct native_walk *walk, u64 words, struct jit_step *out)
 {
-    u64 cfa = walk->registers.general[REGISTER_SP] + size;
-    hotspot_return_to(stepper, out, hotspot_slot(stepper, port, cfa - 8), cfa, hotspot_fp(walk));
+    hotspot_return_past(stepper, port, walk, words, out);
     stepper->callee = CALLEE_METHOD;
     if (!hotspot_is_caller(stepper, port, config, out->pc, out->sp))
         out->verdict = JIT_BROKEN;
@@ -153,7 +112,7 @@ walk_shared int hotspot_step_from_jump(struct hotspot_stepper *stepper, struct w
         name = hotspot_read(stepper, port, stepper->blob.name + sizeof("C1 Runtime"), sizeof(name));
     // This one calls with the stack aligned, under the return address of the method that it ends.
     if (name == HOTSPOT_UNWIND_STUB && !walk->interrupted)
-        return hotspot_step_past(stepper, port, config, walk, 2 * sizeof(u64), out);
+        return hotspot_step_past(stepper, port, config, walk, 1, out);
     if (!walk->interrupted)
         return 0;
     if (name == HOTSPOT_ADAPTERS || name == HOTSPOT_METHOD_HANDLES) {
@@ -163,7 +122,7 @@ walk_shared int hotspot_step_from_jump(struct hotspot_stepper *stepper, struct w
     if (name != HOTSPOT_VTABLE_STUBS && name != HOTSPOT_INLINE_CACHES &&
         name != HOTSPOT_SIGNATURE_HANDLERS)
         return 0;
-    return hotspot_step_past(stepper, port, config, walk, sizeof(u64), out);
+    return hotspot_step_past(stepper, port, config, walk, 0, out);
 }
 
 // The JVM's own code calls stubs too. Any frame of Java's in between would be larger than this lets
@@ -181,12 +140,15 @@ walk_inline void hotspot_step_to_vm(struct hotspot_stepper *stepper, struct walk
     if (name == HOTSPOT_FLUSH_STUB)
         rule = rule_at_entry();
     else if (walk->interrupted)
-        rule_outside_frame(code_u32((const u8 *)&stepper->code + sizeof(stepper->code.before) -
-                                    NEARBY_CODE_BEFORE),
+        rule_outside_frame(hotspot_nearby_code(&stepper->code),
                            &rule);
     if (rule.kind != RULE_FRAME_POINTER) {
         hotspot_step_to_native(stepper, port, sp + (u32)rule.cfa_offset, out);
         out->fp = fp;
+        if (HAS_LINK_REGISTER) {
+            out->pc = walk->registers.general[REGISTER_LINK % REGISTER_COUNT];
+            out->verdict = walk->interrupted ? JIT_TO_NATIVE : JIT_BROKEN;
+        }
     } else if (fp - sp <
                (in_call_stub || is_upcall ? HOTSPOT_STUB_FRAME_LIMIT : HOTSPOT_CALL_STUB_FRAME)) {
         hotspot_step_to_native(stepper, port, fp + 16, out);
@@ -207,7 +169,8 @@ walk_inline void hotspot_step_from_stub(struct hotspot_stepper *stepper, struct 
     if (blob->frame_size && !walk->interrupted) {
         hotspot_leave_frame(stepper, port, out, sp + blob->frame_size);
         stepper->callee = CALLEE_STUB_WITH_FRAME;
-        if (out->verdict == JIT_TO_OWN)
+        out->flags = JIT_FIXED_SIZE;
+        if (out->verdict == JIT_TO_OWN || stepper->is_guess)
             return;
         out->verdict = JIT_BROKEN;
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/perl/walk/state.h"
-#include "walk/thread_local.h"
+#include "walk/thread_specific.h"
 
 // Unwinding for `die` pops the frames of all entries before it leaves any.
 enum { PERL_INNERMOST_SPARES = 2 };

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtime/php/walk/frames.h"
-#include "walk/thread_local.h"
+#include "walk/thread_specific.h"
 #include "walk/variable.h"
 
 // PHP makes its key as it starts. It has at most that many resources for each thread.
@@ -47,7 +47,7 @@ walk_inline enum managed_step php_step_thread(struct php_walk *walk, struct walk
     const union struct_copy *copy = &walk->reader.room;
     if (!record || !port_read(port, record, &walk->reader.room, 24) ||
         copy->halves[2] - 1 >= PHP_RESOURCE_LIMIT ||
-        !thread_pointer_matches(thread_pointer, copy->words[2]))
+        thread_pointer != copy->words[2])
         return STEP_AGAIN;
     u64 offset = php_read_word(walk, port, walk->globals);
     walk->base.hint = key + 1;

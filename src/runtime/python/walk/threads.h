@@ -3,7 +3,6 @@
 // empty while the GIL is released.
 #pragma once
 
-#include "arch/tls.h"
 #include "runtime/python/walk/state.h"
 
 walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_port *port,
@@ -42,7 +41,7 @@ walk_inline enum managed_found python_state_match(const struct python_walk *walk
                                                   const struct python_layout *layout)
 {
     const struct managed_thread *thread = &walk->thread;
-    bool same_id = thread_pointer_matches(thread->thread_pointer,
+    bool same_id = (thread->thread_pointer ==
                                           field_u64(&walk->copy, layout->state_pthread_id));
     // Up to 3.12 a subinterpreter lends its creator's state to any thread. A thread's stack ends at
     // its thread pointer, except that the main thread's is above all else.
@@ -143,7 +142,7 @@ walk_inline enum gil_state python_gil_state(struct python_walk *walk, struct wal
     if (!port_read(port, holder + layout->state_pthread_id, &walk->word, 8))
         return GIL_UNREADABLE;
     // A thread that runs in one state may find another with its id, which is then a lent one.
-    return thread_pointer_matches(walk->thread.thread_pointer, walk->word) && !walk->state
+    return walk->thread.thread_pointer == walk->word && !walk->state
                ? GIL_THIS_THREAD
                : GIL_OTHER_THREAD;
 }

@@ -4,7 +4,6 @@
 // to the thread-local ruby_current_ec, and it needs no symbol for that, nor any register.
 #pragma once
 
-#include "arch/tls.h"
 #include "runtime/ruby/walk/memo.h"
 
 enum { RUBY_NATIVE_THREAD_SIZE = 32, RUBY_THREAD_KILLED = 3 };
@@ -31,7 +30,7 @@ walk_inline enum managed_found ruby_thread_match(const struct managed_thread *th
                    ? FOUND_BY_TID
                    : FOUND_NONE;
     u64 pthread_id = field_u64(native, layout->native_pthread_id);
-    return thread_pointer_matches(thread->thread_pointer, pthread_id) ? FOUND_BY_THREAD_POINTER
+    return thread->thread_pointer == pthread_id ? FOUND_BY_THREAD_POINTER
                                                                       : FOUND_NONE;
 }
 

@@ -73,6 +73,7 @@ walk_inline bool v8_site_is_current(struct v8_stepper *stepper, struct walk_port
 walk_inline bool v8_scan_block(struct v8_stepper *stepper, struct walk_port *port, u64 block,
                                u32 header_size)
 {
+    const u64 high_bits = ~0ULL << USER_ADDRESS_BITS;
     u64 first = block + -header_size % V8_CODE_ALIGNMENT;
     if (!port_read(port, first, stepper->block.words, V8_SCAN_BYTES - V8_CODE_ALIGNMENT + 16))
         return false;
@@ -80,7 +81,7 @@ walk_inline bool v8_scan_block(struct v8_stepper *stepper, struct walk_port *por
     for (u64 i = V8_SCAN_BYTES / V8_CODE_ALIGNMENT; i--;) {
         const u64 *words = &stepper->block.words[i * (V8_CODE_ALIGNMENT / 8)];
         u64 address = first + i * V8_CODE_ALIGNMENT;
-        if (!((words[0] & 0xffff800000000006) | ((words[1] & 0xffff800000000007) ^ 1)) &&
+        if (!((words[0] & (high_bits | 6)) | ((words[1] & (high_bits | 7)) ^ 1)) &&
             address < stepper->scan_end) {
             stepper->candidate = address;
             break;
@@ -127,16 +128,5 @@ walk_inline void v8_find_prologue(struct v8_stepper *stepper, struct walk_port *
     if (site->offset >= V8_PROLOGUE_REACH ||
         !port_read(port, start, stepper->block.bytes, V8_PROLOGUE_REACH))
         return;
-    if (site->kind == layout->kind_baseline) {
-        site->prologue_size = (u16)v8_baseline_prologue_size(stepper->block.bytes);
-        return;
-    }
-    u32 code = 0;
-    for (u32 i = 0; i < V8_PROLOGUE_REACH; i++) {
-        code = code >> 8 | (u32)stepper->block.bytes[i] << 24;
-        if (code == V8_PROLOGUE) {
-            site->prologue_size = (u16)(i - 2);
-            return;
-        }
-    }
+    site->prologue_size = (u16)v8_prologue_size(stepper->block.words, site->kind == layout->kind_baseline);
 }

@@ -19,7 +19,7 @@ walk_inline void v8_steps_begin(struct v8_stepper *stepper, struct walk_port *po
 walk_inline enum return_fit v8_may_return_to(const struct v8_stepper *stepper,
                                              const struct v8_config *config, u64 word)
 {
-    return word >> 20 && !(word >> 47) ? RETURN_WITH_FP : RETURN_NEVER;
+    return word >> 20 && !(word >> USER_ADDRESS_BITS) ? RETURN_WITH_FP : RETURN_NEVER;
 }
 
 // The same place in the builtins, if it is in a copy of them that this sample has met.
@@ -93,10 +93,11 @@ walk_inline bool v8_name_wasm(struct v8_stepper *stepper, struct walk_port *port
 {
     if (walk->interrupted && stepper->return_place == V8_IN_FRAME) {
         // A call goes through a table of jumps.
-        u64 word = v8_slot(stepper, port, walk->registers.general[REGISTER_SP]);
+        const u64 *general = walk->registers.general;
+        u64 word = HAS_LINK_REGISTER ? general[REGISTER_LINK % REGISTER_COUNT] : v8_slot(stepper, port, general[REGISTER_SP]);
         if (port_read(port, word - 8, &stepper->room, 8) &&
             v8_ends_with_call_of(stepper->room, word, walk->registers.pc))
-            stepper->return_place = 0;
+            stepper->return_place = V8_AT_ENTRY;
     }
     bool is_wrapper = stepper->context == 2ULL * layout->frame_wasm_to_js;
     v8_name_kind(out, is_wrapper ? V8_WRAPPER : V8_WASM);
@@ -206,10 +207,10 @@ walk_inline void v8_mind_prologue(struct v8_stepper *stepper, struct walk_port *
                                   const struct v8_code_site *site, u64 offset)
 {
     if (walk->interrupted && offset < site->prologue_size)
-        stepper->return_place = 0;
+        stepper->return_place = V8_AT_ENTRY;
     // Baseline code is then in the builtin that builds its frame. That ends with an object, and the
     // bytes before one can pass for a call.
-    if (walk->interrupted || site->kind != layout->kind_baseline || offset != site->prologue_size)
+    if (HAS_LINK_REGISTER || walk->interrupted || site->kind != layout->kind_baseline || offset != site->prologue_size)
         return;
     u64 top = v8_slot(stepper, port, walk->registers.general[REGISTER_SP]);
     if (v8_follows_call(stepper, port, top) && v8_type(port, &stepper->room, top) == V8_NO_TYPE)

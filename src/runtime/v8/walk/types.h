@@ -1,6 +1,7 @@
 // What V8's steps are told of a process, and what they yield. Shared with the kernel.
 #pragma once
 
+#include "runtime/v8/walk/frame_code.h"
 #include "walk/jit_step.h"
 
 // Offsets are in bytes from the start of an object, and types are instance types.
@@ -76,7 +77,6 @@ enum {
     V8_WRAPPER_SHARED = 8,
     V8_SCRIPT_OF_WASM = 3,
     V8_CODE_KIND_MASK = 15,
-    V8_CODE_ALIGNMENT = 64,
     V8_PAGE_BITS = 18,
 };
 

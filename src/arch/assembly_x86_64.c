@@ -1,8 +1,8 @@
-// Instructions and registers as people read them, in Intel's syntax.
+// x86-64 in Intel's syntax. Capstone 4 lacks much of AVX-512, and would lose its step there.
 #include <Zydis/Zydis.h>
+#include <string.h>
 
-#include "arch/instruction.h"
-#include "arch/thread.h"
+#include "arch/assembly.h"
 #include "base/text.h"
 
 // Several conditions have two names. These are the ones that compilers, objdump and gdb use.
@@ -26,7 +26,7 @@ static void add_respelled(const char *text, const char *mnemonic, struct buffer 
     buffer_add_text(out, text);
 }
 
-bool instruction_spell(struct bytes code, u64 address, struct buffer *out)
+static bool spell(struct bytes code, u64 address, struct buffer *out)
 {
     static const struct {
         ZydisFormatterProperty name;
@@ -57,17 +57,18 @@ bool instruction_spell(struct bytes code, u64 address, struct buffer *out)
     return true;
 }
 
-struct named_register registers_named(const struct registers *registers, u32 index)
+static struct assembly_step step(struct bytes code, u64 address)
 {
-    static const u8 order[REGISTER_COUNT] = { X86_ax,  X86_bx,  X86_cx,  X86_dx, X86_si,  X86_di,
-                                              X86_bp,  X86_sp,  X86_r8,  X86_r9, X86_r10, X86_r11,
-                                              X86_r12, X86_r13, X86_r14, X86_r15 };
-#define ENCODING(dwarf, name, perf, signal, encoding) [dwarf] = (encoding),
-    static const u8 encodings[REGISTER_COUNT] = { EACH_REGISTER(ENCODING) };
-#undef ENCODING
-    if (index == REGISTER_COUNT)
-        return (struct named_register){ "rip", registers->pc };
-    u8 number = order[index];
-    return (struct named_register){ ZydisRegisterGetString(ZYDIS_REGISTER_RAX + encodings[number]),
-                                    registers->general[number] };
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction in;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &in)))
+        return (struct assembly_step){ .size = 1 };
+    return (struct assembly_step){
+        .size = in.length,
+        .jumps = in.raw.imm[0].is_relative && in.mnemonic != ZYDIS_MNEMONIC_CALL,
+        .target = address + in.length + (u64)in.raw.imm[0].value.s,
+    };
 }
+
+const struct assembly_language assembly_x86_64 = { step, spell };

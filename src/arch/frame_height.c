@@ -9,7 +9,7 @@ enum { HEIGHT_MAX = 1 << 28, SLACK_MAX = 256 };
 // What holds before one line, on every path to it that has been followed.
 struct heights {
     s32 below[REGISTER_COUNT]; // How far below the base each register points, if it is `known`.
-    u16 known;
+    u32 known;
     u16 slack; // The stack pointer may be up to this much lower.
     bool is_reached;
     bool has_pushed; // The stack pointer's last move was a push, as of arguments.
@@ -43,7 +43,7 @@ static bool same_height(const struct heights *a, const struct heights *b)
 static struct heights at_height(u8 base, s32 height, u16 slack)
 {
     return (struct heights){ .below[REGISTER_SP] = height,
-                             .known = (u16)(1U << base | 1U << REGISTER_SP),
+                             .known = 1U << base | 1U << REGISTER_SP,
                              .slack = slack };
 }
 
@@ -52,7 +52,7 @@ static void copy(struct heights *state, u8 to, u8 from, s32 offset)
     s64 below = (s64)state->below[from] - offset;
     bool is_exact = from != REGISTER_SP || to == REGISTER_SP || !state->slack;
     bool is_known = knows(state, from) && is_exact && below > -HEIGHT_MAX && below < HEIGHT_MAX;
-    state->known = (u16)((state->known & ~(1U << to)) | (u32)is_known << to);
+    state->known = (state->known & ~(1U << to)) | (u32)is_known << to;
     state->below[to] = is_known ? (s32)below : 0;
     if (to == REGISTER_SP && from != REGISTER_SP)
         state->slack = 0;
@@ -69,16 +69,17 @@ static void step(struct heights *state, const struct instruction *instruction, u
                       instruction->offset >= 0 && instruction->offset < HEIGHT_MAX;
         *state = is_set ? at_height(base, instruction->offset, 0) : (struct heights){ 0 };
     } else if (effect == EFFECT_COPY) {
+        state->known &= ~(overwritten & ~(1U << instruction->operand));
         copy(state, instruction->operand, instruction->base, instruction->offset);
     } else if (effect == EFFECT_PUSH ||
                (effect == EFFECT_POP && instruction->operand != REGISTER_SP)) {
-        state->known &= (u16) ~(overwritten & ~(1U << REGISTER_SP));
+        state->known &= ~(overwritten & ~(1U << REGISTER_SP));
         copy(state, REGISTER_SP, REGISTER_SP, effect == EFFECT_PUSH ? -8 : 8);
     } else if (effect == EFFECT_ALIGN && instruction->operand == REGISTER_SP && !state->slack &&
                instruction->offset <= SLACK_MAX) {
         state->slack = (u16)(instruction->offset - 8);
     } else {
-        state->known &= (u16)~overwritten;
+        state->known &= ~overwritten;
     }
 }
 
@@ -93,7 +94,7 @@ static void go_to(struct flow *flow, u32 index, const struct heights *state)
     for (u32 number = 0; number < REGISTER_COUNT; number++) {
         if (!knows(state, (u8)number) || state->below[number] != both.below[number] ||
             (number == REGISTER_SP && state->slack != both.slack))
-            both.known &= (u16) ~(1U << number);
+            both.known &= ~(1U << number);
     }
     if (!own->is_reached || both.known != own->known || both.has_pushed != own->has_pushed)
         vector_push(&flow->pending, index);

@@ -1,5 +1,7 @@
 #include "arch/fiber_code.h"
 
+#include "arch/code_search.h"
+#include "arch/system_calls.h"
 #include "base/map.h"
 #include "base/scope.h"
 #include "base/vector.h"
@@ -18,13 +20,17 @@ static bool takes_other_stack(const struct instruction *instruction, u32 from_re
            instruction->operand == REGISTER_SP && from_registers >> instruction->base & 1;
 }
 
-// A switch runs straight to the stack that its arguments name.
+// A switch runs straight to the stack that its first two arguments name.
 static bool is_switch(const struct code_segment *code, u64 elf_addr)
 {
+    u32 given = 1U << system_call_register(0) | 1U << system_call_register(1);
     for (u32 i = 0; i < SWITCH_LINES_MAX; i++) {
         struct instruction instruction = code_instruction_at(code, elf_addr);
-        if (takes_other_stack(&instruction, 1U << X86_di | 1U << X86_si))
+        if (takes_other_stack(&instruction, given))
             return true;
+        // arm64 cannot load into its stack pointer.
+        if (HAS_LINK_REGISTER && instruction.effect == EFFECT_LOAD && given >> instruction.base & 1)
+            given |= instruction.overwritten;
         if (instruction.flow != FLOW_NEXT)
             break;
         elf_addr += instruction.size;
@@ -104,13 +110,12 @@ bool fiber_code_switches(const struct code_segment *code, u64 elf_addr, struct f
 
 static bool gives_up_stack(const struct code_segment *code, u64 elf_addr)
 {
-    static const u8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
-    struct bytes bytes = code_bytes_at(code, elf_addr);
-    if (bytes.size > sizeof(endbr64) && memcmp(bytes.data, endbr64, sizeof(endbr64)) == 0)
-        elf_addr += sizeof(endbr64);
+    struct cursor in = cursor_over(code_bytes_at(code, elf_addr));
+    if (cursor_u32(&in) == LANDING_PAD)
+        elf_addr += sizeof(u32);
     struct instruction first = code_instruction_at(code, elf_addr);
     return (first.effect == EFFECT_ALIGN && first.operand == REGISTER_SP) ||
-           takes_other_stack(&first, 1U << X86_bx);
+           takes_other_stack(&first, 1U << REGISTER_BASE);
 }
 
 // The mark is the function that the path has called last.
@@ -145,15 +150,5 @@ bool fiber_code_is_called(const struct code_segment *code, u64 elf_addr)
     u64 start = elf_addr - min_u64(elf_addr - code->elf_addr, CALLER_DISTANCE_MAX);
     struct bytes bytes = code_bytes_at(code, start);
     bytes.size = min_u64(bytes.size, 2 * CALLER_DISTANCE_MAX);
-    for (size_t at = 0; at < bytes.size;) {
-        const u8 *call = memchr(bytes.data + at, 0xe8, bytes.size - at);
-        if (!call)
-            break;
-        at = (size_t)(call - bytes.data) + 1;
-        struct cursor in = cursor_at(bytes, at);
-        s32 distance = (s32)cursor_u32(&in);
-        if (!in.failed && start + at + sizeof(distance) + (u64)(s64)distance == elf_addr)
-            return true;
-    }
-    return false;
+    return code_has_call(bytes, start, elf_addr);
 }

@@ -1,0 +1,28 @@
+// What is known of a function's frame before one instruction. A prologue and an epilogue mirror each
+// other, so the state can be moved across an instruction in either direction.
+#pragma once
+
+#include "arch/aarch64/decode.h"
+#include "arch/rule.h"
+
+enum { DEPTH_UNKNOWN = INT32_MIN, IN_REGISTER = 0 };
+
+struct frame_state {
+    s32 sp_depth, fp_depth; // CFA = register + depth.
+    s32 link, fp;           // The caller's value is at CFA + this, or IN_REGISTER.
+};
+
+// As a function is entered or left.
+static inline struct frame_state frame_state_outside(void)
+{
+    return (struct frame_state){ 0, DEPTH_UNKNOWN, IN_REGISTER, IN_REGISTER };
+}
+
+// Both are false if the way to the caller is lost. A call is taken to return.
+bool frame_state_forward(struct frame_state *state, u32 word);
+bool frame_state_backward(struct frame_state *state, u32 word);
+
+// Whether both can hold at one instruction.
+bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b);
+
+struct unwind_rule frame_state_rule(const struct frame_state *state);
