@@ -56,13 +56,13 @@ class Elf:
 
 
 def without_dwarf(elf: Elf) -> bytes:
-    """The sections stay, but empty, so that nothing has to be numbered anew."""
+    """And without relocations that only a linker reads. The sections stay, but empty."""
     out, table = bytearray(elf.data[:HEADER_SIZE]), bytearray(SECTION.size)
     for section in elf.sections[1:]:
         out += bytes(-len(out) % 8)
         moved = Section(*astuple(section))
         moved.offset = len(out)
-        if ".debug_" in elf.text(section.name):
+        if ".debug_" in elf.text(section.name) or elf.text(section.name) == ".rel.BTF.ext":
             moved.size = 0
         elif section.kind != NO_BITS:
             out += elf.contents(section)

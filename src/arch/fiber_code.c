@@ -111,9 +111,13 @@ bool fiber_code_switches(const struct code_segment *code, u64 elf_addr, struct f
 static bool gives_up_stack(const struct code_segment *code, u64 elf_addr)
 {
     struct cursor in = cursor_over(code_bytes_at(code, elf_addr));
-    if (cursor_u32(&in) == LANDING_PAD)
+    if (cursor_u32(&in) == LANDING_PAD ||
+        (HAS_LINK_REGISTER && code_instruction_at(code, elf_addr).effect == EFFECT_PADDING))
         elf_addr += sizeof(u32);
     struct instruction first = code_instruction_at(code, elf_addr);
+    // On arm64 glibc leaves its next context in a register, where no function finds an argument.
+    if (HAS_LINK_REGISTER && first.effect == EFFECT_COPY && first.base == REGISTER_BASE)
+        return true;
     return (first.effect == EFFECT_ALIGN && first.operand == REGISTER_SP) ||
            takes_other_stack(&first, 1U << REGISTER_BASE);
 }

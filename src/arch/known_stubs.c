@@ -35,7 +35,9 @@ static u64 end_of_root_code(const struct code_segment *code, u64 start)
         // In musl, the function that the entry point calls comes right after it.
         bool runs_into_callee = instruction.flow == FLOW_CALL && instruction.target >= end &&
                                 instruction.target - end < 16;
-        if (!instruction_goes_on(&instruction) || runs_into_callee)
+        // On arm64 nothing follows the system call that ends its thread.
+        bool exits = HAS_LINK_REGISTER && calls && instruction.effect == EFFECT_SYSCALL;
+        if (!instruction_goes_on(&instruction) || runs_into_callee || exits)
             return calls ? end : start;
     }
     return start;

@@ -106,23 +106,33 @@ __noinline int send_sample(u32 cpu)
     return 1;
 }
 
+// Returns 1 if the task is selected. It stands apart since a chain of calls has only 512 bytes of
+// stack in all, and the walk needs them.
+__noinline int begin_tick(u32 cpu, u64 now_ns)
+{
+    struct scratch *scratch = scratch_of(cpu);
+    struct shared_tables *tables = shared_tables();
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!scratch || !tables || !current_is_selected(tables, task_pid(task)))
+        return 0;
+    start_sample(scratch, task, now_ns);
+    scratch->sample.cpu_ns = settings.idle
+                                 ? less_unsampled(&scratch->ticks, take_cpu_time(task, now_ns))
+                                 : tables->slow_tick_ns;
+    return 1;
+}
+
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *tick)
 {
     u32 cpu = bpf_get_smp_processor_id();
     struct scratch *scratch = scratch_of(cpu);
-    struct shared_tables *tables = shared_tables();
     u64 now_ns = bpf_ktime_get_ns();
-    if (!scratch || !tables || !admit_tick(&scratch->ticks, now_ns))
+    if (!scratch || !admit_tick(&scratch->ticks, now_ns))
         return 0;
 
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (current_is_selected(tables, task_pid(task))) {
-        start_sample(scratch, task, now_ns);
-        scratch->sample.cpu_ns = settings.idle
-                                     ? less_unsampled(&scratch->ticks, take_cpu_time(task, now_ns))
-                                     : tables->slow_tick_ns;
-        if (has_user_stack(task))
+    if (begin_tick(cpu, now_ns)) {
+        if (has_user_stack(bpf_get_current_task_btf()))
             walk_user_stacks(cpu);
         if (!event_in_user_mode(&tick->regs))
             add_kernel_stack(scratch, tick);
@@ -349,22 +359,32 @@ walk_inline void add_wait(struct scratch *scratch)
     scratch->sample.flags |= SAMPLE_WAIT;
 }
 
+// Returns 1 if the thread's stack is still that of its wait.
+__noinline int begin_resumption(u32 cpu)
+{
+    struct scratch *scratch = scratch_of(cpu);
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!scratch)
+        return 0;
+    start_sample(scratch, task, bpf_ktime_get_ns());
+    const struct saved_registers *saved = saved_registers_of(task);
+    if (saved->pc == scratch->resumed.pc && saved->sp == scratch->resumed.sp)
+        return has_user_stack(task);
+    scratch->sample.native_status = NATIVE_UNREADABLE; // It came too late.
+    return 0;
+}
+
 // The interrupt that on_switch raised.
 SEC("?tp_btf/" SELF_INTERRUPT_TRACEPOINT)
 int on_resume(u64 *arguments)
 {
     u32 cpu = bpf_get_smp_processor_id();
     struct scratch *scratch = scratch_of(cpu);
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (!scratch || !scratch->resumed.tid || scratch->resumed.tid != (u32)task->pid)
+    if (!scratch || !scratch->resumed.tid ||
+        scratch->resumed.tid != (u32)bpf_get_current_task_btf()->pid)
         return 0;
     scratch->resumed.tid = 0;
-
-    start_sample(scratch, task, bpf_ktime_get_ns());
-    const struct saved_registers *saved = saved_registers_of(task);
-    if (saved->pc != scratch->resumed.pc || saved->sp != scratch->resumed.sp)
-        scratch->sample.native_status = NATIVE_UNREADABLE; // It came too late.
-    else if (has_user_stack(task))
+    if (begin_resumption(cpu))
         walk_user_stacks(cpu);
     add_wait(scratch);
     send_sample(cpu);

@@ -28,7 +28,20 @@
     { offsetof(struct user_regs_struct, name), PERF_REG_X86_##perf, \
       offsetof(ucontext_t, uc_mcontext.gregs[REG_##signal]) },
 #define PC_OFFSETS OFFSETS(rip, IP, RIP)
-#define PUSH(name, perf, signal) "push %" #name "\n"
+#define WRITE(name, perf, signal) "pop %" #name "\n"
+#else
+// clang-format off
+#define EACH_NAME(X)                                                                              \
+    X(x0, 0) X(x1, 1) X(x2, 2) X(x3, 3) X(x4, 4) X(x5, 5) X(x6, 6) X(x7, 7) X(x8, 8) X(x9, 9)     \
+    X(x10, 10) X(x11, 11) X(x12, 12) X(x13, 13) X(x14, 14) X(x15, 15) X(x16, 16) X(x17, 17)       \
+    X(x18, 18) X(x19, 19) X(x20, 20) X(x21, 21) X(x22, 22) X(x23, 23) X(x24, 24) X(x25, 25)       \
+    X(x26, 26) X(x27, 27) X(x28, 28) X(x29, 29) X(x30, 30)
+// clang-format on
+#define NAMED(member, perf) \
+    { offsetof(struct user_regs_struct, member), perf, offsetof(ucontext_t, uc_mcontext.member) },
+#define OFFSETS(name, number) NAMED(regs[number], PERF_REG_ARM64_X0 + (number))
+#define PC_OFFSETS NAMED(sp, PERF_REG_ARM64_SP) NAMED(pc, PERF_REG_ARM64_PC)
+#define WRITE(name, number) "add " #name ", x0, #1\n"
 #endif
 
 // By DWARF number, and then the pc.
@@ -36,8 +49,8 @@ static const struct {
     size_t in_core, perf_bit, in_signal;
 } truth[REGISTER_COUNT + 1] = { EACH_NAME(OFFSETS) PC_OFFSETS };
 
-extern const u8 pushes[], pushes_end[];
-__asm__(".pushsection .rodata\npushes:\n" EACH_NAME(PUSH) "pushes_end:\n.popsection");
+extern const u8 writes[], writes_end[];
+__asm__(".pushsection .rodata\n.balign 4\nwrites:\n" EACH_NAME(WRITE) "writes_end:\n.popsection");
 
 static void assert_each_holds_its_number(const struct registers *registers)
 {
@@ -66,7 +79,7 @@ static void test_the_order_in_a_perf_sample(void **state)
     for (size_t i = 0; i < array_count(truth); i++)
         words[__builtin_popcountll(mask & ((1ULL << truth[i].perf_bit) - 1))] = i + 1;
     struct cursor in = cursor_at((struct bytes){ (u8 *)words, sizeof(words) }, 0);
-    struct registers registers;
+    struct registers registers = { 0 };
     assert_int_equal(perf_registers_read(&in, mask, &registers), ALL_REGISTERS);
     assert_each_holds_its_number(&registers);
 }
@@ -81,13 +94,13 @@ static void test_the_order_in_a_signal_frame(void **state)
 
 static void test_the_numbers_in_machine_code(void **state)
 {
-    struct code_segment code = { .bytes = { pushes, (uintptr_t)pushes_end - (uintptr_t)pushes } };
+    struct code_segment code = { .bytes = { writes, (uintptr_t)writes_end - (uintptr_t)writes } };
     u64 at = 0;
-    for (u32 i = 0; i < REGISTER_COUNT; i++) {
-        struct instruction push = code_instruction_at(&code, at);
-        assert_int_equal(push.effect, EFFECT_PUSH);
-        assert_int_equal(push.operand, i);
-        at += push.size;
+    for (u32 i = 0; i < REGISTER_COUNT - HAS_LINK_REGISTER; i++) {
+        struct instruction write = code_instruction_at(&code, at);
+        assert_int_equal(write.effect, BY_PROCESSOR(EFFECT_POP, EFFECT_COPY));
+        assert_int_equal(write.operand, i);
+        at += write.size;
     }
     assert_int_equal(at, code.bytes.size);
 }

@@ -70,9 +70,20 @@ static void move_places(struct frame_state *state, struct frame_state before,
     }
 }
 
-bool frame_state_forward(struct frame_state *state, u32 word)
+static struct instruction decode(u32 word, s32 amount)
 {
     struct instruction instruction = word_decode(word, 0);
+    if (amount && word_moves_sp_by_register(word)) {
+        instruction.effect = EFFECT_COPY;
+        instruction.operand = instruction.base = REGISTER_SP;
+        instruction.offset = word >> 30 & 1 ? -amount : amount;
+    }
+    return instruction;
+}
+
+bool frame_state_forward(struct frame_state *state, u32 word, s32 amount)
+{
+    struct instruction instruction = decode(word, amount);
     struct frame_state before = *state;
     u32 overwritten = overwritten_by(&instruction);
     // A second frame record is that of another function.
@@ -89,9 +100,9 @@ bool frame_state_forward(struct frame_state *state, u32 word)
     return is_sound(state);
 }
 
-bool frame_state_backward(struct frame_state *state, u32 word)
+bool frame_state_backward(struct frame_state *state, u32 word, s32 amount)
 {
-    struct instruction instruction = word_decode(word, 0);
+    struct instruction instruction = decode(word, amount);
     struct frame_state after = *state;
     u32 overwritten = overwritten_by(&instruction);
     forget_depths(state, overwritten);

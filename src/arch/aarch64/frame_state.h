@@ -18,9 +18,15 @@ static inline struct frame_state frame_state_outside(void)
     return (struct frame_state){ 0, DEPTH_UNKNOWN, IN_REGISTER, IN_REGISTER };
 }
 
-// Both are false if the way to the caller is lost. A call is taken to return.
-bool frame_state_forward(struct frame_state *state, u32 word);
-bool frame_state_backward(struct frame_state *state, u32 word);
+// Both are false if the way to the caller is lost. A call is taken to return. `amount` is the value
+// of the register that the instruction adds to sp or takes from it, or 0 if that is not known.
+bool frame_state_forward(struct frame_state *state, u32 word, s32 amount);
+bool frame_state_backward(struct frame_state *state, u32 word, s32 amount);
+
+static inline bool word_moves_sp_by_register(u32 word)
+{
+    return (word & 0xbfe0ffff) == 0x8b2063ff;
+}
 
 // Whether both can hold at one instruction.
 bool frame_state_agrees(const struct frame_state *a, const struct frame_state *b);

@@ -4,13 +4,14 @@
 #include "arch/inference.h"
 #include "base/alloc.h"
 
-enum { ROUNDS_MAX = 8, STEPS_PER_LINE = 16, VENEER_LINES = 3, VENEER_REGISTER = 16 };
+enum { ROUNDS_MAX = 8, STEPS_PER_LINE = 16, VENEER_LINES = 3, VENEER_REGISTER = 16, AMOUNT_LINES = 24 };
 
 enum progress { UNREACHED, TENTATIVE, SETTLED, REFUTED };
 
 struct line {
     struct frame_state state;
     u32 word;
+    s32 amount;
     u32 target; // The line that it jumps to, or NO_LINE.
     // The lines that jump here are a list.
     u32 first_jumper, next_jumper;
@@ -48,6 +49,21 @@ static bool ends_veneer(const struct flow *flow, u32 index)
     return false;
 }
 
+// The size of a large frame is put in a register, a few lines ahead.
+static s32 amount_at(const struct flow *flow, u32 index)
+{
+    u32 number = flow->lines[index].word >> 16 & 31;
+    for (u32 back = 1; back <= AMOUNT_LINES && back <= index; back++) {
+        u32 word = flow->lines[index - back].word;
+        struct instruction instruction = word_decode(word, 0);
+        if ((word & 0xffe0001f) == (0xd2800000 | number)) // mov REGISTER, #AMOUNT
+            return (u16)(word >> 5);
+        if (instruction.flow != FLOW_NEXT || instruction.overwritten >> number & 1)
+            break;
+    }
+    return 0;
+}
+
 static void read_lines(struct flow *flow, const struct flow_request *request)
 {
     const struct code_segment *code = request->code;
@@ -63,6 +79,7 @@ static void read_lines(struct flow *flow, const struct flow_request *request)
         u32 target = line_at(flow, code, instruction.target);
         bool jumps = instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH;
         lines[i].flow = instruction.flow;
+        lines[i].amount = word_moves_sp_by_register(word) ? amount_at(flow, i) : 0;
         lines[i].target = jumps ? target : NO_LINE;
         lines[i].first_jumper = NO_LINE;
         lines[i].leaves = a64_is_ret(word) ||
@@ -113,9 +130,8 @@ static bool is_free_move(const struct flow *flow, const struct frame_state *stat
 static void reach_back(struct flow *flow, u32 index, struct frame_state state)
 {
     u32 word = flow->lines[index].word;
-    struct frame_state before = state;
-    if (is_free_move(flow, &state, word) || frame_state_backward(&before, word))
-        reach(flow, index, is_free_move(flow, &state, word) ? state : before);
+    if (is_free_move(flow, &state, word) || frame_state_backward(&state, word, flow->lines[index].amount))
+        reach(flow, index, state);
 }
 
 static bool runs_on(const struct flow *flow, u32 index)
@@ -135,7 +151,7 @@ static void spread(struct flow *flow, u32 index)
         reach(flow, line->target, line->state);
     struct frame_state after = line->state;
     if (runs_on(flow, index) &&
-        (is_free_move(flow, &after, line->word) || frame_state_forward(&after, line->word)))
+        (is_free_move(flow, &after, line->word) || frame_state_forward(&after, line->word, line->amount)))
         reach(flow, index + 1, after);
     else if (runs_on(flow, index) && (a64_pushes_record(line->word) || a64_stores_record(line->word)))
         flow->contradicted = true;
@@ -168,14 +184,16 @@ static bool cross_call(struct flow *flow, u32 call, bool forward)
 
 static void settle_all(struct flow *flow)
 {
+    // A builtin may take down its caller's frame on one path only. Both views of it are true.
+    enum progress on_failure = flow->is_builtin ? SETTLED : REFUTED;
     for (u32 i = 0; i < flow->count; i++) {
         if (flow->lines[i].leaves)
-            settle(flow, i, frame_state_outside(), REFUTED);
+            settle(flow, i, frame_state_outside(), on_failure);
     }
     for (u32 i = 0; i < flow->count; i++) {
         const struct line *line = &flow->lines[i];
         if (line->starts_function || (flow->is_builtin && a64_pushes_record(line->word)))
-            settle(flow, i, frame_state_outside(), REFUTED);
+            settle(flow, i, frame_state_outside(), on_failure);
     }
     bool has_grown = flow->count > 1;
     for (u32 round = 0; has_grown && round < ROUNDS_MAX; round++) {

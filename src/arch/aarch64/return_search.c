@@ -86,7 +86,7 @@ static bool follow_back(const struct search *search, u32 exit, struct return_sea
     out->path.count = out->decisive.count = 0;
     for (u32 index = exit; index != NO_LINE; index = done[index].previous) {
         struct frame_state after = state;
-        if (!frame_state_backward(&state, done[index].word))
+        if (!frame_state_backward(&state, done[index].word, 0))
             return false;
         vector_push(&out->path, done[index].address);
         unchanged++;
@@ -138,7 +138,7 @@ bool prologue_search_run(struct code_reader *reader, u64 pc, u64 *start, u32 *he
         u32 previous = search.done.items[index].previous;
         struct frame_state state =
             previous == NO_LINE ? frame_state_outside() : states.items[previous];
-        if (previous != NO_LINE && !frame_state_forward(&state, search.done.items[previous].word))
+        if (previous != NO_LINE && !frame_state_forward(&state, search.done.items[previous].word, 0))
             state.sp_depth = state.fp_depth = DEPTH_UNKNOWN;
         vector_push(&states, state);
         if (search.done.items[index].address == pc) {

@@ -9,6 +9,8 @@
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
 
+enum { PC_QUANTUM = BY_PROCESSOR(1, 4) }; // The unit of its steps.
+
 // Offsets in a function's record, up to where the versions differ.
 enum {
     RECORD_NAME = 4,
@@ -124,7 +126,7 @@ static bool read_header(struct go_table *table, struct bytes data, u64 elf_addr)
 {
     struct cursor in = cursor_over(data);
     u32 magic = cursor_u32(&in);
-    if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u32(&in) != 0x08010000)
+    if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u32(&in) != (8 << 24 | PC_QUANTUM << 16))
         return false;
     table->has_first_lines = magic == MAGIC_1_20;
     table->function_count = cursor_u64(&in);
@@ -273,7 +275,7 @@ bool go_steps_next(struct go_steps *steps)
     steps->begun = true;
     steps->value = (s32)((u32)steps->value + (-(zigzag & 1) ^ zigzag >> 1));
     steps->start = steps->end;
-    steps->end += (u32)cursor_varint(&steps->in);
+    steps->end += (u32)cursor_varint(&steps->in) * (u64)PC_QUANTUM;
     return !steps->in.failed;
 }
 

@@ -10,9 +10,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
+#include "arch/thread.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -34,14 +34,12 @@ struct stepper {
     struct native_frame native[MAX_FRAMES];
 };
 
-static size_t walk_native(struct stepper *stepper, const struct user_regs_struct *r)
+static size_t walk_native(struct stepper *stepper, const struct thread_registers *r)
 {
     const struct python *python = stepper->python;
     struct walk_port port = { &stepper->live.memory };
     struct native_walk walk = {
-        .registers = { { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
-                         r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15 },
-                       r->rip },
+        .registers = r->registers,
         .known = ALL_REGISTERS,
         .interrupted = 1,
     };
@@ -62,7 +60,7 @@ static const char *no_path(void *context, u64 address)
     return "";
 }
 
-static void print_sample(struct stepper *stepper, const struct user_regs_struct *registers)
+static void print_sample(struct stepper *stepper, const struct thread_registers *registers)
 {
     struct python *python = stepper->python;
     struct merge_input native = {
@@ -76,14 +74,14 @@ static void print_sample(struct stepper *stepper, const struct user_regs_struct 
     struct walk_request request = {
         .configs = &stepper->runtimes.configs,
         .memory = &stepper->live.memory,
-        .thread_pointer = registers->fs_base,
+        .thread_pointer = registers->thread_register,
         .hints = stepper->managed.hints,
     };
     managed_stack_walk(&stepper->managed, &request);
     struct managed_walks walks = managed_stack_walks(&stepper->managed);
     enum merge_result result =
         merger_run(&stepper->merger, &stepper->runtimes, &native, &walks).result;
-    printf("%" PRIx64 " %s", (u64)registers->rip - python->bias,
+    printf("%" PRIx64 " %s", registers->registers.pc - python->bias,
            result == MERGE_OK ? "ok" : "error");
     for (size_t i = stepper->merger.frames.count; i--;) {
         struct merged_frame frame = stepper->merger.frames.items[i];
@@ -143,9 +141,9 @@ int main(int argc, char **argv)
     stepper.runtimes =
         (struct runtime_set){ { .count = 1, .items = { runtime->config } }, { runtime } };
     for (int i = 0; i < MAX_STEPS; i++) {
-        struct user_regs_struct registers;
+        struct thread_registers registers;
         int signal = ptrace(PTRACE_SINGLESTEP, pid, 0, 0) ? 0 : wait_for_stop(pid);
-        if (signal != SIGTRAP || ptrace(PTRACE_GETREGS, pid, 0, &registers))
+        if (signal != SIGTRAP || !thread_registers_read((u32)pid, &registers))
             return signal != SIGUSR1;
         print_sample(&stepper, &registers);
     }

@@ -109,6 +109,12 @@ walk_inline bool hotspot_in_interpreter(const struct hotspot_stepper *stepper, u
     return address - stepper->interpreter_start < stepper->interpreter_size;
 }
 
+// For a return address in the code cache.
+walk_inline bool hotspot_in_compiled_code(const struct hotspot_stepper *stepper, u64 pc)
+{
+    return !hotspot_in_interpreter(stepper, pc) && pc != stepper->call_stub_return;
+}
+
 // These two give 0 for what cannot be read. The first is for the stack.
 walk_inline u64 hotspot_slot(struct hotspot_stepper *stepper, struct walk_port *port, u64 address)
 {

@@ -79,7 +79,7 @@ walk_inline void hotspot_step_from_adapter(struct hotspot_stepper *stepper, stru
     hotspot_return_from_adapter(stepper, port, walk, out);
     u64 pc = out->pc, cfa = out->sp, sender_sp = hotspot_sender_sp(config, walk);
     stepper->callee = CALLEE_METHOD;
-    if (hotspot_in_interpreter(stepper, pc) || pc == stepper->call_stub_return)
+    if (!hotspot_in_compiled_code(stepper, pc))
         return;
     bool is_unmoved = hotspot_is_caller(stepper, port, config, pc, cfa);
     bool is_moved = sender_sp - cfa - 1 < HOTSPOT_STUB_FRAME_LIMIT &&

@@ -2,6 +2,7 @@
 // kernel.
 #pragma once
 
+#include "arch/registers.h"
 #include "walk/managed.h"
 
 // PL_curcop and so on. A threaded build has them in each thread's interpreter.
@@ -72,7 +73,7 @@ _Static_assert(sizeof(struct perl_config) == 112, "shared with the kernel");
 // interpreter counts for itself. Its `position` is its line, and `flags` is one of these.
 enum perl_frame_kind { PERL_FRAME_SUB, PERL_FRAME_EVAL, PERL_FRAME_REQUIRE, PERL_FRAME_MAIN };
 
-enum { PERL_ADDRESS_BITS = 44, PERL_THREAD_BITS = 10 };
+enum { PERL_ADDRESS_BITS = USER_ADDRESS_BITS - 3, PERL_THREAD_BITS = 10 };
 
 walk_inline u64 perl_address_of(u64 word)
 {

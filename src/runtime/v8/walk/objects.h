@@ -10,7 +10,7 @@
 
 walk_inline bool v8_is_object(u64 word)
 {
-    return (word & 0xffff800000000007) == 1;
+    return (word & (~0ULL << USER_ADDRESS_BITS | 7)) == 1;
 }
 
 walk_inline s32 v8_smi(u64 word)

@@ -36,6 +36,8 @@ walk_shared int hotspot_step_in_transition(struct hotspot_stepper *stepper, stru
     } else {
         hotspot_return_to(stepper, out, link, hotspot_sp_in_transition(&stepper->code, config, walk), fp);
     }
+    if (!hotspot_in_compiled_code(stepper, out->pc))
+        out->sp = sp;
     if (out->sp - sp > HOTSPOT_FRAME_LIMIT ||
         !hotspot_is_caller(stepper, port, config, out->pc, out->sp))
         out->verdict = JIT_BROKEN;
@@ -68,8 +70,10 @@ walk_shared int hotspot_extent_after(u32 extent, u32 word, u32 frame_size, u32 u
     return (extent == EXTENT_RECORD && grows) || a64_stores_record(word) ? EXTENT_WHOLE : (int)extent;
 }
 
-walk_inline u32 hotspot_extent_at(const struct hotspot_stepper *stepper, u64 pc)
+walk_shared int hotspot_extent_at(const struct hotspot_stepper *stepper, u64 pc)
 {
+    if (!stepper)
+        return EXTENT_NONE;
     const struct code_around *code = &stepper->code;
     s64 offset = (s64)(pc - stepper->blob.code);
     u32 usual = offset < stepper->blob.frame_complete ? EXTENT_NONE : EXTENT_WHOLE;
@@ -88,7 +92,7 @@ walk_inline u32 hotspot_extent_at(const struct hotspot_stepper *stepper, u64 pc)
         extent = (u32)hotspot_extent_after(extent, word, stepper->blob.frame_size,
                                            (s64)(HOTSPOT_WORDS_BEFORE - 1 - i) * A64_BYTES >= offset ? EXTENT_NONE : usual);
     }
-    return extent;
+    return (int)extent;
 }
 
 walk_inline bool hotspot_leave_interrupted(struct hotspot_stepper *stepper, struct walk_port *port,
@@ -96,7 +100,7 @@ walk_inline bool hotspot_leave_interrupted(struct hotspot_stepper *stepper, stru
                                            struct jit_step *out)
 {
     const u64 *general = walk->registers.general;
-    u32 extent = is_stub ? EXTENT_NONE : hotspot_extent_at(stepper, walk->registers.pc);
+    u32 extent = is_stub ? EXTENT_NONE : (u32)hotspot_extent_at(stepper, walk->registers.pc);
     u64 size = extent == EXTENT_NONE ? 0 : extent == EXTENT_RECORD ? 16 : stepper->blob.frame_size;
     u64 cfa = general[REGISTER_SP] + size;
     if (extent == EXTENT_NONE || extent == EXTENT_ROOM) {

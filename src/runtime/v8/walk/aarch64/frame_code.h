@@ -31,27 +31,40 @@ walk_inline bool v8_ends_with_call_of(u64 code, u64 end, u64 target)
     return a64_is_bl(word) && a64_far_target(word, end - A64_BYTES) == target;
 }
 
+// These three keep their branches from the verifier's view of the loops below.
+walk_shared int v8_note_link(u32 size, u32 word, u32 index)
+{
+    return (int)(a64_sets_fp_from_sp(word) ? index * A64_BYTES + 1 : size);
+}
+
+walk_shared int v8_is_down_after(u32 is_down, u32 word)
+{
+    return a64_pops_record(word) || (is_down && a64_goes_on(word) && !a64_sets_fp_from_sp(word));
+}
+
+walk_shared int v8_place_at(u32 is_down, u32 word)
+{
+    bool builds = a64_pushes_record(word) || a64_sets_fp_from_sp(word);
+    return is_down || builds || a64_is_ret(word) ? V8_AT_ENTRY : V8_IN_FRAME;
+}
+
 // Of the first V8_PROLOGUE_REACH bytes of a function: below which offset it has no frame.
 walk_inline u32 v8_prologue_size(const u64 *start, bool is_baseline)
 {
     const u32 *words = (const u32 *)start;
-    for (u32 i = 0; i < V8_PROLOGUE_REACH / A64_BYTES; i++) {
-        if (a64_sets_fp_from_sp(words[i]))
-            return i * A64_BYTES + 1;
-    }
-    return 1;
+    u32 size = 1;
+    for (u32 i = V8_PROLOGUE_REACH / A64_BYTES; i--;)
+        size = (u32)v8_note_link(size, words[i], i);
+    return size;
 }
 
 // With its frame down, a function drops its arguments, and then returns or jumps on.
 walk_inline u32 v8_return_place(const struct v8_code_around *around)
 {
     u32 is_down = 0;
-    for (u32 i = 0; i < V8_EPILOGUE_WORDS; i++) {
-        u32 word = around->before[i];
-        is_down = (is_down & a64_goes_on(word) & !a64_sets_fp_from_sp(word)) | a64_pops_record(word);
-    }
-    u32 builds = a64_pushes_record(around->at) | a64_sets_fp_from_sp(around->at);
-    return (is_down | builds | a64_is_ret(around->at)) ? V8_AT_ENTRY : V8_IN_FRAME;
+    for (u32 i = 0; i < V8_EPILOGUE_WORDS; i++)
+        is_down = (u32)v8_is_down_after(is_down, around->before[i]);
+    return (u32)v8_place_at(is_down, around->at);
 }
 
 // The first builtin is the deoptimiser's, which begins by pushing two pairs of double registers.
