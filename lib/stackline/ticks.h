@@ -37,7 +37,8 @@ static inline bool zone_tsc_is_reliable(void)
                   O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool is_tsc = read(fd, name, sizeof(name)) == sizeof(wanted) - 1 && memcmp(name, wanted, sizeof(wanted)) == 0;
+    bool is_tsc = read(fd, name, sizeof(name)) == sizeof(wanted) - 1 &&
+                  memcmp(name, wanted, sizeof(wanted)) == 0;
     close(fd);
     return is_tsc;
 }

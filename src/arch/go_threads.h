@@ -5,8 +5,8 @@
 
 struct go_thread_layout {
     // From the thread pointer to the pointer to the current `g`. In a shared library it is not
-    // known until load time, and `tls_slot_addr` is then that of the word which holds it. Both are 0
-    // where only REGISTER_GOROUTINE has it.
+    // known until load time, and `tls_slot_addr` is then that of the word which holds it. Both are
+    // 0 where only REGISTER_GOROUTINE has it.
     s32 tls_offset;
     u64 tls_slot_addr;
     u32 g_m, m_curg;

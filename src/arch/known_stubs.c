@@ -5,7 +5,7 @@
 enum { RUN_LINES_MAX = 64 };
 
 void known_stubs_overlay(unwind_rows *rows, struct code_range range, u64 start, u64 end,
-                    struct unwind_rule rule)
+                         struct unwind_rule rule)
 {
     start = max_u64(start, range.start);
     if (start >= min_u64(end, range.end))

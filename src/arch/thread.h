@@ -8,8 +8,8 @@
 struct thread_registers {
     struct registers registers;
     u64 thread_register; // See pthread_id_at().
-    s64 system_call; // The one that it is in or just leaving, or -1.
-    bool is_blocked; // The stop has broken off a wait in it.
+    s64 system_call;     // The one that it is in or just leaving, or -1.
+    bool is_blocked;     // The stop has broken off a wait in it.
     bool is_32_bit;
 };
 

@@ -39,7 +39,9 @@ walk_inline bool returns_after_call(struct scratch *scratch)
     u64 *word = &scratch->generated.hash;
     return native_find_cfa(&scratch->native, &scratch->port, rule, word) == NATIVE_MORE &&
            port_read_word(&scratch->port, *word + (u64)(s64)rule->return_offset, word) &&
-           port_read(&scratch->port, return_address_of(&scratch->native.registers, *word) - sizeof(*word), word, sizeof(*word)) &&
+           port_read(&scratch->port,
+                     return_address_of(&scratch->native.registers, *word) - sizeof(*word), word,
+                     sizeof(*word)) &&
            word_ends_in_call(*word);
 }
 

@@ -242,7 +242,8 @@ SEC("syscall")
 int name_address(const u64 *wanted)
 {
     __u64 address = *wanted;
-    bpf_snprintf((char *)exchange.address_name, sizeof(exchange.address_name), symbol_format, &address, sizeof(address));
+    bpf_snprintf((char *)exchange.address_name, sizeof(exchange.address_name), symbol_format,
+                 &address, sizeof(address));
     return 0;
 }
 

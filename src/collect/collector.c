@@ -25,6 +25,8 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
     modules_init(&collector->modules, options->symbol_folders, options->symbol_folder_count);
     rule_cache_init(&collector->rules);
     process_table_init(&collector->processes, writer, options->start_ns);
+    collector->processes.services = options->services;
+    collector->wanted = options->wanted;
     if (options->has_intervals)
         process_table_span_intervals(&collector->processes);
     collector->modules.replay = collector->processes.replay = options->replay;

@@ -15,7 +15,9 @@
 // Every call in any of them needs the lock, but for collector_new and collector_free.
 #pragma once
 
-#include "collect/process/process.h"
+#include <regex.h>
+
+#include "collect/process/process_table.h"
 
 struct collector;
 
@@ -25,6 +27,8 @@ struct collector_options {
     bool has_waits;
     bool keeps_code;    // See code_keeper.h.
     bool has_intervals; // See collector_intervals.h. Only what has samples gets a row then.
+    enum service_sources services;
+    const regex_t *wanted; // Of the names or command lines to record, or NULL. It must outlive it.
     const char *const *symbol_folders;
     size_t symbol_folder_count;
     const struct replay *replay; // NULL for a live source. It must outlive the collector.

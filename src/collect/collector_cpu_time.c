@@ -59,7 +59,7 @@ void collector_add_unattributed(struct collector *collector, struct process *pro
 {
     u64 weight = (cpu_ns + NS_PER_US / 2) / NS_PER_US * NS_PER_US; // As it is stored.
     // A thread lets go of the GIL for a long system call.
-    if (process->is_ours || !weight ||
+    if (process_is_left_out(process) || !weight ||
         (collector->gil_only &&
          (!runtime_set_with_gil(process->runtimes) || cause == UNATTRIBUTED_KERNEL)))
         return;

@@ -110,8 +110,32 @@ void collector_rescan(struct collector *collector, struct process *process, u32 
 static void read_container(struct process *process, u32 tid)
 {
     scoped(buffer_free) struct buffer text = { 0 };
-    if (procfs_read(tid, "cgroup", &text) && !process_set_container(process, buffer_text(&text)))
+    if (!procfs_read(tid, "cgroup", &text))
+        return;
+    service_set_unit(&process->service, buffer_text(&text));
+    if (!process_set_container(process, buffer_text(&text))) {
         free(take(process->container));
+        service_forget_container(&process->service);
+    }
+}
+
+static void read_service(const struct collector *collector, struct process *process, u32 tid)
+{
+    if (collector->processes.services != SERVICES_NONE && !process->end_ns)
+        service_read_environment(&process->service, tid);
+}
+
+// A name or a command line may change. What has matched once stays wanted.
+static void judge_process(const struct collector *collector, struct process *process, bool is_new)
+{
+    if (!collector->wanted || (!is_new && !process->is_unwanted))
+        return;
+    const struct thread *first = map_find(&process->threads, &process->pid);
+    const char *texts[] = { first ? first->comm : NULL, process->command,
+                            process->exe ? text_base_name(process->exe) : NULL };
+    process->is_unwanted = true;
+    for (size_t i = 0; i < array_count(texts); i++)
+        process->is_unwanted &= !texts[i] || regexec(collector->wanted, texts[i], 0, NULL, 0) != 0;
 }
 
 // Returns one of them, or 0 if none is alive.
@@ -151,6 +175,7 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
     process->awaits_details = true; // It may be in the middle of an exec.
     u32 tid = collector->replay ? 0 : adopt_threads(process);
     process->root = find_root(collector, tid ?: pid, NULL);
+    judge_process(collector, process, true);
     if (!tid || process->is_kernel)
         return process;
 
@@ -160,6 +185,8 @@ struct process *collector_discover(struct collector *collector, u32 pid, u64 sta
     if (procfs_read(tid, "cmdline", &arguments))
         process_set_command(process, buffer_bytes(&arguments));
     read_container(process, tid);
+    read_service(collector, process, tid);
+    judge_process(collector, process, false);
     collector_rescan(collector, process, tid);
     struct live_memory live = live_memory_of(tid);
     collector_prepare_runtimes(collector, process, &live.memory);
@@ -235,6 +262,7 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     const struct thread *former = before ? map_find(&before->threads, &pid) : NULL;
     thread_set_comm(thread, comm);
     ledger_note_exec(collector->ledger, thread, former);
+    judge_process(collector, process, true);
 
     // Its root may be new. If the process is gone already, the old one is the best guess.
     process->root = find_root(collector, pid, before ? before->root : NULL);
@@ -244,6 +272,7 @@ void collector_exec(struct collector *collector, u64 time_ns, u32 pid, const cha
     process->ppid = before->ppid;
     process->uid = before->uid;
     process->inner_pid = before->inner_pid;
+    process->service = service_copy(&before->service);
     if (before->container)
         process_set_container(process, before->container);
 }
@@ -260,8 +289,13 @@ bool collector_exec_details(struct collector *collector, const struct exec_detai
     root_note_user(process->root, details->uid);
     process_thread(process, process->pid, process->start_ns)->inner_tid = details->inner_pid;
     process_set_command(process, details->arguments);
+    // If it has gone by now, it is taken to have kept its environment, unless it is a new unit's.
+    if (*details->cgroup && service_set_unit(&process->service, details->cgroup))
+        free(take(process->service.declared));
     if (!process_set_container(process, details->cgroup) && !process->end_ns)
         read_container(process, process->pid);
+    read_service(collector, process, process->pid);
+    judge_process(collector, process, false);
 
     // The end of an exec wipes what the source may have been given during it.
     if (process->runtimes)
@@ -279,8 +313,10 @@ static struct process *subject_of_event(struct collector *collector, u32 pid, u6
 void collector_rename(struct collector *collector, u64 time_ns, u32 pid, u32 tid, const char *comm)
 {
     struct process *process = subject_of_event(collector, pid, time_ns);
-    if (process)
-        thread_set_comm(process_thread(process, tid, time_ns), comm);
+    if (!process)
+        return;
+    thread_set_comm(process_thread(process, tid, time_ns), comm);
+    judge_process(collector, process, false);
 }
 
 void collector_mapping(struct collector *collector, const struct mapping_event *mapping)

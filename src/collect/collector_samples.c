@@ -157,7 +157,9 @@ static void set_waker(struct collector *collector, const struct wait_details *wa
     struct process *process =
         process_table_find(&collector->processes, wait->waker.pid, wait->woken_ns);
     struct thread *thread = process ? map_find(&process->threads, &wait->waker.tid) : NULL;
-    if (thread)
+    if (thread && process->is_unwanted)
+        sample->waker_kind = WAKER_OUTSIDE;
+    else if (thread)
         sample->waker = process_table_thread_id(&collector->processes, process, thread);
     else
         sample->waker_kind = WAKER_UNKNOWN;
@@ -307,7 +309,7 @@ static struct process *sampled_process(struct collector *collector, const struct
     struct process *process = process_table_find(&collector->processes, raw->pid, raw->time_ns);
     if (!process)
         process = collector_discover(collector, raw->pid, raw->time_ns);
-    if (process->is_ours)
+    if (process_is_left_out(process))
         return NULL;
     update_process(process, raw);
     struct live_memory live;

@@ -18,6 +18,7 @@ struct collector {
     bool gil_only;
     bool has_waits;
     const struct replay *replay;
+    const regex_t *wanted;
 
     struct modules modules;
     struct rule_cache rules;

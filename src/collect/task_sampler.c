@@ -286,7 +286,7 @@ static bool is_due(const struct process_table *processes, const struct process *
                    const struct look_history *looks, u64 now_ns)
 {
     bool is_fork = process->start_ns > max_u64(begin_of(processes), process->exec_ns);
-    if (process->end_ns || process->is_ours ||
+    if (process->end_ns || process_is_left_out(process) ||
         (is_fork && now_ns < process->start_ns + FORK_GRACE_NS))
         return false;
     return looks->runs_loop || is_young(process, now_ns) ||

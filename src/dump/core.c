@@ -9,9 +9,9 @@
 #include "collect/collector_events.h"
 #include "dump/core_modules.h"
 #include "target/memory/walk_port.h"
+#include "target/proc/libc_threads.h"
 #include "target/proc/procfs.h"
 #include "walk/native.h"
-#include "target/proc/libc_threads.h"
 
 static struct process *add_process(struct dumper *dumper, const struct core_file *core)
 {
@@ -67,9 +67,11 @@ static void read_threads(struct snapshot *snapshot, const struct core_file *core
         struct thread_capture *capture = snapshot_add_capture(snapshot, thread->tid, thread->tid);
         struct thread_registers registers = thread->registers;
         u64 code;
-        if (memory_read(snapshot->memory, registers.registers.pc - sizeof(u32), &code, sizeof(code)))
+        if (memory_read(snapshot->memory, registers.registers.pc - sizeof(u32), &code,
+                        sizeof(code)))
             thread_registers_add_code(&registers, code);
-        capture_set_registers(capture, &registers, pthread_id_at(snapshot->memory, registers.thread_register));
+        capture_set_registers(capture, &registers,
+                              pthread_id_at(snapshot->memory, registers.thread_register));
         capture->is_active = !capture->call.is_blocked;
         capture->state = capture->is_active ? "running" : "sleeping";
         capture_walk_native(snapshot, capture);

@@ -74,7 +74,8 @@ void snapshot_free(struct snapshot *snapshot)
         map_free(&snapshot->hints[i]);
 }
 
-void capture_set_registers(struct thread_capture *capture, const struct thread_registers *registers, u64 thread_pointer)
+void capture_set_registers(struct thread_capture *capture, const struct thread_registers *registers,
+                           u64 thread_pointer)
 {
     capture->start = (struct native_walk){
         .registers = registers->registers,

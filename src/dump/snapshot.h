@@ -59,8 +59,8 @@ void snapshot_free(struct snapshot *snapshot);
 
 // Drops all that was read of the thread, so that it can be read again.
 void capture_clear(struct thread_capture *capture);
-void capture_set_registers(struct thread_capture *capture,
-                           const struct thread_registers *registers, u64 thread_pointer);
+void capture_set_registers(struct thread_capture *capture, const struct thread_registers *registers,
+                           u64 thread_pointer);
 
 // That of the runtime which has a GIL. All zeros if there is none.
 struct managed_outcome capture_gil_outcome(const struct snapshot *snapshot,

@@ -266,7 +266,7 @@ static void each_thread(const struct off_cpu_poller *poller,
         for (struct process *process = *(struct process **)entry.value; process;
              process = process->earlier) {
             for (struct map_entry member = { 0 };
-                 !process->is_ours && map_next(&process->threads, &member);) {
+                 !process_is_left_out(process) && map_next(&process->threads, &member);) {
                 struct thread *thread = member.value;
                 struct polled_thread *polled = slots_find(&thread->slots, &polled_slot);
                 visit(&(struct look){ collector, process, thread, polled }, poller);

@@ -162,6 +162,14 @@ static void announce_events(void *context)
         writer_sample_type(recorder->writer, &recorder->events.items[i].type);
 }
 
+static enum service_sources service_sources_of(const struct recorder_options *options)
+{
+    enum target_kind kind = options->target.kind;
+    if (!options->rotation.interval_ns)
+        return kind == TARGET_SYSTEM || kind == TARGET_CGROUP ? SERVICES_BY_PLACE : SERVICES_NONE;
+    return kind == TARGET_COMMAND ? SERVICES_DECLARED : SERVICES_BY_PLACE;
+}
+
 static void open_collector(struct recorder *recorder, const struct recorder_options *options,
                            int fd, const char *name)
 {
@@ -185,6 +193,8 @@ static void open_collector(struct recorder *recorder, const struct recorder_opti
         .has_waits = options->idle,
         .keeps_code = true,
         .has_intervals = recorder->rotation != NULL,
+        .services = service_sources_of(options),
+        .wanted = options->wanted,
         .symbol_folders = options->symbol_folders,
         .symbol_folder_count = options->symbol_folder_count,
     };

@@ -2,6 +2,8 @@
 // out. The caller's thread does the draining, by calling recorder_step again and again.
 #pragma once
 
+#include <regex.h>
+
 #include "collect/command_end.h"
 #include "record/rotation.h"
 #include "record/select_engine.h"
@@ -20,6 +22,7 @@ struct recorder_options {
     u64 memory_interval_bytes;        // 0 for the default.
     const struct heap_settings *heap; // Those that a command was given; otherwise NULL.
     bool live;                        // The file is read as it grows, so flush more often.
+    const regex_t *wanted;            // Of the processes to record, or NULL.
     const char *description;          // Of the target, for people.
     const char *const *symbol_folders;
     size_t symbol_folder_count;

@@ -236,6 +236,10 @@ static void load_process(struct loader *loader, u64 id, const u64 *row)
         .is_original = loader->file->is_original,
         .identity = row[12],
         .argument_breaks = row[13],
+        .service = string_of(loader, row[14]),
+        .container_name = string_of(loader, row[15]),
+        .pod = string_of(loader, row[16]),
+        .pod_namespace = string_of(loader, row[17]),
     };
     note_runtimes(loader, process.runtime);
     process_id *known = map_insert(&loader->file->process_ids, &row[0], NULL);

@@ -90,6 +90,8 @@ struct process_row {
     // "native", "kernel", or each runtime's language and version, with ", " between two.
     string_id runtime;
     string_id container;
+    string_id service; // Empty where only its program names it.
+    string_id container_name, pod, pod_namespace;
     u64 start_ns;
     u64 end_ns;
     u64 identity; // The same in each of an agent's recordings that it is in; otherwise 0.

@@ -321,7 +321,8 @@ process_id writer_process(struct writer *writer, process_id id, const struct pro
     add_row(writer, CHUNK_PROCESSES, 0, id, process->pid, process->ppid, process->inner_pid,
             process->exe, process->program, process->command, process->runtime, process->container,
             process->start_ns, process->end_ns, process->file_uid, process->identity,
-            process->argument_breaks);
+            process->argument_breaks, process->service, process->container_name, process->pod,
+            process->pod_namespace);
     return id;
 }
 

@@ -87,7 +87,8 @@ static const struct guessed_step *find_guess(const struct jit_walk *walk,
 {
     const u64 *general = native->registers.general;
     const struct guessed_step *found = NULL;
-    for (size_t first = guesses_from(walk, general[REGISTER_SP]); first < walk->guess_count && walk->guesses[first].sp == general[REGISTER_SP]; first++) {
+    for (size_t first = guesses_from(walk, general[REGISTER_SP]);
+         first < walk->guess_count && walk->guesses[first].sp == general[REGISTER_SP]; first++) {
         const struct guessed_step *guess = &walk->guesses[first];
         if (guess->pc != native->registers.pc || guess->runtime != runtime)
             continue;
@@ -100,8 +101,8 @@ static const struct guessed_step *find_guess(const struct jit_walk *walk,
 }
 
 // With a link register, a function saves its return address anywhere in its frame, or nowhere. So
-// the guess for the caller of native code has a stack pointer that is too low. It serves if the step
-// went by the frame pointer, or if it can be moved.
+// the guess for the caller of native code has a stack pointer that is too low. It serves if the
+// step went by the frame pointer, or if it can be moved.
 static bool find_nearest_guess(const struct jit_walk *walk, const struct native_walk *native,
                                u32 runtime, struct jit_step *out)
 {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "arch/select.h"
 #include "base/text.h"
 #include "runtime/api/text_range.h"
-#include "arch/select.h"
 
 struct runtime_file *runtime_files_probe(struct elf_file *elf, struct unwind_table *unwind)
 {

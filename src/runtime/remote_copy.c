@@ -8,7 +8,8 @@
 
 enum { COPIED_CODE_LIMIT = 1 << 14, OTHER_STACK_LIMIT = 64 << 10 };
 
-static const u32 tid_offsets[] = { PTHREAD_TID_OFFSET, PTHREAD_TID_OFFSET_MUSL, PTHREAD_TID_OFFSET_OLD_MUSL };
+static const u32 tid_offsets[] = { PTHREAD_TID_OFFSET, PTHREAD_TID_OFFSET_MUSL,
+                                   PTHREAD_TID_OFFSET_OLD_MUSL };
 
 struct code_key {
     u64 id, cookie;

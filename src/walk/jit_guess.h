@@ -4,8 +4,8 @@
 // code.
 //
 // Many such words are leftovers. The later walk looks its steps up by their exact registers, so a
-// wrong guess is never used. Only with a link register does a word not tell where its callee's frame
-// ends: see find_nearest_guess(). Shared with the kernel.
+// wrong guess is never used. Only with a link register does a word not tell where its callee's
+// frame ends: see find_nearest_guess(). Shared with the kernel.
 #pragma once
 
 #include "walk/jit_step.h"
@@ -54,7 +54,8 @@ walk_inline void guess_begin(struct guess_search *search, const struct native_wa
     search->origin = JIT_FROM_GUESS;
     search->has_start = 1;
     if (HAS_LINK_REGISTER && native_walk_knows(walk, REGISTER_LINK % REGISTER_COUNT)) {
-        search->word = walk->registers.general[REGISTER_LINK % REGISTER_COUNT] & search->address_mask;
+        search->word =
+            walk->registers.general[REGISTER_LINK % REGISTER_COUNT] & search->address_mask;
         search->choices = GUESS_FIRST_FP;
     }
 }

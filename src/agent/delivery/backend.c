@@ -80,7 +80,7 @@ struct error *backend_configure(struct backend *backend, enum backend_kind kind,
         return NULL;
     backend->protocol = kinds[kind].protocol;
     backend->fallback_service =
-        text_copy(settings->fallback_service ? settings->fallback_service : "stackline");
+        settings->fallback_service ? text_copy(settings->fallback_service) : NULL;
 
     scoped(attributes_free) struct attributes labels = { 0 };
     struct error *err = read_labels(settings, &labels);
@@ -108,9 +108,13 @@ void backend_free(struct backend *backend)
     free(backend->fallback_service);
 }
 
-const char *backend_service(const struct backend *backend)
+const char *backend_service(const struct backend *backend, const struct profile *profile,
+                            process_id process)
 {
-    return backend->service ? backend->service : backend->fallback_service;
+    string_id own = profile->recording->processes.items[process].service;
+    if (backend->service || own)
+        return backend->service ?: tables_text(profile->tables, own);
+    return backend->fallback_service ?: profile_process_name(profile, process);
 }
 
 bool backend_status_is_passing(long status, struct bytes body)

@@ -12,9 +12,9 @@ struct backend {
     const struct protocol *protocol; // NULL for a backend that is not configured.
     struct endpoint endpoint;
     struct attributes labels;
-    char *service; // NULL where the user has named none.
-    char *fallback_service;
-    u64 max_age_ns; // Of what the server still takes; 0 for any.
+    char *service;          // NULL where the user has named none.
+    char *fallback_service; // For a process that has none of its own, in place of its program.
+    u64 max_age_ns;         // Of what the server still takes; 0 for any.
     bool uncompressed;
     bool anonymous; // It needs no credentials, and is sent none.
 };
@@ -23,6 +23,8 @@ struct backend {
 struct part {
     const struct profile *profile;
     struct labelled_totals *totals;
+    // Where a request has one service: one of its processes, which all have the same container.
+    process_id process;
     struct bytes encoded;
     u32 number; // From 0, among the parts of its recording.
 };
@@ -35,6 +37,7 @@ struct protocol {
     enum measure waits_measure; // Sent beside CPU time where there are waits, unless the default.
     // Else it gets only time, the heap, and the growth of the RSS of processes without a heap.
     bool takes_any_type;
+    bool takes_many_services; // In one request.
 
     // Whether the environment alone asks for this backend.
     bool (*is_requested)(void);
@@ -64,7 +67,8 @@ must_use struct error *backend_configure(struct backend *backend, enum backend_k
 void backend_free(struct backend *backend);
 
 // For the protocols that have one service to a request.
-const char *backend_service(const struct backend *backend);
+const char *backend_service(const struct backend *backend, const struct profile *profile,
+                            process_id process);
 
 // The rule of plain HTTP: a timeout, too many requests, or a fault of the server's.
 bool backend_status_is_passing(long status, struct bytes body);

@@ -10,7 +10,7 @@
 #include "export/encode/json.h"
 #include "export/pprof.h"
 
-enum { MAX_TAG_SIZE = 200 };
+enum { MAX_TAG_SIZE = 200, MAX_DECLARED_LABELS = 32 };
 
 static const char agent_path[] = "/profiling/v1/input";
 static const char intake_path[] = "/api/v2/profile";
@@ -133,11 +133,44 @@ static void add_tag(struct buffer *out, const char *key, const char *value)
     text_add_replacing(out, (struct bytes){ (const u8 *)tag, size }, ',', "_");
 }
 
+static void set_known(struct attributes *tags, const char *key, const struct part *part,
+                      string_id value)
+{
+    if (value)
+        attributes_set(tags, key, tables_text(part->profile->tables, value));
+}
+
+// Only a label that is declared can be filtered by.
+static void declare_labels(struct buffer *list, const struct part *part)
+{
+    scoped(attributes_free) struct attributes keys = { 0 };
+    attributes_set(&keys, "process_id", "");
+    attributes_set(&keys, "process name", "");
+    attributes_set(&keys, "thread name", "");
+    if (part->profile->recording->processes.items[part->process].container)
+        attributes_set(&keys, "container_id", "");
+    for (size_t i = 0; i < part->totals->list.count; i++) {
+        struct label_list labels = labelled_totals_labels(part->totals, i);
+        for (size_t j = 0; j < labels.count && keys.count < MAX_DECLARED_LABELS; j++) {
+            if (!attributes_get(&keys, labels.items[j].name))
+                attributes_set(&keys, labels.items[j].name, "");
+        }
+    }
+    for (size_t i = 0; i < keys.count; i++)
+        add_tag(list, "ddprof.custom_ctx", keys.items[i].key);
+}
+
 static void put_tags(struct json *json, const struct backend *backend, const struct part *part)
 {
     const struct recording *recording = part->profile->recording;
     scoped(attributes_free) struct attributes tags = { 0 };
-    attributes_set(&tags, "service", backend_service(backend));
+    attributes_set(&tags, "service", backend_service(backend, part->profile, part->process));
+    const struct process_row *process = &recording->processes.items[part->process];
+    set_known(&tags, "container_id", part, process->container);
+    set_known(&tags, process->pod ? "kube_container_name" : "container_name", part,
+              process->container_name);
+    set_known(&tags, "pod_name", part, process->pod);
+    set_known(&tags, "kube_namespace", part, process->pod_namespace);
     // Datadog's agent adds its own name for the host, which a container's would contradict.
     if (!backend->anonymous)
         attributes_set(&tags, "host",
@@ -150,6 +183,7 @@ static void put_tags(struct json *json, const struct backend *backend, const str
     scoped(buffer_free) struct buffer list = { 0 };
     for (size_t i = 0; i < tags.count; i++)
         add_tag(&list, tags.items[i].key, tags.items[i].value);
+    declare_labels(&list, part);
     json_put_text(json, "tags_profiler", buffer_text(&list));
 }
 
@@ -202,6 +236,11 @@ static void wrap(const struct backend *backend, const struct part *part, struct 
     scoped(memory_free) char *boundary =
         text_format("stackline-%016" PRIx64, hash_bytes(part->encoded.data, part->encoded.size));
     out->content_type = text_format("multipart/form-data; boundary=%s", boundary);
+    // By this, Datadog's agent adds the container's own tags.
+    const char *container = tables_text(
+        part->profile->tables, part->profile->recording->processes.items[part->process].container);
+    if (*container && !container[strspn(container, "0123456789abcdef")])
+        out->entity = text_format("ci-%s", container);
     begin_field(&out->body, boundary, "event", "event.json", "application/json");
     add_event(&out->body, backend, part);
     const char *attachment = attachment_of(part);

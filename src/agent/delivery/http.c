@@ -126,6 +126,7 @@ static void set_headers(struct http *http, struct transfer *transfer,
 {
     add_header(http, transfer, "Content-Type", request->content_type);
     add_header(http, transfer, "Content-Encoding", request->content_encoding);
+    add_header(http, transfer, "Datadog-Entity-Id", request->entity);
     transfer->headers = http->slist_append(transfer->headers, "Expect:");
     for (size_t i = 0; i < credentials->headers.count; i++)
         add_header(http, transfer, credentials->headers.items[i].key,

@@ -159,6 +159,7 @@ const struct protocol otlp_protocol = {
     .root = ROOT_NONE,
     .waits_measure = MEASURE_OFF_CPU,
     .takes_any_type = true,
+    .takes_many_services = true,
     .is_requested = is_requested,
     .configure = configure,
     .read_credentials = read_credentials,

@@ -108,13 +108,23 @@ static void add_escaped(struct buffer *query, const char *text)
 }
 
 // Like app{key=value,host_name=alpha}. Without the host, a fleet's profiles would be one series.
-static void add_name(struct buffer *query, const struct backend *backend, const char *host)
+static void add_name(struct buffer *query, const struct backend *backend, const struct part *part)
 {
+    enum { POD_LABELS = 3 };
+    const struct recording *recording = part->profile->recording;
+    const struct process_row *process = &recording->processes.items[part->process];
     scoped(attributes_free) struct attributes labels = { 0 };
-    set_label(&labels, "host_name", host);
+    set_label(&labels, "host_name",
+              tables_text(&recording->tables, recording->files.items[0].host));
+    if (backend->labels.count + POD_LABELS <= MAX_LABELS) {
+        set_label(&labels, "namespace", tables_text(&recording->tables, process->pod_namespace));
+        set_label(&labels, "pod", tables_text(&recording->tables, process->pod));
+        set_label(&labels, "container", tables_text(&recording->tables, process->container_name));
+    }
     attributes_set_all(&labels, &backend->labels);
 
-    scoped(memory_free) char *service = attributes_identifier(backend_service(backend), "-./");
+    scoped(memory_free) char *service =
+        attributes_identifier(backend_service(backend, part->profile, part->process), "-./");
     scoped(buffer_free) struct buffer name = { 0 };
     buffer_printf(&name, "%.*s{", MAX_VALUE_SIZE, service);
     for (size_t i = 0; i < labels.count; i++)
@@ -129,7 +139,7 @@ static void wrap(const struct backend *backend, const struct part *part, struct 
     struct unix_span span = profile_unix_span(part->profile);
     scoped(buffer_free) struct buffer query = { 0 };
     buffer_add_text(&query, "name=");
-    add_name(&query, backend, tables_text(part->profile->tables, file->host));
+    add_name(&query, backend, part);
     buffer_printf(&query, "&from=%llu&until=%llu", span.start_ns / NS_PER_S,
                   span.end_ns / NS_PER_S + 1);
     buffer_add_text(&query, "&format=pprof&spyName=stackline");

@@ -7,7 +7,12 @@
 #include "base/cursor.h"
 #include "base/text.h"
 
-enum { PACKED_VERSION = 1, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8 };
+enum {
+    PACKED_VERSION = 1,
+    CHECKSUM_MAX_BYTES = 5,
+    GZIP_WINDOW_BITS = 15 + 16,
+    GZIP_MEMORY_LEVEL = 8
+};
 
 static u32 checksum(struct bytes bytes)
 {
@@ -30,6 +35,8 @@ void request_pack(const struct request *request, struct buffer *out)
     pack_text(out, request->content_type);
     buffer_add_varint(out, request->body.count);
     buffer_add(out, request->body.items, request->body.count);
+    if (request->entity)
+        pack_text(out, request->entity);
     buffer_add_varint(out, checksum((struct bytes){ out->items + start, out->count - start }));
 }
 
@@ -51,6 +58,8 @@ bool request_unpack(struct bytes packed, struct request *out)
     out->content_encoding = unpack_text(&in);
     out->content_type = unpack_text(&in);
     struct bytes body = cursor_bytes(&in, cursor_varint(&in));
+    if (cursor_left(&in) > CHECKSUM_MAX_BYTES)
+        out->entity = unpack_text(&in);
     struct bytes checked = { packed.data, packed.size - cursor_left(&in) };
     if (cursor_varint(&in) != checksum(checked) || in.failed || !out->content_type || !body.size)
         return false;
@@ -90,6 +99,7 @@ void request_free(struct request *request)
     free(request->query);
     free(request->content_encoding);
     free(request->content_type);
+    free(request->entity);
     buffer_free(&request->body);
     *request = (struct request){ 0 };
 }

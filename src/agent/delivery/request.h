@@ -8,6 +8,7 @@ struct request {
     char *query; // Without the '?'. Both may be NULL.
     char *content_encoding;
     char *content_type;
+    char *entity; // For Datadog-Entity-Id, or NULL.
     struct buffer body;
     u64 samples;
     u64 plain_size; // Of the profile, before compression.

@@ -1,5 +1,7 @@
 #include "agent/delivery/split_upload.h"
 
+#include <string.h>
+
 #include "analysis/heap_totals.h"
 #include "analysis/measure.h"
 #include "base/scope.h"
@@ -57,10 +59,15 @@ static void hand_over(struct cutter *cutter, const struct part *part, bool fits)
     cutter->parts_made++;
 }
 
+static process_id process_of(const struct profile *profile, const struct stack_total *total)
+{
+    return profile->recording->threads.items[total->thread].process;
+}
+
 // A part is the profile with only a run of its totals. Its size is known once it is encoded, so the
 // run's length follows the size of the last try.
-static void cut(struct cutter *cutter, const struct profile *profile,
-                struct labelled_totals *totals)
+static void cut_by_size(struct cutter *cutter, const struct profile *profile,
+                        struct labelled_totals *totals)
 {
     enum { FIRST_TRY = 16000 };
     const struct protocol *protocol = cutter->backend->protocol;
@@ -70,7 +77,10 @@ static void cut(struct cutter *cutter, const struct profile *profile,
     size_t length = FIRST_TRY;
     for (size_t left = profile->totals.count; left;) {
         view.totals.count = totals->list.count = min_u64(min_u64(length, most), left);
-        struct part part = { .profile = &view, .totals = totals, .number = cutter->parts_made };
+        struct part part = { .profile = &view,
+                             .totals = totals,
+                             .process = process_of(profile, view.totals.items),
+                             .number = cutter->parts_made };
         cutter->encoded.count = 0;
         protocol->encode(cutter->backend, &part, &cutter->encoded);
         part.encoded = buffer_bytes(&cutter->encoded);
@@ -87,6 +97,46 @@ static void cut(struct cutter *cutter, const struct profile *profile,
     totals->list = all;
 }
 
+struct grouping {
+    const struct backend *backend;
+    const struct profile *profile;
+};
+
+static int compare_services(const void *left, const void *right, void *context)
+{
+    const struct grouping *by = context;
+    const struct process_row *rows = by->profile->recording->processes.items;
+    process_id a = process_of(by->profile, &((const struct labelled_total *)left)->total);
+    process_id b = process_of(by->profile, &((const struct labelled_total *)right)->total);
+    if (a == b)
+        return 0;
+    return compare_u64(rows[a].container, rows[b].container)
+               ?: strcmp(backend_service(by->backend, by->profile, a),
+                         backend_service(by->backend, by->profile, b));
+}
+
+// Each service and container gets parts of its own, if the protocol needs that.
+static void cut(struct cutter *cutter, struct profile *profile, struct labelled_totals *totals)
+{
+    const struct protocol *protocol = cutter->backend->protocol;
+    struct grouping by = { cutter->backend, profile };
+    __auto_type all = totals->list;
+    if (!protocol->takes_many_services && all.count)
+        qsort_r(all.items, all.count, sizeof(*all.items), compare_services, &by);
+    settle_totals(profile, totals, protocol->max_depth);
+    struct profile view = *profile;
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && (protocol->takes_many_services ||
+                                   !compare_services(&all.items[first], &all.items[end], &by)))
+            end++;
+        view.totals.items = profile->totals.items + first;
+        totals->list.items = all.items + first;
+        view.totals.count = totals->list.count = end - first;
+        cut_by_size(cutter, &view, totals);
+    }
+    totals->list = all;
+}
+
 static struct error *cut_heap(struct cutter *cutter, const struct profile *like)
 {
     scoped(heap_totals_free) struct heap_totals heap;
@@ -97,7 +147,6 @@ static struct error *cut_heap(struct cutter *cutter, const struct profile *like)
     for (size_t i = 0; i < heap.totals.list.count; i++)
         cutter->has_heap[recording->threads.items[heap.totals.list.items[i].total.thread].process] =
             true;
-    settle_totals(&heap.profile, &heap.totals, cutter->backend->protocol->max_depth);
     cut(cutter, &heap.profile, &heap.totals);
     return NULL;
 }
@@ -135,7 +184,6 @@ static struct error *cut_measure(struct cutter *cutter, struct recording *record
     labelled_totals_build(&totals, &profile);
     if (profile.type && !protocol->takes_any_type)
         drop_processes_with_heap(cutter, recording, &totals);
-    settle_totals(&profile, &totals, protocol->max_depth);
     cut(cutter, &profile, &totals);
     return NULL;
 }

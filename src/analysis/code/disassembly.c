@@ -41,7 +41,9 @@ static void decode(struct disassembly *out)
             if (code->callees.items[callee].offset == row.offset)
                 row.callee = code->callees.items[callee].value;
         }
-        struct assembly_step instruction = assembly_language_of(code->machine)->step(code_from(code, row.offset), code->elf_addr + row.offset);
+        struct assembly_step instruction =
+            assembly_language_of(code->machine)
+                ->step(code_from(code, row.offset), code->elf_addr + row.offset);
         bool jumps = instruction.jumps && machine_code_holds(code, instruction.target);
         row.target = jumps ? (u32)(instruction.target - code->elf_addr) + 1 : 0;
         vector_push(&out->rows, row);
@@ -117,7 +119,8 @@ void disassembly_spell(const struct disassembly *disassembly, size_t index, stru
 {
     const struct machine_code *code = disassembly->code;
     const struct disassembled *row = &disassembly->rows.items[index];
-    if (!assembly_language_of(code->machine)->spell(code_from(code, row->offset), code->elf_addr + row->offset, out))
+    if (!assembly_language_of(code->machine)
+             ->spell(code_from(code, row->offset), code->elf_addr + row->offset, out))
         buffer_add_text(out, "(bad)");
     if (row->callee)
         buffer_printf(out, " <%s>", machine_code_text(code, row->callee));

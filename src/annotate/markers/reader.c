@@ -46,7 +46,7 @@ static void on_sweep(void *context, u64 ended_before_ns, bool finished)
     u64 lost = 0;
     for (struct map_entry entry = { 0 }; map_next(&table->by_pid, &entry);) {
         for (struct process *at = *(struct process **)entry.value; at; at = at->earlier) {
-            if (reader->has_polled && !at->is_ours && !at->is_prelude)
+            if (reader->has_polled && !process_is_left_out(at) && !at->is_prelude)
                 marker_search_by_name(table, at, finished);
             bool is_last_chance = finished || (at->end_ns && at->end_ns < ended_before_ns);
             lost += marker_files_read(table, at, is_last_chance);

@@ -120,7 +120,7 @@ static int take_unannounced(const void *context, int fd, const char *path)
 static bool search_running(struct search *search)
 {
     struct process *process = search->process;
-    search->tid = process->is_kernel || process->is_ours
+    search->tid = process->is_kernel || process_is_left_out(process)
                       ? 0
                       : procfs_live_thread(process->pid, &search->status);
     if (!search->tid)

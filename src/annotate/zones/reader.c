@@ -144,7 +144,8 @@ void zone_reader_search(struct zone_reader *reader)
          map_next(&collector_processes(reader->collector)->by_pid, &entry);) {
         struct search search = { reader, *(struct process **)entry.value };
         bool is_young = now_ns < search.process->start_ns + PATIENCE_NS;
-        if (!search.process->end_ns && !search.process->is_ours && (is_young || is_thorough))
+        if (!search.process->end_ns && !process_is_left_out(search.process) &&
+            (is_young || is_thorough))
             procfs_each_code_mapping(search.process->pid, check_mapping, &search);
     }
     reader->next_search_ns = now_ns + max_u64(SEARCH_INTERVAL_NS, 100 * (clock_now_ns() - now_ns));
@@ -181,7 +182,7 @@ static struct process *process_of(struct zone_reader *reader, struct program *pr
     struct process *process = collector_process(collector, program->pid, made_ns);
     if (process && process->is_ours) // An engine that polls sees an exec late.
         process = collector_process(collector, program->pid, UINT64_MAX);
-    if (!process || process->is_ours)
+    if (!process || process_is_left_out(process))
         return NULL;
     program->has_process = true;
     program->process_start_ns = process->start_ns;

@@ -22,7 +22,10 @@ static void correct_entry(const struct code_segment *code, u64 start, unwind_row
     struct code_segment entry = { start, code_bytes_at(code, start) };
     entry.bytes.size = min_u64(entry.bytes.size, end - start);
     scoped(vector_release) unwind_rows own = { 0 };
-    infer_flow_rows(&(struct flow_request){ .code = &entry, .functions = &no_functions, .wanted = { start, end } }, &own);
+    infer_flow_rows(&(struct flow_request){ .code = &entry,
+                                            .functions = &no_functions,
+                                            .wanted = { start, end } },
+                    &own);
     struct code_range all = { code->elf_addr, code->elf_addr + code->bytes.size };
     for (size_t i = 0; i < own.count; i++)
         known_stubs_overlay(rows, all, own.items[i].elf_addr,
@@ -33,7 +36,11 @@ void builtin_rules_rows(const struct code_segment *code, unwind_rows *out)
 {
     u64 end = code->elf_addr + code->bytes.size;
     size_t first = out->count;
-    infer_flow_rows(&(struct flow_request){ .code = code, .functions = &no_functions, .wanted = { code->elf_addr, end }, .is_builtin = true }, out);
+    infer_flow_rows(&(struct flow_request){ .code = code,
+                                            .functions = &no_functions,
+                                            .wanted = { code->elf_addr, end },
+                                            .is_builtin = true },
+                    out);
     for (size_t i = first; i < out->count; i++) {
         struct unwind_rule *rule = &out->items[i].rule;
         if (rule->kind == RULE_OFFSET && rule->cfa_register == REGISTER_FP &&

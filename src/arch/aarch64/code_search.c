@@ -38,7 +38,8 @@ u64 code_find_reference(struct bytes code, u64 elf_addr, u64 wanted)
 
 bool code_next_far_jump(struct bytes code, u64 elf_addr, struct far_jump *jump)
 {
-    for (u64 at = jump->from ? jump->from - elf_addr + A64_BYTES : 0; at < code.size; at += A64_BYTES) {
+    for (u64 at = jump->from ? jump->from - elf_addr + A64_BYTES : 0; at < code.size;
+         at += A64_BYTES) {
         u32 word = word_at(code, at);
         *jump = (struct far_jump){ elf_addr + at, a64_far_target(word, elf_addr + at) };
         if (a64_is_b(word) || a64_branch_target(word, jump->from, &jump->to))
@@ -72,7 +73,8 @@ bool code_calls_slot(const struct code_segment *code, struct code_range function
     for (u64 at = function.start; at < function.end; at += A64_BYTES) {
         u32 word = code_word_at(code, at);
         u64 stub = a64_far_target(word, at);
-        if (a64_is_bl(word) && uses_address(code, (struct code_range){ stub, stub + STUB_SIZE }, slot))
+        if (a64_is_bl(word) &&
+            uses_address(code, (struct code_range){ stub, stub + STUB_SIZE }, slot))
             return true;
     }
     return uses_address(code, function, slot);
@@ -90,7 +92,8 @@ struct getter code_read_getter(struct bytes code, u64 elf_addr)
             break;
         u64 address = address_tracker_step(&tracker, word, elf_addr + at);
         struct transfer transfer;
-        bool loads = transfer_decode(word, &transfer) && transfer.is_load && transfer.base != REGISTER_SP;
+        bool loads =
+            transfer_decode(word, &transfer) && transfer.is_load && transfer.base != REGISTER_SP;
         if (a64_is_bl(word) || a64_is_blr(word))
             getter = (struct getter){ 0 };
         if (address && !getter.load_count)
@@ -99,7 +102,8 @@ struct getter code_read_getter(struct bytes code, u64 elf_addr)
             getter.shift = word >> 16 & 63;
         if (!loads)
             continue;
-        if (getter.load_count == GETTER_LOAD_LIMIT || (!address && (u32)transfer.offset > UINT16_MAX))
+        if (getter.load_count == GETTER_LOAD_LIMIT ||
+            (!address && (u32)transfer.offset > UINT16_MAX))
             break;
         getter.offsets[getter.load_count++] = address ? 0 : (u16)transfer.offset;
     }

@@ -138,8 +138,8 @@ static void read_register_form(u32 word, struct instruction *out)
 {
     u32 to = a64_rd(word), second = word >> 16 & 31;
     bool is_extended = (word & 0x1f200000) == 0x0b200000;
-    bool only_sets_flags = (word & 0x1fe00000) == 0x1a400000 ||
-                           ((word & 0x1fe00000) == 0x1a000000 && word & 0xfc00);
+    bool only_sets_flags =
+        (word & 0x1fe00000) == 0x1a400000 || ((word & 0x1fe00000) == 0x1a000000 && word & 0xfc00);
     if (!only_sets_flags)
         out->overwritten = is_extended && !(word >> 29 & 1) ? 1U << to : bit_of(to);
     if ((word & 0xffe0ffe0) == 0xaa0003e0 && to != A64_SP && second != A64_SP) // mov

@@ -7,7 +7,9 @@ enum { DEPTH_MAX = 1 << 28 };
 
 static s32 *depth_of(struct frame_state *state, u32 number)
 {
-    return number == REGISTER_SP ? &state->sp_depth : number == REGISTER_FP ? &state->fp_depth : NULL;
+    return number == REGISTER_SP   ? &state->sp_depth
+           : number == REGISTER_FP ? &state->fp_depth
+                                   : NULL;
 }
 
 static s32 *place_of(struct frame_state *state, u32 number)

@@ -1,5 +1,5 @@
-// What is known of a function's frame before one instruction. A prologue and an epilogue mirror each
-// other, so the state can be moved across an instruction in either direction.
+// What is known of a function's frame before one instruction. A prologue and an epilogue mirror
+// each other, so the state can be moved across an instruction in either direction.
 #pragma once
 
 #include "arch/aarch64/decode.h"

@@ -4,7 +4,13 @@
 #include "arch/inference.h"
 #include "base/alloc.h"
 
-enum { ROUNDS_MAX = 8, STEPS_PER_LINE = 16, VENEER_LINES = 3, VENEER_REGISTER = 16, AMOUNT_LINES = 24 };
+enum {
+    ROUNDS_MAX = 8,
+    STEPS_PER_LINE = 16,
+    VENEER_LINES = 3,
+    VENEER_REGISTER = 16,
+    AMOUNT_LINES = 24
+};
 
 enum progress { UNREACHED, TENTATIVE, SETTLED, REFUTED };
 
@@ -82,8 +88,8 @@ static void read_lines(struct flow *flow, const struct flow_request *request)
         lines[i].amount = word_moves_sp_by_register(word) ? amount_at(flow, i) : 0;
         lines[i].target = jumps ? target : NO_LINE;
         lines[i].first_jumper = NO_LINE;
-        lines[i].leaves = a64_is_ret(word) ||
-                          (a64_is_br(word) && (flow->is_builtin || ends_veneer(flow, i)));
+        lines[i].leaves =
+            a64_is_ret(word) || (a64_is_br(word) && (flow->is_builtin || ends_veneer(flow, i)));
         if (a64_is_bl(word) && target != NO_LINE && !flow->is_builtin)
             lines[target].starts_function = true;
     }
@@ -130,7 +136,8 @@ static bool is_free_move(const struct flow *flow, const struct frame_state *stat
 static void reach_back(struct flow *flow, u32 index, struct frame_state state)
 {
     u32 word = flow->lines[index].word;
-    if (is_free_move(flow, &state, word) || frame_state_backward(&state, word, flow->lines[index].amount))
+    if (is_free_move(flow, &state, word) ||
+        frame_state_backward(&state, word, flow->lines[index].amount))
         reach(flow, index, state);
 }
 
@@ -150,10 +157,11 @@ static void spread(struct flow *flow, u32 index)
     if (line->target != NO_LINE)
         reach(flow, line->target, line->state);
     struct frame_state after = line->state;
-    if (runs_on(flow, index) &&
-        (is_free_move(flow, &after, line->word) || frame_state_forward(&after, line->word, line->amount)))
+    if (runs_on(flow, index) && (is_free_move(flow, &after, line->word) ||
+                                 frame_state_forward(&after, line->word, line->amount)))
         reach(flow, index + 1, after);
-    else if (runs_on(flow, index) && (a64_pushes_record(line->word) || a64_stores_record(line->word)))
+    else if (runs_on(flow, index) &&
+             (a64_pushes_record(line->word) || a64_stores_record(line->word)))
         flow->contradicted = true;
 }
 
@@ -179,7 +187,8 @@ static bool cross_call(struct flow *flow, u32 call, bool forward)
     const struct line *known = &flow->lines[call + !forward];
     return flow->lines[call].flow == FLOW_CALL && !flow->lines[call + 1].starts_function &&
            !a64_is_landing_pad(flow->lines[call + 1].word) && known->progress == SETTLED &&
-           known->state.link != IN_REGISTER && settle(flow, call + forward, known->state, UNREACHED);
+           known->state.link != IN_REGISTER &&
+           settle(flow, call + forward, known->state, UNREACHED);
 }
 
 static void settle_all(struct flow *flow)
@@ -237,5 +246,6 @@ void inference_rows(const struct code_segment *context, const u64_vector *functi
 {
     u64 first = context->elf_addr + -context->elf_addr % A64_BYTES;
     struct code_segment aligned = { first, code_bytes_at(context, first) };
-    infer_flow_rows(&(struct flow_request){ .code = &aligned, .functions = functions, .wanted = wanted }, out);
+    infer_flow_rows(
+        &(struct flow_request){ .code = &aligned, .functions = functions, .wanted = wanted }, out);
 }

@@ -1,8 +1,9 @@
-// Spreads what is known of frames through code, from the places where a function is entered or left.
+// Spreads what is known of frames through code, from the places where a function is entered or
+// left.
 //
-// It spreads along jumps in both directions, and so reaches the cases of a switch and functions that
-// no symbol names. A call may never return, so it is crossed only last, and only into code of which
-// nothing is known yet. Code that contradicts itself gets no rules.
+// It spreads along jumps in both directions, and so reaches the cases of a switch and functions
+// that no symbol names. A call may never return, so it is crossed only last, and only into code of
+// which nothing is known yet. Code that contradicts itself gets no rules.
 #pragma once
 
 #include "arch/code.h"

@@ -54,7 +54,8 @@ void known_stubs_mark_syscalls(const struct code_segment *code, struct code_rang
         // A return address is looked up one byte early, and during the call the pc is past its end.
         u32 after = code_word_at(code, at + A64_BYTES);
         if (selects_call(before, SYS_rt_sigreturn))
-            known_stubs_overlay(rows, range, at - A64_BYTES - 1, at + A64_BYTES + (!after || after == A64_NOP || a64_is_brk(after)),
+            known_stubs_overlay(rows, range, at - A64_BYTES - 1,
+                                at + A64_BYTES + (!after || after == A64_NOP || a64_is_brk(after)),
                                 unwind_rule_of_kind(RULE_SIGNAL));
         else if (selects_call(before, SYS_clone) || selects_call(before, CLONE3))
             mark_clone(code, range, at + A64_BYTES, rows);

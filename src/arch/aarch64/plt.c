@@ -15,7 +15,8 @@ bool plt_read_stub(struct bytes table, u64 table_addr, u64 offset, struct plt_st
     }
     struct address_tracker tracker = { 0 };
     address_tracker_step(&tracker, word_at(table, at), table_addr + at);
-    *out = (struct plt_stub){ .slot = address_tracker_step(&tracker, word_at(table, at + A64_BYTES), 0) };
+    *out = (struct plt_stub){ .slot = address_tracker_step(&tracker, word_at(table, at + A64_BYTES),
+                                                           0) };
     return out->slot;
 }
 
@@ -23,5 +24,6 @@ u64 plt_jump_target(struct bytes function, u64 elf_addr)
 {
     u64 at = word_at(function, 0) == LANDING_PAD ? A64_BYTES : 0;
     u32 word = word_at(function, at);
-    return a64_is_b(word) && function.size == at + A64_BYTES ? a64_far_target(word, elf_addr + at) : 0;
+    return a64_is_b(word) && function.size == at + A64_BYTES ? a64_far_target(word, elf_addr + at)
+                                                             : 0;
 }

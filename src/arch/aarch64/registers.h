@@ -1,4 +1,5 @@
-// DWARF, perf, ptrace, a signal's context and machine code all number them alike: x0 to x30, then sp.
+// DWARF, perf, ptrace, a signal's context and machine code all number them alike: x0 to x30, then
+// sp.
 #pragma once
 
 #include "arch/a64.h"

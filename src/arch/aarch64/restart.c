@@ -47,7 +47,8 @@ static bool is_about_to_run_handler(u32 tid)
 {
     scoped(buffer_free) struct buffer text = { 0 };
     const char *status = read_proc(tid, "status", &text);
-    u64 due = (mask_of(status, "\nSigPnd:") | mask_of(status, "\nShdPnd:")) & ~mask_of(status, "\nSigBlk:");
+    u64 due = (mask_of(status, "\nSigPnd:") | mask_of(status, "\nShdPnd:")) &
+              ~mask_of(status, "\nSigBlk:");
     siginfo_t stop = { 0 };
     ptrace(PTRACE_GETSIGINFO, (pid_t)tid, NULL, &stop);
     if (stop.si_signo > 0 && stop.si_signo <= 64 && stop.si_code >> 8 != PTRACE_EVENT_STOP)
@@ -63,7 +64,8 @@ static bool has_left_signal_frame(u32 tid, const struct registers *registers)
     for (size_t at = 0; at < SIGNAL_FRAME_REACH; at += BLOCK_BYTES)
         process_vm_readv((pid_t)tid, &(struct iovec){ stack + at, BLOCK_BYTES }, 1,
                          &(struct iovec){ (void *)(start + at), BLOCK_BYTES }, 1, 0);
-    return memmem(stack, SIGNAL_FRAME_REACH, registers, offsetof(struct registers, pc) + sizeof(u64));
+    return memmem(stack, SIGNAL_FRAME_REACH, registers,
+                  offsetof(struct registers, pc) + sizeof(u64));
 }
 
 // For a handler on a stack of its own, which cannot be seen.
@@ -74,7 +76,7 @@ static bool may_be_argument(u32 tid, s64 number, u64 argument)
     if (number == SYS_semop || number == SYS_semtimedop)
         return argument <= INT32_MAX;
     bool is_epoll = number == SYS_epoll_pwait || number == SYSTEM_CALL_EPOLL_PWAIT2;
-    const char *kind = is_epoll                                ? "anon_inode:[eventpoll]"
+    const char *kind = is_epoll                               ? "anon_inode:[eventpoll]"
                        : number == SYSTEM_CALL_IO_URING_ENTER ? "anon_inode:[io_uring]"
                                                               : "socket:";
     scoped(memory_free) char *path = text_format("/proc/%u/fd/%lu", tid, argument);

@@ -138,7 +138,8 @@ bool prologue_search_run(struct code_reader *reader, u64 pc, u64 *start, u32 *he
         u32 previous = search.done.items[index].previous;
         struct frame_state state =
             previous == NO_LINE ? frame_state_outside() : states.items[previous];
-        if (previous != NO_LINE && !frame_state_forward(&state, search.done.items[previous].word, 0))
+        if (previous != NO_LINE &&
+            !frame_state_forward(&state, search.done.items[previous].word, 0))
             state.sp_depth = state.fp_depth = DEPTH_UNKNOWN;
         vector_push(&states, state);
         if (search.done.items[index].address == pc) {

@@ -16,9 +16,9 @@ struct named_register registers_named(const struct registers *registers, u32 ind
         "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
         "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",  "pc",
     };
-    return (struct named_register){
-        names[index], index == REGISTER_COUNT ? registers->pc : registers->general[index]
-    };
+    return (struct named_register){ names[index], index == REGISTER_COUNT
+                                                      ? registers->pc
+                                                      : registers->general[index] };
 }
 
 // All processes of one kernel have the same reach.
@@ -43,7 +43,8 @@ bool thread_registers_read(u32 tid, struct thread_registers *out)
     set_own_reach(&out->registers);
     register_set_read(tid, NT_ARM_TLS, &out->thread_register, sizeof(out->thread_register));
     out->is_32_bit = size != sizeof(stored);
-    thread_registers_add_code(out, (u64)ptrace(PTRACE_PEEKTEXT, (pid_t)tid, stored.pc - A64_BYTES, NULL));
+    thread_registers_add_code(
+        out, (u64)ptrace(PTRACE_PEEKTEXT, (pid_t)tid, stored.pc - A64_BYTES, NULL));
     return true;
 }
 

@@ -1,4 +1,5 @@
-// The thread pointer is tpidr_el0. The thread's descriptor ends there, and glibc's has grown from release to release.
+// The thread pointer is tpidr_el0. The thread's descriptor ends there, and glibc's has grown from
+// release to release.
 #pragma once
 
 #include "base/inline.h"

@@ -15,7 +15,8 @@ struct thread_struct {
     unsigned long fsbase;
 } __attribute__((preserve_access_index));
 
-force_inline u64 saved_thread_pointer(const struct thread_struct *thread, u64 tid_address, u64 robust_list)
+force_inline u64 saved_thread_pointer(const struct thread_struct *thread, u64 tid_address,
+                                      u64 robust_list)
 {
     return thread->fsbase;
 }

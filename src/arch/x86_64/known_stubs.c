@@ -46,8 +46,9 @@ static void mark_signal_return(const struct code_segment *code, struct code_rang
     struct bytes after = code_bytes_at(code, syscall + 2);
     u64 end = syscall + 2 + (after.size && after.data[0] == 0xcc);
     if (start)
-        known_stubs_overlay(rows, range, code_matches(code, start - 1, plain_return) ? start : start - 1, end,
-                unwind_rule_of_kind(RULE_SIGNAL));
+        known_stubs_overlay(rows, range,
+                            code_matches(code, start - 1, plain_return) ? start : start - 1, end,
+                            unwind_rule_of_kind(RULE_SIGNAL));
 }
 
 static void mark_clone(const struct code_segment *code, struct code_range range, u64 after,

@@ -40,9 +40,9 @@ struct named_register registers_named(const struct registers *registers, u32 ind
         "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8",
         "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",
     };
-    return (struct named_register){
-        names[index], index == REGISTER_COUNT ? registers->pc : registers->general[order[index]]
-    };
+    return (struct named_register){ names[index], index == REGISTER_COUNT
+                                                      ? registers->pc
+                                                      : registers->general[order[index]] };
 }
 
 bool thread_registers_read(u32 tid, struct thread_registers *out)

@@ -67,7 +67,8 @@ static bool is_one_of(const char *name, const char *const *names)
 }
 
 // The rule once a function has written to the stack pointer.
-static struct unwind_rule switched_rule(const struct go_function *function, bool has_frame, s32 depth)
+static struct unwind_rule switched_rule(const struct go_function *function, bool has_frame,
+                                        s32 depth)
 {
     static const char *const never_back[] = {
         "runtime.mcall", "runtime.morestack", "runtime.clone", "runtime.gogo", "gogo", NULL,

@@ -126,7 +126,8 @@ static bool read_header(struct go_table *table, struct bytes data, u64 elf_addr)
 {
     struct cursor in = cursor_over(data);
     u32 magic = cursor_u32(&in);
-    if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u32(&in) != (8 << 24 | PC_QUANTUM << 16))
+    if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
+        cursor_u32(&in) != (8 << 24 | PC_QUANTUM << 16))
         return false;
     table->has_first_lines = magic == MAGIC_1_20;
     table->function_count = cursor_u64(&in);

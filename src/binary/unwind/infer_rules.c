@@ -111,7 +111,8 @@ void code_rules_rows(struct code_rules *rules, struct code_range context, struct
             known_stubs_mark_root(&code, rules->file->entry, part, out);
         }
         if (part.end < wanted.end)
-            unwind_rows_add(out, part.end + (vector_last(out).rule.kind == RULE_SIGNAL), unwind_rule_of_kind(RULE_NONE));
+            unwind_rows_add(out, part.end + (vector_last(out).rule.kind == RULE_SIGNAL),
+                            unwind_rule_of_kind(RULE_NONE));
         wanted.start = part.end;
     }
 }

@@ -84,6 +84,8 @@ const struct option_row agent_option_table[] = {
       .help = "only that process and its descendants, until it ends" },
     { "all", FROM_GROUP(sampling_options, record), .help = "the whole system (default)" },
     { "cgroup", FROM_GROUP(sampling_options, record) },
+    { "process", FROM_GROUP(sampling_options, record),
+      .help = "only the processes whose name or command line matches" },
     { "rate", FROM_GROUP(sampling_options, record),
       .help = "samples for each second on a CPU (default 19)" },
     { FROM_GROUP(sampling_options, record) },

@@ -64,6 +64,10 @@ static void put_process(struct json *json, const struct profile *profile,
     put_string(json, profile, "command", process->command);
     put_string(json, profile, "runtime", process->runtime);
     put_string(json, profile, "container", process->container);
+    put_string(json, profile, "service", process->service);
+    put_string(json, profile, "container_name", process->container_name);
+    put_string(json, profile, "pod", process->pod);
+    put_string(json, profile, "pod_namespace", process->pod_namespace);
     json_put_uint(json, "samples", row->total_samples);
     json_put_uint(json, "threads", row->thread_count);
     report_put_rss(json, &rss[row->process]);

@@ -63,6 +63,28 @@ static struct error *check_memory_interval(void *values, const char *name, const
     return NULL;
 }
 
+static void forget_process(struct record_options *options)
+{
+    if (options->wanted)
+        regfree(options->wanted);
+    free(take(options->wanted));
+}
+
+static struct error *set_process(void *values, const char *name, const char *text)
+{
+    struct record_options *options = values;
+    forget_process(options);
+    scoped(memory_free) regex_t *expression = alloc_new(regex_t);
+    int code = regcomp(expression, text, REG_EXTENDED | REG_NOSUB);
+    if (code) {
+        char reason[128];
+        regerror(code, expression, reason, sizeof(reason));
+        return error_new("%s \"%s\" is not a regular expression: %s", name, text, reason);
+    }
+    options->wanted = take(expression);
+    return NULL;
+}
+
 static struct error *set_format(void *values, const char *name, const char *text)
 {
     struct record_options *options = values;
@@ -76,6 +98,9 @@ const struct option_row sampling_options[] = {
     { "all", 'a', NULL, "the whole system", .apply = target_system },
     { "cgroup", 0, "DIR", "the processes of one cgroup and those below it",
       SETS_FOLDER(recorder.target.cgroup), .apply = target_cgroup },
+    { "process", 0, "REGEX",
+      "with -a or --cgroup, only the processes whose name or command line matches",
+      .apply = set_process },
     { "rate", 'r', "HZ", "samples for each second on a CPU: 999; 99 with -a or ptrace",
       SETS_UINT(recorder.rate_hz, 1, HIGHEST_RATE_HZ) },
     { "duration", 'd', "TIME",
@@ -170,6 +195,9 @@ struct error *record_options_complete(struct record_options *options, struct ope
     if (options->user && !options->command)
         return error_new("--user needs a COMMAND to run");
 
+    if (options->wanted && (options->command || recorder->target.kind == TARGET_PROCESS))
+        return error_new("--process picks among many processes, and so needs -a or --cgroup");
+
     if (options->control_fd && (options->command || recorder->target.kind != TARGET_PROCESS))
         return error_new("--control-fd needs -p");
 
@@ -179,6 +207,7 @@ struct error *record_options_complete(struct record_options *options, struct ope
     if (recorder->event_period && !options->event_names.count)
         return error_new("--period needs an event, given with -e");
 
+    recorder->wanted = options->wanted;
     recorder->event_names = options->event_names.items;
     recorder->event_count = options->event_names.count;
     recorder->target.arguments = options->command;
@@ -192,6 +221,7 @@ struct error *record_options_complete(struct record_options *options, struct ope
 
 void record_options_free(struct record_options *options)
 {
+    forget_process(options);
     vector_free(&options->symbol_folders);
     vector_free(&options->event_names);
     buffer_free(&options->description);

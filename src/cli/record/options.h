@@ -9,6 +9,7 @@ struct record_options {
     struct recorder_options recorder; // Without the pid of a command, which is not yet known.
     char **command;                   // NULL unless the target is one.
     const char *user;
+    regex_t *wanted; // Of --process.
     u64 duration_ns; // 0 for no limit.
     bool quiet;
     u32 control_fd; // 0 for none. See control.h.

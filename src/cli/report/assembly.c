@@ -148,7 +148,9 @@ static void add_heading(const struct profile *profile, const struct assembly_par
         buffer_add_text(out, ": no instructions, since the recording has not kept this code and "
                              "no file of its build was found");
     } else if (!part->disassembly.rows.count) {
-        buffer_add_text(out, ": no instructions, since this code is for a processor that stackline does not know");
+        buffer_add_text(
+            out,
+            ": no instructions, since this code is for a processor that stackline does not know");
     } else if (part->is_inlined && code->sites.count) {
         buffer_add_text(out, ", inlined into ");
         text_add_printable(out, machine_code_text(code, code->sites.items[0].function));

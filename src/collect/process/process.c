@@ -42,6 +42,7 @@ void process_free(struct process *process)
     free(process->program);
     free(process->command);
     free(process->container);
+    service_free(&process->service);
     free(process);
 }
 
@@ -59,6 +60,8 @@ void process_inherit(struct process *process, const struct process *parent)
     process->command = copy_or_null(parent->command);
     process->argument_breaks = parent->argument_breaks;
     process->container = copy_or_null(parent->container);
+    process->service = service_copy(&parent->service);
+    process->is_unwanted = parent->is_unwanted;
     process->is_kernel = parent->is_kernel;
     process->root = root_of_child(process->pid, parent->root);
     address_space_copy(&process->space, &parent->space);
@@ -154,6 +157,8 @@ bool process_set_container(struct process *process, const char *cgroup)
     }
     if (!id)
         return false;
+    if (process->container && strncmp(process->container, id, CONTAINER_ID_DIGITS) != 0)
+        service_forget_container(&process->service);
     free(process->container);
     process->container = text_format("%.*s", CONTAINER_ID_DIGITS, id);
     process->row_is_current = false;

@@ -8,6 +8,7 @@
 #include "collect/process/slots.h"
 #include "recording/writer.h"
 #include "runtime/jit/jit.h"
+#include "target/proc/service.h"
 
 struct thread {
     u32 tid, inner_tid;
@@ -39,12 +40,14 @@ struct process {
     u64 exec_ns; // When its program started, which for the child of a fork is before start_ns.
     char *exe, *program, *command, *container; // NULL while unknown.
     u64 argument_breaks;                       // As in a process_row.
+    struct service service;
     bool exe_may_be_loader;
     bool runs_go;
     bool is_kernel;
     bool is_from_core;
     bool is_prelude;     // What runs between a fork and an exec, which has a row only if sampled.
     bool is_ours;        // The same for the recorder's own child, whose samples are dropped.
+    bool is_unwanted;    // The same for one that --process does not match.
     bool awaits_details; // Of its exec.
     bool is_in_exec;     // No sample has met its new program yet.
     bool was_missing;    // At the last census.
@@ -95,6 +98,11 @@ void process_end(struct process *process, u64 time_ns);
 void thread_free(struct thread *thread);
 void thread_set_comm(struct thread *thread, const char *comm);
 void thread_set_managed_name(struct thread *thread, const char *name); // NULL changes nothing.
+
+static inline bool process_is_left_out(const struct process *process)
+{
+    return process->is_ours || process->is_unwanted;
+}
 
 // Its pid if it runs here and now, or else 0.
 u32 process_live_pid(const struct process *process);

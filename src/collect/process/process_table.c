@@ -75,9 +75,26 @@ static bool needs_row(const struct process_table *table, u32 id, bool row_is_cur
     return !row_is_current && (id || !table->run_id);
 }
 
+// NULL where only its program can name it.
+static char *name_service(const struct process_table *table, struct process *process)
+{
+    struct service *service = &process->service;
+    if (table->services == SERVICES_BY_PLACE && process->container)
+        service_name_container(service, process->container);
+    if (service->declared)
+        return text_copy(service->declared);
+    if (table->services != SERVICES_BY_PLACE)
+        return NULL;
+    if (process->container)
+        return service->container_name ? text_copy(service->container_name)
+                                       : text_format("%.12s", process->container);
+    return service->unit ? text_copy(service->unit) : NULL;
+}
+
 static void write_process(struct process_table *table, struct process *process)
 {
     struct writer *writer = table->writer;
+    scoped(memory_free) char *service = name_service(table, process);
     struct process_row row = {
         .pid = process->pid,
         .ppid = process->ppid,
@@ -89,6 +106,10 @@ static void write_process(struct process_table *table, struct process *process)
         .runtime =
             writer_string(writer, process->is_kernel ? "kernel" : process_runtime_titles(process)),
         .container = writer_string(writer, process->container),
+        .service = writer_string(writer, service),
+        .container_name = writer_string(writer, process->service.container_name),
+        .pod = writer_string(writer, process->service.pod),
+        .pod_namespace = writer_string(writer, process->service.pod_namespace),
         .start_ns = process_table_time(table, process->start_ns),
         .end_ns = end_time(table, process->end_ns),
         .file_uid = root_host_user(process->root),
@@ -171,7 +192,7 @@ void process_table_forget_thread(struct process_table *table, struct process *pr
 
 static void sweep_process(struct process_table *table, struct process *process, u64 before_ns)
 {
-    if (!process->id && (process->is_prelude || process->is_ours))
+    if (!process->id && (process->is_prelude || process_is_left_out(process)))
         return;
     if (needs_row(table, process->id, process->row_is_current))
         write_process(table, process);

@@ -3,7 +3,11 @@
 
 #include "collect/process/process.h"
 
+// What may name a process's service. A command's container and unit are only the recorder's own.
+enum service_sources { SERVICES_NONE, SERVICES_DECLARED, SERVICES_BY_PLACE };
+
 struct process_table {
+    enum service_sources services;
     struct map by_pid; // -> the latest struct process *
     struct writer *writer;
     u64 start_ns;  // Of the recording.

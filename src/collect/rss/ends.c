@@ -76,7 +76,7 @@ void collector_rss_command_end(struct collector *collector, struct command_end e
 void rss_note_unseen_end(struct rss_tracker *tracker, struct process *process)
 {
     struct rss_state *state = rss_state_of(process);
-    if (state->is_bounded || process->is_ours)
+    if (state->is_bounded || process_is_left_out(process))
         return;
     state->is_bounded = true;
     u64 end_ns = process->end_ns ?: tracker->collector->now_ns;

@@ -82,8 +82,8 @@ void rss_settle(struct rss_tracker *tracker, u64 until_ns)
 bool rss_is_kept(const struct rss_tracker *tracker, struct process *process)
 {
     const struct rss_state *state = rss_state_of(process);
-    if (process->is_ours || (process->is_prelude && process_was_forked(process) &&
-                             process->end_ns < process->start_ns + BRIEF_PRELUDE_NS))
+    if (process_is_left_out(process) || (process->is_prelude && process_was_forked(process) &&
+                                         process->end_ns < process->start_ns + BRIEF_PRELUDE_NS))
         return false;
     u64 held_bytes = process->end_ns ? state->last.high_water_bytes : rss_bytes(&state->last);
     if (process->id || state->was_oom_killed || held_bytes >= tracker->large_bytes)

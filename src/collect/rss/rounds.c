@@ -28,7 +28,7 @@ static const struct pace *pace_of(const struct rss_tracker *tracker)
 
 static bool has_memory(const struct process *process)
 {
-    return !process->end_ns && !process->is_kernel && !process->is_ours;
+    return !process->end_ns && !process->is_kernel && !process_is_left_out(process);
 }
 
 static bool read_status(struct rss_tracker *tracker, const struct process *process,

@@ -56,7 +56,8 @@ static bool read_sampled(const struct thread_reader *reader, struct live_thread 
         return false;
     capture_clear(capture);
     capture_set_registers(capture,
-                          &(struct thread_registers){ sample->registers, .system_call = -1 }, capture->thread_pointer);
+                          &(struct thread_registers){ sample->registers, .system_call = -1 },
+                          capture->thread_pointer);
     capture->state = "running";
     capture->is_active = true;
     return clock_sample_matches(sample, &capture->memory.memory) &&

@@ -1,11 +1,11 @@
 // Reads the threads of a dump by stopping them, which only --pause allows.
 #include <signal.h>
 
+#include "arch/abi.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "dump/live/internal.h"
 #include "target/proc/libc_threads.h"
-#include "arch/abi.h"
 
 // A thread that is ready to run stops as soon as it gets a CPU.
 #define STOP_DEADLINE_NS NS_PER_S
@@ -27,11 +27,13 @@ static void read_stopped(const struct thread_reader *reader, struct live_thread 
 {
     struct thread_capture *capture = thread->capture;
     scoped(buffer_free) struct buffer kernel = { 0 };
-    if (thread->is_unwound && thread->blocked.pc - thread->pause.registers.registers.pc <= CALL_SIZE_MIN)
+    if (thread->is_unwound &&
+        thread->blocked.pc - thread->pause.registers.registers.pc <= CALL_SIZE_MIN)
         buffer_add(&kernel, capture->kernel.items, capture->kernel.count);
     capture_clear(capture);
     const struct thread_registers *registers = &thread->pause.registers;
-    capture_set_registers(capture, registers, pthread_id_at(reader->snapshot->memory, registers->thread_register));
+    capture_set_registers(capture, registers,
+                          pthread_id_at(reader->snapshot->memory, registers->thread_register));
     if (capture->call.is_blocked && kernel.count)
         buffer_add(&capture->kernel, kernel.items, kernel.count);
     if (capture->call.is_blocked && capture->is_active) {

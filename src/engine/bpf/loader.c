@@ -31,6 +31,28 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
     return vfprintf(stderr, format, args);
 }
 
+// No version decides, since distributions bring features to older kernels. The newest comes first.
+static const char *missing_feature(void)
+{
+    static const struct {
+        enum bpf_func_id id;
+        const char *name;
+    } helpers[] = {
+        { BPF_FUNC_loop, "bpf_loop" },
+        { BPF_FUNC_task_pt_regs, "bpf_task_pt_regs" },
+        { BPF_FUNC_snprintf, "bpf_snprintf" },
+        { BPF_FUNC_get_current_task_btf, "bpf_get_current_task_btf" },
+        { BPF_FUNC_ringbuf_output, "BPF ring buffers" },
+    };
+    for (size_t i = 0; i < array_count(helpers); i++) {
+        if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helpers[i].id, NULL) == 0)
+            return helpers[i].name;
+    }
+    return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_SYSCALL, NULL) == 0
+               ? "BPF programs of the type syscall"
+               : NULL;
+}
+
 static struct error *explain_refusal(int code)
 {
     if (code == EPERM || code == ENOSYS || geteuid() != 0)
@@ -38,8 +60,9 @@ static struct error *explain_refusal(int code)
     if (access(KERNEL_BTF, R_OK) < 0)
         return error_hint(error_new("the bpf engine needs the kernel's type information"),
                           "Use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys.");
-    if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
-        return error_new("this kernel is too old for the bpf engine: it lacks bpf_loop");
+    const char *feature = missing_feature();
+    if (feature)
+        return error_new("this kernel is too old for the bpf engine: it lacks %s", feature);
     return error_hint(error_new("the kernel refused the BPF program: %s", strerror(code)),
                       "Set STACKLINE_BPF_LOG=1 to see why.");
 }
@@ -49,8 +72,7 @@ static void size_working_memory(struct sampler_bpf *program)
     u32 slots = program->settings->cpu_count + program->settings->event_slots;
     bpf_map__set_max_entries(program->maps.scratch_map, slots);
     bpf_map__set_max_entries(program->maps.jit_map, slots);
-    bpf_map__set_autocreate(program->maps.jit_map,
-                            program->settings->walkers & JIT_RUNTIMES);
+    bpf_map__set_autocreate(program->maps.jit_map, program->settings->walkers & JIT_RUNTIMES);
 }
 
 // These can come while one of our other programs holds the ring's lock.
@@ -106,8 +128,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
     if (options->idle)
         bpf_off_cpu_enable(program);
     if (target->kind == TARGET_CGROUP || target->kind == TARGET_SYSTEM)
-        program->settings->scope =
-            target->kind == TARGET_CGROUP ? SCOPE_CGROUP : SCOPE_SYSTEM;
+        program->settings->scope = target->kind == TARGET_CGROUP ? SCOPE_CGROUP : SCOPE_SYSTEM;
     return NULL;
 }
 

@@ -19,7 +19,8 @@ int sampler_open(u32 walkers, const struct bpf_object_open_opts *options, struct
     while (walkers & ~sampler_builds[build].walkers)
         build++;
     struct sampler_bpf *program = *out = alloc_new(struct sampler_bpf);
-    struct bpf_object_skeleton *skeleton = program->skeleton = alloc_new(struct bpf_object_skeleton);
+    struct bpf_object_skeleton *skeleton = program->skeleton =
+        alloc_new(struct bpf_object_skeleton);
     *skeleton = (struct bpf_object_skeleton){
         .sz = sizeof(*skeleton),
         .name = "sampler_bpf",
@@ -32,8 +33,8 @@ int sampler_open(u32 walkers, const struct bpf_object_open_opts *options, struct
         .progs = alloc_zeroed(sizeof(program->progs) / sizeof(void *), sizeof(*skeleton->progs)),
     };
 #define ADD_MAP(member) add_map(skeleton, #member, &program->maps.member, NULL);
-#define ADD_PROGRAM(member)                                              \
-    skeleton->progs[skeleton->prog_cnt++] = (struct bpf_prog_skeleton){  \
+#define ADD_PROGRAM(member)                                                             \
+    skeleton->progs[skeleton->prog_cnt++] = (struct bpf_prog_skeleton){                 \
         .name = #member, .prog = &program->progs.member, .link = &program->links.member \
     };
     EACH_SAMPLER_MAP(ADD_MAP)

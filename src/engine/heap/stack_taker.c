@@ -9,9 +9,9 @@
 #include "base/scope.h"
 #include "runtime/remote_copy.h"
 #include "target/memory/stack_copy.h"
+#include "target/proc/libc_threads.h"
 #include "target/proc/maps_digest.h"
 #include "target/proc/procfs.h"
-#include "target/proc/libc_threads.h"
 
 enum { THREAD_LIMIT = 4096, STAT_STACK_TOP = 28 };
 

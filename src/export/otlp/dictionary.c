@@ -72,6 +72,15 @@ u32 otlp_dictionary_attribute(struct otlp_dictionary *dictionary, const char *ke
     return add_draft(dictionary, OTLP_ATTRIBUTES);
 }
 
+u32 otlp_dictionary_link(struct otlp_dictionary *dictionary, const struct trace_link *link)
+{
+    enum { LINK_TRACE = 1, LINK_SPAN = 2 };
+    struct buffer *out = &dictionary->drafts[OTLP_LINKS];
+    protobuf_bytes(out, LINK_TRACE, (struct bytes){ link->trace_id, sizeof(link->trace_id) });
+    protobuf_bytes(out, LINK_SPAN, (struct bytes){ link->span_id, sizeof(link->span_id) });
+    return add_draft(dictionary, OTLP_LINKS);
+}
+
 static u32 recorded_string(struct otlp_dictionary *dictionary, string_id id)
 {
     return otlp_dictionary_string(dictionary, tables_text(dictionary->table.profile->tables, id));

@@ -4,6 +4,7 @@
 
 #include "export/common/stack_table.h"
 #include "export/encode/output.h"
+#include "export/otlp/trace_link.h"
 
 // In the order of ProfilesDictionary's fields.
 enum otlp_table {
@@ -39,6 +40,7 @@ void otlp_dictionary_free(struct otlp_dictionary *dictionary);
 u32 otlp_dictionary_string(struct otlp_dictionary *dictionary, const char *text);
 u32 otlp_dictionary_attribute(struct otlp_dictionary *dictionary, const char *key,
                               struct otlp_value value);
+u32 otlp_dictionary_link(struct otlp_dictionary *dictionary, const struct trace_link *link);
 u32 otlp_dictionary_stack(struct otlp_dictionary *dictionary, stack_id stack);
 
 void otlp_dictionary_write(const struct otlp_dictionary *dictionary, u32 field, struct output *out);

@@ -24,7 +24,7 @@ enum {
     PROFILE_ID = 7,
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
-enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES = 2, SAMPLE_VALUES = 4 };
+enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES = 2, SAMPLE_LINK = 3, SAMPLE_VALUES = 4 };
 
 struct otlp {
     const struct profile *profile;
@@ -73,9 +73,17 @@ static void write_resource(struct otlp *otlp, process_id id)
     const char *program = tables_text(profile->tables, process->program);
 
     size_t resource = protobuf_begin(otlp->bytes, RESOURCE_PROFILES_RESOURCE);
-    write_known(otlp, "service.name", profile_process_name(profile, id), 0);
+    write_known(otlp, "service.name",
+                process->service ? tables_text(profile->tables, process->service)
+                                 : profile_process_name(profile, id),
+                0);
     write_known(otlp, "host.name", host_name(profile->recording), 0);
     write_known(otlp, "container.id", tables_text(profile->tables, process->container), 0);
+    write_known(otlp, process->pod ? "k8s.container.name" : "container.name",
+                tables_text(profile->tables, process->container_name), 0);
+    write_known(otlp, "k8s.pod.name", tables_text(profile->tables, process->pod), 0);
+    write_known(otlp, "k8s.namespace.name", tables_text(profile->tables, process->pod_namespace),
+                0);
     write_known(otlp, "process.pid", NULL, process->pid);
     write_known(otlp, "process.executable.path", program, 0);
     write_known(otlp, "process.executable.name", text_base_name(program), 0);
@@ -171,8 +179,13 @@ static void write_sample(struct otlp *otlp, size_t index)
     size_t list = protobuf_begin(otlp->bytes, SAMPLE_ATTRIBUTES);
     write_attribute(otlp, "thread.id", NULL, profile->recording->threads.items[total->thread].tid);
     write_attribute(otlp, "thread.name", profile_thread_name(profile, total->thread), 0);
-    write_program_labels(otlp, labelled_totals_labels(otlp->totals, index));
+    struct label_list labels = labelled_totals_labels(otlp->totals, index);
+    write_program_labels(otlp, labels);
     protobuf_end(otlp->bytes, list);
+
+    struct trace_link link;
+    if (trace_link_find(labels, &link))
+        protobuf_uint(otlp->bytes, SAMPLE_LINK, otlp_dictionary_link(&otlp->dictionary, &link));
 
     list = protobuf_begin(otlp->bytes, SAMPLE_VALUES);
     buffer_add_varint(otlp->bytes, value_of(otlp, index));

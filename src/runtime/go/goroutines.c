@@ -106,7 +106,8 @@ static enum task_reading read_goroutine(struct task_reader *reader, struct memor
         if (place.depth < 0 || g.sp < g.stack_low || slot >= g.stack_high ||
             !memory_read(memory, slot, &g.pc, sizeof(g.pc)))
             break;
-        g.sp += (u64)place.depth + CALL_PUSH_SIZE + (place.is_injected ? GO_INJECTED_CALL_BYTES : 0);
+        g.sp +=
+            (u64)place.depth + CALL_PUSH_SIZE + (place.is_injected ? GO_INJECTED_CALL_BYTES : 0);
         is_exact = place.is_injected;
         is_runtime = place.is_runtime;
     }

@@ -81,8 +81,7 @@ walk_shared int beam_find_process(struct beam_stepper *stepper, struct walk_port
     u64 data = thread_specific_value(port, stepper->common.thread_pointer, config->scheduler_key,
                                      config->is_musl, &stepper->word);
     if (!data || !port_read(port, data, &stepper->copy, BEAM_SCHEDULER_BYTES) ||
-        (stepper->common.thread_pointer !=
-                                beam_field(stepper, BEAM_SCHEDULER_THREAD)))
+        (stepper->common.thread_pointer != beam_field(stepper, BEAM_SCHEDULER_THREAD)))
         return 0;
     stepper->runtime_sp = beam_field(stepper, BEAM_SCHEDULER_REGISTERS);
     u64 process = beam_field(stepper, config->current_process);

@@ -97,7 +97,7 @@ walk_inline u64 go_find_labels(struct go_walk *walk, struct walk_port *port,
                                           : (u64)config->tls_offset;
     u64 g = offset ? go_field(walk, port, thread->thread_pointer, offset) : 0;
     u64 m = offset && thread->thread_pointer ? go_field(walk, port, g, config->g_m)
-                                   : go_m_by_register(walk, port, config, thread);
+                                             : go_m_by_register(walk, port, config, thread);
     g = go_sampled_goroutine(walk, port, config, thread) ?: go_field(walk, port, m, config->m_curg);
     return go_field(walk, port, g, config->g_labels);
 }

@@ -104,7 +104,8 @@ walk_shared int hotspot_step_interrupted(struct hotspot_stepper *stepper, struct
     stepper->callee = CALLEE_METHOD;
 
     // Its calls of the interpreter pass through its stubs, and so do those of method handles.
-    bool is_stub = !blob->frame_size || (blob->stub_offset && pc - blob->address >= blob->stub_offset);
+    bool is_stub =
+        !blob->frame_size || (blob->stub_offset && pc - blob->address >= blob->stub_offset);
     if (is_stub)
         hotspot_name_frame(out, HOTSPOT_TRANSITION, 1, 0, 0);
     bool has_saved = hotspot_leave_interrupted(stepper, port, walk, is_stub, out);

@@ -93,7 +93,8 @@ walk_inline void hotspot_leave_interpreted(struct hotspot_stepper *stepper, stru
     if (stepper->frozen.end)
         out->sp = fp + out->sp * sizeof(u64);
     // On arm64 the frame begins in the room that an interpreted caller has left for operands.
-    if (PROCESSOR_IS_ARM64 && fp + 16 - out->sp < HOTSPOT_FRAME_LIMIT && !hotspot_in_compiled_code(stepper, out->pc))
+    if (PROCESSOR_IS_ARM64 && fp + 16 - out->sp < HOTSPOT_FRAME_LIMIT &&
+        !hotspot_in_compiled_code(stepper, out->pc))
         out->sp = fp + 16;
     if (out->sp - fp > HOTSPOT_FRAME_LIMIT)
         out->verdict = JIT_BROKEN;

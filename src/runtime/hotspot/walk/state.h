@@ -157,7 +157,8 @@ walk_inline u64 hotspot_fp(const struct native_walk *walk)
     return native_walk_knows(walk, REGISTER_FP) ? walk->registers.general[REGISTER_FP] : 0;
 }
 
-walk_inline u64 hotspot_sender_sp(const struct hotspot_config *config, const struct native_walk *walk)
+walk_inline u64 hotspot_sender_sp(const struct hotspot_config *config,
+                                  const struct native_walk *walk)
 {
     return walk->registers.general[config->sender_sp_register % REGISTER_COUNT];
 }

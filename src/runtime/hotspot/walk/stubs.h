@@ -140,8 +140,7 @@ walk_inline void hotspot_step_to_vm(struct hotspot_stepper *stepper, struct walk
     if (name == HOTSPOT_FLUSH_STUB)
         rule = rule_at_entry();
     else if (walk->interrupted)
-        rule_outside_frame(hotspot_nearby_code(&stepper->code),
-                           &rule);
+        rule_outside_frame(hotspot_nearby_code(&stepper->code), &rule);
     if (rule.kind != RULE_FRAME_POINTER) {
         hotspot_step_to_native(stepper, port, sp + (u32)rule.cfa_offset, out);
         out->fp = fp;

@@ -64,7 +64,7 @@ struct hotspot_config {
     u16 has_many_heaps, array_length, array_data;
     u16 heap_memory, heap_segmap, heap_segment_bits;
     u16 queue_buffer, queue_limit;
-    u8 fixed_slots; // Of an interpreted frame, below its frame pointer.
+    u8 fixed_slots;        // Of an interpreted frame, below its frame pointer.
     u8 sender_sp_register; // While a method is entered.
     struct hotspot_blob_layout blob;
     struct hotspot_method_layout method;

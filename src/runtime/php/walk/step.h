@@ -46,8 +46,7 @@ walk_inline enum managed_step php_step_thread(struct php_walk *walk, struct walk
     u64 record = thread_specific_value(port, thread_pointer, key, config->is_musl, &walk->word);
     const union struct_copy *copy = &walk->reader.room;
     if (!record || !port_read(port, record, &walk->reader.room, 24) ||
-        copy->halves[2] - 1 >= PHP_RESOURCE_LIMIT ||
-        thread_pointer != copy->words[2])
+        copy->halves[2] - 1 >= PHP_RESOURCE_LIMIT || thread_pointer != copy->words[2])
         return STEP_AGAIN;
     u64 offset = php_read_word(walk, port, walk->globals);
     walk->base.hint = key + 1;

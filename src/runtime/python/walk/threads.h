@@ -41,8 +41,7 @@ walk_inline enum managed_found python_state_match(const struct python_walk *walk
                                                   const struct python_layout *layout)
 {
     const struct managed_thread *thread = &walk->thread;
-    bool same_id = (thread->thread_pointer ==
-                                          field_u64(&walk->copy, layout->state_pthread_id));
+    bool same_id = (thread->thread_pointer == field_u64(&walk->copy, layout->state_pthread_id));
     // Up to 3.12 a subinterpreter lends its creator's state to any thread. A thread's stack ends at
     // its thread pointer, except that the main thread's is above all else.
     u64 cframe = field_u64(&walk->copy, layout->state_cframe);
@@ -142,9 +141,8 @@ walk_inline enum gil_state python_gil_state(struct python_walk *walk, struct wal
     if (!port_read(port, holder + layout->state_pthread_id, &walk->word, 8))
         return GIL_UNREADABLE;
     // A thread that runs in one state may find another with its id, which is then a lent one.
-    return walk->thread.thread_pointer == walk->word && !walk->state
-               ? GIL_THIS_THREAD
-               : GIL_OTHER_THREAD;
+    return walk->thread.thread_pointer == walk->word && !walk->state ? GIL_THIS_THREAD
+                                                                     : GIL_OTHER_THREAD;
 }
 
 // For the first interpreter in which the thread has frames, or else for the main one.

@@ -30,8 +30,7 @@ walk_inline enum managed_found ruby_thread_match(const struct managed_thread *th
                    ? FOUND_BY_TID
                    : FOUND_NONE;
     u64 pthread_id = field_u64(native, layout->native_pthread_id);
-    return thread->thread_pointer == pthread_id ? FOUND_BY_THREAD_POINTER
-                                                                      : FOUND_NONE;
+    return thread->thread_pointer == pthread_id ? FOUND_BY_THREAD_POINTER : FOUND_NONE;
 }
 
 walk_inline void ruby_thread_try(struct ruby_walk *walk, const struct ruby_layout *layout,

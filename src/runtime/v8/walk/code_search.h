@@ -128,5 +128,6 @@ walk_inline void v8_find_prologue(struct v8_stepper *stepper, struct walk_port *
     if (site->offset >= V8_PROLOGUE_REACH ||
         !port_read(port, start, stepper->block.bytes, V8_PROLOGUE_REACH))
         return;
-    site->prologue_size = (u16)v8_prologue_size(stepper->block.words, site->kind == layout->kind_baseline);
+    site->prologue_size =
+        (u16)v8_prologue_size(stepper->block.words, site->kind == layout->kind_baseline);
 }

@@ -94,7 +94,8 @@ walk_inline bool v8_name_wasm(struct v8_stepper *stepper, struct walk_port *port
     if (walk->interrupted && stepper->return_place == V8_IN_FRAME) {
         // A call goes through a table of jumps.
         const u64 *general = walk->registers.general;
-        u64 word = HAS_LINK_REGISTER ? general[REGISTER_LINK % REGISTER_COUNT] : v8_slot(stepper, port, general[REGISTER_SP]);
+        u64 word = HAS_LINK_REGISTER ? general[REGISTER_LINK % REGISTER_COUNT]
+                                     : v8_slot(stepper, port, general[REGISTER_SP]);
         if (port_read(port, word - 8, &stepper->room, 8) &&
             v8_ends_with_call_of(stepper->room, word, walk->registers.pc))
             stepper->return_place = V8_AT_ENTRY;
@@ -210,7 +211,8 @@ walk_inline void v8_mind_prologue(struct v8_stepper *stepper, struct walk_port *
         stepper->return_place = V8_AT_ENTRY;
     // Baseline code is then in the builtin that builds its frame. That ends with an object, and the
     // bytes before one can pass for a call.
-    if (HAS_LINK_REGISTER || walk->interrupted || site->kind != layout->kind_baseline || offset != site->prologue_size)
+    if (HAS_LINK_REGISTER || walk->interrupted || site->kind != layout->kind_baseline ||
+        offset != site->prologue_size)
         return;
     u64 top = v8_slot(stepper, port, walk->registers.general[REGISTER_SP]);
     if (v8_follows_call(stepper, port, top) && v8_type(port, &stepper->room, top) == V8_NO_TYPE)

@@ -81,6 +81,7 @@ walk_inline u64 hotspot_call_target(const struct code_at_return *call, u64 pc)
     if (a64_is_adrp(words[1]) && a64_is_sum(words[2]))
         return a64_address(words[1], pc - 3 * A64_BYTES) + (u32)a64_addend(words[2]);
     if (words[0] >> 21 == 0x694 && words[1] >> 21 == 0x795 && words[2] >> 21 == 0x796) // mov, movk
-        return (u16)(words[0] >> 5) | (u64)(u16)(words[1] >> 5) << 16 | (u64)(u16)(words[2] >> 5) << 32;
+        return (u16)(words[0] >> 5) | (u64)(u16)(words[1] >> 5) << 16 |
+               (u64)(u16)(words[2] >> 5) << 32;
     return 1;
 }

@@ -34,7 +34,8 @@ walk_shared int hotspot_step_in_transition(struct hotspot_stepper *stepper, stru
     } else if (hotspot_in_interpreter(stepper, link)) {
         return TRANSITION_WITHIN;
     } else {
-        hotspot_return_to(stepper, out, link, hotspot_sp_in_transition(&stepper->code, config, walk), fp);
+        hotspot_return_to(stepper, out, link,
+                          hotspot_sp_in_transition(&stepper->code, config, walk), fp);
     }
     if (!hotspot_in_compiled_code(stepper, out->pc))
         out->sp = sp;
@@ -53,8 +54,8 @@ walk_inline bool hotspot_word_bangs_stack(u32 word)
     return (word & 0xffc003fe) == 0xd14003e8;
 }
 
-// A small frame is made at once, and gets its record afterwards. A large one starts with the record.
-// `usual` holds where the code does not show.
+// A small frame is made at once, and gets its record afterwards. A large one starts with the
+// record. `usual` holds where the code does not show.
 walk_shared int hotspot_extent_after(u32 extent, u32 word, u32 frame_size, u32 usual)
 {
     s32 move = a64_moves_sp(word) ? a64_addend(word) : 0;
@@ -67,7 +68,8 @@ walk_shared int hotspot_extent_after(u32 extent, u32 word, u32 frame_size, u32 u
     if (extent == EXTENT_NONE && move < 0)
         return EXTENT_ROOM;
     bool grows = move < 0 || (word & 0xffe0ffff) == 0xcb2063ff; // sub sp, sp, REGISTER
-    return (extent == EXTENT_RECORD && grows) || a64_stores_record(word) ? EXTENT_WHOLE : (int)extent;
+    return (extent == EXTENT_RECORD && grows) || a64_stores_record(word) ? EXTENT_WHOLE
+                                                                         : (int)extent;
 }
 
 walk_shared int hotspot_extent_at(const struct hotspot_stepper *stepper, u64 pc)
@@ -88,9 +90,11 @@ walk_shared int hotspot_extent_at(const struct hotspot_stepper *stepper, u64 pc)
         return EXTENT_RECORD;
     for (u32 i = 0; i < HOTSPOT_WORDS_BEFORE; i++) {
         // What lies before the code counts as a jump.
-        u32 word = (s64)(HOTSPOT_WORDS_BEFORE - i) * A64_BYTES > offset ? 0x14000000 : code->before[i];
-        extent = (u32)hotspot_extent_after(extent, word, stepper->blob.frame_size,
-                                           (s64)(HOTSPOT_WORDS_BEFORE - 1 - i) * A64_BYTES >= offset ? EXTENT_NONE : usual);
+        u32 word =
+            (s64)(HOTSPOT_WORDS_BEFORE - i) * A64_BYTES > offset ? 0x14000000 : code->before[i];
+        extent = (u32)hotspot_extent_after(
+            extent, word, stepper->blob.frame_size,
+            (s64)(HOTSPOT_WORDS_BEFORE - 1 - i) * A64_BYTES >= offset ? EXTENT_NONE : usual);
     }
     return (int)extent;
 }
@@ -129,14 +133,17 @@ walk_shared int hotspot_leave_bare_stub(struct hotspot_stepper *stepper, struct 
 }
 
 walk_inline void hotspot_return_past(struct hotspot_stepper *stepper, struct walk_port *port,
-                                     const struct native_walk *walk, u64 words, struct jit_step *out)
+                                     const struct native_walk *walk, u64 words,
+                                     struct jit_step *out)
 {
     const u64 *general = walk->registers.general;
-    hotspot_return_to(stepper, out, walk->interrupted ? general[REGISTER_LINK] : 0, general[REGISTER_SP], hotspot_fp(walk));
+    hotspot_return_to(stepper, out, walk->interrupted ? general[REGISTER_LINK] : 0,
+                      general[REGISTER_SP], hotspot_fp(walk));
 }
 
-walk_inline void hotspot_return_from_adapter(struct hotspot_stepper *stepper, struct walk_port *port,
-                                             const struct native_walk *walk, struct jit_step *out)
+walk_inline void hotspot_return_from_adapter(struct hotspot_stepper *stepper,
+                                             struct walk_port *port, const struct native_walk *walk,
+                                             struct jit_step *out)
 {
     hotspot_return_past(stepper, port, walk, 0, out);
 }

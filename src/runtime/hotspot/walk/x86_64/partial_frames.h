@@ -88,11 +88,13 @@ walk_shared int hotspot_leave_bare_stub(struct hotspot_stepper *stepper, struct 
 }
 
 // An adapter moves the return address before the arguments.
-walk_inline void hotspot_return_from_adapter(struct hotspot_stepper *stepper, struct walk_port *port,
-                                             const struct native_walk *walk, struct jit_step *out)
+walk_inline void hotspot_return_from_adapter(struct hotspot_stepper *stepper,
+                                             struct walk_port *port, const struct native_walk *walk,
+                                             struct jit_step *out)
 {
     const u64 *general = walk->registers.general;
-    u64 pc = hotspot_slot(stepper, port, general[REGISTER_SP]), cfa = general[REGISTER_SP] + sizeof(u64);
+    u64 pc = hotspot_slot(stepper, port, general[REGISTER_SP]),
+        cfa = general[REGISTER_SP] + sizeof(u64);
     if (!hotspot_in_code_cache(stepper, pc) || hotspot_code_stores_return(&stepper->code)) {
         pc = general[HOTSPOT_RETURN_REGISTER];
         cfa = general[REGISTER_SP];
@@ -102,7 +104,8 @@ walk_inline void hotspot_return_from_adapter(struct hotspot_stepper *stepper, st
 
 // It has pushed that many words, and has left the frame pointer alone.
 walk_inline void hotspot_return_past(struct hotspot_stepper *stepper, struct walk_port *port,
-                                     const struct native_walk *walk, u64 words, struct jit_step *out)
+                                     const struct native_walk *walk, u64 words,
+                                     struct jit_step *out)
 {
     u64 cfa = walk->registers.general[REGISTER_SP] + (words + 1) * sizeof(u64);
     hotspot_return_to(stepper, out, hotspot_slot(stepper, port, cfa - 8), cfa, hotspot_fp(walk));
