@@ -14,7 +14,7 @@ if(NOT commands_json)
     add_executable(describe_commands EXCLUDE_FROM_ALL packaging/manual/describe.c)
     target_link_libraries(describe_commands PRIVATE stackline_core)
     add_custom_command(OUTPUT ${commands_json}
-        COMMAND describe_commands ${commands_json}
+        COMMAND describe_commands commands.json # An emulator has another root.
         DEPENDS describe_commands
         VERBATIM)
 endif()
@@ -43,6 +43,19 @@ install(FILES ${manual}/_stackline DESTINATION ${share}/zsh/site-functions)
 install(FILES ${manual}/stackline.fish DESTINATION ${share}/fish/vendor_completions.d)
 install(FILES README.md CHANGELOG.md LICENSE packaging/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# A package puts there the libraries that it carries. Unlike RUNPATH, an RPATH also serves the
+# libraries' own dependencies.
+set_target_properties(stackline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/stackline")
+target_link_options(stackline PRIVATE LINKER:--disable-new-dtags)
+
+# For the scripts of packaging/.
+file(WRITE ${PROJECT_BINARY_DIR}/package.txt "version=${PROJECT_VERSION}
+processor=${CMAKE_SYSTEM_PROCESSOR}
+compiler=${CMAKE_C_COMPILER}
+sysroot=${CMAKE_SYSROOT}
+on_demand=${CAPSTONE}
+")
 
 if(SKBUILD)
     include(cmake/wheel.cmake)

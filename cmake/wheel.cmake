@@ -1,13 +1,11 @@
 # The "wheel" component, for builds that pip makes: all that `cmake --install` gives, and the shared
-# libraries that the program needs. They stay files of their own, which the LGPL asks of some.
+# libraries that the program needs.
 if(NOT TARGET stackline_python)
     message(FATAL_ERROR "The Python package needs Python.h. See tools/packages/build.txt.")
 endif()
-set_target_properties(stackline PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/stackline")
-# Unlike RUNPATH, an RPATH also serves the libraries' own dependencies.
-target_link_options(stackline PRIVATE LINKER:--disable-new-dtags)
 
 install(CODE "
+    set(python \"${SYSTEM_PYTHON}\")
     set(build \"${PROJECT_BINARY_DIR}\")
     set(data \"${SKBUILD_DATA_DIR}\")
     set(scripts \"${SKBUILD_SCRIPTS_DIR}\")

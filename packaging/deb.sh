@@ -9,7 +9,7 @@ folder=$(realpath "$2")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-root=$work/debian/stackline
+root=$work/root
 docs=$root/usr/share/doc/stackline
 packages=/usr/lib/python3/dist-packages
 
@@ -22,23 +22,20 @@ install -Dm 644 -t "$units/stackline-agent.service.d" "$here/systemd/perf-parano
 install -Dm 644 -t "$root/etc/stackline" "$here/systemd/agent.conf"
 mv "$root"/usr/share/zsh/{site-functions,vendor-completions}
 gzip -9n "$root/usr/share/man/man1/stackline.1"
-"$here/licenses.sh" "$docs/licenses"
+python3 "$here/libraries.py" carry-decoders "$build" "$root/usr"
 cat "$docs/LICENSE" <(echo) "$docs/NOTICE" >"$docs/copyright"
 
-version=$("$build/stackline" --version | cut -d ' ' -f 2)
-library=$(objdump -p "$root/usr/lib/libstackline.so" | awk '$1 == "SONAME" { print $2 }')
+fact() { sed -n "s/^$1=//p" "$build/package.txt"; }
+version=$(fact version)
+library=$(readlink "$root/usr/lib/libstackline.so")
 mkdir "$root/DEBIAN"
 echo "libstackline ${library##*.so.} stackline (>= $version)" >"$root/DEBIAN/shlibs"
 echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
 echo /etc/stackline/agent.conf >"$root/DEBIAN/conffiles"
 install -m 755 "$here/debian/prerm" "$root/DEBIAN"
 
-# dpkg-shlibdeps wants to be in a source package.
-cd "$work"
-printf 'Source: stackline\n\nPackage: stackline\nArchitecture: any\n' >debian/control
-mapfile -t binaries < <(find "$root/usr" -type f \( -path '*/bin/*' -o -name '*.so*' \))
-depends=$(dpkg-shlibdeps -O -xstackline --warnings=0 "${binaries[@]}" | cut -d = -f 2-)
-architecture=$(dpkg --print-architecture)
+depends=$(python3 "$here/libraries.py" depends "$build" "$root/usr")
+architecture=$(fact processor | sed 's/x86_64/amd64/; s/aarch64/arm64/')
 sed -e "s/@version@/$version/; s/@architecture@/$architecture/; s/@depends@/$depends/" \
     -e "s/@size@/$(du -sk "$root/usr" | cut -f 1)/" "$here/debian/control" >"$root/DEBIAN/control"
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)

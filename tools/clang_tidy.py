@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-PROGRAM = "clang-tidy-14"
+PROGRAM = "clang-tidy"
 
 
 def output_of(command: Sequence[str], folder: str = ".") -> str:
@@ -22,7 +22,7 @@ def fingerprint(entry: dict[str, str], settings: str) -> str:
     command = shlex.split(entry["command"])
     at = command.index("-o")
     flags = [word for word in command[1:at] + command[at + 2 :] if word != "-c"]
-    rule = output_of(["clang-14", "-w", "-M", *flags], entry["directory"])
+    rule = output_of(["clang", "-w", "-M", *flags], entry["directory"])
     digest = hashlib.sha256((settings + shlex.join(flags)).replace(os.getcwd(), "").encode())
     for name in shlex.split(rule.replace("\\\n", " "))[1:]:
         digest.update(Path(entry["directory"], name).read_bytes())

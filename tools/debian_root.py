@@ -1,11 +1,13 @@
 """Unpacks Debian's packages for any processor into a folder, with all that they depend on.
 
-    python3 tools/debian_root.py ARCHITECTURE FOLDER PACKAGE...
+    python3 tools/debian_root.py ARCHITECTURE[/RELEASE] FOLDER PACKAGE...
 
-They come from this machine's own sources. Nothing is installed or run, so it needs no root.
+They come from this machine's own sources, or from another release on its mirror.
+Nothing is installed or run, so it needs no root.
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -15,8 +17,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def mirror() -> str:
+    ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]
+    own = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    lines = subprocess.check_output(ask, text=True).splitlines()
+    return next(line.split()[0] for line in lines if line.split()[1] in (own, "stable"))
+
+
 @contextmanager
-def apt_options(architecture: str) -> Iterator[tuple[list[str], Path]]:
+def apt_options(architecture: str, release: str) -> Iterator[tuple[list[str], Path]]:
     """Those for an apt that has nothing installed, and the folder of its downloads."""
     with tempfile.TemporaryDirectory() as name:
         state = Path(name)
@@ -32,6 +41,12 @@ def apt_options(architecture: str) -> Iterator[tuple[list[str], Path]]:
             "Dir::State": state,
             "Dir::State::status": state / "status",
         }
+        if release:
+            (state / "sources.list").write_text(f"deb {mirror()} {release} main\n")
+            settings |= {
+                "Dir::Etc::SourceList": state / "sources.list",
+                "Dir::Etc::SourceParts": "-",
+            }
         options = [f"-o{key}={value}" for key, value in settings.items()]
         subprocess.run(["apt-get", *options, "-qq", "update"], check=True)
         yield options, state / "archives"
@@ -46,19 +61,33 @@ def keep_links_inside(root: Path) -> None:
                 link.symlink_to(os.path.relpath(target, folder))
 
 
+def unpack_package(file: Path, root: Path) -> None:
+    """With as much of dpkg's database as tells its version, and which files are its own."""
+    script = 'dpkg-deb --fsys-tarfile "$0" | tar -xv --keep-directory-symlink -C "$1"'
+    names = subprocess.check_output(["bash", "-o", "pipefail", "-c", script, file, root], text=True)
+    fields = "Package", "Source", "Version", "Architecture", "Maintainer", "Description"
+    control = subprocess.check_output(["dpkg-deb", "-f", file, *fields], text=True)
+    database = root / "var/lib/dpkg"
+    (database / "info").mkdir(parents=True, exist_ok=True)
+    with (database / "status").open("a") as status:
+        status.write(f"Status: install ok installed\n{control}\n")
+    paths = (name[1:].rstrip("/") or "/." for name in names.splitlines())
+    (database / f"info/{file.name.split('_')[0]}.list").write_text("\n".join(paths) + "\n")
+
+
 def unpack(architecture: str, root: Path, packages: Sequence[str]) -> None:
     """Replaces the folder. `packages` in it then has a line for each that it holds."""
     shutil.rmtree(root, ignore_errors=True)
     for name in ("bin", "lib", "sbin"):
         (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")
-    with apt_options(architecture) as (options, downloads):
+    architecture, _, release = architecture.partition("/")
+    with apt_options(architecture, release) as (options, downloads):
         fetch = ["-qq", "-y", "--download-only", "--no-install-recommends", "install"]
         subprocess.run(["apt-get", *options, *fetch, *packages], check=True)
         files = sorted(downloads.glob("*.deb"))
         for file in files:
-            script = 'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink -C "$1"'
-            subprocess.run(["bash", "-o", "pipefail", "-c", script, file, root], check=True)
+            unpack_package(file, root)
     keep_links_inside(root.resolve())
     (root / "packages").write_text("".join(f"{file.stem}\n" for file in files))
 

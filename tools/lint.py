@@ -54,7 +54,7 @@ def main(task: str, *chosen: str) -> int:
 
     if task == "format":
         results = [
-            run(["clang-format-14", "-i"], c_files),
+            run(["clang-format", "-i"], c_files),
             run(["ruff", "check", "--select", "I", "--fix"], python_files),
             run(["ruff", "format"], python_files),
             javascript(task, files),
@@ -63,7 +63,7 @@ def main(task: str, *chosen: str) -> int:
 
     os.environ["MYPYPATH"] = "tests"
     results = [
-        run(["clang-format-14", "--dry-run", "--Werror"], c_files),
+        run(["clang-format", "--dry-run", "--Werror"], c_files),
         run(["ruff", "check"], python_files),
         run(["ruff", "format", "--check"], python_files),
         run(["mypy"], [name for name in python_files if not name.startswith("tests/")]),

@@ -10,8 +10,8 @@ RUN cmake -S /src -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release \
 
 FROM debian:12-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates libbpf1 libcurl4 libdeflate0 \
-        libdw1 libelf1 liblzma5 libncursesw6 libzstd1 libzydis4.0 zlib1g \
+    && apt-get install -y --no-install-recommends ca-certificates libbpf1 libcapstone4 libcurl4 \
+        libdeflate0 libdw1 libelf1 liblzma5 libncursesw6 libzstd1 libzydis4.0 zlib1g \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /build/stackline /usr/bin/
 COPY LICENSE packaging/NOTICE /usr/share/doc/stackline/

@@ -131,7 +131,9 @@ static void judge_process(const struct collector *collector, struct process *pro
     if (!collector->wanted || (!is_new && !process->is_unwanted))
         return;
     const struct thread *first = map_find(&process->threads, &process->pid);
-    const char *texts[] = { first ? first->comm : NULL, process->command,
+    // Our own command line holds the expression.
+    const char *command = process->pid == (u32)getpid() ? NULL : process->command;
+    const char *texts[] = { first ? first->comm : NULL, command,
                             process->exe ? text_base_name(process->exe) : NULL };
     process->is_unwanted = true;
     for (size_t i = 0; i < array_count(texts); i++)

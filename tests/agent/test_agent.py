@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 import pytest
-from support import engines, needs
+from support import engines, needs, system
 from support.agents import add_interval, agent, resting
 from support.cli import ROOT, STACKLINE, folded, samples, stackline, stackline_json
 from support.listing import descriptor_links
@@ -113,7 +113,7 @@ def test_each_interval_has_its_own_names():
     parts = [Counter(folded(path)) for path in intervals()]
     busy = [[stack for stack in part if in_order(stack, ["arrange"])] for part in parts]
     assert sum(map(bool, busy)) >= 3
-    assert all(in_order(stack, ["python3.11", "Thread.run", "arrange"]) for stack in chain(*busy))
+    assert all(in_order(stack, [system.PYTHON, "Thread.run", "arrange"]) for stack in chain(*busy))
     assert sum(parts, Counter()) == whole.stacks()
     assert whole.count("arrange", "weigh", options=["--thread", "sorter"]) > 100
 

@@ -50,7 +50,7 @@ def has_all_of_cxx(made):
 
 @pytest.mark.engines("perf", "ptrace", command=["g++ -g"])
 @pytest.mark.parametrize(
-    "command", ["g++ -g", "g++", "g++ -g -flto", "g++ -g -gsplit-dwarf", "clang++-14 -g"]
+    "command", ["g++ -g", "g++", "g++ -g -flto", "g++ -g -gsplit-dwarf", "clang++ -g"]
 )
 def test_cxx(command, engine):
     program = compile_cxx(command)

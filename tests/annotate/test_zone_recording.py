@@ -218,7 +218,7 @@ def test_the_library_is_clean_under_thread_sanitizer(tmp_path):
     optional = ("backend_tracy.c", "backend_itt.c")
     sources = [path for path in (ROOT / "lib/stackline").glob("*.c") if path.name not in optional]
     flags = ["-O1", "-g", "-fsanitize=thread", "-D_GNU_SOURCE=", '-DSTACKLINE_VERSION=""']
-    program = zone_program("mishaps", tmp_path, *flags, link=sources, compiler="clang-14")
+    program = zone_program("mishaps", tmp_path, *flags, link=sources, compiler="clang")
     # Its memory layout does not allow for the randomisation of newer kernels.
     recorded = record(needs.tool("setarch"), "--addr-no-randomize", program, "storm")
     assert "ThreadSanitizer" not in recorded.stderr

@@ -49,7 +49,7 @@ static const struct {
     size_t in_core, perf_bit, in_signal;
 } truth[REGISTER_COUNT + 1] = { EACH_NAME(OFFSETS) PC_OFFSETS };
 
-extern const u8 writes[], writes_end[];
+__attribute__((visibility("hidden"))) extern const u8 writes[], writes_end[];
 __asm__(".pushsection .rodata\n.balign 4\nwrites:\n" EACH_NAME(WRITE) "writes_end:\n.popsection");
 
 static void assert_each_holds_its_number(const struct registers *registers)

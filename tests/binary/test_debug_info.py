@@ -66,7 +66,7 @@ def test_a_python_built_with_lto_agrees():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
-    ["g++ -gdwarf-4 -gz", "g++ -gdwarf-5 -flto", "clang++-14 -gdwarf-5", "clang++-14 -gdwarf-4"],
+    ["g++ -gdwarf-4 -gz", "g++ -gdwarf-5 -flto", "clang++ -gdwarf-5", "clang++ -gdwarf-4"],
 )
 def test_cxx_agrees(command):
     run(*command.split(), "-O2", "-o", "shapes", SOURCES / "shapes.cc")
@@ -125,7 +125,7 @@ def split_off(debug, *flags):
         "gcc -Wl,--compress-debug-sections=zstd",
         "gcc -gsplit-dwarf",
         "gcc -gsplit-dwarf -gdwarf-4",
-        "clang-14",
+        "clang",
     ],
 )
 def test_each_level_has_its_own_line(command):
@@ -284,7 +284,7 @@ def test_corrupt_dwarf_leaves_the_symbols(section):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_seeded_corruption_never_crashes_or_hangs(compiler):
     build(compiler=compiler)
     image, spans = Path("app").read_bytes(), sections("app")

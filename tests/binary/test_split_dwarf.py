@@ -9,7 +9,7 @@ from support import engines, needs
 from support.record import record
 from support.symbols import SOURCES, ask, functions, lookup, run, sections
 
-PACKERS = {"gcc": "dwp", "clang-14": "llvm-dwp-14"}
+PACKERS = {"gcc": "dwp", "clang": "llvm-dwp"}
 # Two units, the second with a cold part, so that no base of an address or a range list is zero.
 OTHER = """
 #include <stdlib.h>
@@ -41,8 +41,8 @@ def remove_dwo_files():
         "gcc",
         "gcc -ffunction-sections -gz",
         "gcc -gdwarf64",
-        "clang-14",
-        "clang-14 -ffunction-sections",
+        "clang",
+        "clang -ffunction-sections",
     ],
 )
 def test_dwo_files_and_packages_give_what_a_whole_build_gives(command, version):
@@ -61,7 +61,7 @@ def test_dwo_files_and_packages_give_what_a_whole_build_gives(command, version):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["g++ -fdebug-types-section", "clang++-14"])
+@pytest.mark.parametrize("command", ["g++ -fdebug-types-section", "clang++"])
 def test_cxx(command):
     for name, flags in [("whole", []), ("app", ["-gsplit-dwarf"])]:
         run(*command.split(), "-O2", "-g", *flags, "-c", SOURCES / "shapes.cc")

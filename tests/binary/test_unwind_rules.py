@@ -88,7 +88,7 @@ def test_rows_equal_readelf(path):
 
 @slow
 def test_blocks_of_a_huge_library_equal_readelf():
-    path = installed(LIBRARIES / "libLLVM-14.so.1")
+    path = installed(max(LIBRARIES.glob("libLLVM-*.so*"), default=LIBRARIES / "libLLVM.so"))
     text, _, size = unwind.section(path, ".text")
     blocks = sorted(random.Random(1).sample(range((text >> 16) + 1, (text + size) >> 16), 40))
     rows = Rows(path, *[(block << 16, block + 1 << 16) for block in blocks])

@@ -13,8 +13,9 @@ import zstandard
 from support import needs, readers
 from support.cli import samples, stackline, stackline_json
 from support.record import compile_c, record
-from support.synthetic import CODE, EM_AARCH64, Frame, header, one_thread, python
+from support.synthetic import CODE, Frame, header, one_thread, python
 
+EM_RISCV = 243
 PREFIXES = r"^((cs|data16|notrack|bnd|rex\S*) )+"
 ALIASES = {"movabs": "mov", "xchg": "nop", "repz": "rep"}
 
@@ -246,13 +247,16 @@ def test_the_time_of_a_hidden_callee_is_at_no_instruction():
     ]
 
 
-def test_code_of_another_processor_is_not_decoded():
-    path = synthetic(machine=EM_AARCH64)
+def test_code_of_an_unknown_processor_is_not_decoded():
+    path = synthetic(machine=EM_RISCV)
     assert [(r["address"], r["text"]) for r in instructions("work", path)] == [
         (0x1004, ""),
         (0x1005, ""),
     ]
-    assert "another processor" in stackline("annotate", "work", path, "--asm").stdout
+    assert (
+        "a processor that stackline does not know"
+        in stackline("annotate", "work", path, "--asm").stdout
+    )
 
 
 @pytest.mark.parametrize(

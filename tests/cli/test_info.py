@@ -59,6 +59,7 @@ def test_info_counts_everything(recording):
         "command": "job -x",
         "runtime": "python 3.11.2",
         "container": "",
+        **dict.fromkeys(["service", "container_name", "pod", "pod_namespace"], ""),
         "samples": 8,
         "threads": 2,
     }

@@ -41,7 +41,7 @@ def among(stack, wanted):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize("compiler", ["g++", "clang++-14"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_each_shape_of_frame_agrees_with_gdb(compiler, level):
     with running(compile_c("blocked_frames.cc", level, *FLAGS, compiler=compiler)) as process:
         settle(process)

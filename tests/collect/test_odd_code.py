@@ -103,7 +103,7 @@ MOVES = {
     "part": ["part"],
     "library": ["mremap", "library"],
     "with_header": ["mremap", "-Wl,-z,noseparate-code", "-no-pie"],
-    "lld": ["memfd", "library", "-B/usr/lib/llvm-14/bin", "-fuse-ld=lld"],
+    "lld": ["memfd", "library", "-fuse-ld=lld"],
     "other_code": ["other_code", "library"],
 }
 COPIES = [move for move in MOVES if move != "other_code"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from support import engines, needs
+from support import engines, needs, system
 from support.cli import BUILD, STACKLINE, stackline, stackline_json
 from support.guest import run_in_guest
 from support.python_runs import Run
@@ -174,11 +174,11 @@ def test_doctor_says_what_is_in_a_process():
         text = as_user("doctor", "-p", target.pid).stdout
         assert target.poll() is None
     assert (process["pid"], process["threads"]) == (target.pid, 1)
-    assert process["runtime"].startswith("python 3.11.")
+    assert process["runtime"].startswith(f"python {system.PYTHON_VERSION}.")
     assert process["command"] == f"{PYTHON} -c {script} \x1b[31m"
     [program] = [file for file in process["files"] if file["path"] == process["exe"]]
     assert (program["unwind_data"], program["symbols"]) == (True, False)
-    assert "python3.11: stripped" in text
+    assert f"{system.PYTHON}: stripped" in text
     assert "\x1b" not in text
     assert "there is no process 4194303" in stackline("doctor", "-p", 4194303, status=1).stderr
 
@@ -286,7 +286,7 @@ def test_the_whole_system_on_a_kernel_that_bpf_could_lock_up(guest):
     assert (made.info["engine"], made.info["rate_hz"]) == ("perf+ptrace", 99)
     assert made.count("family", "_start", "main", *["descend"] * 5) > 50
     assert made.count("family", "thread_main", "work") > 30
-    assert made.count("python3.11", "arrange", "weigh") > 30
+    assert made.count(system.PYTHON, "arrange", "weigh") > 30
     assert any(stack[-1].endswith("_[k]") for stack in made.stacks())
 
 

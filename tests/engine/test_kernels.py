@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from support import matrix, needs, nodes, runtimes
+from support import matrix, needs, nodes, runtimes, system
 from support.cli import ROOT, samples, stackline
 from support.events import CALLS, by_caller, lacking, printed
 from support.go import go_labels
@@ -266,7 +266,7 @@ def test_the_whole_system(guest):
     assert made.complete_share >= 0.97, made.broken_stacks()
     assert made.count("family", "main", "work") > 50  # It was running before.
     assert made.count("family", "thread_main", "work") > 30
-    assert made.count("python3.11", "arrange", "weigh") > 30
+    assert made.count(system.PYTHON, "arrange", "weigh") > 30
 
     by_command = {process["command"]: process for process in made.info["processes"]}
     gone = by_command["family threads 2 500"]
@@ -313,7 +313,7 @@ def test_the_agent_profiles_the_whole_system_with_the_capabilities_of_its_unit(g
     assert f"stopped after {made.info['samples']} samples" in log
     assert made.complete_share >= 0.9, made.broken_stacks()
     assert made.count("main", *["descend"] * 9) > 5
-    assert made.count("python3.11", "Thread.run", "arrange", options=["--thread", "sorter"]) > 5
+    assert made.count(system.PYTHON, "Thread.run", "arrange", options=["--thread", "sorter"]) > 5
     assert made.count("family", "thread_main", "work") > 3  # It came later.
     [python] = [p for p in made.info["processes"] if p["runtime"].startswith("python")]
     assert python["container"] == CONTAINER_ID
@@ -335,6 +335,7 @@ def test_the_agent_needs_the_drop_in_under_debian_s_default(guest):
         ("6.3.9-arch1-1", "#1 SMP", True),
         ("6.3.10-arch1-1", "#1 SMP", False),
         ("6.4.0", "#1 SMP", False),
+        ("5.14.0-427.13.1.el9_4.x86_64", "#1 SMP", False),
     ],
 )
 def test_kernels_that_could_lock_up_never_get_the_bpf_engine(release, version, refused):

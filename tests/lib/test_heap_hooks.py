@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import needs, pythons
+from support import needs, pythons, system
 from support.heaps import BROKEN, EXACT, MIB, broken_heap_stacks, bytes_under, heap_stacks
 from support.record import WORKLOADS, compile_c, in_order, record
 from support.scheduling import DEVIATIONS
@@ -16,7 +16,7 @@ LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 ALLOCATORS = {
     "jemalloc": ("libjemalloc.so.2", "by_mallocx"),
     "tcmalloc": ("libtcmalloc_minimal.so.4", "by_tc_malloc"),
-    "mimalloc": ("libmimalloc.so.2", "by_mi_malloc"),
+    "mimalloc": ("libmimalloc.so", "by_mi_malloc"),
 }
 
 
@@ -111,5 +111,5 @@ def test_python_with_another_allocator_or_loaded_late():
     python = pythons.python("debian")
     check_objects(python, "-X", "dev")
     check_objects(python, env={**os.environ, "PYTHONMALLOC": "malloc"})
-    late = compile_c("heap/late_python.c"), library("libpython3.11.so.1.0")
+    late = compile_c("heap/late_python.c"), library(system.LIBPYTHON)
     check_objects(*late, is_embedded=True)

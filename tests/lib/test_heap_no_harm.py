@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import needs
+from support import needs, system
 from support.cli import BUILD, stackline, stackline_json
 from support.heaps import EXACT, MIB, broken_heap_stacks, bytes_under, heap_stacks
 from support.record import Recorded, compile_c, record, recording, wait_for
@@ -101,8 +101,8 @@ def test_the_library_asks_nothing_of_the_c_librarys_version():
 
 def test_cpythons_own_tests_pass():
     """Those that take little time. docs/memory.md has the command for all."""
-    if not Path("/usr/lib/python3.11/test/test_subprocess.py").exists():
-        needs.lack("libpython3.11-testsuite is not installed")
+    if not Path(f"/usr/lib/{system.PYTHON}/test/test_subprocess.py").exists():
+        needs.lack("python3-full is not installed")
     chosen = {
         "test_subprocess": "*.test_empty_env *.test_env *.test_preexec* *.test_pass_fds *.test_cwd",
         "test_posix": "*Spawn*.test_specify_environment *Spawn*.test_setsigmask *.test_fexecve",

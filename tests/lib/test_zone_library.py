@@ -14,7 +14,7 @@ from support.unwind import output
 from support.zone_runs import SHARED, zone_program
 
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]
-LANGUAGES = [("gcc", "c"), ("g++", "c++"), ("clang-14", "c"), ("clang++-14", "c++")]
+LANGUAGES = [("gcc", "c"), ("g++", "c++"), ("clang", "c"), ("clang++", "c++")]
 
 
 @pytest.fixture(scope="module")

@@ -97,7 +97,7 @@ def test_nvtx_ranges_become_zones(clients, build):
 
 @pytest.mark.slow
 def test_libomp_runs_as_ever_and_shows_its_regions_on_request(build):
-    program = build("openmp.c", "-g", "-fopenmp", compiler="clang-14")
+    program = build("openmp.c", "-g", "-fopenmp", compiler="clang")
     environment = {**os.environ, "OMP_WAIT_POLICY": "passive"}
     quiet = record(program, options=["-q"], env=environment)
     assert (quiet.stdout, quiet.stderr, quiet.info["zones"]) == ("14856\n", "", 0)

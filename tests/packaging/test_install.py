@@ -1,15 +1,14 @@
 """Each way to install, outside the checkout, and then a recording made with what it installed."""
 
 import json
-import os
+import platform
 import re
-import shutil
-import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
 from support import needs, pythons
+from support.checkouts import copy_of_checkout, run
 from support.cli import BUILD, ROOT, stackline
 from support.record import Recorded
 
@@ -60,15 +59,6 @@ print([e.value for e in importlib.metadata.distribution("stackline").entry_point
 """
 
 
-def run(*command, cwd=None, **settings):
-    environment = os.environ | {name: str(value) for name, value in settings.items()}
-    result = subprocess.run(
-        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=550
-    )
-    assert result.returncode == 0, (result.stdout + result.stderr)[-3000:]
-    return result.stdout
-
-
 def check_recording(prefix, *command, **settings):
     """Returns what the command printed."""
     needs.root()
@@ -102,6 +92,22 @@ def check_pkg_config(prefix):
     check_recording(prefix, "./app", LD_LIBRARY_PATH=prefix / "lib")
 
 
+def check_needs_only_glibc(prefix):
+    loaded = run(prefix / "bin/stackline", LD_TRACE_LOADED_OBJECTS=1)
+    paths = [Path(path).resolve() for path in re.findall(r"=> (\S+)", loaded)]
+    outside = {path.name for path in paths if not path.is_relative_to(prefix)}
+    assert outside == {"libc.so.6", "libm.so.6"}
+
+
+def test_tarball():
+    run(ROOT / "packaging/tar.sh", BUILD, "dist")
+    run("tar", "xf", *Path("dist").glob("stackline-*-linux-x86_64.tar.gz"))
+    [prefix] = Path.cwd().glob("stackline-*")
+    check_pkg_config(prefix)
+    check_python(prefix, PYTHON, PYTHONPATH=prefix / "lib/python3/site-packages")
+    check_needs_only_glibc(prefix)
+
+
 def test_cmake_install():
     run("cmake", "--install", BUILD, "--prefix", "first", "--strip")
     prefix = Path("first").rename("moved").resolve()
@@ -121,7 +127,9 @@ def test_deb():
     assert stackline("--version").stdout.split()[1] == run("dpkg-deb", "-f", deb, "Version").strip()
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", BUILD / "stackline"))
     owners = {
-        run("dpkg-query", "-S", f"*/x86_64-linux-gnu/{name}").split(":")[0] for name in needed
+        run("dpkg-query", "-S", f"*/x86_64-linux-gnu/{name}").split(":")[0]
+        for name in needed
+        if "Zy" not in name
     }
     assert owners <= set(run("dpkg-deb", "-f", deb, "Depends").replace(",", " ").split())
 
@@ -143,18 +151,6 @@ def test_deb():
     assert "LGPL" in (prefix / "share/doc/stackline/copyright").read_text()
     run(*dpkg, "--purge", "stackline")
     assert not prefix.exists()
-
-
-def copy_of_checkout(folder):
-    """A repository with the files as they are now, committed or not."""
-    names = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0")
-    for name in filter(lambda name: (ROOT / name).is_file(), names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, folder / name)
-    author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for step in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Copy"]):
-        run("git", *step, cwd=folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -200,24 +196,22 @@ def test_wheel(wheel, version):
     prefix = pip_install(wheel, pythons.python(version), "--no-index", PATH="/nonexistent")
     check_python(prefix, prefix / "bin/python")
     check_pkg_config(prefix)
-
-    loaded = run(prefix / "bin/stackline", LD_TRACE_LOADED_OBJECTS=1)
-    paths = [Path(path).resolve() for path in re.findall(r"=> (\S+)", loaded)]
-    assert {path.name for path in paths if not path.is_relative_to(prefix)} == {
-        "libc.so.6",
-        "libm.so.6",
-    }
+    check_needs_only_glibc(prefix)
 
 
 def test_the_wheel_says_what_it_holds(wheel):
-    assert re.search(r"-cp39-abi3-manylinux_2_\d+_x86_64\.whl$", wheel.name)
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
+        archive.extractall("wheel")
+    files = *Path("wheel").rglob("*.so*"), *Path("wheel").rglob("scripts/stackline")
+    newest = max(map(int, re.findall(r"\(GLIBC_2\.(\d+)", run("objdump", "-T", *files))))
+    assert wheel.name.endswith(f"-cp39-abi3-manylinux_2_{newest}_x86_64.whl")
+    assert newest <= 34 or platform.libc_ver()[1] > "2.36"
     licenses = {Path(name).name for name in names if "/stackline/licenses/" in name}
     assert {"LGPL-3", "GPL-3", "libiberty-dev", "versions"} <= licenses
     notice = (ROOT / "packaging/NOTICE").read_text().lower()
     bundled = re.findall(r"/lib/stackline/lib(?!stackline)(\w+)\.so", " ".join(names).lower())
-    assert {"dw", "elf", "bpf"} <= set(bundled)
+    assert {"dw", "elf", "bpf", "capstone"} <= set(bundled)
     for name in bundled:
         assert name.replace("tinfo", "ncurses").removesuffix("w") in notice
         assert any(name in package.lower() for package in licenses)

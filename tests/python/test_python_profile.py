@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import browser, engines, frameworks, pythons
+from support import browser, engines, frameworks, pythons, system
 from support.cli import BUILD, STACKLINE, folded, stackline_json
 from support.record import WORKLOADS, Recorded
 
@@ -36,7 +36,7 @@ def totals(path, *options, key="total"):
 def test_only_the_block_is_recorded_and_never_the_recorder():
     result = scene("block", PATH="/nowhere")
     recorded = Recorded("test.sl")
-    assert {Path(process["exe"]).name for process in recorded.info["processes"]} == {"python3.11"}
+    assert {Path(process["exe"]).name for process in recorded.info["processes"]} == {system.PYTHON}
     own = totals("test.sl", "--frames", "own", "--measure", "cpu")
     assert own["inside (python_block.py)"] == pytest.approx(0.8, rel=0.15)
     assert "outside (python_block.py)" not in own

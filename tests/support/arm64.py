@@ -18,13 +18,11 @@ SYSTEM = "linux-image-cloud-arm64", "busybox-static", "dash", "coreutils", "musl
 
 
 @functools.cache
-def build():
-    """The folder, with the tools that the tests run."""
+def build(*options):
     BUILD.mkdir(parents=True, exist_ok=True)
     with (BUILD / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        options = "-DSTACKLINE_WERROR=ON", "-DSTACKLINE_TESTS=ON"
-        command = [ROOT / "dev", "build", "--arch", "arm64", *options]
+        command = [ROOT / "dev", "build", "--arch", "arm64", "-DSTACKLINE_WERROR=ON", *options]
         result = subprocess.run(command, capture_output=True, text=True, timeout=590)
         assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return BUILD
@@ -32,9 +30,9 @@ def build():
 
 def emulated(program):
     """What runs a program of the build on this machine."""
-    cache = (build() / "CMakeCache.txt").read_text()
+    cache = (build("-DSTACKLINE_TESTS=ON") / "CMakeCache.txt").read_text()
     sysroot = re.search(r"^CMAKE_SYSROOT:\w+=(.*)", cache, re.MULTILINE)[1]
-    return [needs.tool("qemu-aarch64"), "-L", sysroot, build() / program]
+    return [needs.tool("qemu-aarch64"), "-L", sysroot, BUILD / program]
 
 
 def root():

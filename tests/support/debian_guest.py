@@ -58,8 +58,9 @@ MACHINES = {
 }
 
 
-def unpacked(name, architecture, *packages):
+def unpacked(name, architecture, *packages, release=None):
     """The folder that holds these packages, and all that they depend on."""
+    architecture += f"/{release}" if release else ""
 
     def make(folder):
         tool = ROOT / "tools/debian_root.py"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support import needs
 from support.cli import ROOT
-from support.readers import go
+from support.readers import go, old_go
 from support.unwind import output
 
 WORKLOADS = ROOT / "tests/workloads"
@@ -21,10 +21,9 @@ C_BUILDS = {
     "stripped": "gcc -s",
     "musl": "musl-gcc",
     "musl_static": "musl-gcc -static",
-    "lld": "gcc -fuse-ld=lld -B/usr/lib/llvm-14/bin",
+    "lld": "gcc -fuse-ld=lld",
     "mold": "gcc -fuse-ld=mold",
 }
-OLD_GO = Path("/usr/lib/go-1.19/bin/go")
 # Whether it uses the old Go and cgo, and its flags.
 GO_BUILDS = {
     "plain": (False, False, []),
@@ -44,7 +43,7 @@ def built(name, build, recipe, make):
 def c_frames(build):
     source = WORKLOADS / "native_frames.c"
     compiler, *flags = C_BUILDS[build].split()
-    needs.tool({"lld": "ld.lld-14", "mold": "mold"}.get(build, compiler))
+    needs.tool({"lld": "ld.lld", "mold": "mold"}.get(build, compiler))
     command = [compiler, "-O2", "-fno-builtin-labs", "-pthread", *flags, source]
 
     def make(folder):
@@ -57,7 +56,7 @@ def c_frames(build):
 
 def go_frames(build):
     old, cgo, flags = GO_BUILDS[build]
-    compiler = needs.tool(OLD_GO) if old else go()
+    compiler = old_go() if old else go()
     sources = WORKLOADS / "go_frames"
     environment = os.environ | {"CGO_ENABLED": str(int(cgo)), "GOTOOLCHAIN": "local", "CC": "gcc"}
     environment.pop("GOROOT", None)

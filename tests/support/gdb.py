@@ -32,8 +32,19 @@ class Frame(NamedTuple):
 
 def backtraces(process):
     """{tid: [Frame]}, innermost first. The line is 0 where gdb knows none."""
+    return backtraces_by(needs.tool("gdb"), "-p", str(process.pid))
+
+
+def backtraces_in_core(program, core, sysroot):
+    """The same, for any processor."""
+    return backtraces_by(
+        needs.tool("gdb-multiarch"), "-iex", f"set sysroot {sysroot}", program, core
+    )
+
+
+def backtraces_by(gdb, *target):
     Path("frames.py").write_text(SCRIPT)
-    command = [needs.tool("gdb"), "-nx", "-batch", "-p", str(process.pid), "-x", "frames.py"]
+    command = [gdb, "-nx", "-batch", *target, "-x", "frames.py"]
     output = subprocess.check_output(command, text=True, timeout=100, stderr=subprocess.DEVNULL)
     stacks = {}
     for tid, *frame in map(json.loads, re.findall(r"^frame (.*)", output, re.MULTILINE)):

@@ -4,7 +4,6 @@ import os
 import subprocess
 
 from support import needs, readers
-from support.frame_builds import OLD_GO
 from support.record import WORKLOADS
 
 LABELS = WORKLOADS / "go_labels"
@@ -29,9 +28,10 @@ def go_build(source, *flags):
 def go_labels(build):
     """The workload with labels, and its version of Go."""
     is_old, has_cgo, flags = LABEL_BUILDS[build]
-    compiler = needs.tool(OLD_GO) if is_old else readers.go()
+    compiler = readers.old_go() if is_old else readers.go()
     environment = os.environ | {"CGO_ENABLED": str(int(has_cgo)), "GOTOOLCHAIN": "local"}
     environment.pop("GOROOT", None)
+    environment["CC"] = "gcc"
 
     def make(folder):
         command = [compiler, "build", "-buildvcs=false", *flags, "-o", folder / "program"]

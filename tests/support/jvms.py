@@ -7,11 +7,11 @@ import zipfile
 from itertools import pairwise
 from pathlib import Path
 
-from support import needs
+from support import needs, system
 from support.record import WORKLOADS, compile_c
 
 SOURCES = WORKLOADS / "java"
-# 17 is Debian's. 23 has a layout of compiled methods that 21 and 25 do not.
+# 23 has a layout of compiled methods that 21 and 25 do not.
 VERSIONS = [8, 11, 17, 21, 23, 25]
 SCENES = ["plain", "wide", "names", "overloads", "lambda", "handle", "reflection", "jni"]
 SCENES += ["initialiser", "loop", "deoptimised", "deep", "sleep", "monitor"]
@@ -25,7 +25,7 @@ SMALL = ["-Xmx64m", "-XX:-UsePerfData", "-XX:CompileCommand=quiet"]
 
 
 def home(version):
-    if version == 17:
+    if version == system.JAVA:
         return Path(needs.tool("/usr/lib/jvm/default-java/bin/javac")).parents[1]
     prefix = needs.conda(f"openjdk-{version}", f"openjdk={version}")
     return prefix if version == 8 else prefix / "lib/jvm"

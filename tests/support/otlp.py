@@ -91,6 +91,7 @@ class Dictionary:
             yield SimpleNamespace(
                 resource=resource,
                 attributes=self.attributes(sample),
+                link=self.entry("link", sample, "linkIndex"),
                 frames=frames,
                 stack=tuple(frame.name for frame in frames),
                 value=int(value),

@@ -91,7 +91,7 @@ def cc1(folder):
 def clang(folder, functions=6):
     head = "".join(f"#include <{name}>\n" for name in ("algorithm", "map", "string", "vector"))
     source = write(folder / "input.cpp", CPP_FUNCTION, functions, head)
-    return [needs.tool("clang++-14"), "-O2", "-c", source, "-o", folder / "input.o"]
+    return [needs.tool("clang++"), "-O2", "-c", source, "-o", folder / "input.o"]
 
 
 def sqlite3(folder):

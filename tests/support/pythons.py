@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support import needs
+from support import needs, system
 
 WITH_GIL = [f"3.{minor}" for minor in range(6, 16)]
 FREE_THREADED = ["3.13t", "3.14t"]  # conda-forge has no 3.15t.
@@ -36,7 +36,8 @@ def minor(version):
     """2.7 counts as 0, as it does in the table of offsets."""
     if version == "2.7":
         return 0
-    return 11 if version == "debian" else int(version.removesuffix("t").split(".")[1])
+    number = system.PYTHON_VERSION if version == "debian" else version.removesuffix("t")
+    return int(number.split(".")[1])
 
 
 def with_debug_offset(version, path, offset, value):

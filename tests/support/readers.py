@@ -182,6 +182,10 @@ def go(at_least=22):
     return needs.conda("go-nocgo", "go-nocgo=1.26") / "bin/go"
 
 
+def old_go():
+    return needs.conda("go-1.19", "go-nocgo=1.19") / "bin/go"
+
+
 def go_pprof(path, *options):
     return run(go(), "tool", "pprof", *options, path, env=os.environ | {"GOTOOLCHAIN": "local"})
 

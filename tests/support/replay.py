@@ -194,8 +194,12 @@ def end(recorder, has_attached, terminate):
     recorder.stdin.close()
     if has_attached:
         recorder.send_signal(signal.SIGINT)
-    elif terminate and recorder.poll() is None:
-        os.killpg(recorder.pid, signal.SIGTERM)
+    elif terminate:
+        for _ in range(4):  # The BEAM drops a SIGTERM that comes while it starts.
+            if recorder.poll() is None:
+                os.killpg(recorder.pid, signal.SIGTERM)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    recorder.wait(15)
     return recorder.wait(PATIENCE_S)
 
 

@@ -6,12 +6,12 @@ import re
 import subprocess
 from pathlib import Path
 
-from support import needs
+from support import needs, system
 from support.record import WORKLOADS
 
 SCRIPTS = WORKLOADS / "ruby"
 CRATE = "rbspy-ruby-structs", "0.55.0"
-DEBIAN = "3.1.2"  # It is stripped.
+DEBIAN = system.RUBY  # It is stripped.
 NEWEST = "4.0.6"
 # From 4.0 on, backtraces give these the line of their caller, as if they were written in C.
 BUILT_IN = {"each", "times", "tap", "loop", "then", "map"}

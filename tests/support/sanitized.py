@@ -17,7 +17,7 @@ def build(*targets):
     """Brings these CMake targets up to date, or all, and returns the folder."""
     options = ["-DSTACKLINE_SANITIZE=ON", "-DSTACKLINE_TESTS=ON", "-DSTACKLINE_WERROR=OFF"]
     configure = ["cmake", "-S", ROOT, "-B", FOLDER, "-G", "Ninja", *options]
-    environment = {**os.environ, "CC": needs.tool("clang-14")}
+    environment = {**os.environ, "CC": needs.tool("clang")}
     FOLDER.mkdir(parents=True, exist_ok=True)
     with (FOLDER / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

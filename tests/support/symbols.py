@@ -86,7 +86,7 @@ def addr2line(path, addresses):
 
 def llvm_symbolizer(path, addresses):
     """The same, with names as DWARF has them, unqualified."""
-    tool = needs.tool("llvm-symbolizer-14")
+    tool = needs.tool("llvm-symbolizer")
     output = run(
         tool, "-e", path, "--functions=short", "--output-style=JSON", input=as_input(addresses)
     )

@@ -26,7 +26,7 @@ MANAGED = PYTHON
 PLUMBING, UNNAMED, LOST, COROUTINE, GLOBAL, PART = 1, 2, 4, 8, 16, 32
 END_ROOT, END_TOO_DEEP, END_COPY_EXHAUSTED, END_NO_UNWIND_INFO = range(4)
 ON_CPU, RUNNABLE, SLEEPING, ON_IO, ON_LOCK, BLOCKED = range(6)
-EM_X86_64, EM_AARCH64 = 62, 183
+EM_X86_64 = 62
 MAX_ROWS = 1 << 16
 ADDRESS_COLUMN, BLOCK_COLUMN = 16, 18
 
@@ -137,6 +137,9 @@ def changes_with_steps(changes):
         last_us, last_block = at_us, block
 
 
+SERVICE_COLUMNS = "service", "container_name", "pod", "pod_namespace"
+
+
 class Synthetic:
     def __init__(
         self, rate=1000, start_unix_ns=1_700_000_000 * 10**9, command="app", idle=False, time=True
@@ -188,7 +191,8 @@ class Synthetic:
         return self.stack_ids[frames]
 
     def process(self, pid, exe, ppid=1, command=None, runtime="native", **more):
-        """`more` may hold inner_pid, program, container, start_ns, end_ns, file_uid, identity."""
+        """`more` may hold inner_pid, program, container, start_ns, end_ns, file_uid, identity,
+        and those of SERVICE_COLUMNS."""
         texts = exe, more.get("program", exe), command or exe, runtime, more.get("container", "")
         ids = len(self.rows[PROCESSES]) + 1, pid, ppid, more.get("inner_pid", 0)
         span = more.get("start_ns", 0), more.get("end_ns", 0)
@@ -199,6 +203,8 @@ class Synthetic:
                 *span,
                 more.get("file_uid", 0),
                 more.get("identity", 0),
+                0,
+                *(self.string(more.get(key, "")) for key in SERVICE_COLUMNS),
             )
         )
         return ids[0]

@@ -4,7 +4,6 @@ import os
 import subprocess
 
 from support import jvms, needs, pythons, readers
-from support.frame_builds import OLD_GO
 from support.record import WORKLOADS
 
 SOURCES = WORKLOADS / "tasks"
@@ -23,8 +22,6 @@ def greenlets(library, version="debian"):
 
 
 def go_compiler(version):
-    if version == "1.19":
-        return needs.tool(OLD_GO)
     return (
         needs.conda(f"go-{version}", f"go-nocgo={version}") / "bin/go" if version else readers.go()
     )

@@ -34,9 +34,9 @@ class Rule(NamedTuple):
 class Rows:
     """The rows of a whole file, or of the (start, end) ranges, which must ascend."""
 
-    def __init__(self, path, *ranges):
+    def __init__(self, path, *ranges, tool=(BUILD / "tests/bin/tool_unwind",)):
         bounds = [str(bound) for pair in ranges for bound in pair]
-        lines = output(BUILD / "tests/bin/tool_unwind", path, *bounds).splitlines()
+        lines = output(*tool, path, *bounds).splitlines()
         self.problem = lines.pop()[8:] if lines and lines[-1].startswith("problem") else None
         self.addresses, self.rules, seen = [], [], {}
         for line in lines:

@@ -165,8 +165,8 @@ static void spread(struct flow *flow, u32 index)
         flow->contradicted = true;
 }
 
-// Settles all that the line leads to without a call, or else leaves it as `on_failure`.
-static bool settle(struct flow *flow, u32 index, struct frame_state state, enum progress on_failure)
+// Leaves all that the line leads to without a call as TENTATIVE. False if it is not to be tried.
+static bool explore(struct flow *flow, u32 index, struct frame_state state)
 {
     if (flow->lines[index].progress != UNREACHED || flow->steps_left < 0)
         return false;
@@ -176,6 +176,32 @@ static bool settle(struct flow *flow, u32 index, struct frame_state state, enum 
     for (size_t i = 0; i < flow->reached.count; i++)
         spread(flow, flow->reached.items[i]);
     flow->steps_left -= (s64)flow->reached.count;
+    return true;
+}
+
+// Whether the code from here can be read as the start of a function, which saves its link register
+// or makes a tail call.
+static bool could_start_function(struct flow *flow, u32 index)
+{
+    if (!explore(flow, index, frame_state_outside()))
+        return false;
+    bool has_sign = false;
+    for (size_t i = 0; i < flow->reached.count; i++) {
+        struct line *line = &flow->lines[flow->reached.items[i]];
+        line->progress = UNREACHED;
+        flow->contradicted |= line->flow == FLOW_CALL && line->state.link == IN_REGISTER;
+        has_sign |= line->state.link != IN_REGISTER ||
+                    (line->flow == FLOW_JUMP && line->target == NO_LINE) ||
+                    (a64_is_br(line->word) && a64_rn(line->word) == VENEER_REGISTER);
+    }
+    return has_sign && !flow->contradicted;
+}
+
+// Settles all that the line leads to without a call, or else leaves it as `on_failure`.
+static bool settle(struct flow *flow, u32 index, struct frame_state state, enum progress on_failure)
+{
+    if (!explore(flow, index, state))
+        return false;
     for (size_t i = 0; i < flow->reached.count; i++)
         flow->lines[flow->reached.items[i]].progress = flow->contradicted ? on_failure : SETTLED;
     return !flow->contradicted;
@@ -188,6 +214,7 @@ static bool cross_call(struct flow *flow, u32 call, bool forward)
     return flow->lines[call].flow == FLOW_CALL && !flow->lines[call + 1].starts_function &&
            !a64_is_landing_pad(flow->lines[call + 1].word) && known->progress == SETTLED &&
            known->state.link != IN_REGISTER &&
+           (!forward || flow->is_builtin || !could_start_function(flow, call + 1)) &&
            settle(flow, call + forward, known->state, UNREACHED);
 }
 

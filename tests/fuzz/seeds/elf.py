@@ -49,7 +49,7 @@ def for_symbols():
     yield compiled("-fcf-protection")
     yield compiled("-gdwarf-3")
     yield compiled("-gdwarf-5")
-    yield compiled("-gdwarf-5", "-ffunction-sections", compiler="clang-14")
+    yield compiled("-gdwarf-5", "-ffunction-sections", compiler="clang")
     yield compiled("-g1", "-gz")
     yield go(18)
     yield go(20)
@@ -58,14 +58,14 @@ def for_symbols():
 @functools.cache
 def split():
     """{name: content} of subject.c as a library, its .dwo file, and a package of that."""
-    compiler = needs.tool("clang-14")
+    compiler = needs.tool("clang")
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(Path(__file__).with_name("subject.c"), Path(folder, "split.c"))
         flags = "-O2", "-fPIC", "-g", "-gsplit-dwarf", f"-fdebug-prefix-map={folder}=/"
         for line in [
             [compiler, *flags, "-c", "split.c"],
             [compiler, "-shared", "-nostdlib", "split.o", "-o", "split.so"],
-            [needs.tool("llvm-dwp-14"), "split.dwo", "-o", "split.dwp"],
+            [needs.tool("llvm-dwp"), "split.dwo", "-o", "split.dwp"],
         ]:
             subprocess.run(line, cwd=folder, check=True, timeout=60)
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}

@@ -16,7 +16,9 @@ CALLS = php.SCRIPTS / "calls.php"
 @pytest.mark.parametrize("version", [*php.RELEASES, php.DEBIAN])
 def test_the_offsets_are_those_of_the_headers(version):
     offsets = runpy.run_path(ROOT / "src/runtime/php/php_offsets.py")
-    prefix = php.from_debian("php8.2-dev") if version == php.DEBIAN else php.prefix(version)
+    prefix = (
+        php.from_debian(f"php{php.DEBIAN}-dev") if version == php.DEBIAN else php.prefix(version)
+    )
     headers = next(prefix.glob("include/php/**/Zend")).parent
     for flags in [], ["-DZTS", "-DPTHREADS"]:
         assert offsets["row"](headers, *flags) in offsets["TABLE"].read_text()

@@ -86,7 +86,7 @@ def server(*options):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     Path("pool.conf").write_text("[global]" + POOL.format(port=port))
-    fpm = php.from_debian("php8.2-fpm") / "sbin/php-fpm8.2"
+    fpm = php.from_debian(f"php{php.DEBIAN}-fpm") / f"sbin/php-fpm{php.DEBIAN}"
     options += "-dextension=tokenizer", "-dextension=ctype", "-FRy", Path("pool.conf").resolve()
     return port, ["timeout", "--foreground", replay.LIFETIME_S, fpm, "-n", *options]
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import engines, needs, pythons
+from support import engines, needs, pythons, system
 from support.python_runs import Run, sample_python
 from support.record import WORKLOADS, compile_c, running
 from support.replay import LIFETIME_S, sampled
@@ -31,7 +31,7 @@ def record_busy(*command):
     return sample_python(*command, until=has_spun)
 
 
-def check_busy(run, runtime="python 3.11."):
+def check_busy(run, runtime=f"python {system.PYTHON_VERSION}."):
     samples = run.under("Busy.spin")
     assert {tuple(s.python_names[:2]) for s in samples} == {("<module>", "Busy.spin")}
     assert {s.status for s in samples} == {"complete"}
@@ -58,7 +58,7 @@ def test_under_a_shell(command):
 
 def test_a_program_that_executes_itself_shows_its_last_runtime():
     compile_c("python_host.c")
-    check_busy(record_busy("./python_host", BUSY, "libpython3.11.so.1.0", "again"))
+    check_busy(record_busy("./python_host", BUSY, system.LIBPYTHON, "again"))
 
 
 def test_under_uv():
@@ -71,13 +71,13 @@ def test_under_uv():
 def test_through_the_dynamic_loader():
     run = record_busy("/lib64/ld-linux-x86-64.so.2", PYTHON, BUSY)
     samples = check_busy(run)
-    assert {s.names[0] for s in samples} <= {"python3", "python3.11"}
+    assert {s.names[0] for s in samples} <= {"python3", system.PYTHON}
     assert "ld-linux" in run.info["processes"][-1]["exe"]
 
 
 @pytest.mark.engines("ptrace", "auto")
 def test_in_a_program_that_links_libpython():
-    compile_c("python_host.c", "-DLINKED", "-fno-pie", "-no-pie", "-lpython3.11")
+    compile_c("python_host.c", "-DLINKED", "-fno-pie", "-no-pie", f"-l{system.PYTHON}")
     assert all(
         s.has_in_order("main", "<module>") for s in check_busy(record_busy("./python_host", BUSY))
     )
@@ -121,7 +121,7 @@ def test_attaching_when_the_file_is_gone(embedded, replacement):
     Path("ready.py").write_text(f"print(flush=True)\n{BUSY.read_text()}")
     if embedded:
         compile_c("python_host.c")
-        shutil.copy("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1.0", "file")
+        shutil.copy(f"/usr/lib/x86_64-linux-gnu/{system.LIBPYTHON}", "file")
         command = ["./python_host", "ready.py", "./file"]
     else:
         shutil.copy(PYTHON, "file")

@@ -5,7 +5,7 @@ import importlib.util
 import subprocess
 
 import pytest
-from support import needs, rubies
+from support import debian_guest, needs, rubies
 from support.cli import ROOT
 
 pytestmark = pytest.mark.slow
@@ -56,11 +56,15 @@ def test_the_table_is_current_and_has_every_release():
         assert not patch or (major, minor, patch - 1) in layouts()
 
 
-def claims_of(release):
+def claims_of(release, words):
     """That the table has what a C compiler finds."""
     numbers = release.split(".")
     source = rubies.bindings() / f"src/ruby_{'_'.join(numbers)}.rs"
-    bindings, layout = offsets.Bindings(source.read_text()), layouts()[tuple(map(int, numbers))]
+    bindings, layout = (
+        offsets.Bindings(source.read_text(), words),
+        layouts()[tuple(map(int, numbers))],
+    )
+    layout = {field: value.replace("~", " ") for field, value in layout.items()}
     for field, paths in offsets.MEMBERS.items():
         for path in [path for path in paths.split() if bindings.offset(path) is not None][:1]:
             name, _, member = path.partition(".")
@@ -71,14 +75,32 @@ def claims_of(release):
         yield f"{name} == {layout[field]}"
 
 
-@pytest.mark.parametrize("release", ["2.7.2", rubies.DEBIAN, "3.2.2"])
-def test_the_offsets_are_those_of_the_installed_header(release):
-    include = rubies.prefix(release) / "include"
-    [header] = include.glob(f"*/*/rb_mjit_min_header-{release}.h")
+def check_header(header, release, is_arm64=False):
     own = (FOLDER / "walk/classes.h").read_text()
     own = own[own.index("enum {") : own.index("};") + 2]
-    claims = [*claims_of(release), *ALWAYS, *(WITH_SHAPES if release >= "3.2" else WITH_TABLES)]
-    lines = [f'#include "{header}"', own, *(f'_Static_assert({c}, "{c}");' for c in claims)]
-    command = [needs.tool("gcc"), "-w", "-fsyntax-only", "-x", "c", "-"]
+    claims = [*claims_of(release, offsets.ARM64_WORDS if is_arm64 else {}), *ALWAYS]
+    claims += WITH_SHAPES if release >= "3.2" else WITH_TABLES
+    choice = f"#define BY_PROCESSOR(x86, arm64) {'arm64' if is_arm64 else 'x86'}"
+    lines = [choice, f'#include "{header}"', own, *(f'_Static_assert({c}, "{c}");' for c in claims)]
+    command = [
+        needs.tool("aarch64-linux-gnu-" * is_arm64 + "gcc"),
+        "-w",
+        "-fsyntax-only",
+        "-x",
+        "c",
+        "-",
+    ]
     result = subprocess.run(command, input="\n".join(lines), text=True, capture_output=True)
     assert result.returncode == 0, result.stderr[-3000:]
+
+
+@pytest.mark.parametrize("release", ["2.7.2", "3.2.2", *[rubies.DEBIAN] * (rubies.DEBIAN < "3.3")])
+def test_the_offsets_are_those_of_the_installed_header(release):
+    [header] = (rubies.prefix(release) / "include").glob(f"*/*/rb_mjit_min_header-{release}.h")
+    check_header(header, release)
+
+
+def test_those_for_arm64_are_too():
+    root = debian_guest.unpacked("arm64-ruby", "arm64", "ruby-dev", release="bookworm")
+    [header] = root.glob("usr/include/*/*/rb_mjit_min_header-3.1.2.h")
+    check_header(header, "3.1.2", is_arm64=True)

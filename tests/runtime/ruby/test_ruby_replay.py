@@ -1,7 +1,7 @@
 """Parked threads, for what the shared suite does not look at."""
 
 import pytest
-from support import dumps, needs, replay, rubies
+from support import dumps, needs, replay, rubies, system
 from support.runtimes.ruby import Ruby, inside_scene
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ def test_a_dump_has_rubys_own_files():
 def test_ruby_and_python_call_each_other():
     needs.root()
     stacks, truth = replay.walk(
-        *rubies.command("with_python.rb", "libpython3.11.so.1.0", version=rubies.DEBIAN)
+        *rubies.command("with_python.rb", system.LIBPYTHON, version=rubies.DEBIAN)
     )
     [[stack]] = ({stack._replace(thread="") for stack in of_one} for of_one in stacks.values())
     managed = [frame for frame in stack.frames if frame.kind != "native"]

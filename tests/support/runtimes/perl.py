@@ -3,13 +3,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support import needs
+from support import needs, system
 from support.record import WORKLOADS
 from support.runtimes import Runtime
 
 SCRIPTS = WORKLOADS / "perl"
 RELEASES = {"5.32": "5.32.1", "5.44": "5.44.0"}
-DEBIAN = "5.36"
+DEBIAN = system.PERL
 
 
 def interpreter(version):
@@ -37,7 +37,7 @@ class Perl(Runtime):
         symbols = subprocess.check_output(["nm", "-D", app], text=True)
         with app.open("r+b") as file:
             file.seek(int(re.search(r"(\w+) R PL_version\b", symbols)[1], 16))
-            assert file.peek()[0] == 36
+            assert f"5.{file.peek()[0]}" == DEBIAN
             file.write(bytes([47]))
         reason = "stackline knows the stable versions of Perl 5.32 to 5.44, and not 5.47"
         return ("./app", SCRIPTS / "suite.pl", *arguments), reason

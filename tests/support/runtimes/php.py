@@ -2,13 +2,13 @@ import re
 import shutil
 from pathlib import Path
 
-from support import needs
+from support import needs, system
 from support.record import WORKLOADS
 from support.runtimes import Runtime
 
 SCRIPTS = WORKLOADS / "php"
 RELEASES = {"7.4": "7.4.27", "8.5": "8.5.9"}
-DEBIAN = "8.2"
+DEBIAN = system.PHP
 
 
 def from_debian(name):

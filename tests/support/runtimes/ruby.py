@@ -36,12 +36,9 @@ class Ruby(Runtime):
 
     def unknown_version(self, *arguments):
         copy = Path("libruby.so").absolute()
-        copy.write_bytes(rubies.library(rubies.DEBIAN).read_bytes().replace(b"3.1.2\0", b"3.1.9\0"))
-        command = (
-            *rubies.with_library(copy, rubies.DEBIAN),
-            *self.command(rubies.DEBIAN, *arguments),
-        )
-        return command, "stackline knows Ruby 3.1 up to 3.1.7, and not 3.1.9"
+        copy.write_bytes(rubies.library("2.7.2").read_bytes().replace(b"2.7.2\0", b"2.7.9\0"))
+        command = *rubies.with_library(copy, "2.7.2"), *self.command("2.7.2", *arguments)
+        return command, "stackline knows Ruby 2.7 up to 2.7.8, and not 2.7.9"
 
     def agrees(self, frames, backtrace):
         return rubies.agrees(frames, backtrace)
