@@ -1,6 +1,6 @@
 """Unpacks Debian's packages for any processor into a folder, with all that they depend on.
 
-    python3 tools/debian_root.py ARCHITECTURE[/RELEASE] FOLDER PACKAGE...
+    python3 tools/debian_root.py ARCHITECTURE[/RELEASE] FOLDER (PACKAGE... | --kernel FLAVOUR)
 
 They come from this machine's own sources, or from another release on its mirror.
 Nothing is installed or run, so it needs no root.
@@ -8,6 +8,7 @@ Nothing is installed or run, so it needs no root.
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -92,5 +93,22 @@ def unpack(architecture: str, root: Path, packages: Sequence[str]) -> None:
     (root / "packages").write_text("".join(f"{file.stem}\n" for file in files))
 
 
+def unpack_kernel(architecture: str, folder: Path, flavour: str) -> None:
+    """Only the image, as boot/vmlinuz-VERSION."""
+    architecture, _, release = architecture.partition("/")
+    folder.mkdir()
+    with apt_options(architecture, release) as (options, downloads):
+        ask = ["apt-cache", *options, "depends", f"linux-image-{flavour}"]
+        package = re.findall(
+            r"Depends: (linux-image-\S+)", subprocess.check_output(ask, text=True)
+        )[0]
+        subprocess.run(["apt-get", *options, "-qq", "download", package], check=True, cwd=downloads)
+        script = "dpkg-deb --fsys-tarfile *.deb | tar x -C \"$0\" --wildcards './boot/vmlinuz*'"
+        subprocess.run(["sh", "-c", script, folder.resolve()], check=True, cwd=downloads)
+
+
 if __name__ == "__main__":
-    unpack(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])
+    if sys.argv[3] == "--kernel":
+        unpack_kernel(sys.argv[1], Path(sys.argv[2]), sys.argv[4])
+    else:
+        unpack(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])

@@ -11,7 +11,6 @@ from support.record import Recorded, compile_c
 pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1800)]
 
 SYSTEM = "linux-image-cloud-amd64", "busybox-static", "systemd", "dash", "coreutils"
-LIBRARIES = "libbpf1", "libdeflate0", "libdw1", "libncursesw6"
 POD, DOCKER, NAMELESS = ("a1" * 32, "b2" * 32, "c3" * 32)
 PROGRAMS = "in_unit", "declares", "in_pod", "in_docker", "nameless", "loose"
 UNITS = "etc/systemd/system"
@@ -72,7 +71,7 @@ def out(tmp_path_factory):
     program = compile_c("portable/frames.c", output=folder / "frames")
     files = {"usr": folder / "deb/usr", "etc": folder / "deb/etc"}
     files |= {f"usr/local/bin/{name}": program for name in PROGRAMS}
-    root = debian_guest.unpacked("systemd", "amd64", *SYSTEM, *LIBRARIES)
+    root = debian_guest.unpacked("systemd", "amd64", *SYSTEM, *debian_guest.SYSTEM_LIBRARIES)
     disk = debian_guest.disk_of(root)
     return debian_guest.run("amd64", root, disk, SCRIPT, folder, files, texts=TEXTS)
 

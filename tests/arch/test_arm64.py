@@ -22,6 +22,7 @@ DEPTH = 20
 MIB = 1 << 20
 
 SCRIPT = f"""
+grep -m 1 KernelPageSize /proc/self/smaps > pages
 for engine in {" ".join(ENGINES)}; do
     record() {{ name=$1; shift; stackline record -q --engine $engine -o $name-$engine.sl "$@"; }}
     for build in {" ".join(BUILDS)} musl; do record $build -r 999 -- $build work 700; done
@@ -55,8 +56,8 @@ int main(void) {
 every_engine = pytest.mark.parametrize("way", ENGINES)
 
 
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
+@pytest.fixture(scope="module", params=["4K", pytest.param("16K", marks=pytest.mark.full)])
+def out(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("arm64")
     source = "portable/frames.c"
     programs = [arm64.compile(source, *flags, output=folder / n) for n, flags in BUILDS.items()]
@@ -66,7 +67,10 @@ def out(tmp_path_factory):
     library = arm64.build() / "libstackline.so.1"
     flags = *zone_runs.INCLUDES, library, f"-Wl,-rpath,{library.parent}"
     programs.append(arm64.compile(folder / "zoned.c", *flags, output=folder / "zoned"))
-    return arm64.run_in_guest(SCRIPT, folder, programs, [WORKLOADS / "guest_job.py", library])
+    in_place = WORKLOADS / "guest_job.py", library
+    results = arm64.run_in_guest(SCRIPT, folder, programs, in_place, request.param == "16K")
+    assert (results / "pages").read_text().split()[1] + "K" == request.param
+    return results
 
 
 def recorded(out, name):

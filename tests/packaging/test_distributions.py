@@ -45,6 +45,7 @@ def inside(root, script):
 def check_python_job(path, function="busy"):
     made = Recorded(path)
     assert made.count("Py_BytesMain", "<module>", function, options=["--frames", "all"]) > 100
+    assert not made.info["warnings"]
     assert made.complete_share >= 0.99, made.broken_stacks()
 
 
@@ -91,7 +92,7 @@ def test_each_package_records(dist, release, tmp_path):
         venv/bin/stackline record -o wheel.sl -- python3 job.py
         {install} ./dist/*.deb
         stackline record -o deb.sl -- python3 job.py
-        stackline annotate --asm _PyEval_EvalFrameDefault deb.sl --json > assembly.json
+        stackline annotate --asm --frames all _PyEval_EvalFrameDefault deb.sl --json > assembly.json
     """
     inside(root, script)
     assert Recorded(root / "bare.sl").count("perl_run", "(main)") > 100
@@ -141,16 +142,16 @@ def test_the_packages_for_arm64(after_demo, tmp_path):
     }
     assert packages["whl"].name.endswith("-cp39-abi3-manylinux_2_34_aarch64.whl")
     script = """
-        mkdir /tarball; busybox tar xf /gz -C /tarball
+        mkdir /tarball; busybox tar xzf /gz -C /tarball
         /tarball/*/bin/stackline record -o tar.sl -- python3 /job.py
         python3 -m venv /venv; cp /whl /$WHEEL; /venv/bin/pip install -q --no-index /$WHEEL
         /venv/bin/stackline record -o wheel.sl -- python3 /job.py
         /venv/bin/python -c 'import stackline; print(stackline.unavailable_reason)' > zones
         mkdir -p /var/lib/dpkg/updates; dpkg -i /deb
         stackline record -o deb.sl -- python3 /job.py
-        stackline annotate --asm _PyEval_EvalFrameDefault deb.sl > assembly
+        stackline annotate --asm --frames all _PyEval_EvalFrameDefault deb.sl > assembly
     """.replace("$WHEEL", packages["whl"].name)
-    libraries = "libbpf1", "libdeflate0", "libdw1", "libncursesw6", "libc-bin", "dpkg", "diffutils"
+    libraries = *debian_guest.SYSTEM_LIBRARIES, "libc-bin", "dpkg", "diffutils"
     root = debian_guest.unpacked("arm64-bare", "arm64", *arm64.SYSTEM, *libraries, "python3-venv")
     disk = debian_guest.disk_of(root)
     out = debian_guest.run("arm64", root, disk, script, tmp_path, packages, texts={"job.py": JOB})

@@ -13,7 +13,6 @@ from support.record import compile_c
 BUILD = ROOT / "build/arm64"
 TOOLS = "aarch64-linux-gnu-"
 RUNTIMES = "python3", "default-jre-headless", "nodejs", "ruby", "php-cli", "perl"
-LIBRARIES = "libbpf1", "libcapstone-dev", "libdeflate0", "libdw1", "libncursesw6", "libzydis-dev"
 SYSTEM = "linux-image-cloud-arm64", "busybox-static", "dash", "coreutils", "musl-dev"
 
 
@@ -36,7 +35,13 @@ def emulated(program):
 
 
 def root():
-    return debian_guest.unpacked("arm64", "arm64", *SYSTEM, *LIBRARIES, *RUNTIMES)
+    return debian_guest.unpacked("arm64", "arm64", *SYSTEM, *debian_guest.LIBRARIES, *RUNTIMES)
+
+
+def small_root():
+    return debian_guest.unpacked(
+        "arm64-small", "arm64", *SYSTEM[1:], *debian_guest.LIBRARIES, "python3"
+    )
 
 
 def compile(source, *flags, output):
@@ -53,12 +58,15 @@ def compile_with_musl(source, output):
     return compile(source, *flags, output=output)
 
 
-def run_in_guest(script, folder, programs=(), in_place=(), **options):
-    """stackline and the `programs` are on its PATH. What is `in_place` has the same path as here."""
+def run_in_guest(script, folder, programs=(), in_place=(), large_pages=False):
+    """stackline and the `programs` are on its PATH. What is `in_place` has the same path as here.
+    With `large_pages` they have 16 KB, and Python is the only runtime."""
     stripped = folder / "stackline"
     subprocess.run([f"{TOOLS}strip", "-g", "-o", stripped, build() / "stackline"], check=True)
     files = {f"usr/local/bin/{Path(path).name}": path for path in [stripped, *programs]}
     files["usr/local/lib/stackline/libstackline-heap.so"] = build() / "libstackline-heap.so"
     files |= {path: path for path in in_place}
-    disk = debian_guest.disk_of(root())
-    return debian_guest.run("arm64", root(), disk, script, folder, files, **options)
+    if large_pages:
+        kernel = debian_guest.kernel_image("arm64", "trixie", "arm64-16k")
+        return debian_guest.run("arm64", small_root(), None, script, folder, files, kernel=kernel)
+    return debian_guest.run("arm64", root(), debian_guest.disk_of(root()), script, folder, files)

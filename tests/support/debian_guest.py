@@ -10,11 +10,19 @@ from pathlib import Path
 from support import needs
 from support.cli import ROOT
 
+# What the .deb takes from the system, and what it carries.
+SYSTEM_LIBRARIES = "libbpf1", "libdeflate0", "libdw1", "libncursesw6"
+LIBRARIES = *SYSTEM_LIBRARIES, "libcapstone-dev", "libzydis-dev"
+
 # The disk is never written to, and so serves every run.
 FIRST_INIT = """#!/busybox sh
 /busybox mkdir -p /dev /disk
 /busybox mount -t devtmpfs dev /dev
-until /busybox mount -t ext4 /dev/nvme0n1 /disk; do /busybox sleep 0.1; done
+if [ -e /root.tar ]; then
+    /busybox mount -t tmpfs root /disk && /busybox tar x -C /disk -f /root.tar
+else
+    until /busybox mount -t ext4 /dev/nvme0n1 /disk; do /busybox sleep 0.1; done
+fi
 /busybox tar x -C /disk -f /files.tar
 exec /busybox switch_root /disk /init
 """
@@ -69,6 +77,11 @@ def unpacked(name, architecture, *packages, release=None):
     return needs.cached(f"guests/{name}", " ".join([architecture, *packages]), make)
 
 
+def kernel_image(architecture, release, flavour):
+    folder = unpacked(f"{release}-{flavour}", architecture, "--kernel", flavour, release=release)
+    return next(folder.glob("boot/vmlinuz*"))
+
+
 def make_disk(root, image):
     used = int(subprocess.check_output(["du", "-sm", root]).split()[0])
     mke2fs = needs.tool("/usr/sbin/mke2fs")
@@ -85,10 +98,14 @@ def disk_of(root):
     return needs.cached(f"guests/{root.name}-disk", recipe, make) / "disk"
 
 
-def write_initramfs(folder, busybox, files, texts):
+def write_initramfs(folder, root, files, texts, has_disk):
     first = folder / "initramfs.d"
     first.mkdir()
-    shutil.copy(busybox, first / "busybox")
+    shutil.copy(root / "bin/busybox", first / "busybox")
+    if not has_disk:
+        subprocess.run(
+            ["tar", "cf", first / "root.tar", "--exclude=modules", "-C", root, "."], check=True
+        )
     with tarfile.open(first / "files.tar", "w", dereference=True) as archive:
         for name, text in texts.items():
             (first / "text").write_text(text)
@@ -107,17 +124,19 @@ def run(architecture, root, disk, script, folder, files, *, kernel=None, texts=N
     """Returns the folder that holds what the script left in its own, with its output as `log`.
 
     `root` is what the disk was made of, with busybox-static. `files` and `texts` are added to the
-    disk, by their paths there. An /init among them must lead to /run-script.
+    disk, by their paths there. An /init among them must lead to /run-script. Without a disk,
+    which only a cloud kernel can read unaided, the root is held in memory.
     """
     machine, port_options, console, port = MACHINES[architecture]
     scripts = {"init": INIT, "run-script": RUN.format(port=port), "script": script}
-    write_initramfs(folder, root / "bin/busybox", files, scripts | (texts or {}))
+    write_initramfs(folder, root, files, scripts | (texts or {}), bool(disk))
     qemu, *options = machine.split()
     options += ["-m", "2048", "-nic", "none", "-display", "none", "-no-reboot"]
     options += ["-kernel", kernel or next(root.glob("boot/vmlinuz*")), "-initrd", "initramfs"]
     options += ["-append", f"console={console} panic=-1 quiet mitigations=off"]
-    options += ["-drive", f"file={disk},format=raw,if=none,id=disk,snapshot=on"]
-    options += ["-device", "nvme,serial=disk,drive=disk"]
+    if disk:
+        options += ["-drive", f"file={disk},format=raw,if=none,id=disk,snapshot=on"]
+        options += ["-device", "nvme,serial=disk,drive=disk"]
     options += ["-serial", "file:console", *port_options.split()]
     with contextlib.suppress(subprocess.TimeoutExpired):  # The console then says where it hung.
         command = [needs.tool(qemu), *options]

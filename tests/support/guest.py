@@ -11,10 +11,11 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from support import needs
+from support import debian_guest, needs
 from support.cli import STACKLINE
 
-KERNELS = ["6.1", "6.12"]
+RELEASES = {"6.1": "bookworm", "6.12": "trixie"}
+KERNELS = list(RELEASES)
 PYTHON = Path("/usr/bin/python3").resolve()
 
 # What the script leaves in its folder comes back as a tar archive, over the second serial port.
@@ -39,20 +40,7 @@ reboot -f
 
 
 def kernel_image(series):
-    def make(folder):
-        pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*-cloud-amd64$"
-        search = [needs.tool("apt-cache"), "search", "--names-only", pattern]
-        needs.install(["apt-get", "update", "-qq"])
-        names = re.findall(r"^\S+", subprocess.check_output(search, text=True), re.MULTILINE)
-        if not names:
-            needs.lack(f"no Debian package has Linux {series}")
-        newest = max(names, key=lambda name: [int(n) for n in re.findall(r"\d+", name)])
-        folder.mkdir()
-        needs.install(["apt-get", "download", newest], cwd=folder)
-        extract = "dpkg-deb --fsys-tarfile *.deb | tar x --wildcards './boot/vmlinuz*' && rm *.deb"
-        needs.install(["sh", "-c", extract], cwd=folder)
-
-    return next(needs.cached(f"kernels/{series}", series, make).glob("boot/vmlinuz*"))
+    return debian_guest.kernel_image("amd64", RELEASES[series], "cloud-amd64")
 
 
 def add_file(root, source, destination=None):

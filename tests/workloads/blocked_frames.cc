@@ -165,10 +165,18 @@ static const struct shape {
                SHAPE(split_off), SHAPE(split_for_good), SHAPE(catcher),      SHAPE(signalled),
                SHAPE(realigned), SHAPE(before_alloca),  SHAPE(after_alloca), SHAPE(maybe_alloca) };
 
+// A return address that an earlier call has left would give a realigned frame a second height.
+FRAME void clear_stack()
+{
+    char room[4096] = {};
+    KEEP(room);
+}
+
 FRAME void *start(void *context)
 {
     const shape *own = (const shape *)context;
     pthread_setname_np(pthread_self(), own->name);
+    clear_stack();
     own->run(three);
     return NULL;
 }

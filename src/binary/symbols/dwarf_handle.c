@@ -60,11 +60,13 @@ bool dwarf_handle_open_sections(struct dwarf_handle *handle, const struct dwarf_
                                                            .sh_size = 1 };
     handle->elf = elf_memory((char *)image, sizeof(*image));
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        Elf_Data *data = elf_getdata(elf_getscn(handle->elf, FIRST_SECTION + i), NULL);
-        if (!data)
+        // libdw 0.188 takes the first, and later ones the second.
+        Elf_Scn *section = elf_getscn(handle->elf, FIRST_SECTION + i);
+        Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+        if (!data || !raw)
             return false;
-        data->d_buf = (void *)real[i].data;
-        data->d_size = real[i].size;
+        data->d_buf = raw->d_buf = (void *)real[i].data;
+        data->d_size = raw->d_size = real[i].size;
     }
     handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
     return handle->dwarf;

@@ -79,7 +79,7 @@ def test_stripping_changes_nothing(version):
 
 def test_other_files_hold_no_python():
     assert recognise("/bin/sh") == {}
-    module = run("/usr/bin/python3", "-c", "import _json; print(_json.__file__)")[0]
+    module = run("/usr/bin/python3", "-c", "import _ctypes; print(_ctypes.__file__)")[0]
     assert recognise(module) == {}
 
 
