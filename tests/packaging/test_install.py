@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import needs, pythons
+from support import matrix, needs, pythons
 from support.checkouts import copy_of_checkout, run
 from support.cli import BUILD, ROOT, stackline
 from support.record import Recorded
@@ -191,7 +191,7 @@ def wheel(checkout, like_our_build):
     return path
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.14"])
+@pytest.mark.parametrize("version", matrix.usually(["3.9", "3.14"], only=["3.9"]))
 def test_wheel(wheel, version):
     prefix = pip_install(wheel, pythons.python(version), "--no-index", PATH="/nonexistent")
     check_python(prefix, prefix / "bin/python")
@@ -217,6 +217,7 @@ def test_the_wheel_says_what_it_holds(wheel):
         assert any(name in package.lower() for package in licenses)
 
 
+@pytest.mark.full
 def test_pip_install_of_the_checkout(checkout, like_our_build):
     prefix = pip_install(checkout, **like_our_build)
     check_python(prefix, prefix / "bin/python")

@@ -64,7 +64,11 @@ def stacks_with(runtime, backtrace, threads):
 
 @pytest.mark.parametrize(
     ("runtime", "version"),
-    [(each, version) for each in ALL for version in (*each.versions, *each.parked_variants)],
+    [
+        matrix.cell(each, version, is_usual=version in (*each.versions, *each.parked_variants[-2:]))
+        for each in ALL
+        for version in (*each.versions, *each.parked_variants)
+    ],
     ids=str,
 )
 def test_frames_and_lines_are_the_runtimes_own(runtime, version):
