@@ -199,6 +199,7 @@ PUBLISHED: dict[str, Values] = {
         "interpreter_threads": "interpreter_state.threads_head",
         "interpreter_gil": "interpreter_state.ceval_gil",
         "interpreter_modules": "interpreter_state.imports_modules",
+        "state_size": "thread_state.size",
         "state_frame": "thread_state.current_frame",
         "state_base_frame": "thread_state.base_frame",
         "state_pthread_id": "thread_state.thread_id",

@@ -60,19 +60,25 @@ walk_inline bool has_unseen_wait(const struct thread_clock *clock, u64 now_ns)
            now_ns - clock->since_ns > 4 * (u64)settings.period_ns;
 }
 
+// Such a wait is counted as lost, and must not pass for time on the CPU.
+walk_inline void drop_unseen_wait(struct thread_clock *clock, u64 now_ns)
+{
+    struct shared_tables *tables = has_unseen_wait(clock, now_ns) ? shared_tables() : NULL;
+    if (tables) {
+        __sync_fetch_and_add(&tables->lost_switches, 1);
+        clock->since_ns = now_ns - settings.period_ns;
+    }
+}
+
 // The time on the CPU since the thread's last tick, which makes its times add up. No tick stands
 // for the time after the last one. The first weighs a whole period to make up for that, or threads
 // that run for less than one would be missed mostly and undercounted otherwise.
 walk_inline u64 take_cpu_time(struct task_struct *task, u64 now_ns)
 {
     struct thread_clock *clock = clock_of(task);
-    struct shared_tables *tables = shared_tables();
-    if (!clock || !tables)
+    if (!clock)
         return 0;
-    if (has_unseen_wait(clock, now_ns)) {
-        __sync_fetch_and_add(&tables->lost_switches, 1);
-        clock->since_ns = now_ns - settings.period_ns;
-    }
+    drop_unseen_wait(clock, now_ns);
     u64 cpu_ns = clock->cpu_ns + (now_ns - clock->since_ns);
     if (!clock->has_ticked && cpu_ns < settings.period_ns)
         cpu_ns = settings.period_ns;
@@ -137,6 +143,7 @@ walk_inline void switch_out(struct task_struct *task, bool preempted, u64 *now_n
         return;
     }
     *now_ns = bpf_ktime_get_ns();
+    drop_unseen_wait(clock, *now_ns);
     clock->cpu_ns += *now_ns - clock->since_ns;
     clock->since_ns = *now_ns;
     clock->phase = phase;

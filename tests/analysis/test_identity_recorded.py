@@ -196,7 +196,7 @@ def test_an_edited_script_in_a_diff_and_in_one_report():
     record(pythons.python("debian"), "namesakes.py", output="before.sl")
     os.replace(moved_copy("namesakes.py", "new"), "namesakes.py")
     record(pythons.python("debian"), "namesakes.py", output="after.sl")
-    pattern = r"Box|again|\w+\.<locals>.*namesakes"
+    pattern = r"Box\.|again|\w+\.<locals>.*namesakes"
     check_paired(pattern, 10)
     rows = stackline_json("report", "before.sl", "after.sl")["rows"]
     assert sum(bool(re.match(pattern, row["name"])) for row in rows) == 10

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 from support import arm64, gdb, jvms, nodes, zone_runs
 from support.cli import samples, stackline_json
-from support.heaps import EXACT, broken_heap_stacks, bytes_under
+from support.heaps import BROKEN, EXACT, broken_heap_stacks, bytes_under
 from support.record import WORKLOADS, Recorded, in_order
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -107,7 +107,7 @@ def test_native_stacks_are_whole_and_true(out, name):
     met = set()
     for stack in made.stacks("--root", "none"):
         own = [frame for frame in stack if frame in {*CALLERS, "main", "in_thread"}]
-        if not stack[0].startswith("["):
+        if stack[0] not in BROKEN:
             assert not own or own[0] in ("main", "in_thread"), stack
         elif name.endswith("perf") and own:  # Its copy of a handler's own stack has no other.
             assert own[0] == "on_signal", stack
@@ -199,7 +199,7 @@ def test_a_live_dump(out):
     assert all(in_order(stack, chain) for stack, chain in zip(stacks, chains, strict=True)), stacks
 
 
-@pytest.mark.parametrize("function", ["middle", "leaf", "in_qsort"])
+@pytest.mark.parametrize("function", ["middle", "leaf", "in_calls"])
 def test_its_assembly_opens_here(out, function):
     options = "-d", "--no-show-raw-insn", f"--disassemble={function}", out.parent / "signed"
     text = subprocess.check_output([f"{arm64.TOOLS}objdump", *options], text=True)

@@ -18,7 +18,10 @@ def tasks_of(threads):
 
 @pytest.mark.parametrize(
     ("library", "version"),
-    [*(("gevent", version) for version in ("3.9", "debian", "3.12", "3.14")), ("eventlet", "3.12")],
+    [
+        *(("gevent", version) for version in ("3.9", "debian", "3.12", "3.13", "3.14")),
+        ("eventlet", "3.12"),
+    ],
 )
 def test_parked_greenlets_have_the_frames_that_they_say(library, version):
     """They are in each of the collector's lists, and one is on another thread."""

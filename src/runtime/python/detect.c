@@ -206,6 +206,8 @@ static bool adopt_published(struct python_row *row, struct bytes offsets)
     layout->interpreter_threads = (u32)word_at(offsets, at->interpreter_threads);
     layout->interpreter_gil = (u32)word_at(offsets, at->interpreter_gil);
     row->interpreter_modules = (u32)word_at(offsets, at->interpreter_modules);
+    if (row->awaits.state_loop) // It is the first word after the public struct.
+        row->awaits.state_loop = (u16)word_at(offsets, at->state_size);
     row->runtime_interpreters = (u32)word_at(offsets, at->runtime_interpreters);
     return true;
 }

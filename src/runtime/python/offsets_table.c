@@ -248,10 +248,10 @@ const struct python_row python_rows[] = {
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
-            .interpreter_gil = 112, .interpreter_modules = 88, .state_frame = 184,
-            .state_pthread_id = 192, .state_tid = 200, .frame_previous = 232, .frame_position = 248,
-            .frame_owner = 264, .code_name = 296, .code_first_line = 312, .code_size = 344,
-            .object_type = 360, .string_ascii_data = 560,
+            .interpreter_gil = 112, .interpreter_modules = 88, .state_size = 152,
+            .state_frame = 184, .state_pthread_id = 192, .state_tid = 200, .frame_previous = 232,
+            .frame_position = 248, .frame_owner = 264, .code_name = 296, .code_first_line = 312,
+            .code_size = 344, .object_type = 360, .string_ascii_data = 560,
         },
     },
     {
@@ -282,10 +282,10 @@ const struct python_row python_rows[] = {
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
-            .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
-            .state_pthread_id = 216, .state_tid = 224, .frame_previous = 256, .frame_position = 272,
-            .frame_owner = 288, .code_name = 336, .code_first_line = 352, .code_size = 384,
-            .object_type = 408, .string_ascii_data = 640,
+            .interpreter_gil = 120, .interpreter_modules = 96, .state_size = 176,
+            .state_frame = 208, .state_pthread_id = 216, .state_tid = 224, .frame_previous = 256,
+            .frame_position = 272, .frame_owner = 288, .code_name = 336, .code_first_line = 352,
+            .code_size = 384, .object_type = 408, .string_ascii_data = 640,
         },
     },
     {
@@ -316,8 +316,8 @@ const struct python_row python_rows[] = {
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
-            .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
-            .state_base_frame = 216, .state_pthread_id = 240, .state_tid = 248,
+            .interpreter_gil = 120, .interpreter_modules = 96, .state_size = 176,
+            .state_frame = 208, .state_base_frame = 216, .state_pthread_id = 240, .state_tid = 248,
             .frame_previous = 320, .frame_position = 336, .frame_owner = 352, .code_name = 400,
             .code_first_line = 416, .code_size = 448, .object_type = 472, .string_ascii_data = 736,
         },
@@ -350,10 +350,10 @@ const struct python_row python_rows[] = {
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
-            .interpreter_gil = 112, .interpreter_modules = 88, .state_frame = 184,
-            .state_pthread_id = 192, .state_tid = 200, .frame_previous = 232, .frame_position = 248,
-            .frame_owner = 264, .code_name = 296, .code_first_line = 312, .code_size = 344,
-            .object_type = 360, .string_ascii_data = 560,
+            .interpreter_gil = 112, .interpreter_modules = 88, .state_size = 152,
+            .state_frame = 184, .state_pthread_id = 192, .state_tid = 200, .frame_previous = 232,
+            .frame_position = 248, .frame_owner = 264, .code_name = 296, .code_first_line = 312,
+            .code_size = 344, .object_type = 360, .string_ascii_data = 560,
         },
     },
     {
@@ -385,10 +385,10 @@ const struct python_row python_rows[] = {
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
-            .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
-            .state_pthread_id = 216, .state_tid = 224, .frame_previous = 256, .frame_position = 272,
-            .frame_owner = 288, .code_name = 336, .code_first_line = 352, .code_size = 384,
-            .object_type = 408, .string_ascii_data = 640,
+            .interpreter_gil = 120, .interpreter_modules = 96, .state_size = 176,
+            .state_frame = 208, .state_pthread_id = 216, .state_tid = 224, .frame_previous = 256,
+            .frame_position = 272, .frame_owner = 288, .code_name = 336, .code_first_line = 352,
+            .code_size = 384, .object_type = 408, .string_ascii_data = 640,
         },
     },
     {
@@ -441,8 +441,8 @@ const struct python_row python_rows[] = {
         },
         .published = {
             .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
-            .interpreter_gil = 120, .interpreter_modules = 96, .state_frame = 208,
-            .state_base_frame = 216, .state_pthread_id = 240, .state_tid = 248,
+            .interpreter_gil = 120, .interpreter_modules = 96, .state_size = 176,
+            .state_frame = 208, .state_base_frame = 216, .state_pthread_id = 240, .state_tid = 248,
             .frame_previous = 320, .frame_position = 336, .frame_owner = 352, .code_name = 400,
             .code_first_line = 416, .code_size = 448, .object_type = 472, .string_ascii_data = 736,
         },

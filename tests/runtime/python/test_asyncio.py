@@ -24,7 +24,7 @@ from support.scheduling import stolen_seconds
 pytestmark = pytest.mark.slow
 
 SETUPS = [
-    *((version, "c") for version in [*VERSIONS, "3.12.0", "3.14.0"]),
+    *((version, "c") for version in [*VERSIONS, "3.12.0", "3.13.0", "3.14.0"]),
     # From 3.14 asyncio itself cannot run tasks of both kinds together.
     *((version, "python") for version in ("debian", "3.12", "3.13t")),
     *((version, "no_module") for version in ("3.11", "3.14t", "3.15")),

@@ -96,7 +96,7 @@ def test_threads_that_share_a_kernel_thread_have_their_own_names(options):
     seen = replay.sampled(
         *options,
         "--",
-        *rubies.command("relay.rb", version=rubies.DEBIAN),
+        *rubies.command("relay.rb", version="3.2.2"),
         read=jobs,
         until=has_shared,
     )

@@ -40,19 +40,19 @@ static bool is_head(const struct python_heap *heap, u64 address)
 }
 
 // Their place differs between patch releases, but three heads in a row are like nothing else there.
-// The youngest list changes too fast to be checked.
+// The youngest list changes too fast to be checked. Debian's 3.13 aligns them to only 4 bytes.
 bool instance_search_begin(struct instance_search *search, const struct python_heap *heap, u64 type,
                            const u64 regions[2])
 {
     const u64 stride = HEAD_WORDS * sizeof(u64);
     for (u32 region = 0; region < 2; region++) {
-        for (u64 at = regions[region]; at && at < regions[region] + SEARCH_BYTES; at += 8) {
+        for (u64 at = regions[region]; at && at < regions[region] + SEARCH_BYTES; at += 4) {
             if (!is_head(heap, at) || !is_head(heap, at + stride) ||
                 !is_head(heap, at + 2 * stride))
                 continue;
             // Up to 3.13 a pointer to the first stands before the last.
-            u64 last = at + 3 * stride;
-            last += python_read_field(heap, last, 0) == at ? 8 : 0;
+            u64 last = at + 3 * stride, pointer = last + last % 8;
+            last = python_read_field(heap, pointer, 0) == at ? pointer + 8 : last;
             if (!is_head(heap, last))
                 continue;
             *search = (struct instance_search){

@@ -119,10 +119,12 @@ bool python_find_lock_wait(struct runtime *runtime, struct memory *memory,
                                              blocked->frame_address, out)));
 }
 
+// A stripped 3.13 has a name only for the last.
 static bool takes_lock(const char *symbol)
 {
     return strstr(symbol, "PyThread_acquire_lock") ||
-           text_starts_with(symbol, "_PyMutex_LockTimed");
+           text_starts_with(symbol, "_PyMutex_LockTimed") ||
+           text_starts_with(symbol, "_PyParkingLot_Park");
 }
 
 // Idle threads wait for such locks too, but inside the standard library's queues and conditions.
