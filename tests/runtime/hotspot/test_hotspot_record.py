@@ -37,9 +37,9 @@ def in_java(run):
     return {stack: count for stack, count in stacks if java_lines(stack)}
 
 
-def unnamed_share(run):
+def unnamed_share(run, *options):
     """A JVM's first 0.1 s may have no names, so a short run can go on until that is little."""
-    stacks = run.stacks("--frames", "all").items()
+    stacks = run.stacks("--frames", "all", *options).items()
     unnamed = sum(count for stack, count in stacks for frame in stack if frame.startswith(UNNAMED))
     return unnamed / max(sum(count * len(java_lines(stack)) for stack, count in stacks), 1)
 
@@ -94,7 +94,12 @@ def test_a_loop_counts_for_the_inlined_method_that_has_it():
 
 
 def test_javac_is_whole_and_named_when_launched():
-    assert_whole_and_named(record(*jvms.javac(8)))
+    """The JVM races the recorder, which must read libjvm before the kernel can walk a frame."""
+    run = record(*jvms.javac(8))
+    assert replay.is_nearly_complete(run), run.broken_stacks()
+    known_s = min(sample.time for sample in samples(run.path) if java_lines(sample.stack))
+    assert known_s < run.info["duration_s"] / 2
+    assert unnamed_share(run, "--from", known_s) <= 0.005
 
 
 def test_javac_is_whole_and_named_when_attached():

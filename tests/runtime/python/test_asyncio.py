@@ -117,7 +117,7 @@ def test_a_task_that_waits_throughout_has_the_time_since_the_attach(engine):
 
 
 def test_without_idle_tasks_have_their_cpu_time():
-    run = record(pythons.python("debian"), SCENES, "c", 0.2)
+    run = record(pythons.python("3.11"), SCENES, "c", 0.2)
     assert not suspended_of(run.path)
     rows = rows_of(run.path)
     assert next(iter(rows)) == "spin_worker"

@@ -26,6 +26,12 @@ async def bystander():
     await asyncio.sleep(1000)
 
 
+async def roomy():
+    """Of a size that little else has, so that nothing takes its place once it is freed."""
+    a = b = c = d = e = f = g = h = i = j = k = m = n = o = p = 0
+    return a, b, c, d, e, f, g, h, i, j, k, m, n, o, p
+
+
 async def victim():
     await bystander()
 
@@ -51,10 +57,12 @@ async def corrupt():
     await asyncio.sleep(0)
     gc.disable()
     noise = ctypes.create_string_buffer(random.Random(1).randbytes(4096))
+    neighbour = roomy()  # It keeps their pool from going to objects of another size.
+    neighbour.close()
     for index, task in enumerate(tasks):
         outer = task.get_coro()
         inner = outer.cr_await
-        freed = bystander()
+        freed = roomy()
         freed.close()
         addresses = [id(outer), id(inner), id(freed), ctypes.addressof(noise), 8]
         del freed
