@@ -231,7 +231,7 @@ def runtime_commands():
             DEPTH,
             0.5,
         ],
-        "perl": ["usr/bin/perl", WORKLOADS / "perl/suite.pl", "spin", DEPTH, 0.5],
+        "perl": ["usr/bin/perl", WORKLOADS / "perl/suite.pl", "spin", DEPTH, 1.5],
     }
 
 

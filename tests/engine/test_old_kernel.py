@@ -15,7 +15,7 @@ stackline record -o auto.sl -- frames work 500
 
 def test_the_missing_feature_is_named_and_auto_takes_perf(tmp_path):
     root = debian_guest.unpacked(
-        "amd64-small", "amd64", "busybox-static", "dash", *debian_guest.LIBRARIES
+        "amd64-small", "amd64", "busybox-static", "dash", "coreutils", *debian_guest.LIBRARIES
     )
     kernel = debian_guest.kernel_image("amd64", "bullseye", "cloud-amd64")  # 5.10
     files = {f"usr/bin/{path.name}": path for path in (STACKLINE, compile_c("portable/frames.c"))}

@@ -95,7 +95,7 @@ def test_each_package_records(dist, release, tmp_path):
         stackline annotate --asm --frames all _PyEval_EvalFrameDefault deb.sl --json > assembly.json
     """
     inside(root, script)
-    assert Recorded(root / "bare.sl").count("perl_run", "(main)") > 100
+    assert Recorded(root / "bare.sl").count("main", "(main)") > 100
     for kind in ("tar", "wheel", "deb"):
         check_python_job(root / f"{kind}.sl")
     assert any(

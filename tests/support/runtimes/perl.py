@@ -53,5 +53,6 @@ class Perl(Runtime):
             *("Shop::Stock::BEGIN", "Shop::Stock::match", "Perl_regexec_flags", "main::probe"),
         ]
         hidden = ("XS_List__Util_first", "S_sortcv") if version == DEBIAN else ()
+        hidden += ("Perl_yyparse",) * (version == DEBIAN != "5.36")
         names = iter(stacks["callback"].names)
         assert all(name in names for name in order if name not in hidden), stacks["callback"].names
