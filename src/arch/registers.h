@@ -12,16 +12,15 @@
 //   CALL_PUSH_SIZE      how far a call moves the stack pointer: 0 with a link register
 //   REGISTER_LINK       that register, or else REGISTER_COUNT
 //   USER_ADDRESS_BITS   no address that a program gets unasked has more
+//   registers_set_stack_top(registers, address)
+//                       says how far the process's addresses reach, by one near the top of its main
+//                       stack. The bits above may hold the signature of a return address
 #pragma once
 
 #include "arch/select.h"
 #include PROCESSOR_REGISTERS_H
 
 enum { HAS_LINK_REGISTER = (int)REGISTER_LINK != REGISTER_COUNT };
-
-// Says how far the process's addresses reach, by one near the top of its main stack. The bits above
-// may hold the signature of a return address.
-force_inline void registers_set_stack_top(struct registers *registers, u64 address);
 
 _Static_assert(REGISTER_COUNT <= 32, "a set of registers is a u32");
 

@@ -1,4 +1,4 @@
-"""Bare roots of each Debian release: the demo from source, and the packages that Debian 12 makes."""
+"""Bare roots of each Debian release: the demo from source, and Debian 12's packages."""
 
 import json
 import re
@@ -135,7 +135,8 @@ def test_the_tarball_runs_on_glibc_2_34(dist):
 def test_the_packages_for_arm64(after_demo, tmp_path):
     inside(
         after_demo(OLDEST),
-        "cd stackline; mkdir -p dist; mv dist native; ./dev package --arch arm64; mv dist /arm64; mv native dist",
+        "cd stackline; mkdir -p dist; mv dist native;"
+        "./dev package --arch arm64; mv dist /arm64; mv native dist",
     )
     packages = {
         re.sub(r".*\.", "", path.name): path for path in (after_demo(OLDEST) / "arm64").iterdir()

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from pathlib import Path
 
 from support import needs
 from support.cli import ROOT

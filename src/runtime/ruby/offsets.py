@@ -4,8 +4,9 @@
 
 From 3.3 on, Ruby installs no header with the VM's structs, and distributions ship no debug data for
 them. CRATE is the folder of rbspy-ruby-structs from crates.io, which has what bindgen makes of the
-headers of every release on x86-64 Linux. They are laid out again with the sizes that the C library's
-types have on arm64. The tests compare the result with the headers that older releases install.
+headers of every release on x86-64 Linux. They are laid out again with the sizes that the C
+library's types have on arm64. The tests compare the result with the headers that older releases
+install.
 """
 
 import itertools
