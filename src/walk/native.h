@@ -99,6 +99,9 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     walk->registers.pc = return_address_of(&walk->registers, walk->registers.pc);
 
     u64 base = rule->flags & RULE_SAVED_FROM_FP ? general[REGISTER_FP] : cfa;
+    bool is_in_chain =
+        HAS_LINK_REGISTER && rule->flags & RULE_FP_SAVED &&
+        (!general[REGISTER_FP] || general[REGISTER_FP] == base + (u64)(s64)rule->fp_offset);
     // A rule at a call can only name a scratch register if the callee leaves it alone, as the
     // helpers of OpenSSL's AES-GCM do. A callee without a frame has had nowhere to save any other.
     if (!rule_is_frameless(rule))
@@ -120,7 +123,7 @@ walk_inline enum native_status native_walk_step(struct native_walk *walk, struct
     walk->interrupted = (rule->flags & RULE_INJECTED_CALL) != 0;
     if (walk->registers.pc)
         return NATIVE_MORE;
-    // So an entry point hands over without a call, as musl's does.
-    bool ends_chain = HAS_LINK_REGISTER && rule->flags & RULE_FP_SAVED && !general[REGISTER_FP];
-    return ends_chain ? NATIVE_ROOT : NATIVE_BAD_FRAME;
+    // So an entry point hands over without a call, as musl's does. Zeros that are not the end of
+    // the chain of frame pointers prove nothing.
+    return is_in_chain && !general[REGISTER_FP] ? NATIVE_ROOT : NATIVE_BAD_FRAME;
 }

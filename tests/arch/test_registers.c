@@ -14,6 +14,8 @@
 #include "arch/system_calls.h"
 #include "arch/thread.h"
 #include "support/unit.h"
+#include "target/memory/walk_port.h"
+#include "walk/native.h"
 
 #ifdef __x86_64__
 // In the psABI's order for DWARF: the names in the assembler and ptrace, in perf, and in a signal.
@@ -137,6 +139,33 @@ static void test_a_thread_in_a_system_call(void **state)
     assert_false(thread.is_32_bit);
 }
 
+static bool read_zeros(struct memory *memory, u64 address, void *out, size_t size)
+{
+    memset(out, 0, size);
+    return true;
+}
+
+static enum native_status step_over_zeros(u64 sp, u64 fp)
+{
+    struct native_walk walk = { .registers.pc = 4096, .known = ALL_REGISTERS };
+    walk.registers.general[REGISTER_SP] = sp;
+    walk.registers.general[REGISTER_FP] = fp;
+    struct unwind_rule rule = { .kind = RULE_OFFSET,
+                                .cfa_register = REGISTER_SP,
+                                .flags = RULE_FP_SAVED,
+                                .cfa_offset = 32,
+                                .return_offset = -24,
+                                .fp_offset = -32 };
+    return native_walk_step(&walk, &(struct walk_port){ &(struct memory){ read_zeros } }, &rule);
+}
+
+// The kernel sets the registers for a handler one by one, and a sample can come between two.
+static void test_zeros_end_a_stack_only_in_the_chain_of_frames(void **state)
+{
+    assert_int_equal(step_over_zeros(0x8000, 0x8000), BY_PROCESSOR(NATIVE_BAD_FRAME, NATIVE_ROOT));
+    assert_int_equal(step_over_zeros(0x8000, 0x9250), NATIVE_BAD_FRAME);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +175,7 @@ int main(void)
         cmocka_unit_test(test_the_numbers_in_machine_code),
         cmocka_unit_test(test_the_trap_byte),
         cmocka_unit_test(test_a_thread_in_a_system_call),
+        cmocka_unit_test(test_zeros_end_a_stack_only_in_the_chain_of_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

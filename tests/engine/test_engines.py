@@ -86,8 +86,10 @@ def test_auto_chooses_process_by_process(family):
     )
     made = record_watched(PYTHON, "parent.py", family, "one", 1, 300)
     assert made.stdout.split()[:2] == ["TracerPid:", "0"]
-    for names in ("<module>", "spin"), ("family", "main", "work"):
-        assert less_excused(made, 255) < made.count(*names) < 345
+    # Its stops for the tracer are time in the kernel, where this user gets no sample.
+    in_kernel = made.info["unattributed"].get("in the kernel", 0) * made.info["rate_hz"]
+    assert max(less_excused(made, 255) - in_kernel, 100) < made.count("<module>", "spin") < 345
+    assert less_excused(made, 255) < made.count("family", "main", "work") < 345
 
 
 @pytest.mark.engines("perf", only=True)

@@ -17,12 +17,14 @@ from typing import NamedTuple
 
 from support import dumps
 from support.cli import samples, stackline
-from support.record import Recorded, recording
+from support.record import Recorded, recording, wait_for
+from support.scheduling import is_between_jobs
 
 PATIENCE_S = 120
 # What a workload that sampled() ends gives itself, in case nothing does.
 LIFETIME_S = PATIENCE_S + 30
 BURST_S = 2
+CUT_SHORT = "beyond the copy of the stack"
 
 
 class Frame(NamedTuple):
@@ -61,7 +63,8 @@ def walk(*command, frames="mixed", **options):
 
 def walk_in_kernel(process, frames):
     """The bpf engine walks each thread that leaves its CPU, and job control makes them all do so.
-    The first round has the recorder give the kernel the rules that the second needs."""
+    The first round has the recorder give the kernel the rules that the second needs. Until
+    then the kernel copies stacks, for as long as its ring has room."""
     stacks = {tid: set() for tid in dumps.thread_status(dumps.settle(process))}
     with recording("--engine", "bpf", "--idle", "-p", process.pid, output="parked.sl") as recorder:
         for _ in range(2):
@@ -69,12 +72,14 @@ def walk_in_kernel(process, frames):
             dumps.wait_for_states(process, "T")
             process.send_signal(signal.SIGCONT)
             dumps.settle(process)
+            wait_for(lambda: is_between_jobs(recorder.pid))
         recorder.send_signal(signal.SIGINT)
         assert recorder.wait(PATIENCE_S) == 0
     waits = dict.fromkeys(stacks, 0)
     for sample in samples("parked.sl", "--measure", "wall", "--frames", frames, "--root", "none"):
         # A thread that runs may have been set back to repeat its system call.
-        if sample.state not in ("running", "runnable") and sample.stack and sample.tid in stacks:
+        is_wait = sample.state not in ("running", "runnable") and sample.tid in stacks
+        if is_wait and sample.stack and sample.reason != CUT_SHORT:
             stacks[sample.tid].add(stack_in_sample(sample))
             waits[sample.tid] += 1
     assert min(waits.values()) > 1, "the first wait began before the kernel could walk it"
@@ -153,7 +158,8 @@ def sampled_once(*arguments, until, output, read=Recorded, terminate=False, stal
     printed, said = output.with_suffix(".stdout"), output.with_suffix(".stderr")
     with printed.open("w") as stdout, said.open("w") as stderr:
         options |= {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
-        with recording(*arguments, output=output, start_new_session=True, **options) as recorder:
+        # Not a session: with autogroups, the recorder's priority would count only within that.
+        with recording(*arguments, output=output, process_group=0, **options) as recorder:
             try:
                 stall(recorder, output, stalls)
                 is_met = watch(recorder, output, lambda: until(read(output, None)))
@@ -218,6 +224,6 @@ def is_nearly_complete(recorded, samples=1, leaving_out=None):
 def longest_burst(path):
     """The most stacks within BURST_S that end where their copy does."""
     text = stackline("export", path, "-f", "samples").stdout
-    cut = r'^time=(\S+) .* reason="beyond the copy of the stack"'
+    cut = rf'^time=(\S+) .* reason="{CUT_SHORT}"'
     times = sorted(map(float, re.findall(cut, text, re.MULTILINE)))
     return max((bisect.bisect(times, at + BURST_S) - i for i, at in enumerate(times)), default=0)
