@@ -85,8 +85,8 @@ def test_each_sample_is_in_one_interval(family, name):
     [process] = [each for each in made.info["processes"] if each["exe"] == str(family)]
     assert process["threads"] <= 3
     rows = stackline_json("report", "history", "--by", "thread")["rows"]
-    sampled = {(tick.pid, tick.tid) for tick in ticks}
-    assert sorted((row["pid"], row["tid"]) for row in rows) == sorted(sampled)
+    sampled = {(tick.process, tick.pid, tick.tid) for tick in ticks}  # An exec begins a new one.
+    assert sorted((row["process"], row["pid"], row["tid"]) for row in rows) == sorted(sampled)
 
 
 def test_no_tick_is_doubled_or_misnamed_at_a_high_rate(family):
