@@ -258,7 +258,8 @@ def test_streams_that_lead_elsewhere_stay_the_commands(terminal):
 @slow
 @pytest.mark.parametrize("killed", [False, True])
 def test_output_outlives_top(terminal, killed):
-    Path("talk").write_text(f'echo early; (trap "" HUP; "$@"; echo late) & {"wait" * killed}\n')
+    say = "echo; echo"  # A killed top leaves the cursor anywhere, and a word may wrap there.
+    Path("talk").write_text(f'{say} early; (trap "" HUP; "$@"; {say} late) & {"wait" * killed}\n')
     terminal.run(STACKLINE, "top", "-q", "sh", "talk", *PHASES)
     if killed:
         terminal.expect("output: early")
