@@ -3,7 +3,6 @@
 #include "arch/tls.h"
 #include "base/scope.h"
 #include "runtime/api/runtime.h"
-#include "runtime/registry.h"
 #include "target/proc/libc_threads.h"
 
 enum { COPIED_CODE_LIMIT = 1 << 14, OTHER_STACK_LIMIT = 64 << 10 };
@@ -15,43 +14,36 @@ struct code_key {
     u64 id, cookie;
 };
 
-static bool is_new_code(const struct remote_copy *job, const struct managed_frame *frame)
+// True if it is new.
+static bool note_code(const struct remote_copy *job, const struct managed_frame *frame)
 {
     bool is_new;
     map_insert(job->copied_code, &(struct code_key){ frame->id, frame->cookie }, &is_new);
     return is_new;
 }
 
-static bool has_unhashed_names(const struct code_cursor *code)
+void remote_copy_keep(const struct remote_copy *job)
 {
-    return runtime_registry[code->runtime]->walker.has_unhashed_names;
-}
-
-void remote_copy_new_code(const struct remote_copy *job)
-{
-    if (job->cache->tid != job->tid)
-        prefetching_memory_begin(job->cache, job->tid, &(prefetch_hints){ 0 });
     if (!job->copied_code->key_size || job->copied_code->count > COPIED_CODE_LIMIT) {
         map_free(job->copied_code);
         *job->copied_code = map_of(struct code_key, u8);
     }
-    for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
-        if (is_new_code(job, code.frame) && !has_unhashed_names(&code))
-            managed_read_code(job->configs, &job->cache->memory, &code, job->copies);
-    }
+    for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);)
+        note_code(job, code.frame);
     for (size_t i = 0; i < job->stack->guesses.count; i++)
-        job->stack->has_new_jit_code |= is_new_code(job, &job->stack->guesses.items[i].step.code);
+        job->stack->has_new_jit_code |= note_code(job, &job->stack->guesses.items[i].step.code);
 }
 
-// Later, such code could be seen with the texts of what has replaced it. It counts as copied only
-// in remote_copy_new_code(), since the sample may yet be dropped.
-static void copy_unhashed_names(const struct remote_copy *job)
+// Once the thread runs on, code could be seen with the texts or the lines of what has replaced it,
+// since no cookie covers them all. It counts as copied only in remote_copy_keep(), since the
+// sample may yet be dropped.
+static void copy_unknown_code(const struct remote_copy *job)
 {
     scoped(map_free) struct map copied = map_of(struct code_key, u8);
     for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
         struct code_key key = { code.frame->id, code.frame->cookie };
         bool is_new = false;
-        if (has_unhashed_names(&code) && !map_find(job->copied_code, &key))
+        if (!map_find(job->copied_code, &key))
             map_insert(&copied, &key, &is_new);
         if (is_new)
             managed_read_code(job->configs, &job->cache->memory, &code, job->copies);
@@ -96,7 +88,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
         copy_other_stacks(job, thread_pointer);
     }
     prefetching_memory_learn(job->cache, &thread->pages);
-    copy_unhashed_names(job);
+    copy_unknown_code(job);
     thread->hints = job->stack->hints;
 }
 

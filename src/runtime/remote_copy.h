@@ -31,10 +31,9 @@ u64 remote_copy_thread_pointer(const struct remote_copy *job);
 void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
                         const struct registers *registers);
 
-// Copies the code of those frames that has not been copied before, since it or the process may be
-// gone by the time that the collector looks. The thread need not stand still for this, but the
-// sample must reach the collector.
-void remote_copy_new_code(const struct remote_copy *job);
+// The frames have come with their code, since it or the process may be gone by the time that the
+// collector looks. After this, that code is not copied again, so the sample must get there.
+void remote_copy_keep(const struct remote_copy *job);
 
 // Whether a runtime has come to know the thread since this was last asked, or it runs a JIT's new
 // code. The collector should then be woken, since their names must be read while they are there.

@@ -122,7 +122,7 @@ static void copy_managed_frames(struct stack_taker *taker, struct waiting_thread
         .copies = &sample->memory,
     };
     remote_copy_frames(&job, thread->thread_pointer, &sample->registers);
-    remote_copy_new_code(&job);
+    remote_copy_keep(&job);
 }
 
 struct taken_sample *stack_taker_take(struct stack_taker *taker, const struct heap_request *request)

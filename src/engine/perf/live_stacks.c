@@ -163,7 +163,7 @@ bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
         return false;
     struct remote_copy job = copy_job(stacks, thread, sample, &sample->memory);
     size_t named = thread->copied_code.count;
-    remote_copy_new_code(&job);
+    remote_copy_keep(&job);
     sample->brings_code = thread->copied_code.count != named;
     return remote_thread_is_news(&thread->remote, &sample->managed);
 }

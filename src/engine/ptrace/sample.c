@@ -176,7 +176,7 @@ struct taken_sample *tracer_copy(struct tracer *tracer, struct traced_thread *th
     if (sample->configs_stamp) {
         struct remote_copy job = copy_job(tracer, thread, sample);
         remote_copy_frames(&job, thread->thread_pointer, &registers->registers);
-        remote_copy_new_code(&job);
+        remote_copy_keep(&job);
     }
     return sample;
 }
@@ -232,7 +232,7 @@ bool tracer_sample_preempted(struct tracer *tracer, struct traced_thread *thread
     bool is_true = preempted_thread_has_stayed(&thread->meter, held) &&
                    managed_stack_stands_alone(&sample->managed);
     if (is_true && managed_stack_next_code(&sample->managed, &(struct code_cursor){ 0 })) {
-        remote_copy_new_code(&job);
+        remote_copy_keep(&job);
         queue_sample(tracer, thread, sample);
         return true;
     }

@@ -101,8 +101,6 @@ struct walker_ops {
 
     // Optional. Adds to a map_of(u64, u64) a hint for each thread pointer that the runtime knows.
     void (*list_threads)(struct memory *memory, const void *own, struct map *out);
-    // Its cookies do not cover the texts, so these are read before the thread runs on.
-    bool has_unhashed_names;
 };
 
 // The three functions of walk/jit_step.h. The same holds for them.

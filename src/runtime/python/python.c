@@ -124,8 +124,7 @@ const struct runtime_ops python_runtime = {
     .attach = attach,
     .detach = detach,
     .address_count = PYTHON_CONFIG_ADDRESSES,
-    // Where code has a version, that stands for its texts, which are freed with it.
-    .walker = { begin, step, code_spans, python_list_states, .has_unhashed_names = true },
+    .walker = { begin, step, code_spans, python_list_states },
     .classify = classify,
     .symbolize = python_symbolize,
     .forget_unused_code = forget_unused_code,

@@ -129,7 +129,11 @@ SITE void work(double seconds, int has_fibers)
 {
     handle(SIGUSR1, on_signal, 0);
     handle(SIGUSR2, on_signal, SA_ONSTACK);
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;) {
+    // One stretch of many periods, which no timer that keeps step with the loop below can miss.
+    double start = thread_seconds();
+    while (thread_seconds() < start + seconds / 16)
+        in_vdso();
+    do {
         for (int i = 0; i < 20; i++) {
             in_calls();
             in_alloca(64 + (size_t)i * 16);
@@ -143,7 +147,7 @@ SITE void work(double seconds, int has_fibers)
         pthread_join(thread, NULL);
         for (int i = 0; i < 20 * has_fibers; i++)
             run_fiber();
-    }
+    } while (thread_seconds() < start + seconds);
 }
 
 static double wall_seconds(void)
