@@ -56,7 +56,9 @@ SITE void in_alloca(size_t size)
 SITE void in_large_frame(void)
 {
     volatile char room[9000];
-    room[0] = 1;
+    // A perf event's copy of the stack ends at a page that has never been touched.
+    for (size_t i = 0; i < sizeof(room); i += 2048)
+        room[i] = 1;
     middle(20000);
     sink += room[0];
 }
