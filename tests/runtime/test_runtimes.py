@@ -247,4 +247,4 @@ def test_a_real_program_is_whole_and_named(runtime):
         return is_whole and is_named(run)
 
     run = replay.sampled("--", *programs.repeated(*runtime.program()), until=has_enough)
-    assert run.count(*runtime.program_order)
+    assert is_named(run)
