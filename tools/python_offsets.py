@@ -84,6 +84,7 @@ LAYOUT: dict[str, Values] = {
         11: "PyInterpreterState.threads.head",
     },
     "interpreter_gil": {12: "PyInterpreterState.ceval.gil"},
+    "interpreter_main": {13: "PyInterpreterState.threads.main"},
     "gil_holder": {12: "struct _gil_runtime_state.last_holder"},
     "gil_locked": {12: "struct _gil_runtime_state.locked"},
     "object_type": {0: "PyObject.ob_type"},
@@ -119,6 +120,13 @@ LAYOUT: dict[str, Values] = {
     "code_first_line": {0: "PyCodeObject.co_firstlineno"},
     "code_version": {12: "PyCodeObject.co_version"},
     "code_first_traceable": {11: "PyCodeObject._co_firsttraceable"},
+}
+
+GIL_LAYOUT: dict[str, Values] = {
+    "interpreter_code_count": {
+        13: "PyInterpreterState.func_state.next_version",
+        14: "PyInterpreterState._code_object_generation",
+    },
 }
 
 FREE_THREADED_LAYOUT: dict[str, Values] = {
@@ -190,15 +198,17 @@ AWAITS: dict[str, Values] = {
     "function_closure": {11: "PyFunctionObject.func_closure"},
 }
 
-# Where _Py_DebugOffsets has its word on a field.
+# Where _Py_DebugOffsets has its word on a field. Most are there from 3.13.
+PUBLISHED_LATER = {"interpreter_code_count": 14, "state_base_frame": 15}
 PUBLISHED: dict[str, Values] = {
-    name: {15 if name == "state_base_frame" else 13: f"_Py_DebugOffsets.{member}"}
+    name: {PUBLISHED_LATER.get(name, 13): f"_Py_DebugOffsets.{member}"}
     for name, member in {
         "runtime_interpreters": "runtime_state.interpreters_head",
         "interpreter_next": "interpreter_state.next",
         "interpreter_threads": "interpreter_state.threads_head",
         "interpreter_gil": "interpreter_state.ceval_gil",
         "interpreter_modules": "interpreter_state.imports_modules",
+        "interpreter_code_count": "interpreter_state.code_object_generation",
         "state_size": "thread_state.size",
         "state_frame": "thread_state.current_frame",
         "state_base_frame": "thread_state.base_frame",
@@ -248,7 +258,7 @@ def expression(values: Values, minor: int, otherwise: str) -> str:
 def probe(version: str) -> Iterator[str]:
     """The C program that prints a row. `version` is like 2.7, 3.7m or 3.14t."""
     minor = 0 if version == "2.7" else int(version[2:].rstrip("mt"))
-    layout = LAYOUT | (FREE_THREADED_LAYOUT if version.endswith("t") else {})
+    layout = LAYOUT | (FREE_THREADED_LAYOUT if version.endswith("t") else GIL_LAYOUT)
     if version.endswith("t"):
         yield "#define Py_GIL_DISABLED 1"
     yield PROBE

@@ -14,7 +14,11 @@
 const volatile struct settings settings SEC(SETTINGS_SECTION) = { 0 };
 volatile struct exchange exchange SEC(EXCHANGE_SECTION);
 
-enum { WINDOW_BYTES = 1024, HEAP_WINDOW_BYTES = 4096, READ_AHEAD_BYTES = 1536 };
+enum { HEAP_WINDOW_BYTES = 4096, READ_AHEAD_BYTES = 1536 };
+
+// Words are read through a direct-mapped cache. An interpreter's walk goes back and forth between
+// its own stack and the native one, which the native walk has just read.
+enum { BLOCK_BYTES = 2048, BLOCK_COUNT = 16, CACHE_BYTES = BLOCK_COUNT * BLOCK_BYTES };
 
 // What was last read of one heap.
 struct heap_window {
@@ -23,16 +27,18 @@ struct heap_window {
 };
 
 struct walk_port {
+    u64 words[CACHE_BYTES / sizeof(u64)];
     struct heap_window heaps[PORT_HEAP_COUNT];
-    u64 read_errors;    // Not 0 if a port_read() has failed since this was cleared.
-    u64 window_address; // Of the last aligned block that a word was read from.
-    u64 window[WINDOW_BYTES / sizeof(u64)];
+    u64 read_errors; // Not 0 if a port_read() has failed since this was cleared.
+    u64 blocks[BLOCK_COUNT]; // The address of each.
 };
 
 // What was read at an earlier moment no longer holds.
-walk_inline void port_forget_window(struct walk_port *port)
+walk_inline void port_forget_words(struct walk_port *port)
 {
-    port->window_address = ~0ULL;
+#pragma unroll
+    for (u32 slot = 0; slot < BLOCK_COUNT; slot++)
+        port->blocks[slot] = ~0ULL;
 }
 
 walk_inline void port_forget_heaps(struct walk_port *port)
@@ -49,27 +55,29 @@ walk_inline bool port_read(struct walk_port *port, u64 address, void *out, u32 s
 }
 
 // Global, so that the verifier checks it once and not at every call.
-__noinline int port_read_through_window(struct walk_port *port, u64 address, u64 *out)
+__noinline int port_read_block(struct walk_port *port, u64 address, u64 *out)
 {
     if (!port || !out)
         return 0;
     if (address % sizeof(u64))
         return port_read(port, address, out, sizeof(*out));
 
-    u64 block = address & ~(u64)(WINDOW_BYTES - 1);
-    port->window_address = ~0ULL;
-    if (!port_read(port, block, port->window, WINDOW_BYTES))
+    u64 block = address & ~(u64)(BLOCK_BYTES - 1);
+    u64 *held = &port->blocks[address / BLOCK_BYTES % BLOCK_COUNT];
+    *held = ~0ULL;
+    if (!port_read(port, block, &port->words[block % CACHE_BYTES / sizeof(u64)], BLOCK_BYTES))
         return 0;
-    port->window_address = block;
-    *out = port->window[address % WINDOW_BYTES / sizeof(u64)];
+    *held = block;
+    *out = port->words[address % CACHE_BYTES / sizeof(u64)];
     return 1;
 }
 
 walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out)
 {
-    if ((address & ~(u64)(WINDOW_BYTES - sizeof(u64))) != port->window_address)
-        return port_read_through_window(port, address, out) != 0;
-    *out = port->window[address % WINDOW_BYTES / sizeof(u64)];
+    u64 block = address & ~(u64)(BLOCK_BYTES - sizeof(u64)); // None, unless it is aligned.
+    if (block != port->blocks[address / BLOCK_BYTES % BLOCK_COUNT])
+        return port_read_block(port, address, out) != 0;
+    *out = port->words[address % CACHE_BYTES / sizeof(u64)];
     return true;
 }
 
@@ -82,7 +90,7 @@ walk_inline u64 least_of(u64 a, u64 b)
 }
 
 // It reads around an object only if the last one was near, and never into a page that may be
-// absent. Global, like port_read_through_window().
+// absent. Global, like port_read_block().
 __noinline int port_fill(struct heap_window *window, u64 address, u64 size)
 {
     if (!window)

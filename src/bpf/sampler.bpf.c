@@ -41,7 +41,7 @@ __noinline int walk_user_stacks(u32 cpu)
     struct sample_record *sample = &scratch->sample;
 
     load_process(scratch, tables);
-    port_forget_window(&scratch->port);
+    port_forget_words(&scratch->port);
     begin_native_stack(scratch, task);
     if (scratch->process.runtime_count) {
         port_forget_heaps(&scratch->port);

@@ -12,6 +12,7 @@ enum wanted {
     WANT_VERSION,
     WANT_GET_VERSION,
     WANT_CODE_TYPE,
+    WANT_CODE_COUNT,
     WANT_GET_INTERPRETERS,
     WANT_CURRENT_STATE,
     WANT_TRACED_REFERENCES,
@@ -26,6 +27,7 @@ static const char *const wanted_names[WANT_COUNT] = {
     [WANT_VERSION] = "Py_Version",
     [WANT_GET_VERSION] = "Py_GetVersion",
     [WANT_CODE_TYPE] = "PyCode_Type",
+    [WANT_CODE_COUNT] = "_Py_next_func_version",
     [WANT_GET_INTERPRETERS] = "PyInterpreterState_Head",
     [WANT_CURRENT_STATE] = "_PyThreadState_Current",
     [WANT_TRACED_REFERENCES] = "_Py_ForgetReference",
@@ -203,7 +205,11 @@ static bool adopt_published(struct python_row *row, struct bytes offsets)
     layout->state_pthread_id = (u8)pthread_id;
     layout->state_tid = (u8)tid;
     layout->interpreter_next = (u32)word_at(offsets, at->interpreter_next);
-    layout->interpreter_threads = (u32)word_at(offsets, at->interpreter_threads);
+    u32 threads = (u32)word_at(offsets, at->interpreter_threads);
+    layout->interpreter_main += threads - layout->interpreter_threads;
+    layout->interpreter_threads = threads;
+    if (layout->interpreter_code_count && at->interpreter_code_count)
+        layout->interpreter_code_count = (u32)word_at(offsets, at->interpreter_code_count);
     layout->interpreter_gil = (u32)word_at(offsets, at->interpreter_gil);
     row->interpreter_modules = (u32)word_at(offsets, at->interpreter_modules);
     if (row->awaits.state_loop) // It is the first word after the public struct.
@@ -265,6 +271,7 @@ struct runtime_file *python_probe(struct elf_file *elf, struct unwind_table *unw
     file->text = text_range_of(elf);
     file->runtime_addr = runtime->elf_addr ? runtime->elf_addr : section.elf_addr;
     file->code_type_addr = symbols[WANT_CODE_TYPE].elf_addr;
+    file->code_count_addr = symbols[WANT_CODE_COUNT].elf_addr;
 
     struct version version = find_version(file, symbols);
     file->common.title =

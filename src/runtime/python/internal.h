@@ -15,7 +15,7 @@ struct python_file {
     struct unwind_table *unwind;
     struct python_row row;
     struct text_range text;
-    u64 runtime_addr, interpreters_addr, holder_addr, code_type_addr;
+    u64 runtime_addr, interpreters_addr, holder_addr, code_type_addr, code_count_addr;
     u64 gil_pointer_addr; // In 2.7, whose GIL is a semaphore on the heap.
 
     bool landmarks_found;

@@ -44,6 +44,7 @@ struct python_row {
     struct python_published {
         u16 runtime_interpreters;
         u16 interpreter_next, interpreter_threads, interpreter_gil, interpreter_modules;
+        u16 interpreter_code_count;
         u16 state_size, state_frame, state_base_frame, state_pthread_id, state_tid;
         u16 frame_previous, frame_position, frame_owner;
         u16 code_name, code_first_line, code_size;

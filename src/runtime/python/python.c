@@ -37,6 +37,7 @@ static struct runtime *attach(struct runtime_file *common, u64 bias, const struc
         .interpreters_address = moved(file->interpreters_addr, bias),
         .holder_address = moved(file->holder_addr, bias),
         .code_type_address = moved(file->code_type_addr, bias),
+        .code_count_address = moved(file->code_count_addr, bias),
         .layout = file->row.layout,
     };
     memcpy(python->common.config.own, &python->process, sizeof(python->process));

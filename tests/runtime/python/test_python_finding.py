@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -90,6 +91,24 @@ def test_in_a_program_that_loads_libpython_later(version, monkeypatch):
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
     library = pythons.prefix(version) / f"lib/libpython{version}.so.1.0"
     check_busy(record_busy("./python_host", BUSY, library), f"python {version}.")
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("kind", ["main", "sub"])
+def test_each_new_interpreter_has_its_own_names(version, kind, monkeypatch):
+    compile_c("python_restarts.c")
+    monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
+    library = pythons.prefix(version) / f"lib/libpython{version}.so.1.0"
+
+    def rounds(run):
+        names = (name for sample in run.samples for name in sample.python_names)
+        return [int(name.removeprefix("round_")) for name in names if name.startswith("round_")]
+
+    run = sample_python(
+        "./python_restarts", library, "900", kind, until=lambda run: len(rounds(run)) > 500
+    )
+    assert rounds(run) == sorted(rounds(run))
+    assert max(Counter(rounds(run)).values()) < 3 * 30
 
 
 def test_in_uwsgi():

@@ -54,6 +54,7 @@ enum { PYTHON_HASHED_WORDS = 16 };
 struct python_code_reader {
     union struct_copy code;
     u64 text[PYTHON_HASHED_WORDS];
+    u64 trusts_versions; // No number can have been another code object's.
     struct python_file_hash {
         u64 address;
         u64 hash;
@@ -122,6 +123,8 @@ walk_inline bool python_code_is_freed(const union struct_copy *code,
     return !layout->free_threaded && (count == 0 || (count ^ address) < 0x4000);
 }
 
+enum { PYTHON_COOKIE_HAS_VERSION = 1 };
+
 // Addresses are reused at once, those of its strings too, so without a version number only their
 // content tells a code object from its successor.
 walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struct walk_port *port,
@@ -135,8 +138,8 @@ walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struc
     hash = hash_word(hash, field_u64(code, layout->object_length));
     hash = hash_word(hash, file);
     u32 version = field_u32(code, layout->code_version);
-    if (layout->code_version && version)
-        return hash_word(hash, version);
+    if (reader->trusts_versions && version)
+        return hash_word(hash, version) | PYTHON_COOKIE_HAS_VERSION;
 
     hash = hash_word(hash, python_string_hash(reader, port, layout, name));
     struct python_file_hash *known = &reader->files[hash_word(0, file) & 7];
@@ -144,7 +147,7 @@ walk_inline u64 python_code_fingerprint(struct python_code_reader *reader, struc
         known->address = file;
         known->hash = python_string_hash(reader, port, layout, file);
     }
-    return hash_word(hash, known->hash);
+    return hash_word(hash, known->hash) & ~(u64)PYTHON_COOKIE_HAS_VERSION;
 }
 
 walk_inline void python_add_string_span(struct walk_port *port, const struct python_layout *layout,

@@ -1,7 +1,7 @@
 // The steps that follow the frames of one thread state.
 #pragma once
 
-#include "runtime/python/walk/state.h"
+#include "runtime/python/walk/memo.h"
 
 // The chain makes no sense from here on. That is normal for a moment in an entry that has published
 // its cframe and not yet filled it, so the merge gets to decide about the innermost one.
@@ -27,8 +27,7 @@ walk_inline void python_step_entry(struct python_walk *walk, struct walk_port *p
     walk->frame = walk->inner.frame;
     walk->in_entry = true;
     walk->phase = PYTHON_PHASE_FRAME;
-    if (!port_read(port, walk->inner.previous + layout->cframe_frame, &walk->outer,
-                   sizeof(walk->outer))) {
+    if (!python_cframe_read(port, layout, walk->inner.previous, &walk->outer)) {
         walk->common.outcome.end = MANAGED_END_UNREADABLE;
         walk->phase = PYTHON_PHASE_DONE;
     }
@@ -42,19 +41,21 @@ walk_inline enum managed_step python_yield_marker(struct python_walk *walk, u64 
     return STEP_FRAME;
 }
 
-walk_inline enum managed_step python_step_marker(struct python_walk *walk,
+walk_inline enum managed_step python_step_marker(struct python_walk *walk, struct walk_port *port,
                                                  const struct python_layout *layout,
                                                  struct managed_frame *out)
 {
-    u64 address = walk->cframe;
-    if (layout->chain == PYTHON_CHAIN_CFRAMES) {
-        walk->cframe = walk->inner.previous;
-        walk->phase = walk->outer.frame ? PYTHON_PHASE_ENTRY : PYTHON_PHASE_INTERPRETER;
-    } else {
+    python_yield_marker(walk, walk->cframe, walk->entry_kind, out);
+    if (layout->chain != PYTHON_CHAIN_CFRAMES) {
         walk->cframe = 0;
         walk->phase = PYTHON_PHASE_FRAME;
+    } else if (walk->outer.frame) {
+        walk->cframe = walk->inner.previous;
+        python_step_entry(walk, port, layout);
+    } else {
+        walk->phase = PYTHON_PHASE_INTERPRETER;
     }
-    return python_yield_marker(walk, address, walk->entry_kind, out);
+    return STEP_FRAME;
 }
 
 // NULL if there is no code object at that address. One that has been freed has size 0.
@@ -66,6 +67,11 @@ walk_inline const struct python_code *python_code_at(struct python_walk *walk,
     struct python_code *code = &walk->codes[hash_word(0, address) % PYTHON_KNOWN_CODES];
     if (code->address == address)
         return address ? code : 0;
+
+    if (python_memo_find(walk, port, address, code)) {
+        code->address = address;
+        return code;
+    }
 
     struct python_code_reader *reader = &walk->reader;
     const union struct_copy *object =
@@ -79,6 +85,7 @@ walk_inline const struct python_code *python_code_at(struct python_walk *walk,
     if (python_code_is_freed(object, layout, address))
         code->size = 0;
     code->fingerprint = python_code_fingerprint(reader, port, layout, object);
+    python_memo_keep(walk, port, code);
     return code;
 }
 

@@ -48,8 +48,17 @@ struct python_walk {
     } inner, outer; // The contents of `cframe`, and of the one before it.
 
     u64 code_type;
+    u64 epoch; // See memo.h.
     u64 word;
     union struct_copy copy;
     struct python_code codes[PYTHON_KNOWN_CODES];
     struct python_code_reader reader;
 };
+
+// It is on the native stack, where words are nearly free.
+walk_inline bool python_cframe_read(struct walk_port *port, const struct python_layout *layout,
+                                    u64 address, struct python_cframe *out)
+{
+    return port_read_word(port, address + layout->cframe_frame, &out->frame) &&
+           port_read_word(port, address + layout->cframe_frame + 8, &out->previous);
+}

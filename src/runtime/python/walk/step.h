@@ -17,7 +17,8 @@ walk_inline void python_walk_begin(struct python_walk *walk, struct walk_port *p
     walk->common.outcome = (struct managed_outcome){ 0 };
     walk->thread = *thread;
     walk->common.hint = thread->hint;
-    walk->interpreter = walk->state = walk->frame = 0;
+    walk->interpreter = walk->state = walk->frame = walk->epoch = 0;
+    walk->reader.trusts_versions = false;
     walk->innermost = true;
     walk->in_entry = false;
     walk->code_type = process->code_type_address;
@@ -46,12 +47,12 @@ walk_inline enum managed_step python_walk_step(struct python_walk *walk, struct 
     case PYTHON_PHASE_FRAME:
         return python_step_frame(walk, port, layout, out);
     case PYTHON_PHASE_MARKER:
-        return python_step_marker(walk, layout, out);
+        return python_step_marker(walk, port, layout, out);
     case PYTHON_PHASE_ENTRY:
         python_step_entry(walk, port, layout);
         return STEP_AGAIN;
     case PYTHON_PHASE_INTERPRETER:
-        python_step_interpreter(walk, port, layout);
+        python_step_interpreter(walk, port, process);
         return STEP_AGAIN;
     case PYTHON_PHASE_STATE:
         python_step_state(walk, port, layout);

@@ -3,20 +3,37 @@
 // empty while the GIL is released.
 #pragma once
 
-#include "runtime/python/walk/state.h"
+#include "runtime/python/walk/memo.h"
+
+// From 3.13 the numbers start again when Python is finalized and initialized anew, and with each
+// subinterpreter. The `python` command does neither to the interpreter that runs its program.
+walk_inline bool python_versions_are_unique(struct python_walk *walk, struct walk_port *port,
+                                            const struct python_layout *layout)
+{
+    if (!layout->interpreter_main)
+        return layout->code_version;
+    return !walk->next_interpreter &&
+           port_read_word(port, walk->interpreter + layout->interpreter_main, &walk->word) &&
+           walk->word;
+}
 
 walk_inline void python_step_interpreter(struct python_walk *walk, struct walk_port *port,
-                                         const struct python_layout *layout)
+                                         const struct python_config *process)
 {
+    const struct python_layout *layout = &process->layout;
     walk->state = walk->frame = 0;
     if (!walk->next_interpreter) {
         walk->phase = walk->common.outcome.gil ? PYTHON_PHASE_DONE : PYTHON_PHASE_GIL;
         return;
     }
+    u64 others = walk->interpreter;
     walk->interpreter = walk->next_interpreter;
-    if (!port_read(port, walk->interpreter + layout->interpreter_next, &walk->next_interpreter, 8))
+    if (!port_read_word(port, walk->interpreter + layout->interpreter_next,
+                        &walk->next_interpreter))
         walk->next_interpreter = 0;
     if (walk->thread.in_runtime) {
+        walk->reader.trusts_versions = python_versions_are_unique(walk, port, layout);
+        walk->epoch = others | walk->next_interpreter ? 0 : python_epoch(walk, port, process);
         walk->state = walk->thread.hint;
         walk->state_is_hint = true;
         walk->phase = PYTHON_PHASE_STATE;
@@ -33,7 +50,7 @@ walk_inline bool python_state_is_linked(struct python_walk *walk, struct walk_po
         previous ? previous + layout->state_next : walk->interpreter + layout->interpreter_threads;
     return field_u64(&walk->copy, layout->state_interpreter) == walk->interpreter &&
            (!layout->state_next ||
-            (port_read(port, link, &walk->word, 8) && walk->word == walk->state));
+            (port_read_word(port, link, &walk->word) && walk->word == walk->state));
 }
 
 // How the state in `walk->copy` is known to be this thread's.
@@ -74,8 +91,7 @@ walk_inline bool python_state_enter(struct python_walk *walk, struct walk_port *
         return walk->frame;
     }
     // The root cframe is the one that has none before it.
-    if (!port_read(port, walk->cframe + layout->cframe_frame, &walk->outer, sizeof(walk->outer)) ||
-        !walk->outer.previous)
+    if (!python_cframe_read(port, layout, walk->cframe, &walk->outer) || !walk->outer.previous)
         return false;
     walk->frame = walk->cframe; // Only says that there is something to walk.
     return true;

@@ -14,6 +14,8 @@ enum python_chain {
 // Offsets into the interpreter's structs. What a version lacks is 0.
 struct python_layout {
     u32 interpreter_next, interpreter_threads, interpreter_gil;
+    u32 interpreter_main;       // Of the state that runs the main program of the `python` command.
+    u32 interpreter_code_count; // Of the code objects that were made, or from 3.14 freed.
     u8 chain; // enum python_chain
     u8 gil_holder, gil_locked;
     u8 free_threaded;
@@ -38,8 +40,9 @@ struct python_config {
     u64 interpreters_address; // Of the head of their list.
     u64 holder_address;       // Up to 3.11, of the pointer to the state that holds the GIL.
     u64 code_type_address;
+    u64 code_count_address; // In 3.12, where only a symbol table has it.
     struct python_layout layout;
 };
-_Static_assert(sizeof(struct python_config) == 88, "shared with the kernel");
+_Static_assert(sizeof(struct python_config) == 104, "shared with the kernel");
 
-enum { PYTHON_CONFIG_ADDRESSES = 4 };
+enum { PYTHON_CONFIG_ADDRESSES = 5 };
