@@ -80,22 +80,9 @@ struct probe_hit {
 // Loop state lives here and not on the stack: the verifier would follow each value that a counter
 // on the stack can take.
 //
-// After a period of the target's work each page of it misses the TLB, so what every sample needs
-// lies together, from the end of `port` to the start of `payload`.
+// An instruction reaches 32 KB from a pointer, and after a period of the target's work each page
+// misses the TLB. So what every sample needs comes first.
 struct scratch {
-    struct resumption resumed;
-    struct probe_hit probe_hits[PROBE_HIT_SLOTS];
-    struct event_details event;
-    u64 is_claimed; // By an event.
-    struct code_spans spans;
-    u64 copy_next, copy_end;
-    struct stack_search search;
-    union {
-        struct managed_walk common;
-        u8 bytes[MANAGED_WALK_BYTES];
-    } walk;
-
-    struct walk_port port;
     struct cpu_ticks ticks;
     struct kernel_process process;
     u64 text_start, text_end;
@@ -109,14 +96,29 @@ struct scratch {
     struct managed_loop managed;
     struct step_turns steps;
     struct sample_record sample;
+    union {
+        struct managed_walk common;
+        u8 bytes[MANAGED_WALK_BYTES];
+    } walk;
+
+    struct resumption resumed;
+    struct probe_hit probe_hits[PROBE_HIT_SLOTS];
+    struct event_details event;
+    u64 is_claimed; // By an event.
+    struct code_spans spans;
+    u64 copy_next, copy_end;
+    struct stack_search search;
+    struct generated_scratch generated;
+    u64 recent_code[RECENT_CODE_SLOTS];
+    struct walk_port port;
+
+    struct sample_record sent; // A copy of `sample`, where the payload follows it.
     u8 payload[PAYLOAD_BYTES];
 
     struct copy_record copy;
     u8 copy_bytes[COPY_BLOCK_BYTES];
 
-    u64 recent_code[RECENT_CODE_SLOTS];
     struct cached_rule rule_cache[RULE_CACHE_SLOTS];
-    struct generated_scratch generated;
     struct memo_set memo[MEMO_SETS];
 };
 

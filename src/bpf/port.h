@@ -27,10 +27,10 @@ struct heap_window {
 };
 
 struct walk_port {
-    u64 words[CACHE_BYTES / sizeof(u64)];
-    struct heap_window heaps[PORT_HEAP_COUNT];
     u64 read_errors; // Not 0 if a port_read() has failed since this was cleared.
     u64 blocks[BLOCK_COUNT]; // The address of each.
+    struct heap_window heaps[PORT_HEAP_COUNT];
+    u64 words[CACHE_BYTES / sizeof(u64)];
 };
 
 // What was read at an earlier moment no longer holds.

@@ -96,10 +96,11 @@ __noinline int send_sample(u32 cpu)
     // Waking the reader costs ten times as much as the record, so it mostly comes by itself.
     bool wake = scratch->wake_reader ||
                 bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
+    scratch->sent = scratch->sample;
     u64 size = scratch->payload_size;
     opaque(size);
     if (size <= PAYLOAD_BYTES &&
-        !bpf_ringbuf_output(&ring, &scratch->sample, sizeof(scratch->sample) + size,
+        !bpf_ringbuf_output(&ring, &scratch->sent, sizeof(scratch->sent) + size,
                             wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
     __sync_fetch_and_add(&tables->lost_samples, 1);
