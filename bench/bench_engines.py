@@ -12,7 +12,7 @@ from pathlib import Path
 from support import engines
 from support.cli import BUILD, ROOT, STACKLINE, folded, stackline_json
 
-from bench import targets
+from bench import library_stacks, targets
 from bench.table import print_table
 from bench.targets import Command
 
@@ -75,7 +75,7 @@ def profilers(folder: Path) -> list[Profiler]:
 
 def compare_pauses(folder: Path) -> None:
     contenders = profilers(folder)
-    commands = {idle: targets.python_target(folder, SECONDS, idle) for idle in (0, IDLE_THREADS)}
+    commands = {idle: library_stacks.python(folder, SECONDS, idle_threads=idle) for idle in (0, IDLE_THREADS)}
     costs: dict[tuple[str, int], list[Cost]] = {}
     for _, idle, profiler in itertools.product(range(ROUNDS), commands, contenders):
         costs.setdefault((profiler.name, idle), []).append(measure(profiler, commands[idle]))
@@ -148,7 +148,7 @@ def compare_truth(folder: Path) -> None:
 
 
 def run() -> None:
-    print(f"{targets.DEPTH} Python frames at {RATE} Hz. Medians of {ROUNDS} runs of {SECONDS} s.\n")
+    print(f"Python's library stack at {RATE} Hz. Medians of {ROUNDS} runs of {SECONDS} s.\n")
     with tempfile.TemporaryDirectory() as name:
         compare_pauses(Path(name))
         compare_truth(Path(name))

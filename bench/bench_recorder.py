@@ -6,21 +6,21 @@ A sample is one of the busy thread, whatever else a profiler looks at to get it.
 import statistics
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from support import needs, pythons
+from support import needs
 from support.cli import STACKLINE, stackline, stackline_json
 
-from bench import targets
-from bench.table import fraction, print_table
+from bench import library_stacks, targets
+from bench.table import fraction, print_table, spread
 from bench.targets import Command
 
 RATE = "999"
 SECONDS = 10.0
 SHORT_SECONDS = 0.5  # A run that is nearly all start-up.
-ROUNDS = 3  # Of stackline, whose small figure is the noisy one.
-BUSY_FRAME = f"level_{targets.DEPTH}"
+ROUNDS = 3
+BUSY_FRAME = "__repr__"
 
 
 @dataclass
@@ -76,9 +76,9 @@ PEERS: dict[str, dict[str, Peer]] = {
 
 
 def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
-    python, recording = pythons.python(version), folder / "cost.sl"
+    recording = folder / "cost.sl"
     brief, target = (
-        targets.python_target(folder, seconds, idle_threads, python)
+        library_stacks.python(folder, seconds, version, idle_threads)
         for seconds in (SHORT_SECONDS, SECONDS)
     )
     runs = [(ours(brief, recording), ours(target, recording)) for _ in range(ROUNDS)]
@@ -89,19 +89,24 @@ def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
     )
     rows = []
     for name, peer in PEERS[version].items():
-        theirs = peer(target, folder / "peer.txt")
+        peer_runs = [peer(target, folder / "peer.txt") for _ in range(1 if idle_threads else ROUNDS)]
+        theirs = Cost(*(sum(each) for each in zip(*map(astuple, peer_runs), strict=True)))
         if not theirs.samples:
             print(f"{name} took no sample with {idle_threads} idle threads.")
             continue
-        cells = [f"{us:.1f} µs, {fraction(us, theirs.each_us)}" for us in (whole_us, further_us)]
+        ratios = [long.each_us / each.each_us for _, long in runs for each in peer_runs]
+        cells = [
+            f"{whole_us:.1f} µs, {spread(ratios, fraction)}",
+            f"{further_us:.1f} µs, {fraction(further_us, theirs.each_us)}",
+        ]
         complete = f"{info['complete_stacks'] / info['samples']:.2%}"
-        rate = f"{theirs.samples / SECONDS:.0f}"
+        rate = f"{theirs.samples / SECONDS / len(peer_runs):.0f}"
         rows.append([name, str(idle_threads), rate, f"{theirs.each_us:,.0f} µs", *cells, complete])
     return rows
 
 
 def run() -> None:
-    print(f"{targets.DEPTH} Python frames, in runs of {SECONDS:.0f} s.\n")
+    print(f"Python's library stack, in runs of {SECONDS:.0f} s.\n")
     with tempfile.TemporaryDirectory() as name:
         rows = [
             row

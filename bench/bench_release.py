@@ -1,5 +1,6 @@
 """The cost of a sample and of start-up, beside those of the last release, which it builds."""
 
+import os
 import statistics
 import subprocess
 import tempfile
@@ -10,17 +11,19 @@ from pathlib import Path
 from support import needs, pythons
 from support.cli import STACKLINE
 
-from bench import targets
+from bench import library_stacks
 from bench.program_time import tick_program_seconds
-from bench.table import print_table
-from bench.targets import Command
+from bench.table import print_table, spread
+from bench.targets import Command, Completeness
 from bench.usage import measure
 
 RELEASE = "fd5f6a7"
-RATE = 999
-SECONDS = 1.0
-ROUNDS = 35
-START_ROUNDS = 201
+SECONDS = 3.0
+ROUNDS = 7
+PYTHONS = "3.11", "3.13"
+START_ROUNDS = 101
+# The second may start any program, and so gets Python's walker.
+STARTS = ["true"], ["env", "true"]
 
 
 def build_release(folder: Path) -> None:
@@ -48,50 +51,52 @@ def in_turns(
 
 def row(title: str, pairs: Sequence[tuple[float, float]], unit: str) -> list[str]:
     medians = [f"{statistics.median(side):.1f} {unit}" for side in zip(*pairs, strict=True)]
-    low, middle, high = statistics.quantiles([ours / theirs for ours, theirs in pairs], n=4)
-    return [title, *medians, f"{middle:.2f}x", f"{low:.2f} to {high:.2f}"]
+    return [title, *medians, spread([ours / theirs for ours, theirs in pairs])]
+
+
+def record(program: Path, recording: Path, target: Command) -> Command:
+    return [program, "record", "--engine", "bpf", "-o", recording, "--", *target]
+
+
+def start_rows(programs: Sequence[Path], recording: Path, command: Command) -> list[list[str]]:
+    def start(program: Path) -> list[float]:
+        usage = measure(record(program, recording, command))
+        return [1e3 * usage.cpu_s, 1e3 * usage.wall_s]
+
+    cpu, wall = in_turns(programs, START_ROUNDS, start)
+    title = f"record -- {' '.join(map(str, command))}"
+    return [[*row(f"{title}: CPU", cpu, "ms"), ""], [*row("  elapsed", wall, "ms"), ""]]
+
+
+def sample_row(programs: Sequence[Path], recording: Path, title: str, target: Command) -> list[str]:
+    complete = {program: Completeness() for program in programs}
+
+    def sample(program: Path) -> list[float]:
+        seconds = tick_program_seconds(partial(record, program, recording), target)
+        before = complete[program].samples
+        complete[program].add(recording)
+        return [1e6 * seconds / (complete[program].samples - before)]
+
+    (pairs,) = in_turns(programs, ROUNDS, sample)
+    return [*row(f"{title}: kernel program", pairs, "µs"), ", ".join(map(str, complete.values()))]
+
+
+def stacks(folder: Path) -> dict[str, Command]:
+    """STACKLINE_BENCH_SCRIPT may name a further Python script, which is given the seconds."""
+    found = {"C": library_stacks.c(folder, SECONDS)}
+    for version in PYTHONS:
+        found[f"Python {version}"] = library_stacks.python(folder, SECONDS, version)
+        if script := os.environ.get("STACKLINE_BENCH_SCRIPT"):
+            found[f"{Path(script).name}, {version}"] = [pythons.python(version), script, str(SECONDS)]
+    return found
 
 
 def run() -> None:
     release = Path(needs.cached("release", RELEASE, build_release)) / "build/stackline"
     programs = [Path(STACKLINE), release]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-
-        def record(program: Path, target: Command) -> Command:
-            return [program, "record", "--engine", "bpf", "-o", folder / "a.sl", "--", *target]
-
-        def start_up(program: Path) -> list[float]:
-            usage = measure(record(program, ["true"]))
-            return [1e3 * usage.wall_s, 1e3 * usage.cpu_s]
-
-        def ticks_alone(program: Path) -> list[float]:
-            seconds = tick_program_seconds(partial(record, program), ["sleep", str(SECONDS)])
-            return [1e6 * seconds / (RATE * SECONDS)]
-
-        def sample_rows(title: str, target: Command) -> list[list[str]]:
-            def sample(program: Path) -> list[float]:
-                result = targets.run_profiler(record(program, target))
-                kernel_s = tick_program_seconds(partial(record, program), target)
-                times = result.short_gaps_s, kernel_s, result.own_cpu_s
-                return [1e6 * seconds / (RATE * SECONDS) for seconds in times]
-
-            gaps, kernel, own = in_turns(programs, ROUNDS, sample)
-            return [
-                row(f"{title}: the target's gaps", gaps, "µs"),
-                row("  the kernel program", kernel, "µs"),
-                row("  the recorder's CPU", own, "µs"),
-            ]
-
-        wall, cpu = in_turns(programs, START_ROUNDS, start_up)
-        rows = [row("record -- true", wall, "ms"), row("  its CPU", cpu, "ms")]
-        (ticks,) = in_turns(programs, ROUNDS, ticks_alone)
-        rows.append(row("Every CPU idle: the kernel program", ticks, "µs"))
-        rows += sample_rows(
-            f"{targets.DEPTH} native frames", targets.native_target(folder, SECONDS)
-        )
-        for title, version in (("Python 3.13", "3.13"), ("Debian's 3.11", "debian")):
-            target = targets.python_target(folder, SECONDS, python=pythons.python(version))
-            rows += sample_rows(f"{targets.DEPTH} frames, {title}", target)
-    print(f"In turns: {START_ROUNDS} starts, and for each sample {ROUNDS} runs of {SECONDS} s.\n")
-    print_table(["", "stackline", RELEASE, "Ratio", "Its quartiles"], rows)
+        recording = Path(name, "a.sl")
+        rows = [each for command in STARTS for each in start_rows(programs, recording, command)]
+        rows += [sample_row(programs, recording, *each) for each in stacks(Path(name)).items()]
+    print(f"In turns: {START_ROUNDS} starts, and for each stack {ROUNDS} runs of {SECONDS} s.\n")
+    print_table(["", "stackline", RELEASE, "Ratio, with quartiles", "Complete"], rows)

@@ -1,4 +1,4 @@
-"""The recorder's own CPU for each sample of 30 Ruby frames at 999 Hz, beside rbspy's."""
+"""The recorder's own CPU for each sample of Ruby's library stack at 999 Hz, beside rbspy's."""
 
 import statistics
 import tempfile
@@ -7,24 +7,18 @@ from pathlib import Path
 from support import needs, rubies
 from support.cli import STACKLINE, stackline, stackline_json
 
-from bench import targets
+from bench import library_stacks
 from bench.bench_recorder import RATE, ROUNDS, SECONDS, SHORT_SECONDS, Cost, own_cpu_s
 from bench.table import fraction, print_table
 from bench.targets import Command
 
 RBSPY = "0.45.0"
 VERSIONS = rubies.DEBIAN, "3.4.8"  # That rbspy does not know the newest.
-BUSY_FRAME = "level1"
+BUSY_FRAME = "encode_with"
 
 
 def count_folded(text: str) -> int:
     return sum(int(line.rpartition(" ")[2]) for line in text.splitlines() if BUSY_FRAME in line)
-
-
-def spinning(version: str, seconds: float) -> Command:
-    return list(
-        rubies.command("suite.rb", "spin", str(targets.DEPTH), str(seconds), version=version)
-    )
 
 
 def ours(target: Command, output: Path) -> Cost:
@@ -44,7 +38,7 @@ def rbspy(target: Command, folder: Path) -> Cost:
 
 def compare(version: str, folder: Path) -> list[str]:
     recording = folder / "cost.sl"
-    brief, target = spinning(version, SHORT_SECONDS), spinning(version, SECONDS)
+    brief, target = (library_stacks.ruby(folder, each, version) for each in (SHORT_SECONDS, SECONDS))
     runs = [(ours(brief, recording), ours(target, recording)) for _ in range(ROUNDS)]
     whole_us = statistics.median(long.each_us for _, long in runs)
     further_us = statistics.median(
@@ -61,7 +55,7 @@ def compare(version: str, folder: Path) -> list[str]:
 
 
 def run() -> None:
-    print(f"{targets.DEPTH} Ruby frames, in runs of {SECONDS:.0f} s, beside rbspy {RBSPY}.\n")
+    print(f"In runs of {SECONDS:.0f} s, beside rbspy {RBSPY}.\n")
     with tempfile.TemporaryDirectory() as name:
         rows = [compare(version, Path(name)) for version in VERSIONS]
     header = ["Ruby", "rbspy's samples a second", "Its CPU", "stackline's", "Less start-up"]

@@ -10,7 +10,7 @@ from bench.bench_export import measure
 from bench.table import print_table
 
 LOAD = STACKLINE.parent / "tests/bin/tool_collector_load"
-MACHINE_RATE = 256 * 99
+MACHINE_RATE = 256 * 999
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ def run() -> None:
     print_table(["", "Collector", "Its memory", "report", "Its memory"], rows)
     largest = max(found, key=lambda load: load.samples)
     share = found[largest][0] / (largest.samples / MACHINE_RATE)
-    print(f"256 cores at 99 Hz take {share:.1%} of one core.")
+    print(f"256 cores at 999 Hz take {share:.1%} of one core.")

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support import needs
+from support.cli import stackline_json
 
 WORKLOADS = Path(__file__).parent / "workloads"
-DEPTH = 30
 
 Command = Sequence[str | Path]
 
@@ -24,23 +24,24 @@ def build(source: str, folder: Path, *flags: str) -> Path:
     return output
 
 
-def native_target(folder: Path, seconds: float) -> Command:
-    return [build("gaps.c", folder), str(DEPTH), str(seconds)]
-
-
-def python_target(
-    folder: Path,
-    seconds: float,
-    idle_threads: int = 0,
-    python: str | Path = "/usr/bin/python3",
-    depth: int = DEPTH,
-) -> Command:
-    library = build("gaps.c", folder, "-shared", "-fPIC")
-    return [python, WORKLOADS / "gaps.py", library, str(depth), str(seconds), str(idle_threads)]
-
-
 def py_spy() -> Path:
     return Path(needs.pip("py-spy", "py-spy==0.4.2")) / "bin/py-spy"
+
+
+@dataclass
+class Completeness:
+    """Over several recordings. A lost sample counts against it."""
+
+    samples: int = 0
+    complete: int = 0
+
+    def add(self, recording: Path) -> None:
+        info = stackline_json("info", recording)
+        self.samples += info["samples"] + info["lost_samples"]
+        self.complete += info["complete_stacks"]
+
+    def __str__(self) -> str:
+        return f"{self.complete / self.samples:.2%}"
 
 
 @dataclass

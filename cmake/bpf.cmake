@@ -31,23 +31,21 @@ function(add_bpf_build name walkers)
 endfunction()
 
 # The kernel takes milliseconds even over a walker that the settings turn off. So there is a
-# build with none but those that are always loaded, one for each further walker, and one with all.
-# A runtime's build can also walk generated code, of which most runtimes have some.
+# build with none, one with Python's, one for each further walker beside that, and one with all.
+# A further runtime's build can also walk generated code, of which most have some.
 set(registry ${PROJECT_SOURCE_DIR}/src/runtime/registry.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${registry})
 file(STRINGS ${registry} runtimes REGEX "^    RUNTIME_[A-Z0-9]+,$")
-file(STRINGS ${registry} always_loaded REGEX "RUNTIMES_ALWAYS_LOADED = ")
 list(TRANSFORM runtimes REPLACE " *RUNTIME_(.*)," "\\1")
-list(REMOVE_ITEM runtimes NONE COUNT)
+list(REMOVE_ITEM runtimes NONE PYTHON COUNT)
 
-add_bpf_build(sampler RUNTIMES_ALWAYS_LOADED ${generated}/sampler_names.h)
-add_bpf_build(generated_sampler "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER")
+add_bpf_build(native_sampler 0)
+add_bpf_build(python_sampler "1 << RUNTIME_PYTHON" ${generated}/sampler_names.h)
+set(common "1 << RUNTIME_PYTHON | GENERATED_WALKER")
+add_bpf_build(generated_sampler "${common}")
 foreach(runtime ${runtimes})
     string(TOLOWER ${runtime}_sampler name)
-    if(NOT always_loaded MATCHES "RUNTIME_${runtime}")
-        add_bpf_build(${name}
-            "RUNTIMES_ALWAYS_LOADED | GENERATED_WALKER | 1 << RUNTIME_${runtime}")
-    endif()
+    add_bpf_build(${name} "${common} | 1 << RUNTIME_${runtime}")
 endforeach()
 add_bpf_build(full_sampler RUNTIMES_ALL)
 

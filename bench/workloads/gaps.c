@@ -1,7 +1,5 @@
 // Spins on the clock and adds up the gaps that it sees: the time that was taken from it.
-// As a program: gaps DEPTH SECONDS, under that many native frames. As a library: spin().
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 // Reading the clock takes far less than the first. Anything over the second is the scheduler's.
@@ -15,7 +13,7 @@ static long now_ns(void)
 }
 
 // Prints the seconds lost in short gaps, and in all gaps.
-__attribute__((noinline)) void spin(double seconds)
+void spin(double seconds)
 {
     long short_ns = 0;
     long all_ns = 0;
@@ -30,19 +28,4 @@ __attribute__((noinline)) void spin(double seconds)
     }
     printf("gaps %.9f %.9f\n", (double)short_ns / 1e9, (double)all_ns / 1e9);
     fflush(stdout);
-}
-
-__attribute__((noinline, noclone)) static void descend(int depth, double seconds)
-{
-    if (depth > 1)
-        descend(depth - 1, seconds);
-    else
-        spin(seconds);
-    __asm__ volatile("" ::: "memory");
-}
-
-int main(int argc, char **argv)
-{
-    descend(atoi(argv[1]), atof(argv[2]));
-    return 0;
 }

@@ -16,9 +16,7 @@ enum runtime_id {
     RUNTIME_COUNT,
 };
 
-// The kernel program starts with the walkers of these. Any other would slow the start of every
-// recording, and is loaded when it is expected or met.
-enum { RUNTIMES_ALWAYS_LOADED = 1 << RUNTIME_PYTHON, RUNTIMES_ALL = (1 << RUNTIME_COUNT) - 1 };
+enum { RUNTIMES_ALL = (1 << RUNTIME_COUNT) - 1 };
 
 // The walker of generated code that is no runtime's. It is loaded when a sample has met some.
 enum { GENERATED_WALKER = 1 << RUNTIME_NONE };

@@ -120,7 +120,7 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
         .page_mask = (u32)getpagesize() - 1,
         .period_ns = (u32)(NS_PER_S / options->rate_hz),
         .idle = options->idle,
-        .walkers = RUNTIMES_ALWAYS_LOADED | options->likely_runtimes,
+        .walkers = options->likely_runtimes,
         .cpu_count = (u32)cpu_count,
     };
     bpf_events_enable(program, options);
