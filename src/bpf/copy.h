@@ -52,8 +52,9 @@ __noinline int copy_range(u32 cpu, u64 address, u64 size)
 walk_inline u64 stack_size_from(u64 sp, struct task_struct *task)
 {
     u64 size = task_thread_pointer(task) - sp;
-    if (size > task->mm->start_stack - sp)
-        size = task->mm->start_stack - sp;
+    u64 main_size = BPF_CORE_READ(task, mm, start_stack) - sp;
+    if (size > main_size)
+        size = main_size;
 
     if (size >= STACK_SIZE_LIMIT)
         return UNKNOWN_STACK_COPY_BYTES;

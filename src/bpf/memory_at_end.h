@@ -14,7 +14,7 @@ walk_inline u64 bytes_of_pages(s64 pages)
 // Of all the programs that the task's process has run to their end.
 walk_inline u64 pid_peak_bytes(struct task_struct *task)
 {
-    return bytes_of_pages((s64)task->signal->maxrss);
+    return bytes_of_pages((s64)BPF_CORE_READ(task, signal, maxrss));
 }
 
 walk_inline u64 counted_bytes(struct mm_struct *mm, u32 member)
@@ -31,7 +31,7 @@ walk_inline void describe_exit(struct exit_record *record, struct task_struct *t
     *record = (struct exit_record){
         .header = { .kind = RECORD_EXIT, .time_ns = bpf_ktime_get_ns() },
         .pid = pid,
-        .is_oom_victim = task->signal->oom_mm && task->signal->group_exit_code == SIGKILL,
+        .is_oom_victim = BPF_CORE_READ(task, signal, oom_mm) && BPF_CORE_READ(task, signal, group_exit_code) == SIGKILL,
         .pid_peak_bytes = pid_peak_bytes(task),
     };
     struct mm_struct *mm = BPF_CORE_READ(task, mm);

@@ -1,110 +1,49 @@
-// The loop of the native walk, and the look-up of rules in the shared tables.
+// The loop of the native walk.
 #pragma once
 
-#include "bpf/generated_rules.h"
+#include "bpf/native_rules.h"
 #include "bpf/probe_traps.h"
 #include "bpf/task.h"
 #include "walk/native.h"
 
-// The halves of a binary search, without a branch for the verifier to follow.
-walk_inline u32 half_if_at_most(u32 half, u64 value, u64 bound)
+// Without a branch for the verifier to follow.
+walk_inline void note_runtime_code(struct scratch *scratch, u64 address)
 {
-    u64 above = bound - value;
-    opaque(above);
-    return half & (u32) ~((s64)above >> 63);
+    u64 within = (address - scratch->text_end) & ~(address - scratch->text_start);
+    opaque(within);
+    scratch->in_runtime |= within >> 63;
 }
 
-// The directory word of the granule that holds `address`, a DIRECTORY_ value, or 0 if it is
-// missing.
-__noinline int find_granule(u32 first, u32 count, u64 address)
+// Takes a run of frames whose rules are plain, as long as the caches have those and their words.
+// That is nearly all, and in this way one takes a third of the time. Returns 1 for a full run.
+__noinline int walk_plain_frames(u32 cpu)
 {
-    enum { WORDS = sizeof(struct kernel_mapping) / sizeof(u32) };
+    enum { RUN = 8 };
 
-    struct shared_tables *tables = shared_tables();
-    if (!tables || !count)
-        return 0;
-    for (u32 round = 0; round < 11 && count > 1; round++) {
-        u32 half = count / 2;
-        const struct kernel_mapping *middle = pool_at(tables, first + half * WORDS);
-        first += half_if_at_most(half, middle->start, address) * WORDS;
-        count -= half;
-    }
-    const struct kernel_mapping *mapping = pool_at(tables, first);
-    u64 granule = (address - mapping->start) >> GRANULE_BITS;
-    if (granule >= mapping->granules)
-        return 0;
-    if (mapping->directory < POOL_FIRST_WORD)
-        return (int)mapping->directory;
-    return *(int *)pool_at(tables, mapping->directory + (u32)granule);
-}
-
-// Where the rule is in the pool.
-__noinline int find_rule_word(u32 granule, u32 offset)
-{
-    struct shared_tables *tables = shared_tables();
-    if (!tables)
-        return 0;
-    u32 count = *(u32 *)pool_at(tables, granule);
-    u32 rules = *(u32 *)pool_at(tables, granule + 1);
-    u32 first = granule + 2;
-    for (u32 round = 0; round < GRANULE_BITS && count > 1; round++) {
-        u32 half = count / 2;
-        first += half_if_at_most(half, *(u32 *)pool_at(tables, first + half) >> 16, offset);
-        count -= half;
-    }
-    u32 index = *(u32 *)pool_at(tables, first) & 0xffff;
-    return (int)(rules + index * (sizeof(struct unwind_rule) / sizeof(u32)));
-}
-
-walk_inline u64 tables_identity(const struct scratch *scratch)
-{
-    return (u64)scratch->process.epoch << 32 | scratch->process.mappings;
-}
-
-walk_inline struct cached_rule *cached_rule_for(struct scratch *scratch, u64 address)
-{
-    return &scratch->rule_cache[(address ^ address >> 10) % RULE_CACHE_SLOTS];
-}
-
-// Ends the native walk's turn, unless the process's JITs have refused this frame.
-walk_inline bool leave_to_jit(struct scratch *scratch)
-{
-    struct step_turns *steps = &scratch->steps;
-    steps->are_due = steps->slots && steps->declined_at != scratch->sample.native_count;
-    return steps->are_due;
-}
-
-// Sets scratch->rule. Returns 0 if the tables do not cover the address yet, or a JIT is to step.
-__noinline int find_rule_in_tables(u32 cpu, u64 address)
-{
     struct scratch *scratch = scratch_of(cpu);
-    struct shared_tables *tables = shared_tables();
-    if (!scratch || !tables)
+    struct native_frame *slot = scratch ? payload_room(scratch, RUN * sizeof(*slot)) : NULL;
+    if (!slot || !plain_step_may_follow(&scratch->native) ||
+        scratch->sample.native_count + RUN > scratch->frame_limit)
         return 0;
-
-    u32 granule = find_granule(scratch->process.mappings, scratch->process.mapping_count, address);
-    if (!granule)
-        return 0;
-    if (granule == DIRECTORY_GENERATED_CODE) {
-        if (has_steppers() && leave_to_jit(scratch))
-            return 0;
-        return has_generated_walker() ? find_generated_rule(cpu) : 0;
+    struct native_walk *walk = &scratch->native;
+    u64 tables = tables_identity(scratch) | CACHED_PLAIN;
+    u32 count = 0;
+#pragma nounroll
+    for (; count < RUN; count++) {
+        struct native_frame frame = { walk->registers.pc - 1, walk->registers.general[REGISTER_SP] };
+        const struct cached_rule *cached = cached_rule_for(scratch, frame.address);
+        u64 cfa = plain_step_cfa(walk, &cached->rule);
+        u64 misses = (cached->address ^ frame.address) | (cached->tables ^ tables) |
+                     port_lacks_words(&scratch->port, cfa - PLAIN_REACH, cfa);
+        opaque(misses);
+        if (misses || !plain_step(walk, &scratch->port, &cached->rule, cfa))
+            break;
+        slot[count] = frame;
+        note_runtime_code(scratch, frame.address);
     }
-    // The pool starts with zeros, which are RULE_NONE.
-    u32 word = granule == DIRECTORY_NO_RULES ? 0 : find_rule_word(granule, address % GRANULE_BYTES);
-    scratch->rule = *(const struct unwind_rule *)pool_at(tables, word);
-    *cached_rule_for(scratch, address) =
-        (struct cached_rule){ address, tables_identity(scratch), scratch->rule };
-    return 1;
-}
-
-walk_inline bool find_rule(struct scratch *scratch, u32 cpu, u64 address)
-{
-    const struct cached_rule *cached = cached_rule_for(scratch, address);
-    if (cached->address != address || cached->tables != tables_identity(scratch))
-        return find_rule_in_tables(cpu, address) != 0;
-    scratch->rule = cached->rule;
-    return true;
+    scratch->payload_size += count * sizeof(*slot);
+    scratch->sample.native_count += count;
+    return count == RUN;
 }
 
 // Returns 1 to go on. Where the tables fall short, the status stays NATIVE_MORE.
@@ -127,8 +66,7 @@ walk_inline int walk_native_frame(u32 cpu)
     *slot = frame;
     scratch->payload_size += sizeof(*slot);
     scratch->sample.native_count++;
-    if (frame.address - scratch->text_start < scratch->text_end - scratch->text_start)
-        scratch->in_runtime = 1;
+    note_runtime_code(scratch, frame.address);
 
     enum native_status status = native_walk_step(&scratch->native, &scratch->port, &scratch->rule);
     scratch->sample.native_status = status;
@@ -137,13 +75,14 @@ walk_inline int walk_native_frame(u32 cpu)
 
 static long native_iteration(u32 index, u32 *cpu)
 {
-    return !walk_native_frame(*cpu);
+    return !walk_plain_frames(*cpu) && !walk_native_frame(*cpu);
 }
 
 walk_inline void start_native_walk(struct native_walk *walk, struct task_struct *task)
 {
     saved_walk_registers(saved_registers_of(task), &walk->registers);
-    registers_set_stack_top(&walk->registers, task->mm->start_stack);
+    if (HAS_LINK_REGISTER)
+        registers_set_stack_top(&walk->registers, BPF_CORE_READ(task, mm, start_stack));
     walk->known = ALL_REGISTERS;
     walk->interrupted = 1;
 }

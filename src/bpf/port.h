@@ -72,12 +72,24 @@ __noinline int port_read_block(struct walk_port *port, u64 address, u64 *out)
     return 1;
 }
 
+// 0 if one block holds all of that range, and its words are aligned.
+walk_inline u64 port_lacks_words(const struct walk_port *port, u64 start, u64 end)
+{
+    return (start & ~(u64)(BLOCK_BYTES - sizeof(u64))) ^
+           port->blocks[(end - 1) / BLOCK_BYTES % BLOCK_COUNT];
+}
+
+walk_inline u64 port_held_word(const struct walk_port *port, u64 address)
+{
+    return port->words[address % CACHE_BYTES / sizeof(u64)];
+}
+
 walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out)
 {
     u64 block = address & ~(u64)(BLOCK_BYTES - sizeof(u64)); // None, unless it is aligned.
     if (block != port->blocks[address / BLOCK_BYTES % BLOCK_COUNT])
         return port_read_block(port, address, out) != 0;
-    *out = port->words[address % CACHE_BYTES / sizeof(u64)];
+    *out = port_held_word(port, address);
     return true;
 }
 

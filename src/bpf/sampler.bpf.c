@@ -45,8 +45,9 @@ __noinline int walk_user_stacks(u32 cpu)
     begin_native_stack(scratch, task);
     if (scratch->process.runtime_count) {
         port_forget_heaps(&scratch->port);
+        u64 start_ns = task->pid == task->tgid ? task->start_time : BPF_CORE_READ(task, group_leader, start_time);
         scratch->managed.image_hash =
-            hash_word(hash_word(task->group_leader->start_time, task->self_exec_id), sample->pid);
+            hash_word(hash_word(start_ns, task->self_exec_id), sample->pid);
     }
     if (!has_steppers() && scratch->process.mapping_count)
         loop_over_native_frames(cpu);
@@ -202,14 +203,14 @@ int on_exec(u64 *arguments)
         return 0;
     record->header = (struct record_header){ .kind = RECORD_EXEC, .time_ns = bpf_ktime_get_ns() };
     record->pid = pid;
-    record->inner_pid = task_inner_tid(task);
-    record->uid = task->real_cred->uid.val;
+    record->inner_pid = task_inner_ids(task).tid;
+    record->uid = BPF_CORE_READ(task, real_cred, uid.val);
     record->pid_peak_bytes = pid_peak_bytes(task);
     bpf_probe_read_kernel_str(record->cgroup, sizeof(record->cgroup),
                               BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
 
-    u64 start = task->mm->arg_start;
-    u64 size = task->mm->arg_end - start;
+    u64 start = BPF_CORE_READ(task, mm, arg_start);
+    u64 size = BPF_CORE_READ(task, mm, arg_end) - start;
     opaque(size);
     if (size > sizeof(record->arguments))
         size = sizeof(record->arguments);
@@ -224,7 +225,7 @@ int on_exit(u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct shared_tables *tables = shared_tables();
-    if (!tables || task->signal->live.counter || task->flags & PF_KTHREAD)
+    if (!tables || BPF_CORE_READ(task, signal, live.counter) || task->flags & PF_KTHREAD)
         return 0;
     u32 pid = task_pid(task);
     struct exit_record *record =

@@ -1,4 +1,7 @@
 // Which tasks are recorded, and their ids as the recorder's PID namespace counts them.
+//
+// Follow a task's pointers with BPF_CORE_READ. For each plain load of one, the verifier searches
+// all the kernel's types by name, which takes it as long as 200 other instructions.
 #pragma once
 
 #include "bpf/maps.h"
@@ -31,20 +34,26 @@ walk_inline u32 task_tid(struct task_struct *task)
 
 walk_inline u32 task_pid(struct task_struct *task)
 {
-    return settings.pid_namespace ? task_tid(task->group_leader) : (u32)task->tgid;
+    if (!settings.pid_namespace)
+        return task->tgid;
+    return pid_in_recorder_namespace((u64)BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
-// The id that the task itself knows, or 0 at the very end of its exit, when it has given that up.
-walk_inline u32 task_inner_tid(struct task_struct *task)
+struct inner_ids {
+    u32 pid, tid;
+};
+
+// The ids that the task itself knows. At the very end of its exit it has given up its tid.
+walk_inline struct inner_ids task_inner_ids(struct task_struct *task)
 {
-    struct pid *pid = task->thread_pid;
-    if (!pid)
-        return 0;
-    u32 level = pid->level;
-    if (!level)
-        return task->pid;
-    struct upid *entry = pid_at_level(BPF_CORE_READ(task, thread_pid), level);
-    return BPF_CORE_READ(entry, nr);
+    struct pid *own = BPF_CORE_READ(task, thread_pid);
+    u32 level = BPF_CORE_READ(own, level);
+    if (own && !level)
+        return (struct inner_ids){ task->tgid, task->pid };
+    struct pid *leader = BPF_CORE_READ(task, group_leader, thread_pid);
+    struct upid *process = pid_at_level(leader, BPF_CORE_READ(leader, level));
+    struct upid *thread = pid_at_level(own, level);
+    return (struct inner_ids){ BPF_CORE_READ(process, nr), BPF_CORE_READ(thread, nr) };
 }
 
 walk_inline u64 *followed_word(struct shared_tables *tables, u32 pid)

@@ -14,14 +14,15 @@ walk_inline u64 task_thread_pointer(struct task_struct *task)
 
 walk_inline void describe_task(struct sample_record *sample, struct task_struct *task, u64 time_ns)
 {
+    struct inner_ids inner = task_inner_ids(task);
     *sample = (struct sample_record){
         .header = { .kind = RECORD_SAMPLE, .cpu = bpf_get_smp_processor_id(), .time_ns = time_ns },
         .thread_pointer = task_thread_pointer(task),
         .pid = task_pid(task),
         .tid = task_tid(task),
-        .inner_pid = task_inner_tid(task->group_leader),
-        .inner_tid = task_inner_tid(task),
-        .uid = task->real_cred->uid.val,
+        .inner_pid = inner.pid,
+        .inner_tid = inner.tid,
+        .uid = BPF_CORE_READ(task, real_cred, uid.val),
         .native_status = NATIVE_ROOT,
         .flags = task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0,
     };
@@ -41,7 +42,7 @@ walk_inline void start_sample(struct scratch *scratch, struct task_struct *task,
 // is in an exec that has replaced the old program and not yet started the new one.
 walk_inline bool has_user_stack(struct task_struct *task)
 {
-    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm && task->mm->start_code;
+    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && BPF_CORE_READ(task, mm, start_code);
 }
 
 // The registers that the task had in user mode. Plain loads cost less than a call to copy them.

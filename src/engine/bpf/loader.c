@@ -164,7 +164,7 @@ static struct error *open_program(u32 walkers, struct opened *out)
     out->types_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
     scoped(memory_free) char *types_path =
         out->types_fd < 0 ? NULL : text_format("/proc/self/fd/%d", out->types_fd);
-    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? 4 : 0,
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? (*getenv("STACKLINE_BPF_LOG") == 50 ? 6 : 4) : 0,
                 .btf_custom_path = types_path);
     int code = sampler_open(walkers, &opening, &out->program);
     return code ? error_new("cannot open the embedded BPF program: %s", strerror(-code)) : NULL;

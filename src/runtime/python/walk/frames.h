@@ -58,26 +58,23 @@ walk_inline enum managed_step python_step_marker(struct python_walk *walk, struc
     return STEP_FRAME;
 }
 
-// NULL if there is no code object at that address. One that has been freed has size 0.
-walk_inline const struct python_code *python_code_at(struct python_walk *walk,
-                                                     struct walk_port *port,
-                                                     const struct python_layout *layout,
-                                                     u64 address)
+walk_inline struct python_code *python_code_slot(struct python_walk *walk, u64 address)
 {
-    struct python_code *code = &walk->codes[hash_word(0, address) % PYTHON_KNOWN_CODES];
-    if (code->address == address)
-        return address ? code : 0;
+    return &walk->codes[hash_word(0, address) % PYTHON_KNOWN_CODES];
+}
 
-    if (python_memo_find(walk, port, address, code)) {
-        code->address = address;
-        return code;
-    }
-
+// 0 if there is no code object at that address. One that has been freed has size 0.
+walk_shared int python_code_read(struct python_walk *walk, struct walk_port *port,
+                                 const struct python_layout *layout, u64 address)
+{
+    if (!walk || !port || !layout)
+        return 0;
     struct python_code_reader *reader = &walk->reader;
     const union struct_copy *object =
         port_view(port, PORT_HEAP_CODE, address, &reader->code, layout->code_size);
     if (!object || !python_code_has_type(reader, port, layout, object, &walk->code_type))
         return 0;
+    struct python_code *code = python_code_slot(walk, address);
     code->address = address;
     code->copies = field_u64(object, layout->code_copies);
     code->size = 2 * field_u32(object, layout->object_length);
@@ -85,6 +82,24 @@ walk_inline const struct python_code *python_code_at(struct python_walk *walk,
     if (python_code_is_freed(object, layout, address))
         code->size = 0;
     code->fingerprint = python_code_fingerprint(reader, port, layout, object);
+    return 1;
+}
+
+// NULL if there is none.
+walk_inline const struct python_code *python_code_at(struct python_walk *walk,
+                                                     struct walk_port *port,
+                                                     const struct python_layout *layout,
+                                                     u64 address)
+{
+    struct python_code *code = python_code_slot(walk, address);
+    if (code->address == address)
+        return address ? code : 0;
+    if (python_memo_find(walk, port, address, code)) {
+        code->address = address;
+        return code;
+    }
+    if (!python_code_read(walk, port, layout, address))
+        return 0;
     python_memo_keep(walk, port, code);
     return code;
 }

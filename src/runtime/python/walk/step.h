@@ -48,19 +48,10 @@ walk_inline enum managed_step python_walk_step(struct python_walk *walk, struct 
         return python_step_frame(walk, port, layout, out);
     case PYTHON_PHASE_MARKER:
         return python_step_marker(walk, port, layout, out);
-    case PYTHON_PHASE_ENTRY:
-        python_step_entry(walk, port, layout);
-        return STEP_AGAIN;
-    case PYTHON_PHASE_INTERPRETER:
-        python_step_interpreter(walk, port, process);
-        return STEP_AGAIN;
-    case PYTHON_PHASE_STATE:
-        python_step_state(walk, port, layout);
-        return STEP_AGAIN;
-    case PYTHON_PHASE_GIL:
-        python_step_gil(walk, port, process);
-        return STEP_AGAIN;
-    default:
+    case PYTHON_PHASE_DONE:
         return STEP_DONE;
+    default:
+        python_find_frames(walk, port, process);
+        return STEP_AGAIN;
     }
 }

@@ -3,7 +3,7 @@
 // empty while the GIL is released.
 #pragma once
 
-#include "runtime/python/walk/memo.h"
+#include "runtime/python/walk/frames.h"
 
 // From 3.13 the numbers start again when Python is finalized and initialized anew, and with each
 // subinterpreter. The `python` command does neither to the interpreter that runs its program.
@@ -167,4 +167,21 @@ walk_inline void python_step_gil(struct python_walk *walk, struct walk_port *por
 {
     walk->common.outcome.gil = python_gil_state(walk, port, process);
     walk->phase = walk->frame ? python_first_phase(&process->layout) : PYTHON_PHASE_DONE;
+}
+
+// Takes one of the steps that come before a state's first frame.
+walk_shared int python_find_frames(struct python_walk *walk, struct walk_port *port,
+                                   const struct python_config *process)
+{
+    if (!walk || !port || !process)
+        return 0;
+    if (walk->phase == PYTHON_PHASE_INTERPRETER)
+        python_step_interpreter(walk, port, process);
+    else if (walk->phase == PYTHON_PHASE_STATE)
+        python_step_state(walk, port, &process->layout);
+    else if (walk->phase == PYTHON_PHASE_GIL)
+        python_step_gil(walk, port, process);
+    else
+        python_step_entry(walk, port, &process->layout);
+    return 0;
 }
