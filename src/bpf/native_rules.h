@@ -62,9 +62,19 @@ walk_inline u64 tables_identity(const struct scratch *scratch)
     return (u64)scratch->process.epoch << 32 | scratch->process.mappings;
 }
 
-walk_inline struct cached_rule *cached_rule_for(struct scratch *scratch, u64 address)
+// A rule comes into way 0, and the next one for that place moves it to way 1.
+walk_inline struct cached_rule *cached_rule_for(struct scratch *scratch, u64 address, u32 way)
 {
-    return &scratch->rule_cache[(address ^ address >> 10) % RULE_CACHE_SLOTS];
+    return &scratch->rule_cache[(address ^ address >> 10 ^ way) % RULE_CACHE_SLOTS];
+}
+
+walk_inline bool take_cached_rule(struct scratch *scratch, u64 address, u32 way)
+{
+    const struct cached_rule *cached = cached_rule_for(scratch, address, way);
+    if (cached->address != address || (cached->tables & ~CACHED_PLAIN) != tables_identity(scratch))
+        return false;
+    scratch->rule = cached->rule;
+    return true;
 }
 
 // Ends the native walk's turn, unless the process's JITs have refused this frame.
@@ -82,6 +92,8 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
     struct shared_tables *tables = shared_tables();
     if (!scratch || !tables)
         return 0;
+    if (take_cached_rule(scratch, address, 1))
+        return 1;
 
     u32 granule = find_granule(scratch->process.mappings, scratch->process.mapping_count, address);
     if (!granule)
@@ -95,15 +107,12 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
     u32 word = granule == DIRECTORY_NO_RULES ? 0 : find_rule_word(granule, address % GRANULE_BYTES);
     scratch->rule = *(const struct unwind_rule *)pool_at(tables, word);
     u64 identity = tables_identity(scratch) | (rule_is_plain(&scratch->rule) ? CACHED_PLAIN : 0);
-    *cached_rule_for(scratch, address) = (struct cached_rule){ address, identity, scratch->rule };
+    *cached_rule_for(scratch, address, 1) = *cached_rule_for(scratch, address, 0);
+    *cached_rule_for(scratch, address, 0) = (struct cached_rule){ address, identity, scratch->rule };
     return 1;
 }
 
 walk_inline bool find_rule(struct scratch *scratch, u32 cpu, u64 address)
 {
-    const struct cached_rule *cached = cached_rule_for(scratch, address);
-    if (cached->address != address || (cached->tables & ~CACHED_PLAIN) != tables_identity(scratch))
-        return find_rule_in_tables(cpu, address) != 0;
-    scratch->rule = cached->rule;
-    return true;
+    return take_cached_rule(scratch, address, 0) || find_rule_in_tables(cpu, address);
 }
