@@ -10,7 +10,6 @@ enum {
     COPY_BLOCK_BYTES = 4096,
     RULE_CACHE_SLOTS = 1024,
     RECENT_CODE_SLOTS = 512,
-    MEMO_SETS = 512,
     PROBE_HIT_SLOTS = 16,
     PAYLOAD_BYTES = INTERPRETER_FRAME_LIMIT * sizeof(struct native_frame) +
                     MANAGED_FRAME_LIMIT * sizeof(struct managed_frame) +

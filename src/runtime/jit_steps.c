@@ -28,7 +28,7 @@ static void begin(struct jit_walk *walk, const struct runtime_config *config)
     walk->begun_runtime = config->runtime;
     memset(&walk->stepper, 0, sizeof(walk->stepper));
     walk->stepper.common = (struct jit_stepper){ 1, 1, walk->thread_pointer };
-    stepper_of(config)->begin(&walk->stepper, &(struct walk_port){ walk->memory }, config->own);
+    stepper_of(config)->begin(&walk->stepper, &(struct walk_port){ .memory = walk->memory }, config->own);
 }
 
 static void step(struct jit_walk *walk, const struct runtime_config *config,
@@ -37,7 +37,7 @@ static void step(struct jit_walk *walk, const struct runtime_config *config,
     begin(walk, config);
     do {
         *out = (struct jit_step){ 0 };
-        stepper_of(config)->step(&walk->stepper, &(struct walk_port){ walk->memory }, config->own,
+        stepper_of(config)->step(&walk->stepper, &(struct walk_port){ .memory = walk->memory }, config->own,
                                  native, origin, out);
     } while (out->verdict == JIT_AGAIN);
 }
@@ -159,7 +159,7 @@ u32 jit_walk_step(struct jit_walk *walk, const struct native_walk *native, bool 
 static void guess_for(struct jit_walk *walk, const struct runtime_config *config,
                       struct native_walk native, u64 stack_end, guessed_steps *out)
 {
-    struct walk_port port = { walk->memory };
+    struct walk_port port = { .memory = walk->memory };
     struct guess_search search = { 0 };
     begin(walk, config);
     guess_begin(&search, &native, stack_end, 0);

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "runtime/registry.h"
-#include "target/memory/walk_port.h"
 
 // Each thread of the process may take a step.
 enum { STEP_LIMIT = 1 << 16 };
+
+enum { USUAL_FRAMES = 64 };
 
 static const struct walker_ops *walker_of(const struct runtime_config *config)
 {
@@ -78,7 +79,7 @@ static void walk_runtime(struct managed_stack *out, const struct walk_request *r
         .tid = request->inner_tid,
         .in_runtime = may_be_in_runtime(request, config),
     };
-    struct walk_port port = { request->memory };
+    struct walk_port port = { request->memory, request->memo };
     union {
         struct managed_walk common;
         u8 bytes[MANAGED_WALK_BYTES];
@@ -86,6 +87,7 @@ static void walk_runtime(struct managed_stack *out, const struct walk_request *r
     walker->begin(&walk, &port, config->own, &thread);
 
     size_t first = out->frames.count;
+    vector_reserve(&out->frames, first + USUAL_FRAMES);
     enum managed_step step = STEP_AGAIN;
     for (u32 steps = 0, codes = 0; steps < STEP_LIMIT && step != STEP_DONE; steps++) {
         struct managed_frame frame;
@@ -174,7 +176,7 @@ bool managed_stack_stands_alone(const struct managed_stack *stack)
 void managed_read_code(const struct runtime_configs *configs, struct memory *memory,
                        const struct code_cursor *code, struct copied_memory *copies)
 {
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     struct code_spans spans;
     spans.count = 0;
     for (u32 slot = 0; slot < configs->count; slot++) {

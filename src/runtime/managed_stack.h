@@ -3,6 +3,7 @@
 
 #include "runtime/jit_steps.h"
 #include "target/memory/copied_memory.h"
+#include "target/memory/walk_port.h"
 
 // The walks of one sample: the frames of each outcome in turn, innermost first.
 struct managed_walks {
@@ -53,6 +54,7 @@ struct walk_request {
     u64 vm_register, goroutine_register;
     u32 inner_tid;
     struct walk_hints hints;
+    struct walk_memo memo;
     // The thread's native frames, if all of them are known. They spare the search for a thread that
     // is not in the runtime.
     const struct native_frame *native;

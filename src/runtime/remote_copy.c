@@ -24,6 +24,8 @@ static bool note_code(const struct remote_copy *job, const struct managed_frame 
 
 void remote_copy_keep(const struct remote_copy *job)
 {
+    if (job->thread->unkept == job->stack)
+        job->thread->unkept = NULL;
     if (!job->copied_code->key_size || job->copied_code->count > COPIED_CODE_LIMIT) {
         map_free(job->copied_code);
         *job->copied_code = map_of(struct code_key, u8);
@@ -37,7 +39,7 @@ void remote_copy_keep(const struct remote_copy *job)
 // Once the thread runs on, code could be seen with the texts or the lines of what has replaced it,
 // since no cookie covers them all. It counts as copied only in remote_copy_keep(), since the
 // sample may yet be dropped.
-static void copy_unknown_code(const struct remote_copy *job)
+static void copy_new_code(const struct remote_copy *job)
 {
     scoped(map_free) struct map copied = map_of(struct code_key, u8);
     for (struct code_cursor code = { 0 }; managed_stack_next_code(job->stack, &code);) {
@@ -62,6 +64,18 @@ static void copy_other_stacks(const struct remote_copy *job, u64 thread_pointer)
     }
 }
 
+// If a walk was not kept, the thread may have run meanwhile, and what was read is worth nothing.
+static struct walk_memo memo_for_walk(const struct remote_copy *job)
+{
+    struct remote_thread *thread = job->thread;
+    if (!job->memo)
+        return (struct walk_memo){ 0 };
+    if (!thread->memo_owner || thread->unkept)
+        thread->memo_owner = hash_word(0, ++job->memo->owner_count);
+    thread->unkept = job->stack;
+    return (struct walk_memo){ job->memo->sets, hash_word(thread->memo_owner, job->configs->stamp) };
+}
+
 void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
                         const struct registers *registers)
 {
@@ -78,6 +92,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
         .goroutine_register = registers ? registers->general[REGISTER_GOROUTINE] : 0,
         .inner_tid = job->inner_tid,
         .hints = thread->hints,
+        .memo = memo_for_walk(job),
     };
     managed_stack_walk(job->stack, &request);
     if (registers && runtime_configs_have_jit(job->configs)) {
@@ -88,7 +103,7 @@ void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,
         copy_other_stacks(job, thread_pointer);
     }
     prefetching_memory_learn(job->cache, &thread->pages);
-    copy_unknown_code(job);
+    copy_new_code(job);
     thread->hints = job->stack->hints;
 }
 

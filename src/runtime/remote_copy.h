@@ -11,6 +11,14 @@ struct remote_thread {
     struct walk_hints hints;
     struct walk_hints reported; // See remote_thread_is_news.
     u64 pthread_id;
+    u64 memo_owner;
+    const struct managed_stack *unkept; // Of its last walk, until remote_copy_keep().
+};
+
+// What one reader remembers of code, for all its threads. All zeros is a new one.
+struct remote_memo {
+    u64 owner_count;
+    struct memo_set sets[MEMO_SETS];
 };
 
 struct remote_copy {
@@ -18,6 +26,7 @@ struct remote_copy {
     struct map *copied_code; // Of that process: what has been copied before. All zeros at first.
     struct remote_thread *thread;
     struct prefetching_memory *cache;
+    struct remote_memo *memo; // May be NULL. It needs a new remote_thread after each exec.
     u32 tid, inner_tid;
     struct managed_stack *stack;
     struct copied_memory *copies;

@@ -33,6 +33,8 @@ struct memo_set {
     struct memo_entry newer, older;
 };
 
+enum { MEMO_SETS = 512 };
+
 // Makes `*key` one that no other process or program has, and returns its set. NULL if the port
 // keeps nothing.
 walk_inline struct memo_set *port_memo(struct walk_port *port, u64 *key);

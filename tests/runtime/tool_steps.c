@@ -118,7 +118,7 @@ static struct merge_input walk_native(struct stepper *stepper, const struct regi
 {
     struct merge_input out = { stepper->native, .path_at = path_at, .function_at = function_at,
                                .context = stepper };
-    struct walk_port port = { &stepper->memory.memory };
+    struct walk_port port = { .memory = &stepper->memory.memory };
     struct native_walk walk = { *registers, .known = ALL_REGISTERS, .interrupted = 1 };
     enum native_status status = NATIVE_MORE;
     while (status == NATIVE_MORE && out.native_count < MAX_FRAMES) {

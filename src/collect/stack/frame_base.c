@@ -60,7 +60,7 @@ static enum verdict try_value(const struct frame_query *query, struct native_wal
     struct unwind_rule rule = query->rule;
     set_register(&walk, unwind_rule_base(&rule), value);
     enum native_status status =
-        native_walk_step(&walk, &(struct walk_port){ query->sample->memory }, &rule);
+        native_walk_step(&walk, &(struct walk_port){ .memory = query->sample->memory }, &rule);
     if (status != NATIVE_MORE)
         return status == NATIVE_BAD_FRAME ? CANNOT_BE : MAY_BE;
     u64 address = native_walk_frame(&walk).address;

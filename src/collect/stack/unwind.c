@@ -139,7 +139,7 @@ static enum stack_end walk_on(struct native_stack *out, struct rule_cache *rules
                               const struct code_observer *observer)
 {
     size_t limit = process->runtimes ? INTERPRETER_FRAME_LIMIT : FRAME_LIMIT;
-    struct walk_port port = { sample->memory };
+    struct walk_port port = { .memory = sample->memory };
     struct native_walk walk = *sample->resume;
     struct live_memory live;
     struct jit_walk jit = {

@@ -12,6 +12,7 @@ struct live_program {
     bool is_wanted; // Its threads are to be read.
     bool is_go;
     struct runtime_configs runtimes;
+    u64 exec_ns;
 };
 
 // A runtime as it was last described, by which it is recognised in a process that has not

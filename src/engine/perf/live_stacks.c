@@ -37,6 +37,7 @@ void live_stacks_free(struct live_stacks *stacks)
         live_thread_free(entry.value);
     map_free(&stacks->threads);
     free(stacks->cache);
+    free(stacks->memo);
     copied_memory_free(&stacks->copies);
 }
 
@@ -62,21 +63,22 @@ void live_stacks_sweep(struct live_stacks *stacks, u64 now_ns)
         forget_thread(stacks, unused.items[i]);
 }
 
-static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, u64 stamp)
+static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, const struct live_program *program)
 {
     if (!stacks->cache) {
         stacks->cache = alloc_new(struct prefetching_memory);
+        stacks->memo = alloc_new(struct remote_memo);
         stacks->copies = copied_memory_new();
         stacks->threads = map_of(u32, struct live_thread);
     }
     struct live_thread *thread = map_find(&stacks->threads, &tid);
-    if (thread && thread->configs_stamp == stamp)
+    if (thread && thread->configs_stamp == program->runtimes.stamp && thread->program.exec_ns == program->exec_ns)
         return thread;
     if (thread)
         forget_thread(stacks, tid);
 
     thread = map_insert(&stacks->threads, &tid, NULL);
-    thread->configs_stamp = stamp;
+    thread->configs_stamp = program->runtimes.stamp;
     thread->meter = schedstat_of(tid);
     if (stacks->threads.count <= HELD_METER_LIMIT)
         schedstat_hold(&thread->meter);
@@ -95,6 +97,7 @@ static struct remote_copy copy_job(struct live_stacks *stacks, struct live_threa
         .copied_code = &thread->copied_code,
         .thread = &thread->remote,
         .cache = stacks->cache,
+        .memo = stacks->memo,
         .tid = sample->raw.tid,
         .inner_tid = thread->inner_tid,
         .stack = &sample->managed,
@@ -137,7 +140,7 @@ struct taken_sample *live_stacks_read(struct live_stacks *stacks,
                                       const struct taken_sample *sample, bool must_match)
 {
     u32 tid = sample->raw.tid;
-    struct live_thread *thread = find_thread(stacks, tid, program->runtimes.stamp);
+    struct live_thread *thread = find_thread(stacks, tid, program);
     thread->is_in_use = true;
     thread->program = *program;
     struct taken_sample *whole = new_sample(sample, thread);

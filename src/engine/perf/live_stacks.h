@@ -11,6 +11,7 @@ struct live_stacks {
     struct map threads;
     u64 next_sweep_ns;
     struct prefetching_memory *cache;
+    struct remote_memo *memo;
     struct copied_memory copies;
 };
 

@@ -88,6 +88,7 @@ struct tracer {
     u32 newest_id, searched_id;
 
     struct prefetching_memory cache;
+    struct remote_memo memo;
     struct copied_memory copies;
 };
 

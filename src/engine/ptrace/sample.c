@@ -92,6 +92,7 @@ static struct remote_copy copy_job(struct tracer *tracer, struct traced_thread *
         .copied_code = &process->copied_code,
         .thread = &thread->remote,
         .cache = &tracer->cache,
+        .memo = &tracer->memo,
         .tid = thread->tid,
         .inner_tid = thread->inner_tid,
         .stack = &sample->managed,

@@ -105,7 +105,7 @@ static u64 read_md5(struct beam *vm, struct memory *memory, u64 header)
 static bool is_there(struct beam *vm, struct memory *memory, u64 header, u64 cookie)
 {
     struct beam_stepper room;
-    return cookie == beam_function_cookie(&room, &(struct walk_port){ memory }, header,
+    return cookie == beam_function_cookie(&room, &(struct walk_port){ .memory = memory }, header,
                                           read_md5(vm, memory, header),
                                           beam_function_index(cookie));
 }

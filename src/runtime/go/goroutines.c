@@ -123,7 +123,7 @@ static struct task_annotations read_labels(struct look *look, u64 address)
         return *scope;
     const struct go_config *config = &look->go->file->config;
     struct task_list *out = look->reader.out;
-    struct walk_port port = { task_reader_fresh(&look->reader) };
+    struct walk_port port = { .memory = task_reader_fresh(&look->reader) };
     struct go_walk walk = { 0 };
     go_walk_labels(&walk, &port, config, address);
     scope->first_piece = (u32)out->label_pieces.count;

@@ -94,7 +94,7 @@ static enum task_reading read_thread(struct task_reader *reader, struct memory *
         return READING_NONE;
 
     struct hotspot_stepper *stepper = &look->stepper;
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     struct jit_step step = { 0 };
     stepper->common.moment += memory != reader->source->cached;
     stepper->callee = CALLEE_METHOD;
@@ -159,7 +159,7 @@ static void look_at_threads(struct runtime *runtime, const struct task_source *s
         .vm = vm,
         .stepper.common = { .image = 1, .moment = 1 },
     };
-    hotspot_steps_begin(&look.stepper, &(struct walk_port){ memory }, &vm->config);
+    hotspot_steps_begin(&look.stepper, &(struct walk_port){ .memory = memory }, &vm->config);
     if ((out->problem = find_problem(vm, look.stepper.statics)))
         return;
     hotspot_read_object_layout(vm, memory);

@@ -90,7 +90,7 @@ static const struct managed_symbol *read_symbol(struct perl *perl, struct memory
                                                 const struct managed_frame *frame)
 {
     const struct perl_config *config = &perl->file->config;
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     if (!is_that_code(&config->layout, &port, frame))
         return NULL;
     struct code_spans spans = { 0 };

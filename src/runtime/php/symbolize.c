@@ -53,7 +53,7 @@ static const char *shorten(const char *path)
 static bool is_that_function(const struct php *php, struct memory *memory,
                              const struct managed_frame *frame, struct php_reader *reader)
 {
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     php_reader_forget(reader);
     if (!php_function_read(reader, &port, &php->file->config.layout, frame->id))
         return false;
@@ -76,7 +76,7 @@ static const struct managed_symbol *read_symbol(struct php *php, struct memory *
                                                 const struct managed_frame *frame,
                                                 struct php_reader *reader)
 {
-    u64 hash = php_function_hash(reader, &(struct walk_port){ memory });
+    u64 hash = php_function_hash(reader, &(struct walk_port){ .memory = memory });
     const struct managed_symbol *known = hash & 1 ? find_symbol(php, hash) : NULL;
     if (known || !(hash & 1))
         return known;

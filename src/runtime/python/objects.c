@@ -33,7 +33,7 @@ bool python_read_characters(const struct python_heap *heap, u64 string, u32 *out
                             u64 *length)
 {
     const struct python_layout *layout = &heap->row->layout;
-    struct walk_port port = { heap->memory };
+    struct walk_port port = { .memory = heap->memory };
     struct python_string header;
     if (!string || !python_string_read(&port, layout, string, &header))
         return false;

@@ -145,7 +145,7 @@ static struct named_code *read_code(struct ruby *ruby, struct memory *memory,
                                     const struct managed_frame *frame, size_t *size)
 {
     const struct ruby_layout *layout = &ruby->config.layout;
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     struct ruby_iseq_reader reader;
     if (!is_that_code(layout, &port, frame, &reader))
         return NULL;

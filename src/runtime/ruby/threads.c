@@ -8,7 +8,7 @@ enum { STEP_LIMIT = 1 << 16 };
 void ruby_list_threads(struct memory *memory, const void *own, struct map *out)
 {
     const struct ruby_config *config = own;
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     struct ruby_walk walk = { 0 };
     ruby_walk_begin(&walk, &port, config, &(struct managed_thread){ .in_runtime = 1 });
     for (u32 steps = 0; steps < STEP_LIMIT && walk.phase != RUBY_PHASE_DONE; steps++) {
@@ -40,7 +40,7 @@ static u64 find_thread(const struct ruby_config *config, struct walk_port *port,
 const char *ruby_thread_name(struct runtime *runtime, struct memory *memory, u64 thread_pointer)
 {
     struct ruby *ruby = ruby_of(runtime);
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     u64 thread = thread_pointer ? find_thread(&ruby->config, &port, thread_pointer) : 0;
     u64 name;
     union struct_copy string;

@@ -59,7 +59,7 @@ bool v8_symbolize(struct runtime *runtime, struct memory *memory, const struct m
                   struct managed_symbol *out)
 {
     struct v8 *v8 = v8_of(runtime);
-    struct v8_heap heap = { { memory }, v8->file, &v8->file->config.layout, 0 };
+    struct v8_heap heap = { { .memory = memory }, v8->file, &v8->file->config.layout, 0 };
     if (v8->memo_bytes > MEMO_LIMIT_BYTES)
         v8_forget_all_code(v8);
     v8->symbols.count = 0;

@@ -37,7 +37,7 @@ struct stepper {
 static size_t walk_native(struct stepper *stepper, const struct thread_registers *r)
 {
     const struct python *python = stepper->python;
-    struct walk_port port = { &stepper->live.memory };
+    struct walk_port port = { .memory = &stepper->live.memory };
     struct native_walk walk = {
         .registers = r->registers,
         .known = ALL_REGISTERS,

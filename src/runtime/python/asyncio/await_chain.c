@@ -32,7 +32,7 @@ static const struct known_code *code_at(struct look *look, u64 address)
     struct known_code *known = map_insert(&look->codes, &address, &added);
     if (!added)
         return known;
-    struct walk_port port = { look->cached.memory };
+    struct walk_port port = { .memory = look->cached.memory };
     const struct python_code *code =
         python_code_at(&look->walk, &port, &look->row->layout, address);
     struct managed_frame frame = { address, code ? code->fingerprint : 0, -1, MANAGED_CODE, 0 };
@@ -93,7 +93,7 @@ static bool add_frame(struct look *look, u64 object, const struct link *link, st
 {
     const struct known_code *known = code_at(look, link->code);
     u64 place = object + look->row->awaits.generator_frame;
-    struct walk_port port = { look->cached.memory };
+    struct walk_port port = { .memory = look->cached.memory };
     s64 offset = -1;
     if (!known->code.size)
         return false;

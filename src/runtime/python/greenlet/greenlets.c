@@ -131,7 +131,7 @@ static enum task_reading read_greenlet(struct task_reader *reader, struct memory
         return READING_BROKEN;
     find_thread(look, state.stack_start, task);
 
-    struct walk_port port = { memory };
+    struct walk_port port = { .memory = memory };
     if (memory != reader->source->cached)
         look->walk = (struct python_walk){ .code_type = look->walk.code_type };
     look->walk.frame = row->layout.chain == PYTHON_CHAIN_OBJECTS
