@@ -18,7 +18,9 @@ u64 hash_bytes(const void *data, size_t size)
 
 static u32 key_hash(const struct map *map, const void *key)
 {
-    u64 hash = map->key_size == 8 ? XXH3_64bits(key, 8) : hash_bytes(key, map->key_size);
+    u64 hash = map->key_size == 8    ? XXH3_64bits(key, 8)
+               : map->key_size == 24 ? XXH3_64bits(key, 24)
+                                     : hash_bytes(key, map->key_size);
     return (u32)hash | 1U << 31;
 }
 
@@ -54,6 +56,8 @@ static bool same_key(const struct map *map, const void *a, const void *b)
         return memcmp(a, b, 8) == 0;
     case 16:
         return memcmp(a, b, 16) == 0;
+    case 24:
+        return memcmp(a, b, 24) == 0;
     default:
         return memcmp(a, b, map->key_size) == 0;
     }

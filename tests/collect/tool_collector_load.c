@@ -1,7 +1,7 @@
 // Feeds the collector what a large busy machine would, as fast as it takes it.
 // usage: tool_collector_load OUTPUT SAMPLES PROCESSES THREADS_EACH
 //
-// 256 CPUs tick at 99 Hz. Each process has this program's own code, and each thread wanders over
+// 256 CPUs tick at 999 Hz. Each process has this program's own code, and each thread wanders over
 // one random call graph of addresses in it, so that frames get real names, lines and inlines.
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 #include "collect/collector_samples.h"
 #include "target/memory/copied_memory.h"
 
-enum { CPUS = 256, RATE_HZ = 99, TICKS_PER_NAMING = 25, NAMINGS_PER_FLUSH = 3 };
+enum { CPUS = 256, RATE_HZ = 999, TICKS_PER_NAMING = 25, NAMINGS_PER_FLUSH = 3 };
 enum { LEVELS = 48, PLACES = 100, PATHS = 20000, FIRST_ID = 1 << 22 };
 
 extern const char __executable_start[], etext[];

@@ -83,6 +83,7 @@ static struct module *add_module(struct modules *modules, const char *path, stru
     struct module *module = alloc_new(struct module);
     module->path = procfs_plain_path(path);
     module->root = root_share(root);
+    module->serial = ++modules->last_serial;
     vector_push(&modules->all, module);
     return module;
 }

@@ -23,6 +23,7 @@ struct module {
     bool is_execute_only; // Some who may run it may not read it.
     struct root *root;
 
+    u64 serial; // No other module has it, though a later one may have this one's address.
     u32 users; // Mappings, past ones included.
     u64 last_used_ns;
     u64 inode;
@@ -42,6 +43,7 @@ struct modules {
     struct map by_file;    // What stat says of the file -> module.
     struct map by_mapping; // What a mapping says of it -> the module that it last stood for.
     vector(struct module *) all;
+    u64 last_serial;
     struct module *vdso;
     struct symbol_search *search;
     const struct replay *replay; // NULL for a live source.

@@ -14,6 +14,9 @@ struct build {
     struct symbolizer *symbolizer;
     struct process *process;
     const struct raw_sample *raw;
+    struct memory *memory;         // That managed frames are named from.
+    struct managed_namer namer;    // Of the last managed frame.
+    const struct mapping *mapping; // Of the last native frame.
     bool has_managed, is_in_sleep, has_gap;
     u64 stepped_sp;  // Of the last frame that a JIT has stepped from.
     u32 unset_bytes; // Of the last managed frame.
@@ -36,9 +39,13 @@ static void push_named(const struct build *build, frame_id frame)
                 (struct pending_frame){ .kind = PENDING_NAMED, .named = frame });
 }
 
-static const struct mapping *mapping_at(const struct build *build, u64 address)
+static const struct mapping *mapping_at(struct build *build, u64 address)
 {
-    return address_space_find(&build->process->space, address, build->raw->time_ns);
+    const struct address_space *space = &build->process->space;
+    const struct mapping *last = build->mapping;
+    if (!last || space->replaced.count || address < last->start || address >= last->end)
+        build->mapping = address_space_find(space, address, build->raw->time_ns);
+    return build->mapping;
 }
 
 static void push_native(struct build *build, u64 address)
@@ -118,15 +125,9 @@ static void note_caller(struct build *build, enum task_role role)
 
 static void push_managed(struct build *build, u32 runtime_id, const struct managed_frame *frame)
 {
-    const struct raw_sample *raw = build->raw;
-    // The thread may have ended since, or else the main one.
-    struct live_memory live, process = live_memory_of(raw->pid);
-    struct layered_memory either =
-        layered_memory_of(raw_sample_present(raw, &live), &process.memory);
-    struct layered_memory memory = layered_memory_of(raw->memory, raw->present ?: &either.memory);
-    struct runtime *runtime = runtime_set_find(build->process->runtimes, runtime_id);
-    struct named_frame named =
-        symbolizer_managed_frame(build->symbolizer, build->process, runtime, &memory.memory, frame);
+    if (!build->namer.runtime || build->namer.runtime->config.runtime != runtime_id)
+        build->namer = managed_namer_of(build->symbolizer, build->process, runtime_set_find(build->process->runtimes, runtime_id));
+    struct named_frame named = managed_namer_name(&build->namer, build->memory, frame);
     for (u32 i = 0; i < named.count; i++)
         push_named(build, named.frames[i]);
     build->is_in_sleep |= named.is_sleep && !build->has_managed;
@@ -267,7 +268,11 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
                        const struct raw_sample *raw, const struct native_stack *native,
                        struct sample *out)
 {
-    struct build build = { .symbolizer = builder->symbolizer, .process = process, .raw = raw };
+    // The thread may have ended since, or else the main one.
+    struct live_memory live, leader = live_memory_of(raw->pid);
+    struct layered_memory either = layered_memory_of(raw_sample_present(raw, &live), &leader.memory);
+    struct layered_memory memory = layered_memory_of(raw->memory, raw->present ?: &either.memory);
+    struct build build = { .symbolizer = builder->symbolizer, .process = process, .raw = raw, .memory = &memory.memory };
     bool kernel_is_whole = push_kernel(builder, raw);
     // With no frame outside it, the mark at the root says the same.
     if (!kernel_is_whole && (native->frames.count || native->end != END_TOO_DEEP))

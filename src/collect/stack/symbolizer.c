@@ -8,7 +8,7 @@
 #include "collect/stack/symbolizer_managed.h"
 #include "runtime/probe.h"
 
-enum { SYMBOLS_KEPT_INTERVALS = 30 };
+enum { SYMBOLS_KEPT_INTERVALS = 30, FEW_FRAMES = 6, CALLERS_LIMIT = 3 << 15 };
 
 // Where an address's frames are in its module's `frames`.
 struct frame_span {
@@ -45,6 +45,7 @@ static struct module_names *names_of(struct module *module)
 void symbolizer_forget_rows(struct symbolizer *symbolizer, const struct modules *modules)
 {
     map_free(&symbolizer->kernel_frames);
+    map_free(&symbolizer->callers);
     map_free(&symbolizer->open_waits);
     code_keeper_restart(&symbolizer->code);
     for (size_t i = 0; i < modules->all.count; i++) {
@@ -67,6 +68,7 @@ void symbolizer_init(struct symbolizer *symbolizer, struct writer *writer, pthre
         .lock = lock,
         .kallsyms = kallsyms_new("/proc/kallsyms"),
         .kernel_frames = map_of(u64, frame_id),
+        .callers = map_of(u64, stack_id),
         .open_waits = map_of(thread_id, struct sample),
     };
 }
@@ -80,6 +82,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     kallsyms_free(symbolizer->kallsyms);
     code_keeper_free(&symbolizer->code);
     map_free(&symbolizer->kernel_frames);
+    map_free(&symbolizer->callers);
     map_free(&symbolizer->open_waits);
     vector_free(&symbolizer->symbols);
     vector_free(&symbolizer->stacks);
@@ -369,31 +372,61 @@ frame_id symbolizer_bare_frame(struct symbolizer *symbolizer, struct module *mod
                                      : stripped_function(symbolizer, module, elf_addr));
 }
 
-// Where a thread's last sample is among the frames of the batch.
+// Where a thread's last sample that was looked up frame by frame is among the frames of the batch.
 struct recent_sample {
     size_t first, end;
 };
 
-// A name of generated code depends on the time too.
-static bool is_same_frame(const struct pending_frame *a, const struct pending_frame *b)
+// Generated code may be replaced.
+static bool depends_on_time(const struct pending_frame *frame)
 {
-    return a->kind != PENDING_GENERATED && a->kind != PENDING_COMPILED &&
-           memcmp(a, b, sizeof(*a)) == 0;
+    return frame->kind == PENDING_GENERATED || frame->kind == PENDING_COMPILED;
 }
 
-// Most of a stack is usually that of the thread's last sample, and needs no look-up.
-static stack_id add_frames(struct symbolizer *symbolizer, const struct pending_sample *pending,
-                           const struct pending_frame *frames, struct recent_sample own,
-                           struct recent_sample last)
+static bool is_same_frame(const struct pending_frame *a, const struct pending_frame *b)
 {
+    return !depends_on_time(a) && memcmp(a, b, sizeof(*a)) == 0;
+}
+
+// 0 if a name among them depends on the time.
+static u64 hash_frames(const struct pending_frame *frames, size_t count)
+{
+    u64 hash = count;
+    for (const struct pending_frame *frame = frames; frame < frames + count; frame++) {
+        if (depends_on_time(frame))
+            return 0;
+        u64 owner = frame->kind == PENDING_FILE ? frame->module->serial << 1 | frame->is_sample_address : frame->named;
+        hash = hash_word(hash_word(hash, frame->address), owner << 8 | frame->kind);
+    }
+    return hash;
+}
+
+// Much of a stack is usually that of the thread's last sample, and needs no look-up.
+static stack_id add_frames(struct symbolizer *symbolizer, const struct pending_sample *pending,
+                           struct recent_sample own, struct recent_sample *last)
+{
+    const struct pending_frame *frames = symbolizer->batch.frames.items;
     stack_id *stacks = symbolizer->stacks.items;
     stack_id stack = 0;
     size_t at = own.end;
-    while (at > own.first && last.end > last.first &&
-           is_same_frame(&frames[at - 1], &frames[last.end - 1]))
-        stack = stacks[--at] = stacks[--last.end];
+    for (size_t shared = last->end; at > own.first && shared > last->first &&
+           is_same_frame(&frames[at - 1], &frames[shared - 1]);)
+        stack = stacks[--at] = stacks[--shared];
+
+    // Each look-up of a frame misses the processor's caches, so all callers are tried at once.
+    u64 hash = at - own.first > FEW_FRAMES ? hash_frames(&frames[own.first + 1], own.end - own.first - 1) : 0;
+    const stack_id *callers = hash ? map_find(&symbolizer->callers, &hash) : NULL;
+    if (callers)
+        return add_frame(symbolizer, *callers, pending, &frames[own.first]);
+
     while (at-- > own.first)
         stack = stacks[at] = add_frame(symbolizer, stack, pending, &frames[at]);
+    if (symbolizer->callers.count >= CALLERS_LIMIT)
+        map_free(&symbolizer->callers);
+    if (hash)
+        *(stack_id *)map_insert(&symbolizer->callers, &hash, NULL) = stacks[own.first + 1];
+    if (own.end > own.first)
+        *last = own;
     return stack;
 }
 
@@ -441,10 +474,7 @@ void symbolizer_run(struct symbolizer *symbolizer)
         struct recent_sample *last = &recent[pending->sample.thread % RECENT_THREADS];
         own = (struct recent_sample){ own.end, own.end + pending->frame_count };
         pending->sample.stack = pending->repeats_stack ? pending[-1].sample.stack
-                                                       : add_frames(symbolizer, pending,
-                                                                    batch.frames.items, own, *last);
-        if (pending->frame_count)
-            *last = own;
+                                                       : add_frames(symbolizer, pending, own, last);
         keep_stack_of_wait(symbolizer, pending);
         writer_sample(symbolizer->writer, &pending->sample);
         symbolizer->written++;

@@ -64,6 +64,7 @@ struct symbolizer {
     struct kallsyms *kallsyms;
     struct kernel_namer kernel_namer; // May be all zeros.
     struct map kernel_frames;         // Address -> frame.
+    struct map callers;               // A hash of pending frames -> their stack.
     struct map open_waits;            // Thread id -> the provisional sample of its wait.
     struct code_keeper code;
     symbol_frames symbols;

@@ -110,12 +110,17 @@ static struct known_frame add_symbols(struct writer *writer, u32_vector *ids, co
     return known;
 }
 
-struct named_frame symbolizer_managed_frame(struct symbolizer *symbolizer, struct process *process,
-                                            struct runtime *runtime, struct memory *memory,
-                                            const struct managed_frame *frame)
+struct managed_namer managed_namer_of(struct symbolizer *symbolizer, struct process *process, struct runtime *runtime)
 {
+    return (struct managed_namer){ symbolizer, runtime, cache_of(process, runtime) };
+}
+
+struct named_frame managed_namer_name(const struct managed_namer *namer, struct memory *memory, const struct managed_frame *frame)
+{
+    struct symbolizer *symbolizer = namer->symbolizer;
     struct writer *writer = symbolizer->writer;
-    struct known_frames *frames = cache_of(process, runtime);
+    struct runtime *runtime = namer->runtime;
+    struct known_frames *frames = namer->frames;
     struct known_frame *known = map_insert(&frames->by_frame, frame, NULL);
     if (!known->named.count) {
         struct managed_symbol symbol = { 0 };
