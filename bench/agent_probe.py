@@ -18,14 +18,19 @@ from support.cli import STACKLINE
 from support.listing import descriptor_infos, descriptor_links, thread_files
 
 from bench.targets import Command, process_cpu_seconds
+from bench.program_time import program_seconds
+
+MAPPED_MAP = r"anon_inode:bpf-map\n.*?Rss:\s*(\d+)"
 
 
 @dataclass
 class Usage:
     cpu_s: float
+    kernel_s: float  # In its BPF programs, while the kernel counts that.
     resident_bytes: int
     anonymous_bytes: int
-    bpf_bytes: int  # Those that are also mapped count twice.
+    bpf_bytes: int
+    mapped_bpf_bytes: int  # These are among the resident ones too, and a ring's twice.
     descriptors: int
     mappings: int
     wakeups: int
@@ -58,11 +63,14 @@ class Agent:
         status = (self.proc / "status").read_text()
         kilobytes = {name: int(size) for name, size in re.findall(r"(\w+):\s*(\d+) kB", status)}
         threads = "".join(thread_files(self.process.pid, "status").values())
+        smaps = (self.proc / "smaps").read_text()
         return Usage(
             cpu_s=process_cpu_seconds(self.process.pid),
+            kernel_s=program_seconds("".join(descriptor_infos(self.process.pid)), r"\d+"),
             resident_bytes=1024 * kilobytes["VmRSS"],
             anonymous_bytes=1024 * kilobytes["RssAnon"],
             bpf_bytes=sum(int(fields["memlock"]) for fields in self.bpf_maps()),
+            mapped_bpf_bytes=1024 * sum(map(int, re.findall(MAPPED_MAP, smaps, re.DOTALL))),
             descriptors=len(list((self.proc / "fd").iterdir())),
             mappings=len((self.proc / "maps").read_text().splitlines()),
             wakeups=sum(map(int, re.findall(r"\nvoluntary_ctxt_switches:\s*(\d+)", threads))),

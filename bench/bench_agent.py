@@ -1,41 +1,41 @@
 """What the agent costs at its default of 19 Hz on two busy cores, and how much data it makes.
 
-It keeps a history and sends to all three backends at once. The goal is 0.2% of those two cores, and
-100 MB with the BPF maps.
+It keeps a history and sends to all three backends at once. The goal is 0.1% of those two cores, and
+75 MB with the BPF maps.
 """
 
-import re
 import shlex
-import subprocess
 import tempfile
 import time
+from collections.abc import Callable
+from itertools import pairwise
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import agent_probe, targets
+from bench import agent_probe, library_stacks, targets
 from bench.agent_probe import Usage
-from bench.table import print_table
-from bench.targets import Command
+from bench.program_time import counting_program_time
+from bench.table import print_table, spread
+from bench.targets import Command, Completeness
 
 CORES = 2
 INTERVAL_S = 10
-MEASURED_S = 2 * INTERVAL_S
-WARM_S = INTERVAL_S + 2  # The first interval loads tables and symbols.
+INTERVALS = 3
+MEASURED_S = INTERVALS * INTERVAL_S
+WARM_S = 2 * INTERVAL_S + 2  # The targets start, and the agent loads tables and symbols.
 SECONDS = WARM_S + MEASURED_S + 1
-BASELINE_S = 10
+RUNTIMES = "Python 3.13", "Ruby", "PHP", "Java", "JavaScript"
 BACKENDS = ["otlp", "pyroscope", "datadog"]
 
 
 @dataclass
 class Watched:
-    warm: Usage
-    last: Usage
-    counted: dict[str, float]  # By how much each metric rose between those two.
-    output: str
+    usages: list[Usage]  # An interval apart.
+    counted: dict[str, float]  # By how much each metric rose meanwhile.
+    complete: Completeness
 
-    @property
-    def own_share(self) -> float:
-        return (self.last.cpu_s - self.warm.cpu_s) / MEASURED_S / CORES
+    def shares(self, seconds: Callable[[Usage], float]) -> list[float]:
+        return [(b - a) / INTERVAL_S / CORES for a, b in pairwise(map(seconds, self.usages))]
 
 
 def side_by_side(*commands: Command) -> Command:
@@ -47,37 +47,34 @@ def watch(folder: Path, command: Command) -> Watched:
         options = [word for backend in BACKENDS for word in (f"--{backend}", url)]
         with agent_probe.agent(["--dir", folder, *options], command) as agent:
             time.sleep(WARM_S)
-            warm, before = agent.usage(), agent.metrics()
-            time.sleep(MEASURED_S)
-            last, after = agent.usage(), agent.metrics()
-            output = agent.process.communicate()[0]
-    return Watched(warm, last, {name: after[name] - before[name] for name in after}, output)
+            before = agent.metrics()
+            usages = [agent.usage()]
+            for _ in range(INTERVALS):
+                time.sleep(INTERVAL_S)
+                usages.append(agent.usage())
+            after = agent.metrics()
+            agent.process.communicate()
+    complete = Completeness()
+    complete.add(folder)
+    return Watched(usages, {name: after[name] - before[name] for name in after}, complete)
 
 
-def interrupted_share(output: str, seconds: float) -> float:
-    return sum(map(float, re.findall(r"gaps (\S+)", output))) / seconds / CORES
-
-
-def deep_stacks(folder: Path, seconds: float) -> Command:
-    native, python = targets.native_target(folder, seconds), targets.python_target(folder, seconds)
-    return side_by_side(native, python)
-
-
-def print_costs(runs: dict[str, Watched], in_kernel: float) -> None:
-    header = ["Two busy cores", "Own CPU", "With interrupts", "Start-up", "Resident", "BPF maps"]
+def print_costs(runs: dict[str, Watched]) -> None:
     rows = [
         [
             name,
-            f"{made.own_share:.3%}",
-            f"{made.own_share + in_kernel:.3%}",
-            f"{1e3 * made.warm.cpu_s:.0f} ms",
-            f"{made.last.resident_bytes / 1e6:.0f} MB",
-            f"{made.last.bpf_bytes / 1e6:.0f} MB",
-            f"{(made.last.resident_bytes + made.last.bpf_bytes) / 1e6:.0f} MB",
+            spread(made.shares(lambda usage: usage.cpu_s), "{:.3%}".format),
+            spread(made.shares(lambda usage: usage.cpu_s + usage.kernel_s), "{:.3%}".format),
+            f"{1e3 * made.usages[0].cpu_s:.0f} ms",
+            f"{(last := made.usages[-1]).resident_bytes / 1e6:.0f} MB",
+            f"{last.bpf_bytes / 1e6:.0f} MB",
+            f"{(last.resident_bytes + last.bpf_bytes - last.mapped_bpf_bytes) / 1e6:.0f} MB",
+            str(made.complete),
         ]
         for name, made in runs.items()
     ]
-    print_table([*header, "Together"], rows)
+    header = ["Two busy cores", "Own CPU", "With its kernel program", "Start-up", "Resident"]
+    print_table([*header, "BPF maps", "Together", "Complete"], rows)
 
 
 def print_volumes(runs: dict[str, Watched]) -> None:
@@ -105,15 +102,14 @@ def print_idle(folder: Path) -> None:
 
 
 def run() -> None:
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, counting_program_time():
         folder = Path(name)
-        alone = subprocess.check_output(deep_stacks(folder, BASELINE_S), text=True)
-        deep = watch(folder / "deep", deep_stacks(folder, SECONDS))
-        in_kernel = interrupted_share(deep.output, SECONDS) - interrupted_share(alone, BASELINE_S)
-
+        five = [library_stacks.LANGUAGES[language](folder, SECONDS) for language in RUNTIMES]
         service: Command = ["/usr/bin/python3", targets.WORKLOADS / "library_tour.py", str(SECONDS)]
-        varied = watch(folder / "varied", side_by_side(service, service))
-        runs = {"C and Python, 30 frames deep": deep, "Python, ever different stacks": varied}
-        print_costs(runs, max(in_kernel, 0))
+        runs = {
+            ", ".join(RUNTIMES): watch(folder / "five", side_by_side(*five)),
+            "Python, ever different stacks": watch(folder / "varied", side_by_side(service, service)),
+        }
+        print_costs(runs)
         print_volumes(runs)
         print_idle(folder / "idle")

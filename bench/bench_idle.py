@@ -24,6 +24,7 @@ def switching(folder: Path, record: Command) -> None:
         ALONE: [],
         "the timer alone": [targets.build("empty_bpf.c", folder), "999"],
         "stackline record": record,
+        "stackline record --idle, with hardly a sample": [*record, "--idle", "-r", "9"],
         "stackline record --idle": [*record, "--idle"],
     }
     seconds: dict[str, list[float]] = {name: [] for name in ways}
