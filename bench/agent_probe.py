@@ -17,8 +17,8 @@ from support import needs
 from support.cli import STACKLINE
 from support.listing import descriptor_infos, descriptor_links, thread_files
 
-from bench.targets import Command, process_cpu_seconds
 from bench.program_time import program_seconds
+from bench.targets import Command, process_cpu_seconds
 
 MAPPED_MAP = r"anon_inode:bpf-map\n.*?Rss:\s*(\d+)"
 

@@ -8,8 +8,8 @@ import shlex
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import pairwise
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from bench import agent_probe, library_stacks, targets
@@ -108,7 +108,9 @@ def run() -> None:
         service: Command = ["/usr/bin/python3", targets.WORKLOADS / "library_tour.py", str(SECONDS)]
         runs = {
             ", ".join(RUNTIMES): watch(folder / "five", side_by_side(*five)),
-            "Python, ever different stacks": watch(folder / "varied", side_by_side(service, service)),
+            "Python, ever different stacks": watch(
+                folder / "varied", side_by_side(service, service)
+            ),
         }
         print_costs(runs)
         print_volumes(runs)

@@ -75,7 +75,10 @@ def profilers(folder: Path) -> list[Profiler]:
 
 def compare_pauses(folder: Path) -> None:
     contenders = profilers(folder)
-    commands = {idle: library_stacks.python(folder, SECONDS, idle_threads=idle) for idle in (0, IDLE_THREADS)}
+    commands = {
+        idle: library_stacks.python(folder, SECONDS, idle_threads=idle)
+        for idle in (0, IDLE_THREADS)
+    }
     costs: dict[tuple[str, int], list[Cost]] = {}
     for _, idle, profiler in itertools.product(range(ROUNDS), commands, contenders):
         costs.setdefault((profiler.name, idle), []).append(measure(profiler, commands[idle]))

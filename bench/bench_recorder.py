@@ -89,7 +89,9 @@ def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
     )
     rows = []
     for name, peer in PEERS[version].items():
-        peer_runs = [peer(target, folder / "peer.txt") for _ in range(1 if idle_threads else ROUNDS)]
+        peer_runs = [
+            peer(target, folder / "peer.txt") for _ in range(1 if idle_threads else ROUNDS)
+        ]
         theirs = Cost(*(sum(each) for each in zip(*map(astuple, peer_runs), strict=True)))
         if not theirs.samples:
             print(f"{name} took no sample with {idle_threads} idle threads.")

@@ -87,7 +87,11 @@ def stacks(folder: Path) -> dict[str, Command]:
     for version in PYTHONS:
         found[f"Python {version}"] = library_stacks.python(folder, SECONDS, version)
         if script := os.environ.get("STACKLINE_BENCH_SCRIPT"):
-            found[f"{Path(script).name}, {version}"] = [pythons.python(version), script, str(SECONDS)]
+            found[f"{Path(script).name}, {version}"] = [
+                pythons.python(version),
+                script,
+                str(SECONDS),
+            ]
     return found
 
 

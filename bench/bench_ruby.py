@@ -38,7 +38,9 @@ def rbspy(target: Command, folder: Path) -> Cost:
 
 def compare(version: str, folder: Path) -> list[str]:
     recording = folder / "cost.sl"
-    brief, target = (library_stacks.ruby(folder, each, version) for each in (SHORT_SECONDS, SECONDS))
+    brief, target = (
+        library_stacks.ruby(folder, each, version) for each in (SHORT_SECONDS, SECONDS)
+    )
     runs = [(ours(brief, recording), ours(target, recording)) for _ in range(ROUNDS)]
     whole_us = statistics.median(long.each_us for _, long in runs)
     further_us = statistics.median(

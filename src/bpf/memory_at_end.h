@@ -31,7 +31,8 @@ walk_inline void describe_exit(struct exit_record *record, struct task_struct *t
     *record = (struct exit_record){
         .header = { .kind = RECORD_EXIT, .time_ns = bpf_ktime_get_ns() },
         .pid = pid,
-        .is_oom_victim = BPF_CORE_READ(task, signal, oom_mm) && BPF_CORE_READ(task, signal, group_exit_code) == SIGKILL,
+        .is_oom_victim = BPF_CORE_READ(task, signal, oom_mm) &&
+                         BPF_CORE_READ(task, signal, group_exit_code) == SIGKILL,
         .pid_peak_bytes = pid_peak_bytes(task),
     };
     struct mm_struct *mm = BPF_CORE_READ(task, mm);

@@ -108,7 +108,8 @@ __noinline int find_rule_in_tables(u32 cpu, u64 address)
     scratch->rule = *(const struct unwind_rule *)pool_at(tables, word);
     u64 identity = tables_identity(scratch) | (rule_is_plain(&scratch->rule) ? CACHED_PLAIN : 0);
     *cached_rule_for(scratch, address, 1) = *cached_rule_for(scratch, address, 0);
-    *cached_rule_for(scratch, address, 0) = (struct cached_rule){ address, identity, scratch->rule };
+    *cached_rule_for(scratch, address, 0) =
+        (struct cached_rule){ address, identity, scratch->rule };
     return 1;
 }
 

@@ -30,7 +30,8 @@ __noinline int walk_plain_frames(u32 cpu)
     u32 count = 0;
 #pragma nounroll
     for (; count < RUN; count++) {
-        struct native_frame frame = { walk->registers.pc - 1, walk->registers.general[REGISTER_SP] };
+        struct native_frame frame = { walk->registers.pc - 1,
+                                      walk->registers.general[REGISTER_SP] };
         const struct cached_rule *cached = cached_rule_for(scratch, frame.address, 0);
         u64 cfa = plain_step_cfa(walk, &cached->rule);
         u64 misses = (cached->address ^ frame.address) | (cached->tables ^ tables) |

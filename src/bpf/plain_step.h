@@ -27,7 +27,8 @@ walk_inline bool plain_step_may_follow(const struct native_walk *walk)
 
 walk_inline u64 plain_step_cfa(const struct native_walk *walk, const struct unwind_rule *rule)
 {
-    return walk->registers.general[rule->cfa_register % REGISTER_COUNT] + (u64)(s64)rule->cfa_offset;
+    return walk->registers.general[rule->cfa_register % REGISTER_COUNT] +
+           (u64)(s64)rule->cfa_offset;
 }
 
 walk_inline void plain_restore(u64 *value, u64 saved, u64 is_saved)
@@ -42,11 +43,14 @@ walk_inline bool plain_step(struct native_walk *walk, const struct walk_port *po
                             const struct unwind_rule *rule, u64 cfa)
 {
     u64 *general = walk->registers.general;
-    u64 pc = return_address_of(&walk->registers, port_held_word(port, cfa + (u64)(s64)rule->return_offset));
+    u64 pc = return_address_of(&walk->registers,
+                               port_held_word(port, cfa + (u64)(s64)rule->return_offset));
     if (!pc || cfa <= general[REGISTER_SP])
         return false;
-    plain_restore(&general[REGISTER_FP], port_held_word(port, cfa + (u64)(s64)rule->fp_offset), rule->flags / RULE_FP_SAVED & 1);
-    plain_restore(&general[REGISTER_BASE], port_held_word(port, cfa + (u64)(s64)rule->base_offset), rule->flags / RULE_BASE_SAVED & 1);
+    plain_restore(&general[REGISTER_FP], port_held_word(port, cfa + (u64)(s64)rule->fp_offset),
+                  rule->flags / RULE_FP_SAVED & 1);
+    plain_restore(&general[REGISTER_BASE], port_held_word(port, cfa + (u64)(s64)rule->base_offset),
+                  rule->flags / RULE_BASE_SAVED & 1);
     general[REGISTER_SP] = cfa;
     walk->registers.pc = pc;
     return true;

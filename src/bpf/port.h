@@ -27,7 +27,7 @@ struct heap_window {
 };
 
 struct walk_port {
-    u64 read_errors; // Not 0 if a port_read() has failed since this was cleared.
+    u64 read_errors;         // Not 0 if a port_read() has failed since this was cleared.
     u64 blocks[BLOCK_COUNT]; // The address of each.
     struct heap_window heaps[PORT_HEAP_COUNT];
     u64 words[CACHE_BYTES / sizeof(u64)];

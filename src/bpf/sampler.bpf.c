@@ -45,7 +45,8 @@ __noinline int walk_user_stacks(u32 cpu)
     begin_native_stack(scratch, task);
     if (scratch->process.runtime_count) {
         port_forget_heaps(&scratch->port);
-        u64 start_ns = task->pid == task->tgid ? task->start_time : BPF_CORE_READ(task, group_leader, start_time);
+        u64 start_ns = task->pid == task->tgid ? task->start_time
+                                               : BPF_CORE_READ(task, group_leader, start_time);
         scratch->managed.image_hash =
             hash_word(hash_word(start_ns, task->self_exec_id), sample->pid);
     }

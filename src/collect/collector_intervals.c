@@ -133,13 +133,16 @@ void collector_clean(struct collector *collector, bool forget_managed_code)
                 runtime->ops->forget_unused_code(runtime);
         }
     }
-    // Whatever was ever read of a file would otherwise stay resident.
+}
+
+void collector_drop_file_pages(struct collector *collector, bool copies_too)
+{
     for (size_t i = 0; i < collector->modules.all.count; i++) {
         const struct module *module = collector->modules.all.items[i];
-        if (!module->elf)
+        if (!module->elf || (module->elf->lazy && !copies_too))
             continue;
         elf_file_drop_pages(module->elf);
-        elf_file_drop_pages(module->symbolizer_elf);
+        symbols_drop_pages(module->symbols);
     }
 }
 

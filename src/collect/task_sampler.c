@@ -78,7 +78,8 @@ struct task_source task_source_of(struct process *process, struct memory *memory
 
 static struct named_frame name_frame(const struct visit *visit, struct managed_frame frame)
 {
-    struct managed_namer namer = managed_namer_of(visit->symbolizer, visit->process, visit->runtime);
+    struct managed_namer namer =
+        managed_namer_of(visit->symbolizer, visit->process, visit->runtime);
     return managed_namer_name(&namer, &visit->sampler->pages.memory, &frame);
 }
 

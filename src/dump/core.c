@@ -43,7 +43,8 @@ static void walk_past_wild_call(const struct snapshot *snapshot, struct thread_c
     struct native_frame wild = native_walk_frame(&caller);
     struct unwind_rule rule = rule_at_entry();
     if (capture->native.end != END_UNMAPPED_CODE || capture->native.frames.count != 1 ||
-        native_walk_step(&caller, &(struct walk_port){ .memory = snapshot->memory }, &rule) != NATIVE_MORE ||
+        native_walk_step(&caller, &(struct walk_port){ .memory = snapshot->memory }, &rule) !=
+            NATIVE_MORE ||
         !follows_indirect_call(snapshot->memory, caller.registers.pc))
         return;
     capture->start = caller;

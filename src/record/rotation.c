@@ -102,6 +102,7 @@ static void begin_interval(struct rotation *rotation, int fd, u64 duration_ns)
     collector_begin_interval(rotation->collector, fd, session);
     if (is_time_to_clean(rotation))
         collector_clean(rotation->collector, rotation->source->resend_code != NULL);
+    collector_drop_file_pages(rotation->collector, is_time_to_clean(rotation));
     rotation->count++;
     rotation->flushes = 0;
 }

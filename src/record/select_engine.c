@@ -31,7 +31,8 @@ const char *engine_name(enum engine engine)
 static bool looks_interpreted(const struct source_options *options)
 {
     const struct target *target = &options->target;
-    return target->kind == TARGET_PROCESS ? process_hosts_runtime(target->pid) : options->likely_runtimes;
+    return target->kind == TARGET_PROCESS ? process_hosts_runtime(target->pid)
+                                          : options->likely_runtimes;
 }
 
 static u32 default_rate_hz(enum engine engine, const struct source_options *options)

@@ -28,7 +28,8 @@ static void begin(struct jit_walk *walk, const struct runtime_config *config)
     walk->begun_runtime = config->runtime;
     memset(&walk->stepper, 0, sizeof(walk->stepper));
     walk->stepper.common = (struct jit_stepper){ 1, 1, walk->thread_pointer };
-    stepper_of(config)->begin(&walk->stepper, &(struct walk_port){ .memory = walk->memory }, config->own);
+    stepper_of(config)->begin(&walk->stepper, &(struct walk_port){ .memory = walk->memory },
+                              config->own);
 }
 
 static void step(struct jit_walk *walk, const struct runtime_config *config,
@@ -37,8 +38,8 @@ static void step(struct jit_walk *walk, const struct runtime_config *config,
     begin(walk, config);
     do {
         *out = (struct jit_step){ 0 };
-        stepper_of(config)->step(&walk->stepper, &(struct walk_port){ .memory = walk->memory }, config->own,
-                                 native, origin, out);
+        stepper_of(config)->step(&walk->stepper, &(struct walk_port){ .memory = walk->memory },
+                                 config->own, native, origin, out);
     } while (out->verdict == JIT_AGAIN);
 }
 

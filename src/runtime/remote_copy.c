@@ -73,7 +73,8 @@ static struct walk_memo memo_for_walk(const struct remote_copy *job)
     if (!thread->memo_owner || thread->unkept)
         thread->memo_owner = hash_word(0, ++job->memo->owner_count);
     thread->unkept = job->stack;
-    return (struct walk_memo){ job->memo->sets, hash_word(thread->memo_owner, job->configs->stamp) };
+    return (struct walk_memo){ job->memo->sets,
+                               hash_word(thread->memo_owner, job->configs->stamp) };
 }
 
 void remote_copy_frames(const struct remote_copy *job, u64 thread_pointer,

@@ -156,7 +156,8 @@ static enum native_status step_over_zeros(u64 sp, u64 fp)
                                 .cfa_offset = 32,
                                 .return_offset = -24,
                                 .fp_offset = -32 };
-    return native_walk_step(&walk, &(struct walk_port){ .memory = &(struct memory){ read_zeros } }, &rule);
+    return native_walk_step(&walk, &(struct walk_port){ .memory = &(struct memory){ read_zeros } },
+                            &rule);
 }
 
 // The kernel sets the registers for a handler one by one, and a sample can come between two.

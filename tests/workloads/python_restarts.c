@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SCRIPT                                           \
-    "import time\n"                                      \
-    "def round_%03d():\n"                                \
-    "    end = time.process_time() + 0.03\n"             \
+#define SCRIPT                                               \
+    "import time\n"                                          \
+    "def round_%03d():\n"                                    \
+    "    end = time.process_time() + 0.03\n"                 \
     "    while time.process_time() < end: sum(range(999))\n" \
     "round_%03d()\n"
 

@@ -64,6 +64,16 @@ void symbols_free(struct symbols *symbols)
     free(symbols);
 }
 
+void symbols_drop_pages(const struct symbols *symbols)
+{
+    elf_file_drop_pages(symbols->file);
+    const struct elf_file *const others[] = { symbols->files.separate, symbols->files.supplement };
+    for (size_t i = 0; i < array_count(others); i++) {
+        if (others[i] && others[i]->mapped)
+            elf_file_drop_pages(others[i]);
+    }
+}
+
 void symbols_omit_lines(struct symbols *symbols)
 {
     symbols->omits_lines = true;

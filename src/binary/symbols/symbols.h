@@ -43,6 +43,9 @@ struct symbols *symbols_new(struct elf_file *file, const char *path, const struc
                             struct symbol_search *search);
 void symbols_free(struct symbols *symbols);
 
+// elf_file_drop_pages() for its file, and for those debug files that are mapped.
+void symbols_drop_pages(const struct symbols *symbols);
+
 // Spares the time that DWARF takes, and so gives no lines and no inlined functions. It has an
 // effect only before the first look-up.
 void symbols_omit_lines(struct symbols *symbols);

@@ -24,7 +24,7 @@ struct module {
     struct root *root;
 
     u64 serial; // No other module has it, though a later one may have this one's address.
-    u32 users; // Mappings, past ones included.
+    u32 users;  // Mappings, past ones included.
     u64 last_used_ns;
     u64 inode;
     u64 settle_ns; // When it was first mapped, if it has a lazy image that has not been settled.

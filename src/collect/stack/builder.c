@@ -126,7 +126,8 @@ static void note_caller(struct build *build, enum task_role role)
 static void push_managed(struct build *build, u32 runtime_id, const struct managed_frame *frame)
 {
     if (!build->namer.runtime || build->namer.runtime->config.runtime != runtime_id)
-        build->namer = managed_namer_of(build->symbolizer, build->process, runtime_set_find(build->process->runtimes, runtime_id));
+        build->namer = managed_namer_of(build->symbolizer, build->process,
+                                        runtime_set_find(build->process->runtimes, runtime_id));
     struct named_frame named = managed_namer_name(&build->namer, build->memory, frame);
     for (u32 i = 0; i < named.count; i++)
         push_named(build, named.frames[i]);
@@ -270,9 +271,12 @@ void stack_builder_add(struct stack_builder *builder, struct process *process,
 {
     // The thread may have ended since, or else the main one.
     struct live_memory live, leader = live_memory_of(raw->pid);
-    struct layered_memory either = layered_memory_of(raw_sample_present(raw, &live), &leader.memory);
+    struct layered_memory either =
+        layered_memory_of(raw_sample_present(raw, &live), &leader.memory);
     struct layered_memory memory = layered_memory_of(raw->memory, raw->present ?: &either.memory);
-    struct build build = { .symbolizer = builder->symbolizer, .process = process, .raw = raw, .memory = &memory.memory };
+    struct build build = {
+        .symbolizer = builder->symbolizer, .process = process, .raw = raw, .memory = &memory.memory
+    };
     bool kernel_is_whole = push_kernel(builder, raw);
     // With no frame outside it, the mark at the root says the same.
     if (!kernel_is_whole && (native->frames.count || native->end != END_TOO_DEEP))

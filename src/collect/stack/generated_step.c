@@ -56,8 +56,8 @@ static struct trial try_rule(struct generated_walk *walk, const struct native_wa
                              struct unwind_rule rule)
 {
     struct trial trial = { .after = *native };
-    trial.status =
-        native_walk_step(&trial.after, &(struct walk_port){ .memory = walk->code.sample->memory }, &rule);
+    trial.status = native_walk_step(
+        &trial.after, &(struct walk_port){ .memory = walk->code.sample->memory }, &rule);
     if (trial.status == NATIVE_MORE)
         trial.destination = destination_of(walk, trial.after.registers.pc);
     return trial;

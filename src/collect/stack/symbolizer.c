@@ -395,7 +395,9 @@ static u64 hash_frames(const struct pending_frame *frames, size_t count)
     for (const struct pending_frame *frame = frames; frame < frames + count; frame++) {
         if (depends_on_time(frame))
             return 0;
-        u64 owner = frame->kind == PENDING_FILE ? frame->module->serial << 1 | frame->is_sample_address : frame->named;
+        u64 owner = frame->kind == PENDING_FILE
+                        ? frame->module->serial << 1 | frame->is_sample_address
+                        : frame->named;
         hash = hash_word(hash_word(hash, frame->address), owner << 8 | frame->kind);
     }
     return hash;
@@ -410,11 +412,13 @@ static stack_id add_frames(struct symbolizer *symbolizer, const struct pending_s
     stack_id stack = 0;
     size_t at = own.end;
     for (size_t shared = last->end; at > own.first && shared > last->first &&
-           is_same_frame(&frames[at - 1], &frames[shared - 1]);)
+                                    is_same_frame(&frames[at - 1], &frames[shared - 1]);)
         stack = stacks[--at] = stacks[--shared];
 
     // Each look-up of a frame misses the processor's caches, so all callers are tried at once.
-    u64 hash = at - own.first > FEW_FRAMES ? hash_frames(&frames[own.first + 1], own.end - own.first - 1) : 0;
+    u64 hash = at - own.first > FEW_FRAMES
+                   ? hash_frames(&frames[own.first + 1], own.end - own.first - 1)
+                   : 0;
     const stack_id *callers = hash ? map_find(&symbolizer->callers, &hash) : NULL;
     if (callers)
         return add_frame(symbolizer, *callers, pending, &frames[own.first]);

@@ -110,12 +110,14 @@ static struct known_frame add_symbols(struct writer *writer, u32_vector *ids, co
     return known;
 }
 
-struct managed_namer managed_namer_of(struct symbolizer *symbolizer, struct process *process, struct runtime *runtime)
+struct managed_namer managed_namer_of(struct symbolizer *symbolizer, struct process *process,
+                                      struct runtime *runtime)
 {
     return (struct managed_namer){ symbolizer, runtime, cache_of(process, runtime) };
 }
 
-struct named_frame managed_namer_name(const struct managed_namer *namer, struct memory *memory, const struct managed_frame *frame)
+struct named_frame managed_namer_name(const struct managed_namer *namer, struct memory *memory,
+                                      const struct managed_frame *frame)
 {
     struct symbolizer *symbolizer = namer->symbolizer;
     struct writer *writer = symbolizer->writer;

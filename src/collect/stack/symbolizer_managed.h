@@ -21,12 +21,13 @@ struct managed_namer {
     struct known_frames *frames;
 };
 
-struct managed_namer managed_namer_of(struct symbolizer *symbolizer, struct process *process, struct runtime *runtime);
+struct managed_namer managed_namer_of(struct symbolizer *symbolizer, struct process *process,
+                                      struct runtime *runtime);
 
 // `memory` is needed only for code that the runtime has not met yet. What is not to be had from it
 // is a [lost symbol].
 struct named_frame managed_namer_name(const struct managed_namer *namer, struct memory *memory,
-                                            const struct managed_frame *frame);
+                                      const struct managed_frame *frame);
 
 struct frame_row managed_frame_row(struct writer *writer, const char *language,
                                    const struct managed_symbol *symbol);

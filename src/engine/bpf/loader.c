@@ -17,7 +17,10 @@
 #define OUTERMOST_PID_NAMESPACE 0xeffffffcU
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-enum { RING_LEAST_BYTES = 8 << 20, RING_BYTES_PER_CPU = 1 << 20, RING_MOST_BYTES = 128 << 20 };
+enum { RING_USUAL_BYTES = 8 << 20, RING_BYTES_PER_CPU = 1 << 20, RING_MOST_BYTES = 128 << 20 };
+
+// At the agent's rate, this holds seconds of samples that each bring a copy of their stack.
+enum { RING_CALM_BYTES = 4 << 20, CALM_RATE_HZ = 25 };
 
 // A JIT's first samples bring so much code to read that copies of stacks pile up meanwhile.
 enum { RING_BURST_BYTES = 32 << 20, BURST_RATE_HZ = 500 };
@@ -103,7 +106,8 @@ static struct error *configure(struct sampler_bpf *program, const struct source_
     if (cpu_count <= 0)
         return error_new("cannot tell how many CPUs there may be: is /sys mounted?");
     bool has_burst = options->likely_runtimes & JIT_RUNTIMES && options->rate_hz >= BURST_RATE_HZ;
-    u32 ring_bytes = has_burst ? RING_BURST_BYTES : RING_LEAST_BYTES;
+    bool is_calm = options->rate_hz < CALM_RATE_HZ && !options->idle && !options->event_count;
+    u32 ring_bytes = has_burst ? RING_BURST_BYTES : is_calm ? RING_CALM_BYTES : RING_USUAL_BYTES;
     for (size_t i = 0; i < options->event_count; i++)
         ring_bytes = options->events[i].type.period ? RING_EVENT_BYTES : ring_bytes;
     while (ring_bytes < RING_MOST_BYTES && ring_bytes / RING_BYTES_PER_CPU < (u32)cpu_count)
@@ -164,7 +168,7 @@ static struct error *open_program(u32 walkers, struct opened *out)
     out->types_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
     scoped(memory_free) char *types_path =
         out->types_fd < 0 ? NULL : text_format("/proc/self/fd/%d", out->types_fd);
-    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? (*getenv("STACKLINE_BPF_LOG") == 50 ? 6 : 4) : 0,
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logging ? 4 : 0,
                 .btf_custom_path = types_path);
     int code = sampler_open(walkers, &opening, &out->program);
     return code ? error_new("cannot open the embedded BPF program: %s", strerror(-code)) : NULL;

@@ -39,7 +39,8 @@ void live_programs_set(struct live_programs *programs, const struct process *pro
                        bool is_wanted)
 {
     struct live_program program = { is_wanted, is_wanted && process->runs_go,
-                                    *runtime_set_configs(is_wanted ? process->runtimes : NULL), process->exec_ns };
+                                    *runtime_set_configs(is_wanted ? process->runtimes : NULL),
+                                    process->exec_ns };
 
     pthread_rwlock_wrlock(&programs->lock);
     struct live_program *entry = map_insert(&programs->by_pid, &process->pid, NULL);

@@ -63,7 +63,8 @@ void live_stacks_sweep(struct live_stacks *stacks, u64 now_ns)
         forget_thread(stacks, unused.items[i]);
 }
 
-static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, const struct live_program *program)
+static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid,
+                                       const struct live_program *program)
 {
     if (!stacks->cache) {
         stacks->cache = alloc_new(struct prefetching_memory);
@@ -72,7 +73,8 @@ static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid, cons
         stacks->threads = map_of(u32, struct live_thread);
     }
     struct live_thread *thread = map_find(&stacks->threads, &tid);
-    if (thread && thread->configs_stamp == program->runtimes.stamp && thread->program.exec_ns == program->exec_ns)
+    if (thread && thread->configs_stamp == program->runtimes.stamp &&
+        thread->program.exec_ns == program->exec_ns)
         return thread;
     if (thread)
         forget_thread(stacks, tid);

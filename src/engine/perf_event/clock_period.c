@@ -33,9 +33,21 @@ static double random_fraction(void)
     return ldexp((double)hash_bytes(&now_ns, sizeof(now_ns)), -64);
 }
 
+// The kernel lowers its limit while it runs, but in small steps. So one that is far off is not read
+// at each draw.
+static u32 rate_limit_hz(u32 rate_hz)
+{
+    enum { FAR_FACTOR = 16, DRAWS_PER_READING = 32 };
+
+    static __thread u32 limit_hz, draws;
+    if (draws++ % DRAWS_PER_READING == 0 || limit_hz / FAR_FACTOR < rate_hz)
+        limit_hz = perf_rate_limit_hz();
+    return limit_hz;
+}
+
 static u64 draw_ns(u32 rate_hz, struct speeds speeds)
 {
-    double limit_hz = fmin(SHARE_OF_LIMIT * perf_rate_limit_hz(), MOST_TICKS_HZ);
+    double limit_hz = fmin(SHARE_OF_LIMIT * rate_limit_hz(rate_hz), MOST_TICKS_HZ);
     double base_hz = fmin(rate_hz, limit_hz / speeds.most);
     double speed = speeds.least + (speeds.most - speeds.least) * random_fraction();
     u64 period_ns = (u64)(NS_PER_S / (base_hz * speed));

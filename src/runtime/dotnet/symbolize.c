@@ -206,7 +206,9 @@ static bool add_name_and_lines(struct search *search)
 static const struct method *read_method(struct dotnet *vm, struct memory *memory,
                                         const struct managed_frame *frame)
 {
-    scoped(free_search) struct search search = { vm, memory, { .memory = memory }, .stepper = &vm->stepper };
+    scoped(free_search) struct search search = {
+        vm, memory, { .memory = memory }, .stepper = &vm->stepper
+    };
     vm->stepper.common = (struct jit_stepper){ 1, vm->stepper.common.moment + 1, 0 };
     bool is_compiled = frame->flags == DOTNET_COMPILED;
     if (!(is_compiled ? find_compiled(&search, frame) : find_precompiled(&search, frame)) ||

@@ -37,7 +37,8 @@ static void method_parts_free(struct method_parts *parts)
 u64 hotspot_method_cookie(const struct hotspot *vm, struct memory *memory, u64 method)
 {
     struct hotspot_stepper stepper = { .common.moment = 1 };
-    return hotspot_read_method(&stepper, &(struct walk_port){ .memory = memory }, &vm->config, method)
+    return hotspot_read_method(&stepper, &(struct walk_port){ .memory = memory }, &vm->config,
+                               method)
                ? stepper.method.cookie
                : 0;
 }

@@ -33,7 +33,8 @@ static bool is_that_code(const struct python *python, struct memory *memory,
 {
     const struct python_layout *layout = &python->process.layout;
     struct walk_port port = { .memory = memory };
-    *reader = (struct python_code_reader){ .trusts_versions = frame->cookie & PYTHON_COOKIE_HAS_VERSION };
+    *reader =
+        (struct python_code_reader){ .trusts_versions = frame->cookie & PYTHON_COOKIE_HAS_VERSION };
     return port_read(&port, frame->id, &reader->code, layout->code_size) &&
            !python_code_is_freed(&reader->code, layout, frame->id) &&
            python_code_fingerprint(reader, &port, layout, &reader->code) == frame->cookie;

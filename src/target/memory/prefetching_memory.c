@@ -43,11 +43,13 @@ static const u8 *find_part(struct prefetching_memory *cache, u64 address, size_t
         if ((!block && cache->count == PREFETCHING_MEMORY_LIMIT) ||
             !memory_read(&live.memory, address, cache->bytes + cache->used, MEMORY_BLOCK_BYTES))
             return NULL;
-        block = block ?: add_block(cache, (struct prefetch_hint){ address, MEMORY_BLOCK_BYTES, 0, 0 });
+        block =
+            block ?: add_block(cache, (struct prefetch_hint){ address, MEMORY_BLOCK_BYTES, 0, 0 });
         hold_part(cache, block, 0, MEMORY_BLOCK_BYTES);
     }
     block->needed.start = (u16)min_u64(block->needed.start, start & -(size_t)PART_BYTES);
-    block->needed.end = (u16)max_u64(block->needed.end, (end + PART_BYTES - 1) & -(size_t)PART_BYTES);
+    block->needed.end =
+        (u16)max_u64(block->needed.end, (end + PART_BYTES - 1) & -(size_t)PART_BYTES);
     block->needed.idle_walks = 0;
     return cache->bytes + block->offset + (start - block->start);
 }
@@ -83,11 +85,14 @@ void prefetching_memory_begin(struct prefetching_memory *cache, u32 tid,
     struct iovec local = { cache->bytes, 0 };
     for (size_t i = 0; i < hints->count; i++) {
         const struct prefetch_hint *hint = &hints->items[i];
-        remote[i] = (struct iovec){ (void *)(hint->address + hint->start), hint->end - hint->start };
+        remote[i] =
+            (struct iovec){ (void *)(hint->address + hint->start), hint->end - hint->start };
         local.iov_len += remote[i].iov_len;
     }
-    ssize_t size = hints->count ? process_vm_readv((pid_t)tid, &local, 1, remote, hints->count, 0) : 0;
-    for (size_t i = 0; i < hints->count && (ssize_t)(cache->used + remote[i].iov_len) <= size; i++) {
+    ssize_t size =
+        hints->count ? process_vm_readv((pid_t)tid, &local, 1, remote, hints->count, 0) : 0;
+    for (size_t i = 0; i < hints->count && (ssize_t)(cache->used + remote[i].iov_len) <= size;
+         i++) {
         struct prefetch_hint hint = hints->items[i];
         hint.idle_walks++;
         hold_part(cache, add_block(cache, hint), hint.start, hint.end);

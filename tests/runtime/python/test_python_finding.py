@@ -1,6 +1,7 @@
 """Python is found however it was built, named, started or embedded."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import engines, needs, pythons, system
 from support.python_runs import Run, sample_python
-from support.record import WORKLOADS, compile_c, running
+from support.record import WORKLOADS, compile_c, record, running
 from support.replay import LIFETIME_S, sampled
 from support.scheduling import stolen_seconds
 
@@ -95,6 +96,7 @@ def test_in_a_program_that_loads_libpython_later(version, monkeypatch):
 
 @pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
 @pytest.mark.parametrize("kind", ["main", "sub"])
+@pytest.mark.engines("auto", version=["3.13"], kind=["main"])
 def test_each_new_interpreter_has_its_own_names(version, kind, monkeypatch):
     compile_c("python_restarts.c")
     monkeypatch.setenv("PYTHONHOME", str(pythons.prefix(version)))
@@ -109,6 +111,18 @@ def test_each_new_interpreter_has_its_own_names(version, kind, monkeypatch):
     )
     assert rounds(run) == sorted(rounds(run))
     assert max(Counter(rounds(run)).values()) < 3 * 30
+
+
+def test_its_walker_is_loaded_late_for_a_command_that_gave_no_sign_of_it():
+    library = compile_c("hand_over.c", "-DLIBRARY", "-shared", "-fPIC", output="hand_over.so")
+    program = compile_c("hand_over.c", library)
+
+    def verified_instructions(command):
+        log = record(command, env=os.environ | {"STACKLINE_BPF_LOG": "1"}).stderr
+        return max(map(int, re.findall(r"processed (\d+) insns", log)))
+
+    assert verified_instructions(program) < verified_instructions("env") / 2
+    check_busy(record_busy(program, PYTHON, BUSY))
 
 
 def test_in_uwsgi():

@@ -16,7 +16,7 @@ struct python_layout {
     u32 interpreter_next, interpreter_threads, interpreter_gil;
     u32 interpreter_main;       // Of the state that runs the main program of the `python` command.
     u32 interpreter_code_count; // Of the code objects that were made, or from 3.14 freed.
-    u8 chain; // enum python_chain
+    u8 chain;                   // enum python_chain
     u8 gil_holder, gil_locked;
     u8 free_threaded;
     u8 object_type, object_length, type_name, bytes_data;
