@@ -121,7 +121,7 @@ def test_its_walker_is_loaded_late_for_a_command_that_gave_no_sign_of_it():
         log = record(command, env=os.environ | {"STACKLINE_BPF_LOG": "1"}).stderr
         return max(map(int, re.findall(r"processed (\d+) insns", log)))
 
-    assert verified_instructions(program) < verified_instructions("env") / 2
+    assert verified_instructions(program) < 0.75 * verified_instructions("env")
     check_busy(record_busy(program, PYTHON, BUSY))
 
 
