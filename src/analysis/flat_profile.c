@@ -32,7 +32,8 @@ static void label_row(const struct profile *profile, frame_id id, const void *co
     profile_add_function_key(profile, frame.function, out);
 }
 
-struct frame_naming ranking_naming(const enum ranking_key *key)
+// How frames become the rows of *key, which must outlive the result. Not for threads or processes.
+static struct frame_naming ranking_naming(const enum ranking_key *key)
 {
     return (struct frame_naming){ label_row, key, .fold_recursion = true };
 }

@@ -55,9 +55,6 @@ bool ranking_has_frame(const struct profile *profile, enum ranking_key key, fram
 // Adds to its self weight, and so to its total.
 void ranking_row_add(struct ranking_row *row, u64 samples, u64 weight, double variance);
 
-// How frames become the rows of *key, which must outlive the result. Not for threads or processes.
-struct frame_naming ranking_naming(const enum ranking_key *key);
-
 void ranking_sort_by_self(struct ranking *ranking);
 void ranking_sort_by_total(struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

@@ -21,16 +21,6 @@ static const struct {
     [MEASURE_TYPED] = { "events", "events" },
 };
 
-const char *measure_name(enum measure measure)
-{
-    return of_time[measure].name;
-}
-
-const char *measure_title(enum measure measure)
-{
-    return of_time[measure].title;
-}
-
 void selection_set_measure(struct selection *selection, const char *name)
 {
     selection->type_name = name;

@@ -187,10 +187,6 @@ struct unix_span {
 // The selected part of the recording's time, by the wall clock.
 struct unix_span profile_unix_span(const struct profile *profile);
 
-// As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time".
-const char *measure_name(enum measure measure);
-const char *measure_title(enum measure measure);
-
 // As --measure spells it, and as a heading does: "off-cpu" and "off-CPU time". For a sample type
 // both are its name, which comes from a file and needs the escapes of the output.
 const char *profile_measure_name(const struct profile *profile);

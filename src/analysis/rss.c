@@ -137,24 +137,6 @@ void rss_join_reruns(const struct recording *recording, process_rss_vector *all)
     }
 }
 
-static u64 distance(u64 a, u64 b)
-{
-    return a > b ? a - b : b - a;
-}
-
-bool rss_nearest(const struct recording *recording, process_id process, u64 time_ns,
-                 struct rss_reading *out)
-{
-    *out = (struct rss_reading){ 0 };
-    scoped(rss_reader_free) struct rss_reader in = { .recording = recording };
-    for (struct rss_reading reading; rss_reader_next(&in, &reading);) {
-        if (reading.process == process && has_sizes(&reading) &&
-            (!out->process || distance(reading.time_ns, time_ns) < distance(out->time_ns, time_ns)))
-            *out = reading;
-    }
-    return out->process;
-}
-
 struct tracing {
     struct rss_track track;
     bool is_selected;
@@ -219,11 +201,4 @@ void rss_tracks_read(const struct profile *profile, rss_tracks *out)
         if (all[id].track.points.count)
             vector_push(out, all[id].track);
     }
-}
-
-void rss_tracks_free(rss_tracks *tracks)
-{
-    for (size_t i = 0; i < tracks->count; i++)
-        vector_free(&tracks->items[i].points);
-    vector_free(tracks);
 }

@@ -26,10 +26,6 @@ void rss_summarize(const struct recording *recording, const struct selection *se
 // `info` lists a program that executed itself again once. This gives each run the peak of them all.
 void rss_join_reruns(const struct recording *recording, process_rss_vector *all);
 
-// The process's reading with sizes that is nearest to that time. False if it has none.
-bool rss_nearest(const struct recording *recording, process_id process, u64 time_ns,
-                 struct rss_reading *out);
-
 // It holds until the next one, or until the end of the process.
 struct rss_point {
     u64 time_ns;
@@ -48,4 +44,3 @@ typedef vector(struct rss_track) rss_tracks;
 // Appends a track for each process that has a selected thread and a reading, in order of id.
 // Readings that follow each other within a 4,096th of the selected time become one point.
 void rss_tracks_read(const struct profile *profile, rss_tracks *out);
-void rss_tracks_free(rss_tracks *tracks);

@@ -132,12 +132,6 @@ force_inline u32 a64_pops_record(u32 word)
     return (word & 0xffc07fff) == 0xa8c07bfd;
 }
 
-// The constant of a load or store of two registers of 64 bits.
-force_inline s32 a64_pair_offset(u32 word)
-{
-    return (s32)a64_signed(word, 15, 7) * 8;
-}
-
 // bti, or one of the instructions that sign x30 as a function begins.
 force_inline u32 a64_is_landing_pad(u32 word)
 {

@@ -24,7 +24,7 @@ void folder_name_format(struct time_span span, char name[FOLDER_NAME_SIZE])
              length_ms);
 }
 
-bool folder_name_parse(const char *name, struct time_span *out)
+static bool folder_name_parse(const char *name, struct time_span *out)
 {
     struct tm parts = { 0 };
     char *rest = strptime(name, DATE_FORMAT ".", &parts);

@@ -21,7 +21,6 @@ enum { FOLDER_NAME_SIZE = 64 };
 
 // The name covers at least the span, and gives the same name again when it is parsed.
 void folder_name_format(struct time_span span, char name[FOLDER_NAME_SIZE]);
-bool folder_name_parse(const char *name, struct time_span *out);
 
 struct folder_member {
     char *name;

@@ -26,7 +26,6 @@ WAYS = {
     "seccomp": (["-r", "999"], NO_PERF),  # ptrace as in a container: Python frames alone.
     "pause": (["-r", "999", "--pause"], NO_PERF),
 }
-POLLING = ("seccomp", "pause")
 
 current = "bpf"
 scratch = None  # The folder that holds every test's own.

@@ -12,6 +12,7 @@ import threading
 import wsgiref.handlers
 import wsgiref.util
 import xml.sax
+from collections.abc import Callable
 from typing import Any
 
 
@@ -37,7 +38,7 @@ class Reader(xml.sax.ContentHandler):
         logger.warning("%s", Order())
 
 
-def application(environment: dict[str, Any], respond: Any) -> list[bytes]:
+def application(environment: dict[str, Any], respond: Callable[..., object]) -> list[bytes]:
     xml.sax.parseString(b"<order/>", Reader())
     respond("200 OK", [])
     return []

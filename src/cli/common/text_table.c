@@ -138,15 +138,6 @@ void columns_add_share(struct columns *table, u64 part, u64 whole)
         columns_add(table, "%s", part ? "<0.1%" : "");
 }
 
-void columns_add_time(struct columns *table, u64 part_ns, u64 whole_ns)
-{
-    columns_add_share(table, part_ns, whole_ns);
-    if (part_ns)
-        columns_add_seconds(table, part_ns);
-    else
-        columns_add(table, "%s", "");
-}
-
 void columns_add_id(struct columns *table, u32 id, u32 inner_id)
 {
     if (inner_id)

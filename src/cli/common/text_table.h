@@ -33,8 +33,6 @@ void columns_add_empty_row(struct columns *table);
 void columns_add_seconds(struct columns *table, u64 duration_ns);
 // Empty for a part of 0.
 void columns_add_share(struct columns *table, u64 part, u64 whole);
-// Two cells, the share and the seconds, both empty for a part of 0.
-void columns_add_time(struct columns *table, u64 part_ns, u64 whole_ns);
 // A pid or tid, and the one in its own namespace where that is not 0.
 void columns_add_id(struct columns *table, u32 id, u32 inner_id);
 

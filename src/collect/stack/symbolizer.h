@@ -99,6 +99,11 @@ bool symbolizer_keeps_call_sites(const struct module *module);
 stack_id symbolizer_add_address(struct symbolizer *symbolizer, stack_id stack,
                                 struct module *module, u64 elf_addr, bool is_sample_address);
 
+// The same for any frame of that sample.
+stack_id symbolizer_add_frame(struct symbolizer *symbolizer, stack_id stack,
+                              const struct pending_sample *pending,
+                              const struct pending_frame *frame);
+
 // Writes all that is in the queue. Call it with the lock held. The samples' processes and modules
 // must stay until it returns.
 void symbolizer_run(struct symbolizer *symbolizer);

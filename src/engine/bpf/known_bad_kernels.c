@@ -34,7 +34,9 @@ static u64 upstream_version(const char *release, const char *version, const char
 
 // The fault came with 5.19. Its fix is upstream commit d319f344561d, "mm: Fix
 // copy_from_user_nofault()", which 6.1.36 and 6.3.10 have too.
-struct error *kernel_check_version(const char *release, const char *version, const char *signature)
+// `release` and `version` are uname's. `signature` is Ubuntu's /proc/version_signature, or "".
+static struct error *kernel_check_version(const char *release, const char *version,
+                                          const char *signature)
 {
     u64 upstream = upstream_version(release, version, signature);
     if (upstream < VERSION(5, 19, 0) || upstream >= VERSION(6, 3, 10) ||

@@ -3,8 +3,6 @@
 
 #include "arch/thread.h"
 
-#define ptrace_thread_registers thread_registers_read
-
 // A stop makes a few system calls fail with EINTR that no signal handler has interrupted, such as
 // epoll_wait. This has such a call start again when the thread goes on, with its whole timeout, and
 // returns true if there was one. Call it only for a stop that the tracer caused.

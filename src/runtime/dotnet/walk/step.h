@@ -5,7 +5,7 @@
 #include "runtime/dotnet/walk/methods.h"
 #include "runtime/dotnet/walk/unwind.h"
 
-enum { DOTNET_STUB_PUSH_BYTES = 32, DOTNET_STACK_ALIGNMENT = 16 };
+enum { DOTNET_STACK_ALIGNMENT = 16 };
 
 walk_inline void dotnet_steps_begin(struct dotnet_stepper *stepper, struct walk_port *port,
                                     const struct dotnet_config *config)
