@@ -37,14 +37,14 @@ static void hold_part(struct prefetching_memory *cache, struct cached_block *blo
 static const u8 *find_part(struct prefetching_memory *cache, u64 address, size_t start, size_t end)
 {
     u16 index = *slot_of(cache, address);
-    struct cached_block *block = index ? &cache->blocks[index - 1] : NULL;
-    if (!block || start < block->start || end > block->end) {
+    struct cached_block *block = &cache->blocks[index ? index - 1U : cache->count];
+    if (!index || start < block->start || end > block->end) {
         struct live_memory live = live_memory_of(cache->tid);
-        if ((!block && cache->count == PREFETCHING_MEMORY_LIMIT) ||
+        if ((!index && cache->count == PREFETCHING_MEMORY_LIMIT) ||
             !memory_read(&live.memory, address, cache->bytes + cache->used, MEMORY_BLOCK_BYTES))
             return NULL;
-        block =
-            block ?: add_block(cache, (struct prefetch_hint){ address, MEMORY_BLOCK_BYTES, 0, 0 });
+        if (!index)
+            add_block(cache, (struct prefetch_hint){ address, MEMORY_BLOCK_BYTES, 0, 0 });
         hold_part(cache, block, 0, MEMORY_BLOCK_BYTES);
     }
     block->needed.start = (u16)min_u64(block->needed.start, start & -(size_t)PART_BYTES);
