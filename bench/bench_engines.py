@@ -1,11 +1,10 @@
-"""What the ptrace engine takes from a Python target, and how true its stacks are."""
+"""What the engines without eBPF take from a Python target, and how true their stacks are."""
 
 import itertools
 import re
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,19 +12,19 @@ from support import engines
 from support.cli import BUILD, ROOT, STACKLINE, folded, stackline_json
 
 from bench import library_stacks, targets
-from bench.table import print_table
-from bench.targets import Command
+from bench.table import fraction, print_table, spread
+from bench.targets import Command, Completeness
 
 RATE = 999
 SECONDS = 3.0
 ROUNDS = 5
-IDLE_THREADS = 64
+CASES = ("3.11", 0), ("3.13", 0), ("3.13", 64)  # With idle threads.
+RECORDING = "engines.sl"
 
 NONE = "no profiler"
-PTRACE = "stackline --engine ptrace"
 NO_PERF: Command = [*engines.confined(BUILD, engines.NO_PERF, user=None)]
 WAYS: dict[str, tuple[Command, list[str]]] = {
-    PTRACE: ([], []),
+    "stackline --engine ptrace": ([], []),
     "the same, without perf events": (NO_PERF, []),
     "the same, with --pause": (NO_PERF, ["--pause"]),
 }
@@ -36,79 +35,63 @@ SIDES = [("left", "right"), ("right", "left")]
 
 
 @dataclass
-class Profiler:
-    name: str
-    command: Command
-    count_samples: Callable[[str], float]  # From what it prints.
-
-
-@dataclass
 class Cost:
-    samples: float
+    samples: int
     gaps_s: float
     own_cpu_s: float
 
 
-def measure(profiler: Profiler, target: Command) -> Cost:
-    run = targets.run_profiler([*profiler.command, *target])
-    return Cost(profiler.count_samples(run.output), run.all_gaps_s, run.own_cpu_s)
+def profilers(folder: Path) -> dict[str, Command]:
+    engines.scratch = folder
+    as_user = engines.confined(BUILD)
+
+    def stackline(prefix: Command, *options: str) -> Command:
+        output = "-o", folder / RECORDING
+        return [*prefix, STACKLINE, "record", "-r", str(RATE), *options, *output, "--"]
+
+    return {
+        NONE: [],
+        "auto, without root": stackline(as_user),
+        "the same, without perf events": stackline(engines.confined(BUILD, engines.NO_PERF)),
+        "the same, with --pause": stackline(engines.confined(BUILD, engines.NO_PERF), "--pause"),
+        "--engine perf, with no Python frames": stackline(as_user, "--engine", "perf"),
+        PY_SPY: [targets.py_spy(), "record", "-r", str(RATE), "-f", "raw", "-o", folder / "spy", "--"],
+    }
 
 
-def profilers(folder: Path) -> list[Profiler]:
-    ours = folder / "engines.sl"
+def pause_rows(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
+    target = library_stacks.python(folder, SECONDS, version, idle_threads)
+    contenders = profilers(folder)
+    costs: dict[str, list[Cost]] = {name: [] for name in contenders}
+    complete = {name: Completeness() for name in contenders if name not in (NONE, PY_SPY)}
+    for _, name in itertools.product(range(ROUNDS), contenders):
+        run = targets.run_profiler([*contenders[name], *target])
+        samples = int([0, *re.findall(r"Samples: (\d+)", run.output)][-1])
+        if name in complete:
+            samples = stackline_json("info", folder / RECORDING)["samples"]
+            complete[name].add(folder / RECORDING)
+        costs[name].append(Cost(samples, run.all_gaps_s, run.own_cpu_s))
 
-    def stackline(name: str, prefix: Command, *options: str) -> Profiler:
-        command = [*prefix, STACKLINE, "record", "-r", str(RATE), *options, "-o", ours, "--"]
-        return Profiler(name, command, lambda _: float(stackline_json("info", ours)["samples"]))
-
-    spy: Command = [targets.py_spy(), "record", "-r", str(RATE), "-f", "raw", "-o", folder / "spy"]
+    alone_s = statistics.median(cost.gaps_s for cost in costs.pop(NONE))
+    taken = {name: [(c.gaps_s - alone_s) / SECONDS for c in runs] for name, runs in costs.items()}
     return [
-        Profiler(NONE, [], lambda _: 0),
-        *(
-            stackline(name, prefix, "--engine", "ptrace", *more)
-            for name, (prefix, more) in WAYS.items()
-        ),
-        stackline("stackline --engine perf", [], "--engine", "perf"),
-        Profiler(PY_SPY, [*spy, "--"], lambda text: int(re.findall(r"Samples: (\d+)", text)[-1])),
+        [
+            f"{version}, {idle_threads} idle threads",
+            name,
+            f"{statistics.median(taken[name]):.1%}",
+            spread([a / b for a, b in zip(taken[name], taken[PY_SPY], strict=True)], fraction),
+            f"{statistics.median(cost.samples for cost in runs) / SECONDS:.0f}",
+            f"{statistics.median(cost.own_cpu_s for cost in runs) / SECONDS:.0%}",
+            str(complete.get(name, "")),
+        ]
+        for name, runs in costs.items()
     ]
 
 
 def compare_pauses(folder: Path) -> None:
-    contenders = profilers(folder)
-    commands = {
-        idle: library_stacks.python(folder, SECONDS, idle_threads=idle)
-        for idle in (0, IDLE_THREADS)
-    }
-    costs: dict[tuple[str, int], list[Cost]] = {}
-    for _, idle, profiler in itertools.product(range(ROUNDS), commands, contenders):
-        costs.setdefault((profiler.name, idle), []).append(measure(profiler, commands[idle]))
-
-    def median(name: str, idle: int, amount: Callable[[Cost], float]) -> float:
-        return statistics.median(map(amount, costs[name, idle])) / SECONDS
-
-    def paused(name: str, idle: int) -> float:
-        return median(name, idle, lambda c: c.gaps_s) - median(NONE, idle, lambda c: c.gaps_s)
-
-    def rate(name: str, idle: int) -> float:
-        return median(name, idle, lambda cost: cost.samples)
-
-    rows = [
-        [
-            name,
-            str(idle),
-            f"{paused(name, idle):.1%}",
-            f"{rate(name, idle):.0f}",
-            f"{median(name, idle, lambda cost: cost.own_cpu_s):.1%}",
-        ]
-        for name in [profiler.name for profiler in contenders[1:]]
-        for idle in commands
-    ]
-    print_table(["Profiler", "Idle threads", "Taken from target", "Samples/s", "Own CPU"], rows)
-    print(
-        f"The ptrace engine takes {paused(PTRACE, 0) / paused(PY_SPY, 0):.2f}x what py-spy takes.",
-        f"With the idle threads it takes {paused(PTRACE, IDLE_THREADS) / paused(PTRACE, 0):.2f}x",
-        f"as much, at {rate(PTRACE, IDLE_THREADS) / rate(PTRACE, 0):.2f}x the rate.\n",
-    )
+    rows = [row for case in CASES for row in pause_rows(*case, folder)]
+    header = ["Python", "Profiler", "Taken from the target", "Over py-spy's", "Samples a second"]
+    print_table([*header, "Own CPU", "Complete"], rows)
 
 
 def is_possible(stack: tuple[str, ...]) -> bool:

@@ -114,8 +114,8 @@ def test_each_new_interpreter_has_its_own_names(version, kind, monkeypatch):
 
 
 def test_its_walker_is_loaded_late_for_a_command_that_gave_no_sign_of_it():
-    library = compile_c("hand_over.c", "-DLIBRARY", "-shared", "-fPIC", output="hand_over.so")
-    program = compile_c("hand_over.c", library)
+    compile_c("hand_over.c", "-DLIBRARY", "-shared", "-fPIC", output="libhand_over.so")
+    program = compile_c("hand_over.c", "-L.", "-lhand_over", "-Wl,-rpath,$ORIGIN")
 
     def verified_instructions(command):
         log = record(command, env=os.environ | {"STACKLINE_BPF_LOG": "1"}).stderr
