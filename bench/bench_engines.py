@@ -55,7 +55,17 @@ def profilers(folder: Path) -> dict[str, Command]:
         "the same, without perf events": stackline(engines.confined(BUILD, engines.NO_PERF)),
         "the same, with --pause": stackline(engines.confined(BUILD, engines.NO_PERF), "--pause"),
         "--engine perf, with no Python frames": stackline(as_user, "--engine", "perf"),
-        PY_SPY: [targets.py_spy(), "record", "-r", str(RATE), "-f", "raw", "-o", folder / "spy", "--"],
+        PY_SPY: [
+            targets.py_spy(),
+            "record",
+            "-r",
+            str(RATE),
+            "-f",
+            "raw",
+            "-o",
+            folder / "spy",
+            "--",
+        ],
     }
 
 

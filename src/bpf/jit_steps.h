@@ -66,14 +66,18 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
 }
 
 // Defines NAME_step_in_kernel(cpu) over the three functions of walk/jit_step.h. The true walk and
-// the search for guesses share a loop, so that the verifier checks the step once.
+// the search for guesses share a loop, so that the verifier checks the step once. The step is a
+// global function since within a loop's callback the verifier merges few paths: V8's took ten times
+// as long.
 #define KERNEL_STEPPER(name, id)                                                                \
     _Static_assert(sizeof(struct name##_stepper) <= JIT_STEPPER_BYTES, "fits in its room");     \
                                                                                                 \
-    static long name##_step_iteration(u32 index, u32 *cpu)                                      \
+    __noinline int name##_take_step(u32 cpu)                                                    \
     {                                                                                           \
-        struct scratch *scratch = scratch_of(*cpu);                                             \
-        struct jit_scratch *jit = jit_scratch_of(*cpu);                                         \
+        if (!has_walker(id))                                                                    \
+            return 1;                                                                           \
+        struct scratch *scratch = scratch_of(cpu);                                              \
+        struct jit_scratch *jit = jit_scratch_of(cpu);                                          \
         struct shared_tables *tables = shared_tables();                                         \
         if (!scratch || !jit || !tables)                                                        \
             return 1;                                                                           \
@@ -86,7 +90,7 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
             guess_offer(search, name##_may_return_to(stepper_of(jit, id), own, search->word));  \
             return 0;                                                                           \
         }                                                                                       \
-        if (is_next_guess && !ready_guess(*cpu))                                                \
+        if (is_next_guess && !ready_guess(cpu))                                                 \
             return 0;                                                                           \
         search->found.step = (struct jit_step){ 0 };                                            \
         name##_step(stepper_of(jit, id), &scratch->port, own, &scratch->native, search->origin, \
@@ -95,10 +99,15 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
             return 0;                                                                           \
         if (!jit->is_guessing)                                                                  \
             return !keep_step(scratch, tables, jit, id);                                        \
-        return keep_guess(*cpu, id);                                                            \
+        return keep_guess(cpu, id);                                                             \
     }                                                                                           \
                                                                                                 \
-    __noinline int name##_step_in_kernel(u32 cpu)                                               \
+    static long name##_step_iteration(u32 index, u32 *cpu)                                      \
+    {                                                                                           \
+        return name##_take_step(*cpu) != 0;                                                     \
+    }                                                                                           \
+                                                                                                \
+    __noinline int name##_begin_steps(u32 cpu)                                                  \
     {                                                                                           \
         if (!has_walker(id))                                                                    \
             return 0;                                                                           \
@@ -115,8 +124,13 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
         name##_steps_begin(stepper_of(jit, id), &scratch->port,                                 \
                            (const void *)config_of(scratch, tables)->own);                      \
         jit->search.found.step.verdict = JIT_NOT_MINE;                                          \
-        bpf_loop(STEP_LOOP_LIMIT, name##_step_iteration, &cpu, 0);                              \
         return 0;                                                                               \
+    }                                                                                           \
+                                                                                                \
+    walk_inline void name##_step_in_kernel(u32 cpu)                                             \
+    {                                                                                           \
+        name##_begin_steps(cpu);                                                                \
+        bpf_loop(STEP_LOOP_LIMIT, name##_step_iteration, &cpu, 0);                              \
     }
 
 __noinline int ready_guess(u32 cpu)

@@ -93,10 +93,12 @@ walk_inline bool v8_scan_block(struct v8_stepper *stepper, struct walk_port *por
 enum v8_search { V8_SEARCH_GOES_ON, V8_SEARCH_FOUND, V8_SEARCH_FAILED };
 
 // One round of the search, which has begun with `scan_end` just above the last possible header.
-walk_inline enum v8_search v8_search_code(struct v8_stepper *stepper, struct walk_port *port,
+walk_shared enum v8_search v8_search_code(struct v8_stepper *stepper, struct walk_port *port,
                                           const struct v8_layout *layout, u64 address,
                                           struct v8_code_site *site)
 {
+    if (!stepper || !port || !layout || !site)
+        return V8_SEARCH_FAILED;
     u64 *room = &stepper->room;
     u64 block = (stepper->scan_end - 1) & -(u64)V8_SCAN_BYTES;
     if (address - block > stepper->scan_reach ||
@@ -120,14 +122,17 @@ walk_inline enum v8_search v8_search_code(struct v8_stepper *stepper, struct wal
 
 // Optimised code makes a few checks before it builds its frame. Code for on-stack replacement may
 // build none.
-walk_inline void v8_find_prologue(struct v8_stepper *stepper, struct walk_port *port,
-                                  const struct v8_layout *layout, struct v8_code_site *site,
-                                  u64 start)
+walk_shared int v8_find_prologue(struct v8_stepper *stepper, struct walk_port *port,
+                                 const struct v8_layout *layout, struct v8_code_site *site,
+                                 u64 start)
 {
+    if (!stepper || !port || !layout || !site)
+        return 0;
     site->prologue_size = 1;
     if (site->offset >= V8_PROLOGUE_REACH ||
         !port_read(port, start, stepper->block.bytes, V8_PROLOGUE_REACH))
-        return;
+        return 0;
     site->prologue_size =
         (u16)v8_prologue_size(stepper->block.words, site->kind == layout->kind_baseline);
+    return 0;
 }

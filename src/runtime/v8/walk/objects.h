@@ -52,9 +52,11 @@ struct v8_identity {
 };
 
 // False if it is no SharedFunctionInfo.
-walk_inline bool v8_identify_function(struct walk_port *port, const struct v8_layout *layout,
+walk_shared bool v8_identify_function(struct walk_port *port, const struct v8_layout *layout,
                                       u64 shared, struct v8_identity *out)
 {
+    if (!port || !layout || !out)
+        return false;
     u64 *room = &out->room;
     out->shared = shared;
     if (v8_type(port, room, shared) != layout->type_shared)
@@ -103,9 +105,11 @@ walk_inline bool v8_identify_code(struct walk_port *port, const struct v8_layout
 }
 
 // What stands in a function's place for its bytecode, which is something else once that is flushed.
-walk_inline u64 v8_bytecode_of(struct walk_port *port, u64 *room, const struct v8_layout *layout,
+walk_shared u64 v8_bytecode_of(struct walk_port *port, u64 *room, const struct v8_layout *layout,
                                u64 shared)
 {
+    if (!port || !room || !layout)
+        return 0;
     u64 data = v8_field(port, room, shared, V8_SHARED_DATA);
     u32 type = v8_type(port, room, data);
     if (type == layout->type_code) {
