@@ -150,7 +150,7 @@ def test_the_verifier_has_headroom(guest):
     assert Recorded(guest / "all.sl").info["engine"] == "bpf"
     assert "cannot load" not in " ".join(Recorded(guest / "all.sl").info["warnings"])
     assert (guest / "walkers").read_text().count("'on_tick': -- BEGIN") == 2
-    assert "hotspot_step_in_kernel" in (guest / "walkers").read_text()
+    assert "hotspot_take_step" in (guest / "walkers").read_text()
     log = "".join(
         (guest / name).read_text() for name in ("load", "reload", "walkers", "node", "events")
     )

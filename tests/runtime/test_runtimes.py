@@ -1,5 +1,6 @@
 """What every runtime must do. Each is described in tests/support/runtimes; `-k ruby` picks one."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import agents, dumps, engines, matrix, needs, otlp, programs, replay, runtimes
 from support.cli import samples, stackline, stackline_json
-from support.record import Recorded, function_of, running
+from support.record import Recorded, function_of, record, running
 from support.replay import LIFETIME_S
 
 pytestmark = pytest.mark.slow
@@ -161,6 +162,14 @@ def levels_in(stack):
 
 def is_spinning(run):
     return any(levels_in(stack) >= DEPTH - 5 for stack in run.stacks("--frames", "managed"))
+
+
+@on_each_runtime
+def test_its_walker_gives_the_verifier_little_work(runtime):
+    """The start waits for that, or else the samples do."""
+    spin = runtime.command(runtime.newest, "spin", str(DEPTH), "0.3")
+    log = record(*spin, env=os.environ | {"STACKLINE_BPF_LOG": "1"}).stderr
+    assert max(map(int, re.findall(r"processed (\d+) insns", log))) < 150_000
 
 
 @on_each_runtime
