@@ -36,9 +36,9 @@ SIDES = [("left", "right"), ("right", "left")]
 
 @dataclass
 class Cost:
-    samples: int
     gaps_s: float
-    own_cpu_s: float
+    rate_hz: float
+    own_share: float  # Of a core.
 
 
 def profilers(folder: Path) -> dict[str, Command]:
@@ -80,7 +80,7 @@ def pause_rows(version: str, idle_threads: int, folder: Path) -> list[list[str]]
         if name in complete:
             samples = stackline_json("info", folder / RECORDING)["samples"]
             complete[name].add(folder / RECORDING)
-        costs[name].append(Cost(samples, run.all_gaps_s, run.own_cpu_s))
+        costs[name].append(Cost(run.all_gaps_s, samples / run.wall_s, run.own_cpu_s / run.wall_s))
 
     alone_s = statistics.median(cost.gaps_s for cost in costs.pop(NONE))
     taken = {name: [(c.gaps_s - alone_s) / SECONDS for c in runs] for name, runs in costs.items()}
@@ -90,8 +90,8 @@ def pause_rows(version: str, idle_threads: int, folder: Path) -> list[list[str]]
             name,
             f"{statistics.median(taken[name]):.1%}",
             spread([a / b for a, b in zip(taken[name], taken[PY_SPY], strict=True)], fraction),
-            f"{statistics.median(cost.samples for cost in runs) / SECONDS:.0f}",
-            f"{statistics.median(cost.own_cpu_s for cost in runs) / SECONDS:.0%}",
+            f"{statistics.median(cost.rate_hz for cost in runs):.0f}",
+            f"{statistics.median(cost.own_share for cost in runs):.0%}",
             str(complete.get(name, "")),
         ]
         for name, runs in costs.items()

@@ -20,7 +20,7 @@ RATE = "999"
 SECONDS = 10.0
 SHORT_SECONDS = 0.5  # A run that is nearly all start-up.
 ROUNDS = 3
-BUSY_FRAME = "__repr__"
+BUSY_FRAME = "stack.py"  # In its imports too, which a slow sampler draws out.
 
 
 @dataclass
@@ -102,7 +102,7 @@ def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
             f"{further_us:.1f} µs, {fraction(further_us, theirs.each_us)}",
         ]
         complete = f"{info['complete_stacks'] / info['samples']:.2%}"
-        rate = f"{theirs.samples / SECONDS / len(peer_runs):.0f}"
+        rate = f"{theirs.samples / len(peer_runs):,.0f}"
         rows.append([name, str(idle_threads), rate, f"{theirs.each_us:,.0f} µs", *cells, complete])
     return rows
 
@@ -116,5 +116,5 @@ def run() -> None:
             for idle in (0, 64)
             for row in compare(version, idle, Path(name))
         ]
-    header = ["Peer", "Idle threads", "Its samples a second", "Its CPU"]
+    header = ["Peer", "Idle threads", "Its samples", "Its CPU"]
     print_table([*header, "stackline's", "Less start-up", "Complete"], rows)

@@ -14,7 +14,7 @@ from bench.targets import Command
 
 RBSPY = "0.45.0"
 VERSIONS = rubies.DEBIAN, "3.4.8"  # That rbspy does not know the newest.
-BUSY_FRAME = "encode_with"
+BUSY_FRAME = "stack.rb"
 
 
 def count_folded(text: str) -> int:
@@ -49,7 +49,7 @@ def compare(version: str, folder: Path) -> list[str]:
     theirs, info = rbspy(target, folder), stackline_json("info", recording)
     return [
         version,
-        f"{theirs.samples / SECONDS:.0f}",
+        f"{theirs.samples:,}",
         f"{theirs.each_us:,.0f} µs",
         *(f"{us:.1f} µs, {fraction(us, theirs.each_us)}" for us in (whole_us, further_us)),
         f"{info['complete_stacks'] / info['samples']:.2%}",
@@ -60,5 +60,5 @@ def run() -> None:
     print(f"In runs of {SECONDS:.0f} s, beside rbspy {RBSPY}.\n")
     with tempfile.TemporaryDirectory() as name:
         rows = [compare(version, Path(name)) for version in VERSIONS]
-    header = ["Ruby", "rbspy's samples a second", "Its CPU", "stackline's", "Less start-up"]
+    header = ["Ruby", "rbspy's samples", "Its CPU", "stackline's", "Less start-up"]
     print_table([*header, "Complete"], rows)

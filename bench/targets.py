@@ -49,15 +49,18 @@ class Run:
     short_gaps_s: float  # Interrupts.
     all_gaps_s: float  # Pauses and preemption too.
     own_cpu_s: float  # The profiler's, without that of the target.
+    wall_s: float
     output: str
 
 
 def run_profiler(command: Command) -> Run:
     """Runs a command line that ends in one of the targets."""
     with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
         process = subprocess.Popen(command, stdout=log, stderr=log)
         # While it is a zombie, its CPU clock still has the sum of its own threads.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        wall_s = time.perf_counter() - start
         own_cpu_s = process_cpu_seconds(process.pid)
         process.wait()
         log.seek(0)
@@ -65,7 +68,7 @@ def run_profiler(command: Command) -> Run:
     gaps = re.search(r"gaps (\S+) (\S+)", output)
     if not gaps:
         raise RuntimeError(f"{command[0]} failed: {output}")
-    return Run(float(gaps[1]), float(gaps[2]), own_cpu_s, output)
+    return Run(float(gaps[1]), float(gaps[2]), own_cpu_s, wall_s, output)
 
 
 def process_cpu_seconds(pid: int) -> float:
