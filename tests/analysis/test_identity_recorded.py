@@ -164,7 +164,8 @@ def test_python_files_of_one_name():
         Path(folder, "views.py").write_text(text)
     Path("main.py").write_text("import orders.views as a, users.views as b\na.index(); b.index()")
     path = record(pythons.python("debian"), "main.py").path
-    check_pair(path, "index", "index (orders/views.py)", "index (users/views.py)")
+    # The loader has a function of that name too.
+    check_pair(path, r"index \(.*\.py", "index (orders/views.py)", "index (users/views.py)")
 
 
 def moved_copy(name, folder):
