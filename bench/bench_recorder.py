@@ -10,11 +10,11 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from support import needs
-from support.cli import STACKLINE, stackline, stackline_json
+from support.cli import STACKLINE, stackline
 
 from bench import library_stacks, targets
 from bench.table import fraction, print_table, spread
-from bench.targets import Command
+from bench.targets import Command, Completeness
 
 RATE = "999"
 SECONDS = 10.0
@@ -82,7 +82,8 @@ def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
         for seconds in (SHORT_SECONDS, SECONDS)
     )
     runs = [(ours(brief, recording), ours(target, recording)) for _ in range(ROUNDS)]
-    info = stackline_json("info", recording)
+    complete = Completeness()
+    complete.add(recording)
     whole_us = statistics.median(long.each_us for _, long in runs)
     further_us = statistics.median(
         Cost(long.samples - short.samples, long.cpu_s - short.cpu_s).each_us for short, long in runs
@@ -101,9 +102,10 @@ def compare(version: str, idle_threads: int, folder: Path) -> list[list[str]]:
             f"{whole_us:.1f} µs, {spread(ratios, fraction)}",
             f"{further_us:.1f} µs, {fraction(further_us, theirs.each_us)}",
         ]
-        complete = f"{info['complete_stacks'] / info['samples']:.2%}"
         rate = f"{theirs.samples / len(peer_runs):,.0f}"
-        rows.append([name, str(idle_threads), rate, f"{theirs.each_us:,.0f} µs", *cells, complete])
+        rows.append(
+            [name, str(idle_threads), rate, f"{theirs.each_us:,.0f} µs", *cells, str(complete)]
+        )
     return rows
 
 

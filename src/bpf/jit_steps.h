@@ -67,8 +67,7 @@ walk_inline void send_guess(struct scratch *scratch, struct jit_scratch *jit, u3
 
 // Defines NAME_step_in_kernel(cpu) over the three functions of walk/jit_step.h. The true walk and
 // the search for guesses share a loop, so that the verifier checks the step once. The step is a
-// global function since within a loop's callback the verifier merges few paths: V8's took ten times
-// as long.
+// global function since within a loop's callback the verifier merges few paths.
 #define KERNEL_STEPPER(name, id)                                                                \
     _Static_assert(sizeof(struct name##_stepper) <= JIT_STEPPER_BYTES, "fits in its room");     \
                                                                                                 \

@@ -15,7 +15,7 @@ walk_inline void note_runtime_code(struct scratch *scratch, u64 address)
 }
 
 // Takes a run of frames whose rules are plain, as long as the caches have those and their words.
-// That is nearly all, and in this way one takes a third of the time. Returns 1 for a full run.
+// That is nearly all of them. Returns 1 for a full run.
 __noinline int walk_plain_frames(u32 cpu)
 {
     enum { RUN = 8 };

@@ -54,6 +54,11 @@ walk_inline bool port_read(struct walk_port *port, u64 address, void *out, u32 s
     return !error;
 }
 
+walk_inline u64 port_held_word(const struct walk_port *port, u64 address)
+{
+    return port->words[address % CACHE_BYTES / sizeof(u64)];
+}
+
 // Global, so that the verifier checks it once and not at every call.
 __noinline int port_read_block(struct walk_port *port, u64 address, u64 *out)
 {
@@ -68,7 +73,7 @@ __noinline int port_read_block(struct walk_port *port, u64 address, u64 *out)
     if (!port_read(port, block, &port->words[block % CACHE_BYTES / sizeof(u64)], BLOCK_BYTES))
         return 0;
     *held = block;
-    *out = port->words[address % CACHE_BYTES / sizeof(u64)];
+    *out = port_held_word(port, address);
     return 1;
 }
 
@@ -77,11 +82,6 @@ walk_inline u64 port_lacks_words(const struct walk_port *port, u64 start, u64 en
 {
     return (start & ~(u64)(BLOCK_BYTES - sizeof(u64))) ^
            port->blocks[(end - 1) / BLOCK_BYTES % BLOCK_COUNT];
-}
-
-walk_inline u64 port_held_word(const struct walk_port *port, u64 address)
-{
-    return port->words[address % CACHE_BYTES / sizeof(u64)];
 }
 
 walk_inline bool port_read_word(struct walk_port *port, u64 address, u64 *out)

@@ -1,5 +1,6 @@
-// Which runtimes a target holds or will start, before any sample shows it. A wrong guess costs only
-// time: the start's, or that of loading a walker late. A set has a bit for each runtime's id.
+// Which runtimes a target holds or will start, before any sample shows it. One too many slows the
+// start. One too few has its walker loaded late, and its samples are stack errors until then. A set
+// has a bit for each runtime's id.
 #pragma once
 
 #include "collect/source.h"

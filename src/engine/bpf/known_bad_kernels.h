@@ -4,5 +4,5 @@
 
 #include "base/error.h"
 
-// The same for the running kernel.
+// An error if the running kernel is one of them.
 must_use struct error *kernel_check(void);

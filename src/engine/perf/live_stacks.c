@@ -16,7 +16,7 @@ enum { HELD_METER_LIMIT = 16 };
 struct live_thread {
     struct schedstat meter;
     u32 inner_tid;
-    u64 main_top, configs_stamp; // These change with an exec.
+    u64 main_top; // This changes with an exec, as the program does.
     struct live_program program;
     u64 stack_top;
     struct remote_thread remote;
@@ -73,14 +73,13 @@ static struct live_thread *find_thread(struct live_stacks *stacks, u32 tid,
         stacks->threads = map_of(u32, struct live_thread);
     }
     struct live_thread *thread = map_find(&stacks->threads, &tid);
-    if (thread && thread->configs_stamp == program->runtimes.stamp &&
+    if (thread && thread->program.runtimes.stamp == program->runtimes.stamp &&
         thread->program.exec_ns == program->exec_ns)
         return thread;
     if (thread)
         forget_thread(stacks, tid);
 
     thread = map_insert(&stacks->threads, &tid, NULL);
-    thread->configs_stamp = program->runtimes.stamp;
     thread->meter = schedstat_of(tid);
     if (stacks->threads.count <= HELD_METER_LIMIT)
         schedstat_hold(&thread->meter);
@@ -131,7 +130,7 @@ static struct taken_sample *new_sample(const struct taken_sample *from,
     sample->raw.inner_tid = thread->inner_tid;
     sample->raw.lacks_red_zone = false;
     sample->registers = from->registers;
-    sample->configs_stamp = thread->configs_stamp;
+    sample->configs_stamp = thread->program.runtimes.stamp;
     for (size_t i = 0; i < from->kernel.count; i++)
         vector_push(&sample->kernel, from->kernel.items[i]);
     return sample;
@@ -164,7 +163,8 @@ struct taken_sample *live_stacks_read(struct live_stacks *stacks,
 bool live_stacks_accept(struct live_stacks *stacks, struct taken_sample *sample)
 {
     struct live_thread *thread = map_find(&stacks->threads, &sample->raw.tid);
-    if (!thread || !sample->configs_stamp || sample->configs_stamp != thread->configs_stamp)
+    if (!thread || !sample->configs_stamp ||
+        sample->configs_stamp != thread->program.runtimes.stamp)
         return false;
     struct remote_copy job = copy_job(stacks, thread, sample, &sample->memory);
     size_t named = thread->copied_code.count;

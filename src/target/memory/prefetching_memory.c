@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "walk/managed.h"
+
 // To fetch a block in vain costs a fifth as much as to miss it.
 enum { IDLE_WALK_LIMIT = 4 };
 
@@ -11,7 +13,7 @@ enum { PART_BYTES = 256 };
 
 static u16 *slot_of(struct prefetching_memory *cache, u64 address)
 {
-    for (size_t at = address / MEMORY_BLOCK_BYTES * 0x9e3779b1 >> 16;; at++) {
+    for (size_t at = hash_word(0, address);; at++) {
         u16 *slot = &cache->slots[at % array_count(cache->slots)];
         if (!*slot || cache->blocks[*slot - 1].needed.address == address)
             return slot;
