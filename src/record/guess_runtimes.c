@@ -1,11 +1,14 @@
 #include "record/guess_runtimes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/fs/command_file.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "engine/ptrace/maps_poller.h"
 #include "runtime/probe.h"
 #include "target/proc/procfs.h"
@@ -42,14 +45,30 @@ u32 runtimes_named_by(const struct target *target)
                            (struct bytes){ (const u8 *)line, strcspn(line, "\n") });
 }
 
-// By the names of what it links to. A static program tells nothing of that.
+static bool needs_only_glibc(const struct elf_file *program, struct bytes names)
+{
+    u64 offset;
+    for (size_t index = 0; elf_file_next_dynamic(program, DT_NEEDED, &index, &offset);) {
+        struct cursor in = cursor_at(names, offset);
+        const char *name = cursor_text(&in);
+        if (!text_equal(name, "libc.so.6") && !text_equal(name, "libm.so.6") &&
+            !text_starts_with(name, "ld-linux-"))
+            return false;
+    }
+    return !getenv("LD_PRELOAD");
+}
+
+// glibc starts nothing unless it is asked to, which the program's imports would show. Any other
+// library might, and a static program tells nothing.
 static bool may_run_python(struct elf_file *program)
 {
     static const char *const signs[] = {
-        "exec", "spawn", "system", "popen", "syscall", "dlopen", "dlmopen", "Py", "python",
+        "exec",    "spawn",  "system",  "popen", "syscall",
+        "wordexp", "dlopen", "dlmopen", "dlsym", "Py",
     };
     struct bytes names = elf_file_section(program, ".dynstr").data;
-    bool may = !names.size || !elf_file_segment(program, PT_INTERP);
+    bool may =
+        !names.size || !elf_file_segment(program, PT_INTERP) || !needs_only_glibc(program, names);
     for (size_t i = 0; i < array_count(signs) && !may; i++)
         may = memmem(names.data, names.size, signs[i], strlen(signs[i]));
     return may;

@@ -274,6 +274,20 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, u32 type
     return NULL;
 }
 
+bool elf_file_next_dynamic(const struct elf_file *file, u64 tag, size_t *index, u64 *value)
+{
+    const struct elf_segment *dynamic = elf_file_segment(file, PT_DYNAMIC);
+    struct cursor in = cursor_at(file->image, dynamic ? dynamic->file_offset : UINT64_MAX);
+    cursor_skip(&in, *index * sizeof(Elf64_Dyn));
+    for (u64 found; (found = cursor_u64(&in)) != DT_NULL;) {
+        *value = cursor_u64(&in);
+        ++*index;
+        if (found == tag)
+            return true;
+    }
+    return false;
+}
+
 struct bytes elf_file_bytes_at(const struct elf_file *file, u64 elf_addr)
 {
     for (size_t i = 0; i < file->segments.count; i++) {

@@ -77,6 +77,9 @@ bool elf_file_is_code(const struct elf_file *file, u64 elf_addr);
 // The first segment of that type, or NULL.
 const struct elf_segment *elf_file_segment(const struct elf_file *file, u32 type);
 
+// Goes through the entries of the dynamic segment that have that DT_ tag. `*index` starts at 0.
+bool elf_file_next_dynamic(const struct elf_file *file, u64 tag, size_t *index, u64 *value);
+
 // The file's bytes from `elf_addr` to the end of its segment; empty if it has none there.
 struct bytes elf_file_bytes_at(const struct elf_file *file, u64 elf_addr);
 

@@ -68,14 +68,9 @@ static bool is_program(const struct elf_file *elf)
     GElf_Ehdr header;
     if (gelf_getehdr(elf->elf, &header) && header.e_type == ET_EXEC)
         return true;
-    const struct elf_segment *dynamic = elf_file_segment(elf, PT_DYNAMIC);
-    struct cursor in = cursor_at(elf->image, dynamic ? dynamic->file_offset : UINT64_MAX);
-    for (u64 tag; (tag = cursor_u64(&in)) != DT_NULL;) {
-        u64 value = cursor_u64(&in);
-        if (tag == DT_FLAGS_1)
-            return value & DF_1_PIE;
-    }
-    return false;
+    size_t index = 0;
+    u64 flags;
+    return elf_file_next_dynamic(elf, DT_FLAGS_1, &index, &flags) && flags & DF_1_PIE;
 }
 
 static struct module *add_module(struct modules *modules, const char *path, struct root *root)

@@ -113,7 +113,7 @@ def test_each_new_interpreter_has_its_own_names(version, kind, monkeypatch):
     assert max(Counter(rounds(run)).values()) < 3 * 30
 
 
-def test_its_walker_is_loaded_late_for_a_command_that_gave_no_sign_of_it():
+def test_its_walker_is_left_out_only_for_a_command_that_cannot_run_it():
     compile_c("hand_over.c", "-DLIBRARY", "-shared", "-fPIC", output="libhand_over.so")
     program = compile_c("hand_over.c", "-L.", "-lhand_over", "-Wl,-rpath,$ORIGIN")
 
@@ -121,7 +121,8 @@ def test_its_walker_is_loaded_late_for_a_command_that_gave_no_sign_of_it():
         log = record(command, env=os.environ | {"STACKLINE_BPF_LOG": "1"}).stderr
         return max(map(int, re.findall(r"processed (\d+) insns", log)))
 
-    assert verified_instructions(program) < 0.75 * verified_instructions("env")
+    for command in program, "env":
+        assert verified_instructions("true") < 0.75 * verified_instructions(command)
     check_busy(record_busy(program, PYTHON, BUSY))
 
 
