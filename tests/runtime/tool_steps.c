@@ -4,7 +4,8 @@
 // tabs between its parts: its address in its file, the merge's result, and the managed frames from
 // the outermost on. A "*" stands for each native frame of the eval function.
 //
-// With GARBLE in the environment, the runtime's reads give a wrong bit or word now and then.
+// With GARBLE in the environment, the runtime's reads give a wrong bit or word now and then. With
+// FIRST_SIGHT, each frame is named as if it had not been seen before, and by its file.
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -32,6 +33,7 @@ struct mapped_code {
 struct stepper {
     struct memory garbled;
     unsigned seed; // 0 if the memory is left as it is.
+    bool is_first_sight;
     struct runtime_file *file;
     struct elf_file *elf;
     u64 bias;
@@ -43,6 +45,7 @@ struct stepper {
     struct native_frame native[MAX_FRAMES];
     struct managed_stack stack;
     struct merger merged;
+    struct memo_set memo[MEMO_SETS];
 };
 
 static bool read_garbled(struct memory *memory, u64 address, void *out, size_t size)
@@ -136,7 +139,7 @@ static struct merge_input walk_native(struct stepper *stepper, const struct regi
 
 static void print_sample(struct stepper *stepper, const struct thread_registers *thread)
 {
-    if (stepper->seed)
+    if (stepper->seed || stepper->is_first_sight)
         attach_anew(stepper);
     struct runtime *runtime = stepper->runtimes.items[0];
     struct memory *memory = stepper->seed ? &stepper->garbled : &stepper->memory.memory;
@@ -150,6 +153,7 @@ static void print_sample(struct stepper *stepper, const struct thread_registers 
         .vm_register = thread->registers.general[REGISTER_VM_PC],
         .inner_tid = stepper->live.tid,
         .hints = stepper->stack.hints,
+        .memo = { stepper->memo },
     };
     managed_stack_walk(&stepper->stack, &request);
     struct managed_walks walks = managed_stack_walks(&stepper->stack);
@@ -161,10 +165,10 @@ static void print_sample(struct stepper *stepper, const struct thread_registers 
            is_whole ? "whole" : "error");
     for (size_t i = stepper->merged.frames.count; i--;) {
         struct merged_frame frame = stepper->merged.frames.items[i];
-        struct managed_symbol symbol = { .name = "[lost]" };
+        struct managed_symbol symbol = { .name = "[lost]", .file = "[lost]" };
         if (frame.kind == MERGED_MANAGED) {
             runtime->ops->symbolize(runtime, memory, &walks.frames[frame.index], &symbol);
-            printf("\t%s:%u", symbol.name, symbol.line);
+            printf("\t%s:%u", stepper->is_first_sight ? symbol.file : symbol.name, symbol.line);
         } else if (frame.kind == MERGED_NATIVE &&
                    runtime->ops->classify(runtime, native.native[frame.index].address) ==
                        NATIVE_EVAL) {
@@ -195,6 +199,7 @@ int main(int argc, char **argv)
 
     static struct stepper stepper = { .garbled = { read_garbled } };
     stepper.seed = getenv("GARBLE") != NULL;
+    stepper.is_first_sight = getenv("FIRST_SIGHT");
     stepper.live = live_memory_of((u32)pid);
     procfs_each_code_mapping((u32)pid, add_file, &stepper);
     for (int i = 0; stepper.runtimes.configs.count && i < MAX_STEPS; i++) {

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 
 from support.cli import BUILD
@@ -13,10 +14,15 @@ def possible_stacks(*command):
     return {tuple(map(tuple, s[:size])) for s in stacks for size in range(1, len(s) + 1)}
 
 
-def take_steps(*command):
+def take_steps(*command, **variables):
     """[(is whole, stack)]"""
     tool = BUILD / "tests/bin/tool_steps"
-    output = subprocess.check_output([tool, *command, "steps"], text=True, timeout=200)
+    output = subprocess.check_output(
+        [tool, *command, "steps"],
+        env=os.environ | variables,
+        errors="backslashreplace",
+        timeout=200,
+    )
     steps = []
     for _, result, *frames in (line.split("\t") for line in output.splitlines()):
         parts = (frame.rpartition(":") for frame in frames if frame != "*")

@@ -30,6 +30,7 @@ static const char *const wanted_names[WANT_COUNT] = {
     [PERL_MAIN_ROOT] = "PL_main_root",
     [PERL_EVAL_ROOT] = "PL_eval_root",
     [PERL_TOP_ENV] = "PL_top_env",
+    [PERL_COP_SEQMAX] = "PL_cop_seqmax",
     [WANT_REVISION] = "PL_revision",
     [WANT_VERSION] = "PL_version",
     [WANT_SUBVERSION] = "PL_subversion",

@@ -17,7 +17,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 TABLE = HERE / "offsets_table.c"
 
-VARIABLES = "curcop", "curstackinfo", "compiling", "main_root", "eval_root", "top_env"
+VARIABLES = "curcop", "curstackinfo", "compiling", "main_root", "eval_root", "top_env", "cop_seqmax"
 
 LAYOUT = {
     "nextstate_op": "OP_NEXTSTATE",
@@ -83,6 +83,8 @@ ASSUMED = [
     "offsetof(SV, sv_flags) == 12 && offsetof(SV, sv_u) == 16 && SVTYPEMASK == 0xff",
     "offsetof(HEK, hek_len) == 4 && offsetof(HEK, hek_key) == 8",
     "offsetof(OPSLOT, opslot_offset) == 2 && offsetof(OPSLOT, opslot_op) == 8",
+    "offsetof(OP, op_targ) + 8 == END(OP, op_targ)",
+    "offsetof(XPVGV, xiv_u.xivu_namehek) + 8 == offsetof(XPVGV, xnv_u.xgv_stash)",
     "offsetof(XPVCV, xcv_outside_seq) + 4 == offsetof(XPVCV, xcv_flags)",
     "offsetof(PERL_CONTEXT, cx_type) == 0 && offsetof(JMPENV, je_prev) == 0",
     "offsetof(PERL_CONTEXT, blk_eval.old_cxsubix) == offsetof(PERL_CONTEXT, blk_sub.old_cxsubix)",

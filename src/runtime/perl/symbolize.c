@@ -75,12 +75,33 @@ static const char *shorten(const char *path)
     return start;
 }
 
-static bool is_that_code(const struct perl_layout *layout, struct walk_port *port,
-                         const struct managed_frame *frame)
+// Up to 5.36 the compiler frees its file's name a moment before it lets go of it. By then glibc has
+// put a random key into the second word, or a link into the first, which it may have masked.
+static bool is_freed_name(u64 address, struct buffer *text)
 {
-    struct perl_reader reader = { 0 };
+    u64 word = 0;
+    memcpy(&word, buffer_text(text), min_u64(text->count, sizeof(word)));
+    const u64 links[] = { word, word ^ address >> 12 };
+    for (size_t i = 0; i < array_count(links); i++) {
+        if (!links[i] || (links[i] % 16 == 0 && (links[i] ^ address) >> 32 == 0))
+            return true;
+    }
+    u32 code_point;
+    for (size_t at = 0, size; at < min_u64(text->count, 2 * sizeof(word)); at += size) {
+        size = text_decode_utf8((struct bytes){ text->items + at, text->count - at }, &code_point);
+        if (!size || code_point < ' ' || code_point == 0x7f)
+            return true;
+    }
+    return false;
+}
+
+// Leaves its statement in the reader.
+static bool is_that_code(const struct perl_layout *layout, struct walk_port *port,
+                         const struct managed_frame *frame, struct perl_reader *reader)
+{
+    perl_reader_forget(reader);
     u64 sub = perl_address_of(frame->id), cop = perl_address_of(frame->cookie);
-    u64 hash = perl_code_hash(&reader, port, layout, frame->flags, sub, cop);
+    u64 hash = perl_code_hash(reader, port, layout, frame->flags, sub, cop);
     struct managed_frame found;
     perl_frame_identify(&found, sub, cop, hash, frame->cookie >> PERL_ADDRESS_BITS);
     return hash && found.id == frame->id && found.cookie == frame->cookie;
@@ -91,7 +112,8 @@ static const struct managed_symbol *read_symbol(struct perl *perl, struct memory
 {
     const struct perl_config *config = &perl->file->config;
     struct walk_port port = { .memory = memory };
-    if (!is_that_code(&config->layout, &port, frame))
+    struct perl_reader reader = { 0 };
+    if (!is_that_code(&config->layout, &port, frame, &reader))
         return NULL;
     struct code_spans spans = { 0 };
     perl_code_spans(&port, config, frame, &spans);
@@ -102,8 +124,10 @@ static const struct managed_symbol *read_symbol(struct perl *perl, struct memory
     // It is checked again because the process runs on, and may have freed it meanwhile.
     if (!add_name(memory, frame->flags, parts, &name) || !add_text(memory, parts->file, &file) ||
         (file.count == parts->file.size && !add_text(memory, parts->file_rest, &file)) ||
-        !is_that_code(&config->layout, &port, frame))
+        !is_that_code(&config->layout, &port, frame, &reader))
         return NULL;
+    if (config->key && !reader.has_serial && is_freed_name(reader.file, &file))
+        file.count = 0;
     struct managed_symbol symbol = { .name = buffer_text(&name), .file = buffer_text(&file) };
     symbol.short_file = shorten(symbol.file);
     symbol.first_line = (u32)parts->first_line;

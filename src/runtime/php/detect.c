@@ -15,6 +15,8 @@ static const char *const export_names[PHP_EXPORT_COUNT] = {
     [PHP_EXECUTE_EX] = "execute_ex",
     [PHP_GLOBALS] = "executor_globals",
     [PHP_GLOBALS_OFFSET] = "executor_globals_offset",
+    [PHP_REQUEST_GLOBALS] = "sapi_globals",
+    [PHP_REQUEST_GLOBALS_OFFSET] = "sapi_globals_offset",
     [PHP_EXECUTE] = "zend_execute",
     [PHP_CALL_FUNCTION] = "zend_call_function",
     [PHP_RESUME_GENERATOR] = "zend_generator_resume",
@@ -89,6 +91,10 @@ struct runtime_file *php_probe(struct elf_file *elf, struct unwind_table *unwind
     file->config.is_musl = pthread_is_musl(elf);
     file->config.globals =
         exports_variable(elf, &exports[is_thread_safe ? PHP_GLOBALS_OFFSET : PHP_GLOBALS]);
+    // Apache gives a subrequest the time of its parent.
+    if (!exports_mention(elf, "ap_hook_handler"))
+        file->config.request_globals = exports_variable(
+            elf, &exports[is_thread_safe ? PHP_REQUEST_GLOBALS_OFFSET : PHP_REQUEST_GLOBALS]);
     char version[VERSION_SIZE];
     read_version(elf, version);
     file->base.title =

@@ -4,43 +4,43 @@
 // clang-format off
 const struct php_row php_rows[] = {
     { 7, 4, {
-        .globals_bailout = 416, .generator_frame = 64, .generator_values = 152,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 64, .generator_values = 152,
         .generator_parent = 160, .generator_placeholder = 200, .globals_size = 80,
         .globals_frame = 72, .function_size = 152, .function_ops = 64, .function_op_count = 60,
         .function_file = 136, .function_first_line = 144, .function_handler = 48,
     } },
     { 8, 0, {
-        .globals_bailout = 416, .generator_frame = 56, .generator_values = 144,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 56, .generator_values = 144,
         .generator_parent = 152, .generator_placeholder = 192, .globals_size = 80,
         .globals_frame = 72, .function_size = 160, .function_ops = 72, .function_op_count = 68,
         .function_file = 144, .function_first_line = 152, .function_handler = 56,
     } },
     { 8, 1, {
-        .globals_bailout = 416, .generator_frame = 56, .generator_values = 144,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 56, .generator_values = 144,
         .generator_parent = 152, .generator_placeholder = 184, .globals_size = 80,
         .globals_frame = 72, .function_size = 160, .function_ops = 72, .function_op_count = 68,
         .function_file = 144, .function_first_line = 152, .function_handler = 56,
     } },
     { 8, 2, {
-        .globals_bailout = 416, .generator_frame = 56, .generator_values = 144,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 56, .generator_values = 144,
         .generator_parent = 152, .generator_placeholder = 184, .globals_size = 80,
         .globals_frame = 72, .function_size = 168, .function_ops = 88, .function_op_count = 80,
         .function_file = 152, .function_first_line = 160, .function_handler = 72,
     } },
     { 8, 3, {
-        .globals_bailout = 416, .generator_frame = 56, .generator_values = 144,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 56, .generator_values = 144,
         .generator_parent = 152, .generator_placeholder = 184, .globals_size = 80,
         .globals_frame = 72, .function_size = 160, .function_ops = 80, .function_op_count = 76,
         .function_file = 144, .function_first_line = 152, .function_handler = 72,
     } },
     { 8, 4, {
-        .globals_bailout = 416, .generator_frame = 56, .generator_values = 144,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 56, .generator_values = 144,
         .generator_parent = 152, .generator_placeholder = 184, .globals_size = 80,
         .globals_frame = 72, .function_size = 184, .function_ops = 104, .function_op_count = 96,
         .function_file = 168, .function_first_line = 176, .function_handler = 88,
     } },
     { 8, 5, {
-        .globals_bailout = 416, .generator_frame = 56, .generator_values = 144,
+        .globals_bailout = 416, .request_time = 440, .generator_frame = 56, .generator_values = 144,
         .generator_parent = 152, .generator_placeholder = 184, .globals_size = 104,
         .globals_frame = 96, .function_size = 184, .function_ops = 104, .function_op_count = 96,
         .function_file = 168, .function_first_line = 176, .function_handler = 88,

@@ -43,6 +43,7 @@ static struct runtime *attach(struct runtime_file *base, u64 bias, const struct 
     php->file = (const struct php_file *)base;
     struct php_config config = php->file->config;
     config.globals += bias;
+    config.request_globals += config.request_globals ? bias : 0;
     memcpy(php->base.config.own, &config, sizeof(config));
     php->base.eval_body = php->file->eval_body ? php->file->eval_body + bias : 0;
     php->bias = bias;
@@ -111,7 +112,7 @@ const struct runtime_ops php_runtime = {
     .is_plumbing = is_plumbing,
     .attach = attach,
     .detach = detach,
-    .address_count = 1,
+    .address_count = 2,
     .walker = { .begin = begin, .step = step, .code_spans = code_spans },
     .classify = classify,
     .symbolize = php_symbolize,

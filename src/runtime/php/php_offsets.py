@@ -18,6 +18,7 @@ TABLE = HERE / "offsets_table.c"
 
 LAYOUT = {
     "globals_bailout": "offsetof(zend_executor_globals, bailout)",
+    "request_time": "offsetof(sapi_globals_struct, global_request_time)",
     "generator_frame": "offsetof(zend_generator, execute_data)",
     "generator_values": "offsetof(zend_generator, values.u1.type_info)",
     "generator_parent": "offsetof(zend_generator, node.parent)",
@@ -53,6 +54,8 @@ COMMON = {
     "PHP_EVAL_CODE": "ZEND_EVAL_CODE",
     "PHP_FUNCTION_IMMUTABLE": "ZEND_ACC_IMMUTABLE",
     "PHP_FUNCTION_TRAMPOLINE": "ZEND_ACC_CALL_VIA_TRAMPOLINE",
+    "PHP_FUNCTION_NEVER_CACHE": "ZEND_ACC_NEVER_CACHE",
+    "PHP_CALL_CLOSURE": "ZEND_CALL_CLOSURE",
     "PHP_CALL_TOP": "ZEND_CALL_TOP",
     "PHP_CALL_GENERATOR": "ZEND_CALL_GENERATOR",
 }
@@ -69,7 +72,7 @@ TAIL = "};\n// clang-format on\n\nconst size_t php_row_count = array_count(php_r
 
 def probe() -> Iterator[str]:
     """The C program that prints a version and its layout."""
-    yield "#include <main/php.h>\n#include <Zend/zend_generators.h>"
+    yield "#include <main/php.h>\n#include <main/SAPI.h>\n#include <Zend/zend_generators.h>"
     start = LAYOUT["globals_bailout"]
     yield f"#define FROM_BAILOUT(member) (offsetof(zend_executor_globals, member) - {start})"
     constants = dict(re.findall(r"(PHP_\w+) = (.*?),", (HERE / "walk/types.h").read_text()))

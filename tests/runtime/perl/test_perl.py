@@ -1,5 +1,6 @@
 """What the shared suite does not show of Perl."""
 
+import itertools
 import runpy
 import subprocess
 
@@ -29,3 +30,23 @@ def test_every_instruction_has_a_true_stack(version):
     # From the end of the jump for `die`, until the loop runs again.
     [gap] = known_calls.gaps(steps)
     assert gap < 60
+
+
+@pytest.mark.parametrize("version", perl.Perl.versions)
+def test_no_instruction_shows_a_freed_name_of_a_file(version):
+    script = perl.SCRIPTS / "files.pl"
+    steps = known_calls.take_steps(perl.interpreter(version), script, FIRST_SIGHT="1")
+    files = {file for _, stack in steps for file, _ in stack} - {""}
+    # Once in 400 runs, the random key that glibc puts behind 8 bytes reads as the rest of a text.
+    assert all(file.isprintable() and "\\" not in file for file in files), files
+    assert {file[:8] for file in files} == {str(script)[:8], "(eval 2)", "first.pl", "other.pl"}
+
+
+@pytest.mark.parametrize("version", perl.Perl.versions)
+def test_a_remembered_frame_takes_each_new_name_and_line(version):
+    steps = known_calls.take_steps(perl.interpreter(version), perl.SCRIPTS / "names.pl")
+    callers = [stack[-2] for _, stack in steps if stack and stack[-1][0] == "main::leaf"]
+    wanted = ["plain", "renamed", "__ANON__", "first", "second", "__ANON__"]
+    changes = [caller for caller, _ in itertools.groupby(callers)]
+    assert [name for name, _ in changes[:-3]] == [f"main::{each}" for each in wanted]
+    assert changes[-3:] == [("(eval)", line) for line in (1, 2, 3)]

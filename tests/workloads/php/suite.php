@@ -97,6 +97,10 @@ namespace {
         }
         rewind($state);
         fputs($state, json_encode([++$number, $end]));
+        // Only a request that has asked for its time has one.
+        if ($number % 4) {
+            eval('$_SERVER;');
+        }
         drive($number);
     }
 

@@ -8,6 +8,8 @@
 #include "walk/port.h"
 #include "walk/struct_copy.h"
 
+enum { PERL_PAGE_BYTES = 4096 };
+
 // Each value starts with this. Freeing it changes its type.
 struct perl_head {
     u64 body;
@@ -28,9 +30,9 @@ struct perl_sub {
 
 struct perl_reader {
     struct perl_sub sub;
-    u64 glob,
-        glob_hash;  // Most closures have the same. Forget both whenever the target may have run.
-    u64 file, line; // Of the last statement.
+    // Most closures have the same. Forget both whenever the target may have run.
+    u64 glob, glob_hash;
+    u64 file, line, has_serial; // Of the last statement.
     u64 word;
     union struct_copy room;
 };
@@ -82,18 +84,42 @@ walk_inline u64 perl_sub_hash(struct perl_reader *reader, struct walk_port *port
         return sub->glob;
     if (reader->glob != sub->glob) {
         u64 body = perl_read_word(reader, port, sub->glob);
-        u64 stash = perl_read_word(reader, port, body + layout->glob_stash);
-        u64 key = perl_read_word(reader, port, body + layout->glob_name);
+        const u64 *name_and_stash = reader->room.words;
         reader->glob = sub->glob;
-        reader->glob_hash = hash_word(stash, perl_read_word(reader, port, key));
+        reader->glob_hash =
+            port_read(port, body + layout->glob_name, &reader->room, 16)
+                ? hash_word(name_and_stash[1], perl_read_word(reader, port, name_and_stash[0]))
+                : 0;
     }
     return reader->glob_hash;
+}
+
+// Of the start of `reader->file`, in a threaded build.
+walk_shared int perl_file_hash(struct perl_reader *reader, struct walk_port *port)
+{
+    enum { WORDS = 16 };
+    const u64 ones = 0x0101010101010101;
+
+    if (!reader || !port)
+        return 0;
+    for (u32 i = 0; i < WORDS; i++)
+        reader->room.words[i] = 0;
+    u64 size = PERL_PAGE_BYTES - reader->file % PERL_PAGE_BYTES;
+    port_read(port, reader->file, &reader->room, size < 8 * WORDS ? (u8)size : 8 * WORDS);
+    u64 hash = 0, nuls = 0;
+    for (u32 i = 0; i < WORDS && !nuls; i++) {
+        u64 word = reader->room.words[i];
+        nuls = (word - ones) & ~word & ones << 7;
+        hash = hash_word(hash, word & (nuls ^ (nuls - 1)));
+    }
+    return (int)hash;
 }
 
 // Of a frame. It leaves the statement's file and line in the reader. 0 if the code is not there.
 //
 // Code that is being compiled has no statement yet. PL_compiling stands in, and has no serial
-// number; so `sub` is then the one that is being made, whose own comes before its flags.
+// number; so `sub` is then the one that is being made, whose own comes before its flags. Its
+// file changes at each `#line`, and the new name often gets the address of the old.
 walk_inline u64 perl_code_hash(struct perl_reader *reader, struct walk_port *port,
                                const struct perl_layout *layout, u32 kind, u64 sub, u64 cop)
 {
@@ -104,7 +130,7 @@ walk_inline u64 perl_code_hash(struct perl_reader *reader, struct walk_port *por
         hash = perl_sub_hash(reader, port, layout);
     else if (sub)
         hash |= perl_read_word(reader, port, reader->sub.body + layout->sub_flags - 4) << 32;
-    reader->file = reader->line = 0;
+    reader->file = reader->line = reader->has_serial = 0;
     if (!cop)
         return hash_word(hash, 0) | 1;
     if (cop & 7 || !port_read(port, cop, &reader->room, layout->cop_size))
@@ -112,8 +138,11 @@ walk_inline u64 perl_code_hash(struct perl_reader *reader, struct walk_port *por
     reader->file = field_u64(&reader->room, layout->cop_file);
     reader->line = field_u32(&reader->room, layout->cop_line);
     hash = hash_word(hash_word(0, hash), reader->file);
-    bool has_serial = field_u32(&reader->room, layout->op_type) & PERL_OP_TYPE_MASK;
-    return hash_word(hash, has_serial ? field_u32(&reader->room, layout->cop_serial) : 0) | 1;
+    reader->has_serial = field_u32(&reader->room, layout->op_type) & PERL_OP_TYPE_MASK;
+    if (reader->has_serial)
+        return hash_word(hash, field_u32(&reader->room, layout->cop_serial)) | 1;
+    bool is_threaded = layout->variables[PERL_CURCOP];
+    return hash_word(hash, is_threaded ? (u32)perl_file_hash(reader, port) : 0) | 1;
 }
 
 // All ops of a sub or a file lie in slabs that have one head. 0 if it cannot be read.

@@ -1,7 +1,7 @@
 // The steps that follow the contexts of an interpreter's stacks, as `caller` does.
 #pragma once
 
-#include "runtime/perl/walk/state.h"
+#include "runtime/perl/walk/memo.h"
 
 walk_inline enum managed_step perl_yield_entry(struct perl_walk *walk, struct managed_frame *out)
 {
@@ -27,7 +27,7 @@ walk_inline enum managed_step perl_yield_frame(struct perl_walk *walk, struct wa
         walk->cop == walk->compiling && walk->is_compiling_stale ? walk->begin_cop : walk->cop;
     if (kind != PERL_FRAME_SUB && cop != walk->compiling)
         sub = 0;
-    u64 hash = perl_code_hash(&walk->reader, port, &config->layout, kind, sub, cop);
+    u32 hash = perl_frame_hash(walk, port, &config->layout, kind, sub, cop);
     if (!hash || (kind == PERL_FRAME_SUB && !sub))
         return perl_give_up(walk);
     *out = (struct managed_frame){ .position = (s32)walk->reader.line, .flags = (u16)kind };

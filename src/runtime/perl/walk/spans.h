@@ -4,7 +4,7 @@
 
 #include "runtime/perl/walk/code.h"
 
-enum { PERL_TEXT_LIMIT = 512, PERL_PAGE_BYTES = 4096 };
+enum { PERL_TEXT_LIMIT = 512 };
 
 // What a search keeps in the room of its spans. Each text has size 0 if it was not found.
 struct perl_search {

@@ -38,6 +38,7 @@ struct perl_walk {
     u32 spares;
 
     u64 interpreter; // 0 without threads.
+    u64 epoch;       // Of the memo.
     u64 compiling;   // The address of PL_compiling.
     u64 cop;         // Of the next frame.
     u64 begin_cop;   // Of the last frame, if that was a BEGIN block's.
@@ -69,7 +70,9 @@ walk_inline u64 perl_variable_address(struct perl_walk *walk, struct walk_port *
 walk_inline u64 perl_variable(struct perl_walk *walk, struct walk_port *port,
                               const struct perl_config *config, enum perl_variable variable)
 {
-    return perl_read_word(&walk->reader, port, perl_variable_address(walk, port, config, variable));
+    u64 *word = &walk->reader.word;
+    return port_read_word(port, perl_variable_address(walk, port, config, variable), word) ? *word
+                                                                                           : 0;
 }
 
 // The root is also gone while the interpreter is destroyed, but then the compiler is at no line.

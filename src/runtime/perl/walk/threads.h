@@ -1,7 +1,7 @@
 // The steps that find a thread's interpreter, and the statement of its innermost frame.
 #pragma once
 
-#include "runtime/perl/walk/state.h"
+#include "runtime/perl/walk/memo.h"
 #include "walk/thread_specific.h"
 
 // Unwinding for `die` pops the frames of all entries before it leaves any.
@@ -38,6 +38,7 @@ walk_inline enum managed_step perl_step_thread(struct perl_walk *walk, struct wa
     walk->innermost = walk->stack;
     walk->cop = perl_variable(walk, port, config, PERL_CURCOP);
     walk->compiling = perl_variable_address(walk, port, config, PERL_COMPILING);
+    walk->epoch = perl_epoch(walk, port, config);
     walk->phase = PERL_WALK_OWNER;
     return STEP_AGAIN;
 }
@@ -89,6 +90,10 @@ walk_inline enum managed_step perl_step_owner(struct perl_walk *walk, struct wal
         root = perl_variable(walk, port, config, PERL_EVAL_ROOT);
         is_compiling = !root || walk->cop == walk->compiling;
     }
+    // A root counts its users. When the last has gone, the statements are being freed.
+    bool is_file = is_main || perl_context_is_eval(context);
+    if (is_file && root && !perl_read_word(&walk->reader, port, root + layout->op_type - 8))
+        root = 0;
     if (is_compiling)
         walk->cop = walk->compiling;
     else

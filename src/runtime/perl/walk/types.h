@@ -13,6 +13,7 @@ enum perl_variable {
     PERL_MAIN_ROOT,
     PERL_EVAL_ROOT,
     PERL_TOP_ENV,
+    PERL_COP_SEQMAX,
     PERL_VARIABLE_COUNT,
 };
 
@@ -63,10 +64,10 @@ struct perl_config {
     u64 parse; // perl_parse()
     struct perl_layout layout;
     u8 is_musl;
-    u8 reserved[1];
+    u8 reserved[7];
 };
 enum { PERL_CONFIG_ADDRESSES = PERL_VARIABLE_COUNT + 2 };
-_Static_assert(sizeof(struct perl_config) == 112, "shared with the kernel");
+_Static_assert(sizeof(struct perl_config) == 128, "shared with the kernel");
 
 // A frame's `id` is its sub, or 0, and its `cookie` is its statement (COP). The bits of both that
 // no address uses hold a hash of their serial numbers, and one of the thread, since each

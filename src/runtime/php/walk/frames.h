@@ -1,7 +1,7 @@
 // The steps that follow the chain of frames, as debug_backtrace() does.
 #pragma once
 
-#include "runtime/php/walk/state.h"
+#include "runtime/php/walk/memo.h"
 
 // "__destru"
 #define PHP_DESTRUCTOR_START 0x7572747365645f5fULL
@@ -28,10 +28,9 @@ walk_inline bool php_frame_has_entry(struct php_walk *walk, struct walk_port *po
            !(u8)php_read_word(walk, port, walk->word + layout->generator_values);
 }
 
-// Yields the frame at `frame_address`, whose function and info are in the walk.
-walk_inline enum managed_step php_yield_frame(struct php_walk *walk, struct walk_port *port,
-                                              const struct php_layout *layout,
-                                              struct managed_frame *out)
+// Fills `walk->call`, unless there is no frame to yield.
+walk_inline enum managed_step php_read_call(struct php_walk *walk, struct walk_port *port,
+                                            const struct php_layout *layout)
 {
     struct php_reader *reader = &walk->reader;
     const struct php_function *function = &reader->function;
@@ -42,27 +41,45 @@ walk_inline enum managed_step php_yield_frame(struct php_walk *walk, struct walk
         return STEP_AGAIN;
     }
 
-    *out = (struct managed_frame){ .id = walk->function };
-    out->cookie = is_read ? php_function_hash(reader, port) : PHP_HASH_UNREADABLE;
+    struct php_call *call = &walk->call;
+    *call = (struct php_call){ .handler = is_internal ? function->handler : 0 };
+    call->hash = is_read ? php_function_hash(reader, port) : PHP_HASH_UNREADABLE;
     // An included file is freed just before its frame is left. A trampoline stands in for __call.
-    if (out->cookie == PHP_HASH_INVALID ||
+    if (call->hash == PHP_HASH_INVALID ||
         (is_read && !is_internal && function->flags & PHP_FUNCTION_TRAMPOLINE))
         return walk->is_innermost ? STEP_AGAIN : php_give_up(walk);
-    bool is_destructor = out->cookie && reader->text_start == PHP_DESTRUCTOR_START;
-    if (!out->cookie || !php_read_line(walk, port, &out->position)) {
-        out->cookie = is_read ? php_function_shape(function) : 0;
-        out->position = is_internal ? 0 : (s32)walk->op;
-        out->flags = PHP_FRAME_UNREAD;
+    call->is_destructor = call->hash && reader->text_start == PHP_DESTRUCTOR_START;
+    if (call->hash && php_read_line(walk, port, &call->position)) {
+        php_memo_keep(walk, port);
+    } else {
+        call->hash = is_read ? php_function_shape(function) : 0;
+        call->position = is_internal ? 0 : (s32)walk->op;
+        call->flags = PHP_FRAME_UNREAD;
     }
+    return STEP_FRAME;
+}
 
+// Yields the frame at `frame_address`, whose function, op and info are in the walk.
+walk_inline enum managed_step php_yield_frame(struct php_walk *walk, struct walk_port *port,
+                                              const struct php_layout *layout,
+                                              struct managed_frame *out)
+{
+    enum managed_step step =
+        php_memo_find(walk, port) ? STEP_FRAME : php_read_call(walk, port, layout);
+    if (step != STEP_FRAME)
+        return step;
+
+    const struct php_call *call = &walk->call;
+    *out =
+        (struct managed_frame){ walk->function, call->hash, call->position, .flags = call->flags };
     walk->has_open_entry = true;
     walk->lacks_resumer = walk->info & PHP_CALL_GENERATOR;
-    if (is_internal) {
-        walk->markers.body = walk->is_past_fiber ? 0 : function->handler;
+    if (call->handler) {
+        walk->markers.body = walk->is_past_fiber ? 0 : call->handler;
     } else if (php_frame_has_entry(walk, port, layout)) {
         walk->markers.entry = walk->is_innermost ? MANAGED_EARLY_ENTRY : MANAGED_ENTRY;
         // A function's variables are destroyed when its frame is gone, but not its execute_ex().
-        walk->markers.spares = is_destructor;
+        walk->markers.spares = call->is_destructor;
     }
     walk->is_innermost = false;
     return STEP_FRAME;

@@ -21,13 +21,24 @@ struct php_markers {
     u32 spares;
 };
 
+// What a frame's function and op come to.
+struct php_call {
+    u64 hash;
+    u64 handler; // Of a built-in function.
+    s32 position;
+    u16 flags; // enum php_frame_flag
+    u16 is_destructor;
+};
+
 struct php_walk {
     struct managed_walk base;
     struct managed_thread thread;
     u32 phase; // enum php_phase
     u32 tried_keys;
 
+    u64 record; // The thread's, in a thread-safe build.
     u64 globals, frame;
+    u64 epoch; // Of the memo.
     struct php_markers markers;
     bool is_innermost;
     bool has_open_entry; // Frames have been yielded since the last entry.
@@ -41,6 +52,7 @@ struct php_walk {
     u64 delegators[PHP_DELEGATOR_BATCH];
 
     u64 op, function, info, word;
+    struct php_call call;
     struct php_reader reader;
 };
 

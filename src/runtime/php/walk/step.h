@@ -22,6 +22,7 @@ walk_inline void php_walk_begin(struct php_walk *walk, struct walk_port *port,
     walk->thread = *thread;
     walk->markers = (struct php_markers){ 0 };
     walk->tried_keys = 0;
+    walk->record = 0;
     walk->is_innermost = true;
     walk->has_open_entry = walk->lacks_resumer = walk->is_past_fiber = false;
     php_reader_forget(&walk->reader);
@@ -50,6 +51,7 @@ walk_inline enum managed_step php_step_thread(struct php_walk *walk, struct walk
         return STEP_AGAIN;
     u64 offset = php_read_word(walk, port, walk->globals);
     walk->base.hint = key + 1;
+    walk->record = record;
     walk->globals = record + offset;
     walk->phase = offset ? PHP_PHASE_GLOBALS : PHP_PHASE_DONE;
     return STEP_AGAIN;
@@ -69,6 +71,7 @@ walk_inline enum managed_step php_step_globals(struct php_walk *walk, struct wal
         return STEP_DONE;
     walk->base.outcome.found = config->is_thread_safe ? FOUND_BY_THREAD_POINTER : FOUND_BY_STACK;
     walk->frame = field_u64(copy, layout->globals_frame);
+    walk->epoch = php_epoch(walk, port, config);
     walk->markers.spares = PHP_INNERMOST_SPARES;
     walk->phase = PHP_PHASE_FRAME;
     return STEP_AGAIN;

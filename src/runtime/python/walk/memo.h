@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/python/walk/state.h"
+#include "walk/memo.h"
 
 // 0 for none. Only for a process with one interpreter, since each has a count of its own.
 walk_inline u64 python_epoch(struct python_walk *walk, struct walk_port *port,
@@ -26,16 +27,9 @@ walk_inline u64 python_epoch(struct python_walk *walk, struct walk_port *port,
 walk_inline bool python_memo_find(const struct python_walk *walk, struct walk_port *port,
                                   u64 address, struct python_code *code)
 {
-    u64 key = address;
-    const struct memo_set *set = walk->epoch ? port_memo(port, &key) : NULL;
-    if (!set)
+    const struct memo_entry *entry = memo_find(port, address, walk->epoch);
+    if (!entry)
         return false;
-    const struct memo_entry *entry = &set->newer;
-    if (entry->check != (key ^ walk->epoch)) {
-        entry = &set->older;
-        if (entry->check != (key ^ walk->epoch))
-            return false;
-    }
     code->fingerprint = entry->words[0];
     code->size = (u32)entry->words[1];
     code->first_traceable = (u32)entry->words[2];
@@ -45,11 +39,10 @@ walk_inline bool python_memo_find(const struct python_walk *walk, struct walk_po
 walk_inline void python_memo_keep(const struct python_walk *walk, struct walk_port *port,
                                   const struct python_code *code)
 {
-    u64 key = code->address;
-    struct memo_set *set = walk->epoch && code->size ? port_memo(port, &key) : NULL;
-    if (!set)
+    struct memo_entry *entry = code->size ? memo_add(port, code->address, walk->epoch) : NULL;
+    if (!entry)
         return;
-    set->older = set->newer;
-    set->newer = (struct memo_entry){ key ^ walk->epoch,
-                                      { code->fingerprint, code->size, code->first_traceable } };
+    entry->words[0] = code->fingerprint;
+    entry->words[1] = code->size;
+    entry->words[2] = code->first_traceable;
 }
