@@ -9,7 +9,7 @@
 
 #include <linux/errno.h>
 
-#include "bpf/native_stack.h"
+#include "bpf/sample.h"
 #include "bpf/wakers.h"
 
 enum { TASK_RUNNING = 0, TASK_DEAD = 0x80 };
@@ -53,21 +53,60 @@ walk_inline void start_clock(u32 tid, enum thread_phase phase, u64 since_ns, u64
         tables->lacks_clocks = 1;
 }
 
-// Whether a thread that is on a CPU has had a wait whose end no switch has told of.
+walk_inline void start_running(struct thread_clock *clock, u64 now_ns)
+{
+    clock->phase = PHASE_ON_CPU;
+    clock->since_ns = now_ns;
+    clock->woken_ns = 0;
+    clock->waker = (struct waker){ 0 };
+}
+
+// When the thread became runnable, or `now_ns` if it has not.
+walk_inline u64 blocked_until(const struct thread_clock *clock, u64 now_ns)
+{
+    if (clock->phase != PHASE_BLOCKED)
+        return clock->since_ns;
+    if (!clock->woken_ns || clock->woken_ns > now_ns)
+        return now_ns;
+    // A waker on another CPU can be a little ahead of the switch.
+    return clock->woken_ns > clock->since_ns ? clock->woken_ns : clock->since_ns;
+}
+
+// Whether a thread that is on a CPU has had a wait whose end no switch has told of. Some kernels
+// report no switch away from certain tasks.
 walk_inline bool has_unseen_wait(const struct thread_clock *clock, u64 now_ns)
 {
     return (clock->phase != PHASE_ON_CPU || clock->woken_ns > clock->since_ns) &&
            now_ns - clock->since_ns > 4 * (u64)settings.period_ns;
 }
 
-// Such a wait is counted as lost, and must not pass for time on the CPU.
-walk_inline void drop_unseen_wait(struct thread_clock *clock, u64 now_ns)
+// For the current thread. It has moved on, so the wait has no stack; but it has not run for more
+// than a period, or a tick would have met it.
+__noinline int send_unseen_wait(struct thread_clock *clock, u64 now_ns)
 {
-    struct shared_tables *tables = has_unseen_wait(clock, now_ns) ? shared_tables() : NULL;
-    if (tables) {
-        __sync_fetch_and_add(&tables->lost_switches, 1);
-        clock->since_ns = now_ns - settings.period_ns;
-    }
+    u32 cpu = bpf_get_smp_processor_id();
+    struct scratch *scratch = scratch_of(cpu);
+    if (!clock || !scratch)
+        return 0;
+    start_sample(scratch, bpf_get_current_task_btf(), now_ns);
+    struct wait_details *wait = payload_room(scratch, sizeof(*wait));
+    if (!wait)
+        return 0;
+    u64 end_ns = now_ns - settings.period_ns;
+    if (clock->phase == PHASE_ON_CPU)
+        clock->phase = PHASE_BLOCKED;
+    u64 woken_ns = blocked_until(clock, end_ns);
+    *wait = (struct wait_details){ .start_ns = clock->since_ns,
+                                   .woken_ns = woken_ns,
+                                   .blocked_ns = woken_ns - clock->since_ns,
+                                   .runnable_ns = end_ns - woken_ns,
+                                   .system_call = -1,
+                                   .waker = clock->waker };
+    scratch->payload_size = sizeof(*wait);
+    scratch->sample.flags |= SAMPLE_WAIT;
+    scratch->sample.native_status = NATIVE_UNREADABLE;
+    start_running(clock, end_ns);
+    return send_sample(cpu);
 }
 
 // The time on the CPU since the thread's last tick, which makes its times add up. No tick stands
@@ -78,7 +117,8 @@ walk_inline u64 take_cpu_time(struct task_struct *task, u64 now_ns)
     struct thread_clock *clock = clock_of(task);
     if (!clock)
         return 0;
-    drop_unseen_wait(clock, now_ns);
+    if (has_unseen_wait(clock, now_ns))
+        send_unseen_wait(clock, now_ns);
     u64 cpu_ns = clock->cpu_ns + (now_ns - clock->since_ns);
     if (!clock->has_ticked && cpu_ns < settings.period_ns)
         cpu_ns = settings.period_ns;
@@ -103,17 +143,6 @@ walk_inline u64 weigh_wait(struct wait_point *point, u64 length_ns)
     }
     point->ahead_ns -= length_ns;
     return weight;
-}
-
-// When the thread became runnable, or `now_ns` if it has not.
-walk_inline u64 blocked_until(const struct thread_clock *clock, u64 now_ns)
-{
-    if (clock->phase != PHASE_BLOCKED)
-        return clock->since_ns;
-    if (!clock->woken_ns || clock->woken_ns > now_ns)
-        return now_ns;
-    // A waker on another CPU can be a little ahead of the switch.
-    return clock->woken_ns > clock->since_ns ? clock->woken_ns : clock->since_ns;
 }
 
 walk_inline void describe_wait(struct wait_details *wait, const struct thread_clock *clock,
@@ -143,7 +172,8 @@ walk_inline void switch_out(struct task_struct *task, bool preempted, u64 *now_n
         return;
     }
     *now_ns = bpf_ktime_get_ns();
-    drop_unseen_wait(clock, *now_ns);
+    if (has_unseen_wait(clock, *now_ns))
+        send_unseen_wait(clock, *now_ns);
     clock->cpu_ns += *now_ns - clock->since_ns;
     clock->since_ns = *now_ns;
     clock->phase = phase;
@@ -192,10 +222,7 @@ walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns)
         if (times.blocked_ns || times.runnable_ns)
             request_stack(context, task, clock, &times);
     }
-    clock->phase = PHASE_ON_CPU;
-    clock->since_ns = now_ns;
-    clock->woken_ns = 0;
-    clock->waker = (struct waker){ 0 };
+    start_running(clock, now_ns);
 }
 
 walk_inline void note_waking(struct task_struct *task, void *stack_address)

@@ -19,10 +19,10 @@ __noinline int begin_tick(u32 cpu, u64 now_ns)
     struct task_struct *task = bpf_get_current_task_btf();
     if (!scratch || !tables || !current_is_selected(tables, task_pid(task)))
         return 0;
+    u64 cpu_ns = settings.idle ? less_unsampled(&scratch->ticks, take_cpu_time(task, now_ns))
+                               : tables->slow_tick_ns;
     start_sample(scratch, task, now_ns);
-    scratch->sample.cpu_ns = settings.idle
-                                 ? less_unsampled(&scratch->ticks, take_cpu_time(task, now_ns))
-                                 : tables->slow_tick_ns;
+    scratch->sample.cpu_ns = cpu_ns;
     return 1;
 }
 

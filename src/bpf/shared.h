@@ -84,7 +84,7 @@ struct shared_tables {
     u32 epoch;        // Goes up when the pool is emptied, which voids every kernel_process.
     u32 lacks_clocks; // A thread has found the map of clocks full.
     u64 begin_ns;     // Of sampling.
-    u64 lost_samples, lost_switches;
+    u64 lost_samples;
     u64 skipped_ns;      // Of the ticks that fell into a sample.
     u64 slow_tick_ns;    // The clocks' period, if that is longer than the rate's; otherwise 0.
     u64 clock_opened_ns; // The latest, on any CPU.

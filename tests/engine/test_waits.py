@@ -1,13 +1,28 @@
 """Time off the CPU: all of it is there, in the right state, at the right line."""
 
 import collections
+import ctypes
 import math
+import os
+import re
+import struct
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from support import pythons
 from support.cli import samples, stackline, stackline_json
-from support.record import WORKLOADS, Recorded, compile_c, function_of, record, running
+from support.record import (
+    WORKLOADS,
+    Recorded,
+    compile_c,
+    function_of,
+    record,
+    recording,
+    running,
+    wait_for,
+)
 from support.scheduling import DEVIATIONS, await_state, record_watched
 
 pytestmark = pytest.mark.slow
@@ -43,11 +58,18 @@ def longest(found):
     return max(found, key=lambda sample: sample.weight)
 
 
+def is_wait_without_stack(sample):
+    return sample.state != "running" and sample.stack[1:] == ("[stack error]",)
+
+
 def assert_each_kind(made, file):
     all_samples = samples(made.path)
     for name, (state, comment) in KINDS.items():
         found = at_line(all_samples, file, comment)
-        assert sum(s.weight for s in found) == pytest.approx(own_timings(made)[name], rel=0.05)
+        # The kernel may not report the switch that ends a wait, which then has no stack.
+        unseen = [s for s in all_samples if s.thread == name and is_wait_without_stack(s)]
+        seconds = sum(s.weight for s in found + unseen)
+        assert seconds == pytest.approx(own_timings(made)[name], rel=0.05)
         blocked = longest(s for s in found if s.state != "runnable")
         assert (blocked.thread, blocked.state, blocked.status) == (name, state, "complete")
         assert blocked.frames[-1].kind == "kernel"
@@ -106,6 +128,39 @@ def test_threads_that_run_for_less_than_a_period_keep_their_cpu_time():
     made = record(compile_c("family.c"), "pools", 1500, 0.4, options=IDLE)
     rows = stackline_json("report", made.path, "--by", "process", "--measure", "cpu")["rows"]
     assert rows[0]["total_s"] == pytest.approx(float(made.stdout), rel=0.15)
+
+
+def forget_switch_in(recorder):
+    """Makes the recorder's clock of its one thread say that it has been blocked for 0.3 s."""
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    infos = "".join(path.read_text() for path in Path(f"/proc/{recorder}/fdinfo").iterdir())
+    [map_id] = re.findall(
+        r"map_type:\s1\nkey_size:\s4\nvalue_size:\s56\n(?:.*\n)*?map_id:\s(\d+)", infos
+    )
+    clock = struct.pack("3Q4I2H12x", time.monotonic_ns() - 300_000_000, 0, 0, 1, 1, 1, 1, 2, 1)
+    fd = libbpf.bpf_map_get_fd_by_id(int(map_id))
+    tid = ctypes.byref(ctypes.c_uint32())
+    assert libbpf.bpf_map_get_next_key(fd, None, tid) == 0
+    assert libbpf.bpf_map_update_elem(fd, tid, clock, 0) == 0
+    os.close(fd)
+
+
+def test_a_wait_whose_end_goes_unreported_keeps_its_time():
+    def blocked():
+        return [s for s in samples("test.sl") if s.state == "blocked" and is_wait_without_stack(s)]
+
+    def has_met_one():
+        forget_switch_in(recorder.pid)  # Each time, since a true switch may come first.
+        time.sleep(0.4)
+        return blocked()
+
+    with (
+        running("sh", "-c", "ulimit -t 100; while :; do :; done") as target,
+        recording("--idle", "-p", target.pid) as recorder,
+    ):
+        wait_for(lambda: Recorded("test.sl").info["samples"] > 400)
+        wait_for(has_met_one)
+    assert all(s.weight >= 0.298 for s in blocked())
 
 
 def attach_for_a_second(*command):

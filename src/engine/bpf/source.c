@@ -25,9 +25,7 @@ enum { LISTING_SHARE = 20 };
 static void report_losses(struct bpf_source *bpf)
 {
     u64 lost = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
-    u64 switches = __atomic_exchange_n(&bpf->shared->lost_switches, 0, __ATOMIC_RELAXED);
-    collector_lost(bpf->collector,
-                   (struct losses){ .samples = lost - bpf->reported_losses, .events = switches });
+    collector_lost(bpf->collector, (struct losses){ .samples = lost - bpf->reported_losses });
     bpf->reported_losses = lost;
     u64 skipped_ns = __atomic_exchange_n(&bpf->shared->skipped_ns, 0, __ATOMIC_RELAXED);
     collector_note_gap(bpf->collector, UNATTRIBUTED_THROTTLED, skipped_ns);
