@@ -1,6 +1,7 @@
 // Recognises Perl by what a file holds, settles which offsets apply to it, and tells its functions.
 #include "arch/code_search.h"
 #include "base/text.h"
+#include "binary/elf/elf_code.h"
 #include "binary/elf/relocations.h"
 #include "runtime/api/exports.h"
 #include "runtime/api/function_parts.h"
@@ -31,6 +32,7 @@ static const char *const wanted_names[WANT_COUNT] = {
     [PERL_EVAL_ROOT] = "PL_eval_root",
     [PERL_TOP_ENV] = "PL_top_env",
     [PERL_COP_SEQMAX] = "PL_cop_seqmax",
+    [PERL_RANDOM_STATE] = "PL_internal_random_state",
     [WANT_REVISION] = "PL_revision",
     [WANT_VERSION] = "PL_version",
     [WANT_SUBVERSION] = "PL_subversion",
@@ -54,7 +56,7 @@ static bool find_variables(struct perl_file *file, const struct elf_symbol *symb
 {
     struct perl_config *config = &file->config;
     config->key = exports_variable(file->elf, &symbols[WANT_KEY]);
-    for (size_t i = 0; !config->key && i < PERL_VARIABLE_COUNT; i++) {
+    for (size_t i = 0; !config->key && i < PERL_RANDOM_STATE; i++) {
         config->variables[i] = exports_variable(file->elf, &symbols[i]);
         if (!config->variables[i])
             return false;
@@ -106,6 +108,7 @@ struct runtime_file *perl_probe(struct elf_file *elf, struct unwind_table *unwin
     file->config.is_musl = pthread_is_musl(elf);
     u32 revision = read_constant(elf, &symbols[WANT_REVISION]);
     u32 version = read_constant(elf, &symbols[WANT_VERSION]);
+    file->version = version;
     file->base.title = revision ? text_format("perl %u.%u.%u", revision, version,
                                               read_constant(elf, &symbols[WANT_SUBVERSION]))
                                 : text_copy("perl");
@@ -127,8 +130,7 @@ static bool catches_errors(const struct perl_file *file, u64 elf_addr)
         !unwind_table_function(file->unwind, elf_addr, &function.start, &function.end) ||
         function.end - function.start > CATCHER_SIZE_LIMIT)
         return false;
-    u64 start = text_range_of(file->elf).start;
-    struct code_segment code = { start, elf_file_bytes_at(file->elf, start) };
+    struct code_segment code = elf_code_segment(file->elf, elf_addr);
     return code_calls_slot(&code, function, file->set_jump_slot);
 }
 

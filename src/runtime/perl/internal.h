@@ -11,6 +11,7 @@
 struct perl_file {
     struct runtime_file base;
     struct perl_config config;
+    u32 version; // 36 for 5.36.
     struct elf_file *elf;
     struct unwind_table *unwind;
     text_ranges loops;     // The run loop, and its twin for debugging.

@@ -4,7 +4,7 @@
 // clang-format off
 const struct perl_row perl_rows[] = {
     { 32, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 195, .dbstate_op = 196,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 195, .dbstate_op = 196,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -14,7 +14,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 32, true, {
-        .variables = { 224, 240, 1952, 1824, 1840, 776, 2116, }, .nextstate_op = 195,
+        .variables = { 224, 240, 1952, 1824, 1840, 776, 2116, 3248, }, .nextstate_op = 195,
         .dbstate_op = 196, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,
@@ -24,7 +24,7 @@ const struct perl_row perl_rows[] = {
         .stash_aux = 0, .aux_name = 0, .aux_name_count = 28,
     } },
     { 34, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 195, .dbstate_op = 196,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 195, .dbstate_op = 196,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -34,7 +34,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 34, true, {
-        .variables = { 208, 224, 1936, 1808, 1824, 760, 2100, }, .nextstate_op = 195,
+        .variables = { 208, 224, 1936, 1808, 1824, 760, 2100, 3216, }, .nextstate_op = 195,
         .dbstate_op = 196, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,
@@ -44,7 +44,7 @@ const struct perl_row perl_rows[] = {
         .stash_aux = 0, .aux_name = 0, .aux_name_count = 28,
     } },
     { 36, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 195, .dbstate_op = 196,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 195, .dbstate_op = 196,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -54,7 +54,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 36, true, {
-        .variables = { 208, 224, 1936, 1808, 1824, 760, 2100, }, .nextstate_op = 195,
+        .variables = { 208, 224, 1936, 1808, 1824, 760, 2100, 3216, }, .nextstate_op = 195,
         .dbstate_op = 196, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,
@@ -64,7 +64,7 @@ const struct perl_row perl_rows[] = {
         .stash_aux = 32, .aux_name = 0, .aux_name_count = 28,
     } },
     { 38, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 198, .dbstate_op = 199,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 198, .dbstate_op = 199,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -74,7 +74,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 38, true, {
-        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, }, .nextstate_op = 198,
+        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, 3088, }, .nextstate_op = 198,
         .dbstate_op = 199, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,
@@ -84,7 +84,7 @@ const struct perl_row perl_rows[] = {
         .stash_aux = 32, .aux_name = 0, .aux_name_count = 28,
     } },
     { 40, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 198, .dbstate_op = 199,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 198, .dbstate_op = 199,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -94,7 +94,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 40, true, {
-        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, }, .nextstate_op = 198,
+        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, 2960, }, .nextstate_op = 198,
         .dbstate_op = 199, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,
@@ -104,7 +104,7 @@ const struct perl_row perl_rows[] = {
         .stash_aux = 32, .aux_name = 0, .aux_name_count = 28,
     } },
     { 42, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 202, .dbstate_op = 203,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 202, .dbstate_op = 203,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -114,7 +114,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 42, true, {
-        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, }, .nextstate_op = 202,
+        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, 2960, }, .nextstate_op = 202,
         .dbstate_op = 203, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,
@@ -124,7 +124,7 @@ const struct perl_row perl_rows[] = {
         .stash_aux = 32, .aux_name = 0, .aux_name_count = 28,
     } },
     { 44, false, {
-        .variables = { 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 202, .dbstate_op = 203,
+        .variables = { 0, 0, 0, 0, 0, 0, 0, 0, }, .nextstate_op = 202, .dbstate_op = 203,
         .stack_size = 48, .stack_contexts = 8, .stack_outer = 16, .stack_top = 32, .stack_call = 40,
         .stack_type = 44, .context_size = 104, .context_cop = 16, .context_return = 48,
         .context_outer = 56, .context_sub = 72, .context_eval_sub = 88, .op_type = 32,
@@ -134,7 +134,7 @@ const struct perl_row perl_rows[] = {
         .aux_name = 0, .aux_name_count = 28,
     } },
     { 44, true, {
-        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, }, .nextstate_op = 202,
+        .variables = { 208, 224, 1720, 1592, 1608, 776, 1884, 2960, }, .nextstate_op = 202,
         .dbstate_op = 203, .stack_size = 48, .stack_contexts = 8, .stack_outer = 16,
         .stack_top = 32, .stack_call = 40, .stack_type = 44, .context_size = 104, .context_cop = 16,
         .context_return = 48, .context_outer = 56, .context_sub = 72, .context_eval_sub = 88,

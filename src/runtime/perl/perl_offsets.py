@@ -17,7 +17,16 @@ from pathlib import Path
 HERE = Path(__file__).parent
 TABLE = HERE / "offsets_table.c"
 
-VARIABLES = "curcop", "curstackinfo", "compiling", "main_root", "eval_root", "top_env", "cop_seqmax"
+VARIABLES = (
+    "curcop",
+    "curstackinfo",
+    "compiling",
+    "main_root",
+    "eval_root",
+    "top_env",
+    "cop_seqmax",
+    "internal_random_state",
+)
 
 LAYOUT = {
     "nextstate_op": "OP_NEXTSTATE",
@@ -63,6 +72,7 @@ COMMON = {
     "PERL_HASH_HAS_AUX": "SVf_OOK",
     "PERL_SUB_CLONED": "CVf_CLONED",
     "PERL_SUB_ANONYMOUS": "CVf_ANON",
+    "PERL_SUB_OWNS_GLOB": "CVf_CVGV_RC",
     "PERL_SUB_HAS_KEY": "CVf_NAMED",
     "PERL_SUB_LEXICAL": "CVf_LEXICAL",
     "PERL_CONTEXT_TYPE": "CXTYPEMASK",

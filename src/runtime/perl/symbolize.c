@@ -83,7 +83,8 @@ static bool is_freed_name(u64 address, struct buffer *text)
     memcpy(&word, buffer_text(text), min_u64(text->count, sizeof(word)));
     const u64 links[] = { word, word ^ address >> 12 };
     for (size_t i = 0; i < array_count(links); i++) {
-        if (!links[i] || (links[i] % 16 == 0 && (links[i] ^ address) >> 32 == 0))
+        bool is_near = (links[i] ^ address) >> 32 == 0 && links[i] - address / 2 < address;
+        if (!links[i] || (links[i] % 16 == 0 && is_near))
             return true;
     }
     u32 code_point;
@@ -103,8 +104,8 @@ static bool is_that_code(const struct perl_layout *layout, struct walk_port *por
     u64 sub = perl_address_of(frame->id), cop = perl_address_of(frame->cookie);
     u64 hash = perl_code_hash(reader, port, layout, frame->flags, sub, cop);
     struct managed_frame found;
-    perl_frame_identify(&found, sub, cop, hash, frame->cookie >> PERL_ADDRESS_BITS);
-    return hash && found.id == frame->id && found.cookie == frame->cookie;
+    perl_frame_identify(&found, sub, cop, hash, 0);
+    return hash && found.id == frame->id;
 }
 
 static const struct managed_symbol *read_symbol(struct perl *perl, struct memory *memory,
@@ -126,7 +127,8 @@ static const struct managed_symbol *read_symbol(struct perl *perl, struct memory
         (file.count == parts->file.size && !add_text(memory, parts->file_rest, &file)) ||
         !is_that_code(&config->layout, &port, frame, &reader))
         return NULL;
-    if (config->key && !reader.has_serial && is_freed_name(reader.file, &file))
+    if (config->key && perl->file->version <= 36 && !reader.has_serial &&
+        is_freed_name(reader.file, &file))
         file.count = 0;
     struct managed_symbol symbol = { .name = buffer_text(&name), .file = buffer_text(&file) };
     symbol.short_file = shorten(symbol.file);

@@ -1,12 +1,14 @@
 """What the shared suite does not show of Perl."""
 
 import itertools
+import re
 import runpy
 import subprocess
 
 import pytest
-from support import known_calls
-from support.cli import ROOT
+from support import known_calls, replay
+from support.cli import ROOT, samples
+from support.record import compile_c
 from support.runtimes import perl
 
 pytestmark = pytest.mark.slow
@@ -46,7 +48,25 @@ def test_no_instruction_shows_a_freed_name_of_a_file(version):
 def test_a_remembered_frame_takes_each_new_name_and_line(version):
     steps = known_calls.take_steps(perl.interpreter(version), perl.SCRIPTS / "names.pl")
     callers = [stack[-2] for _, stack in steps if stack and stack[-1][0] == "main::leaf"]
-    wanted = ["plain", "renamed", "__ANON__", "first", "second", "__ANON__"]
+    wanted = ["plain", *"abcdef", "__ANON__", "first", "second", "__ANON__"]
     changes = [caller for caller, _ in itertools.groupby(callers)]
     assert [name for name, _ in changes[:-3]] == [f"main::{each}" for each in wanted]
     assert changes[-3:] == [("(eval)", line) for line in (1, 2, 3)]
+
+
+def test_interpreters_that_follow_each_other_keep_their_names():
+    interpreter = perl.interpreter("5.44")
+    ask = interpreter, "-MConfig", "-e", 'print "$Config{archlibexp}/CORE"'
+    core = subprocess.check_output(ask, text=True)
+    flags = "-w", f"-I{core}", f"-L{core}", "-lperl", f"-Wl,-rpath,{core}"
+    program = compile_c("perl/embed.c", *flags, output="embed")
+
+    def turns(run):
+        labels = (label for sample in samples(run.path) for label in sample.stack)
+        found = (re.fullmatch(r"main::turn(\d+) \(-e:(\d+)\)", label) for label in labels)
+        return [(int(each[1]), int(each[2])) for each in found if each]
+
+    run = replay.sampled("--", program, until=lambda run: len(turns(run)) > 4000, terminate=True)
+    assert all(number == line for number, line in turns(run))
+    for number, later in itertools.pairwise(turns(run)):
+        assert number <= later

@@ -14,8 +14,7 @@ sub closure {
 
 kill "STOP", $$;
 plain();
-set_subname "renamed", \&plain;
-plain();
+set_subname($_, \&plain)->() for "a" .. "f";
 closure($_) for "", "first", "second", "";
 eval "#line $_\nleaf()" for 1 .. 3;
 kill "STOP", $$;

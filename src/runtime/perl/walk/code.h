@@ -1,7 +1,7 @@
 // Reading subs and statements, and the hash that tells them from later ones at their addresses.
 //
-// Each statement has a serial number, so code that is compiled later never has the same hash. Only
-// a closure shares its statements with others, and may get a name of its own.
+// Each statement has a serial number, so code that is compiled later never has the same hash. But
+// a closure shares its statements with others, and any sub may be given another name.
 #pragma once
 
 #include "runtime/perl/walk/types.h"
@@ -80,7 +80,8 @@ walk_inline u64 perl_sub_hash(struct perl_reader *reader, struct walk_port *port
                               const struct perl_layout *layout)
 {
     const struct perl_sub *sub = &reader->sub;
-    if (!(sub->flags & (PERL_SUB_CLONED | PERL_SUB_ANONYMOUS)) || sub->flags & PERL_SUB_HAS_KEY)
+    if (!(sub->flags & (PERL_SUB_CLONED | PERL_SUB_ANONYMOUS | PERL_SUB_OWNS_GLOB)) ||
+        sub->flags & PERL_SUB_HAS_KEY)
         return sub->glob;
     if (reader->glob != sub->glob) {
         u64 body = perl_read_word(reader, port, sub->glob);

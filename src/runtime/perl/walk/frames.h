@@ -31,7 +31,7 @@ walk_inline enum managed_step perl_yield_frame(struct perl_walk *walk, struct wa
     if (!hash || (kind == PERL_FRAME_SUB && !sub))
         return perl_give_up(walk);
     *out = (struct managed_frame){ .position = (s32)walk->reader.line, .flags = (u16)kind };
-    perl_frame_identify(out, sub, cop, hash, config->key ? walk->thread.tid : 0);
+    perl_frame_identify(out, sub, cop, hash, walk->instance);
     walk->begin_cop = walk->stack.type == PERL_STACK_BEGIN ? cop : 0;
     walk->frame_count++;
     walk->has_open_entry = true;

@@ -1,20 +1,20 @@
 // Remembers a frame's hash and line from one sample to the next.
 //
-// The compiler counts up at each block that it begins or ends. While that count stands no statement
-// is made, so the address of one means the same, and belongs to the same code.
+// The compiler counts up at each block that it begins or ends. No new statement runs before its
+// block has ended, so while that count stands the address of one means the same.
 #pragma once
 
 #include "runtime/perl/walk/state.h"
 #include "walk/memo.h"
 
-// Each interpreter counts for itself, and a later thread's may be at the same address.
+// Each interpreter counts for itself.
 walk_inline u64 perl_epoch(struct perl_walk *walk, struct walk_port *port,
                            const struct perl_config *config)
 {
     u64 address = perl_variable_address(walk, port, config, PERL_COP_SEQMAX);
     u64 *word = &walk->reader.word;
     return port_read_word(port, address & ~7ULL, word)
-               ? (u64)walk->thread.tid << 32 | (u32)(*word >> 8 * (address & 4))
+               ? hash_word(walk->instance, (u32)(*word >> 8 * (address & 4)))
                : 0;
 }
 
@@ -43,10 +43,11 @@ walk_inline u32 perl_frame_hash(struct perl_walk *walk, struct walk_port *port,
     }
 
     u32 hash = (u32)perl_code_hash(reader, port, layout, kind, sub, cop);
-    // A closure with a name has a glob of its own, whose address may also go to another.
+    // A sub that was given a name has a glob of its own, whose address may go to the next name.
     bool is_closure = sub && reader->sub.flags & PERL_SUB_CLONED;
-    bool lasts =
-        hash && reader->has_serial && (!is_closure || reader->sub.flags & PERL_SUB_ANONYMOUS);
+    bool is_renamed = sub && reader->sub.flags & (PERL_SUB_CLONED | PERL_SUB_OWNS_GLOB) &&
+                      !(reader->sub.flags & PERL_SUB_ANONYMOUS);
+    bool lasts = hash && reader->has_serial && !is_renamed;
     struct memo_entry *entry = lasts ? memo_add(port, key, walk->epoch) : NULL;
     if (entry) {
         entry->words[0] = hash | reader->line << 32;

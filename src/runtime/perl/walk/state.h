@@ -38,6 +38,7 @@ struct perl_walk {
     u32 spares;
 
     u64 interpreter; // 0 without threads.
+    u64 instance;    // A hash that tells it from any other, even one at its address.
     u64 epoch;       // Of the memo.
     u64 compiling;   // The address of PL_compiling.
     u64 cop;         // Of the next frame.

@@ -38,6 +38,10 @@ walk_inline enum managed_step perl_step_thread(struct perl_walk *walk, struct wa
     walk->innermost = walk->stack;
     walk->cop = perl_variable(walk, port, config, PERL_CURCOP);
     walk->compiling = perl_variable_address(walk, port, config, PERL_COMPILING);
+    // A new interpreter gets a random state, and a thread's gets a copy.
+    walk->instance = config->key ? hash_word(walk->thread.tid,
+                                             perl_variable(walk, port, config, PERL_RANDOM_STATE))
+                                 : 0;
     walk->epoch = perl_epoch(walk, port, config);
     walk->phase = PERL_WALK_OWNER;
     return STEP_AGAIN;

@@ -14,6 +14,7 @@ enum perl_variable {
     PERL_EVAL_ROOT,
     PERL_TOP_ENV,
     PERL_COP_SEQMAX,
+    PERL_RANDOM_STATE, // Only of a threaded build.
     PERL_VARIABLE_COUNT,
 };
 
@@ -41,6 +42,7 @@ enum {
     PERL_HASH_HAS_AUX = 0x2000000,
     PERL_SUB_CLONED = 0x40,
     PERL_SUB_ANONYMOUS = 0x80,
+    PERL_SUB_OWNS_GLOB = 0x400,
     PERL_SUB_HAS_KEY = 0x8000, // Its name, in place of a glob.
     PERL_SUB_LEXICAL = 0x10000,
     PERL_CONTEXT_TYPE = 0xf,
@@ -64,17 +66,17 @@ struct perl_config {
     u64 parse; // perl_parse()
     struct perl_layout layout;
     u8 is_musl;
-    u8 reserved[7];
+    u8 reserved[5];
 };
 enum { PERL_CONFIG_ADDRESSES = PERL_VARIABLE_COUNT + 2 };
-_Static_assert(sizeof(struct perl_config) == 128, "shared with the kernel");
+_Static_assert(sizeof(struct perl_config) == 136, "shared with the kernel");
 
 // A frame's `id` is its sub, or 0, and its `cookie` is its statement (COP). The bits of both that
-// no address uses hold a hash of their serial numbers, and one of the thread, since each
-// interpreter counts for itself. Its `position` is its line, and `flags` is one of these.
+// no address uses hold a hash of their serial numbers. The cookie's also takes in the interpreter,
+// since each counts for itself. Its `position` is its line, and `flags` is one of these.
 enum perl_frame_kind { PERL_FRAME_SUB, PERL_FRAME_EVAL, PERL_FRAME_REQUIRE, PERL_FRAME_MAIN };
 
-enum { PERL_ADDRESS_BITS = USER_ADDRESS_BITS - 3, PERL_THREAD_BITS = 10 };
+enum { PERL_ADDRESS_BITS = USER_ADDRESS_BITS - 3 };
 
 walk_inline u64 perl_address_of(u64 word)
 {
@@ -82,9 +84,8 @@ walk_inline u64 perl_address_of(u64 word)
 }
 
 walk_inline void perl_frame_identify(struct managed_frame *frame, u64 sub, u64 cop, u64 hash,
-                                     u64 tid)
+                                     u64 instance)
 {
-    u64 rest = hash >> (64 - PERL_ADDRESS_BITS) << PERL_THREAD_BITS | tid % (1 << PERL_THREAD_BITS);
     frame->id = sub >> 3 | hash << PERL_ADDRESS_BITS;
-    frame->cookie = cop >> 3 | rest << PERL_ADDRESS_BITS;
+    frame->cookie = cop >> 3 | hash_word(instance, hash) << PERL_ADDRESS_BITS;
 }
