@@ -13,7 +13,7 @@ from pathlib import Path
 
 from support.cli import stackline_json
 
-from bench import agent_probe, targets
+from bench import agent_probe, library_stacks, targets
 from bench.table import print_table
 from bench.targets import Command
 
@@ -69,7 +69,7 @@ def run() -> None:
     seconds = float(os.environ.get("STACKLINE_SOAK_SECONDS") or FULL_SECONDS)
     processes = round(FULL_PROCESSES * seconds / FULL_SECONDS)
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name), agent_probe.sink() as url:
-        library = targets.build("gaps.c", Path(name), "-shared", "-fPIC")
+        library = library_stacks.gaps_library(Path(name))
         churn: Command = ["/usr/bin/python3", targets.WORKLOADS / "churn.py", str(seconds)]
         options = ["--dir", "history", "--otlp", url, "--interval", str(seconds / INTERVALS)]
         with agent_probe.agent(options, [*churn, str(processes), library]) as agent:

@@ -4,7 +4,6 @@ Their code lies scattered in memory, as an application's does. Functions that a 
 itself lie side by side, where one read gets many.
 """
 
-import json
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -62,9 +61,8 @@ def erlang(folder: Path, seconds: float) -> Command:
 
 def csharp(folder: Path, seconds: float) -> Command:
     program = compiled("Stack.cs", lambda output: dotnet.compiler(f"-out:{output}/Stack.dll"))
-    framework = {"name": "Microsoft.NETCore.App", "version": "8.0.0"}
     settings = folder / "runtimeconfig.json"
-    settings.write_text(json.dumps({"runtimeOptions": {"framework": framework}}))
+    settings.write_text(dotnet.RUNTIME_CONFIG)
     start = "exec", "--runtimeconfig", settings, program / "Stack.dll", str(seconds)
     return ["env", *dotnet.SETTINGS, dotnet.home("10") / "dotnet", *start]
 

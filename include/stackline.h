@@ -146,10 +146,8 @@ STACKLINE_API_ const char *stackline_version(void) STACKLINE_ELSE_("")
 STACKLINE_API_ uint64_t stackline_open_(struct stackline_event *event) STACKLINE_ELSE_(0)
 STACKLINE_API_ void stackline_close_(uint64_t token) STACKLINE_ELSE_()
 
-    // clang-format on
-
-    // False when nothing listens or its subsystem is off, so that a text need not be made.
-    STACKLINE_INLINE_ bool stackline_event_is_on(const struct stackline_event *event)
+// False when nothing listens or its subsystem is off, so that a text need not be made.
+STACKLINE_INLINE_ bool stackline_event_is_on(const struct stackline_event *event)
 {
 #ifdef STACKLINE_DISABLE
     return false;
@@ -160,6 +158,7 @@ STACKLINE_API_ void stackline_close_(uint64_t token) STACKLINE_ELSE_()
                                     __ATOMIC_RELAXED) != 0;
 #endif
 }
+// clang-format on
 
 STACKLINE_INLINE_ void stackline_block_begin(struct stackline_block *block,
                                              struct stackline_event *event)

@@ -5,6 +5,7 @@
 /** @import { Store } from "./store.js" */
 /** @import { Selection } from "./totals.js" */
 /** @import { Shape } from "./transform.js" */
+import { firstWhere } from "./bisect.js";
 import { BOX_HEIGHT, drawBox, titleLine } from "./box.js";
 import { layOutChart } from "./chart_layout.js";
 import { byId, make } from "./dom.js";
@@ -15,7 +16,6 @@ import { rowsIn } from "./series.js";
 import { followWheel, Surface } from "./surface.js";
 import { useTheme } from "./theme.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { firstWhere } from "./zones.js";
 
 const MARGIN = 6;
 const TITLE_HEIGHT = 24;

@@ -6,6 +6,7 @@
 /** @import { Frames } from "./transform.js" */
 import { remember } from "./remember.js";
 import { TABS } from "./store.js";
+import { hasTab } from "./toolbar.js";
 
 /** @type {Frames[]} */
 const FRAMES = ["own", "managed", "mixed", "all"];
@@ -131,7 +132,7 @@ export function readLink(profile, first, link) {
     const tids = new Set(fields.get("threads")?.split("."));
     const window = readSpan(fields.get("window"), span);
     return {
-        tab: TABS.find((tab) => tab === fields.get("tab")) ?? first.tab,
+        tab: TABS.find((tab) => tab === fields.get("tab") && hasTab(profile, tab)) ?? first.tab,
         measure: measures.find(({ name }) => name === fields.get("measure")) ?? first.measure,
         range: readSpan(fields.get("range"), span),
         window: window

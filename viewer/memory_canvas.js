@@ -3,9 +3,9 @@
 /** @import { Curve } from "./memory.js" */
 /** @import { Theme } from "./theme.js" */
 /** @import { TimelineCanvas } from "./timeline_canvas.js" */
+import { firstWhere } from "./bisect.js";
 import { dot, make } from "./dom.js";
 import { byteSize } from "./format.js";
-import { firstWhere } from "./zones.js";
 
 export const CURVE_HEIGHT = 36;
 const [TOP, ROOM] = [3, CURVE_HEIGHT - 6];

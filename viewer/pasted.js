@@ -4,7 +4,7 @@
 
 /** What reports put before a name: the twigs of a tree, a wait's state, and the line that calls. */
 const PREFIX =
-    /^(?:[|`]-? +|idle: |(?:runnable|sleeping|blocked[^:]*|GIL[^:]*): |line [\d,]+ in |lock(?: 0x\w+)?,? (?:held in|at) )+/;
+    /^(?:[|`]-? +(?:in )?|idle: |(?:runnable|sleeping|blocked[^:]*|awaiting the GIL): |line [\d,]+ in |lock(?: 0x\w+)?,? (?:held in|at) )+/;
 
 /** @param {string} text */
 export function escapeRegExp(text) {

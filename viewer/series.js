@@ -2,6 +2,7 @@
 
 /** @import { Series } from "./measures.js" */
 /** @import { Span } from "./profile.js" */
+import { firstWhere } from "./bisect.js";
 import { Packed } from "./packed.js";
 import { STATES } from "./states.js";
 
@@ -115,13 +116,7 @@ export async function readSeries(series, threadCount, hasContexts, stackOf) {
  * @param {number} time
  */
 export function rowAt(thread, time) {
-    let [low, high] = [0, thread.rows];
-    while (low < high) {
-        const middle = (low + high) >>> 1;
-        if (thread.time[middle] < time) low = middle + 1;
-        else high = middle;
-    }
-    return low;
+    return firstWhere(thread.rows, (i) => thread.time[i] >= time);
 }
 
 /**

@@ -1,8 +1,8 @@
 // Makes a name fit, and keeps the part that tells it from others.
 
 /** @import { Profile } from "./profile.js" */
+import { firstWhere } from "./bisect.js";
 import { remember } from "./remember.js";
-import { firstWhere } from "./zones.js";
 
 /** With fewer letters, pieces say less than the start does. */
 const LEAST_PIECED = 10;

@@ -1,4 +1,4 @@
-// What the function table and the source view share: a list that has elements only for the rows in
+// What the tables share: a list that has elements only for the rows in
 // view, and cells that show a weight.
 
 import { make } from "./dom.js";

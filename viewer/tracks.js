@@ -5,6 +5,7 @@
 /** @import { Curve } from "./memory.js" */
 /** @import { State } from "./store.js" */
 /** @import { Counter, ZoneRow, Zones } from "./zones.js" */
+import { firstWhere } from "./bisect.js";
 import { byteSize, counted } from "./format.js";
 import { CURVE_HEIGHT } from "./memory_canvas.js";
 import { countProcesses } from "./profile.js";
@@ -12,7 +13,7 @@ import { remember } from "./remember.js";
 import { rowsIn, weightIn } from "./series.js";
 import { Names } from "./shorten.js";
 import { COUNTER_HEIGHT, LEVEL_HEIGHT, MOST_LEVELS } from "./zone_canvas.js";
-import { LANES, firstWhere } from "./zones.js";
+import { LANES } from "./zones.js";
 
 export const TRACK_HEIGHT = 24;
 

@@ -3,8 +3,9 @@
 /** @import { Theme } from "./theme.js" */
 /** @import { TimelineCanvas } from "./timeline_canvas.js" */
 /** @import { Counter, Group, ZoneRow } from "./zones.js" */
+import { firstWhere } from "./bisect.js";
 import { boxMatches } from "./search.js";
-import { BOX, ENDING, MARKS_LANE, firstWhere } from "./zones.js";
+import { BOX, ENDING, MARKS_LANE } from "./zones.js";
 
 export const LEVEL_HEIGHT = 17;
 export const MOST_LEVELS = 24;
@@ -33,7 +34,7 @@ export function zoneColour(group) {
 }
 
 /** @param {number} value */
-export function amount(value) {
+function amount(value) {
     const digits =
         Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
     return Math.abs(value) >= 1e15 ? value.toExponential(3) : value.toLocaleString("en", digits);

@@ -2,7 +2,8 @@
 
 /** @import { Profile, Span, Thread } from "./profile.js" */
 /** @import { Sum, ZoneRow } from "./zones.js" */
-import { BOX, ENDING, MARKS_LANE, SPANS_LANE, firstWhere } from "./zones.js";
+import { firstWhere } from "./bisect.js";
+import { BOX, ENDING, MARKS_LANE, SPANS_LANE } from "./zones.js";
 
 /** @typedef {Sum & {lengths: number[]}} Tally */
 

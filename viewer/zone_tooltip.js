@@ -1,9 +1,10 @@
 // What the tooltip says of a zone, a mark or a counter.
 
 /** @import { Counter, ZoneRow, Zones } from "./zones.js" */
+import { firstWhere } from "./bisect.js";
 import { make } from "./dom.js";
 import { counted, duration, instant } from "./format.js";
-import { BOX, MARKS_LANE, firstWhere } from "./zones.js";
+import { BOX, MARKS_LANE } from "./zones.js";
 
 const TEXT_LINES = 8;
 const ENDINGS = ["", "Suspended here", "Still open at the end", "Its end was lost"];

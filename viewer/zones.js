@@ -2,6 +2,7 @@
 // are one group. Groups are numbered from 1, with gaps.
 
 /** @import { Span } from "./profile.js" */
+import { firstWhere } from "./bisect.js";
 import { Packed } from "./packed.js";
 
 /**
@@ -72,21 +73,6 @@ export const BOX = {
     isPart: 256,
 };
 export const ENDING = { ended: 0, suspended: 1, open: 2, lost: 3 };
-
-/**
- * The first number below `count` for which `holds`, which must hold for all after it; else `count`.
- * @param {number} count
- * @param {(index: number) => boolean} holds
- */
-export function firstWhere(count, holds) {
-    let [low, high] = [0, count];
-    while (low < high) {
-        const middle = (low + high) >>> 1;
-        if (holds(middle)) high = middle;
-        else low = middle + 1;
-    }
-    return low;
-}
 
 /**
  * The box that is nearest to that time, if it is within `reach`; else -1.

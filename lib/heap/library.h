@@ -26,7 +26,7 @@
     extern __typeof__(hook_##name) own_##name __attribute__((alias(#name), visibility("hidden"))); \
     result hook_##name parameters
 
-// That of `hook_NAME` is whatever the loader finds first under NAME.
+// The address of our own hook. `&hook_NAME` would be whatever the loader finds first under NAME.
 #define HOOK_ADDRESS(name) own_##name
 // NOLINTEND(bugprone-macro-parentheses)
 

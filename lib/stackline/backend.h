@@ -15,7 +15,6 @@ enum zone_edge {
 
 // Any function but `start` may be NULL. `state` is the back end's own from a begin to its end.
 struct zone_backend {
-    const char *name;
     // Called under the library's lock until it succeeds. Returns NULL, or why it cannot start.
     const char *(*start)(void);
     void (*begin)(struct stackline_event *event, enum zone_edge edge, uint64_t *state);

@@ -234,7 +234,6 @@ static const char *start(void)
 }
 
 const struct zone_backend zone_backend_counts = {
-    .name = "counts",
     .start = start,
     .begin = begin,
     .end = end,

@@ -86,7 +86,6 @@ static void itt_span_end(struct stackline_event *event, uint64_t id, uint64_t st
 }
 
 const struct zone_backend zone_backend_itt = {
-    .name = "itt",
     .start = itt_start,
     .begin = itt_begin,
     .end = itt_end,

@@ -206,7 +206,6 @@ static void tracy_span_end(struct stackline_event *event, uint64_t id, uint64_t 
 }
 
 const struct zone_backend zone_backend_tracy = {
-    .name = "tracy",
     .start = tracy_start,
     .begin = tracy_begin,
     .end = tracy_end,

@@ -4,7 +4,7 @@
 
 #include "stackline/layout.h"
 
-// These four need the library's lock.
+// The first three of these need the library's lock.
 void zone_region_forbid(bool forbidden);
 void zone_region_prepare(void);
 void zone_region_forked(void);

@@ -1,5 +1,7 @@
 #include "agent/heap_carry.h"
 
+#include <sched.h>
+
 #include "analysis/heap/held.h"
 #include "base/scope.h"
 #include "base/text.h"

@@ -13,12 +13,7 @@ struct call_node {
     u32 label;        // In the tree's `labels`.
     frame_id frame;   // One of the frames that it stands for.
     u64 self_samples, total_samples;
-    union {
-        u64 self_weight, self_ns;
-    };
-    union {
-        u64 total_weight, total_ns;
-    };
+    u64 self_weight, total_weight;
     double self_variance, total_variance; // Of a memory measure.
 };
 

@@ -100,8 +100,7 @@ static bool can_be_real(const struct change *change)
 }
 
 // Bonferroni's bound, which holds however the changes depend on each other.
-void comparison_judge(const struct comparison *comparison, struct change *const *changes,
-                      size_t count)
+void changes_judge(struct change *const *changes, size_t count)
 {
     size_t tests = 0;
     for (size_t i = 0; i < count; i++)
@@ -213,7 +212,7 @@ static void judge_functions(struct comparison *comparison)
     }
     for (size_t i = 0; i < changes.count; i++)
         *changes.items[i] = comparison_measure(comparison, *changes.items[i]);
-    comparison_judge(comparison, changes.items, changes.count);
+    changes_judge(changes.items, changes.count);
     for (size_t list = 0; list < array_count(lists); list++) {
         vector_sort(lists[list], compare_functions);
         for (size_t i = 0; i < lists[list]->count; i++)

@@ -9,12 +9,7 @@
 #define FALSE_ALARM_RATE 0.01
 
 struct change {
-    union {
-        u64 before_weight, before_ns;
-    };
-    union {
-        u64 after_weight, after_ns;
-    };
+    u64 before_weight, after_weight;
     double variance[SIDE_COUNT]; // Of a memory measure's weights.
     double grain[SIDE_COUNT];    // The weight of one sample, after scaling.
     double p_value;              // Two-sided, and not adjusted for the number of comparisons.
@@ -59,8 +54,7 @@ void change_add(struct change *change, enum side side, u64 weight, double varian
 struct change comparison_measure(const struct comparison *comparison, struct change change);
 
 // Marks the real ones among changes that are looked at together.
-void comparison_judge(const struct comparison *comparison, struct change *const *changes,
-                      size_t count);
+void changes_judge(struct change *const *changes, size_t count);
 
 // About the least growth of the total that would count as real.
 double comparison_resolution(const struct comparison *comparison);

@@ -58,8 +58,7 @@ static const char **lasting_names(struct matching *matching, enum side side, str
             buffer_add(&text, name,
                        function.kind == FUNCTION_MANAGED ? strlen(name)
                                                          : size_without_suffix(name));
-        names[id] = interner_text(&matching->names,
-                                  interner_add_text(&matching->names, buffer_text(&text)));
+        names[id] = interner_keep_text(&matching->names, buffer_text(&text));
     }
     return names;
 }

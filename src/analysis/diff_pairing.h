@@ -2,7 +2,7 @@
 //
 // No two of one version are. Where no version has more than one, they all are. Otherwise they are
 // divided by what a rebuild keeps, the most durable first, and those that find no partner by one
-// trait try the next. Private to this folder.
+// trait try the next.
 #pragma once
 
 #include "base/types.h"

@@ -141,7 +141,7 @@ static u32 row_of(struct ranking *ranking, struct map *indexes, struct identity 
     u32 *index = map_insert(indexes, &identity, &added);
     if (added) {
         *index = (u32)ranking->rows.count;
-        row.name = interner_text(&ranking->names, interner_add_text(&ranking->names, row.name));
+        row.name = interner_keep_text(&ranking->names, row.name);
         vector_push(&ranking->rows, row);
     }
     return *index;

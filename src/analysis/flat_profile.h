@@ -25,12 +25,7 @@ struct ranking_row {
     u32 thread_count; // Of a process.
     u64 idle_weight;  // Of tasks: the part of the self weight in which they had nothing to do.
     u64 self_samples, total_samples;
-    union {
-        u64 self_weight, self_ns;
-    };
-    union {
-        u64 total_weight, total_ns;
-    };
+    u64 self_weight, total_weight;
     double self_variance, total_variance; // Of a memory measure.
 };
 

@@ -179,13 +179,18 @@ static struct error *mark_expression(struct focus *focus, const struct profile *
     return NULL;
 }
 
-// Without a tree's twigs, the line that calls it, or the state that a wait's name starts with.
+// Without a tree's twigs, the line that calls it, or the state or lock that its name starts with.
 static char *row_in(const char *text)
 {
     const char *start = text += strspn(text, " ");
     while (skip(&text, "|  ") || skip(&text, "|- ") || skip(&text, "`- "))
         text += strspn(text, " ");
     skip(&text, "idle: ");
+    const char *lock = text;
+    if (skip(&lock, "lock") && skip(&lock, " 0x"))
+        lock += strspn(lock, "0123456789abcdef");
+    if (lock > text && (skip(&lock, ", held in ") || skip(&lock, " at ")))
+        text = lock;
     const char *callee = text;
     if (skip(&callee, "line "))
         callee += strspn(callee, "0123456789,") + 1;

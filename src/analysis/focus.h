@@ -1,6 +1,6 @@
 // What --focus, --hide, --start-at or annotate selects. Its text is a regular expression, or a row
 // that was pasted from a report, which is full of characters that an expression would take for its
-// own. Private to this folder.
+// own.
 #pragma once
 
 #include "analysis/profile.h"

@@ -30,16 +30,6 @@ void selection_set_measure(struct selection *selection, const char *name)
         selection->measure++;
 }
 
-bool selection_wants_heap(const struct selection *selection)
-{
-    for (enum heap_measure heap = HEAP_ALLOCATED; heap <= HEAP_LIVE; heap++) {
-        if (selection->measure == MEASURE_TYPED &&
-            text_equal(selection->type_name, heap_measure_name(heap)))
-            return true;
-    }
-    return false;
-}
-
 static bool needs_waits(enum measure measure)
 {
     return measure == MEASURE_WALL || measure == MEASURE_OFF_CPU || measure == MEASURE_GIL_WAIT;

@@ -77,7 +77,7 @@ bool profile_shows_as_own(const struct profile *profile, function_id id)
 struct unix_span profile_unix_span(const struct profile *profile)
 {
     const struct recording *recording = profile->recording;
-    u64 to_ns = profile->selection.to_ns ? profile->selection.to_ns : UINT64_MAX;
+    u64 to_ns = selection_end_ns(&profile->selection);
     u64 end_ns = min_u64(to_ns, recording->duration_ns);
     u64 start_ns = min_u64(profile->selection.from_ns, end_ns);
     return (struct unix_span){ recording->start_unix_ns + start_ns,
@@ -153,25 +153,6 @@ static bool is_measured(enum measure measure, const struct sample *sample)
     default:
         return true;
     }
-}
-
-bool selection_is_filtered(const struct selection *selection)
-{
-    return selection->pid || selection->thread || selection->zone || selection->labels[0] ||
-           selection->focus || selection->start_at || selection->from_ns || selection->to_ns;
-}
-
-bool selection_cut_to_time(const struct selection *selection, struct sample *sample)
-{
-    u64 to_ns = selection->to_ns ? selection->to_ns : UINT64_MAX;
-    if (sample->state == STATE_ON_CPU || sample->suspended_tasks)
-        return sample->time_ns >= selection->from_ns && sample->time_ns < to_ns;
-
-    u64 start_ns = max_u64(sample->time_ns, selection->from_ns);
-    u64 end_ns = min_u64(sample->time_ns + sample->weight, to_ns);
-    sample->time_ns = start_ns;
-    sample->weight = end_ns - start_ns;
-    return start_ns < end_ns;
 }
 
 struct heap_scope selection_heap_scope(const struct selection *selection)

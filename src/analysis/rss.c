@@ -11,7 +11,7 @@ struct window {
 
 static struct window window_of(const struct selection *selection)
 {
-    return selection ? (struct window){ selection->from_ns, selection->to_ns ?: UINT64_MAX }
+    return selection ? (struct window){ selection->from_ns, selection_end_ns(selection) }
                      : (struct window){ 0, UINT64_MAX };
 }
 
@@ -43,9 +43,9 @@ static void add_sizes(struct process_rss *rss, const struct rss_reading *reading
 }
 
 // The last reading before the window holds into it.
-static void begin_with(struct process_rss *rss, const struct rss_reading *reading, u64 from_ns)
+static void begin_with(struct process_rss *rss, const struct rss_reading *reading)
 {
-    *rss = (struct process_rss){ .peak_bytes = rss_bytes(reading), .peak_ns = from_ns };
+    *rss = (struct process_rss){ .peak_bytes = rss_bytes(reading) };
     add_sizes(rss, reading);
 }
 
@@ -70,7 +70,7 @@ static void add_reading(struct process_rss *rss, struct summing *sum,
     sum->is_read_to_the_end = reading->flags & RSS_FINAL;
     if (reading->time_ns < window.from_ns) {
         if (has_sizes(reading))
-            begin_with(rss, reading, window.from_ns);
+            begin_with(rss, reading);
         return;
     }
     if (reading->flags & RSS_OOM_KILLED)
@@ -79,7 +79,6 @@ static void add_reading(struct process_rss *rss, struct summing *sum,
         add_sizes(rss, reading);
     if (peak_bytes > rss->peak_bytes) {
         rss->peak_bytes = peak_bytes;
-        rss->peak_ns = reading->time_ns;
     }
 }
 

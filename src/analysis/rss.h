@@ -7,7 +7,6 @@
 // Of one process, within a selection's time. All zeros if nothing is known.
 struct process_rss {
     u64 peak_bytes;
-    u64 peak_ns;            // When it was seen. A spike lies between the reading before and this.
     bool peak_is_exact;     // Otherwise it was at least that.
     bool is_cut_short;      // The process ended some time after its last reading.
     process_id oom_victim;  // Its own id if the OOM killer has ended it.

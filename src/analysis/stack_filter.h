@@ -1,5 +1,5 @@
 // Turns a recorded stack into the one that a selection shows: --root, --frames, --focus, --hide,
-// --start-at, --no-inline and the line options. Private to this folder.
+// --start-at, --no-inline and the line options.
 #pragma once
 
 #include "analysis/focus.h"

@@ -40,9 +40,9 @@ static void builder_free(struct builder *builder)
 
 static bool comes_first(const struct builder *builder, u32 a, u32 b)
 {
-    u64 a_ns = builder->branches.items[a].row.total_weight;
-    u64 b_ns = builder->branches.items[b].row.total_weight;
-    return a_ns != b_ns ? a_ns > b_ns : a < b;
+    u64 a_weight = builder->branches.items[a].row.total_weight;
+    u64 b_weight = builder->branches.items[b].row.total_weight;
+    return a_weight != b_weight ? a_weight > b_weight : a < b;
 }
 
 static void heap_push(struct builder *builder, u32 branch)

@@ -1,4 +1,4 @@
-// Where Go keeps a thread's goroutine, and that its labels, as its own code gives them away.
+// Where Go keeps a thread's goroutine and a goroutine's labels, as its own code gives them away.
 #pragma once
 
 #include "base/types.h"

@@ -6,11 +6,16 @@
 
 #include "base/types.h"
 
+static inline u64 timespec_to_ns(struct timespec time)
+{
+    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
+}
+
 static inline u64 clock_read_ns(clockid_t clock)
 {
     struct timespec now = { 0 };
     clock_gettime(clock, &now);
-    return (u64)now.tv_sec * NS_PER_S + (u64)now.tv_nsec;
+    return timespec_to_ns(now);
 }
 
 u64 clock_now_ns(void);
@@ -25,9 +30,4 @@ bool clock_offset_of(u32 pid, s64 *offset_ns);
 static inline struct timespec timespec_from_ns(u64 ns)
 {
     return (struct timespec){ .tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S) };
-}
-
-static inline u64 timespec_to_ns(struct timespec time)
-{
-    return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
 }

@@ -1,5 +1,6 @@
 // Errors as values. Set-up code returns NULL or an error that the caller owns; each layer may add
-// context in front, and only `app` prints. The message says what failed, the hint what to do.
+// context in front, and only `cli` and `agent` print. The message says what failed, the hint what
+// to do.
 #pragma once
 
 #include "base/types.h"

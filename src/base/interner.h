@@ -17,6 +17,17 @@ u32 interner_add_text(struct interner *interner, const char *text); // NULL coun
 struct bytes interner_bytes(const struct interner *interner, u32 id);
 const char *interner_text(const struct interner *interner, u32 id);
 
+// These two add it, and return the copy.
+static inline const char *interner_keep(struct interner *interner, const void *text, size_t size)
+{
+    return interner_text(interner, interner_add(interner, text, size));
+}
+
+static inline const char *interner_keep_text(struct interner *interner, const char *text)
+{
+    return interner_text(interner, interner_add_text(interner, text));
+}
+
 // One more than the highest id.
 u32 interner_count(const struct interner *interner);
 

@@ -213,3 +213,10 @@ void text_add_quoted(struct buffer *out, const char *text)
     text_add_replacing(out, (struct bytes){ (const u8 *)text, strlen(text) }, '\'', "'\\''");
     buffer_add_byte(out, '\'');
 }
+
+bool text_number_after(const char *text, const char *key, int base, u64 *out)
+{
+    const char *at = strstr(text, key);
+    *out = at ? strtoull(at + strlen(key), NULL, base) : 0;
+    return at;
+}

@@ -28,6 +28,9 @@ bool text_has_word(const char *words, struct bytes word);
 // Cuts the white space off the end of `text`, and returns what follows that at its start.
 char *text_trim(char *text);
 
+// The number that follows the first `key`. False, and 0, if there is no such key.
+bool text_number_after(const char *text, const char *key, int base, u64 *out);
+
 // What follows the last '/'.
 const char *text_base_name(const char *path);
 

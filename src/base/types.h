@@ -38,6 +38,12 @@ static inline u64 max_u64(u64 a, u64 b)
     return a > b ? a : b;
 }
 
+// 0 if `b` is the larger.
+static inline u64 excess_u64(u64 a, u64 b)
+{
+    return a > b ? a - b : 0;
+}
+
 // The three-way comparison that qsort wants.
 static inline int compare_u64(u64 a, u64 b)
 {

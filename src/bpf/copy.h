@@ -12,6 +12,11 @@ enum {
     FRAME_POINTERS_LIMIT = 64,
 };
 
+walk_inline bool ring_has_room_for_copies(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <= settings.ring_stack_bytes;
+}
+
 static long copy_block(u32 index, u32 *cpu)
 {
     struct scratch *scratch = scratch_of(*cpu);
@@ -101,7 +106,7 @@ static long seek_other_frames(u32 index, u32 *cpu)
 __noinline int copy_stack(u32 cpu)
 {
     struct scratch *scratch = scratch_of(cpu);
-    if (!scratch || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_stack_bytes)
+    if (!scratch || !ring_has_room_for_copies())
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct stack_search *search = &scratch->search;

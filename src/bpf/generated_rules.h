@@ -92,8 +92,7 @@ __noinline int find_generated_rule(u32 cpu)
 // The code at which the walk has stopped may have changed or gone by the time that it is looked at.
 walk_inline void copy_unknown_code(struct scratch *scratch, u32 cpu)
 {
-    if (has_generated_walker() &&
-        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <= settings.ring_stack_bytes)
+    if (has_generated_walker() && ring_has_room_for_copies())
         copy_range(cpu, code_line_of(scratch->native.registers.pc) - CODE_COPY_BEFORE,
                    CODE_COPY_BYTES);
 }

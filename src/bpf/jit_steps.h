@@ -187,7 +187,7 @@ __noinline int guess_steps(u32 cpu, u32 slot)
     struct scratch *scratch = has_steppers() ? scratch_of(cpu) : NULL;
     struct jit_scratch *jit = scratch ? jit_scratch_of(cpu) : NULL;
     struct shared_tables *tables = shared_tables();
-    if (!jit || !tables || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_stack_bytes)
+    if (!jit || !tables || !ring_has_room_for_copies())
         return 0;
     u64 sp = scratch->native.registers.general[REGISTER_SP];
     guess_begin(&jit->search, &scratch->native,

@@ -109,7 +109,7 @@ walk_inline enum kept_frame keep_frame(struct scratch *scratch, struct shared_ta
 
 // By the time that user space could look for itself, the code or the whole process may be gone.
 // Inlined and without bpf_loop: Linux 6.12 allows 8 frames, and the copy's loop is the eighth.
-walk_inline int send_spans(u32 cpu)
+walk_inline void send_spans(u32 cpu)
 {
     struct scratch *scratch = scratch_of(cpu);
     for (u32 i = 0; i < CODE_SPAN_LIMIT && scratch && scratch->spans.count; i++) {
@@ -117,7 +117,6 @@ walk_inline int send_spans(u32 cpu)
             &scratch->spans.items[--scratch->spans.count % CODE_SPAN_LIMIT];
         copy_range(cpu, span->address, span->size);
     }
-    return 0;
 }
 
 // Defines NAME_walk_in_kernel(cpu) over the three functions of walk/managed.h. Each runtime has

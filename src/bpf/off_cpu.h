@@ -93,6 +93,8 @@ __noinline int send_unseen_wait(struct thread_clock *clock, u64 now_ns)
     if (!wait)
         return 0;
     u64 end_ns = now_ns - settings.period_ns;
+    if (clock->woken_ns > end_ns && clock->woken_ns <= now_ns)
+        end_ns = clock->woken_ns;
     if (clock->phase == PHASE_ON_CPU)
         clock->phase = PHASE_BLOCKED;
     u64 woken_ns = blocked_until(clock, end_ns);
@@ -179,11 +181,10 @@ walk_inline void switch_out(struct task_struct *task, bool preempted, u64 *now_n
     clock->phase = phase;
 }
 
-walk_inline bool raise_interrupt(void *context)
+walk_inline void raise_interrupt(void *context)
 {
     u32 nothing = 0;
-    return !bpf_perf_event_output(context, &interrupters, BPF_F_CURRENT_CPU, &nothing,
-                                  sizeof(nothing));
+    bpf_perf_event_output(context, &interrupters, BPF_F_CURRENT_CPU, &nothing, sizeof(nothing));
 }
 
 walk_inline void request_stack(void *context, struct task_struct *task,
@@ -194,8 +195,9 @@ walk_inline void request_stack(void *context, struct task_struct *task,
     if (!scratch || !tables)
         return;
     struct resumption *resumed = &scratch->resumed;
-    if (resumed->tid || !raise_interrupt(context))
+    if (resumed->tid) // The last one's interrupt has not come.
         __sync_fetch_and_add(&tables->lost_samples, 1);
+    raise_interrupt(context);
 
     const struct saved_registers *saved = saved_registers_of(task);
     resumed->tid = task->pid;
@@ -257,7 +259,9 @@ walk_inline void describe_waiting(struct waiting_record *record, struct task_str
     u64 now_ns = bpf_ktime_get_ns();
     describe_task(&record->sample, task, now_ns);
     record->kernel_tid = task->pid;
-    record->wait.woken_ns = blocked_until(clock, now_ns);
+    // `woken_ns` may be left from an earlier wait.
+    bool is_asleep = clock->phase == PHASE_BLOCKED && task->__state != TASK_RUNNING;
+    record->wait.woken_ns = is_asleep ? now_ns : blocked_until(clock, now_ns);
     record->wait.blocked_ns = record->wait.woken_ns - clock->since_ns;
     record->wait.runnable_ns = now_ns - record->wait.woken_ns;
     const struct saved_registers *saved = saved_registers_of(task);

@@ -3,6 +3,7 @@
 #include "bpf/events.h"
 #include "bpf/lifecycle.h"
 #include "bpf/off_cpu.h"
+#include "bpf/rss_growth.h"
 #include "bpf/sample.h"
 #include "bpf/ticks.h"
 
@@ -59,7 +60,7 @@ int name_address(const u64 *wanted)
     return 0;
 }
 
-// The next three are each loaded only for an event that needs it.
+// The next three programs are each loaded only for an event that needs it.
 
 __noinline int finish_event(u32 slot)
 {
@@ -126,7 +127,7 @@ int on_call(struct saved_registers *saved)
 
 // The programs from here on are loaded only with --idle.
 
-// On a CPU that has just come online. It would go to the thread's next tick on another.
+// A CPU that has just come online has no clock yet. Time on it would go to a tick on another CPU.
 walk_inline void forget_time_without_clock(struct task_struct *task, u64 now_ns)
 {
     const struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());

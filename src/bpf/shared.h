@@ -166,7 +166,7 @@ struct sample_record {
     struct record_header header;
     u64 tables_as_of_ns; // 0 if the process had none.
     u64 thread_pointer;
-    u64 cpu_ns; // With `idle`, since the thread's last tick. 0 for one period.
+    u64 cpu_ns; // With `idle`, since its last tick; else `slow_tick_ns`. 0 for one period.
     u32 pid, tid;
     u32 inner_pid, inner_tid;
     u32 uid;
@@ -187,7 +187,7 @@ struct stepped_record {
 
 enum { STEPPED_RUNTIME_SHIFT = 58 };
 
-// A thread that is still off the CPU when the recording ends.
+// A thread that is off the CPU: in a long wait, or when the recording ends.
 struct waiting_record {
     struct sample_record sample;
     u64 kernel_tid; // The key of its clock.

@@ -23,7 +23,6 @@ struct collector *collector_new(struct writer *writer, const struct collector_op
     collector->now_ns = options->start_ns;
     collector->next_census_ns = options->start_ns + CENSUS_INTERVAL_NS;
     modules_init(&collector->modules, options->symbol_folders, options->symbol_folder_count);
-    rule_cache_init(&collector->rules);
     process_table_init(&collector->processes, writer, options->start_ns);
     collector->processes.services = options->services;
     collector->wanted = options->wanted;
@@ -123,19 +122,15 @@ void collector_name(struct collector *collector)
     symbolizer_run(&collector->symbolizer);
 }
 
-static u64 before(u64 time_ns, u64 interval_ns)
-{
-    return time_ns - min_u64(time_ns, interval_ns);
-}
-
 void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished)
 {
-    symbolizer_jit_settle(&collector->processes, before(named_until_ns, AFTERLIFE_NS), finished);
-    collector_notify(collector, on_sweep, before(named_until_ns, AFTERLIFE_NS), finished);
-    process_table_sweep(&collector->processes, before(named_until_ns, AFTERLIFE_NS));
+    symbolizer_jit_settle(&collector->processes, excess_u64(named_until_ns, AFTERLIFE_NS),
+                          finished);
+    collector_notify(collector, on_sweep, excess_u64(named_until_ns, AFTERLIFE_NS), finished);
+    process_table_sweep(&collector->processes, excess_u64(named_until_ns, AFTERLIFE_NS));
     code_keeper_share_rest(&collector->symbolizer.code, collector->writer, &collector->lock,
                            &collector->modules, finished);
-    modules_sweep(&collector->modules, before(named_until_ns, MODULE_KEEP_NS));
+    modules_sweep(&collector->modules, excess_u64(named_until_ns, MODULE_KEEP_NS));
 }
 
 struct error *collector_flush(struct collector *collector, bool finished)

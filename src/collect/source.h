@@ -51,7 +51,8 @@ struct source {
     bool polls;      // The kernel announces nothing to it.
     bool sees_waits; // It records time off the CPU by itself.
     bool sees_ends;  // It tells the collector of each program's memory at its end.
-    // If so, before a flush: delivers as open the long waits that it has not yet, or `again` all.
+    // NULL unless it `sees_waits`. Before a flush: delivers as open the long waits that it has not
+    // delivered yet, or with `again` all.
     void (*note_open_waits)(struct source *source, bool again);
 
     // For a recording that is cut into intervals. Each may be 0.

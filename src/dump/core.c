@@ -95,7 +95,7 @@ static const char *spell_instruction(struct dump *dump, struct memory *memory, u
     scoped(buffer_free) struct buffer text = { 0 };
     if (!assembly_language_of(ELF_MACHINE)->spell((struct bytes){ code, size }, pc, &text))
         return NULL;
-    return interner_text(&dump->texts, interner_add(&dump->texts, text.items, text.count));
+    return interner_keep(&dump->texts, text.items, text.count);
 }
 
 static void add_registers(struct dump *dump, struct core_file *core)

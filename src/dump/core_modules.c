@@ -136,8 +136,7 @@ static const char *find_difference(const struct core_modules *code, const struct
     // Without a build ID, the first page says little about the rest.
     struct stat status;
     bool is_newer = fstat(fd, &status) < 0 ||
-                    (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec >
-                        code->core->image.written_unix_ns ||
+                    timespec_to_ns(status.st_mtim) > code->core->image.written_unix_ns ||
                     text_ends_with(first->path, " (deleted)");
     if (!elf->build_id.size && is_newer && !is_vouched_for)
         return "it has no build ID, and has been written since the process loaded it; " OTHER_FILE;

@@ -48,7 +48,7 @@ struct snapshot dumper_snapshot(struct dumper *dumper, struct memory *memory)
 
 static const char *keep_part(struct dump *dump, const char *text, size_t size)
 {
-    return interner_text(&dump->texts, interner_add(&dump->texts, text, size));
+    return interner_keep(&dump->texts, text, size);
 }
 
 static const char *keep(struct dump *dump, const char *text)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/scope.h"
@@ -23,7 +24,7 @@ struct library {
 
 static bool may_show(const struct library *library, const struct stat *status)
 {
-    u64 written_ns = (u64)status->st_mtim.tv_sec * NS_PER_S + (u64)status->st_mtim.tv_nsec;
+    u64 written_ns = timespec_to_ns(status->st_mtim);
     return written_ns <= library->access->not_after_unix_ns && status->st_size <= FILE_LIMIT &&
            library->total_size < TOTAL_LIMIT;
 }
@@ -67,7 +68,7 @@ static const char *line_of(struct library *library, const struct dump_frame *fra
         shown--;
     scoped(memory_free) char *text =
         text_format("%.*s%s", (int)shown, line, shown < size ? "..." : "");
-    return size ? interner_text(texts, interner_add_text(texts, text)) : NULL;
+    return size ? interner_keep_text(texts, text) : NULL;
 }
 
 void source_lines_add(struct dump_process *process, const struct source_access *access,

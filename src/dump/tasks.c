@@ -6,7 +6,7 @@
 
 static const char *keep(const struct snapshot *snapshot, const char *text)
 {
-    return interner_text(snapshot->texts, interner_add_text(snapshot->texts, text));
+    return interner_keep_text(snapshot->texts, text);
 }
 
 static void add_managed_frames(const struct snapshot *snapshot, struct runtime *runtime,

@@ -1,4 +1,4 @@
-// The asyncio tasks of a dump. They are read after the threads, while the process runs.
+// The tasks of a dump. They are read after the threads, while the process runs.
 #pragma once
 
 #include "dump/dumper.h"

@@ -56,11 +56,6 @@ struct look {
     struct polled_thread *polled; // NULL before its first poll.
 };
 
-static u64 difference(u64 later, u64 earlier)
-{
-    return later - min_u64(later, earlier);
-}
-
 static void write_wait(const struct look *look, u64 until_ns, bool is_open)
 {
     struct polled_thread *polled = look->polled;
@@ -92,7 +87,7 @@ static void pay_wait(const struct look *look, u64 until_ns)
 static void end_wait(const struct look *look, u64 latest_ns)
 {
     u64 looked_ns = look->polled->looked_ns;
-    pay_wait(look, looked_ns + difference(latest_ns, looked_ns) / 2);
+    pay_wait(look, looked_ns + excess_u64(latest_ns, looked_ns) / 2);
     look->polled->is_waiting = false;
     look->thread->is_known_awake = true;
 }
@@ -111,13 +106,13 @@ static struct raw_sample sample_of(const struct look *look, u64 time_ns)
 static void pay_runnable(const struct look *look, u64 least_ns)
 {
     struct polled_thread *polled = look->polled;
-    u64 owed_ns = difference(difference(polled->last.runnable_ns, polled->first.runnable_ns),
+    u64 owed_ns = excess_u64(excess_u64(polled->last.runnable_ns, polled->first.runnable_ns),
                              polled->paid_runnable_ns);
     if (!owed_ns || owed_ns < least_ns)
         return;
     polled->paid_runnable_ns += owed_ns;
     struct wait_details wait = {
-        .woken_ns = difference(polled->looked_ns, owed_ns),
+        .woken_ns = excess_u64(polled->looked_ns, owed_ns),
         .runnable_ns = owed_ns,
         .system_call = -1,
     };
@@ -164,8 +159,8 @@ static bool read_wait(const struct look *look, u64 now_ns)
 static void begin_wait(const struct look *look)
 {
     struct polled_thread *polled = look->polled;
-    u64 accounted_ns = difference(polled->last.cpu_ns, polled->first.cpu_ns) +
-                       difference(polled->last.runnable_ns, polled->first.runnable_ns) +
+    u64 accounted_ns = excess_u64(polled->last.cpu_ns, polled->first.cpu_ns) +
+                       excess_u64(polled->last.runnable_ns, polled->first.runnable_ns) +
                        polled->paid_blocked_ns;
     polled->is_waiting = true;
     look->thread->is_known_awake = false;
@@ -224,7 +219,7 @@ static void look_at(struct look *look, const struct off_cpu_poller *poller)
     bool has_run = !times.arrivals || times.arrivals != polled->last.arrivals;
     if (has_run)
         end_wait(look,
-                 now_ns - min_u64(now_ns, difference(times.runnable_ns, polled->last.runnable_ns)));
+                 now_ns - min_u64(now_ns, excess_u64(times.runnable_ns, polled->last.runnable_ns)));
     // A thread's creator often names it a moment after it has started.
     struct thread_stat stat;
     if ((has_run || now_ns < look->thread->start_ns + YOUTH_NS) && schedstat_state(&meter, &stat))

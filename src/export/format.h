@@ -32,7 +32,7 @@ must_use struct error *format_open(const struct format *format, const char *path
 must_use struct error *format_write(const struct format *format, const struct profile *profile,
                                     struct output *out);
 
-// The formats of one file. One of several has a folder, with its own header.
+// The formats that are one source file each. The others have a folder and a header of their own.
 struct error *folded_write(const struct profile *profile, struct output *out);
 struct error *samples_write(const struct profile *profile, struct output *out);
 struct error *speedscope_write(const struct profile *profile, struct output *out);

@@ -11,7 +11,6 @@
 #include "export/common/stack_table.h"
 #include "export/common/warnings.h"
 #include "export/encode/protobuf.h"
-#include "export/timeline/tracks.h"
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -200,6 +199,8 @@ static void write_program_label(struct pprof *pprof, struct label label)
     bool is_taken = pprof->dialect.plain_keys && !isalpha((u8)*label.name);
     for (size_t i = 0; i < array_count(ours); i++)
         is_taken |= text_equal(label.name, spell_key(pprof, "", ours[i]));
+    is_taken |=
+        poses_as_allocated(pprof, pprof->table.profile) && text_equal(label.name, "measure");
     size_t message = protobuf_begin(pprof->bytes, SAMPLE_LABEL);
     add_string(pprof, pprof->bytes, LABEL_KEY,
                spell_key(pprof, is_taken ? "label." : "", label.name));

@@ -5,8 +5,6 @@
 // slow or full disk never holds up the collector.
 #pragma once
 
-#include <pthread.h>
-
 #include "collect/collector_intervals.h"
 #include "collect/source.h"
 #include "engine/off_cpu_poller.h"

@@ -22,7 +22,7 @@ struct file_header {
 };
 _Static_assert(sizeof(struct file_header) == 16, "stored on disk");
 
-// Each refers only to kinds before it.
+// Each refers only to kinds before it, but for a sample's scope.
 enum chunk_kind {
     CHUNK_STRINGS = 1,
     CHUNK_SESSION,
@@ -132,6 +132,15 @@ void rows_encode(const struct rows *rows, struct buffer *out);
 
 // Gives ROWS_MAX_COLUMNS columns whatever the file has: those that it lacks are zero.
 must_use bool rows_decode(struct bytes raw, struct rows *out);
+
+// Both in turn. `raw` is room for the work.
+must_use static inline bool chunk_decode_rows(struct chunk_codec *codec, const struct chunk *chunk,
+                                              struct buffer *raw, struct rows *out)
+{
+    return chunk_decode(codec, chunk, raw) && rows_decode(buffer_bytes(raw), out);
+}
+
+enum { BIRTHMARK_COLUMN = 9 }; // Of a session.
 
 static inline u64 zigzag_encode(s64 value)
 {

@@ -7,8 +7,7 @@ static bool next_block(struct heap_reader *in, const struct recording_file *file
         const struct chunk *chunk = &file->sample_chunks.items[in->next_chunk++];
         if (chunk->kind != CHUNK_HEAP_CHANGES)
             continue;
-        if (!chunk_decode(&in->codec, chunk, &in->raw) ||
-            !rows_decode(buffer_bytes(&in->raw), &in->rows))
+        if (!chunk_decode_rows(&in->codec, chunk, &in->raw, &in->rows))
             in->undecodable_chunks++;
         else if (rows_count(&in->rows))
             return true;

@@ -104,7 +104,7 @@ static void load_session(struct loader *loader, u64 id, const u64 *row)
     file->host = string_of(loader, row[6]);
     file->kernel = string_of(loader, row[7]);
     file->has_waits = row[8];
-    file->is_original = row[9] && row[9] == file->identity;
+    file->is_original = row[BIRTHMARK_COLUMN] && row[BIRTHMARK_COLUMN] == file->identity;
     file->lacks_time = row[10];
 }
 

@@ -65,6 +65,7 @@ void merge_rows_set_process(struct recording *recording, struct recording_file *
     if (id < file->first_process) {
         note_lifetime(file, (struct row_key){ false, id },
                       (struct lifetime){ row.start_ns, row.end_ns });
+        row.has_ended |= stored->has_ended;
         row.start_ns = stored->start_ns;
         row.end_ns = stored->end_ns;
     }

@@ -5,14 +5,12 @@
 #include "base/scope.h"
 #include "recording/chunk.h"
 
-enum { BIRTHMARK_COLUMN = 9 };
-
 static bool add_session(const struct chunk *session, u64 identity, struct buffer *out)
 {
     scoped(chunk_codec_free) struct chunk_codec codec = { 0 };
     scoped(buffer_free) struct buffer raw = { 0 };
     struct rows rows = { 0 };
-    bool is_read = chunk_decode(&codec, session, &raw) && rows_decode(buffer_bytes(&raw), &rows);
+    bool is_read = chunk_decode_rows(&codec, session, &raw, &rows);
     for (size_t i = 0; is_read && i < rows_count(&rows); i++)
         rows.cells.items[i * rows.columns + BIRTHMARK_COLUMN] = identity;
     raw.count = 0;

@@ -14,8 +14,9 @@ static u64 bytes_of(u64 kib)
 static bool next_block(struct rss_reader *in, const struct recording_file *file)
 {
     while (in->next_chunk < file->rss_chunks.count) {
-        if (chunk_decode(&in->codec, &file->rss_chunks.items[in->next_chunk++], &in->raw) &&
-            rows_decode(buffer_bytes(&in->raw), &in->rows) && rows_count(&in->rows)) {
+        if (chunk_decode_rows(&in->codec, &file->rss_chunks.items[in->next_chunk++], &in->raw,
+                              &in->rows) &&
+            rows_count(&in->rows)) {
             in->next_row = 0;
             in->time_us = 0;
             return true;

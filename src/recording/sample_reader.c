@@ -14,8 +14,7 @@ static bool next_block(struct sample_reader *in, const struct recording_file *fi
         if (!chunk_has_samples(chunk->kind) || (in->rows_are_provisional && file->finished) ||
             chunk_has_typed_samples(chunk->kind) != (in->type != SAMPLE_TYPE_TIME))
             continue;
-        if (!chunk_decode(&in->codec, chunk, &in->raw) ||
-            !rows_decode(buffer_bytes(&in->raw), &in->rows)) {
+        if (!chunk_decode_rows(&in->codec, chunk, &in->raw, &in->rows)) {
             in->undecodable_chunks++;
         } else if (rows_count(&in->rows)) {
             sample_rows_unpack_addresses(&in->rows);

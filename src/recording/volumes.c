@@ -15,8 +15,6 @@
 // What gzip may unpack to, at first and for each byte. Chunks are compressed already.
 enum { FREE_UNPACKED = 64 << 20, UNPACKED_PER_BYTE = 32 };
 
-enum { BIRTHMARK_COLUMN = 9 };
-
 struct search {
     struct spill_file *spill_file;
     const char *path;
@@ -61,8 +59,7 @@ static void note_session(struct volume *volume, const struct chunk *chunk)
     scoped(chunk_codec_free) struct chunk_codec codec = { 0 };
     scoped(buffer_free) struct buffer raw = { 0 };
     struct rows rows = { 0 };
-    if (chunk_decode(&codec, chunk, &raw) && rows_decode(buffer_bytes(&raw), &rows) &&
-        rows_count(&rows)) {
+    if (chunk_decode_rows(&codec, chunk, &raw, &rows) && rows_count(&rows)) {
         const u64 *row = rows_at(&rows, 0);
         volume->session_hash = hash_bytes(row, BIRTHMARK_COLUMN * sizeof(*row)) | 1;
         volume->is_original = row[BIRTHMARK_COLUMN] && row[BIRTHMARK_COLUMN] == volume->identity;

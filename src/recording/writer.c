@@ -445,7 +445,7 @@ void writer_zone_range(struct writer *writer, struct zone_range range)
 
 void writer_note(struct writer *writer, const char *text)
 {
-    u64 hash = hash_bytes(text, strlen(text));
+    u64 hash = text_hash(text);
     u32 number;
     if (writer->tables[CHUNK_NOTES].last_id > NOTES_MAX_COUNT ||
         !intern_row(writer, CHUNK_NOTES, &hash, &number))

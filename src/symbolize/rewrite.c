@@ -185,8 +185,7 @@ static struct new_stack rename_sample(struct rewriter *self, stack_id old, u64 e
 static bool rewrite_samples(struct rewriter *self, const struct chunk *chunk)
 {
     struct rows *rows = &self->rows;
-    if (!chunk_decode(&self->codec, chunk, &self->raw) ||
-        !rows_decode(buffer_bytes(&self->raw), rows))
+    if (!chunk_decode_rows(&self->codec, chunk, &self->raw, rows))
         return false;
     sample_rows_unpack_addresses(rows);
     for (size_t i = 0; i < rows_count(rows); i++) {

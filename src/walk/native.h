@@ -4,7 +4,7 @@
 #include "walk/native_frame.h"
 #include "walk/port.h"
 
-// Reads the word at base + offset into a register, or marks the register unknown.
+// Reads the word at `address` into a register, or marks the register unknown.
 walk_inline void native_restore(struct native_walk *walk, struct walk_port *port, u32 number,
                                 u64 address)
 {

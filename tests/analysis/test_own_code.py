@@ -95,6 +95,20 @@ def test_an_installed_program_is_told_from_its_libraries(command):
     assert own_names(SERVED, command=command) == ["view"]
 
 
+@pytest.mark.parametrize(
+    ("command", "own"),
+    [
+        ("python3 -c serve()", "generated"),
+        ("/usr/bin/python3.12 -X dev -Wignore -Buc serve()", "generated"),
+        ("python3 /srv/venv/bin/gunicorn -c gunicorn.conf.py", "view"),
+        ("python3 -m gunicorn -c gunicorn.conf.py", "view"),
+        ("sh -c gunicorn", "view"),
+    ],
+)
+def test_a_string_is_the_program_only_if_python_was_given_one(command, own):
+    assert own_names([*SERVED, python("generated", "<string>", 2)], command=command) == [own]
+
+
 def test_what_tests_call_is_the_program():
     test = python("test_view", "/srv/tests/test_shop.py", 3)
     assert own_names([installed("call", "_pytest/runner.py"), test, *SERVED[3:]]) == [

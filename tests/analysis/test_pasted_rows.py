@@ -63,6 +63,12 @@ def test_a_row_that_a_terminal_has_shortened():
     assert selected("std::vect...perator[]") == 1
 
 
+@pytest.mark.parametrize("start", ["lock 0x562b05b9c1a0, held in ", "lock 0x10 at ", "lock at "])
+def test_a_row_of_locks(start):
+    one_thread({(python("append", "/app.py", 18),): 1, "other": 2}).save("a.sl")
+    assert selected(start + "append (app.py:18)") == 1
+
+
 def test_a_row_of_waits():
     made = Synthetic(idle=True)
     thread = made.thread(made.process(1, "/usr/bin/app"), 1, "main")

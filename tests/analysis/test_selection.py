@@ -69,6 +69,7 @@ def test_selection(recording, options, expected):
         ("--focus (", 1, "is not a regular expression"),
         ("--pid x", 2, "--pid takes a whole number"),
         ("--from -1", 2, "--from takes a time"),
+        ("--from @1798168320.5h", 2, "--from takes a time"),
         ("--from nan", 2, "--from takes a time"),
         ("--to 1 --from 2", 2, "--to must be later"),
         ("--frames some", 2, "--frames takes mixed|python|all"),

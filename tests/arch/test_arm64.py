@@ -17,7 +17,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 ENGINES = "bpf", "ptrace"
 SIGNED = "-mbranch-protection=standard"
 NO_TABLES = "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
-BUILDS = {"plain": ["-g"], "signed": ["-g", SIGNED], "bare": [SIGNED, *NO_TABLES]}
+SECOND_KEY = "-mbranch-protection=bti+pac-ret+b-key"  # It has a letter of its own in .eh_frame.
+BUILDS = {"plain": ["-g"], "signed": ["-g", SECOND_KEY], "bare": [SIGNED, *NO_TABLES]}
 DEPTH = 20
 MIB = 1 << 20
 

@@ -126,6 +126,8 @@ def test_search_finds_each_row_that_a_report_prints(chromium, job):
             viewer.search(row)
             name = re.search(r"parse|malloc|vfs_write|save|find_or_insert|run", row)[0]
             assert viewer.text("aside h2").endswith(name), row
+        for start in "awaiting the GIL: ", "`- in ":
+            assert viewer.search(start + "malloc").startswith("1 function"), start
         for query in "malloc.c", "malloc/malloc.c", "malloc.c:3301", "malloc.c:3280":
             assert viewer.search(query) == "1 function · 200 ms · 20.0%", query
         viewer.press("3")

@@ -30,7 +30,7 @@ struct part {
 };
 
 struct protocol {
-    // Of one request. A size is that before compression, and 0 is no limit.
+    // Of one request. The size is that before compression. For the other two, 0 is no limit.
     size_t max_totals, max_size, max_depth;
     u64 max_bytes_per_s;
     enum root_frame root;

@@ -1,8 +1,8 @@
 // Sends finished recordings to OTLP, Pyroscope and Datadog, on a thread of its own: no call here
 // waits for the network but delivery_finish. Each recording becomes requests that wait in a folder,
-// the spool, until their backend has taken or refused them. Failures and drops go to cli_warn.
+// the spool, until their backend has taken or refused them. Failures and drops are logged.
 //
-// The OTEL_*, DD_* and PYROSCOPE_* variables and all secrets are read here, and by nobody else.
+// The backends' settings in the environment and all secrets are read here.
 #pragma once
 
 #include "base/error.h"

@@ -43,7 +43,7 @@ static char *state_folder(void)
 struct error *spool_folder_open_default(const char *destinations, char **path, int *fd)
 {
     scoped(memory_free) char *state = state_folder();
-    u32 hash = (u32)hash_bytes(destinations, strlen(destinations));
+    u32 hash = (u32)text_hash(destinations);
     for (unsigned number = 1;; number++) {
         free(*path);
         *path = text_format("%s/spool-%08" PRIx32 "-%u", state, hash, number);

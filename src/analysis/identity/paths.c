@@ -26,7 +26,7 @@ const char *path_tidy(const char *path, struct interner *texts)
             fixed = is_up ? tidy.count : fixed;
         }
     }
-    return interner_text(texts, interner_add_text(texts, buffer_text(&tidy)));
+    return interner_keep_text(texts, buffer_text(&tidy));
 }
 
 const char *path_tail(const char *path, u32 depth)

@@ -64,12 +64,25 @@ static struct function_origin place_compiled(const struct builder *builder, cons
     return (struct function_origin){ ORIGIN_OWN, 0 };
 }
 
+// Whether it has -c among Python's own options, which end at a script or a module.
+static bool is_python_with_text(const char *command)
+{
+    const char *at = strstr(command, "python");
+    while (at && (at = strchr(at, ' ')) && *++at == '-') {
+        at += at[1] == '-' ? 0 : strcspn(at, " cmWX");
+        if (*at == 'c' || *at == 'm')
+            return *at == 'c';
+        at += *at == 'W' || *at == 'X' ? 1 + (at[1] == ' ') : 0;
+    }
+    return false;
+}
+
 // Otherwise Python's "<string>" is code that a library has generated.
 static bool runs_command_text(const struct recording *recording)
 {
     for (size_t i = 1; i < recording->processes.count; i++) {
-        if (strstr(tables_text(&recording->tables, recording->processes.items[i].whole_command),
-                   " -c"))
+        if (is_python_with_text(
+                tables_text(&recording->tables, recording->processes.items[i].whole_command)))
             return true;
     }
     return false;

@@ -25,8 +25,8 @@ struct outside {
 // The heaviest such call of the function that `frame` is in. All zeros if it makes none.
 struct own_call own_heaviest_call(const struct profile *profile, frame_id frame);
 
-// Whether the innermost frames alone would miss the program's own code: it has a fair share of the
-// weight, and a fair share of that is in what it calls.
+// Whether the innermost frames alone would miss the program's own code: more than a twentieth of
+// all weight is in what it calls.
 bool own_code_is_buried(const struct profile *profile);
 
 // `key` is RANK_BY_OWN_FUNCTION or RANK_BY_MANAGED_FUNCTION.

@@ -17,11 +17,6 @@ struct words {
     size_t next;
 };
 
-static u64 hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 void command_shortener_init(struct command_shortener *shortener, const struct tables *tables)
 {
     *shortener = (struct command_shortener){
@@ -34,7 +29,7 @@ void command_shortener_init(struct command_shortener *shortener, const struct ta
             continue;
         bool is_new = true;
         for (const char *rest = tables_text(tables, function.file); rest && is_new;) {
-            map_insert(&shortener->script_paths, &(u64){ hash_text(rest) }, &is_new);
+            map_insert(&shortener->script_paths, &(u64){ text_hash(rest) }, &is_new);
             const char *slash = strchr(rest, '/');
             rest = slash ? slash + 1 : NULL;
         }
@@ -142,7 +137,7 @@ static bool take_sampled_script(const struct command_shortener *shortener,
 {
     for (size_t count = 1; count <= words_in_reach(words); count++) {
         scoped(memory_free) char *path = words_join(words, count);
-        if (*path && map_find(&shortener->script_paths, &(u64){ hash_text(path) })) {
+        if (*path && map_find(&shortener->script_paths, &(u64){ text_hash(path) })) {
             buffer_printf(out, " %s", path);
             return true;
         }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "analysis/source/source_language.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/fs/target_root.h"
 #include "base/scope.h"
@@ -97,6 +98,6 @@ const char *source_file_read(const char *path, const struct process_row *process
         return "it may hold secrets";
 
     out->line_count = count_lines(buffer_bytes(&out->text));
-    out->modified_unix_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
+    out->modified_unix_ns = timespec_to_ns(status.st_mtim);
     return NULL;
 }

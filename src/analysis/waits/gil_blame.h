@@ -46,7 +46,7 @@ struct gil_thread {
 };
 
 struct gil_blame {
-    vector(struct gil_row) rows;       // Heaviest first. They add up to `weight_ns`.
+    vector(struct gil_row) rows;       // Heaviest first. They add up to `weight`.
     vector(struct gil_thread) threads; // Longest wait first.
     u64 weight;
 };

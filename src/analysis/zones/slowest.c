@@ -60,7 +60,7 @@ static void add_labels(struct slowest *slowest, struct zone_instance *instance,
 {
     struct interner *texts = &slowest->texts;
     for (size_t i = 0; i < labels.count; i++) {
-        const char *value = interner_text(texts, interner_add_text(texts, labels.items[i].value));
+        const char *value = interner_keep_text(texts, labels.items[i].value);
         struct instance_label *known = instance->labels.items;
         size_t at = 0;
         while (at < instance->labels.count && !text_equal(known[at].name, labels.items[i].name))

@@ -231,10 +231,10 @@ static struct probed_thread *scope_as_thread(struct zone_lookup *probe, scope_id
 
 // A sample's time is rounded down to a microsecond. A long wait may have ends that are known only
 // to a period, so its middle counts; a short one weighs more than it lasted, so its start does.
-static u64 lookup_time_ns(const struct recording *recording, const struct sample *sample)
+static u64 lookup_time_ns(struct zone_lookup *probe, const struct sample *sample)
 {
-    bool is_long = sample->state != STATE_ON_CPU &&
-                   sample->weight >= 2 * (NS_PER_S / recording->files.items[0].rate_hz);
+    probe->period_ns = probe->period_ns ?: recording_period_ns(probe->recording);
+    bool is_long = sample->state != STATE_ON_CPU && sample->weight >= 2 * probe->period_ns;
     return sample->time_ns + (is_long ? sample->weight : NS_PER_US) / 2;
 }
 
@@ -242,7 +242,7 @@ bool zone_lookup_sample(struct zone_lookup *probe, const struct sample *sample)
 {
     bool is_untimed = unattributed_is_untimed(&probe->recording->tables, sample->stack);
     thread_id thread = is_untimed ? 0 : sample->thread;
-    u64 time_ns = lookup_time_ns(probe->recording, sample);
+    u64 time_ns = lookup_time_ns(probe, sample);
     // What the thread was in says nothing about the tasks that were not running.
     probe->labelled = probe->latest = sample->suspended_tasks ? NULL : thread_of(probe, thread);
     if (probe->latest)

@@ -50,6 +50,7 @@ struct zone_lookup {
     vector(struct probed_thread *) threads;
     struct probed_thread *latest;
     struct probed_thread *labelled; // The same, unless the latest sample has labels of its own.
+    u64 period_ns;                  // The recording's, or 0 until it is needed.
     struct chunk_codec codec;
     vector(struct label) labels;
     u32_vector scopes;

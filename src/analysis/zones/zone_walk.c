@@ -293,8 +293,7 @@ bool zone_walk(const struct profile *profile, const struct zone_visitor *visitor
 {
     const struct selection *selection = &profile->selection;
     struct walk walk = {
-        .view = { profile, visitor, selection->from_ns,
-                  selection->to_ns ? selection->to_ns : UINT64_MAX,
+        .view = { profile, visitor, selection->from_ns, selection_end_ns(selection),
                   .probe = { .recording = profile->recording, .filter = &profile->zone_filter } },
         .suspended = map_of(struct process_key, struct pending),
         .spans = map_of(struct process_key, struct pending),

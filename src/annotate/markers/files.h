@@ -1,4 +1,4 @@
-// The marker files of one process: they are held open from when they are found, and their lines
+// The marker files of one process: their lines
 // become ranges of the recording as they are written. docs/markers.md has the rules.
 #pragma once
 

@@ -260,8 +260,7 @@ void infer_flow_rows(const struct flow_request *request, unwind_rows *out)
         struct unwind_rule rule = flow.lines[i].progress == SETTLED
                                       ? frame_state_rule(&flow.lines[i].state)
                                       : unwind_rule_of_kind(RULE_NONE);
-        unwind_rows_add(out, max_u64(elf_addr, request->wanted.start),
-                        rule.kind ? rule : request->otherwise);
+        unwind_rows_add(out, max_u64(elf_addr, request->wanted.start), rule);
     }
     free(flow.lines);
     vector_free(&flow.reached);

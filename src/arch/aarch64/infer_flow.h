@@ -13,7 +13,6 @@ struct flow_request {
     const struct code_segment *code;
     const u64_vector *functions; // Known starts, in any order and also outside the code.
     struct code_range wanted;
-    struct unwind_rule otherwise;
     // The code jumps on through registers as it would return, and drops or adds arguments while it
     // has no frame. What then lies on the stack counts as its caller's.
     bool is_builtin;

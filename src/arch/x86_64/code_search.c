@@ -69,8 +69,6 @@ bool code_calls_slot(const struct code_segment *code, struct code_range function
 
     for (u64 at = function.start; at < function.end;) {
         struct instruction call = code_instruction_at(code, at);
-        if (!call.size)
-            return false;
         u64 from = call.target ?: at;
         struct bytes bytes = code_bytes_at(code, from);
         bytes.size = min_u64(bytes.size, call.target ? STUB_SIZE : call.size);

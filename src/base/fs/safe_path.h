@@ -2,7 +2,7 @@
 //
 // Root often writes in a folder of the target's user, who could put a link, a FIFO or a device
 // there. So the path is followed part by part, and root goes through only those of someone whom
-// rights_is_trusted(). Working from the held folder leaves nothing to swap afterwards.
+// user_credentials_is_trusted(). Working from the held folder leaves nothing to swap afterwards.
 #pragma once
 
 #include <sys/stat.h>

@@ -9,13 +9,6 @@ struct file_range {
 
 typedef vector(struct file_range) file_ranges;
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-    while (*prefixes && !text_starts_with(name, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
 static bool is_table(const GElf_Shdr *header, const char *name, bool is_go)
 {
     static const char *const tables[] = {
@@ -29,7 +22,7 @@ static bool is_table(const GElf_Shdr *header, const char *name, bool is_go)
     if (type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB || type == SHT_NOTE)
         return true;
     return type != SHT_NOBITS &&
-           (starts_with_any(name, tables) || (is_go && starts_with_any(name, go_tables)));
+           (text_starts_with_any(name, tables) || (is_go && text_starts_with_any(name, go_tables)));
 }
 
 static file_ranges list_tables(const struct elf_file *file)

@@ -59,13 +59,6 @@ static void find_stack_switch(const struct builder *builder, struct landmarks *m
         marks->cloned = after_syscall;
 }
 
-static bool is_one_of(const char *name, const char *const *names)
-{
-    while (*names && !text_equal(name, *names))
-        names++;
-    return *names;
-}
-
 // The rule once a function has written to the stack pointer.
 static struct unwind_rule switched_rule(const struct go_function *function, bool has_frame,
                                         s32 depth)
@@ -76,11 +69,12 @@ static struct unwind_rule switched_rule(const struct go_function *function, bool
     // Before Go 1.21 these leave no trail from the system stack. On arm64 the second never does.
     static const char *const to_system_stack[] = { "runtime.systemstack", "runtime.asmcgocall",
                                                    NULL };
-    if (is_one_of(function->name, never_back))
+    if (text_is_any(function->name, never_back))
         return unwind_rule_of_kind(RULE_ROOT);
     if (has_frame)
         return go_switched_rule(depth);
-    return unwind_rule_of_kind(is_one_of(function->name, to_system_stack) ? RULE_ROOT : RULE_NONE);
+    return unwind_rule_of_kind(text_is_any(function->name, to_system_stack) ? RULE_ROOT
+                                                                            : RULE_NONE);
 }
 
 static struct unwind_rule depth_rule(const struct landmarks *marks, u64 elf_addr, s32 depth)
@@ -123,7 +117,7 @@ static bool is_root(const struct go_function *function)
 {
     static const char *const entry_points[] = { "_rt0_" PROCESSOR_GOARCH,
                                                 "_rt0_" PROCESSOR_GOARCH "_linux", NULL };
-    return function->flags & GO_TOP_FRAME || is_one_of(function->name, entry_points);
+    return function->flags & GO_TOP_FRAME || text_is_any(function->name, entry_points);
 }
 
 void go_rules_rows(const struct elf_file *file, const struct go_table *table,

@@ -87,7 +87,7 @@ static const char *declared_file(struct debug_info *info, struct unit *code_unit
 
 static const char *keep_text(struct debug_info *info, const char *text, size_t size)
 {
-    return interner_text(&info->texts, interner_add(&info->texts, text, size));
+    return interner_keep(&info->texts, text, size);
 }
 
 // rustc writes "push<u8, Global>" or "{closure#2}<u8>", where the symbol has only a hash.

@@ -181,8 +181,7 @@ static void add_parameters(const char *name, const char *demangled, struct buffe
         return;
     }
     const char *hashed = rest ?: name;
-    buffer_printf(out, "%.*s...%08x)", SIGNATURE_MAX_SIZE, rest ?: "(",
-                  (u32)hash_bytes(hashed, strlen(hashed)));
+    buffer_printf(out, "%.*s...%08x)", SIGNATURE_MAX_SIZE, rest ?: "(", (u32)text_hash(hashed));
 }
 
 static u32 private_number(const char *suffixes)

@@ -77,7 +77,7 @@ static bool read_line(struct kallsyms *kallsyms)
     u64 address = strtoull(line, &rest, 16);
     if (!address || strlen(rest) < 4 || rest[0] != ' ' || rest[2] != ' ')
         return true;
-    u64 hash = strchr(rest, '\t') ? hash_bytes(rest, strlen(rest)) : 0;
+    u64 hash = strchr(rest, '\t') ? text_hash(rest) : 0;
     char type = rest[1];
     rest += 3;
     const char *name = strsep(&rest, "\t\n");

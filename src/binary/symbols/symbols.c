@@ -50,10 +50,8 @@ void symbols_free(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    if (symbols->unwind)
-        unwind_table_free(symbols->unwind);
-    if (symbols->go)
-        go_table_free(symbols->go);
+    unwind_table_free(symbols->unwind);
+    go_table_free(symbols->go);
     debug_info_free(symbols->debug);
     symbol_table_free(&symbols->table);
     debug_files_free(&symbols->files);
@@ -148,7 +146,7 @@ static void identify(struct symbol_frame *frame, const struct table_symbol *symb
 
 static const char *keep_text(struct symbols *symbols, const struct buffer *text)
 {
-    return interner_text(&symbols->texts, interner_add(&symbols->texts, text->items, text->count));
+    return interner_keep(&symbols->texts, text->items, text->count);
 }
 
 // A function has many addresses, and demangling takes longer than finding its symbol.

@@ -107,7 +107,7 @@ static bool read_augmentation(const char *letters, struct cursor *in, struct cfi
             cursor_u8(&data);
         else if (*letters == 'P')
             read_encoded_number(&data, cursor_u8(&data));
-        else
+        else if (*letters != 'B' && *letters != 'G') // arm64's second key, and its tagged frames.
             return false;
     }
     return !data.failed;

@@ -1,6 +1,6 @@
 // The unwind rules of one ELF file, made on demand: only code that runs is ever looked at, so even
 // the largest library costs next to nothing to open. The sources, best first, are .eh_frame,
-// .debug_frame, Go's .gopclntab, and what the machine code itself shows.
+// Go's .gopclntab, .debug_frame, and what the machine code itself shows.
 #pragma once
 
 #include "arch/step.h"

@@ -1,4 +1,5 @@
-// The syntax of the agent's config file: one "name = value" on each line, and comments from '#'.
+// The syntax of the agent's config file: one "name = value" on each line, and comments from '#' or
+// ';'.
 #pragma once
 
 #include "base/error.h"

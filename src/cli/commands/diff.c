@@ -29,7 +29,8 @@ struct diff_options {
 static struct error *check_before_time(void *values, const char *name, const char *text)
 {
     struct diff_options *options = values;
-    return selection_check_time(&options->before_time);
+    struct error *err = selection_check_time(&options->before_time);
+    return err ? error_wrap(err, "%s", name) : NULL;
 }
 
 #define OPTION_VALUES struct diff_options
@@ -262,7 +263,7 @@ static struct error *reopen_as(struct input *input, const char *measure)
 }
 
 // By default each side has its own measure. Two recordings of time are both sure to hold CPU time.
-// Where one has no time, the other may hold its sample type too.
+// Where one has only a sample type, the other is asked for that type.
 static struct error *agree_on_measure(struct input *before, struct input *after)
 {
     const char *earlier = profile_measure_name(&before->profile);

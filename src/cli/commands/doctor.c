@@ -174,15 +174,6 @@ static void add_process(const struct diagnosed_process *process, struct buffer *
     }
 }
 
-static void put_text_or_null(struct json *json, const char *key, const char *text)
-{
-    json_key(json, key);
-    if (text)
-        json_text(json, text);
-    else
-        json_null(json);
-}
-
 static void put_number_or_null(struct json *json, const char *key, s64 value, bool exists)
 {
     json_key(json, key);
@@ -215,7 +206,7 @@ static void put_machine(struct json *json, const struct findings *findings)
 
 static void put_engines(struct json *json, const struct findings *findings)
 {
-    put_text_or_null(json, "auto", auto_choice(findings));
+    json_put_text_or_null(json, "auto", auto_choice(findings));
     json_key(json, "engines");
     json_begin_object(json);
     for (enum engine engine = ENGINE_BPF; engine < ENGINE_COUNT; engine++) {
@@ -223,9 +214,9 @@ static void put_engines(struct json *json, const struct findings *findings)
         json_key(json, engine_name(engine));
         json_begin_object(json);
         json_put_bool(json, "works", !obstacle);
-        put_text_or_null(json, "gives", obstacle ? NULL : abilities(findings, engine));
-        put_text_or_null(json, "obstacle", obstacle ? obstacle->message : NULL);
-        put_text_or_null(json, "remedy", obstacle ? obstacle->hint : NULL);
+        json_put_text_or_null(json, "gives", obstacle ? NULL : abilities(findings, engine));
+        json_put_text_or_null(json, "obstacle", obstacle ? obstacle->message : NULL);
+        json_put_text_or_null(json, "remedy", obstacle ? obstacle->hint : NULL);
         json_end_object(json);
     }
     json_end_object(json);
@@ -241,7 +232,7 @@ static void put_process(struct json *json, const struct diagnosed_process *proce
     json_put_text(json, "exe", process->exe);
     json_put_text(json, "command", process->command);
     json_put_text(json, "runtime", process->runtime);
-    put_text_or_null(json, "runtime_problem", process->runtime_problem);
+    json_put_text_or_null(json, "runtime_problem", process->runtime_problem);
     json_put_uint(json, "threads", process->thread_count);
     json_put_bool(json, "generated_code", process->has_generated_code);
     json_key(json, "files");
@@ -250,7 +241,7 @@ static void put_process(struct json *json, const struct diagnosed_process *proce
         const struct diagnosed_file *file = &process->files.items[i];
         json_begin_object(json);
         json_put_text(json, "path", file->path);
-        put_text_or_null(json, "problem", file->problem);
+        json_put_text_or_null(json, "problem", file->problem);
         json_put_bool(json, "unwind_data", file->has_unwind_data);
         json_put_bool(json, "symbols", file->has_symbols);
         json_put_bool(json, "lines", file->has_lines);

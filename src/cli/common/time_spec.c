@@ -137,7 +137,8 @@ static bool read_unix_time(const char *at, u64 *out_ns)
     u64 seconds = strtoull(at, &end, 10);
     u64 fraction_ns = 0;
     if (!isdigit((u8)*at) || seconds > UINT32_MAX ||
-        (*end && (*end != '.' || !is_duration(end, &fraction_ns))))
+        (*end &&
+         (*end != '.' || end[strspn(end, ".0123456789")] || !is_duration(end, &fraction_ns))))
         return false;
     *out_ns = seconds * NS_PER_S + fraction_ns;
     return true;

@@ -87,7 +87,8 @@ static struct error *run(const struct request *request)
 
 static int run_command(const struct command *command, int argc, char **argv)
 {
-    struct request request = { .style.colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR") };
+    struct request request = { .style.colour =
+                                   isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") };
     struct operands operands;
     int status;
     if (!command_parse(command, argc, argv, &request, &operands, &status))

@@ -4,28 +4,6 @@
 #include "base/text.h"
 #include "cli/dump/output.h"
 
-static void put_null(struct json *json, const char *key)
-{
-    json_key(json, key);
-    json_null(json);
-}
-
-static void put_text_or_null(struct json *json, const char *key, const char *text)
-{
-    if (text && *text)
-        json_put_text(json, key, text);
-    else
-        put_null(json, key);
-}
-
-static void put_uint_if(struct json *json, const char *key, bool is_known, u64 value)
-{
-    if (is_known)
-        json_put_uint(json, key, value);
-    else
-        put_null(json, key);
-}
-
 static void write_locals(struct json *json, const local_variables *locals)
 {
     json_begin_array(json);
@@ -48,7 +26,7 @@ static void write_frame(struct json *json, const struct dump_style *style,
     json_begin_object(json);
     json_put_text(json, "name", frame->name);
     json_put_text(json, "filename", file);
-    put_text_or_null(json, "module", frame->module);
+    json_put_text_or_null(json, "module", frame->module);
     json_put_text(json, "short_filename", style->full_filenames ? file : short_file);
     json_put_uint(json, "line", frame->line);
     json_key(json, "locals");
@@ -61,7 +39,7 @@ static void write_frame(struct json *json, const struct dump_style *style,
     // Marks like [stack error] stand for native frames.
     json_put_text(json, "kind", frame->kind == FUNCTION_MARK ? "native" : frame->kind_text);
     json_put_bool(json, "inlined", frame->is_inlined);
-    put_text_or_null(json, "source", frame->source);
+    json_put_text_or_null(json, "source", frame->source);
     json_end_object(json);
 }
 
@@ -77,9 +55,9 @@ static void write_wait(struct json *json, const struct dump_wait *wait)
     }
     json_begin_object(json);
     json_put_text(json, "kind", kinds[wait->kind]);
-    put_uint_if(json, "address", wait->address, wait->address);
-    put_uint_if(json, "owner", wait->owner || wait->absent_owner,
-                wait->owner ? wait->owner->tid : wait->absent_owner);
+    json_put_uint_if(json, "address", wait->address, wait->address);
+    json_put_uint_if(json, "owner", wait->owner || wait->absent_owner,
+                     wait->owner ? wait->owner->tid : wait->absent_owner);
     json_put_bool(json, "timeout", wait->has_timeout);
     json_end_object(json);
 }
@@ -127,9 +105,9 @@ static void write_signal(struct json *json, const struct dump_process *process, 
     json_begin_object(json);
     json_put_uint(json, "number", (u64)signal->number);
     json_put_text(json, "name", buffer_text(&name));
-    put_uint_if(json, "address", signal->has_address, signal->address);
-    put_uint_if(json, "sender_pid", signal->sender_pid, signal->sender_pid);
-    put_text_or_null(json, "instruction", process->faulting_instruction);
+    json_put_uint_if(json, "address", signal->has_address, signal->address);
+    json_put_uint_if(json, "sender_pid", signal->sender_pid, signal->sender_pid);
+    json_put_text_or_null(json, "instruction", process->faulting_instruction);
     json_end_object(json);
 }
 
@@ -142,9 +120,9 @@ static void write_tasks(struct json *json, const struct dump_style *style,
         const struct dump_task *task = &thread->tasks.items[i];
         json_begin_object(json);
         json_put_uint(json, "id", task->address);
-        put_uint_if(json, "parent", task->parent,
-                    task->parent ? thread->tasks.items[task->parent - 1].address : 0);
-        put_text_or_null(json, "name", task->name);
+        json_put_uint_if(json, "parent", task->parent,
+                         task->parent ? thread->tasks.items[task->parent - 1].address : 0);
+        json_put_text_or_null(json, "name", task->name);
         json_put_text(json, "kind", task->noun);
         json_put_text(json, "state", task->state);
         json_key(json, "frames");
@@ -191,7 +169,7 @@ static void write_thread(struct json *json, const struct dump *dump, const struc
     json_begin_object(json);
     json_put_uint(json, "pid", process->pid);
     json_put_uint(json, "thread_id", thread->pthread_id);
-    put_text_or_null(json, "thread_name", thread->name);
+    json_put_text_or_null(json, "thread_name", thread->name);
     json_put_uint(json, "os_thread_id", thread->tid);
     json_put_bool(json, "active", thread->is_active);
     json_put_bool(json, "owns_gil", thread->holds_gil);
@@ -205,7 +183,7 @@ static void write_thread(struct json *json, const struct dump *dump, const struc
     write_signal(json, process, thread->tid);
     json_key(json, "registers");
     write_registers(json, thread);
-    put_text_or_null(json, "stack_problem", thread->problem);
+    json_put_text_or_null(json, "stack_problem", thread->problem);
     json_key(json, "frames");
     json_begin_array(json);
     for (size_t i = 0; i < thread->frames.count; i++)

@@ -7,7 +7,7 @@
 struct destination {
     int fd;
     char *path;      // NULL for standard output, a pipe or a device, which cannot be read back.
-    char *temporary; // As place_create_beside gives it.
+    char *temporary; // As safe_path_create_beside gives it.
     bool is_placed;  // Or that has been tried.
     struct safe_path place;
 };

@@ -26,7 +26,7 @@ static struct mapping part_of(struct mapping mapping, u64 start, u64 end)
 
 static bool same_code(const struct mapping *a, const struct mapping *b)
 {
-    return a->module == b->module && a->bias == b->bias;
+    return a->module == b->module && a->bias == b->bias && a->is_shared == b->is_shared;
 }
 
 bool address_space_add(struct address_space *space, struct mapping mapping, u64 time_ns)

@@ -292,7 +292,7 @@ struct module *modules_acquire(struct modules *modules, const struct mapping_eve
 
     struct mapping_key key = { mapping->device, mapping->inode, mapping->inode_generation };
     if (!mapping->inode)
-        key.generation = hash_bytes(mapping->path, strlen(mapping->path));
+        key.generation = text_hash(mapping->path);
     if (mapping->build_id.size)
         key.device = hash_bytes(mapping->build_id.data, mapping->build_id.size);
     struct module **known = map_insert(&modules->by_mapping, &key, NULL);

@@ -29,7 +29,7 @@ struct process *process_table_add(struct process_table *table, u32 pid, u64 star
 // The process that had that pid at that time, or NULL. UINT64_MAX gives the latest.
 struct process *process_table_find(const struct process_table *table, u32 pid, u64 time_ns);
 
-// The same, but only if it is still running.
+// The latest with that pid if it is still running, or else NULL.
 struct process *process_table_live(const struct process_table *table, u32 pid);
 
 // As in its row.

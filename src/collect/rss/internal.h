@@ -79,7 +79,7 @@ static inline bool process_was_forked(const struct process *process)
 // Gives the readings up to that time to their processes.
 void rss_settle(struct rss_tracker *tracker, u64 until_ns);
 
-// Without `status` only the mark is known. Sets RSS_NEW_PEAK and RSS_NO_SIZES itself.
+// Both set RSS_NEW_PEAK themselves. The second knows only the mark, and sets RSS_NO_SIZES.
 void rss_add_status(struct rss_tracker *tracker, struct process *process, u64 time_ns,
                     struct memory_status status, u32 flags);
 void rss_add_peak(struct rss_tracker *tracker, struct process *process, u64 time_ns,

@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "collect/rss/internal.h"
+#include "target/proc/oom.h"
 
 #define POLL_INTERVAL_NS (90 * NS_PER_MS)
 #define CGROUP_INTERVAL_NS (2 * NS_PER_S)

@@ -32,7 +32,7 @@ char *jit_advice_read_variables(u32 pid)
     return text_copy(buffer_text(&kept));
 }
 
-// V8 takes either in its flags.
+// An '_' matches a '-', since V8 takes either in its flags.
 static bool contains(const char *text, size_t size, const char *spelling)
 {
     for (size_t start = 0; start < size; start++) {

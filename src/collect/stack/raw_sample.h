@@ -50,7 +50,7 @@ struct raw_sample {
     bool lacks_managed; // The source cannot have them, so the native frames are all there is.
     struct managed_walks managed;
 
-    // What was copied out of the target at the moment of the sample. Never NULL.
+    // What was copied out of the target at the moment of the sample. NULL only with no frames.
     struct memory *memory;
     // The process as it is now, for what the copies lack. NULL stands for the live thread's memory.
     struct memory *present;

@@ -6,11 +6,6 @@
 // The code and the tables behind a block are read once, and in a large library add up to a lot.
 enum { BLOCKS_PER_DROP = 32 };
 
-void rule_cache_init(struct rule_cache *rules)
-{
-    *rules = (struct rule_cache){ 0 };
-}
-
 void rule_cache_free(struct rule_cache *rules)
 {
     vector_free(&rules->scratch);

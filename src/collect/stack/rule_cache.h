@@ -17,7 +17,6 @@ struct rule_cache {
     unwind_rows scratch;
 };
 
-void rule_cache_init(struct rule_cache *rules);
 void rule_cache_free(struct rule_cache *rules);
 
 // The block that holds `elf_addr`. The module must have a file. Valid until the next call.

@@ -1,5 +1,6 @@
-// Shared by the files that read a live process's threads: blocked_threads.c those that are blocked,
-// and leads; running_threads.c those that run; stop_threads.c the rest, under --pause.
+// Shared by the files that read a live process's threads: threads.c leads; blocked_threads.c reads
+// those that are blocked, running_threads.c those that run, and stop_threads.c the rest, under
+// --pause.
 #pragma once
 
 #include "dump/live/thread_clock.h"
@@ -34,6 +35,8 @@ struct thread_reader {
 // Returns the kernel's letter for it, or 0 if the thread has ended.
 char reader_read_state(struct thread_capture *capture);
 bool reader_read_blocked(const struct thread_reader *reader, struct live_thread *thread);
+
+// threads.c
 // Copies the stack of a thread that stands still, whose registers are in its capture.
 void reader_copy_stack(const struct thread_reader *reader, struct live_thread *thread);
 // Walks its managed frames, and copies all that is needed once it has gone on.

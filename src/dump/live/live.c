@@ -15,7 +15,7 @@ enum { ATTEMPTS = 3 };
 // The kernel counts a process's start in ticks.
 #define START_SLACK_NS (20 * NS_PER_MS)
 
-// Returns a thread that is alive, the main one if it can, or 0.
+// Sets *live_tid to a thread that is alive, the main one if it can.
 static struct error *check_process(u32 pid, u32 *live_tid)
 {
     struct procfs_status status;

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 struct selection {
     struct bytes types, names; // The kernel's.
@@ -67,11 +68,6 @@ static const char *name_at(const struct selection *selection, u32 offset)
     return cursor_text(&in);
 }
 
-static u64 hash_of(const char *name)
-{
-    return hash_bytes(name, strlen(name));
-}
-
 // Returns the type's new id.
 static u32 choose(struct selection *selection, u32 id)
 {
@@ -101,7 +97,7 @@ static bool choose_namesakes(struct selection *selection, const struct btf *prog
         if (!btf_is_struct(type) || !type->name_off)
             continue;
         const char *name = btf__name_by_offset(program, type->name_off);
-        map_insert(&wanted, &(u64){ hash_of(name) }, NULL);
+        map_insert(&wanted, &(u64){ text_hash(name) }, NULL);
         is_wanted_start[start_of((const u8 *)name)] = true;
     }
     struct cursor in = cursor_over(selection->types);
@@ -109,7 +105,7 @@ static bool choose_namesakes(struct selection *selection, const struct btf *prog
     for (struct btf_type type; cursor_left(&in) && take_struct(&in, &type, sizeof(type));) {
         if (btf_is_struct(&type) && (u64)type.name_off + 1 < selection->names.size &&
             is_wanted_start[start_of(selection->names.data + type.name_off)] &&
-            map_find(&wanted, &(u64){ hash_of(name_at(selection, type.name_off)) }))
+            map_find(&wanted, &(u64){ text_hash(name_at(selection, type.name_off)) }))
             choose(selection, (u32)selection->offsets.count);
         vector_push(&selection->offsets, (u32)(in.at - selection->types.data - sizeof(type)));
         cursor_skip(&in, details_size(&type));

@@ -54,7 +54,7 @@ static void create_maps(struct sampler_bpf *program)
 
 void bpf_events_enable(struct sampler_bpf *program, const struct source_options *options)
 {
-    struct settings *settings = &*program->settings;
+    struct settings *settings = program->settings;
     for (size_t i = 0; i < options->event_count; i++) {
         const struct event_spec *spec = &options->events[i];
         bpf_program__set_autoload(program_of(program, kind_of(spec)).program, true);

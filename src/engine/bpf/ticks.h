@@ -2,8 +2,9 @@
 // ticks that are not ours. A clock for each thread would never reach the threads that live less
 // than one period.
 //
-// The clocks get a new period after some dozens of ticks. That starts their timers anew, and for a
-// period there is no tick. So a thread of its own does it: a drain follows what the target does.
+// The clocks keep a period for about 0.4 s, and at least 16 ticks. That starts their timers anew,
+// and for a period there is no tick. So a thread of its own does it: a drain follows what the
+// target does.
 #pragma once
 
 #include <pthread.h>

@@ -28,7 +28,7 @@ struct error *heap_injection_prepare(u64 interval_bytes, struct heap_injection *
         .secret = random[1],
         .interval_bytes = interval_bytes ?: HEAP_DEFAULT_INTERVAL_BYTES,
         .may_thin = !interval_bytes,
-        .seed = seed && *seed ? hash_bytes(seed, strlen(seed)) | 1 : 0,
+        .seed = seed && *seed ? text_hash(seed) | 1 : 0,
     };
     return NULL;
 }

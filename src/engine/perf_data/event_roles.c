@@ -112,7 +112,7 @@ static const char *unique_name(struct event_roles *roles, const struct perf_data
 {
     if (!needs_full_name) {
         struct bytes name = short_name(data, index);
-        return interner_text(&roles->names, interner_add(&roles->names, name.data, name.size));
+        return interner_keep(&roles->names, name.data, name.size);
     }
     u32 known = interner_count(&roles->names);
     u32 id = interner_add_text(&roles->names, event_full_name(data, index));

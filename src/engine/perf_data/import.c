@@ -176,11 +176,6 @@ static struct error *replay_all(struct importer *importer)
     return collector_flush(importer->collector, true);
 }
 
-static u64 minus(u64 a, u64 b)
-{
-    return a - min_u64(a, b);
-}
-
 // When the last event happened, by the wall clock. perf notes that only if it was given a clock.
 // Otherwise it was before the file was last written, and before what the uptime here makes of it.
 static u64 end_unix_ns(const struct importer *importer, const struct stat *file)
@@ -189,13 +184,13 @@ static u64 end_unix_ns(const struct importer *importer, const struct stat *file)
     u64 last_ns = importer->prescan.last_ns;
     if (data->clock_unix_ns && last_ns)
         return data->clock_unix_ns + last_ns - data->clock_ns;
-    u64 written_ns = (u64)file->st_mtim.tv_sec * NS_PER_S + (u64)file->st_mtim.tv_nsec;
+    u64 written_ns = timespec_to_ns(file->st_mtim);
     if (!importer->kernel.is_running_build || !last_ns)
         return written_ns;
     u64 uptime_ns = clock_now_ns();
     u64 drift_ns = NS_PER_S / 4 + uptime_ns / 2000; // NTP slews by up to 500 parts in a million.
     return min_u64(written_ns,
-                   clock_read_ns(CLOCK_REALTIME) - minus(uptime_ns, last_ns) + drift_ns);
+                   clock_read_ns(CLOCK_REALTIME) - excess_u64(uptime_ns, last_ns) + drift_ns);
 }
 
 static int open_file(void *files, const struct mapping_event *mapping, const char **problem)
@@ -216,7 +211,7 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
     importer->stacks = sample_stacks_new(&importer->kernel);
 
     // Just before the first event, which leaves this time to what perf found already running.
-    importer->now_ns = max_u64(minus(prescan->first_ns, 1), 1);
+    importer->now_ns = max_u64(excess_u64(prescan->first_ns, 1), 1);
     struct session session = {
         .engine = "import",
         .command = *data->command ? data->command : "perf record",
@@ -225,7 +220,8 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
         .rate_hz = prescan->rate_hz,
         .lacks_time = !prescan->roles.has_time,
         .cpu_count = data->cpu_count,
-        .start_unix_ns = minus(importer->files.end_unix_ns, prescan->last_ns - prescan->first_ns),
+        .start_unix_ns =
+            excess_u64(importer->files.end_unix_ns, prescan->last_ns - prescan->first_ns),
         .start_monotonic_ns = importer->now_ns,
     };
     importer->writer = writer_new(out_fd, out_name, &session);
@@ -243,7 +239,8 @@ static void start_collector(struct importer *importer, int out_fd, const char *o
         .uid = file.st_uid,
         .root = root_of_folder(NULL, user_credentials_of_user(file.st_uid)),
         .start_ns = importer->now_ns,
-        .start_unix_ns = minus(session.start_unix_ns, data->clock_ns ? 0 : GUESSED_TIME_DOUBT_NS),
+        .start_unix_ns =
+            excess_u64(session.start_unix_ns, data->clock_ns ? 0 : GUESSED_TIME_DOUBT_NS),
     };
     importer->files.root = importer->replay.root;
     struct collector_options collecting = {

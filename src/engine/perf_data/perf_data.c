@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 enum { MAGIC_SIZE = 8, PIPE_HEADER_SIZE = 16, FILE_HEADER_SIZE = 104, SECTION_SIZE = 16 };
 enum { MAX_EVENTS = 1 << 14, MAX_SECTION_SIZE = 64 << 20 };
@@ -75,7 +76,7 @@ bool perf_build_id_known(struct perf_build_id id)
 
 struct perf_build_id perf_data_build_id(const struct perf_data *data, const char *path)
 {
-    u64 key = hash_bytes(path, strlen(path));
+    u64 key = text_hash(path);
     const struct perf_build_id *id = map_find(&data->build_ids, &key);
     return id ? *id : (struct perf_build_id){ 0 };
 }
@@ -90,7 +91,7 @@ static void add_build_id(struct perf_data *data, u16 misc, struct bytes body)
         return;
     if (misc & MISC_BUILD_ID_HAS_SIZE)
         id.size = min_u64(id.size, size);
-    u64 key = hash_bytes(path, strlen(path));
+    u64 key = text_hash(path);
     *(struct perf_build_id *)map_insert(&data->build_ids, &key, NULL) = perf_build_id_of(id);
 }
 

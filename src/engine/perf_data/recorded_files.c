@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -30,7 +31,7 @@ void recorded_files_free(struct recorded_files *files)
 
 static u64 path_key(const struct mapping_event *mapping)
 {
-    return hash_bytes(mapping->path, strlen(mapping->path));
+    return text_hash(mapping->path);
 }
 
 void recorded_files_note(struct recorded_files *files, const struct mapping_event *mapping)
@@ -88,7 +89,7 @@ static u64 inode_written_ns(int fd, const struct mapping_event *mapping)
     struct stat status;
     if (!mapping->inode || !mapped_file_matches(fd, mapping, false) || fstat(fd, &status) < 0)
         return 0;
-    return max_u64(1, (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec);
+    return max_u64(1, timespec_to_ns(status.st_mtim));
 }
 
 // A build ID that perf read at its end is then that of the new content.

@@ -119,7 +119,7 @@ bool tracer_read_times(struct traced_thread *thread, u64 now_ns);
 // accounting.c
 void tracer_write_off(struct tracer *tracer, struct traced_thread *thread, u64 samples,
                       enum unattributed_cause cause);
-// Writes off all that the thread is owed, and says why in a note.
+// Writes off all that the thread is owed. A process that is forbidden also gets a note.
 void tracer_give_up(struct tracer *tracer, struct traced_thread *thread,
                     enum unattributed_cause cause);
 // Writes off what is too long ago for the thread's next stack to stand for. `unseen_ns` is the CPU

@@ -8,15 +8,11 @@ struct sample_budget sample_budget_new(u64 period_ns, u64 seed, u64 time_ns, u64
     return (struct sample_budget){ period_ns, phase_ns, cpu_ns, time_ns, cpu_ns };
 }
 
-static u64 excess(u64 value, u64 base)
-{
-    return value > base ? value - base : 0;
-}
-
 double sample_budget_share(const struct sample_budget *budget, u64 time_ns, u64 cpu_ns)
 {
-    u64 elapsed_ns = max_u64(excess(time_ns, budget->mark_ns), 1);
-    return (double)min_u64(excess(cpu_ns, budget->mark_cpu_ns), elapsed_ns) / (double)elapsed_ns;
+    u64 elapsed_ns = max_u64(excess_u64(time_ns, budget->mark_ns), 1);
+    return (double)min_u64(excess_u64(cpu_ns, budget->mark_cpu_ns), elapsed_ns) /
+           (double)elapsed_ns;
 }
 
 u64 sample_budget_due(const struct sample_budget *budget, u64 time_ns, u64 cpu_ns)
@@ -36,5 +32,5 @@ void sample_budget_pay(struct sample_budget *budget, u64 samples, u64 time_ns, u
 
 u64 sample_budget_overdue(const struct sample_budget *budget, u64 cpu_ns)
 {
-    return excess(cpu_ns, budget->paid_ns) / budget->period_ns;
+    return excess_u64(cpu_ns, budget->paid_ns) / budget->period_ns;
 }

@@ -228,7 +228,7 @@ void tracer_note_exec(struct tracer *tracer, struct traced_thread *thread)
     map_free(&process->copied_code);
     vector_free(&thread->remote.pages);
     thread->remote = (struct remote_thread){ 0 };
-    thread->thread_pointer = thread->stack_top = 0;
+    thread->thread_register = thread->thread_pointer = thread->stack_top = 0;
     u64 now_ns = clock_now_ns();
     thread->hindrance = UNATTRIBUTED_SHORT_THREADS;
 

@@ -171,3 +171,25 @@ void json_put_seconds(struct json *json, const char *key, u64 duration_ns)
     json_key(json, key);
     json_fixed(json, duration_ns, 9);
 }
+
+void json_put_null(struct json *json, const char *key)
+{
+    json_key(json, key);
+    json_null(json);
+}
+
+void json_put_text_or_null(struct json *json, const char *key, const char *text)
+{
+    if (text && *text)
+        json_put_text(json, key, text);
+    else
+        json_put_null(json, key);
+}
+
+void json_put_uint_if(struct json *json, const char *key, bool is_known, u64 value)
+{
+    if (is_known)
+        json_put_uint(json, key, value);
+    else
+        json_put_null(json, key);
+}

@@ -40,6 +40,9 @@ void json_put_text(struct json *json, const char *key, const char *text);
 void json_put_uint(struct json *json, const char *key, u64 value);
 void json_put_bool(struct json *json, const char *key, bool value);
 void json_put_seconds(struct json *json, const char *key, u64 duration_ns);
+void json_put_null(struct json *json, const char *key);
+void json_put_text_or_null(struct json *json, const char *key, const char *text); // For "" too.
+void json_put_uint_if(struct json *json, const char *key, bool is_known, u64 value);
 
 // Appends what json_exact writes.
 void json_add_exact(struct buffer *out, double value);

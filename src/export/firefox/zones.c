@@ -4,7 +4,7 @@
 
 static void add(struct firefox_zones *zones, thread_id thread, struct firefox_zone zone)
 {
-    zone.text = interner_text(&zones->texts, interner_add_text(&zones->texts, zone.text));
+    zone.text = interner_keep_text(&zones->texts, zone.text);
     if (!zones->names[zone.event])
         zones->names[zone.event] =
             interner_add_text(zones->strings, zone_name(zones->profile, zone.event));

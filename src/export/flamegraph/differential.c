@@ -141,7 +141,7 @@ static void find_pairs(const struct comparison *comparison, pair_vector *pairs)
         if (weight_of(pairs->items[i].change) >= flame_least_weight(weight_of(comparison->whole)))
             vector_push(&changes, &pairs->items[i].change);
     }
-    comparison_judge(comparison, changes.items, changes.count);
+    changes_judge(changes.items, changes.count);
 }
 
 // At full strength from a doubling or a halving on.

@@ -51,7 +51,7 @@ static void write_session(struct json *json, const struct profile *profile)
     const struct recording *recording = profile->recording;
     const struct recording_file *first = &recording->files.items[0];
     const struct selection *selection = &profile->selection;
-    u64 to_ns = min_u64(selection->to_ns ? selection->to_ns : UINT64_MAX, recording->duration_ns);
+    u64 to_ns = min_u64(selection_end_ns(selection), recording->duration_ns);
 
     json_key(json, "session");
     json_begin_object(json);

@@ -43,7 +43,7 @@ static void trace_heaps(struct memory_tracks *memory)
 {
     const struct recording *recording = memory->profile->recording;
     const struct selection *selection = &memory->profile->selection;
-    u64 to_ns = min_u64(selection->to_ns ?: UINT64_MAX, recording->duration_ns);
+    u64 to_ns = min_u64(selection_end_ns(selection), recording->duration_ns);
     struct heap_tracer tracer = {
         .memory = memory,
         .from_ns = selection->from_ns,
@@ -147,7 +147,7 @@ bool memory_counter_read(const struct memory_tracks *memory, process_id process,
 
     // Viewers draw a counter up to its last value, or else for ever.
     const struct process_row *row = &memory->profile->recording->processes.items[process];
-    u64 to_ns = memory->profile->selection.to_ns ?: UINT64_MAX;
+    u64 to_ns = selection_end_ns(&memory->profile->selection);
     struct counter_value last = vector_last(&out->values);
     bool has_ended = row->has_ended && row->end_ns < to_ns;
     u64 end_ns = max_u64(min_u64(row->end_ns, to_ns), last.time_ns + NS_PER_US);

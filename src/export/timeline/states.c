@@ -76,8 +76,7 @@ struct gil_hold_reader states_read_holds(const struct gil_holds *holds,
                                          const struct profile *profile, process_id process)
 {
     const struct selection *selection = &profile->selection;
-    return gil_holds_during(&holds->held, process, selection->from_ns,
-                            selection->to_ns ? selection->to_ns : UINT64_MAX);
+    return gil_holds_during(&holds->held, process, selection->from_ns, selection_end_ns(selection));
 }
 
 bool states_has_holds(const struct states *states, process_id process)

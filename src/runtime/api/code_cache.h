@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "walk/managed.h"
 
+struct managed_symbol;
+
 // All zeros is an empty one.
 struct code_cache {
     struct map codes;
@@ -21,7 +23,6 @@ void code_cache_add(struct code_cache *cache, const struct managed_frame *frame,
 
 // The same for a runtime that keeps nothing but a symbol, whose `short_file` is the end of its
 // `file`. Returns the copy.
-struct managed_symbol;
 const struct managed_symbol *code_cache_add_symbol(struct code_cache *cache,
                                                    const struct managed_frame *frame,
                                                    const struct managed_symbol *symbol);

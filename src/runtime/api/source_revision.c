@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 enum { MAX_REMEMBERED_PATHS = 1 << 16 };
 
@@ -14,7 +15,7 @@ u32 source_revision(struct map *revisions, const struct root *root, const char *
         return 0;
     if (revisions->count >= MAX_REMEMBERED_PATHS)
         map_free(revisions);
-    u64 key = hash_bytes(file, strlen(file));
+    u64 key = text_hash(file);
     bool added;
     u32 *revision = map_insert(revisions, &key, &added);
     scoped(fd_close) int fd = added ? root_open_file(root, file, 0) : -1;

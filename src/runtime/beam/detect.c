@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "binary/unwind/frame_height.h"
+#include "runtime/api/exports.h"
 #include "runtime/beam/internal.h"
 #include "target/proc/libc_threads.h"
 
@@ -200,8 +201,7 @@ static void read_version(struct elf_file *elf, u64 elf_addr, char out[VERSION_LI
 struct runtime_file *beam_probe(struct elf_file *elf, struct unwind_table *unwind)
 {
     const char *name = symbol_names[BEAM_OTP_RELEASE];
-    struct bytes exported = elf_file_section(elf, ".dynstr").data;
-    if (!exported.size || !memmem(exported.data, exported.size, name, strlen(name) + 1))
+    if (!exports_mention(elf, name))
         return NULL;
     struct beam_file *file = alloc_new(struct beam_file);
     elf_file_each_symbol(elf, note_symbol, file);

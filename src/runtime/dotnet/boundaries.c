@@ -21,7 +21,7 @@ u32 dotnet_spans_find(const struct dotnet_span *spans, size_t count, u32 offset)
     return low ? spans[low - 1].value : 0;
 }
 
-// As much of `size` as there is up to the end of readable memory.
+// As much of HEAD_BYTES as there is up to the end of readable memory.
 static struct cursor read_head(struct memory *memory, u64 address, u8 room[HEAD_BYTES])
 {
     size_t size = HEAD_BYTES;

@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/api/exports.h"
 #include "runtime/dotnet/internal.h"
 
 enum { FIRST_VERSION = 8, LAST_VERSION = 10, VERSION_LIMIT = 32, DESCRIPTION_LIMIT = 1 << 20 };
@@ -112,9 +113,8 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
 
 struct runtime_file *dotnet_probe(struct elf_file *elf, struct unwind_table *unwind)
 {
-    struct bytes exported = elf_file_section(elf, ".dynstr").data;
     u64 globals = 0;
-    if (exported.size && memmem(exported.data, exported.size, GLOBALS, sizeof(GLOBALS)))
+    if (exports_mention(elf, GLOBALS))
         elf_file_each_symbol(elf, note_symbol, &globals);
     if (!globals)
         return NULL;

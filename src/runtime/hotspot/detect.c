@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "runtime/api/exports.h"
 #include "runtime/hotspot/internal.h"
 
 enum { FIRST_VERSION = 8, LAST_VERSION = 25, VERSION_LIMIT = 24 };
@@ -72,8 +73,7 @@ struct runtime_file *hotspot_probe(struct elf_file *elf, struct unwind_table *un
 {
     // The debugger's own library has the names too, but only as constants.
     const char *name = vm_symbol_names[VM_STRUCTS];
-    struct bytes exported = elf_file_section(elf, ".dynstr").data;
-    if (!exported.size || !memmem(exported.data, exported.size, name, strlen(name) + 1))
+    if (!exports_mention(elf, name))
         return NULL;
     struct hotspot_file *file = alloc_new(struct hotspot_file);
     file->elf = elf;

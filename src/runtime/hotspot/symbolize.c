@@ -11,8 +11,8 @@ enum { STUB_NEXT, STUB_GROUP, STUB_NAME, STUB_BEGIN, STUB_WORDS = STUB_BEGIN + 3
 
 void hotspot_add_symbol(struct hotspot *vm, struct managed_symbol symbol)
 {
-    symbol.name = interner_text(&vm->texts, interner_add_text(&vm->texts, symbol.name));
-    symbol.file = interner_text(&vm->texts, interner_add_text(&vm->texts, symbol.file));
+    symbol.name = interner_keep_text(&vm->texts, symbol.name);
+    symbol.file = interner_keep_text(&vm->texts, symbol.file);
     symbol.short_file = text_base_name(symbol.file);
     vector_push(&vm->symbols, symbol);
 }

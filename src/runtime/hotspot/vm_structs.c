@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "target/memory/cached_memory.h"
 
 enum { ENTRY_LIMIT = 8192, NAME_LIMIT = 256 };
@@ -53,7 +54,7 @@ static const char *read_text(const struct reader *reader, u64 entry, enum vm_sym
 
 static void add(struct vm_structs *structs, const char *name, struct vm_field field)
 {
-    u64 key = hash_bytes(name, strlen(name));
+    u64 key = text_hash(name);
     *(struct vm_field *)map_insert(&structs->fields, &key, NULL) = field;
 }
 

@@ -207,7 +207,7 @@ static void open_map(struct jit_names *names)
     weak_file_free(file->source);
     file->source = weak_file_new_log(fd, names->root, root_process(names->root));
     file->status = status;
-    u64 written_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
+    u64 written_ns = timespec_to_ns(status.st_mtim);
     bool stale = written_ns + FILE_TIME_SLACK_NS < names->start_unix_ns;
     names->log_has_stopped = names->kind == PERF_MAP_OPEN_LOG && names->live_pid &&
                              written_ns + SNAPSHOT_IS_YOUNG_NS < clock_read_ns(CLOCK_REALTIME) &&

@@ -256,7 +256,7 @@ static const char *full_path(struct cython *cython, const struct source *source,
 {
     scoped(memory_free) char *path = beside(source->found_path, file);
     scoped(fd_close) int fd = root_open_file(cython->root, path, 0);
-    return fd < 0 ? file : interner_text(&cython->texts, interner_add_text(&cython->texts, path));
+    return fd < 0 ? file : interner_keep_text(&cython->texts, path);
 }
 
 // Only the C function that does a function's work has its statements in it.

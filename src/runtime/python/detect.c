@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/api/exports.h"
 #include "runtime/python/internal.h"
 
 enum wanted {
@@ -55,9 +56,7 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
 static bool may_hold_python(struct elf_file *elf)
 {
     static const char name[] = "PyCode_Type";
-    struct bytes exported = elf_file_section(elf, ".dynstr").data;
-    if (elf_file_section(elf, ".PyRuntime").handle ||
-        (exported.size && memmem(exported.data, exported.size, name, sizeof(name))))
+    if (elf_file_section(elf, ".PyRuntime").handle || exports_mention(elf, name))
         return true;
     struct bytes others = elf_file_section(elf, ".strtab").data;
     return others.size && memmem(others.data, others.size, name, sizeof(name));

@@ -1,4 +1,4 @@
-// Finds the two functions that the join needs, the eval loop and the garbage collector, also in a
+// Finds the two functions that the merge needs, the eval loop and the garbage collector, also in a
 // stripped file. An optimised build moves their cold paths elsewhere, and those parts count too.
 #include "arch/code_search.h"
 #include "base/cursor.h"

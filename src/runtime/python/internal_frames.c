@@ -1,8 +1,5 @@
 // Which of the interpreter's functions only get from one frame of the program to the next.
-#include <fnmatch.h>
-#include <stdio.h>
-#include <string.h>
-
+#include "runtime/api/plumbing.h"
 #include "runtime/python/internal.h"
 
 // Matched without any leading underscore, or a compiler's suffix like .cold.
@@ -37,13 +34,5 @@ static const char *const patterns[] = {
 
 bool python_is_plumbing(const struct runtime_file *file, const char *name)
 {
-    if (!name)
-        return true;
-    char bare[96];
-    name += name[0] == '_';
-    snprintf(bare, sizeof(bare), "%.*s", (int)strcspn(name, ". "), name);
-    for (size_t i = 0; i < array_count(patterns); i++)
-        if (!fnmatch(patterns[i], bare, 0))
-            return true;
-    return false;
+    return plumbing_matches(patterns, array_count(patterns), name ? name + (name[0] == '_') : NULL);
 }

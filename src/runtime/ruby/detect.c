@@ -3,6 +3,7 @@
 
 #include "arch/abi.h"
 #include "base/text.h"
+#include "runtime/api/exports.h"
 #include "runtime/ruby/internal.h"
 
 enum { MAX_COLLECTOR_FUNCTIONS = 512 };
@@ -48,9 +49,7 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
 // Extensions need the interpreter's symbols, so every build exports them.
 static bool may_hold_ruby(struct elf_file *elf)
 {
-    static const char name[] = "ruby_version";
-    struct bytes exported = elf_file_section(elf, ".dynstr").data;
-    return exported.size && memmem(exported.data, exported.size, name, sizeof(name));
+    return exports_mention(elf, "ruby_version");
 }
 
 // The start of a constant string, as far as it has only the characters in `accepted`.

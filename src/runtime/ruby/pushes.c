@@ -1,5 +1,6 @@
-// Ruby 2.7 moves its frame pointer before it fills the new control frame, which meanwhile holds the
-// one that was last there. No data tells that leftover from a live frame, but the code does.
+// Up to 3.0, Ruby moves its frame pointer before it fills the new control frame, which meanwhile
+// holds the one that was last there. No data tells that leftover from a live frame, but the code
+// does.
 #include "arch/code_search.h"
 #include "base/scope.h"
 #include "runtime/ruby/internal.h"

@@ -74,7 +74,7 @@ static const char *qualify(struct v8 *v8, const char *class_name, const char *na
     bool is_member = *class_name && !text_equal(class_name, name);
     scoped(memory_free) char *text = text_format(
         "%s%s%s", is_member ? class_name : "", is_member ? "." : "", *name ? name : "<anonymous>");
-    return interner_text(&v8->texts, interner_add_text(&v8->texts, text));
+    return interner_keep_text(&v8->texts, text);
 }
 
 static struct v8_function *read_function(struct v8 *v8, struct v8_heap *heap,
@@ -108,15 +108,15 @@ static struct v8_function *read_function(struct v8 *v8, struct v8_heap *heap,
 
 struct v8_function *v8_function_at(struct v8 *v8, struct v8_heap *heap, u64 shared, u64 cookie)
 {
-    struct v8_function *function = memo_find(&v8->functions, shared, cookie);
+    struct v8_function *function = v8_memo_find(&v8->functions, shared, cookie);
     struct v8_identity identity;
     if (function)
         return function;
     if (v8_identify_function(&heap->port, heap->layout, shared, &identity) && identity.script &&
         (!cookie || identity.cookie == cookie)) {
-        function = memo_find(&v8->functions, shared, identity.cookie);
+        function = v8_memo_find(&v8->functions, shared, identity.cookie);
         if (!function && (function = read_function(v8, heap, &identity)))
-            memo_add(&v8->functions, shared, identity.cookie, &function->item);
+            v8_memo_add(&v8->functions, shared, identity.cookie, &function->item);
     }
     return function ?: memo_find_moved(&v8->functions, cookie);
 }

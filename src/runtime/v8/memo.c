@@ -10,7 +10,7 @@ static void *item_at(const struct map *map, const void *key)
     return item ? *item : NULL;
 }
 
-void *memo_find(const struct memo *memo, u64 address, u64 cookie)
+void *v8_memo_find(const struct memo *memo, u64 address, u64 cookie)
 {
     return item_at(&memo->by_key, &(struct memo_key){ address, cookie });
 }
@@ -20,7 +20,7 @@ void *memo_find_moved(const struct memo *memo, u64 cookie)
     return item_at(&memo->by_cookie, &cookie);
 }
 
-void memo_add(struct memo *memo, u64 address, u64 cookie, struct memo_item *item)
+void v8_memo_add(struct memo *memo, u64 address, u64 cookie, struct memo_item *item)
 {
     if (!memo->by_key.key_size)
         *memo = (struct memo){ map_of(struct memo_key, void *), map_of(u64, void *) };

@@ -17,8 +17,8 @@ struct memo {
     struct map by_cookie;
 };
 
-void *memo_find(const struct memo *memo, u64 address, u64 cookie);
+void *v8_memo_find(const struct memo *memo, u64 address, u64 cookie);
 void *memo_find_moved(const struct memo *memo, u64 cookie);
 // Takes over `item`.
-void memo_add(struct memo *memo, u64 address, u64 cookie, struct memo_item *item);
+void v8_memo_add(struct memo *memo, u64 address, u64 cookie, struct memo_item *item);
 void memo_free(struct memo *memo, void (*free_item)(void *item));

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "runtime/api/exports.h"
 
 #define PREFIX "v8dbg_"
 #define VERSION_SYMBOL "_ZN2v82V810GetVersionEv"
@@ -53,9 +54,7 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
 
 bool v8_metadata_read(struct elf_file *elf, struct v8_metadata *out)
 {
-    struct bytes exported = elf_file_section(elf, ".dynstr").data;
-    if (!exported.size ||
-        !memmem(exported.data, exported.size, VERSION_SYMBOL, sizeof(VERSION_SYMBOL)))
+    if (!exports_mention(elf, VERSION_SYMBOL))
         return false;
     *out = (struct v8_metadata){ .constants = map_of(u64, s32) };
     struct search search = { elf, out, false };

@@ -218,7 +218,7 @@ static bool fill_code(struct v8 *v8, struct v8_heap *heap, const struct managed_
 static const struct optimized_code *code_of(struct v8 *v8, struct v8_heap *heap,
                                             const struct managed_frame *frame)
 {
-    struct optimized_code *code = memo_find(&v8->codes, frame->id, frame->cookie);
+    struct optimized_code *code = v8_memo_find(&v8->codes, frame->id, frame->cookie);
     if (code)
         return code;
     code = alloc_new(struct optimized_code);
@@ -226,7 +226,7 @@ static const struct optimized_code *code_of(struct v8 *v8, struct v8_heap *heap,
         v8_optimized_free(code);
         return memo_find_moved(&v8->codes, frame->cookie);
     }
-    memo_add(&v8->codes, frame->id, frame->cookie, &code->item);
+    v8_memo_add(&v8->codes, frame->id, frame->cookie, &code->item);
     v8->memo_bytes +=
         sizeof(*code) +
         (code->positions.count + code->call_ends.count) * sizeof(struct position_row) +

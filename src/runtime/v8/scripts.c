@@ -29,7 +29,7 @@ struct v8_script {
 
 static const char *keep_text(struct v8 *v8, const char *text)
 {
-    return interner_text(&v8->texts, interner_add_text(&v8->texts, text));
+    return interner_keep_text(&v8->texts, text);
 }
 
 static struct script_place place_of_file(struct v8 *v8, const char *path)
@@ -157,9 +157,9 @@ static struct v8_script *read_script(struct v8 *v8, struct v8_heap *heap,
 struct v8_script *v8_script_of(struct v8 *v8, struct v8_heap *heap,
                                const struct v8_identity *function)
 {
-    struct v8_script *script = memo_find(&v8->scripts, function->script, function->script_id);
+    struct v8_script *script = v8_memo_find(&v8->scripts, function->script, function->script_id);
     if (!script && (script = read_script(v8, heap, function)))
-        memo_add(&v8->scripts, function->script, function->script_id, &script->item);
+        v8_memo_add(&v8->scripts, function->script, function->script_id, &script->item);
     return script;
 }
 

@@ -145,7 +145,6 @@ static void read_process(struct core_file *core, struct bytes note)
     core->pid = (u32)info.pr_pid;
     core->ppid = (u32)info.pr_ppid;
     core->uid = info.pr_uid;
-    core->gid = info.pr_gid;
     size_t size = strnlen(info.pr_psargs, sizeof(info.pr_psargs));
     while (size && info.pr_psargs[size - 1] == ' ')
         size--;

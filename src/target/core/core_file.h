@@ -35,7 +35,7 @@ struct core_signal {
 struct core_file {
     struct memory memory;
     struct core_image image;
-    u32 pid, ppid, uid, gid;
+    u32 pid, ppid, uid;
     const char *command; // Its first 80 bytes.
     u64 entry_address;   // In the main executable.
     u64 vdso_address;

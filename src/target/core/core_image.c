@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "arch/abi.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/decompress.h"
 #include "base/file.h"
@@ -145,7 +146,7 @@ struct error *core_image_open(struct core_image *image, const char *path)
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_from_errno("open");
     image->owner_uid = status.st_uid;
-    image->written_unix_ns = (u64)status.st_mtim.tv_sec * NS_PER_S + (u64)status.st_mtim.tv_nsec;
+    image->written_unix_ns = timespec_to_ns(status.st_mtim);
 
     scoped(unmap) struct bytes stored = { 0 };
     struct error *err = map_file(fd, (u64)status.st_size, &stored);

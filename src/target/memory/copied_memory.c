@@ -87,15 +87,3 @@ void copied_memory_free(struct copied_memory *copies)
     buffer_free(&copies->bytes);
     vector_free(&copies->pieces);
 }
-
-static bool layered_read(struct memory *memory, u64 address, void *out, size_t size)
-{
-    const struct layered_memory *layers = (const struct layered_memory *)memory;
-    return memory_read(layers->first, address, out, size) ||
-           memory_read(layers->second, address, out, size);
-}
-
-struct layered_memory layered_memory_of(struct memory *first, struct memory *second)
-{
-    return (struct layered_memory){ { layered_read }, first, second };
-}

@@ -23,11 +23,3 @@ u64 copied_memory_end(const struct copied_memory *copies, u64 address);
 
 void copied_memory_clear(struct copied_memory *copies);
 void copied_memory_free(struct copied_memory *copies);
-
-// Reads from `first`, and what that lacks from `second`.
-struct layered_memory {
-    struct memory memory;
-    struct memory *first, *second;
-};
-
-struct layered_memory layered_memory_of(struct memory *first, struct memory *second);

@@ -14,3 +14,15 @@ struct live_memory live_memory_of(u32 tid)
 {
     return (struct live_memory){ .memory.read = live_read, .tid = tid };
 }
+
+static bool layered_read(struct memory *memory, u64 address, void *out, size_t size)
+{
+    const struct layered_memory *layers = (const struct layered_memory *)memory;
+    return memory_read(layers->first, address, out, size) ||
+           memory_read(layers->second, address, out, size);
+}
+
+struct layered_memory layered_memory_of(struct memory *first, struct memory *second)
+{
+    return (struct layered_memory){ { layered_read }, first, second };
+}

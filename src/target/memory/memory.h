@@ -25,3 +25,11 @@ struct live_memory {
 };
 
 struct live_memory live_memory_of(u32 tid);
+
+// Reads from `first`, and what that lacks from `second`.
+struct layered_memory {
+    struct memory memory;
+    struct memory *first, *second;
+};
+
+struct layered_memory layered_memory_of(struct memory *first, struct memory *second);

@@ -12,7 +12,7 @@ bool pthread_is_library(const char *path);
 // The pthread id of a live thread, found without stopping it, or 0.
 u64 pthread_find_id(struct memory *memory, u32 tid);
 
-// The same from the thread's register: see arch/tls.h. 0 if that is.
+// The same from the thread's register: see arch/tls.h. 0 if the register is 0.
 u64 pthread_id_at(struct memory *memory, u64 thread_register);
 
 // Whether the file was linked against musl.

@@ -16,7 +16,7 @@
 static bool written_since(const struct stat *status, u64 time_ns)
 {
     u64 elapsed_ns = clock_now_ns() - time_ns;
-    u64 written_ns = (u64)status->st_mtim.tv_sec * NS_PER_S + (u64)status->st_mtim.tv_nsec;
+    u64 written_ns = timespec_to_ns(status->st_mtim);
     return clock_read_ns(CLOCK_REALTIME) - written_ns < elapsed_ns;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/scope.h"
 #include "target/proc/procfs.h"
 
@@ -151,7 +152,7 @@ bool schedstat_process_ns(u32 pid, u64 *out)
     struct timespec time;
     if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
         return false;
-    *out = (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
+    *out = timespec_to_ns(time);
     return true;
 }
 

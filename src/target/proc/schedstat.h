@@ -9,7 +9,7 @@ struct schedstat {
 };
 
 struct thread_times {
-    u64 cpu_ns;      // Exact while it is off the CPU, else behind by up to thread_meter_lag_ns().
+    u64 cpu_ns;      // Exact while it is off the CPU, else behind by up to schedstat_lag_ns().
     u64 runnable_ns; // Waiting for a CPU, up to its last arrival on one.
     u64 arrivals;    // On a CPU. 0 where the kernel does not count them.
 };
@@ -46,5 +46,5 @@ bool schedstat_process_ns(u32 pid, u64 *out);
 // As schedstat_state for its first thread, but with the times of all.
 bool schedstat_process_state(u32 pid, struct thread_stat *out);
 
-// That of the children that we have reaped ourselves, with theirs.
+// The CPU time of the children that we have reaped ourselves, with theirs.
 u64 schedstat_reaped_ns(void);

@@ -6,7 +6,7 @@
 struct system_call {
     s64 number; // -1 for none.
     u64 arguments[6];
-    bool is_blocked; // It has not finished, as one has that the thread is just leaving.
+    bool is_blocked; // False for a call that has finished, which the thread is just leaving.
 };
 
 struct system_call system_call_of(const struct thread_registers *registers);

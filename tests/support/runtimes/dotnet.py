@@ -8,6 +8,9 @@ from support.record import WORKLOADS
 from support.runtimes import Runtime
 
 SOURCES = WORKLOADS / "dotnet"
+RUNTIME_CONFIG = json.dumps(
+    {"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}}}
+)
 SETTINGS = (
     "DOTNET_CLI_TELEMETRY_OPTOUT=1",
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1",
@@ -47,7 +50,6 @@ def workload():
         head = "using System.Runtime.CompilerServices;\nnamespace Shop;\npartial class Suite"
         (folder / "Levels.cs").write_text(f"{head} {{\n{levels}}}\n")
         suite = SOURCES / "Suite.cs", SOURCES / "Numbering.cs", folder / "Levels.cs"
-        framework = {"name": "Microsoft.NETCore.App", "version": "8.0.0"}
         for name, *arguments in (
             ("Suite", "-debug:portable", *suite),
             ("Embedded", "-debug:embedded", *suite),
@@ -55,8 +57,7 @@ def workload():
         ):
             command = compiler(f"-out:{folder}/{name}.dll", *arguments)
             subprocess.run(command, check=True, timeout=300)
-            settings = json.dumps({"runtimeOptions": {"framework": framework}})
-            (folder / f"{name}.runtimeconfig.json").write_text(settings)
+            (folder / f"{name}.runtimeconfig.json").write_text(RUNTIME_CONFIG)
 
     texts = [path.read_text() for path in sorted(SOURCES.glob("*.cs"))]
     return needs.cached("dotnet", "".join([str(SOURCES), LEVEL, *texts]), make)

@@ -2,8 +2,7 @@
 //
 //   hotspot_step_in_transition   for the interpreter, as it enters or leaves a method
 //   hotspot_leave_interrupted    for a compiled method, whose blob is `stepper->blob`. True if it
-//   has
-//                                saved its caller's registers
+//                                has saved its caller's registers
 //   hotspot_leave_bare_stub      for a stub that pushes a few registers, or none
 //   hotspot_return_from_adapter  as far as the return address shows
 //   hotspot_return_past          for a stub that has left the frame pointer alone

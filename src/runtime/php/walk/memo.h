@@ -1,7 +1,7 @@
 // Remembers what a frame shows from one sample to the next, for the time of one request.
 //
 // A request frees no function that has a name before its end, and PHP's own caches of calls rely on
-// that. The exceptions are those that they also make, and closures.
+// that. The exceptions are closures, and what those caches leave out too.
 #pragma once
 
 #include "runtime/php/walk/state.h"

@@ -45,7 +45,7 @@ static u64 slot_at(const struct python_heap *heap, u64 place, u64 index)
 static const char *keep_text(struct reader *reader)
 {
     const char *text = buffer_text(&reader->text);
-    return interner_text(reader->texts, interner_add_text(reader->texts, text));
+    return interner_keep_text(reader->texts, text);
 }
 
 static void add_local(struct reader *reader, u64 name, u64 index, bool in_cell, bool is_argument)

@@ -23,7 +23,7 @@ walk_inline u64 python_epoch(struct python_walk *walk, struct walk_port *port,
     return walk->word >> 32 ? 0 : walk->word;
 }
 
-// Fills all of `code` but its address.
+// Leaves `address` and `copies` alone. A free-threaded build, which needs the latter, has no epoch.
 walk_inline bool python_memo_find(const struct python_walk *walk, struct walk_port *port,
                                   u64 address, struct python_code *code)
 {

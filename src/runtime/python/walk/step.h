@@ -37,7 +37,7 @@ walk_inline void python_walk_begin(struct python_walk *walk, struct walk_port *p
         walk->phase = PYTHON_PHASE_INTERPRETER;
 }
 
-// Fills `out` if it returns PYTHON_STEP_FRAME. The caller bounds the number of steps.
+// Fills `out` if it returns STEP_FRAME. The caller bounds the number of steps.
 walk_inline enum managed_step python_walk_step(struct python_walk *walk, struct walk_port *port,
                                                const struct python_config *process,
                                                struct managed_frame *out)

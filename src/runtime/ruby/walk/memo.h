@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/ruby/walk/state.h"
+#include "walk/memo.h"
 
 // The counts come first. Another thread may start a collection meanwhile, and the flags then show
 // it.
@@ -43,17 +44,16 @@ walk_inline u64 ruby_memo_key(const struct ruby_walk *walk)
 // A C method's entry has its ID in place of a length.
 walk_inline void ruby_memo_keep(struct ruby_walk *walk, struct walk_port *port)
 {
-    u64 key = ruby_memo_key(walk);
-    struct memo_set *set = port_memo(port, &key);
     const struct ruby_code *code = &walk->code;
     u64 extra = walk->iseq ? code->length : code->id;
-    if (!set || !walk->epochs.young || walk->is_collecting || extra >> 32)
+    u64 epoch = walk->is_old ? walk->epochs.old : walk->epochs.young;
+    struct memo_entry *entry =
+        walk->is_collecting || extra >> 32 ? NULL : memo_add(port, ruby_memo_key(walk), epoch);
+    if (!entry)
         return;
-    set->older = set->newer;
-    set->newer = (struct memo_entry){
-        key ^ (walk->is_old ? walk->epochs.old : walk->epochs.young),
-        { code->hash | extra << 32, code->owner, code->start },
-    };
+    entry->words[0] = code->hash | extra << 32;
+    entry->words[1] = code->owner;
+    entry->words[2] = code->start;
 }
 
 walk_inline bool ruby_memo_holds(const struct ruby_walk *walk, const struct memo_entry *entry,

@@ -43,10 +43,10 @@ _Static_assert(sizeof(struct v8_config) == 88, "has no padding");
 
 enum { V8_CONFIG_ADDRESSES = 1 };
 
-// The `flags` of a frame.
 // The position of a V8_INTERPRETED frame that may be anywhere in its function.
 enum { V8_NO_POSITION = -2 };
 
+// The `flags` of a frame.
 enum v8_frame {
     // The id is a SharedFunctionInfo, and the cookie that of v8_identify_function().
     V8_INTERPRETED, // The position is an offset in the bytecode.

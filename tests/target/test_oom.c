@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "support/unit.h"
-#include "target/proc/memory_status.h"
+#include "target/proc/oom.h"
 
 static void check_fate(int signal_number, enum process_fate expected)
 {
