@@ -83,6 +83,8 @@ struct probe_hit {
 // misses the TLB. So what every sample needs comes first.
 struct scratch {
     struct cpu_ticks ticks;
+    u32 switched_to;      // The kernel's tid of the task that the last known switch gave this CPU.
+    u32 sees_switch_ends; // on_switch_end has run here since a tick last relied on it.
     struct kernel_process process;
     u64 text_start, text_end;
     u32 payload_size;

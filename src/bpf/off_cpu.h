@@ -73,7 +73,8 @@ walk_inline u64 blocked_until(const struct thread_clock *clock, u64 now_ns)
 }
 
 // Whether a thread that is on a CPU has had a wait whose end no switch has told of. Some kernels
-// report no switch away from certain tasks.
+// report no switch away from certain tasks, and only from Linux 6.16 does on_switch_end make up for
+// it.
 walk_inline bool has_unseen_wait(const struct thread_clock *clock, u64 now_ns)
 {
     return (clock->phase != PHASE_ON_CPU || clock->woken_ns > clock->since_ns) &&
@@ -187,8 +188,31 @@ walk_inline void raise_interrupt(void *context)
     bpf_perf_event_output(context, &interrupters, BPF_F_CURRENT_CPU, &nothing, sizeof(nothing));
 }
 
+static const char symbol_format[] = "%ps";
+
+// A stack of the current task begins with this program, and the tracepoint's ways of calling it.
+__noinline int count_tracing_frames(struct resumption *resumed)
+{
+    enum { MOST = 12 };
+    static const union {
+        char text[8];
+        u64 word;
+    } starts[] = { { "bpf_trac" }, { "__bpf_tr" }, { "__tracei" } };
+
+    int count = 0;
+    for (int i = 0; resumed && i < MOST; i++) {
+        u64 name[2] = { 0 };
+        bpf_snprintf((char *)name, sizeof(name), symbol_format, (__u64 *)&resumed->kernel[i],
+                     sizeof(u64));
+        if (name[0] == starts[0].word || name[0] == starts[1].word || name[0] == starts[2].word)
+            count = i + 1;
+    }
+    return count;
+}
+
 walk_inline void request_stack(void *context, struct task_struct *task,
-                               const struct thread_clock *clock, const struct wait_details *times)
+                               const struct thread_clock *clock, const struct wait_details *times,
+                               bool is_current)
 {
     struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
     struct shared_tables *tables = shared_tables();
@@ -197,20 +221,23 @@ walk_inline void request_stack(void *context, struct task_struct *task,
     struct resumption *resumed = &scratch->resumed;
     if (resumed->tid) // The last one's interrupt has not come.
         __sync_fetch_and_add(&tables->lost_samples, 1);
-    raise_interrupt(context);
 
     const struct saved_registers *saved = saved_registers_of(task);
-    resumed->tid = task->pid;
     resumed->pc = saved->pc;
     resumed->sp = saved->sp;
     resumed->wait = *times;
     describe_wait(&resumed->wait, clock, task, saved);
     long size = bpf_get_task_stack(task, resumed->kernel, sizeof(resumed->kernel), 0);
+    if (is_current)
+        size = bpf_get_task_stack(task, resumed->kernel, sizeof(resumed->kernel),
+                                  count_tracing_frames(resumed) & BPF_F_SKIP_FIELD_MASK);
     resumed->kernel_count = size > 0 ? (u64)size / sizeof(u64) : 0;
+    resumed->tid = task->pid;
+    raise_interrupt(context);
 }
 
 // `now_ns` is 0 if the clock has not been read yet.
-walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns)
+walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns, bool is_current)
 {
     struct thread_clock *clock = clock_of(task);
     if (!clock)
@@ -222,7 +249,7 @@ walk_inline void switch_in(void *context, struct task_struct *task, u64 now_ns)
         times.blocked_ns = weigh_wait(&clock->blocked, times.woken_ns - clock->since_ns);
         times.runnable_ns = weigh_wait(&clock->runnable, now_ns - times.woken_ns);
         if (times.blocked_ns || times.runnable_ns)
-            request_stack(context, task, clock, &times);
+            request_stack(context, task, clock, &times, is_current);
     }
     start_running(clock, now_ns);
 }

@@ -20,6 +20,11 @@ __noinline int begin_tick(u32 cpu, u64 now_ns)
     struct task_struct *task = bpf_get_current_task_btf();
     if (!scratch || !tables || !current_is_selected(tables, task_pid(task)))
         return 0;
+    // The switch to this task was not reported, and on_switch_end is about to see to its wait.
+    if (settings.idle && scratch->sees_switch_ends && scratch->switched_to != (u32)task->pid) {
+        scratch->sees_switch_ends = 0;
+        return 0;
+    }
     u64 cpu_ns = settings.idle ? less_unsampled(&scratch->ticks, take_cpu_time(task, now_ns))
                                : tables->slow_tick_ns;
     start_sample(scratch, task, now_ns);
@@ -47,8 +52,6 @@ int on_tick(struct bpf_perf_event_data *tick)
     scratch->ticks.unsampled_ns = 0;
     return 0;
 }
-
-static const char symbol_format[] = "%ps";
 
 // User space runs this one. Reading /proc/kallsyms costs as much as ten thousand samples.
 SEC("syscall")
@@ -144,7 +147,26 @@ int on_switch(u64 *arguments)
     switch_out((struct task_struct *)arguments[1], arguments[0], &now_ns);
     if (now_ns)
         forget_time_without_clock((struct task_struct *)arguments[1], now_ns);
-    switch_in(arguments, (struct task_struct *)arguments[2], now_ns);
+    struct task_struct *next = (struct task_struct *)arguments[2];
+    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
+    if (scratch)
+        scratch->switched_to = (u32)next->pid;
+    switch_in(arguments, next, now_ns, false);
+    return 0;
+}
+
+// At sched_exit_tp, in the task that has got the CPU, for a switch that was not reported.
+SEC("?raw_tp")
+int on_switch_end(u64 *arguments)
+{
+    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!scratch || !arguments[0])
+        return 0;
+    if (scratch->switched_to != (u32)task->pid)
+        switch_in(arguments, task, 0, true);
+    scratch->switched_to = (u32)task->pid;
+    scratch->sees_switch_ends = 1;
     return 0;
 }
 

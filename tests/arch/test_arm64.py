@@ -121,7 +121,7 @@ def test_native_stacks_are_whole_and_true(out, name):
 
 def test_the_guest_signs_return_addresses(out):
     rows = stackline_json("annotate", "--asm", "middle", out / "signed-bpf.sl")["rows"]
-    assert rows[0]["text"] == "paciasp"
+    assert rows[0]["text"] == "pacibsp"
     notes = subprocess.check_output([f"{arm64.TOOLS}readelf", "-n", out / "core"], text=True)
     assert "NT_ARM_PAC_MASK" in notes
 

@@ -66,10 +66,7 @@ def assert_each_kind(made, file):
     all_samples = samples(made.path)
     for name, (state, comment) in KINDS.items():
         found = at_line(all_samples, file, comment)
-        # The kernel may not report the switch that ends a wait, which then has no stack.
-        unseen = [s for s in all_samples if s.thread == name and is_wait_without_stack(s)]
-        seconds = sum(s.weight for s in found + unseen)
-        assert seconds == pytest.approx(own_timings(made)[name], rel=0.05)
+        assert sum(s.weight for s in found) == pytest.approx(own_timings(made)[name], rel=0.05)
         blocked = longest(s for s in found if s.state != "runnable")
         assert (blocked.thread, blocked.state, blocked.status) == (name, state, "complete")
         assert blocked.frames[-1].kind == "kernel"

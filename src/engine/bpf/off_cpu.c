@@ -94,10 +94,19 @@ void bpf_off_cpu_enable(struct sampler_bpf *program)
         program->progs.list_waiting,       program->progs.on_packet_queued,
         program->progs.on_packet_received, program->progs.on_queue_delivered,
         program->progs.on_interrupt,       program->progs.on_interrupt_end,
+        program->progs.on_switch_end,
     };
     for (size_t i = 0; i < array_count(programs); i++)
         bpf_program__set_autoload(programs[i], true);
     bpf_map__set_max_entries(program->maps.clocks, THREAD_LIMIT);
+}
+
+static void attach_if_there(struct bpf_off_cpu *waits, struct bpf_program *program,
+                            const char *tracepoint)
+{
+    struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, tracepoint);
+    if (link)
+        vector_push(&waits->links, link);
 }
 
 // A kernel that lacks one of these tracepoints lacks that kind of interrupt.
@@ -108,11 +117,10 @@ static void watch_interrupts(struct bpf_off_cpu *waits)
         bool is_end = i % 2;
         scoped(memory_free) char *name =
             text_format("%s_%s", kinds[i / 2], is_end ? "exit" : "entry");
-        struct bpf_link *link = bpf_program__attach_raw_tracepoint(
-            is_end ? waits->program->progs.on_interrupt_end : waits->program->progs.on_interrupt,
-            name);
-        if (link)
-            vector_push(&waits->links, link);
+        attach_if_there(waits,
+                        is_end ? waits->program->progs.on_interrupt_end
+                               : waits->program->progs.on_interrupt,
+                        name);
     }
 }
 
@@ -122,6 +130,7 @@ struct error *bpf_off_cpu_open(struct bpf_off_cpu *waits, struct sampler_bpf *pr
     *waits =
         (struct bpf_off_cpu){ .program = program, .start_ns = UINT64_MAX, .stop_ns = UINT64_MAX };
     watch_interrupts(waits);
+    attach_if_there(waits, program->progs.on_switch_end, "sched_exit_tp");
     struct error *err = NULL;
     for (size_t i = 0; !err && i < cpus->count; i++)
         err = bpf_off_cpu_add_cpu(waits, cpus->items[i]);
