@@ -23,6 +23,7 @@ struct account {
 
 struct thread_account {
     u64 explained_ns; // Of its CPU clock.
+    u64 charged_ns;   // Of that, what no sample stands for.
     bool is_settled;  // It has ended, and has had its share of what was missing.
 };
 

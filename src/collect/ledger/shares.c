@@ -7,6 +7,9 @@
 
 #define PIECE_NS (50 * NS_PER_MS)
 
+// Samples of less than this say little of how much a thread lacks.
+#define DOUBT_NS (20 * NS_PER_MS)
+
 struct claim {
     u32 tid;
     u64 size_ns;
@@ -60,6 +63,17 @@ static u64 thread_deficit(const struct ledger *ledger, struct thread *thread)
     return deficit_ns > ledger->options.period_ns ? deficit_ns : 0;
 }
 
+// Of a thread that has ended. It may have waited for the rest of its life, so that counts only as
+// far as the thread has lacked samples before.
+static u64 likely_deficit(struct thread *thread)
+{
+    const struct thread_account *account = thread_account(thread);
+    u64 life_ns = excess_u64(thread->end_ns, thread->start_ns);
+    double lacking =
+        (double)(account->charged_ns + DOUBT_NS) / (double)(account->explained_ns + DOUBT_NS);
+    return (u64)(lacking * (double)excess_u64(life_ns, account->explained_ns));
+}
+
 static void find_claims(const struct ledger *ledger, struct process *process, struct claims *live,
                         struct claims *ended)
 {
@@ -71,9 +85,8 @@ static void find_claims(const struct ledger *ledger, struct process *process, st
             u64 unseen_ns = clock_now_ns() - ledger->now_ns;
             add_claim(live, thread->tid, deficit_ns - min_u64(unseen_ns, deficit_ns / 10 * 9));
         } else if (!thread_account(thread)->is_settled && thread->start_ns <= ledger->read_ns) {
-            u64 life_ns = thread->end_ns - min_u64(thread->end_ns, thread->start_ns);
-            u64 unexplained_ns = life_ns - min_u64(life_ns, thread_account(thread)->explained_ns);
-            add_claim(ended, thread->tid, max_u64(unexplained_ns, ledger->options.period_ns));
+            add_claim(ended, thread->tid,
+                      max_u64(likely_deficit(thread), ledger->options.period_ns));
             thread_account(thread)->is_settled = thread->end_ns <= ledger->read_ns;
         }
     }
@@ -108,6 +121,7 @@ static void give(struct ledger *ledger, struct process *process, u32 tid, u64 cp
 {
     struct thread *thread = process_thread(process, tid, process->start_ns);
     thread_account(thread)->explained_ns += cpu_ns;
+    thread_account(thread)->charged_ns += cpu_ns;
     spread(ledger, process, thread, charging_time(ledger, thread, ledger->read_ns), cpu_ns, cause);
 }
 
