@@ -61,7 +61,7 @@ ln -s $(dirname $(find / -xdev -name 'libnode.so*'))/* /lib
 STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 199 -o node.sl -- \\
     node /bin/guest_job.js 2> node
 STACKLINE_BPF_LOG=1 stackline record --engine bpf -r 19 -o events.sl --period 1 -e page-faults \\
-    -e syscalls:sys_enter_getppid -e call:query -- /bin/events fault ask family 2> events
+    -e syscalls:sys_enter_getppid -e call:query -- /bin/events fault ask slow-family 2> events
 stackline record -q --engine bpf -r 19 -o growth.sl -e rss-growth -- events grow > grown
 ip link set lo up
 stackline record -q --idle -o tcp.sl -- wakers tcp 127.0.0.1

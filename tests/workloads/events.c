@@ -112,7 +112,7 @@ frame static void in_child(void)
 }
 
 // A child and its own children take turns on one CPU, which is when the kernel swaps their events.
-frame static void start_others(const char *program)
+frame static void start_others(const char *program, useconds_t pause_us)
 {
     pthread_t threads[4];
     for (int i = 0; i < 4; i++)
@@ -124,6 +124,7 @@ frame static void start_others(const char *program)
         wait(NULL);
         return;
     }
+    usleep(pause_us);
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
@@ -236,7 +237,10 @@ int main(int argc, char **argv)
         else if (!strcmp(*mode, "ask"))
             first();
         else if (!strcmp(*mode, "family"))
-            start_others(argv[0]);
+            start_others(argv[0], 0);
+        else if (!strcmp(*mode,
+                         "slow-family")) // Before Linux 6.12 the recorder must see the child.
+            start_others(argv[0], 500000);
         else if (!strcmp(*mode, "again"))
             after_exec();
         else if (!strcmp(*mode, "crowd"))
