@@ -124,10 +124,10 @@ void collector_name(struct collector *collector)
 
 void collector_sweep(struct collector *collector, u64 named_until_ns, bool finished)
 {
-    symbolizer_jit_settle(&collector->processes, excess_u64(named_until_ns, AFTERLIFE_NS),
-                          finished);
-    collector_notify(collector, on_sweep, excess_u64(named_until_ns, AFTERLIFE_NS), finished);
-    process_table_sweep(&collector->processes, excess_u64(named_until_ns, AFTERLIFE_NS));
+    u64 ended_by_ns = excess_u64(named_until_ns, AFTERLIFE_NS);
+    symbolizer_jit_settle(&collector->processes, ended_by_ns, finished);
+    collector_notify(collector, on_sweep, ended_by_ns, finished);
+    process_table_sweep(&collector->processes, ended_by_ns);
     code_keeper_share_rest(&collector->symbolizer.code, collector->writer, &collector->lock,
                            &collector->modules, finished);
     modules_sweep(&collector->modules, excess_u64(named_until_ns, MODULE_KEEP_NS));

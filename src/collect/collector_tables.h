@@ -5,8 +5,8 @@
 #include "collect/stack/symbolizer.h"
 #include "collect/stack/unwind.h"
 
-// The observer is told which code is in use. The source asks for the
-// processes whose tables are due. One that has ended is due too.
+// The observer is told which code is in use. The source asks for the processes whose tables are
+// due. One that has ended is due too.
 void collector_observe_code(struct collector *collector, struct code_observer observer);
 struct process *collector_next_due(struct collector *collector);
 void collector_make_all_due(struct collector *collector);

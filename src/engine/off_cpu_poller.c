@@ -218,8 +218,7 @@ static void look_at(struct look *look, const struct off_cpu_poller *poller)
     struct polled_thread *polled = look->polled;
     bool has_run = !times.arrivals || times.arrivals != polled->last.arrivals;
     if (has_run)
-        end_wait(look,
-                 now_ns - min_u64(now_ns, excess_u64(times.runnable_ns, polled->last.runnable_ns)));
+        end_wait(look, excess_u64(now_ns, excess_u64(times.runnable_ns, polled->last.runnable_ns)));
     // A thread's creator often names it a moment after it has started.
     struct thread_stat stat;
     if ((has_run || now_ns < look->thread->start_ns + YOUTH_NS) && schedstat_state(&meter, &stat))

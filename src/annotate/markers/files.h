@@ -1,5 +1,5 @@
-// The marker files of one process: their lines
-// become ranges of the recording as they are written. docs/markers.md has the rules.
+// The marker files of one process: their lines become ranges of the recording as they are written.
+// docs/markers.md has the rules.
 #pragma once
 
 #include "collect/process/process_table.h"

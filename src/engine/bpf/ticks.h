@@ -2,8 +2,8 @@
 // ticks that are not ours. A clock for each thread would never reach the threads that live less
 // than one period.
 //
-// The clocks keep a period for about 0.4 s, and at least 16 ticks. That starts their timers anew,
-// and for a period there is no tick. So a thread of its own does it: a drain follows what the
+// The clocks keep a period for about 0.4 s, and at least 16 ticks. A new one starts their timers
+// anew, and for a period there is no tick. So a thread of its own does it: a drain follows what the
 // target does.
 #pragma once
 

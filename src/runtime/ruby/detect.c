@@ -46,12 +46,6 @@ static bool note_symbol(void *context, const struct elf_symbol *symbol)
     return true;
 }
 
-// Extensions need the interpreter's symbols, so every build exports them.
-static bool may_hold_ruby(struct elf_file *elf)
-{
-    return exports_mention(elf, "ruby_version");
-}
-
 // The start of a constant string, as far as it has only the characters in `accepted`.
 static void read_constant(struct elf_file *elf, const struct elf_symbol *symbol,
                           const char *accepted, char *out, size_t size)
@@ -115,7 +109,8 @@ static char *choose_offsets(struct ruby_file *file, const char *version, const c
 
 struct runtime_file *ruby_probe(struct elf_file *elf, struct unwind_table *unwind)
 {
-    if (!may_hold_ruby(elf))
+    // Extensions need the interpreter's symbols, so every build exports them.
+    if (!exports_mention(elf, "ruby_version"))
         return NULL;
     struct ruby_symbols symbols = { 0 };
     elf_file_each_symbol(elf, note_symbol, &symbols);

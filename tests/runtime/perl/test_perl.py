@@ -14,11 +14,15 @@ from support.runtimes import perl
 pytestmark = pytest.mark.slow
 
 
+def core_folder(version):
+    ask = perl.interpreter(version), "-MConfig", "-e", 'print "$Config{archlibexp}/CORE"'
+    return subprocess.check_output(ask, text=True)
+
+
 @pytest.mark.parametrize("version", perl.Perl.versions)
 def test_the_offsets_are_those_of_the_headers(version):
     offsets = runpy.run_path(ROOT / "src/runtime/perl/perl_offsets.py")
-    ask = perl.interpreter(version), "-MConfig", "-e", 'print "$Config{archlibexp}/CORE"'
-    headers = subprocess.check_output(ask, text=True)
+    headers = core_folder(version)
     for is_threaded in False, True:
         assert offsets["row"](headers, is_threaded) in offsets["TABLE"].read_text()
 
@@ -55,9 +59,7 @@ def test_a_remembered_frame_takes_each_new_name_and_line(version):
 
 
 def test_interpreters_that_follow_each_other_keep_their_names():
-    interpreter = perl.interpreter("5.44")
-    ask = interpreter, "-MConfig", "-e", 'print "$Config{archlibexp}/CORE"'
-    core = subprocess.check_output(ask, text=True)
+    core = core_folder("5.44")
     flags = "-w", f"-I{core}", f"-L{core}", "-lperl", f"-Wl,-rpath,{core}"
     program = compile_c("perl/embed.c", *flags, output="embed")
 
